@@ -1,0 +1,73 @@
+// CUDA C to PTX with NVRTC 12.0. A driver refuses PTX from a newer toolkit, and all from 525 on accept this one's.
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import koffi from 'koffi';
+import { fail, isInstalled, root, run } from './shell.js';
+
+// The exact build, since the PTX names it and must come out the same on every machine.
+const PACKAGE = 'cuda-nvrtc=12.0.76';
+const PREFIX = join(root, '.cache/nvrtc-12.0.76');
+const OPTIONS = ['--gpu-architecture=compute_60', '--std=c++17'];
+
+function install() {
+  if (!isInstalled('micromamba')) {
+    fail(
+      `compiling kernels needs NVRTC 12.0. Put micromamba on the PATH, or run\n` +
+        `  conda create --prefix ${PREFIX} --override-channels --channel conda-forge ${PACKAGE}`,
+    );
+  }
+  console.error(`uvec: installing ${PACKAGE} from conda-forge`);
+  const channel = ['--override-channels', '--channel', 'conda-forge'];
+  run('micromamba', ['create', '--yes', '--quiet', '--prefix', PREFIX, ...channel, PACKAGE]);
+}
+
+function load() {
+  const path = join(PREFIX, 'lib/libnvrtc.so.12');
+  if (!existsSync(path)) install();
+  const library = koffi.load(path);
+  const errorString = library.func('const char *nvrtcGetErrorString(int)');
+  const checked = (declaration) => {
+    const call = library.func(declaration);
+    return (...args) => {
+      const status = call(...args);
+      if (status !== 0) throw new Error(`${call.info.name}: ${errorString(status)}`);
+    };
+  };
+  const text = (name) => {
+    const getSize = checked(`int nvrtcGet${name}Size(void *, _Out_ size_t *)`);
+    const get = checked(`int nvrtcGet${name}(void *, void *)`);
+    return (program) => {
+      const size = [0];
+      getSize(program, size);
+      const bytes = Buffer.alloc(Number(size[0]));
+      get(program, bytes);
+      return bytes.toString('utf8', 0, bytes.length - 1);
+    };
+  };
+  return {
+    create: checked('int nvrtcCreateProgram(_Out_ void **, str, str, int, const char **, const char **)'),
+    compile: library.func('int nvrtcCompileProgram(void *, int, const char **)'),
+    destroy: checked('int nvrtcDestroyProgram(_Inout_ void **)'),
+    log: text('ProgramLog'),
+    ptx: text('PTX'),
+  };
+}
+
+let nvrtc;
+
+/**
+ * Compiles `source`, which may include any of `headers` (name to text). They are passed as text so that no path
+ * of this machine reaches the output. Returns the compiler's `log`, and `ptx` if it succeeded.
+ */
+export function compile(name, source, headers) {
+  nvrtc ??= load();
+  const handle = [null];
+  nvrtc.create(handle, source, name, headers.size, [...headers.values()], [...headers.keys()]);
+  const [program] = handle;
+  try {
+    const succeeded = nvrtc.compile(program, OPTIONS.length, OPTIONS) === 0;
+    return { log: nvrtc.log(program), ptx: succeeded ? nvrtc.ptx(program) : undefined };
+  } finally {
+    nvrtc.destroy(handle);
+  }
+}

@@ -1,0 +1,43 @@
+// Compiles each kernel's .cu into the committed .ptx beside it. With --check, only reports those that differ.
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { compile } from './nvrtc.js';
+import { fail, root } from './shell.js';
+
+const KERNEL_DIRECTORIES = ['native/kernels', 'examples', 'bench'];
+
+const args = process.argv.slice(2);
+if (args.some((arg) => arg !== '--check')) fail('usage: npm run ptx [-- --check]');
+const checkOnly = args.length > 0;
+
+const files = KERNEL_DIRECTORIES.filter((directory) => existsSync(join(root, directory)))
+  .flatMap((directory) => readdirSync(join(root, directory), { recursive: true }).map((name) => join(directory, name)))
+  .sort();
+const read = (file) => readFileSync(join(root, file), 'utf8');
+
+function headersBeside(source) {
+  const headers = files.filter((file) => dirname(file) === dirname(source) && /\.(h|cuh)$/.test(file));
+  return new Map(headers.map((file) => [basename(file), read(file)]));
+}
+
+const problems = files
+  .filter((file) => file.endsWith('.ptx') && !files.includes(file.replace(/\.ptx$/, '.cu')))
+  .map((file) => `${file} has no .cu beside it: delete it`);
+
+for (const source of files.filter((file) => file.endsWith('.cu'))) {
+  const target = source.replace(/\.cu$/, '.ptx');
+  const { log, ptx } = compile(basename(source), read(source), headersBeside(source));
+  if (log.trim()) console.error(log);
+  if (ptx === undefined) {
+    problems.push(`${source} does not compile`);
+  } else if (files.includes(target) && read(target) === ptx) {
+    console.log(`${target} is up to date`);
+  } else if (checkOnly) {
+    problems.push(`${target} is not what ${source} compiles to: run \`npm run ptx\``);
+  } else {
+    writeFileSync(join(root, target), ptx);
+    console.log(`${target} written`);
+  }
+}
+
+if (problems.length > 0) fail(problems.join('\nuvec: '));

@@ -1,0 +1,31 @@
+// What the scripts share: the package's root, and running other programs with a clear word when they fail.
+import { spawnSync } from 'node:child_process';
+import { accessSync, constants } from 'node:fs';
+import { basename, delimiter, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+export const root = resolve(fileURLToPath(import.meta.url), '../..');
+
+export function fail(message) {
+  console.error(`uvec: ${message}`);
+  process.exit(1);
+}
+
+/** Whether `command`, a name or a path, can be run. */
+export function isInstalled(command) {
+  return (process.env.PATH ?? '').split(delimiter).some((directory) => {
+    try {
+      accessSync(resolve(directory, command), constants.X_OK);
+      return true;
+    } catch {
+      return false;
+    }
+  });
+}
+
+/** Runs a program, or ends this one. Its output goes to stderr, so that stdout stays free for `--json` and the like. */
+export function run(command, args, options = {}) {
+  const { error, status, signal } = spawnSync(command, args, { cwd: root, stdio: ['ignore', 2, 2], ...options });
+  if (status === 0) return;
+  fail(`\`${[basename(command), ...args].join(' ')}\` failed: ${error?.message ?? signal ?? `exit code ${status}`}`);
+}
