@@ -1,0 +1,47 @@
+// The few driver functions that the peers need, called through koffi. Each throws if the driver refuses.
+import koffi from 'koffi';
+
+export function loadDriver() {
+  const library = koffi.load('libcuda.so.1');
+  const errorName = library.func('int cuGetErrorName(int, _Out_ const char **)');
+
+  function declare(name: string, params: string): (...args: unknown[]) => void {
+    const call = library.func(`int ${name}(${params})`);
+    return (...args) => {
+      const status: number = call(...args);
+      if (status === 0) return;
+      const text = [null];
+      errorName(status, text);
+      throw new Error(`${name} failed: ${text[0] ?? status}`);
+    };
+  }
+
+  /** For a function that hands back its result through its first parameter. */
+  function returning(name: string, params: string): (...args: unknown[]) => unknown {
+    const call = declare(name, `_Out_ ${params}`);
+    return (...args) => {
+      const result = [null];
+      call(result, ...args);
+      return result[0];
+    };
+  }
+
+  // The names without _v2 are the old 32-bit interface. A device pointer is declared as a pointer: it has that size.
+  return {
+    init: declare('cuInit', 'unsigned int'),
+    deviceGet: returning('cuDeviceGet', 'int *, int'),
+    primaryCtxRetain: returning('cuDevicePrimaryCtxRetain', 'void **, int'),
+    primaryCtxRelease: declare('cuDevicePrimaryCtxRelease_v2', 'int'),
+    ctxSetCurrent: declare('cuCtxSetCurrent', 'void *'),
+    streamCreate: returning('cuStreamCreate', 'void **, unsigned int'),
+    streamSynchronize: declare('cuStreamSynchronize', 'void *'),
+    streamDestroy: declare('cuStreamDestroy_v2', 'void *'),
+    memAlloc: returning('cuMemAlloc_v2', 'void **, size_t'),
+    memFree: declare('cuMemFree_v2', 'void *'),
+    memHostAlloc: returning('cuMemHostAlloc', 'void **, size_t, unsigned int'),
+    memFreeHost: declare('cuMemFreeHost', 'void *'),
+    memsetD32Async: declare('cuMemsetD32Async', 'void *, unsigned int, size_t, void *'),
+    memcpyDtoHAsync: declare('cuMemcpyDtoHAsync_v2', 'void *, void *, size_t, void *'),
+    memcpyHtoDAsync: declare('cuMemcpyHtoDAsync_v2', 'void *, void *, size_t, void *'),
+  };
+}
