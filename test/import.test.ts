@@ -1,0 +1,40 @@
+import { expect, test } from 'vitest';
+import { runScript } from './support/child.js';
+
+test.each(['uvec', 'uvec/emulator'])('importing %s prints nothing and lets the process exit', async (entry) => {
+  expect(await runScript(`import '${entry}';`)).toEqual({ status: 0, stdout: '', stderr: '' });
+});
+
+test('importing starts no thread, timer or driver', async () => {
+  const { stdout, stderr } = await runScript(`
+    import { readdirSync, readFileSync } from 'node:fs';
+    import { readFile } from 'node:fs/promises';
+    import { setImmediate } from 'node:timers/promises';
+    async function observe() {
+      await setImmediate();
+      return {
+        threads: readdirSync('/proc/self/task').length,
+        resources: process.getActiveResourcesInfo().filter((name) => !/Req|Immediate/.test(name)),
+        cuda: /libcuda|libnvrtc/.test(readFileSync('/proc/self/maps', 'utf8')),
+      };
+    }
+    await readFile('package.json'); // starts libuv's threads, as any import would
+    const before = await observe();
+    await import('uvec');
+    await import('uvec/emulator');
+    const after = await observe();
+    console.log(JSON.stringify({ before, after }));
+  `);
+  expect(stderr).toBe('');
+  const { before, after } = JSON.parse(stdout);
+  expect(after).toEqual(before);
+});
+
+test('a script that leaves vectors undisposed exits by itself, in silence', async () => {
+  const outcome = await runScript(`
+    import { UVec } from 'uvec';
+    const v = UVec.full('int32', 100, 1, { device: 'emu:0' });
+    globalThis.kept = [v, v.share(), await v.readAsync((xs) => xs[0])];
+  `);
+  expect(outcome).toEqual({ status: 0, stdout: '', stderr: '' });
+});

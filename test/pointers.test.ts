@@ -1,0 +1,106 @@
+import { DevicePtr, DeviceSpan, UVec } from 'uvec';
+import { describe, expect, test } from 'vitest';
+import { allDevices } from './support/devices.js';
+import { refusal } from './support/expect.js';
+import { number, poke } from './support/kernels.js';
+import { contents, range } from './support/vectors.js';
+
+const at = (address: bigint) => DevicePtr.from(address, 'float32');
+
+describe('DevicePtr', () => {
+  test('has an address, which may be null', () => {
+    expect(at(0x1000n)).toMatchObject({ address: 0x1000n, isNull: false });
+    expect(DevicePtr.null('float32')).toMatchObject({ address: 0n, isNull: true });
+  });
+
+  test.each([
+    [0x1000n, 3, 0x100cn],
+    [0x1000n, -1, 0xffcn],
+    [0x1000n, 2 ** 32, 0x4_0000_1000n],
+    [0n, -1, 2n ** 64n - 4n],
+    [2n ** 64n - 4n, 2, 4n],
+  ])('%s moved by %i elements is %s', (address, elements, expected) => {
+    expect(at(address).offset(elements).address).toBe(expected);
+  });
+
+  test('cast keeps the address and changes the stride', () => {
+    expect(at(0x1000n).cast('uint8').offset(1).address).toBe(0x1001n);
+    expect(at(0x1000n).cast('float64').offset(1).address).toBe(0x1008n);
+  });
+
+  test('compares by unsigned address', () => {
+    const [low, high] = [at(0x1000n), at(2n ** 63n)];
+    expect([low.equals(at(0x1000n)), low.equals(high)]).toEqual([true, false]);
+    expect([low.compare(high), low.compare(at(0x1000n)), high.compare(low)].map(Math.sign)).toEqual([-1, 0, 1]);
+  });
+
+  test('prints as hex', () => {
+    expect(String(at(0xabc0n))).toMatch(/0x0*abc0/);
+  });
+
+  test('refuses what is no address and no offset', () => {
+    const refused = refusal('ARGUMENT', 'RANGE');
+    for (const address of [-4n, 2n ** 64n, 'here']) expect(() => at(address as bigint)).toThrow(refused);
+    expect(() => at(0x1000n).offset(0.5)).toThrow(refused);
+  });
+});
+
+describe('DeviceSpan', () => {
+  const ten = (address = 0x1000n) => DeviceSpan.from(at(address), 10, { writable: true });
+
+  test('view narrows it', () => {
+    const part = ten().view(2, 5);
+    expect(part.ptr.address).toBe(0x1008n);
+    expect(part).toMatchObject({ length: 3, byteLength: 12, writable: true });
+    expect(ten().view(10, 10).length).toBe(0);
+  });
+
+  test.each([
+    [5, 2],
+    [0, 11],
+    [-1, 2],
+    [0.5, 2],
+  ])('view(%d, %d) is out of range', (begin, end) => {
+    expect(() => ten().view(begin, end)).toThrow(refusal('RANGE'));
+  });
+
+  test('readonly gives a span whose views stay so', () => {
+    const span = ten();
+    expect([span.readonly().writable, span.readonly().view(0, 1).writable, span.writable]).toEqual([
+      false,
+      false,
+      true,
+    ]);
+  });
+
+  test('compares by address, then by length', () => {
+    const span = ten();
+    const others = [ten(), ten(0x2000n), span.view(0, 9)];
+    expect(others.map((other) => span.equals(other))).toEqual([true, false, false]);
+    expect(others.map((other) => Math.sign(span.compare(other)))).toEqual([0, -1, 1]);
+  });
+});
+
+describe.each(allDevices)('on %s', (device) => {
+  test('a kernel writes one element through an offset pointer', () => {
+    const v = UVec.zeros('float32', 1024, { device });
+    const lease = v.lease('write', { device });
+    poke.launch({ at: lease.ptr.offset(512), value: 42 }, { device, grid: 1, block: 1 });
+    lease.release();
+    expect(contents(v)).toEqual(range(0, 1024).map((i) => (i === 512 ? 42 : 0)));
+  });
+
+  test('a kernel writes through part of a span', () => {
+    const v = UVec.full('int32', 6, 9, { device });
+    const lease = v.lease('write', { device });
+    number.launch({ out: lease.span.view(2, 5) }, { device, threads: 6 });
+    lease.release();
+    expect(contents(v)).toEqual([9, 9, 0, 1, 2, 9]);
+  });
+
+  test('a launch checks the kind and type of pointers', () => {
+    const launch = (at: unknown) => () => poke.launch({ at: at as never, value: 1 }, { device, threads: 0 });
+    expect(launch(DevicePtr.null('int32'))).toThrow(refusal('DTYPE'));
+    expect(launch(UVec.zeros('float32', 1))).toThrow(refusal('ARGUMENT'));
+  });
+});

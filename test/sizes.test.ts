@@ -1,0 +1,112 @@
+import { access, UVec } from 'uvec';
+import { describe, expect, test } from 'vitest';
+import { allDevices, gpus } from './support/devices.js';
+import { forms, refusal } from './support/expect.js';
+import { add, addOn } from './support/kernels.js';
+import { inWorker } from './support/threads.js';
+import { contents, counting, NO_TRANSFERS, owned } from './support/vectors.js';
+
+describe.each(allDevices)('on %s', (device) => {
+  test('every way of making a vector takes length 0', () => {
+    const made = [
+      UVec.zeros('int32', 0, { device }),
+      UVec.full('int32', 0, 1, { device }),
+      UVec.uninitialized('int32', 0, { device }),
+      UVec.from(new Int32Array(0), { device }),
+      UVec.from([], { dtype: 'int32', device }),
+    ];
+    for (const v of made) expect(v).toMatchObject({ length: 0, byteLength: 0 });
+  });
+
+  describe.each([
+    ['an empty vector', () => counting(0, device)],
+    ['a view at the end', () => counting(4, device).view(4)],
+  ])('%s', (_, make) => {
+    test.each(forms)('does everything and copies nothing, %s', async (_, call) => {
+      const v = make();
+      for (const mode of ['read', 'write', 'overwrite']) {
+        expect(await call(v, mode, (xs: Int32Array) => xs.length)).toBe(0);
+      }
+      for (const target of allDevices) {
+        await call(add, 'launch', { x: v, amount: 1, n: 0 }, { device: target, threads: 0 });
+        await call(v, 'fill', 1, { device: target });
+        await call(v, 'copyFrom', new Int32Array(0), { device: target });
+        await call(v, 'copyFrom', counting(0), { device: target });
+        await v.prefetch(target);
+        const lease = await call(v, 'lease', 'write', { device: target });
+        expect(lease.span.length).toBe(0);
+        lease.release();
+      }
+      await call(v, 'copyTo', new Int32Array(0));
+      expect(await call(v, 'toTypedArray')).toEqual(new Int32Array(0));
+      await expect(call(v, 'get', 0)).rejects.toEqual(refusal('RANGE'));
+      expect(v.transfers()).toEqual(NO_TRANSFERS);
+    });
+
+    test('is shared, viewed and accessed beside others', () => {
+      const empty = UVec.attach(structuredClone(make().share())).view(0, 0);
+      const lengths = access({ a: { write: empty }, b: { read: counting(2) } }, ({ a, b }) => [a.length, b.length]);
+      expect(lengths).toEqual([0, 2]);
+    });
+  });
+
+  test.each([1, 3, 1_000_003])('%i elements are copied, filled and launched on to the last', (length) => {
+    const source = new Int32Array(length).map((_, i) => i);
+    const v = owned(UVec.from(source, { device }));
+    addOn(device, v, 1);
+    expect(v.toTypedArray().findIndex((x, i) => x !== i + 1)).toBe(-1);
+    expect(v.read((xs) => xs.findIndex((x, i) => x !== i + 1))).toBe(-1);
+    for (const dtype of ['uint8', 'int16', 'float32', 'float64'] as const) {
+      const filled = owned(UVec.zeros(dtype, length, { device }));
+      filled.fill(7);
+      expect(filled.read((xs) => [xs.length, xs.findIndex((x) => x !== 7)])).toEqual([length, -1]);
+    }
+  });
+
+  test('an array of tens of megabytes goes in and out whole', () => {
+    const source = new Uint32Array(10_000_019);
+    for (let i = 0; i < source.length; i++) source[i] = i;
+    const back = owned(UVec.from(source, { device })).toTypedArray();
+    expect(Buffer.from(back.buffer).equals(Buffer.from(source.buffer))).toBe(true);
+  });
+});
+
+// On the host, only the pages around the marks are touched. The emulator would dirty them all.
+describe.each(['cpu', ...gpus] as const)('past 4 GiB on %s', (device) => {
+  test.each([
+    ['uint8', 1],
+    ['float32', 4],
+  ] as const)('%s elements are right on both sides of the 2 and 4 GiB marks', async (dtype, size) => {
+    const v = owned(UVec.uninitialized(dtype, (2 ** 32 + 4096) / size, { device }));
+    expect(v.byteLength).toBe(2 ** 32 + 4096);
+    v.view(0, 8).fill(1);
+    for (const mark of [2 ** 31 / size, 2 ** 32 / size]) {
+      const across = v.view(mark - 2, mark + 4);
+      across.fill(2);
+      v.set(mark, 3);
+      v.view(mark + 1, mark + 2).copyFrom(v.view(0, 1));
+      const seen = await inWorker(({ UVec }, handle) => {
+        const beyond = UVec.attach(handle);
+        beyond.write((xs) => xs.fill(4, 1));
+        return [beyond.begin, beyond.get(0)];
+      }, v.view(mark + 2, mark + 4).share());
+      expect(seen).toEqual([mark + 2, 2]);
+      await across.prefetch(device);
+      expect([v.get(mark - 1), v.get(mark), v.get(mark + 3)]).toEqual([2, 3, 4]);
+      expect(contents(across)).toEqual([2, 2, 3, 1, 2, 4]);
+      expect(across.read((xs) => [...xs])).toEqual([2, 2, 3, 1, 2, 4]);
+    }
+    expect(contents(v.view(0, 8))).toEqual(Array(8).fill(1));
+  });
+});
+
+for (const device of gpus) {
+  test(`one fill and one download on ${device} cover more than 4 GiB`, () => {
+    const length = 2 ** 30 + 1024;
+    const v = owned(UVec.zeros('int32', length, { device }));
+    v.reinterpret('uint8').fill(1);
+    const marks = [0, 2 ** 29 - 1, 2 ** 29, 2 ** 30 - 1, 2 ** 30, length - 1];
+    expect(v.read((xs) => marks.map((i) => xs[i]))).toEqual(marks.map(() => 0x01010101));
+    expect(v.transfers().toHost).toEqual({ count: 1, bytes: 4 * length });
+  });
+}
