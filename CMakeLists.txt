@@ -1,0 +1,41 @@
+cmake_minimum_required(VERSION 3.18)
+project(uvec CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
+# Each kernels/NAME.ptx becomes a string literal, so the addon is a single file.
+file(GLOB ptx_files CONFIGURE_DEPENDS native/kernels/*.ptx)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ptx_files})
+foreach(path ${ptx_files})
+  get_filename_component(name ${path} NAME)
+  file(READ ${path} ptx)
+  file(CONFIGURE OUTPUT generated/${name}.inc CONTENT "R\"ptx(@ptx@)ptx\"" @ONLY)
+endforeach()
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS native/*.cc)
+list(FILTER sources EXCLUDE REGEX "check_declarations")
+
+add_library(uvec MODULE ${sources} ${CMAKE_JS_SRC})
+set_target_properties(uvec PROPERTIES PREFIX "" SUFFIX ".node")
+target_include_directories(uvec PRIVATE native ${CMAKE_BINARY_DIR}/generated)
+target_include_directories(uvec SYSTEM PRIVATE ${CMAKE_JS_INC})
+target_compile_options(uvec PRIVATE -Wall -Wextra -Wshadow $<$<BOOL:$ENV{CI}>:-Werror>)
+
+# Without the first, a terminated worker aborts the process. Without nodelete, the last worker's exit unloads
+# the addon under its own threads.
+target_compile_definitions(uvec PRIVATE NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS NAPI_CPP_EXCEPTIONS)
+target_link_options(uvec PRIVATE -Wl,-z,nodelete)
+
+find_package(Threads REQUIRED)
+target_link_libraries(uvec PRIVATE Threads::Threads ${CMAKE_DL_LIBS} ${CMAKE_JS_LIB})
+
+# One translation unit per folder: the standard headers are most of the compile time.
+set_target_properties(uvec PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+foreach(path ${sources})
+  get_filename_component(folder ${path} DIRECTORY)
+  get_filename_component(folder ${folder} NAME)
+  set_source_files_properties(${path} PROPERTIES UNITY_GROUP ${folder})
+endforeach()

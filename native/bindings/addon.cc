@@ -1,0 +1,42 @@
+// The addon's one export, which makes a session and returns the functions bound to it.
+#include "bindings/bind.h"
+#include "bindings/shared_buffer.h"
+
+namespace uvec {
+namespace {
+
+// join(threadId, makeError, onEnded)
+Napi::Value join(const Napi::CallbackInfo& info) {
+  Napi::Env env = info.Env();
+  const auto makeError = info[1].As<Napi::Function>();
+  try {
+    testSharedBuffers(env);
+    auto owned =
+        std::make_unique<Session>(env, info[0].ToNumber().Int32Value(), makeError, info[2].As<Napi::Function>());
+    const auto end = [](void* session) { delete static_cast<Session*>(session); };
+    if (napi_add_env_cleanup_hook(env, end, owned.get()) != napi_ok) throw Napi::Error::New(env);
+    Session& session = *owned.release();
+
+    Exports exports(session);
+    exports.object["board"] = sharedBufferOver(env, board::pages());
+    exports.object["threadIndex"] = session.membership.index();
+    exportDevices(exports);
+    exportEmulator(exports);
+    exportVectors(exports);
+    exportOperations(exports);
+    return exports.object;
+  } catch (const Error& error) {
+    throw makeJavaScriptError(makeError, error);
+  }
+}
+
+Napi::Object initialize(Napi::Env env, Napi::Object exports) {
+  exports["join"] = Napi::Function::New<join>(env, "join");
+  return exports;
+}
+
+}  // namespace
+
+NODE_API_MODULE(uvec, initialize)
+
+}  // namespace uvec

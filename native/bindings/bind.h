@@ -1,0 +1,120 @@
+// Turns `Result function(Session&, Arguments...)` into a JavaScript function that checks its arguments.
+// src/device/native.ts declares the same functions for TypeScript.
+#pragma once
+
+#include <span>
+#include <tuple>
+
+#include "bindings/session.h"
+#include "residency/registry.h"
+#include "residency/work.h"
+
+namespace uvec {
+
+// The contents of any typed array, good until JavaScript runs again.
+using Bytes = std::span<std::byte>;
+using Numbers = std::span<double>;
+
+struct DeviceNumber {
+  int value;
+  operator int() const { return value; }
+};
+
+size_t toSize(double number);
+DeviceNumber toDevice(double number);
+VectorPtr toVector(double id);
+
+// An operand list has five numbers for each: the vector's id, begin, end, mode, and a number for the callee.
+constexpr size_t kOperandNumbers = 5;
+std::vector<Operand> toOperands(Numbers numbers, size_t count, int device);
+
+// Stores results in an array of the caller's, which is far cheaper than making one.
+void setResults(Numbers results, std::initializer_list<size_t> values);
+
+template <class T>
+T fromJavaScript(Napi::Value value);
+
+inline Napi::Value toJavaScript(Napi::Env, Napi::Value value) { return value; }
+inline Napi::Value toJavaScript(Napi::Env env, bool value) { return Napi::Boolean::New(env, value); }
+inline Napi::Value toJavaScript(Napi::Env env, size_t value) { return Napi::Number::New(env, value); }
+inline Napi::Value toJavaScript(Napi::Env env, Status value) { return Napi::Number::New(env, static_cast<int>(value)); }
+
+template <class Result, class... Arguments, size_t... index>
+Napi::Value invoke(Result (*function)(Session&, Arguments...), Session& session, const Napi::CallbackInfo& info,
+                   std::index_sequence<index...>) {
+  if constexpr (std::is_void_v<Result>) {
+    function(session, fromJavaScript<Arguments>(info[index])...);
+    return {};
+  } else {
+    return toJavaScript(session.env, function(session, fromJavaScript<Arguments>(info[index])...));
+  }
+}
+
+template <class Result, class... Arguments>
+constexpr auto argumentIndices(Result (*)(Session&, Arguments...)) {
+  return std::index_sequence_for<Arguments...>();
+}
+
+// The caller's blockers are those of its last call, unless that call is about them.
+enum class Blockers { Reset, Keep };
+
+template <auto function, Blockers blockers>
+Napi::Value bound(const Napi::CallbackInfo& info) {
+  auto& session = *static_cast<Session*>(info.Data());
+  if (blockers == Blockers::Reset) session.blockers.clear();
+  try {
+    return invoke(function, session, info, argumentIndices(function));
+  } catch (const Error& error) {
+    throw session.toJavaScript(error);
+  } catch (const std::bad_alloc&) {
+    throw session.toJavaScript({"OUT_OF_MEMORY", "the system refused host memory. Dispose vectors."});
+  } catch (const std::system_error& error) {
+    throw session.toJavaScript({"LIMIT", concat("the system refused a thread: ", error.what(), ".")});
+  }
+}
+
+class Exports {
+ public:
+  explicit Exports(Session& session) : object(Napi::Object::New(session.env)), session_(session) {}
+
+  // An operation, which may block the caller.
+  template <auto function>
+  void operation(const char* name) {
+    object[name] = Napi::Function::New<bound<function, Blockers::Reset>>(session_.env, name, &session_);
+  }
+  // Anything else. It may be called between an operation and the wait for its blockers.
+  template <auto function>
+  void add(const char* name) {
+    object[name] = Napi::Function::New<bound<function, Blockers::Keep>>(session_.env, name, &session_);
+  }
+
+  Napi::Object object;
+
+ private:
+  Session& session_;
+};
+
+void exportDevices(Exports& exports);
+void exportEmulator(Exports& exports);
+void exportVectors(Exports& exports);
+void exportOperations(Exports& exports);
+
+#define UVEC_ARGUMENT(Type) \
+  template <>               \
+  Type fromJavaScript<Type>(Napi::Value value);
+UVEC_ARGUMENT(Napi::Value)
+UVEC_ARGUMENT(bool)
+UVEC_ARGUMENT(double)
+UVEC_ARGUMENT(size_t)
+UVEC_ARGUMENT(std::string)
+UVEC_ARGUMENT(std::optional<double>)
+UVEC_ARGUMENT(Bytes)
+UVEC_ARGUMENT(Numbers)
+UVEC_ARGUMENT(DeviceNumber)
+UVEC_ARGUMENT(VectorPtr)
+#undef UVEC_ARGUMENT
+
+// A device address, which is a bigint.
+uint64_t toDeviceAddress(Napi::Value value);
+
+}  // namespace uvec

@@ -1,0 +1,83 @@
+// Bindings for devices, and for waiting on them.
+#include <algorithm>
+
+#include "bindings/bind.h"
+#include "bindings/shared_buffer.h"
+#include "memory/retirement.h"
+
+namespace uvec {
+namespace {
+
+Napi::Value gpus(Session& session) {
+  Napi::Array list = Napi::Array::New(session.env);
+  for (const DeviceInfo& info : listGpus()) {
+    Napi::Object entry = Napi::Object::New(session.env);
+    entry["device"] = info.device;
+    entry["name"] = info.name;
+    entry["totalBytes"] = info.totalBytes;
+    list[list.Length()] = entry;
+  }
+  return list;
+}
+
+Status startDriver(Session& session) {
+  static const auto* const job = new auto(Event::ofJob(Event::Kind::SetUp, listGpus));
+  return session.blockOn(*job) ? Status::Busy : Status::Done;
+}
+
+Status startDevice(Session& session, DeviceNumber device) {
+  return device == kHost || session.use(device) ? Status::Done : Status::Busy;
+}
+
+Status blockOnQueued(Session& session, DeviceNumber device) { return session.blockOnQueued(device); }
+
+Napi::Value streamOf(Session& session, DeviceNumber device) {
+  Gpu* gpu = device == kHost ? nullptr : Gpu::ifStarted(device);
+  if (!gpu) fail("DEVICE_LOST", deviceName(device), " has been lost.");
+  gpu->bind();
+  return Napi::BigInt::New(session.env, toAddress(session.stream(*gpu).handle));
+}
+
+bool waitForBlockers(Session& session, double limitMs, double waitedMs) {
+  const auto duration = [](double ms) { return std::chrono::microseconds(toSize(std::min(ms, 1e9) * 1000)); };
+  return waitFor(session.blockers, duration(limitMs), duration(waitedMs));
+}
+
+bool blockedOnSetUp(Session& session) {
+  return std::ranges::any_of(
+      session.blockers, [](const EventPtr& event) { return event->kind() == Event::Kind::SetUp && !event->ended(); });
+}
+
+void watchBlockers(Session& session, size_t key) { session.watchBlockers(key); }
+void unwatch(Session& session, size_t key) { session.unwatch(key); }
+void keepLoopAlive(Session& session, bool alive) { session.keepLoopAlive(alive); }
+
+void readMemoryStats(Session&, DeviceNumber device, Numbers results) {
+  endAbandonedVectors();
+  const MemoryStats stats = memoryStats(device);
+  setResults(results, {stats.usedBytes, stats.reservedBytes, stats.peakBytes, stats.pinnedBytes, stats.mirrors});
+}
+
+void freeAbandoned(Session&) {
+  collectGarbage();
+  endAbandonedVectors();
+}
+
+}  // namespace
+
+void exportDevices(Exports& exports) {
+  exports.add<gpus>("gpus");
+  exports.operation<startDriver>("startDriver");
+  exports.operation<startDevice>("startDevice");
+  exports.operation<blockOnQueued>("blockOnQueued");
+  exports.add<streamOf>("stream");
+  exports.add<waitForBlockers>("waitForBlockers");
+  exports.add<blockedOnSetUp>("blockedOnSetUp");
+  exports.add<watchBlockers>("watchBlockers");
+  exports.add<unwatch>("unwatch");
+  exports.add<keepLoopAlive>("keepLoopAlive");
+  exports.add<readMemoryStats>("memoryStats");
+  exports.add<freeAbandoned>("freeAbandoned");
+}
+
+}  // namespace uvec

@@ -1,0 +1,93 @@
+// Bindings for what is done to the contents of vectors.
+#include "operations/operations.h"
+
+#include "bindings/bind.h"
+
+namespace uvec {
+namespace {
+
+Status openForUser(Session& session, DeviceNumber device, Numbers operands, size_t count, bool onStream) {
+  return openOperands(session, device, toOperands(operands, count, device), onStream && device != kHost);
+}
+
+// Done if `open` would be, and changes no validity.
+Status probe(Session& session, DeviceNumber device, Numbers operands, size_t count) {
+  return Work(session, toOperands(operands, count, device)).prepare(nullptr);
+}
+
+void fence(Session& session, VectorPtr vector, size_t begin, size_t end, DeviceNumber device, bool wrote) {
+  fenceLease(session, vector, {begin, end}, device, wrote);
+}
+
+// `bounds` has a begin and an end for each range.
+Status refreshRanges(Session& session, VectorPtr vector, DeviceNumber target, DeviceNumber source, Numbers bounds) {
+  std::vector<Range> ranges;
+  for (size_t index = 0; index + 1 < bounds.size(); index += 2) {
+    ranges.push_back({toSize(bounds[index]), toSize(bounds[index + 1])});
+  }
+  return refresh(session, vector, target, source, ranges);
+}
+
+Status fillRange(Session& session, VectorPtr vector, size_t begin, size_t end, DeviceNumber device, Bytes element,
+                 bool background) {
+  return fill(session, {vector, {begin, end}, device, Mode::Overwrite}, element, background);
+}
+
+Status copyRange(Session& session, VectorPtr target, size_t targetBegin, DeviceNumber targetDevice, VectorPtr source,
+                 size_t sourceBegin, DeviceNumber sourceDevice, size_t bytes, bool background) {
+  return copy(session, {target, {targetBegin, targetBegin + bytes}, targetDevice, Mode::Overwrite},
+              {source, {sourceBegin, sourceBegin + bytes}, sourceDevice, Mode::Read}, background);
+}
+
+std::byte* arrayPart(Bytes array, size_t offset, size_t bytes) {
+  if (offset + bytes > array.size()) fail("LENGTH", "the array was shrunk or detached during the copy.");
+  return array.data() + offset;
+}
+
+Status copyFromArray(Session& session, VectorPtr vector, size_t begin, DeviceNumber device, Bytes array, size_t offset,
+                     size_t bytes) {
+  return copyIn(session, {vector, {begin, begin + bytes}, device, Mode::Overwrite}, arrayPart(array, offset, bytes));
+}
+
+Status copyToArray(Session& session, VectorPtr vector, size_t begin, DeviceNumber device, Bytes array, size_t offset,
+                   size_t bytes) {
+  return copyOut(session, arrayPart(array, offset, bytes), {vector, {begin, begin + bytes}, device, Mode::Read});
+}
+
+// The results are the kernel's id, and the most threads that a block of it can have.
+Status load(Session& session, DeviceNumber device, std::string name, std::string code, bool isPtx, Numbers results) {
+  if (device < kFirstCuda) fail("DEVICE", deviceName(device), " cannot run CUDA code.");
+  const Kernel* kernel = loadKernel(session, device, name, code, isPtx);
+  if (!kernel) return Status::Busy;
+  setResults(results, {kernel->id, static_cast<size_t>(kernel->maxThreads)});
+  return Status::Done;
+}
+
+// `shape` is the grid, the block and the shared bytes. An operand's last number is where its address goes.
+Status launchById(Session& session, size_t id, Numbers shape, Bytes arguments, Numbers operands, size_t count) {
+  const Kernel& kernel = kernelById(id);
+  if (shape.size() != 7) fail("ARGUMENT", "a launch shape has seven numbers.");
+  const auto at = [&](size_t index) { return static_cast<unsigned>(toSize(shape[index])); };
+  auto list = toOperands(operands, count, kernel.gpu->device);
+  std::vector<size_t> offsets(count);
+  for (size_t index = 0; index < count; ++index) offsets[index] = toSize(operands[(index + 1) * kOperandNumbers - 1]);
+  return launchKernel(session, kernel, {{at(0), at(1), at(2)}, {at(3), at(4), at(5)}, at(6)}, arguments,
+                      std::move(list), offsets);
+}
+
+}  // namespace
+
+void exportOperations(Exports& exports) {
+  exports.operation<openForUser>("open");
+  exports.operation<probe>("probe");
+  exports.add<fence>("fence");
+  exports.operation<refreshRanges>("refresh");
+  exports.operation<fillRange>("fill");
+  exports.operation<copyRange>("copy");
+  exports.operation<copyFromArray>("copyIn");
+  exports.operation<copyToArray>("copyOut");
+  exports.operation<load>("loadKernel");
+  exports.operation<launchById>("launch");
+}
+
+}  // namespace uvec

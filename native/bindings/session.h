@@ -1,0 +1,48 @@
+// One import of the library in one thread. It ends with the thread's environment.
+#pragma once
+
+#include <napi.h>
+
+#include <unordered_map>
+
+#include "common/error.h"
+#include "device/watcher.h"
+#include "residency/membership.h"
+
+namespace uvec {
+
+class Session : public Caller {
+ public:
+  // `makeError(code, message, crowdedDevice)` builds what is thrown; `onEnded(key)` answers `watchBlockers`.
+  Session(Napi::Env environment, int nodeThreadId, Napi::Function makeError, Napi::Function onEnded);
+  ~Session();
+
+  Napi::Error toJavaScript(const Error& error) const;
+
+  // Calls `onEnded(key)` from the event loop once the present blockers have ended.
+  void watchBlockers(size_t key);
+  void unwatch(size_t key);
+  void keepLoopAlive(bool alive);
+
+  // Shared buffers put no pressure on the collector by themselves.
+  void reportCharge();
+
+  const Napi::Env env;
+  const Membership membership;
+
+ private:
+  // The watcher's thread may outlive the session.
+  struct Mailbox {
+    std::mutex mutex;
+    napi_threadsafe_function function = nullptr;
+  };
+
+  Napi::FunctionReference makeError_;
+  std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();
+  std::unordered_map<size_t, std::shared_ptr<Watch>> watches_;
+  int64_t reportedCharge_ = 0;
+};
+
+Napi::Error makeJavaScriptError(Napi::Function makeError, const Error& error);
+
+}  // namespace uvec

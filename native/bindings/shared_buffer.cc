@@ -1,0 +1,91 @@
+#include "bindings/shared_buffer.h"
+
+#include <dlfcn.h>
+
+#include "common/error.h"
+
+namespace uvec {
+namespace {
+
+template <class Function>
+Function lookUp(const char* symbol) {
+  return reinterpret_cast<Function>(dlsym(RTLD_DEFAULT, symbol));
+}
+
+// From Node 24.16.
+const auto createExternal = lookUp<napi_status (*)(napi_env, void*, size_t, BufferDeleter, void*, napi_value*)>(
+    "node_api_create_external_sharedarraybuffer");
+
+// Before that, V8's own functions. A Local is a pointer, and the same as a napi_value.
+namespace v8 {
+
+// Stands for unique_ptr<BackingStore>: a type with a destructor is returned through a hidden pointer.
+struct UniqueStore {
+  void* store;
+  ~UniqueStore() {}
+};
+
+const auto currentIsolate = lookUp<void* (*)()>("_ZN2v87Isolate10GetCurrentEv");
+const auto newBackingStore = lookUp<UniqueStore (*)(void*, size_t, void (*)(void*, size_t, void*), void*)>(
+    "_ZN2v817SharedArrayBuffer15NewBackingStoreEPvmPFvS1_mS1_ES1_");
+const auto newBuffer = lookUp<napi_value (*)(void*, std::shared_ptr<void>)>(
+    "_ZN2v817SharedArrayBuffer3NewEPNS_7IsolateESt10shared_ptrINS_12BackingStoreEE");
+const auto destroyBackingStore = lookUp<void (*)(void*)>("_ZN2v812BackingStoreD1Ev");
+const auto lowMemory = lookUp<void (*)(void*)>("_ZN2v87Isolate21LowMemoryNotificationEv");
+
+std::shared_ptr<void> newStore(void* data, size_t bytes, BufferDeleter deleter, void* hint) {
+  void* store = newBackingStore(
+                    data, bytes, [](void*, size_t, void*) {}, nullptr)
+                    .store;
+  return {store, [data, deleter, hint](void* dying) {
+            destroyBackingStore(dying);
+            ::operator delete(dying);
+            deleter(data, hint);
+          }};
+}
+
+}  // namespace v8
+
+void releasePages(void*, void* pages) { delete static_cast<std::shared_ptr<Pages>*>(pages); }
+
+}  // namespace
+
+Napi::Value newSharedBuffer(Napi::Env env, void* data, size_t bytes, BufferDeleter deleter, void* hint) {
+  if (!createExternal) return {env, v8::newBuffer(v8::currentIsolate(), v8::newStore(data, bytes, deleter, hint))};
+  napi_value buffer = nullptr;
+  if (createExternal(env, data, bytes, deleter, hint, &buffer) != napi_ok) {
+    deleter(data, hint);
+    fail("DRIVER", "Node refused to make a SharedArrayBuffer.");
+  }
+  return {env, buffer};
+}
+
+Napi::Value sharedBufferOver(Napi::Env env, const std::shared_ptr<Pages>& pages) {
+  if (createExternal) return newSharedBuffer(env, pages->data(), pages->size(), releasePages, new auto(pages));
+  // Two backing stores over the same memory abort Node 20 in Atomics.notify.
+  Lock lock(pages->storeMutex);
+  auto store = pages->store.lock();
+  if (!store) pages->store = store = v8::newStore(pages->data(), pages->size(), releasePages, new auto(pages));
+  lock.unlock();
+  return {env, v8::newBuffer(v8::currentIsolate(), std::move(store))};
+}
+
+void testSharedBuffers(Napi::Env env) {
+  const napi_node_version* node = Napi::VersionManagement::GetNodeVersion(env);
+  const bool throughV8 = node->major >= 20 && node->major <= 25 && v8::currentIsolate && v8::newBackingStore &&
+                         v8::newBuffer && v8::destroyBackingStore;
+  if (createExternal || throughV8) {
+    const auto pages = std::make_shared<Pages>(16);
+    const auto view = env.Global().Get("Uint8Array").As<Napi::Function>().New({sharedBufferOver(env, pages)});
+    const auto bytes = view.As<Napi::Uint8Array>();
+    if (bytes.ElementLength() == 16 && toAddress(bytes.Data()) == toAddress(pages->data())) return;
+  }
+  fail("DRIVER", "this build of Node ", node->major, ".", node->minor,
+       " cannot make a SharedArrayBuffer over native memory. Use an official build of Node 20 or later.");
+}
+
+void collectGarbage() {
+  if (v8::currentIsolate && v8::lowMemory) v8::lowMemory(v8::currentIsolate());
+}
+
+}  // namespace uvec

@@ -1,0 +1,134 @@
+// Bindings for the life of vectors, and for what is known about them.
+#include <cstring>
+
+#include "bindings/bind.h"
+#include "bindings/shared_buffer.h"
+
+namespace uvec {
+namespace {
+
+// The anchor of a new vector, or undefined while blocked. The results are its id, and whether it is all zero.
+Napi::Value create(Session& session, DeviceNumber device, size_t length, size_t capacity, Numbers results) {
+  if (length > capacity) fail("RANGE", "a length of ", length, " bytes exceeds the capacity.");
+  if (device != kHost && !session.use(device)) return session.env.Undefined();
+  Mirror first;
+  if (capacity > 0 && !(first.allocation = Allocation::create(session, device, capacity))) {
+    return session.env.Undefined();
+  }
+  const bool zeroed = capacity == 0 || first.allocation->memory().zeroed;
+  const size_t id = registerVector(session, length, capacity, std::move(first))->id;
+  try {
+    setResults(results, {id, zeroed});
+    session.reportCharge();
+    return newSharedBuffer(
+        session.env, createAnchor(id), 1, [](void* anchor, void*) { dropAnchor(anchor); }, nullptr);
+  } catch (...) {
+    disposeVector(id);
+    throw;
+  }
+}
+
+size_t identify(Session&, Bytes anchor) { return anchor.size() == 1 ? anchoredVector(anchor.data()) : 0; }
+void dispose(Session&, size_t id) { disposeVector(id); }
+void finishDispose(Session&, size_t slot) { finishDisposal(slot); }
+
+size_t capacityOf(Session&, VectorPtr vector) {
+  const Lock lock = vector->lock();
+  return vector->capacity();
+}
+
+void readTransfers(Session&, VectorPtr vector, Numbers results) {
+  const Lock lock = vector->lock();
+  const auto [toHost, toDevice] = vector->transfers;
+  setResults(results, {toHost.count, toHost.bytes, toDevice.count, toDevice.bytes});
+}
+
+// Gives the number of parts of the range that differ in validity. For as many as fit, the results are the end,
+// the mask of devices where it is valid (with bit 30 if it is poisoned), and the mask of those that are still being
+// written.
+size_t describe(Session&, VectorPtr vector, size_t begin, size_t end, Numbers results) {
+  const Lock lock = vector->lock();
+  vector->checkRange({begin, end});
+  size_t count = 0;
+  std::pair<DeviceMask, DeviceMask> last;
+  vector->extents.forEach({begin, end}, [&](Range part, Extent& extent) {
+    vector->settle(extent, [](const Use& use) { return use.writes && use.device == kHost; });
+    std::pair masks{extent.valid | DeviceMask{extent.poisoned} << 30, DeviceMask{0}};
+    for (const Use& use : extent.uses) masks.second |= use.writes ? maskOf(use.device) : 0;
+    if (count == 0 || masks != last) ++count;
+    last = masks;
+    if (count * 3 <= results.size()) setResults(results.subspan(count * 3 - 3), {part.end, masks.first, masks.second});
+  });
+  vector->publish();
+  return count;
+}
+
+Status makeMirror(Session& session, VectorPtr vector, DeviceNumber device) {
+  const Lock lock = vector->lock();
+  return vector->capacity() == 0 || vector->ensureMirror(session, device) ? Status::Done : Status::Busy;
+}
+
+Mirror existingMirror(Vector& vector, int device) {
+  const Lock lock = vector.lock();
+  const Mirror* mirror = vector.mirror(device);
+  return mirror ? *mirror : Mirror{};
+}
+
+// Zero if there is no mirror.
+Napi::Value mirrorAddress(Session& session, VectorPtr vector, DeviceNumber device) {
+  const Mirror mirror = existingMirror(*vector, device);
+  return Napi::BigInt::New(session.env, mirror.allocation ? mirror.address() : 0);
+}
+
+// The buffer that the host mirror lies in. The result is its offset there.
+Napi::Value hostBuffer(Session& session, VectorPtr vector, Numbers results) {
+  const Mirror mirror = existingMirror(*vector, kHost);
+  if (!mirror.allocation) fail("ARGUMENT", "the vector has no host mirror.");
+  const auto& pages = mirror.allocation->memory().block->pages;
+  setResults(results, {mirror.address() - toAddress(pages->data())});
+  return sharedBufferOver(session.env, pages);
+}
+
+// Frees a mirror, unless it holds the only valid copy of something.
+Status dropMirror(Session& session, VectorPtr vector, DeviceNumber device) {
+  const Lock lock = vector->lock();
+  bool needed = false;
+  vector->extents.forEach({0, vector->length()}, [&](Range, Extent& extent) {
+    vector->settle(extent, [](const Use& use) { return use.writes; });
+    needed |= extent.valid == maskOf(device);
+    if (!(extent.valid & maskOf(device))) return;
+    for (const Use& use : extent.uses) {
+      if (use.writes && use.device != device) session.blockOn(use.event);  // a copy that may yet fail
+    }
+  });
+  vector->publish();
+  if (needed) return Status::Stale;
+  if (!session.blockers.empty()) return Status::Busy;
+  vector->dropMirror(device);
+  return Status::Done;
+}
+
+void setPoisoned(Session&, VectorPtr vector, size_t begin, size_t end, bool poisoned) {
+  const Lock lock = vector->lock();
+  vector->checkRange({begin, end});
+  vector->setPoisoned({begin, end}, poisoned);
+}
+
+}  // namespace
+
+void exportVectors(Exports& exports) {
+  exports.operation<create>("create");
+  exports.add<identify>("identify");
+  exports.add<dispose>("dispose");
+  exports.add<finishDispose>("finishDispose");
+  exports.add<capacityOf>("capacity");
+  exports.add<readTransfers>("transfers");
+  exports.add<describe>("describe");
+  exports.operation<makeMirror>("makeMirror");
+  exports.add<mirrorAddress>("mirrorAddress");
+  exports.add<hostBuffer>("hostBuffer");
+  exports.operation<dropMirror>("dropMirror");
+  exports.add<setPoisoned>("setPoisoned");
+}
+
+}  // namespace uvec

@@ -1,0 +1,36 @@
+// Errors of the addon. The bindings turn each into a UVecError with the same code.
+#pragma once
+
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace uvec {
+
+struct Error : std::runtime_error {
+  Error(const char* errorCode, const std::string& message) : std::runtime_error(message), code(errorCode) {}
+
+  const char* code;        // without the ERR_UVEC_ prefix
+  int crowdedDevice = -1;  // out of memory because this device is full, so that freeing some would help
+};
+
+inline std::string piece(std::string_view text) { return std::string(text); }
+inline std::string piece(int64_t number) { return std::to_string(number); }
+
+template <class... Parts>
+std::string concat(const Parts&... parts) {
+  std::string text;
+  ((text += piece(parts)), ...);
+  return text;
+}
+
+template <class... Parts>
+[[noreturn, gnu::cold]] void fail(const char* code, const Parts&... parts) {
+  throw Error(code, concat(parts...));
+}
+
+// "512 bytes", "1.5 MiB".
+std::string formatBytes(uint64_t bytes);
+
+}  // namespace uvec

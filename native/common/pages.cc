@@ -1,0 +1,91 @@
+#include "common/pages.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+#include "common/error.h"
+#include "common/executor.h"
+
+namespace uvec {
+namespace {
+
+constexpr int kPopulateWrite = 23;  // MADV_POPULATE_WRITE, from Linux 5.14; older kernels refuse it, harmlessly
+
+size_t wholePages(size_t bytes) { return roundUp(bytes, sysconf(_SC_PAGESIZE)); }
+
+std::byte* mapPages(size_t bytes, bool sparse) {
+  const bool huge = !sparse && bytes > Pages::kHugePage;
+  const size_t slack = huge ? Pages::kHugePage : 0;
+  const int flags = MAP_PRIVATE | MAP_ANONYMOUS | (sparse ? MAP_NORESERVE : 0);
+  void* mapping = mmap(nullptr, bytes + slack, PROT_READ | PROT_WRITE, flags, -1, 0);
+  if (mapping == MAP_FAILED) return nullptr;
+
+  auto* data = static_cast<std::byte*>(mapping);
+  if (huge) {
+    const size_t head = roundUp(toAddress(data), slack) - toAddress(data);
+    if (head > 0) munmap(data, head);
+    data += head;
+    munmap(data + bytes, slack - head);
+    madvise(data, bytes, MADV_HUGEPAGE);
+  }
+  if (sparse) madvise(data, bytes, MADV_NOHUGEPAGE);
+  madvise(data, bytes, MADV_DONTFORK);  // or starting a child process takes a second per pinned GiB
+  return data;
+}
+
+}  // namespace
+
+Pages::Pages(size_t bytes, bool sparse) : size_(bytes) {
+  if (mapped()) {
+    data_ = mapPages(wholePages(bytes), sparse);
+  } else if ((data_ = static_cast<std::byte*>(std::aligned_alloc(256, roundUp(bytes, 256))))) {
+    std::memset(data_, 0, bytes);
+  }
+  if (!data_) fail("OUT_OF_MEMORY", "the system refused ", formatBytes(bytes), " of host memory. Dispose vectors.");
+}
+
+Pages::~Pages() {
+  if (mapped()) {
+    munmap(data_, wholePages(size_));
+  } else {
+    std::free(data_);
+  }
+}
+
+void Pages::populate() {
+  constexpr size_t kChunk = 8 * MiB;
+  if (!mapped()) return;
+  parallelFor(divideUp(size_, kChunk), 4, [&](size_t index) {
+    madvise(data_ + index * kChunk, std::min(kChunk, size_ - index * kChunk), kPopulateWrite);
+  });
+}
+
+void Pages::discard() {
+  if (mapped()) madvise(data_, size_, MADV_DONTNEED);
+}
+
+void PageIndex::add(const std::shared_ptr<Pages>& pages) {
+  Lock lock(mutex_);
+  byAddress_[toAddress(pages->data())] = pages;
+}
+
+std::shared_ptr<Pages> PageIndex::remove(uint64_t address) {
+  Lock lock(mutex_);
+  const auto node = byAddress_.extract(address);
+  return node ? node.mapped() : nullptr;
+}
+
+std::shared_ptr<Pages> PageIndex::find(uint64_t address, size_t bytes) {
+  Lock lock(mutex_);
+  auto found = byAddress_.upper_bound(address);
+  if (found == byAddress_.begin()) return nullptr;
+  --found;
+  const size_t offset = address - found->first, size = found->second->size();
+  return offset <= size && bytes <= size - offset ? found->second : nullptr;
+}
+
+}  // namespace uvec

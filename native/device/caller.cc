@@ -1,0 +1,38 @@
+#include "device/caller.h"
+
+namespace uvec {
+
+Caller::~Caller() {
+  for (Stream* stream : streams_) {
+    if (stream) stream->gpu.streams().giveBack(*stream);
+  }
+}
+
+Stream& Caller::stream(Gpu& gpu) {
+  Stream*& stream = streams_[gpu.device];
+  if (!stream || &stream->gpu != &gpu) stream = &gpu.streams().borrow();
+  return *stream;
+}
+
+bool Caller::blockOn(const EventPtr& event) {
+  if (!event || event->ended()) return false;
+  addEvent(blockers, event);
+  return true;
+}
+
+void Caller::queued(int device, const EventPtr& event) {
+  std::erase_if(queued_[device], [](const EventPtr& old) { return old->known() != Event::State::Pending; });
+  addEvent(queued_[device], event);
+}
+
+Status Caller::blockOnQueued(int device) {
+  if (device != kHost) {
+    Gpu* gpu = use(device);
+    if (!gpu) return Status::Busy;
+    blockOn(stream(*gpu).record());
+  }
+  for (const EventPtr& event : queued_[device]) blockOn(event);
+  return blockers.empty() ? Status::Done : Status::Busy;
+}
+
+}  // namespace uvec

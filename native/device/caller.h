@@ -1,0 +1,40 @@
+// What the addon keeps for one JavaScript thread.
+#pragma once
+
+#include "device/gpu.h"
+
+namespace uvec {
+
+// No operation waits for long. One that cannot go on changes nothing, says why, and is called again.
+enum class Status {
+  Done,
+  Busy,   // wait for the caller's `blockers`
+  Stale,  // copy the operands in
+};
+
+class Caller : Immovable {
+ public:
+  ~Caller();
+
+  // Null, and the caller is blocked, while the GPU starts.
+  Gpu* use(int device) { return Gpu::use(device, blockers); }
+  // This thread's compute stream.
+  Stream& stream(Gpu& gpu);
+  // Blocks the caller if `event` has not ended.
+  bool blockOn(const EventPtr& event);
+
+  // Notes work for `blockOnQueued`.
+  void queued(int device, const EventPtr& event);
+  // Blocks the caller on all that it has queued on a device, other libraries' work on its stream included.
+  Status blockOnQueued(int device);
+
+  Events blockers;
+  // The bytes in vectors that this thread made, which its garbage collector is told of.
+  const std::shared_ptr<std::atomic<int64_t>> charge = std::make_shared<std::atomic<int64_t>>();
+
+ private:
+  std::array<Stream*, kDeviceCount> streams_{};
+  std::array<Events, kDeviceCount> queued_;
+};
+
+}  // namespace uvec

@@ -1,0 +1,93 @@
+#include "device/event.h"
+
+#include <algorithm>
+#include <thread>
+
+#include "common/executor.h"
+#include "device/gpu.h"
+
+namespace uvec {
+
+using namespace std::chrono_literals;
+
+Event::~Event() {
+  if (stream_) stream_->recycle(handle_);
+}
+
+EventPtr Event::ofJob(Kind kind, std::function<void()> job) {
+  auto event = std::make_shared<Event>(kind);
+  post([event, job = std::move(job)]() mutable {
+    try {
+      job();
+    } catch (...) {
+      event->error_ = std::current_exception();
+    }
+    job = nullptr;  // whoever sees the end may count on what the job held being free
+    event->state_ = event->error_ ? State::Failed : State::Done;
+  });
+  return event;
+}
+
+Gpu* Event::gpu() const { return stream_ ? &stream_->gpu : nullptr; }
+
+Event::State Event::known() const {
+  const State state = state_;
+  return state == State::Pending && stream_ && stream_->passed(sequence_) ? State::Done : state;
+}
+
+Event::State Event::poll() {
+  if (const State state = known(); state != State::Pending || !stream_) return state;
+  Gpu& owner = stream_->gpu;
+  const cu::Result result = owner.driver.EventQuery(handle_);
+  if (result == cu::kNotReady) return State::Pending;
+  if (result == cu::kSuccess) {
+    stream_->markPassed(sequence_);
+  } else {
+    owner.markLost(result);
+  }
+  State first = State::Pending;  // every thread must see the same outcome
+  state_.compare_exchange_strong(first, stream_->passed(sequence_) ? State::Done : State::Failed);
+  return state_;
+}
+
+void addEvent(Events& events, const EventPtr& event) {
+  for (EventPtr& other : events) {
+    if (other == event) return;
+    if (event->stream() && other->stream() == event->stream()) {
+      if (event->sequence() > other->sequence()) other = event;
+      return;
+    }
+  }
+  events.push_back(event);
+}
+
+bool allEnded(Events& events) {
+  while (!events.empty() && events.back()->ended()) events.pop_back();
+  return events.empty();
+}
+
+Clock::duration pollingPause(Clock::duration waited) {
+  // A sleep lasts at least 55 µs, which would show in anything shorter than a millisecond or two.
+  return waited < 2ms ? 0ms : std::min<Clock::duration>(waited / 128, 1ms);
+}
+
+bool waitFor(Events& events, Clock::duration limit, Clock::duration waited) {
+  const auto start = Clock::now();
+  while (!allEnded(events)) {
+    const auto elapsed = Clock::now() - start;
+    if (elapsed >= limit) return false;
+    if (const auto pause = pollingPause(waited + elapsed); pause > 0ms) {
+      std::this_thread::sleep_for(pause);
+    } else {
+      std::this_thread::yield();
+    }
+  }
+  return true;
+}
+
+void waitFor(const EventPtr& event) {
+  Events events{event};
+  waitFor(events, Clock::duration::max());
+}
+
+}  // namespace uvec

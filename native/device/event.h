@@ -1,0 +1,71 @@
+// The end of some queued work: a CUDA event on a stream, or a job on one of the addon's threads.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "common/basics.h"
+#include "driver/api.h"
+
+namespace uvec {
+
+class Gpu;
+class Stream;
+class Event;
+using EventPtr = std::shared_ptr<Event>;
+using Events = std::vector<EventPtr>;
+
+class Event : Immovable {
+ public:
+  enum class State { Pending, Done, Failed };
+  // Set-up (starting a GPU, pinning, compiling) is what timeouts leave out.
+  enum class Kind { Work, SetUp };
+
+  Event(Stream& stream, cu::Event handle, uint64_t sequence) : stream_(&stream), handle_(handle), sequence_(sequence) {}
+  explicit Event(Kind kind) : kind_(kind) {}
+  ~Event();
+
+  // Runs `job` on another thread. If it throws, the event fails and keeps the exception.
+  static EventPtr ofJob(Kind kind, std::function<void()> job);
+
+  // What is known without asking the driver.
+  State known() const;
+  State poll();
+  bool ended() { return poll() != State::Pending; }
+
+  Stream* stream() const { return stream_; }  // null for a job
+  Gpu* gpu() const;
+  cu::Event handle() const { return handle_; }
+  uint64_t sequence() const { return sequence_; }  // its place in the stream
+  Kind kind() const { return kind_; }
+  // Why a job failed. A stream's event fails only with its GPU.
+  std::exception_ptr error() const { return known() == State::Failed ? error_ : nullptr; }
+
+ private:
+  std::atomic<State> state_ = State::Pending;
+  Kind kind_ = Kind::Work;
+  Stream* stream_ = nullptr;
+  cu::Event handle_ = nullptr;
+  uint64_t sequence_ = 0;
+  std::exception_ptr error_;
+};
+
+// Adds an event to a list, in the place of an earlier one of the same stream.
+void addEvent(Events& events, const EventPtr& event);
+// Drops those that have ended, and tells whether that was all of them.
+bool allEnded(Events& events);
+
+using Clock = std::chrono::steady_clock;
+
+// The pause between two polls: none at first, then a small part of the time already waited.
+Clock::duration pollingPause(Clock::duration waited);
+// Waits until `events` have ended or `limit` has passed. `waited` is the time spent on them in earlier calls.
+bool waitFor(Events& events, Clock::duration limit, Clock::duration waited = {});
+// For work that is known to be short.
+void waitFor(const EventPtr& event);
+
+}  // namespace uvec

@@ -1,0 +1,159 @@
+#include "device/gpu.h"
+
+#include <algorithm>
+
+#include "common/error.h"
+#include "driver/libcuda.h"
+#include "emulator/emulator.h"
+
+namespace uvec {
+namespace {
+
+constexpr char kCorePtx[] =
+#include "core.ptx.inc"
+    ;
+
+struct Gpus {
+  std::mutex mutex;
+  std::array<std::atomic<Gpu*>, kDeviceCount> started{};
+  std::array<EventPtr, kDeviceCount> starting;
+  std::vector<Gpu*> forgotten;  // events and memory still point to them
+  std::atomic<uint32_t> losses = 0;
+};
+
+int realGpuCount() { return std::min(libcuda().deviceCount, kDeviceCount - kFirstCuda); }
+
+const cu::Driver& driverOf(int device) {
+  if (isEmulated(device)) return emulator::driver();
+  if (!libcuda().problem.empty()) {
+    fail("DEVICE", deviceName(device), " is not available: ", libcuda().problem, ", or use 'cpu' or 'emu:0'.");
+  }
+  if (device - kFirstCuda >= realGpuCount()) {
+    fail("DEVICE", "there is no ", deviceName(device), ": the last GPU is cuda:", realGpuCount() - 1, ".");
+  }
+  return libcuda().driver;
+}
+
+}  // namespace
+
+std::vector<DeviceInfo> listGpus() {
+  std::vector<DeviceInfo> gpus;
+  for (int ordinal = 0; ordinal < realGpuCount(); ++ordinal) {
+    const cu::Driver& driver = libcuda().driver;
+    cu::Device handle = 0;
+    char name[256] = "";
+    size_t totalBytes = 0;
+    driver.DeviceGet(&handle, ordinal);
+    driver.DeviceGetName(name, sizeof name, handle);
+    driver.DeviceTotalMem(&totalBytes, handle);
+    gpus.push_back({kFirstCuda + ordinal, name, totalBytes});
+  }
+  return gpus;
+}
+
+Gpu::Gpu(int number) : device(number), driver(driverOf(number)) {
+  check(driver.DeviceGet(&handle_, device - (isEmulated(device) ? kFirstEmulated : kFirstCuda)), "starting");
+  check(driver.DevicePrimaryCtxRetain(&context, handle_), "creating the context");
+  bind();
+  check(driver.DeviceTotalMem(&totalBytes, handle_), "starting");
+  multiprocessors = attribute(cu::kMultiprocessors);
+  if (attribute(cu::kPoolsSupported)) createPool();
+  streams_.emplace(*this);
+  // Now, while no kernel of ours runs that loading would wait for.
+  const cu::Module core = loadModule(kCorePtx);
+  for (const char* name : kBuiltinNames) {
+    check(driver.ModuleGetFunction(&builtins_.emplace_back(), core, name), "loading the built-in kernels");
+  }
+}
+
+void Gpu::createPool() {
+  const cu::PoolProperties properties{cu::kAllocationPinned, 0, {cu::kLocationDevice, handle_}, nullptr, {}};
+  check(driver.MemPoolCreate(&pool, &properties), "creating the memory pool");
+  uint64_t keepAll = UINT64_MAX;  // by default a pool drops its cache at every synchronisation
+  check(driver.MemPoolSetAttribute(pool, cu::kPoolReleaseThreshold, &keepAll), "setting up the memory pool");
+
+  // Where this fails, the driver takes copies between the two GPUs through the host by itself.
+  int count = 0;
+  driver.DeviceGetCount(&count);
+  for (cu::Device peer = 0; peer < count; ++peer) {
+    int reachable = 0;
+    if (peer != handle_) driver.DeviceCanAccessPeer(&reachable, peer, handle_);
+    const cu::AccessDescription access{{cu::kLocationDevice, peer}, cu::kAccessReadWrite};
+    if (reachable) driver.MemPoolSetAccess(pool, &access, 1);
+  }
+}
+
+int Gpu::attribute(int which) {
+  int value = 0;
+  check(driver.DeviceGetAttribute(&value, which, handle_), "reading an attribute");
+  return value;
+}
+
+cu::Module Gpu::loadModule(const void* image) {
+  char log[4096] = "";
+  int options[] = {cu::kJitErrorLog, cu::kJitErrorLogSize};
+  void* values[] = {log, toPointer(sizeof log - 1)};
+  cu::Module module = nullptr;
+  const cu::Result result = driver.ModuleLoadDataEx(&module, image, 2, options, values);
+  if (result != cu::kSuccess && result != cu::kOutOfMemory && !cu::isFatal(result)) {
+    fail("COMPILE", "the driver refused the code (", errorName(driver, result), "):\n", log);
+  }
+  check(result, "loading a kernel");
+  return module;
+}
+
+Gpu* Gpu::use(int device, Events& blockers) {
+  auto& gpus = immortal<Gpus>();
+  if (Gpu* gpu = gpus.started[device]) {
+    gpu->bind();
+    return gpu;
+  }
+  Lock lock(gpus.mutex);
+  EventPtr& job = gpus.starting[device];
+  if (!job) job = Event::ofJob(Event::Kind::SetUp, [&gpus, device] { gpus.started[device] = new Gpu(device); });
+  if (const auto error = job->error()) {
+    job = nullptr;  // the next call tries again
+    std::rethrow_exception(error);
+  }
+  addEvent(blockers, job);
+  return nullptr;
+}
+
+Gpu* Gpu::ifStarted(int device) { return immortal<Gpus>().started[device]; }
+
+void Gpu::forgetIfLost(int device) {
+  auto& gpus = immortal<Gpus>();
+  Lock lock(gpus.mutex);
+  Gpu* gpu = gpus.started[device];
+  if (!gpu) return;
+  gpu->probe();
+  if (!gpu->lost()) return;
+  gpus.forgotten.push_back(gpu);
+  gpus.started[device] = nullptr;
+  gpus.starting[device] = nullptr;
+}
+
+uint32_t Gpu::lossCount() { return immortal<Gpus>().losses; }
+
+void Gpu::probe() {
+  size_t freeBytes = 0, total = 0;
+  driver.CtxSetCurrent(context);
+  if (const cu::Result result = driver.MemGetInfo(&freeBytes, &total); cu::isFatal(result)) markLost(result);
+}
+
+void Gpu::markLost(cu::Result cause) {
+  lostBy_ = cause;
+  ++immortal<Gpus>().losses;  // by every caller: each must find the count changed when it returns
+}
+
+void Gpu::raise(cu::Result result, const char* doing) {
+  if (cu::isFatal(result) && !lost()) markLost(result);
+  if (lost()) {
+    fail("DEVICE_LOST", deviceName(device), " has faulted (", errorName(driver, lostBy_),
+         ") and stays lost until the process restarts. What was valid elsewhere can still be read.");
+  }
+  fail(result == cu::kOutOfMemory ? "OUT_OF_MEMORY" : "DRIVER", doing, " failed on ", deviceName(device), " with ",
+       errorName(driver, result), ".");
+}
+
+}  // namespace uvec

@@ -1,0 +1,69 @@
+// One GPU, real or emulated, from its start until it is lost. Nothing here or above knows which of the two it is.
+// A Gpu is never destroyed; an emulated device that is reset after a loss gets a new one.
+#pragma once
+
+#include <optional>
+
+#include "device/stream_pool.h"
+
+namespace uvec {
+
+struct DeviceInfo {
+  int device;
+  std::string name;
+  size_t totalBytes;
+};
+
+// The real GPUs.
+std::vector<DeviceInfo> listGpus();
+
+enum class Builtin { Fill, Repeat };
+constexpr const char* kBuiltinNames[] = {"uvec_fill", "uvec_repeat"};
+
+class Gpu : Immovable {
+ public:
+  // The GPU with its context made current; or null, with the job that is starting it added to `blockers`.
+  // Throws DEVICE or DEVICE_LOST.
+  static Gpu* use(int device, Events& blockers);
+  // Null if nobody has used it yet. It may be lost.
+  static Gpu* ifStarted(int device);
+  // Lets a lost device start afresh.
+  static void forgetIfLost(int device);
+  // Grows whenever a GPU is lost.
+  static uint32_t lossCount();
+
+  // Other libraries change the current context, so every operation binds it anew.
+  void bind() { check(driver.CtxSetCurrent(context), "binding the context"); }
+  void check(cu::Result result, const char* doing) {
+    if (result != cu::kSuccess || lost()) raise(result, doing);
+  }
+  // Asks the driver whether the GPU is lost.
+  void probe();
+  bool lost() const { return lostBy_ != cu::kSuccess; }
+  void markLost(cu::Result cause);
+
+  // Loading waits for every running kernel. Throws COMPILE with the driver's log.
+  cu::Module loadModule(const void* image);
+  cu::Function builtin(Builtin kernel) const { return builtins_[static_cast<int>(kernel)]; }
+  StreamPool& streams() { return *streams_; }
+  int attribute(int which);
+
+  const int device;
+  const cu::Driver& driver;
+  cu::Context context = nullptr;
+  cu::Pool pool = nullptr;  // null where the GPU has none
+  size_t totalBytes = 0;
+  int multiprocessors = 0;
+
+ private:
+  explicit Gpu(int number);
+  void createPool();
+  [[noreturn]] void raise(cu::Result result, const char* doing);
+
+  cu::Device handle_ = 0;
+  std::atomic<cu::Result> lostBy_ = cu::kSuccess;
+  std::optional<StreamPool> streams_;
+  std::vector<cu::Function> builtins_;
+};
+
+}  // namespace uvec

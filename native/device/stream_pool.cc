@@ -1,0 +1,29 @@
+#include "device/stream_pool.h"
+
+#include <algorithm>
+
+namespace uvec {
+
+StreamPool::StreamPool(Gpu& gpu) : gpu_(gpu), streams_{Stream(gpu), Stream(gpu), Stream(gpu)} {}
+
+Stream& StreamPool::siding(Lock& lock) {
+  lock = Lock(sidingMutex_);
+  if (const auto idle = std::ranges::find_if(sidings_, &Stream::idle); idle != sidings_.end()) return *idle;
+  return sidings_.size() < kMaxSidings ? sidings_.emplace_back(gpu_) : sidings_[turn_++ % kMaxSidings];
+}
+
+Stream& StreamPool::borrow() {
+  Lock lock(computeMutex_);
+  const auto idle = std::ranges::find_if(returned_, &Stream::idle);
+  if (idle == returned_.end()) return compute_.emplace_back(gpu_);
+  Stream& stream = **idle;
+  returned_.erase(idle);
+  return stream;
+}
+
+void StreamPool::giveBack(Stream& stream) {
+  Lock lock(computeMutex_);
+  returned_.push_back(&stream);
+}
+
+}  // namespace uvec

@@ -1,0 +1,43 @@
+// The streams of one GPU. Its context must be current.
+#pragma once
+
+#include <deque>
+
+#include "device/stream.h"
+
+namespace uvec {
+
+enum class Direction { Up, Down };
+
+class StreamPool : Immovable {
+ public:
+  explicit StreamPool(Gpu& gpu);
+
+  // For allocating and freeing. It never waits for other work.
+  Stream& memory() { return streams_[0]; }
+  // For copies that wait for nothing. They run in the order given, which keeps a pipeline in step.
+  Stream& copies(Direction direction) { return streams_[direction == Direction::Up ? 1 : 2]; }
+  // For a copy that waits for other work, and so must not hold up other copies. The stream is the caller's alone
+  // for as long as it keeps `lock`.
+  Stream& siding(Lock& lock);
+
+  // A thread's compute stream, and its return when the thread ends.
+  Stream& borrow();
+  void giveBack(Stream& stream);
+
+ private:
+  static constexpr size_t kMaxSidings = 32;
+
+  Gpu& gpu_;
+  std::array<Stream, 3> streams_;
+
+  std::mutex sidingMutex_;
+  std::deque<Stream> sidings_;
+  size_t turn_ = 0;
+
+  std::mutex computeMutex_;
+  std::deque<Stream> compute_;
+  std::vector<Stream*> returned_;
+};
+
+}  // namespace uvec

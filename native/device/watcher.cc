@@ -1,0 +1,69 @@
+#include "device/watcher.h"
+
+#include <condition_variable>
+#include <thread>
+
+#include "common/executor.h"
+
+namespace uvec {
+namespace {
+
+class Watcher {
+ public:
+  void add(std::shared_ptr<Watch> entry) {
+    Lock lock(mutex_);
+    if (!running_) post([this] { run(); });
+    running_ = true;
+    if (entry->urgent) {
+      lastUrgent_ = Clock::now();
+      wake_.notify_one();
+    }
+    added_.push_back(std::move(entry));
+  }
+
+ private:
+  void run() {
+    using namespace std::chrono_literals;
+    std::vector<std::shared_ptr<Watch>> watches;
+    Lock lock(mutex_);
+    while (!watches.empty() || !added_.empty()) {
+      watches.insert(watches.end(), added_.begin(), added_.end());
+      added_.clear();
+      lock.unlock();
+      bool urgent = false;
+      std::erase_if(watches, [&](const auto& entry) {
+        if (entry->cancelled) return true;
+        if (!allEnded(entry->events)) {
+          urgent |= entry->urgent;
+          return false;
+        }
+        entry->callback();
+        return true;
+      });
+      std::this_thread::yield();
+      lock.lock();
+      const auto pause = urgent ? pollingPause(Clock::now() - lastUrgent_) : 1ms;
+      if (added_.empty() && pause > 0ms) wake_.wait_for(lock, pause);
+    }
+    running_ = false;
+  }
+
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::vector<std::shared_ptr<Watch>> added_;
+  Clock::time_point lastUrgent_;
+  bool running_ = false;
+};
+
+}  // namespace
+
+std::shared_ptr<Watch> watch(Events events, bool urgent, std::function<void()> callback) {
+  auto entry = std::make_shared<Watch>();
+  entry->events = std::move(events);
+  entry->callback = std::move(callback);
+  entry->urgent = urgent;
+  immortal<Watcher>().add(entry);
+  return entry;
+}
+
+}  // namespace uvec

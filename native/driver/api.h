@@ -1,0 +1,144 @@
+// The part of the CUDA 12.0 driver API that uvec uses, declared here because cuda.h may not be installed.
+// check_declarations.cc holds these against the real header. Both libcuda and the emulator fill the table.
+#pragma once
+
+#include <cstddef>
+
+struct CUctx_st;
+struct CUstream_st;
+struct CUevent_st;
+struct CUmod_st;
+struct CUfunc_st;
+struct CUmemPoolHandle_st;
+
+namespace uvec::cu {
+
+using Result = int;
+using Device = int;
+using Address = unsigned long long;
+using Context = CUctx_st*;
+using Stream = CUstream_st*;
+using Event = CUevent_st*;
+using Module = CUmod_st*;
+using Function = CUfunc_st*;
+using Pool = CUmemPoolHandle_st*;
+
+// X(our name, value, NVIDIA's name)
+#define UVEC_DRIVER_CONSTANTS(X)                                                   \
+  X(kSuccess, 0, CUDA_SUCCESS)                                                     \
+  X(kInvalidValue, 1, CUDA_ERROR_INVALID_VALUE)                                    \
+  X(kOutOfMemory, 2, CUDA_ERROR_OUT_OF_MEMORY)                                     \
+  X(kDeinitialized, 4, CUDA_ERROR_DEINITIALIZED)                                   \
+  X(kNoDevice, 100, CUDA_ERROR_NO_DEVICE)                                          \
+  X(kInvalidContext, 201, CUDA_ERROR_INVALID_CONTEXT)                              \
+  X(kEccError, 214, CUDA_ERROR_ECC_UNCORRECTABLE)                                  \
+  X(kOperatingSystem, 304, CUDA_ERROR_OPERATING_SYSTEM)                            \
+  X(kInvalidHandle, 400, CUDA_ERROR_INVALID_HANDLE)                                \
+  X(kNotFound, 500, CUDA_ERROR_NOT_FOUND)                                          \
+  X(kNotReady, 600, CUDA_ERROR_NOT_READY)                                          \
+  X(kIllegalAddress, 700, CUDA_ERROR_ILLEGAL_ADDRESS)                              \
+  X(kOutOfResources, 701, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES)                      \
+  X(kLaunchTimeout, 702, CUDA_ERROR_LAUNCH_TIMEOUT)                                \
+  X(kContextDestroyed, 709, CUDA_ERROR_CONTEXT_IS_DESTROYED)                       \
+  X(kAssert, 710, CUDA_ERROR_ASSERT)                                               \
+  X(kAlreadyRegistered, 712, CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED)            \
+  X(kNotRegistered, 713, CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED)                    \
+  X(kStackError, 714, CUDA_ERROR_HARDWARE_STACK_ERROR)                             \
+  X(kLaunchFailed, 719, CUDA_ERROR_LAUNCH_FAILED)                                  \
+  X(kComputeMajor, 75, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)               \
+  X(kComputeMinor, 76, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)               \
+  X(kMultiprocessors, 16, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)                \
+  X(kPoolsSupported, 115, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)              \
+  X(kStreamNonBlocking, 1, CU_STREAM_NON_BLOCKING)                                 \
+  X(kEventDisableTiming, 2, CU_EVENT_DISABLE_TIMING)                               \
+  X(kRegisterPortable, 1, CU_MEMHOSTREGISTER_PORTABLE)                             \
+  X(kRegisterDeviceMap, 2, CU_MEMHOSTREGISTER_DEVICEMAP)                           \
+  X(kAllocationPinned, 1, CU_MEM_ALLOCATION_TYPE_PINNED)                           \
+  X(kLocationDevice, 1, CU_MEM_LOCATION_TYPE_DEVICE)                               \
+  X(kAccessReadWrite, 3, CU_MEM_ACCESS_FLAGS_PROT_READWRITE)                       \
+  X(kPoolReleaseThreshold, 4, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)                   \
+  X(kPoolReservedBytes, 5, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)                   \
+  X(kFunctionMaxThreads, 0, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)               \
+  X(kFunctionMaxDynamicShared, 8, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) \
+  X(kJitErrorLog, 5, CU_JIT_ERROR_LOG_BUFFER)                                      \
+  X(kJitErrorLogSize, 6, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)                       \
+  X(kLaunchBuffer, 1, CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT)                       \
+  X(kLaunchBufferSize, 2, CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT)
+
+#define X(name, value, official) constexpr int name = value;
+UVEC_DRIVER_CONSTANTS(X)
+#undef X
+
+struct Location {
+  int type;
+  int id;
+};
+
+struct PoolProperties {
+  int allocationType;
+  int handleTypes;
+  Location location;
+  void* securityAttributes;
+  unsigned char reserved[64];
+};
+
+struct AccessDescription {
+  Location location;
+  int flags;
+};
+
+// X(name without "cu", version of the signature, parameters)
+#define UVEC_DRIVER_FUNCTIONS(X)                                                                                \
+  X(Init, 2000, unsigned)                                                                                       \
+  X(GetErrorName, 6000, Result, const char**)                                                                   \
+  X(DriverGetVersion, 2020, int*)                                                                               \
+  X(DeviceGetCount, 2000, int*)                                                                                 \
+  X(DeviceGet, 2000, Device*, int)                                                                              \
+  X(DeviceGetName, 2000, char*, int, Device)                                                                    \
+  X(DeviceTotalMem, 3020, size_t*, Device)                                                                      \
+  X(DeviceGetAttribute, 2000, int*, int, Device)                                                                \
+  X(DeviceCanAccessPeer, 4000, int*, Device, Device)                                                            \
+  X(DevicePrimaryCtxRetain, 7000, Context*, Device)                                                             \
+  X(CtxSetCurrent, 4000, Context)                                                                               \
+  X(StreamCreate, 2000, Stream*, unsigned)                                                                      \
+  X(StreamWaitEvent, 3020, Stream, Event, unsigned)                                                             \
+  X(StreamSynchronize, 2000, Stream)                                                                            \
+  X(EventCreate, 2000, Event*, unsigned)                                                                        \
+  X(EventRecord, 2000, Event, Stream)                                                                           \
+  X(EventQuery, 2000, Event)                                                                                    \
+  X(MemGetInfo, 3020, size_t*, size_t*)                                                                         \
+  X(MemAlloc, 3020, Address*, size_t)                                                                           \
+  X(MemFree, 3020, Address)                                                                                     \
+  X(MemPoolCreate, 11020, Pool*, const PoolProperties*)                                                         \
+  X(MemPoolSetAttribute, 11020, Pool, int, void*)                                                               \
+  X(MemPoolGetAttribute, 11020, Pool, int, void*)                                                               \
+  X(MemPoolSetAccess, 11020, Pool, const AccessDescription*, size_t)                                            \
+  X(MemPoolTrimTo, 11020, Pool, size_t)                                                                         \
+  X(MemAllocFromPoolAsync, 11020, Address*, size_t, Pool, Stream)                                               \
+  X(MemFreeAsync, 11020, Address, Stream)                                                                       \
+  X(MemHostRegister, 6050, void*, size_t, unsigned)                                                             \
+  X(MemHostUnregister, 4000, void*)                                                                             \
+  X(MemcpyHtoDAsync, 3020, Address, const void*, size_t, Stream)                                                \
+  X(MemcpyDtoHAsync, 3020, void*, Address, size_t, Stream)                                                      \
+  X(MemcpyDtoDAsync, 3020, Address, Address, size_t, Stream)                                                    \
+  X(MemcpyPeerAsync, 4000, Address, Context, Address, Context, size_t, Stream)                                  \
+  X(ModuleLoadDataEx, 2010, Module*, const void*, unsigned, int*, void**)                                       \
+  X(ModuleGetFunction, 2000, Function*, Module, const char*)                                                    \
+  X(FuncGetAttribute, 2020, int*, int, Function)                                                                \
+  X(FuncSetAttribute, 9000, Function, int, int)                                                                 \
+  X(LaunchKernel, 4000, Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream, \
+    void**, void**)
+
+struct Driver {
+#define X(name, version, ...) Result (*name)(__VA_ARGS__);
+  UVEC_DRIVER_FUNCTIONS(X)
+#undef X
+};
+
+// Errors after which the context is spoilt for the whole process.
+constexpr bool isFatal(Result result) {
+  return result == kDeinitialized || result == kEccError || result == kIllegalAddress || result == kLaunchTimeout ||
+         result == kContextDestroyed || result == kAssert || (result >= kStackError && result <= kLaunchFailed);
+}
+
+}  // namespace uvec::cu

@@ -1,0 +1,127 @@
+// The emulated devices, their settings and their contexts.
+#include <cstdio>
+
+#include "emulator/state.h"
+
+namespace uvec::emulator {
+namespace {
+
+struct Devices {
+  Devices() {
+    for (int ordinal = 0; ordinal < kEmulatedCount; ++ordinal) primary[ordinal] = &contexts.emplace_back(ordinal);
+  }
+
+  std::mutex mutex;
+  std::deque<Context> contexts;
+  std::array<Context*, kEmulatedCount> primary;
+  std::array<Settings, kEmulatedCount> settings;
+};
+
+cu::Result getErrorName(cu::Result result, const char** name) {
+#define X(ours, value, official)                                             \
+  if (result == value && std::string_view(#official).starts_with("CUDA_")) { \
+    *name = #official;                                                       \
+    return cu::kSuccess;                                                     \
+  }
+  UVEC_DRIVER_CONSTANTS(X)
+#undef X
+  return cu::kInvalidValue;
+}
+
+}  // namespace
+
+void addDeviceFunctions(cu::Driver& table) {
+  table.Init = [](unsigned) { return cu::kSuccess; };
+  table.GetErrorName = getErrorName;
+  table.DriverGetVersion = [](int* version) { return answer(version, 12000); };
+  table.DeviceGetCount = [](int* count) { return answer(count, kEmulatedCount); };
+  table.DeviceGet = [](cu::Device* device, int ordinal) {
+    return ordinal >= 0 && ordinal < kEmulatedCount ? answer(device, ordinal) : cu::kInvalidValue;
+  };
+  table.DeviceGetName = [](char* name, int size, cu::Device) {
+    std::snprintf(name, size, "Emulated GPU");
+    return cu::kSuccess;
+  };
+  table.DeviceTotalMem = [](size_t* bytes, cu::Device device) { return answer(bytes, settings(device).memoryBytes); };
+  table.DeviceGetAttribute = [](int* value, int attribute, cu::Device device) {
+    // The last device is like an old GPU, so that tests cover allocation without pools too.
+    return answer(value, attribute == cu::kPoolsSupported ? device != kEmulatedCount - 1 : 1);
+  };
+  table.DeviceCanAccessPeer = [](int* can, cu::Device device, cu::Device peer) { return answer(can, device != peer); };
+  table.DevicePrimaryCtxRetain = [](cu::Context* context, cu::Device device) {
+    return answer(context, reinterpret_cast<cu::Context>(&primaryContext(device)));
+  };
+  table.CtxSetCurrent = [](cu::Context context) { return answer(&currentContext(), &from(context)); };
+}
+
+const cu::Driver& driver() {
+  static const cu::Driver table = [] {
+    cu::Driver filled{};
+    addDeviceFunctions(filled);
+    addStreamFunctions(filled);
+    addMemoryFunctions(filled);
+    addKernelFunctions(filled);
+    return filled;
+  }();
+  return table;
+}
+
+Context& primaryContext(int ordinal) {
+  auto& devices = immortal<Devices>();
+  Lock lock(devices.mutex);
+  return *devices.primary[ordinal];
+}
+
+Context*& currentContext() {
+  thread_local Context* current = nullptr;
+  return current;
+}
+
+cu::Result checkCurrent(const Context* needed) {
+  const Context* current = currentContext();
+  return !current || (needed && needed != current) ? cu::kInvalidContext : current->status();
+}
+
+Settings settings(int ordinal) {
+  auto& devices = immortal<Devices>();
+  Lock lock(devices.mutex);
+  return devices.settings[ordinal];
+}
+
+void configure(int ordinal, std::optional<size_t> memoryBytes, std::optional<double> copyDelayMs,
+               std::optional<double> kernelDelayMs) {
+  auto& devices = immortal<Devices>();
+  Lock lock(devices.mutex);
+  Settings& current = devices.settings[ordinal];
+  current.memoryBytes = memoryBytes.value_or(current.memoryBytes);
+  current.copyDelayMs = copyDelayMs.value_or(current.copyDelayMs);
+  current.kernelDelayMs = kernelDelayMs.value_or(current.kernelDelayMs);
+}
+
+void failNext(int ordinal, Fault fault) {
+  auto& devices = immortal<Devices>();
+  Lock lock(devices.mutex);
+  ++devices.settings[ordinal].faults[static_cast<int>(fault)];
+}
+
+bool takeFault(int ordinal, Fault fault) {
+  auto& devices = immortal<Devices>();
+  Lock lock(devices.mutex);
+  int& count = devices.settings[ordinal].faults[static_cast<int>(fault)];
+  return count > 0 && count--;
+}
+
+void lose(int ordinal) {
+  Context& context = primaryContext(ordinal);
+  std::unique_lock stopped(context.running);
+  context.lost = true;
+}
+
+void reset(int ordinal) {
+  auto& devices = immortal<Devices>();
+  Lock lock(devices.mutex);
+  devices.settings[ordinal] = {};
+  if (devices.primary[ordinal]->lost) devices.primary[ordinal] = &devices.contexts.emplace_back(ordinal);
+}
+
+}  // namespace uvec::emulator

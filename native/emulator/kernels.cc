@@ -1,0 +1,53 @@
+// Emulated modules and launches. The only kernels are the built-in ones, whose C++ twins run in their place.
+#include <cstring>
+#include <vector>
+
+#include "emulator/state.h"
+#include "kernels/twins.h"
+
+namespace uvec::emulator {
+namespace {
+
+cu::Result launchKernel(cu::Function function, unsigned gridX, unsigned gridY, unsigned gridZ, unsigned blockX,
+                        unsigned blockY, unsigned blockZ, unsigned, cu::Stream handle, void**, void** extra) {
+  Stream& stream = from(handle);
+  const auto& twin = *reinterpret_cast<const Twin*>(function);
+  if (const cu::Result error = checkCurrent(&stream.context)) return error;
+  const uint64_t threads = uint64_t{blockX} * blockY * blockZ;
+  if (!gridX || !gridY || !gridZ || threads == 0 || threads > 1024) return cu::kInvalidValue;
+  if (toAddress(extra[0]) != cu::kLaunchBuffer || *static_cast<size_t*>(extra[3]) != twin.paramBytes) {
+    return cu::kInvalidValue;
+  }
+  if (const cu::Result error = admitLaunch(stream.context.ordinal)) return error;
+
+  const auto* params = static_cast<const std::byte*>(extra[1]);
+  stream.queue(settings(stream.context.ordinal).kernelDelayMs,
+               [&twin, copy = std::vector(params, params + twin.paramBytes)] { twin.run(copy.data()); });
+  return cu::kSuccess;
+}
+
+}  // namespace
+
+cu::Result admitLaunch(int ordinal) {
+  if (const cu::Result error = checkCurrent()) return error;
+  return takeFault(ordinal, Fault::Launch) ? cu::kOperatingSystem : cu::kSuccess;
+}
+
+void addKernelFunctions(cu::Driver& table) {
+  table.ModuleLoadDataEx = [](cu::Module* module, const void* image, unsigned, int*, void**) {
+    if (const cu::Result error = checkCurrent()) return error;
+    return answer(module, static_cast<cu::Module>(const_cast<void*>(image)));
+  };
+  table.ModuleGetFunction = [](cu::Function* function, cu::Module module, const char* name) {
+    const Twin* twin = findTwin(name);
+    if (!twin || !std::strstr(reinterpret_cast<const char*>(module), name)) return cu::kNotFound;
+    return answer(function, reinterpret_cast<cu::Function>(const_cast<Twin*>(twin)));
+  };
+  table.FuncGetAttribute = [](int* value, int attribute, cu::Function) {
+    return attribute == cu::kFunctionMaxThreads ? answer(value, 1024) : cu::kInvalidValue;
+  };
+  table.FuncSetAttribute = [](cu::Function, int, int) { return checkCurrent(); };
+  table.LaunchKernel = launchKernel;
+}
+
+}  // namespace uvec::emulator

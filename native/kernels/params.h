@@ -1,0 +1,26 @@
+// The arguments of the built-in kernels, shared by their CUDA form and their twins for the host and the emulator.
+// Each kernel takes one struct.
+#pragma once
+
+namespace uvec {
+
+using u8 = unsigned char;
+using u32 = unsigned;
+using u64 = unsigned long long;
+
+// For elements whose size divides 16. The byte at address A becomes byte A % 16 of `pattern`.
+struct FillParams {
+  u64 target;
+  u64 bytes;
+  u32 pattern[4];
+};
+
+// For any other element, which is in memory at `element`.
+struct RepeatParams {
+  u64 target;
+  u64 bytes;
+  u64 element;
+  u64 elementBytes;
+};
+
+}  // namespace uvec

@@ -1,0 +1,61 @@
+#include "kernels/twins.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "common/basics.h"
+#include "common/executor.h"
+
+namespace uvec {
+namespace {
+
+// Fills `bytes` at `target` with repeats of the `period` bytes at `element`; the last may be cut short.
+void tile(std::byte* target, size_t bytes, const std::byte* element, size_t period) {
+  const size_t chunk = roundUp(2 * MiB, period);
+  const size_t cached = roundUp(16 * KiB, period);
+  parallelFor(divideUp(bytes, chunk), 8, [&](size_t index) {
+    std::byte* first = target + index * chunk;
+    const size_t size = std::min(chunk, bytes - index * chunk);
+    size_t done = std::min(period, size);
+    std::memcpy(first, element, done);
+    while (done < size) {
+      const size_t step = std::min({done, cached, size - done});
+      std::memcpy(first + done, first, step);
+      done += step;
+    }
+  });
+}
+
+template <class Params>
+constexpr Twin twin(std::string_view name) {
+  return {name, sizeof(Params), [](const void* bytes) {
+            Params params;
+            std::memcpy(&params, bytes, sizeof params);
+            runTwin(params);
+          }};
+}
+
+constexpr Twin kTwins[] = {
+    twin<FillParams>("uvec_fill"),
+    twin<RepeatParams>("uvec_repeat"),
+};
+
+}  // namespace
+
+void runTwin(const FillParams& params) {
+  std::byte element[16];
+  const auto* pattern = reinterpret_cast<const std::byte*>(params.pattern);
+  std::rotate_copy(pattern, pattern + params.target % 16, pattern + 16, element);
+  tile(toPointer(params.target), params.bytes, element, sizeof element);
+}
+
+void runTwin(const RepeatParams& params) {
+  tile(toPointer(params.target), params.bytes, toPointer(params.element), params.elementBytes);
+}
+
+const Twin* findTwin(std::string_view name) {
+  const auto found = std::ranges::find(kTwins, name, &Twin::name);
+  return found == std::end(kTwins) ? nullptr : found;
+}
+
+}  // namespace uvec

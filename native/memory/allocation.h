@@ -1,0 +1,41 @@
+// The memory behind mirrors, counted in the process's statistics.
+#pragma once
+
+#include "memory/memory.h"
+
+namespace uvec {
+
+class Allocation : Immovable {
+ public:
+  // Null while the caller is blocked. Throws OUT_OF_MEMORY.
+  static std::shared_ptr<Allocation> create(Caller& caller, int device, size_t bytes);
+
+  Allocation(int onDevice, MemoryPtr memory, size_t size);
+  // Stops counting at once, and retires the memory.
+  ~Allocation();
+
+  // Keeps the memory from being reused before `event` has ended.
+  void outlast(const EventPtr& event);
+  // Allocating counts as a write: this is its event, or null. It is recorded only once somebody asks.
+  EventPtr birth();
+
+  Memory& memory() const { return *memory_; }
+
+  const int device;
+  const size_t bytes;
+
+ private:
+  MemoryPtr memory_;
+  std::mutex mutex_;
+  Events work_;
+  EventPtr birth_;
+};
+
+struct MemoryStats {
+  size_t usedBytes, reservedBytes, peakBytes, pinnedBytes, mirrors;
+};
+
+MemoryStats memoryStats(int device);
+void countMirror(int device, int change);
+
+}  // namespace uvec

@@ -1,0 +1,76 @@
+// GPU memory, from the GPU's private stream-ordered pool where it has one.
+#include "common/error.h"
+#include "memory/memory.h"
+#include "memory/retirement.h"
+
+namespace uvec {
+namespace {
+
+std::array<std::atomic<size_t>, kDeviceCount> unpooledBytes;
+
+struct GpuMemory : Memory {
+  GpuMemory(Gpu& owner, cu::Address start, size_t size) : bytes(size) {
+    gpu = &owner;
+    address = start;
+    streamOrdered = gpu->pool != nullptr;
+    if (!gpu->pool) unpooledBytes[gpu->device] += bytes;
+  }
+
+  // Errors are ignored: the GPU is lost or the process is ending, and either way the memory is gone.
+  ~GpuMemory() override {
+    gpu->driver.CtxSetCurrent(gpu->context);
+    if (gpu->pool) {
+      gpu->driver.MemFreeAsync(address, gpu->streams().memory().handle);
+    } else {
+      gpu->driver.MemFree(address);
+      unpooledBytes[gpu->device] -= bytes;
+    }
+  }
+
+  size_t bytes;
+};
+
+}  // namespace
+
+MemoryPtr allocateOnGpu(Caller& caller, Gpu& gpu, size_t bytes) {
+  // A loop that allocates, launches and disposes runs far ahead of the GPU, and would fill it.
+  if (retiringBytes(gpu.device) > gpu.totalBytes / 8 && awaitRetired(caller, gpu.device)) return nullptr;
+
+  const uint64_t retiredBefore = retiredCount(gpu.device);
+  gpu.bind();
+  cu::Address address = 0;
+  const cu::Result result =
+      gpu.pool ? gpu.driver.MemAllocFromPoolAsync(&address, bytes, gpu.pool, gpu.streams().memory().handle)
+               : gpu.driver.MemAlloc(&address, bytes);
+  if (result == cu::kSuccess) return std::make_unique<GpuMemory>(gpu, address, bytes);
+  if (result != cu::kOutOfMemory) gpu.check(result, "an allocation");
+
+  size_t freeBytes = 0, total = 0;
+  gpu.check(gpu.driver.MemGetInfo(&freeBytes, &total), "an allocation");
+  const bool crowded = bytes <= total && freeBytes < bytes + 64 * MiB;  // a pool grows in steps of 32 MiB
+  if (crowded && awaitRetired(caller, gpu.device)) return nullptr;
+  if (retiredCount(gpu.device) != retiredBefore) return nullptr;  // room was made meanwhile
+
+  Error error("OUT_OF_MEMORY", concat("cannot allocate ", formatBytes(bytes), " on ", deviceName(gpu.device), ": ",
+                                      formatBytes(total - freeBytes), " of ", formatBytes(total),
+                                      " are in use. Dispose vectors, or evict them from this device."));
+  if (crowded) error.crowdedDevice = gpu.device;
+  throw error;
+}
+
+size_t reservedOnGpu(Gpu& gpu) {
+  if (!gpu.pool) return unpooledBytes[gpu.device];
+  uint64_t bytes = 0;
+  gpu.driver.MemPoolGetAttribute(gpu.pool, cu::kPoolReservedBytes, &bytes);
+  return bytes;
+}
+
+void trimGpu(Gpu& gpu) {
+  if (!gpu.pool || gpu.lost()) return;
+  gpu.bind();
+  // The pool gives back only what it has seen freed.
+  gpu.check(gpu.driver.StreamSynchronize(gpu.streams().memory().handle), "trimming");
+  gpu.check(gpu.driver.MemPoolTrimTo(gpu.pool, 0), "trimming");
+}
+
+}  // namespace uvec

@@ -1,0 +1,30 @@
+// A piece of memory on one device. Destroying it gives it back for reuse at once, so no work may still touch it:
+// `retire` waits for that.
+#pragma once
+
+#include "memory/host_block.h"
+
+namespace uvec {
+
+struct Memory : Immovable {
+  virtual ~Memory() = default;
+
+  uint64_t address = 0;
+  Gpu* gpu = nullptr;                // null on the host
+  std::shared_ptr<HostBlock> block;  // on the host, the block that it lies in
+  bool zeroed = false;               // fresh from the system
+  bool streamOrdered = false;        // usable only after what the GPU's memory stream holds now
+};
+
+using MemoryPtr = std::unique_ptr<Memory>;
+
+// Aligned to 64 bytes. Small pieces share slabs; freed blocks stay, pinned, in a bounded cache.
+MemoryPtr allocateOnHost(size_t bytes);
+void trimHost();
+
+// Null, and the caller is blocked, if only memory that is being retired can make room. Throws OUT_OF_MEMORY.
+MemoryPtr allocateOnGpu(Caller& caller, Gpu& gpu, size_t bytes);
+size_t reservedOnGpu(Gpu& gpu);
+void trimGpu(Gpu& gpu);
+
+}  // namespace uvec

@@ -1,0 +1,70 @@
+#include "memory/retirement.h"
+
+#include <map>
+
+#include "device/watcher.h"
+
+namespace uvec {
+namespace {
+
+struct Retiring {
+  struct Entry {
+    MemoryPtr memory;
+    size_t bytes;
+    Events work;
+  };
+
+  // Under the mutex, so that a thread short of memory never finds an entry gone and its memory not yet free.
+  void free(uint64_t key) {
+    const auto found = entries.find(key);
+    if (found == entries.end()) return;
+    const size_t freed = found->second.bytes;
+    entries.erase(found);
+    bytes -= freed;
+    ++count;
+  }
+
+  std::mutex mutex;
+  std::map<uint64_t, Entry> entries;
+  uint64_t lastKey = 0;
+  std::atomic<size_t> bytes = 0;
+  std::atomic<uint64_t> count = 0;
+};
+
+Retiring& retiringOn(int device) { return immortal<std::array<Retiring, kDeviceCount>>()[device]; }
+
+}  // namespace
+
+void retire(int device, MemoryPtr memory, size_t bytes, Events work) {
+  if (allEnded(work)) return;
+  Retiring& retiring = retiringOn(device);
+  Lock lock(retiring.mutex);
+  const uint64_t key = ++retiring.lastKey;
+  retiring.entries[key] = {std::move(memory), bytes, work};
+  retiring.bytes += bytes;
+  lock.unlock();
+  watch(std::move(work), false, [&retiring, key] {
+    Lock freeing(retiring.mutex);
+    retiring.free(key);
+  });
+}
+
+bool awaitRetired(Caller& caller, int device) {
+  Retiring& retiring = retiringOn(device);
+  Lock lock(retiring.mutex);
+  if (retiring.entries.empty()) return false;
+  std::vector<uint64_t> ended;
+  for (auto& [key, entry] : retiring.entries) {
+    if (allEnded(entry.work)) ended.push_back(key);
+  }
+  for (const uint64_t key : ended) retiring.free(key);
+  if (ended.empty()) {
+    for (const EventPtr& event : retiring.entries.begin()->second.work) caller.blockOn(event);
+  }
+  return true;
+}
+
+size_t retiringBytes(int device) { return retiringOn(device).bytes; }
+uint64_t retiredCount(int device) { return retiringOn(device).count; }
+
+}  // namespace uvec

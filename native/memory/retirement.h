@@ -1,0 +1,18 @@
+// Memory that nobody holds any more, but that queued work may still touch.
+#pragma once
+
+#include "memory/memory.h"
+
+namespace uvec {
+
+// Frees `memory` as soon as `work` has ended.
+void retire(int device, MemoryPtr memory, size_t bytes, Events work);
+
+// Frees what can be freed now, and blocks the caller on the oldest of the rest. False if there was nothing at all.
+bool awaitRetired(Caller& caller, int device);
+
+size_t retiringBytes(int device);
+// Grows with every delayed free.
+uint64_t retiredCount(int device);
+
+}  // namespace uvec

@@ -1,0 +1,49 @@
+// Running code on vectors: other people's, users' kernels, and our own on the host.
+#include <cstring>
+
+#include "common/error.h"
+#include "operations/operations.h"
+
+namespace uvec {
+
+Status openOperands(Caller& caller, int device, std::vector<Operand> operands, bool onStream) {
+  Work work(caller, std::move(operands));
+  Status status = Status::Done;
+  if (onStream) {
+    work.prepareOnStream(device, status);
+  } else {
+    status = work.prepare(nullptr);
+  }
+  if (status == Status::Done) work.commit(nullptr);
+  return status;
+}
+
+Status launchKernel(Caller& caller, const Kernel& kernel, const LaunchShape& shape, std::span<std::byte> arguments,
+                    std::vector<Operand> operands, std::span<const size_t> addressOffsets) {
+  Work work(caller, std::move(operands));
+  Status status;
+  Stream* stream = work.prepareOnStream(kernel.gpu->device, status);
+  if (!stream) return status;
+  for (size_t index = 0; index < work.operands.size(); ++index) {
+    const uint64_t address = work.operands[index].address();
+    if (addressOffsets[index] + sizeof address > arguments.size()) fail("ARGUMENT", "an argument is out of place.");
+    std::memcpy(&arguments[addressOffsets[index]], &address, sizeof address);
+  }
+  launch(*stream, kernel.function, shape, arguments);
+  work.commit(stream->record());
+  return Status::Done;
+}
+
+void runOnHost(Caller& caller, Work& work, size_t bytes, bool background, std::function<void()> body) {
+  if (background && bytes > 256 * KiB) {
+    const EventPtr job = Event::ofJob(Event::Kind::Work, std::move(body));
+    caller.queued(kHost, job);
+    work.commit(job);
+    return;
+  }
+  work.commit(nullptr);
+  work.unlock();
+  body();
+}
+
+}  // namespace uvec

@@ -1,0 +1,32 @@
+// What TypeScript asks of vectors once it holds the leases. Each either does all of its work, or none of it.
+// With `background`, large work on the host becomes a job instead of holding up the thread.
+#pragma once
+
+#include "device/kernel.h"
+#include "residency/work.h"
+
+namespace uvec {
+
+// Readies operands, all on `device`, for code that is not ours, and makes the other mirrors of those that it writes
+// stale. With `onStream` that code queues work on the caller's stream; without, it touches the memory itself.
+Status openOperands(Caller& caller, int device, std::vector<Operand> operands, bool onStream);
+
+// Launches a user's kernel. The address of operand N goes to `arguments` at addressOffsets[N].
+Status launchKernel(Caller& caller, const Kernel& kernel, const LaunchShape& shape, std::span<std::byte> arguments,
+                    std::vector<Operand> operands, std::span<const size_t> addressOffsets);
+
+Status fill(Caller& caller, Operand target, std::span<const std::byte> element, bool background);
+
+// Queues the copies that make these ranges valid on `target`.
+Status refresh(Caller& caller, const VectorPtr& vector, int target, int source, std::span<const Range> ranges);
+// Copies between two vectors, or two ranges of one, on any devices.
+Status copy(Caller& caller, Operand target, Operand source, bool background);
+
+// Copies between a mirror and a user's own array, which is not touched after the call.
+Status copyIn(Caller& caller, Operand target, const std::byte* source);
+Status copyOut(Caller& caller, std::byte* target, Operand source);
+
+// Runs `body` on the host for prepared work.
+void runOnHost(Caller& caller, Work& work, size_t bytes, bool background, std::function<void()> body);
+
+}  // namespace uvec

@@ -1,0 +1,69 @@
+// The board: the shared memory in which the threads run the lease protocol. src/coherence/board.ts describes every
+// word, and has the same numbers. JavaScript can write anything here, so nothing read from it is trusted.
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "common/pages.h"
+
+namespace uvec::board {
+
+constexpr size_t kMaxThreads = 512;
+constexpr size_t kRecordsPerThread = 32768;
+constexpr size_t kMaxVectors = size_t{1} << 22;
+
+using Word = std::atomic<int32_t>;
+
+struct Globals {
+  Word nextTicket;
+  Word unused[15];
+  Word threadCount;
+  Word moreUnused[15];
+};
+
+struct Thread {
+  Word token, recordCount, blockedTicket, nodeThreadId;
+  Word unused[12];
+};
+
+struct Record {
+  enum : int32_t { kWrite = 1, kGranted = 4, kDirty = 16, kSlotShift = 5 };
+
+  Word key, state, ticket, streamDevice;
+  std::atomic<double> begin, end;
+};
+
+struct Header {
+  enum : int32_t { kDisposed = 1 };
+  enum : int32_t { kUniform = 1 << 28, kHostReadable = 1 << 29, kHostWritable = 1 << 30 };
+
+  Word lock, epoch, era, state, bell, interested, summary, hostVersion;
+  std::atomic<double> byteLength;
+  Word owner;
+  Word copyLocks[kDeviceCount];
+
+  // After a change that was made without the header lock. Whoever is granting a lease meanwhile starts over.
+  void bumpEpoch() {
+    if (epoch++ == -1) ++era;
+  }
+};
+
+struct Board {
+  Globals globals;
+  Thread threads[kMaxThreads];
+  Record records[kMaxThreads][kRecordsPerThread];
+  Header headers[kMaxVectors];
+};
+
+static_assert(sizeof(Globals) == 128 && sizeof(Thread) == 64 && sizeof(Record) == 32 && sizeof(Header) == 128);
+
+// A gibibyte of addresses, of which only the parts in use take memory.
+inline const std::shared_ptr<Pages>& pages() {
+  static const auto* const mapping = new auto(std::make_shared<Pages>(sizeof(Board), true));
+  return *mapping;
+}
+
+inline Board& get() { return *reinterpret_cast<Board*>(pages()->data()); }
+
+}  // namespace uvec::board

@@ -1,0 +1,95 @@
+#include "residency/membership.h"
+
+#include <algorithm>
+
+#include "common/error.h"
+#include "residency/registry.h"
+#include "residency/work.h"
+
+namespace uvec {
+namespace {
+
+struct Places {
+  std::mutex mutex;
+  std::array<bool, board::kMaxThreads> taken{};
+  uint32_t joins = 0;
+};
+
+// The part of a record's range that lies in the vector.
+Range rangeOf(const board::Record& record, size_t length) {
+  const auto clamp = [&](double value) { return value > 0 ? static_cast<size_t>(std::min<double>(value, length)) : 0; };
+  const size_t begin = clamp(record.begin);
+  return {begin, std::max(begin, clamp(record.end))};
+}
+
+void abandonLease(Caller& caller, const board::Record& record) {
+  using board::Record;
+  const uint32_t key = record.key;
+  if (!(key & Record::kGranted)) return;
+  const size_t generation = static_cast<uint32_t>(record.state) >> 1;
+  const VectorPtr vector = findVector(generation * board::kMaxVectors + (key >> Record::kSlotShift));
+  if (!vector) return;
+
+  Lock lock = vector->lock();
+  const Range range = rangeOf(record, vector->length());
+  if (key & Record::kDirty) vector->setPoisoned(range, true);
+  lock.unlock();
+  if (const int device = record.streamDevice; device > kHost && device < kDeviceCount) {
+    fenceLease(caller, vector, range, device, key & Record::kWrite);
+  }
+}
+
+}  // namespace
+
+void fenceLease(Caller& caller, const VectorPtr& vector, Range range, int device, bool wrote) {
+  Gpu* gpu = Gpu::ifStarted(device);
+  if (!gpu || gpu->lost()) return;
+  Work work(caller, {{vector, range, device, wrote ? Mode::Write : Mode::Read}});
+  if (!vector->mirror(device)) return;
+  try {
+    gpu->bind();
+    work.addUses(caller.stream(*gpu).record());
+  } catch (const Error&) {
+    // The GPU is lost, which the next access reports; or the stream has been drained instead.
+  }
+}
+
+Membership::Membership(Caller& caller, int nodeThreadId) : caller_(caller) {
+  auto& places = immortal<Places>();
+  Lock lock(places.mutex);
+  index_ = std::ranges::find(places.taken, false) - places.taken.begin();
+  if (index_ == board::kMaxThreads) {
+    fail("LIMIT", board::kMaxThreads, " running threads have imported uvec, which is the limit. End some workers.");
+  }
+  board::Board& shared = board::get();
+  places.taken[index_] = true;
+  places.joins = places.joins % ((1 << 21) - 1) + 1;
+  shared.threads[index_].nodeThreadId = nodeThreadId;
+  shared.threads[index_].token = static_cast<int32_t>(places.joins << 10 | index_ << 1);
+  if (shared.globals.threadCount <= static_cast<int32_t>(index_)) shared.globals.threadCount = index_ + 1;
+}
+
+Membership::~Membership() {
+  board::Thread& thread = board::get().threads[index_];
+  const size_t count = std::min<size_t>(thread.recordCount, board::kRecordsPerThread);
+  const std::span records(board::get().records[index_], count);
+  for (const board::Record& record : records) {
+    try {
+      abandonLease(caller_, record);
+    } catch (const Error&) {
+      // The vector has ended meanwhile.
+    }
+  }
+  // Only now: a lease that lies inside another's range must not end before that range is poisoned.
+  for (board::Record& record : records) record.key = 0;
+  thread.recordCount = 0;
+  thread.blockedTicket = 0;
+  thread.token = 0;
+  finishDisposals();
+
+  auto& places = immortal<Places>();
+  Lock lock(places.mutex);
+  places.taken[index_] = false;
+}
+
+}  // namespace uvec

@@ -1,0 +1,27 @@
+// A JavaScript thread's place on the board. Its end runs in the environment's cleanup hook, which even a terminated
+// worker gets to, after its last statement. So what a thread leaves behind is cleared in one step that cannot be cut.
+#pragma once
+
+#include "device/caller.h"
+
+namespace uvec {
+
+class Membership : Immovable {
+ public:
+  // Throws LIMIT.
+  Membership(Caller& caller, int nodeThreadId);
+  // Fences the work queued under the thread's leases, poisons what it was writing, ends its leases and voids its
+  // token, which lets the other threads take over its locks.
+  ~Membership();
+
+  size_t index() const { return index_; }
+
+ private:
+  Caller& caller_;
+  size_t index_;
+};
+
+// Records the work that another library has queued on the caller's stream under a lease.
+void fenceLease(Caller& caller, const std::shared_ptr<class Vector>& vector, Range range, int device, bool wrote);
+
+}  // namespace uvec

@@ -1,0 +1,184 @@
+#include "residency/registry.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "common/error.h"
+#include "common/executor.h"
+
+namespace uvec {
+namespace {
+
+using board::Header;
+using board::kMaxVectors;
+
+constexpr size_t kGenerations = size_t{1} << 30;
+constexpr size_t kMaxAnchors = size_t{1} << 28;  // those of disposed vectors last until a collection
+
+int32_t liveState(size_t id) { return static_cast<int32_t>(id / kMaxVectors << 1); }
+
+struct Registry {
+  VectorPtr find(size_t id) const {
+    const size_t slot = id % kMaxVectors;
+    return slot < vectors.size() && vectors[slot] && vectors[slot]->id == id ? vectors[slot] : nullptr;
+  }
+
+  std::mutex mutex;
+  std::vector<VectorPtr> vectors;
+  std::vector<size_t> freeIds;   // the last id of each free slot
+  std::set<size_t> disposedIds;  // waiting for leases to end
+
+  Pages anchorBytes{kMaxAnchors, true};
+  std::vector<size_t> anchoredIds;
+  std::vector<uint32_t> freeAnchors;
+  std::vector<size_t> abandonedIds;
+  std::mutex abandonedMutex;  // held while they are ended, so that whoever is short of memory can wait for that
+};
+
+void endVector(size_t id) {
+  auto& registry = immortal<Registry>();
+  Lock lock(registry.mutex);
+  const VectorPtr vector = registry.find(id);
+  if (!vector) return;
+  registry.vectors[vector->slot()] = nullptr;
+  registry.disposedIds.erase(id);
+  lock.unlock();
+  vector->destroy();
+  lock.lock();
+  registry.freeIds.push_back(id);
+}
+
+bool isLeased(size_t id) {
+  board::Board& shared = board::get();
+  const size_t slot = id % kMaxVectors;
+  const uint32_t interested = shared.headers[slot].interested;
+  const size_t threads = std::min<size_t>(shared.globals.threadCount, board::kMaxThreads);
+  for (size_t thread = 0; thread < threads; ++thread) {
+    if (!(interested >> thread % 32 & 1)) continue;
+    const size_t count = std::min<size_t>(shared.threads[thread].recordCount, board::kRecordsPerThread);
+    for (size_t index = 0; index < count; ++index) {
+      const board::Record& record = shared.records[thread][index];
+      const uint32_t key = record.key;
+      if (key >> board::Record::kSlotShift == slot && key & board::Record::kGranted && record.state == liveState(id)) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+VectorPtr registerVector(const Caller& creator, size_t length, size_t capacity, Mirror first) {
+  auto& registry = immortal<Registry>();
+  Lock lock(registry.mutex);
+  size_t id = registry.vectors.size();
+  if (!registry.freeIds.empty()) {
+    id = registry.freeIds.back();
+    registry.freeIds.pop_back();
+  } else if (id < kMaxVectors) {
+    registry.vectors.emplace_back();
+  } else {
+    fail("LIMIT", kMaxVectors, " vectors are alive, which is the limit. Dispose some, or use views of larger ones.");
+  }
+  id = id / kMaxVectors + 1 < kGenerations ? id + kMaxVectors : id % kMaxVectors + kMaxVectors;
+
+  auto vector = std::make_shared<Vector>(id, creator, length, capacity, std::move(first));
+  vector->header().owner = 0;
+  vector->header().state = liveState(id);
+  vector->header().bumpEpoch();
+  return registry.vectors[vector->slot()] = vector;
+}
+
+VectorPtr findVector(size_t id) {
+  auto& registry = immortal<Registry>();
+  Lock lock(registry.mutex);
+  return registry.find(id);
+}
+
+size_t liveVectors() {
+  auto& registry = immortal<Registry>();
+  Lock lock(registry.mutex);
+  return registry.vectors.size() - registry.freeIds.size();
+}
+
+void disposeVector(size_t id) {
+  auto& registry = immortal<Registry>();
+  Lock lock(registry.mutex);
+  const VectorPtr vector = registry.find(id);
+  if (!vector) return;
+  // In this order: a lease that the scan misses sees the new epoch, and one that it finds sees the new state
+  // when it ends.
+  vector->header().state = liveState(id) | Header::kDisposed;
+  vector->header().bumpEpoch();
+  if (isLeased(id)) {
+    registry.disposedIds.insert(id);
+    return;
+  }
+  lock.unlock();
+  endVector(id);
+}
+
+void finishDisposal(size_t slot) {
+  auto& registry = immortal<Registry>();
+  Lock lock(registry.mutex);
+  if (slot >= registry.vectors.size() || !registry.vectors[slot]) return;
+  const size_t id = registry.vectors[slot]->id;
+  if (!registry.disposedIds.contains(id) || isLeased(id)) return;
+  lock.unlock();
+  endVector(id);
+}
+
+void finishDisposals() {
+  auto& registry = immortal<Registry>();
+  Lock lock(registry.mutex);
+  const auto ids = registry.disposedIds;
+  lock.unlock();
+  for (const size_t id : ids) finishDisposal(id % kMaxVectors);
+}
+
+std::byte* createAnchor(size_t id) {
+  auto& registry = immortal<Registry>();
+  Lock lock(registry.mutex);
+  size_t index = registry.anchoredIds.size();
+  if (!registry.freeAnchors.empty()) {
+    index = registry.freeAnchors.back();
+    registry.freeAnchors.pop_back();
+  } else if (index < kMaxAnchors) {
+    registry.anchoredIds.emplace_back();
+  } else {
+    fail("LIMIT", "the program still refers to ", kMaxAnchors, " vectors, disposed or not, which is the limit.");
+  }
+  registry.anchoredIds[index] = id;
+  return registry.anchorBytes.data() + index;
+}
+
+size_t anchoredVector(const void* anchor) {
+  auto& registry = immortal<Registry>();
+  const size_t index = toAddress(anchor) - toAddress(registry.anchorBytes.data());
+  Lock lock(registry.mutex);
+  return index < registry.anchoredIds.size() ? registry.anchoredIds[index] : 0;
+}
+
+void dropAnchor(const void* anchor) {
+  auto& registry = immortal<Registry>();
+  const size_t index = toAddress(anchor) - toAddress(registry.anchorBytes.data());
+  Lock lock(registry.mutex);
+  const size_t id = std::exchange(registry.anchoredIds[index], 0);
+  registry.freeAnchors.push_back(index);
+  if (!registry.find(id)) return;
+  registry.abandonedIds.push_back(id);
+  if (registry.abandonedIds.size() == 1) post(endAbandonedVectors);
+}
+
+void endAbandonedVectors() {
+  auto& registry = immortal<Registry>();
+  Lock ending(registry.abandonedMutex);
+  Lock lock(registry.mutex);
+  const auto ids = std::exchange(registry.abandonedIds, {});
+  lock.unlock();
+  for (const size_t id : ids) endVector(id);
+}
+
+}  // namespace uvec

@@ -1,0 +1,117 @@
+#include "residency/vector.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "common/error.h"
+
+namespace uvec {
+
+void failDisposed() { fail("DISPOSED", "the vector has been disposed by its owner."); }
+
+Vector::Vector(size_t vectorId, const Caller& creator, size_t length, size_t capacity, Mirror first)
+    : id(vectorId),
+      extents(capacity, first.allocation ? maskOf(first.device()) : 0),
+      length_(length),
+      capacity_(capacity),
+      charge_(creator.charge) {
+  if (first.allocation) addMirror(std::move(first));
+  ++header().hostVersion;
+  header().byteLength = static_cast<double>(length);
+  publish();
+}
+
+Lock Vector::lock() {
+  Lock held(mutex_);
+  if (destroyed_) failDisposed();
+  if (const uint32_t losses = Gpu::lossCount(); std::exchange(lossesSeen_, losses) != losses) {
+    for (size_t index = mirrors_.size(); index-- > 0;) {
+      const Gpu* gpu = mirrors_[index].allocation->memory().gpu;
+      if (gpu && gpu->lost()) dropMirror(gpu->device);
+    }
+  }
+  return held;
+}
+
+void Vector::destroy() {
+  Lock held(mutex_);
+  while (!mirrors_.empty()) dropMirror(mirrors_.back().device());
+  extents = {};
+  destroyed_ = true;
+}
+
+void Vector::checkRange(Range range) const {
+  if (range.begin > range.end || range.end > capacity_) {
+    fail("RANGE", "bytes ", range.begin, " to ", range.end, " are outside a vector of ", capacity_, " bytes.");
+  }
+}
+
+const Mirror* Vector::mirror(int device) const {
+  const auto found = std::ranges::find(mirrors_, device, &Mirror::device);
+  return found == mirrors_.end() ? nullptr : &*found;
+}
+
+const Mirror* Vector::ensureMirror(Caller& caller, int device) {
+  if (const Mirror* existing = mirror(device)) return existing;
+  auto allocation = Allocation::create(caller, device, capacity_);
+  if (!allocation) return nullptr;
+  addMirror({std::move(allocation)});
+  return &mirrors_.back();
+}
+
+void Vector::addMirror(Mirror added) {
+  countMirror(added.device(), 1);
+  *charge_ += capacity_;
+  mirrors_.push_back(std::move(added));
+}
+
+void Vector::dropMirror(int device) {
+  const auto found = std::ranges::find(mirrors_, device, &Mirror::device);
+  if (found == mirrors_.end()) return;
+  extents.forEach({0, capacity_}, [&](Range, Extent& extent) {
+    extent.valid &= ~maskOf(device);
+    std::erase_if(extent.uses, [&](const Use& use) {
+      if (use.device == device) found->allocation->outlast(use.event);
+      return use.device == device;
+    });
+  });
+  mirrors_.erase(found);
+  countMirror(device, -1);
+  *charge_ -= capacity_;
+  if (device == kHost) ++header().hostVersion;
+  publish();
+}
+
+void Vector::noteFailure(Extent& extent, const Use& use) {
+  if (!use.writes) return;
+  extent.valid &= ~maskOf(use.device);
+  if (const auto error = use.event->error()) failure_ = error;
+}
+
+void Vector::reportFailure() {
+  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+}
+
+void Vector::setPoisoned(Range range, bool poisoned) {
+  extents.update(range, [&](Extent& extent) { extent.poisoned = poisoned; });
+  publish();
+}
+
+void Vector::publish() {
+  using board::Header;
+  int32_t summary = 0;
+  if (const Extent* extent = extents.sole(length_); extent && !extent->poisoned) {
+    bool hostUsed = false, hostWritten = false;
+    for (const Use& use : extent->uses) {
+      hostUsed |= use.device == kHost;
+      hostWritten |= use.device == kHost && use.writes;
+    }
+    summary = Header::kUniform | extent->valid;
+    if (extent->valid & maskOf(kHost) && !hostWritten) summary |= Header::kHostReadable;
+    if (extent->valid == maskOf(kHost) && !hostUsed) summary |= Header::kHostWritable;
+  }
+  // Readers on other cores keep this cache line for as long as nothing is stored in it.
+  if (header().summary != summary) header().summary = summary;
+}
+
+}  // namespace uvec

@@ -1,0 +1,85 @@
+// The native half of a vector: its mirrors, and which parts of them are valid. Leases decide who may touch what;
+// this only records it. Everything but `id` is guarded by the mutex that `lock` takes.
+#pragma once
+
+#include "memory/allocation.h"
+#include "residency/board.h"
+#include "residency/extents.h"
+
+namespace uvec {
+
+struct Mirror {
+  std::shared_ptr<Allocation> allocation;
+  size_t offset = 0;
+
+  int device() const { return allocation->device; }
+  uint64_t address() const { return allocation->memory().address + offset; }
+};
+
+struct Transfers {
+  struct Tally {
+    uint64_t count = 0, bytes = 0;
+  } toHost, toDevice;
+};
+
+class Vector : Immovable {
+ public:
+  // All of it counts as valid on the device of `first`, which is empty if there is no capacity.
+  Vector(size_t vectorId, const Caller& creator, size_t length, size_t capacity, Mirror first);
+
+  // Throws DISPOSED. Drops the mirrors of GPUs that have been lost.
+  Lock lock();
+  // Frees the mirrors as soon as their queued work has ended.
+  void destroy();
+
+  size_t slot() const { return id % board::kMaxVectors; }
+  board::Header& header() const { return board::get().headers[slot()]; }
+  size_t length() const { return length_; }
+  size_t capacity() const { return capacity_; }
+  void checkRange(Range range) const;
+
+  const Mirror* mirror(int device) const;
+  // Null while the caller is blocked.
+  const Mirror* ensureMirror(Caller& caller, int device);
+  void dropMirror(int device);
+
+  // Forgets the uses that have ended; a write that failed leaves its mirror stale. The driver is asked only about
+  // those for which `matters` is true.
+  template <class Matters>
+  void settle(Extent& extent, Matters&& matters) {
+    std::erase_if(extent.uses, [&](const Use& use) {
+      const Event::State state = matters(use) ? use.event->poll() : use.event->known();
+      if (state == Event::State::Failed) noteFailure(extent, use);
+      return state != Event::State::Pending;
+    });
+  }
+  // Throws, once, what a failed job on this vector threw.
+  void reportFailure();
+
+  void setPoisoned(Range range, bool poisoned);
+  // Tells the header what the extents now say. Every change of them ends with this.
+  void publish();
+
+  const size_t id;  // generation * kMaxVectors + slot
+  ExtentMap extents;
+  Transfers transfers;
+
+ private:
+  void addMirror(Mirror added);
+  void noteFailure(Extent& extent, const Use& use);
+
+  std::mutex mutex_;
+  size_t length_;
+  size_t capacity_;
+  std::vector<Mirror> mirrors_;
+  std::shared_ptr<std::atomic<int64_t>> charge_;
+  std::exception_ptr failure_;
+  uint32_t lossesSeen_ = 0;
+  bool destroyed_ = false;
+};
+
+using VectorPtr = std::shared_ptr<Vector>;
+
+[[noreturn]] void failDisposed();
+
+}  // namespace uvec

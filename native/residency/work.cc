@@ -1,0 +1,130 @@
+#include "residency/work.h"
+
+#include <algorithm>
+
+#include "common/error.h"
+
+namespace uvec {
+namespace {
+
+void checkReadable(const Extent& extent, Range part) {
+  if (extent.poisoned) {
+    fail("POISONED", "bytes ", part.begin, " to ", part.end,
+         " of the vector were left half written. Overwrite them, or accept them as they are with clearPoison().");
+  }
+  if (extent.valid == 0) {
+    fail("DEVICE_LOST", "bytes ", part.begin, " to ", part.end,
+         " of the vector were valid only on a GPU that has been lost. Overwrite them.");
+  }
+}
+
+}  // namespace
+
+Work::Work(Caller& caller, std::vector<Operand> list) : operands(std::move(list)), caller_(caller) {
+  // In the order of their ids, each once.
+  for (size_t locked = 0;;) {
+    const VectorPtr* next = nullptr;
+    for (const Operand& operand : operands) {
+      if (operand.vector->id > locked && (!next || operand.vector->id < (*next)->id)) next = &operand.vector;
+    }
+    if (!next) break;
+    locks_.emplace_back(*next, (*next)->lock());
+    locked = (*next)->id;
+  }
+  for (const Operand& operand : operands) operand.vector->checkRange(operand.range);
+}
+
+void Work::conflictWith(const EventPtr& event, const Gpu* gpu) {
+  // Only this thread can tell whether another device's work succeeded.
+  addEvent(gpu && event->gpu() == gpu ? conflicts_ : caller_.blockers, event);
+}
+
+Status Work::inspect(Operand& operand, Gpu* gpu, const Stream* ownStream) {
+  Vector& vector = *operand.vector;
+  const bool needsContents = operand.mode == Mode::Read || operand.mode == Mode::Write;
+  const auto conflicts = [&](const Use& use) {
+    const bool inOrder = ownStream && use.event->stream() == ownStream;
+    return use.device == operand.device && (use.writes || operand.mode != Mode::Read) && !inOrder;
+  };
+  bool stale = false;
+  vector.extents.forEach(operand.range, [&](Range part, Extent& extent) {
+    vector.settle(extent, [&](const Use& use) { return !gpu || conflicts(use); });
+    if (needsContents) {
+      vector.reportFailure();
+      checkReadable(extent, part);
+      stale |= !(extent.valid & maskOf(operand.device));
+    }
+    for (const Use& use : extent.uses) {
+      if (conflicts(use)) conflictWith(use.event, gpu);
+    }
+  });
+  vector.publish();
+  return stale ? Status::Stale : Status::Done;
+}
+
+Status Work::prepare(Gpu* gpu, const Stream* ownStream) {
+  conflicts_.clear();
+  bool stale = false;
+  for (Operand& operand : operands) stale |= inspect(operand, gpu, ownStream) == Status::Stale;
+  if (stale) return Status::Stale;
+
+  for (Operand& operand : operands) {
+    if (operand.range.empty()) continue;
+    const Mirror* mirror = operand.vector->ensureMirror(caller_, operand.device);
+    if (!mirror) return Status::Busy;
+    operand.mirror = *mirror;
+    if (const EventPtr birth = mirror->allocation->birth()) conflictWith(birth, gpu);
+  }
+  if (!caller_.blockers.empty()) return Status::Busy;
+  if (gpu) gpu->bind();
+  return Status::Done;
+}
+
+Stream* Work::prepareOnStream(int device, Status& status) {
+  status = Status::Busy;
+  Gpu* gpu = caller_.use(device);
+  if (!gpu) return nullptr;
+  Stream& stream = caller_.stream(*gpu);
+  caller_.blockOn(stream.backlog());
+  status = prepare(gpu, &stream);
+  if (status != Status::Done) return nullptr;
+  order(stream);
+  return &stream;
+}
+
+Stream& Work::copyStream(Gpu& gpu, Direction direction, Lock& lock) {
+  gpu.bind();
+  Stream& stream = conflicts_.empty() ? gpu.streams().copies(direction) : gpu.streams().siding(lock);
+  order(stream);
+  return stream;
+}
+
+void Work::order(Stream& stream) {
+  for (const EventPtr& event : conflicts_) stream.wait(*event);
+}
+
+void Work::commit(const EventPtr& event) {
+  for (const Operand& operand : operands) {
+    if (operand.mode == Mode::Read && !event) continue;
+    operand.vector->extents.update(operand.range, [&](Extent& extent) {
+      if (operand.mode == Mode::Refresh) {
+        extent.valid |= maskOf(operand.device);
+      } else if (operand.mode != Mode::Read) {
+        extent.valid = maskOf(operand.device);
+        extent.poisoned = false;
+      }
+      if (event) extent.add({event, operand.device, operand.mode != Mode::Read});
+    });
+    operand.vector->publish();
+  }
+}
+
+void Work::addUses(const EventPtr& event) {
+  for (const Operand& operand : operands) {
+    const Use use{event, operand.device, operand.mode != Mode::Read};
+    operand.vector->extents.update(operand.range, [&](Extent& extent) { extent.add(use); });
+    operand.vector->publish();
+  }
+}
+
+}  // namespace uvec

@@ -1,0 +1,61 @@
+// One step on some vectors that no other thread can see half done: checking that the operands are ready, queuing
+// something, and recording its event and the new validity. It holds the vectors' mutexes while it lasts.
+#pragma once
+
+#include <span>
+
+#include "residency/vector.h"
+
+namespace uvec {
+
+enum class Mode {
+  Read,
+  Write,
+  Overwrite,
+  Refresh,  // brings a stale mirror up to date, and leaves the others valid
+};
+
+struct Operand {
+  VectorPtr vector;
+  Range range;
+  int device;
+  Mode mode;
+  Mirror mirror{};  // found by `prepare`; none for an empty range
+
+  uint64_t address() const { return mirror.allocation ? mirror.address() + range.begin : 0; }
+};
+
+class Work : Immovable {
+ public:
+  Work(Caller& caller, std::vector<Operand> list);
+
+  // Checks that the operands are valid, making mirrors for those that need not be, and finds the queued work that
+  // conflicts with them. That of `gpu` is left to a stream; any other blocks the caller. With no `gpu` the
+  // operands are ready for this thread to touch. Throws POISONED or DEVICE_LOST.
+  Status prepare(Gpu* gpu, const Stream* ownStream = nullptr);
+  // `prepare` for the caller's compute stream. Gives it, ordered after the conflicting work, if `status` is Done.
+  Stream* prepareOnStream(int device, Status& status);
+
+  // After `prepare`: a stream for copies, ordered after the conflicting work. Keep `lock` until they are queued.
+  Stream& copyStream(Gpu& gpu, Direction direction, Lock& lock);
+
+  // Records the validity that the work leads to, and its event if it is still to run.
+  void commit(const EventPtr& event);
+  // Records only the event: that of work queued by somebody else, under a lease.
+  void addUses(const EventPtr& event);
+  // Lets other threads at the vectors. The operands' memory stays for as long as this object does.
+  void unlock() { locks_.clear(); }
+
+  std::vector<Operand> operands;
+
+ private:
+  void order(Stream& stream);
+  Status inspect(Operand& operand, Gpu* gpu, const Stream* ownStream);
+  void conflictWith(const EventPtr& event, const Gpu* gpu);
+
+  Caller& caller_;
+  std::vector<std::pair<VectorPtr, Lock>> locks_;
+  Events conflicts_;
+};
+
+}  // namespace uvec
