@@ -1,0 +1,80 @@
+// A range of a vector that an operation needs, and how it needs it.
+import { OPERAND_NUMBERS } from '../device/native.js';
+import { fail } from '../errors/error.js';
+import { OVERWRITES, WRITES } from './board.js';
+import type { Storage } from './storage.js';
+
+export const READ = 0;
+export const WRITE = 1;
+export const OVERWRITE = 2;
+export type Mode = typeof READ | typeof WRITE | typeof OVERWRITE;
+
+export const MODE_NAMES = ['read', 'write', 'overwrite'] as const;
+export type ModeName = (typeof MODE_NAMES)[number];
+
+/** As an end: the vector's length, whatever it is when the lease is granted. */
+export const TO_LENGTH = -1;
+
+export const NO_RECORD = -1;
+
+export class Claim {
+  readonly storage: Storage;
+  readonly mode: Mode;
+  /** The range in bytes, as of the last `resolve`. */
+  begin: number;
+  end: number;
+  record = NO_RECORD;
+  /** The epoch in which it was granted. */
+  epoch = 0;
+  readonly #wantedEnd: number;
+
+  constructor(storage: Storage, begin: number, end: number, mode: Mode) {
+    this.storage = storage;
+    this.mode = mode;
+    this.begin = begin;
+    this.end = end;
+    this.#wantedEnd = end;
+  }
+
+  get bytes(): number {
+    return this.end - this.begin;
+  }
+
+  /** Its records' key, without GRANTED or ANNOUNCED. */
+  get key(): number {
+    return this.storage.key | (this.mode === READ ? 0 : WRITES) | (this.mode === OVERWRITE ? OVERWRITES : 0);
+  }
+
+  /** Fits the range to the vector as it is now. Throws DISPOSED or RANGE. */
+  resolve(): this {
+    const { byteLength } = this.storage;
+    this.storage.checkAlive();
+    this.end = this.#wantedEnd === TO_LENGTH ? byteLength : this.#wantedEnd;
+    if (this.end > byteLength) {
+      fail('RANGE', `the range ends at byte ${this.end}, but the vector has been shortened to ${byteLength} bytes.`);
+    }
+    return this;
+  }
+
+  /** The same for claims that always meet the same conflicts. */
+  toString(): string {
+    return `${this.storage.id} ${this.begin} ${this.#wantedEnd} ${this.mode}`;
+  }
+}
+
+let operands = new Float64Array(16 * OPERAND_NUMBERS);
+
+/** The claims as the addon takes them. The array is good until the next call. */
+export function toOperands(claims: readonly Claim[], addressOffsets?: readonly number[]): Float64Array {
+  if (operands.length < claims.length * OPERAND_NUMBERS) operands = new Float64Array(claims.length * OPERAND_NUMBERS);
+  for (let index = 0; index < claims.length; index++) {
+    const { storage, begin, end, mode } = claims[index];
+    const at = index * OPERAND_NUMBERS;
+    operands[at] = storage.id;
+    operands[at + 1] = begin;
+    operands[at + 2] = end;
+    operands[at + 3] = mode;
+    operands[at + 4] = addressOffsets?.[index] ?? 0;
+  }
+  return operands;
+}

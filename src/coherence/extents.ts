@@ -1,0 +1,88 @@
+// What is valid where, and what follows from that: where an operation runs, and where a copy comes from.
+import { DEVICE_COUNT, HOST } from '../device/devices.js';
+import { native } from '../device/native.js';
+import { SUMMARY, UNIFORM, words } from './board.js';
+import type { Storage } from './storage.js';
+
+export const HOST_BIT: number = 1 << HOST;
+export const ALL_DEVICES: number = (1 << DEVICE_COUNT) - 1;
+const POISONED = 1 << 30;
+
+export interface ByteRange {
+  readonly storage: Storage;
+  readonly begin: number;
+  readonly end: number;
+}
+
+export interface Extent {
+  readonly begin: number;
+  readonly end: number;
+  /** A mask of devices. It counts work that is still queued. */
+  readonly valid: number;
+  /** The devices where queued work may still be writing it. */
+  readonly written: number;
+  readonly poisoned: boolean;
+}
+
+let described = new Float64Array(3 * 64);
+
+export function extentsOf({ storage, begin, end }: ByteRange): Extent[] {
+  let count = native.describe(storage.id, begin, end, described);
+  while (count * 3 > described.length) {
+    described = new Float64Array(count * 6);
+    count = native.describe(storage.id, begin, end, described);
+  }
+  const extents: Extent[] = [];
+  for (let at = 0; at < count * 3; at += 3) {
+    extents.push({
+      begin: at === 0 ? begin : described[at - 3],
+      end: described[at],
+      valid: described[at + 1] & ALL_DEVICES,
+      written: described[at + 2],
+      poisoned: (described[at + 1] & POISONED) !== 0,
+    });
+  }
+  return extents;
+}
+
+export function devicesIn(mask: number): number[] {
+  const devices: number[] = [];
+  for (let left = mask; left !== 0; left &= left - 1) devices.push(lowestDevice(left));
+  return devices;
+}
+
+function lowestDevice(mask: number): number {
+  return 31 - Math.clz32(mask & -mask);
+}
+
+/** The devices that hold all of the range. */
+export function validMask(range: ByteRange): number {
+  if (range.begin === range.end) return HOST_BIT;
+  return extentsOf(range).reduce((mask, { valid, poisoned }) => (poisoned ? 0 : mask & valid), ALL_DEVICES);
+}
+
+/** The mirror to read from: one that is ready, the host first. For lost data it is the host, which reports that. */
+export function sourceOf({ valid, written }: Pick<Extent, 'valid' | 'written'>): number {
+  return lowestDevice(valid & ~written || valid & ~HOST_BIT || HOST_BIT);
+}
+
+const weights = new Float64Array(DEVICE_COUNT);
+
+/** The GPU that holds most of the ranges' valid bytes, if any holds some. */
+export function busiestGpu(ranges: readonly ByteRange[]): number | undefined {
+  let best = HOST;
+  const weigh = (valid: number, bytes: number): void => {
+    for (let left = valid & ALL_DEVICES & ~HOST_BIT; left !== 0; left &= left - 1) {
+      const device = lowestDevice(left);
+      weights[device] += bytes;
+      if (weights[device] > weights[best]) best = device;
+    }
+  };
+  weights.fill(0);
+  for (const range of ranges) {
+    const summary = words[range.storage.header + SUMMARY];
+    if (summary & UNIFORM) weigh(summary, range.end - range.begin);
+    else for (const { valid, begin, end } of extentsOf(range)) weigh(valid, end - begin);
+  }
+  return best === HOST ? undefined : best;
+}

@@ -1,0 +1,74 @@
+// Leases under which code that is not the library's runs: a callback, a `cpu` function, another CUDA library.
+import { HOST } from '../device/devices.js';
+import { DONE, native, type Status } from '../device/native.js';
+import type { Steps, Wait } from '../device/steps.js';
+import { acquire } from './acquire.js';
+import { DIRTY, HOST_READABLE, HOST_WRITABLE, STREAM_DEVICE, SUMMARY, words } from './board.js';
+import { type Claim, OVERWRITE, READ, toOperands } from './claim.js';
+import { whenFresh } from './refresh.js';
+import { Request } from './request.js';
+
+function isReadyOnHost({ storage, mode }: Claim): boolean {
+  return (Atomics.load(words, storage.header + SUMMARY) & (mode === READ ? HOST_READABLE : HOST_WRITABLE)) !== 0;
+}
+
+export class Opening extends Request {
+  readonly device: number;
+  /** The code queues work on this thread's stream, instead of touching the memory itself. */
+  readonly onStream: boolean;
+
+  constructor(claims: readonly Claim[], device: number, onStream: boolean, blocking: boolean) {
+    super(claims, blocking);
+    this.device = device;
+    this.onStream = onStream && device !== HOST;
+  }
+
+  /** The short way, with no native call, for host ranges that are free and ready. If it fails, go on with `open`. */
+  tryOpen(): boolean {
+    try {
+      if (this.device !== HOST || !this.tryGrant(false) || !this.claims.every(isReadyOnHost)) return false;
+    } catch (error) {
+      this.release();
+      throw error;
+    }
+    this.#markRunning(true);
+    return true;
+  }
+
+  /** `admit` may hold the opening up, or refuse it, before anything has changed. */
+  open(wait: Wait, admit?: () => Status): Steps<void> {
+    const { claims, device } = this;
+    const call = (): Status => {
+      let status = admit?.() ?? DONE;
+      if (status !== DONE) return status;
+      // First, since an overwrite counts as valid from the moment that it is opened.
+      this.#markRunning(true);
+      status = native.open(device, toOperands(claims), claims.length, this.onStream);
+      if (status !== DONE) this.#markRunning(false);
+      return status;
+    };
+    return acquire(this, device, wait, () => whenFresh(claims, device, this.blocking, call));
+  }
+
+  /** Ends the lease. `failed` poisons what was to be overwritten, and `aborted` all that was to be written. */
+  close(ending: 'done' | 'failed' | 'aborted'): void {
+    try {
+      for (const { storage, begin, end, mode } of this.claims) {
+        if (this.onStream) native.fence(storage.id, begin, end, this.device, mode !== READ);
+        if (ending === 'aborted' ? mode !== READ : ending === 'failed' && mode === OVERWRITE) {
+          native.setPoisoned(storage.id, begin, end, true);
+        }
+      }
+    } finally {
+      this.release();
+    }
+  }
+
+  /** Only this thread's own end reads these marks, so they need no atomics. */
+  #markRunning(running: boolean): void {
+    for (const { record, mode } of this.claims) {
+      if (mode !== READ) words[record] = running ? words[record] | DIRTY : words[record] & ~DIRTY;
+      if (this.onStream) words[record + STREAM_DEVICE] = running ? this.device : 0;
+    }
+  }
+}

@@ -1,0 +1,142 @@
+// A request for a lease on one or several ranges, which is granted all at once or not at all.
+//
+//   new         no records
+//   announced   it holds nothing. Its records hold back younger conflicting requests for `holdMs`, then stand down
+//               for as long. Only its own thread renews them, doubling both, so a frozen waiter hangs nobody.
+//   granted     its records exclude conflicting leases
+import { now } from '../device/steps.js';
+import { ANNOUNCED, bumpEpoch, EPOCH, GRANTED, INTERESTED, TICKET, takeTicket, words } from './board.js';
+import { type Claim, NO_RECORD, READ } from './claim.js';
+import { clashes, findObstacle, type Seeker, THREAD_BIT } from './conflicts.js';
+import { lock, unlock } from './locks.js';
+import { afterLease, dropRecord, publish, takeRecord } from './records.js';
+
+const FIRST_HOLD_MS = 10;
+
+/** Each once, in slot order, which is the order for locking them. */
+function headersOf(claims: readonly Claim[]): number[] {
+  const headers: number[] = [];
+  for (const { storage } of claims) {
+    if (headers.includes(storage.header)) continue;
+    let at = headers.length;
+    for (; at > 0 && headers[at - 1] > storage.header; at--) headers[at] = headers[at - 1];
+    headers[at] = storage.header;
+  }
+  return headers;
+}
+
+export class Request implements Seeker {
+  readonly claims: readonly Claim[];
+  readonly blocking: boolean;
+  ticket = 0;
+  overtook = false;
+  granted = false;
+  /** After a refusal: the record that was in the way, and the claim that it was in the way of. */
+  obstacle = NO_RECORD;
+  obstructed: Claim | undefined;
+  readonly #headers: readonly number[];
+  #holdMs = 0;
+  #holdsUntil = 0;
+
+  constructor(claims: readonly Claim[], blocking: boolean) {
+    this.claims = claims;
+    this.blocking = blocking;
+    this.#headers = claims.length === 1 ? [claims[0].storage.header] : headersOf(claims);
+  }
+
+  /** Takes the lease if nothing is in the way. Otherwise, with `announce`, it takes or keeps its place in line. */
+  tryGrant(announce: boolean): boolean {
+    if (announce && this.#stillObstructed()) return false;
+    for (const claim of this.claims) {
+      if (claim.record === NO_RECORD) claim.record = takeRecord(claim.storage);
+    }
+    for (const header of this.#headers) lock(header);
+    try {
+      // The addon disposes and resizes without the lock, but it bumps the epoch after it has.
+      do this.#decide(announce);
+      while (this.granted && this.#epochMoved());
+    } finally {
+      for (const header of this.#headers) unlock(header);
+    }
+    return this.granted;
+  }
+
+  /** Gives the lease up and keeps a place in line, for a wait that the event loop has to end. */
+  suspend(): void {
+    this.#renewHold();
+    this.#publish(ANNOUNCED);
+    this.granted = false;
+    for (const { storage } of this.claims) afterLease(storage);
+  }
+
+  /** Ends the lease, or the wait for it. */
+  release(): void {
+    this.granted = false;
+    for (const claim of this.claims) {
+      if (claim.record === NO_RECORD) continue;
+      dropRecord(claim.record, claim.storage);
+      claim.record = NO_RECORD;
+    }
+  }
+
+  #decide(announce: boolean): void {
+    const { claims } = this;
+    const retracting = this.granted;
+    this.granted = false;
+    for (const claim of claims) {
+      if (retracting) Atomics.store(words, claim.record, 0);
+      if (claim.mode !== READ) bumpEpoch(claim.storage.header);
+    }
+    for (const claim of claims) {
+      const { header } = claim.storage;
+      claim.epoch = Atomics.load(words, header + EPOCH);
+      claim.resolve();
+      words[header + INTERESTED] |= THREAD_BIT;
+    }
+    this.overtook = false;
+    for (const claim of claims) {
+      this.obstacle = findObstacle(claim, this);
+      if (this.obstacle === NO_RECORD) continue;
+      this.obstructed = claim;
+      if (!announce) return;
+      if (this.#renewalIsDue()) this.#renewHold();
+      this.#publish(ANNOUNCED);
+      return;
+    }
+    this.#publish(GRANTED);
+    this.granted = true;
+  }
+
+  #epochMoved(): boolean {
+    for (const { storage, epoch } of this.claims) {
+      if (Atomics.load(words, storage.header + EPOCH) !== epoch) return true;
+    }
+    return false;
+  }
+
+  #publish(flag: number): void {
+    const until = flag === ANNOUNCED ? this.#holdsUntil | 0 : 0;
+    for (const { record, key, storage, begin, end } of this.claims) {
+      words[record + TICKET] = this.ticket;
+      publish(record, key | flag, storage.state, begin, end, until);
+    }
+  }
+
+  #renewalIsDue(): boolean {
+    return now() >= this.#holdsUntil + this.#holdMs;
+  }
+
+  #renewHold(): void {
+    this.ticket ||= takeTicket();
+    this.#holdMs = this.#holdMs * 2 || FIRST_HOLD_MS;
+    this.#holdsUntil = now() + this.#holdMs;
+  }
+
+  /** Spares the locks and the scan when a waiter wakes for nothing. */
+  #stillObstructed(): boolean {
+    const { obstacle, obstructed } = this;
+    if (obstacle === NO_RECORD || !obstructed || !(Atomics.load(words, obstacle) & GRANTED)) return false;
+    if (this.#renewalIsDue() || this.claims.some(({ storage }) => storage.disposed)) return false;
+    return clashes(obstacle, obstructed.key, obstructed.begin, obstructed.end);
+  }
+}

@@ -1,0 +1,60 @@
+// Waiting for what stood in the way of a native call, and making the call again.
+import { fail, isError } from '../errors/error.js';
+import { BUSY, crowdedDevices, native, type Status, watchers } from './native.js';
+import { now, pause, type Steps, type Wait } from './steps.js';
+
+/** How long a native wait lasts at most, and so how late `terminate()` takes effect. */
+const SLICE_MS = 10;
+/** Queued work always gets this long, so that `timeoutMs: 0` does not fail on the small copy that it started. */
+const GRACE_MS = 25;
+
+let lastKey = 0;
+
+function block(limitMs: number): boolean {
+  if (native.waitForBlockers(SLICE_MS, 0)) return true;
+  const start = now() - SLICE_MS;
+  for (let waited = SLICE_MS; waited < limitMs; waited = now() - start) {
+    if (native.waitForBlockers(Math.min(SLICE_MS, limitMs - waited), waited)) return true;
+  }
+  return false;
+}
+
+function watch(wake: () => void): () => void {
+  const key = ++lastKey;
+  native.watchBlockers(key);
+  watchers.set(key, wake);
+  return () => {
+    watchers.delete(key);
+    native.unwatch(key);
+  };
+}
+
+/** To follow a call that returned BUSY, before any other that returns a Status. */
+export function* awaitBlockers(wait: Wait): Steps<void> {
+  // Starting a GPU, pinning and compiling always end, and no other thread is to blame for them.
+  const setUpStart = wait.timeoutMs !== Infinity && native.blockedOnSetUp() ? now() : undefined;
+  const limitMs = setUpStart === undefined ? Math.max(wait.remainingMs(), GRACE_MS) : Infinity;
+  if (!(wait.blocking ? block(limitMs) : yield* pause(wait, limitMs, watch))) {
+    fail('TIMEOUT', `a queued kernel or copy was still running after ${wait.timeoutMs} ms. Allow more time.`);
+  }
+  if (setUpStart !== undefined) wait.extend(now() - setUpStart);
+}
+
+/** Makes a call that changes nothing when it fails, and once more if what it ran into may have been put right. */
+export function attempt<T>(call: () => T): T {
+  try {
+    return call();
+  } catch (error) {
+    if (crowdedDevices.has(error as object)) {
+      native.freeAbandoned();
+    } else if (!isError(error, 'DEVICE_LOST')) {
+      throw error; // while a GPU that has just been found lost is left out of the next plan
+    }
+    return call();
+  }
+}
+
+/** Repeats a call on vectors that need no lease, since no other thread knows them, until it is not BUSY. */
+export function* persist(wait: Wait, call: () => Status): Steps<void> {
+  while (attempt(call) === BUSY) yield* awaitBlockers(wait);
+}

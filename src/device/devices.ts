@@ -1,0 +1,94 @@
+// Devices, by the names that users give them and by the numbers that the library uses.
+import { totalmem } from 'node:os';
+import { show } from '../errors/checks.js';
+import { fail } from '../errors/error.js';
+import { awaitBlockers, persist } from './blockers.js';
+import { BUSY, native } from './native.js';
+import { type AsyncWaitOptions, run, runAsync, type Steps, Wait, type WaitOptions } from './steps.js';
+
+/** `'cuda'` means `'cuda:0'`. The emulated GPUs exist on every machine. */
+export type Device = 'cpu' | 'cuda' | `cuda:${number}` | `emu:${number}`;
+
+export interface DeviceInfo {
+  id: Device;
+  name: string;
+  totalBytes: number;
+}
+
+// As in native/common/basics.h.
+export const HOST = 0;
+export const FIRST_CUDA = 5;
+export const DEVICE_COUNT = 21;
+
+const NAMES: readonly Device[] = Array.from({ length: DEVICE_COUNT }, (_, number): Device => {
+  if (number === HOST) return 'cpu';
+  return number < FIRST_CUDA ? `emu:${number - 1}` : `cuda:${number - FIRST_CUDA}`;
+});
+const NUMBERS = new Map<unknown, number>([
+  ...NAMES.map((name, number) => [name, number] as const),
+  ['cuda', FIRST_CUDA],
+]);
+
+export function deviceName(number: number): Device {
+  return NAMES[number];
+}
+
+/** Checks the name only. Whether a GPU is there shows when it is started. */
+export function deviceNumber(device: unknown, name = 'the device'): number {
+  const number = NUMBERS.get(device);
+  if (number !== undefined) return number;
+  const kind = typeof device === 'string' ? 'DEVICE' : 'ARGUMENT';
+  return fail(kind, `${name} is ${show(device)}. Use 'cpu', 'cuda:0' to 'cuda:15', or 'emu:0' to 'emu:3'.`);
+}
+
+export function optionalDevice(device: unknown): number | undefined {
+  return device === undefined ? undefined : deviceNumber(device);
+}
+
+/** Throws DEVICE, with the reason, if it is not there. */
+export function startDevice(device: number, wait: Wait): Steps<void> {
+  return persist(wait, () => native.startDevice(device));
+}
+
+/** The CPU and the real GPUs. */
+export function devices(): DeviceInfo[] {
+  const gpus = native.gpus().map(({ device, name, totalBytes }) => ({ id: deviceName(device), name, totalBytes }));
+  return [{ id: 'cpu', name: `CPU (${process.arch})`, totalBytes: totalmem() }, ...gpus];
+}
+
+let hasGpu: boolean | undefined;
+
+export function* defaultDeviceNumber(wait: Wait): Steps<number> {
+  const chosen = process.env.UVEC_DEVICE;
+  if (chosen) {
+    const device = deviceNumber(chosen, 'UVEC_DEVICE');
+    if (device >= FIRST_CUDA) yield* startDevice(device, wait);
+    return device;
+  }
+  if (hasGpu === undefined) {
+    yield* persist(wait, () => native.startDriver());
+    hasGpu = native.gpus().length > 0;
+  }
+  return hasGpu ? FIRST_CUDA : HOST;
+}
+
+/** `UVEC_DEVICE` if it is set, else `'cuda:0'` if there is one, else `'cpu'`. */
+export function defaultDevice(): Device {
+  return deviceName(run(defaultDeviceNumber(Wait.BLOCKING)));
+}
+
+function* awaitQueued(name: Device, wait: Wait): Steps<void> {
+  const device = deviceNumber(name);
+  yield* startDevice(device, wait);
+  if (native.blockOnQueued(device) === BUSY) yield* awaitBlockers(wait);
+  native.startDevice(device); // throws if the work faulted
+}
+
+/** Waits for the work that this thread has queued on a device. */
+export function synchronize(device: Device, wait?: WaitOptions): void {
+  run(awaitQueued(device, Wait.from(wait, true)));
+}
+
+export function synchronizeAsync(device: Device, wait?: AsyncWaitOptions): Promise<void> {
+  return runAsync(() => awaitQueued(device, Wait.from(wait, false)));
+}

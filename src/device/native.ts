@@ -1,0 +1,98 @@
+// The addon's surface, as native/bindings defines it. Devices are numbers here, and ranges are in bytes.
+//
+// No call waits for long. One that returns a Status either did all of its work or none, and is then made again.
+import { threadId } from 'node:worker_threads';
+import { type ErrorKind, UVecError } from '../errors/error.js';
+import { loadAddon } from './addon.js';
+
+export const DONE = 0;
+/** Wait for this thread's blockers, which the call has set. */
+export const BUSY = 1;
+/** An operand is not valid on the device. */
+export const STALE = 2;
+export type Status = typeof DONE | typeof BUSY | typeof STALE;
+
+/** The numbers of an operand: the vector's id, begin, end, mode, and where a launch puts its address. */
+export const OPERAND_NUMBERS = 5;
+
+type Bytes = NodeJS.TypedArray;
+
+interface Native {
+  readonly board: SharedArrayBuffer;
+  readonly threadIndex: number;
+
+  gpus(): { device: number; name: string; totalBytes: number }[];
+  startDriver(): Status;
+  startDevice(device: number): Status;
+  blockOnQueued(device: number): Status;
+  stream(device: number): bigint;
+  waitForBlockers(limitMs: number, waitedMs: number): boolean;
+  blockedOnSetUp(): boolean;
+  watchBlockers(key: number): void;
+  unwatch(key: number): void;
+  keepLoopAlive(alive: boolean): void;
+  memoryStats(device: number, results: Float64Array): void;
+  freeAbandoned(): void;
+
+  configureEmulator(device: number, memoryBytes?: number, copyDelayMs?: number, kernelDelayMs?: number): void;
+  failNext(device: number, fault: number): void;
+  lose(device: number): void;
+  reset(device: number): void;
+  admitLaunch(device: number): Status;
+  bufferAt(device: number, address: bigint, bytes: number, results: Float64Array): SharedArrayBuffer | undefined;
+
+  create(device: number, length: number, capacity: number, results: Float64Array): SharedArrayBuffer | undefined;
+  identify(anchor: Uint8Array): number;
+  dispose(id: number): void;
+  finishDispose(slot: number): void;
+  capacity(id: number): number;
+  transfers(id: number, results: Float64Array): void;
+  describe(id: number, begin: number, end: number, results: Float64Array): number;
+  makeMirror(id: number, device: number): Status;
+  mirrorAddress(id: number, device: number): bigint;
+  hostBuffer(id: number, results: Float64Array): SharedArrayBuffer;
+  dropMirror(id: number, device: number): Status;
+  setPoisoned(id: number, begin: number, end: number, poisoned: boolean): void;
+
+  open(device: number, operands: Float64Array, count: number, onStream: boolean): Status;
+  probe(device: number, operands: Float64Array, count: number): Status;
+  fence(id: number, begin: number, end: number, device: number, wrote: boolean): void;
+  refresh(id: number, target: number, source: number, bounds: Float64Array): Status;
+  fill(id: number, begin: number, end: number, device: number, element: Bytes, background: boolean): Status;
+  copy(
+    target: number,
+    targetBegin: number,
+    targetDevice: number,
+    source: number,
+    sourceBegin: number,
+    sourceDevice: number,
+    bytes: number,
+    background: boolean,
+  ): Status;
+  copyIn(id: number, begin: number, device: number, array: Bytes, offset: number, bytes: number): Status;
+  copyOut(id: number, begin: number, device: number, array: Bytes, offset: number, bytes: number): Status;
+  loadKernel(device: number, name: string, code: string, isPtx: boolean, results: Float64Array): Status;
+  launch(kernel: number, shape: Float64Array, args: Bytes, operands: Float64Array, count: number): Status;
+}
+
+interface Addon {
+  join(threadId: number, makeError: typeof nativeError, onEnded: (key: number) => void): Native;
+}
+
+/** For an out-of-memory error that freeing memory could have avoided, the device that was full. */
+export const crowdedDevices = new WeakMap<object, number>();
+
+function nativeError(kind: ErrorKind, detail: string, crowdedDevice: number): UVecError {
+  const error = new UVecError(`ERR_UVEC_${kind}`, detail);
+  Error.captureStackTrace(error, nativeError);
+  if (crowdedDevice >= 0) crowdedDevices.set(error, crowdedDevice);
+  return error;
+}
+
+/** What to call when the blockers that were handed to `watchBlockers` with a key have ended. */
+export const watchers = new Map<number, () => void>();
+
+export const native: Native = loadAddon<Addon>().join(threadId, nativeError, (key) => watchers.get(key)?.());
+
+/** Where calls leave their further results. */
+export const results = new Float64Array(16);

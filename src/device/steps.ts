@@ -1,0 +1,138 @@
+// The blocking and the async form of an operation are one generator. Wherever it has to wait, it looks at its Wait:
+// in the blocking form it blocks there and then, and in the async form it yields a promise.
+import { checkOptions, show } from '../errors/checks.js';
+import { fail } from '../errors/error.js';
+import { native } from './native.js';
+
+export type Steps<T> = Generator<PromiseLike<unknown>, T, unknown>;
+
+export interface WaitOptions {
+  /** How long to wait for other leases and for queued work. 0 tries once. */
+  timeoutMs?: number;
+}
+
+export interface AsyncWaitOptions extends WaitOptions {
+  signal?: AbortSignal;
+}
+
+const { hrtime } = process;
+
+/** Milliseconds on a clock that all threads share. */
+export function now(): number {
+  const [seconds, nanoseconds] = hrtime();
+  return seconds * 1e3 + nanoseconds / 1e6;
+}
+
+export class Wait {
+  static readonly BLOCKING = new Wait(true, Infinity);
+  static readonly ASYNC = new Wait(false, Infinity);
+
+  readonly blocking: boolean;
+  readonly timeoutMs: number;
+  readonly signal: AbortSignal | undefined;
+  #deadline: number;
+
+  private constructor(blocking: boolean, timeoutMs: number, signal?: AbortSignal) {
+    this.blocking = blocking;
+    this.timeoutMs = timeoutMs;
+    this.signal = signal;
+    this.#deadline = timeoutMs === Infinity ? Infinity : now() + timeoutMs;
+  }
+
+  static from(options: AsyncWaitOptions | undefined, blocking: boolean): Wait {
+    const { timeoutMs = Infinity, signal } = checkOptions(options);
+    if (timeoutMs === Infinity && signal === undefined) return blocking ? Wait.BLOCKING : Wait.ASYNC;
+    if (typeof timeoutMs !== 'number' || !(timeoutMs >= 0)) {
+      fail('ARGUMENT', `timeoutMs must be a number from 0, not ${show(timeoutMs)}.`);
+    }
+    if (signal !== undefined) {
+      if (blocking) fail('ARGUMENT', 'a blocked thread cannot see a signal. Use the Async form, or timeoutMs.');
+      if (!(signal instanceof AbortSignal)) fail('ARGUMENT', `signal must be an AbortSignal, not ${show(signal)}.`);
+      signal.throwIfAborted();
+    }
+    return new Wait(blocking, timeoutMs, signal);
+  }
+
+  remainingMs(): number {
+    return this.#deadline === Infinity ? Infinity : Math.max(this.#deadline - now(), 0);
+  }
+
+  /** Leaves some time out of the timeout. */
+  extend(ms: number): void {
+    this.#deadline += ms;
+  }
+}
+
+export function run<T>(steps: Steps<T>): T {
+  return steps.next().value as T;
+}
+
+/** Runs up to the first wait before it returns. */
+export async function runAsync<T>(start: () => Steps<T>): Promise<T> {
+  const steps = start();
+  let step = steps.next();
+  while (!step.done) {
+    let outcome: unknown;
+    try {
+      outcome = await step.value;
+    } catch (error) {
+      step = steps.throw(error);
+      continue;
+    }
+    step = steps.next(outcome);
+  }
+  return step.value;
+}
+
+type Waker = () => void;
+
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+// One listener for each signal, however many waits share it.
+const wakersBySignal = new WeakMap<AbortSignal, Set<Waker>>();
+let pauses = 0;
+
+function wakersOf(signal: AbortSignal): Set<Waker> {
+  const known = wakersBySignal.get(signal);
+  if (known) return known;
+  const wakers = new Set<Waker>();
+  wakersBySignal.set(signal, wakers);
+  signal.addEventListener('abort', () => wakeAll(wakers), { once: true });
+  return wakers;
+}
+
+export function wakeAll(wakers: Iterable<Waker>): void {
+  for (const wake of wakers) wake();
+}
+
+/**
+ * An async wait, which keeps the event loop alive. `subscribe` is given what ends it, and returns how to undo the
+ * subscription. Tells whether it was ended that way rather than by `limitMs`; throws the reason of an abort.
+ */
+export function* pause(wait: Wait, limitMs: number, subscribe: (wake: Waker) => () => void): Steps<boolean> {
+  wait.signal?.throwIfAborted();
+  let end: (woken: boolean) => void = () => {};
+  const ended = new Promise<boolean>((resolve) => {
+    end = resolve;
+  });
+  const interrupt = (): void => end(false);
+  const unsubscribe = subscribe(() => end(true));
+  const timer =
+    limitMs === Infinity ? undefined : setTimeout(interrupt, Math.min(Math.ceil(limitMs), LONGEST_TIMER_MS));
+  const wakers = wait.signal && wakersOf(wait.signal).add(interrupt);
+  if (pauses++ === 0) native.keepLoopAlive(true);
+  const woken = (yield ended) as boolean;
+  if (--pauses === 0) native.keepLoopAlive(false);
+  wakers?.delete(interrupt);
+  clearTimeout(timer);
+  unsubscribe();
+  wait.signal?.throwIfAborted();
+  return woken;
+}
+
+/** Lets the event loop turn once. */
+export function* breathe(wait: Wait): Steps<void> {
+  yield* pause(wait, Infinity, (wake) => {
+    const immediate = setImmediate(wake);
+    return () => clearImmediate(immediate);
+  });
+}

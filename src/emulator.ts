@@ -1,0 +1,53 @@
+// `uvec/emulator`: the controls of the emulated GPUs, for tests. They act on the whole process.
+import { type Device, deviceNumber } from './device/devices.js';
+import { native } from './device/native.js';
+import { checkInteger, checkObject, show } from './errors/checks.js';
+import { fail } from './errors/error.js';
+
+export interface EmulatorSettings {
+  /** 8 GiB by default. */
+  memoryBytes?: number;
+  /** Added to every copy to, from or on the device. */
+  copyDelayMs?: number;
+  /** Added to every built-in kernel, such as `fill`. */
+  kernelDelayMs?: number;
+}
+
+const FAULTS = ['alloc', 'copy', 'launch', 'pin'] as const;
+export type Fault = (typeof FAULTS)[number];
+
+const LONGEST_DELAY_MS = 3_600_000;
+
+function checkDelay(value: unknown, name: string): number | undefined {
+  if (value === undefined || (typeof value === 'number' && value >= 0 && value <= LONGEST_DELAY_MS)) return value;
+  return fail('ARGUMENT', `${name} must be a number from 0 to ${LONGEST_DELAY_MS}, not ${show(value)}.`);
+}
+
+/** Settings that are left out stay as they are. */
+export function configure(device: Device, settings: EmulatorSettings): void {
+  const { memoryBytes, copyDelayMs, kernelDelayMs, ...others } = checkObject(settings, 'the settings');
+  const [unknown] = Object.keys(others);
+  if (unknown) fail('ARGUMENT', `${show(unknown)} is no setting. Use memoryBytes, copyDelayMs or kernelDelayMs.`);
+  native.configureEmulator(
+    deviceNumber(device),
+    memoryBytes === undefined ? undefined : checkInteger(memoryBytes, 'memoryBytes', 0),
+    checkDelay(copyDelayMs, 'copyDelayMs'),
+    checkDelay(kernelDelayMs, 'kernelDelayMs'),
+  );
+}
+
+/** Makes the next driver call of this kind fail. Calls add up. */
+export function failNext(device: Device, fault: Fault): void {
+  if (!FAULTS.includes(fault)) fail('ARGUMENT', `${show(fault)} is no fault. Use one of ${FAULTS.join(', ')}.`);
+  native.failNext(deviceNumber(device), FAULTS.indexOf(fault));
+}
+
+/** Spoils the device as a faulting kernel does. Queued work never runs. */
+export function lose(device: Device): void {
+  native.lose(deviceNumber(device));
+}
+
+/** Restores the default settings, forgets injected faults, and makes a lost device usable again, empty. */
+export function reset(device: Device): void {
+  native.reset(deviceNumber(device));
+}

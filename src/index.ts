@@ -1,0 +1,25 @@
+export type { ModeName as Mode } from './coherence/claim.js';
+export {
+  type Device,
+  type DeviceInfo,
+  defaultDevice,
+  devices,
+  synchronize,
+  synchronizeAsync,
+} from './device/devices.js';
+export type { AsyncWaitOptions, WaitOptions } from './device/steps.js';
+export { type ErrorCode, UVecError } from './errors/error.js';
+export type { CpuContext } from './kernel/cpu.js';
+export { type Kernel, type KernelDefinition, kernel, type LaunchOptions } from './kernel/kernel.js';
+export type { CpuArgs, KernelArgs, Params } from './kernel/params.js';
+export { type MemoryStats, memoryStats } from './memory/stats.js';
+export type { DType, HostArray, Input, PointerType, ScalarType, SpanType, Value } from './types/dtypes.js';
+export { DevicePtr, DeviceSpan } from './types/pointers.js';
+export { pointer, span } from './types/values.js';
+export { access, accessAsync, accessOn, accessOnAsync, type DeviceContext } from './vector/access.js';
+export type { CreateOptions } from './vector/create.js';
+export type { Handle, ReadonlyHandle } from './vector/handles.js';
+export type { Lease } from './vector/lease.js';
+export type { ReadonlyUVec } from './vector/readonly.js';
+export type { Transfers } from './vector/residency.js';
+export { UVec } from './vector/uvec.js';

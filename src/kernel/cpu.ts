@@ -1,0 +1,65 @@
+// Running a kernel's `cpu` function, on the host's memory or on an emulated device's.
+import { Opening } from '../coherence/opening.js';
+import { deviceName, HOST } from '../device/devices.js';
+import { native, results } from '../device/native.js';
+import type { Steps, Wait } from '../device/steps.js';
+import { show } from '../errors/checks.js';
+import { fail } from '../errors/error.js';
+import type { DType, HostArray } from '../types/dtypes.js';
+import { checkArrayLength, elementLayout } from '../types/elements.js';
+import { DeviceSpan } from '../types/pointers.js';
+import { spanOf } from '../vector/lease.js';
+import type { Bound, Signature } from './params.js';
+
+export interface CpuContext {
+  /** The typed array behind a span of this device. */
+  memory<T extends DType>(span: DeviceSpan<T>): HostArray<T>;
+}
+
+export type CpuFunction = (args: never, context: CpuContext) => unknown;
+
+export function memoryOf<T extends DType>(span: DeviceSpan<T>, device: number): HostArray<T> {
+  if (!(span instanceof DeviceSpan)) fail('ARGUMENT', `memory() takes a DeviceSpan, not ${show(span)}.`);
+  const layout = elementLayout(span.dtype);
+  if (span.length === 0) return layout.array(new SharedArrayBuffer(0), 0, 0) as HostArray<T>;
+  const buffer = native.bufferAt(device, span.ptr.address, span.byteLength, results);
+  if (!buffer) fail('RANGE', `the span ${span} is not within memory that uvec holds on ${deviceName(device)}.`);
+  if (results[0] % layout.alignment !== 0) fail('RANGE', `the span ${span} is not aligned for ${layout.name}.`);
+  checkArrayLength(layout, span.length);
+  return layout.array(buffer, results[0], span.length) as HostArray<T>;
+}
+
+function cpuArguments(signature: Signature, { view, regions, claims }: Bound, device: number): never {
+  const args: Record<string, unknown> = {};
+  let vector = 0;
+  for (const { name, layout, offset, mode } of signature.params) {
+    if (mode === undefined) {
+      args[name] = layout.read(view, offset);
+      continue;
+    }
+    const [region, claim] = [regions[vector], claims[vector++]];
+    args[name] = device === HOST ? region.hostArray(claim) : memoryOf(spanOf(region, claim, device), device);
+  }
+  return args as never;
+}
+
+/** On this thread, once the device's stream has drained. */
+export function* runOnCpu(
+  fn: CpuFunction,
+  signature: Signature,
+  bound: Bound,
+  device: number,
+  wait: Wait,
+): Steps<void> {
+  for (const { layout, length } of bound.regions) checkArrayLength(layout, length);
+  const opening = new Opening(bound.claims, device, false, wait.blocking);
+  yield* opening.open(wait, device === HOST ? undefined : () => native.admitLaunch(device));
+  let ending: 'done' | 'failed' = 'failed';
+  try {
+    const result = fn(cpuArguments(signature, bound, device), { memory: (span) => memoryOf(span, device) });
+    if (result instanceof Promise) fail('ARGUMENT', "a kernel's cpu function must not return a promise.");
+    ending = 'done';
+  } finally {
+    opening.close(ending);
+  }
+}

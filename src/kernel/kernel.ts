@@ -1,0 +1,142 @@
+// Users' kernels. A launch takes its leases, queues the work and returns; events make later accesses wait for it.
+import { perform } from '../coherence/acquire.js';
+import { toOperands } from '../coherence/claim.js';
+import { busiestGpu } from '../coherence/extents.js';
+import { whenFresh } from '../coherence/refresh.js';
+import { persist } from '../device/blockers.js';
+import {
+  type Device,
+  defaultDeviceNumber,
+  deviceName,
+  FIRST_CUDA,
+  optionalDevice,
+  startDevice,
+} from '../device/devices.js';
+import { native, results, type Status } from '../device/native.js';
+import { type AsyncWaitOptions, run, runAsync, type Steps, Wait, type WaitOptions } from '../device/steps.js';
+import { checkFunction, checkIdentifier, checkObject, show } from '../errors/checks.js';
+import { fail } from '../errors/error.js';
+import type { DeviceOption } from '../vector/contents.js';
+import { type CpuContext, type CpuFunction, runOnCpu } from './cpu.js';
+import { type CpuArgs, type KernelArgs, type Params, Signature } from './params.js';
+import { type LaunchShape, Shape } from './shape.js';
+import { checkPtxSignature, withSignatureCheck } from './signature-check.js';
+
+export interface KernelDefinition<P extends Params> {
+  /** The kernel's name in its code. */
+  name: string;
+  /** Its parameters, in order. */
+  params: P;
+  /** CUDA C++. It needs NVRTC. */
+  source?: string;
+  /** Instead of `source`. It needs only the driver. */
+  ptx?: string;
+  /** Runs instead on `'cpu'` and on emulated devices, once for each launch. */
+  cpu?(args: CpuArgs<P>, context: CpuContext): void;
+}
+
+export type LaunchOptions = LaunchShape & DeviceOption;
+
+interface Loaded {
+  readonly id: number;
+  readonly maxBlockThreads: number;
+}
+
+function checkCode(code: unknown, name: string): void {
+  if (code === undefined || (typeof code === 'string' && !code.includes('\0'))) return;
+  fail('ARGUMENT', `${name} must be text, not ${show(code)}.`);
+}
+
+export class Kernel<P extends Params = Params> {
+  readonly name: string;
+  readonly #signature: Signature;
+  readonly #source: string | undefined;
+  readonly #ptx: string | undefined;
+  readonly #cpu: CpuFunction | undefined;
+  readonly #loaded: (Loaded | undefined)[] = [];
+
+  /** @internal */
+  constructor(definition: KernelDefinition<P>) {
+    const { name, params, source, ptx, cpu } = checkObject(definition, "a kernel's definition");
+    this.name = checkIdentifier(name, "a kernel's name");
+    this.#signature = new Signature(params);
+    checkCode(source, 'source');
+    checkCode(ptx, 'ptx');
+    if (cpu !== undefined) checkFunction(cpu, 'cpu');
+    if (source !== undefined && ptx !== undefined) fail('ARGUMENT', `give kernel ${name} source or ptx, not both.`);
+    if ((source ?? ptx ?? cpu) === undefined) fail('ARGUMENT', `kernel ${name} needs source, ptx or a cpu function.`);
+    this.#source = source;
+    this.#ptx = ptx;
+    this.#cpu = cpu;
+  }
+
+  /** Compiles and loads it ahead of the first launch, once for the process. */
+  compile(device?: Device): Promise<void> {
+    return runAsync(() => this.#prepare(optionalDevice(device), Wait.ASYNC));
+  }
+
+  launch(args: KernelArgs<P>, options: LaunchOptions & WaitOptions): void {
+    run(this.#launch(args, options, true));
+  }
+
+  /** Resolves when the work is queued. */
+  launchAsync(args: KernelArgs<P>, options: LaunchOptions & AsyncWaitOptions): Promise<void> {
+    return runAsync(() => this.#launch(args, options, false));
+  }
+
+  *#prepare(chosen: number | undefined, wait: Wait): Steps<void> {
+    const device = chosen ?? (yield* defaultDeviceNumber(wait));
+    if (device >= FIRST_CUDA) yield* this.#load(device, wait);
+    else this.#cpuFunction(device);
+  }
+
+  #cpuFunction(device: number): CpuFunction {
+    return (
+      this.#cpu ?? fail('DEVICE', `kernel ${this.name} cannot run on ${deviceName(device)}: it has no cpu function.`)
+    );
+  }
+
+  *#load(device: number, wait: Wait): Steps<Loaded> {
+    const { name } = this;
+    const { params } = this.#signature;
+    yield* startDevice(device, wait);
+    if (this.#ptx !== undefined) checkPtxSignature(this.#ptx, name, params);
+    const code = this.#source === undefined ? this.#ptx : withSignatureCheck(this.#source, name, params);
+    if (code === undefined)
+      fail('DEVICE', `kernel ${name} cannot run on ${deviceName(device)}: it has no source or ptx.`);
+    yield* persist(wait, () => native.loadKernel(device, name, code, this.#source === undefined, results));
+    this.#loaded[device] = { id: results[0], maxBlockThreads: results[1] };
+    return this.#loaded[device];
+  }
+
+  *#launch(args: unknown, options: LaunchOptions & AsyncWaitOptions, blocking: boolean): Steps<void> {
+    const signature = this.#signature;
+    const bound = signature.bind(args);
+    const { claims } = bound;
+    const shape = new Shape(options);
+    const wait = Wait.from(options, blocking);
+    const device =
+      optionalDevice(options.device) ??
+      busiestGpu(claims.map((claim) => claim.resolve())) ??
+      (yield* defaultDeviceNumber(wait));
+
+    if (device < FIRST_CUDA) {
+      yield* runOnCpu(this.#cpuFunction(device), signature, bound, device, wait);
+    } else {
+      const { id, maxBlockThreads } = this.#loaded[device] ?? (yield* this.#load(device, wait));
+      const queue = (): Status => {
+        signature.writeSpanLengths(bound);
+        const operands = toOperands(claims, signature.addressOffsets);
+        return native.launch(id, shape.toNumbers(maxBlockThreads), bound.bytes, operands, claims.length);
+      };
+      if (shape.empty) for (const claim of claims) claim.resolve();
+      else yield* perform(claims, device, wait, () => whenFresh(claims, device, blocking, queue));
+    }
+    signature.recycle(bound);
+  }
+}
+
+/** Defines a kernel. `params` types both `launch` and `cpu`. */
+export function kernel<const P extends Params>(definition: KernelDefinition<P>): Kernel<P> {
+  return new Kernel(definition);
+}

@@ -1,0 +1,139 @@
+// A kernel's parameters: their types, and how a launch's arguments become bytes and claims.
+import { type Claim, type Mode, type ModeName, READ } from '../coherence/claim.js';
+import { checkIdentifier, checkObject, isObject, show } from '../errors/checks.js';
+import { fail, UVecError } from '../errors/error.js';
+import type { DType, Input, Value, ValueType } from '../types/dtypes.js';
+import { checkSameType, elementLayout } from '../types/elements.js';
+import type { ElementLayout, Layout } from '../types/layout.js';
+import { placeMembers, pointer, span, valueLayout } from '../types/values.js';
+import { soleMode } from '../vector/access.js';
+import { type ArrayFor, modeNumber } from '../vector/lease.js';
+import type { ReadonlyUVec } from '../vector/readonly.js';
+import { type Region, regionOf } from '../vector/region.js';
+import type { UVec } from '../vector/uvec.js';
+
+/** A vector arrives as a pointer, or with `as: 'span'` as a pointer and a count. */
+export type VectorParam = ({ read: DType } | { write: DType } | { overwrite: DType }) & { as?: 'pointer' | 'span' };
+export type Params = Record<string, ValueType | VectorParam>;
+
+type VectorType<P> = P[keyof P & ModeName] & DType;
+
+export type KernelArgs<P extends Params> = {
+  [K in keyof P]: P[K] extends ValueType
+    ? Input<P[K]>
+    : P[K] extends { read: infer T extends DType }
+      ? ReadonlyUVec<T>
+      : UVec<VectorType<P[K]>>;
+};
+
+export type CpuArgs<P extends Params> = {
+  [K in keyof P]: P[K] extends ValueType ? Value<P[K]> : ArrayFor<VectorType<P[K]>, keyof P[K] & ModeName>;
+};
+
+export interface Param {
+  readonly name: string;
+  readonly layout: Layout;
+  /** Where it lies among the argument bytes. */
+  readonly offset: number;
+  /** For a vector. */
+  readonly mode: Mode | undefined;
+}
+
+/** CUDA's limit. */
+const MAX_ARGUMENT_BYTES = 4096;
+
+function parseParam(name: string, type: unknown): Omit<Param, 'offset'> {
+  checkIdentifier(name, "a parameter's name");
+  if (!isObject(type) || 'kind' in type) return { name, layout: valueLayout(type), mode: undefined };
+  const { as = 'pointer', ...access } = type;
+  const [mode, dtype] = soleMode(access, `parameter ${name}`);
+  if (as !== 'pointer' && as !== 'span') fail('ARGUMENT', `as must be 'pointer' or 'span', not ${show(as)}.`);
+  const number = modeNumber(mode);
+  const element = elementLayout(dtype).dtype;
+  return { name, layout: valueLayout(as === 'span' ? span(element) : pointer(element)), mode: number };
+}
+
+/** The arguments of one launch. */
+export interface Bound {
+  readonly bytes: Uint8Array;
+  readonly view: DataView;
+  /** For the vector parameters, in order. */
+  readonly regions: readonly Region[];
+  readonly claims: readonly Claim[];
+}
+
+export class Signature {
+  readonly params: readonly Param[];
+  readonly vectors: readonly Param[];
+  readonly addressOffsets: readonly number[];
+  readonly #byteLength: number;
+  #spare: Pick<Bound, 'bytes' | 'view'> | undefined;
+
+  constructor(params: Params) {
+    const parsed = Object.entries(checkObject(params, 'params')).map(([name, type]) => parseParam(name, type));
+    const { offsets, end } = placeMembers(parsed.map(({ layout }) => layout));
+    if (end > MAX_ARGUMENT_BYTES) {
+      fail('LIMIT', `the parameters take ${end} bytes, past CUDA's ${MAX_ARGUMENT_BYTES}. Pass some in a vector.`);
+    }
+    this.params = parsed.map((param, index) => ({ ...param, offset: offsets[index] }));
+    this.vectors = this.params.filter(({ mode }) => mode !== undefined);
+    this.addressOffsets = this.vectors.map(({ offset }) => offset);
+    this.#byteLength = end;
+  }
+
+  /** Checks the arguments and takes their values. Give the result to `recycle` when it is done with. */
+  bind(args: unknown): Bound {
+    const given = checkObject(args, 'the arguments') as Record<string, unknown>;
+    const { bytes, view } = this.#spare ?? this.#newBytes();
+    this.#spare = undefined;
+    const regions: Region[] = [];
+    const claims: Claim[] = [];
+    for (const { name, layout, offset, mode } of this.params) {
+      const value = given[name];
+      if (value === undefined) fail('ARGUMENT', `argument ${name} is missing.`);
+      if (mode === undefined) {
+        writeArgument(name, layout, view, offset, value);
+        continue;
+      }
+      const region = regionOf(value, name);
+      checkSameType(region.layout, layout.target as ElementLayout, name);
+      regions.push(region);
+      claims.push(region.claim(mode));
+    }
+    for (const name in given) {
+      if (!this.params.some((param) => param.name === name)) fail('ARGUMENT', `there is no parameter ${show(name)}.`);
+    }
+    return { bytes, view, regions, claims };
+  }
+
+  recycle(bound: Bound): void {
+    this.#spare = { bytes: bound.bytes, view: bound.view };
+  }
+
+  /** Under the lease, when the lengths are settled. */
+  writeSpanLengths({ view, regions, claims }: Bound): void {
+    for (let index = 0; index < claims.length; index++) {
+      const { layout, offset } = this.vectors[index];
+      if (layout.kind !== 'span') continue;
+      view.setBigUint64(offset + 8, BigInt(claims[index].bytes / regions[index].layout.size), true);
+    }
+  }
+
+  #newBytes(): Pick<Bound, 'bytes' | 'view'> {
+    const buffer = new ArrayBuffer(this.#byteLength);
+    return { bytes: new Uint8Array(buffer), view: new DataView(buffer) };
+  }
+}
+
+export function isReadOnly({ mode }: Param): boolean {
+  return mode === READ;
+}
+
+function writeArgument(name: string, layout: Layout, view: DataView, offset: number, value: unknown): void {
+  try {
+    layout.write(view, offset, value);
+  } catch (error) {
+    if (!(error instanceof UVecError)) throw error;
+    throw new UVecError(error.code, `argument ${name}: ${error.message.slice(error.code.length + 2)}`);
+  }
+}

@@ -1,0 +1,30 @@
+// How much memory the process's vectors take.
+import { type Device, deviceNumber, FIRST_CUDA, startDevice } from '../device/devices.js';
+import { native, results } from '../device/native.js';
+import { run, Wait } from '../device/steps.js';
+
+export interface MemoryStats {
+  /** Held by mirrors. */
+  usedBytes: number;
+  /** Taken from the system or the driver, caches included. */
+  reservedBytes: number;
+  /** The most that `usedBytes` has been. */
+  peakBytes: number;
+  /** Host memory that is registered with a driver. 0 on a GPU. */
+  pinnedBytes: number;
+  mirrors: number;
+}
+
+/** Like `deviceNumber`, but refuses a GPU that is not there. It starts none, and accepts a lost one. */
+export function existingDevice(name: Device): number {
+  const device = deviceNumber(name);
+  if (device - FIRST_CUDA >= 0 && device - FIRST_CUDA >= native.gpus().length) run(startDevice(device, Wait.BLOCKING));
+  return device;
+}
+
+/** For all threads together. */
+export function memoryStats(device: Device): MemoryStats {
+  native.memoryStats(existingDevice(device), results);
+  const [usedBytes, reservedBytes, peakBytes, pinnedBytes, mirrors] = results;
+  return { usedBytes, reservedBytes, peakBytes, pinnedBytes, mirrors };
+}

@@ -1,0 +1,107 @@
+// Leases on several vectors at once, all or none.
+import type { Claim, ModeName } from '../coherence/claim.js';
+import { Opening } from '../coherence/opening.js';
+import { type Device, deviceNumber, HOST } from '../device/devices.js';
+import { native } from '../device/native.js';
+import { type AsyncWaitOptions, run, runAsync, type Steps, Wait, type WaitOptions } from '../device/steps.js';
+import { checkObject, isObject, show } from '../errors/checks.js';
+import { fail } from '../errors/error.js';
+import type { DType } from '../types/dtypes.js';
+import type { DeviceSpan } from '../types/pointers.js';
+import { checkCallback, within } from './callbacks.js';
+import { type ArrayFor, modeNumber, spanOf } from './lease.js';
+import type { ReadonlyUVec } from './readonly.js';
+import { type Region, regionOf } from './region.js';
+import type { UVec } from './uvec.js';
+
+// biome-ignore lint/suspicious/noExplicitAny: a vector of any one element type, which no supertype expresses
+type AnyType = any;
+
+export type AccessRequest = { read: ReadonlyUVec<AnyType> } | { write: UVec<AnyType> } | { overwrite: UVec<AnyType> };
+export type AccessRequests = Record<string, AccessRequest>;
+
+type DTypeIn<R> = R[keyof R] extends { dtype: infer T extends DType } ? T : never;
+export type AccessArrays<R extends AccessRequests> = { [K in keyof R]: ArrayFor<DTypeIn<R[K]>, keyof R[K] & ModeName> };
+export type AccessSpans<R extends AccessRequests> = { [K in keyof R]: DeviceSpan<DTypeIn<R[K]>> };
+
+export interface DeviceContext {
+  /** The `CUstream` on which work is ordered like a kernel's. Undefined on the host. */
+  readonly stream: bigint | undefined;
+}
+
+type Callback = (values: never, context: DeviceContext) => unknown;
+
+/** The one property of `{ read: x }` and its like. */
+export function soleMode(request: unknown, name: string): [ModeName, unknown] {
+  const entries = isObject(request) ? Object.entries(request) : [];
+  if (entries.length !== 1) {
+    fail('ARGUMENT', `${name} must be { read: … }, { write: … } or { overwrite: … }, not ${show(request)}.`);
+  }
+  return entries[0] as [ModeName, unknown];
+}
+
+function* accessAll(
+  device: number,
+  as: 'arrays' | 'spans',
+  requests: AccessRequests,
+  fn: Callback,
+  wait: Wait,
+): Steps<unknown> {
+  const caller = as === 'arrays' ? 'access' : 'accessOn';
+  const entries = Object.entries(checkObject(requests, 'the vectors')).map(
+    ([name, request]): [string, Region, Claim] => {
+      const [mode, vector] = soleMode(request, show(name));
+      const number = modeNumber(mode);
+      const region = regionOf(vector, show(name));
+      return [name, region, as === 'arrays' ? region.hostClaim(number) : region.claim(number)];
+    },
+  );
+  checkCallback(fn, caller, wait.blocking);
+  const claims = entries.map(([, , claim]) => claim);
+  const opening = new Opening(claims, device, true, wait.blocking);
+  yield* opening.open(wait);
+  return yield* within(opening, caller, () => {
+    const values = entries.map(([name, region, claim]) => [
+      name,
+      as === 'arrays' ? region.hostArray(claim) : spanOf(region, claim, device),
+    ]);
+    return fn(Object.fromEntries(values) as never, { stream: device === HOST ? undefined : native.stream(device) });
+  });
+}
+
+/** Calls `fn` with the host arrays of several vectors. */
+export function access<R extends AccessRequests, Result>(
+  requests: R,
+  fn: (arrays: AccessArrays<R>) => Result,
+  wait?: WaitOptions,
+): Result {
+  return run(accessAll(HOST, 'arrays', requests, fn, Wait.from(wait, true))) as Result;
+}
+
+export function accessAsync<R extends AccessRequests, Result>(
+  requests: R,
+  fn: (arrays: AccessArrays<R>) => Result,
+  wait?: AsyncWaitOptions,
+): Promise<Awaited<Result>> {
+  return runAsync(() => accessAll(HOST, 'arrays', requests, fn, Wait.from(wait, false))) as Promise<Awaited<Result>>;
+}
+
+/** Calls `fn` with spans on a device, for other CUDA libraries. The device's primary context is current. */
+export function accessOn<R extends AccessRequests, Result>(
+  device: Device,
+  requests: R,
+  fn: (spans: AccessSpans<R>, context: DeviceContext) => Result,
+  wait?: WaitOptions,
+): Result {
+  return run(accessAll(deviceNumber(device), 'spans', requests, fn, Wait.from(wait, true))) as Result;
+}
+
+export function accessOnAsync<R extends AccessRequests, Result>(
+  device: Device,
+  requests: R,
+  fn: (spans: AccessSpans<R>, context: DeviceContext) => Result,
+  wait?: AsyncWaitOptions,
+): Promise<Awaited<Result>> {
+  const start = (): Steps<unknown> => accessAll(deviceNumber(device), 'spans', requests, fn, Wait.from(wait, false));
+  return runAsync(start) as Promise<Awaited<Result>>;
+}

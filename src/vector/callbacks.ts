@@ -1,0 +1,110 @@
+// Running a user's function under a lease.
+import { isAsyncFunction } from 'node:util/types';
+import { EPOCH, ERA, words } from '../coherence/board.js';
+import { type Claim, MODE_NAMES, type Mode, NO_RECORD, READ } from '../coherence/claim.js';
+import { Opening } from '../coherence/opening.js';
+import { dropRecord, readAgain } from '../coherence/records.js';
+import { HOST } from '../device/devices.js';
+import { type AsyncWaitOptions, run, type Steps, Wait, type WaitOptions } from '../device/steps.js';
+import { checkFunction } from '../errors/checks.js';
+import { fail } from '../errors/error.js';
+import type { DType, HostArray } from '../types/dtypes.js';
+import type { Region } from './region.js';
+
+type ArrayCallback = (array: HostArray<DType>) => unknown;
+
+function refusePromise(name: string): never {
+  return fail('ARGUMENT', `the function returns a promise, which would outlast the lease. Use ${name}Async().`);
+}
+
+export function checkResult<R>(result: R, name: string): R {
+  if (typeof (result as PromiseLike<unknown> | undefined)?.then === 'function') refusePromise(name);
+  return result;
+}
+
+/** Refuses what can be told beforehand, so that nothing has been changed. */
+export function checkCallback(fn: unknown, name: string, blocking: boolean): void {
+  checkFunction(fn, 'the callback');
+  // The first test is cheap, and only the second is sure.
+  if (blocking && Symbol.toStringTag in (fn as object) && isAsyncFunction(fn)) refusePromise(name);
+}
+
+/** Makes a call under an opened lease, and closes that when the call, or in the async form its promise, has ended. */
+export function* within<R>(opening: Opening, name: string, call: () => R): Steps<Awaited<R>> {
+  let ending: 'done' | 'failed' = 'failed';
+  try {
+    const result = opening.blocking ? checkResult(call(), name) : yield Promise.resolve(call());
+    ending = 'done';
+    return result as Awaited<R>;
+  } finally {
+    opening.close(ending);
+  }
+}
+
+/** The array for an opened claim. A read leaves a pass behind, unless a writer was waiting. */
+function openedArray(region: Region, opening: Opening, claim: Claim): HostArray<DType> {
+  const array = region.hostArray(claim);
+  if (claim.mode === READ && !opening.overtook && region.storage) {
+    const { epoch, begin, end, storage } = claim;
+    const era = words[storage.header + ERA];
+    if (words[storage.header + EPOCH] === epoch) region.pass = { epoch, era, begin, end, array };
+  }
+  return array;
+}
+
+export function readOnHost(region: Region, fn: ArrayCallback, options: WaitOptions | undefined): unknown {
+  const { pass, storage } = region;
+  if (pass !== undefined && storage !== undefined && typeof fn === 'function') {
+    if (options !== undefined) Wait.from(options, true);
+    const record = readAgain(storage, pass);
+    if (record !== NO_RECORD) {
+      try {
+        return checkResult(fn(pass.array), 'read');
+      } finally {
+        dropRecord(record, storage);
+      }
+    }
+  }
+  return accessOnHost(region, READ, fn, options);
+}
+
+export function accessOnHost(region: Region, mode: Mode, fn: ArrayCallback, options: WaitOptions | undefined): unknown {
+  const name = MODE_NAMES[mode];
+  checkCallback(fn, name, true);
+  const wait = Wait.from(options, true);
+  const claim = region.hostClaim(mode);
+  const opening = new Opening([claim], HOST, false, true);
+  if (!opening.tryOpen()) run(opening.open(wait));
+  // As `within`, without the cost of a generator.
+  let ending: 'done' | 'failed' = 'failed';
+  try {
+    const result = checkResult(fn(openedArray(region, opening, claim)), name);
+    ending = 'done';
+    return result;
+  } finally {
+    opening.close(ending);
+  }
+}
+
+export function* accessOnHostAsync(
+  region: Region,
+  mode: Mode,
+  fn: ArrayCallback,
+  options: AsyncWaitOptions | undefined,
+): Steps<unknown> {
+  checkFunction(fn, 'the callback');
+  const wait = Wait.from(options, false);
+  const { pass, storage } = region;
+  const record = mode === READ && pass && storage ? readAgain(storage, pass) : NO_RECORD;
+  if (record !== NO_RECORD && pass && storage) {
+    try {
+      return yield Promise.resolve(fn(pass.array));
+    } finally {
+      dropRecord(record, storage);
+    }
+  }
+  const claim = region.hostClaim(mode);
+  const opening = new Opening([claim], HOST, false, false);
+  yield* opening.open(wait);
+  return yield* within(opening, MODE_NAMES[mode], () => fn(openedArray(region, opening, claim)));
+}

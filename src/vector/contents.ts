@@ -1,0 +1,126 @@
+// Getting, setting, filling and copying elements, wherever they live.
+import { type Outcome, perform } from '../coherence/acquire.js';
+import { type Claim, OVERWRITE, READ } from '../coherence/claim.js';
+import { busiestGpu, devicesIn, validMask } from '../coherence/extents.js';
+import { whenFresh } from '../coherence/refresh.js';
+import { type Device, HOST, optionalDevice, startDevice } from '../device/devices.js';
+import { native } from '../device/native.js';
+import { type AsyncWaitOptions, type Steps, Wait } from '../device/steps.js';
+import { checkOptions, show } from '../errors/checks.js';
+import { fail } from '../errors/error.js';
+import type { DType, HostArray } from '../types/dtypes.js';
+import {
+  asUserArray,
+  checkArrayType,
+  checkSameType,
+  decode,
+  encode,
+  newArray,
+  type UserArray,
+} from '../types/elements.js';
+import { checkSameLength, copyFromArray, copyToArray } from './arrays.js';
+import { asRegion, type Region } from './region.js';
+
+export interface DeviceOption {
+  /** Where the work is done. By default it follows the data. */
+  device?: Device;
+}
+
+export type PlacedOptions = (DeviceOption & AsyncWaitOptions) | undefined;
+
+/** The device that the options name, if any, once it is known to be there. */
+export function* chosenDevice(options: PlacedOptions, wait: Wait): Steps<number | undefined> {
+  const device = optionalDevice(checkOptions(options).device);
+  if (device !== undefined && device !== HOST) yield* startDevice(device, wait);
+  return device;
+}
+
+export function* get(region: Region, index: number, wait: Wait): Steps<unknown> {
+  const bytes = Buffer.allocUnsafe(region.layout.size);
+  yield* copyToArray(region.element(index).claim(READ), wait, () => bytes);
+  return decode(region.layout, bytes);
+}
+
+export function set(region: Region, index: number, value: unknown, wait: Wait): Steps<void> {
+  region.checkWritable();
+  const claim = region.element(index).claim(OVERWRITE);
+  return copyFromArray(claim, encode(region.layout, value), undefined, wait, () => {});
+}
+
+export function* fill(region: Region, value: unknown, options: PlacedOptions, blocking: boolean): Steps<void> {
+  const claim = region.claim(OVERWRITE);
+  const element = encode(region.layout, value);
+  const wait = Wait.from(options, blocking);
+  const device = yield* chosenDevice(options, wait);
+  yield* perform([claim], device, wait, () =>
+    native.fill(claim.storage.id, claim.begin, claim.end, device ?? busiestGpu([claim]) ?? HOST, element, !blocking),
+  );
+}
+
+/** Straight from a mirror that holds all of the source. If none does, the source is brought up to date on `device`. */
+export function copyClaim(target: Claim, source: Claim, device: number, blocking: boolean): Outcome {
+  const holders = devicesIn(validMask(source));
+  const from = holders.length === 0 || holders.includes(device) ? device : holders[0];
+  return whenFresh([source], from, blocking, () =>
+    native.copy(
+      target.storage.id,
+      target.begin,
+      device,
+      source.storage.id,
+      source.begin,
+      from,
+      source.bytes,
+      !blocking,
+    ),
+  );
+}
+
+export function userArrayFor(region: Region, value: unknown, name: string): UserArray {
+  const array = asUserArray(value) ?? fail('ARGUMENT', `${name} must be a typed array, not ${show(value)}.`);
+  checkArrayType(array, region.layout, name);
+  return array;
+}
+
+export function* copyFrom(region: Region, source: unknown, options: PlacedOptions, blocking: boolean): Steps<void> {
+  const target = region.claim(OVERWRITE);
+  const { size } = region.layout;
+  const wait = Wait.from(options, blocking);
+  const other = asRegion(source);
+  if (!other) {
+    const { memory } = userArrayFor(region, source, 'the source, if it is no UVec,');
+    const check = (): void => checkSameLength(target, memory.byteLength, size);
+    target.resolve();
+    check();
+    return yield* copyFromArray(target, memory, yield* chosenDevice(options, wait), wait, check);
+  }
+  checkSameType(other.layout, region.layout, 'the source');
+  const origin = other.claim(READ);
+  checkSameLength(target.resolve(), origin.resolve().bytes, size);
+  const device = yield* chosenDevice(options, wait);
+  yield* perform([target, origin], device, wait, () => {
+    checkSameLength(target, origin.bytes, size);
+    return copyClaim(target, origin, device ?? busiestGpu([target, origin]) ?? HOST, blocking);
+  });
+}
+
+export function copyTo(region: Region, target: unknown, wait: Wait): Steps<void> {
+  const { memory } = userArrayFor(region, target, 'the target');
+  const source = region.range();
+  const provide = (): NodeJS.TypedArray => {
+    checkSameLength(source, memory.byteLength, region.layout.size);
+    return memory;
+  };
+  provide();
+  return copyToArray(source, wait, provide);
+}
+
+export function* toTypedArray(region: Region, wait: Wait): Steps<HostArray<DType>> {
+  const source = region.range();
+  const { layout } = region;
+  let array = newArray(layout, source.bytes / layout.size);
+  yield* copyToArray(source, wait, () => {
+    if (array.length !== source.bytes / layout.size) array = newArray(layout, source.bytes / layout.size);
+    return (asUserArray(array) as UserArray).memory;
+  });
+  return array;
+}

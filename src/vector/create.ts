@@ -1,0 +1,105 @@
+// New vectors. Memory is taken on the chosen device only.
+import { TO_LENGTH } from '../coherence/claim.js';
+import { allocate, type Storage } from '../coherence/storage.js';
+import { persist } from '../device/blockers.js';
+import { type Device, deviceNumber } from '../device/devices.js';
+import { native, results } from '../device/native.js';
+import { type AsyncWaitOptions, type Steps, Wait } from '../device/steps.js';
+import { checkInteger, checkOptions, show } from '../errors/checks.js';
+import { fail } from '../errors/error.js';
+import type { DType } from '../types/dtypes.js';
+import { asUserArray, checkArrayType, elementLayout, encode, encodeAll, type UserArray } from '../types/elements.js';
+import type { ElementLayout } from '../types/layout.js';
+import { fillFromArray } from './arrays.js';
+import { Region } from './region.js';
+
+export interface CreateOptions {
+  /** `'cpu'` by default. */
+  device?: Device;
+  /** Room for this many elements. */
+  capacity?: number;
+}
+
+const MAX_BYTES = 2 ** 46;
+const ZERO = new Uint8Array(1);
+
+/** The bytes of `count` elements. */
+export function checkSize(count: unknown, name: string, layout: ElementLayout, min = 0): number {
+  const bytes = checkInteger(count, name, min) * layout.size;
+  if (bytes > MAX_BYTES) fail('LIMIT', `${name} is ${count} elements of ${layout.name}, past the limit of 64 TiB.`);
+  return bytes;
+}
+
+export function ownerOf(storage: Storage, layout: ElementLayout): Region {
+  const region = new Region(storage, layout, 0, TO_LENGTH, true);
+  region.owner = true;
+  return region;
+}
+
+type Initializer = (storage: Storage, device: number, zeroed: boolean) => Steps<void> | undefined;
+
+function* create(
+  layout: ElementLayout,
+  length: number,
+  options: CreateOptions | undefined,
+  wait: Wait,
+  initialize?: Initializer,
+): Steps<Region> {
+  const { device: name = 'cpu', capacity = length } = checkOptions(options);
+  const device = deviceNumber(name);
+  const bytes = checkSize(length, 'the length', layout);
+  const storage = yield* allocate(device, bytes, checkSize(capacity, 'the capacity', layout, length), wait);
+  try {
+    const steps = initialize?.(storage, device, results[1] === 1);
+    if (steps) yield* steps;
+  } catch (error) {
+    storage.dispose();
+    throw error;
+  }
+  return ownerOf(storage, layout);
+}
+
+export function uninitialized(dtype: DType, length: number, options: CreateOptions | undefined): Steps<Region> {
+  return create(elementLayout(dtype), length, options, Wait.BLOCKING);
+}
+
+function filled(layout: ElementLayout, length: number, element: Uint8Array, options?: CreateOptions): Steps<Region> {
+  return create(layout, length, options, Wait.BLOCKING, ({ id, byteLength }, device, zeroed) => {
+    if (zeroed && element === ZERO) return undefined;
+    return persist(Wait.BLOCKING, () => native.fill(id, 0, byteLength, device, element, false));
+  });
+}
+
+export function zeros(dtype: DType, length: number, options: CreateOptions | undefined): Steps<Region> {
+  return filled(elementLayout(dtype), length, ZERO, options);
+}
+
+export function full(dtype: DType, length: number, value: unknown, options: CreateOptions | undefined): Steps<Region> {
+  const layout = elementLayout(dtype);
+  return filled(layout, length, encode(layout, value), options);
+}
+
+/** A typed array as it is; the values of any other iterable, each checked. */
+export function toUserArray(source: unknown, layout: ElementLayout | undefined): UserArray {
+  const array = asUserArray(source);
+  if (array) {
+    if (layout) checkArrayType(array, layout, 'the source');
+    return layout ? { ...array, layout } : array;
+  }
+  if (typeof source !== 'object' || source === null || !(Symbol.iterator in source)) {
+    fail('ARGUMENT', `the source must be a typed array, an array or an iterable, not ${show(source)}.`);
+  }
+  if (!layout) fail('ARGUMENT', "the source has no element type of its own. Give one, as in { dtype: 'float32' }.");
+  return encodeAll(layout, Array.isArray(source) ? source : [...(source as Iterable<unknown>)]);
+}
+
+export function from(
+  source: unknown,
+  options: (CreateOptions & AsyncWaitOptions & { dtype?: DType }) | undefined,
+  blocking: boolean,
+): Steps<Region> {
+  const { dtype } = checkOptions(options);
+  const wait = Wait.from(options, blocking);
+  const { memory, layout, length } = toUserArray(source, dtype === undefined ? undefined : elementLayout(dtype));
+  return create(layout, length, options, wait, (storage, device) => fillFromArray(storage, device, memory, wait));
+}

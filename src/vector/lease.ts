@@ -1,0 +1,105 @@
+// A lease that its holder ends, for code that cannot use a callback.
+import { type Claim, MODE_NAMES, type Mode, type ModeName, READ } from '../coherence/claim.js';
+import { Opening } from '../coherence/opening.js';
+import { type Device, deviceName, deviceNumber, HOST } from '../device/devices.js';
+import { native } from '../device/native.js';
+import { type AsyncWaitOptions, type Steps, Wait } from '../device/steps.js';
+import { checkOptions, show } from '../errors/checks.js';
+import { fail } from '../errors/error.js';
+import type { DType, HostArray } from '../types/dtypes.js';
+import { DevicePtr, DeviceSpan } from '../types/pointers.js';
+import type { Region } from './region.js';
+
+/** The array that a lease in mode `M` gives. */
+export type ArrayFor<T extends DType, M extends ModeName> = M extends 'read' ? Readonly<HostArray<T>> : HostArray<T>;
+
+export interface Lease<T extends DType = DType, M extends ModeName = ModeName> extends Disposable {
+  readonly mode: M;
+  readonly device: Device;
+  readonly ptr: DevicePtr<T>;
+  readonly span: DeviceSpan<T>;
+  /** On the host only. */
+  readonly array: ArrayFor<T, M> | undefined;
+  /** On a GPU only: the `CUstream` on which work is ordered like a kernel's. */
+  readonly stream: bigint | undefined;
+  readonly released: boolean;
+  release(): void;
+  /** Releases it, and poisons the range if it was to be written. */
+  abort(): void;
+}
+
+/** Under a lease on `claim` that is open on `device`. */
+export function spanOf({ layout }: Region, claim: Claim, device: number): DeviceSpan {
+  const mirror = claim.bytes === 0 ? 0n : native.mirrorAddress(claim.storage.id, device);
+  const ptr = DevicePtr.from(mirror && mirror + BigInt(claim.begin), layout.dtype);
+  return DeviceSpan.from(ptr, claim.bytes / layout.size, { writable: claim.mode !== READ });
+}
+
+class HeldLease implements Lease {
+  readonly mode: ModeName;
+  readonly device: Device;
+  readonly ptr: DevicePtr;
+  readonly span: DeviceSpan;
+  readonly array: HostArray<DType> | undefined;
+  readonly stream: bigint | undefined;
+  #opening: Opening | undefined;
+
+  constructor(region: Region, opening: Opening) {
+    const { device } = opening;
+    const [claim] = opening.claims;
+    this.mode = MODE_NAMES[claim.mode];
+    this.device = deviceName(device);
+    this.span = spanOf(region, claim, device);
+    this.ptr = this.span.ptr;
+    this.array = device === HOST ? region.hostArray(claim) : undefined;
+    this.stream = device === HOST ? undefined : native.stream(device);
+    this.#opening = opening;
+  }
+
+  get released(): boolean {
+    return this.#opening === undefined;
+  }
+
+  release(): void {
+    this.#end('done');
+  }
+
+  abort(): void {
+    this.#end('aborted');
+  }
+
+  [Symbol.dispose](): void {
+    this.release();
+  }
+
+  #end(ending: 'done' | 'aborted'): void {
+    const opening = this.#opening;
+    this.#opening = undefined;
+    opening?.close(ending);
+  }
+}
+
+export function modeNumber(mode: unknown): Mode {
+  const number = MODE_NAMES.indexOf(mode as ModeName);
+  if (number < 0) fail('ARGUMENT', `${show(mode)} is no mode. Use 'read', 'write' or 'overwrite'.`);
+  return number as Mode;
+}
+
+export function* takeLease(
+  region: Region,
+  mode: ModeName,
+  options: (AsyncWaitOptions & { device?: Device }) | undefined,
+  blocking: boolean,
+): Steps<Lease> {
+  const { device: name = 'cpu' } = checkOptions(options);
+  const device = deviceNumber(name);
+  const claim = device === HOST ? region.hostClaim(modeNumber(mode)) : region.claim(modeNumber(mode));
+  const opening = new Opening([claim], device, true, blocking);
+  yield* opening.open(Wait.from(options, blocking));
+  try {
+    return new HeldLease(region, opening);
+  } catch (error) {
+    opening.close('failed');
+    throw error;
+  }
+}

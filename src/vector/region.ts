@@ -1,0 +1,135 @@
+// What a UVec object is underneath: a typed range of a storage, and the rights to it.
+import { Claim, type Mode, READ, TO_LENGTH } from '../coherence/claim.js';
+import type { Pass } from '../coherence/records.js';
+import type { HostMirror, Storage } from '../coherence/storage.js';
+import { checkInteger, show } from '../errors/checks.js';
+import { fail } from '../errors/error.js';
+import type { DType, HostArray } from '../types/dtypes.js';
+import { checkArrayLength, LONGEST_ARRAY } from '../types/elements.js';
+import type { ElementLayout } from '../types/layout.js';
+
+export const REGION: unique symbol = Symbol('region');
+
+const NO_BYTES = new SharedArrayBuffer(0);
+
+export class Region {
+  /** Undefined once this object has let go. */
+  storage: Storage | undefined;
+  readonly layout: ElementLayout;
+  /** In bytes. `end` is TO_LENGTH for a whole vector. */
+  readonly begin: number;
+  readonly end: number;
+  readonly writable: boolean;
+  owner = false;
+  /** With which it was last read on the host. */
+  pass: (Pass & { readonly array: HostArray<DType> }) | undefined;
+  #host: { mirror: HostMirror; end: number; array: HostArray<DType> } | undefined;
+  #lastByteLength: number;
+
+  constructor(storage: Storage, layout: ElementLayout, begin: number, end: number, writable: boolean) {
+    this.storage = storage;
+    this.layout = layout;
+    this.begin = begin;
+    this.end = end;
+    this.writable = writable;
+    this.#lastByteLength = (end === TO_LENGTH ? storage.byteLength : end) - begin;
+  }
+
+  get whole(): boolean {
+    return this.end === TO_LENGTH;
+  }
+
+  get disposed(): boolean {
+    return this.storage?.disposed ?? true;
+  }
+
+  /** After disposal, the last that this object saw. */
+  get byteLength(): number {
+    if (this.whole && this.storage) {
+      const { byteLength } = this.storage;
+      if (!this.storage.disposed) this.#lastByteLength = byteLength;
+    }
+    return this.#lastByteLength;
+  }
+
+  get length(): number {
+    return this.byteLength / this.layout.size;
+  }
+
+  /** The storage, which its owner may yet have disposed. */
+  held(): Storage {
+    return this.storage ?? fail('DISPOSED', 'this vector object has been disposed.');
+  }
+
+  live(): Storage {
+    const storage = this.held();
+    storage.checkAlive();
+    return storage;
+  }
+
+  checkWritable(): void {
+    if (!this.writable) fail('READONLY', 'the vector is read-only. Write through one that readonly() did not make.');
+  }
+
+  claim(mode: Mode): Claim {
+    if (mode !== READ) this.checkWritable();
+    return new Claim(this.held(), this.begin, this.end, mode);
+  }
+
+  /** A claim that is to be shown as one array. If it is too long for that, it is refused before anything changes. */
+  hostClaim(mode: Mode): Claim {
+    const claim = this.claim(mode);
+    if ((this.whole ? claim.storage.byteLength : this.end - this.begin) > LONGEST_ARRAY) {
+      checkArrayLength(this.layout, this.length);
+    }
+    return claim;
+  }
+
+  /** Its range as it is now, for a question that needs no lease. */
+  range(): Claim {
+    return this.claim(READ).resolve();
+  }
+
+  /** Elements `begin` to `end` of it. */
+  slice(begin: number, end?: number): Region {
+    const { storage, bytes } = this.range();
+    const { size } = this.layout;
+    checkInteger(begin, 'begin', 0, bytes / size);
+    const last = end === undefined ? bytes / size : checkInteger(end, 'end', begin, bytes / size);
+    return new Region(storage, this.layout, this.begin + begin * size, this.begin + last * size, this.writable);
+  }
+
+  element(index: number): Region {
+    checkInteger(index, 'the index', 0, this.range().bytes / this.layout.size - 1);
+    return this.slice(index, index + 1);
+  }
+
+  /** The array over the host mirror, under a lease on `claim`. */
+  hostArray({ storage, begin, end }: Claim): HostArray<DType> {
+    if (begin === end) return this.layout.array(NO_BYTES, 0, 0);
+    const mirror = storage.hostMirror();
+    if (this.#host?.mirror !== mirror || this.#host.end !== end) {
+      const array = this.layout.array(mirror.buffer, mirror.byteOffset + begin, (end - begin) / this.layout.size);
+      this.#host = { mirror, end, array };
+    }
+    return this.#host.array;
+  }
+
+  dispose(): void {
+    this.#lastByteLength = this.byteLength;
+    if (this.owner) this.storage?.dispose();
+    this.owner = false;
+    this.storage = this.pass = this.#host = undefined;
+  }
+}
+
+export function asRegion(value: unknown): Region | undefined {
+  const region = (value as { [REGION]?: unknown } | null | undefined)?.[REGION];
+  return region instanceof Region ? region : undefined;
+}
+
+export function regionOf(value: unknown, name: string): Region {
+  return (
+    asRegion(value) ?? fail('ARGUMENT', `${name} must be a UVec, not ${show(value)}. A handle needs UVec.attach().`)
+  );
+}

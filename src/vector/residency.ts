@@ -1,0 +1,79 @@
+// Asking where a vector is valid, and moving it there or away ahead of need.
+import { perform } from '../coherence/acquire.js';
+import { Claim, READ, TO_LENGTH, toOperands, WRITE } from '../coherence/claim.js';
+import { devicesIn, validMask } from '../coherence/extents.js';
+import { refresh, whenFresh } from '../coherence/refresh.js';
+import { awaitBlockers } from '../device/blockers.js';
+import { type Device, deviceName, deviceNumber, HOST } from '../device/devices.js';
+import { BUSY, DONE, native, results, STALE, type Status } from '../device/native.js';
+import { type AsyncWaitOptions, runAsync, type Steps, Wait } from '../device/steps.js';
+import { fail } from '../errors/error.js';
+import { existingDevice } from '../memory/stats.js';
+import type { Region } from './region.js';
+
+export interface Tally {
+  count: number;
+  bytes: number;
+}
+
+export interface Transfers {
+  toHost: Tally;
+  toDevice: Tally;
+}
+
+export function validOn(region: Region): Device[] {
+  return devicesIn(validMask(region.range())).map(deviceName);
+}
+
+export function transfers(region: Region): Transfers {
+  native.transfers(region.live().id, results);
+  return { toHost: { count: results[0], bytes: results[1] }, toDevice: { count: results[2], bytes: results[3] } };
+}
+
+function* bringTo(region: Region, name: Device, wait: Wait): Steps<void> {
+  const device = deviceNumber(name);
+  const claims = [region.claim(READ)];
+  const probe = (): Status => native.probe(device, toOperands(claims), 1);
+  yield* perform(claims, device, wait, () => {
+    // Queued is enough here: the lease must not wait for the copies.
+    const status = native.startDevice(device);
+    return status === DONE ? whenFresh(claims, device, false, () => (probe() === STALE ? STALE : DONE)) : status;
+  });
+  if (probe() !== BUSY) return;
+  yield* awaitBlockers(wait);
+  native.startDevice(device); // these throw if a GPU was lost on the way
+  if (claims[0].end <= claims[0].storage.byteLength && !claims[0].storage.disposed) probe();
+}
+
+export function prefetch(region: Region, device: Device, wait: AsyncWaitOptions | undefined): Promise<void> {
+  const promise = runAsync(() => bringTo(region, device, Wait.from(wait, false)));
+  promise.catch(() => {}); // it may be left unawaited, and the access that needs the data meets the same error
+  return promise;
+}
+
+/** A mirror is one piece of memory, so this takes the whole vector, even through a view. */
+export function evict(region: Region, name: Device, wait: Wait): Steps<void> {
+  const device = existingDevice(name);
+  const storage = region.held();
+  const claim = new Claim(storage, 0, TO_LENGTH, WRITE);
+  return perform([claim], device, wait, () => {
+    const status = native.dropMirror(storage.id, device);
+    if (status !== STALE) return status;
+    if (device === HOST) {
+      fail(
+        'ARGUMENT',
+        "the host holds the only valid copy of some of the vector. Prefetch it to a GPU before evict('cpu').",
+      );
+    }
+    const outcome = refresh(claim, HOST, wait.blocking, device);
+    return outcome === DONE ? STALE : outcome;
+  });
+}
+
+export function clearPoison(region: Region, wait: Wait): Steps<void> {
+  const claim = region.claim(WRITE);
+  return perform([claim], undefined, wait, () => {
+    native.setPoisoned(claim.storage.id, claim.begin, claim.end, false);
+    return DONE;
+  });
+}

@@ -1,0 +1,280 @@
+// The public face of a vector. Each group of methods has its logic in a module of its own.
+import { type ModeName, OVERWRITE, READ, WRITE } from '../coherence/claim.js';
+import type { Device } from '../device/devices.js';
+import { native } from '../device/native.js';
+import { type AsyncWaitOptions, run, runAsync, Wait, type WaitOptions } from '../device/steps.js';
+import { fail } from '../errors/error.js';
+import type { DType, DTypeOf, HostArray, Input, TypedArray, Value } from '../types/dtypes.js';
+import { accessOnHost, accessOnHostAsync, readOnHost } from './callbacks.js';
+import type { DeviceOption } from './contents.js';
+import * as contents from './contents.js';
+import type { CreateOptions } from './create.js';
+import * as create from './create.js';
+import { attach, type Handle, type ReadonlyHandle, share, transfer } from './handles.js';
+import { type Lease, takeLease } from './lease.js';
+import type { ReadonlyUVec } from './readonly.js';
+import { REGION, Region } from './region.js';
+import * as residency from './residency.js';
+import * as views from './views.js';
+
+type Source<T extends DType> = Readonly<HostArray<T>> | ReadonlyUVec<T>;
+type AnyTypedArray = TypedArray | Uint8ClampedArray;
+type Typed<T extends DType> = CreateOptions & { dtype: T };
+
+/** A vector that lives on the host and on GPUs at once, or a view of one. */
+export class UVec<T extends DType = DType> {
+  /** @internal */
+  readonly [REGION]: Region;
+
+  /** @internal */
+  constructor(region: Region) {
+    if (!(region instanceof Region)) fail('ARGUMENT', 'make a vector with UVec.zeros(), UVec.from() or their like.');
+    this[REGION] = region;
+  }
+
+  static zeros<T extends DType>(dtype: T, length: number, options?: CreateOptions): UVec<T> {
+    return new UVec(run(create.zeros(dtype, length, options)));
+  }
+
+  static full<T extends DType>(dtype: T, length: number, value: Input<T>, options?: CreateOptions): UVec<T> {
+    return new UVec(run(create.full(dtype, length, value, options)));
+  }
+
+  /** Its elements are whatever the memory held. */
+  static uninitialized<T extends DType>(dtype: T, length: number, options?: CreateOptions): UVec<T> {
+    return new UVec(run(create.uninitialized(dtype, length, options)));
+  }
+
+  static scalar<T extends DType>(dtype: T, value: Input<T>, options?: CreateOptions): UVec<T> {
+    return UVec.full(dtype, 1, value, options);
+  }
+
+  /** A copy of a typed array, or of the values of an iterable. */
+  static from<T extends DType>(source: HostArray<T> | Iterable<Input<T>>, options: Typed<T> & WaitOptions): UVec<T>;
+  static from<A extends AnyTypedArray>(source: A, options?: CreateOptions & WaitOptions): UVec<DTypeOf<A>>;
+  static from(source: unknown, options?: CreateOptions): unknown {
+    return new UVec(run(create.from(source, options, true)));
+  }
+
+  static fromAsync<T extends DType>(
+    source: HostArray<T> | Iterable<Input<T>>,
+    options: Typed<T> & AsyncWaitOptions,
+  ): Promise<UVec<T>>;
+  static fromAsync<A extends AnyTypedArray>(
+    source: A,
+    options?: CreateOptions & AsyncWaitOptions,
+  ): Promise<UVec<DTypeOf<A>>>;
+  static fromAsync(source: unknown, options?: CreateOptions): Promise<unknown> {
+    return runAsync(() => create.from(source, options, false)).then(wrap);
+  }
+
+  /** The vector of a handle, in this thread. No data moves. */
+  static attach<T extends DType>(handle: Handle<T>, dtype?: T): UVec<T>;
+  static attach<T extends DType>(handle: ReadonlyHandle<T>, dtype?: T): ReadonlyUVec<T>;
+  static attach(handle: unknown, dtype?: DType): unknown {
+    return new UVec(attach(handle, dtype));
+  }
+
+  get dtype(): T {
+    return this[REGION].layout.dtype as T;
+  }
+
+  get length(): number {
+    return this[REGION].length;
+  }
+
+  get byteLength(): number {
+    return this[REGION].byteLength;
+  }
+
+  /** The elements that there is room for. For a view, its length. */
+  get capacity(): number {
+    const region = this[REGION];
+    return region.whole && !region.disposed ? native.capacity(region.held().id) / region.layout.size : region.length;
+  }
+
+  /** Where a view begins in its vector, in elements. */
+  get begin(): number {
+    return this[REGION].begin / this[REGION].layout.size;
+  }
+
+  get isOwner(): boolean {
+    return this[REGION].owner;
+  }
+
+  get isReadonly(): boolean {
+    return !this[REGION].writable;
+  }
+
+  get disposed(): boolean {
+    return this[REGION].disposed;
+  }
+
+  /** Calls `fn` with the elements, copied in first if they are stale. Other readers may run at the same time. */
+  read<R>(fn: (array: Readonly<HostArray<T>>) => R, wait?: WaitOptions): R {
+    return readOnHost(this[REGION], fn as never, wait) as R;
+  }
+
+  /** As `read`, but alone in the range, and the other mirrors are stale afterwards. */
+  write<R>(fn: (array: HostArray<T>) => R, wait?: WaitOptions): R {
+    return accessOnHost(this[REGION], WRITE, fn as never, wait) as R;
+  }
+
+  /** As `write`, but nothing is copied in: `fn` must set every element. */
+  overwrite<R>(fn: (array: HostArray<T>) => R, wait?: WaitOptions): R {
+    return accessOnHost(this[REGION], OVERWRITE, fn as never, wait) as R;
+  }
+
+  readAsync<R>(fn: (array: Readonly<HostArray<T>>) => R, wait?: AsyncWaitOptions): Promise<Awaited<R>> {
+    return runAsync(() => accessOnHostAsync(this[REGION], READ, fn as never, wait)) as never;
+  }
+
+  writeAsync<R>(fn: (array: HostArray<T>) => R, wait?: AsyncWaitOptions): Promise<Awaited<R>> {
+    return runAsync(() => accessOnHostAsync(this[REGION], WRITE, fn as never, wait)) as never;
+  }
+
+  overwriteAsync<R>(fn: (array: HostArray<T>) => R, wait?: AsyncWaitOptions): Promise<Awaited<R>> {
+    return runAsync(() => accessOnHostAsync(this[REGION], OVERWRITE, fn as never, wait)) as never;
+  }
+
+  /** A lease that lasts until it is released. `device` is `'cpu'` by default. */
+  lease<M extends ModeName>(mode: M, options?: DeviceOption & WaitOptions): Lease<T, M> {
+    return run(takeLease(this[REGION], mode, options, true)) as never;
+  }
+
+  leaseAsync<M extends ModeName>(mode: M, options?: DeviceOption & AsyncWaitOptions): Promise<Lease<T, M>> {
+    return runAsync(() => takeLease(this[REGION], mode, options, false)) as never;
+  }
+
+  /** Accepts a poisoned range as it is. */
+  clearPoison(wait?: WaitOptions): void {
+    run(residency.clearPoison(this[REGION], Wait.from(wait, true)));
+  }
+
+  share(): Handle<T> {
+    return share(this[REGION]) as Handle<T>;
+  }
+
+  /** As `share`, but the first to attach the handle becomes the owner. */
+  transfer(): Handle<T> {
+    return transfer(this[REGION]) as Handle<T>;
+  }
+
+  readonly(): ReadonlyUVec<T> {
+    return new UVec<T>(views.readonly(this[REGION]));
+  }
+
+  /** On the owner, frees the vector for all threads. On anything else, lets go of this object only. */
+  dispose(): void {
+    this[REGION].dispose();
+  }
+
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  view(begin: number, end?: number): UVec<T> {
+    return new UVec(this[REGION].slice(begin, end));
+  }
+
+  splitAt(mid: number): [UVec<T>, UVec<T>] {
+    return views.splitAt(this[REGION], mid).map(wrap<T>) as [UVec<T>, UVec<T>];
+  }
+
+  /** Exactly `parts` views of near-equal length, the longer first. */
+  split(parts: number, options?: views.SplitOptions): UVec<T>[] {
+    return views.split(this[REGION], parts, options).map(wrap<T>);
+  }
+
+  /** The last may be short. */
+  chunks(size: number): UVec<T>[] {
+    return views.chunks(this[REGION], size).map(wrap<T>);
+  }
+
+  chunksExact(size: number): { chunks: UVec<T>[]; remainder: UVec<T> } {
+    const { chunks, remainder } = views.chunksExact(this[REGION], size);
+    return { chunks: chunks.map(wrap<T>), remainder: wrap(remainder) };
+  }
+
+  /** A view of the same bytes as another type. */
+  reinterpret<U extends DType>(dtype: U): UVec<U> {
+    return new UVec(views.reinterpret(this[REGION], dtype));
+  }
+
+  get(index: number, wait?: WaitOptions): Value<T> {
+    return run(contents.get(this[REGION], index, Wait.from(wait, true))) as Value<T>;
+  }
+
+  getAsync(index: number, wait?: AsyncWaitOptions): Promise<Value<T>> {
+    return runAsync(() => contents.get(this[REGION], index, Wait.from(wait, false))) as never;
+  }
+
+  set(index: number, value: Input<T>, wait?: WaitOptions): void {
+    run(contents.set(this[REGION], index, value, Wait.from(wait, true)));
+  }
+
+  setAsync(index: number, value: Input<T>, wait?: AsyncWaitOptions): Promise<void> {
+    return runAsync(() => contents.set(this[REGION], index, value, Wait.from(wait, false)));
+  }
+
+  fill(value: Input<T>, options?: DeviceOption & WaitOptions): void {
+    run(contents.fill(this[REGION], value, options, true));
+  }
+
+  fillAsync(value: Input<T>, options?: DeviceOption & AsyncWaitOptions): Promise<void> {
+    return runAsync(() => contents.fill(this[REGION], value, options, false));
+  }
+
+  /** From a typed array or a vector of the same length and type. The two may overlap. */
+  copyFrom(source: Source<T>, options?: DeviceOption & WaitOptions): void {
+    run(contents.copyFrom(this[REGION], source, options, true));
+  }
+
+  copyFromAsync(source: Source<T>, options?: DeviceOption & AsyncWaitOptions): Promise<void> {
+    return runAsync(() => contents.copyFrom(this[REGION], source, options, false));
+  }
+
+  copyTo(target: HostArray<T>, wait?: WaitOptions): void {
+    run(contents.copyTo(this[REGION], target, Wait.from(wait, true)));
+  }
+
+  copyToAsync(target: HostArray<T>, wait?: AsyncWaitOptions): Promise<void> {
+    return runAsync(() => contents.copyTo(this[REGION], target, Wait.from(wait, false)));
+  }
+
+  toTypedArray(wait?: WaitOptions): HostArray<T> {
+    return run(contents.toTypedArray(this[REGION], Wait.from(wait, true))) as HostArray<T>;
+  }
+
+  toTypedArrayAsync(wait?: AsyncWaitOptions): Promise<HostArray<T>> {
+    return runAsync(() => contents.toTypedArray(this[REGION], Wait.from(wait, false))) as never;
+  }
+
+  /** The devices that hold all of this view, `'cpu'` first. Work that is queued counts. */
+  validOn(): Device[] {
+    return residency.validOn(this[REGION]);
+  }
+
+  /** Makes it valid on a device in the background. The promise may be left unawaited. */
+  prefetch(device: Device, wait?: AsyncWaitOptions): Promise<void> {
+    return residency.prefetch(this[REGION], device, wait);
+  }
+
+  /** Frees the vector's mirror on a device, after moving to the host what only that holds. */
+  evict(device: Device, wait?: WaitOptions): void {
+    run(residency.evict(this[REGION], device, Wait.from(wait, true)));
+  }
+
+  evictAsync(device: Device, wait?: AsyncWaitOptions): Promise<void> {
+    return runAsync(() => residency.evict(this[REGION], device, Wait.from(wait, false)));
+  }
+
+  /** The copies made to bring this vector's mirrors up to date, by all threads. */
+  transfers(): residency.Transfers {
+    return residency.transfers(this[REGION]);
+  }
+}
+
+function wrap<T extends DType>(region: Region): UVec<T> {
+  return new UVec(region);
+}
