@@ -13,7 +13,6 @@ export function show(value: unknown): string {
 export function checkInteger(value: unknown, name: string, min: number, max: number = Number.MAX_SAFE_INTEGER): number {
   if (typeof value !== 'number') fail('ARGUMENT', `${name} must be a number, not ${show(value)}.`);
   if (Number.isInteger(value) && value >= min && value <= max) return value + 0; // never -0
-  if (max < min) fail('RANGE', `${name} is ${value}, but there are no elements.`);
   const bounds = max === Number.MAX_SAFE_INTEGER ? `from ${min}` : `from ${min} to ${max}`;
   return fail('RANGE', `${name} must be a whole number ${bounds}, not ${value}.`);
 }

@@ -24,16 +24,16 @@ template <class T> struct bare<const volatile T> : bare<const T> {};
 template <class T> struct target : bare<void> {};
 template <class T> struct target<T*> : bare<T> {};
 template <class T> struct target<T* __restrict__> : bare<T> {};
-template <class T> auto data(int) -> target<decltype(T::data)>;
-template <class T> auto data(long) -> target<const void*>;
+template <class T> __device__ auto data(int) -> target<decltype(T::data)>;
+template <class T> __device__ auto data(long) -> target<const void*>;
 
-template <class T> constexpr bool uvec_is_value(int sorts, int size, int alignment) {
+template <class T> __device__ constexpr bool uvec_is_value(int sorts, int size, int alignment) {
   constexpr int sort = type<T>::sort;
   if constexpr (sort == uvec_void) return false;
   else return (sort & sorts || (__is_enum(T) && sorts & 3)) && sizeof(T) == size && alignof(T) == alignment;
 }
 // A pointer may also be to void, or to a group of scalars such as float4.
-template <class Target> constexpr bool points_to(int sorts, int size, bool constant) {
+template <class Target> __device__ constexpr bool points_to(int sorts, int size, bool constant) {
   using T = typename Target::is;
   constexpr int sort = type<T>::sort;
   if (constant && !Target::constant) return false;
@@ -41,10 +41,10 @@ template <class Target> constexpr bool points_to(int sorts, int size, bool const
   else if (sort == uvec_record && sorts != uvec_record) return sizeof(T) % size == 0;
   else return sort & sorts && sizeof(T) == size;
 }
-template <class T> constexpr bool uvec_is_pointer(int sorts, int size, bool constant) {
+template <class T> __device__ constexpr bool uvec_is_pointer(int sorts, int size, bool constant) {
   return type<T>::sort == uvec_pointer && points_to<target<T>>(sorts, size, constant);
 }
-template <class T> constexpr bool uvec_is_span(int sorts, int size, bool constant) {
+template <class T> __device__ constexpr bool uvec_is_span(int sorts, int size, bool constant) {
   return uvec_is_value<T>(uvec_record, 16, 8) && points_to<decltype(data<T>(0))>(sorts, size, constant);
 }
 

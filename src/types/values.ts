@@ -25,7 +25,7 @@ function pointerLayout(target: ElementLayout): Layout {
     target,
     read: (view, offset) => DevicePtr.from(view.getBigUint64(offset, true), target.dtype),
     write(view, offset, value) {
-      if (!(value instanceof DevicePtr)) fail('DTYPE', `${this.name} takes a DevicePtr, not ${show(value)}.`);
+      if (!(value instanceof DevicePtr)) fail('ARGUMENT', `${this.name} takes a DevicePtr, not ${show(value)}.`);
       checkSameType(elementLayout(value.dtype), target, 'the pointer');
       view.setBigUint64(offset, value.address, true);
     },
@@ -43,7 +43,7 @@ export function spanLayout(target: ElementLayout): Layout {
     read: (view, offset) =>
       DeviceSpan.from(start.read(view, offset) as DevicePtr, Number(view.getBigUint64(offset + 8, true))),
     write(view, offset, value) {
-      if (!(value instanceof DeviceSpan)) fail('DTYPE', `${this.name} takes a DeviceSpan, not ${show(value)}.`);
+      if (!(value instanceof DeviceSpan)) fail('ARGUMENT', `${this.name} takes a DeviceSpan, not ${show(value)}.`);
       start.write(view, offset, value.ptr);
       view.setBigUint64(offset + 8, BigInt(value.length), true);
     },

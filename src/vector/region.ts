@@ -100,7 +100,8 @@ export class Region {
   }
 
   element(index: number): Region {
-    checkInteger(index, 'the index', 0, this.range().bytes / this.layout.size - 1);
+    const length = this.range().bytes / this.layout.size;
+    if (checkInteger(index, 'the index', 0) >= length) fail('RANGE', `index ${index} is outside ${length} elements.`);
     return this.slice(index, index + 1);
   }
 
