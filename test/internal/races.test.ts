@@ -1,0 +1,63 @@
+// Races whose window is too narrow to hit by chance, staged from inside the protocol.
+import { UVec } from 'uvec';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { COPY_LOCKS, words } from '../../dist/src/coherence/board.js';
+import { NO_RECORD } from '../../dist/src/coherence/claim.js';
+import { lock, unlock } from '../../dist/src/coherence/locks.js';
+import { readAgain } from '../../dist/src/coherence/records.js';
+import { native } from '../../dist/src/device/native.js';
+import { REGION } from '../../dist/src/vector/region.js';
+import { spawn } from '../support/threads.js';
+
+const [CPU, EMU_0] = [0, 1];
+
+test.each(['read', 'readAsync'])(
+  '%s waits for the copy lock, and then does not copy what its holder has',
+  async (form) => {
+    const v = UVec.full('int32', 4, 7, { device: 'emu:0' });
+    const { header, id } = v[REGION].storage;
+    const word = header + COPY_LOCKS + CPU;
+    lock(word);
+    const uncontended = words[word];
+    const reader = spawn(({ UVec }, { handle, form }) => UVec.attach(handle)[form]((xs) => xs[3]), {
+      handle: v.share(),
+      form,
+    });
+    await vi.waitUntil(() => Atomics.load(words, word) !== uncontended, { timeout: 10_000 });
+    expect(v.transfers().toHost.count).toBe(0);
+
+    native.refresh(id, CPU, EMU_0, Float64Array.of(0, v.byteLength));
+    unlock(word);
+    expect(await reader.result).toBe(7);
+    expect(v.transfers().toHost.count).toBe(1);
+  },
+);
+
+test('a reader on the fast path retracts when a writer gets in before its record is published', () => {
+  const v = UVec.zeros('int32', 4);
+  v.read(() => {});
+  const { storage, pass } = v[REGION];
+  const overtaken = {
+    ...pass,
+    get begin() {
+      const lease = v.lease('write');
+      onTestFinished(() => lease.release());
+      return pass.begin;
+    },
+  };
+  expect(readAgain(storage, overtaken)).toBe(NO_RECORD);
+});
+
+test('reading an unchanged vector again takes no lock and makes no native call', () => {
+  const v = UVec.full('int32', 8, 7, { device: 'emu:0' });
+  const half = v.view(0, 4);
+  half.read(() => {});
+  const calls = Object.keys(native)
+    .filter((name) => typeof native[name] === 'function')
+    .map((name) => vi.spyOn(native, name));
+  const locks = vi.spyOn(Atomics, 'compareExchange');
+  onTestFinished(() => vi.restoreAllMocks());
+
+  expect(half.read((xs) => xs[3])).toBe(7);
+  for (const spy of [locks, ...calls]) expect(spy).not.toHaveBeenCalled();
+});
