@@ -43,9 +43,12 @@ bool waitForBlockers(Session& session, double limitMs, double waitedMs) {
   return waitFor(session.blockers, duration(limitMs), duration(waitedMs));
 }
 
-bool blockedOnSetUp(Session& session) {
-  return std::ranges::any_of(
-      session.blockers, [](const EventPtr& event) { return event->kind() == Event::Kind::SetUp && !event->ended(); });
+// If some of the blockers are set-up, drops the others, which the next attempt finds again.
+bool narrowToSetUp(Session& session) {
+  const auto isSetUp = [](const EventPtr& event) { return event->kind() == Event::Kind::SetUp; };
+  if (std::ranges::none_of(session.blockers, isSetUp)) return false;
+  std::erase_if(session.blockers, std::not_fn(isSetUp));
+  return true;
 }
 
 void watchBlockers(Session& session, size_t key) { session.watchBlockers(key); }
@@ -72,7 +75,7 @@ void exportDevices(Exports& exports) {
   exports.operation<blockOnQueued>("blockOnQueued");
   exports.add<streamOf>("stream");
   exports.add<waitForBlockers>("waitForBlockers");
-  exports.add<blockedOnSetUp>("blockedOnSetUp");
+  exports.add<narrowToSetUp>("narrowToSetUp");
   exports.add<watchBlockers>("watchBlockers");
   exports.add<unwatch>("unwatch");
   exports.add<keepLoopAlive>("keepLoopAlive");

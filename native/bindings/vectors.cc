@@ -91,6 +91,11 @@ Napi::Value hostBuffer(Session& session, VectorPtr vector, Numbers results) {
 
 // Frees a mirror, unless it holds the only valid copy of something.
 Status dropMirror(Session& session, VectorPtr vector, DeviceNumber device) {
+  // A fault that nobody has noticed yet must not make a good mirror look spare.
+  for (int other = kFirstEmulated; other < kDeviceCount; ++other) {
+    Gpu* gpu = other == device ? nullptr : Gpu::ifStarted(other);
+    if (gpu && existingMirror(*vector, other).allocation) gpu->probe();
+  }
   const Lock lock = vector->lock();
   bool needed = false;
   vector->extents.forEach({0, vector->length()}, [&](Range, Extent& extent) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/board.h"
 #include "common/error.h"
 #include "driver/libcuda.h"
 #include "emulator/emulator.h"
@@ -18,7 +19,6 @@ struct Gpus {
   std::array<std::atomic<Gpu*>, kDeviceCount> started{};
   std::array<EventPtr, kDeviceCount> starting;
   std::vector<Gpu*> forgotten;  // events and memory still point to them
-  std::atomic<uint32_t> losses = 0;
 };
 
 int realGpuCount() { return std::min(libcuda().deviceCount, kDeviceCount - kFirstCuda); }
@@ -133,7 +133,7 @@ void Gpu::forgetIfLost(int device) {
   gpus.starting[device] = nullptr;
 }
 
-uint32_t Gpu::lossCount() { return immortal<Gpus>().losses; }
+uint32_t Gpu::lossCount() { return board::get().globals.lossCount; }
 
 void Gpu::probe() {
   size_t freeBytes = 0, total = 0;
@@ -143,7 +143,7 @@ void Gpu::probe() {
 
 void Gpu::markLost(cu::Result cause) {
   lostBy_ = cause;
-  ++immortal<Gpus>().losses;  // by every caller: each must find the count changed when it returns
+  ++board::get().globals.lossCount;  // by every caller: each must find the count changed when it returns
 }
 
 void Gpu::raise(cu::Result result, const char* doing) {

@@ -83,9 +83,14 @@ void Vector::dropMirror(int device) {
 }
 
 void Vector::noteFailure(Extent& extent, const Use& use) {
-  if (!use.writes) return;
+  if (!use.writes || !(extent.valid & maskOf(use.device))) return;
+  const auto error = use.event->error();
+  if (error && extent.valid == maskOf(use.device)) {
+    extent.poisoned = true;  // a job failed part way, on a device that is still there
+    return;
+  }
   extent.valid &= ~maskOf(use.device);
-  if (const auto error = use.event->error()) failure_ = error;
+  if (error) failure_ = error;
 }
 
 void Vector::reportFailure() {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "memory/allocation.h"
-#include "residency/board.h"
+#include "common/board.h"
 #include "residency/extents.h"
 
 namespace uvec {
@@ -53,7 +53,7 @@ class Vector : Immovable {
       return state != Event::State::Pending;
     });
   }
-  // Throws, once, what a failed job on this vector threw.
+  // Throws, once, why a job failed to refresh a mirror.
   void reportFailure();
 
   void setPoisoned(Range range, bool poisoned);

@@ -7,8 +7,8 @@
 namespace uvec {
 namespace {
 
-void checkReadable(const Extent& extent, Range part) {
-  if (extent.poisoned) {
+void checkReadable(const Extent& extent, Range part, bool carriesPoison) {
+  if (extent.poisoned && !carriesPoison) {
     fail("POISONED", "bytes ", part.begin, " to ", part.end,
          " of the vector were left half written. Overwrite them, or accept them as they are with clearPoison().");
   }
@@ -46,12 +46,12 @@ Status Work::inspect(Operand& operand, Gpu* gpu, const Stream* ownStream) {
     const bool inOrder = ownStream && use.event->stream() == ownStream;
     return use.device == operand.device && (use.writes || operand.mode != Mode::Read) && !inOrder;
   };
+  const bool carriesPoison = operands[0].mode == Mode::Refresh;  // an eviction moves what is half written too
   bool stale = false;
   vector.extents.forEach(operand.range, [&](Range part, Extent& extent) {
     vector.settle(extent, [&](const Use& use) { return !gpu || conflicts(use); });
     if (needsContents) {
-      vector.reportFailure();
-      checkReadable(extent, part);
+      checkReadable(extent, part, carriesPoison);
       stale |= !(extent.valid & maskOf(operand.device));
     }
     for (const Use& use : extent.uses) {
@@ -59,6 +59,7 @@ Status Work::inspect(Operand& operand, Gpu* gpu, const Stream* ownStream) {
     }
   });
   vector.publish();
+  if (stale) vector.reportFailure();
   return stale ? Status::Stale : Status::Done;
 }
 

@@ -1,4 +1,4 @@
-// The board: the shared memory in which all threads run the protocol. native/residency/board.h has the same layout.
+// The board: the shared memory in which all threads run the protocol. native/common/board.h has the same layout.
 // Positions are indices into `words`. A position in `doubles` is half of one.
 import { native } from '../device/native.js';
 
@@ -13,6 +13,8 @@ export const MAX_VECTORS = 2 ** 22;
 const NEXT_TICKET = 0;
 /** One more than the highest thread index ever used. */
 export const THREAD_COUNT = 16;
+/** 0 until a GPU is lost. A SUMMARY may name a lost GPU until the addon next looks at its vector. */
+export const LOSS_COUNT = 17;
 
 // A thread. Only it writes these, and the addon when it joins and when it ends.
 const THREADS = 32;

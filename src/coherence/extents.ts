@@ -1,7 +1,7 @@
 // What is valid where, and what follows from that: where an operation runs, and where a copy comes from.
 import { DEVICE_COUNT, HOST } from '../device/devices.js';
 import { native } from '../device/native.js';
-import { SUMMARY, UNIFORM, words } from './board.js';
+import { LOSS_COUNT, SUMMARY, UNIFORM, words } from './board.js';
 import type { Storage } from './storage.js';
 
 export const HOST_BIT: number = 1 << HOST;
@@ -81,7 +81,7 @@ export function busiestGpu(ranges: readonly ByteRange[]): number | undefined {
   weights.fill(0);
   for (const range of ranges) {
     const summary = words[range.storage.header + SUMMARY];
-    if (summary & UNIFORM) weigh(summary, range.end - range.begin);
+    if (summary & UNIFORM && words[LOSS_COUNT] === 0) weigh(summary, range.end - range.begin);
     else for (const { valid, begin, end } of extentsOf(range)) weigh(valid, end - begin);
   }
   return best === HOST ? undefined : best;

@@ -63,7 +63,7 @@ export class Request implements Seeker {
 
   /** Gives the lease up and keeps a place in line, for a wait that the event loop has to end. */
   suspend(): void {
-    this.#renewHold();
+    if (now() >= this.#holdsUntil) this.#renewHold();
     this.#publish(ANNOUNCED);
     this.granted = false;
     for (const { storage } of this.claims) afterLease(storage);

@@ -1,11 +1,23 @@
 // Sleeping on a word of the board. Every sleep is short: the thread that should have ended it may be dead.
-import { pause, type Steps, type Wait, wakeAll } from '../device/steps.js';
+import { pause, type Steps, type Wait } from '../device/steps.js';
 import { BELL, words } from './board.js';
 
 export const SLEEP_MS = 10;
 
 // Atomics.waitAsync cannot be cancelled, so a thread's sleepers on a word share one.
 const naps = new Map<number, { seen: number; wakers: Set<() => void> }>();
+
+const WAKES_PER_TURN = 128;
+
+/** Each sleeper scans records when it wakes, and thousands at once would stall the event loop. */
+function wakeInTurns(wakers: Set<() => void>): void {
+  let left = WAKES_PER_TURN;
+  for (const wake of wakers) {
+    if (left-- === 0) return void setImmediate(wakeInTurns, wakers);
+    wakers.delete(wake);
+    wake();
+  }
+}
 
 function joinNap(word: number, seen: number, wake: () => void): () => void {
   let nap = naps.get(word);
@@ -14,7 +26,7 @@ function joinNap(word: number, seen: number, wake: () => void): () => void {
     naps.set(word, started);
     const end = (): void => {
       if (naps.get(word) === started) naps.delete(word);
-      wakeAll(started.wakers);
+      wakeInTurns(started.wakers);
     };
     const { async, value } = Atomics.waitAsync(words, word, seen, SLEEP_MS);
     if (async) value.then(end);

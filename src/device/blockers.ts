@@ -5,15 +5,14 @@ import { now, pause, type Steps, type Wait } from './steps.js';
 
 /** How long a native wait lasts at most, and so how late `terminate()` takes effect. */
 const SLICE_MS = 10;
-/** Queued work always gets this long, so that `timeoutMs: 0` does not fail on the small copy that it started. */
-const GRACE_MS = 25;
 
 let lastKey = 0;
 
 function block(limitMs: number): boolean {
-  if (native.waitForBlockers(SLICE_MS, 0)) return true;
-  const start = now() - SLICE_MS;
-  for (let waited = SLICE_MS; waited < limitMs; waited = now() - start) {
+  const firstMs = Math.min(SLICE_MS, limitMs);
+  if (native.waitForBlockers(firstMs, 0)) return true;
+  const start = now() - firstMs;
+  for (let waited = firstMs; waited < limitMs; waited = now() - start) {
     if (native.waitForBlockers(Math.min(SLICE_MS, limitMs - waited), waited)) return true;
   }
   return false;
@@ -32,8 +31,8 @@ function watch(wake: () => void): () => void {
 /** To follow a call that returned BUSY, before any other that returns a Status. */
 export function* awaitBlockers(wait: Wait): Steps<void> {
   // Starting a GPU, pinning and compiling always end, and no other thread is to blame for them.
-  const setUpStart = wait.timeoutMs !== Infinity && native.blockedOnSetUp() ? now() : undefined;
-  const limitMs = setUpStart === undefined ? Math.max(wait.remainingMs(), GRACE_MS) : Infinity;
+  const setUpStart = wait.timeoutMs !== Infinity && native.narrowToSetUp() ? now() : undefined;
+  const limitMs = setUpStart === undefined ? wait.remainingForWorkMs() : Infinity;
   if (!(wait.blocking ? block(limitMs) : yield* pause(wait, limitMs, watch))) {
     fail('TIMEOUT', `a queued kernel or copy was still running after ${wait.timeoutMs} ms. Allow more time.`);
   }

@@ -27,7 +27,7 @@ interface Native {
   blockOnQueued(device: number): Status;
   stream(device: number): bigint;
   waitForBlockers(limitMs: number, waitedMs: number): boolean;
-  blockedOnSetUp(): boolean;
+  narrowToSetUp(): boolean;
   watchBlockers(key: number): void;
   unwatch(key: number): void;
   keepLoopAlive(alive: boolean): void;

@@ -23,6 +23,9 @@ export function now(): number {
   return seconds * 1e3 + nanoseconds / 1e6;
 }
 
+/** Queued work always gets this long, so that `timeoutMs: 0` does not fail on the small copy that it started. */
+const GRACE_MS = 25;
+
 export class Wait {
   static readonly BLOCKING = new Wait(true, Infinity);
   static readonly ASYNC = new Wait(false, Infinity);
@@ -31,6 +34,7 @@ export class Wait {
   readonly timeoutMs: number;
   readonly signal: AbortSignal | undefined;
   #deadline: number;
+  #graceEnd: number | undefined;
 
   private constructor(blocking: boolean, timeoutMs: number, signal?: AbortSignal) {
     this.blocking = blocking;
@@ -57,9 +61,17 @@ export class Wait {
     return this.#deadline === Infinity ? Infinity : Math.max(this.#deadline - now(), 0);
   }
 
+  /** For a wait on a kernel or a copy. */
+  remainingForWorkMs(): number {
+    if (this.#deadline === Infinity) return Infinity;
+    this.#graceEnd ??= now() + GRACE_MS;
+    return Math.max(this.remainingMs(), this.#graceEnd - now());
+  }
+
   /** Leaves some time out of the timeout. */
   extend(ms: number): void {
     this.#deadline += ms;
+    if (this.#graceEnd !== undefined) this.#graceEnd += ms;
   }
 }
 
@@ -100,7 +112,7 @@ function wakersOf(signal: AbortSignal): Set<Waker> {
   return wakers;
 }
 
-export function wakeAll(wakers: Iterable<Waker>): void {
+function wakeAll(wakers: Iterable<Waker>): void {
   for (const wake of wakers) wake();
 }
 

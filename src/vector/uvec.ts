@@ -151,6 +151,10 @@ export class UVec<T extends DType = DType> {
     run(residency.clearPoison(this[REGION], Wait.from(wait, true)));
   }
 
+  clearPoisonAsync(wait?: AsyncWaitOptions): Promise<void> {
+    return runAsync(() => residency.clearPoison(this[REGION], Wait.from(wait, false)));
+  }
+
   share(): Handle<T> {
     return share(this[REGION]) as Handle<T>;
   }

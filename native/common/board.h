@@ -19,7 +19,8 @@ struct Globals {
   Word nextTicket;
   Word unused[15];
   Word threadCount;
-  Word moreUnused[15];
+  Word lossCount;
+  Word moreUnused[14];
 };
 
 struct Thread {
