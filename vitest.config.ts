@@ -1,9 +1,15 @@
 import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 
+// It takes the whole machine, so it runs after the tests that need slow work to outlast their next steps.
+const HEAVY = 'test/limits.test.ts';
+
 export default defineConfig({
   test: {
-    include: ['test/**/*.test.ts'],
+    projects: [
+      { extends: true, test: { name: 'uvec', include: ['test/**/*.test.ts'], exclude: [HEAVY] } },
+      { extends: true, test: { name: 'limits', include: [HEAVY], sequence: { groupOrder: 1 } } },
+    ],
     setupFiles: ['test/support/setup.ts'],
     // Emulator settings and memory statistics belong to the process, so each file gets its own.
     pool: 'forks',

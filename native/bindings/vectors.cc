@@ -3,6 +3,7 @@
 
 #include "bindings/bind.h"
 #include "bindings/shared_buffer.h"
+#include "residency/seals.h"
 
 namespace uvec {
 namespace {
@@ -119,6 +120,21 @@ void setPoisoned(Session&, VectorPtr vector, size_t begin, size_t end, bool pois
   vector->setPoisoned({begin, end}, poisoned);
 }
 
+void sealRange(Session&, VectorPtr vector, size_t begin, size_t end) {
+  const Lock lock = vector->lock();
+  vector->checkRange({begin, end});
+  seal(*vector, {begin, end});
+}
+
+// The byte's position, or -1.
+Napi::Value brokenSeal(Session& session, VectorPtr vector, size_t begin, size_t end) {
+  Lock lock = vector->lock();
+  vector->checkRange({begin, end});
+  const auto position = findBrokenSeal(*vector, {begin, end});
+  lock.unlock();
+  return Napi::Number::New(session.env, position ? static_cast<double>(*position) : -1);
+}
+
 }  // namespace
 
 void exportVectors(Exports& exports) {
@@ -134,6 +150,9 @@ void exportVectors(Exports& exports) {
   exports.add<hostBuffer>("hostBuffer");
   exports.operation<dropMirror>("dropMirror");
   exports.add<setPoisoned>("setPoisoned");
+  exports.object["checking"] = checking();
+  exports.add<sealRange>("seal");
+  exports.add<brokenSeal>("findBrokenSeal");
 }
 
 }  // namespace uvec

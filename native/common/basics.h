@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <mutex>
 #include <string>
 
@@ -46,6 +47,15 @@ T* toPointer(uint64_t address) {
   return reinterpret_cast<T*>(address);
 }
 inline uint64_t toAddress(const void* pointer) { return reinterpret_cast<uint64_t>(pointer); }
+
+// UVEC_CHECK=1: host memory is never used again, and host mirrors are watched for stray writes.
+inline bool checking() {
+  static const bool enabled = [] {
+    const char* value = std::getenv("UVEC_CHECK");
+    return value && std::string(value) == "1";
+  }();
+  return enabled;
+}
 
 using Lock = std::unique_lock<std::mutex>;
 

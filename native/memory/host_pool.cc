@@ -48,7 +48,7 @@ class HostPool {
   }
 
   void returnBlock(std::shared_ptr<HostBlock> block) {
-    if (block->pages->size() > cacheLimit_) return;
+    if (block->pages->size() > cacheLimit_ || checking()) return;
     Lock lock(cacheMutex_);
     cachedBytes_ += block->pages->size();
     cache_.push_front(std::move(block));
@@ -129,7 +129,7 @@ struct WholeBlock : Memory {
 }  // namespace
 
 MemoryPtr allocateOnHost(size_t bytes) {
-  if (bytes <= kLargestInSlab) return std::make_unique<SlabPiece>(bytes);
+  if (bytes <= kLargestInSlab && !checking()) return std::make_unique<SlabPiece>(bytes);
   // The system might promise this much, and end the process when it is touched.
   static const size_t total = systemBytes();
   if (bytes > total) {

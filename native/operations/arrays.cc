@@ -9,7 +9,7 @@ namespace {
 // After an upload that failed part way. Other mirrors still have the old contents, where they were valid.
 void spoil(const Operand& target) {
   const Lock lock = target.vector->lock();
-  target.vector->extents.update(target.range, [&](Extent& extent) {
+  target.vector->extents.update(target.range, [&](Range, Extent& extent) {
     const DeviceMask elsewhere = extent.valid & ~maskOf(target.device);
     if (elsewhere) {
       extent.valid = elsewhere;

@@ -3,6 +3,7 @@
 
 #include "common/error.h"
 #include "operations/operations.h"
+#include "residency/seals.h"
 
 namespace uvec {
 
@@ -14,7 +15,11 @@ Status openOperands(Caller& caller, int device, std::vector<Operand> operands, b
   } else {
     status = work.prepare(nullptr);
   }
-  if (status == Status::Done) work.commit(nullptr);
+  if (status != Status::Done) return status;
+  if (checking() && device == kHost) {
+    for (const Operand& operand : work.operands) seal(*operand.vector, operand.range);  // the commit unseals writes
+  }
+  work.commit(nullptr);
   return status;
 }
 

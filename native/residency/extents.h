@@ -20,6 +20,7 @@ struct Use {
 struct Extent {
   DeviceMask valid = 0;  // once `uses` have ended
   bool poisoned = false;
+  bool sealed = false;  // see seals.h
   std::vector<Use> uses{};
 
   // Adds work that is ordered after all that it conflicts with, and so stands in for it.
@@ -46,13 +47,13 @@ class ExtentMap {
     mergeFrom(first, range.end);
   }
 
-  // Calls change(extent) for `range` exactly.
+  // The same, but a change applies to `range` exactly.
   template <class Change>
   void update(Range range, Change&& change) {
     if (range.empty()) return;
     splitAt(range.begin);
     splitAt(range.end);
-    forEach(range, [&](Range, Extent& extent) { change(extent); });
+    forEach(range, change);
   }
 
   // The one extent that holds all of [0, end), or null.

@@ -70,6 +70,7 @@ void Vector::dropMirror(int device) {
   if (found == mirrors_.end()) return;
   extents.forEach({0, capacity_}, [&](Range, Extent& extent) {
     extent.valid &= ~maskOf(device);
+    extent.sealed &= device != kHost;
     std::erase_if(extent.uses, [&](const Use& use) {
       if (use.device == device) found->allocation->outlast(use.event);
       return use.device == device;
@@ -98,14 +99,14 @@ void Vector::reportFailure() {
 }
 
 void Vector::setPoisoned(Range range, bool poisoned) {
-  extents.update(range, [&](Extent& extent) { extent.poisoned = poisoned; });
+  extents.update(range, [&](Range, Extent& extent) { extent.poisoned = poisoned; });
   publish();
 }
 
 void Vector::publish() {
   using board::Header;
   int32_t summary = 0;
-  if (const Extent* extent = extents.sole(length_); extent && !extent->poisoned) {
+  if (const Extent* extent = extents.sole(length_); extent && !extent->poisoned && !checking()) {
     bool hostUsed = false, hostWritten = false;
     for (const Use& use : extent->uses) {
       hostUsed |= use.device == kHost;

@@ -2,8 +2,8 @@
 // this only records it. Everything but `id` is guarded by the mutex that `lock` takes.
 #pragma once
 
-#include "memory/allocation.h"
 #include "common/board.h"
+#include "memory/allocation.h"
 #include "residency/extents.h"
 
 namespace uvec {
@@ -63,6 +63,7 @@ class Vector : Immovable {
   const size_t id;  // generation * kMaxVectors + slot
   ExtentMap extents;
   Transfers transfers;
+  std::unique_ptr<Pages> sealedBytes;
 
  private:
   void addMirror(Mirror added);

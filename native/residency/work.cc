@@ -107,13 +107,14 @@ void Work::order(Stream& stream) {
 void Work::commit(const EventPtr& event) {
   for (const Operand& operand : operands) {
     if (operand.mode == Mode::Read && !event) continue;
-    operand.vector->extents.update(operand.range, [&](Extent& extent) {
+    operand.vector->extents.update(operand.range, [&](Range, Extent& extent) {
       if (operand.mode == Mode::Refresh) {
         extent.valid |= maskOf(operand.device);
       } else if (operand.mode != Mode::Read) {
         extent.valid = maskOf(operand.device);
         extent.poisoned = false;
       }
+      extent.sealed &= operand.device != kHost || operand.mode == Mode::Read;
       if (event) extent.add({event, operand.device, operand.mode != Mode::Read});
     });
     operand.vector->publish();
@@ -123,7 +124,7 @@ void Work::commit(const EventPtr& event) {
 void Work::addUses(const EventPtr& event) {
   for (const Operand& operand : operands) {
     const Use use{event, operand.device, operand.mode != Mode::Read};
-    operand.vector->extents.update(operand.range, [&](Extent& extent) { extent.add(use); });
+    operand.vector->extents.update(operand.range, [&](Range, Extent& extent) { extent.add(use); });
     operand.vector->publish();
   }
 }

@@ -10,6 +10,7 @@ import { checkForCycle, checkOwnLeases } from './deadlock.js';
 import { Place } from './lines.js';
 import { awaitUnlocked } from './locks.js';
 import { Request } from './request.js';
+import { AFTER_RELEASE, CHECKING, checkSeals } from './seals.js';
 import { listen, SLEEP_MS, sleep } from './sleep.js';
 
 /** What a step says: a Status, or in the async form the copy lock that it found taken. */
@@ -59,6 +60,7 @@ export function* acquire(request: Request, device: number | undefined, wait: Wai
         place?.join();
         yield* awaitGrant(request, wait);
       }
+      if (CHECKING) checkSeals(request.claims, AFTER_RELEASE);
       const outcome = attempt(step);
       if (outcome === DONE) return;
       if (typeof outcome === 'number' && outcome !== BUSY) continue;

@@ -7,6 +7,7 @@ import { DIRTY, HOST_READABLE, HOST_WRITABLE, STREAM_DEVICE, SUMMARY, words } fr
 import { type Claim, OVERWRITE, READ, toOperands } from './claim.js';
 import { whenFresh } from './refresh.js';
 import { Request } from './request.js';
+import { CHECKING, checkSeals, UNDER_READ } from './seals.js';
 
 function isReadyOnHost({ storage, mode }: Claim): boolean {
   return (Atomics.load(words, storage.header + SUMMARY) & (mode === READ ? HOST_READABLE : HOST_WRITABLE)) !== 0;
@@ -58,7 +59,9 @@ export class Opening extends Request {
         if (ending === 'aborted' ? mode !== READ : ending === 'failed' && mode === OVERWRITE) {
           native.setPoisoned(storage.id, begin, end, true);
         }
+        if (CHECKING && this.device === HOST) native.seal(storage.id, begin, end);
       }
+      if (CHECKING && ending === 'done') checkSeals(this.claims, UNDER_READ);
     } finally {
       this.release();
     }

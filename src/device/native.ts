@@ -53,6 +53,9 @@ interface Native {
   hostBuffer(id: number, results: Float64Array): SharedArrayBuffer;
   dropMirror(id: number, device: number): Status;
   setPoisoned(id: number, begin: number, end: number, poisoned: boolean): void;
+  readonly checking: boolean;
+  seal(id: number, begin: number, end: number): void;
+  findBrokenSeal(id: number, begin: number, end: number): number;
 
   open(device: number, operands: Float64Array, count: number, onStream: boolean): Status;
   probe(device: number, operands: Float64Array, count: number): Status;

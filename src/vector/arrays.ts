@@ -100,7 +100,7 @@ function* drain(storage: Storage, memory: Memory, wait: Wait): Steps<void> {
         const bytes = Math.min(SLICE_BYTES, extent.end - at);
         const [{ id }, begin] = bounce && device !== HOST ? [bounce, 0] : [storage, at];
         if (device !== HOST) yield* persist(wait, () => native.copy(id, 0, HOST, storage.id, at, device, bytes, true));
-        else if (at > extent.begin) yield* breathe(wait);
+        if (at > 0) yield* breathe(wait);
         yield* persist(wait, () => native.copyOut(id, begin, HOST, memory, at, bytes));
       }
     }

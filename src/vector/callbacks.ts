@@ -4,6 +4,7 @@ import { EPOCH, ERA, words } from '../coherence/board.js';
 import { type Claim, MODE_NAMES, type Mode, NO_RECORD, READ } from '../coherence/claim.js';
 import { Opening } from '../coherence/opening.js';
 import { dropRecord, readAgain } from '../coherence/records.js';
+import { CHECKING } from '../coherence/seals.js';
 import { HOST } from '../device/devices.js';
 import { type AsyncWaitOptions, run, type Steps, Wait, type WaitOptions } from '../device/steps.js';
 import { checkFunction } from '../errors/checks.js';
@@ -44,7 +45,7 @@ export function* within<R>(opening: Opening, name: string, call: () => R): Steps
 /** The array for an opened claim. A read leaves a pass behind, unless a writer was waiting. */
 function openedArray(region: Region, opening: Opening, claim: Claim): HostArray<DType> {
   const array = region.hostArray(claim);
-  if (claim.mode === READ && !opening.overtook && region.storage) {
+  if (claim.mode === READ && !opening.overtook && region.storage && !CHECKING) {
     const { epoch, begin, end, storage } = claim;
     const era = words[storage.header + ERA];
     if (words[storage.header + EPOCH] === epoch) region.pass = { epoch, era, begin, end, array };

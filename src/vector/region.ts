@@ -1,6 +1,7 @@
 // What a UVec object is underneath: a typed range of a storage, and the rights to it.
 import { Claim, type Mode, READ, TO_LENGTH } from '../coherence/claim.js';
 import type { Pass } from '../coherence/records.js';
+import { AFTER_RELEASE, CHECKING, checkSeals } from '../coherence/seals.js';
 import type { HostMirror, Storage } from '../coherence/storage.js';
 import { checkInteger, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
@@ -80,7 +81,7 @@ export class Region {
   hostClaim(mode: Mode): Claim {
     const claim = this.claim(mode);
     if ((this.whole ? claim.storage.byteLength : this.end - this.begin) > LONGEST_ARRAY) {
-      checkArrayLength(this.layout, this.length);
+      checkArrayLength(this.layout, claim.resolve().bytes / this.layout.size);
     }
     return claim;
   }
@@ -117,10 +118,16 @@ export class Region {
   }
 
   dispose(): void {
+    const { storage, owner } = this;
     this.#lastByteLength = this.byteLength;
-    if (this.owner) this.storage?.dispose();
     this.owner = false;
     this.storage = this.pass = this.#host = undefined;
+    if (!owner || !storage) return;
+    try {
+      if (CHECKING) checkSeals([{ storage, begin: 0, end: storage.byteLength }], AFTER_RELEASE);
+    } finally {
+      storage.dispose();
+    }
   }
 }
 

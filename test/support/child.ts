@@ -16,9 +16,9 @@ export interface Outcome {
 }
 
 /** Runs an ES module's text in a new process, from the package's root, with `gc()` exposed. */
-export function runScript(source: string, env: Env = {}): Promise<Outcome> {
+export function runScript(source: string, env: Env = {}, timeout = 25_000): Promise<Outcome> {
   const args = ['--expose-gc', '--input-type=module', '--eval', source];
-  const options = { cwd: root, env: { ...process.env, ...env }, timeout: 25_000, killSignal: 'SIGKILL' as const };
+  const options = { cwd: root, env: { ...process.env, ...env }, timeout, killSignal: 'SIGKILL' as const };
   return new Promise((resolve) => {
     execFile(process.execPath, args, options, (error, stdout, stderr) => {
       resolve({ status: error?.signal ?? error?.code ?? 0, stdout, stderr });
@@ -27,12 +27,18 @@ export function runScript(source: string, env: Env = {}): Promise<Outcome> {
 }
 
 /** Runs `fn(kit, args)` in a new process, which must then exit by itself. Arguments and result travel as JSON. */
-export async function inChild<Args, Result>(fn: Task<Args, Result>, args?: Args, env?: Env): Promise<Awaited<Result>> {
+export async function inChild<Args, Result>(
+  fn: Task<Args, Result>,
+  args?: Args,
+  env?: Env,
+  timeoutMs?: number,
+): Promise<Awaited<Result>> {
   const { status, stdout, stderr } = await runScript(
     `import task from './test/support/task.js';
     const result = await task(${JSON.stringify({ source: sourceOf(fn), args })});
     console.log(JSON.stringify({ result }));`,
     env,
+    timeoutMs,
   );
   if (status !== 0) throw new Error(`a child process ended with ${status}:\n${stderr}`);
   return JSON.parse(stdout).result;

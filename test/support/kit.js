@@ -1,4 +1,5 @@
 // The first argument of a function that runs in a worker, a pool or a child process.
+import { createRequire } from 'node:module';
 import { add, copy, number, poke, saxpy } from './kernels.js';
 import { lateCopy, lateFill } from './slow.js';
 
@@ -13,3 +14,16 @@ export { startWorker } from './start-worker.js';
 export async function compileAll(device) {
   await Promise.all([add, copy, number, poke, saxpy, lateCopy, lateFill].map((k) => k.compile(device)));
 }
+
+/** The message of what `fn` throws or rejects with. */
+export async function messageOf(fn) {
+  try {
+    await fn();
+    return 'no error';
+  } catch (error) {
+    return error.message;
+  }
+}
+
+/** `require` from the package's root, since a stringified function cannot import. */
+export const load = createRequire(new URL('../../', import.meta.url));
