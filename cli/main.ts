@@ -1,0 +1,39 @@
+#!/usr/bin/env node
+// The `uvec` command.
+import { type Command, EXIT } from './command.js';
+
+// Loaded when chosen, so that `--help` works even where the addon does not.
+const COMMANDS = new Map<string, { summary: string; load(): Promise<Command> }>([
+  [
+    'stress',
+    { summary: 'check this machine under dying threads and failing devices', load: () => import('./stress.js') },
+  ],
+]);
+
+const USAGE = `Usage: uvec COMMAND [options]
+
+${[...COMMANDS].map(([name, { summary }]) => `  ${name.padEnd(10)}${summary}`).join('\n')}
+
+uvec COMMAND --help lists a command's options.`;
+
+async function main([name, ...args]: string[]): Promise<number> {
+  if (name === '--help' || name === '-h') {
+    console.log(USAGE);
+    return EXIT.clean;
+  }
+  const command = COMMANDS.get(name);
+  if (!command) {
+    console.error(name === undefined ? USAGE : `uvec: '${name}' is no command.\n\n${USAGE}`);
+    return EXIT.unusable;
+  }
+  try {
+    return await (await command.load()).run(args);
+  } catch (error) {
+    console.error(`uvec ${name}: ${(error as Error).message}`);
+    return EXIT.unusable;
+  }
+}
+
+const code = await main(process.argv.slice(2));
+// A hung worker must not keep the process alive, and a pipe must get all of the output first.
+process.stdout.write('', () => process.exit(code));

@@ -1,0 +1,132 @@
+// The workers: starts them, kills them, replaces them, and notices one that hangs or dies unasked.
+import { performance } from 'node:perf_hooks';
+import { Piscina } from 'piscina';
+import type { StressTask } from '../workers/stress.js';
+import type { Checker } from './checker.js';
+import { type Control, DEATHS, type Death } from './control.js';
+import { describe } from './errors.js';
+import type { Gift } from './operations/lifetime.js';
+import type { Random } from './random.js';
+
+const WORKER = new URL('../workers/stress.js', import.meta.url).href;
+const HANG_SECONDS = 30;
+
+interface Member {
+  readonly thread: number;
+  readonly abort: AbortController;
+  readonly operationsAtBirth: number;
+  operations: number;
+  progressedAt: number;
+  death?: Death | 'terminate';
+}
+
+export class Crew {
+  /** By the way of death. A kill counts once its thread has exited. */
+  readonly deaths: Record<string, number> = Object.fromEntries(['terminate', ...DEATHS].map((death) => [death, 0]));
+  readonly #members = new Set<Member>();
+  #lives = 0;
+
+  constructor(
+    readonly task: Omit<StressTask, 'thread' | 'life'>,
+    readonly checker: Checker,
+    readonly control: Control,
+    readonly receive: (gift: Gift) => void,
+  ) {}
+
+  get kills(): number {
+    return Object.values(this.deaths).reduce((sum, count) => sum + count);
+  }
+
+  /** Resolves when the run has stopped and every worker has exited. */
+  async work(): Promise<void> {
+    const keepManned = async (thread: number): Promise<void> => {
+      while (!this.control.stopped && !this.checker.journal.failed) await this.#live(thread);
+    };
+    await Promise.all(Array.from({ length: this.task.plan.threads }, (_, thread) => keepManned(thread)));
+  }
+
+  /** False if no worker is at work. */
+  killOne(random: Random): boolean {
+    const working = [...this.#members].filter(
+      ({ thread, death, operationsAtBirth }) => !death && this.control.operationsOf(thread) > operationsAtBirth,
+    );
+    if (working.length === 0) return false;
+    const member = random.pick(working);
+    if (random.below(10) < 7) {
+      this.#terminate(member);
+    } else {
+      member.death = random.pick(DEATHS);
+      this.checker.ledger.doom(member.thread);
+      this.control.order(member.thread, member.death);
+    }
+    return true;
+  }
+
+  terminateAll(): void {
+    for (const member of this.#members) this.#terminate(member);
+  }
+
+  checkProgress(): void {
+    const now = performance.now();
+    for (const member of this.#members) {
+      const operations = this.control.operationsOf(member.thread);
+      if (operations !== member.operations) Object.assign(member, { operations, progressedAt: now });
+      this.checker.checkProgress(member.thread, (now - member.progressedAt) / 1000, HANG_SECONDS);
+    }
+  }
+
+  #terminate(member: Member): void {
+    member.death ??= 'terminate';
+    this.checker.ledger.doom(member.thread);
+    member.abort.abort();
+  }
+
+  // A pool for each life, since only the worker's own 'exit' tells that its leases have ended: an aborted task is
+  // rejected before that, and a shared pool would hide which worker ran it.
+  async #live(thread: number): Promise<void> {
+    const { checker, control } = this;
+    const operations = control.operationsOf(thread);
+    const abort = new AbortController();
+    const member: Member = {
+      thread,
+      abort,
+      operations,
+      operationsAtBirth: operations,
+      progressedAt: performance.now(),
+    };
+    const failed = (error: unknown): void => {
+      const asked = abort.signal.aborted || /^(uncaught error|worker exited with code: 1)$/.test(messageOf(error));
+      if (!member.death || !asked) checker.journal.report('unexpected-error', `thread ${thread}: ${describe(error)}`);
+    };
+
+    const pool = new Piscina({ filename: WORKER, minThreads: 0, maxThreads: 1, recordTiming: false });
+    pool.on('error', failed);
+    const task: StressTask = { ...this.task, thread, life: ++this.#lives };
+    const ended = pool.run(task, { signal: abort.signal });
+    const [worker] = pool.threads;
+    const exited = new Promise((resolve) => worker.once('exit', resolve));
+    worker.on('message', (message: Gift | Death) => {
+      if (message === 'terminate in a lease') abort.abort();
+      else if (typeof message === 'object' && 'gift' in message) this.receive(message);
+    });
+    this.#members.add(member);
+
+    const killed = await ended.then(
+      () => false,
+      (error) => {
+        failed(error);
+        return true;
+      },
+    );
+    await worker.terminate();
+    await exited;
+    this.#members.delete(member);
+    checker.ledger.bury(thread);
+    control.order(thread, undefined);
+    if (killed && member.death) this.deaths[member.death]++;
+  }
+}
+
+function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : '';
+}

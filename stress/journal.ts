@@ -1,0 +1,124 @@
+// Each thread's latest operations, and the violations found. In shared memory, so that they outlive their threads.
+import { overlap, type Range, sharedMemory } from './plan.js';
+
+export type ViolationKind =
+  | 'stale-read'
+  | 'late-read'
+  | 'torn-read'
+  | 'corrupt-read'
+  | 'lost-write'
+  | 'overlapping-writers'
+  | 'missed-poison'
+  | 'false-poison'
+  | 'double-copy'
+  | 'wrong-result'
+  | 'unexpected-error'
+  | 'hang'
+  | 'leak';
+
+export interface Step extends Range {
+  readonly thread: number;
+  readonly operation: string;
+  /** The ledger's clock when it began. */
+  readonly clock: number;
+}
+
+export interface Violation {
+  kind: ViolationKind;
+  detail: string;
+  range?: Range;
+  /** The last operations on that range, oldest first. */
+  history?: Step[];
+}
+
+const FOUND = 0;
+const KEPT_VIOLATIONS = 8;
+const LENGTHS = 1;
+const TEXT_BYTES = 16_384;
+const TEXTS = 16;
+
+const STEPS = TEXTS + (KEPT_VIOLATIONS * TEXT_BYTES) / 4;
+const KEPT_STEPS = 2048;
+const STEP_WORDS = 5;
+const THREAD_WORDS = KEPT_STEPS * STEP_WORDS;
+const SHOWN_STEPS = 24;
+
+export class Journal {
+  readonly #words: Uint32Array;
+  readonly #names: readonly string[];
+  #noted = 0;
+
+  /** `names` are those of the operations, by number. */
+  constructor(
+    readonly buffer: SharedArrayBuffer,
+    names: readonly string[],
+  ) {
+    this.#words = new Uint32Array(buffer);
+    this.#names = names;
+  }
+
+  static create(threads: number, names: readonly string[]): Journal {
+    return new Journal(sharedMemory((STEPS + threads * THREAD_WORDS) * 4), names);
+  }
+
+  note(thread: number, operation: number, blocking: boolean, range: Range, clock: number): void {
+    const words = this.#words;
+    const at = STEPS + thread * THREAD_WORDS + (this.#noted++ % KEPT_STEPS) * STEP_WORDS;
+    words[at] = operation * 2 + (blocking ? 0 : 1);
+    words[at + 1] = range.vector;
+    words[at + 2] = range.begin;
+    words[at + 3] = range.end;
+    words[at + 4] = clock;
+  }
+
+  /** The operation that a thread began last on a shared vector. */
+  lastStep(thread: number): Step | undefined {
+    return this.#steps((step) => step.thread === thread).at(-1);
+  }
+
+  report(kind: ViolationKind, detail: string, on?: Range): void {
+    const number = Atomics.add(this.#words, FOUND, 1);
+    if (number >= KEPT_VIOLATIONS) return;
+    const range = on && { vector: on.vector, begin: on.begin, end: on.end };
+    const history = range && this.#steps((step) => overlap(step, range)).slice(-SHOWN_STEPS);
+    const violation: Violation = { kind, detail: detail.slice(0, 2000), range, history };
+    const length = this.#text(number).write(JSON.stringify(violation));
+    Atomics.store(this.#words, LENGTHS + number, length);
+  }
+
+  get failed(): boolean {
+    return Atomics.load(this.#words, FOUND) > 0;
+  }
+
+  /** In the order in which they were found. Those after the first may only follow from it. */
+  violations(): Violation[] {
+    const count = Math.min(Atomics.load(this.#words, FOUND), KEPT_VIOLATIONS);
+    return Array.from({ length: count }, (_, number): Violation => {
+      const length = Atomics.load(this.#words, LENGTHS + number);
+      if (length === 0) return { kind: 'wrong-result', detail: 'a thread was killed while it reported a violation' };
+      return JSON.parse(this.#text(number).toString('utf8', 0, length));
+    });
+  }
+
+  #text(number: number): Buffer {
+    return Buffer.from(this.buffer, TEXTS * 4 + number * TEXT_BYTES, TEXT_BYTES);
+  }
+
+  #steps(wanted: (step: Step) => boolean): Step[] {
+    const words = this.#words.slice(STEPS);
+    const steps: Step[] = [];
+    for (let at = 0; at < words.length; at += STEP_WORDS) {
+      if (words[at + 3] === 0) continue;
+      const step: Step = {
+        thread: Math.floor(at / THREAD_WORDS),
+        operation: this.#names[words[at] >> 1] + (words[at] & 1 ? ' (async)' : ''),
+        vector: words[at + 1],
+        begin: words[at + 2],
+        end: words[at + 3],
+        clock: words[at + 4],
+      };
+      if (wanted(step)) steps.push(step);
+    }
+    return steps.sort((a, b) => a.clock - b.clock);
+  }
+}

@@ -1,0 +1,43 @@
+// The kernels of kernels.cu, with their twins.
+import { readFileSync } from 'node:fs';
+import { kernel, span } from 'uvec';
+
+// This module runs from dist/, and the PTX stays beside its source.
+const ptx = readFileSync(new URL('../../stress/kernels.ptx', import.meta.url), 'utf8');
+
+export const gather = kernel({
+  name: 'stress_gather',
+  params: { data: { read: 'uint32' }, seen: { overwrite: 'uint32' }, length: 'uint32' },
+  ptx,
+  cpu: ({ data, seen }) => seen.set(data),
+});
+
+export const exchange = kernel({
+  name: 'stress_exchange',
+  params: { data: { write: 'uint32' }, seen: { overwrite: 'uint32' }, length: 'uint32', stamp: 'uint32' },
+  ptx,
+  cpu({ data, seen, stamp }) {
+    seen.set(data);
+    data.fill(stamp);
+  },
+});
+
+// These two stand for another CUDA library: they reach their data by address, under the caller's lease.
+
+export const gatherSpan = kernel({
+  name: 'stress_gather_span',
+  params: { data: span('uint32'), seen: { overwrite: 'uint32' } },
+  ptx,
+  cpu: ({ data, seen }, { memory }) => seen.set(memory(data)),
+});
+
+export const stampSpan = kernel({
+  name: 'stress_stamp_span',
+  params: { data: span('uint32'), stamp: 'uint32' },
+  ptx,
+  cpu({ data, stamp }, { memory }) {
+    memory(data).fill(stamp);
+  },
+});
+
+export const KERNELS = [gather, exchange, gatherSpan, stampSpan];

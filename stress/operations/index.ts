@@ -1,0 +1,10 @@
+// The table of operations. To add one, add an entry to one of these lists.
+import type { Operation } from '../lane.js';
+import { CONTENTS } from './contents.js';
+import { LEASES } from './leases.js';
+import { LIFETIME } from './lifetime.js';
+
+export const OPERATIONS: readonly Operation[] = [...LEASES, ...CONTENTS, ...LIFETIME];
+
+/** By number. The one after the table's is a worker's last act. */
+export const NAMES: readonly string[] = [...OPERATIONS.map(({ name }) => name), 'die in a lease'];

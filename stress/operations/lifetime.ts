@@ -1,0 +1,95 @@
+// Operations on vectors that a thread makes for itself, so that it knows exactly what they hold.
+import { parentPort } from 'node:worker_threads';
+import { type Handle, memoryStats, UVec } from 'uvec';
+import type { Lane, Operation, Steps, Vector } from '../lane.js';
+
+/** A vector that a worker hands to the main thread, which checks and disposes it. */
+export interface Gift {
+  gift: Handle<'uint32'>;
+  value: number;
+}
+
+const LENGTH = 24;
+const COUNTING = Uint32Array.from({ length: LENGTH }, (_, index) => index);
+
+function* expectContents(lane: Lane, vector: Vector, expected: Uint32Array): Steps {
+  const values: Uint32Array = yield vector[lane.form('toTypedArray')]();
+  lane.expect(values.join() === expected.join(), `${expected.join(' ')} in a private vector, not ${values.join(' ')}`);
+}
+
+function* owning(vector: Vector, use: (vector: Vector) => Steps): Steps {
+  try {
+    yield* use(vector);
+  } finally {
+    vector.dispose();
+  }
+}
+
+export const LIFETIME: Operation[] = [
+  {
+    name: 'zeros',
+    weight: 4,
+    fault: 'alloc',
+    run: (lane) =>
+      owning(UVec.zeros('uint32', LENGTH, { device: lane.device }), (vector) => {
+        lane.expect(vector.validOn().join() === lane.device, `a new vector to be valid on ${lane.device} only`);
+        lane.expect(memoryStats(lane.device).usedBytes >= vector.byteLength, 'a new vector to count as used');
+        return expectContents(lane, vector, new Uint32Array(LENGTH));
+      }),
+  },
+  {
+    name: 'from, then an overlapping copy',
+    weight: 4,
+    fault: 'alloc',
+    *run(lane): Steps {
+      yield* owning(yield UVec[lane.form('from')](COUNTING, { device: lane.device }), function* (vector): Steps {
+        const [to, from] = [lane.random.below(8), lane.random.below(8)];
+        yield vector.view(to, to + 16)[lane.form('copyFrom')](vector.view(from, from + 16));
+        yield* expectContents(lane, vector, COUNTING.slice().copyWithin(to, from, from + 16));
+      });
+    },
+  },
+  {
+    name: 'clearPoison',
+    weight: 2,
+    run: (lane) =>
+      owning(UVec.uninitialized('uint32', LENGTH, { device: lane.device }), (vector) => {
+        const lease = vector.lease('overwrite');
+        lease.array?.set(COUNTING);
+        lease.abort();
+        vector.clearPoison();
+        return expectContents(lane, vector, COUNTING);
+      }),
+  },
+  {
+    name: 'dispose with work queued',
+    weight: 4,
+    allows: { ERR_UVEC_DISPOSED: 'refused' },
+    *run(lane): Steps {
+      const vector = UVec.full('uint32', LENGTH, 1, { device: lane.gpu });
+      const attached = UVec.attach(vector.share());
+      void attached.prefetch('cpu');
+      vector.dispose();
+      yield attached[lane.form('read')](() => lane.expect(false, 'a disposed vector to be refused'));
+    },
+  },
+  {
+    name: 'transfer',
+    weight: 1,
+    *run(lane): Steps {
+      const value = lane.random.below(2 ** 30);
+      const gift: Gift = { gift: UVec.full('uint32', LENGTH, value, { device: lane.device }).transfer(), value };
+      yield parentPort?.postMessage(gift);
+    },
+  },
+  {
+    name: 'abandon',
+    weight: 3,
+    fault: 'alloc',
+    *run(lane): Steps {
+      const vector = UVec.scalar('uint32', 7, { device: lane.device });
+      if (lane.random.oneIn(2)) vector.share();
+      yield* expectContents(lane, vector, Uint32Array.of(7));
+    },
+  },
+];

@@ -1,0 +1,97 @@
+// Rounds in which threads race to read a freshly stale, scattered vector, to see that each byte is copied once.
+//
+// The main thread, which is never killed, is the only writer, so it knows how much was stale. Each device has a
+// vector that is read there only, so a straggler from an earlier round can make no copy that was not due.
+import { setTimeout as delay } from 'node:timers/promises';
+import { type Device, type Handle, UVec } from 'uvec';
+import type { Checker } from './checker.js';
+import { despiteFaults, isInjected } from './errors.js';
+import type { Vector } from './lane.js';
+import { type Plan, sharedMemory } from './plan.js';
+import type { Random } from './random.js';
+
+export interface RaceTicket {
+  buffer: SharedArrayBuffer;
+  /** One for each of `placesOf(plan)`. */
+  tracks: Handle<'uint32'>[];
+}
+
+const [ROUND, ARRIVED] = [0, 1];
+const PIECES = 48;
+const RACERS = 4;
+const GATE_MS = 20;
+const ROUND_MS = 200;
+
+const placesOf = (plan: Plan): Device[] => ['cpu', ...plan.devices];
+
+export class RaceStarter {
+  readonly tracks: Vector[];
+  readonly #words = new Int32Array(sharedMemory(8));
+  rounds = 0;
+
+  constructor(
+    readonly plan: Plan,
+    readonly checker: Checker,
+    readonly random: Random,
+  ) {
+    this.tracks = placesOf(plan).map((device) => UVec.zeros('uint32', 2 * PIECES, { device }));
+  }
+
+  ticket(): RaceTicket {
+    return { buffer: this.#words.buffer as SharedArrayBuffer, tracks: this.tracks.map((track) => track.share()) };
+  }
+
+  async runRound(): Promise<void> {
+    const { plan } = this;
+    const places = placesOf(plan);
+    const round = this.rounds + 1;
+    const [place, track] = [places[round % places.length], this.tracks[round % places.length]];
+    const copied = (): number => track.transfers()[place === 'cpu' ? 'toHost' : 'toDevice'].bytes;
+    const before = copied();
+    const device = this.random.pick(places.filter((other) => other !== place));
+    for (let piece = 0; piece < PIECES; piece++) {
+      await despiteFaults(plan, () => track.view(2 * piece, 2 * piece + 1).fillAsync(round, { device }));
+    }
+    Atomics.store(this.#words, ARRIVED, 0);
+    Atomics.store(this.#words, ROUND, round);
+    await delay(ROUND_MS);
+    await despiteFaults(plan, () => track.prefetch(place));
+    this.checker.checkCopies(place, PIECES * 4, copied() - before);
+    this.rounds = round;
+  }
+}
+
+export class Racer {
+  readonly #words: Int32Array;
+  readonly #tracks: Vector[];
+  #round: number;
+
+  constructor(
+    readonly plan: Plan,
+    ticket: RaceTicket,
+  ) {
+    this.#words = new Int32Array(ticket.buffer);
+    this.#tracks = ticket.tracks.map((handle) => UVec.attach(handle));
+    this.#round = Atomics.load(this.#words, ROUND);
+  }
+
+  /** Joins a round that has begun since the last call. The first few to come wait for each other. */
+  race(): void {
+    const words = this.#words;
+    const round = Atomics.load(words, ROUND);
+    if (round === this.#round) return;
+    this.#round = round;
+    const racers = Math.min(RACERS, this.plan.threads);
+    let arrived = Atomics.add(words, ARRIVED, 1) + 1;
+    if (arrived === racers) Atomics.notify(words, ARRIVED);
+    while (arrived < racers && Atomics.wait(words, ARRIVED, arrived, GATE_MS) !== 'timed-out') {
+      arrived = Atomics.load(words, ARRIVED);
+    }
+    const index = round % this.#tracks.length;
+    try {
+      this.#tracks[index].lease('read', { device: placesOf(this.plan)[index] }).release();
+    } catch (error) {
+      if (!isInjected(error, this.plan)) throw error;
+    }
+  }
+}

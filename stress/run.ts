@@ -1,0 +1,202 @@
+// One run, from the main thread: set up, keep the workers under fire, audit, report.
+import { performance } from 'node:perf_hooks';
+import { setTimeout as delay } from 'node:timers/promises';
+import { UVec } from 'uvec';
+import { configure, reset } from 'uvec/emulator';
+import { auditContents, auditMemory, type Leak } from './audit.js';
+import { Checker } from './checker.js';
+import { Control } from './control.js';
+import { Crew } from './crew.js';
+import { describe, despiteFaults } from './errors.js';
+import { Journal } from './journal.js';
+import { KERNELS } from './kernels.js';
+import type { Vector } from './lane.js';
+import { LAST_STAMP, Ledger, WHOLE } from './ledger.js';
+import { NAMES, OPERATIONS } from './operations/index.js';
+import type { Gift } from './operations/lifetime.js';
+import { isEmulated, LENGTH, type Plan, VECTORS } from './plan.js';
+import { RaceStarter } from './races.js';
+import { Random } from './random.js';
+import type { Progress, Report, Sample } from './report.js';
+
+const TICK_MS = 20;
+const KEPT_SAMPLES = 120;
+/** How long workers get to leave after a violation, and then to be terminated. */
+const GRACE_MS = 2000;
+
+/** Rejects if the run cannot be set up. Whatever goes wrong after that is a violation in the report. */
+export async function runStress(plan: Plan, onProgress: (progress: Progress) => void): Promise<Report> {
+  for (const device of plan.devices) {
+    for (const kernel of KERNELS) await kernel.compile(device);
+  }
+  return new Run(plan, onProgress).complete();
+}
+
+class Run {
+  readonly #checker: Checker;
+  readonly #control: Control;
+  readonly #vectors: Vector[];
+  readonly #races: RaceStarter;
+  readonly #crew: Crew;
+  /** What the main thread has under way beside the workers. */
+  readonly #chores = new Set<Promise<void>>();
+  readonly #samples: Sample[] = [];
+  readonly #start = performance.now();
+
+  constructor(
+    readonly plan: Plan,
+    readonly onProgress: (progress: Progress) => void,
+  ) {
+    const ledger = Ledger.create(plan.threads);
+    const journal = Journal.create(plan.threads, NAMES);
+    this.#checker = new Checker(ledger, journal);
+    this.#control = Control.create(plan.threads);
+    this.#vectors = Array.from({ length: VECTORS }, (_, vector) => {
+      const range = { vector, begin: 0, end: LENGTH };
+      const stamp = ledger.begin(range, WHOLE);
+      ledger.raiseFloors(range, stamp);
+      ledger.end(stamp);
+      return UVec.full('uint32', LENGTH, stamp, { device: plan.devices[vector % plan.devices.length] });
+    });
+    this.#races = new RaceStarter(plan, this.#checker, new Random(plan.seed, -1));
+    const task = {
+      plan,
+      vectors: this.#vectors.map((vector) => vector.share()),
+      races: this.#races.ticket(),
+      ledger: ledger.buffer,
+      journal: journal.buffer,
+      control: this.#control.buffer,
+    };
+    this.#crew = new Crew(task, this.#checker, this.#control, (gift) => this.#chore(this.#receive(gift)));
+  }
+
+  async complete(): Promise<Report> {
+    const { plan } = this;
+    const { journal } = this.#checker;
+    const control = this.#control;
+    this.#chore(this.#crew.work());
+    this.#chore(this.#holdRaces());
+    this.#chore(this.#varyDelays());
+    await this.#supervise();
+    const progress = this.#progress();
+    await this.#windDown();
+
+    const copies = { count: 0, bytes: 0 };
+    let leaks: Record<string, Leak> | null = null;
+    try {
+      for (const device of plan.devices.filter(isEmulated)) reset(device);
+      const vectors = [...this.#vectors, ...this.#races.tracks];
+      for (const { count, bytes } of vectors.flatMap((vector) => Object.values(vector.transfers()))) {
+        copies.count += count;
+        copies.bytes += bytes;
+      }
+      await auditContents(this.#vectors, this.#checker);
+      for (const vector of vectors) vector.dispose();
+      if (!journal.failed) leaks = await auditMemory(plan.devices, this.#checker);
+    } catch (error) {
+      journal.report('unexpected-error', describe(error));
+    }
+
+    const stride = Math.ceil(this.#samples.length / KEPT_SAMPLES);
+    return {
+      seed: plan.seed,
+      threads: plan.threads,
+      devices: plan.devices,
+      seconds: progress.seconds,
+      operations: control.operations,
+      byOperation: control.byOperation(OPERATIONS.map(({ name }) => name)),
+      outcomes: control.outcomes(),
+      copies,
+      raceRounds: this.#races.rounds,
+      kills: this.#crew.kills,
+      byDeath: this.#crew.deaths,
+      faults: control.faults,
+      waitMs: control.waits(),
+      residentMemory: this.#samples.filter((_, index) => index % stride === 0),
+      leaks,
+      violations: journal.violations(),
+    };
+  }
+
+  #progress(): Progress {
+    const seconds = Math.round(performance.now() - this.#start) / 1000;
+    return { seconds, operations: this.#control.operations, kills: this.#crew.kills };
+  }
+
+  async #supervise(): Promise<void> {
+    const { plan } = this;
+    const { ledger, journal } = this.#checker;
+    const random = new Random(plan.seed, -2);
+    let ordered = 0;
+    while (!journal.failed && ledger.now() < LAST_STAMP) {
+      await delay(TICK_MS);
+      const progress = this.#progress();
+      const { seconds, operations, kills } = progress;
+      if (seconds >= this.#samples.length + 1) {
+        const sample = { ...progress, bytes: process.memoryUsage.rss() };
+        this.#samples.push(sample);
+        this.onProgress(sample);
+      }
+      if (seconds >= plan.seconds && operations >= plan.operations && kills >= plan.kills) break;
+      if (ordered + 1 <= seconds * plan.killsPerSecond && this.#crew.killOne(random)) ordered++;
+      this.#crew.checkProgress();
+    }
+    this.#control.stop();
+  }
+
+  async #windDown(): Promise<void> {
+    const { journal } = this.#checker;
+    const settled = async (ms: number, giveUp: () => boolean): Promise<boolean> => {
+      const deadline = performance.now() + ms;
+      while (this.#chores.size > 0 && performance.now() < deadline && !giveUp()) await delay(TICK_MS);
+      return this.#chores.size === 0;
+    };
+    const failed = (): boolean => {
+      if (!journal.failed) this.#crew.checkProgress();
+      return journal.failed;
+    };
+    if (await settled(60_000, failed)) return;
+    if (!journal.failed) journal.report('hang', 'an operation of the main thread has not ended');
+    if (await settled(GRACE_MS, () => false)) return;
+    this.#crew.terminateAll();
+    await settled(GRACE_MS, () => false);
+  }
+
+  #chore(work: Promise<void>): void {
+    const chore = work
+      .catch((error) => this.#checker.journal.report('unexpected-error', `the main thread: ${describe(error)}`))
+      .finally(() => this.#chores.delete(chore));
+    this.#chores.add(chore);
+  }
+
+  async #holdRaces(): Promise<void> {
+    while (!this.#control.stopped) await this.#races.runRound();
+  }
+
+  /** Spells in which the emulator's work runs late enough for a missing wait to show. */
+  async #varyDelays(): Promise<void> {
+    const random = new Random(this.plan.seed, -3);
+    const emulated = this.plan.devices.filter(isEmulated);
+    while (emulated.length > 0 && !this.#control.stopped) {
+      await delay(400);
+      const device = random.pick(emulated);
+      configure(device, random.oneIn(2) ? { copyDelayMs: 0.5 } : { kernelDelayMs: 2 });
+      await delay(80);
+      configure(device, { copyDelayMs: 0, kernelDelayMs: 0 });
+    }
+  }
+
+  async #receive({ gift, value }: Gift): Promise<void> {
+    const vector = UVec.attach(gift);
+    try {
+      const values = await despiteFaults(this.plan, () => vector.toTypedArrayAsync());
+      if (vector.isOwner && values.every((each) => each === value)) return;
+      this.#checker.journal.report(
+        'wrong-result',
+        `expected to own a vector of ${value}s, and got ${values.join(' ')}`,
+      );
+    } finally {
+      vector.dispose();
+    }
+  }
+}

@@ -1,0 +1,82 @@
+// The task of the stress harness: run operations until the run stops or this thread is killed.
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { parentPort } from 'node:worker_threads';
+import { type Handle, UVec } from 'uvec';
+import { Checker } from '../stress/checker.js';
+import { Control, type Death } from '../stress/control.js';
+import { isInjected } from '../stress/errors.js';
+import { sleep, spoil } from '../stress/holding.js';
+import { Journal } from '../stress/journal.js';
+import { Lane, type Surroundings } from '../stress/lane.js';
+import { Ledger } from '../stress/ledger.js';
+import { NAMES, OPERATIONS } from '../stress/operations/index.js';
+import { LANES, type Plan } from '../stress/plan.js';
+import { Racer, type RaceTicket } from '../stress/races.js';
+import { Random } from '../stress/random.js';
+import { Runner } from '../stress/runner.js';
+
+export interface StressTask {
+  plan: Plan;
+  /** A killed worker's successor has the same `thread`, and a new `life`. */
+  thread: number;
+  life: number;
+  vectors: Handle<'uint32'>[];
+  races: RaceTicket;
+  ledger: SharedArrayBuffer;
+  journal: SharedArrayBuffer;
+  control: SharedArrayBuffer;
+}
+
+const BLOCKING_BATCH = 300;
+
+export default async function stress(task: StressTask): Promise<void> {
+  const { plan, thread } = task;
+  const control = new Control(task.control);
+  const journal = new Journal(task.journal, NAMES);
+  const around: Surroundings = {
+    plan,
+    thread,
+    random: new Random(plan.seed, task.life),
+    checker: new Checker(new Ledger(task.ledger), journal),
+    vectors: task.vectors.map((handle) => UVec.attach(handle)),
+    windows: [],
+  };
+  const runner = new Runner(around, control);
+  const racer = new Racer(plan, task.races);
+  const lanes = Array.from({ length: LANES }, (_, number) => new Lane(around, number));
+
+  // The two forms take turns: a blocking call that met a lease of its own thread would be refused as a deadlock.
+  while (!control.stopped && !journal.failed) {
+    for (let count = 0; count < BLOCKING_BATCH && !journal.failed; count++) {
+      racer.race();
+      runner.runBlocking(lanes[0]);
+    }
+    await Promise.all(lanes.map((lane) => runner.runAsync(lane)));
+    await nextTurn();
+    const death = control.orderFor(thread);
+    if (death)
+      await die(lanes[0], death).catch((error) => (isInjected(error, plan) ? undefined : Promise.reject(error)));
+  }
+}
+
+/** Settles only if it cannot get its lease. */
+async function die(lane: Lane, death: Death): Promise<void> {
+  lane.begin(OPERATIONS.length, true);
+  const target = lane.riskyTarget();
+  if (death === 'uncaught error') {
+    await target.view.overwriteAsync((array) => {
+      spoil(lane, target, array);
+      return new Promise(() =>
+        setImmediate(() => {
+          throw new Error(death);
+        }),
+      );
+    });
+  }
+  target.view.overwrite((array) => {
+    spoil(lane, target, array);
+    if (death === 'process.exit') process.exit(1);
+    parentPort?.postMessage(death);
+    sleep(Number.POSITIVE_INFINITY);
+  });
+}
