@@ -1,0 +1,35 @@
+// Runs the test suite on other versions of Node, all with the one addon that is already built.
+// Each is installed from conda-forge into .cache/ when it is first asked for.
+import { execFileSync, spawnSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { delimiter, dirname, join } from 'node:path';
+import { fail, isInstalled, root, run } from './shell.js';
+
+function findNode(version) {
+  if (`${process.versions.node}.`.startsWith(`${version}.`)) return process.execPath;
+  const prefix = join(root, `.cache/node-${version}`);
+  const node = join(prefix, 'bin/node');
+  if (existsSync(node)) return node;
+  const what = ['--prefix', prefix, '--override-channels', '--channel', 'conda-forge', `nodejs=${version}`];
+  if (!isInstalled('micromamba')) {
+    fail(`Node ${version} is not installed. Put micromamba on the PATH, or run\n  conda create ${what.join(' ')}`);
+  }
+  console.error(`uvec: installing Node ${version} from conda-forge`);
+  run('micromamba', ['create', '--yes', '--quiet', ...what]);
+  return node;
+}
+
+function passesOn(node) {
+  console.log(`\nNode ${execFileSync(node, ['--version'], { encoding: 'utf8' }).trim()}`);
+  const env = { ...process.env, PATH: `${dirname(node)}${delimiter}${process.env.PATH}` };
+  return spawnSync(node, ['node_modules/vitest/vitest.mjs', 'run'], { cwd: root, env, stdio: 'inherit' }).status === 0;
+}
+
+const versions = process.argv.slice(2);
+if (versions.length === 0 || !versions.every((version) => /^\d+(\.\d+){0,2}$/.test(version))) {
+  fail('usage: npm run test:nodes -- 20 22 24 26');
+}
+
+const failed = versions.filter((version) => !passesOn(findNode(version)));
+if (failed.length > 0) fail(`the suite fails on Node ${failed.join(', ')}.`);
+console.log(`The suite passes on Node ${versions.join(', ')}.`);
