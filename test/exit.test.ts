@@ -32,6 +32,7 @@ describe.each(accelerators)('with copies, kernels and workers running on %s', (d
   test.each([
     ['process.exit()', 'process.exit(7)', [7, null]],
     ['Ctrl-C', "process.kill(process.pid, 'SIGINT')", [null, 'SIGINT']],
+    ['SIGTERM', "process.kill(process.pid, 'SIGTERM')", [null, 'SIGTERM']],
   ])('%s ends the process', async (_, ending, status) => {
     const child = spawn(process.execPath, ['--input-type=module', '--eval', busy(device, ending)], {
       stdio: 'inherit',

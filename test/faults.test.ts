@@ -65,7 +65,7 @@ describe.each(forms)('%s', (_, call) => {
 
 test('where pinning is refused, copies are staged', async () => {
   const outcome = await inChild(({ UVec, addOn, emulator, memoryStats }) => {
-    const v = UVec.full('int32', 3 << 20, 5);
+    const v = UVec.full('int32', 16 << 20, 5);
     emulator.failNext('emu:0', 'pin');
     addOn('emu:0', v, 1);
     return [v.read((xs) => xs.every((x) => x === 6)), memoryStats('cpu').pinnedBytes < v.byteLength];

@@ -9,6 +9,7 @@
 #include "common/error.h"
 #include "driver/libcuda.h"
 #include "driver/nvrtc_search.h"
+#include "driver/signal_guard.h"
 
 namespace uvec {
 namespace {
@@ -107,6 +108,7 @@ int nearestArchitecture(const Nvrtc& nvrtc, int wanted) {
 }  // namespace
 
 CompiledKernel compileKernel(const std::string& source, const std::string& name, int architecture) {
+  const SignalGuard signals;
   static const Nvrtc& nvrtc = *findNvrtc();
 
   const char* headers[] = {kStdint, "#include <stdint.h>\n"};
