@@ -1,5 +1,4 @@
 // The workers: starts them, kills them, replaces them, and notices one that hangs or dies unasked.
-import { performance } from 'node:perf_hooks';
 import { Piscina } from 'piscina';
 import type { StressTask } from '../workers/stress.js';
 import type { Checker } from './checker.js';
@@ -10,6 +9,8 @@ import type { Random } from './random.js';
 
 const WORKER = new URL('../workers/stress.js', import.meta.url).href;
 const HANG_SECONDS = 30;
+/** The operations that a worker ends before it may be killed. */
+const INFANCY = 100;
 
 interface Member {
   readonly thread: number;
@@ -45,13 +46,15 @@ export class Crew {
     await Promise.all(Array.from({ length: this.task.plan.threads }, (_, thread) => keepManned(thread)));
   }
 
-  /** False if no worker is at work. */
+  /** Refuses while half of the workers are starting, or the run would do little else. */
   killOne(random: Random): boolean {
     const working = [...this.#members].filter(
-      ({ thread, death, operationsAtBirth }) => !death && this.control.operationsOf(thread) > operationsAtBirth,
+      ({ thread, death, operationsAtBirth }) =>
+        !death && this.control.operationsOf(thread) > operationsAtBirth + INFANCY,
     );
-    if (working.length === 0) return false;
-    const member = random.pick(working);
+    if (working.length <= this.task.plan.threads / 2) return false;
+    // Mostly the youngest, so that others live long enough to be compiled, and to race at full speed.
+    const member = random.oneIn(16) ? random.pick(working) : working[working.length - 1];
     if (random.below(10) < 7) {
       this.#terminate(member);
     } else {

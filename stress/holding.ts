@@ -11,7 +11,7 @@ export function sleep(ms: number): void {
 
 /** Now and then a lease lingers, so that other threads and lanes run into it. */
 function lingers(lane: Lane): boolean {
-  return lane.random.oneIn(lane.blocking ? 256 : 4);
+  return lane.random.oneIn(lane.blocking ? 1024 : 4);
 }
 
 function afterPause(lane: Lane, finish: () => void): Promise<void> | undefined {

@@ -1,5 +1,4 @@
 // What an operation works with. A lane runs one operation at a time, in its blocking form or its async one.
-import { performance } from 'node:perf_hooks';
 import { type AsyncWaitOptions, type Device, UVec } from 'uvec';
 import type { Fault } from 'uvec/emulator';
 import type { Checker, StaleKind } from './checker.js';
@@ -84,7 +83,7 @@ export class Lane {
     this.blocking = blocking;
     this.gpu = random.pick(this.#around.plan.devices);
     this.device = random.oneIn(3) ? 'cpu' : this.gpu;
-    this.wait = random.oneIn(blocking ? 32 : 8) ? this.#impatience() : undefined;
+    this.wait = random.oneIn(blocking ? 16 : 3) ? this.#impatience() : undefined;
     this.targets = [];
     this.grantedAt = 0;
   }
@@ -236,7 +235,8 @@ export class Lane {
   #impatience(): AsyncWaitOptions {
     if (this.blocking || this.random.oneIn(2)) return { timeoutMs: this.random.below(2) };
     const controller = new AbortController();
-    setImmediate(() => controller.abort(ABORTED));
+    const later = this.random.oneIn(2) ? setImmediate : queueMicrotask;
+    later(() => controller.abort(ABORTED));
     return { signal: controller.signal };
   }
 }

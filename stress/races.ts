@@ -18,9 +18,8 @@ export interface RaceTicket {
 
 const [ROUND, ARRIVED] = [0, 1];
 const PIECES = 48;
-const RACERS = 4;
-const GATE_MS = 20;
-const ROUND_MS = 200;
+const GATE_MS = 4;
+const ROUND_MS = 100;
 
 const placesOf = (plan: Plan): Device[] => ['cpu', ...plan.devices];
 
@@ -75,17 +74,16 @@ export class Racer {
     this.#round = Atomics.load(this.#words, ROUND);
   }
 
-  /** Joins a round that has begun since the last call. The first few to come wait for each other. */
+  /** Joins a round that has begun since the last call. */
   race(): void {
     const words = this.#words;
     const round = Atomics.load(words, ROUND);
     if (round === this.#round) return;
     this.#round = round;
-    const racers = Math.min(RACERS, this.plan.threads);
-    let arrived = Atomics.add(words, ARRIVED, 1) + 1;
-    if (arrived === racers) Atomics.notify(words, ARRIVED);
-    while (arrived < racers && Atomics.wait(words, ARRIVED, arrived, GATE_MS) !== 'timed-out') {
-      arrived = Atomics.load(words, ARRIVED);
+    // The first to come spins until the second does, so that both are on a processor when they set off.
+    if (Atomics.add(words, ARRIVED, 1) === 0) {
+      const deadline = performance.now() + GATE_MS;
+      while (Atomics.load(words, ARRIVED) === 1 && performance.now() < deadline);
     }
     const index = round % this.#tracks.length;
     try {

@@ -25,7 +25,7 @@ export class Random {
     return this.below(2 ** 30) < probability * 2 ** 30;
   }
 
-  pick<T>(choices: readonly T[]): T {
+  pick<T>(choices: ArrayLike<T>): T {
     return choices[this.below(choices.length)];
   }
 }

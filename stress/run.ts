@@ -1,5 +1,4 @@
 // One run, from the main thread: set up, keep the workers under fire, audit, report.
-import { performance } from 'node:perf_hooks';
 import { setTimeout as delay } from 'node:timers/promises';
 import { UVec } from 'uvec';
 import { configure, reset } from 'uvec/emulator';

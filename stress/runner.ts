@@ -1,5 +1,4 @@
 // Draws operations from the table, runs them in either form, and judges how they end.
-import { performance } from 'node:perf_hooks';
 import { failNext } from 'uvec/emulator';
 import type { Control, Outcome } from './control.js';
 import { codeOf, describe, isInjected } from './errors.js';
@@ -8,8 +7,15 @@ import { OPERATIONS } from './operations/index.js';
 import { isEmulated } from './plan.js';
 
 /** The numbers of the operations, each as often as `weightOf` says. */
-function deck(weightOf: (operation: Operation) => number): number[] {
-  return OPERATIONS.flatMap((operation, number) => new Array<number>(weightOf(operation)).fill(number));
+function deck(weightOf: (operation: Operation) => number): Uint8Array {
+  const weights = OPERATIONS.map(weightOf);
+  const cards = new Uint8Array(weights.reduce((sum, weight) => sum + weight));
+  let at = 0;
+  for (const [number, weight] of weights.entries()) {
+    cards.fill(number, at, at + weight);
+    at += weight;
+  }
+  return cards;
 }
 
 const BLOCKING_DECK = deck(({ weight }) => weight);

@@ -27,7 +27,7 @@ export interface StressTask {
   control: SharedArrayBuffer;
 }
 
-const BLOCKING_BATCH = 300;
+const BLOCKING_BATCH = 1000;
 
 export default async function stress(task: StressTask): Promise<void> {
   const { plan, thread } = task;
@@ -47,7 +47,7 @@ export default async function stress(task: StressTask): Promise<void> {
 
   // The two forms take turns: a blocking call that met a lease of its own thread would be refused as a deadlock.
   while (!control.stopped && !journal.failed) {
-    for (let count = 0; count < BLOCKING_BATCH && !journal.failed; count++) {
+    for (let count = 0; count < BLOCKING_BATCH && !journal.failed && !control.orderFor(thread); count++) {
       racer.race();
       runner.runBlocking(lanes[0]);
     }

@@ -29,10 +29,10 @@ function stampOnGpu(lane: Lane, { range }: Target, data: DeviceSpan<'uint32'>): 
 }
 
 export const LEASES: Operation[] = [
-  { name: 'read', weight: 2400, run: (lane) => read(lane, lane.target()) },
-  { name: 'read again', weight: 5600, run: (lane) => read(lane, lane.sameTarget()) },
-  { name: 'write', weight: 500, run: (lane) => write(lane, 'write') },
-  { name: 'overwrite', weight: 500, run: (lane) => write(lane, 'overwrite') },
+  { name: 'read', weight: 3000, run: (lane) => read(lane, lane.target()) },
+  { name: 'read again', weight: 22000, run: (lane) => read(lane, lane.sameTarget()) },
+  { name: 'write', weight: 700, run: (lane) => write(lane, 'write') },
+  { name: 'overwrite', weight: 700, run: (lane) => write(lane, 'overwrite') },
   {
     name: 'access',
     weight: 60,
