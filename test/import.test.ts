@@ -19,6 +19,7 @@ test('importing starts no thread, timer or driver', async () => {
       };
     }
     await readFile('package.json'); // starts libuv's threads, as any import would
+    await import('node:util'); // from Node 22, this alone opens a standard stream
     const before = await observe();
     await import('uvec');
     await import('uvec/emulator');

@@ -1,0 +1,115 @@
+// Proves that the tests and the stress harness can fail: builds a scratch copy of the library with one protection
+// removed at a time, and demands that one of them notices. Arguments choose mutants by name.
+import { spawnSync } from 'node:child_process';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { withScratchCopy } from './scratch.js';
+import { fail } from './shell.js';
+
+// `tests` are tried if the harness misses the mutant.
+const MUTANTS = [
+  {
+    name: 'copy-lock',
+    file: 'src/coherence/refresh.ts',
+    from: 'if (blocking) lock(lockWord);\n  else if (!tryLock(lockWord)) return { lockWord };',
+    to: 'void [blocking, lock, tryLock];',
+    tests: ['internal/races'],
+  },
+  {
+    name: 're-check',
+    file: 'src/coherence/refresh.ts',
+    from: 'copies = plan(range, device, onlyFrom); // another',
+    to: '// another',
+    tests: ['internal/races'],
+  },
+  {
+    name: 'epoch-check',
+    file: 'src/coherence/records.ts',
+    from: 'Atomics.load(words, header + EPOCH) === pass.epoch',
+    to: 'pass',
+    tests: ['internal/races'],
+  },
+  {
+    name: 'epoch-bump',
+    file: 'src/coherence/request.ts',
+    from: 'if (claim.mode !== READ) bumpEpoch(claim.storage.header);',
+    to: 'void [READ, bumpEpoch];',
+    tests: ['access', 'contention'],
+  },
+  {
+    name: 'invalidation',
+    file: 'native/residency/work.cc',
+    from: 'extent.valid = maskOf(operand.device);',
+    to: 'extent.valid |= maskOf(operand.device);',
+    tests: ['coherence'],
+  },
+  {
+    name: 'kernel-wait',
+    file: 'native/residency/work.cc',
+    from: 'for (const EventPtr& event : conflicts_) stream.wait(*event);',
+    to: '(void)stream;',
+    tests: ['coherence', 'contents'],
+  },
+  {
+    name: 'upload-wait',
+    file: 'native/residency/work.cc',
+    from: '(use.writes || operand.mode != Mode::Read)',
+    to: '(use.writes || (operand.mode != Mode::Read && operand.device != kHost))',
+    tests: ['coherence', 'residency'],
+  },
+  {
+    name: 'poisoning',
+    file: 'native/residency/membership.cc',
+    from: 'if (key & Record::kDirty) vector->setPoisoned(range, true);',
+    to: '',
+    tests: ['thread-death'],
+  },
+];
+
+const STRESS = ['dist/cli/main.js', 'stress', '--seconds=10', '--threads=8', '--devices=emu:0,emu:1', '--kill=3'];
+const testsOf = ({ tests }) => [
+  'node_modules/vitest/vitest.mjs',
+  'run',
+  '--bail=1',
+  ...tests.map((name) => `test/${name}.test.ts`),
+];
+
+const names = process.argv.slice(2);
+const unknown = names.find((name) => !MUTANTS.some((mutant) => mutant.name === name));
+if (unknown) fail(`no mutant is named ${unknown}. There are: ${MUTANTS.map(({ name }) => name).join(', ')}.`);
+const chosen = MUTANTS.filter(({ name }) => names.length === 0 || names.includes(name));
+
+const survivors = withScratchCopy('mutants', (cwd) => {
+  const node = (args) => spawnSync(process.execPath, args, { cwd, encoding: 'utf8', timeout: 600_000 });
+  const build = () => {
+    const { status, stdout, stderr } = node(['scripts/setup.js']);
+    if (status !== 0) throw new Error(`the scratch copy does not build:\n${stdout}${stderr}`);
+  };
+  const detector = (mutant) => {
+    const stress = node([...STRESS, '--json']);
+    if (stress.signal) return `the harness, which crashed with ${stress.signal}`;
+    if (stress.status === 1) return `the harness: ${JSON.parse(stress.stdout).violations[0].kind}`;
+    if (stress.status !== 0) throw new Error(`the harness did not run:\n${stress.stderr}`);
+    return node(testsOf(mutant)).status === 0 ? undefined : `the tests (${mutant.tests.join(', ')})`;
+  };
+
+  // Or a harness that always failed would catch them all.
+  build();
+  const falseAlarm = detector({ tests: [...new Set(chosen.flatMap(({ tests }) => tests))] });
+  if (falseAlarm) throw new Error(`the library fails with nothing removed: ${falseAlarm}`);
+
+  return chosen.filter((mutant) => {
+    const path = join(cwd, mutant.file);
+    const original = readFileSync(path, 'utf8');
+    const around = original.split(mutant.from);
+    if (around.length !== 2) throw new Error(`${mutant.name}: its text is not in ${mutant.file} exactly once`);
+    writeFileSync(path, around.join(mutant.to));
+    build();
+    const caughtBy = detector(mutant);
+    writeFileSync(path, original);
+    console.log(`${mutant.name.padEnd(14)}${caughtBy ? `caught by ${caughtBy}` : 'SURVIVED'}`);
+    return !caughtBy;
+  });
+});
+
+if (survivors.length > 0) fail(`${survivors.length} of ${chosen.length} mutants survived.`);
