@@ -73,6 +73,16 @@ test('where pinning is refused, copies are staged', async () => {
   expect(outcome).toEqual([true, true]);
 });
 
+test('a staged copy that is refused tells its caller, and leaves the target as it was', async () => {
+  const outcome = await inChild(async ({ UVec, emulator, messageOf }) => {
+    const [source, target] = [UVec.full('int32', 1 << 20, 1), UVec.full('int32', 1 << 20, 2)];
+    emulator.failNext('emu:0', 'pin');
+    emulator.failNext('emu:0', 'copy');
+    return [await messageOf(() => target.copyFrom(source, { device: 'emu:0' })), target.get(0)];
+  });
+  expect(outcome).toEqual([expect.stringMatching(/^ERR_UVEC_DRIVER/), 2]);
+});
+
 test.each(accelerators)('when two threads evict the host and %s at once, one copy survives', async (device) => {
   const vectors = range(0, 200).map((value) => UVec.full('int32', 2, value));
   await Promise.all(vectors.map((v) => v.prefetch(device)));

@@ -108,7 +108,10 @@ Status dropMirror(Session& session, VectorPtr vector, DeviceNumber device) {
     }
   });
   vector->publish();
-  if (needed) return Status::Stale;
+  if (needed) {
+    vector->reportFailure();
+    return Status::Stale;
+  }
   if (!session.blockers.empty()) return Status::Busy;
   vector->dropMirror(device);
   return Status::Done;

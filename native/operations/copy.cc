@@ -66,6 +66,12 @@ class Crossing {
     }
     Gpu* into = work_.operands[0].mirror.allocation->memory().gpu;
     Gpu* outOf = work_.operands[1].mirror.allocation->memory().gpu;
+    // A small part goes at once, so that a GPU which refuses copies tells this caller, and nothing has changed.
+    auto& [firstTarget, firstSource, firstBytes] = copies[0];
+    const size_t head = std::min<size_t>(firstBytes, kStagingProbe);
+    copyNow(into, firstTarget, outOf, firstSource, head);
+    copies[0] = {firstTarget + head, firstSource + head, firstBytes - head};
+    if (firstBytes == 0) copies.erase(copies.begin());
     commit(Event::ofJob(Event::Kind::Work, [into, outOf, copies] {
       for (const auto& [to, from, bytes] : copies) copyNow(into, to, outOf, from, bytes);
     }));

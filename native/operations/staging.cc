@@ -55,7 +55,7 @@ void uploadNow(Gpu& gpu, uint64_t target, const std::byte* source, size_t bytes,
     finish(stream);
   };
   // A small part goes alone, so that a GPU which refuses copies leaves the target as it was.
-  const size_t head = std::min(bytes, 4 * KiB);
+  const size_t head = std::min(bytes, kStagingProbe);
   upload(0, head);
   begun = true;
   forEachChunk({head, bytes}, upload);

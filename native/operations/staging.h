@@ -7,6 +7,8 @@ namespace uvec {
 
 // The most that crosses through one block.
 constexpr size_t kStagingChunk = 2 * MiB;
+// What goes alone ahead of a large copy, to find out whether the GPU takes copies at all.
+constexpr size_t kStagingProbe = 4 * KiB;
 
 // Queues the upload of at most one chunk. `source` may change as soon as this returns.
 EventPtr stageUpload(Stream& stream, uint64_t target, const std::byte* source, size_t bytes);

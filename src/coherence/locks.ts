@@ -30,7 +30,9 @@ export function unlock(word: number): void {
 function contend(word: number): number {
   const held = Atomics.load(words, word);
   if (held === FREE) return FREE;
-  if (!isAlive(held & ~CONTENDED)) {
+  // No lock is taken twice, so one of our own was left by code that a `vm` timeout or the like cut short.
+  const holder = held & ~CONTENDED;
+  if (holder === threadToken || !isAlive(holder)) {
     if (Atomics.compareExchange(words, word, held, FREE) === held) Atomics.notify(words, word);
     return FREE;
   }

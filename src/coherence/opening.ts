@@ -40,13 +40,17 @@ export class Opening extends Request {
   open(wait: Wait, admit?: () => Status): Steps<void> {
     const { claims, device } = this;
     const call = (): Status => {
-      let status = admit?.() ?? DONE;
-      if (status !== DONE) return status;
-      // First, since an overwrite counts as valid from the moment that it is opened.
-      this.#markRunning(true);
-      status = native.open(device, toOperands(claims), claims.length, this.onStream);
-      if (status !== DONE) this.#markRunning(false);
-      return status;
+      const admitted = admit?.() ?? DONE;
+      if (admitted !== DONE) return admitted;
+      let status: Status | undefined;
+      try {
+        // An overwrite counts as valid from the moment that it is opened, so its mark cannot wait for the call.
+        if (claims.some(({ mode }) => mode === OVERWRITE)) this.#markRunning(true);
+        status = native.open(device, toOperands(claims), claims.length, this.onStream);
+        return status;
+      } finally {
+        this.#markRunning(status === DONE);
+      }
     };
     return acquire(this, device, wait, () => whenFresh(claims, device, this.blocking, call));
   }

@@ -62,7 +62,11 @@ export function readOnHost(region: Region, fn: ArrayCallback, options: WaitOptio
       try {
         return checkResult(fn(pass.array), 'read');
       } finally {
-        dropRecord(record, storage);
+        try {
+          dropRecord(record, storage);
+        } catch {
+          words[record] = 0; // the stack has overflowed, and this needs none
+        }
       }
     }
   }

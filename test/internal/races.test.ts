@@ -33,6 +33,12 @@ test.each(['read', 'readAsync'])(
   },
 );
 
+test('a lock that this thread was cut short in is taken over', () => {
+  const v = UVec.full('int32', 1, 7);
+  lock(v[REGION].storage.header);
+  expect(v.write((xs) => xs[0])).toBe(7);
+});
+
 test('a reader on the fast path retracts when a writer gets in before its record is published', () => {
   const v = UVec.zeros('int32', 4);
   v.read(() => {});
