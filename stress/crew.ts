@@ -8,6 +8,8 @@ import type { Gift } from './operations/lifetime.js';
 import type { Random } from './random.js';
 
 const WORKER = new URL('../workers/stress.js', import.meta.url).href;
+/** V8 would let each worker's young generation grow for minutes, which looks like a leak in resident memory. */
+const HEAP = { maxYoungGenerationSizeMb: 3 };
 const HANG_SECONDS = 30;
 /** The operations that a worker ends before it may be killed. */
 const INFANCY = 100;
@@ -102,7 +104,13 @@ export class Crew {
       if (!member.death || !asked) checker.journal.report('unexpected-error', `thread ${thread}: ${describe(error)}`);
     };
 
-    const pool = new Piscina({ filename: WORKER, minThreads: 0, maxThreads: 1, recordTiming: false });
+    const pool = new Piscina({
+      filename: WORKER,
+      minThreads: 0,
+      maxThreads: 1,
+      recordTiming: false,
+      resourceLimits: HEAP,
+    });
     pool.on('error', failed);
     const task: StressTask = { ...this.task, thread, life: ++this.#lives };
     const ended = pool.run(task, { signal: abort.signal });
