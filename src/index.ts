@@ -12,14 +12,30 @@ export { type ErrorCode, UVecError } from './errors/error.js';
 export type { CpuContext } from './kernel/cpu.js';
 export { type Kernel, type KernelDefinition, kernel, type LaunchOptions } from './kernel/kernel.js';
 export type { CpuArgs, KernelArgs, Params } from './kernel/params.js';
+export { Arena, type ArenaHandle, type ArenaOptions, type ArenaStats } from './memory/arena.js';
+export { setMemoryLimit, trim } from './memory/limits.js';
 export { type MemoryStats, memoryStats } from './memory/stats.js';
-export type { DType, HostArray, Input, PointerType, ScalarType, SpanType, Value } from './types/dtypes.js';
+export { array, pointer, span, struct } from './types/define.js';
+export type {
+  ArrayType,
+  DType,
+  HostArray,
+  Input,
+  PointerType,
+  ReadonlyHostArray,
+  ScalarType,
+  SpanType,
+  StructType,
+  Value,
+} from './types/dtypes.js';
 export { DevicePtr, DeviceSpan } from './types/pointers.js';
-export { pointer, span } from './types/values.js';
+export type { ReadonlyRecordArray, RecordArray } from './types/record-array.js';
 export { access, accessAsync, accessOn, accessOnAsync, type DeviceContext } from './vector/access.js';
 export type { CreateOptions } from './vector/create.js';
+export type { ResizeOptions } from './vector/growth.js';
 export type { Handle, ReadonlyHandle } from './vector/handles.js';
 export type { Lease } from './vector/lease.js';
 export type { ReadonlyUVec } from './vector/readonly.js';
 export type { Transfers } from './vector/residency.js';
 export { UVec } from './vector/uvec.js';
+export type { WrapOptions } from './vector/wrap.js';

@@ -22,6 +22,8 @@ Napi::Value join(const Napi::CallbackInfo& info) {
     exports.object["threadIndex"] = session.membership.index();
     exportDevices(exports);
     exportEmulator(exports);
+    exportMemory(exports);
+    exportStorage(exports);
     exportVectors(exports);
     exportOperations(exports);
     return exports.object;

@@ -96,6 +96,8 @@ class Exports {
 
 void exportDevices(Exports& exports);
 void exportEmulator(Exports& exports);
+void exportMemory(Exports& exports);
+void exportStorage(Exports& exports);
 void exportVectors(Exports& exports);
 void exportOperations(Exports& exports);
 
@@ -112,6 +114,7 @@ UVEC_ARGUMENT(Bytes)
 UVEC_ARGUMENT(Numbers)
 UVEC_ARGUMENT(DeviceNumber)
 UVEC_ARGUMENT(VectorPtr)
+UVEC_ARGUMENT(ArenaPtr)
 #undef UVEC_ARGUMENT
 
 // A device address, which is a bigint.

@@ -1,9 +1,8 @@
 // Bindings for devices, and for waiting on them.
 #include <algorithm>
+#include <thread>
 
 #include "bindings/bind.h"
-#include "bindings/shared_buffer.h"
-#include "memory/retirement.h"
 
 namespace uvec {
 namespace {
@@ -55,15 +54,11 @@ void watchBlockers(Session& session, size_t key) { session.watchBlockers(key); }
 void unwatch(Session& session, size_t key) { session.unwatch(key); }
 void keepLoopAlive(Session& session, bool alive) { session.keepLoopAlive(alive); }
 
-void readMemoryStats(Session&, DeviceNumber device, Numbers results) {
-  endAbandonedVectors();
-  const MemoryStats stats = memoryStats(device);
-  setResults(results, {stats.usedBytes, stats.reservedBytes, stats.peakBytes, stats.pinnedBytes, stats.mirrors});
-}
-
-void freeAbandoned(Session&) {
-  collectGarbage();
-  endAbandonedVectors();
+// For a wait that nothing announces the end of.
+Status blockBriefly(Session& session) {
+  session.blockers = {
+      Event::ofJob(Event::Kind::Work, [] { std::this_thread::sleep_for(std::chrono::milliseconds(1)); })};
+  return Status::Busy;
 }
 
 }  // namespace
@@ -79,8 +74,7 @@ void exportDevices(Exports& exports) {
   exports.add<watchBlockers>("watchBlockers");
   exports.add<unwatch>("unwatch");
   exports.add<keepLoopAlive>("keepLoopAlive");
-  exports.add<readMemoryStats>("memoryStats");
-  exports.add<freeAbandoned>("freeAbandoned");
+  exports.operation<blockBriefly>("blockBriefly");
 }
 
 }  // namespace uvec

@@ -39,6 +39,17 @@ Status copyRange(Session& session, VectorPtr target, size_t targetBegin, DeviceN
               {source, {sourceBegin, sourceBegin + bytes}, sourceDevice, Mode::Read}, background);
 }
 
+// As `copyRange` on one device, but the target's other mirrors, which hold the same already, stay valid.
+Status copyAlso(Session& session, VectorPtr target, size_t targetBegin, VectorPtr source, size_t sourceBegin,
+                DeviceNumber device, size_t bytes, bool background) {
+  return copy(session, {target, {targetBegin, targetBegin + bytes}, device, Mode::Refresh},
+              {source, {sourceBegin, sourceBegin + bytes}, device, Mode::Read}, background);
+}
+
+Status digestRanges(Session& session, DeviceNumber device, Numbers operands, size_t count, bool background) {
+  return digest(session, device, toOperands(operands, count, device), background);
+}
+
 std::byte* arrayPart(Bytes array, size_t offset, size_t bytes) {
   if (offset + bytes > array.size()) fail("LENGTH", "the array was shrunk or detached during the copy.");
   return array.data() + offset;
@@ -84,6 +95,8 @@ void exportOperations(Exports& exports) {
   exports.operation<refreshRanges>("refresh");
   exports.operation<fillRange>("fill");
   exports.operation<copyRange>("copy");
+  exports.operation<copyAlso>("copyAlso");
+  exports.operation<digestRanges>("digest");
   exports.operation<copyFromArray>("copyIn");
   exports.operation<copyToArray>("copyOut");
   exports.operation<load>("loadKernel");

@@ -39,12 +39,14 @@ Session::~Session() {
 
 Napi::Error Session::toJavaScript(const Error& error) const { return makeJavaScriptError(makeError_.Value(), error); }
 
-void Session::watchBlockers(size_t key) {
-  watches_[key] = watch(std::exchange(blockers, {}), true, [mailbox = mailbox_, key] {
+std::function<void()> Session::messenger(size_t key) const {
+  return [mailbox = mailbox_, key] {
     Lock lock(mailbox->mutex);
     if (mailbox->function) napi_call_threadsafe_function(mailbox->function, toPointer(key), napi_tsfn_nonblocking);
-  });
+  };
 }
+
+void Session::watchBlockers(size_t key) { watches_[key] = watch(std::exchange(blockers, {}), true, messenger(key)); }
 
 void Session::unwatch(size_t key) {
   if (const auto node = watches_.extract(key)) node.mapped()->cancelled = true;

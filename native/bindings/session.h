@@ -19,6 +19,8 @@ class Session : public Caller {
 
   Napi::Error toJavaScript(const Error& error) const;
 
+  // A function for any thread, which has the event loop call `onEnded(key)` if the session still lasts.
+  std::function<void()> messenger(size_t key) const;
   // Calls `onEnded(key)` from the event loop once the present blockers have ended.
   void watchBlockers(size_t key);
   void unwatch(size_t key);
@@ -27,6 +29,8 @@ class Session : public Caller {
   // Shared buffers put no pressure on the collector by themselves.
   void reportCharge();
 
+  // How many pieces of memory that this thread wrapped have been released, or only wait for queued work.
+  const std::shared_ptr<std::atomic<size_t>> abandonedWraps = std::make_shared<std::atomic<size_t>>();
   const Napi::Env env;
   const Membership membership;
 

@@ -1,4 +1,4 @@
-// Bindings for the life of vectors, and for what is known about them.
+// Bindings for the end of vectors, and for what is known about them.
 #include <cstring>
 
 #include "bindings/bind.h"
@@ -8,35 +8,9 @@
 namespace uvec {
 namespace {
 
-// The anchor of a new vector, or undefined while blocked. The results are its id, and whether it is all zero.
-Napi::Value create(Session& session, DeviceNumber device, size_t length, size_t capacity, Numbers results) {
-  if (length > capacity) fail("RANGE", "a length of ", length, " bytes exceeds the capacity.");
-  if (device != kHost && !session.use(device)) return session.env.Undefined();
-  Mirror first;
-  if (capacity > 0 && !(first.allocation = Allocation::create(session, device, capacity))) {
-    return session.env.Undefined();
-  }
-  const bool zeroed = capacity == 0 || first.allocation->memory().zeroed;
-  const size_t id = registerVector(session, length, capacity, std::move(first))->id;
-  try {
-    setResults(results, {id, zeroed});
-    session.reportCharge();
-    return newSharedBuffer(
-        session.env, createAnchor(id), 1, [](void* anchor, void*) { dropAnchor(anchor); }, nullptr);
-  } catch (...) {
-    disposeVector(id);
-    throw;
-  }
-}
-
 size_t identify(Session&, Bytes anchor) { return anchor.size() == 1 ? anchoredVector(anchor.data()) : 0; }
 void dispose(Session&, size_t id) { disposeVector(id); }
 void finishDispose(Session&, size_t slot) { finishDisposal(slot); }
-
-size_t capacityOf(Session&, VectorPtr vector) {
-  const Lock lock = vector->lock();
-  return vector->capacity();
-}
 
 void readTransfers(Session&, VectorPtr vector, Numbers results) {
   const Lock lock = vector->lock();
@@ -141,11 +115,9 @@ Napi::Value brokenSeal(Session& session, VectorPtr vector, size_t begin, size_t 
 }  // namespace
 
 void exportVectors(Exports& exports) {
-  exports.operation<create>("create");
   exports.add<identify>("identify");
   exports.add<dispose>("dispose");
   exports.add<finishDispose>("finishDispose");
-  exports.add<capacityOf>("capacity");
   exports.add<readTransfers>("transfers");
   exports.add<describe>("describe");
   exports.operation<makeMirror>("makeMirror");

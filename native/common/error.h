@@ -11,8 +11,10 @@ namespace uvec {
 struct Error : std::runtime_error {
   Error(const char* errorCode, const std::string& message) : std::runtime_error(message), code(errorCode) {}
 
+  static constexpr int kCrowdedArena = 1000;
+
   const char* code;        // without the ERR_UVEC_ prefix
-  int crowdedDevice = -1;  // out of memory because this device is full, so that freeing some would help
+  int crowdedDevice = -1;  // out of memory because this device, or an arena, is full, so that freeing some would help
 };
 
 inline std::string piece(std::string_view text) { return std::string(text); }

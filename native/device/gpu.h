@@ -17,8 +17,8 @@ struct DeviceInfo {
 // The real GPUs.
 std::vector<DeviceInfo> listGpus();
 
-enum class Builtin { Fill, Repeat };
-constexpr const char* kBuiltinNames[] = {"uvec_fill", "uvec_repeat"};
+enum class Builtin { Fill, Repeat, Digest };
+constexpr const char* kBuiltinNames[] = {"uvec_fill", "uvec_repeat", "uvec_digest"};
 
 class Gpu : Immovable {
  public:

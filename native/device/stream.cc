@@ -39,6 +39,13 @@ void Stream::wait(const Event& event) {
   if (event.stream() != this) gpu.check(gpu.driver.StreamWaitEvent(handle, event.handle(), 0), "ordering work");
 }
 
+EventPtr Stream::follow(cu::Stream foreign) {
+  const Event marker(*this, takeEvent(), 0);
+  gpu.check(gpu.driver.EventRecord(marker.handle(), foreign), "recording an event on the given stream");
+  gpu.check(gpu.driver.StreamWaitEvent(handle, marker.handle(), 0), "ordering work");
+  return record();
+}
+
 bool Stream::idle() {
   Lock lock(mutex_);
   return !last_ || last_->ended();

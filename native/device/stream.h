@@ -16,6 +16,8 @@ class Stream : Immovable {
   EventPtr record();
   // Makes later work wait for an event of the same GPU.
   void wait(const Event& event);
+  // Makes later work wait for what another library has queued on a stream of its own, and gives an event for that.
+  EventPtr follow(cu::Stream foreign);
 
   bool idle();
   // An event to wait for before queuing more, or null. The driver would block the thread at about 1,000 launches.

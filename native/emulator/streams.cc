@@ -1,4 +1,5 @@
 // Emulated streams and events. A stream borrows a thread while it has work; an event is a position in a stream.
+#include <algorithm>
 #include <thread>
 
 #include "common/executor.h"
@@ -21,8 +22,21 @@ cu::Result createHandle(Handle* handle, auto list) {
   return answer(handle, reinterpret_cast<Handle>(&(handles.*list).emplace_back(*currentContext())));
 }
 
+// Users may name a stream.
+bool isStream(cu::Stream handle) {
+  auto& handles = immortal<Handles>();
+  Lock lock(handles.mutex);
+  return std::ranges::any_of(handles.streams,
+                             [&](const Stream& stream) { return toAddress(&stream) == toAddress(handle); });
+}
+
 cu::Result recordEvent(cu::Event handle, cu::Stream streamHandle) {
   Event& event = from(handle);
+  if (!streamHandle) {  // the default stream, on which nobody here can queue anything
+    event.stream = nullptr;
+    return event.context.status();
+  }
+  if (!isStream(streamHandle)) return cu::kInvalidHandle;
   Stream& stream = from(streamHandle);
   if (&event.context != &stream.context) return cu::kInvalidHandle;
   event.stream = &stream;

@@ -1,4 +1,5 @@
 // The kernels that every GPU loads as it starts.
+#include "digest.h"
 #include "grid.h"
 
 using namespace uvec;
@@ -38,4 +39,11 @@ extern "C" __global__ void uvec_repeat(RepeatParams p) {
   } else {
     repeat<u8>(p);
   }
+}
+
+extern "C" __global__ void uvec_digest(DigestParams p) {
+  u64 sum = 0;
+  for (u64 index = gridIndex(); index * 8 < p.bytes; index += gridSize()) sum += digestTerm(p, index);
+  for (int distance = 16; distance > 0; distance /= 2) sum += __shfl_down_sync(~0u, sum, distance);
+  if (threadIdx.x % 32 == 0 && sum != 0) atomicAdd(reinterpret_cast<u64*>(p.result), sum);
 }

@@ -23,4 +23,14 @@ struct RepeatParams {
   u64 elementBytes;
 };
 
+// Adds to the u64 at `result`: the number of words that differ, or with no `second`, their hash. A `maskPeriod` is the
+// size of an element that has padding. Then a mask of its other bytes follows the result, and repeats for 8 more.
+struct DigestParams {
+  u64 first;
+  u64 second;
+  u64 bytes;
+  u64 result;
+  u64 maskPeriod;
+};
+
 }  // namespace uvec

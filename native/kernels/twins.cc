@@ -1,10 +1,12 @@
 #include "kernels/twins.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
 #include "common/basics.h"
 #include "common/executor.h"
+#include "kernels/digest.h"
 
 namespace uvec {
 namespace {
@@ -38,6 +40,7 @@ constexpr Twin twin(std::string_view name) {
 constexpr Twin kTwins[] = {
     twin<FillParams>("uvec_fill"),
     twin<RepeatParams>("uvec_repeat"),
+    twin<DigestParams>("uvec_digest"),
 };
 
 }  // namespace
@@ -51,6 +54,18 @@ void runTwin(const FillParams& params) {
 
 void runTwin(const RepeatParams& params) {
   tile(toPointer(params.target), params.bytes, toPointer(params.element), params.elementBytes);
+}
+
+void runTwin(const DigestParams& params) {
+  constexpr size_t kChunk = 256 * KiB;
+  const size_t words = divideUp(params.bytes, 8);
+  parallelFor(divideUp(words, kChunk), 8, [&](size_t chunk) {
+    u64 sum = 0;
+    for (size_t index = chunk * kChunk; index < std::min(words, (chunk + 1) * kChunk); ++index) {
+      sum += digestTerm(params, index);
+    }
+    std::atomic_ref(*toPointer<u64>(params.result)) += sum;
+  });
 }
 
 const Twin* findTwin(std::string_view name) {

@@ -9,6 +9,7 @@ namespace uvec {
 
 void runTwin(const FillParams& params);
 void runTwin(const RepeatParams& params);
+void runTwin(const DigestParams& params);
 
 struct Twin {
   std::string_view name;

@@ -3,38 +3,29 @@
 #include "memory/retirement.h"
 
 namespace uvec {
-namespace {
 
-struct Usage {
-  std::atomic<size_t> used, peak, mirrors;
-};
-
-std::array<Usage, kDeviceCount> usages;
-
-}  // namespace
-
-std::shared_ptr<Allocation> Allocation::create(Caller& caller, int device, size_t bytes) {
-  MemoryPtr memory;
-  if (device == kHost) {
-    memory = allocateOnHost(bytes);
-  } else if (Gpu* gpu = caller.use(device)) {
-    memory = allocateOnGpu(caller, *gpu, bytes);
-  }
-  return memory ? std::make_shared<Allocation>(device, std::move(memory), bytes) : nullptr;
+std::shared_ptr<Allocation> Allocation::create(Caller& caller, int device, size_t bytes, bool counted) {
+  Gpu* gpu = device == kHost ? nullptr : caller.use(device);
+  if (device != kHost && !gpu) return nullptr;
+  Usage& usage = Usage::of(device);
+  if (counted && !usage.reserve(caller, bytes)) return nullptr;
+  // It gives the reservation back if there is no memory to go with it.
+  auto allocation = std::make_shared<Allocation>(device, nullptr, counted ? bytes : 0);
+  allocation->memory_ = gpu ? allocateOnGpu(caller, *gpu, bytes) : allocateOnHost(bytes);
+  if (!allocation->memory_) return nullptr;
+  usage.confirm();
+  return allocation;
 }
 
-Allocation::Allocation(int onDevice, MemoryPtr memory, size_t size)
-    : device(onDevice), bytes(size), memory_(std::move(memory)) {
-  Usage& usage = usages[device];
-  const size_t used = usage.used += bytes;
-  size_t peak = usage.peak;
-  while (peak < used && !usage.peak.compare_exchange_weak(peak, used)) {
-  }
-}
+Allocation::Allocation(int onDevice, MemoryPtr memory, size_t reserved)
+    : device(onDevice), countedBytes(reserved), memory_(std::move(memory)) {}
 
 Allocation::~Allocation() {
-  retire(device, std::move(memory_), bytes, std::move(work_));
-  usages[device].used -= bytes;
+  if (memory_) {
+    memory_->abandon();
+    retire(device, std::move(memory_), countedBytes, std::move(work_));
+  }
+  Usage::of(device).release(countedBytes);
 }
 
 void Allocation::outlast(const EventPtr& event) {
@@ -53,19 +44,5 @@ EventPtr Allocation::birth() {
   if (birth_ && birth_->ended()) birth_ = nullptr;
   return birth_;
 }
-
-MemoryStats memoryStats(int device) {
-  const Usage& usage = usages[device];
-  MemoryStats stats{usage.used, 0, usage.peak, 0, usage.mirrors};
-  if (device == kHost) {
-    stats.reservedBytes = HostBlock::reservedBytes();
-    stats.pinnedBytes = HostBlock::pinnedBytes();
-  } else if (Gpu* gpu = Gpu::ifStarted(device)) {
-    stats.reservedBytes = reservedOnGpu(*gpu);
-  }
-  return stats;
-}
-
-void countMirror(int device, int change) { usages[device].mirrors += change; }
 
 }  // namespace uvec

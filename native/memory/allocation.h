@@ -2,15 +2,17 @@
 #pragma once
 
 #include "memory/memory.h"
+#include "memory/usage.h"
 
 namespace uvec {
 
 class Allocation : Immovable {
  public:
   // Null while the caller is blocked. Throws OUT_OF_MEMORY.
-  static std::shared_ptr<Allocation> create(Caller& caller, int device, size_t bytes);
+  static std::shared_ptr<Allocation> create(Caller& caller, int device, size_t bytes, bool counted = true);
 
-  Allocation(int onDevice, MemoryPtr memory, size_t size);
+  // `reserved` bytes are in the device's Usage already.
+  Allocation(int onDevice, MemoryPtr memory, size_t reserved);
   // Stops counting at once, and retires the memory.
   ~Allocation();
 
@@ -22,7 +24,7 @@ class Allocation : Immovable {
   Memory& memory() const { return *memory_; }
 
   const int device;
-  const size_t bytes;
+  const size_t countedBytes;
 
  private:
   MemoryPtr memory_;
@@ -30,12 +32,5 @@ class Allocation : Immovable {
   Events work_;
   EventPtr birth_;
 };
-
-struct MemoryStats {
-  size_t usedBytes, reservedBytes, peakBytes, pinnedBytes, mirrors;
-};
-
-MemoryStats memoryStats(int device);
-void countMirror(int device, int change);
 
 }  // namespace uvec

@@ -8,6 +8,8 @@ namespace uvec {
 
 struct Memory : Immovable {
   virtual ~Memory() = default;
+  // Its last holder has let go, though queued work may keep it a while yet.
+  virtual void abandon() {}
 
   uint64_t address = 0;
   Gpu* gpu = nullptr;                // null on the host

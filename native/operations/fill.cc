@@ -42,6 +42,8 @@ Status fillOnGpu(Caller& caller, Work& work, std::span<const std::byte> element)
   const uint64_t bytes = target.range.size();
   if (fitsPattern(element)) {
     launch(*stream, Builtin::Fill, bytes / 16, fillParams(target, element));
+  } else if (bytes == element.size()) {
+    stageUpload(*stream, target.address(), element.data(), bytes);
   } else {
     const Scratch scratch(caller, *stream, element.size());
     if (!scratch) return Status::Busy;

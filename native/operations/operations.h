@@ -22,6 +22,9 @@ Status refresh(Caller& caller, const VectorPtr& vector, int target, int source, 
 // Copies between two vectors, or two ranges of one, on any devices.
 Status copy(Caller& caller, Operand target, Operand source, bool background);
 
+// The operands are the result, as DigestParams has it, and what is hashed or the two that are compared.
+Status digest(Caller& caller, int device, std::vector<Operand> operands, bool background);
+
 // Copies between a mirror and a user's own array, which is not touched after the call.
 Status copyIn(Caller& caller, Operand target, const std::byte* source);
 Status copyOut(Caller& caller, std::byte* target, Operand source);

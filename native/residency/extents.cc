@@ -10,8 +10,8 @@ void Extent::add(const Use& use) {
   uses.push_back(use);
 }
 
-ExtentMap::ExtentMap(size_t size, DeviceMask valid) {
-  if (size > 0) byEnd_[size].valid = valid;
+ExtentMap::ExtentMap(size_t size) {
+  if (size > 0) byEnd_.try_emplace(size);
 }
 
 const Extent* ExtentMap::sole(size_t end) const {

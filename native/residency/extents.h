@@ -32,7 +32,7 @@ struct Extent {
 class ExtentMap {
  public:
   ExtentMap() = default;
-  ExtentMap(size_t size, DeviceMask valid);
+  explicit ExtentMap(size_t size);
 
   // Calls visit(part, extent) for each extent that overlaps `range`. A change applies to the whole extent.
   template <class Visit>

@@ -70,7 +70,7 @@ bool isLeased(size_t id) {
 
 }  // namespace
 
-VectorPtr registerVector(const Caller& creator, size_t length, size_t capacity, Mirror first) {
+VectorPtr registerVector(const Caller& creator, size_t length, size_t capacity, int home) {
   auto& registry = immortal<Registry>();
   Lock lock(registry.mutex);
   size_t id = registry.vectors.size();
@@ -84,7 +84,7 @@ VectorPtr registerVector(const Caller& creator, size_t length, size_t capacity, 
   }
   id = id / kMaxVectors + 1 < kGenerations ? id + kMaxVectors : id % kMaxVectors + kMaxVectors;
 
-  auto vector = std::make_shared<Vector>(id, creator, length, capacity, std::move(first));
+  auto vector = std::make_shared<Vector>(id, creator, length, capacity, home);
   vector->header().owner = 0;
   vector->header().state = liveState(id);
   vector->header().bumpEpoch();
@@ -95,12 +95,6 @@ VectorPtr findVector(size_t id) {
   auto& registry = immortal<Registry>();
   Lock lock(registry.mutex);
   return registry.find(id);
-}
-
-size_t liveVectors() {
-  auto& registry = immortal<Registry>();
-  Lock lock(registry.mutex);
-  return registry.vectors.size() - registry.freeIds.size();
 }
 
 void disposeVector(size_t id) {

@@ -10,10 +10,9 @@
 namespace uvec {
 
 // Throws LIMIT.
-VectorPtr registerVector(const Caller& creator, size_t length, size_t capacity, Mirror first);
+VectorPtr registerVector(const Caller& creator, size_t length, size_t capacity, int home);
 // Null once the vector has ended.
 VectorPtr findVector(size_t id);
-size_t liveVectors();
 
 // Refuses new leases, and ends the vector if none is running.
 void disposeVector(size_t id);

@@ -9,16 +9,65 @@ namespace uvec {
 
 void failDisposed() { fail("DISPOSED", "the vector has been disposed by its owner."); }
 
-Vector::Vector(size_t vectorId, const Caller& creator, size_t length, size_t capacity, Mirror first)
-    : id(vectorId),
-      extents(capacity, first.allocation ? maskOf(first.device()) : 0),
-      length_(length),
-      capacity_(capacity),
-      charge_(creator.charge) {
-  if (first.allocation) addMirror(std::move(first));
+std::pair<Lock, Lock> lockBoth(Vector& first, Vector& second) {
+  Lock earlier = (first.id < second.id ? first : second).lock();
+  return {std::move(earlier), (first.id < second.id ? second : first).lock()};
+}
+
+Vector::Vector(size_t vectorId, const Caller& creator, size_t length, size_t capacity, int madeOn)
+    : id(vectorId), extents(capacity), home(madeOn), length_(length), capacity_(capacity), charge_(creator.charge) {
   ++header().hostVersion;
-  header().byteLength = static_cast<double>(length);
+  announceLength();
+}
+
+void Vector::adopt(std::shared_ptr<Allocation> allocation) {
+  extents.forEach({0, capacity_}, [&](Range, Extent& extent) { extent.valid = maskOf(allocation->device); });
+  addMirror({std::move(allocation)});
   publish();
+}
+
+void Vector::takePartOf(Vector& whole, Range range) {
+  whole.checkRange(range);
+  arena = whole.arena;
+  for (const Mirror& shared : whole.mirrors_) addMirror({shared.allocation, shared.offset + range.begin});
+  whole.extents.forEach(range, [&](Range part, Extent& original) {
+    extents.update({part.begin - range.begin, part.end - range.begin}, [&](Range, Extent& extent) {
+      extent = original;
+      extent.sealed = false;
+    });
+  });
+  publish();
+}
+
+void Vector::setLength(size_t length) {
+  checkRange({0, length});
+  length_ = length;
+  announceLength();
+}
+
+void Vector::announceLength() {
+  publish();
+  header().byteLength = static_cast<double>(length_);
+  header().bumpEpoch();
+}
+
+void Vector::swapStorage(Vector& other) {
+  const int64_t gained = other.capacity_ * other.mirrors_.size() - capacity_ * mirrors_.size();
+  *charge_ += gained;
+  *other.charge_ -= gained;
+  std::swap(extents, other.extents);
+  std::swap(sealedBytes, other.sealedBytes);
+  std::swap(arena, other.arena);
+  std::swap(home, other.home);
+  std::swap(length_, other.length_);
+  std::swap(capacity_, other.capacity_);
+  std::swap(mirrors_, other.mirrors_);
+  for (Vector* vector : {this, &other}) {
+    for (const Mirror& moved : vector->mirrors_) Usage::of(moved.device()).reassign(moved.place, vector->id);
+    vector->lossesSeen_ = 0;
+    ++vector->header().hostVersion;
+    vector->announceLength();
+  }
 }
 
 Lock Vector::lock() {
@@ -37,11 +86,12 @@ void Vector::destroy() {
   Lock held(mutex_);
   while (!mirrors_.empty()) dropMirror(mirrors_.back().device());
   extents = {};
+  arena = nullptr;
   destroyed_ = true;
 }
 
 void Vector::checkRange(Range range) const {
-  if (range.begin > range.end || range.end > capacity_) {
+  if (range.begin > range.end || (range.end > capacity_ && !range.empty())) {
     fail("RANGE", "bytes ", range.begin, " to ", range.end, " are outside a vector of ", capacity_, " bytes.");
   }
 }
@@ -53,14 +103,15 @@ const Mirror* Vector::mirror(int device) const {
 
 const Mirror* Vector::ensureMirror(Caller& caller, int device) {
   if (const Mirror* existing = mirror(device)) return existing;
-  auto allocation = Allocation::create(caller, device, capacity_);
+  const bool inArena = arena && arena->device == device && arena->usable();
+  auto allocation = inArena ? arena->allocate(caller, capacity_) : Allocation::create(caller, device, capacity_);
   if (!allocation) return nullptr;
   addMirror({std::move(allocation)});
   return &mirrors_.back();
 }
 
 void Vector::addMirror(Mirror added) {
-  countMirror(added.device(), 1);
+  added.place = Usage::of(added.device()).addMirror(id);
   *charge_ += capacity_;
   mirrors_.push_back(std::move(added));
 }
@@ -76,11 +127,17 @@ void Vector::dropMirror(int device) {
       return use.device == device;
     });
   });
+  Usage::of(device).removeMirror(found->place);
   mirrors_.erase(found);
-  countMirror(device, -1);
   *charge_ -= capacity_;
   if (device == kHost) ++header().hostVersion;
   publish();
+}
+
+bool Vector::ownsMemoryOn(int device) {
+  Lock held(mutex_);
+  const Mirror* found = mirror(device);
+  return found && found->allocation->countedBytes > 0;
 }
 
 void Vector::noteFailure(Extent& extent, const Use& use) {

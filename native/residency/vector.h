@@ -1,9 +1,9 @@
 // The native half of a vector: its mirrors, and which parts of them are valid. Leases decide who may touch what;
-// this only records it. Everything but `id` is guarded by the mutex that `lock` takes.
+// this only records it. Everything but `id` and `exposed` is guarded by the mutex that `lock` takes.
 #pragma once
 
 #include "common/board.h"
-#include "memory/allocation.h"
+#include "memory/arena.h"
 #include "residency/extents.h"
 
 namespace uvec {
@@ -11,6 +11,7 @@ namespace uvec {
 struct Mirror {
   std::shared_ptr<Allocation> allocation;
   size_t offset = 0;
+  Usage::Place place{};
 
   int device() const { return allocation->device; }
   uint64_t address() const { return allocation->memory().address + offset; }
@@ -24,8 +25,8 @@ struct Transfers {
 
 class Vector : Immovable {
  public:
-  // All of it counts as valid on the device of `first`, which is empty if there is no capacity.
-  Vector(size_t vectorId, const Caller& creator, size_t length, size_t capacity, Mirror first);
+  // It has no mirror yet.
+  Vector(size_t vectorId, const Caller& creator, size_t length, size_t capacity, int madeOn);
 
   // Throws DISPOSED. Drops the mirrors of GPUs that have been lost.
   Lock lock();
@@ -42,6 +43,16 @@ class Vector : Immovable {
   // Null while the caller is blocked.
   const Mirror* ensureMirror(Caller& caller, int device);
   void dropMirror(int device);
+  // Whether dropping the mirror would give memory back to the device. It takes the lock itself.
+  bool ownsMemoryOn(int device);
+
+  // For a new vector. Makes this its one mirror, valid throughout.
+  void adopt(std::shared_ptr<Allocation> allocation);
+  // For a new vector. Shares the memory of a range of `whole`, and takes over what is known about it.
+  void takePartOf(Vector& whole, Range range);
+  void setLength(size_t length);
+  // Everything but the identity: the slot, the tallies and whom it is charged to.
+  void swapStorage(Vector& other);
 
   // Forgets the uses that have ended; a write that failed leaves its mirror stale. The driver is asked only about
   // those for which `matters` is true.
@@ -64,9 +75,13 @@ class Vector : Immovable {
   ExtentMap extents;
   Transfers transfers;
   std::unique_ptr<Pages> sealedBytes;
+  ArenaPtr arena;  // which provides the mirror on its device
+  int home;        // where it grows while it is empty
+  std::atomic<bool> exposed = false;
 
  private:
   void addMirror(Mirror added);
+  void announceLength();
   void noteFailure(Extent& extent, const Use& use);
 
   std::mutex mutex_;
@@ -80,6 +95,9 @@ class Vector : Immovable {
 };
 
 using VectorPtr = std::shared_ptr<Vector>;
+
+// In the order of their ids, as everywhere.
+std::pair<Lock, Lock> lockBoth(Vector& first, Vector& second);
 
 [[noreturn]] void failDisposed();
 

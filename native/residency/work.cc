@@ -74,6 +74,9 @@ Status Work::prepare(Gpu* gpu, const Stream* ownStream) {
     const Mirror* mirror = operand.vector->ensureMirror(caller_, operand.device);
     if (!mirror) return Status::Busy;
     operand.mirror = *mirror;
+    // Being the source of a refresh is no use: a mirror that is being spilled must stay first in line.
+    if (operands[0].mode != Mode::Refresh || operand.mode == Mode::Refresh)
+      Usage::of(operand.device).touch(mirror->place);
     if (const EventPtr birth = mirror->allocation->birth()) conflictWith(birth, gpu);
   }
   if (!caller_.blockers.empty()) return Status::Busy;

@@ -1,5 +1,5 @@
 // The loop at the heart of every operation: get the lease, try the step, wait for what was in its way.
-import { attempt, awaitBlockers } from '../device/blockers.js';
+import { awaitBlockers } from '../device/blockers.js';
 import { BUSY, DONE, type Status } from '../device/native.js';
 import { now, type Steps, type Wait } from '../device/steps.js';
 import { fail } from '../errors/error.js';
@@ -9,6 +9,7 @@ import { describeRecord } from './conflicts.js';
 import { checkForCycle, checkOwnLeases } from './deadlock.js';
 import { Place } from './lines.js';
 import { awaitUnlocked } from './locks.js';
+import { Recovery } from './recovery.js';
 import { Request } from './request.js';
 import { AFTER_RELEASE, CHECKING, checkSeals } from './seals.js';
 import { listen, SLEEP_MS, sleep } from './sleep.js';
@@ -52,7 +53,8 @@ function* awaitGrant(request: Request, wait: Wait): Steps<void> {
  * A blocking call keeps the lease while it waits for a device. An async one holds nothing while the event loop turns.
  */
 export function* acquire(request: Request, device: number | undefined, wait: Wait, step: Step): Steps<void> {
-  const place = wait.blocking ? undefined : new Place(request.claims, device);
+  const place = wait.blocking || request.claims.length === 0 ? undefined : new Place(request.claims, device);
+  let recovery: Recovery | undefined;
   try {
     if (place) yield* place.awaitTurn(wait);
     for (;;) {
@@ -61,7 +63,13 @@ export function* acquire(request: Request, device: number | undefined, wait: Wai
         yield* awaitGrant(request, wait);
       }
       if (CHECKING) checkSeals(request.claims, AFTER_RELEASE);
-      const outcome = attempt(step);
+      let outcome: Outcome;
+      try {
+        outcome = step();
+      } catch (error) {
+        recovery ??= new Recovery();
+        outcome = recovery.from(error, wait.blocking);
+      }
       if (outcome === DONE) return;
       if (typeof outcome === 'number' && outcome !== BUSY) continue;
       if (place) {
@@ -83,4 +91,9 @@ export function* perform(claims: readonly Claim[], device: number | undefined, w
   const request = new Request(claims, wait.blocking);
   yield* acquire(request, device, wait, step);
   request.release();
+}
+
+/** A step on storage that no other thread knows. */
+export function performPrivately(wait: Wait, step: Step): Steps<void> {
+  return perform([], undefined, wait, step);
 }

@@ -12,7 +12,7 @@ export type Mode = typeof READ | typeof WRITE | typeof OVERWRITE;
 export const MODE_NAMES = ['read', 'write', 'overwrite'] as const;
 export type ModeName = (typeof MODE_NAMES)[number];
 
-/** As an end: the vector's length, whatever it is when the lease is granted. */
+/** As an end or a begin: the vector's length, whatever it is when the lease is granted. */
 export const TO_LENGTH = -1;
 
 export const NO_RECORD = -1;
@@ -26,6 +26,7 @@ export class Claim {
   record = NO_RECORD;
   /** The epoch in which it was granted. */
   epoch = 0;
+  readonly #wantedBegin: number;
   readonly #wantedEnd: number;
 
   constructor(storage: Storage, begin: number, end: number, mode: Mode) {
@@ -33,6 +34,7 @@ export class Claim {
     this.mode = mode;
     this.begin = begin;
     this.end = end;
+    this.#wantedBegin = begin;
     this.#wantedEnd = end;
   }
 
@@ -50,7 +52,8 @@ export class Claim {
     const { byteLength } = this.storage;
     this.storage.checkAlive();
     this.end = this.#wantedEnd === TO_LENGTH ? byteLength : this.#wantedEnd;
-    if (this.end > byteLength) {
+    if (this.#wantedBegin === TO_LENGTH) this.begin = byteLength;
+    if (this.end > byteLength && this.end !== Infinity) {
       fail('RANGE', `the range ends at byte ${this.end}, but the vector has been shortened to ${byteLength} bytes.`);
     }
     return this;
@@ -58,8 +61,18 @@ export class Claim {
 
   /** The same for claims that always meet the same conflicts. */
   toString(): string {
-    return `${this.storage.id} ${this.begin} ${this.#wantedEnd} ${this.mode}`;
+    return `${this.storage.id} ${this.#wantedBegin} ${this.#wantedEnd} ${this.mode}`;
   }
+}
+
+/** For changing its storage: it excludes every other lease, appends included. */
+export function claimEverything(storage: Storage): Claim {
+  return new Claim(storage, 0, Infinity, WRITE);
+}
+
+/** What lies past its length. */
+export function claimTail(storage: Storage): Claim {
+  return new Claim(storage, TO_LENGTH, Infinity, WRITE);
 }
 
 let operands = new Float64Array(16 * OPERAND_NUMBERS);

@@ -10,7 +10,7 @@ export const UNDER_READ = 'under a read lease';
 
 export function checkSeals(ranges: readonly ByteRange[], how: typeof AFTER_RELEASE | typeof UNDER_READ): void {
   for (const { storage, begin, end } of ranges) {
-    const byte = native.findBrokenSeal(storage.id, begin, end);
+    const byte = native.findBrokenSeal(storage.id, begin, Math.min(end, storage.byteLength));
     if (byte < 0) continue;
     fail(
       'READONLY',

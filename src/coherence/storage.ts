@@ -1,7 +1,5 @@
 // A thread's reference to a vector. All views made from one object share it.
-import { attempt, awaitBlockers } from '../device/blockers.js';
 import { native, results } from '../device/native.js';
-import type { Steps, Wait } from '../device/steps.js';
 import { fail } from '../errors/error.js';
 import { BYTE_LENGTH, doubles, HOST_VERSION, headerAt, MAX_VECTORS, SLOT_SHIFT, STATE, words } from './board.js';
 import { ring } from './sleep.js';
@@ -59,19 +57,5 @@ export class Storage {
     native.dispose(this.id);
     this.#host = undefined;
     ring(this.header);
-  }
-}
-
-/** Undefined if the call was BUSY. `results[1]` then tells whether the memory is all zero. */
-export function tryAllocate(device: number, byteLength: number, capacity: number): Storage | undefined {
-  const anchor = native.create(device, byteLength, capacity, results);
-  return anchor && new Storage(results[0], anchor);
-}
-
-export function* allocate(device: number, byteLength: number, capacity: number, wait: Wait): Steps<Storage> {
-  for (;;) {
-    const storage = attempt(() => tryAllocate(device, byteLength, capacity));
-    if (storage) return storage;
-    yield* awaitBlockers(wait);
   }
 }

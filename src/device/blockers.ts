@@ -1,12 +1,10 @@
 // Waiting for what stood in the way of a native call, and making the call again.
-import { fail, isError } from '../errors/error.js';
-import { BUSY, crowdedDevices, native, type Status, watchers } from './native.js';
+import { fail } from '../errors/error.js';
+import { BUSY, native, newWatchKey, type Status, watchers } from './native.js';
 import { now, pause, type Steps, type Wait } from './steps.js';
 
 /** How long a native wait lasts at most, and so how late `terminate()` takes effect. */
 const SLICE_MS = 10;
-
-let lastKey = 0;
 
 function block(limitMs: number): boolean {
   const firstMs = Math.min(SLICE_MS, limitMs);
@@ -19,7 +17,7 @@ function block(limitMs: number): boolean {
 }
 
 function watch(wake: () => void): () => void {
-  const key = ++lastKey;
+  const key = newWatchKey();
   native.watchBlockers(key);
   watchers.set(key, wake);
   return () => {
@@ -39,21 +37,7 @@ export function* awaitBlockers(wait: Wait): Steps<void> {
   if (setUpStart !== undefined) wait.extend(now() - setUpStart);
 }
 
-/** Makes a call that changes nothing when it fails, and once more if what it ran into may have been put right. */
-export function attempt<T>(call: () => T): T {
-  try {
-    return call();
-  } catch (error) {
-    if (crowdedDevices.has(error as object)) {
-      native.freeAbandoned();
-    } else if (!isError(error, 'DEVICE_LOST')) {
-      throw error; // while a GPU that has just been found lost is left out of the next plan
-    }
-    return call();
-  }
-}
-
-/** Repeats a call on vectors that need no lease, since no other thread knows them, until it is not BUSY. */
+/** Repeats a call that involves no vector until it is not BUSY. */
 export function* persist(wait: Wait, call: () => Status): Steps<void> {
-  while (attempt(call) === BUSY) yield* awaitBlockers(wait);
+  while (call() === BUSY) yield* awaitBlockers(wait);
 }

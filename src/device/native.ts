@@ -31,7 +31,18 @@ interface Native {
   watchBlockers(key: number): void;
   unwatch(key: number): void;
   keepLoopAlive(alive: boolean): void;
+  blockBriefly(): Status;
+
+  createArena(device: number, bytes: number, blockBytes: number): SharedArrayBuffer | undefined;
+  pinArena(arena: Uint8Array, through: number): Status;
+  describeArena(arena: Uint8Array, results: Float64Array): void;
+  arenaOf(id: number): SharedArrayBuffer | undefined;
+  arenaStats(arena: Uint8Array | undefined, results: Float64Array): boolean;
+  disposeArena(arena: Uint8Array | undefined): void;
   memoryStats(device: number, results: Float64Array): void;
+  setLimit(device: number, bytes: number, spill: boolean): void;
+  trim(device: number): void;
+  spillCandidates(device: number, ids: Float64Array): number;
   freeAbandoned(): void;
 
   configureEmulator(device: number, memoryBytes?: number, copyDelayMs?: number, kernelDelayMs?: number): void;
@@ -41,11 +52,32 @@ interface Native {
   admitLaunch(device: number): Status;
   bufferAt(device: number, address: bigint, bytes: number, results: Float64Array): SharedArrayBuffer | undefined;
 
-  create(device: number, length: number, capacity: number, results: Float64Array): SharedArrayBuffer | undefined;
+  create(
+    device: number,
+    length: number,
+    capacity: number,
+    arena: Uint8Array | undefined,
+    counted: boolean,
+    results: Float64Array,
+  ): SharedArrayBuffer | undefined;
+  wrap(
+    device: number,
+    address: bigint,
+    bytes: number,
+    stream: bigint | undefined,
+    key: number,
+    results: Float64Array,
+  ): SharedArrayBuffer | undefined;
+  abandonedWraps(): number;
+  carve(id: number, begin: number, end: number, results: Float64Array): SharedArrayBuffer;
+  expose(id: number): void;
+  describeStorage(id: number, results: Float64Array): void;
+  setLength(id: number, bytes: number): void;
+  swap(first: number, second: number): void;
+
   identify(anchor: Uint8Array): number;
   dispose(id: number): void;
   finishDispose(slot: number): void;
-  capacity(id: number): number;
   transfers(id: number, results: Float64Array): void;
   describe(id: number, begin: number, end: number, results: Float64Array): number;
   makeMirror(id: number, device: number): Status;
@@ -72,6 +104,16 @@ interface Native {
     bytes: number,
     background: boolean,
   ): Status;
+  copyAlso(
+    target: number,
+    targetBegin: number,
+    source: number,
+    sourceBegin: number,
+    device: number,
+    bytes: number,
+    background: boolean,
+  ): Status;
+  digest(device: number, operands: Float64Array, count: number, background: boolean): Status;
   copyIn(id: number, begin: number, device: number, array: Bytes, offset: number, bytes: number): Status;
   copyOut(id: number, begin: number, device: number, array: Bytes, offset: number, bytes: number): Status;
   loadKernel(device: number, name: string, code: string, isPtx: boolean, results: Float64Array): Status;
@@ -82,7 +124,7 @@ interface Addon {
   join(threadId: number, makeError: typeof nativeError, onEnded: (key: number) => void): Native;
 }
 
-/** For an out-of-memory error that freeing memory could have avoided, the device that was full. */
+/** For an out-of-memory error that freeing memory could have avoided, the device that was full, or a larger number for an arena. */
 export const crowdedDevices = new WeakMap<object, number>();
 
 function nativeError(kind: ErrorKind, detail: string, crowdedDevice: number): UVecError {
@@ -92,8 +134,14 @@ function nativeError(kind: ErrorKind, detail: string, crowdedDevice: number): UV
   return error;
 }
 
-/** What to call when the blockers that were handed to `watchBlockers` with a key have ended. */
+/** What to call when that has ended for which `watchBlockers` or `wrap` was given a key. */
 export const watchers = new Map<number, () => void>();
+
+let lastKey = 0;
+
+export function newWatchKey(): number {
+  return ++lastKey;
+}
 
 export const native: Native = loadAddon<Addon>().join(threadId, nativeError, (key) => watchers.get(key)?.());
 

@@ -101,7 +101,15 @@ type Waker = () => void;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 // One listener for each signal, however many waits share it.
 const wakersBySignal = new WeakMap<AbortSignal, Set<Waker>>();
-let pauses = 0;
+let holds = 0;
+
+/** Keeps the event loop alive until the result is called. */
+export function holdLoop(): () => void {
+  if (holds++ === 0) native.keepLoopAlive(true);
+  return () => {
+    if (--holds === 0) native.keepLoopAlive(false);
+  };
+}
 
 function wakersOf(signal: AbortSignal): Set<Waker> {
   const known = wakersBySignal.get(signal);
@@ -131,9 +139,9 @@ export function* pause(wait: Wait, limitMs: number, subscribe: (wake: Waker) => 
   const timer =
     limitMs === Infinity ? undefined : setTimeout(interrupt, Math.min(Math.ceil(limitMs), LONGEST_TIMER_MS));
   const wakers = wait.signal && wakersOf(wait.signal).add(interrupt);
-  if (pauses++ === 0) native.keepLoopAlive(true);
+  const letGo = holdLoop();
   const woken = (yield ended) as boolean;
-  if (--pauses === 0) native.keepLoopAlive(false);
+  letGo();
   wakers?.delete(interrupt);
   clearTimeout(timer);
   unsubscribe();

@@ -53,3 +53,9 @@ export function fail(kind: ErrorKind, detail: string): never {
 export function isError(error: unknown, kind: ErrorKind): error is UVecError {
   return error instanceof UVecError && error.code === `ERR_UVEC_${kind}`;
 }
+
+/** The same error, with where it arose in front of its detail. */
+export function inContext(error: unknown, context: string): unknown {
+  if (!(error instanceof UVecError)) return error;
+  return new UVecError(error.code, `${context}: ${error.message.slice(error.code.length + 2)}`);
+}

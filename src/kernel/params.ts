@@ -1,11 +1,11 @@
 // A kernel's parameters: their types, and how a launch's arguments become bytes and claims.
 import { type Claim, type Mode, type ModeName, READ } from '../coherence/claim.js';
 import { checkIdentifier, checkObject, isObject, show } from '../errors/checks.js';
-import { fail, UVecError } from '../errors/error.js';
-import type { DType, Input, Value, ValueType } from '../types/dtypes.js';
+import { fail, inContext } from '../errors/error.js';
+import { pointer, span } from '../types/define.js';
+import type { DType, Input, Value } from '../types/dtypes.js';
 import { checkSameType, elementLayout } from '../types/elements.js';
-import type { ElementLayout, Layout } from '../types/layout.js';
-import { placeMembers, pointer, span, valueLayout } from '../types/values.js';
+import { type Layout, placeMembers } from '../types/layout.js';
 import { soleMode } from '../vector/access.js';
 import { type ArrayFor, modeNumber } from '../vector/lease.js';
 import type { ReadonlyUVec } from '../vector/readonly.js';
@@ -14,12 +14,12 @@ import type { UVec } from '../vector/uvec.js';
 
 /** A vector arrives as a pointer, or with `as: 'span'` as a pointer and a count. */
 export type VectorParam = ({ read: DType } | { write: DType } | { overwrite: DType }) & { as?: 'pointer' | 'span' };
-export type Params = Record<string, ValueType | VectorParam>;
+export type Params = Record<string, DType | VectorParam>;
 
-type VectorType<P> = P[keyof P & ModeName] & DType;
+type VectorType<P> = Extract<P[keyof P & ModeName], DType>;
 
 export type KernelArgs<P extends Params> = {
-  [K in keyof P]: P[K] extends ValueType
+  [K in keyof P]: P[K] extends DType
     ? Input<P[K]>
     : P[K] extends { read: infer T extends DType }
       ? ReadonlyUVec<T>
@@ -27,7 +27,7 @@ export type KernelArgs<P extends Params> = {
 };
 
 export type CpuArgs<P extends Params> = {
-  [K in keyof P]: P[K] extends ValueType ? Value<P[K]> : ArrayFor<VectorType<P[K]>, keyof P[K] & ModeName>;
+  [K in keyof P]: P[K] extends DType ? Value<P[K]> : ArrayFor<VectorType<P[K]>, keyof P[K] & ModeName>;
 };
 
 export interface Param {
@@ -44,13 +44,13 @@ const MAX_ARGUMENT_BYTES = 4096;
 
 function parseParam(name: string, type: unknown): Omit<Param, 'offset'> {
   checkIdentifier(name, "a parameter's name");
-  if (!isObject(type) || 'kind' in type) return { name, layout: valueLayout(type), mode: undefined };
+  if (!isObject(type) || 'kind' in type) return { name, layout: elementLayout(type), mode: undefined };
   const { as = 'pointer', ...access } = type;
   const [mode, dtype] = soleMode(access, `parameter ${name}`);
   if (as !== 'pointer' && as !== 'span') fail('ARGUMENT', `as must be 'pointer' or 'span', not ${show(as)}.`);
   const number = modeNumber(mode);
   const element = elementLayout(dtype).dtype;
-  return { name, layout: valueLayout(as === 'span' ? span(element) : pointer(element)), mode: number };
+  return { name, layout: elementLayout(as === 'span' ? span(element) : pointer(element)), mode: number };
 }
 
 /** The arguments of one launch. */
@@ -96,7 +96,7 @@ export class Signature {
         continue;
       }
       const region = regionOf(value, name);
-      checkSameType(region.layout, layout.target as ElementLayout, name);
+      checkSameType(region.layout, layout.target as Layout, name);
       regions.push(region);
       claims.push(region.claim(mode));
     }
@@ -133,7 +133,6 @@ function writeArgument(name: string, layout: Layout, view: DataView, offset: num
   try {
     layout.write(view, offset, value);
   } catch (error) {
-    if (!(error instanceof UVecError)) throw error;
-    throw new UVecError(error.code, `argument ${name}: ${error.message.slice(error.code.length + 2)}`);
+    throw inContext(error, `argument ${name}`);
   }
 }

@@ -1,7 +1,7 @@
 // Holding a kernel's code against its params. For CUDA source the compiler does it, so no C is parsed here.
 // The only text of the user's that goes into the checks are names, which are C identifiers.
 import { fail } from '../errors/error.js';
-import type { ElementLayout, Layout } from '../types/layout.js';
+import type { Layout } from '../types/layout.js';
 import { isReadOnly, type Param } from './params.js';
 
 // It stands before the user's source, whose macros could break it.
@@ -72,7 +72,7 @@ const SORTS: Record<Layout['kind'], number> = {
 function assertion(kernel: string, param: Param, index: number): string {
   const { name, layout } = param;
   const type = `uvec_kernel::uvec_at<${index}>`;
-  const element = layout.target as ElementLayout;
+  const element = layout.target as Layout;
   const constant = isReadOnly(param);
   const [test, wanted] = element
     ? [

@@ -1,5 +1,6 @@
 // Element types as TypeScript sees them.
 import type { DevicePtr, DeviceSpan } from './pointers.js';
+import type { ReadonlyRecordArray, RecordArray } from './record-array.js';
 
 interface ScalarArrays<B extends ArrayBufferLike> {
   int8: Int8Array<B>;
@@ -19,38 +20,71 @@ interface ScalarArrays<B extends ArrayBufferLike> {
 export type ScalarType = keyof ScalarArrays<ArrayBufferLike>;
 export type TypedArray = ScalarArrays<ArrayBufferLike>[ScalarType];
 
-/** What the elements of a vector can be. */
-export type DType = ScalarType;
+/** What the elements of a vector, the members of a struct and a kernel's arguments by value can be. */
+export type DType = ScalarType | StructType | ArrayType | PointerType | SpanType;
 
-export interface PointerType<T extends DType = DType> {
+interface Sized {
+  readonly size: number;
+  readonly alignment: number;
+}
+
+export interface Members {
+  readonly [name: string]: DType;
+}
+
+export interface StructType<M extends Members = Members> extends Sized {
+  readonly kind: 'struct';
+  readonly members: M;
+  readonly offsets: { readonly [K in keyof M]: number };
+}
+
+export interface ArrayType<T extends DType = DType> extends Sized {
+  readonly kind: 'array';
+  readonly of: T;
+  readonly length: number;
+}
+
+export interface PointerType<T extends DType = DType> extends Sized {
   readonly kind: 'pointer';
   readonly to: T;
 }
 
-export interface SpanType<T extends DType = DType> {
+export interface SpanType<T extends DType = DType> extends Sized {
   readonly kind: 'span';
   readonly of: T;
 }
 
-/** What can be passed to a kernel by value. */
-export type ValueType = DType | PointerType | SpanType;
-
 /** The array that holds elements of type `T` on the host. */
-export type HostArray<T extends DType> = ScalarArrays<ArrayBufferLike>[T];
+export type HostArray<T extends DType> = T extends ScalarType ? ScalarArrays<ArrayBufferLike>[T] : RecordArray<T>;
+
+/** The same under a read lease. */
+export type ReadonlyHostArray<T extends DType> = T extends ScalarType
+  ? Readonly<ScalarArrays<ArrayBufferLike>[T]>
+  : ReadonlyRecordArray<T>;
 
 /** A value of type `T`, as it is read. */
-export type Value<T extends ValueType> = T extends 'int64' | 'uint64'
+export type Value<T extends DType> = T extends 'int64' | 'uint64'
   ? bigint
   : T extends ScalarType
     ? number
-    : T extends PointerType<infer To>
-      ? DevicePtr<To>
-      : T extends SpanType<infer Of>
-        ? DeviceSpan<Of>
-        : never;
+    : T extends StructType<infer M>
+      ? { -readonly [K in keyof M]: Value<M[K]> }
+      : T extends ArrayType<infer Of>
+        ? Value<Of>[]
+        : T extends PointerType<infer To>
+          ? DevicePtr<To>
+          : T extends SpanType<infer Of>
+            ? DeviceSpan<Of>
+            : never;
 
 /** What is accepted for a value of type `T`. */
-export type Input<T extends ValueType> = T extends 'int64' | 'uint64' ? bigint | number : Value<T>;
+export type Input<T extends DType> = T extends 'int64' | 'uint64'
+  ? bigint | number
+  : T extends StructType<infer M>
+    ? { readonly [K in keyof M]: Input<M[K]> }
+    : T extends ArrayType<infer Of>
+      ? ArrayLike<Input<Of>>
+      : Value<T>;
 
 /** The element type that a typed array stands for. */
 export type DTypeOf<A> = A extends Uint8ClampedArray

@@ -1,23 +1,45 @@
 // From what a user calls an element type, or gives as an array, to its layout.
 import { constants } from 'node:buffer';
 import { isTypedArray } from 'node:util/types';
-import { show } from '../errors/checks.js';
+import { isObject, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { compositeLayout } from './composites.js';
 import type { DType, HostArray } from './dtypes.js';
-import type { ElementLayout } from './layout.js';
+import type { Layout } from './layout.js';
+import { RecordArray } from './record-array.js';
 import { SCALARS } from './scalars.js';
 
-export function elementLayout(dtype: unknown): ElementLayout {
-  const layout = SCALARS.get(dtype);
-  return layout ?? fail('DTYPE', `${show(dtype)} is no element type. Use one of ${[...SCALARS.keys()].join(', ')}.`);
+const MAX_DEPTH = 32;
+
+// A type that comes from another thread is a copy, which leads back to the same layout through its name.
+const byType = new WeakMap<object, Layout>();
+const byName = new Map<string, Layout>();
+
+function layoutAt(dtype: unknown, depth: number): Layout {
+  const known = SCALARS.get(dtype) ?? byType.get(dtype as object);
+  if (known) return known;
+  if (depth > MAX_DEPTH) fail('LIMIT', `element types nest ${MAX_DEPTH} deep at most.`);
+  const built = isObject(dtype) ? compositeLayout(dtype, (inner) => layoutAt(inner, depth + 1)) : undefined;
+  if (!built) {
+    const scalars = [...SCALARS.keys()].join(', ');
+    fail('DTYPE', `${show(dtype)} is no element type. Use ${scalars}, or what struct() and its like return.`);
+  }
+  const layout = byName.get(built.name) ?? built;
+  byName.set(layout.name, layout);
+  byType.set(layout.dtype as object, layout);
+  return layout;
 }
 
-export function checkSameType(found: ElementLayout, wanted: ElementLayout, name: string): void {
+export function elementLayout(dtype: unknown): Layout {
+  return layoutAt(dtype, 0);
+}
+
+export function checkSameType(found: Layout, wanted: Layout, name: string): void {
   if (found.name !== wanted.name)
     fail('DTYPE', `${name} has elements of ${found.name}, where ${wanted.name} is needed.`);
 }
 
-const BY_ARRAY_NAME = new Map<string, ElementLayout>([
+const BY_ARRAY_NAME = new Map<string | undefined, Layout>([
   ...[...SCALARS.values()].filter(({ kind }) => kind !== 'half').map((layout) => [layout.arrayName, layout] as const),
   ['Uint8ClampedArray', elementLayout('uint8')],
   ['Float16Array', elementLayout('float16')],
@@ -26,33 +48,36 @@ const BY_ARRAY_NAME = new Map<string, ElementLayout>([
 /** A user's own array: its memory, and the type that its class stands for. */
 export interface UserArray {
   readonly memory: NodeJS.TypedArray;
-  readonly layout: ElementLayout;
+  readonly layout: Layout;
   readonly length: number;
 }
 
 export function asUserArray(value: unknown): UserArray | undefined {
+  if (value instanceof RecordArray) {
+    return { memory: value.bytes, layout: elementLayout(value.dtype), length: value.length };
+  }
   if (!isTypedArray(value)) return undefined;
   const layout = BY_ARRAY_NAME.get(value[Symbol.toStringTag]);
   return layout && { memory: value, layout, length: value.length };
 }
 
 /** The 16-bit floats also come as their bits. */
-export function checkArrayType(array: UserArray, wanted: ElementLayout, name: string): void {
+export function checkArrayType(array: UserArray, wanted: Layout, name: string): void {
   if (wanted.kind !== 'half' || array.layout.name !== 'uint16') checkSameType(array.layout, wanted, name);
 }
 
 /** In elements. It is 2³² on Node 20, and beyond any memory from Node 22. */
 export const LONGEST_ARRAY: number = constants.MAX_LENGTH;
 
-export function checkArrayLength(layout: ElementLayout, length: number): void {
-  if (length <= LONGEST_ARRAY) return;
+export function checkArrayLength(layout: Layout, length: number): void {
+  if (length * (layout.arrayName ? 1 : layout.size) <= LONGEST_ARRAY) return;
   fail(
     'LIMIT',
     `${length} elements of ${layout.name} do not fit in one typed array on Node ${process.version}. Use views.`,
   );
 }
 
-export function newArray(layout: ElementLayout, length: number): HostArray<DType> {
+export function newArray(layout: Layout, length: number): HostArray<DType> {
   checkArrayLength(layout, length);
   let buffer: ArrayBuffer;
   try {
@@ -63,19 +88,7 @@ export function newArray(layout: ElementLayout, length: number): HostArray<DType
   return layout.array(buffer, 0, length);
 }
 
-/** One element's bytes. Throws DTYPE for a value that does not fit. */
-export function encode(layout: ElementLayout, value: unknown): Uint8Array {
-  // From Buffer's pool: a small array with a buffer of its own costs ten times as much.
-  const bytes = Buffer.allocUnsafe(layout.size).fill(0);
-  layout.write(new DataView(bytes.buffer, bytes.byteOffset, layout.size), 0, value);
-  return bytes;
-}
-
-export function decode(layout: ElementLayout, bytes: NodeJS.TypedArray): unknown {
-  return layout.read(new DataView(bytes.buffer, bytes.byteOffset, layout.size), 0);
-}
-
-export function encodeAll(layout: ElementLayout, values: readonly unknown[]): UserArray {
+export function encodeAll(layout: Layout, values: readonly unknown[]): UserArray {
   const { length } = values;
   const array = asUserArray(newArray(layout, length)) as UserArray;
   const view = new DataView(array.memory.buffer);

@@ -2,7 +2,7 @@
 import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import type { ScalarType, TypedArray } from './dtypes.js';
-import type { ElementLayout, Layout } from './layout.js';
+import type { Layout } from './layout.js';
 import { SmallFloat } from './small-floats.js';
 
 interface ArrayClass {
@@ -62,9 +62,9 @@ function half(dtype: string, fractionBits: number): Codec {
   return { ...codec, kind: 'half' };
 }
 
-function scalar(dtype: ScalarType, Class: ArrayClass, codec: (dtype: string) => Codec): [string, ElementLayout] {
+function scalar(dtype: ScalarType, Class: ArrayClass, codec: (dtype: string) => Codec): [string, Layout] {
   const size = Class.BYTES_PER_ELEMENT;
-  const array: ElementLayout['array'] = (buffer, byteOffset, length) => new Class(buffer, byteOffset, length);
+  const array: Layout['array'] = (buffer, byteOffset, length) => new Class(buffer, byteOffset, length);
   return [dtype, { dtype, name: dtype, size, alignment: size, arrayName: Class.name, array, ...codec(dtype) }];
 }
 
@@ -74,7 +74,7 @@ const store32: Store<number> = (view, at, value) => view.setInt32(at, value, tru
 const storeSingle: Store<number> = (view, at, value) => view.setFloat32(at, value, true);
 const storeDouble: Store<number> = (view, at, value) => view.setFloat64(at, value, true);
 
-export const SCALARS: ReadonlyMap<unknown, ElementLayout> = new Map([
+export const SCALARS: ReadonlyMap<unknown, Layout> = new Map([
   scalar('int8', Int8Array, (name) => integer(name, 8, (view, at) => view.getInt8(at), store8)),
   scalar('uint8', Uint8Array, (name) => integer(name, 8, (view, at) => view.getUint8(at), store8)),
   scalar('int16', Int16Array, (name) => integer(name, 16, (view, at) => view.getInt16(at, true), store16)),

@@ -1,7 +1,7 @@
 // Getting, setting, filling and copying elements, wherever they live.
 import { type Outcome, perform } from '../coherence/acquire.js';
 import { type Claim, OVERWRITE, READ } from '../coherence/claim.js';
-import { busiestGpu, devicesIn, validMask } from '../coherence/extents.js';
+import { type ByteRange, busiestGpu, devicesIn, validMask } from '../coherence/extents.js';
 import { whenFresh } from '../coherence/refresh.js';
 import { type Device, HOST, optionalDevice, startDevice } from '../device/devices.js';
 import { native } from '../device/native.js';
@@ -9,15 +9,8 @@ import { type AsyncWaitOptions, type Steps, Wait } from '../device/steps.js';
 import { checkOptions, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import type { DType, HostArray } from '../types/dtypes.js';
-import {
-  asUserArray,
-  checkArrayType,
-  checkSameType,
-  decode,
-  encode,
-  newArray,
-  type UserArray,
-} from '../types/elements.js';
+import { asUserArray, checkArrayType, checkSameType, newArray, type UserArray } from '../types/elements.js';
+import { decode, encode } from '../types/layout.js';
 import { checkSameLength, copyFromArray, copyToArray } from './arrays.js';
 import { asRegion, type Region } from './region.js';
 
@@ -58,7 +51,7 @@ export function* fill(region: Region, value: unknown, options: PlacedOptions, bl
 }
 
 /** Straight from a mirror that holds all of the source. If none does, the source is brought up to date on `device`. */
-export function copyClaim(target: Claim, source: Claim, device: number, blocking: boolean): Outcome {
+export function copyRange(target: ByteRange, source: Claim, device: number, blocking: boolean): Outcome {
   const holders = devicesIn(validMask(source));
   const from = holders.length === 0 || holders.includes(device) ? device : holders[0];
   return whenFresh([source], from, blocking, () =>
@@ -99,7 +92,7 @@ export function* copyFrom(region: Region, source: unknown, options: PlacedOption
   const device = yield* chosenDevice(options, wait);
   yield* perform([target, origin], device, wait, () => {
     checkSameLength(target, origin.bytes, size);
-    return copyClaim(target, origin, device ?? busiestGpu([target, origin]) ?? HOST, blocking);
+    return copyRange(target, origin, device ?? busiestGpu([target, origin]) ?? HOST, blocking);
   });
 }
 

@@ -1,37 +1,43 @@
 // New vectors. Memory is taken on the chosen device only.
+
+import { performPrivately } from '../coherence/acquire.js';
+import { allocate } from '../coherence/allocate.js';
 import { TO_LENGTH } from '../coherence/claim.js';
-import { allocate, type Storage } from '../coherence/storage.js';
-import { persist } from '../device/blockers.js';
+import type { Storage } from '../coherence/storage.js';
 import { type Device, deviceNumber } from '../device/devices.js';
 import { native, results } from '../device/native.js';
 import { type AsyncWaitOptions, type Steps, Wait } from '../device/steps.js';
 import { checkInteger, checkOptions, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { Arena } from '../memory/arena.js';
 import type { DType } from '../types/dtypes.js';
-import { asUserArray, checkArrayType, elementLayout, encode, encodeAll, type UserArray } from '../types/elements.js';
-import type { ElementLayout } from '../types/layout.js';
+import { asUserArray, checkArrayType, elementLayout, encodeAll, type UserArray } from '../types/elements.js';
+import { encode, type Layout } from '../types/layout.js';
 import { fillFromArray } from './arrays.js';
 import { Region } from './region.js';
 
 export interface CreateOptions {
-  /** `'cpu'` by default. */
+  /** The arena's, if there is one, else `'cpu'` by default. */
   device?: Device;
   /** Room for this many elements. */
   capacity?: number;
+  /** Take the memory from this, now and as it grows. */
+  arena?: Arena;
 }
 
 const MAX_BYTES = 2 ** 46;
-const ZERO = new Uint8Array(1);
+export const ZERO: Uint8Array = new Uint8Array(1);
 
 /** The bytes of `count` elements. */
-export function checkSize(count: unknown, name: string, layout: ElementLayout, min = 0): number {
+export function checkSize(count: unknown, name: string, layout: Layout, min = 0): number {
   const bytes = checkInteger(count, name, min) * layout.size;
   if (bytes > MAX_BYTES) fail('LIMIT', `${name} is ${count} elements of ${layout.name}, past the limit of 64 TiB.`);
   return bytes;
 }
 
-export function ownerOf(storage: Storage, layout: ElementLayout): Region {
-  const region = new Region(storage, layout, 0, TO_LENGTH, true);
+export function ownerOf(storage: Storage, layout: Layout, writable = true): Region {
+  native.expose(storage.id);
+  const region = new Region(storage, layout, 0, TO_LENGTH, writable);
   region.owner = true;
   return region;
 }
@@ -39,16 +45,20 @@ export function ownerOf(storage: Storage, layout: ElementLayout): Region {
 type Initializer = (storage: Storage, device: number, zeroed: boolean) => Steps<void> | undefined;
 
 function* create(
-  layout: ElementLayout,
+  layout: Layout,
   length: number,
   options: CreateOptions | undefined,
   wait: Wait,
   initialize?: Initializer,
 ): Steps<Region> {
-  const { device: name = 'cpu', capacity = length } = checkOptions(options);
-  const device = deviceNumber(name);
-  const bytes = checkSize(length, 'the length', layout);
-  const storage = yield* allocate(device, bytes, checkSize(capacity, 'the capacity', layout, length), wait);
+  const { device: name, capacity: room = length, arena: given } = checkOptions(options);
+  const arena = given === undefined ? undefined : Arena.anchorOf(given);
+  const device = deviceNumber(name === undefined ? (given?.device ?? 'cpu') : name);
+  if (given && deviceNumber(given.device) !== device)
+    fail('ARGUMENT', `the arena is on ${given.device}, not on ${name}.`);
+  const byteLength = checkSize(length, 'the length', layout);
+  const capacity = checkSize(room, 'the capacity', layout, length);
+  const storage = yield* allocate({ device, byteLength, capacity, arena }, wait);
   try {
     const steps = initialize?.(storage, device, results[1] === 1);
     if (steps) yield* steps;
@@ -63,10 +73,10 @@ export function uninitialized(dtype: DType, length: number, options: CreateOptio
   return create(elementLayout(dtype), length, options, Wait.BLOCKING);
 }
 
-function filled(layout: ElementLayout, length: number, element: Uint8Array, options?: CreateOptions): Steps<Region> {
+function filled(layout: Layout, length: number, element: Uint8Array, options?: CreateOptions): Steps<Region> {
   return create(layout, length, options, Wait.BLOCKING, ({ id, byteLength }, device, zeroed) => {
     if (zeroed && element === ZERO) return undefined;
-    return persist(Wait.BLOCKING, () => native.fill(id, 0, byteLength, device, element, false));
+    return performPrivately(Wait.BLOCKING, () => native.fill(id, 0, byteLength, device, element, false));
   });
 }
 
@@ -80,7 +90,7 @@ export function full(dtype: DType, length: number, value: unknown, options: Crea
 }
 
 /** A typed array as it is; the values of any other iterable, each checked. */
-export function toUserArray(source: unknown, layout: ElementLayout | undefined): UserArray {
+export function toUserArray(source: unknown, layout: Layout | undefined): UserArray {
   const array = asUserArray(source);
   if (array) {
     if (layout) checkArrayType(array, layout, 'the source');

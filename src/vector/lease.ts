@@ -6,12 +6,12 @@ import { native } from '../device/native.js';
 import { type AsyncWaitOptions, type Steps, Wait } from '../device/steps.js';
 import { checkOptions, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
-import type { DType, HostArray } from '../types/dtypes.js';
+import type { DType, HostArray, ReadonlyHostArray } from '../types/dtypes.js';
 import { DevicePtr, DeviceSpan } from '../types/pointers.js';
 import type { Region } from './region.js';
 
 /** The array that a lease in mode `M` gives. */
-export type ArrayFor<T extends DType, M extends ModeName> = M extends 'read' ? Readonly<HostArray<T>> : HostArray<T>;
+export type ArrayFor<T extends DType, M extends ModeName> = M extends 'read' ? ReadonlyHostArray<T> : HostArray<T>;
 
 export interface Lease<T extends DType = DType, M extends ModeName = ModeName> extends Disposable {
   readonly mode: M;

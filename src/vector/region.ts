@@ -7,7 +7,7 @@ import { checkInteger, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import type { DType, HostArray } from '../types/dtypes.js';
 import { checkArrayLength, LONGEST_ARRAY } from '../types/elements.js';
-import type { ElementLayout } from '../types/layout.js';
+import type { Layout } from '../types/layout.js';
 
 export const REGION: unique symbol = Symbol('region');
 
@@ -16,7 +16,7 @@ const NO_BYTES = new SharedArrayBuffer(0);
 export class Region {
   /** Undefined once this object has let go. */
   storage: Storage | undefined;
-  readonly layout: ElementLayout;
+  readonly layout: Layout;
   /** In bytes. `end` is TO_LENGTH for a whole vector. */
   readonly begin: number;
   readonly end: number;
@@ -27,7 +27,7 @@ export class Region {
   #host: { mirror: HostMirror; end: number; array: HostArray<DType> } | undefined;
   #lastByteLength: number;
 
-  constructor(storage: Storage, layout: ElementLayout, begin: number, end: number, writable: boolean) {
+  constructor(storage: Storage, layout: Layout, begin: number, end: number, writable: boolean) {
     this.storage = storage;
     this.layout = layout;
     this.begin = begin;

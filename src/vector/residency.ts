@@ -1,10 +1,12 @@
 // Asking where a vector is valid, and moving it there or away ahead of need.
-import { perform } from '../coherence/acquire.js';
-import { Claim, READ, TO_LENGTH, toOperands, WRITE } from '../coherence/claim.js';
+
+import { type Outcome, perform } from '../coherence/acquire.js';
+import { claimEverything, READ, toOperands, WRITE } from '../coherence/claim.js';
+import { evictMirror } from '../coherence/eviction.js';
 import { devicesIn, validMask } from '../coherence/extents.js';
-import { refresh, whenFresh } from '../coherence/refresh.js';
+import { whenFresh } from '../coherence/refresh.js';
 import { awaitBlockers } from '../device/blockers.js';
-import { type Device, deviceName, deviceNumber, HOST } from '../device/devices.js';
+import { type Device, deviceName, deviceNumber } from '../device/devices.js';
 import { BUSY, DONE, native, results, STALE, type Status } from '../device/native.js';
 import { type AsyncWaitOptions, runAsync, type Steps, Wait } from '../device/steps.js';
 import { fail } from '../errors/error.js';
@@ -55,19 +57,9 @@ export function prefetch(region: Region, device: Device, wait: AsyncWaitOptions 
 export function evict(region: Region, name: Device, wait: Wait): Steps<void> {
   const device = existingDevice(name);
   const storage = region.held();
-  const claim = new Claim(storage, 0, TO_LENGTH, WRITE);
-  return perform([claim], device, wait, () => {
-    const status = native.dropMirror(storage.id, device);
-    if (status !== STALE) return status;
-    if (device === HOST) {
-      fail(
-        'ARGUMENT',
-        "the host holds the only valid copy of some of the vector. Prefetch it to a GPU before evict('cpu').",
-      );
-    }
-    const outcome = refresh(claim, HOST, wait.blocking, device);
-    return outcome === DONE ? STALE : outcome;
-  });
+  const refusal = "the host holds the only valid copy of some of the vector. Prefetch it to a GPU before evict('cpu').";
+  const step = (): Outcome => evictMirror(storage, device, wait.blocking) ?? fail('ARGUMENT', refusal);
+  return perform([claimEverything(storage)], device, wait, step);
 }
 
 export function clearPoison(region: Region, wait: Wait): Steps<void> {

@@ -1,23 +1,31 @@
 // The public face of a vector. Each group of methods has its logic in a module of its own.
+
+import { type InspectOptionsStylized, inspect } from 'node:util';
 import { type ModeName, OVERWRITE, READ, WRITE } from '../coherence/claim.js';
 import type { Device } from '../device/devices.js';
-import { native } from '../device/native.js';
 import { type AsyncWaitOptions, run, runAsync, Wait, type WaitOptions } from '../device/steps.js';
 import { fail } from '../errors/error.js';
-import type { DType, DTypeOf, HostArray, Input, TypedArray, Value } from '../types/dtypes.js';
+import { Arena } from '../memory/arena.js';
+import type { DType, DTypeOf, HostArray, Input, ReadonlyHostArray, TypedArray, Value } from '../types/dtypes.js';
+import type { DeviceSpan } from '../types/pointers.js';
 import { accessOnHost, accessOnHostAsync, readOnHost } from './callbacks.js';
+import { equals, hash } from './compare.js';
 import type { DeviceOption } from './contents.js';
 import * as contents from './contents.js';
 import type { CreateOptions } from './create.js';
 import * as create from './create.js';
+import { iterate, print } from './display.js';
+import * as growth from './growth.js';
 import { attach, type Handle, type ReadonlyHandle, share, transfer } from './handles.js';
 import { type Lease, takeLease } from './lease.js';
+import * as ownership from './ownership.js';
 import type { ReadonlyUVec } from './readonly.js';
 import { REGION, Region } from './region.js';
 import * as residency from './residency.js';
 import * as views from './views.js';
+import { type WrapOptions, wrap as wrapMemory } from './wrap.js';
 
-type Source<T extends DType> = Readonly<HostArray<T>> | ReadonlyUVec<T>;
+type Source<T extends DType> = ReadonlyHostArray<T> | ReadonlyUVec<T>;
 type AnyTypedArray = TypedArray | Uint8ClampedArray;
 type Typed<T extends DType> = CreateOptions & { dtype: T };
 
@@ -68,6 +76,11 @@ export class UVec<T extends DType = DType> {
     return runAsync(() => create.from(source, options, false)).then(wrap);
   }
 
+  /** Adopts GPU memory that another library allocated. The vector of a read-only span is read-only. */
+  static wrap<T extends DType>(span: DeviceSpan<T>, options: WrapOptions): UVec<T> {
+    return new UVec(run(wrapMemory(span, options)));
+  }
+
   /** The vector of a handle, in this thread. No data moves. */
   static attach<T extends DType>(handle: Handle<T>, dtype?: T): UVec<T>;
   static attach<T extends DType>(handle: ReadonlyHandle<T>, dtype?: T): ReadonlyUVec<T>;
@@ -90,12 +103,16 @@ export class UVec<T extends DType = DType> {
   /** The elements that there is room for. For a view, its length. */
   get capacity(): number {
     const region = this[REGION];
-    return region.whole && !region.disposed ? native.capacity(region.held().id) / region.layout.size : region.length;
+    return region.whole && !region.disposed ? growth.capacityOf(region.held()) / region.layout.size : region.length;
   }
 
   /** Where a view begins in its vector, in elements. */
   get begin(): number {
     return this[REGION].begin / this[REGION].layout.size;
+  }
+
+  get arena(): Arena | undefined {
+    return this.disposed ? undefined : Arena.ofVector(this[REGION].held().id);
   }
 
   get isOwner(): boolean {
@@ -111,7 +128,7 @@ export class UVec<T extends DType = DType> {
   }
 
   /** Calls `fn` with the elements, copied in first if they are stale. Other readers may run at the same time. */
-  read<R>(fn: (array: Readonly<HostArray<T>>) => R, wait?: WaitOptions): R {
+  read<R>(fn: (array: ReadonlyHostArray<T>) => R, wait?: WaitOptions): R {
     return readOnHost(this[REGION], fn as never, wait) as R;
   }
 
@@ -125,7 +142,7 @@ export class UVec<T extends DType = DType> {
     return accessOnHost(this[REGION], OVERWRITE, fn as never, wait) as R;
   }
 
-  readAsync<R>(fn: (array: Readonly<HostArray<T>>) => R, wait?: AsyncWaitOptions): Promise<Awaited<R>> {
+  readAsync<R>(fn: (array: ReadonlyHostArray<T>) => R, wait?: AsyncWaitOptions): Promise<Awaited<R>> {
     return runAsync(() => accessOnHostAsync(this[REGION], READ, fn as never, wait)) as never;
   }
 
@@ -205,6 +222,11 @@ export class UVec<T extends DType = DType> {
     return new UVec(views.reinterpret(this[REGION], dtype));
   }
 
+  /** Consumes an owner, and gives adjacent owners of its memory, without a copy. */
+  intoChunks(size: number, wait?: WaitOptions): UVec<T>[] {
+    return run(ownership.intoChunks(this[REGION], size, Wait.from(wait, true))).map(wrap<T>);
+  }
+
   get(index: number, wait?: WaitOptions): Value<T> {
     return run(contents.get(this[REGION], index, Wait.from(wait, true))) as Value<T>;
   }
@@ -252,6 +274,95 @@ export class UVec<T extends DType = DType> {
 
   toTypedArrayAsync(wait?: AsyncWaitOptions): Promise<HostArray<T>> {
     return runAsync(() => contents.toTypedArray(this[REGION], Wait.from(wait, false))) as never;
+  }
+
+  /** An independent copy, valid where this is. Nothing crosses the bus. */
+  clone(wait?: WaitOptions): UVec<T> {
+    return new UVec(run(ownership.clone(this[REGION], Wait.from(wait, true))));
+  }
+
+  cloneAsync(wait?: AsyncWaitOptions): Promise<UVec<T>> {
+    return runAsync(() => ownership.clone(this[REGION], Wait.from(wait, false))).then(wrap<T>);
+  }
+
+  /** By the bits of the elements: a NaN equals the same NaN, and -0 is not 0. Padding does not count. */
+  equals(other: ReadonlyUVec<T>, wait?: WaitOptions): boolean {
+    return run(equals(this[REGION], other, Wait.from(wait, true)));
+  }
+
+  equalsAsync(other: ReadonlyUVec<T>, wait?: AsyncWaitOptions): Promise<boolean> {
+    return runAsync(() => equals(this[REGION], other, Wait.from(wait, false)));
+  }
+
+  /** 64 bits, the same for equal vectors on every device. Not for cryptography. */
+  hash(wait?: WaitOptions): bigint {
+    return run(hash(this[REGION], Wait.from(wait, true)));
+  }
+
+  hashAsync(wait?: AsyncWaitOptions): Promise<bigint> {
+    return runAsync(() => hash(this[REGION], Wait.from(wait, false)));
+  }
+
+  /** Holds no lease between elements, and gives each as it is at that moment. */
+  [Symbol.iterator](): IterableIterator<Value<T>> {
+    return iterate(this[REGION]) as IterableIterator<Value<T>>;
+  }
+
+  /** @internal */
+  [inspect.custom](_depth: number, options: InspectOptionsStylized): string {
+    return print(this[REGION], options, inspect);
+  }
+
+  /** All threads see the new length. The capacity grows by half at least, and never shrinks. */
+  resize(length: number, options?: growth.ResizeOptions & WaitOptions): void {
+    run(growth.resize(this[REGION], length, options, true));
+  }
+
+  resizeAsync(length: number, options?: growth.ResizeOptions & AsyncWaitOptions): Promise<void> {
+    return runAsync(() => growth.resize(this[REGION], length, options, false));
+  }
+
+  reserve(capacity: number, options?: DeviceOption & WaitOptions): void {
+    run(growth.reserve(this[REGION], capacity, options, true));
+  }
+
+  reserveAsync(capacity: number, options?: DeviceOption & AsyncWaitOptions): Promise<void> {
+    return runAsync(() => growth.reserve(this[REGION], capacity, options, false));
+  }
+
+  /** Atomic across threads. Gives the index of the first new element. */
+  append(source: Source<T> | Iterable<Input<T>>, options?: DeviceOption & WaitOptions): number {
+    return run(growth.append(this[REGION], source, options, true));
+  }
+
+  appendAsync(source: Source<T> | Iterable<Input<T>>, options?: DeviceOption & AsyncWaitOptions): Promise<number> {
+    return runAsync(() => growth.append(this[REGION], source, options, false));
+  }
+
+  /** Keeps the capacity. */
+  clear(wait?: WaitOptions): void {
+    run(growth.resize(this[REGION], 0, wait, true));
+  }
+
+  clearAsync(wait?: AsyncWaitOptions): Promise<void> {
+    return runAsync(() => growth.resize(this[REGION], 0, wait, false));
+  }
+
+  shrinkToFit(options?: DeviceOption & WaitOptions): void {
+    run(growth.shrinkToFit(this[REGION], options, true));
+  }
+
+  shrinkToFitAsync(options?: DeviceOption & AsyncWaitOptions): Promise<void> {
+    return runAsync(() => growth.shrinkToFit(this[REGION], options, false));
+  }
+
+  /** Exchanges the storage of two whole vectors. Views and handles follow the vector, not the memory. */
+  swap(other: UVec<T>, wait?: WaitOptions): void {
+    run(growth.swap(this[REGION], other, Wait.from(wait, true)));
+  }
+
+  swapAsync(other: UVec<T>, wait?: AsyncWaitOptions): Promise<void> {
+    return runAsync(() => growth.swap(this[REGION], other, Wait.from(wait, false)));
   }
 
   /** The devices that hold all of this view, `'cpu'` first. Work that is queued counts. */

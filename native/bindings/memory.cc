@@ -1,0 +1,140 @@
+// Bindings for statistics, limits and arenas.
+#include <unordered_map>
+
+#include "bindings/bind.h"
+#include "bindings/shared_buffer.h"
+#include "common/executor.h"
+
+namespace uvec {
+namespace {
+
+// As for vectors, JavaScript holds an arena through a byte that it sees as a SharedArrayBuffer.
+struct ArenaAnchors {
+  struct Entry {
+    std::unique_ptr<std::byte> byte;
+    ArenaPtr arena;
+  };
+
+  std::mutex mutex;
+  std::unordered_map<const void*, Entry> byAddress;
+};
+
+void dropArenaAnchor(void* address, void*) {
+  post([address] {
+    auto& anchors = immortal<ArenaAnchors>();
+    Lock lock(anchors.mutex);
+    const auto node = anchors.byAddress.extract(address);
+    lock.unlock();
+  });
+}
+
+// The results are the arena's id, device, bytes and block size.
+void describeArena(Session&, ArenaPtr arena, Numbers results) {
+  if (!arena) fail("ARGUMENT", "that is not an arena.");
+  setResults(results, {arena->id, static_cast<size_t>(arena->device), arena->bytes, arena->blockBytes});
+}
+
+Napi::Value anchorFor(Session& session, const ArenaPtr& arena) {
+  auto& anchors = immortal<ArenaAnchors>();
+  auto byte = std::make_unique<std::byte>();
+  std::byte* address = byte.get();
+  Lock lock(anchors.mutex);
+  anchors.byAddress[address] = {std::move(byte), arena};
+  lock.unlock();
+  return newSharedBuffer(session.env, address, 1, dropArenaAnchor, nullptr);
+}
+
+// The anchor of a new arena, or undefined while blocked.
+Napi::Value createArena(Session& session, DeviceNumber device, size_t bytes, size_t blockBytes) {
+  if (blockBytes == 0 || bytes == 0 || bytes % blockBytes != 0) fail("ARGUMENT", "an arena has whole blocks.");
+  auto backing = Allocation::create(session, device, bytes);
+  if (!backing) return session.env.Undefined();
+  if (const EventPtr birth = backing->birth()) waitFor(birth);
+  return anchorFor(session, std::make_shared<Arena>(std::move(backing), blockBytes));
+}
+
+Status pinArena(Session& session, ArenaPtr arena, DeviceNumber through) {
+  if (!arena || arena->device != kHost || through == kHost) fail("ARGUMENT", "only a host arena is pinned.");
+  Gpu* gpu = session.use(through);
+  return gpu && arena->pin(*gpu, session.blockers) ? Status::Done : Status::Busy;
+}
+
+// Undefined if the vector is in none.
+Napi::Value arenaOf(Session& session, VectorPtr vector) {
+  Lock lock = vector->lock();
+  const ArenaPtr arena = vector->arena;
+  lock.unlock();
+  return arena ? anchorFor(session, arena) : session.env.Undefined();
+}
+
+// Tells whether it is usable.
+bool arenaStats(Session&, ArenaPtr arena, Numbers results) {
+  if (!arena) return false;
+  endAbandonedVectors();
+  const Arena::Stats stats = arena->stats();
+  setResults(results, {stats.usedBytes, stats.largestGapBytes, stats.peakBytes});
+  return !arena->disposed();
+}
+
+void disposeArena(Session&, ArenaPtr arena) {
+  if (arena) arena->dispose();
+}
+
+void readMemoryStats(Session&, DeviceNumber device, Numbers results) {
+  endAbandonedVectors();
+  const MemoryStats stats = Usage::of(device).stats();
+  setResults(results, {stats.usedBytes, stats.reservedBytes, stats.peakBytes, stats.pinnedBytes, stats.mirrors});
+}
+
+void setLimit(Session&, DeviceNumber device, size_t bytes, bool spill) { Usage::of(device).setLimit(bytes, spill); }
+
+void trim(Session& session, DeviceNumber device) {
+  endAbandonedVectors();
+  Usage::of(device).trim(session);
+}
+
+// Gives how many of the device's mirrors it has looked at: as many as there are results, or all. For each, the
+// least recently used first, the result is the vector's id; 1 while it is being made; or 0 if evicting frees nothing.
+size_t spillCandidates(Session&, DeviceNumber device, Numbers results) {
+  if (!Usage::of(device).spills()) return 0;
+  size_t count = 0;
+  for (const size_t id : Usage::of(device).leastRecentlyUsed(results.size())) {
+    const VectorPtr vector = findVector(id);
+    results[count++] = !vector || !vector->exposed ? 1 : vector->ownsMemoryOn(device) ? id : 0;
+  }
+  return count;
+}
+
+void freeAbandoned(Session&) {
+  collectGarbage();
+  endAbandonedVectors();
+}
+
+}  // namespace
+
+template <>
+ArenaPtr fromJavaScript(Napi::Value value) {
+  if (value.IsUndefined()) return nullptr;
+  const Bytes anchor = fromJavaScript<Bytes>(value);
+  auto& anchors = immortal<ArenaAnchors>();
+  Lock lock(anchors.mutex);
+  const auto found = anchors.byAddress.find(anchor.data());
+  if (found == anchors.byAddress.end()) fail("ARGUMENT", "that is not an arena's handle of this process.");
+  return found->second.arena;
+}
+
+void exportMemory(Exports& exports) {
+  exports.operation<createArena>("createArena");
+  exports.operation<pinArena>("pinArena");
+  exports.add<describeArena>("describeArena");
+  exports.add<arenaOf>("arenaOf");
+  exports.add<arenaStats>("arenaStats");
+  exports.add<disposeArena>("disposeArena");
+  exports.add<readMemoryStats>("memoryStats");
+  exports.add<setLimit>("setLimit");
+  exports.operation<trim>("trim");
+  exports.add<spillCandidates>("spillCandidates");
+  exports.add<freeAbandoned>("freeAbandoned");
+}
+
+}  // namespace uvec

@@ -1,0 +1,135 @@
+// Bindings that give vectors their storage, and that change it.
+#include "bindings/bind.h"
+#include "bindings/shared_buffer.h"
+#include "emulator/emulator.h"
+
+namespace uvec {
+namespace {
+
+// Registers a vector and gives its anchor, after `finish` has set it up. The first result is its id.
+template <class Finish>
+Napi::Value introduce(Session& session, size_t length, size_t capacity, int home, Numbers results, Finish&& finish) {
+  const VectorPtr vector = registerVector(session, length, capacity, home);
+  try {
+    finish(*vector);
+    setResults(results, {vector->id});
+    session.reportCharge();
+    const auto drop = [](void* anchor, void*) { dropAnchor(anchor); };
+    return newSharedBuffer(session.env, createAnchor(vector->id), 1, drop, nullptr);
+  } catch (...) {
+    disposeVector(vector->id);
+    throw;
+  }
+}
+
+// Undefined while blocked. The second result tells whether it is all zero. One that is not `counted` is a small
+// buffer of the library's own, which statistics and limits leave out.
+Napi::Value create(Session& session, DeviceNumber device, size_t length, size_t capacity, ArenaPtr arena, bool counted,
+                   Numbers results) {
+  if (length > capacity) fail("RANGE", "a length of ", length, " bytes exceeds the capacity.");
+  if (device != kHost && !session.use(device)) return session.env.Undefined();
+  std::shared_ptr<Allocation> first;
+  if (capacity > 0) {
+    first = arena && arena->device == device ? arena->allocate(session, capacity)
+                                             : Allocation::create(session, device, capacity, counted);
+    if (!first) return session.env.Undefined();
+  }
+  setResults(results, {0, !first || first->memory().zeroed});
+  return introduce(session, length, capacity, device, results, [&](Vector& vector) {
+    const Lock lock = vector.lock();
+    vector.arena = arena;
+    if (first) vector.adopt(std::move(first));
+  });
+}
+
+// Memory that another library allocated, and is told about when we are done with it.
+struct ForeignMemory : Memory {
+  void abandon() override {
+    if (abandoned) ++*abandoned;
+  }
+  ~ForeignMemory() override {
+    if (onRelease) onRelease();
+  }
+
+  std::function<void()> onRelease;
+  std::shared_ptr<std::atomic<size_t>> abandoned;
+  std::shared_ptr<Pages> emulated;  // so that the process survives if its owner frees it early
+};
+
+// The session's `onEnded` gets `key` after the last use. A `stream` that is undefined means no work to wait for.
+Napi::Value wrap(Session& session, DeviceNumber device, Napi::Value address, size_t bytes, Napi::Value stream,
+                 size_t key, Numbers results) {
+  if (device == kHost) fail("DEVICE", "only GPU memory can be wrapped. Copy host memory with UVec.from().");
+  Gpu* gpu = session.use(device);
+  if (!gpu) return session.env.Undefined();
+  auto memory = std::make_unique<ForeignMemory>();
+  ForeignMemory& foreign = *memory;
+  foreign.gpu = gpu;
+  foreign.address = toDeviceAddress(address);
+  if (isEmulated(device)) foreign.emulated = emulator::memoryAt(device - kFirstEmulated, foreign.address, bytes);
+  if (bytes > 0 && (foreign.address == 0 || (isEmulated(device) && !foreign.emulated))) {
+    fail("ARGUMENT", "the span is not in the memory of ", deviceName(device), ".");
+  }
+  EventPtr ready;
+  if (!stream.IsUndefined()) ready = session.stream(*gpu).follow(toPointer<CUstream_st>(toDeviceAddress(stream)));
+
+  const auto allocation = std::make_shared<Allocation>(device, std::move(memory), 0);
+  const Napi::Value anchor = introduce(session, bytes, bytes, device, results, [&](Vector& vector) {
+    const Lock lock = vector.lock();
+    vector.adopt(allocation);
+    if (ready) vector.extents.update({0, bytes}, [&](Range, Extent& extent) { extent.add({ready, device, true}); });
+  });
+  // Last, so that a refused call leaves the memory with its owner.
+  foreign.onRelease = session.messenger(key);
+  foreign.abandoned = session.abandonedWraps;
+  return anchor;
+}
+
+size_t abandonedWraps(Session& session) { return *session.abandonedWraps; }
+
+// A vector over part of the memory of `whole`, which is to be disposed before anybody uses either.
+Napi::Value carve(Session& session, VectorPtr whole, size_t begin, size_t end, Numbers results) {
+  Lock held = whole->lock();
+  whole->checkRange({begin, end});
+  const int home = whole->home;
+  held.unlock();
+  return introduce(session, end - begin, end - begin, home, results, [&](Vector& part) {
+    const auto locks = lockBoth(*whole, part);
+    part.takePartOf(*whole, {begin, end});
+  });
+}
+
+// From now on its leases tell when it is busy, so it may be spilled.
+void expose(Session&, VectorPtr vector) { vector->exposed = true; }
+
+// The results are its capacity, and the device that it was made on.
+void describeStorage(Session&, VectorPtr vector, Numbers results) {
+  const Lock lock = vector->lock();
+  setResults(results, {vector->capacity(), static_cast<size_t>(vector->home)});
+}
+
+void setLength(Session&, VectorPtr vector, size_t bytes) {
+  const Lock lock = vector->lock();
+  vector->setLength(bytes);
+}
+
+void swapStorage(Session&, VectorPtr first, VectorPtr second) {
+  if (first == second) return;
+  const auto locks = lockBoth(*first, *second);
+  first->swapStorage(*second);
+}
+
+}  // namespace
+
+void exportStorage(Exports& exports) {
+  exports.operation<create>("create");
+  exports.operation<wrap>("wrap");
+  exports.add<abandonedWraps>("abandonedWraps");
+  exports.add<carve>("carve");
+  exports.add<expose>("expose");
+  exports.add<describeStorage>("describeStorage");
+  exports.add<setLength>("setLength");
+  exports.add<swapStorage>("swap");
+}
+
+}  // namespace uvec

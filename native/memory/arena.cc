@@ -1,0 +1,131 @@
+#include "memory/arena.h"
+
+#include "common/error.h"
+#include "memory/retirement.h"
+
+namespace uvec {
+
+struct Arena::Piece : Memory {
+  Piece(std::shared_ptr<Arena> from, size_t pieceOffset, size_t pieceSize)
+      : arena(std::move(from)), backing(arena->backing_), offset(pieceOffset), size(pieceSize) {
+    const Memory& whole = backing->memory();
+    address = whole.address + offset;
+    gpu = whole.gpu;
+    block = whole.block;
+  }
+  void abandon() override { arena->used_ -= size; }
+  ~Piece() override { arena->giveBack(offset, size); }
+
+  std::shared_ptr<Arena> arena;
+  std::shared_ptr<Allocation> backing;
+  size_t offset, size;
+};
+
+Arena::Arena(std::shared_ptr<Allocation> backing, size_t bytesPerBlock)
+    : device(backing->device),
+      bytes(backing->countedBytes),
+      blockBytes(bytesPerBlock),
+      id([] {
+        static std::atomic<size_t> last;
+        return ++last;
+      }()),
+      backing_(std::move(backing)) {}
+
+std::shared_ptr<Allocation> Arena::allocate(Caller& caller, size_t wanted) {
+  const size_t size = roundUp(wanted, blockBytes);
+  Lock lock(mutex_);
+  if (!backing_) fail("DISPOSED", "the arena has been disposed.");
+  if (Gpu* gpu = backing_->memory().gpu) gpu->check(cu::kSuccess, "an allocation");
+  if (const auto offset = take(size)) {
+    taken_ += size;
+    used_ += size;
+    return std::make_shared<Allocation>(device, std::make_unique<Piece>(shared_from_this(), *offset, size), 0);
+  }
+  if (taken_ > used_) {
+    lock.unlock();
+    awaitRetired(caller, device);
+    return nullptr;
+  }
+  Error error("OUT_OF_MEMORY",
+              concat("cannot allocate ", formatBytes(size), " in an arena of ", formatBytes(bytes), " on ",
+                     deviceName(device), ": ", formatBytes(bytes - taken_), " are free, and the largest gap is ",
+                     formatBytes(largestGap()), ". Dispose vectors in it, or make a larger arena."));
+  if (size <= bytes) error.crowdedDevice = Error::kCrowdedArena;
+  throw error;
+}
+
+std::optional<size_t> Arena::take(size_t size) {
+  const auto fit = gapsBySize_.lower_bound({size, 0});
+  if (fit == gapsBySize_.end()) {
+    if (size > bytes - top_) return std::nullopt;
+    top_ += size;
+    peak_ = std::max(peak_, top_);
+    return top_ - size;
+  }
+  const auto [gapSize, offset] = *fit;
+  removeGap(gapSizes_.find(offset));
+  if (gapSize > size) {
+    gapSizes_[offset + size] = gapSize - size;
+    gapsBySize_.insert({gapSize - size, offset + size});
+  }
+  return offset;
+}
+
+void Arena::giveBack(size_t offset, size_t size) {
+  Lock lock(mutex_);
+  taken_ -= size;
+  if (const auto after = gapSizes_.find(offset + size); after != gapSizes_.end()) {
+    size += after->second;
+    removeGap(after);
+  }
+  if (auto before = gapSizes_.lower_bound(offset); before != gapSizes_.begin()) {
+    if (--before; before->first + before->second == offset) {
+      offset = before->first;
+      size += before->second;
+      removeGap(before);
+    }
+  }
+  if (offset + size == top_) {
+    top_ = offset;
+  } else {
+    gapSizes_[offset] = size;
+    gapsBySize_.insert({size, offset});
+  }
+}
+
+void Arena::removeGap(std::map<size_t, size_t>::iterator gap) {
+  gapsBySize_.erase({gap->second, gap->first});
+  gapSizes_.erase(gap);
+}
+
+size_t Arena::largestGap() const {
+  return std::max(bytes - top_, gapsBySize_.empty() ? 0 : gapsBySize_.rbegin()->first);
+}
+
+void Arena::dispose() {
+  std::shared_ptr<Allocation> dropped;  // outlives the lock
+  Lock lock(mutex_);
+  dropped.swap(backing_);
+}
+
+bool Arena::disposed() {
+  Lock lock(mutex_);
+  return !backing_;
+}
+
+bool Arena::pin(Gpu& gpu, Events& blockers) {
+  Lock lock(mutex_);
+  return !backing_ || backing_->memory().block->pin(gpu, blockers) != HostBlock::Pinning::Busy;
+}
+
+bool Arena::usable() {
+  Lock lock(mutex_);
+  return backing_ && !(backing_->memory().gpu && backing_->memory().gpu->lost());
+}
+
+Arena::Stats Arena::stats() {
+  Lock lock(mutex_);
+  return {used_, largestGap(), peak_};
+}
+
+}  // namespace uvec

@@ -1,0 +1,56 @@
+// One allocation, handed out in whole blocks. A request takes the smallest gap that fits, and extends the used part
+// only if none does, so where it lands does not depend on the arena's size. Both take O(log n).
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "memory/allocation.h"
+
+namespace uvec {
+
+class Arena : Immovable, public std::enable_shared_from_this<Arena> {
+ public:
+  struct Stats {
+    size_t usedBytes, largestGapBytes, peakBytes;
+  };
+
+  Arena(std::shared_ptr<Allocation> backing, size_t bytesPerBlock);
+
+  // Null while the caller is blocked. Throws OUT_OF_MEMORY or DISPOSED.
+  std::shared_ptr<Allocation> allocate(Caller& caller, size_t wanted);
+  // The memory goes back when the last piece does.
+  void dispose();
+  bool disposed();
+  // Neither disposed, nor on a GPU that has been lost.
+  bool usable();
+  // False while the caller is blocked.
+  bool pin(Gpu& gpu, Events& blockers);
+  Stats stats();
+
+  const int device;
+  const size_t bytes;
+  const size_t blockBytes;
+  const size_t id;
+
+ private:
+  struct Piece;
+
+  std::optional<size_t> take(size_t size);
+  void giveBack(size_t offset, size_t size);
+  void removeGap(std::map<size_t, size_t>::iterator gap);
+  size_t largestGap() const;
+
+  std::mutex mutex_;
+  std::shared_ptr<Allocation> backing_;
+  std::map<size_t, size_t> gapSizes_;               // by offset
+  std::set<std::pair<size_t, size_t>> gapsBySize_;  // size, then offset
+  size_t top_ = 0;                                  // everything from here on is free
+  size_t peak_ = 0;
+  size_t taken_ = 0;
+  std::atomic<size_t> used_ = 0;  // as taken_, less the pieces that only queued work still holds
+};
+
+using ArenaPtr = std::shared_ptr<Arena>;
+
+}  // namespace uvec

@@ -1,0 +1,88 @@
+#include "memory/usage.h"
+
+#include "common/error.h"
+#include "memory/retirement.h"
+
+namespace uvec {
+
+Usage& Usage::of(int device) { return immortal<std::array<Usage, kDeviceCount>>()[device]; }
+
+int Usage::device() const { return static_cast<int>(this - &of(0)); }
+
+bool Usage::reserve(Caller& caller, size_t bytes) {
+  const size_t limit = limit_;
+  size_t used = used_;
+  while (used + bytes <= limit) {
+    const bool roomIsRetiring = used + bytes + retiringBytes(device()) > limit;
+    if (roomIsRetiring && awaitRetired(caller, device())) return false;
+    if (used_.compare_exchange_weak(used, used + bytes)) return true;
+  }
+  Error error("OUT_OF_MEMORY", concat("cannot allocate ", formatBytes(bytes), " on ", deviceName(device()), ": ",
+                                      formatBytes(used), " of its limit of ", formatBytes(limit), " are in use. ",
+                                      spills_ ? "Release leases, dispose" : "Dispose",
+                                      " vectors, or raise the limit with setMemoryLimit()."));
+  if (bytes <= limit) error.crowdedDevice = device();
+  throw error;
+}
+
+void Usage::confirm() {
+  const size_t used = used_;
+  size_t peak = peak_;
+  while (peak < used && !peak_.compare_exchange_weak(peak, used)) {
+  }
+}
+
+void Usage::setLimit(size_t bytes, bool spill) {
+  limit_ = bytes;
+  spills_ = spill;
+}
+
+Usage::Place Usage::addMirror(size_t vectorId) {
+  Lock lock(mutex_);
+  return mirrors_.insert(mirrors_.end(), vectorId);
+}
+
+void Usage::removeMirror(Place place) {
+  Lock lock(mutex_);
+  mirrors_.erase(place);
+}
+
+void Usage::reassign(Place place, size_t vectorId) {
+  Lock lock(mutex_);
+  *place = vectorId;
+}
+
+void Usage::touch(Place place) {
+  if (!spills_) return;  // every launch comes here
+  Lock lock(mutex_);
+  mirrors_.splice(mirrors_.end(), mirrors_, place);
+}
+
+std::vector<size_t> Usage::leastRecentlyUsed(size_t count) {
+  Lock lock(mutex_);
+  return {mirrors_.begin(), std::next(mirrors_.begin(), std::min(count, mirrors_.size()))};
+}
+
+MemoryStats Usage::stats() {
+  Lock lock(mutex_);
+  MemoryStats result{used_, 0, peak_, 0, mirrors_.size()};
+  lock.unlock();
+  if (device() == kHost) {
+    result.reservedBytes = HostBlock::reservedBytes();
+    result.pinnedBytes = HostBlock::pinnedBytes();
+  } else if (Gpu* gpu = Gpu::ifStarted(device())) {
+    result.reservedBytes = reservedOnGpu(*gpu);
+  }
+  return result;
+}
+
+void Usage::trim(Caller& caller) {
+  awaitRetired(caller, device());  // for what it frees now; nobody waits for the rest
+  if (device() == kHost) {
+    trimHost();
+  } else if (Gpu* gpu = Gpu::ifStarted(device())) {
+    trimGpu(*gpu);
+  }
+}
+
+}  // namespace uvec

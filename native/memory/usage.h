@@ -1,0 +1,49 @@
+// For each device: how much its mirrors take, the limit on that, and which were used longest ago.
+#pragma once
+
+#include <list>
+
+#include "device/caller.h"
+
+namespace uvec {
+
+struct MemoryStats {
+  size_t usedBytes, reservedBytes, peakBytes, pinnedBytes, mirrors;
+};
+
+class Usage : Immovable {
+ public:
+  using Place = std::list<size_t>::iterator;
+
+  static Usage& of(int device);
+
+  // False while the caller is blocked on memory that is being freed. Throws OUT_OF_MEMORY past the limit.
+  bool reserve(Caller& caller, size_t bytes);
+  // The reserved bytes have been allocated, and so count towards the peak.
+  void confirm();
+  void release(size_t bytes) { used_ -= bytes; }
+
+  void setLimit(size_t bytes, bool spill);
+  bool spills() const { return spills_; }
+
+  Place addMirror(size_t vectorId);
+  void removeMirror(Place place);
+  void reassign(Place place, size_t vectorId);
+  void touch(Place place);
+  // Up to `count` vectors, the least recently used first.
+  std::vector<size_t> leastRecentlyUsed(size_t count);
+
+  MemoryStats stats();
+  // Gives cached memory back to the system.
+  void trim(Caller& caller);
+
+ private:
+  int device() const;
+
+  std::atomic<size_t> used_ = 0, peak_ = 0, limit_ = SIZE_MAX;
+  std::atomic<bool> spills_ = false;
+  std::mutex mutex_;
+  std::list<size_t> mirrors_;
+};
+
+}  // namespace uvec

@@ -1,0 +1,63 @@
+// Freeing a mirror without losing data: when asked to, and to make room.
+import { HOST } from '../device/devices.js';
+import { DONE, native, STALE } from '../device/native.js';
+import { isError } from '../errors/error.js';
+import type { Outcome } from './acquire.js';
+import { threadIndex, threadOfRecord } from './board.js';
+import { claimEverything } from './claim.js';
+import { refresh } from './refresh.js';
+import { Request } from './request.js';
+import { Storage } from './storage.js';
+
+/** A step under a lease on everything. Undefined if the host is to be evicted, but has the only copy of something. */
+export function evictMirror(storage: Storage, device: number, blocking: boolean): Outcome | undefined {
+  const status = native.dropMirror(storage.id, device);
+  if (status !== STALE) return status;
+  if (device === HOST) return undefined;
+  const outcome = refresh({ storage, begin: 0, end: storage.byteLength }, HOST, blocking, device);
+  return outcome === DONE ? STALE : outcome;
+}
+
+/** Why nothing could be spilled: other threads are using what there is, or there is nothing. */
+export type NoVictim = 'busy' | 'none';
+
+// What `spillCandidates` gives instead of an id.
+const FREES_NOTHING = 0;
+const BEING_MADE = 1;
+
+// A victim is not kept alive: if it ends meanwhile, so much the better.
+const NO_ANCHOR = new SharedArrayBuffer(0);
+
+function spillVector(id: number, device: number, blocking: boolean): Outcome | NoVictim {
+  if (id === FREES_NOTHING) return 'none';
+  if (id === BEING_MADE) return 'busy';
+  const storage = new Storage(id, NO_ANCHOR);
+  const request = new Request([claimEverything(storage)], true);
+  try {
+    if (!request.tryGrant(false)) return threadOfRecord(request.obstacle) === threadIndex ? 'none' : 'busy';
+    return evictMirror(storage, device, blocking) ?? 'none';
+  } catch (error) {
+    if (isError(error, 'DISPOSED')) return 'busy';
+    throw error;
+  } finally {
+    request.release();
+  }
+}
+
+/**
+ * One step towards evicting the least recently used mirror that has no lease. It never waits, and holds nothing
+ * afterwards: a victim whose download is under way is simply the first candidate again the next time.
+ */
+export function spill(device: number, blocking: boolean): Outcome | NoVictim {
+  let reason: NoVictim = 'none';
+  for (let tried = 0, room = 16; ; tried = room, room *= 8) {
+    const ids = new Float64Array(room);
+    const count = native.spillCandidates(device, ids);
+    for (const id of ids.subarray(tried, count)) {
+      const outcome = spillVector(id, device, blocking);
+      if (typeof outcome !== 'string') return outcome;
+      if (outcome === 'busy') reason = outcome;
+    }
+    if (count < room) return reason;
+  }
+}

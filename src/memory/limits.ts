@@ -1,0 +1,20 @@
+// Bounding and returning the memory that the process's vectors take.
+import type { Device } from '../device/devices.js';
+import { native } from '../device/native.js';
+import { checkBoolean, checkInteger, checkOptions } from '../errors/checks.js';
+import { existingDevice } from './stats.js';
+
+/**
+ * Bounds `usedBytes` on a device from now on; `Infinity` lifts the limit. With `spill`, the least recently used
+ * mirrors that have no lease are evicted to make room.
+ */
+export function setMemoryLimit(device: Device, bytes: number, options?: { spill?: boolean }): void {
+  const { spill = false } = checkOptions(options);
+  const limit = bytes === Infinity ? Number.MAX_SAFE_INTEGER : checkInteger(bytes, 'the limit', 0);
+  native.setLimit(existingDevice(device), limit, checkBoolean(spill, 'spill'));
+}
+
+/** Gives cached memory back to the system. */
+export function trim(device: Device): void {
+  native.trim(existingDevice(device));
+}

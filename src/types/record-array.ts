@@ -1,0 +1,51 @@
+// The host array of every element type that is no scalar.
+import { checkInteger } from '../errors/checks.js';
+import { fail } from '../errors/error.js';
+import type { DType, Input, Value } from './dtypes.js';
+import { encode, type Layout } from './layout.js';
+
+export interface ReadonlyRecordArray<T extends DType = DType> extends Iterable<Value<T>> {
+  readonly dtype: T;
+  readonly length: number;
+  readonly bytes: Readonly<Uint8Array>;
+  /** A copy of the element. */
+  get(index: number): Value<T>;
+}
+
+export class RecordArray<T extends DType = DType> implements ReadonlyRecordArray<T> {
+  readonly length: number;
+  readonly bytes: Uint8Array;
+  readonly #layout: Layout;
+  readonly #view: DataView;
+
+  /** @internal */
+  constructor(layout: Layout, buffer: ArrayBufferLike, byteOffset: number, length: number) {
+    this.length = length;
+    this.bytes = new Uint8Array(buffer, byteOffset, length * layout.size);
+    this.#layout = layout;
+    this.#view = new DataView(buffer, byteOffset, length * layout.size);
+  }
+
+  get dtype(): T {
+    return this.#layout.dtype as T;
+  }
+
+  get(index: number): Value<T> {
+    return this.#layout.read(this.#view, this.#offsetOf(index)) as Value<T>;
+  }
+
+  /** All of the element, or if a member does not fit, none. */
+  set(index: number, value: Input<T>): void {
+    this.bytes.set(encode(this.#layout, value), this.#offsetOf(index));
+  }
+
+  *[Symbol.iterator](): Iterator<Value<T>> {
+    for (let index = 0; index < this.length; index++) yield this.get(index);
+  }
+
+  #offsetOf(index: number): number {
+    if (checkInteger(index, 'the index', 0) >= this.length)
+      fail('RANGE', `index ${index} is outside ${this.length} elements.`);
+    return index * this.#layout.size;
+  }
+}

@@ -1,0 +1,67 @@
+// Equality and hashing by the bits of the elements, padding left out, on a device that has the data.
+import { perform } from '../coherence/acquire.js';
+import { tryAllocate } from '../coherence/allocate.js';
+import { Claim, READ, toOperands, WRITE } from '../coherence/claim.js';
+import { busiestGpu, devicesIn, validMask } from '../coherence/extents.js';
+import { whenFresh } from '../coherence/refresh.js';
+import type { Storage } from '../coherence/storage.js';
+import { HOST } from '../device/devices.js';
+import { BUSY, DONE, native } from '../device/native.js';
+import type { Steps, Wait } from '../device/steps.js';
+import type { Layout } from '../types/layout.js';
+import { copyToArray } from './arrays.js';
+import { type Region, regionOf } from './region.js';
+
+/** A GPU that holds all of the ranges, else the host if it does, else wherever most of them is. */
+function meetingPlace(claims: readonly Claim[]): number {
+  const common = devicesIn(claims.reduce((mask, claim) => mask & validMask(claim), -1));
+  return common.at(-1) ?? busiestGpu(claims) ?? HOST;
+}
+
+/** The sum at zero, then the mask, as DigestParams in native/kernels/params.h has them. */
+function initialResult({ mask }: Layout): Uint8Array {
+  return mask ? Buffer.concat([Buffer.alloc(8), Buffer.alloc(mask.length + 8, mask)]) : Buffer.alloc(8);
+}
+
+/** The kernel's sum; or undefined, with nothing copied, if the lengths differ. */
+function* digest(claims: readonly Claim[], layout: Layout, wait: Wait): Steps<bigint | undefined> {
+  const initial = initialResult(layout);
+  const bytes = initial.length;
+  let result: Storage | undefined;
+  let startedOn: number | undefined;
+  let comparable = true;
+  try {
+    yield* perform(claims, undefined, wait, () => {
+      comparable = claims.every((claim) => claim.bytes === claims[0].bytes);
+      if (!comparable) return DONE;
+      const device = meetingPlace(claims);
+      result ??= tryAllocate({ device, byteLength: bytes, capacity: bytes, uncounted: true });
+      if (!result) return BUSY;
+      const operands = [new Claim(result, 0, bytes, WRITE), ...claims];
+      const ready = startedOn === device ? DONE : native.copyIn(result.id, 0, device, initial, 0, bytes);
+      if (ready !== DONE) return ready;
+      startedOn = device;
+      return whenFresh(claims, device, wait.blocking, () =>
+        native.digest(device, toOperands(operands), operands.length, !wait.blocking),
+      );
+    });
+    if (!comparable || !result) return undefined;
+    const sum = Buffer.alloc(8);
+    yield* copyToArray(new Claim(result, 0, 8, READ), wait, () => sum);
+    return sum.readBigUint64LE();
+  } finally {
+    result?.dispose();
+  }
+}
+
+export function* equals(region: Region, value: unknown, wait: Wait): Steps<boolean> {
+  const other = regionOf(value, 'the other vector');
+  const claims = [region.range(), other.range()];
+  return region.layout.name === other.layout.name && (yield* digest(claims, region.layout, wait)) === 0n;
+}
+
+export function* hash(region: Region, wait: Wait): Steps<bigint> {
+  const claim = region.claim(READ);
+  const sum = (yield* digest([claim], region.layout, wait)) as bigint;
+  return BigInt.asUintN(64, sum + BigInt(claim.bytes)); // the last word is filled up with zeros
+}

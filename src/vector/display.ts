@@ -1,0 +1,65 @@
+// Going through the elements one by one, and printing the first of them.
+import type { InspectOptionsStylized, inspect } from 'node:util';
+import { EPOCH, words } from '../coherence/board.js';
+import { Claim, READ } from '../coherence/claim.js';
+import { run, Wait } from '../device/steps.js';
+import { isError, UVecError } from '../errors/error.js';
+import { decode } from '../types/layout.js';
+import { copyToArray } from './arrays.js';
+import type { Region } from './region.js';
+import { validOn } from './residency.js';
+
+const BATCH_BYTES = 2 ** 18;
+const PRINTED_ELEMENTS = 8;
+
+function fetch(region: Region, first: number, count: number, wait: Wait): { bytes: Buffer; epoch: number } {
+  const { size } = region.layout;
+  const begin = region.begin + first * size;
+  const claim = new Claim(region.held(), begin, begin + count * size, READ);
+  const bytes = Buffer.allocUnsafe(count * size);
+  run(copyToArray(claim, wait, () => bytes));
+  return { bytes, epoch: claim.epoch };
+}
+
+/** Elements come in batches, and a batch is dropped as soon as anybody may have written, so none is ever stale. */
+export function* iterate(region: Region): Generator<unknown, void, undefined> {
+  const { layout } = region;
+  for (let index = 0, batch = 1; ; ) {
+    const { storage, bytes: byteLength } = region.range();
+    const count = Math.min(batch, byteLength / layout.size - index);
+    if (count <= 0) return;
+    let fetched: ReturnType<typeof fetch>;
+    try {
+      fetched = fetch(region, index, count, Wait.BLOCKING);
+    } catch (error) {
+      // The cause may lie ahead of the next element. Or the vector has just been shortened, which ends the loop.
+      if (count === 1 && !isError(error, 'RANGE')) throw error;
+      batch = 1;
+      continue;
+    }
+    let used = 0;
+    do yield decode(layout, fetched.bytes, used++);
+    while (used < count && region.storage && Atomics.load(words, storage.header + EPOCH) === fetched.epoch);
+    index += used;
+    batch = used < count ? 1 : Math.min(2 * batch, Math.ceil(BATCH_BYTES / layout.size));
+  }
+}
+
+export function print(region: Region, options: InspectOptionsStylized, format: typeof inspect): string {
+  const { layout, length } = region;
+  const head = `UVec<${layout.name}>(${length})`;
+  let place = '';
+  try {
+    place = ` on ${validOn(region).join(', ') || 'no one device'}`;
+    const count = Math.min(length, PRINTED_ELEMENTS);
+    const { bytes } = fetch(region, 0, count, Wait.from({ timeoutMs: 0 }, true));
+    const inline = { ...options, breakLength: Infinity, compact: true, maxArrayLength: PRINTED_ELEMENTS };
+    const shown = Array.from({ length: count }, (_, index) => format(decode(layout, bytes, index), inline));
+    if (length > count) shown.push(`… ${length - count} more`);
+    return `${head}${place} [${shown.join(', ')}]`;
+  } catch (error) {
+    if (!(error instanceof UVecError)) throw error;
+    const busy = error.code === 'ERR_UVEC_TIMEOUT' || error.code === 'ERR_UVEC_DEADLOCK';
+    return `${head}${place} <${busy ? 'busy' : error.code.slice('ERR_UVEC_'.length).toLowerCase()}>`;
+  }
+}

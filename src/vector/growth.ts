@@ -1,0 +1,230 @@
+// Changing a vector's length, capacity and storage while other threads hold handles, views and leases.
+import { type Outcome, perform } from '../coherence/acquire.js';
+import { Claim, claimEverything, claimTail, OVERWRITE, READ, toOperands } from '../coherence/claim.js';
+import { Duplicate } from '../coherence/duplicate.js';
+import { type ByteRange, busiestGpu, sourceOf } from '../coherence/extents.js';
+import type { Storage } from '../coherence/storage.js';
+import { HOST } from '../device/devices.js';
+import { DONE, native, results, type Status } from '../device/native.js';
+import { type Steps, Wait } from '../device/steps.js';
+import { checkBoolean, checkOptions } from '../errors/checks.js';
+import { fail } from '../errors/error.js';
+import { checkSameType } from '../types/elements.js';
+import { withArraySource } from './arrays.js';
+import { chosenDevice, copyRange, type DeviceOption, type PlacedOptions } from './contents.js';
+import { checkSize, toUserArray, ZERO } from './create.js';
+import { asRegion, type Region, regionOf } from './region.js';
+
+export interface ResizeOptions extends DeviceOption {
+  /** Keep the elements. True by default. */
+  preserve?: boolean;
+  /** Set the elements that are not kept to zero. True by default. */
+  zero?: boolean;
+}
+
+/** What a vector is to become, in bytes. */
+interface Shape {
+  readonly byteLength: number;
+  readonly capacity: number;
+  /** The bytes that keep their contents. The rest of the length is new. */
+  readonly kept: number;
+  readonly zero?: boolean;
+}
+
+function wholeStorage(region: Region): Storage {
+  region.checkWritable();
+  const storage = region.live();
+  if (!region.whole) fail('ARGUMENT', 'only a whole vector can change its size or swap, and this is a view.');
+  return storage;
+}
+
+export function capacityOf({ id }: Storage): number {
+  native.describeStorage(id, results);
+  return results[0];
+}
+
+/** It follows its data. While it has none, it stays where it was made. */
+export function homeOf(range: ByteRange): number {
+  if (range.end > range.begin) return busiestGpu([range]) ?? HOST;
+  native.describeStorage(range.storage.id, results);
+  return results[1];
+}
+
+const contentsOf = (storage: Storage): ByteRange => ({ storage, begin: 0, end: storage.byteLength });
+
+/** By half, so that growing in small steps copies each element only a few times. */
+function grownCapacity(capacity: number, needed: number, elementBytes: number): number {
+  return needed <= capacity ? capacity : Math.max(needed, Math.ceil((capacity / elementBytes) * 1.5) * elementBytes);
+}
+
+/** Makes the bytes that are not kept valid on `device`, without copying anything. */
+function initialize(storage: Storage, { kept, byteLength, zero }: Shape, device: number, blocking: boolean): Status {
+  if (kept === byteLength) return DONE;
+  if (zero) return native.fill(storage.id, kept, byteLength, device, ZERO, !blocking);
+  return native.open(device, toOperands([new Claim(storage, kept, byteLength, OVERWRITE)]), 1, true);
+}
+
+/** New storage is filled on the side and then swapped in, so a failure or the thread's death leaves the old. */
+class Reshaping {
+  readonly claim: Claim;
+  readonly #device: number | undefined;
+  readonly #blocking: boolean;
+  readonly #next: Duplicate;
+
+  constructor(storage: Storage, device: number | undefined, blocking: boolean) {
+    this.claim = claimEverything(storage);
+    this.#device = device;
+    this.#blocking = blocking;
+    this.#next = new Duplicate(!blocking);
+  }
+
+  /** Under a lease on `claim`. */
+  step(shape: Shape): Status {
+    const { storage, epoch } = this.claim;
+    const device = this.#device ?? homeOf(contentsOf(storage));
+    if (shape.capacity === capacityOf(storage)) {
+      const status = initialize(storage, shape, device, this.#blocking);
+      if (status === DONE) native.setLength(storage.id, shape.byteLength);
+      return status;
+    }
+    const arena = native.arenaOf(storage.id);
+    const spec = { ...shape, device, arena: arena && new Uint8Array(arena) };
+    // Nothing crosses the bus, unless the caller has named a device.
+    let status = this.#next.step({ storage, begin: 0, end: shape.kept }, epoch, spec, (extent) => {
+      const from = extent.valid & (1 << device) ? device : sourceOf(extent);
+      return [[this.#device ?? from, from]];
+    });
+    if (status === DONE) status = initialize(this.#next.storage as Storage, shape, device, this.#blocking);
+    if (status !== DONE) return status;
+    native.swap(storage.id, (this.#next.storage as Storage).id);
+    this.dispose();
+    return DONE;
+  }
+
+  dispose(): void {
+    this.#next.dispose();
+  }
+}
+
+function* reshape(
+  storage: Storage,
+  options: PlacedOptions,
+  blocking: boolean,
+  decide: (byteLength: number, capacity: number) => Shape,
+): Steps<void> {
+  const wait = Wait.from(options, blocking);
+  const device = yield* chosenDevice(options, wait);
+  const reshaping = new Reshaping(storage, device, blocking);
+  try {
+    yield* perform([reshaping.claim], device, wait, () =>
+      reshaping.step(decide(storage.byteLength, capacityOf(storage))),
+    );
+  } finally {
+    reshaping.dispose();
+  }
+}
+
+export function resize(
+  region: Region,
+  length: number,
+  options: (ResizeOptions & PlacedOptions) | undefined,
+  blocking: boolean,
+): Steps<void> {
+  const storage = wholeStorage(region);
+  const byteLength = checkSize(length, 'the length', region.layout);
+  const { preserve = true, zero = true } = checkOptions(options);
+  checkBoolean(preserve, 'preserve');
+  checkBoolean(zero, 'zero');
+  return reshape(storage, options, blocking, (old, capacity) => ({
+    byteLength,
+    capacity: grownCapacity(capacity, byteLength, region.layout.size),
+    kept: preserve ? Math.min(old, byteLength) : 0,
+    zero,
+  }));
+}
+
+export function reserve(region: Region, wanted: number, options: PlacedOptions, blocking: boolean): Steps<void> {
+  const storage = wholeStorage(region);
+  const bytes = checkSize(wanted, 'the capacity', region.layout);
+  return reshape(storage, options, blocking, (byteLength, capacity) => ({
+    byteLength,
+    capacity: Math.max(capacity, bytes),
+    kept: byteLength,
+  }));
+}
+
+export function shrinkToFit(region: Region, options: PlacedOptions, blocking: boolean): Steps<void> {
+  const decide = (byteLength: number): Shape => ({ byteLength, capacity: byteLength, kept: byteLength });
+  return reshape(wholeStorage(region), options, blocking, decide);
+}
+
+interface Addition {
+  readonly claims: readonly Claim[];
+  bytes(): number;
+  write(target: ByteRange, device: number): Outcome;
+}
+
+function* appendTo(region: Region, addition: Addition, device: number | undefined, wait: Wait): Steps<number> {
+  const storage = region.held();
+  const { size } = region.layout;
+  const reshaping = new Reshaping(storage, device, wait.blocking);
+  let index: number | undefined;
+  const step = (mayGrow: boolean): Outcome => {
+    const begin = storage.byteLength;
+    const end = checkSize((begin + addition.bytes()) / size, 'the length', region.layout);
+    const on = device ?? homeOf(contentsOf(storage));
+    const capacity = capacityOf(storage);
+    if (end > capacity) {
+      if (!mayGrow) return DONE;
+      const status = reshaping.step({ byteLength: begin, capacity: grownCapacity(capacity, end, size), kept: begin });
+      if (status !== DONE) return status;
+    }
+    const outcome = addition.write({ storage, begin, end }, on);
+    if (outcome !== DONE) return outcome;
+    native.setLength(storage.id, end); // last: until now nobody could see the new elements
+    index = begin / size;
+    return DONE;
+  };
+  try {
+    // The tail excludes other appenders, and no reader.
+    yield* perform([claimTail(storage), ...addition.claims], device, wait, () => step(false));
+    if (index === undefined) yield* perform([reshaping.claim, ...addition.claims], device, wait, () => step(true));
+  } finally {
+    reshaping.dispose();
+  }
+  return index as number;
+}
+
+export function* append(region: Region, source: unknown, options: PlacedOptions, blocking: boolean): Steps<number> {
+  const storage = wholeStorage(region);
+  const wait = Wait.from(options, blocking);
+  const other = asRegion(source);
+  if (other) {
+    checkSameType(other.layout, region.layout, 'the source');
+    const origin = other.claim(READ);
+    const write: Addition['write'] = (target, on) => copyRange(target, origin, on, blocking);
+    return yield* appendTo(
+      region,
+      { claims: [origin], bytes: () => origin.bytes, write },
+      yield* chosenDevice(options, wait),
+      wait,
+    );
+  }
+  const { memory } = toUserArray(source, region.layout);
+  const { byteLength } = memory;
+  const device = yield* chosenDevice(options, wait);
+  const near = (): number => device ?? homeOf(contentsOf(storage));
+  return yield* withArraySource(memory, near, wait, (write) =>
+    appendTo(region, { claims: [], bytes: () => byteLength, write }, device, wait),
+  );
+}
+
+export function swap(region: Region, other: unknown, wait: Wait): Steps<void> {
+  const partner = regionOf(other, 'the other vector');
+  const [first, second] = [wholeStorage(region), wholeStorage(partner)];
+  checkSameType(partner.layout, region.layout, 'the other vector');
+  return perform([claimEverything(first), claimEverything(second)], undefined, wait, () => {
+    native.swap(first.id, second.id);
+    return DONE;
+  });
+}

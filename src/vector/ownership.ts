@@ -1,0 +1,52 @@
+// Owners that come from another vector: its copy, or its pieces.
+import { perform } from '../coherence/acquire.js';
+import { claimEverything, READ } from '../coherence/claim.js';
+import { Duplicate } from '../coherence/duplicate.js';
+import { devicesIn, sourceOf } from '../coherence/extents.js';
+import { Storage } from '../coherence/storage.js';
+import { DONE, native, results } from '../device/native.js';
+import type { Steps, Wait } from '../device/steps.js';
+import { checkInteger } from '../errors/checks.js';
+import { fail } from '../errors/error.js';
+import { ownerOf } from './create.js';
+import { homeOf } from './growth.js';
+import type { Region } from './region.js';
+
+/** Each device copies what is valid on it, so nothing crosses the bus. */
+export function* clone(region: Region, wait: Wait): Steps<Region> {
+  const source = region.claim(READ);
+  const copy = new Duplicate(!wait.blocking);
+  try {
+    yield* perform([source], undefined, wait, () => {
+      const spec = { device: homeOf(source), byteLength: source.bytes, capacity: source.bytes };
+      return copy.step(source, source.epoch, spec, (extent) =>
+        (extent.valid ? devicesIn(extent.valid) : [sourceOf(extent)]).map((device) => [device, device]),
+      );
+    });
+    return ownerOf(copy.take(), region.layout);
+  } finally {
+    copy.dispose();
+  }
+}
+
+export function* intoChunks(region: Region, size: number, wait: Wait): Steps<Region[]> {
+  const storage = region.live();
+  const { layout, writable } = region;
+  const chunkBytes = checkInteger(size, 'the chunk size', 1) * layout.size;
+  if (!region.owner) fail('ARGUMENT', 'only the owner of a vector can turn it into chunks. Use chunks() for views.');
+  const chunks: Storage[] = [];
+  yield* perform([claimEverything(storage)], undefined, wait, () => {
+    try {
+      for (let begin = 0; begin < storage.byteLength; begin += chunkBytes) {
+        const anchor = native.carve(storage.id, begin, Math.min(begin + chunkBytes, storage.byteLength), results);
+        chunks.push(new Storage(results[0], anchor));
+      }
+    } catch (error) {
+      for (const chunk of chunks.splice(0)) chunk.dispose();
+      throw error;
+    }
+    region.dispose(); // under the lease, so that nobody gets at the memory through the old vector
+    return DONE;
+  });
+  return chunks.map((chunk) => ownerOf(chunk, layout, writable));
+}

@@ -1,0 +1,64 @@
+// Vectors over GPU memory that another library allocated.
+import { Storage } from '../coherence/storage.js';
+import { persist } from '../device/blockers.js';
+import { type Device, deviceNumber } from '../device/devices.js';
+import { BUSY, DONE, native, newWatchKey, results, watchers } from '../device/native.js';
+import { holdLoop, type Steps, Wait } from '../device/steps.js';
+import { checkFunction, checkObject, show } from '../errors/checks.js';
+import { fail } from '../errors/error.js';
+import { elementLayout } from '../types/elements.js';
+import { DeviceSpan } from '../types/pointers.js';
+import { checkSize, ownerOf } from './create.js';
+import type { Region } from './region.js';
+
+export interface WrapOptions {
+  /** The GPU that the memory is on. */
+  device: Device;
+  /** A `CUstream`. The vector's first use waits for the work that is queued on it now. */
+  stream?: bigint | undefined;
+  /** Called once, from this thread's event loop, after the last use of the memory. */
+  onRelease?: () => void;
+}
+
+let wraps = 0;
+let releases = 0;
+let letGo: (() => void) | undefined;
+
+/** Memory that is still in use keeps no thread alive. Memory that only waits for queued work does, for its callback. */
+function stayForReleases(): void {
+  if (native.abandonedWraps() > releases) letGo ??= holdLoop();
+}
+
+function awaitRelease(key: number, onRelease: (() => void) | undefined): void {
+  if (wraps++ === releases) process.on('beforeExit', stayForReleases);
+  watchers.set(key, () => {
+    watchers.delete(key);
+    if (++releases === wraps) process.off('beforeExit', stayForReleases);
+    letGo?.();
+    letGo = undefined;
+    if (onRelease) process.nextTick(onRelease); // so that what it throws is an uncaught exception, as in any callback
+  });
+}
+
+export function* wrap(span: DeviceSpan, options: WrapOptions): Steps<Region> {
+  if (!(span instanceof DeviceSpan)) fail('ARGUMENT', `wrap() takes a DeviceSpan, not ${show(span)}.`);
+  const { device: name, stream, onRelease } = checkObject(options, 'the options');
+  const device = deviceNumber(name);
+  const layout = elementLayout(span.dtype);
+  const bytes = checkSize(span.length, "the span's length", layout);
+  if (span.ptr.address % BigInt(layout.alignment) !== 0n)
+    fail('RANGE', `${span.ptr} is not aligned for ${layout.name}.`);
+  if (stream !== undefined && typeof stream !== 'bigint')
+    fail('ARGUMENT', `stream must be a bigint, not ${show(stream)}.`);
+  if (onRelease !== undefined) checkFunction(onRelease, 'onRelease');
+
+  const key = newWatchKey();
+  let anchor: SharedArrayBuffer | undefined;
+  yield* persist(Wait.BLOCKING, () => {
+    anchor = native.wrap(device, span.ptr.address, bytes, stream, key, results);
+    return anchor ? DONE : BUSY;
+  });
+  const storage = new Storage(results[0], anchor as SharedArrayBuffer);
+  awaitRelease(key, onRelease);
+  return ownerOf(storage, layout, span.writable);
+}
