@@ -9,6 +9,11 @@ export function isInjected(error: unknown, plan: Plan): boolean {
   return plan.faults > 0 && ['ERR_UVEC_DRIVER', 'ERR_UVEC_OUT_OF_MEMORY'].includes(codeOf(error));
 }
 
+/** In a spell of a memory limit, all that could be spilled may be in use. */
+export function isOverLimit(error: unknown): boolean {
+  return codeOf(error) === 'ERR_UVEC_OUT_OF_MEMORY' && String(error).includes('setMemoryLimit');
+}
+
 export function describe(error: unknown): string {
   return error instanceof Error ? (error.stack ?? error.message) : String(error);
 }

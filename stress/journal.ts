@@ -11,6 +11,8 @@ export type ViolationKind =
   | 'missed-poison'
   | 'false-poison'
   | 'double-copy'
+  | 'broken-append'
+  | 'over-limit'
   | 'wrong-result'
   | 'unexpected-error'
   | 'hang'

@@ -3,6 +3,7 @@ import { type AsyncWaitOptions, type Device, UVec } from 'uvec';
 import type { Fault } from 'uvec/emulator';
 import type { Checker, StaleKind } from './checker.js';
 import type { Outcome } from './control.js';
+import type { Fixtures } from './fixtures.js';
 import { WHOLE } from './ledger.js';
 import { LENGTH, type Plan, type Range, TARGETS, VECTORS } from './plan.js';
 import type { Random } from './random.js';
@@ -41,6 +42,7 @@ export interface Surroundings {
   readonly random: Random;
   readonly checker: Checker;
   readonly vectors: readonly Vector[];
+  readonly fixtures: Fixtures;
   /** Views that last as long as the thread, since the lock-free path belongs to an object. */
   readonly windows: Window[];
 }
@@ -54,6 +56,8 @@ export const ABORTED = new Error('aborted by the stress harness');
 export class Lane {
   readonly random: Random;
   readonly checker: Checker;
+  readonly plan: Plan;
+  readonly fixtures: Fixtures;
   blocking = true;
   /** For the operation in hand: a GPU, a device that may also be the host, and how to wait. */
   gpu: Device = 'cpu';
@@ -75,13 +79,15 @@ export class Lane {
     this.#number = number;
     this.random = around.random;
     this.checker = around.checker;
+    this.plan = around.plan;
+    this.fixtures = around.fixtures;
   }
 
   begin(operation: number, blocking: boolean): void {
     const { random } = this;
     this.#operation = operation;
     this.blocking = blocking;
-    this.gpu = random.pick(this.#around.plan.devices);
+    this.gpu = random.pick(this.plan.devices);
     this.device = random.oneIn(3) ? 'cpu' : this.gpu;
     this.wait = random.oneIn(blocking ? 16 : 3) ? this.#impatience() : undefined;
     this.targets = [];

@@ -38,6 +38,11 @@ export function isEmulated(device: Device): boolean {
   return device.startsWith('emu:');
 }
 
+/** The GPU that has spells of a memory limit. */
+export function squeezedDevice({ devices }: Plan): Device {
+  return devices[devices.length - 1];
+}
+
 /** Touched at once, so that it does not show as growth later. */
 export function sharedMemory(bytes: number): SharedArrayBuffer {
   const buffer = new SharedArrayBuffer(bytes);

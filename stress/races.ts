@@ -3,7 +3,7 @@
 // The main thread, which is never killed, is the only writer, so it knows how much was stale. Each device has a
 // vector that is read there only, so a straggler from an earlier round can make no copy that was not due.
 import { setTimeout as delay } from 'node:timers/promises';
-import { type Device, type Handle, UVec } from 'uvec';
+import { type Device, type Handle, type Lease, UVec } from 'uvec';
 import type { Checker } from './checker.js';
 import { despiteFaults, isInjected } from './errors.js';
 import type { Vector } from './lane.js';
@@ -26,6 +26,8 @@ const placesOf = (plan: Plan): Device[] => ['cpu', ...plan.devices];
 export class RaceStarter {
   readonly tracks: Vector[];
   readonly #words = new Int32Array(sharedMemory(8));
+  /** On an element that no round writes, so that no mirror is spilled and then copied a second time with cause. */
+  readonly #pins: Lease<'uint32', 'read'>[];
   rounds = 0;
 
   constructor(
@@ -34,6 +36,11 @@ export class RaceStarter {
     readonly random: Random,
   ) {
     this.tracks = placesOf(plan).map((device) => UVec.zeros('uint32', 2 * PIECES, { device }));
+    this.#pins = placesOf(plan).map((device, at) => this.tracks[at].view(1, 2).lease('read', { device }));
+  }
+
+  unpin(): void {
+    for (const pin of this.#pins) pin.release();
   }
 
   ticket(): RaceTicket {

@@ -7,6 +7,7 @@ import { Checker } from './checker.js';
 import { Control } from './control.js';
 import { Crew } from './crew.js';
 import { describe, despiteFaults } from './errors.js';
+import { FixtureOwner } from './fixtures.js';
 import { Journal } from './journal.js';
 import { KERNELS } from './kernels.js';
 import type { Vector } from './lane.js';
@@ -17,8 +18,11 @@ import { isEmulated, LENGTH, type Plan, VECTORS } from './plan.js';
 import { RaceStarter } from './races.js';
 import { Random } from './random.js';
 import type { Progress, Report, Sample } from './report.js';
+import { squeeze } from './squeeze.js';
 
 const TICK_MS = 20;
+const DRAIN_MS = 50;
+const RACES_PER_SQUEEZE = 5;
 const KEPT_SAMPLES = 120;
 /** How long workers get to leave after a violation, and then to be terminated. */
 const GRACE_MS = 2000;
@@ -35,6 +39,7 @@ class Run {
   readonly #checker: Checker;
   readonly #control: Control;
   readonly #vectors: Vector[];
+  readonly #fixtures: FixtureOwner;
   readonly #races: RaceStarter;
   readonly #crew: Crew;
   /** What the main thread has under way beside the workers. */
@@ -57,10 +62,12 @@ class Run {
       ledger.end(stamp);
       return UVec.full('uint32', LENGTH, stamp, { device: plan.devices[vector % plan.devices.length] });
     });
+    this.#fixtures = new FixtureOwner(plan, journal);
     this.#races = new RaceStarter(plan, this.#checker, new Random(plan.seed, -1));
     const task = {
       plan,
       vectors: this.#vectors.map((vector) => vector.share()),
+      fixtures: this.#fixtures.share(),
       races: this.#races.ticket(),
       ledger: ledger.buffer,
       journal: journal.buffer,
@@ -75,6 +82,7 @@ class Run {
     const control = this.#control;
     this.#chore(this.#crew.work());
     this.#chore(this.#holdRaces());
+    this.#chore(this.#drainLog());
     this.#chore(this.#varyDelays());
     await this.#supervise();
     const progress = this.#progress();
@@ -90,6 +98,9 @@ class Run {
         copies.bytes += bytes;
       }
       await auditContents(this.#vectors, this.#checker);
+      if (!journal.failed) await this.#fixtures.auditor.drain();
+      this.#races.unpin();
+      this.#fixtures.dispose();
       for (const vector of vectors) vector.dispose();
       if (!journal.failed) leaks = await auditMemory(plan.devices, this.#checker);
     } catch (error) {
@@ -168,8 +179,20 @@ class Run {
     this.#chores.add(chore);
   }
 
+  /** Races take turns with spells of a memory limit, in which the main thread could not count on finding room. */
   async #holdRaces(): Promise<void> {
-    while (!this.#control.stopped) await this.#races.runRound();
+    while (!this.#control.stopped) {
+      await this.#races.runRound();
+      if (this.#races.rounds % RACES_PER_SQUEEZE === 0)
+        await squeeze(this.plan, this.#fixtures.arena, this.#checker.journal);
+    }
+  }
+
+  async #drainLog(): Promise<void> {
+    while (!this.#control.stopped) {
+      await delay(DRAIN_MS);
+      await this.#fixtures.auditor.drain();
+    }
   }
 
   /** Spells in which the emulator's work runs late enough for a missing wait to show. */

@@ -1,7 +1,7 @@
 // Draws operations from the table, runs them in either form, and judges how they end.
 import { failNext } from 'uvec/emulator';
 import type { Control, Outcome } from './control.js';
-import { codeOf, describe, isInjected } from './errors.js';
+import { codeOf, describe, isInjected, isOverLimit } from './errors.js';
 import { ABORTED, type Lane, type Operation, type Surroundings } from './lane.js';
 import { OPERATIONS } from './operations/index.js';
 import { isEmulated } from './plan.js';
@@ -85,6 +85,7 @@ export class Runner {
     }
     if (code === 'ERR_UVEC_TIMEOUT' && lane.wait?.timeoutMs !== undefined) return 'timeout';
     if (error === ABORTED && lane.wait?.signal?.aborted) return 'aborted';
+    if (isOverLimit(error)) return 'refused';
     if (isInjected(error, plan)) return 'fault';
     if (!allows?.[code])
       checker.journal.report('unexpected-error', `${name}: ${describe(error)}`, lane.targets[0]?.range);

@@ -4,7 +4,8 @@ import { describe, expect, test } from 'vitest';
 import { Checker, type StaleKind } from '../stress/checker.js';
 import { Journal, type ViolationKind } from '../stress/journal.js';
 import { Ledger, OPEN, SPOILED, WHOLE } from '../stress/ledger.js';
-import type { Range } from '../stress/plan.js';
+import { LogAuditor, REFUSED, rowsOf } from '../stress/log.js';
+import type { Plan, Range } from '../stress/plan.js';
 import type { Report } from '../stress/report.js';
 import type { Outcome } from './support/child.js';
 import { gpus } from './support/devices.js';
@@ -171,5 +172,47 @@ describe('the checker', () => {
     journal.note(1, 0, true, { ...RANGE, vector: 2 }, 6);
     journal.report('stale-read', '', RANGE);
     expect(journal.violations()[0].history).toEqual([{ ...RANGE, thread: 1, operation: 'fill (async)', clock: 5 }]);
+  });
+});
+
+describe("the log's auditor", () => {
+  type Play = (auditor: LogAuditor, ticket: number) => unknown;
+
+  async function kindsAfter(play: Play): Promise<ViolationKind[]> {
+    const journal = Journal.create(1, []);
+    const auditor = new LogAuditor({ faults: 0 } as Plan, journal);
+    await play(auditor, auditor.receipts.issue());
+    await auditor.drain();
+    auditor.log.dispose();
+    return journal.violations().map(({ kind }) => kind);
+  }
+
+  test.each<[string, Play]>([
+    ['lost', ({ receipts }, ticket) => receipts.enter(ticket, 0)],
+    ['misplaced', ({ log, receipts }, ticket) => receipts.enter(ticket, log.append(rowsOf(ticket)) + 1)],
+    ['partial', ({ log }, ticket) => log.append(rowsOf(ticket).slice(0, -1))],
+    ['unfilled', ({ log }) => log.resize(2)],
+    ['doubled', ({ log }, ticket) => log.append([...rowsOf(ticket), ...rowsOf(ticket)])],
+    [
+      'refused, yet made',
+      ({ log, receipts }, ticket) => {
+        log.append(rowsOf(ticket));
+        receipts.enter(ticket, REFUSED);
+      },
+    ],
+  ])('reports an append that is %s', async (_, play) => {
+    expect(await kindsAfter(play)).toEqual(['broken-append']);
+  });
+
+  test("lets a dead thread's append have happened or not, and a receipt come late", async () => {
+    const kinds = await kindsAfter(async (auditor, ticket) => {
+      const { log, receipts } = auditor;
+      receipts.issue();
+      log.append(rowsOf(receipts.issue()));
+      const index = log.append(rowsOf(ticket));
+      await auditor.drain();
+      receipts.enter(ticket, index);
+    });
+    expect(kinds).toEqual([]);
   });
 });

@@ -5,6 +5,7 @@ import { type Handle, UVec } from 'uvec';
 import { Checker } from '../stress/checker.js';
 import { Control, type Death } from '../stress/control.js';
 import { isInjected } from '../stress/errors.js';
+import { attachFixtures, type FixtureHandles } from '../stress/fixtures.js';
 import { sleep, spoil } from '../stress/holding.js';
 import { Journal } from '../stress/journal.js';
 import { Lane, type Surroundings } from '../stress/lane.js';
@@ -21,6 +22,7 @@ export interface StressTask {
   thread: number;
   life: number;
   vectors: Handle<'uint32'>[];
+  fixtures: FixtureHandles;
   races: RaceTicket;
   ledger: SharedArrayBuffer;
   journal: SharedArrayBuffer;
@@ -39,6 +41,7 @@ export default async function stress(task: StressTask): Promise<void> {
     random: new Random(plan.seed, task.life),
     checker: new Checker(new Ledger(task.ledger), journal),
     vectors: task.vectors.map((handle) => UVec.attach(handle)),
+    fixtures: attachFixtures(task.fixtures),
     windows: [],
   };
   const runner = new Runner(around, control);

@@ -1,7 +1,9 @@
 // Operations on vectors that a thread makes for itself, so that it knows exactly what they hold.
 import { parentPort } from 'node:worker_threads';
 import { type Handle, memoryStats, UVec } from 'uvec';
-import type { Lane, Operation, Steps, Vector } from '../lane.js';
+import type { Operation, Steps, Vector } from '../lane.js';
+import { squeezedDevice } from '../plan.js';
+import { expectContents, owning } from '../private.js';
 
 /** A vector that a worker hands to the main thread, which checks and disposes it. */
 export interface Gift {
@@ -12,19 +14,6 @@ export interface Gift {
 const LENGTH = 24;
 const COUNTING = Uint32Array.from({ length: LENGTH }, (_, index) => index);
 
-function* expectContents(lane: Lane, vector: Vector, expected: Uint32Array): Steps {
-  const values: Uint32Array = yield vector[lane.form('toTypedArray')]();
-  lane.expect(values.join() === expected.join(), `${expected.join(' ')} in a private vector, not ${values.join(' ')}`);
-}
-
-function* owning(vector: Vector, use: (vector: Vector) => Steps): Steps {
-  try {
-    yield* use(vector);
-  } finally {
-    vector.dispose();
-  }
-}
-
 export const LIFETIME: Operation[] = [
   {
     name: 'zeros',
@@ -32,8 +21,11 @@ export const LIFETIME: Operation[] = [
     fault: 'alloc',
     run: (lane) =>
       owning(UVec.zeros('uint32', LENGTH, { device: lane.device }), (vector) => {
-        lane.expect(vector.validOn().join() === lane.device, `a new vector to be valid on ${lane.device} only`);
-        lane.expect(memoryStats(lane.device).usedBytes >= vector.byteLength, 'a new vector to count as used');
+        const { usedBytes } = memoryStats(lane.device);
+        const places = vector.validOn();
+        const spilled = lane.device === squeezedDevice(lane.plan) && places.includes('cpu');
+        lane.expect(spilled || places.join() === lane.device, `a new vector to be valid on ${lane.device} only`);
+        lane.expect(spilled || usedBytes >= vector.byteLength, 'a new vector to count as used');
         return expectContents(lane, vector, new Uint32Array(LENGTH));
       }),
   },
@@ -42,23 +34,26 @@ export const LIFETIME: Operation[] = [
     weight: 4,
     fault: 'alloc',
     *run(lane): Steps {
-      yield* owning(yield UVec[lane.form('from')](COUNTING, { device: lane.device }), function* (vector): Steps {
-        const [to, from] = [lane.random.below(8), lane.random.below(8)];
-        yield vector.view(to, to + 16)[lane.form('copyFrom')](vector.view(from, from + 16));
-        yield* expectContents(lane, vector, COUNTING.slice().copyWithin(to, from, from + 16));
-      });
+      yield* owning<Vector>(
+        yield UVec[lane.form('from')](COUNTING, { device: lane.device }),
+        function* (vector): Steps {
+          const [to, from] = [lane.random.below(8), lane.random.below(8)];
+          yield vector.view(to, to + 16)[lane.form('copyFrom')](vector.view(from, from + 16));
+          yield* expectContents(lane, vector, COUNTING.slice().copyWithin(to, from, from + 16));
+        },
+      );
     },
   },
   {
     name: 'clearPoison',
     weight: 2,
     run: (lane) =>
-      owning(UVec.uninitialized('uint32', LENGTH, { device: lane.device }), (vector) => {
+      owning(UVec.uninitialized('uint32', LENGTH, { device: lane.device }), function* (vector): Steps {
         const lease = vector.lease('overwrite');
         lease.array?.set(COUNTING);
         lease.abort();
-        vector.clearPoison();
-        return expectContents(lane, vector, COUNTING);
+        yield vector[lane.form('clearPoison')]();
+        yield* expectContents(lane, vector, COUNTING);
       }),
   },
   {
