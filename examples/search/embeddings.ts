@@ -1,0 +1,25 @@
+// Synthetic embeddings. Each document is a number, which seeds a unit vector; two of those are nearly orthogonal.
+
+export const DIMENSIONS = 64;
+
+/** From -0.5 to 0.5, and the same for the same seed. */
+function noise(seed: number): number {
+  let bits = Math.imul(seed ^ (seed >>> 16), 0x85ebca6b);
+  bits = Math.imul(bits ^ (bits >>> 13), 0xc2b2ae35);
+  return (bits ^ (bits >>> 16)) / 2 ** 32;
+}
+
+/** One row for each of `count` documents from `first`. With `blur`, rows that are only near theirs: queries. */
+export function embed(first: number, count: number, blur = 0): Float32Array {
+  const rows = new Float32Array(count * DIMENSIONS);
+  for (let index = 0; index < count; index++) {
+    const seed = (first + index) * DIMENSIONS;
+    const row = Array.from({ length: DIMENSIONS }, (_, i) => noise(seed + i) + blur * noise(~(seed + i)));
+    const norm = Math.hypot(...row);
+    rows.set(
+      row.map((value) => value / norm),
+      index * DIMENSIONS,
+    );
+  }
+  return rows;
+}
