@@ -1,13 +1,13 @@
 // Random sequences of operations on two vectors, against plain arrays.
 // UVEC_TEST_SEED picks other sequences; UVEC_TEST_RUNS multiplies their number.
 import fc from 'fast-check';
-import type { Device, UVec } from 'uvec';
+import { Arena, type Device, memoryStats, setMemoryLimit, struct, trim, UVec } from 'uvec';
 import { configure } from 'uvec/emulator';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { gpus } from './support/devices.js';
 import { type Call, forms, refusal } from './support/expect.js';
 import { add } from './support/kernels.js';
-import { contents, counting, range, seenOn } from './support/vectors.js';
+import { contents, range, seenOn } from './support/vectors.js';
 
 const LENGTH = 24;
 const seed = Number(process.env.UVEC_TEST_SEED ?? 1);
@@ -20,8 +20,34 @@ interface Part {
   model: Int32Array;
 }
 
+/** A whole vector, with objects that were made before it changed. */
+interface Subject extends Part {
+  attached: UVec<'int32'>;
+  early: UVec<'int32'>;
+}
+
+function subjectOf(v: UVec<'int32'>, model: Int32Array): Subject {
+  return { v, model, attached: UVec.attach(v.share()), early: v.view(v.length >> 1) };
+}
+
+function resized(model: Int32Array, length: number): Int32Array {
+  return Int32Array.from({ length }, (_, i) => model[i] ?? 0);
+}
+
+function replace(subject: Subject, v: UVec<'int32'>, model: Int32Array): void {
+  subject.v.dispose();
+  Object.assign(subject, subjectOf(v, model.slice()));
+}
+
+const Pair = struct({ first: 'int32', second: 'int32' });
+
 interface Step extends Part {
-  whole: UVec<'int32'>;
+  whole: Subject;
+  otherWhole: Subject;
+  /** Up to twice the first length. */
+  size: number;
+  /** The device, or none. */
+  placed: { device?: Device };
   /** As long as the view, and may overlap it. */
   other: Part;
   device: Device;
@@ -79,11 +105,103 @@ const operations: Record<string, (step: Step) => unknown> = {
     model.set(other.model);
   },
   prefetch({ v, device, background }) {
-    background.push(v.prefetch(device));
+    // The vector may be shortened or replaced meanwhile.
+    background.push(v.prefetch(device).catch((error) => expect(error).toEqual(refusal('RANGE', 'DISPOSED'))));
   },
   async evict({ whole, device, call }) {
-    const evicted = call(whole, 'evict', device);
+    const evicted = call(whole.v, 'evict', device);
     await (device === 'cpu' ? evicted.catch((error) => expect(error).toEqual(refusal())) : evicted);
+  },
+  async resize({ whole, size, placed, call }) {
+    await call(whole.attached, 'resize', size, placed);
+    whole.model = resized(whole.model, size);
+  },
+  async resizeAfresh({ whole, size, placed, call }) {
+    await call(whole.v, 'resize', size, { ...placed, preserve: false });
+    whole.model = new Int32Array(size);
+  },
+  async resizeThenFill({ whole, size, placed, value, call }) {
+    const kept = Math.min(size, whole.model.length);
+    await call(whole.v, 'resize', size, { ...placed, zero: false });
+    await call(whole.v.view(kept), 'fill', value);
+    whole.model = resized(whole.model, size).fill(value, kept);
+  },
+  async reserve({ whole, size, placed, call }) {
+    await call(whole.v, 'reserve', size, placed);
+    expect(whole.v.capacity).toBeGreaterThanOrEqual(size);
+  },
+  async shrinkToFit({ whole, placed, call }) {
+    await call(whole.v, 'shrinkToFit', placed);
+    expect(whole.v.capacity).toBe(whole.model.length);
+  },
+  async clear({ whole, call }) {
+    await call(whole.v, 'clear');
+    whole.model = new Int32Array(0);
+  },
+  async appendArray({ whole, size, placed, value, call }) {
+    const added = range(value, value + (size >> 1));
+    expect(await call(whole.v, 'append', added, placed)).toBe(whole.model.length);
+    whole.model = Int32Array.of(...whole.model, ...added);
+  },
+  async appendVector({ whole, other, placed, call }) {
+    expect(await call(whole.attached, 'append', other.v, placed)).toBe(whole.model.length);
+    whole.model = Int32Array.of(...whole.model, ...other.model);
+  },
+  async swap({ whole, otherWhole, call }) {
+    await call(whole.v, 'swap', otherWhole.attached);
+    [whole.model, otherWhole.model] = [otherWhole.model, whole.model];
+  },
+  async clone({ whole, other, call }) {
+    replace(whole, await call(other.v, 'clone'), other.model);
+  },
+  intoChunks({ whole, size, value }) {
+    const length = size + 1;
+    if (whole.model.length === 0) return;
+    const chunks = whole.v.intoChunks(length);
+    const index = Math.abs(value) % chunks.length;
+    replace(whole, chunks.splice(index, 1)[0], whole.model.subarray(index * length, (index + 1) * length));
+    for (const chunk of chunks) {
+      chunk.fill(-1);
+      chunk.dispose();
+    }
+  },
+  async equals({ v, model, other, call }) {
+    expect(await call(v, 'equals', other.v)).toBe(String(model) === String(other.model));
+  },
+  async hash({ v, model, call }) {
+    const plain = UVec.from(model);
+    expect([await call(v, 'hash'), await call(v, 'equals', plain)]).toEqual([plain.hash(), true]);
+    plain.dispose();
+  },
+  iterate({ v, model }) {
+    expect([...v]).toEqual([...model]);
+  },
+  async readOldObjects({ whole: { attached, early, model }, call }) {
+    const read = (v: UVec<'int32'>) => call(v, 'read', (xs: Int32Array) => [...xs]);
+    const end = early.begin + early.length;
+    expect(await read(attached)).toEqual([...model]);
+    if (end > model.length) await expect(read(early)).rejects.toEqual(refusal('RANGE'));
+    else expect(await read(early)).toEqual([...model.subarray(early.begin, end)]);
+  },
+  async fillRecords({ whole, size, placed, value, call }) {
+    const length = Math.min(size, whole.model.length) & ~1;
+    await call(whole.v.view(0, length).reinterpret(Pair), 'fill', { first: value, second: 1 }, placed);
+    for (let i = 0; i < length; i += 2) whole.model.set([value, 1], i);
+  },
+  async fillWrapped({ v, model, device, value, call }) {
+    if (device === 'cpu') return;
+    const lease = await call(v, 'lease', 'write', { device });
+    await new Promise<void>((onRelease) => {
+      const wrapped = UVec.wrap<'int32'>(lease.span, { device, stream: lease.stream, onRelease });
+      expect(contents(wrapped)).toEqual([...model]);
+      wrapped.fill(value, { device });
+      wrapped.dispose();
+    });
+    lease.release();
+    model.fill(value);
+  },
+  trim({ device }) {
+    trim(device);
   },
 };
 
@@ -97,48 +215,88 @@ const steps = fc.array(
     length: fc.nat(LENGTH),
     at: fc.nat(LENGTH),
     otherAt: fc.nat(LENGTH),
+    size: fc.nat(2 * LENGTH),
+    named: fc.boolean(),
     device: place,
     value: fc.integer({ min: -1000, max: 1000 }),
   }),
   { maxLength: 30, size: 'max' },
 );
 
-const agreesWithModel = fc.asyncProperty(fc.tuple(place, place), steps, async (homes, sequence) => {
-  const vectors = homes.map((home) => counting(LENGTH, home));
-  const models = homes.map(() => Int32Array.from(range(0, LENGTH)));
-  const background: Promise<unknown>[] = [];
-  const part = (index: number, at: number, length: number): Part => {
-    const begin = at % (LENGTH - length + 1);
-    return { v: vectors[index].view(begin, begin + length), model: models[index].subarray(begin, begin + length) };
-  };
-  try {
-    for (const { operation, form, vector, otherVector, length, at, otherAt, device, value } of sequence) {
-      await operations[operation]({
-        ...part(vector, at, length),
-        whole: vectors[vector],
-        other: part(otherVector, otherAt, length),
-        call: forms[form][1],
-        device,
-        value,
-        background,
-      });
+function partOf({ v, model }: Part, at: number, length: number): Part {
+  const begin = at % (model.length - length + 1);
+  return { v: v.view(begin, begin + length), model: model.subarray(begin, begin + length) };
+}
+
+const home = fc.record({ device: place, inArena: fc.boolean() });
+
+/** `before` runs ahead of each step. */
+const agreesWithModel = (before?: (step: Step) => void) =>
+  fc.asyncProperty(fc.tuple(home, home), steps, async (homes, sequence) => {
+    const arenas = homes.map(({ device, inArena }) =>
+      inArena ? new Arena({ device, bytes: 1 << 16, blockBytes: 64 }) : undefined,
+    );
+    const subjects = homes.map(({ device }, index) => {
+      const model = Int32Array.from(range(0, LENGTH));
+      return subjectOf(UVec.from(model, { device, arena: arenas[index] }), model);
+    });
+    const background: Promise<unknown>[] = [];
+    try {
+      for (const { operation, form, vector, otherVector, at, otherAt, named, device, ...rest } of sequence) {
+        const [whole, otherWhole] = [subjects[vector], subjects[otherVector]];
+        const length = Math.min(rest.length, whole.model.length, otherWhole.model.length);
+        const step: Step = {
+          ...rest,
+          ...partOf(whole, at, length),
+          whole,
+          otherWhole,
+          other: partOf(otherWhole, otherAt, length),
+          call: forms[form][1],
+          device,
+          placed: named ? { device } : {},
+          background,
+        };
+        before?.(step);
+        await operations[operation](step);
+      }
+      await Promise.all(background);
+      for (const { v, model } of subjects) {
+        expect(contents(v)).toEqual([...model]);
+        for (const device of places) expect(seenOn(device, v)).toEqual([...model]);
+      }
+    } finally {
+      for (const each of [...subjects.map(({ v }) => v), ...arenas]) each?.dispose();
     }
-    await Promise.all(background);
-    for (const [index, v] of vectors.entries()) {
-      expect(contents(v)).toEqual([...models[index]]);
-      for (const device of places) expect(seenOn(device, v)).toEqual([...models[index]]);
+    for (const device of places) {
+      await expect.poll(() => memoryStats(device), { interval: 1 }).toMatchObject({ usedBytes: 0, mirrors: 0 });
     }
-  } finally {
-    for (const v of vectors) v.dispose();
-  }
-});
+  });
 
 test('vectors agree with plain arrays', { timeout: 60_000 * runs }, async () => {
-  await fc.assert(agreesWithModel, { seed, numRuns: 200 * runs });
+  await fc.assert(agreesWithModel(), { seed, numRuns: 250 * runs });
 });
 
 test('vectors agree with plain arrays when devices lag', { timeout: 60_000 * runs }, async () => {
   configure('emu:0', { copyDelayMs: 1, kernelDelayMs: 3 });
   configure('emu:1', { copyDelayMs: 2, kernelDelayMs: 0 });
-  await fc.assert(agreesWithModel, { seed: seed + 1, numRuns: 30 * runs });
+  await fc.assert(agreesWithModel(), { seed: seed + 1, numRuns: 30 * runs });
+});
+
+test('vectors agree with plain arrays when they are spilled', { timeout: 60_000 * runs }, async () => {
+  const bytes = 1 << 20;
+  for (const device of places.slice(1)) {
+    setMemoryLimit(device, bytes, { spill: true });
+    onTestFinished(() => setMemoryLimit(device, Number.POSITIVE_INFINITY));
+  }
+  // It asks for one byte more than is free, so that the oldest mirror goes, if it can.
+  const crowd = ({ whole: { v }, value }: Step): void => {
+    const [crowded] = v.validOn().filter((each) => each !== 'cpu' && each !== v.arena?.device);
+    if (!crowded || v.length === 0 || value % 2 === 0) return;
+    try {
+      UVec.uninitialized('uint8', bytes - memoryStats(crowded).usedBytes + 1, { device: crowded }).dispose();
+    } catch (error) {
+      expect(error).toEqual(refusal('OUT_OF_MEMORY'));
+    }
+  };
+  await fc.assert(agreesWithModel(crowd), { seed: seed + 2, numRuns: 60 * runs });
 });

@@ -1,11 +1,37 @@
-import { DevicePtr, DeviceSpan, UVec } from 'uvec';
+import { DevicePtr, DeviceSpan, kernel, pointer, span, struct, UVec } from 'uvec';
 import { describe, expect, test } from 'vitest';
 import { allDevices } from './support/devices.js';
-import { refusal } from './support/expect.js';
+import { forms, refusal } from './support/expect.js';
 import { number, poke } from './support/kernels.js';
 import { contents, range } from './support/vectors.js';
 
 const at = (address: bigint) => DevicePtr.from(address, 'float32');
+
+const Job = struct({ factor: 'uint8', values: span('float32'), bias: 'uint16', total: pointer('float32') });
+
+const runJobs = kernel({
+  name: 'run_jobs',
+  params: { jobs: { read: Job } },
+  source: `struct Floats { float* data; unsigned long long length; };
+  struct Job { unsigned char factor; Floats values; unsigned short bias; float* total; };
+  extern "C" __global__ void run_jobs(const Job* jobs) {
+    Job job = jobs[threadIdx.x];
+    float total = job.bias;
+    for (unsigned long long i = 0; i < job.values.length; i++) total += job.factor * job.values.data[i];
+    *job.total = total;
+  }`,
+  cpu({ jobs }, { memory }) {
+    for (const { factor, values, bias, total } of jobs) {
+      memory(DeviceSpan.from(total, 1))[0] = memory(values).reduce((sum, x) => sum + factor * x, bias);
+    }
+  },
+});
+
+test('a struct with a span is laid out as the CUDA compiler does', () => {
+  const type = struct({ a: 'uint8', b: span('float32'), c: 'uint16' });
+  expect(type).toMatchObject({ size: 32, alignment: 8, offsets: { a: 0, b: 8, c: 24 } });
+  expect(DevicePtr.from(0x1000n, type).offset(2).address).toBe(0x1040n);
+});
 
 describe('DevicePtr', () => {
   test('has an address, which may be null', () => {
@@ -65,8 +91,8 @@ describe('DeviceSpan', () => {
   });
 
   test('readonly gives a span whose views stay so', () => {
-    const span = ten();
-    expect([span.readonly().writable, span.readonly().view(0, 1).writable, span.writable]).toEqual([
+    const whole = ten();
+    expect([whole.readonly().writable, whole.readonly().view(0, 1).writable, whole.writable]).toEqual([
       false,
       false,
       true,
@@ -74,10 +100,10 @@ describe('DeviceSpan', () => {
   });
 
   test('compares by address, then by length', () => {
-    const span = ten();
-    const others = [ten(), ten(0x2000n), span.view(0, 9)];
-    expect(others.map((other) => span.equals(other))).toEqual([true, false, false]);
-    expect(others.map((other) => Math.sign(span.compare(other)))).toEqual([0, -1, 1]);
+    const whole = ten();
+    const others = [ten(), ten(0x2000n), whole.view(0, 9)];
+    expect(others.map((other) => whole.equals(other))).toEqual([true, false, false]);
+    expect(others.map((other) => Math.sign(whole.compare(other)))).toEqual([0, -1, 1]);
   });
 });
 
@@ -96,6 +122,25 @@ describe.each(allDevices)('on %s', (device) => {
     number.launch({ out: lease.span.view(2, 5) }, { device, threads: 6 });
     lease.release();
     expect(contents(v)).toEqual([9, 9, 0, 1, 2, 9]);
+  });
+
+  test.each(forms)('a kernel follows a span in a struct in a vector, %s', async (_, call) => {
+    const [numbers, totals] = [UVec.from(Float32Array.of(1, 2, 3, 4, 5)), UVec.zeros('float32', 3)];
+    const [source, target] = [numbers.lease('read', { device }), totals.lease('write', { device })];
+    const parts = [source.span.view(0, 2), source.span.view(2, 5), source.span.view(5, 5)];
+    const records = parts.map((values, i) => ({ factor: i + 1, values, bias: 1000, total: target.ptr.offset(i) }));
+    const jobs = UVec.from(records, { dtype: Job });
+    await call(runJobs, 'launch', { jobs }, { device, grid: 1, block: 3 });
+    source.release();
+    target.release();
+    expect(contents(totals)).toEqual([1003, 1024, 1000]);
+    expect([jobs.get(1).values.equals(parts[1]), jobs.get(1).total.equals(records[1].total)]).toEqual([true, true]);
+  });
+
+  test.each(forms)('floats are never copied into an int32 vector as bits, %s', async (_, call) => {
+    const v = UVec.full('int32', 2, 9, { device });
+    await expect(call(v, 'copyFrom', Float32Array.of(1, 2))).rejects.toEqual(refusal('DTYPE'));
+    expect(contents(v)).toEqual([9, 9]);
   });
 
   test('a launch checks the kind and type of pointers', () => {

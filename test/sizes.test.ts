@@ -1,10 +1,11 @@
-import { access, UVec } from 'uvec';
+import { constants } from 'node:buffer';
+import { access, array, struct, UVec } from 'uvec';
 import { describe, expect, test } from 'vitest';
-import { allDevices, gpus } from './support/devices.js';
+import { accelerators, allDevices, gpus } from './support/devices.js';
 import { forms, refusal } from './support/expect.js';
 import { add, addOn } from './support/kernels.js';
 import { inWorker } from './support/threads.js';
-import { contents, counting, NO_TRANSFERS, owned } from './support/vectors.js';
+import { contents, counting, ints, NO_TRANSFERS, owned, seenOn } from './support/vectors.js';
 
 describe.each(allDevices)('on %s', (device) => {
   test('every way of making a vector takes length 0', () => {
@@ -38,6 +39,11 @@ describe.each(allDevices)('on %s', (device) => {
         lease.release();
       }
       await call(v, 'copyTo', new Int32Array(0));
+      const twin = await call(v, 'clone');
+      expect([await call(v, 'equals', twin), await call(v, 'hash'), [...v]]).toEqual([true, counting(0).hash(), []]);
+      await call(twin, 'resize', 0);
+      await call(twin, 'resize', 2);
+      expect([twin.validOn(), contents(twin)]).toEqual([[device], [0, 0]]);
       expect(await call(v, 'toTypedArray')).toEqual(new Int32Array(0));
       await expect(call(v, 'get', 0)).rejects.toEqual(refusal('RANGE'));
       expect(v.transfers()).toEqual(NO_TRANSFERS);
@@ -63,6 +69,36 @@ describe.each(allDevices)('on %s', (device) => {
     }
   });
 
+  describe.each([12, 300])('elements of %i bytes', (size) => {
+    test.each([1, 3, size === 12 ? 1_000_003 : 10_007])('are filled to the last of %i', (length) => {
+      const value = { words: Array.from({ length: size / 4 }, (_, i) => 0x01020304 * (i + 1)) };
+      const v = owned(UVec.zeros(struct({ words: array('uint32', size / 4) }), length + 2, { device }));
+      v.view(1, length + 1).fill(value);
+      const expected = Buffer.alloc((length + 2) * size);
+      expected.fill(Buffer.from(Uint32Array.from(value.words).buffer), size, (length + 1) * size);
+      expect(expected.equals(v.toTypedArray().bytes)).toBe(true);
+      expect(v.get(length)).toEqual(value);
+    });
+  });
+
+  test('an index past the length is out of range, whatever the capacity', () => {
+    const v = counting(8, device);
+    v.resize(4);
+    for (const index of [4, -1, 0.5, Number.NaN]) expect(() => v.get(index)).toThrow(refusal('RANGE'));
+  });
+
+  test.each(['resize', 'append'])('growing by one with %s 1,000 times allocates under 20 times', (method) => {
+    const v = owned(counting(0, device));
+    const capacities = new Set<number>();
+    for (let length = 1; length <= 1000; length++) {
+      if (method === 'resize') v.resize(length);
+      else v.append([length]);
+      capacities.add(v.capacity);
+    }
+    expect(v.length).toBe(1000);
+    expect(capacities.size).toBeLessThan(20);
+  });
+
   test('an array of tens of megabytes goes in and out whole', () => {
     const source = new Uint32Array(10_000_019);
     for (let i = 0; i < source.length; i++) source[i] = i;
@@ -70,6 +106,65 @@ describe.each(allDevices)('on %s', (device) => {
     expect(Buffer.from(back.buffer).equals(Buffer.from(source.buffer))).toBe(true);
   });
 });
+
+describe.each(accelerators)('valid on the host and on %s', (device) => {
+  async function onBoth(values: number[]) {
+    const v = ints(values);
+    await v.prefetch(device);
+    return v;
+  }
+
+  describe.each(forms)('%s', (_, call) => {
+    test('shrinking and growing again leaves a tail of zeros on both', async () => {
+      const v = await onBoth([1, 2, 3, 4]);
+      await call(v, 'resize', 2);
+      await call(v, 'resize', 4);
+      for (const each of ['cpu', device] as const) expect(seenOn(each, v)).toEqual([1, 2, 0, 0]);
+    });
+
+    test.each(['reserve', 'resize'])('%s naming the GPU keeps what the host wrote', async (method) => {
+      const v = await onBoth([1, 2]);
+      v.view(0, 1).write((xs) => xs.fill(9));
+      await call(v, method, 100, { device });
+      expect(seenOn(device, v).slice(0, 2)).toEqual([9, 2]);
+    });
+
+    test('resize to the same length changes nothing', async () => {
+      const v = await onBoth([1, 2]);
+      const before = v.transfers();
+      await call(v, 'resize', 2);
+      await call(v, 'resize', 2, { device });
+      expect([v.validOn(), v.transfers(), v.capacity, contents(v)]).toEqual([['cpu', device], before, 2, [1, 2]]);
+    });
+
+    test.each([1, 100])('resize to %i without preserving is valid where it is told, with no copy', async (length) => {
+      for (const zero of [true, false]) {
+        const v = ints([1, 2]);
+        await call(v, 'resize', length, { preserve: false, zero, device });
+        expect([v.validOn(), v.transfers()]).toEqual([[device], NO_TRANSFERS]);
+      }
+    });
+
+    test('equals on different lengths is false, without a copy', async () => {
+      const [a, b] = [counting(3), counting(4, device)];
+      expect([await call(a, 'equals', b), await call(b, 'equals', a)]).toEqual([false, false]);
+      expect([a.transfers(), b.transfers()]).toEqual([NO_TRANSFERS, NO_TRANSFERS]);
+    });
+  });
+});
+
+// Node 22 and later have no such limit.
+for (const longest of [constants.MAX_LENGTH].filter((length) => length <= 2 ** 32)) {
+  test.each(forms)('a byte vector too long for one typed array says to use views, %s', async (_, call) => {
+    const v = owned(UVec.uninitialized('uint8', longest + 8));
+    for (const method of ['read', 'write', 'overwrite', 'toTypedArray']) {
+      const refused = method === 'toTypedArray' ? call(v, method) : call(v, method, () => {});
+      await expect(refused).rejects.toEqual(refusal('LIMIT'));
+      await expect(refused).rejects.toThrow(/views/);
+    }
+    expect(v.view(longest).write((xs) => xs.fill(7).length)).toBe(8);
+  });
+}
 
 // On the host, only the pages around the marks are touched. The emulator would dirty them all.
 describe.each(['cpu', ...gpus] as const)('past 4 GiB on %s', (device) => {
@@ -108,5 +203,19 @@ for (const device of gpus) {
     const marks = [0, 2 ** 29 - 1, 2 ** 29, 2 ** 30 - 1, 2 ** 30, length - 1];
     expect(v.read((xs) => marks.map((i) => xs[i]))).toEqual(marks.map(() => 0x01010101));
     expect(v.transfers().toHost).toEqual({ count: 1, bytes: 4 * length });
+  });
+
+  test(`resize, clone, equals and hash on ${device} cover more than 4 GiB`, () => {
+    const length = 2 ** 32 + 4099;
+    const marks = [2 ** 31 - 1, 2 ** 31, 2 ** 32 - 1, 2 ** 32, length - 1];
+    const v = owned(UVec.full('uint8', length, 1, { device }));
+    for (const [index, mark] of marks.entries()) v.set(mark, 10 + index);
+    v.resize(length + 2);
+    const twin = owned(v.clone());
+    expect([...marks, length + 1].map((mark) => twin.get(mark))).toEqual([10, 11, 12, 13, 14, 0]);
+    expect([twin.equals(v), twin.hash()]).toEqual([true, v.hash()]);
+    twin.set(2 ** 32 + 1, 2);
+    expect([twin.equals(v), twin.hash() === v.hash()]).toEqual([false, false]);
+    expect([v.validOn(), v.transfers(), twin.transfers()]).toEqual([[device], NO_TRANSFERS, NO_TRANSFERS]);
   });
 }

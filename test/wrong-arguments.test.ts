@@ -1,12 +1,12 @@
 // Whatever a call is given, it works or throws a coded error, and it leaves no lease behind.
 import * as uvec from 'uvec';
 import * as emulator from 'uvec/emulator';
-import { expect, test } from 'vitest';
+import { afterEach, expect, test } from 'vitest';
 import { refusal } from './support/expect.js';
 import { add } from './support/kernels.js';
 import { counting } from './support/vectors.js';
 
-const { UVec, DevicePtr, DeviceSpan, UVecError } = uvec;
+const { Arena, UVec, DevicePtr, DeviceSpan, UVecError } = uvec;
 
 const ODD = [
   ...[undefined, null, true, -1, 0, 1, 1.5, Number.NaN, Number.POSITIVE_INFINITY, 2 ** 53, 1n, Symbol('odd')],
@@ -23,6 +23,7 @@ function methodsOf(target: object): string[] {
 }
 
 const pointer = DevicePtr.null('int32');
+const arena = new Arena({ bytes: 256 });
 const subjects: [string, object, (v: unknown) => unknown][] = [
   ['uvec', { ...uvec }, () => uvec],
   ['emulator', { ...emulator }, () => emulator],
@@ -32,8 +33,13 @@ const subjects: [string, object, (v: unknown) => unknown][] = [
   ['pointer', DevicePtr.prototype, () => pointer],
   ['DeviceSpan', DeviceSpan, () => DeviceSpan],
   ['span', DeviceSpan.prototype, () => DeviceSpan.from(pointer, 4)],
+  ['Arena', Arena, () => Arena],
+  ['arena', Arena.prototype, () => arena],
   ['kernel', Object.getPrototypeOf(add), () => add],
 ];
+
+// Some of the odd arguments make a valid limit.
+afterEach(() => uvec.setMemoryLimit('emu:0', Number.POSITIVE_INFINITY));
 
 test.each(subjects.flatMap(([name, owner, make]) => methodsOf(owner).map((method) => [name, method, make] as const)))(
   '%s.%s',
@@ -55,6 +61,27 @@ test.each(subjects.flatMap(([name, owner, make]) => methodsOf(owner).map((method
     expect([...uncoded]).toEqual([]);
   },
 );
+
+test.each(['device', 'bytes', 'blockBytes'])('new Arena with an odd %s', (field) => {
+  for (const value of ODD) {
+    for (const options of [value, { bytes: 256, [field]: value }]) {
+      try {
+        new Arena(options as never).dispose();
+      } catch (error) {
+        expect(error).toEqual(refusal('ARGUMENT', 'RANGE', 'DEVICE'));
+      }
+    }
+  }
+});
+
+test('only an arena is taken for one', () => {
+  for (const value of [...ODD.slice(1), counting(1).share().uvec]) {
+    expect(() => UVec.zeros('int32', 1, { arena: value as never })).toThrow(refusal('ARGUMENT'));
+    expect(() => Arena.attach({ uvecArena: value as never })).toThrow(refusal('ARGUMENT'));
+  }
+  const forged = { ...counting(1).share(), uvec: new Arena({ bytes: 256 }).share().uvecArena };
+  expect(() => UVec.attach(forged)).toThrow(refusal('ARGUMENT'));
+});
 
 test.each(['uvec', 'dtype', 'begin', 'end', 'writable', 'offer'])(
   'a handle with a damaged %s never gets out of its vector',
