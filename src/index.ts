@@ -12,7 +12,6 @@ export { type ErrorCode, UVecError } from './errors/error.js';
 export type { CpuContext } from './kernel/cpu.js';
 export { type Kernel, type KernelDefinition, kernel, type LaunchOptions } from './kernel/kernel.js';
 export type { CpuArgs, KernelArgs, Params } from './kernel/params.js';
-export { Arena, type ArenaHandle, type ArenaOptions, type ArenaStats } from './memory/arena.js';
 export { setMemoryLimit, trim } from './memory/limits.js';
 export { type MemoryStats, memoryStats } from './memory/stats.js';
 export { array, pointer, span, struct } from './types/define.js';
@@ -31,6 +30,7 @@ export type {
 export { DevicePtr, DeviceSpan } from './types/pointers.js';
 export type { ReadonlyRecordArray, RecordArray } from './types/record-array.js';
 export { access, accessAsync, accessOn, accessOnAsync, type DeviceContext } from './vector/access.js';
+export { Arena, type ArenaHandle, type ArenaOptions, type ArenaStats } from './vector/arena.js';
 export type { CreateOptions } from './vector/create.js';
 export type { ResizeOptions } from './vector/growth.js';
 export type { Handle, ReadonlyHandle } from './vector/handles.js';

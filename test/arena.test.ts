@@ -1,7 +1,7 @@
 // These tests count bytes, so every vector and arena in this file is disposed.
 import fc from 'fast-check';
 import { Arena, type Device, memoryStats, setMemoryLimit, synchronize, trim, UVec } from 'uvec';
-import { failNext } from 'uvec/emulator';
+import { configure, failNext } from 'uvec/emulator';
 import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { accelerators, allDevices } from './support/devices.js';
 import { forms, refusal, thrownBy } from './support/expect.js';
@@ -203,3 +203,19 @@ test('vectors in an arena never call on the driver for memory', () => {
 test('a block is a multiple of 64 bytes', () => {
   for (const blockBytes of [0, 32, 100]) expect(() => new Arena({ bytes: 1024, blockBytes })).toThrow(refusal('RANGE'));
 });
+
+test.each(['emu:0', 'cpu'] as const)(
+  'blocks on %s that queued work still uses are not written before it ends',
+  (device) => {
+    const arena = new Arena({ device, bytes: 256 });
+    const [old, seen] = [UVec.full('int32', 64, 1, { arena }), UVec.zeros('int32', 64, { device: 'emu:1' })];
+    configure('emu:1', { copyDelayMs: 60 });
+    seen.copyFrom(old, { device: 'emu:1' });
+    old.dispose();
+    const next = UVec.uninitialized('int32', 64, { arena });
+    if (device === 'cpu') next.overwrite((xs) => xs.fill(2));
+    else next.fill(2);
+    expect([seen.get(63), next.get(63)]).toEqual([1, 2]);
+    for (const each of [next, seen, arena]) each.dispose();
+  },
+);

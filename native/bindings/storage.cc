@@ -30,7 +30,7 @@ Napi::Value create(Session& session, DeviceNumber device, size_t length, size_t 
   if (device != kHost && !session.use(device)) return session.env.Undefined();
   std::shared_ptr<Allocation> first;
   if (capacity > 0) {
-    first = arena && arena->device == device ? arena->allocate(session, capacity)
+    first = arena && arena->device == device ? arena->allocate(capacity)
                                              : Allocation::create(session, device, capacity, counted);
     if (!first) return session.env.Undefined();
   }
@@ -44,7 +44,7 @@ Napi::Value create(Session& session, DeviceNumber device, size_t length, size_t 
 
 // Memory that another library allocated, and is told about when we are done with it.
 struct ForeignMemory : Memory {
-  void abandon() override {
+  void abandon(Events&) override {
     if (abandoned) ++*abandoned;
   }
   ~ForeignMemory() override {

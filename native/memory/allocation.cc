@@ -22,7 +22,7 @@ Allocation::Allocation(int onDevice, MemoryPtr memory, size_t reserved)
 
 Allocation::~Allocation() {
   if (memory_) {
-    memory_->abandon();
+    memory_->abandon(work_);
     retire(device, std::move(memory_), countedBytes, std::move(work_));
   }
   Usage::of(device).release(countedBytes);

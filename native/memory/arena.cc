@@ -1,7 +1,8 @@
 #include "memory/arena.h"
 
+#include <utility>
+
 #include "common/error.h"
-#include "memory/retirement.h"
 
 namespace uvec {
 
@@ -13,8 +14,11 @@ struct Arena::Piece : Memory {
     gpu = whole.gpu;
     block = whole.block;
   }
-  void abandon() override { arena->used_ -= size; }
-  ~Piece() override { arena->giveBack(offset, size); }
+  void abandon(Events& work) override {
+    for (const EventPtr& event : inherited) addEvent(work, event);
+    for (const EventPtr& event : work) backing->outlast(event);
+    arena->giveBack(offset, size, std::exchange(work, {}));
+  }
 
   std::shared_ptr<Arena> arena;
   std::shared_ptr<Allocation> backing;
@@ -31,20 +35,16 @@ Arena::Arena(std::shared_ptr<Allocation> backing, size_t bytesPerBlock)
       }()),
       backing_(std::move(backing)) {}
 
-std::shared_ptr<Allocation> Arena::allocate(Caller& caller, size_t wanted) {
+std::shared_ptr<Allocation> Arena::allocate(size_t wanted) {
   const size_t size = roundUp(wanted, blockBytes);
   Lock lock(mutex_);
   if (!backing_) fail("DISPOSED", "the arena has been disposed.");
   if (Gpu* gpu = backing_->memory().gpu) gpu->check(cu::kSuccess, "an allocation");
   if (const auto offset = take(size)) {
     taken_ += size;
-    used_ += size;
-    return std::make_shared<Allocation>(device, std::make_unique<Piece>(shared_from_this(), *offset, size), 0);
-  }
-  if (taken_ > used_) {
-    lock.unlock();
-    awaitRetired(caller, device);
-    return nullptr;
+    auto piece = std::make_unique<Piece>(shared_from_this(), *offset, size);
+    piece->inherited = inherit({*offset, *offset + size});
+    return std::make_shared<Allocation>(device, std::move(piece), 0);
   }
   Error error("OUT_OF_MEMORY",
               concat("cannot allocate ", formatBytes(size), " in an arena of ", formatBytes(bytes), " on ",
@@ -71,8 +71,21 @@ std::optional<size_t> Arena::take(size_t size) {
   return offset;
 }
 
-void Arena::giveBack(size_t offset, size_t size) {
+Events Arena::inherit(Range range) {
+  while (!recentlyUsed_.empty() && allEnded(recentlyUsed_.front().second)) recentlyUsed_.pop_front();
+  Events work;
+  std::erase_if(recentlyUsed_, [&](const auto& entry) {
+    const auto& [used, events] = entry;
+    if (!used.overlaps(range)) return false;
+    for (const EventPtr& event : events) addEvent(work, event);
+    return range.begin <= used.begin && used.end <= range.end;
+  });
+  return work;
+}
+
+void Arena::giveBack(size_t offset, size_t size, Events work) {
   Lock lock(mutex_);
+  if (!allEnded(work)) recentlyUsed_.emplace_back(Range{offset, offset + size}, std::move(work));
   taken_ -= size;
   if (const auto after = gapSizes_.find(offset + size); after != gapSizes_.end()) {
     size += after->second;
@@ -125,7 +138,7 @@ bool Arena::usable() {
 
 Arena::Stats Arena::stats() {
   Lock lock(mutex_);
-  return {used_, largestGap(), peak_};
+  return {taken_, largestGap(), peak_};
 }
 
 }  // namespace uvec

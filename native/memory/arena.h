@@ -1,7 +1,9 @@
 // One allocation, handed out in whole blocks. A request takes the smallest gap that fits, and extends the used part
-// only if none does, so where it lands does not depend on the arena's size. Both take O(log n).
+// only if none does, so where it lands does not depend on the arena's size. Both take O(log n). Nor does it depend
+// on timing: blocks come back at once, and their next holder inherits the work that is still queued on them.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <set>
 
@@ -17,8 +19,8 @@ class Arena : Immovable, public std::enable_shared_from_this<Arena> {
 
   Arena(std::shared_ptr<Allocation> backing, size_t bytesPerBlock);
 
-  // Null while the caller is blocked. Throws OUT_OF_MEMORY or DISPOSED.
-  std::shared_ptr<Allocation> allocate(Caller& caller, size_t wanted);
+  // Throws OUT_OF_MEMORY or DISPOSED.
+  std::shared_ptr<Allocation> allocate(size_t wanted);
   // The memory goes back when the last piece does.
   void dispose();
   bool disposed();
@@ -37,7 +39,8 @@ class Arena : Immovable, public std::enable_shared_from_this<Arena> {
   struct Piece;
 
   std::optional<size_t> take(size_t size);
-  void giveBack(size_t offset, size_t size);
+  void giveBack(size_t offset, size_t size, Events work);
+  Events inherit(Range range);
   void removeGap(std::map<size_t, size_t>::iterator gap);
   size_t largestGap() const;
 
@@ -48,7 +51,7 @@ class Arena : Immovable, public std::enable_shared_from_this<Arena> {
   size_t top_ = 0;                                  // everything from here on is free
   size_t peak_ = 0;
   size_t taken_ = 0;
-  std::atomic<size_t> used_ = 0;  // as taken_, less the pieces that only queued work still holds
+  std::deque<std::pair<Range, Events>> recentlyUsed_;  // the oldest first
 };
 
 using ArenaPtr = std::shared_ptr<Arena>;

@@ -8,14 +8,15 @@ namespace uvec {
 
 struct Memory : Immovable {
   virtual ~Memory() = default;
-  // Its last holder has let go, though queued work may keep it a while yet.
-  virtual void abandon() {}
+  // Its last holder has let go. It is destroyed when what this leaves of `work` has ended.
+  virtual void abandon(Events& /* work */) {}
 
   uint64_t address = 0;
   Gpu* gpu = nullptr;                // null on the host
   std::shared_ptr<HostBlock> block;  // on the host, the block that it lies in
   bool zeroed = false;               // fresh from the system
   bool streamOrdered = false;        // usable only after what the GPU's memory stream holds now
+  Events inherited;                  // the work of earlier holders, which must end before it is written
 };
 
 using MemoryPtr = std::unique_ptr<Memory>;

@@ -104,7 +104,7 @@ const Mirror* Vector::mirror(int device) const {
 const Mirror* Vector::ensureMirror(Caller& caller, int device) {
   if (const Mirror* existing = mirror(device)) return existing;
   const bool inArena = arena && arena->device == device && arena->usable();
-  auto allocation = inArena ? arena->allocate(caller, capacity_) : Allocation::create(caller, device, capacity_);
+  auto allocation = inArena ? arena->allocate(capacity_) : Allocation::create(caller, device, capacity_);
   if (!allocation) return nullptr;
   addMirror({std::move(allocation)});
   return &mirrors_.back();
@@ -113,6 +113,12 @@ const Mirror* Vector::ensureMirror(Caller& caller, int device) {
 void Vector::addMirror(Mirror added) {
   added.place = Usage::of(added.device()).addMirror(id);
   *charge_ += capacity_;
+  // As reads: every write waits for them, and until the first write there is nothing to read.
+  for (const EventPtr& event : std::exchange(added.allocation->memory().inherited, {})) {
+    extents.forEach({0, capacity_}, [&](Range, Extent& extent) {
+      extent.uses.push_back({event, added.device(), false});
+    });
+  }
   mirrors_.push_back(std::move(added));
 }
 

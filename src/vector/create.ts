@@ -9,10 +9,10 @@ import { native, results } from '../device/native.js';
 import { type AsyncWaitOptions, type Steps, Wait } from '../device/steps.js';
 import { checkInteger, checkOptions, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
-import { Arena } from '../memory/arena.js';
 import type { DType } from '../types/dtypes.js';
 import { asUserArray, checkArrayType, elementLayout, encodeAll, type UserArray } from '../types/elements.js';
 import { encode, type Layout } from '../types/layout.js';
+import { Arena } from './arena.js';
 import { fillFromArray } from './arrays.js';
 import { Region } from './region.js';
 

@@ -1,6 +1,6 @@
 // One allocation up front, handed out to vectors in whole blocks, by any thread.
 import { isSharedArrayBuffer } from 'node:util/types';
-import { persist } from '../device/blockers.js';
+import { performPrivately } from '../coherence/acquire.js';
 import { type Device, deviceName, deviceNumber, FIRST_CUDA, HOST } from '../device/devices.js';
 import { BUSY, DONE, native, results } from '../device/native.js';
 import { run, type Steps, Wait } from '../device/steps.js';
@@ -42,14 +42,14 @@ function* createArena(options: ArenaOptions): Steps<Uint8Array> {
   }
   const total = Math.ceil(checkInteger(bytes, 'bytes', 1, MAX_BYTES) / blockBytes) * blockBytes;
   let created: SharedArrayBuffer | undefined;
-  yield* persist(Wait.BLOCKING, () => {
+  yield* performPrivately(Wait.BLOCKING, () => {
     created = native.createArena(device, total, blockBytes);
     return created ? DONE : BUSY;
   });
   const anchor = new Uint8Array(created as SharedArrayBuffer);
   if (device === HOST) {
     const through = native.gpus().length > 0 ? FIRST_CUDA : FIRST_EMULATED;
-    yield* persist(Wait.BLOCKING, () => native.pinArena(anchor, through));
+    yield* performPrivately(Wait.BLOCKING, () => native.pinArena(anchor, through));
   }
   return anchor;
 }
