@@ -14,6 +14,12 @@ describe.each(forms)('%s', (_, call) => {
     await expect(call(v, 'read', () => {}, { timeoutMs: 30 })).rejects.toEqual(refusal('TIMEOUT'));
   });
 
+  test('a copy with a timeout gathers from several devices', async () => {
+    const v = UVec.full('int32', 3, 1);
+    v.view(1, 2).fill(2, { device: 'emu:0' });
+    expect([...(await call(v, 'toTypedArray', { timeoutMs: 10_000 }))]).toEqual([1, 2, 1]);
+  });
+
   test('many short waits add up', async () => {
     const v = UVec.zeros('int32', 60, { device: 'emu:0' });
     configure('emu:0', { kernelDelayMs: 15 });

@@ -39,11 +39,13 @@ Status copyRange(Session& session, VectorPtr target, size_t targetBegin, DeviceN
               {source, {sourceBegin, sourceBegin + bytes}, sourceDevice, Mode::Read}, background);
 }
 
-// As `copyRange` on one device, but the target's other mirrors, which hold the same already, stay valid.
-Status copyAlso(Session& session, VectorPtr target, size_t targetBegin, VectorPtr source, size_t sourceBegin,
-                DeviceNumber device, size_t bytes, bool background) {
-  return copy(session, {target, {targetBegin, targetBegin + bytes}, device, Mode::Refresh},
-              {source, {sourceBegin, sourceBegin + bytes}, device, Mode::Read}, background);
+// A later part of a copy that `copyRange` began. It is not held up by the stream's backlog, or a copy in many parts
+// that has to start over after each wait would never end. With `adds`, the target's other mirrors stay valid.
+Status copyMore(Session& session, VectorPtr target, size_t targetBegin, DeviceNumber targetDevice, VectorPtr source,
+                size_t sourceBegin, DeviceNumber sourceDevice, size_t bytes, bool background, bool adds) {
+  return copy(session,
+              {target, {targetBegin, targetBegin + bytes}, targetDevice, adds ? Mode::Refresh : Mode::Overwrite},
+              {source, {sourceBegin, sourceBegin + bytes}, sourceDevice, Mode::Read}, background, Backlog::Ignore);
 }
 
 Status digestRanges(Session& session, DeviceNumber device, Numbers operands, size_t count, bool background) {
@@ -95,7 +97,7 @@ void exportOperations(Exports& exports) {
   exports.operation<refreshRanges>("refresh");
   exports.operation<fillRange>("fill");
   exports.operation<copyRange>("copy");
-  exports.operation<copyAlso>("copyAlso");
+  exports.operation<copyMore>("copyMore");
   exports.operation<digestRanges>("digest");
   exports.operation<copyFromArray>("copyIn");
   exports.operation<copyToArray>("copyOut");

@@ -95,10 +95,10 @@ class Crossing {
   Gpu* gpu_ = nullptr;
 };
 
-Status copyWithinGpu(Caller& caller, Work& work) {
+Status copyWithinGpu(Caller& caller, Work& work, Backlog backlog) {
   const Operand &target = work.operands[0], &source = work.operands[1];
   Status status;
-  Stream* stream = work.prepareOnStream(target.device, status);
+  Stream* stream = work.prepareOnStream(target.device, status, backlog);
   if (!stream) return status;
   const size_t bytes = target.range.size();
   const auto queue = [&](uint64_t to, uint64_t from) {
@@ -130,13 +130,13 @@ Status refresh(Caller& caller, const VectorPtr& vector, int target, int source, 
   return Crossing(caller, work).run();
 }
 
-Status copy(Caller& caller, Operand target, Operand source, bool background) {
+Status copy(Caller& caller, Operand target, Operand source, bool background, Backlog backlog) {
   const size_t bytes = target.range.size();
   if (bytes != source.range.size()) fail("LENGTH", "cannot copy ", source.range.size(), " bytes into ", bytes, ".");
   if (bytes == 0) return Status::Done;
   Work work(caller, {target, source});
   if (target.device != source.device) return Crossing(caller, work).run();
-  if (target.device != kHost) return copyWithinGpu(caller, work);
+  if (target.device != kHost) return copyWithinGpu(caller, work, backlog);
 
   if (const Status status = work.prepare(nullptr); status != Status::Done) return status;
   const uint64_t to = work.operands[0].address(), from = work.operands[1].address();

@@ -20,7 +20,7 @@ Status fill(Caller& caller, Operand target, std::span<const std::byte> element, 
 // Queues the copies that make these ranges valid on `target`.
 Status refresh(Caller& caller, const VectorPtr& vector, int target, int source, std::span<const Range> ranges);
 // Copies between two vectors, or two ranges of one, on any devices.
-Status copy(Caller& caller, Operand target, Operand source, bool background);
+Status copy(Caller& caller, Operand target, Operand source, bool background, Backlog backlog = Backlog::Await);
 
 // The operands are the result, as DigestParams has it, and what is hashed or the two that are compared.
 Status digest(Caller& caller, int device, std::vector<Operand> operands, bool background);

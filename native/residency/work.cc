@@ -84,12 +84,12 @@ Status Work::prepare(Gpu* gpu, const Stream* ownStream) {
   return Status::Done;
 }
 
-Stream* Work::prepareOnStream(int device, Status& status) {
+Stream* Work::prepareOnStream(int device, Status& status, Backlog backlog) {
   status = Status::Busy;
   Gpu* gpu = caller_.use(device);
   if (!gpu) return nullptr;
   Stream& stream = caller_.stream(*gpu);
-  caller_.blockOn(stream.backlog());
+  if (backlog == Backlog::Await) caller_.blockOn(stream.backlog());
   status = prepare(gpu, &stream);
   if (status != Status::Done) return nullptr;
   order(stream);

@@ -15,6 +15,9 @@ enum class Mode {
   Refresh,  // brings a stale mirror up to date, and leaves the others valid
 };
 
+// What to do when a stream has so much queued that the driver might block the thread.
+enum class Backlog { Await, Ignore };
+
 struct Operand {
   VectorPtr vector;
   Range range;
@@ -34,7 +37,7 @@ class Work : Immovable {
   // operands are ready for this thread to touch. Throws POISONED or DEVICE_LOST.
   Status prepare(Gpu* gpu, const Stream* ownStream = nullptr);
   // `prepare` for the caller's compute stream. Gives it, ordered after the conflicting work, if `status` is Done.
-  Stream* prepareOnStream(int device, Status& status);
+  Stream* prepareOnStream(int device, Status& status, Backlog backlog = Backlog::Await);
 
   // After `prepare`: a stream for copies, ordered after the conflicting work. Keep `lock` until they are queued.
   Stream& copyStream(Gpu& gpu, Direction direction, Lock& lock);

@@ -18,14 +18,23 @@ export class Duplicate {
     this.#background = background;
   }
 
-  /** Under a lease that was granted in `epoch`. If it has been given up in between, everything is copied anew. */
-  step(source: ByteRange, epoch: number, spec: StorageSpec, route: Route): Status {
+  /** Under a lease that was granted in `epoch`. If it has been given up in between, everything is copied anew.
+   * So whatever else must be done to the new storage, and may have to wait for the copies, goes `first`. */
+  step(
+    source: ByteRange,
+    epoch: number,
+    spec: StorageSpec,
+    route: Route,
+    first?: (storage: Storage) => Status,
+  ): Status {
     if (this.#spec?.byteLength !== spec.byteLength || this.#spec.capacity !== spec.capacity) this.dispose();
     this.storage ??= tryAllocate(spec);
     if (!this.storage) return BUSY;
     this.#spec = spec;
 
-    const copies = this.#pending?.epoch === epoch ? this.#pending.copies : this.#plan(this.storage, source, route);
+    const { storage } = this;
+    const planned = (): (() => Status)[] => [...this.#plan(storage, source, route), () => first?.(storage) ?? DONE];
+    const copies = this.#pending?.epoch === epoch ? this.#pending.copies : planned();
     this.#pending = undefined; // after an error, the plan may name a GPU that is lost
     let status: Status = DONE;
     while (copies.length > 0 && status === DONE) {
@@ -50,15 +59,11 @@ export class Duplicate {
   #plan({ id }: Storage, source: ByteRange, route: Route): (() => Status)[] {
     const origin = source.storage.id;
     const copiesOf = (extent: Extent): (() => Status)[] => {
-      const { begin } = extent;
-      const [at, bytes] = [begin - source.begin, extent.end - begin];
-      return route(extent).map(
-        ([to, from], index) =>
-          () =>
-            index === 0
-              ? native.copy(id, at, to, origin, begin, from, bytes, this.#background)
-              : native.copyAlso(id, at, origin, begin, to, bytes, this.#background),
-      );
+      const at = extent.begin - source.begin;
+      return route(extent).map(([to, from], index) => () => {
+        const args = [id, at, to, origin, extent.begin, from, extent.end - extent.begin, this.#background] as const;
+        return at === 0 && index === 0 ? native.copy(...args) : native.copyMore(...args, index > 0);
+      });
     };
     return extentsOf(source).flatMap(copiesOf).reverse();
   }

@@ -28,7 +28,7 @@ const BEING_MADE = 1;
 // A victim is not kept alive: if it ends meanwhile, so much the better.
 const NO_ANCHOR = new SharedArrayBuffer(0);
 
-function spillVector(id: number, device: number, blocking: boolean): Outcome | NoVictim {
+function spillVector(id: number, device: number, blocking: boolean): Outcome | NoVictim | 'host is full' {
   if (id === FREES_NOTHING) return 'none';
   if (id === BEING_MADE) return 'busy';
   const storage = new Storage(id, NO_ANCHOR);
@@ -38,6 +38,7 @@ function spillVector(id: number, device: number, blocking: boolean): Outcome | N
     return evictMirror(storage, device, blocking) ?? 'none';
   } catch (error) {
     if (isError(error, 'DISPOSED')) return 'busy';
+    if (isError(error, 'OUT_OF_MEMORY')) return 'host is full'; // for its download; another victim may need none
     throw error;
   } finally {
     request.release();
@@ -49,15 +50,17 @@ function spillVector(id: number, device: number, blocking: boolean): Outcome | N
  * afterwards: a victim whose download is under way is simply the first candidate again the next time.
  */
 export function spill(device: number, blocking: boolean): Outcome | NoVictim {
-  let reason: NoVictim = 'none';
+  const reasons = new Set<string>();
   for (let tried = 0, room = 16; ; tried = room, room *= 8) {
     const ids = new Float64Array(room);
     const count = native.spillCandidates(device, ids);
     for (const id of ids.subarray(tried, count)) {
       const outcome = spillVector(id, device, blocking);
       if (typeof outcome !== 'string') return outcome;
-      if (outcome === 'busy') reason = outcome;
+      reasons.add(outcome);
     }
-    if (count < room) return reason;
+    if (count < room) break;
   }
+  const outcome = reasons.has('host is full') ? spill(HOST, blocking) : 'none';
+  return outcome === 'none' && reasons.has('busy') ? 'busy' : outcome;
 }

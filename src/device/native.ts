@@ -104,15 +104,7 @@ interface Native {
     bytes: number,
     background: boolean,
   ): Status;
-  copyAlso(
-    target: number,
-    targetBegin: number,
-    source: number,
-    sourceBegin: number,
-    device: number,
-    bytes: number,
-    background: boolean,
-  ): Status;
+  copyMore(...args: [...Parameters<Native['copy']>, adds: boolean]): Status;
   digest(device: number, operands: Float64Array, count: number, background: boolean): Status;
   copyIn(id: number, begin: number, device: number, array: Bytes, offset: number, bytes: number): Status;
   copyOut(id: number, begin: number, device: number, array: Bytes, offset: number, bytes: number): Status;

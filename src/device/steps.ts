@@ -76,7 +76,9 @@ export class Wait {
 }
 
 export function run<T>(steps: Steps<T>): T {
-  return steps.next().value as T;
+  const step = steps.next();
+  if (!step.done) steps.throw(new Error('a blocking operation of uvec waited for the event loop. Please report this.'));
+  return step.value as T;
 }
 
 /** Runs up to the first wait before it returns. */
@@ -149,8 +151,9 @@ export function* pause(wait: Wait, limitMs: number, subscribe: (wake: Waker) => 
   return woken;
 }
 
-/** Lets the event loop turn once. */
+/** In the async form, lets the event loop turn once. */
 export function* breathe(wait: Wait): Steps<void> {
+  if (wait.blocking) return;
   yield* pause(wait, Infinity, (wake) => {
     const immediate = setImmediate(wake);
     return () => clearImmediate(immediate);

@@ -49,7 +49,11 @@ function* createArena(options: ArenaOptions): Steps<Uint8Array> {
   const anchor = new Uint8Array(created as SharedArrayBuffer);
   if (device === HOST) {
     const through = native.gpus().length > 0 ? FIRST_CUDA : FIRST_EMULATED;
-    yield* performPrivately(Wait.BLOCKING, () => native.pinArena(anchor, through));
+    try {
+      yield* performPrivately(Wait.BLOCKING, () => native.pinArena(anchor, through));
+    } catch {
+      // That GPU is lost or does not start. The arena works all the same, and the first GPU to need it pins it.
+    }
   }
   return anchor;
 }

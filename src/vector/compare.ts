@@ -8,6 +8,7 @@ import type { Storage } from '../coherence/storage.js';
 import { HOST } from '../device/devices.js';
 import { BUSY, DONE, native } from '../device/native.js';
 import type { Steps, Wait } from '../device/steps.js';
+import { isError } from '../errors/error.js';
 import type { Layout } from '../types/layout.js';
 import { copyToArray } from './arrays.js';
 import { type Region, regionOf } from './region.js';
@@ -24,7 +25,7 @@ function initialResult({ mask }: Layout): Uint8Array {
 }
 
 /** The kernel's sum; or undefined, with nothing copied, if the lengths differ. */
-function* digest(claims: readonly Claim[], layout: Layout, wait: Wait): Steps<bigint | undefined> {
+function* digest(claims: readonly Claim[], layout: Layout, wait: Wait, on?: number): Steps<bigint | undefined> {
   const initial = initialResult(layout);
   const bytes = initial.length;
   let result: Storage | undefined;
@@ -34,7 +35,7 @@ function* digest(claims: readonly Claim[], layout: Layout, wait: Wait): Steps<bi
     yield* perform(claims, undefined, wait, () => {
       comparable = claims.every((claim) => claim.bytes === claims[0].bytes);
       if (!comparable) return DONE;
-      const device = meetingPlace(claims);
+      const device = on ?? meetingPlace(claims);
       result ??= tryAllocate({ device, byteLength: bytes, capacity: bytes, uncounted: true });
       if (!result) return BUSY;
       const operands = [new Claim(result, 0, bytes, WRITE), ...claims];
@@ -49,6 +50,9 @@ function* digest(claims: readonly Claim[], layout: Layout, wait: Wait): Steps<bi
     const sum = Buffer.alloc(8);
     yield* copyToArray(new Claim(result, 0, 8, READ), wait, () => sum);
     return sum.readBigUint64LE();
+  } catch (error) {
+    if (on === HOST || !isError(error, 'OUT_OF_MEMORY')) throw error;
+    return yield* digest(claims, layout, wait, HOST);
   } finally {
     result?.dispose();
   }

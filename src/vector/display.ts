@@ -30,7 +30,8 @@ export function* iterate(region: Region): Generator<unknown, void, undefined> {
     if (count <= 0) return;
     let fetched: ReturnType<typeof fetch>;
     try {
-      fetched = fetch(region, index, count, Wait.BLOCKING);
+      // Only the next element is worth waiting for.
+      fetched = fetch(region, index, count, count === 1 ? Wait.BLOCKING : Wait.from({ timeoutMs: 0 }, true));
     } catch (error) {
       // The cause may lie ahead of the next element. Or the vector has just been shortened, which ends the loop.
       if (count === 1 && !isError(error, 'RANGE')) throw error;

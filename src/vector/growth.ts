@@ -1,8 +1,9 @@
 // Changing a vector's length, capacity and storage while other threads hold handles, views and leases.
 import { type Outcome, perform } from '../coherence/acquire.js';
 import { Claim, claimEverything, claimTail, OVERWRITE, READ, toOperands } from '../coherence/claim.js';
-import { Duplicate } from '../coherence/duplicate.js';
+import { Duplicate, type Route } from '../coherence/duplicate.js';
 import { type ByteRange, busiestGpu, sourceOf } from '../coherence/extents.js';
+import { refresh } from '../coherence/refresh.js';
 import type { Storage } from '../coherence/storage.js';
 import { HOST } from '../device/devices.js';
 import { DONE, native, results, type Status } from '../device/native.js';
@@ -79,7 +80,7 @@ class Reshaping {
   }
 
   /** Under a lease on `claim`. */
-  step(shape: Shape): Status {
+  step(shape: Shape): Outcome {
     const { storage, epoch } = this.claim;
     const device = this.#device ?? homeOf(contentsOf(storage));
     if (shape.capacity === capacityOf(storage)) {
@@ -89,14 +90,20 @@ class Reshaping {
     }
     const arena = native.arenaOf(storage.id);
     const spec = { ...shape, device, arena: arena && new Uint8Array(arena) };
-    // Nothing crosses the bus, unless the caller has named a device.
-    let status = this.#next.step({ storage, begin: 0, end: shape.kept }, epoch, spec, (extent) => {
-      const from = extent.valid & (1 << device) ? device : sourceOf(extent);
-      return [[this.#device ?? from, from]];
-    });
-    if (status === DONE) status = initialize(this.#next.storage as Storage, shape, device, this.#blocking);
-    if (status !== DONE) return status;
-    native.swap(storage.id, (this.#next.storage as Storage).id);
+    // Each extent moves within a device that holds it. The old storage goes as soon as the copies are queued, and
+    // one that crossed the bus could still fail then. A device that the caller has named gets a second copy.
+    const kept = { begin: 0, end: shape.kept };
+    const route: Route = (extent) => {
+      const holder = extent.valid & (1 << device) ? device : sourceOf(extent);
+      return [[holder, holder]];
+    };
+    const addTail = (next: Storage): Status => initialize(next, shape, device, this.#blocking);
+    let outcome: Outcome = this.#next.step({ storage, ...kept }, epoch, spec, route, addTail);
+    const next = this.#next.storage as Storage;
+    if (outcome === DONE && this.#device !== undefined)
+      outcome = refresh({ storage: next, ...kept }, device, this.#blocking);
+    if (outcome !== DONE) return outcome;
+    native.swap(storage.id, next.id);
     this.dispose();
     return DONE;
   }

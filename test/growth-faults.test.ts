@@ -1,0 +1,56 @@
+// Growing, copying and comparing when the work comes in many parts, a device fails, or room is short.
+import { Arena, setMemoryLimit, UVec } from 'uvec';
+import { configure, lose } from 'uvec/emulator';
+import { expect, onTestFinished, test } from 'vitest';
+import { holdInWorker } from './support/threads.js';
+import { contents, counting, owned, range } from './support/vectors.js';
+
+function limit(device: 'cpu' | 'emu:3', bytes: number) {
+  setMemoryLimit(device, bytes, { spill: true });
+  onTestFinished(() => setMemoryLimit(device, Infinity));
+}
+
+test('an async resize ends although it has more extents than a stream may have queued', async () => {
+  const v = counting(1400, 'emu:0');
+  for (let i = 0; i < v.length; i += 2) v.view(i, i + 1).overwrite((xs) => xs.fill(i));
+  configure('emu:0', { copyDelayMs: 0.3 });
+  await v.resizeAsync(1401, { timeoutMs: 10_000 });
+  expect(v.read((xs) => [...xs])).toEqual([...range(0, 1400), 0]);
+});
+
+test('growth towards a GPU that is lost on the way keeps the data', () => {
+  const v = counting(4);
+  configure('emu:2', { copyDelayMs: 60 });
+  v.reserve(100, { device: 'emu:2' });
+  lose('emu:2');
+  expect(contents(v)).toEqual(range(0, 4));
+});
+
+test('iteration does not wait for a lease on elements that it has not reached', async () => {
+  const v = counting(8);
+  const holder = await holdInWorker(v.view(6), 'write');
+  const [a, b, c, d, e] = v;
+  expect([a, b, c, d, e]).toEqual(range(0, 5));
+  await holder.release();
+});
+
+test('a host arena can be made after a GPU is lost', () => {
+  counting(1, 'emu:0');
+  lose('emu:0');
+  expect(UVec.scalar('int32', 7, { arena: new Arena({ bytes: 4096 }) }).get(0)).toBe(7);
+});
+
+test('spilling passes over a mirror that the host has no room for', async () => {
+  const [onlyThere, everywhere] = [owned(counting(256, 'emu:3')), owned(counting(256))];
+  await everywhere.prefetch('emu:3');
+  limit('emu:3', 2048);
+  limit('cpu', 0);
+  owned(UVec.zeros('int32', 256, { device: 'emu:3' }));
+  expect([onlyThere.validOn(), everywhere.validOn()]).toEqual([['emu:3'], ['cpu']]);
+});
+
+test('equals meets on the host when the GPU has no room', () => {
+  const there = owned(counting(256, 'emu:3'));
+  limit('emu:3', 1024);
+  expect(there.equals(counting(256))).toBe(true);
+});
