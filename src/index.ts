@@ -1,4 +1,5 @@
 export type { ModeName as Mode } from './coherence/claim.js';
+export { type BatchedCopy, type BatchedCopyDefinition, type BatchOptions, batchedCopy } from './copy/batched.js';
 export {
   type Device,
   type DeviceInfo,

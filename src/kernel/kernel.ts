@@ -1,6 +1,6 @@
 // Users' kernels. A launch takes its leases, queues the work and returns; events make later accesses wait for it.
 import { perform } from '../coherence/acquire.js';
-import { toOperands } from '../coherence/claim.js';
+import { type Claim, toOperands } from '../coherence/claim.js';
 import { busiestGpu } from '../coherence/extents.js';
 import { whenFresh } from '../coherence/refresh.js';
 import { persist } from '../device/blockers.js';
@@ -47,6 +47,16 @@ function checkCode(code: unknown, name: string): void {
   fail('ARGUMENT', `${name} must be text, not ${show(code)}.`);
 }
 
+/** A launch as steps, for the library's own operations. */
+export const LAUNCH: unique symbol = Symbol('launch');
+
+/** The device that is named, else the one that the data is on, else the default. */
+export function* launchDevice(claims: readonly Claim[], named: Device | undefined, wait: Wait): Steps<number> {
+  return (
+    optionalDevice(named) ?? busiestGpu(claims.map((claim) => claim.resolve())) ?? (yield* defaultDeviceNumber(wait))
+  );
+}
+
 export class Kernel<P extends Params = Params> {
   readonly name: string;
   readonly #signature: Signature;
@@ -76,12 +86,12 @@ export class Kernel<P extends Params = Params> {
   }
 
   launch(args: KernelArgs<P>, options: LaunchOptions & WaitOptions): void {
-    run(this.#launch(args, options, true));
+    run(this[LAUNCH](args, options, true));
   }
 
   /** Resolves when the work is queued. */
   launchAsync(args: KernelArgs<P>, options: LaunchOptions & AsyncWaitOptions): Promise<void> {
-    return runAsync(() => this.#launch(args, options, false));
+    return runAsync(() => this[LAUNCH](args, options, false));
   }
 
   *#prepare(chosen: number | undefined, wait: Wait): Steps<void> {
@@ -109,16 +119,14 @@ export class Kernel<P extends Params = Params> {
     return this.#loaded[device];
   }
 
-  *#launch(args: unknown, options: LaunchOptions & AsyncWaitOptions, blocking: boolean): Steps<void> {
+  /** @internal */
+  *[LAUNCH](args: unknown, options: LaunchOptions & AsyncWaitOptions, blocking: boolean): Steps<void> {
     const signature = this.#signature;
     const bound = signature.bind(args);
     const { claims } = bound;
     const shape = new Shape(options);
     const wait = Wait.from(options, blocking);
-    const device =
-      optionalDevice(options.device) ??
-      busiestGpu(claims.map((claim) => claim.resolve())) ??
-      (yield* defaultDeviceNumber(wait));
+    const device = yield* launchDevice(claims, options.device, wait);
 
     if (device < FIRST_CUDA) {
       yield* runOnCpu(this.#cpuFunction(device), signature, bound, device, wait);

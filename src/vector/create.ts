@@ -73,15 +73,21 @@ export function uninitialized(dtype: DType, length: number, options: CreateOptio
   return create(elementLayout(dtype), length, options, Wait.BLOCKING);
 }
 
-function filled(layout: Layout, length: number, element: Uint8Array, options?: CreateOptions): Steps<Region> {
-  return create(layout, length, options, Wait.BLOCKING, ({ id, byteLength }, device, zeroed) => {
+function filled(
+  layout: Layout,
+  length: number,
+  element: Uint8Array,
+  options?: CreateOptions,
+  wait = Wait.BLOCKING,
+): Steps<Region> {
+  return create(layout, length, options, wait, ({ id, byteLength }, device, zeroed) => {
     if (zeroed && element === ZERO) return undefined;
-    return performPrivately(Wait.BLOCKING, () => native.fill(id, 0, byteLength, device, element, false));
+    return performPrivately(wait, () => native.fill(id, 0, byteLength, device, element, !wait.blocking));
   });
 }
 
-export function zeros(dtype: DType, length: number, options: CreateOptions | undefined): Steps<Region> {
-  return filled(elementLayout(dtype), length, ZERO, options);
+export function zeros(dtype: DType, length: number, options: CreateOptions | undefined, wait?: Wait): Steps<Region> {
+  return filled(elementLayout(dtype), length, ZERO, options, wait);
 }
 
 export function full(dtype: DType, length: number, value: unknown, options: CreateOptions | undefined): Steps<Region> {

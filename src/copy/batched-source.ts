@@ -1,0 +1,112 @@
+// The kernel of a batched copy with the user's own reader and writer. It shares the work out by elements:
+//
+// 1. Blocks take groups of ranges from a counter. A block lays its group's ranges end to end, and each thread finds
+//    the range of its element by bisection. Long ranges go on a list instead.
+// 2. Once every group has been looked at, the listed ranges are dealt out to all blocks in chunks.
+//
+// Only a running block can have taken a group, so the wait between the two always ends.
+import { isReadOnly, type Param } from '../kernel/params.js';
+import type { DType, PointerType, SpanType } from '../types/dtypes.js';
+import { CTypes } from './c-types.js';
+
+export interface CudaExpressions {
+  /** The elements of range number `range`. */
+  length: string;
+  /** Element `i` of it. */
+  read: string;
+  /** Stores `value` as element `i` of it. */
+  write: string;
+}
+
+export const KERNEL_NAME = 'uvec_batched_copy';
+export const BLOCK = 256;
+const CHUNK = 4096;
+const LONG_RANGE = 4 * CHUNK;
+/** Past this many, a long range stays with its block. By then there is work for all. */
+const LIST_ROOM = 4096;
+/** The groups taken, the groups looked at, the long ranges found; then a range and a length for each of those. */
+export const SHARED_WORDS: number = 3 + 2 * LIST_ROOM;
+
+export function batchedSource(dtype: DType, params: readonly Param[], cuda: CudaExpressions): string {
+  const types = new CTypes();
+  const value = types.nameOf(dtype);
+  const declared = params
+    .map((param) => {
+      const type = param.layout.dtype as PointerType | SpanType;
+      return `${isReadOnly(param) ? types.readonlyNameOf(type) : types.nameOf(type)} ${param.name}, `;
+    })
+    .join('');
+  const passed = params.map(({ name }) => `${name}, `).join('');
+  // On lines of their own, so that a comment at the end of one hides nothing, and the compiler's log names it.
+  const expression = (name: keyof CudaExpressions): string =>
+    `(\n#line 1 "cuda.${name}"\n${cuda[name]}\n#line 1 "uvec"\n)`;
+  return `${types.declarations.join('\n')}
+__device__ inline long long uvec_length(${declared}long long range) { return ${expression('length')}; }
+__device__ inline ${value} uvec_read(${declared}long long range, long long i) { return ${expression('read')}; }
+__device__ inline void uvec_write(${declared}long long range, long long i, ${value} value) { ${expression('write')}; }
+#define UVEC_COPY(range, i) uvec_write(${passed}range, i, uvec_read(${passed}range, i))
+
+extern "C" __global__ void __launch_bounds__(${BLOCK})
+${KERNEL_NAME}(${declared}long long uvec_ranges, unsigned long long* uvec_shared) {
+  __shared__ long long uvec_ends[${BLOCK}], uvec_group;
+  const int uvec_me = threadIdx.x;
+  const long long uvec_groups = (uvec_ranges + ${BLOCK - 1}) / ${BLOCK};
+  volatile unsigned long long* uvec_seen = uvec_shared;
+  for (;;) {
+    __syncthreads();
+    if (uvec_me == 0) uvec_group = atomicAdd(uvec_shared, 1ull);
+    __syncthreads();
+    if (uvec_group >= uvec_groups) break;
+    const long long uvec_first = uvec_group * ${BLOCK};
+    long long uvec_n = uvec_first + uvec_me < uvec_ranges ? max(uvec_length(${passed}uvec_first + uvec_me), 0ll) : 0;
+    if (uvec_n >= ${LONG_RANGE}) {
+      const unsigned long long uvec_place = atomicAdd(uvec_shared + 2, 1ull);
+      if (uvec_place < ${LIST_ROOM}) {
+        uvec_seen[3 + 2 * uvec_place] = uvec_first + uvec_me;
+        uvec_seen[4 + 2 * uvec_place] = uvec_n;
+        __threadfence();
+        uvec_n = 0;
+      }
+    }
+    uvec_ends[uvec_me] = uvec_n;
+    __syncthreads();
+    if (uvec_me == 0) {
+      __threadfence();
+      atomicAdd(uvec_shared + 1, 1ull);
+    }
+    for (int uvec_step = 1; uvec_step < ${BLOCK}; uvec_step *= 2) {
+      if (uvec_me >= uvec_step) uvec_n += uvec_ends[uvec_me - uvec_step];
+      __syncthreads();
+      uvec_ends[uvec_me] = uvec_n;
+      __syncthreads();
+    }
+    for (long long uvec_at = uvec_me; uvec_at < uvec_ends[${BLOCK - 1}]; uvec_at += ${BLOCK}) {
+      int uvec_k = 0;
+      for (int uvec_step = ${BLOCK / 2}; uvec_step > 0; uvec_step /= 2) {
+        if (uvec_ends[uvec_k + uvec_step - 1] <= uvec_at) uvec_k += uvec_step;
+      }
+      const long long uvec_i = uvec_at - (uvec_k > 0 ? uvec_ends[uvec_k - 1] : 0);
+      UVEC_COPY(uvec_first + uvec_k, uvec_i);
+    }
+  }
+
+  if (uvec_me == 0) {
+    while (uvec_seen[1] < uvec_groups) {}
+    __threadfence();
+  }
+  __syncthreads();
+  const unsigned long long uvec_listed = min((unsigned long long)uvec_seen[2], ${LIST_ROOM}ull);
+  long long uvec_chunk = blockIdx.x; // this block's next, counted from the start of the range at hand
+  for (unsigned long long uvec_place = 0; uvec_place < uvec_listed; ++uvec_place) {
+    const long long uvec_range = uvec_seen[3 + 2 * uvec_place], uvec_n = uvec_seen[4 + 2 * uvec_place];
+    const long long uvec_chunks = (uvec_n + ${CHUNK - 1}) / ${CHUNK};
+    for (; uvec_chunk < uvec_chunks; uvec_chunk += gridDim.x) {
+      const long long uvec_end = min((uvec_chunk + 1) * ${CHUNK}, uvec_n);
+      for (long long uvec_i = uvec_chunk * ${CHUNK} + uvec_me; uvec_i < uvec_end; uvec_i += ${BLOCK}) {
+        UVEC_COPY(uvec_range, uvec_i);
+      }
+    }
+    uvec_chunk -= uvec_chunks;
+  }
+}`;
+}

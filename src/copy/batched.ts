@@ -1,0 +1,130 @@
+// Batched copies whose reading and writing the user defines.
+import { type Device, defaultDeviceNumber, deviceName, FIRST_CUDA, optionalDevice } from '../device/devices.js';
+import { type AsyncWaitOptions, run, runAsync, type Steps, Wait, type WaitOptions } from '../device/steps.js';
+import { checkFunction, checkInteger, checkObject, show } from '../errors/checks.js';
+import { fail } from '../errors/error.js';
+import { Kernel, LAUNCH, launchDevice } from '../kernel/kernel.js';
+import { type CpuArgs, type KernelArgs, type Params, Signature } from '../kernel/params.js';
+import type { DType, Value } from '../types/dtypes.js';
+import { elementLayout } from '../types/elements.js';
+import type { DeviceOption } from '../vector/contents.js';
+import { zeros } from '../vector/create.js';
+import { REGION } from '../vector/region.js';
+import { BLOCK, batchedSource, type CudaExpressions, KERNEL_NAME, SHARED_WORDS } from './batched-source.js';
+
+export interface CpuFunctions<T extends DType, P extends Params> {
+  length(args: CpuArgs<P>, range: number): number | bigint;
+  read(args: CpuArgs<P>, range: number, i: number): Value<T>;
+  write(args: CpuArgs<P>, range: number, i: number, value: Value<T>): void;
+}
+
+export interface BatchedCopyDefinition<T extends DType, P extends Params> {
+  /** The type of what is read and written. */
+  dtype: T;
+  params: P;
+  /** C++ expressions over `range`, `i`, `value` and the params. They need NVRTC. */
+  cuda?: CudaExpressions;
+  /** For `'cpu'` and emulated devices. */
+  cpu?: CpuFunctions<T, P>;
+}
+
+export interface BatchOptions extends DeviceOption {
+  /** Their number. */
+  ranges: number;
+}
+
+const PARTS = ['length', 'read', 'write'] as const;
+/** Enough to fill any GPU. Blocks that find no work end at once. */
+const GRID = 2048;
+
+function copyOnCpu<T extends DType, P extends Params>(cpu: CpuFunctions<T, P>, all: Record<string, unknown>): void {
+  const { uvec_ranges: ranges, ...given } = all;
+  const args = given as CpuArgs<P>;
+  for (let range = 0, count = Number(ranges); range < count; range++) {
+    const found = cpu.length(args, range);
+    const length = checkInteger(typeof found === 'bigint' ? Number(found) : found, "a range's length", -Infinity);
+    for (let i = 0; i < length; i++) cpu.write(args, range, i, cpu.read(args, range, i));
+  }
+}
+
+export class BatchedCopy<T extends DType = DType, P extends Params = Params> {
+  readonly #signature: Signature;
+  readonly #onGpu: Kernel | undefined;
+  readonly #onCpu: Kernel | undefined;
+
+  /** @internal */
+  constructor(definition: BatchedCopyDefinition<T, P>) {
+    const { dtype, params, cuda, cpu } = checkObject(definition, "a batched copy's definition");
+    const element = elementLayout(dtype).dtype;
+    this.#signature = new Signature(params);
+    const taken = Object.keys(params).find((name) => /^(range|i|value|uvec_.*)$/.test(name));
+    if (taken) fail('ARGUMENT', `a parameter cannot be named ${taken}: range, i, value and uvec_… are taken.`);
+    if (cuda === undefined && cpu === undefined) fail('ARGUMENT', 'a batched copy needs cuda, cpu or both.');
+
+    const counted: Params = { ...params, uvec_ranges: 'int64' };
+    if (cpu !== undefined) {
+      for (const part of PARTS) checkFunction(checkObject(cpu, 'cpu')[part], `cpu.${part}`);
+      this.#onCpu = new Kernel({ name: KERNEL_NAME, params: counted, cpu: (args) => copyOnCpu(cpu, args) });
+    }
+    if (cuda !== undefined) {
+      for (const part of PARTS) {
+        const text = checkObject(cuda, 'cuda')[part];
+        if (typeof text !== 'string') fail('ARGUMENT', `cuda.${part} must be a C++ expression, not ${show(text)}.`);
+      }
+      const source = batchedSource(element, this.#signature.params, cuda);
+      this.#onGpu = new Kernel<Params>({
+        name: KERNEL_NAME,
+        params: { ...counted, uvec_shared: { write: 'uint64' } },
+        source,
+      });
+    }
+  }
+
+  /** Compiles it ahead of the first launch. */
+  compile(device?: Device): Promise<void> {
+    return runAsync(() => this.#prepare(optionalDevice(device)));
+  }
+
+  launch(args: KernelArgs<P>, options: BatchOptions & WaitOptions): void {
+    run(this.#launch(args, options, true));
+  }
+
+  /** Resolves when the work is queued. */
+  launchAsync(args: KernelArgs<P>, options: BatchOptions & AsyncWaitOptions): Promise<void> {
+    return runAsync(() => this.#launch(args, options, false));
+  }
+
+  #kernelFor(device: number): Kernel {
+    const [found, part] = device >= FIRST_CUDA ? [this.#onGpu, 'cuda'] : [this.#onCpu, 'cpu'];
+    return found ?? fail('DEVICE', `this batched copy cannot run on ${deviceName(device)}: it has no ${part} part.`);
+  }
+
+  *#prepare(chosen: number | undefined): Steps<void> {
+    const device = chosen ?? (yield* defaultDeviceNumber(Wait.ASYNC));
+    yield this.#kernelFor(device).compile(deviceName(device));
+  }
+
+  *#launch(args: object, options: BatchOptions & AsyncWaitOptions, blocking: boolean): Steps<void> {
+    const { ranges, device: named, timeoutMs, signal } = checkObject(options, 'the launch options');
+    const all = { ...args, uvec_ranges: checkInteger(ranges, 'ranges', 0) };
+    const wait = Wait.from(options, blocking);
+    const number = yield* launchDevice(this.#signature.bind(args).claims, named, wait);
+    const kernel = this.#kernelFor(number);
+    const shape = { device: deviceName(number), grid: GRID, block: BLOCK, timeoutMs, signal };
+    if (number < FIRST_CUDA) return yield* kernel[LAUNCH](all, shape, blocking);
+
+    const shared = yield* zeros('uint64', SHARED_WORDS, { device: shape.device }, wait);
+    try {
+      yield* kernel[LAUNCH]({ ...all, uvec_shared: { [REGION]: shared } }, shape, blocking);
+    } finally {
+      shared.dispose();
+    }
+  }
+}
+
+/** Defines a batched copy. `params` types both `launch` and the `cpu` functions. */
+export function batchedCopy<T extends DType, const P extends Params>(
+  definition: BatchedCopyDefinition<T, P>,
+): BatchedCopy<T, P> {
+  return new BatchedCopy(definition);
+}
