@@ -1,6 +1,6 @@
 // The kernels of kernels.cu, with their twins.
 import { readFileSync } from 'node:fs';
-import { kernel, span } from 'uvec';
+import { batchedCopy, kernel, span } from 'uvec';
 
 // This module runs from dist/, and the PTX stays beside its source.
 const ptx = readFileSync(new URL('../../stress/kernels.ptx', import.meta.url), 'utf8');
@@ -37,6 +37,18 @@ export const stampSpan = kernel({
   ptx,
   cpu({ data, stamp }, { memory }) {
     memory(data).fill(stamp);
+  },
+});
+
+export const stampEach = batchedCopy({
+  dtype: 'uint32',
+  params: { data: { write: 'uint32' }, stamp: 'uint32' },
+  cpu: {
+    length: () => 1,
+    read: ({ stamp }) => stamp,
+    write({ data }, range, _, value) {
+      data[range] = value;
+    },
   },
 });
 

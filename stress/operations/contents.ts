@@ -1,7 +1,7 @@
 // The library's own operations on a shared vector, which may only queue their work.
 import { synchronize, synchronizeAsync } from 'uvec';
 import { holdWrite } from '../holding.js';
-import { exchange, gather } from '../kernels.js';
+import { exchange, gather, stampEach } from '../kernels.js';
 import type { Operation, Steps } from '../lane.js';
 
 export const CONTENTS: Operation[] = [
@@ -116,6 +116,18 @@ export const CONTENTS: Operation[] = [
         exchange[lane.form('launch')]({ data, seen, length: data.length, stamp }, options),
       );
       yield* lane.checkScratch(target, seen, lane.checker.ledger.now(), 'lost-write');
+    },
+  },
+  {
+    // Never on a real GPU, where it would need NVRTC.
+    name: 'batchedCopy',
+    weight: 5,
+    *run(lane): Steps {
+      const target = lane.riskyTarget();
+      const { view: data } = target;
+      const { device } = lane;
+      const options = { ...lane.on(device.startsWith('cuda') ? 'cpu' : device), ranges: data.length };
+      yield* lane.write(target, (stamp) => stampEach[lane.form('launch')]({ data, stamp }, options));
     },
   },
   {
