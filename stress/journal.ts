@@ -35,7 +35,8 @@ export interface Violation {
 
 const FOUND = 0;
 const KEPT_VIOLATIONS = 8;
-const LENGTHS = 1;
+const WRITTEN = 1;
+const LENGTHS = 2;
 const TEXT_BYTES = 16_384;
 const TEXTS = 16;
 
@@ -86,10 +87,12 @@ export class Journal {
     const violation: Violation = { kind, detail: detail.slice(0, 2000), range, history };
     const length = this.#text(number).write(JSON.stringify(violation));
     Atomics.store(this.#words, LENGTHS + number, length);
+    Atomics.add(this.#words, WRITTEN, 1);
   }
 
+  /** Only once one is written down, since the run then kills its threads. */
   get failed(): boolean {
-    return Atomics.load(this.#words, FOUND) > 0;
+    return Atomics.load(this.#words, WRITTEN) > 0;
   }
 
   /** In the order in which they were found. Those after the first may only follow from it. */
