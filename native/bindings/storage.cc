@@ -2,6 +2,7 @@
 #include "bindings/bind.h"
 #include "bindings/shared_buffer.h"
 #include "emulator/emulator.h"
+#include "operations/operations.h"
 
 namespace uvec {
 namespace {
@@ -113,6 +114,20 @@ void setLength(Session&, VectorPtr vector, size_t bytes) {
   vector->setLength(bytes);
 }
 
+// Sets the length, and makes what lies past the `kept` bytes valid on `device` without copying anything in. It is one
+// call because those bytes may be within the old length, so a thread must not die between the two.
+Status resize(Session& session, VectorPtr vector, size_t kept, size_t length, DeviceNumber device, bool zero,
+              bool background) {
+  const Operand rest{vector, {kept, length}, device, Mode::Overwrite};
+  constexpr std::byte kZero[1]{};
+  Status status = Status::Done;
+  if (kept != length) {
+    status = zero ? fill(session, rest, kZero, background) : openOperands(session, device, {rest}, device != kHost);
+  }
+  if (status == Status::Done) setLength(session, vector, length);
+  return status;
+}
+
 void swapStorage(Session&, VectorPtr first, VectorPtr second) {
   if (first == second) return;
   const auto locks = lockBoth(*first, *second);
@@ -129,6 +144,7 @@ void exportStorage(Exports& exports) {
   exports.add<expose>("expose");
   exports.add<describeStorage>("describeStorage");
   exports.add<setLength>("setLength");
+  exports.operation<resize>("resize");
   exports.add<swapStorage>("swap");
 }
 

@@ -23,7 +23,9 @@ void readTransfers(Session&, VectorPtr vector, Numbers results) {
 // written.
 size_t describe(Session&, VectorPtr vector, size_t begin, size_t end, Numbers results) {
   const Lock lock = vector->lock();
-  vector->checkRange({begin, end});
+  // A caller without a lease may be a moment behind another thread that has shrunk the vector.
+  end = std::min(end, vector->capacity());
+  begin = std::min(begin, end);
   size_t count = 0;
   std::pair<DeviceMask, DeviceMask> last;
   vector->extents.forEach({begin, end}, [&](Range part, Extent& extent) {

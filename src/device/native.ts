@@ -73,6 +73,7 @@ interface Native {
   expose(id: number): void;
   describeStorage(id: number, results: Float64Array): void;
   setLength(id: number, bytes: number): void;
+  resize(id: number, kept: number, length: number, device: number, zero: boolean, background: boolean): Status;
   swap(first: number, second: number): void;
 
   identify(anchor: Uint8Array): number;

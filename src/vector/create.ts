@@ -26,7 +26,7 @@ export interface CreateOptions {
 }
 
 const MAX_BYTES = 2 ** 46;
-export const ZERO: Uint8Array = new Uint8Array(1);
+const ZERO = new Uint8Array(1);
 
 /** The bytes of `count` elements. */
 export function checkSize(count: unknown, name: string, layout: Layout, min = 0): number {

@@ -1,6 +1,6 @@
 // Changing a vector's length, capacity and storage while other threads hold handles, views and leases.
 import { type Outcome, perform } from '../coherence/acquire.js';
-import { Claim, claimEverything, claimTail, OVERWRITE, READ, toOperands } from '../coherence/claim.js';
+import { type Claim, claimEverything, claimTail, READ } from '../coherence/claim.js';
 import { Duplicate, type Route } from '../coherence/duplicate.js';
 import { type ByteRange, busiestGpu, sourceOf } from '../coherence/extents.js';
 import { refresh } from '../coherence/refresh.js';
@@ -13,7 +13,7 @@ import { fail } from '../errors/error.js';
 import { checkSameType } from '../types/elements.js';
 import { withArraySource } from './arrays.js';
 import { chosenDevice, copyRange, type DeviceOption, type PlacedOptions } from './contents.js';
-import { checkSize, toUserArray, ZERO } from './create.js';
+import { checkSize, toUserArray } from './create.js';
 import { asRegion, type Region, regionOf } from './region.js';
 
 export interface ResizeOptions extends DeviceOption {
@@ -58,13 +58,6 @@ function grownCapacity(capacity: number, needed: number, elementBytes: number): 
   return needed <= capacity ? capacity : Math.max(needed, Math.ceil((capacity / elementBytes) * 1.5) * elementBytes);
 }
 
-/** Makes the bytes that are not kept valid on `device`, without copying anything. */
-function initialize(storage: Storage, { kept, byteLength, zero }: Shape, device: number, blocking: boolean): Status {
-  if (kept === byteLength) return DONE;
-  if (zero) return native.fill(storage.id, kept, byteLength, device, ZERO, !blocking);
-  return native.open(device, toOperands([new Claim(storage, kept, byteLength, OVERWRITE)]), 1, true);
-}
-
 /** New storage is filled on the side and then swapped in, so a failure or the thread's death leaves the old. */
 class Reshaping {
   readonly claim: Claim;
@@ -83,11 +76,9 @@ class Reshaping {
   step(shape: Shape): Outcome {
     const { storage, epoch } = this.claim;
     const device = this.#device ?? homeOf(contentsOf(storage));
-    if (shape.capacity === capacityOf(storage)) {
-      const status = initialize(storage, shape, device, this.#blocking);
-      if (status === DONE) native.setLength(storage.id, shape.byteLength);
-      return status;
-    }
+    const setShape = ({ id }: Storage): Status =>
+      native.resize(id, shape.kept, shape.byteLength, device, shape.zero ?? false, !this.#blocking);
+    if (shape.capacity === capacityOf(storage)) return setShape(storage);
     const arena = native.arenaOf(storage.id);
     const spec = { ...shape, device, arena: arena && new Uint8Array(arena) };
     // Each extent moves within a device that holds it. The old storage goes as soon as the copies are queued, and
@@ -97,8 +88,7 @@ class Reshaping {
       const holder = extent.valid & (1 << device) ? device : sourceOf(extent);
       return [[holder, holder]];
     };
-    const addTail = (next: Storage): Status => initialize(next, shape, device, this.#blocking);
-    let outcome: Outcome = this.#next.step({ storage, ...kept }, epoch, spec, route, addTail);
+    let outcome: Outcome = this.#next.step({ storage, ...kept }, epoch, spec, route, setShape);
     const next = this.#next.storage as Storage;
     if (outcome === DONE && this.#device !== undefined)
       outcome = refresh({ storage: next, ...kept }, device, this.#blocking);

@@ -9,7 +9,7 @@ import { awaitBlockers } from '../device/blockers.js';
 import { type Device, deviceName, deviceNumber } from '../device/devices.js';
 import { BUSY, DONE, native, results, STALE, type Status } from '../device/native.js';
 import { type AsyncWaitOptions, runAsync, type Steps, Wait } from '../device/steps.js';
-import { fail } from '../errors/error.js';
+import { fail, isError } from '../errors/error.js';
 import { existingDevice } from '../memory/stats.js';
 import type { Region } from './region.js';
 
@@ -41,10 +41,15 @@ function* bringTo(region: Region, name: Device, wait: Wait): Steps<void> {
     const status = native.startDevice(device);
     return status === DONE ? whenFresh(claims, device, false, () => (probe() === STALE ? STALE : DONE)) : status;
   });
-  if (probe() !== BUSY) return;
-  yield* awaitBlockers(wait);
-  native.startDevice(device); // these throw if a GPU was lost on the way
-  if (claims[0].end <= claims[0].storage.byteLength && !claims[0].storage.disposed) probe();
+  try {
+    if (probe() !== BUSY) return;
+    yield* awaitBlockers(wait);
+    native.startDevice(device); // these throw if a GPU was lost on the way
+    probe();
+  } catch (error) {
+    // The lease is over, so other threads may have done anything to the vector since.
+    if (!isError(error, 'RANGE') && !isError(error, 'DISPOSED') && !isError(error, 'POISONED')) throw error;
+  }
 }
 
 export function prefetch(region: Region, device: Device, wait: AsyncWaitOptions | undefined): Promise<void> {
