@@ -38,5 +38,13 @@ export type { Handle, ReadonlyHandle } from './vector/handles.js';
 export type { Lease } from './vector/lease.js';
 export type { ReadonlyUVec } from './vector/readonly.js';
 export type { Transfers } from './vector/residency.js';
+export {
+  copyTensor,
+  copyTensorAsync,
+  type ReadonlyTensor,
+  Tensor,
+  type TensorHandle,
+  type TensorOptions,
+} from './vector/tensor.js';
 export { UVec } from './vector/uvec.js';
 export type { WrapOptions } from './vector/wrap.js';

@@ -24,6 +24,7 @@ Napi::Value join(const Napi::CallbackInfo& info) {
     exportEmulator(exports);
     exportMemory(exports);
     exportStorage(exports);
+    exportTensors(exports);
     exportVectors(exports);
     exportOperations(exports);
     return exports.object;

@@ -107,6 +107,7 @@ interface Native {
   ): Status;
   copyMore(...args: [...Parameters<Native['copy']>, adds: boolean]): Status;
   digest(device: number, operands: Float64Array, count: number, background: boolean): Status;
+  copyTensor(device: number, operands: Float64Array, axes: Float64Array, rank: number, background: boolean): Status;
   copyIn(id: number, begin: number, device: number, array: Bytes, offset: number, bytes: number): Status;
   copyOut(id: number, begin: number, device: number, array: Bytes, offset: number, bytes: number): Status;
   loadKernel(device: number, name: string, code: string, isPtx: boolean, results: Float64Array): Status;

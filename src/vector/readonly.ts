@@ -4,6 +4,7 @@ import type { AsyncWaitOptions, WaitOptions } from '../device/steps.js';
 import type { DType } from '../types/dtypes.js';
 import type { ReadonlyHandle } from './handles.js';
 import type { Lease } from './lease.js';
+import type { ReadonlyTensor, TensorOptions } from './tensor.js';
 import type { UVec } from './uvec.js';
 import type { SplitOptions } from './views.js';
 
@@ -51,5 +52,6 @@ export interface ReadonlyUVec<T extends DType = DType> extends Pick<UVec<T>, Rea
   split(parts: number, options?: SplitOptions): ReadonlyUVec<T>[];
   chunks(size: number): ReadonlyUVec<T>[];
   chunksExact(size: number): { chunks: ReadonlyUVec<T>[]; remainder: ReadonlyUVec<T> };
+  tensor(shape: readonly number[], options?: TensorOptions): ReadonlyTensor<T>;
   reinterpret<U extends DType>(dtype: U): ReadonlyUVec<U>;
 }

@@ -1,5 +1,4 @@
 // The public face of a vector. Each group of methods has its logic in a module of its own.
-
 import { type InspectOptionsStylized, inspect } from 'node:util';
 import { type ModeName, OVERWRITE, READ, WRITE } from '../coherence/claim.js';
 import type { Device } from '../device/devices.js';
@@ -22,6 +21,7 @@ import * as ownership from './ownership.js';
 import type { ReadonlyUVec } from './readonly.js';
 import { REGION, Region } from './region.js';
 import * as residency from './residency.js';
+import { type Tensor, type TensorOptions, tensorOf } from './tensor.js';
 import * as views from './views.js';
 import { type WrapOptions, wrap as wrapMemory } from './wrap.js';
 
@@ -220,6 +220,10 @@ export class UVec<T extends DType = DType> {
   /** A view of the same bytes as another type. */
   reinterpret<U extends DType>(dtype: U): UVec<U> {
     return new UVec(views.reinterpret(this[REGION], dtype));
+  }
+
+  tensor(shape: readonly number[], options?: TensorOptions): Tensor<T> {
+    return tensorOf(this, shape, options);
   }
 
   /** Consumes an owner, and gives adjacent owners of its memory, without a copy. */

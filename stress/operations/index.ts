@@ -5,9 +5,18 @@ import { GROWTH } from './growth.js';
 import { LEASES } from './leases.js';
 import { LIFETIME } from './lifetime.js';
 import { MEMORY } from './memory.js';
+import { TENSORS } from './tensors.js';
 import { VALUES } from './values.js';
 
-export const OPERATIONS: readonly Operation[] = [...LEASES, ...CONTENTS, ...LIFETIME, ...GROWTH, ...VALUES, ...MEMORY];
+export const OPERATIONS: readonly Operation[] = [
+  ...LEASES,
+  ...CONTENTS,
+  ...LIFETIME,
+  ...GROWTH,
+  ...VALUES,
+  ...MEMORY,
+  ...TENSORS,
+];
 
 /** By number. The one after the table's is a worker's last act. */
 export const NAMES: readonly string[] = [...OPERATIONS.map(({ name }) => name), 'die in a lease'];

@@ -1,0 +1,124 @@
+// Times copyTensor from the call to completion, in turns with its peers. Usage: npm run bench:tensors [-- DEVICE...]
+import { spawn } from 'node:child_process';
+import { randomFillSync } from 'node:crypto';
+import { createInterface } from 'node:readline';
+import { fileURLToPath } from 'node:url';
+import { copyTensor, type Device, devices, synchronize, UVec } from 'uvec';
+import { type Layout, ON_CPU, ON_GPU } from './layouts.js';
+
+type Sample = () => number | Promise<number>;
+
+const BYTES = { uint8: 1, float16: 2, float32: 4, float64: 8 };
+
+function startTorch(): { ask(line: string): Promise<number>; close(): void } {
+  const script = fileURLToPath(new URL('../../../bench/tensors/torch_peer.py', import.meta.url));
+  const child = spawn('python3', [script], { stdio: ['pipe', 'pipe', 'inherit'] });
+  const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
+  return {
+    async ask(line) {
+      child.stdin.write(`${line}\n`);
+      const { done, value } = await lines.next();
+      if (done) throw new Error('the PyTorch peer has ended. It needs python3 with torch for CUDA.');
+      return Number(value);
+    },
+    close: () => child.stdin.end(),
+  };
+}
+
+/** The second of two runs counts, so that nobody pays for the change of process on the GPU. */
+function timed(device: Device, work: () => void): Sample {
+  const once = (): number => {
+    const start = performance.now();
+    work();
+    synchronize(device);
+    return performance.now() - start;
+  };
+  return () => {
+    once();
+    return once();
+  };
+}
+
+type Words = Uint8Array | Uint16Array | Uint32Array;
+
+function plainLoop(source: Words, target: Words, shape: number[], strides: number[]): void {
+  let next = 0;
+  const walk = (axis: number, from: number): void => {
+    const [size, stride, first] = [shape[axis], strides[axis], next];
+    if (axis < shape.length - 1) {
+      for (let i = 0; i < size; i++) walk(axis + 1, from + i * stride);
+    } else {
+      for (let i = 0; i < size; i++) target[first + i] = source[from + i * stride];
+      next += size;
+    }
+  };
+  walk(0, 0);
+}
+
+async function medians(samples: Sample[], warmUps: number, rounds: number): Promise<number[]> {
+  const times = samples.map((): number[] => []);
+  for (let round = -warmUps; round < rounds; round++) {
+    for (const [i, sample] of samples.entries()) {
+      const ms = await sample();
+      if (round >= 0) times[i].push(ms);
+    }
+  }
+  return times.map((list) => list.sort((a, b) => a - b)[rounds >> 1]);
+}
+
+async function measure(layout: Layout, device: Device, torch?: ReturnType<typeof startTorch>): Promise<void> {
+  const { name, dtype, shape, strides, targets } = layout;
+  const size = BYTES[dtype];
+  const count = shape.reduce((a, b) => a * b);
+  const length = shape.reduce((sum, extent, axis) => sum + (extent - 1) * strides[axis], 1);
+  const [input, expected] = [randomFillSync(new Uint8Array(length * size)), new Uint8Array(count * size)];
+  const Word = size === 1 ? Uint8Array : size === 2 ? Uint16Array : Uint32Array;
+  const [from, to] = [new Word(input.buffer), new Word(expected.buffer)];
+  const loop = (): void =>
+    size === 8
+      ? plainLoop(from, to, [...shape, 2], [...strides.map((s) => 2 * s), 1])
+      : plainLoop(from, to, shape, strides);
+  loop();
+
+  const owners = [input, expected].map((bytes) => UVec.from(bytes, { device }));
+  owners.push(...[0, 1].map(() => UVec.zeros('uint8', count * size, { device })));
+  const [data, right, result, flat] = owners;
+  const source = data.reinterpret(dtype).tensor(shape, { strides });
+  const target = result.reinterpret(dtype).tensor(shape);
+  const contenders: Record<string, Sample> = {
+    uvec: timed(device, () => copyTensor(source, target, { device })),
+    'flat copy': timed(device, () => flat.copyFrom(right, { device })),
+  };
+  if (torch) {
+    await torch.ask(JSON.stringify({ dtype, shape, strides, length }));
+    contenders.PyTorch = () => torch.ask('');
+  } else {
+    contenders['plain loop'] = timed(device, loop);
+  }
+  const times = await medians(Object.values(contenders), torch ? 20 : 1, torch ? 51 : 5);
+  if (!result.equals(right)) throw new Error(`${name}: the copy is wrong`);
+  for (const owner of owners) owner.dispose();
+
+  const cells = Object.keys(contenders).map((who, i) => {
+    const [ratio, least] = [times[i] / times[0], targets?.[who]];
+    const verdict = least === undefined ? '' : `, target ${least} ${ratio >= least ? 'met' : 'MISSED'}`;
+    const speed = `${who} ${((2 * count * size) / times[i] / 1e6).toFixed(1)}`;
+    return i === 0 ? `${speed} in ${times[0].toFixed(3)} ms` : `${speed} (${ratio.toFixed(2)} x${verdict})`;
+  });
+  console.log(`${name.padEnd(32)} ${cells.join(' | ')}`);
+}
+
+const chosen = process.argv.slice(2) as Device[];
+for (const device of chosen.length > 0
+  ? chosen
+  : devices()
+      .slice(0, 2)
+      .map(({ id }) => id)) {
+  console.log(`${device}: GB/s read and written, medians`);
+  const torch = device.startsWith('cuda') ? startTorch() : undefined;
+  try {
+    for (const layout of torch ? ON_GPU : ON_CPU) await measure(layout, device, torch);
+  } finally {
+    torch?.close();
+  }
+}

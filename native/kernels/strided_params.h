@@ -1,0 +1,51 @@
+// The arguments of the kernels that copy between two strided layouts.
+#pragma once
+
+#include "params.h"
+
+namespace uvec {
+
+constexpr u32 kStridedAxes = 9;  // a tensor's eight, and the words of an element
+constexpr u32 kStridedThreads = 256;
+
+// How many accesses of this width each thread has in flight.
+constexpr u32 kDirectAccesses = 4;
+template <u32 bytes>
+constexpr u32 kTileAccesses = bytes <= 4 ? 16 : 64 / bytes;
+
+// For n below 2³¹, n / size is (n + the high half of n * magic) >> shift.
+struct StridedAxis {
+  long long sourceStep;  // in bytes
+  long long targetStep;
+  u32 size;
+  u32 magic;
+  u32 shift;
+};
+
+// Visits `count` places, fewer than 2³¹, the first axis fastest. As a kernel's argument: copies a word at each.
+struct StridedParams {
+  u64 source;
+  u64 target;
+  u32 count;
+  u32 wordBytes;
+  u32 rank;
+  StridedAxis axes[kStridedAxes];
+};
+
+// For n below 2¹⁶, n / length is the high half of n * magic.
+struct TileSide {
+  int sourceStep;
+  int targetStep;
+  u32 size;    // of the whole axis
+  u32 length;  // of a tile, at least 2
+  u32 magic;
+};
+
+// Copies a tile at each place of `tiles`, whose first two axes count tiles along `written` and `read`.
+struct TileParams {
+  StridedParams tiles;
+  TileSide written;  // the target's fastest axis
+  TileSide read;     // the source's
+};
+
+}  // namespace uvec

@@ -1,0 +1,69 @@
+#include "operations/strided.h"
+
+#include "common/error.h"
+#include "device/module.h"
+#include "kernels/strided_twins.h"
+#include "operations/operations.h"
+
+namespace uvec {
+namespace {
+
+constexpr char kStridedPtx[] =
+#include "strided.ptx.inc"
+    ;
+
+// Where index zero lies in `range`.
+uint64_t originIn(Range range, std::span<const CopyAxis> axes, int64_t CopyAxis::*step) {
+  __int128 before = 0, after = 0;
+  for (const CopyAxis& axis : axes) {
+    (axis.*step < 0 ? before : after) += __int128{axis.size - 1} * std::abs(axis.*step);
+  }
+  if (before + after + 1 != range.size()) fail("RANGE", "a strided layout does not span its range.");
+  return before;
+}
+
+size_t bytesCopied(std::span<const CopyAxis> axes, size_t limit) {
+  size_t bytes = 1;
+  for (const CopyAxis& axis : axes) {
+    if (axis.size < 1 || static_cast<size_t>(axis.size) > limit / bytes || (axis.size > 1 && axis.targetStep == 0)) {
+      fail("ARGUMENT", "a strided target is empty, or repeats its bytes.");
+    }
+    bytes *= axis.size;
+  }
+  return bytes;
+}
+
+}  // namespace
+
+Status copyStrided(Caller& caller, Operand target, Operand source, std::vector<CopyAxis> axes, bool background) {
+  if (axes.size() > kStridedAxes) fail("ARGUMENT", "a strided copy has too many axes.");
+  const int device = target.device;
+  const size_t bytes = bytesCopied(axes, target.range.size());
+  const uint64_t targetOrigin = originIn(target.range, axes, &CopyAxis::targetStep);
+  const uint64_t sourceOrigin = originIn(source.range, axes, &CopyAxis::sourceStep);
+  const Module* module = device == kHost ? nullptr : Module::use(caller, device, kStridedPtx);
+  if (device != kHost && !module) return Status::Busy;
+
+  Work work(caller, {std::move(target), std::move(source)});
+  Status status = Status::Done;
+  Stream* stream = device == kHost ? nullptr : work.prepareOnStream(device, status);
+  if (device == kHost) status = work.prepare(nullptr);
+  if (status != Status::Done) return status;
+
+  auto launches = planStridedCopy(
+      {work.operands[1].address() + sourceOrigin, work.operands[0].address() + targetOrigin, std::move(axes)});
+  if (!stream) {
+    runOnHost(caller, work, bytes, background, [parts = std::move(launches)] {
+      for (const StridedLaunch& part : parts) std::visit([](const auto& params) { runTwin(params); }, part.params);
+    });
+    return Status::Done;
+  }
+  for (StridedLaunch& part : launches) {
+    const auto asBytes = [](auto& params) { return std::as_writable_bytes(std::span(&params, 1)); };
+    launch(*stream, module->function(part.kernel), part.shape, std::visit(asBytes, part.params));
+    work.commit(stream->record());  // each part, so that the memory outlives it even if the next is refused
+  }
+  return Status::Done;
+}
+
+}  // namespace uvec

@@ -1,0 +1,83 @@
+// Where the elements of a tensor lie in its vector.
+import { checkInteger, show } from '../errors/checks.js';
+import { fail } from '../errors/error.js';
+
+export const MAX_RANK = 8;
+
+function checkList(value: unknown, name: string, min: number): readonly number[] {
+  if (!Array.isArray(value)) fail('ARGUMENT', `${name} must be an array of numbers, not ${show(value)}.`);
+  if (value.length > MAX_RANK) fail('RANGE', `a tensor has at most ${MAX_RANK} dimensions, not ${value.length}.`);
+  return Object.freeze(Array.from(value, (item, axis) => checkInteger(item, `${name}[${axis}]`, min)));
+}
+
+function rowMajor(shape: readonly number[]): readonly number[] {
+  return Object.freeze(shape.map((_, axis) => shape.slice(axis + 1).reduce((a, b) => a * Math.max(b, 1), 1)));
+}
+
+/** All in elements. */
+export class Geometry {
+  readonly shape: readonly number[];
+  readonly strides: readonly number[];
+  readonly offset: number;
+  readonly count: number;
+  /** The smallest range that holds its elements. */
+  readonly begin: number = 0;
+  readonly end: number = 0;
+
+  constructor(shape: unknown, strides?: unknown, offset: unknown = 0) {
+    this.shape = checkList(shape, 'shape', 0);
+    this.strides =
+      strides === undefined ? rowMajor(this.shape) : checkList(strides, 'strides', -Number.MAX_SAFE_INTEGER);
+    if (this.strides.length !== this.shape.length) {
+      fail('LENGTH', `the shape has ${this.shape.length} dimensions, but there are ${this.strides.length} strides.`);
+    }
+    this.offset = checkInteger(offset, 'the offset', 0);
+    this.count = this.shape.reduce((a, b) => a * b, 1);
+    if (this.count === 0) return;
+    const reaches = this.shape.map((size, axis) => (size - 1) * this.strides[axis]);
+    this.begin = reaches.reduce((sum, reach) => sum + Math.min(reach, 0), this.offset);
+    this.end = reaches.reduce((sum, reach) => sum + Math.max(reach, 0), this.offset + 1);
+  }
+
+  checkFits(length: number): this {
+    if (this.begin < 0 || this.end > length) {
+      fail('RANGE', `the tensor reaches from element ${this.begin} to ${this.end - 1} of a vector of ${length}.`);
+    }
+    return this;
+  }
+
+  permute(axes: readonly number[]): Geometry {
+    const order = axes.map((axis) => this.#checkAxis(axis));
+    if (order.length !== this.shape.length || new Set(order).size !== order.length) {
+      fail('ARGUMENT', `permute takes each of the ${this.shape.length} axes once, not ${show(axes)}.`);
+    }
+    const reorder = (list: readonly number[]): number[] => order.map((axis) => list[axis]);
+    return new Geometry(reorder(this.shape), reorder(this.strides), this.offset);
+  }
+
+  slice(axis: number, begin: number, end: number, step: number): Geometry {
+    const size = this.shape[this.#checkAxis(axis)];
+    if (checkInteger(step, 'the step', -Number.MAX_SAFE_INTEGER) === 0) fail('RANGE', 'the step must not be 0.');
+    if (step > 0) checkInteger(end, 'end', checkInteger(begin, 'begin', 0, size), size);
+    else checkInteger(end, 'end', -1, checkInteger(begin, 'begin', -1, size - 1));
+    const length = Math.ceil((end - begin) / step);
+    const stride = this.strides[axis];
+    const [shape, strides] = [[...this.shape], [...this.strides]];
+    shape[axis] = length;
+    if (length > 1) strides[axis] *= step;
+    return new Geometry(shape, strides, length === 0 || this.count === 0 ? this.offset : this.offset + begin * stride);
+  }
+
+  positionOf(index: readonly number[]): number {
+    const { shape, strides } = this;
+    if (index.length !== shape.length) fail('ARGUMENT', `give ${shape.length} indices, not ${index.length}.`);
+    return shape.reduce(
+      (position, size, axis) => position + checkInteger(index[axis], `index ${axis}`, 0, size - 1) * strides[axis],
+      this.offset,
+    );
+  }
+
+  #checkAxis(axis: number): number {
+    return checkInteger(axis, 'an axis', 0, this.shape.length - 1);
+  }
+}

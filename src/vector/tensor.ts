@@ -1,0 +1,124 @@
+// N-dimensional views of vectors, and copies between them.
+import { Geometry } from '../copy/geometry.js';
+import { contiguous, copyStrided, type Strided } from '../copy/strided.js';
+import { type AsyncWaitOptions, run, runAsync, type WaitOptions } from '../device/steps.js';
+import { checkObject, checkOptions, show } from '../errors/checks.js';
+import { fail } from '../errors/error.js';
+import type { DType, Value } from '../types/dtypes.js';
+import type { DeviceOption } from './contents.js';
+import type { Handle, ReadonlyHandle } from './handles.js';
+import type { ReadonlyUVec } from './readonly.js';
+import { regionOf } from './region.js';
+import { UVec } from './uvec.js';
+
+export interface TensorOptions {
+  /** In elements, and row-major by default. They may be negative, and zero in a tensor that is only read. */
+  strides?: readonly number[];
+  /** The element of the vector at which every index is 0. */
+  offset?: number;
+}
+
+/** Travels as a vector's handle does. Its properties are private. */
+export interface TensorHandle<H extends ReadonlyHandle = Handle> extends Required<TensorOptions> {
+  readonly vector: H;
+  readonly shape: readonly number[];
+}
+
+/** A tensor of a read-only vector. Any tensor can stand in for one. */
+export type ReadonlyTensor<T extends DType = DType> = Tensor<T, ReadonlyUVec<T>>;
+
+const STRIDED: unique symbol = Symbol('strided');
+
+/** A view of a vector with up to 8 dimensions. It owns nothing, and lasts as long as its `vector` does. */
+export class Tensor<T extends DType = DType, V extends ReadonlyUVec<T> = UVec<T>> {
+  readonly vector: V;
+  readonly shape: readonly number[];
+  readonly strides: readonly number[];
+  readonly offset: number;
+  /** @internal */
+  declare readonly [STRIDED]: Strided;
+
+  /** @internal */
+  constructor(vector: V, geometry: Geometry) {
+    if (!(geometry instanceof Geometry)) fail('ARGUMENT', 'make a tensor with the tensor() method of a vector.');
+    const region = regionOf(vector, 'the vector');
+    geometry.checkFits(region.range().bytes / region.layout.size);
+    this.vector = vector;
+    this.shape = geometry.shape;
+    this.strides = geometry.strides;
+    this.offset = geometry.offset;
+    Object.defineProperty(this, STRIDED, { value: { region, geometry } });
+  }
+
+  /** The tensor of a handle, in this thread. No data moves. */
+  static attach<T extends DType>(handle: TensorHandle<Handle<T>>, dtype?: T): Tensor<T>;
+  static attach<T extends DType>(handle: TensorHandle<ReadonlyHandle<T>>, dtype?: T): ReadonlyTensor<T>;
+  static attach(handle: TensorHandle<ReadonlyHandle>, dtype?: DType): unknown {
+    const { vector, shape } = checkObject(handle, "a tensor's handle");
+    return UVec.attach(vector, dtype).tensor(shape, handle);
+  }
+
+  /** Axis N of the result is `axes[N]` of this. */
+  permute(...axes: number[]): Tensor<T, V> {
+    return new Tensor(this.vector, this[STRIDED].geometry.permute(axes));
+  }
+
+  /** Every `step`th index from `begin` up to `end`, or with a negative step down to it. `end` is left out. */
+  slice(axis: number, begin: number, end: number, step = 1): Tensor<T, V> {
+    return new Tensor(this.vector, this[STRIDED].geometry.slice(axis, begin, end, step));
+  }
+
+  get(...index: number[]): Value<T> {
+    return this.vector.get(this[STRIDED].geometry.positionOf(index));
+  }
+
+  async getAsync(...index: number[]): Promise<Value<T>> {
+    return this.vector.getAsync(this[STRIDED].geometry.positionOf(index));
+  }
+
+  /** Always a new row-major copy, whose `vector` is an owner. */
+  contiguous(options?: DeviceOption & WaitOptions): Tensor<T> {
+    return wrap(run(contiguous(this[STRIDED], options, true)));
+  }
+
+  contiguousAsync(options?: DeviceOption & AsyncWaitOptions): Promise<Tensor<T>> {
+    return runAsync(() => contiguous(this[STRIDED], options, false)).then(wrap<T>);
+  }
+
+  share(): TensorHandle<ReturnType<V['share']>> {
+    const { shape, strides, offset } = this[STRIDED].geometry;
+    return { vector: this.vector.share() as ReturnType<V['share']>, shape, strides, offset };
+  }
+}
+
+function wrap<T extends DType>({ region, geometry }: Strided): Tensor<T> {
+  return new Tensor<T>(new UVec<T>(region), geometry);
+}
+
+function stridedOf(value: unknown, name: string): Strided {
+  if (value instanceof Tensor) return value[STRIDED];
+  return fail('ARGUMENT', `${name} must be a Tensor, not ${show(value)}. Make one with a vector's tensor().`);
+}
+
+/** @internal */
+export function tensorOf<T extends DType>(vector: UVec<T>, shape: unknown, options?: TensorOptions): Tensor<T> {
+  const { strides, offset } = checkOptions(options);
+  return new Tensor<T>(vector, new Geometry(shape, strides, offset));
+}
+
+/** Copies by index between two layouts of one shape. Gaps in the target keep their values. */
+export function copyTensor<T extends DType>(
+  source: ReadonlyTensor<T>,
+  target: Tensor<T>,
+  options?: DeviceOption & WaitOptions,
+): void {
+  run(copyStrided(stridedOf(source, 'the source'), stridedOf(target, 'the target'), options, true));
+}
+
+export function copyTensorAsync<T extends DType>(
+  source: ReadonlyTensor<T>,
+  target: Tensor<T>,
+  options?: DeviceOption & AsyncWaitOptions,
+): Promise<void> {
+  return runAsync(() => copyStrided(stridedOf(source, 'the source'), stridedOf(target, 'the target'), options, false));
+}
