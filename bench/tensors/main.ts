@@ -1,8 +1,10 @@
-// Times copyTensor from the call to completion, in turns with its peers. Usage: npm run bench:tensors [-- DEVICE...]
+// Times copyTensor from the call to completion, in turns with its peers.
+// Usage: npm run bench:tensors [-- [--cold] [--only TEXT] DEVICE...]
 import { spawn } from 'node:child_process';
 import { randomFillSync } from 'node:crypto';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
+import { parseArgs } from 'node:util';
 import { copyTensor, type Device, devices, synchronize, UVec } from 'uvec';
 import { type Layout, ON_CPU, ON_GPU } from './layouts.js';
 
@@ -55,6 +57,18 @@ function plainLoop(source: Words, target: Words, shape: number[], strides: numbe
   walk(0, 0);
 }
 
+function plainMatrixLoop(
+  source: Words,
+  target: Words,
+  rows: number,
+  columns: number,
+  down: number,
+  across: number,
+): void {
+  for (let i = 0; i < rows; i++)
+    for (let j = 0; j < columns; j++) target[i * columns + j] = source[i * down + j * across];
+}
+
 async function medians(samples: Sample[], warmUps: number, rounds: number): Promise<number[]> {
   const times = samples.map((): number[] => []);
   for (let round = -warmUps; round < rounds; round++) {
@@ -74,11 +88,8 @@ async function measure(layout: Layout, device: Device, torch?: ReturnType<typeof
   const [input, expected] = [randomFillSync(new Uint8Array(length * size)), new Uint8Array(count * size)];
   const Word = size === 1 ? Uint8Array : size === 2 ? Uint16Array : Uint32Array;
   const [from, to] = [new Word(input.buffer), new Word(expected.buffer)];
-  const loop = (): void =>
-    size === 8
-      ? plainLoop(from, to, [...shape, 2], [...strides.map((s) => 2 * s), 1])
-      : plainLoop(from, to, shape, strides);
-  loop();
+  if (size === 8) plainLoop(from, to, [...shape, 2], [...strides.map((s) => 2 * s), 1]);
+  else plainLoop(from, to, shape, strides);
 
   const owners = [input, expected].map((bytes) => UVec.from(bytes, { device }));
   owners.push(...[0, 1].map(() => UVec.zeros('uint8', count * size, { device })));
@@ -93,7 +104,8 @@ async function measure(layout: Layout, device: Device, torch?: ReturnType<typeof
     await torch.ask(JSON.stringify({ dtype, shape, strides, length }));
     contenders.PyTorch = () => torch.ask('');
   } else {
-    contenders['plain loop'] = timed(device, loop);
+    const [rows, columns, down, across] = [...shape, ...strides];
+    contenders['plain loop'] = timed(device, () => plainMatrixLoop(from, to, rows, columns, down, across));
   }
   const times = await medians(Object.values(contenders), torch ? 20 : 1, torch ? 51 : 5);
   if (!result.equals(right)) throw new Error(`${name}: the copy is wrong`);
@@ -108,16 +120,31 @@ async function measure(layout: Layout, device: Device, torch?: ReturnType<typeof
   console.log(`${name.padEnd(32)} ${cells.join(' | ')}`);
 }
 
-const chosen = process.argv.slice(2) as Device[];
-for (const device of chosen.length > 0
-  ? chosen
-  : devices()
-      .slice(0, 2)
-      .map(({ id }) => id)) {
+/** Small copies, until V8 has compiled the calls as it has in any program that makes many. */
+function warmUp(device: Device): void {
+  const [a, b] = [0, 1].map(() => UVec.zeros('float32', 64, { device }));
+  const [source, target] = [a.tensor([8, 8]).permute(1, 0), b.tensor([8, 8])];
+  const samples = [
+    timed(device, () => copyTensor(source, target, { device })),
+    timed(device, () => b.copyFrom(a, { device })),
+  ];
+  for (let round = 0; round < 5000; round++) for (const sample of samples) sample();
+}
+
+const { values, positionals } = parseArgs({
+  options: { cold: { type: 'boolean' }, only: { type: 'string' } },
+  allowPositionals: true,
+});
+const present = devices().map(({ id }) => id);
+const chosen = positionals.length > 0 ? (positionals as Device[]) : present.slice(0, 2);
+for (const device of chosen) {
   console.log(`${device}: GB/s read and written, medians`);
   const torch = device.startsWith('cuda') ? startTorch() : undefined;
   try {
-    for (const layout of torch ? ON_GPU : ON_CPU) await measure(layout, device, torch);
+    if (!values.cold) warmUp(device);
+    for (const layout of torch ? ON_GPU : ON_CPU) {
+      if (layout.name.includes(values.only ?? '')) await measure(layout, device, torch);
+    }
   } finally {
     torch?.close();
   }

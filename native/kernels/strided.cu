@@ -31,7 +31,10 @@ __device__ void copyDirectly(const StridedParams& p) {
   }
   Word words[kDirectAccesses];
 #pragma unroll
-  for (u32 k = 0; k < kDirectAccesses; ++k) words[k] = __ldg(reinterpret_cast<const Word*>(source[k]));
+  for (u32 k = 0; k < kDirectAccesses; ++k) {
+    const Word* address = reinterpret_cast<const Word*>(source[k]);
+    words[k] = p.revisitsLines ? __ldg(address) : __ldcg(address);
+  }
 #pragma unroll
   for (u32 k = 0; k < kDirectAccesses; ++k) {
     if (first + k * kStridedThreads < p.count) __stwb(reinterpret_cast<Word*>(target[k]), words[k]);
@@ -81,7 +84,7 @@ __device__ void copyTile(const TileParams& p) {
     Cell cell = cellOf((k * kStridedThreads + threadIdx.x) * kPack, p.read);
     if (cell.fast >= columns || cell.slow >= rows) cell = {0, 0};
     loaded[k] =
-        __ldg(reinterpret_cast<const Access*>(source + offsetOf(cell, p.read.sourceStep, p.written.sourceStep)));
+        __ldcg(reinterpret_cast<const Access*>(source + offsetOf(cell, p.read.sourceStep, p.written.sourceStep)));
   }
 #pragma unroll
   for (u32 k = 0; k < kAccesses; ++k) {

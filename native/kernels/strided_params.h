@@ -29,6 +29,7 @@ struct StridedParams {
   u32 count;
   u32 wordBytes;
   u32 rank;
+  bool revisitsLines;  // of the source. Otherwise loads are faster if they pass the first cache by.
   StridedAxis axes[kStridedAxes];
 };
 

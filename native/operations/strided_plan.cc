@@ -43,7 +43,7 @@ u32 widenWords(StridedCopy& copy) {
 }
 
 StridedParams walkOf(const StridedCopy& copy, u32 word) {
-  StridedParams walk{copy.source, copy.target, 1, word, 0, {}};
+  StridedParams walk{copy.source, copy.target, 1, word, 0, false, {}};
   for (const CopyAxis& axis : copy.axes) {
     const u32 size = axis.size, shift = std::bit_width(size - 1);
     const u32 magic = (((u64{1} << shift) - size) << 32) / size + 1;
@@ -54,7 +54,9 @@ StridedParams walkOf(const StridedCopy& copy, u32 word) {
 }
 
 StridedLaunch directLaunch(const StridedCopy& copy, u32 word) {
-  const StridedParams walk = walkOf(copy, word);
+  StridedParams walk = walkOf(copy, word);
+  const auto sourceStep = [](const CopyAxis& axis) { return std::abs(axis.sourceStep); };
+  walk.revisitsLines = copy.axes[0].sourceStep == 0 || !std::ranges::is_sorted(copy.axes, {}, sourceStep);
   const u32 blocks = divideUp(walk.count, kStridedThreads * kDirectAccesses);
   return {"uvec_strided_" + std::to_string(word), {{blocks, 1, 1}, {kStridedThreads, 1, 1}}, walk};
 }

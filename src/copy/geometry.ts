@@ -7,11 +7,11 @@ export const MAX_RANK = 8;
 function checkList(value: unknown, name: string, min: number): readonly number[] {
   if (!Array.isArray(value)) fail('ARGUMENT', `${name} must be an array of numbers, not ${show(value)}.`);
   if (value.length > MAX_RANK) fail('RANGE', `a tensor has at most ${MAX_RANK} dimensions, not ${value.length}.`);
-  return Object.freeze(Array.from(value, (item, axis) => checkInteger(item, `${name}[${axis}]`, min)));
+  return Array.from(value, (item, axis) => checkInteger(item, `${name}[${axis}]`, min));
 }
 
 function rowMajor(shape: readonly number[]): readonly number[] {
-  return Object.freeze(shape.map((_, axis) => shape.slice(axis + 1).reduce((a, b) => a * Math.max(b, 1), 1)));
+  return shape.map((_, axis) => shape.slice(axis + 1).reduce((a, b) => a * Math.max(b, 1), 1));
 }
 
 /** All in elements. */
@@ -20,6 +20,8 @@ export class Geometry {
   readonly strides: readonly number[];
   readonly offset: number;
   readonly count: number;
+  /** Equal for equal shapes, and only for those. */
+  readonly shapeName: string;
   /** The smallest range that holds its elements. */
   readonly begin: number = 0;
   readonly end: number = 0;
@@ -32,6 +34,7 @@ export class Geometry {
       fail('LENGTH', `the shape has ${this.shape.length} dimensions, but there are ${this.strides.length} strides.`);
     }
     this.offset = checkInteger(offset, 'the offset', 0);
+    this.shapeName = this.shape.join(', ');
     this.count = this.shape.reduce((a, b) => a * b, 1);
     if (this.count === 0) return;
     const reaches = this.shape.map((size, axis) => (size - 1) * this.strides[axis]);

@@ -51,8 +51,9 @@ function copyOn(device: number | undefined, source: Strided, target: Strided, wa
   const { geometry } = target;
   const { size } = target.region.layout;
   const dense = geometry.count === geometry.end - geometry.begin;
-  const claims = [claimSpan(target, dense ? OVERWRITE : WRITE).resolve(), claimSpan(source, READ).resolve()];
-  const [to, from] = claims;
+  const to = claimSpan(target, dense ? OVERWRITE : WRITE);
+  const from = claimSpan(source, READ);
+  const claims = [to, from];
   if (geometry.count > 0) checkApart(aliasingWithin(geometry), 'each other');
   if (to.storage.id === from.storage.id && to.begin < from.end && from.begin < to.end) {
     checkApart(aliasingBetween(geometry, source.geometry, size, from.end - 1 - to.begin), 'the source');
@@ -70,9 +71,11 @@ function copyOn(device: number | undefined, source: Strided, target: Strided, wa
 export function* copyStrided(source: Strided, target: Strided, options: PlacedOptions, blocking: boolean): Steps<void> {
   target.region.checkWritable();
   checkSameType(source.region.layout, target.region.layout, 'the source');
-  const [from, to] = [source.geometry.shape, target.geometry.shape];
-  if (from.length !== to.length || from.some((size, axis) => size !== to[axis])) {
-    fail('LENGTH', `the source has the shape [${from.join(', ')}], but the target [${to.join(', ')}].`);
+  if (source.geometry.shapeName !== target.geometry.shapeName) {
+    fail(
+      'LENGTH',
+      `the source has the shape [${source.geometry.shapeName}], but the target [${target.geometry.shapeName}].`,
+    );
   }
   const wait = Wait.from(options, blocking);
   yield* copyOn(yield* chosenDevice(options, wait), source, target, wait);

@@ -44,8 +44,8 @@ export class Tensor<T extends DType = DType, V extends ReadonlyUVec<T> = UVec<T>
     const region = regionOf(vector, 'the vector');
     geometry.checkFits(region.range().bytes / region.layout.size);
     this.vector = vector;
-    this.shape = geometry.shape;
-    this.strides = geometry.strides;
+    this.shape = Object.freeze([...geometry.shape]);
+    this.strides = Object.freeze([...geometry.strides]);
     this.offset = geometry.offset;
     Object.defineProperty(this, STRIDED, { value: { region, geometry } });
   }
@@ -86,7 +86,7 @@ export class Tensor<T extends DType = DType, V extends ReadonlyUVec<T> = UVec<T>
   }
 
   share(): TensorHandle<ReturnType<V['share']>> {
-    const { shape, strides, offset } = this[STRIDED].geometry;
+    const { shape, strides, offset } = this;
     return { vector: this.vector.share() as ReturnType<V['share']>, shape, strides, offset };
   }
 }
