@@ -219,3 +219,16 @@ test.each(['emu:0', 'cpu'] as const)(
     for (const each of [next, seen, arena]) each.dispose();
   },
 );
+
+test('a mirror that an overwrite makes anew in an arena waits for the work on its blocks', () => {
+  const arena = new Arena({ device: 'emu:0', bytes: 256 });
+  const next = UVec.zeros('int32', 64, { arena });
+  next.evict('emu:0');
+  const [old, seen] = [UVec.full('int32', 64, 1, { arena }), UVec.zeros('int32', 64, { device: 'emu:1' })];
+  configure('emu:1', { copyDelayMs: 60 });
+  seen.copyFrom(old, { device: 'emu:1' });
+  old.dispose();
+  next.fill(2, { device: 'emu:0' });
+  expect([seen.get(63), next.get(63)]).toEqual([1, 2]);
+  for (const each of [next, seen, arena]) each.dispose();
+});

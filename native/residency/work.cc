@@ -71,8 +71,10 @@ Status Work::prepare(Gpu* gpu, const Stream* ownStream) {
 
   for (Operand& operand : operands) {
     if (operand.range.empty()) continue;
+    const bool isNew = !operand.vector->mirror(operand.device);
     const Mirror* mirror = operand.vector->ensureMirror(caller_, operand.device);
     if (!mirror) return Status::Busy;
+    if (isNew) inspect(operand, gpu, ownStream);  // memory from an arena brings its last holder's work along
     operand.mirror = *mirror;
     // Being the source of a refresh is no use: a mirror that is being spilled must stay first in line.
     if (operands[0].mode != Mode::Refresh || operand.mode == Mode::Refresh)
