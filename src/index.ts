@@ -1,5 +1,8 @@
 export type { ModeName as Mode } from './coherence/claim.js';
 export { type BatchedCopy, type BatchedCopyDefinition, type BatchOptions, batchedCopy } from './copy/batched.js';
+export type { Addresses, Descriptors } from './copy/columns.js';
+export { type CopyPointersOptions, copyPointers, copyPointersAsync } from './copy/pointers.js';
+export { type CopyRangesOptions, copyRanges, copyRangesAsync } from './copy/ranges.js';
 export {
   type Device,
   type DeviceInfo,

@@ -27,6 +27,7 @@ Napi::Value join(const Napi::CallbackInfo& info) {
     exportTensors(exports);
     exportVectors(exports);
     exportOperations(exports);
+    exportRanges(exports);
     return exports.object;
   } catch (const Error& error) {
     throw makeJavaScriptError(makeError, error);

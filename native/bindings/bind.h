@@ -101,6 +101,7 @@ void exportStorage(Exports& exports);
 void exportTensors(Exports& exports);
 void exportVectors(Exports& exports);
 void exportOperations(Exports& exports);
+void exportRanges(Exports& exports);
 
 #define UVEC_ARGUMENT(Type) \
   template <>               \

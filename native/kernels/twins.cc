@@ -8,6 +8,7 @@
 #include "common/executor.h"
 #include "kernels/digest.h"
 #include "kernels/strided_twins.h"
+#include "kernels/range_twins.h"
 
 namespace uvec {
 namespace {
@@ -83,7 +84,7 @@ void runTwin(const DigestParams& params) {
 
 const Twin* findTwin(std::string_view name) {
   const auto found = std::ranges::find(kTwins, name, &Twin::name);
-  return found == std::end(kTwins) ? nullptr : found;
+  return found == std::end(kTwins) ? findRangeTwin(name) : found;
 }
 
 }  // namespace uvec

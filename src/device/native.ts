@@ -108,6 +108,15 @@ interface Native {
   copyMore(...args: [...Parameters<Native['copy']>, adds: boolean]): Status;
   digest(device: number, operands: Float64Array, count: number, background: boolean): Status;
   copyTensor(device: number, operands: Float64Array, axes: Float64Array, rank: number, background: boolean): Status;
+  copyRanges(
+    device: number,
+    operands: Float64Array,
+    count: number,
+    ranges: number,
+    elementBytes: number,
+    checkOverlap: boolean,
+    background: boolean,
+  ): Status;
   copyIn(id: number, begin: number, device: number, array: Bytes, offset: number, bytes: number): Status;
   copyOut(id: number, begin: number, device: number, array: Bytes, offset: number, bytes: number): Status;
   loadKernel(device: number, name: string, code: string, isPtx: boolean, results: Float64Array): Status;

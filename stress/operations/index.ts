@@ -5,6 +5,7 @@ import { GROWTH } from './growth.js';
 import { LEASES } from './leases.js';
 import { LIFETIME } from './lifetime.js';
 import { MEMORY } from './memory.js';
+import { RANGES } from './ranges.js';
 import { TENSORS } from './tensors.js';
 import { VALUES } from './values.js';
 
@@ -15,6 +16,7 @@ export const OPERATIONS: readonly Operation[] = [
   ...GROWTH,
   ...VALUES,
   ...MEMORY,
+  ...RANGES,
   ...TENSORS,
 ];
 

@@ -1,0 +1,19 @@
+// The binding for batches of ranges.
+#include "operations/ranges.h"
+
+#include "bindings/bind.h"
+
+namespace uvec {
+namespace {
+
+Status copyBatch(Session& session, DeviceNumber device, Numbers operands, size_t count, size_t ranges,
+                 size_t elementBytes, bool checkOverlap, bool background) {
+  return copyRanges(session, device, toOperands(operands, count, device), {ranges, elementBytes, checkOverlap},
+                    background);
+}
+
+}  // namespace
+
+void exportRanges(Exports& exports) { exports.operation<copyBatch>("copyRanges"); }
+
+}  // namespace uvec

@@ -1,0 +1,155 @@
+#include "operations/ranges.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "common/error.h"
+#include "common/executor.h"
+#include "device/module.h"
+#include "kernels/range_twins.h"
+#include "memory/scratch.h"
+#include "operations/reach.h"
+
+namespace uvec {
+namespace {
+
+constexpr char kRangesPtx[] =
+#include "ranges.ptx.inc"
+    ;
+
+enum RangeOperand { kVerdict, kSourceBegins, kTargetBegins, kLengths, kRangeSource, kRangeTarget, kRangeOperands };
+
+bool hasVectors(const std::vector<Operand>& operands) { return operands.size() == kRangeOperands; }
+
+void checkBatch(const std::vector<Operand>& operands, RangeBatch batch) {
+  const auto isColumn = [&](const Operand& column) {
+    const size_t width = column.range.size() / batch.count;
+    return (width == 4 || width == 8) && column.range.size() == width * batch.count && column.range.begin % width == 0;
+  };
+  const bool sound = (hasVectors(operands) || (operands.size() == kRangeSource && !batch.checkOverlap)) &&
+                     batch.count > 0 && batch.elementBytes > 0 && operands[kVerdict].range.begin == 0 &&
+                     operands[kVerdict].range.size() == sizeof(RangeVerdict) &&
+                     std::all_of(&operands[kSourceBegins], &operands[kLengths] + 1, isColumn);
+  if (!sound) fail("ARGUMENT", "a batch of ranges takes a verdict, three columns, and two vectors or none.");
+}
+
+// All but the plan and its list.
+RangesParams rangesParams(const std::vector<Operand>& operands, RangeBatch batch) {
+  const auto column = [&](size_t at) {
+    return RangeColumn{operands[at].address(), operands[at].range.size() / batch.count};
+  };
+  const auto side = [&](size_t begins, size_t at) {
+    if (!hasVectors(operands)) return RangeSide{column(begins), 0, 1, kMostRangeBytes};
+    const Operand& vector = operands[at];
+    return RangeSide{column(begins), vector.address(), batch.elementBytes, vector.range.size() / batch.elementBytes};
+  };
+  RangesParams params{};
+  params.source = side(kSourceBegins, kRangeSource);
+  params.target = side(kTargetBegins, kRangeTarget);
+  params.lengths = column(kLengths);
+  params.count = batch.count;
+  params.elementBytes = batch.elementBytes;
+  params.longest = kMostRangeBytes / batch.elementBytes;
+  params.verdict = operands[kVerdict].address();
+  params.markWords = batch.checkOverlap ? divideUp(params.target.limit, 32) : 0;
+  return params;
+}
+
+size_t planBytes(const RangesParams& params) {
+  return roundUp(sizeof(RangePlan) + params.listCapacity * sizeof(ListedRange) + params.markWords * sizeof(u32), 256);
+}
+
+// A source that overlaps the target is read from a snapshot, which follows the plan.
+size_t snapshotBytes(const std::vector<Operand>& operands) {
+  if (!hasVectors(operands)) return 0;
+  const Operand &source = operands[kRangeSource], &target = operands[kRangeTarget];
+  return source.vector == target.vector && source.range.overlaps(target.range) ? source.range.size() : 0;
+}
+
+// What the batch moves is known only to its descriptors.
+size_t likelyBytes(const RangesParams& params) { return std::min<size_t>(params.target.limit * params.target.unit, GiB); }
+
+Status rangesOnHost(Caller& caller, int device, Work& work, RangeBatch batch, bool background) {
+  if (const Status status = work.prepare(nullptr); status != Status::Done) return status;
+  RangesParams params = rangesParams(work.operands, batch);
+  const size_t snapshot = snapshotBytes(work.operands);
+  const std::shared_ptr<std::byte[]> scratch(new std::byte[planBytes(params) + snapshot]);
+  const auto reach = hasVectors(work.operands) ? nullptr : std::make_shared<Reach>(device, batch.count);
+  runOnHost(caller, work, likelyBytes(params) + 16 * batch.count, background, [=]() mutable {
+    if (reach) reach->confine(params);
+    params.plan = toAddress(scratch.get());
+    resetRanges(params);
+    checkRanges(params);
+    if (params.markWords > 0) markRanges(params);
+    if (snapshot > 0) {
+      const uint64_t original = std::exchange(params.source.base, params.plan + planBytes(params));
+      moveBytes(toPointer(params.source.base), toPointer(original), snapshot);
+    }
+    moveRanges(params);
+  });
+  return Status::Done;
+}
+
+// The list has room for all large ranges of a vector, unless their targets overlap.
+void sizeList(RangesParams& params, bool betweenVectors) {
+  constexpr size_t kMostListed = 32 * KiB;
+  const size_t targetBytes = params.target.limit * params.target.unit;
+  params.listedAbove = betweenVectors ? std::max(16 * KiB, targetBytes / kMostListed) : 64 * KiB;
+  params.listCapacity = std::min<size_t>({params.count, targetBytes / params.listedAbove, kMostListed});
+}
+
+Status rangesOnGpu(Caller& caller, int device, Work& work, RangeBatch batch) {
+  const Module* module = Module::use(caller, device, kRangesPtx);
+  if (!module) return Status::Busy;
+  Status status;
+  Stream* stream = work.prepareOnStream(device, status);
+  if (!stream) return status;
+  Gpu& gpu = stream->gpu;
+
+  RangesParams params = rangesParams(work.operands, batch);
+  sizeList(params, hasVectors(work.operands));
+  const size_t snapshot = snapshotBytes(work.operands);
+  const Scratch scratch(caller, *stream, planBytes(params) + snapshot);
+  if (!scratch) return Status::Busy;
+  params.plan = scratch.address();
+  const auto start = [&](std::string_view name, size_t threads, size_t blocksPerMultiprocessor) {
+    constexpr unsigned kBlock = 256;  // as in ranges.cu
+    const size_t blocks = std::min(threads / kBlock + 1, gpu.multiprocessors * blocksPerMultiprocessor);
+    launch(*stream, module->function(name), {{static_cast<unsigned>(blocks), 1, 1}, {kBlock, 1, 1}},
+           std::as_writable_bytes(std::span(&params, 1)));
+  };
+
+  EventPtr checked;
+  try {
+    if (snapshot > 0) {
+      const uint64_t original = std::exchange(params.source.base, params.plan + planBytes(params));
+      gpu.check(gpu.driver.MemcpyDtoDAsync(params.source.base, original, snapshot, stream->handle), "a copy");
+    }
+    start("uvec_ranges_reset", params.markWords, 8);
+    start("uvec_ranges_check", batch.count, 8);
+    if (params.markWords > 0) start("uvec_ranges_mark", batch.count * 32, 8);
+    checked = stream->record();
+    start("uvec_ranges_copy", batch.count + likelyBytes(params) / 128, 64);
+  } catch (const Error&) {
+    work.addUses(stream->record());  // what has been queued still uses the operands
+    throw;
+  }
+  const EventPtr copied = stream->record();
+  std::vector<Operand> others(work.operands.begin() + 1, work.operands.end());
+  work.operands.resize(1);
+  work.commit(checked);
+  work.operands = std::move(others);
+  work.commit(copied);
+  return Status::Done;
+}
+
+}  // namespace
+
+Status copyRanges(Caller& caller, int device, std::vector<Operand> operands, RangeBatch batch, bool background) {
+  checkBatch(operands, batch);
+  Work work(caller, std::move(operands));
+  const bool onHost = device == kHost || (isEmulated(device) && !hasVectors(work.operands));
+  return onHost ? rangesOnHost(caller, device, work, batch, background) : rangesOnGpu(caller, device, work, batch);
+}
+
+}  // namespace uvec

@@ -1,0 +1,31 @@
+#include "operations/reach.h"
+
+#include "emulator/emulator.h"
+#include "memory/host_block.h"
+
+namespace uvec {
+
+bool Reach::hold(uint64_t address, size_t bytes) {
+  const auto known = heldByEnd_.lower_bound(address + bytes);
+  if (known != heldByEnd_.end() && toAddress(known->second->data()) <= address) return true;
+  const auto pages = device_ == kHost ? HostBlock::pagesAt(address, bytes)
+                                      : emulator::memoryAt(device_ - kFirstEmulated, address, bytes);
+  if (pages) heldByEnd_[toAddress(pages->data()) + pages->size()] = pages;
+  return pages != nullptr;
+}
+
+void Reach::confine(RangesParams& params) {
+  u64 *sources = table_.data(), *targets = sources + params.count, *lengths = targets + params.count;
+  for (size_t index = 0; index < params.count; ++index) {
+    const ResolvedRange range = resolveRange(params, index);
+    const bool held = range.bytes == 0 || (hold(range.source, range.bytes) && hold(range.target, range.bytes));
+    sources[index] = range.source;
+    targets[index] = range.target;
+    lengths[index] = range.valid && held ? range.length : ~u64{0};
+  }
+  params.source.begins = {toAddress(sources), sizeof(u64)};
+  params.target.begins = {toAddress(targets), sizeof(u64)};
+  params.lengths = {toAddress(lengths), sizeof(u64)};
+}
+
+}  // namespace uvec

@@ -1,0 +1,43 @@
+// Copying between tables of raw addresses, under the caller's own leases.
+import { type Device, deviceNumber, startDevice } from '../device/devices.js';
+import { type AsyncWaitOptions, run, runAsync, type Steps, Wait, type WaitOptions } from '../device/steps.js';
+import { checkObject } from '../errors/checks.js';
+import type { DType } from '../types/dtypes.js';
+import { elementLayout } from '../types/elements.js';
+import { type Addresses, Column, type Descriptors } from './columns.js';
+import { runRangeBatch } from './range-batch.js';
+
+export interface CopyPointersOptions<T extends DType = DType> {
+  sources: Addresses<NoInfer<T>>;
+  targets: Addresses<NoInfer<T>>;
+  /** In elements of `dtype`. */
+  lengths: Descriptors;
+  dtype: T;
+  /** Where the addresses are. */
+  device: Device;
+}
+
+function* steps<T extends DType>(options: CopyPointersOptions<T> & AsyncWaitOptions, blocking: boolean): Steps<void> {
+  const { size } = elementLayout(checkObject(options, 'the options').dtype);
+  const device = deviceNumber(options.device);
+  const columns = [
+    new Column(options.sources, 'sources', 'addresses'),
+    new Column(options.targets, 'targets', 'addresses'),
+    new Column(options.lengths, 'lengths', 'elements'),
+  ] as const;
+  const wait = Wait.from(options, blocking);
+  yield* startDevice(device, wait);
+  yield* runRangeBatch({ columns, vectors: [], elementBytes: size, checkOverlap: false, device }, wait);
+}
+
+/**
+ * Copies `lengths[i]` elements from the address `sources[i]` to `targets[i]`, for every `i`. The caller holds leases
+ * on `device` for all of that memory. On a GPU the copy is queued on the leases' stream.
+ */
+export function copyPointers<T extends DType>(options: CopyPointersOptions<T> & WaitOptions): void {
+  run(steps(options, true));
+}
+
+export function copyPointersAsync<T extends DType>(options: CopyPointersOptions<T> & AsyncWaitOptions): Promise<void> {
+  return runAsync(() => steps(options, false));
+}

@@ -1,0 +1,94 @@
+// Running a batch of ranges. The device checks it and copies it in one go; this thread only learns the verdict.
+import { perform } from '../coherence/acquire.js';
+import { tryAllocate } from '../coherence/allocate.js';
+import { Claim, OVERWRITE, READ, toOperands } from '../coherence/claim.js';
+import { busiestGpu } from '../coherence/extents.js';
+import { whenFresh } from '../coherence/refresh.js';
+import type { Storage } from '../coherence/storage.js';
+import { FIRST_CUDA, HOST } from '../device/devices.js';
+import { BUSY, DONE, native } from '../device/native.js';
+import { type Steps, Wait } from '../device/steps.js';
+import { fail } from '../errors/error.js';
+import { copyToArray } from '../vector/arrays.js';
+import type { Column } from './columns.js';
+
+export interface RangeBatch {
+  readonly columns: readonly [sources: Column, targets: Column, lengths: Column];
+  /** Without them, the first two columns hold addresses. */
+  readonly vectors: readonly [source: Claim, target: Claim] | readonly [];
+  readonly elementBytes: number;
+  readonly checkOverlap: boolean;
+  readonly device: number | undefined;
+}
+
+// As in native/kernels/ranges.h.
+const VERDICT_BYTES = 16;
+const NO_RANGE = 2n ** 64n - 1n;
+
+function countRanges({ columns }: RangeBatch): number {
+  const { length } = columns[0];
+  if (columns.every((column) => column.length === length)) return length;
+  const lengths = columns.map((column) => `${column.name} has ${column.length}`).join(', ');
+  return fail('LENGTH', `${lengths}. Give each one entry for every range.`);
+}
+
+function checkApart({ columns, vectors: [, target] }: RangeBatch, claims: readonly Claim[]): void {
+  for (const [index, { name }] of columns.entries()) {
+    const { storage, begin, end } = claims[index];
+    if (storage.id === target?.storage.id && begin < target.end && target.begin < end) {
+      fail('ARGUMENT', `${name} overlaps the target, so the copy could change it. Pass a clone.`);
+    }
+  }
+}
+
+function* refuse(batch: RangeBatch, [outOfBounds, overlapping]: BigUint64Array, wait: Wait): Steps<never> {
+  const index = Number(outOfBounds === NO_RANGE ? overlapping : outOfBounds);
+  const entries: string[] = [];
+  for (const column of batch.columns) entries.push(yield* column.describe(index, wait));
+  const [source, target] = batch.vectors.map(({ bytes }) => bytes / batch.elementBytes);
+  let fault = `is out of bounds, with ${source} elements in the source and ${target} in the target`;
+  if (outOfBounds === NO_RANGE) fault = 'overlaps another in the target';
+  else if (source === undefined) fault = 'is not in memory that the device can reach';
+  return fail('RANGE', `range ${index} ${fault}: ${entries.join(', ')}. Nothing was copied.`);
+}
+
+export function* runRangeBatch(batch: RangeBatch, wait: Wait): Steps<void> {
+  const { columns, vectors, elementBytes, checkOverlap } = batch;
+  const { blocking } = wait;
+  // A queued copy cannot be called back. So a call that may give up does its waiting first, and then sees it through.
+  const patient = blocking ? Wait.BLOCKING : Wait.ASYNC;
+  let verdict: Storage | undefined;
+  let drained: number | undefined;
+  let count = countRanges(batch);
+  try {
+    const claims: Claim[] = [];
+    for (const column of columns) claims.push(yield* column.claim(wait));
+    claims.push(...vectors);
+    yield* perform(claims, batch.device, wait, () => {
+      count = countRanges(batch);
+      if (count === 0) return DONE;
+      checkApart(batch, claims);
+      const device = batch.device ?? busiestGpu(vectors) ?? HOST;
+      const followsAddressesOnHost = vectors.length === 0 && device < FIRST_CUDA;
+      if ((wait !== patient || followsAddressesOnHost) && drained !== device) {
+        drained = device;
+        if (native.blockOnQueued(device) === BUSY) return BUSY;
+      }
+      verdict ??= tryAllocate({ device, byteLength: VERDICT_BYTES, capacity: VERDICT_BYTES, uncounted: true });
+      if (!verdict) return BUSY;
+      const all = [new Claim(verdict, 0, VERDICT_BYTES, OVERWRITE), ...claims];
+      return whenFresh(claims, device, blocking, () => {
+        const ready = wait === patient ? DONE : native.probe(device, toOperands(claims), claims.length);
+        if (ready !== DONE) return ready;
+        return native.copyRanges(device, toOperands(all), all.length, count, elementBytes, checkOverlap, !blocking);
+      });
+    });
+    if (count === 0 || !verdict) return;
+    const found = new BigUint64Array(2);
+    yield* copyToArray(new Claim(verdict, 0, VERDICT_BYTES, READ), patient, () => found);
+    if (found[0] !== NO_RANGE || found[1] !== NO_RANGE) yield* refuse(batch, found, wait);
+  } finally {
+    verdict?.dispose();
+    for (const column of columns) column.dispose();
+  }
+}

@@ -1,0 +1,51 @@
+// Copying many ranges of one vector into another.
+import { WRITE } from '../coherence/claim.js';
+import { type AsyncWaitOptions, run, runAsync, type Steps, Wait, type WaitOptions } from '../device/steps.js';
+import { checkBoolean, checkObject } from '../errors/checks.js';
+import type { DType } from '../types/dtypes.js';
+import { checkSameType } from '../types/elements.js';
+import { chosenDevice, type DeviceOption } from '../vector/contents.js';
+import type { ReadonlyUVec } from '../vector/readonly.js';
+import { regionOf } from '../vector/region.js';
+import type { UVec } from '../vector/uvec.js';
+import { Column, type Descriptors } from './columns.js';
+import { runRangeBatch } from './range-batch.js';
+
+export interface CopyRangesOptions<T extends DType = DType> extends DeviceOption {
+  source: ReadonlyUVec<NoInfer<T>>;
+  target: UVec<T>;
+  sourceBegins: Descriptors;
+  targetBegins: Descriptors;
+  lengths: Descriptors;
+  /** Also refuses ranges whose targets overlap. */
+  checkOverlap?: boolean;
+}
+
+function* steps<T extends DType>(options: CopyRangesOptions<T> & AsyncWaitOptions, blocking: boolean): Steps<void> {
+  const { checkOverlap = false } = checkObject(options, 'the options');
+  const source = regionOf(options.source, 'the source');
+  const target = regionOf(options.target, 'the target');
+  const vectors = [source.range(), target.claim(WRITE)] as const;
+  checkSameType(source.layout, target.layout, 'the source');
+  checkBoolean(checkOverlap, 'checkOverlap');
+  const columns = [
+    new Column(options.sourceBegins, 'sourceBegins', 'elements'),
+    new Column(options.targetBegins, 'targetBegins', 'elements'),
+    new Column(options.lengths, 'lengths', 'elements'),
+  ] as const;
+  const wait = Wait.from(options, blocking);
+  const device = yield* chosenDevice(options, wait);
+  yield* runRangeBatch({ columns, vectors, elementBytes: target.layout.size, checkOverlap, device }, wait);
+}
+
+/**
+ * Copies `lengths[i]` elements from `sourceBegins[i]` to `targetBegins[i]`, for every `i`. If any range is out of
+ * bounds, the error names the first, and nothing is written. On a GPU the copy may still be running when it returns.
+ */
+export function copyRanges<T extends DType>(options: CopyRangesOptions<T> & WaitOptions): void {
+  run(steps(options, true));
+}
+
+export function copyRangesAsync<T extends DType>(options: CopyRangesOptions<T> & AsyncWaitOptions): Promise<void> {
+  return runAsync(() => steps(options, false));
+}
