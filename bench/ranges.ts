@@ -10,7 +10,7 @@ import { copyRanges, type Device, devices, synchronize, UVec } from 'uvec';
 import { makeWorkload, type Sizes, type Workload } from './range-workloads.js';
 
 const MiB = 2 ** 20;
-const GPU_ROUNDS = 51;
+const GPU_ROUNDS = 501;
 const CPU_ROUNDS = 7;
 const TINY: Sizes = { shortest: 4, longest: 64 };
 const GPU_WORK: [name: string, sizes: Sizes, againstFlat: boolean][] = [
@@ -103,7 +103,10 @@ function benchGpu(gpu: string, folder: string): void {
   const table = join(folder, 'table');
   for (const [name, sizes, againstFlat] of GPU_WORK) {
     const work = makeWorkload(sizes, 256 * MiB, Infinity);
-    const times: Record<string, number> = { uvec: timeUvec(work, 'cuda:0', GPU_ROUNDS), ...timePeers(program, table, work) };
+    const times: Record<string, number> = {
+      uvec: timeUvec(work, 'cuda:0', GPU_ROUNDS),
+      ...timePeers(program, table, work),
+    };
     const rates = Object.entries(times).map(([who, ms]) => `${who} ${((2 * work.bytes) / ms / 1e6).toFixed(0)}`);
     console.log(`${gpu}, 256 MiB in ranges of ${name}\n  GB/s read + written: ${rates.join(', ')}`);
     judge(Math.min(times.cub, times.block) / times.uvec, 'the better peer', 1.1);

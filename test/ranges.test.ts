@@ -96,11 +96,14 @@ describe.each(allDevices)('on %s', (device) => {
     expectExact(device, packed(range(0, 3).map((i) => [i, 1, 50])));
   });
 
-  test.each([1, 15, 33, 64, 65, 79, 96, 700, 16_384, 24_570])('is exact at every misalignment of %i bytes', (length) => {
-    const stride = 16 * Math.ceil(length / 16) + 32;
-    const spans = range(0, 256).map((i): Span => [i % 16, i * stride + (i >> 4), length]);
-    expectExact(device, spans);
-  });
+  test.each([1, 15, 33, 64, 65, 79, 96, 700, 16_384, 24_570])(
+    'is exact at every misalignment of %i bytes',
+    (length) => {
+      const stride = 16 * Math.ceil(length / 16) + 32;
+      const spans = range(0, 256).map((i): Span => [i % 16, i * stride + (i >> 4), length]);
+      expectExact(device, spans);
+    },
+  );
 
   test('shares out huge ranges, among small ones', () => {
     expectExact(device, packed(range(0, 3000).map((i) => [i, i % 3, i % 1400 === 7 ? 3_000_001 : i % 200])));
@@ -113,8 +116,11 @@ describe.each(allDevices)('on %s', (device) => {
   test('agrees with a plain loop', () => {
     const length = fc.oneof(fc.nat(70), fc.nat(70), fc.nat(1500), fc.nat(20_000));
     const items = fc.array(fc.tuple(fc.nat(5000), fc.nat(20), length), { maxLength: 70, size: 'max' });
-    const property = fc.property(items, fc.constantFrom(1, 2, 3, 4, 8, 12, 16), (drawn, size) =>
-      expectExact(device, packed(drawn).reverse(), size),
+    const property = fc.property(
+      items,
+      fc.constantFrom(1, 2, 3, 4, 8, 12, 16),
+      fc.boolean(),
+      (drawn, size, checkOverlap) => expectExact(device, packed(drawn).reverse(), size, checkOverlap),
     );
     fc.assert(property, { seed: 5, numRuns: 40 });
   });
@@ -140,6 +146,14 @@ describe.each(allDevices)('on %s', (device) => {
     const v = counting(6);
     copyRanges({ source: v, target: v.view(1), sourceBegins: [0, 1], targetBegins: [0, 2], lengths: [2, 3], device });
     expect(contents(v)).toEqual([0, 0, 1, 1, 2, 3]);
+  });
+
+  test('keeps the verdicts of batches in flight apart', async () => {
+    const [source, target] = [counting(8, device), ints(Array(8).fill(9), device)];
+    const calls = range(0, 8).map((i) => uvec.copyRangesAsync({ source, target, ...columns([[i, i, i % 3 ? 1 : 9]]) }));
+    const refused = (await Promise.allSettled(calls)).map(({ status }) => status === 'rejected');
+    expect(refused).toEqual(range(0, 8).map((i) => i % 3 === 0));
+    expect(contents(target)).toEqual([9, 1, 2, 9, 4, 5, 9, 7]);
   });
 
   test('copies structs', () => {
@@ -201,6 +215,14 @@ test('refuses wrong arguments', () => {
 });
 
 for (const device of gpus) {
+  test(`copies more large ranges than ${device} can list`, () => {
+    const spans = range(0, 40_000).map((i): Span => [3, (i % 50) * 17_001, 17_000]);
+    const [source, target] = [UVec.from(noise(17_003), { device }), UVec.zeros('uint8', 50 * 17_001, { device })];
+    copyRanges({ source, target, ...columns(spans) });
+    const period = Buffer.concat([noise(17_003).subarray(3), Buffer.alloc(1)]);
+    expect(Buffer.compare(target.toTypedArray(), Buffer.alloc(target.length, period))).toBe(0);
+  });
+
   test(`reaches past 4 GiB on ${device}`, () => {
     const far = 2 ** 32;
     const [source, target] = [1, 2].map((value) => {

@@ -34,11 +34,12 @@ struct AddressAt {
   __host__ __device__ uint8_t* operator()(uint32_t begin) const { return base + begin; }
 };
 
-__global__ void blockPerRange(const uint8_t* source, uint8_t* target, const uint32_t* sourceBegins,
-                              const uint32_t* targetBegins, const uint32_t* lengths) {
+__global__ void blockPerRange(const uint8_t* __restrict__ source, uint8_t* __restrict__ target,
+                              const uint32_t* sourceBegins, const uint32_t* targetBegins, const uint32_t* lengths) {
   const uint8_t* __restrict__ from = source + sourceBegins[blockIdx.x];
   uint8_t* __restrict__ to = target + targetBegins[blockIdx.x];
   const uint32_t length = lengths[blockIdx.x];
+#pragma unroll 8
   for (uint32_t i = threadIdx.x; i < length; i += blockDim.x) to[i] = from[i];
 }
 
@@ -66,7 +67,8 @@ int main(int argc, char** argv) {
   const size_t count = std::atoll(argv[2]), bytes = std::atoll(argv[3]);
   const int rounds = std::atoi(argv[4]);
   std::vector<uint32_t> table(3 * count);
-  require(!!std::ifstream(argv[1], std::ios::binary).read(reinterpret_cast<char*>(table.data()), 12 * count), "reading");
+  require(!!std::ifstream(argv[1], std::ios::binary).read(reinterpret_cast<char*>(table.data()), 12 * count),
+          "reading");
 
   std::vector<uint8_t> input(bytes), expected(bytes), output(bytes);
   for (size_t i = 0; i < bytes; ++i) input[i] = uint32_t(i) * 0x9e3779b1u >> 24;
@@ -92,8 +94,9 @@ int main(int argc, char** argv) {
   batched();  // only finds the size of the scratch memory
   check(cudaMalloc(&scratch, scratchBytes));
   report("cub", expected, batched);
-  for (const int threads : {64, 256, 1024}) {
-    report("block", expected, [&] { blockPerRange<<<count, threads>>>(source, target, sourceBegins, targetBegins, lengths); });
+  for (const int threads : {64, 128, 256, 1024}) {
+    report("block", expected,
+           [&] { blockPerRange<<<count, threads>>>(source, target, sourceBegins, targetBegins, lengths); });
   }
   report("flat", input, [&] { check(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDeviceToDevice)); });
 }

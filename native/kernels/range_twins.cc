@@ -65,6 +65,7 @@ void resetRanges(const RangesParams& params) {
 
 // It lists nothing: `moveBytes` shares a large range out by itself.
 void checkRanges(const RangesParams& params) {
+  nextPlanOf(params) = {};
   std::mutex mutex;
   forEachRun(params.count, 64 * KiB, [&](size_t begin, size_t end) {
     u64 bytes = 0, firstBad = kNoRange;

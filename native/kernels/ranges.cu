@@ -1,4 +1,4 @@
-// Copying a batch of ranges: reset, check, perhaps mark, then copy, in this order on one stream.
+// Copying a batch of ranges: perhaps reset, check, perhaps mark, then copy, in this order on one stream.
 //
 // The unit of work is a warp's task of a few KiB: a piece of one large range, or as many consecutive smaller ranges as
 // add up to that on average.
@@ -9,28 +9,13 @@ using namespace uvec;
 
 namespace {
 
-#ifndef PIECE
-#define PIECE 8192
-#endif
-#ifndef TASK
-#define TASK 8192
-#endif
-#ifndef WORDS
-#define WORDS 4
-#endif
-#ifndef EDGES
-#define EDGES 8
-#endif
-#ifndef BLOCKS
-#define BLOCKS 4
-#endif
 constexpr u32 kBlock = 256;
 constexpr u32 kAllLanes = ~0u;
-constexpr u64 kPieceBytes = PIECE;
-constexpr u64 kBatchBytes = TASK;
+constexpr u64 kPieceBytes = 4096;
+constexpr u64 kBatchBytes = 4096;
 constexpr int kPieceBits = 44;  // of RangePlan::listed
-constexpr int kWordsInFlight = WORDS;
-constexpr int kEdgesInFlight = EDGES;
+constexpr int kWordsInFlight = 4;
+constexpr int kEdgesInFlight = 4;
 
 __device__ u32 lane() { return threadIdx.x % 32; }
 
@@ -182,6 +167,7 @@ extern "C" __global__ void uvec_ranges_reset(RangesParams p) {
 extern "C" __global__ void __launch_bounds__(kBlock) uvec_ranges_check(RangesParams p) {
   __shared__ u64 warpBytes[kBlock / 32];
   u64 bytes = 0, firstBad = kNoRange;
+  if (gridIndex() == 0) nextPlanOf(p) = {};
 #pragma unroll 4
   for (u64 index = gridIndex(); index < p.count; index += gridSize()) {
     const ResolvedRange range = resolveRange(p, index);
@@ -222,7 +208,7 @@ extern "C" __global__ void uvec_ranges_mark(RangesParams p) {
   }
 }
 
-extern "C" __global__ void __launch_bounds__(kBlock, BLOCKS) uvec_ranges_copy(RangesParams p) {
+extern "C" __global__ void __launch_bounds__(kBlock, 4) uvec_ranges_copy(RangesParams p) {
   __shared__ BatchEntry entries[kBlock];
   const RangePlan plan = planOf(p);
   if (plan.refused) return;
@@ -231,6 +217,7 @@ extern "C" __global__ void __launch_bounds__(kBlock, BLOCKS) uvec_ranges_copy(Ra
   const u64 listed = plan.overflowed ? 0 : plan.listed;
   const u64 pieces = listed % (1ull << kPieceBits);
   const u64 most = plan.overflowed ? kMostRangeBytes : p.listedAbove;
+  // A batch is the power of two of ranges that comes nearest to kBatchBytes.
   const float fitting = __fdividef(float(p.count) * kBatchBytes, float(plan.unlistedBytes));
   const int batchBits = plan.overflowed ? 0 : 31 - __clz(u32(fminf(fmaxf(fitting * 1.4f, 1), 32)));
   const u32 batch = 1u << batchBits;

@@ -35,7 +35,7 @@ struct RangeVerdict {
   u64 overlapping;
 };
 
-// What the check finds out for the copy. `listCapacity` ListedRanges follow it, and then the marks.
+// What the check finds out for the copy. Batches use two in turn, and each check clears the other.
 struct RangePlan {
   u64 refused;
   u64 unlistedBytes;
@@ -60,6 +60,9 @@ struct RangesParams {
   u64 longest;  // kMostRangeBytes in elements
   u64 verdict;
   u64 plan;
+  u64 nextPlan;
+  u64 list;
+  u64 marks;
   u64 listCapacity;
   u64 listedAbove;  // in bytes
   u64 markWords;    // of 32 bits, one for each element of the target; none unless overlaps are refused
@@ -88,13 +91,15 @@ UVEC_SHARED ResolvedRange resolveRange(const RangesParams& p, u64 index) {
   const u64 from = columnAt(p.source.begins, index), to = columnAt(p.target.begins, index);
   const u64 length = columnAt(p.lengths, index), bytes = length * p.elementBytes;
   const bool valid = length <= p.longest && fitsSide(p.source, from, bytes) && fitsSide(p.target, to, bytes);
-  return {p.source.base + from * p.source.unit, p.target.base + to * p.target.unit, valid ? bytes : 0, to, length, valid};
+  return {
+      p.source.base + from * p.source.unit, p.target.base + to * p.target.unit, valid ? bytes : 0, to, length, valid};
 }
 
 UVEC_SHARED RangePlan& planOf(const RangesParams& p) { return *reinterpret_cast<RangePlan*>(p.plan); }
+UVEC_SHARED RangePlan& nextPlanOf(const RangesParams& p) { return *reinterpret_cast<RangePlan*>(p.nextPlan); }
 UVEC_SHARED RangeVerdict& verdictOf(const RangesParams& p) { return *reinterpret_cast<RangeVerdict*>(p.verdict); }
-UVEC_SHARED ListedRange* listOf(const RangesParams& p) { return reinterpret_cast<ListedRange*>(&planOf(p) + 1); }
-UVEC_SHARED u32* marksOf(const RangesParams& p) { return reinterpret_cast<u32*>(listOf(p) + p.listCapacity); }
+UVEC_SHARED ListedRange* listOf(const RangesParams& p) { return reinterpret_cast<ListedRange*>(p.list); }
+UVEC_SHARED u32* marksOf(const RangesParams& p) { return reinterpret_cast<u32*>(p.marks); }
 
 // The bits of mark word `word` that stand for elements `begin` to `end`, of which it holds at least one.
 UVEC_SHARED u32 markBits(u64 word, u64 begin, u64 end) {

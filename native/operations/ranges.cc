@@ -1,6 +1,7 @@
 #include "operations/ranges.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "common/error.h"
@@ -17,7 +18,16 @@ constexpr char kRangesPtx[] =
 #include "ranges.ptx.inc"
     ;
 
-enum RangeOperand { kVerdict, kSourceBegins, kTargetBegins, kLengths, kRangeSource, kRangeTarget, kRangeOperands };
+enum RangeOperand {
+  kVerdict,
+  kPlans,
+  kSourceBegins,
+  kTargetBegins,
+  kLengths,
+  kRangeSource,
+  kRangeTarget,
+  kRangeOperands
+};
 
 bool hasVectors(const std::vector<Operand>& operands) { return operands.size() == kRangeOperands; }
 
@@ -29,11 +39,12 @@ void checkBatch(const std::vector<Operand>& operands, RangeBatch batch) {
   const bool sound = (hasVectors(operands) || (operands.size() == kRangeSource && !batch.checkOverlap)) &&
                      batch.count > 0 && batch.elementBytes > 0 && operands[kVerdict].range.begin == 0 &&
                      operands[kVerdict].range.size() == sizeof(RangeVerdict) &&
+                     operands[kPlans].range.begin % 32 == 0 && operands[kPlans].range.size() >= 2 * sizeof(RangePlan) &&
                      std::all_of(&operands[kSourceBegins], &operands[kLengths] + 1, isColumn);
-  if (!sound) fail("ARGUMENT", "a batch of ranges takes a verdict, three columns, and two vectors or none.");
+  if (!sound) fail("ARGUMENT", "a batch of ranges takes a verdict, plans, three columns, and two vectors or none.");
 }
 
-// All but the plan and its list.
+// All but the marks and the size of the list.
 RangesParams rangesParams(const std::vector<Operand>& operands, RangeBatch batch) {
   const auto column = [&](size_t at) {
     return RangeColumn{operands[at].address(), operands[at].range.size() / batch.count};
@@ -51,15 +62,17 @@ RangesParams rangesParams(const std::vector<Operand>& operands, RangeBatch batch
   params.elementBytes = batch.elementBytes;
   params.longest = kMostRangeBytes / batch.elementBytes;
   params.verdict = operands[kVerdict].address();
+  const uint64_t plans = operands[kPlans].address();
+  params.plan = plans + batch.earlierUses % 2 * sizeof(RangePlan);
+  params.nextPlan = plans + (batch.earlierUses + 1) % 2 * sizeof(RangePlan);
+  params.list = plans + 2 * sizeof(RangePlan);
   params.markWords = batch.checkOverlap ? divideUp(params.target.limit, 32) : 0;
   return params;
 }
 
-size_t planBytes(const RangesParams& params) {
-  return roundUp(sizeof(RangePlan) + params.listCapacity * sizeof(ListedRange) + params.markWords * sizeof(u32), 256);
-}
+size_t markBytes(const RangesParams& params) { return roundUp(params.markWords * sizeof(u32), 256); }
 
-// A source that overlaps the target is read from a snapshot, which follows the plan.
+// A source that overlaps the target is read from a snapshot, which follows the marks.
 size_t snapshotBytes(const std::vector<Operand>& operands) {
   if (!hasVectors(operands)) return 0;
   const Operand &source = operands[kRangeSource], &target = operands[kRangeTarget];
@@ -67,22 +80,24 @@ size_t snapshotBytes(const std::vector<Operand>& operands) {
 }
 
 // What the batch moves is known only to its descriptors.
-size_t likelyBytes(const RangesParams& params) { return std::min<size_t>(params.target.limit * params.target.unit, GiB); }
+size_t likelyBytes(const RangesParams& params) {
+  return std::min<size_t>(params.target.limit * params.target.unit, GiB);
+}
 
 Status rangesOnHost(Caller& caller, int device, Work& work, RangeBatch batch, bool background) {
   if (const Status status = work.prepare(nullptr); status != Status::Done) return status;
   RangesParams params = rangesParams(work.operands, batch);
   const size_t snapshot = snapshotBytes(work.operands);
-  const std::shared_ptr<std::byte[]> scratch(new std::byte[planBytes(params) + snapshot]);
+  const std::shared_ptr<std::byte[]> scratch(new std::byte[markBytes(params) + snapshot]);
   const auto reach = hasVectors(work.operands) ? nullptr : std::make_shared<Reach>(device, batch.count);
   runOnHost(caller, work, likelyBytes(params) + 16 * batch.count, background, [=]() mutable {
     if (reach) reach->confine(params);
-    params.plan = toAddress(scratch.get());
+    params.marks = toAddress(scratch.get());
     resetRanges(params);
     checkRanges(params);
     if (params.markWords > 0) markRanges(params);
     if (snapshot > 0) {
-      const uint64_t original = std::exchange(params.source.base, params.plan + planBytes(params));
+      const uint64_t original = std::exchange(params.source.base, params.marks + markBytes(params));
       moveBytes(toPointer(params.source.base), toPointer(original), snapshot);
     }
     moveRanges(params);
@@ -91,11 +106,10 @@ Status rangesOnHost(Caller& caller, int device, Work& work, RangeBatch batch, bo
 }
 
 // The list has room for all large ranges of a vector, unless their targets overlap.
-void sizeList(RangesParams& params, bool betweenVectors) {
-  constexpr size_t kMostListed = 32 * KiB;
-  const size_t targetBytes = params.target.limit * params.target.unit;
-  params.listedAbove = betweenVectors ? std::max(16 * KiB, targetBytes / kMostListed) : 64 * KiB;
-  params.listCapacity = std::min<size_t>({params.count, targetBytes / params.listedAbove, kMostListed});
+void sizeList(RangesParams& params, const std::vector<Operand>& operands) {
+  params.listCapacity = (operands[kPlans].range.size() - 2 * sizeof(RangePlan)) / sizeof(ListedRange);
+  const size_t share = params.target.limit * params.target.unit / std::max<size_t>(params.listCapacity, 1);
+  params.listedAbove = hasVectors(operands) ? std::max(16 * KiB, share) : 64 * KiB;
 }
 
 Status rangesOnGpu(Caller& caller, int device, Work& work, RangeBatch batch) {
@@ -107,11 +121,13 @@ Status rangesOnGpu(Caller& caller, int device, Work& work, RangeBatch batch) {
   Gpu& gpu = stream->gpu;
 
   RangesParams params = rangesParams(work.operands, batch);
-  sizeList(params, hasVectors(work.operands));
+  sizeList(params, work.operands);
   const size_t snapshot = snapshotBytes(work.operands);
-  const Scratch scratch(caller, *stream, planBytes(params) + snapshot);
-  if (!scratch) return Status::Busy;
-  params.plan = scratch.address();
+  std::optional<Scratch> scratch;
+  if (const size_t bytes = markBytes(params) + snapshot; bytes > 0) {
+    if (!scratch.emplace(caller, *stream, bytes)) return Status::Busy;
+    params.marks = scratch->address();
+  }
   const auto start = [&](std::string_view name, size_t threads, size_t blocksPerMultiprocessor) {
     constexpr unsigned kBlock = 256;  // as in ranges.cu
     const size_t blocks = std::min(threads / kBlock + 1, gpu.multiprocessors * blocksPerMultiprocessor);
@@ -122,10 +138,10 @@ Status rangesOnGpu(Caller& caller, int device, Work& work, RangeBatch batch) {
   EventPtr checked;
   try {
     if (snapshot > 0) {
-      const uint64_t original = std::exchange(params.source.base, params.plan + planBytes(params));
+      const uint64_t original = std::exchange(params.source.base, params.marks + markBytes(params));
       gpu.check(gpu.driver.MemcpyDtoDAsync(params.source.base, original, snapshot, stream->handle), "a copy");
     }
-    start("uvec_ranges_reset", params.markWords, 8);
+    if (batch.earlierUses == 0 || params.markWords > 0) start("uvec_ranges_reset", params.markWords, 8);
     start("uvec_ranges_check", batch.count, 8);
     if (params.markWords > 0) start("uvec_ranges_mark", batch.count * 32, 8);
     checked = stream->record();

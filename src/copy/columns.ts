@@ -17,9 +17,7 @@ import { asRegion } from '../vector/region.js';
 export type Descriptors = ReadonlyUVec<'uint32'> | ReadonlyUVec<'uint64'> | ArrayLike<number | bigint>;
 
 export type Addresses<T extends DType = DType> =
-  | ReadonlyUVec<'uint64'>
-  | ReadonlyUVec<PointerType<T>>
-  | ArrayLike<number | bigint | DevicePtr<T>>;
+  ReadonlyUVec<'uint64'> | ReadonlyUVec<PointerType<T>> | ArrayLike<number | bigint | DevicePtr<T>>;
 
 type Numbers = Uint32Array | BigUint64Array;
 

@@ -1,16 +1,15 @@
 // Running a batch of ranges. The device checks it and copies it in one go; this thread only learns the verdict.
 import { perform } from '../coherence/acquire.js';
-import { tryAllocate } from '../coherence/allocate.js';
-import { Claim, OVERWRITE, READ, toOperands } from '../coherence/claim.js';
+import { Claim, READ, toOperands } from '../coherence/claim.js';
 import { busiestGpu } from '../coherence/extents.js';
 import { whenFresh } from '../coherence/refresh.js';
-import type { Storage } from '../coherence/storage.js';
 import { FIRST_CUDA, HOST } from '../device/devices.js';
 import { BUSY, DONE, native } from '../device/native.js';
 import { type Steps, Wait } from '../device/steps.js';
 import { fail } from '../errors/error.js';
 import { copyToArray } from '../vector/arrays.js';
 import type { Column } from './columns.js';
+import { Workspace } from './workspace.js';
 
 export interface RangeBatch {
   readonly columns: readonly [sources: Column, targets: Column, lengths: Column];
@@ -22,7 +21,6 @@ export interface RangeBatch {
 }
 
 // As in native/kernels/ranges.h.
-const VERDICT_BYTES = 16;
 const NO_RANGE = 2n ** 64n - 1n;
 
 function countRanges({ columns }: RangeBatch): number {
@@ -33,10 +31,10 @@ function countRanges({ columns }: RangeBatch): number {
 }
 
 function checkApart({ columns, vectors: [, target] }: RangeBatch, claims: readonly Claim[]): void {
-  for (const [index, { name }] of columns.entries()) {
+  for (let index = 0; index < columns.length; index++) {
     const { storage, begin, end } = claims[index];
     if (storage.id === target?.storage.id && begin < target.end && target.begin < end) {
-      fail('ARGUMENT', `${name} overlaps the target, so the copy could change it. Pass a clone.`);
+      fail('ARGUMENT', `${columns[index].name} overlaps the target, so the copy could change it. Pass a clone.`);
     }
   }
 }
@@ -57,7 +55,8 @@ export function* runRangeBatch(batch: RangeBatch, wait: Wait): Steps<void> {
   const { blocking } = wait;
   // A queued copy cannot be called back. So a call that may give up does its waiting first, and then sees it through.
   const patient = blocking ? Wait.BLOCKING : Wait.ASYNC;
-  let verdict: Storage | undefined;
+  let workspace: Workspace | undefined;
+  let clean = false;
   let drained: number | undefined;
   let count = countRanges(batch);
   try {
@@ -74,21 +73,35 @@ export function* runRangeBatch(batch: RangeBatch, wait: Wait): Steps<void> {
         drained = device;
         if (native.blockOnQueued(device) === BUSY) return BUSY;
       }
-      verdict ??= tryAllocate({ device, byteLength: VERDICT_BYTES, capacity: VERDICT_BYTES, uncounted: true });
-      if (!verdict) return BUSY;
-      const all = [new Claim(verdict, 0, VERDICT_BYTES, OVERWRITE), ...claims];
+      if (workspace?.device !== device) {
+        workspace?.giveBack(false);
+        workspace = Workspace.take(device);
+      }
+      if (!workspace) return BUSY;
+      const { verdict, plans, uses } = workspace;
+      const all = [verdict, plans, ...claims];
       return whenFresh(claims, device, blocking, () => {
         const ready = wait === patient ? DONE : native.probe(device, toOperands(claims), claims.length);
         if (ready !== DONE) return ready;
-        return native.copyRanges(device, toOperands(all), all.length, count, elementBytes, checkOverlap, !blocking);
+        return native.copyRanges(
+          device,
+          toOperands(all),
+          all.length,
+          count,
+          elementBytes,
+          checkOverlap,
+          uses,
+          !blocking,
+        );
       });
     });
-    if (count === 0 || !verdict) return;
+    if (count === 0 || !workspace) return;
     const found = new BigUint64Array(2);
-    yield* copyToArray(new Claim(verdict, 0, VERDICT_BYTES, READ), patient, () => found);
-    if (found[0] !== NO_RANGE || found[1] !== NO_RANGE) yield* refuse(batch, found, wait);
+    yield* copyToArray(new Claim(workspace.storage, 0, found.byteLength, READ), patient, () => found);
+    clean = found[0] === NO_RANGE && found[1] === NO_RANGE;
+    if (!clean) yield* refuse(batch, found, wait);
   } finally {
-    verdict?.dispose();
+    workspace?.giveBack(clean);
     for (const column of columns) column.dispose();
   }
 }

@@ -115,6 +115,7 @@ interface Native {
     ranges: number,
     elementBytes: number,
     checkOverlap: boolean,
+    earlierUses: number,
     background: boolean,
   ): Status;
   copyIn(id: number, begin: number, device: number, array: Bytes, offset: number, bytes: number): Status;

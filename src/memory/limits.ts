@@ -4,6 +4,9 @@ import { native } from '../device/native.js';
 import { checkBoolean, checkInteger, checkOptions } from '../errors/checks.js';
 import { existingDevice } from './stats.js';
 
+/** How the layers above let go of what they keep on a device for this thread. */
+export const beforeTrim = new Set<(device: number) => void>();
+
 /**
  * Bounds `usedBytes` on a device from now on; `Infinity` lifts the limit. With `spill`, the least recently used
  * mirrors that have no lease are evicted to make room.
@@ -16,5 +19,7 @@ export function setMemoryLimit(device: Device, bytes: number, options?: { spill?
 
 /** Gives cached memory back to the system. */
 export function trim(device: Device): void {
-  native.trim(existingDevice(device));
+  const number = existingDevice(device);
+  for (const release of beforeTrim) release(number);
+  native.trim(number);
 }
