@@ -3,12 +3,6 @@
 
 #include "params.h"
 
-#ifdef __CUDACC__
-#define UVEC_SHARED __device__ inline
-#else
-#define UVEC_SHARED inline
-#endif
-
 namespace uvec {
 
 // Up to eight bytes, the first lowest.

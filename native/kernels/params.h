@@ -2,6 +2,13 @@
 // Each kernel takes one struct.
 #pragma once
 
+// For code that the GPU and the host share.
+#ifdef __CUDACC__
+#define UVEC_SHARED __device__ inline
+#else
+#define UVEC_SHARED inline
+#endif
+
 namespace uvec {
 
 using u8 = unsigned char;

@@ -7,8 +7,8 @@
 #include "common/basics.h"
 #include "common/executor.h"
 #include "kernels/digest.h"
-#include "kernels/strided_twins.h"
 #include "kernels/range_twins.h"
+#include "kernels/strided_twins.h"
 
 namespace uvec {
 namespace {
@@ -40,20 +40,13 @@ constexpr Twin twin(std::string_view name) {
 }
 
 constexpr Twin kTwins[] = {
-    twin<FillParams>("uvec_fill"),
-    twin<RepeatParams>("uvec_repeat"),
-    twin<StridedParams>("uvec_strided_1"),
-    twin<StridedParams>("uvec_strided_2"),
-    twin<StridedParams>("uvec_strided_4"),
-    twin<StridedParams>("uvec_strided_8"),
-    twin<StridedParams>("uvec_strided_16"),
-    twin<TileParams>("uvec_tiled_1"),
-    twin<TileParams>("uvec_tiled_2"),
-    twin<TileParams>("uvec_tiled_4"),
-    twin<TileParams>("uvec_tiled_8"),
-    twin<TileParams>("uvec_tiled_16"),
-    twin<TileParams>("uvec_tiled_packed_1"),
-    twin<TileParams>("uvec_tiled_packed_2"),
+    twin<FillParams>("uvec_fill"),           twin<RepeatParams>("uvec_repeat"),
+    twin<StridedParams>("uvec_strided_1"),   twin<StridedParams>("uvec_strided_2"),
+    twin<StridedParams>("uvec_strided_4"),   twin<StridedParams>("uvec_strided_8"),
+    twin<StridedParams>("uvec_strided_16"),  twin<TileParams>("uvec_tiled_1"),
+    twin<TileParams>("uvec_tiled_2"),        twin<TileParams>("uvec_tiled_4"),
+    twin<TileParams>("uvec_tiled_8"),        twin<TileParams>("uvec_tiled_16"),
+    twin<TileParams>("uvec_tiled_packed_1"), twin<TileParams>("uvec_tiled_packed_2"),
     twin<DigestParams>("uvec_digest"),
 };
 
