@@ -1,5 +1,6 @@
 // Turns `Result function(Session&, Arguments...)` into a JavaScript function that checks its arguments.
 // src/device/native.ts declares the same functions for TypeScript.
+// None returns undefined: that is what JavaScript gets when Node drops an error, so "nothing" is null.
 #pragma once
 
 #include <span>
@@ -44,7 +45,7 @@ Napi::Value invoke(Result (*function)(Session&, Arguments...), Session& session,
                    std::index_sequence<index...>) {
   if constexpr (std::is_void_v<Result>) {
     function(session, fromJavaScript<Arguments>(info[index])...);
-    return {};
+    return session.env.Null();
   } else {
     return toJavaScript(session.env, function(session, fromJavaScript<Arguments>(info[index])...));
   }

@@ -43,12 +43,12 @@ Status admitLaunch(Session& session, DeviceNumber device) {
   return Status::Done;
 }
 
-// Undefined if the addresses are not in one allocation. The result is the offset in the buffer.
+// Null if the addresses are not in one allocation. The result is the offset in the buffer.
 Napi::Value bufferAt(Session& session, DeviceNumber device, Napi::Value address, size_t bytes, Numbers results) {
   const uint64_t start = toDeviceAddress(address);
   const auto pages =
       device == kHost ? HostBlock::pagesAt(start, bytes) : emulator::memoryAt(ordinalOf(device), start, bytes);
-  if (!pages) return session.env.Undefined();
+  if (!pages) return session.env.Null();
   setResults(results, {start - toAddress(pages->data())});
   return sharedBufferOver(session.env, pages);
 }

@@ -48,7 +48,7 @@ Napi::Value anchorFor(Session& session, const ArenaPtr& arena) {
 Napi::Value createArena(Session& session, DeviceNumber device, size_t bytes, size_t blockBytes) {
   if (blockBytes == 0 || bytes == 0 || bytes % blockBytes != 0) fail("ARGUMENT", "an arena has whole blocks.");
   auto backing = Allocation::create(session, device, bytes);
-  if (!backing) return session.env.Undefined();
+  if (!backing) return session.env.Null();
   if (const EventPtr birth = backing->birth()) waitFor(birth);
   return anchorFor(session, std::make_shared<Arena>(std::move(backing), blockBytes));
 }
@@ -59,12 +59,12 @@ Status pinArena(Session& session, ArenaPtr arena, DeviceNumber through) {
   return gpu && arena->pin(*gpu, session.blockers) ? Status::Done : Status::Busy;
 }
 
-// Undefined if the vector is in none.
+// Null if the vector is in none.
 Napi::Value arenaOf(Session& session, VectorPtr vector) {
   Lock lock = vector->lock();
   const ArenaPtr arena = vector->arena;
   lock.unlock();
-  return arena ? anchorFor(session, arena) : session.env.Undefined();
+  return arena ? anchorFor(session, arena) : session.env.Null();
 }
 
 // Tells whether it is usable.

@@ -23,17 +23,17 @@ Napi::Value introduce(Session& session, size_t length, size_t capacity, int home
   }
 }
 
-// Undefined while blocked. The second result tells whether it is all zero. One that is not `counted` is a small
+// Null while blocked. The second result tells whether it is all zero. One that is not `counted` is a small
 // buffer of the library's own, which statistics and limits leave out.
 Napi::Value create(Session& session, DeviceNumber device, size_t length, size_t capacity, ArenaPtr arena, bool counted,
                    Numbers results) {
   if (length > capacity) fail("RANGE", "a length of ", length, " bytes exceeds the capacity.");
-  if (device != kHost && !session.use(device)) return session.env.Undefined();
+  if (device != kHost && !session.use(device)) return session.env.Null();
   std::shared_ptr<Allocation> first;
   if (capacity > 0) {
     first = arena && arena->device == device ? arena->allocate(capacity)
                                              : Allocation::create(session, device, capacity, counted);
-    if (!first) return session.env.Undefined();
+    if (!first) return session.env.Null();
   }
   setResults(results, {0, !first || first->memory().zeroed});
   return introduce(session, length, capacity, device, results, [&](Vector& vector) {
@@ -62,7 +62,7 @@ Napi::Value wrap(Session& session, DeviceNumber device, Napi::Value address, siz
                  size_t key, Numbers results) {
   if (device == kHost) fail("DEVICE", "only GPU memory can be wrapped. Copy host memory with UVec.from().");
   Gpu* gpu = session.use(device);
-  if (!gpu) return session.env.Undefined();
+  if (!gpu) return session.env.Null();
   auto memory = std::make_unique<ForeignMemory>();
   ForeignMemory& foreign = *memory;
   foreign.gpu = gpu;

@@ -17,7 +17,7 @@ export interface StorageSpec {
 /** Undefined if the call was BUSY. Otherwise `results[1]` tells whether the memory is all zero. */
 export function tryAllocate({ device, byteLength, capacity, arena, uncounted }: StorageSpec): Storage | undefined {
   const anchor = native.create(device, byteLength, capacity, arena, !uncounted, results);
-  return anchor && new Storage(results[0], anchor);
+  return anchor ? new Storage(results[0], anchor) : undefined;
 }
 
 export function* allocate(spec: StorageSpec, wait: Wait): Steps<Storage> {

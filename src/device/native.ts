@@ -3,7 +3,7 @@
 // No call waits for long. One that returns a Status either did all of its work or none, and is then made again.
 import { threadId } from 'node:worker_threads';
 import { type ErrorKind, UVecError } from '../errors/error.js';
-import { loadAddon } from './addon.js';
+import { guardCalls, loadAddon } from './addon.js';
 
 export const DONE = 0;
 /** Wait for this thread's blockers, which the call has set. */
@@ -33,10 +33,10 @@ interface Native {
   keepLoopAlive(alive: boolean): void;
   blockBriefly(): Status;
 
-  createArena(device: number, bytes: number, blockBytes: number): SharedArrayBuffer | undefined;
+  createArena(device: number, bytes: number, blockBytes: number): SharedArrayBuffer | null;
   pinArena(arena: Uint8Array, through: number): Status;
   describeArena(arena: Uint8Array, results: Float64Array): void;
-  arenaOf(id: number): SharedArrayBuffer | undefined;
+  arenaOf(id: number): SharedArrayBuffer | null;
   arenaStats(arena: Uint8Array | undefined, results: Float64Array): boolean;
   disposeArena(arena: Uint8Array | undefined): void;
   memoryStats(device: number, results: Float64Array): void;
@@ -50,7 +50,7 @@ interface Native {
   lose(device: number): void;
   reset(device: number): void;
   admitLaunch(device: number): Status;
-  bufferAt(device: number, address: bigint, bytes: number, results: Float64Array): SharedArrayBuffer | undefined;
+  bufferAt(device: number, address: bigint, bytes: number, results: Float64Array): SharedArrayBuffer | null;
 
   create(
     device: number,
@@ -59,7 +59,7 @@ interface Native {
     arena: Uint8Array | undefined,
     counted: boolean,
     results: Float64Array,
-  ): SharedArrayBuffer | undefined;
+  ): SharedArrayBuffer | null;
   wrap(
     device: number,
     address: bigint,
@@ -67,7 +67,7 @@ interface Native {
     stream: bigint | undefined,
     key: number,
     results: Float64Array,
-  ): SharedArrayBuffer | undefined;
+  ): SharedArrayBuffer | null;
   abandonedWraps(): number;
   carve(id: number, begin: number, end: number, results: Float64Array): SharedArrayBuffer;
   expose(id: number): void;
@@ -147,7 +147,9 @@ export function newWatchKey(): number {
   return ++lastKey;
 }
 
-export const native: Native = loadAddon<Addon>().join(threadId, nativeError, (key) => watchers.get(key)?.());
+export const native: Native = guardCalls(
+  loadAddon<Addon>().join(threadId, nativeError, (key) => watchers.get(key)?.()),
+);
 
 /** Where calls leave their further results. */
 export const results = new Float64Array(16);

@@ -41,7 +41,7 @@ function* createArena(options: ArenaOptions): Steps<Uint8Array> {
     fail('RANGE', `blockBytes must be a multiple of ${MIN_BLOCK_BYTES}, not ${blockBytes}.`);
   }
   const total = Math.ceil(checkInteger(bytes, 'bytes', 1, MAX_BYTES) / blockBytes) * blockBytes;
-  let created: SharedArrayBuffer | undefined;
+  let created: SharedArrayBuffer | null | undefined;
   yield* performPrivately(Wait.BLOCKING, () => {
     created = native.createArena(device, total, blockBytes);
     return created ? DONE : BUSY;

@@ -80,7 +80,7 @@ class Reshaping {
       native.resize(id, shape.kept, shape.byteLength, device, shape.zero ?? false, !this.#blocking);
     if (shape.capacity === capacityOf(storage)) return setShape(storage);
     const arena = native.arenaOf(storage.id);
-    const spec = { ...shape, device, arena: arena && new Uint8Array(arena) };
+    const spec = { ...shape, device, arena: arena ? new Uint8Array(arena) : undefined };
     // Each extent moves within a device that holds it. The old storage goes as soon as the copies are queued, and
     // one that crossed the bus could still fail then. A device that the caller has named gets a second copy.
     const kept = { begin: 0, end: shape.kept };

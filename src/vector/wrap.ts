@@ -53,7 +53,7 @@ export function* wrap(span: DeviceSpan, options: WrapOptions): Steps<Region> {
   if (onRelease !== undefined) checkFunction(onRelease, 'onRelease');
 
   const key = newWatchKey();
-  let anchor: SharedArrayBuffer | undefined;
+  let anchor: SharedArrayBuffer | null | undefined;
   yield* persist(Wait.BLOCKING, () => {
     anchor = native.wrap(device, span.ptr.address, bytes, stream, key, results);
     return anchor ? DONE : BUSY;

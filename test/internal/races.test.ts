@@ -1,4 +1,5 @@
 // Races whose window is too narrow to hit by chance, staged from inside the protocol.
+import { Worker } from 'node:worker_threads';
 import { UVec } from 'uvec';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { COPY_LOCKS, words } from '../../dist/src/coherence/board.js';
@@ -7,6 +8,7 @@ import { lock, unlock } from '../../dist/src/coherence/locks.js';
 import { readAgain } from '../../dist/src/coherence/records.js';
 import { native } from '../../dist/src/device/native.js';
 import { REGION } from '../../dist/src/vector/region.js';
+import { signal } from '../support/signals.js';
 import { spawn } from '../support/threads.js';
 
 const [CPU, EMU_0] = [0, 1];
@@ -66,4 +68,29 @@ test('reading an unchanged vector again takes no lock and makes no native call',
 
   expect(half.read((xs) => xs[3])).toBe(7);
   for (const spy of [locks, ...calls]) expect(spy).not.toHaveBeenCalled();
+});
+
+test('a call that is refused while its thread is being terminated does not return', async () => {
+  const module = new URL('../../dist/src/device/native.js', import.meta.url).href;
+  const returned = signal();
+  for (let round = 0; round < 8; round++) {
+    const refused = signal();
+    const source = `import { workerData } from 'node:worker_threads';
+      import { native } from '${module}';
+      const { refused, returned } = workerData;
+      for (;;) {
+        try {
+          native.expose(-1);
+          returned[0]++;
+        } catch {
+          refused[0] = 1;
+        }
+      }`;
+    const url = new URL(`data:text/javascript,${encodeURIComponent(source)}`);
+    const worker = new Worker(url, { workerData: { refused, returned } });
+    onTestFinished(() => worker.terminate());
+    await vi.waitUntil(() => Atomics.load(refused, 0), { timeout: 10_000, interval: 5 });
+    await worker.terminate();
+  }
+  expect(returned[0]).toBe(0);
 });
