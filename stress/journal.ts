@@ -34,13 +34,15 @@ export interface Violation {
 }
 
 const FOUND = 0;
-const KEPT_VIOLATIONS = 8;
 const WRITTEN = 1;
 const LENGTHS = 2;
+const KEPT_VIOLATIONS = 8;
+/** Each violation without its history, then with it. */
+const KEPT_TEXTS = 2 * KEPT_VIOLATIONS;
 const TEXT_BYTES = 16_384;
-const TEXTS = 16;
+const TEXTS = LENGTHS + KEPT_TEXTS;
 
-const STEPS = TEXTS + (KEPT_VIOLATIONS * TEXT_BYTES) / 4;
+const STEPS = TEXTS + (KEPT_TEXTS * TEXT_BYTES) / 4;
 const KEPT_STEPS = 2048;
 const STEP_WORDS = 5;
 const THREAD_WORDS = KEPT_STEPS * STEP_WORDS;
@@ -83,10 +85,11 @@ export class Journal {
     const number = Atomics.add(this.#words, FOUND, 1);
     if (number >= KEPT_VIOLATIONS) return;
     const range = on && { vector: on.vector, begin: on.begin, end: on.end };
+    const violation: Violation = { kind, detail: detail.slice(0, 2000), range };
+    // The history takes milliseconds to gather, in which the thread may be killed.
+    this.#write(2 * number, violation);
     const history = range && this.#steps((step) => overlap(step, range)).slice(-SHOWN_STEPS);
-    const violation: Violation = { kind, detail: detail.slice(0, 2000), range, history };
-    const length = this.#text(number).write(JSON.stringify(violation));
-    Atomics.store(this.#words, LENGTHS + number, length);
+    this.#write(2 * number + 1, { ...violation, history });
     Atomics.add(this.#words, WRITTEN, 1);
   }
 
@@ -99,10 +102,18 @@ export class Journal {
   violations(): Violation[] {
     const count = Math.min(Atomics.load(this.#words, FOUND), KEPT_VIOLATIONS);
     return Array.from({ length: count }, (_, number): Violation => {
-      const length = Atomics.load(this.#words, LENGTHS + number);
-      if (length === 0) return { kind: 'wrong-result', detail: 'a thread was killed while it reported a violation' };
-      return JSON.parse(this.#text(number).toString('utf8', 0, length));
+      const written = this.#read(2 * number + 1) ?? this.#read(2 * number);
+      return written ?? { kind: 'wrong-result', detail: 'a thread was killed while it reported a violation' };
     });
+  }
+
+  #write(number: number, violation: Violation): void {
+    Atomics.store(this.#words, LENGTHS + number, this.#text(number).write(JSON.stringify(violation)));
+  }
+
+  #read(number: number): Violation | undefined {
+    const length = Atomics.load(this.#words, LENGTHS + number);
+    return length ? JSON.parse(this.#text(number).toString('utf8', 0, length)) : undefined;
   }
 
   #text(number: number): Buffer {
