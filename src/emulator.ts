@@ -1,7 +1,7 @@
 // `uvec/emulator`: the controls of the emulated GPUs, for tests. They act on the whole process.
 import { type Device, deviceNumber } from './device/devices.js';
 import { native } from './device/native.js';
-import { checkInteger, checkObject, show } from './errors/checks.js';
+import { checkInteger, checkObject, checkOptions, show } from './errors/checks.js';
 import { fail } from './errors/error.js';
 
 export interface EmulatorSettings {
@@ -36,10 +36,11 @@ export function configure(device: Device, settings: EmulatorSettings): void {
   );
 }
 
-/** Makes the next driver call of this kind fail. Calls add up. */
-export function failNext(device: Device, fault: Fault): void {
+/** Makes the next driver call of this kind fail, or the next `after` some that succeed. Faults add up. */
+export function failNext(device: Device, fault: Fault, options?: { after?: number }): void {
   if (!FAULTS.includes(fault)) fail('ARGUMENT', `${show(fault)} is no fault. Use one of ${FAULTS.join(', ')}.`);
-  native.failNext(deviceNumber(device), FAULTS.indexOf(fault));
+  const { after = 0 } = checkOptions(options);
+  native.failNext(deviceNumber(device), FAULTS.indexOf(fault), checkInteger(after, 'after', 0));
 }
 
 /** Spoils the device as a faulting kernel does. Queued work never runs. */

@@ -19,9 +19,9 @@ void configure(Session&, DeviceNumber device, Setting memoryBytes, Setting copyD
   emulator::configure(ordinalOf(device), bytes, copyDelayMs, kernelDelayMs);
 }
 
-void failNext(Session&, DeviceNumber device, size_t fault) {
+void failNext(Session&, DeviceNumber device, size_t fault, size_t after) {
   if (fault >= emulator::kFaultKinds) fail("ARGUMENT", "no such fault.");
-  emulator::failNext(ordinalOf(device), static_cast<emulator::Fault>(fault));
+  emulator::failNext(ordinalOf(device), static_cast<emulator::Fault>(fault), after);
 }
 
 void lose(Session&, DeviceNumber device) {

@@ -98,17 +98,21 @@ void configure(int ordinal, std::optional<size_t> memoryBytes, std::optional<dou
   current.kernelDelayMs = kernelDelayMs.value_or(current.kernelDelayMs);
 }
 
-void failNext(int ordinal, Fault fault) {
+void failNext(int ordinal, Fault fault, size_t after) {
   auto& devices = immortal<Devices>();
   Lock lock(devices.mutex);
-  ++devices.settings[ordinal].faults[static_cast<int>(fault)];
+  ComingFaults& coming = devices.settings[ordinal].faults[static_cast<int>(fault)];
+  coming = {coming.count + 1, after};
 }
 
 bool takeFault(int ordinal, Fault fault) {
   auto& devices = immortal<Devices>();
   Lock lock(devices.mutex);
-  int& count = devices.settings[ordinal].faults[static_cast<int>(fault)];
-  return count > 0 && count--;
+  ComingFaults& coming = devices.settings[ordinal].faults[static_cast<int>(fault)];
+  if (coming.count == 0) return false;
+  const bool due = coming.after == 0;
+  --(due ? coming.count : coming.after);
+  return due;
 }
 
 void lose(int ordinal) {

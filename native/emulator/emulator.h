@@ -18,7 +18,7 @@ const cu::Driver& driver();
 // Settings that are left out stay as they are.
 void configure(int ordinal, std::optional<size_t> memoryBytes, std::optional<double> copyDelayMs,
                std::optional<double> kernelDelayMs);
-void failNext(int ordinal, Fault fault);
+void failNext(int ordinal, Fault fault, size_t after);
 // Spoils the device's context as a faulting kernel does. Queued work never runs.
 void lose(int ordinal);
 // Restores the default settings, and gives a lost device a new context.

@@ -13,11 +13,16 @@
 
 namespace uvec::emulator {
 
+struct ComingFaults {
+  size_t count;
+  size_t after;  // this many calls that succeed
+};
+
 struct Settings {
   size_t memoryBytes = 8 * GiB;
   double copyDelayMs = 0;
   double kernelDelayMs = 0;
-  std::array<int, kFaultKinds> faults{};
+  std::array<ComingFaults, kFaultKinds> faults{};
 };
 
 // One life of a device: from the start or a reset, until it is lost.

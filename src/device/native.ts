@@ -46,7 +46,7 @@ interface Native {
   freeAbandoned(): void;
 
   configureEmulator(device: number, memoryBytes?: number, copyDelayMs?: number, kernelDelayMs?: number): void;
-  failNext(device: number, fault: number): void;
+  failNext(device: number, fault: number, after: number): void;
   lose(device: number): void;
   reset(device: number): void;
   admitLaunch(device: number): Status;
