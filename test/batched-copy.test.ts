@@ -37,7 +37,12 @@ describe.each(allDevices)('on %s', (device) => {
     const offsets = new Uint32Array(lengths.length + 1);
     for (const [range, length] of lengths.entries()) offsets[range + 1] = offsets[range] + length;
     const out = UVec.zeros('int32', offsets[lengths.length] + 1, { device });
-    const args = { values: ints(lengths.map((_, range) => range + 1)), offsets: UVec.from(offsets), out, slope: 3 };
+    const args = {
+      values: UVec.from(Int32Array.from(lengths, (_, range) => range + 1)),
+      offsets: UVec.from(offsets),
+      out,
+      slope: 3,
+    };
     runs.launch(args, { ranges: lengths.length, device });
     const firstWrong = out.read((xs) =>
       lengths.findIndex((_, range) =>
@@ -56,9 +61,27 @@ describe.each(allDevices)('on %s', (device) => {
     fc.assert(fc.property(fc.array(length, { maxLength: 700, size: 'max' }), check), { seed: 1, numRuns: 12 });
   });
 
+  test('so many ranges that they go in full groups', () => check(Array.from({ length: 600_000 }, (_, i) => i % 3)));
+
   if (gpus.includes(device)) {
     test('more long ranges than its list has room for', () => check(Array(4200).fill(16_384)));
   }
+
+  test('a value becomes the dtype, a negative length is 0, and a parameter may have the name of a function', () => {
+    const narrow = batchedCopy({
+      dtype: 'uint8',
+      params: { min: 'int32', max: { write: 'int32' } },
+      cuda: { length: '1 - 2 * range', read: 'min', write: 'max[range] = value' },
+      cpu: {
+        length: (_, range) => 1 - 2 * range,
+        read: ({ min }) => min,
+        write: ({ max }, range, _, value) => void max.set([value], range),
+      },
+    });
+    const max = ints([0, 0]);
+    narrow.launch({ min: 300, max }, { ranges: 2, device });
+    expect(contents(max)).toEqual([44, 0]);
+  });
 
   test('records are values, members and arguments', () => {
     const Point = struct({ id: 'uint8', at: array('float64', 2) });
@@ -90,6 +113,7 @@ test('bad definitions and launches are refused', () => {
     {},
     { cuda: { length: 1 } },
     { cpu: {} },
+    { cpu: { length: () => 1, read: async () => 1, write() {} } },
     { cuda, params: { i: 'int32' } },
     { cuda, params: { 'a;b': 'int32' } },
   ]) {

@@ -1,7 +1,7 @@
 // The kernel of a batched copy with the user's own reader and writer. It shares the work out by elements:
 //
-// 1. Blocks take groups of ranges from a counter. A block lays its group's ranges end to end, and each thread finds
-//    the range of its element by bisection. Long ranges go on a list instead.
+// 1. Blocks take groups of ranges from a counter, smaller ones if there are few ranges. A block lays its group's
+//    ranges end to end, and each thread finds the range of its element by bisection. Long ranges go on a list instead.
 // 2. Once every group has been looked at, the listed ranges are dealt out to all blocks in chunks.
 //
 // Only a running block can have taken a group, so the wait between the two always ends.
@@ -22,7 +22,7 @@ export const KERNEL_NAME = 'uvec_batched_copy';
 export const BLOCK = 256;
 const CHUNK = 4096;
 const LONG_RANGE = 4 * CHUNK;
-/** Past this many, a long range stays with its block. By then there is work for all. */
+/** Past this many, a long range stays with its block, however long. */
 const LIST_ROOM = 4096;
 /** The groups taken, the groups looked at, the long ranges found; then a range and a length for each of those. */
 export const SHARED_WORDS: number = 3 + 2 * LIST_ROOM;
@@ -30,13 +30,14 @@ export const SHARED_WORDS: number = 3 + 2 * LIST_ROOM;
 export function batchedSource(dtype: DType, params: readonly Param[], cuda: CudaExpressions): string {
   const types = new CTypes();
   const value = types.nameOf(dtype);
-  const declared = params
-    .map((param) => {
-      const type = param.layout.dtype as PointerType | SpanType;
-      return `${isReadOnly(param) ? types.readonlyNameOf(type) : types.nameOf(type)} ${param.name}, `;
-    })
-    .join('');
-  const passed = params.map(({ name }) => `${name}, `).join('');
+  const paramTypes = params.map((param) => {
+    const type = param.layout.dtype as PointerType | SpanType;
+    return isReadOnly(param) ? types.readonlyNameOf(type) : types.nameOf(type);
+  });
+  // Only the user's expressions see the user's names, which could hide those that the kernel needs.
+  const declared = params.map(({ name }, index) => `${paramTypes[index]} ${name}, `).join('');
+  const taken = paramTypes.map((type, index) => `${type} uvec_param${index}, `).join('');
+  const passed = params.map((_, index) => `uvec_param${index}, `).join('');
   // On lines of their own, so that a comment at the end of one hides nothing, and the compiler's log names it.
   const expression = (name: keyof CudaExpressions): string =>
     `(\n#line 1 "cuda.${name}"\n${cuda[name]}\n#line 1 "uvec"\n)`;
@@ -47,18 +48,20 @@ __device__ inline void uvec_write(${declared}long long range, long long i, ${val
 #define UVEC_COPY(range, i) uvec_write(${passed}range, i, uvec_read(${passed}range, i))
 
 extern "C" __global__ void __launch_bounds__(${BLOCK})
-${KERNEL_NAME}(${declared}long long uvec_ranges, unsigned long long* uvec_shared) {
+${KERNEL_NAME}(${taken}long long uvec_ranges, unsigned long long* uvec_shared) {
   __shared__ long long uvec_ends[${BLOCK}], uvec_group;
   const int uvec_me = threadIdx.x;
-  const long long uvec_groups = (uvec_ranges + ${BLOCK - 1}) / ${BLOCK};
+  const long long uvec_size = min(uvec_ranges / gridDim.x + 1, ${BLOCK}ll);
+  const long long uvec_groups = (uvec_ranges + uvec_size - 1) / uvec_size;
   volatile unsigned long long* uvec_seen = uvec_shared;
   for (;;) {
     __syncthreads();
     if (uvec_me == 0) uvec_group = atomicAdd(uvec_shared, 1ull);
     __syncthreads();
     if (uvec_group >= uvec_groups) break;
-    const long long uvec_first = uvec_group * ${BLOCK};
-    long long uvec_n = uvec_first + uvec_me < uvec_ranges ? max(uvec_length(${passed}uvec_first + uvec_me), 0ll) : 0;
+    const long long uvec_first = uvec_group * uvec_size;
+    const bool uvec_mine = uvec_me < uvec_size && uvec_first + uvec_me < uvec_ranges;
+    long long uvec_n = uvec_mine ? max(uvec_length(${passed}uvec_first + uvec_me), 0ll) : 0;
     if (uvec_n >= ${LONG_RANGE}) {
       const unsigned long long uvec_place = atomicAdd(uvec_shared + 2, 1ull);
       if (uvec_place < ${LIST_ROOM}) {

@@ -1,4 +1,5 @@
 // Batched copies whose reading and writing the user defines.
+import { isAsyncFunction } from 'node:util/types';
 import { type Device, defaultDeviceNumber, deviceName, FIRST_CUDA, optionalDevice } from '../device/devices.js';
 import { type AsyncWaitOptions, run, runAsync, type Steps, Wait, type WaitOptions } from '../device/steps.js';
 import { checkFunction, checkInteger, checkObject, show } from '../errors/checks.js';
@@ -7,6 +8,7 @@ import { Kernel, LAUNCH, launchDevice } from '../kernel/kernel.js';
 import { type CpuArgs, type KernelArgs, type Params, Signature } from '../kernel/params.js';
 import type { DType, Value } from '../types/dtypes.js';
 import { elementLayout } from '../types/elements.js';
+import type { Layout } from '../types/layout.js';
 import type { DeviceOption } from '../vector/contents.js';
 import { zeros } from '../vector/create.js';
 import { REGION } from '../vector/region.js';
@@ -37,14 +39,32 @@ const PARTS = ['length', 'read', 'write'] as const;
 /** Enough to fill any GPU. Blocks that find no work end at once. */
 const GRID = 2048;
 
-function copyOnCpu<T extends DType, P extends Params>(cpu: CpuFunctions<T, P>, all: Record<string, unknown>): void {
-  const { uvec_ranges: ranges, ...given } = all;
-  const args = given as CpuArgs<P>;
-  for (let range = 0, count = Number(ranges); range < count; range++) {
-    const found = cpu.length(args, range);
-    const length = checkInteger(typeof found === 'bigint' ? Number(found) : found, "a range's length", -Infinity);
-    for (let i = 0; i < length; i++) cpu.write(args, range, i, cpu.read(args, range, i));
+/** What becomes of a value in a C variable of the type. */
+function conversion<V>(layout: Layout): (value: V) => V {
+  if (!layout.arrayName) return (value) => value;
+  const cell = layout.array(new ArrayBuffer(layout.size), 0, 1) as unknown as V[];
+  return (value) => {
+    cell[0] = value;
+    return cell[0];
+  };
+}
+
+function onCpu<T extends DType, P extends Params>(cpu: CpuFunctions<T, P>, layout: Layout): (all: object) => void {
+  for (const part of PARTS) {
+    checkFunction(checkObject(cpu, 'cpu')[part], `cpu.${part}`);
+    if (isAsyncFunction(cpu[part])) fail('ARGUMENT', `cpu.${part} is async, but nothing would wait for it.`);
   }
+  const convert = conversion<Value<T>>(layout);
+  return (all) => {
+    const { uvec_ranges: ranges, ...given } = all as Record<string, unknown>;
+    const args = given as CpuArgs<P>;
+    for (let range = 0, count = Number(ranges); range < count; range++) {
+      const found = cpu.length(args, range);
+      const length = typeof found === 'bigint' ? Number(found) : found;
+      if (!Number.isSafeInteger(length)) fail('RANGE', `cpu.length gives ${show(found)} for range ${range}.`);
+      for (let i = 0; i < length; i++) cpu.write(args, range, i, convert(cpu.read(args, range, i)));
+    }
+  };
 }
 
 export class BatchedCopy<T extends DType = DType, P extends Params = Params> {
@@ -55,23 +75,20 @@ export class BatchedCopy<T extends DType = DType, P extends Params = Params> {
   /** @internal */
   constructor(definition: BatchedCopyDefinition<T, P>) {
     const { dtype, params, cuda, cpu } = checkObject(definition, "a batched copy's definition");
-    const element = elementLayout(dtype).dtype;
+    const layout = elementLayout(dtype);
     this.#signature = new Signature(params);
     const taken = Object.keys(params).find((name) => /^(range|i|value|uvec_.*)$/.test(name));
     if (taken) fail('ARGUMENT', `a parameter cannot be named ${taken}: range, i, value and uvec_… are taken.`);
     if (cuda === undefined && cpu === undefined) fail('ARGUMENT', 'a batched copy needs cuda, cpu or both.');
 
     const counted: Params = { ...params, uvec_ranges: 'int64' };
-    if (cpu !== undefined) {
-      for (const part of PARTS) checkFunction(checkObject(cpu, 'cpu')[part], `cpu.${part}`);
-      this.#onCpu = new Kernel({ name: KERNEL_NAME, params: counted, cpu: (args) => copyOnCpu(cpu, args) });
-    }
+    if (cpu !== undefined) this.#onCpu = new Kernel({ name: KERNEL_NAME, params: counted, cpu: onCpu(cpu, layout) });
     if (cuda !== undefined) {
       for (const part of PARTS) {
         const text = checkObject(cuda, 'cuda')[part];
         if (typeof text !== 'string') fail('ARGUMENT', `cuda.${part} must be a C++ expression, not ${show(text)}.`);
       }
-      const source = batchedSource(element, this.#signature.params, cuda);
+      const source = batchedSource(layout.dtype, this.#signature.params, cuda);
       this.#onGpu = new Kernel<Params>({
         name: KERNEL_NAME,
         params: { ...counted, uvec_shared: { write: 'uint64' } },
