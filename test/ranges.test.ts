@@ -1,10 +1,11 @@
 import fc from 'fast-check';
 import * as uvec from 'uvec';
 import { array, copyPointers, copyRanges, type Device, struct, UVec } from 'uvec';
-import { configure, reset } from 'uvec/emulator';
+import { configure, failNext, reset } from 'uvec/emulator';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { accelerators, allDevices, gpus } from './support/devices.js';
 import { forms, refusal, thrownBy } from './support/expect.js';
+import { BRIEF_MS } from './support/slow.js';
 import { contents, counting, ints, NO_TRANSFERS, owned, range, seenOn } from './support/vectors.js';
 
 type Span = [from: number, to: number, length: number];
@@ -190,6 +191,57 @@ test('a call that times out behind other work copies nothing', () => {
   UVec.uninitialized('int32', 4, { device }).fill(1, { device });
   expect(() => copyRanges({ ...batch, timeoutMs: 1 })).toThrow(refusal('TIMEOUT'));
   expect(contents(batch.target)).toEqual([9, 9]);
+});
+
+describe.each(forms)('when emu:0 fails, %s', (_, call) => {
+  const device = 'emu:0';
+  function batch() {
+    const [zero, two] = [0, 2].map((value) => UVec.full('uint32', 1, value, { device }));
+    const vectors = { source: counting(2, device), target: ints([9, 9], device) };
+    return { ...vectors, sourceBegins: zero, targetBegins: zero, lengths: two };
+  }
+
+  test.each([0, 1, 2])('a refusal of launch %i leaves the target as it was', async (after) => {
+    const options = batch();
+    failNext(device, 'launch', { after });
+    await expect(call(uvec, 'copyRanges', options)).rejects.toEqual(refusal('DRIVER'));
+    expect(contents(options.target)).toEqual([9, 9]);
+  });
+
+  test('a batch that has run is not reported as refused', async () => {
+    const options = batch();
+    failNext(device, 'copy');
+    await call(uvec, 'copyRanges', options);
+    expect(contents(options.target)).toEqual([0, 1]);
+  });
+
+  test('an error says so if the outcome stays unknown', async () => {
+    const options = batch();
+    for (let fault = 0; fault < 8; fault++) failNext(device, 'copy');
+    await expect(call(uvec, 'copyRanges', options)).rejects.toThrow(/^ERR_UVEC_DRIVER: the ranges have been copied/);
+    expect(contents(options.target)).toEqual([0, 1]);
+  });
+});
+
+test.each(['fill', 'dispose'])('an error shows no descriptor that %s has changed since', async (change) => {
+  const device = 'emu:0';
+  const [zero, lengths] = [0, 9].map((value) => UVec.full('uint32', 1, value, { device }));
+  const vectors = { source: counting(2, device), target: ints([9, 9], device) };
+  const batch = { ...vectors, sourceBegins: zero, targetBegins: zero, lengths };
+  await expect(uvec.copyRangesAsync(batch)).rejects.toThrow('lengths[0] is 9');
+  configure(device, { kernelDelayMs: BRIEF_MS });
+  const refused = uvec.copyRangesAsync(batch);
+  lengths[change](1);
+  await expect(refused).rejects.toThrow(/^ERR_UVEC_RANGE.*targetBegins\[0\] is 0, lengths\[0\] is no longer known/);
+});
+
+test('copyPointers refuses pointers to another type', () => {
+  const lease = counting(4).lease('write');
+  onTestFinished(() => lease.release());
+  const batch = { targets: [lease.ptr.offset(2).address], lengths: [1], dtype: 'float64', device: 'cpu' };
+  for (const sources of [[lease.ptr], UVec.full(uvec.pointer('int32'), 1, lease.ptr)]) {
+    expect(() => copyPointers({ ...batch, sources })).toThrow(refusal('DTYPE'));
+  }
 });
 
 test('refuses wrong arguments', () => {

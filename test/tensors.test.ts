@@ -1,4 +1,5 @@
 import * as uvec from 'uvec';
+import { failNext } from 'uvec/emulator';
 import { describe, expect, test } from 'vitest';
 import { accelerators, allDevices, gpus } from './support/devices.js';
 import { forms, refusal } from './support/expect.js';
@@ -123,6 +124,25 @@ describe.each(forms)('%s', (_form, call) => {
       expect([...copy.vector].map(({ id }) => id)).toEqual([0, 3, 1, 4, 2, 5]);
     });
   });
+});
+
+test('a million rows of one vector may interleave', () => {
+  const rows = UVec.zeros('uint8', 4e6).tensor([1e6, 4]);
+  rows.vector.set(4 * 499_998 + 3, 7);
+  copyTensor(rows.slice(0, 0, 500_000, 2), rows.slice(0, 1, 1e6, 4));
+  expect(rows.get(999_997, 3)).toBe(7);
+  expect(() => copyTensor(rows.slice(0, 0, 500_000, 2), rows.slice(0, 2, 1e6, 4))).toThrow('alias the source');
+});
+
+test('a copy in parts that breaks off keeps what another mirror has, and poisons the rest', () => {
+  const [device, length] = ['emu:0', 2 ** 31 + 64] as const;
+  const target = owned(UVec.uninitialized('uint8', length, { device }));
+  for (const end of [target.view(0, 1), target.view(length - 1)]) end.fill(9, { device: 'cpu' });
+  const source = UVec.full('uint8', 1, 5, { device }).tensor([length], { strides: [0] });
+  failNext(device, 'launch', { after: 1 });
+  expect(() => copyTensor(source, target.tensor([length]), { device })).toThrow(refusal('DRIVER'));
+  expect([target.get(0), target.get(length - 1)]).toEqual([9, 9]);
+  expect(() => target.get(1)).toThrow(refusal('POISONED'));
 });
 
 test.each(accelerators)('on %s a dense target is not copied in, and only spans move', (device) => {

@@ -1,5 +1,6 @@
 // A thread may die between any two statements. The others go on, and never mistake half-written data for good.
 import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import { Piscina } from 'piscina';
 import { memoryStats, UVec } from 'uvec';
@@ -8,7 +9,7 @@ import { accelerators, allDevices, gpus } from './support/devices.js';
 import { refusal } from './support/expect.js';
 import { compileAll } from './support/kit.js';
 import { signal } from './support/signals.js';
-import { delayCopies } from './support/slow.js';
+import { BRIEF_MS, delayCopies } from './support/slow.js';
 import { sourceOf } from './support/start-worker.js';
 import { holdInWorker, spawn } from './support/threads.js';
 import { contents, counting, owned, seenOn } from './support/vectors.js';
@@ -209,4 +210,31 @@ test.each(allDevices)('a handle in a message keeps a vector on %s alive after it
   await once(maker, 'exit');
   const [handle] = await once(port1, 'message');
   expect(contents(UVec.attach(handle))).toEqual([6, 6]);
+});
+
+test.each(allDevices)("a dead thread's copyPointers on %s does not land on a later write", async (device) => {
+  const length = 2 ** 24;
+  const [source, target] = [1, 0].map((value) => owned(UVec.full('uint8', length, value, { device })));
+  const queued = signal();
+  const copier = spawn(
+    async ({ UVec, copyPointers, copyPointersAsync, raise, work }, { handles, device, length, queued }) => {
+      const from = UVec.attach(handles[0]).lease('read', { device });
+      const to = UVec.attach(handles[1]).lease('write', { device });
+      const column = (value) => UVec.full('uint64', 100, value, { device });
+      const [sources, targets, lengths] = [from.ptr.address, to.ptr.address, length].map(column);
+      const batch = { sources, targets, lengths, dtype: 'uint8', device };
+      copyPointers(batch);
+      copyPointersAsync(batch);
+      await new Promise((resolve) => setTimeout(resolve, 5));
+      raise(queued);
+      work(60_000);
+    },
+    { handles: [source.share(), target.share()], device, length, queued },
+  );
+  await copier.until(queued);
+  await copier.worker.terminate();
+  expect(() => target.get(0)).toThrow(refusal('POISONED'));
+  target.fill(7, { device });
+  await sleep(BRIEF_MS);
+  expect(target.read((xs) => xs.includes(1))).toBe(false);
 });

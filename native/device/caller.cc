@@ -1,6 +1,14 @@
 #include "device/caller.h"
 
 namespace uvec {
+namespace {
+
+void addPending(Events& events, const EventPtr& event) {
+  std::erase_if(events, [](const EventPtr& old) { return old->known() != Event::State::Pending; });
+  addEvent(events, event);
+}
+
+}  // namespace
 
 Caller::~Caller() {
   for (Stream* stream : streams_) {
@@ -20,10 +28,11 @@ bool Caller::blockOn(const EventPtr& event) {
   return true;
 }
 
-void Caller::queued(int device, const EventPtr& event) {
-  std::erase_if(queued_[device], [](const EventPtr& old) { return old->known() != Event::State::Pending; });
-  addEvent(queued_[device], event);
-}
+void Caller::queued(int device, const EventPtr& event) { addPending(queued_[device], event); }
+
+void Caller::queuedUnderLeases(const EventPtr& job) { addPending(underLeases_, job); }
+
+void Caller::awaitJobsUnderLeases() { waitFor(underLeases_, Clock::duration::max()); }
 
 Status Caller::blockOnQueued(int device) {
   if (device != kHost) {

@@ -28,6 +28,10 @@ class Caller : Immovable {
   // Blocks the caller on all that it has queued on a device, other libraries' work on its stream included.
   Status blockOnQueued(int device);
 
+  // Notes a job on raw addresses. No vector knows of it, so only the thread's leases keep others from that memory.
+  void queuedUnderLeases(const EventPtr& job);
+  void awaitJobsUnderLeases();
+
   Events blockers;
   // The bytes in vectors that this thread made, which its garbage collector is told of.
   const std::shared_ptr<std::atomic<int64_t>> charge = std::make_shared<std::atomic<int64_t>>();
@@ -35,6 +39,7 @@ class Caller : Immovable {
  private:
   std::array<Stream*, kDeviceCount> streams_{};
   std::array<Events, kDeviceCount> queued_;
+  Events underLeases_;
 };
 
 }  // namespace uvec

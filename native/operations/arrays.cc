@@ -6,20 +6,6 @@
 namespace uvec {
 namespace {
 
-// After an upload that failed part way. Other mirrors still have the old contents, where they were valid.
-void spoil(const Operand& target) {
-  const Lock lock = target.vector->lock();
-  target.vector->extents.update(target.range, [&](Range, Extent& extent) {
-    const DeviceMask elsewhere = extent.valid & ~maskOf(target.device);
-    if (elsewhere) {
-      extent.valid = elsewhere;
-    } else {
-      extent.poisoned = true;
-    }
-  });
-  target.vector->publish();
-}
-
 Status uploadSmall(Caller& caller, Gpu& gpu, Work& work, const std::byte* source) {
   if (const Status status = work.prepare(&gpu); status != Status::Done) return status;
   Lock siding;
@@ -51,7 +37,7 @@ Status copyIn(Caller& caller, Operand target, const std::byte* source) {
   try {
     uploadNow(*gpu, address, source, bytes, begun);
   } catch (...) {
-    if (begun) spoil(target);
+    if (begun) Work(caller, {target}).spoil();
     throw;
   }
   Work done(caller, {target});

@@ -39,16 +39,17 @@ Status launchKernel(Caller& caller, const Kernel& kernel, const LaunchShape& sha
   return Status::Done;
 }
 
-void runOnHost(Caller& caller, Work& work, size_t bytes, bool background, std::function<void()> body) {
+EventPtr runOnHost(Caller& caller, Work& work, size_t bytes, bool background, std::function<void()> body) {
   if (background && bytes > 256 * KiB) {
     const EventPtr job = Event::ofJob(Event::Kind::Work, std::move(body));
     caller.queued(kHost, job);
     work.commit(job);
-    return;
+    return job;
   }
   work.commit(nullptr);
   work.unlock();
   body();
+  return nullptr;
 }
 
 }  // namespace uvec

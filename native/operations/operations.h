@@ -29,7 +29,7 @@ Status digest(Caller& caller, int device, std::vector<Operand> operands, bool ba
 Status copyIn(Caller& caller, Operand target, const std::byte* source);
 Status copyOut(Caller& caller, std::byte* target, Operand source);
 
-// Runs `body` on the host for prepared work.
-void runOnHost(Caller& caller, Work& work, size_t bytes, bool background, std::function<void()> body);
+// Runs `body` on the host for prepared work. Gives the job, if it has become one.
+EventPtr runOnHost(Caller& caller, Work& work, size_t bytes, bool background, std::function<void()> body);
 
 }  // namespace uvec

@@ -90,7 +90,7 @@ Status rangesOnHost(Caller& caller, int device, Work& work, RangeBatch batch, bo
   const size_t snapshot = snapshotBytes(work.operands);
   const std::shared_ptr<std::byte[]> scratch(new std::byte[markBytes(params) + snapshot]);
   const auto reach = hasVectors(work.operands) ? nullptr : std::make_shared<Reach>(device, batch.count);
-  runOnHost(caller, work, likelyBytes(params) + 16 * batch.count, background, [=]() mutable {
+  const EventPtr job = runOnHost(caller, work, likelyBytes(params) + 16 * batch.count, background, [=]() mutable {
     if (reach) reach->confine(params);
     params.marks = toAddress(scratch.get());
     resetRanges(params);
@@ -102,6 +102,7 @@ Status rangesOnHost(Caller& caller, int device, Work& work, RangeBatch batch, bo
     }
     moveRanges(params);
   });
+  if (job && reach) caller.queuedUnderLeases(job);
   return Status::Done;
 }
 

@@ -33,6 +33,21 @@ size_t bytesCopied(std::span<const CopyAxis> axes, size_t limit) {
   return bytes;
 }
 
+void launchParts(Stream& stream, const Module& module, Work& work, std::span<StridedLaunch> parts) {
+  const auto asBytes = [](auto& params) { return std::as_writable_bytes(std::span(&params, 1)); };
+  for (StridedLaunch& part : parts) {
+    try {
+      launch(stream, module.function(part.kernel), part.shape, std::visit(asBytes, part.params));
+    } catch (const Error&) {
+      if (&part == &parts.front()) throw;
+      work.spoil();
+      work.addUses(stream.record());
+      throw;
+    }
+  }
+  work.commit(stream.record());
+}
+
 }  // namespace
 
 Status copyStrided(Caller& caller, Operand target, Operand source, std::vector<CopyAxis> axes, bool background) {
@@ -58,11 +73,7 @@ Status copyStrided(Caller& caller, Operand target, Operand source, std::vector<C
     });
     return Status::Done;
   }
-  for (StridedLaunch& part : launches) {
-    const auto asBytes = [](auto& params) { return std::as_writable_bytes(std::span(&params, 1)); };
-    launch(*stream, module->function(part.kernel), part.shape, std::visit(asBytes, part.params));
-    work.commit(stream->record());  // each part, so that the memory outlives it even if the next is refused
-  }
+  launchParts(*stream, *module, work, launches);
   return Status::Done;
 }
 

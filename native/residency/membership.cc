@@ -70,6 +70,7 @@ Membership::Membership(Caller& caller, int nodeThreadId) : caller_(caller) {
 }
 
 Membership::~Membership() {
+  caller_.awaitJobsUnderLeases();
   board::Thread& thread = board::get().threads[index_];
   const size_t count = std::min<size_t>(thread.recordCount, board::kRecordsPerThread);
   const std::span records(board::get().records[index_], count);

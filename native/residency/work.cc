@@ -126,6 +126,20 @@ void Work::commit(const EventPtr& event) {
   }
 }
 
+void Work::spoil() {
+  for (const Operand& operand : operands) {
+    if (operand.mode == Mode::Read) continue;
+    operand.vector->extents.update(operand.range, [&](Range, Extent& extent) {
+      if (const DeviceMask elsewhere = extent.valid & ~maskOf(operand.device)) {
+        extent.valid = elsewhere;
+      } else {
+        extent.poisoned = true;
+      }
+    });
+    operand.vector->publish();
+  }
+}
+
 void Work::addUses(const EventPtr& event) {
   for (const Operand& operand : operands) {
     const Use use{event, operand.device, operand.mode != Mode::Read};

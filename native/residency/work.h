@@ -44,8 +44,11 @@ class Work : Immovable {
 
   // Records the validity that the work leads to, and its event if it is still to run.
   void commit(const EventPtr& event);
-  // Records only the event: that of work queued by somebody else, under a lease.
+  // Records only the event: that of a part of the work, or of work queued by somebody else under a lease.
   void addUses(const EventPtr& event);
+  // Instead of `commit`, for work that broke off part way. What it was writing keeps its old contents where another
+  // mirror has them, and is poisoned elsewhere.
+  void spoil();
   // Lets other threads at the vectors. The operands' memory stays for as long as this object does.
   void unlock() { locks_.clear(); }
 

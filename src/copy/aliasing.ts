@@ -24,17 +24,22 @@ function reach(given: readonly Term[], low: number, high: number): Verdict {
   const byStep = new Map<number, number>();
   for (const { step, most } of given) if (step > 0) byStep.set(step, (byStep.get(step) ?? 0) + most);
   const terms = [...byStep].sort(([a], [b]) => a - b);
-  // Of the terms before each index: their largest sum, and what divides all their sums.
-  const [largest, divisor] = [[0], [0]];
-  for (const [index, [step, most]] of terms.entries()) {
-    largest.push(largest[index] + step * most);
-    divisor.push(gcd(divisor[index], step));
-  }
+  // The largest sum of the terms before each index.
+  const largest = [0];
+  for (const [index, [step, most]] of terms.entries()) largest.push(largest[index] + step * most);
+  // Wherever the first `count` terms are cut in two, the larger add up to a multiple of what divides their steps.
+  const missed = (count: number, from: number, to: number): boolean => {
+    for (let cut = count - 1, divisor = 0; cut >= 0; cut--) {
+      divisor = gcd(terms[cut][0], divisor);
+      if (Math.floor(to / divisor) * divisor < from - largest[cut]) return true;
+    }
+    return false;
+  };
   let budget = BUDGET;
   const search = (count: number, from: number, to: number): Verdict => {
     if (count === 0) return from <= 0 && to >= 0 ? 'shared' : 'apart';
     if (--budget < 0) return 'unknown';
-    if (Math.floor(to / divisor[count]) * divisor[count] < from) return 'apart';
+    if (missed(count, from, to)) return 'apart';
     const [step, most] = terms[count - 1];
     const last = Math.min(most, Math.floor(to / step));
     for (let times = Math.max(0, Math.ceil((from - largest[count - 1]) / step)); times <= last; times++) {

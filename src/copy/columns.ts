@@ -8,27 +8,41 @@ import type { Steps, Wait } from '../device/steps.js';
 import { checkInteger, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import type { DType, PointerType } from '../types/dtypes.js';
+import { elementLayout } from '../types/elements.js';
+import type { Layout } from '../types/layout.js';
 import { DevicePtr } from '../types/pointers.js';
 import { copyToArray, fillFromArray } from '../vector/arrays.js';
 import type { ReadonlyUVec } from '../vector/readonly.js';
 import { asRegion } from '../vector/region.js';
 
 /** Begins or lengths, in elements. */
-export type Descriptors = ReadonlyUVec<'uint32'> | ReadonlyUVec<'uint64'> | ArrayLike<number | bigint>;
+export type Descriptors =
+  ReadonlyUVec<'uint32'> | ReadonlyUVec<'uint64'> | readonly (number | bigint)[] | NodeJS.TypedArray;
 
 export type Addresses<T extends DType = DType> =
-  ReadonlyUVec<'uint64'> | ReadonlyUVec<PointerType<T>> | ArrayLike<number | bigint | DevicePtr<T>>;
+  | ReadonlyUVec<'uint64'>
+  | ReadonlyUVec<PointerType<T>>
+  | readonly (number | bigint | DevicePtr<T>)[]
+  | NodeJS.TypedArray;
 
 type Numbers = Uint32Array | BigUint64Array;
 
-function toUint64(value: unknown, name: string, addresses: boolean): bigint {
-  if (addresses && value instanceof DevicePtr) return value.address;
+function checkPointee(found: Layout, wanted: Layout, name: string): void {
+  if (found.name === wanted.name) return;
+  fail('DTYPE', `${name} points to ${found.name}, but the dtype is ${wanted.name}. Cast it, or pass addresses.`);
+}
+
+function toUint64(value: unknown, name: string, pointee: Layout | undefined): bigint {
+  if (pointee && value instanceof DevicePtr) {
+    checkPointee(elementLayout(value.dtype), pointee, name);
+    return value.address;
+  }
   if (typeof value !== 'bigint') return BigInt(checkInteger(value, name, 0));
   return value === BigInt.asUintN(64, value) ? value : fail('RANGE', `${name} is ${value}, which is no uint64.`);
 }
 
-function toNumbers(value: unknown, name: string, addresses: boolean): Numbers {
-  if (types.isBigUint64Array(value) || (types.isUint32Array(value) && !addresses)) return value;
+function toNumbers(value: unknown, name: string, pointee: Layout | undefined): Numbers {
+  if (types.isBigUint64Array(value) || (types.isUint32Array(value) && !pointee)) return value;
   if (!Array.isArray(value) && !types.isTypedArray(value)) {
     fail('ARGUMENT', `${name} must be a UVec or an array, not ${show(value)}.`);
   }
@@ -37,7 +51,7 @@ function toNumbers(value: unknown, name: string, addresses: boolean): Numbers {
   for (let i = 0; i < narrow.length; i++) {
     const item = items[i];
     if (typeof item !== 'number' || item >>> 0 !== item) {
-      return BigUint64Array.from(items, (each, index) => toUint64(each, `${name}[${index}]`, addresses));
+      return BigUint64Array.from(items, (each, index) => toUint64(each, `${name}[${index}]`, pointee));
     }
     narrow[i] = item;
   }
@@ -49,20 +63,23 @@ export class Column {
   readonly #width: number;
   readonly #source: Claim | Numbers;
   #private: Storage | undefined;
+  #used: Claim | undefined;
 
-  constructor(value: unknown, name: string, holds: 'elements' | 'addresses') {
+  /** With a `pointee` it holds addresses of that type, and otherwise numbers of elements. */
+  constructor(value: unknown, name: string, pointee?: Layout) {
     this.name = name;
     const region = asRegion(value);
     if (!region) {
-      this.#source = toNumbers(value, name, holds === 'addresses');
+      this.#source = toNumbers(value, name, pointee);
       this.#width = this.#source.BYTES_PER_ELEMENT;
       return;
     }
     const { layout } = region;
-    if (layout.name !== 'uint64' && (holds === 'addresses' ? layout.kind !== 'pointer' : layout.name !== 'uint32')) {
-      const allowed = holds === 'addresses' ? 'pointers' : 'uint32';
+    if (layout.name !== 'uint64' && (pointee ? layout.kind !== 'pointer' : layout.name !== 'uint32')) {
+      const allowed = pointee ? 'pointers' : 'uint32';
       fail('DTYPE', `${name} holds ${layout.name}. Use a vector of ${allowed} or of uint64.`);
     }
+    if (pointee && layout.target) checkPointee(layout.target, pointee, name);
     this.#source = region.range();
     this.#width = layout.size;
   }
@@ -74,21 +91,30 @@ export class Column {
 
   /** An array becomes a private vector, which `dispose` ends. */
   *claim(wait: Wait): Steps<Claim> {
-    if (this.#source instanceof Claim) return this.#source;
-    const { byteLength } = this.#source;
+    this.#used = this.#source instanceof Claim ? this.#source : yield* this.#copy(this.#source, wait);
+    return this.#used;
+  }
+
+  *#copy(numbers: Numbers, wait: Wait): Steps<Claim> {
+    const { byteLength } = numbers;
     this.#private = yield* allocate({ device: HOST, byteLength, capacity: byteLength, uncounted: true }, wait);
-    yield* fillFromArray(this.#private, HOST, this.#source, wait);
+    yield* fillFromArray(this.#private, HOST, numbers, wait);
     return new Claim(this.#private, 0, byteLength, READ);
   }
 
-  /** An entry and its value, for a message. */
+  /** An entry and the value that the batch saw, for a message. */
   *describe(index: number, wait: Wait): Steps<string> {
-    const source = this.#source;
-    if (!(source instanceof Claim)) return `${this.name}[${index}] is ${source[index]}`;
+    const used = this.#used as Claim;
+    const begin = used.begin + index * this.#width;
+    const claim = new Claim(used.storage, begin, begin + this.#width, READ);
     const entry = this.#width === 4 ? new Uint32Array(1) : new BigUint64Array(1);
-    const begin = source.begin + index * this.#width;
-    yield* copyToArray(new Claim(source.storage, begin, begin + this.#width, READ), wait, () => entry);
-    return `${this.name}[${index}] is ${entry[0]}`;
+    try {
+      yield* copyToArray(claim, wait, () => entry);
+      if (claim.epoch === used.epoch) return `${this.name}[${index}] is ${entry[0]}`;
+    } catch {
+      // The refusal is what matters to the caller.
+    }
+    return `${this.name}[${index}] is no longer known`;
   }
 
   dispose(): void {

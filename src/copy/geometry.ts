@@ -74,6 +74,7 @@ export class Geometry {
   positionOf(index: readonly number[]): number {
     const { shape, strides } = this;
     if (index.length !== shape.length) fail('ARGUMENT', `give ${shape.length} indices, not ${index.length}.`);
+    if (this.count === 0) fail('RANGE', `a tensor of the shape [${this.shapeName}] has no elements.`);
     return shape.reduce(
       (position, size, axis) => position + checkInteger(index[axis], `index ${axis}`, 0, size - 1) * strides[axis],
       this.offset,

@@ -18,16 +18,16 @@ export interface CopyPointersOptions<T extends DType = DType> {
 }
 
 function* steps<T extends DType>(options: CopyPointersOptions<T> & AsyncWaitOptions, blocking: boolean): Steps<void> {
-  const { size } = elementLayout(checkObject(options, 'the options').dtype);
+  const layout = elementLayout(checkObject(options, 'the options').dtype);
   const device = deviceNumber(options.device);
   const columns = [
-    new Column(options.sources, 'sources', 'addresses'),
-    new Column(options.targets, 'targets', 'addresses'),
-    new Column(options.lengths, 'lengths', 'elements'),
+    new Column(options.sources, 'sources', layout),
+    new Column(options.targets, 'targets', layout),
+    new Column(options.lengths, 'lengths'),
   ] as const;
   const wait = Wait.from(options, blocking);
   yield* startDevice(device, wait);
-  yield* runRangeBatch({ columns, vectors: [], elementBytes: size, checkOverlap: false, device }, wait);
+  yield* runRangeBatch({ columns, vectors: [], elementBytes: layout.size, checkOverlap: false, device }, wait);
 }
 
 /**

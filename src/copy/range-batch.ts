@@ -6,7 +6,7 @@ import { whenFresh } from '../coherence/refresh.js';
 import { FIRST_CUDA, HOST } from '../device/devices.js';
 import { BUSY, DONE, native } from '../device/native.js';
 import { type Steps, Wait } from '../device/steps.js';
-import { fail } from '../errors/error.js';
+import { fail, isError, UVecError } from '../errors/error.js';
 import { copyToArray } from '../vector/arrays.js';
 import type { Column } from './columns.js';
 import { Workspace } from './workspace.js';
@@ -22,6 +22,7 @@ export interface RangeBatch {
 
 // As in native/kernels/ranges.h.
 const NO_RANGE = 2n ** 64n - 1n;
+const VERDICT_TRIES = 8;
 
 function countRanges({ columns }: RangeBatch): number {
   const { length } = columns[0];
@@ -35,6 +36,22 @@ function checkApart({ columns, vectors: [, target] }: RangeBatch, claims: readon
     const { storage, begin, end } = claims[index];
     if (storage.id === target?.storage.id && begin < target.end && target.begin < end) {
       fail('ARGUMENT', `${columns[index].name} overlaps the target, so the copy could change it. Pass a clone.`);
+    }
+  }
+}
+
+/** The batch has been queued by now, so a refused download must not pass for a refused batch. */
+function* readVerdict({ storage }: Workspace, wait: Wait): Steps<BigUint64Array> {
+  const verdict = new BigUint64Array(2);
+  for (let tries = 1; ; tries++) {
+    try {
+      yield* copyToArray(new Claim(storage, 0, verdict.byteLength, READ), wait, () => verdict);
+      return verdict;
+    } catch (cause) {
+      if (!isError(cause, 'DRIVER') && !isError(cause, 'OUT_OF_MEMORY')) throw cause;
+      if (tries < VERDICT_TRIES) continue;
+      const detail = 'the ranges have been copied unless one is wrong, but the device does not tell which is the case.';
+      throw new UVecError('ERR_UVEC_DRIVER', detail, { cause });
     }
   }
 }
@@ -96,8 +113,7 @@ export function* runRangeBatch(batch: RangeBatch, wait: Wait): Steps<void> {
       });
     });
     if (count === 0 || !workspace) return;
-    const found = new BigUint64Array(2);
-    yield* copyToArray(new Claim(workspace.storage, 0, found.byteLength, READ), patient, () => found);
+    const found = yield* readVerdict(workspace, patient);
     clean = found[0] === NO_RANGE && found[1] === NO_RANGE;
     if (!clean) yield* refuse(batch, found, wait);
   } finally {

@@ -29,9 +29,9 @@ function* steps<T extends DType>(options: CopyRangesOptions<T> & AsyncWaitOption
   checkSameType(source.layout, target.layout, 'the source');
   checkBoolean(checkOverlap, 'checkOverlap');
   const columns = [
-    new Column(options.sourceBegins, 'sourceBegins', 'elements'),
-    new Column(options.targetBegins, 'targetBegins', 'elements'),
-    new Column(options.lengths, 'lengths', 'elements'),
+    new Column(options.sourceBegins, 'sourceBegins'),
+    new Column(options.targetBegins, 'targetBegins'),
+    new Column(options.lengths, 'lengths'),
   ] as const;
   const wait = Wait.from(options, blocking);
   const device = yield* chosenDevice(options, wait);

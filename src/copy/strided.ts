@@ -86,7 +86,7 @@ export function* contiguous(source: Strided, options: PlacedOptions, blocking: b
   const { layout } = source.region;
   const wait = Wait.from(options, blocking);
   const geometry = new Geometry(source.geometry.shape);
-  const byteLength = checkSize(geometry.count, 'the tensor', layout);
+  const byteLength = checkSize(geometry.count, 'the length of the copy', layout);
   const span = claimSpan(source, READ).resolve();
   const device = (yield* chosenDevice(options, wait)) ?? busiestGpu([span]) ?? HOST;
   const region = ownerOf(yield* allocate({ device, byteLength, capacity: byteLength }, wait), layout);
