@@ -30,6 +30,7 @@ if (versions.length === 0 || !versions.every((version) => /^\d+(\.\d+){0,2}$/.te
   fail('usage: npm run test:nodes -- 20 22 24 26');
 }
 
-const failed = versions.filter((version) => !passesOn(findNode(version)));
-if (failed.length > 0) fail(`the suite fails on Node ${failed.join(', ')}.`);
+// It stops at the first, so that the failures are the end of the log.
+const failed = versions.find((version) => !passesOn(findNode(version)));
+if (failed) fail(`the suite fails on Node ${failed}.`);
 console.log(`The suite passes on Node ${versions.join(', ')}.`);
