@@ -48,6 +48,6 @@ export {
   Tensor,
   type TensorHandle,
   type TensorOptions,
-} from './vector/tensor.js';
+} from './vector/tensor/tensor.js';
 export { UVec } from './vector/uvec.js';
 export type { WrapOptions } from './vector/wrap.js';

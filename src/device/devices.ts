@@ -17,12 +17,13 @@ export interface DeviceInfo {
 
 // As in native/common/basics.h.
 export const HOST = 0;
+export const FIRST_EMULATED = 1;
 export const FIRST_CUDA = 5;
 export const DEVICE_COUNT = 21;
 
 const NAMES: readonly Device[] = Array.from({ length: DEVICE_COUNT }, (_, number): Device => {
   if (number === HOST) return 'cpu';
-  return number < FIRST_CUDA ? `emu:${number - 1}` : `cuda:${number - FIRST_CUDA}`;
+  return number < FIRST_CUDA ? `emu:${number - FIRST_EMULATED}` : `cuda:${number - FIRST_CUDA}`;
 });
 const NUMBERS = new Map<unknown, number>([
   ...NAMES.map((name, number) => [name, number] as const),

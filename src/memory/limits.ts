@@ -4,6 +4,9 @@ import { native } from '../device/native.js';
 import { checkBoolean, checkInteger, checkOptions } from '../errors/checks.js';
 import { existingDevice } from './stats.js';
 
+/** Of one vector or arena. */
+export const MAX_BYTES: number = 2 ** 46;
+
 /** How the layers above let go of what they keep on a device for this thread. */
 export const beforeTrim = new Set<(device: number) => void>();
 

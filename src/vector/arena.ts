@@ -1,11 +1,12 @@
 // One allocation up front, handed out to vectors in whole blocks, by any thread.
 import { isSharedArrayBuffer } from 'node:util/types';
 import { performPrivately } from '../coherence/acquire.js';
-import { type Device, deviceName, deviceNumber, FIRST_CUDA, HOST } from '../device/devices.js';
+import { type Device, deviceName, deviceNumber, FIRST_CUDA, FIRST_EMULATED, HOST } from '../device/devices.js';
 import { BUSY, DONE, native, results } from '../device/native.js';
 import { run, type Steps, Wait } from '../device/steps.js';
 import { checkInteger, checkObject, isObject, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { MAX_BYTES } from '../memory/limits.js';
 
 export interface ArenaOptions {
   /** `'cpu'` by default. */
@@ -31,8 +32,6 @@ export interface ArenaHandle {
 }
 
 const MIN_BLOCK_BYTES = 64;
-const MAX_BYTES = 2 ** 46;
-const FIRST_EMULATED = 1;
 
 function* createArena(options: ArenaOptions): Steps<Uint8Array> {
   const { device: name = 'cpu', bytes, blockBytes = 256 } = checkObject(options, "an arena's options");

@@ -9,6 +9,7 @@ import { native, results } from '../device/native.js';
 import { type AsyncWaitOptions, type Steps, Wait } from '../device/steps.js';
 import { checkInteger, checkOptions, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { MAX_BYTES } from '../memory/limits.js';
 import type { DType } from '../types/dtypes.js';
 import { asUserArray, checkArrayType, elementLayout, encodeAll, type UserArray } from '../types/elements.js';
 import { encode, type Layout } from '../types/layout.js';
@@ -25,7 +26,6 @@ export interface CreateOptions {
   arena?: Arena;
 }
 
-const MAX_BYTES = 2 ** 46;
 const ZERO = new Uint8Array(1);
 
 /** The bytes of `count` elements. */

@@ -4,7 +4,7 @@ import type { AsyncWaitOptions, WaitOptions } from '../device/steps.js';
 import type { DType } from '../types/dtypes.js';
 import type { ReadonlyHandle } from './handles.js';
 import type { Lease } from './lease.js';
-import type { ReadonlyTensor, TensorOptions } from './tensor.js';
+import type { ReadonlyTensor, TensorOptions } from './tensor/tensor.js';
 import type { UVec } from './uvec.js';
 import type { SplitOptions } from './views.js';
 

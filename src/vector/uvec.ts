@@ -21,7 +21,7 @@ import * as ownership from './ownership.js';
 import type { ReadonlyUVec } from './readonly.js';
 import { REGION, Region } from './region.js';
 import * as residency from './residency.js';
-import { type Tensor, type TensorOptions, tensorOf } from './tensor.js';
+import { type Tensor, type TensorOptions, tensorOf } from './tensor/tensor.js';
 import * as views from './views.js';
 import { type WrapOptions, wrap as wrapMemory } from './wrap.js';
 

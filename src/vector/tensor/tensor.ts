@@ -1,15 +1,16 @@
 // N-dimensional views of vectors, and copies between them.
-import { Geometry } from '../copy/geometry.js';
-import { contiguous, copyStrided, type Strided } from '../copy/strided.js';
-import { type AsyncWaitOptions, run, runAsync, type WaitOptions } from '../device/steps.js';
-import { checkObject, checkOptions, show } from '../errors/checks.js';
-import { fail } from '../errors/error.js';
-import type { DType, Value } from '../types/dtypes.js';
-import type { DeviceOption } from './contents.js';
-import type { Handle, ReadonlyHandle } from './handles.js';
-import type { ReadonlyUVec } from './readonly.js';
-import { regionOf } from './region.js';
-import { UVec } from './uvec.js';
+
+import { type AsyncWaitOptions, run, runAsync, type WaitOptions } from '../../device/steps.js';
+import { checkObject, checkOptions, show } from '../../errors/checks.js';
+import { fail } from '../../errors/error.js';
+import type { DType, Value } from '../../types/dtypes.js';
+import type { DeviceOption } from '../contents.js';
+import type { Handle, ReadonlyHandle } from '../handles.js';
+import type { ReadonlyUVec } from '../readonly.js';
+import { regionOf } from '../region.js';
+import { UVec } from '../uvec.js';
+import { Geometry } from './geometry.js';
+import { contiguous, copyStrided, type Strided } from './strided.js';
 
 export interface TensorOptions {
   /** In elements, and row-major by default. They may be negative, and zero in a tensor that is only read. */
