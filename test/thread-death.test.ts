@@ -213,16 +213,17 @@ test.each(allDevices)('a handle in a message keeps a vector on %s alive after it
 });
 
 test.each(allDevices)("a dead thread's copyPointers on %s does not land on a later write", async (device) => {
-  const length = 2 ** 24;
+  const length = 2 ** 21;
   const [source, target] = [1, 0].map((value) => owned(UVec.full('uint8', length, value, { device })));
   const queued = signal();
   const copier = spawn(
     async ({ UVec, copyPointers, copyPointersAsync, raise, work }, { handles, device, length, queued }) => {
       const from = UVec.attach(handles[0]).lease('read', { device });
       const to = UVec.attach(handles[1]).lease('write', { device });
-      const column = (value) => UVec.full('uint64', 100, value, { device });
-      const [sources, targets, lengths] = [from.ptr.address, to.ptr.address, length].map(column);
-      const batch = { sources, targets, lengths, dtype: 'uint8', device };
+      // A byte at a time, so that it takes a while.
+      const [sources, lengths] = [from.ptr.address, 1].map((value) => UVec.full('uint64', length, value, { device }));
+      const addresses = new BigUint64Array(length).map((_, i) => to.ptr.address + BigInt(i));
+      const batch = { sources, targets: UVec.from(addresses, { device }), lengths, dtype: 'uint8', device };
       copyPointers(batch);
       copyPointersAsync(batch);
       await new Promise((resolve) => setTimeout(resolve, 5));
