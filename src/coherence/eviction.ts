@@ -5,6 +5,7 @@ import { isError } from '../errors/error.js';
 import type { Outcome } from './acquire.js';
 import { threadIndex, threadOfRecord } from './board.js';
 import { claimEverything } from './claim.js';
+import { contentsOf } from './extents.js';
 import { refresh } from './refresh.js';
 import { Request } from './request.js';
 import { Storage } from './storage.js';
@@ -14,7 +15,7 @@ export function evictMirror(storage: Storage, device: number, blocking: boolean)
   const status = native.dropMirror(storage.id, device);
   if (status !== STALE) return status;
   if (device === HOST) return undefined;
-  const outcome = refresh({ storage, begin: 0, end: storage.byteLength }, HOST, blocking, device);
+  const outcome = refresh(contentsOf(storage), HOST, blocking, device);
   return outcome === DONE ? STALE : outcome;
 }
 

@@ -14,6 +14,10 @@ export interface ByteRange {
   readonly end: number;
 }
 
+export function contentsOf(storage: Storage): ByteRange {
+  return { storage, begin: 0, end: storage.byteLength };
+}
+
 export interface Extent {
   readonly begin: number;
   readonly end: number;

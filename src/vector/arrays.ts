@@ -7,7 +7,7 @@ import { perform, performPrivately } from '../coherence/acquire.js';
 import { allocate, type StorageSpec } from '../coherence/allocate.js';
 import { Claim, READ, toOperands } from '../coherence/claim.js';
 import { Duplicate } from '../coherence/duplicate.js';
-import { type ByteRange, busiestGpu, type Extent, extentsOf, sourceOf } from '../coherence/extents.js';
+import { type ByteRange, busiestGpu, contentsOf, type Extent, extentsOf, sourceOf } from '../coherence/extents.js';
 import type { Storage } from '../coherence/storage.js';
 import { HOST } from '../device/devices.js';
 import { DONE, native, type Status } from '../device/native.js';
@@ -99,7 +99,7 @@ export function copyFromArray(
 function* drain(storage: Storage, memory: Memory, wait: Wait): Steps<void> {
   let bounce: Storage | undefined;
   try {
-    for (const extent of extentsOf({ storage, begin: 0, end: storage.byteLength })) {
+    for (const extent of extentsOf(contentsOf(storage))) {
       const device = sourceOf(extent);
       if (device !== HOST) bounce ??= yield* allocate(temporary(HOST, SLICE_BYTES), wait);
       for (let at = extent.begin; at < extent.end; at += SLICE_BYTES) {

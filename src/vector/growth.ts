@@ -2,7 +2,7 @@
 import { type Outcome, perform } from '../coherence/acquire.js';
 import { type Claim, claimEverything, claimTail, READ } from '../coherence/claim.js';
 import { Duplicate, type Route } from '../coherence/duplicate.js';
-import { type ByteRange, busiestGpu, sourceOf } from '../coherence/extents.js';
+import { type ByteRange, busiestGpu, contentsOf, sourceOf } from '../coherence/extents.js';
 import { refresh } from '../coherence/refresh.js';
 import type { Storage } from '../coherence/storage.js';
 import { HOST } from '../device/devices.js';
@@ -50,8 +50,6 @@ export function homeOf(range: ByteRange): number {
   native.describeStorage(range.storage.id, results);
   return results[1];
 }
-
-const contentsOf = (storage: Storage): ByteRange => ({ storage, begin: 0, end: storage.byteLength });
 
 /** By half, so that growing in small steps copies each element only a few times. */
 function grownCapacity(capacity: number, needed: number, elementBytes: number): number {

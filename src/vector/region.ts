@@ -1,5 +1,6 @@
 // What a UVec object is underneath: a typed range of a storage, and the rights to it.
 import { Claim, type Mode, READ, TO_LENGTH } from '../coherence/claim.js';
+import { contentsOf } from '../coherence/extents.js';
 import type { Pass } from '../coherence/records.js';
 import { AFTER_RELEASE, CHECKING, checkSeals } from '../coherence/seals.js';
 import type { HostMirror, Storage } from '../coherence/storage.js';
@@ -124,7 +125,7 @@ export class Region {
     this.storage = this.pass = this.#host = undefined;
     if (!owner || !storage) return;
     try {
-      if (CHECKING) checkSeals([{ storage, begin: 0, end: storage.byteLength }], AFTER_RELEASE);
+      if (CHECKING) checkSeals([contentsOf(storage)], AFTER_RELEASE);
     } finally {
       storage.dispose();
     }
