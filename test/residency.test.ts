@@ -96,6 +96,21 @@ describe.each(accelerators)('with %s', (device) => {
       await prefetched;
       expect(v.read((xs) => [...xs])).toEqual([9, 9, 9]);
     });
+
+    test.each([0, 1])(
+      'reports no lost data when the vector is cut to length %i and evicted meanwhile',
+      async (length) => {
+        const v = counting(3, device);
+        await v.prefetch('emu:1');
+        slowFill(device, v, 7);
+        const prefetched = v.prefetch('emu:1');
+        v.resize(length);
+        v.evict(device);
+        v.evict('emu:1');
+        await prefetched;
+        expect(contents(v)).toEqual(Array(length).fill(7));
+      },
+    );
   });
 
   describe.each(forms)('evict, %s', (_, call) => {

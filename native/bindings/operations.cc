@@ -10,9 +10,12 @@ Status openForUser(Session& session, DeviceNumber device, Numbers operands, size
   return openOperands(session, device, toOperands(operands, count, device), onStream && device != kHost);
 }
 
-// Done if `open` would be, and changes no validity.
+// Done if `open` would be, and changes no validity. It needs no lease, and leaves out what has been cut off the
+// vectors: bytes past the length may be valid nowhere without having been lost.
 Status probe(Session& session, DeviceNumber device, Numbers operands, size_t count) {
-  return Work(session, toOperands(operands, count, device)).prepare(nullptr);
+  Work work(session, toOperands(operands, count, device));
+  for (Operand& operand : work.operands) operand.range = operand.range.upTo(operand.vector->length());
+  return work.prepare(nullptr);
 }
 
 void fence(Session& session, VectorPtr vector, size_t begin, size_t end, DeviceNumber device, bool wrote) {

@@ -24,11 +24,10 @@ void readTransfers(Session&, VectorPtr vector, Numbers results) {
 size_t describe(Session&, VectorPtr vector, size_t begin, size_t end, Numbers results) {
   const Lock lock = vector->lock();
   // A caller without a lease may be a moment behind another thread that has shrunk the vector.
-  end = std::min(end, vector->capacity());
-  begin = std::min(begin, end);
+  const Range range = Range{begin, end}.upTo(vector->capacity());
   size_t count = 0;
   std::pair<DeviceMask, DeviceMask> last;
-  vector->extents.forEach({begin, end}, [&](Range part, Extent& extent) {
+  vector->extents.forEach(range, [&](Range part, Extent& extent) {
     vector->settle(extent, [](const Use& use) { return use.writes && use.device == kHost; });
     std::pair masks{extent.valid | DeviceMask{extent.poisoned} << 30, DeviceMask{0}};
     for (const Use& use : extent.uses) masks.second |= use.writes ? maskOf(use.device) : 0;

@@ -1,6 +1,7 @@
 // Device numbers, byte ranges and other words that every layer uses.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
@@ -33,6 +34,7 @@ struct Range {
   size_t size() const { return end - begin; }
   bool empty() const { return begin == end; }
   bool overlaps(Range other) const { return begin < other.end && other.begin < end; }
+  Range upTo(size_t limit) const { return {std::min({begin, end, limit}), std::min(end, limit)}; }
 };
 
 constexpr size_t KiB = 1024;
