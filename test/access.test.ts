@@ -182,6 +182,13 @@ describe.each<[string, Enter, Enter]>([
     await entered;
   });
 
+  test('ends the async lease at once when it returns no promise', async () => {
+    const v = counting(1);
+    const entered = [enterAsync(v, () => 1), enterAsync(v, () => 2)];
+    expect(v.write(() => 'granted')).toBe('granted');
+    expect(await Promise.all(entered)).toEqual([1, 2]);
+  });
+
   test('keeps the lease until its promise resolves', async () => {
     const v = counting(1);
     const result = await enterAsync(v, async () => {

@@ -18,9 +18,18 @@ function refusePromise(name: string): never {
   return fail('ARGUMENT', `the function returns a promise, which would outlast the lease. Use ${name}Async().`);
 }
 
+function isPromiseLike(result: unknown): result is PromiseLike<unknown> {
+  return typeof (result as PromiseLike<unknown> | undefined)?.then === 'function';
+}
+
 export function checkResult<R>(result: R, name: string): R {
-  if (typeof (result as PromiseLike<unknown> | undefined)?.then === 'function') refusePromise(name);
+  if (isPromiseLike(result)) refusePromise(name);
   return result;
+}
+
+/** A plain result is not awaited: a lease kept for that moment would stand in the way of the next blocking call. */
+function* settled(result: unknown): Steps<unknown> {
+  return isPromiseLike(result) ? yield result : result;
 }
 
 /** Refuses what can be told beforehand, so that nothing has been changed. */
@@ -34,7 +43,7 @@ export function checkCallback(fn: unknown, name: string, blocking: boolean): voi
 export function* within<R>(opening: Opening, name: string, call: () => R): Steps<Awaited<R>> {
   let ending: 'done' | 'failed' = 'failed';
   try {
-    const result = opening.blocking ? checkResult(call(), name) : yield Promise.resolve(call());
+    const result = opening.blocking ? checkResult(call(), name) : yield* settled(call());
     ending = 'done';
     return result as Awaited<R>;
   } finally {
@@ -103,7 +112,7 @@ export function* accessOnHostAsync(
   const record = mode === READ && pass && storage ? readAgain(storage, pass) : NO_RECORD;
   if (record !== NO_RECORD && pass && storage) {
     try {
-      return yield Promise.resolve(fn(pass.array));
+      return yield* settled(fn(pass.array));
     } finally {
       dropRecord(record, storage);
     }
