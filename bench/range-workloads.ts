@@ -1,4 +1,4 @@
-// Byte ranges that cover both sides exactly, in one random order in the source and in another in the target.
+// Byte ranges that cover both sides exactly, by default in one random order in the source and another in the target.
 import { Random } from '../stress/random.js';
 
 export interface Workload {
@@ -15,6 +15,8 @@ export interface Sizes {
   readonly huge?: number;
 }
 
+export type Side = 'source' | 'target';
+
 function shuffle(values: Uint32Array, random: Random): Uint32Array {
   for (let i = values.length - 1; i > 0; i--) {
     const j = random.below(i + 1);
@@ -25,19 +27,24 @@ function shuffle(values: Uint32Array, random: Random): Uint32Array {
   return values;
 }
 
-function place(lengths: Uint32Array, random: Random): Uint32Array {
+function place(lengths: Uint32Array, random: Random, inOrder: boolean): Uint32Array {
   const order = lengths.map((_, index) => index);
   const begins = new Uint32Array(lengths.length);
   let at = 0;
-  for (const index of shuffle(order, random)) {
+  for (const index of inOrder ? order : shuffle(order, random)) {
     begins[index] = at;
     at += lengths[index];
   }
   return begins;
 }
 
-/** Stops at `mostBytes` or at `mostRanges`. */
-export function makeWorkload({ shortest, longest, huge }: Sizes, mostBytes: number, mostRanges: number): Workload {
+/** Stops at `mostBytes` or at `mostRanges`. The side `inOrder` is not shuffled, which makes it a gather or a scatter. */
+export function makeWorkload(
+  { shortest, longest, huge }: Sizes,
+  mostBytes: number,
+  mostRanges: number,
+  inOrder?: Side,
+): Workload {
   const random = new Random(1, shortest);
   const drawn = huge ? [huge] : [];
   let bytes = huge ?? 0;
@@ -47,5 +54,6 @@ export function makeWorkload({ shortest, longest, huge }: Sizes, mostBytes: numb
     bytes += length;
   }
   const lengths = shuffle(new Uint32Array(drawn), random);
-  return { bytes, sourceBegins: place(lengths, random), targetBegins: place(lengths, random), lengths };
+  const sourceBegins = place(lengths, random, inOrder === 'source');
+  return { bytes, sourceBegins, targetBegins: place(lengths, random, inOrder === 'target'), lengths };
 }

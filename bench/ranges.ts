@@ -1,17 +1,23 @@
 // copyRanges against a plain loop on the CPU, and against CUB, one block per range and a flat copy on a GPU.
-// The GPU peers are built with nvcc, unless the argument names a build of bench/peers/ranges-peers.cc.
+// Usage: npm run bench:ranges [-- [--only TEXT] [--in-order source|target] [--peers PROGRAM]]
+// The GPU peers are built with nvcc, unless --peers names a build of bench/peers/ranges-peers.cc.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { copyRanges, type Device, devices, synchronize, UVec } from 'uvec';
-import { makeWorkload, type Sizes, type Workload } from './range-workloads.js';
+import { parseArgs } from 'node:util';
+import { copyRanges, type Device, devices, UVec } from 'uvec';
+import { startProgram } from './peers/program.js';
+import { makeWorkload, type Side, type Sizes, type Workload } from './range-workloads.js';
+import { medians, type Sample, timed } from './turns.js';
 
 const MiB = 2 ** 20;
-const GPU_ROUNDS = 501;
-const CPU_ROUNDS = 7;
+const GPU_ROUNDS = 51;
+const CPU_ROUNDS = 5;
+const RIVALS = ['CUB', 'block of bytes', 'block of words'];
+const FLAT = 'flat copy';
 const TINY: Sizes = { shortest: 4, longest: 64 };
 const GPU_WORK: [name: string, sizes: Sizes, againstFlat: boolean][] = [
   ['4-64 B', TINY, false],
@@ -19,15 +25,6 @@ const GPU_WORK: [name: string, sizes: Sizes, againstFlat: boolean][] = [
   ['64 KiB-1 MiB', { shortest: 65536, longest: MiB }, true],
   ['128 MiB among 256 B-4 KiB', { shortest: 256, longest: 4096, huge: 128 * MiB }, true],
 ];
-
-function medianMs(rounds: number, call: () => void): number {
-  const samples = Array.from({ length: 3 + rounds }, () => {
-    const start = performance.now();
-    call();
-    return performance.now() - start;
-  });
-  return samples.slice(3).sort((a, b) => a - b)[rounds >> 1];
-}
 
 function pattern(bytes: number): Uint8Array {
   const values = new Uint8Array(bytes);
@@ -44,8 +41,8 @@ function plainLoop(source: Uint8Array, target: Uint8Array, { sourceBegins, targe
   }
 }
 
-/** From the call to completion, with the descriptors on the device. */
-function timeUvec(work: Workload, device: Device, rounds: number): number {
+/** uvec's median, with the descriptors on the device, and then each peer's. */
+async function race(work: Workload, device: Device, peers: Sample[], rounds: number): Promise<number[]> {
   const input = pattern(work.bytes);
   const vectors = {
     source: UVec.from(input, { device }),
@@ -54,39 +51,39 @@ function timeUvec(work: Workload, device: Device, rounds: number): number {
     targetBegins: UVec.from(work.targetBegins, { device }),
     lengths: UVec.from(work.lengths, { device }),
   };
-  const ms = medianMs(rounds, () => {
-    copyRanges(vectors);
-    synchronize(device);
-  });
+  const uvec = timed(device, () => copyRanges(vectors));
+  for (let call = 0; call < 5 * rounds; call++) uvec(); // V8 compiles the call meanwhile
+  const times = await medians([uvec, ...peers], 1, rounds);
   const expected = new Uint8Array(work.bytes);
   plainLoop(input, expected, work);
   assert.equal(Buffer.compare(vectors.target.toTypedArray(), expected), 0, 'the copy is wrong');
   for (const vector of Object.values(vectors)) vector.dispose();
-  return ms;
+  return times;
 }
 
-/** The best time under each name. */
-function timePeers(program: string, table: string, work: Workload): Record<string, number> {
+async function raceOnGpu(work: Workload, program: string, table: string): Promise<Record<string, number>> {
   const columns = [work.sourceBegins, work.targetBegins, work.lengths];
   writeFileSync(table, Buffer.concat(columns.map(({ buffer }) => new Uint8Array(buffer))));
-  const args = [table, work.lengths.length, work.bytes, GPU_ROUNDS].map(String);
-  const best: Record<string, number> = {};
-  for (const line of execFileSync(program, args, { encoding: 'utf8' }).trim().split('\n')) {
-    const [name, ms] = line.split(' ');
-    best[name] = Math.min(best[name] ?? Infinity, Number(ms));
+  const peers = startProgram(program, [table, work.lengths.length, work.bytes].map(String), 'a CUDA GPU');
+  const names = [...RIVALS, FLAT];
+  try {
+    const samples = names.map((name) => () => peers.ask(name).then(Number));
+    await samples[0](); // it tunes and checks its peers first, and needs the GPU to itself for that
+    const times = await race(work, 'cuda:0', samples, GPU_ROUNDS);
+    return Object.fromEntries(['uvec', ...names].map((name, i) => [name, times[i]]));
+  } finally {
+    peers.close();
   }
-  return best;
 }
 
 function judge(ratio: number, of: string, target: number): void {
   console.log(`  ${ratio.toFixed(2)} x ${of}, target ${target}: ${ratio >= target ? 'met' : 'MISSED'}`);
 }
 
-function benchCpu(): void {
-  const work = makeWorkload(TINY, Infinity, 1e6);
+async function benchCpu(inOrder: Side | undefined): Promise<void> {
+  const work = makeWorkload(TINY, Infinity, 1e6, inOrder);
   const [source, target] = [pattern(work.bytes), new Uint8Array(work.bytes)];
-  const loop = medianMs(CPU_ROUNDS, () => plainLoop(source, target, work));
-  const uvec = timeUvec(work, 'cpu', CPU_ROUNDS);
+  const [uvec, loop] = await race(work, 'cpu', [timed('cpu', () => plainLoop(source, target, work))], CPU_ROUNDS);
   console.log(`${availableParallelism()} CPU cores, a million ranges of 4-64 B`);
   console.log(`  uvec ${uvec.toFixed(1)} ms, plain loop ${loop.toFixed(1)} ms`);
   judge(loop / uvec, 'the loop', 3);
@@ -98,28 +95,36 @@ function buildPeers(program: string): string {
   return program;
 }
 
-function benchGpu(gpu: string, folder: string): void {
-  const program = process.argv[2] ?? buildPeers(join(folder, 'peers'));
-  const table = join(folder, 'table');
-  for (const [name, sizes, againstFlat] of GPU_WORK) {
-    const work = makeWorkload(sizes, 256 * MiB, Infinity);
-    const times: Record<string, number> = {
-      uvec: timeUvec(work, 'cuda:0', GPU_ROUNDS),
-      ...timePeers(program, table, work),
-    };
+async function benchGpu(
+  gpu: string,
+  program: string,
+  table: string,
+  inOrder: Side | undefined,
+  only = '',
+): Promise<void> {
+  for (const [name, sizes, againstFlat] of GPU_WORK.filter(([name]) => name.includes(only))) {
+    const work = makeWorkload(sizes, 256 * MiB, Infinity, inOrder);
+    const times = await raceOnGpu(work, program, table);
     const rates = Object.entries(times).map(([who, ms]) => `${who} ${((2 * work.bytes) / ms / 1e6).toFixed(0)}`);
     console.log(`${gpu}, 256 MiB in ranges of ${name}\n  GB/s read + written: ${rates.join(', ')}`);
-    judge(Math.min(times.cub, times.block) / times.uvec, 'the better peer', 1.1);
-    if (againstFlat) judge(times.flat / times.uvec, 'a flat copy', 0.8);
+    judge(Math.min(...RIVALS.map((rival) => times[rival])) / times.uvec, 'the best peer', 1.1);
+    if (againstFlat) judge(times[FLAT] / times.uvec, 'a flat copy', 0.8);
   }
 }
 
-benchCpu();
+const { values } = parseArgs({
+  options: { only: { type: 'string' }, 'in-order': { type: 'string' }, peers: { type: 'string' } },
+});
+const inOrder = values['in-order'];
+assert(inOrder === undefined || inOrder === 'source' || inOrder === 'target', '--in-order takes source or target');
+if (inOrder) console.log(`The ${inOrder} is in order. The targets are set for both sides shuffled.`);
+if ('CPU'.includes(values.only ?? '')) await benchCpu(inOrder);
 const gpu = devices().find(({ id }) => id === 'cuda:0');
 if (gpu) {
   const folder = mkdtempSync(join(tmpdir(), 'uvec-ranges-'));
   try {
-    benchGpu(gpu.name, folder);
+    const program = values.peers ?? buildPeers(join(folder, 'peers'));
+    await benchGpu(gpu.name, program, join(folder, 'table'), inOrder, values.only);
   } finally {
     rmSync(folder, { recursive: true });
   }

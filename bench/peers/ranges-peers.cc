@@ -1,5 +1,5 @@
-// The peers of bench/ranges.ts, which builds this with `nvcc -x cu`. Usage: PROGRAM FILE RANGES BYTES ROUNDS, where
-// FILE holds the source begins, the target begins and the lengths as uint32. Prints a name and a median in ms per line.
+// The peers of bench/ranges.ts, which builds this with `nvcc -x cu`. Usage: PROGRAM FILE RANGES BYTES, where FILE holds
+// the source begins, the target begins and the lengths as uint32. It answers a peer's name with a time in ms.
 #include <thrust/iterator/transform_iterator.h>
 
 #include <algorithm>
@@ -9,7 +9,13 @@
 #include <cstdlib>
 #include <cub/device/device_memcpy.cuh>
 #include <fstream>
+#include <functional>
+#include <iostream>
+#include <map>
+#include <string>
 #include <vector>
+
+#include "block-per-range.h"
 
 namespace {
 
@@ -34,38 +40,39 @@ struct AddressAt {
   __host__ __device__ uint8_t* operator()(uint32_t begin) const { return base + begin; }
 };
 
-__global__ void blockPerRange(const uint8_t* __restrict__ source, uint8_t* __restrict__ target,
-                              const uint32_t* sourceBegins, const uint32_t* targetBegins, const uint32_t* lengths) {
-  const uint8_t* __restrict__ from = source + sourceBegins[blockIdx.x];
-  uint8_t* __restrict__ to = target + targetBegins[blockIdx.x];
-  const uint32_t length = lengths[blockIdx.x];
-#pragma unroll 8
-  for (uint32_t i = threadIdx.x; i < length; i += blockDim.x) to[i] = from[i];
-}
+using Call = std::function<void()>;
 
-// From the call to completion. A slow peer gets fewer rounds.
-template <class Call>
-double medianMs(int rounds, const Call& call) {
-  std::vector<double> samples;
-  double spent = 0;
-  for (int round = -3; round < rounds && (spent < 200 || round < 3); ++round) {
+// From the call to completion. The second of two runs counts, as for every contender.
+double sampleMs(const Call& call) {
+  double ms = 0;
+  for (int run = 0; run < 2; ++run) {
     const auto start = std::chrono::steady_clock::now();
     call();
     check(cudaStreamSynchronize(nullptr));
-    const double ms = std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
-    if (round >= 0) samples.push_back(ms);
-    spent += ms;
+    ms = std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
   }
-  std::sort(samples.begin(), samples.end());
-  return samples[samples.size() / 2];
+  return ms;
+}
+
+// With the block size that is fastest on this batch.
+Call tuned(void (*kernel)(Batch), Batch batch, size_t count) {
+  Call best;
+  double bestMs = 1e30;
+  for (int threads = 1024; threads >= 32; threads /= 2) {
+    const Call call = [=] { kernel<<<count, threads>>>(batch); };
+    double ms = sampleMs(call);
+    if (ms > 4 * bestMs) break;  // smaller blocks are slower still, and may take seconds
+    for (int round = 0; round < 4; ++round) ms = std::min(ms, sampleMs(call));
+    if (ms < bestMs) best = call, bestMs = ms;
+  }
+  return best;
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  require(argc == 5, "four arguments");
+  require(argc == 4, "three arguments");
   const size_t count = std::atoll(argv[2]), bytes = std::atoll(argv[3]);
-  const int rounds = std::atoi(argv[4]);
   std::vector<uint32_t> table(3 * count);
   require(!!std::ifstream(argv[1], std::ios::binary).read(reinterpret_cast<char*>(table.data()), 12 * count),
           "reading");
@@ -76,14 +83,6 @@ int main(int argc, char** argv) {
   uint8_t *source = upload(input), *target = upload(output);
   const uint32_t *sourceBegins = upload(table), *targetBegins = sourceBegins + count, *lengths = targetBegins + count;
 
-  const auto report = [&](const char* name, const std::vector<uint8_t>& result, const auto& call) {
-    check(cudaMemset(target, 0, bytes));
-    const double ms = medianMs(rounds, call);
-    check(cudaMemcpy(output.data(), target, bytes, cudaMemcpyDeviceToHost));
-    require(output == result, name);
-    std::printf("%s %f\n", name, ms);
-  };
-
   size_t scratchBytes = 0;
   void* scratch = nullptr;
   const auto batched = [&] {
@@ -93,10 +92,19 @@ int main(int argc, char** argv) {
   };
   batched();  // only finds the size of the scratch memory
   check(cudaMalloc(&scratch, scratchBytes));
-  report("cub", expected, batched);
-  for (const int threads : {64, 128, 256, 1024}) {
-    report("block", expected,
-           [&] { blockPerRange<<<count, threads>>>(source, target, sourceBegins, targetBegins, lengths); });
+
+  const Batch batch{source, target, sourceBegins, targetBegins, lengths};
+  const std::map<std::string, Call> peers{
+      {"CUB", batched},
+      {"block of bytes", tuned(bytesPerBlock, batch, count)},
+      {"block of words", tuned(wordsPerBlock, batch, count)},
+      {"flat copy", [&] { check(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDeviceToDevice)); }},
+  };
+  for (const auto& [name, call] : peers) {
+    check(cudaMemset(target, 0, bytes));
+    call();
+    check(cudaMemcpy(output.data(), target, bytes, cudaMemcpyDeviceToHost));
+    require(output == (name == "flat copy" ? input : expected), name.c_str());
   }
-  report("flat", input, [&] { check(cudaMemcpyAsync(target, source, bytes, cudaMemcpyDeviceToDevice)); });
+  for (std::string name; std::getline(std::cin, name);) std::cout << sampleMs(peers.at(name)) << std::endl;
 }

@@ -1,44 +1,18 @@
 // Times copyTensor from the call to completion, in turns with its peers.
 // Usage: npm run bench:tensors [-- [--cold] [--only TEXT] DEVICE...]
-import { spawn } from 'node:child_process';
 import { randomFillSync } from 'node:crypto';
-import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
-import { copyTensor, type Device, devices, synchronize, UVec } from 'uvec';
+import { copyTensor, type Device, devices, UVec } from 'uvec';
+import { type Program, startProgram } from '../peers/program.js';
+import { medians, type Sample, timed } from '../turns.js';
 import { type Layout, ON_CPU, ON_GPU } from './layouts.js';
-
-type Sample = () => number | Promise<number>;
 
 const BYTES = { uint8: 1, float16: 2, float32: 4, float64: 8 };
 
-function startTorch(): { ask(line: string): Promise<number>; close(): void } {
+function startTorch(): Program {
   const script = fileURLToPath(new URL('../../../bench/tensors/torch_peer.py', import.meta.url));
-  const child = spawn('python3', [script], { stdio: ['pipe', 'pipe', 'inherit'] });
-  const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
-  return {
-    async ask(line) {
-      child.stdin.write(`${line}\n`);
-      const { done, value } = await lines.next();
-      if (done) throw new Error('the PyTorch peer has ended. It needs python3 with torch for CUDA.');
-      return Number(value);
-    },
-    close: () => child.stdin.end(),
-  };
-}
-
-/** The second of two runs counts, so that nobody pays for the change of process on the GPU. */
-function timed(device: Device, work: () => void): Sample {
-  const once = (): number => {
-    const start = performance.now();
-    work();
-    synchronize(device);
-    return performance.now() - start;
-  };
-  return () => {
-    once();
-    return once();
-  };
+  return startProgram('python3', [script], 'torch for CUDA');
 }
 
 type Words = Uint8Array | Uint16Array | Uint32Array;
@@ -69,18 +43,7 @@ function plainMatrixLoop(
     for (let j = 0; j < columns; j++) target[i * columns + j] = source[i * down + j * across];
 }
 
-async function medians(samples: Sample[], warmUps: number, rounds: number): Promise<number[]> {
-  const times = samples.map((): number[] => []);
-  for (let round = -warmUps; round < rounds; round++) {
-    for (const [i, sample] of samples.entries()) {
-      const ms = await sample();
-      if (round >= 0) times[i].push(ms);
-    }
-  }
-  return times.map((list) => list.sort((a, b) => a - b)[rounds >> 1]);
-}
-
-async function measure(layout: Layout, device: Device, torch?: ReturnType<typeof startTorch>): Promise<void> {
+async function measure(layout: Layout, device: Device, torch?: Program): Promise<void> {
   const { name, dtype, shape, strides, targets } = layout;
   const size = BYTES[dtype];
   const count = shape.reduce((a, b) => a * b);
@@ -102,7 +65,7 @@ async function measure(layout: Layout, device: Device, torch?: ReturnType<typeof
   };
   if (torch) {
     await torch.ask(JSON.stringify({ dtype, shape, strides, length }));
-    contenders.PyTorch = () => torch.ask('');
+    contenders.PyTorch = () => torch.ask('').then(Number);
   } else {
     const [rows, columns, down, across] = [...shape, ...strides];
     contenders['plain loop'] = timed(device, () => plainMatrixLoop(from, to, rows, columns, down, across));
