@@ -64,7 +64,8 @@ describe.each(allDevices)('on %s', (device) => {
   test('so many ranges that they go in full groups', () => check(Array.from({ length: 600_000 }, (_, i) => i % 3)));
 
   if (gpus.includes(device)) {
-    test('more long ranges than its list has room for', () => check(Array(4200).fill(16_384)));
+    test('more long ranges than a list has room for, and one for each other list', () =>
+      check([...Array(4200).fill(16_384), 2 ** 18, 2 ** 22 + 1, 2 ** 26 + 5]));
   }
 
   test('a value becomes the dtype, a negative length is 0, and a parameter may have the name of a function', () => {

@@ -1,7 +1,7 @@
 // The kernel of a batched copy with the user's own reader and writer. It shares the work out by elements:
 //
 // 1. Blocks take groups of ranges from a counter, smaller ones if there are few ranges. A block lays its group's
-//    ranges end to end, and each thread finds the range of its element by bisection. Long ranges go on a list instead.
+//    ranges end to end, and each thread finds the range of its element by bisection. Long ranges go on lists instead.
 // 2. Once every group has been looked at, the listed ranges are dealt out to all blocks in chunks.
 //
 // Only a running block can have taken a group, so the wait between the two always ends.
@@ -22,10 +22,14 @@ export const KERNEL_NAME = 'uvec_batched_copy';
 export const BLOCK = 256;
 const CHUNK = 4096;
 const LONG_RANGE = 4 * CHUNK;
-/** Past this many, a long range stays with its block, however long. */
+/** Each list is for ranges 16 times as long as the one before, so that long ranges cannot crowd out a huge one. */
+const LISTS = 4;
+/** Past this many of its kind, a long range stays with its block. */
 const LIST_ROOM = 4096;
-/** The groups taken, the groups looked at, the long ranges found; then a range and a length for each of those. */
-export const SHARED_WORDS: number = 3 + 2 * LIST_ROOM;
+/** The groups taken, the groups looked at, and the ranges found for each list. */
+const COUNTERS = 2 + LISTS;
+/** After the counters come the lists, of a range and a length in each place. */
+export const SHARED_WORDS: number = COUNTERS + 2 * LISTS * LIST_ROOM;
 
 export function batchedSource(dtype: DType, params: readonly Param[], cuda: CudaExpressions): string {
   const types = new CTypes();
@@ -46,6 +50,7 @@ __device__ inline long long uvec_length(${declared}long long range) { return ${e
 __device__ inline ${value} uvec_read(${declared}long long range, long long i) { return ${expression('read')}; }
 __device__ inline void uvec_write(${declared}long long range, long long i, ${value} value) { ${expression('write')}; }
 #define UVEC_COPY(range, i) uvec_write(${passed}range, i, uvec_read(${passed}range, i))
+#define UVEC_ENTRY(list, place) (uvec_seen + ${COUNTERS} + 2 * (list * ${LIST_ROOM} + place))
 
 extern "C" __global__ void __launch_bounds__(${BLOCK})
 ${KERNEL_NAME}(${taken}long long uvec_ranges, unsigned long long* uvec_shared) {
@@ -63,10 +68,11 @@ ${KERNEL_NAME}(${taken}long long uvec_ranges, unsigned long long* uvec_shared) {
     const bool uvec_mine = uvec_me < uvec_size && uvec_first + uvec_me < uvec_ranges;
     long long uvec_n = uvec_mine ? max(uvec_length(${passed}uvec_first + uvec_me), 0ll) : 0;
     if (uvec_n >= ${LONG_RANGE}) {
-      const unsigned long long uvec_place = atomicAdd(uvec_shared + 2, 1ull);
+      const int uvec_list = min((63 - __clzll(uvec_n / ${LONG_RANGE})) / 4, ${LISTS - 1});
+      const unsigned long long uvec_place = atomicAdd(uvec_shared + 2 + uvec_list, 1ull);
       if (uvec_place < ${LIST_ROOM}) {
-        uvec_seen[3 + 2 * uvec_place] = uvec_first + uvec_me;
-        uvec_seen[4 + 2 * uvec_place] = uvec_n;
+        UVEC_ENTRY(uvec_list, uvec_place)[0] = uvec_first + uvec_me;
+        UVEC_ENTRY(uvec_list, uvec_place)[1] = uvec_n;
         __threadfence();
         uvec_n = 0;
       }
@@ -98,18 +104,20 @@ ${KERNEL_NAME}(${taken}long long uvec_ranges, unsigned long long* uvec_shared) {
     __threadfence();
   }
   __syncthreads();
-  const unsigned long long uvec_listed = min((unsigned long long)uvec_seen[2], ${LIST_ROOM}ull);
   long long uvec_chunk = blockIdx.x; // this block's next, counted from the start of the range at hand
-  for (unsigned long long uvec_place = 0; uvec_place < uvec_listed; ++uvec_place) {
-    const long long uvec_range = uvec_seen[3 + 2 * uvec_place], uvec_n = uvec_seen[4 + 2 * uvec_place];
-    const long long uvec_chunks = (uvec_n + ${CHUNK - 1}) / ${CHUNK};
-    for (; uvec_chunk < uvec_chunks; uvec_chunk += gridDim.x) {
-      const long long uvec_end = min((uvec_chunk + 1) * ${CHUNK}, uvec_n);
-      for (long long uvec_i = uvec_chunk * ${CHUNK} + uvec_me; uvec_i < uvec_end; uvec_i += ${BLOCK}) {
-        UVEC_COPY(uvec_range, uvec_i);
+  for (int uvec_list = 0; uvec_list < ${LISTS}; ++uvec_list) {
+    const int uvec_listed = min((unsigned long long)uvec_seen[2 + uvec_list], ${LIST_ROOM}ull);
+    for (int uvec_place = 0; uvec_place < uvec_listed; ++uvec_place) {
+      const long long uvec_range = UVEC_ENTRY(uvec_list, uvec_place)[0], uvec_n = UVEC_ENTRY(uvec_list, uvec_place)[1];
+      const long long uvec_chunks = (uvec_n + ${CHUNK - 1}) / ${CHUNK};
+      for (; uvec_chunk < uvec_chunks; uvec_chunk += gridDim.x) {
+        const long long uvec_end = min((uvec_chunk + 1) * ${CHUNK}, uvec_n);
+        for (long long uvec_i = uvec_chunk * ${CHUNK} + uvec_me; uvec_i < uvec_end; uvec_i += ${BLOCK}) {
+          UVEC_COPY(uvec_range, uvec_i);
+        }
       }
+      uvec_chunk -= uvec_chunks;
     }
-    uvec_chunk -= uvec_chunks;
   }
 }`;
 }
