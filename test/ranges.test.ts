@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import * as uvec from 'uvec';
-import { array, copyPointers, copyRanges, type Device, struct, UVec } from 'uvec';
+import { accessOn, array, copyPointers, copyRanges, type Device, struct, UVec } from 'uvec';
 import { configure, failNext, reset } from 'uvec/emulator';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { accelerators, allDevices, gpus } from './support/devices.js';
@@ -273,6 +273,25 @@ for (const device of gpus) {
     copyRanges({ source, target, ...columns(spans) });
     const period = Buffer.concat([noise(17_003).subarray(3), Buffer.alloc(1)]);
     expect(Buffer.compare(target.toTypedArray(), Buffer.alloc(target.length, period))).toBe(0);
+  });
+
+  test(`copyPointers copies a huge range among more large ones than ${device} can list`, () => {
+    const [count, large, huge] = [33_000, 65_601, 20_000_003];
+    const source = owned(UVec.from(noise(huge), { device }));
+    const target = owned(UVec.zeros('uint8', count * large + huge + 1, { device }));
+    accessOn(device, { from: { read: source }, to: { write: target } }, ({ from, to }) => {
+      const indices = range(0, count + 1);
+      copyPointers({
+        sources: indices.map(() => from.ptr),
+        targets: indices.map((i) => to.ptr.offset(i * large)),
+        lengths: indices.map((i) => (i < count ? large : huge)),
+        dtype: 'uint8',
+        device,
+      });
+    });
+    const rows = owned(source.tensor([count, large], { strides: [0, 1] }).contiguous().vector);
+    const [first, rest] = target.splitAt(count * large);
+    expect([first.equals(rows), rest.view(0, huge).equals(source), rest.get(huge)]).toEqual([true, true, 0]);
   });
 
   test(`reaches past 4 GiB on ${device}`, () => {

@@ -39,6 +39,9 @@ void moveRun(const RangesParams& params, size_t begin, size_t end) {
   }
 }
 
+// The twin of the check lists nothing, so its list never overflows.
+void relistRanges(const RangesParams&) {}
+
 template <void (*run)(const RangesParams&)>
 constexpr Twin rangeTwin(std::string_view name) {
   return {name, sizeof(RangesParams), [](const void* bytes) {
@@ -52,6 +55,7 @@ constexpr Twin kRangeTwins[] = {
     rangeTwin<resetRanges>("uvec_ranges_reset"),
     rangeTwin<checkRanges>("uvec_ranges_check"),
     rangeTwin<markRanges>("uvec_ranges_mark"),
+    rangeTwin<relistRanges>("uvec_ranges_relist"),
     rangeTwin<moveRanges>("uvec_ranges_copy"),
 };
 

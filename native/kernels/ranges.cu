@@ -1,4 +1,5 @@
-// Copying a batch of ranges: perhaps reset, check, perhaps mark, then copy, in this order on one stream.
+// Copying a batch of ranges: perhaps reset, check, perhaps mark, perhaps relist, then copy, in this order on one
+// stream.
 //
 // The unit of work is a warp's task of a few KiB: a piece of one large range, or as many consecutive smaller ranges as
 // add up to that on average.
@@ -13,7 +14,7 @@ constexpr u32 kBlock = 256;
 constexpr u32 kAllLanes = ~0u;
 constexpr u64 kPieceBytes = 4096;
 constexpr u64 kBatchBytes = 4096;
-constexpr int kPieceBits = 44;  // of RangePlan::listed
+constexpr u64 kOneRange = 1ull << 44;  // in RangePlan::listed, above the count of pieces
 constexpr int kWordsInFlight = 4;
 constexpr int kEdgesInFlight = 4;
 
@@ -144,14 +145,17 @@ __device__ void copyBatch(const RangesParams& p, u64 first, u32 count, u64 most,
   }
 }
 
-__device__ void list(const RangesParams& p, const ResolvedRange& range) {
-  const u64 before = atomicAdd(&planOf(p).listed, (1ull << kPieceBits) + piecesOf(range.target, range.bytes));
-  const u64 slot = before >> kPieceBits;
-  if (slot < p.listCapacity) {
-    listOf(p)[slot] = {before % (1ull << kPieceBits), range.source, range.target, range.bytes};
-  } else {
-    planOf(p).overflowed = 1;
-  }
+// Tells whether there was room. The range is counted either way.
+__device__ bool list(const RangesParams& p, u64& counter, const ResolvedRange& range) {
+  const u64 before = atomicAdd(&counter, kOneRange + piecesOf(range.target, range.bytes));
+  const u64 slot = before / kOneRange;
+  if (slot < p.listCapacity) listOf(p)[slot] = {before % kOneRange, range.source, range.target, range.bytes};
+  return slot < p.listCapacity;
+}
+
+// Fewer ranges than the list has room for can be above this share of all the large ones' bytes.
+__device__ u64 relistedAbove(const RangesParams& p, const RangePlan& plan) {
+  return max(plan.listed % kOneRange * kPieceBytes >> (63 - __clzll(p.listCapacity)), p.listedAbove);
 }
 
 }  // namespace
@@ -172,10 +176,10 @@ extern "C" __global__ void __launch_bounds__(kBlock) uvec_ranges_check(RangesPar
   for (u64 index = gridIndex(); index < p.count; index += gridSize()) {
     const ResolvedRange range = resolveRange(p, index);
     if (!range.valid) firstBad = min(firstBad, index);
-    if (range.bytes > p.listedAbove) {
-      list(p, range);
-    } else {
+    if (range.bytes <= p.listedAbove) {
       bytes += range.bytes;
+    } else if (!list(p, planOf(p).listed, range)) {
+      planOf(p).overflowed = 1;
     }
   }
   if (firstBad != kNoRange) {
@@ -208,15 +212,29 @@ extern "C" __global__ void uvec_ranges_mark(RangesParams p) {
   }
 }
 
+// If the list has overflowed, makes it anew of the largest ranges only.
+extern "C" __global__ void uvec_ranges_relist(RangesParams p) {
+  if (!planOf(p).overflowed) return;
+  const u64 above = relistedAbove(p, planOf(p));
+  for (u64 index = gridIndex(); index < p.count; index += gridSize()) {
+    const ResolvedRange range = resolveRange(p, index);
+    if (range.bytes > above) list(p, planOf(p).relisted, range);
+  }
+}
+
 extern "C" __global__ void __launch_bounds__(kBlock, 4) uvec_ranges_copy(RangesParams p) {
   __shared__ BatchEntry entries[kBlock];
   const RangePlan plan = planOf(p);
   if (plan.refused) return;
 
-  // If the list was too short, there are so many large ranges that a warp for each keeps the GPU busy.
-  const u64 listed = plan.overflowed ? 0 : plan.listed;
-  const u64 pieces = listed % (1ull << kPieceBits);
-  const u64 most = plan.overflowed ? kMostRangeBytes : p.listedAbove;
+  u64 listed = plan.listed, most = p.listedAbove;
+  if (plan.overflowed) {
+    // There are so many large ranges that a warp for each keeps the GPU busy, if the very largest are shared out.
+    const bool relisted = plan.relisted != 0 && plan.relisted / kOneRange <= p.listCapacity;
+    listed = relisted ? plan.relisted : 0;
+    most = relisted ? relistedAbove(p, plan) : kMostRangeBytes;
+  }
+  const u64 pieces = listed % kOneRange;
   // A batch is the power of two of ranges that comes nearest to kBatchBytes.
   const float fitting = __fdividef(float(p.count) * kBatchBytes, float(plan.unlistedBytes));
   const int batchBits = plan.overflowed ? 0 : 31 - __clz(u32(fminf(fmaxf(fitting * 1.4f, 1), 32)));
@@ -230,7 +248,7 @@ extern "C" __global__ void __launch_bounds__(kBlock, 4) uvec_ranges_copy(RangesP
       copyBatch(p, first, min(u64{batch}, p.count - first), most, entries + threadIdx.x / 32 * 32);
     } else {
       const u64 piece = task - batches;
-      copyPiece(listOf(p)[findListed(listOf(p), listed >> kPieceBits, piece)], piece);
+      copyPiece(listOf(p)[findListed(listOf(p), listed / kOneRange, piece)], piece);
     }
   }
 }

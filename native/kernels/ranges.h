@@ -31,10 +31,11 @@ struct RangeVerdict {
 
 // What the check finds out for the copy. Batches use two in turn, and each check clears the other.
 struct RangePlan {
-  u64 refused;
+  u32 refused;
+  u32 overflowed;
   u64 unlistedBytes;
-  u64 listed;  // the number of listed ranges and of their pieces, in one word so that one addition claims both
-  u64 overflowed;
+  u64 listed;    // the number of listed ranges and of their pieces, in one word so that one addition claims both
+  u64 relisted;  // the same for the list that replaces one that overflowed
 };
 
 // A range so large that many warps share it. The list is in the order of `firstPiece`.

@@ -106,7 +106,8 @@ Status rangesOnHost(Caller& caller, int device, Work& work, RangeBatch batch, bo
   return Status::Done;
 }
 
-// The list has room for all large ranges of a vector, unless their targets overlap.
+// The list has room for all large ranges of a vector, unless their targets overlap. Nothing bounds those of a table of
+// addresses, so a long one is followed by a pass that mends an overflow.
 void sizeList(RangesParams& params, const std::vector<Operand>& operands) {
   params.listCapacity = (operands[kPlans].range.size() - 2 * sizeof(RangePlan)) / sizeof(ListedRange);
   const size_t share = params.target.limit * params.target.unit / std::max<size_t>(params.listCapacity, 1);
@@ -146,6 +147,7 @@ Status rangesOnGpu(Caller& caller, int device, Work& work, RangeBatch batch) {
     start("uvec_ranges_check", batch.count, 8);
     if (params.markWords > 0) start("uvec_ranges_mark", batch.count * 32, 8);
     checked = stream->record();
+    if (!hasVectors(work.operands) && batch.count > params.listCapacity) start("uvec_ranges_relist", batch.count, 8);
     start("uvec_ranges_copy", batch.count + likelyBytes(params) / 128, 64);
   } catch (const Error&) {
     work.addUses(stream->record());  // what has been queued still uses the operands
