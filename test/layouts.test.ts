@@ -4,6 +4,7 @@ import fc from 'fast-check';
 import { array, type DType, kernel, pointer, type StructType, span, struct, UVec } from 'uvec';
 import { expect, test } from 'vitest';
 import { gpus } from './support/devices.js';
+import { seed } from './support/sequences.js';
 
 const C_SCALARS = {
   int8: 'signed char',
@@ -58,16 +59,14 @@ function definition(type: Exclude<DType, string>, name: string): string {
 }
 
 /** C++ expressions, and the values that they must have. */
-const facts = fc
-  .sample(fc.oneof(structs(0), structs(2)), { seed: Number(process.env.UVEC_TEST_SEED ?? 1), numRuns: 150 })
-  .flatMap((type) => {
-    const name = declare(type);
-    return [
-      [`sizeof(${name})`, type.size],
-      [`alignof(${name})`, type.alignment],
-      ...Object.entries(type.offsets).map(([member, offset]) => [`OFFSET(${name}, ${member})`, offset]),
-    ] as [string, number][];
-  });
+const facts = fc.sample(fc.oneof(structs(0), structs(2)), { seed, numRuns: 150 }).flatMap((type) => {
+  const name = declare(type);
+  return [
+    [`sizeof(${name})`, type.size],
+    [`alignof(${name})`, type.alignment],
+    ...Object.entries(type.offsets).map(([member, offset]) => [`OFFSET(${name}, ${member})`, offset]),
+  ] as [string, number][];
+});
 
 test('the generated structs are many, and of several alignments', () => {
   const alignments = facts.filter(([expression]) => expression.startsWith('alignof')).map(([, value]) => value);

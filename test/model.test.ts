@@ -1,18 +1,14 @@
 // Random sequences of operations on two vectors, against plain arrays.
-// UVEC_TEST_SEED picks other sequences; UVEC_TEST_RUNS multiplies their number.
 import fc from 'fast-check';
-import { Arena, type Device, memoryStats, setMemoryLimit, struct, trim, UVec } from 'uvec';
+import { type Device, memoryStats, setMemoryLimit, struct, trim, UVec } from 'uvec';
 import { configure } from 'uvec/emulator';
 import { expect, onTestFinished, test } from 'vitest';
-import { gpus } from './support/devices.js';
 import { type Call, forms, refusal } from './support/expect.js';
 import { add } from './support/kernels.js';
+import { arenaAt, expectAllFreed, home, place, places, runs, seed } from './support/sequences.js';
 import { contents, range, seenOn } from './support/vectors.js';
 
 const LENGTH = 24;
-const seed = Number(process.env.UVEC_TEST_SEED ?? 1);
-const runs = Number(process.env.UVEC_TEST_RUNS ?? 1);
-const places: Device[] = ['cpu', 'emu:0', 'emu:1', ...gpus];
 
 /** A view and the same range of its model. */
 interface Part {
@@ -205,7 +201,6 @@ const operations: Record<string, (step: Step) => unknown> = {
   },
 };
 
-const place = fc.constantFrom(...places);
 const steps = fc.array(
   fc.record({
     operation: fc.constantFrom(...Object.keys(operations)),
@@ -228,14 +223,10 @@ function partOf({ v, model }: Part, at: number, length: number): Part {
   return { v: v.view(begin, begin + length), model: model.subarray(begin, begin + length) };
 }
 
-const home = fc.record({ device: place, inArena: fc.boolean() });
-
 /** `before` runs ahead of each step. */
 const agreesWithModel = (before?: (step: Step) => void) =>
   fc.asyncProperty(fc.tuple(home, home), steps, async (homes, sequence) => {
-    const arenas = homes.map(({ device, inArena }) =>
-      inArena ? new Arena({ device, bytes: 1 << 16, blockBytes: 64 }) : undefined,
-    );
+    const arenas = homes.map(arenaAt);
     const subjects = homes.map(({ device }, index) => {
       const model = Int32Array.from(range(0, LENGTH));
       return subjectOf(UVec.from(model, { device, arena: arenas[index] }), model);
@@ -267,9 +258,7 @@ const agreesWithModel = (before?: (step: Step) => void) =>
     } finally {
       for (const each of [...subjects.map(({ v }) => v), ...arenas]) each?.dispose();
     }
-    for (const device of places) {
-      await expect.poll(() => memoryStats(device), { interval: 1 }).toMatchObject({ usedBytes: 0, mirrors: 0 });
-    }
+    await expectAllFreed();
   });
 
 test('vectors agree with plain arrays', { timeout: 60_000 * runs }, async () => {

@@ -1,33 +1,19 @@
 // Random operations on two vectors, with the async ones left in flight while later ones reshape, move and dispose
 // the vectors. Their order is open, so there is no model. But only 0 and MARK are ever written, new memory on the
 // emulator is dirty, and no device fails: any other value, and any error about a fault, is a bug.
-// UVEC_TEST_SEED picks other sequences; UVEC_TEST_RUNS multiplies their number.
 import { setTimeout as delay, setImmediate as nextTurn } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import fc from 'fast-check';
-import {
-  Arena,
-  copyRanges,
-  copyRangesAsync,
-  copyTensor,
-  copyTensorAsync,
-  type Device,
-  memoryStats,
-  trim,
-  UVec,
-} from 'uvec';
+import { copyRanges, copyRangesAsync, copyTensor, copyTensorAsync, type Device, trim, UVec } from 'uvec';
 import { configure } from 'uvec/emulator';
 import { expect, test } from 'vitest';
-import { gpus } from './support/devices.js';
 import { type Call, forms, refusal } from './support/expect.js';
 import { add } from './support/kernels.js';
+import { arenaAt, expectAllFreed, home, place, places, runs, seed } from './support/sequences.js';
 import { contents, seenOn } from './support/vectors.js';
 
 const LENGTH = 8;
 const MARK = 7;
-const seed = Number(process.env.UVEC_TEST_SEED ?? 1);
-const runs = Number(process.env.UVEC_TEST_RUNS ?? 1);
-const places: Device[] = ['cpu', 'emu:0', 'emu:1', ...gpus];
 const functions = { copyRanges, copyRangesAsync, copyTensor, copyTensorAsync };
 
 interface Step {
@@ -112,7 +98,6 @@ const repertoire = fc
   )
   .map((groups) => groups.flat());
 
-const place = fc.constantFrom(...places);
 const steps = fc.array(
   fc.record({
     pick: fc.nat(59),
@@ -131,12 +116,8 @@ const steps = fc.array(
 
 const gaps = { microtask: () => {}, turn: () => nextTurn(), timer: () => delay(1) };
 
-const home = fc.record({ device: place, inArena: fc.boolean() });
-
 const onlyWrittenValues = fc.asyncProperty(fc.tuple(home, home), repertoire, steps, async (homes, names, sequence) => {
-  const arenas = homes.map(({ device, inArena }) =>
-    inArena ? new Arena({ device, bytes: 1 << 16, blockBytes: 64 }) : undefined,
-  );
+  const arenas = homes.map(arenaAt);
   const create = (index: number) => UVec.from(marks(LENGTH), { device: homes[index].device, arena: arenas[index] });
   const vectors = [create(0), create(1)];
   const outcomes: Promise<unknown>[] = [];
@@ -167,9 +148,7 @@ const onlyWrittenValues = fc.asyncProperty(fc.tuple(home, home), repertoire, ste
   } finally {
     for (const each of [...vectors, ...arenas]) each?.dispose();
   }
-  for (const device of places) {
-    await expect.poll(() => memoryStats(device), { interval: 1 }).toMatchObject({ usedBytes: 0, mirrors: 0 });
-  }
+  await expectAllFreed();
 });
 
 test.each([0, 1])(
