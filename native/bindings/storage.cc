@@ -39,6 +39,7 @@ Napi::Value create(Session& session, DeviceNumber device, size_t length, size_t 
   return introduce(session, length, capacity, device, results, [&](Vector& vector) {
     const Lock lock = vector.lock();
     vector.arena = arena;
+    vector.counted = counted;
     if (first) vector.adopt(std::move(first));
   });
 }

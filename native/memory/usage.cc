@@ -37,19 +37,21 @@ void Usage::setLimit(size_t bytes, bool spill) {
   spills_ = spill;
 }
 
-Usage::Place Usage::addMirror(size_t vectorId) {
+Usage::Place Usage::addMirror(Entry entry) {
   Lock lock(mutex_);
-  return mirrors_.insert(mirrors_.end(), vectorId);
+  countedMirrors_ += entry.counted;
+  return mirrors_.insert(mirrors_.end(), entry);
 }
 
 void Usage::removeMirror(Place place) {
   Lock lock(mutex_);
+  countedMirrors_ -= place->counted;
   mirrors_.erase(place);
 }
 
 void Usage::reassign(Place place, size_t vectorId) {
   Lock lock(mutex_);
-  *place = vectorId;
+  place->vectorId = vectorId;
 }
 
 void Usage::touch(Place place) {
@@ -60,12 +62,14 @@ void Usage::touch(Place place) {
 
 std::vector<size_t> Usage::leastRecentlyUsed(size_t count) {
   Lock lock(mutex_);
-  return {mirrors_.begin(), std::next(mirrors_.begin(), std::min(count, mirrors_.size()))};
+  std::vector<size_t> ids;
+  for (auto at = mirrors_.begin(); at != mirrors_.end() && ids.size() < count; ++at) ids.push_back(at->vectorId);
+  return ids;
 }
 
 MemoryStats Usage::stats() {
   Lock lock(mutex_);
-  MemoryStats result{used_, 0, peak_, 0, mirrors_.size()};
+  MemoryStats result{used_, 0, peak_, 0, countedMirrors_};
   lock.unlock();
   if (device() == kHost) {
     result.reservedBytes = HostBlock::reservedBytes();

@@ -13,7 +13,11 @@ struct MemoryStats {
 
 class Usage : Immovable {
  public:
-  using Place = std::list<size_t>::iterator;
+  struct Entry {
+    size_t vectorId;
+    bool counted;
+  };
+  using Place = std::list<Entry>::iterator;
 
   static Usage& of(int device);
 
@@ -26,7 +30,7 @@ class Usage : Immovable {
   void setLimit(size_t bytes, bool spill);
   bool spills() const { return spills_; }
 
-  Place addMirror(size_t vectorId);
+  Place addMirror(Entry entry);
   void removeMirror(Place place);
   void reassign(Place place, size_t vectorId);
   void touch(Place place);
@@ -43,7 +47,8 @@ class Usage : Immovable {
   std::atomic<size_t> used_ = 0, peak_ = 0, limit_ = SIZE_MAX;
   std::atomic<bool> spills_ = false;
   std::mutex mutex_;
-  std::list<size_t> mirrors_;
+  std::list<Entry> mirrors_;
+  size_t countedMirrors_ = 0;
 };
 
 }  // namespace uvec

@@ -111,7 +111,7 @@ const Mirror* Vector::ensureMirror(Caller& caller, int device) {
 }
 
 void Vector::addMirror(Mirror added) {
-  added.place = Usage::of(added.device()).addMirror(id);
+  added.place = Usage::of(added.device()).addMirror({id, counted});
   *charge_ += capacity_;
   // As reads: every write waits for them, and until the first write there is nothing to read.
   for (const EventPtr& event : std::exchange(added.allocation->memory().inherited, {})) {

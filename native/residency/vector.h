@@ -77,6 +77,7 @@ class Vector : Immovable {
   std::unique_ptr<Pages> sealedBytes;
   ArenaPtr arena;  // which provides the mirror on its device
   int home;        // where it grows while it is empty
+  bool counted = true;  // or it is a buffer of the library's own, whose mirrors the statistics leave out
   std::atomic<bool> exposed = false;
 
  private:
