@@ -12,7 +12,7 @@ namespace {
 
 constexpr u32 kBlock = 256;
 constexpr u32 kAllLanes = ~0u;
-constexpr u64 kPieceBytes = 4096;
+constexpr u64 kPieceBytes = 2048;
 constexpr u64 kBatchBytes = 4096;
 constexpr u64 kOneRange = 1ull << 44;  // in RangePlan::listed, above the count of pieces
 constexpr int kWordsInFlight = 4;
