@@ -1,5 +1,5 @@
 // copyRanges against a plain loop on the CPU, and against CUB, one block per range and a flat copy on a GPU.
-// Usage: npm run bench:ranges [-- [--only TEXT] [--in-order source|target] [--peers PROGRAM]]
+// Usage: npm run bench:ranges [-- [--cold] [--only TEXT] [--in-order source|target] [--peers PROGRAM]]
 // The GPU peers are built with nvcc, unless --peers names a build of bench/peers/ranges-peers.cc.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
@@ -16,7 +16,9 @@ import { medians, type Sample, timed } from './turns.js';
 const MiB = 2 ** 20;
 const GPU_ROUNDS = 51;
 const CPU_ROUNDS = 5;
-const RIVALS = ['CUB', 'block of bytes', 'block of words'];
+const RIVALS = ['CUB', 'block of bytes'];
+/** One block per range too, but tuned: 16 bytes a thread, whatever the alignment. */
+const TUNED = 'block of words';
 const FLAT = 'flat copy';
 const TINY: Sizes = { shortest: 4, longest: 64 };
 const GPU_WORK: [name: string, sizes: Sizes, againstFlat: boolean][] = [
@@ -52,7 +54,6 @@ async function race(work: Workload, device: Device, peers: Sample[], rounds: num
     lengths: UVec.from(work.lengths, { device }),
   };
   const uvec = timed(device, () => copyRanges(vectors));
-  for (let call = 0; call < 5 * rounds; call++) uvec(); // V8 compiles the call meanwhile
   const times = await medians([uvec, ...peers], 1, rounds);
   const expected = new Uint8Array(work.bytes);
   plainLoop(input, expected, work);
@@ -65,7 +66,7 @@ async function raceOnGpu(work: Workload, program: string, table: string): Promis
   const columns = [work.sourceBegins, work.targetBegins, work.lengths];
   writeFileSync(table, Buffer.concat(columns.map(({ buffer }) => new Uint8Array(buffer))));
   const peers = startProgram(program, [table, work.lengths.length, work.bytes].map(String), 'a CUDA GPU');
-  const names = [...RIVALS, FLAT];
+  const names = [...RIVALS, TUNED, FLAT];
   try {
     const samples = names.map((name) => () => peers.ask(name).then(Number));
     await samples[0](); // it tunes and checks its peers first, and needs the GPU to itself for that
@@ -95,6 +96,14 @@ function buildPeers(program: string): string {
   return program;
 }
 
+/** Small copies, until V8 has compiled the call as it has in any program that makes many. */
+function warmUp(device: Device): void {
+  const [source, target] = [0, 1].map(() => UVec.zeros('uint8', 1, { device }));
+  const [sourceBegins, targetBegins, lengths] = [0, 0, 1].map((value) => UVec.scalar('uint32', value, { device }));
+  const sample = timed(device, () => copyRanges({ source, target, sourceBegins, targetBegins, lengths }));
+  for (let round = 0; round < 5000; round++) sample();
+}
+
 async function benchGpu(
   gpu: string,
   program: string,
@@ -107,13 +116,19 @@ async function benchGpu(
     const times = await raceOnGpu(work, program, table);
     const rates = Object.entries(times).map(([who, ms]) => `${who} ${((2 * work.bytes) / ms / 1e6).toFixed(0)}`);
     console.log(`${gpu}, 256 MiB in ranges of ${name}\n  GB/s read + written: ${rates.join(', ')}`);
-    judge(Math.min(...RIVALS.map((rival) => times[rival])) / times.uvec, 'the best peer', 1.1);
+    judge(Math.min(...RIVALS.map((rival) => times[rival])) / times.uvec, 'the better of CUB and block of bytes', 1.1);
+    judge(times[TUNED] / times.uvec, TUNED, 1.1);
     if (againstFlat) judge(times[FLAT] / times.uvec, 'a flat copy', 0.8);
   }
 }
 
 const { values } = parseArgs({
-  options: { only: { type: 'string' }, 'in-order': { type: 'string' }, peers: { type: 'string' } },
+  options: {
+    cold: { type: 'boolean' },
+    only: { type: 'string' },
+    'in-order': { type: 'string' },
+    peers: { type: 'string' },
+  },
 });
 const inOrder = values['in-order'];
 assert(inOrder === undefined || inOrder === 'source' || inOrder === 'target', '--in-order takes source or target');
@@ -124,6 +139,7 @@ if (gpu) {
   const folder = mkdtempSync(join(tmpdir(), 'uvec-ranges-'));
   try {
     const program = values.peers ?? buildPeers(join(folder, 'peers'));
+    if (!values.cold) warmUp('cuda:0');
     await benchGpu(gpu.name, program, join(folder, 'table'), inOrder, values.only);
   } finally {
     rmSync(folder, { recursive: true });
