@@ -34,7 +34,7 @@ Napi::Value streamOf(Session& session, DeviceNumber device) {
   Gpu* gpu = device == kHost ? nullptr : Gpu::ifStarted(device);
   if (!gpu) fail("DEVICE_LOST", deviceName(device), " has been lost.");
   gpu->bind();
-  return Napi::BigInt::New(session.env, toAddress(session.stream(*gpu).handle));
+  return Napi::BigInt::New(session.env, toAddress(session.lendStream(*gpu).handle));
 }
 
 bool waitForBlockers(Session& session, double limitMs, double waitedMs) {

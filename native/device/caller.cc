@@ -22,6 +22,11 @@ Stream& Caller::stream(Gpu& gpu) {
   return *stream;
 }
 
+Stream& Caller::lendStream(Gpu& gpu) {
+  lent_ |= maskOf(gpu.device);
+  return stream(gpu);
+}
+
 bool Caller::blockOn(const EventPtr& event) {
   if (!event || event->ended()) return false;
   addEvent(blockers, event);
@@ -38,7 +43,7 @@ Status Caller::blockOnQueued(int device) {
   if (device != kHost) {
     Gpu* gpu = use(device);
     if (!gpu) return Status::Busy;
-    blockOn(stream(*gpu).record());
+    blockOn(lent_ & maskOf(device) ? stream(*gpu).record() : stream(*gpu).last());
   }
   for (const EventPtr& event : queued_[device]) blockOn(event);
   return blockers.empty() ? Status::Done : Status::Busy;

@@ -20,6 +20,8 @@ class Caller : Immovable {
   Gpu* use(int device) { return Gpu::use(device, blockers); }
   // This thread's compute stream.
   Stream& stream(Gpu& gpu);
+  // The same, for other libraries, which may queue work on it from now on.
+  Stream& lendStream(Gpu& gpu);
   // Blocks the caller if `event` has not ended.
   bool blockOn(const EventPtr& event);
 
@@ -38,6 +40,7 @@ class Caller : Immovable {
 
  private:
   std::array<Stream*, kDeviceCount> streams_{};
+  DeviceMask lent_ = 0;
   std::array<Events, kDeviceCount> queued_;
   Events underLeases_;
 };

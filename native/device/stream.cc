@@ -46,6 +46,11 @@ EventPtr Stream::follow(cu::Stream foreign) {
   return record();
 }
 
+EventPtr Stream::last() {
+  Lock lock(mutex_);
+  return last_;
+}
+
 bool Stream::idle() {
   Lock lock(mutex_);
   return !last_ || last_->ended();

@@ -19,6 +19,8 @@ class Stream : Immovable {
   // Makes later work wait for what another library has queued on a stream of its own, and gives an event for that.
   EventPtr follow(cu::Stream foreign);
 
+  // The latest event, or null. The library records one after all that it queues.
+  EventPtr last();
   bool idle();
   // An event to wait for before queuing more, or null. The driver would block the thread at about 1,000 launches.
   EventPtr backlog();

@@ -1,13 +1,13 @@
 // The loop at the heart of every operation: get the lease, try the step, wait for what was in its way.
 import { awaitBlockers } from '../device/blockers.js';
-import { BUSY, DONE, type Status } from '../device/native.js';
-import { now, type Steps, type Wait } from '../device/steps.js';
+import { BUSY, DONE, STALE, type Status } from '../device/native.js';
+import { FINISHED, now, type Steps, type Wait } from '../device/steps.js';
 import { fail } from '../errors/error.js';
 import { BELL, BLOCKED_TICKET, thisThread, words } from './board.js';
 import type { Claim } from './claim.js';
 import { describeRecord } from './conflicts.js';
 import { checkForCycle, checkOwnLeases } from './deadlock.js';
-import { Place } from './lines.js';
+import { noLines, Place } from './lines.js';
 import { awaitUnlocked } from './locks.js';
 import { Recovery } from './recovery.js';
 import { Request } from './request.js';
@@ -48,49 +48,91 @@ function* awaitGrant(request: Request, wait: Wait): Steps<void> {
   }
 }
 
-/**
- * Returns with the lease held, in the same turn in which `step` was DONE. `device` only tells requests apart.
- * A blocking call keeps the lease while it waits for a device. An async one holds nothing while the event loop turns.
- */
-export function* acquire(request: Request, device: number | undefined, wait: Wait, step: Step): Steps<void> {
+/** The attempts at one step. */
+class Attempts {
+  readonly request: Request;
+  begun = false;
+  readonly #step: Step;
+  #recovery: Recovery | undefined;
+
+  constructor(request: Request, step: Step) {
+    this.request = request;
+    this.#step = step;
+  }
+
+  /** Undefined if the lease is not to be had at once. */
+  next(): Outcome | undefined {
+    const { request } = this;
+    this.begun = true;
+    if (!request.granted && !request.tryGrant(false)) return undefined;
+    if (CHECKING) checkSeals(request.claims, AFTER_RELEASE);
+    try {
+      return this.#step();
+    } catch (error) {
+      this.#recovery ??= new Recovery();
+      return this.#recovery.from(error, request.blocking);
+    }
+  }
+}
+
+type Ending = 'keep the lease' | 'release';
+
+function* keepTrying(
+  attempts: Attempts,
+  first: Outcome | undefined,
+  device: number | undefined,
+  wait: Wait,
+  ending: Ending,
+): Steps<void> {
+  const { request } = attempts;
   const place = wait.blocking || request.claims.length === 0 ? undefined : new Place(request.claims, device);
-  let recovery: Recovery | undefined;
+  let done = false;
   try {
-    if (place) yield* place.awaitTurn(wait);
-    for (;;) {
-      if (!request.granted && !request.tryGrant(false)) {
-        place?.join();
+    if (place && !attempts.begun) yield* place.awaitTurn(wait);
+    for (let outcome = first; outcome !== DONE; outcome = attempts.next()) {
+      if (outcome === STALE) continue;
+      place?.join();
+      if (outcome === undefined) {
         yield* awaitGrant(request, wait);
+        continue;
       }
-      if (CHECKING) checkSeals(request.claims, AFTER_RELEASE);
-      let outcome: Outcome;
-      try {
-        outcome = step();
-      } catch (error) {
-        recovery ??= new Recovery();
-        outcome = recovery.from(error, wait.blocking);
-      }
-      if (outcome === DONE) return;
-      if (typeof outcome === 'number' && outcome !== BUSY) continue;
-      if (place) {
-        place.join();
-        request.suspend();
-      }
+      if (place) request.suspend();
       yield* outcome === BUSY ? awaitBlockers(wait) : awaitUnlocked(outcome.lockWord);
     }
-  } catch (error) {
-    request.release();
-    throw error;
+    done = true;
   } finally {
+    if (!done || ending === 'release') request.release();
     place?.leave();
   }
 }
 
+/** Most steps are DONE at the first attempt, so that is made at once, without the cost of a generator. */
+function start(request: Request, device: number | undefined, wait: Wait, step: Step, ending: Ending): Steps<void> {
+  const attempts = new Attempts(request, step);
+  let first: Outcome | undefined = STALE;
+  try {
+    if (wait.blocking || noLines()) first = attempts.next();
+  } catch (error) {
+    request.release();
+    throw error;
+  }
+  if (first !== DONE) return keepTrying(attempts, first, device, wait, ending);
+  if (ending === 'release') request.release();
+  return FINISHED;
+}
+
+/**
+ * Ends with the lease held, in the same turn in which `step` was DONE. `device` only tells requests apart.
+ * A blocking call keeps the lease while it waits for a device. An async one holds nothing while the event loop turns.
+ * It begins when it is called, so the result must be driven at once.
+ */
+export function acquire(request: Request, device: number | undefined, wait: Wait, step: Step): Steps<void> {
+  return start(request, device, wait, step, 'keep the lease');
+}
+
 /** An operation of the library's own. Its lease ends with the step; events protect what the step has queued. */
-export function* perform(claims: readonly Claim[], device: number | undefined, wait: Wait, step: Step): Steps<void> {
-  const request = new Request(claims, wait.blocking);
-  yield* acquire(request, device, wait, step);
-  request.release();
+export function perform(claims: readonly Claim[], device: number | undefined, wait: Wait, step: Step): Steps<void> {
+  return start(new Request(claims, wait.blocking), device, wait, step, 'release');
 }
 
 /** A step on storage that no other thread knows. */

@@ -20,6 +20,8 @@ export const NO_RECORD = -1;
 export class Claim {
   readonly storage: Storage;
   readonly mode: Mode;
+  /** Its records' key, without GRANTED or ANNOUNCED. */
+  readonly key: number;
   /** The range in bytes, as of the last `resolve`. */
   begin: number;
   end: number;
@@ -32,6 +34,7 @@ export class Claim {
   constructor(storage: Storage, begin: number, end: number, mode: Mode) {
     this.storage = storage;
     this.mode = mode;
+    this.key = storage.key | (mode === READ ? 0 : WRITES) | (mode === OVERWRITE ? OVERWRITES : 0);
     this.begin = begin;
     this.end = end;
     this.#wantedBegin = begin;
@@ -40,11 +43,6 @@ export class Claim {
 
   get bytes(): number {
     return this.end - this.begin;
-  }
-
-  /** Its records' key, without GRANTED or ANNOUNCED. */
-  get key(): number {
-    return this.storage.key | (this.mode === READ ? 0 : WRITES) | (this.mode === OVERWRITE ? OVERWRITES : 0);
   }
 
   /** Fits the range to the vector as it is now. Throws DISPOSED or RANGE. */

@@ -72,21 +72,26 @@ export function sourceOf({ valid, written }: Pick<Extent, 'valid' | 'written'>):
 
 const weights = new Float64Array(DEVICE_COUNT);
 
+/** Gives the heaviest device so far. */
+function weigh(valid: number, bytes: number, heaviest: number): number {
+  let best = heaviest;
+  for (let left = valid & ALL_DEVICES & ~HOST_BIT; left !== 0; left &= left - 1) {
+    const device = lowestDevice(left);
+    weights[device] += bytes;
+    if (weights[device] > weights[best]) best = device;
+  }
+  return best;
+}
+
 /** The GPU that holds most of the ranges' valid bytes, if any holds some. */
 export function busiestGpu(ranges: readonly ByteRange[]): number | undefined {
   let best = HOST;
-  const weigh = (valid: number, bytes: number): void => {
-    for (let left = valid & ALL_DEVICES & ~HOST_BIT; left !== 0; left &= left - 1) {
-      const device = lowestDevice(left);
-      weights[device] += bytes;
-      if (weights[device] > weights[best]) best = device;
-    }
-  };
-  weights.fill(0);
-  for (const range of ranges) {
+  for (let device = 0; device < DEVICE_COUNT; device++) weights[device] = 0;
+  for (let i = 0; i < ranges.length; i++) {
+    const range = ranges[i];
     const summary = words[range.storage.header + SUMMARY];
-    if (summary & UNIFORM && words[LOSS_COUNT] === 0) weigh(summary, range.end - range.begin);
-    else for (const { valid, begin, end } of extentsOf(range)) weigh(valid, end - begin);
+    if (summary & UNIFORM && words[LOSS_COUNT] === 0) best = weigh(summary, range.end - range.begin, best);
+    else for (const { valid, begin, end } of extentsOf(range)) best = weigh(valid, end - begin, best);
   }
   return best === HOST ? undefined : best;
 }

@@ -5,6 +5,10 @@ import type { Claim } from './claim.js';
 
 const lines = new Map<string, Set<Place>>();
 
+export function noLines(): boolean {
+  return lines.size === 0;
+}
+
 export class Place {
   readonly #claims: readonly Claim[];
   readonly #device: number | undefined;
@@ -19,7 +23,7 @@ export class Place {
 
   /** If there is a line already, waits until it is first or its time is up. */
   *awaitTurn(wait: Wait): Steps<void> {
-    if (lines.size === 0 || wait.timeoutMs === 0 || !lines.has(this.#name())) return;
+    if (noLines() || wait.timeoutMs === 0 || !lines.has(this.#name())) return;
     this.join();
     yield* pause(wait, wait.remainingMs(), (wake) => {
       this.#wake = wake;

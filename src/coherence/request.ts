@@ -15,16 +15,19 @@ const FIRST_HOLD_MS = 10;
 
 /** Each once, in slot order, which is the order for locking them. */
 function headersOf(claims: readonly Claim[]): number[] {
+  if (claims.length === 1) return [claims[0].storage.header];
   const headers: number[] = [];
-  for (const { storage } of claims) {
-    if (headers.includes(storage.header)) continue;
+  for (let i = 0; i < claims.length; i++) {
+    const { header } = claims[i].storage;
+    if (headers.includes(header)) continue;
     let at = headers.length;
-    for (; at > 0 && headers[at - 1] > storage.header; at--) headers[at] = headers[at - 1];
-    headers[at] = storage.header;
+    for (; at > 0 && headers[at - 1] > header; at--) headers[at] = headers[at - 1];
+    headers[at] = header;
   }
   return headers;
 }
 
+// Every operation comes through here. The loops are indexed because iterators are slow until V8 has optimized them.
 export class Request implements Seeker {
   readonly claims: readonly Claim[];
   readonly blocking: boolean;
@@ -41,22 +44,24 @@ export class Request implements Seeker {
   constructor(claims: readonly Claim[], blocking: boolean) {
     this.claims = claims;
     this.blocking = blocking;
-    this.#headers = claims.length === 1 ? [claims[0].storage.header] : headersOf(claims);
+    this.#headers = headersOf(claims);
   }
 
   /** Takes the lease if nothing is in the way. Otherwise, with `announce`, it takes or keeps its place in line. */
   tryGrant(announce: boolean): boolean {
     if (announce && this.#stillObstructed()) return false;
-    for (const claim of this.claims) {
-      if (claim.record === NO_RECORD) claim.record = takeRecord(claim.storage);
+    const { claims } = this;
+    const headers = this.#headers;
+    for (let i = 0; i < claims.length; i++) {
+      if (claims[i].record === NO_RECORD) claims[i].record = takeRecord(claims[i].storage);
     }
-    for (const header of this.#headers) lock(header);
+    for (let i = 0; i < headers.length; i++) lock(headers[i]);
     try {
       // The addon disposes and resizes without the lock, but it bumps the epoch after it has.
       do this.#decide(announce);
       while (this.granted && this.#epochMoved());
     } finally {
-      for (const header of this.#headers) unlock(header);
+      for (let i = 0; i < headers.length; i++) unlock(headers[i]);
     }
     return this.granted;
   }
@@ -72,7 +77,8 @@ export class Request implements Seeker {
   /** Ends the lease, or the wait for it. */
   release(): void {
     this.granted = false;
-    for (const claim of this.claims) {
+    for (let i = 0; i < this.claims.length; i++) {
+      const claim = this.claims[i];
       if (claim.record === NO_RECORD) continue;
       dropRecord(claim.record, claim.storage);
       claim.record = NO_RECORD;
@@ -83,18 +89,21 @@ export class Request implements Seeker {
     const { claims } = this;
     const retracting = this.granted;
     this.granted = false;
-    for (const claim of claims) {
+    for (let i = 0; i < claims.length; i++) {
+      const claim = claims[i];
       if (retracting) Atomics.store(words, claim.record, 0);
       if (claim.mode !== READ) bumpEpoch(claim.storage.header);
     }
-    for (const claim of claims) {
+    for (let i = 0; i < claims.length; i++) {
+      const claim = claims[i];
       const { header } = claim.storage;
       claim.epoch = Atomics.load(words, header + EPOCH);
       claim.resolve();
       words[header + INTERESTED] |= THREAD_BIT;
     }
     this.overtook = false;
-    for (const claim of claims) {
+    for (let i = 0; i < claims.length; i++) {
+      const claim = claims[i];
       this.obstacle = findObstacle(claim, this);
       if (this.obstacle === NO_RECORD) continue;
       this.obstructed = claim;
@@ -108,7 +117,8 @@ export class Request implements Seeker {
   }
 
   #epochMoved(): boolean {
-    for (const { storage, epoch } of this.claims) {
+    for (let i = 0; i < this.claims.length; i++) {
+      const { storage, epoch } = this.claims[i];
       if (Atomics.load(words, storage.header + EPOCH) !== epoch) return true;
     }
     return false;
@@ -116,7 +126,8 @@ export class Request implements Seeker {
 
   #publish(flag: number): void {
     const until = flag === ANNOUNCED ? this.#holdsUntil | 0 : 0;
-    for (const { record, key, storage, begin, end } of this.claims) {
+    for (let i = 0; i < this.claims.length; i++) {
+      const { record, key, storage, begin, end } = this.claims[i];
       words[record + TICKET] = this.ticket;
       publish(record, key | flag, storage.state, begin, end, until);
     }

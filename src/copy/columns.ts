@@ -60,10 +60,11 @@ function toNumbers(value: unknown, name: string, pointee: Layout | undefined): N
 
 export class Column {
   readonly name: string;
+  /** An array has none until `copy`. */
+  claim: Claim | undefined;
   readonly #width: number;
   readonly #source: Claim | Numbers;
   #private: Storage | undefined;
-  #used: Claim | undefined;
 
   /** With a `pointee` it holds addresses of that type, and otherwise numbers of elements. */
   constructor(value: unknown, name: string, pointee?: Layout) {
@@ -80,7 +81,7 @@ export class Column {
       fail('DTYPE', `${name} holds ${layout.name}. Use a vector of ${allowed} or of uint64.`);
     }
     if (pointee && layout.target) checkPointee(layout.target, pointee, name);
-    this.#source = region.range();
+    this.#source = this.claim = region.range();
     this.#width = layout.size;
   }
 
@@ -90,21 +91,18 @@ export class Column {
   }
 
   /** An array becomes a private vector, which `dispose` ends. */
-  *claim(wait: Wait): Steps<Claim> {
-    this.#used = this.#source instanceof Claim ? this.#source : yield* this.#copy(this.#source, wait);
-    return this.#used;
-  }
-
-  *#copy(numbers: Numbers, wait: Wait): Steps<Claim> {
+  *copy(wait: Wait): Steps<Claim> {
+    const numbers = this.#source as Numbers;
     const { byteLength } = numbers;
     this.#private = yield* allocate({ device: HOST, byteLength, capacity: byteLength, uncounted: true }, wait);
     yield* fillFromArray(this.#private, HOST, numbers, wait);
-    return new Claim(this.#private, 0, byteLength, READ);
+    this.claim = new Claim(this.#private, 0, byteLength, READ);
+    return this.claim;
   }
 
   /** An entry and the value that the batch saw, for a message. */
   *describe(index: number, wait: Wait): Steps<string> {
-    const used = this.#used as Claim;
+    const used = this.claim as Claim;
     const begin = used.begin + index * this.#width;
     const claim = new Claim(used.storage, begin, begin + this.#width, READ);
     const entry = this.#width === 4 ? new Uint32Array(1) : new BigUint64Array(1);

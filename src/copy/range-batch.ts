@@ -26,12 +26,13 @@ const VERDICT_TRIES = 8;
 
 function countRanges({ columns }: RangeBatch): number {
   const { length } = columns[0];
-  if (columns.every((column) => column.length === length)) return length;
+  if (columns[1].length === length && columns[2].length === length) return length;
   const lengths = columns.map((column) => `${column.name} has ${column.length}`).join(', ');
   return fail('LENGTH', `${lengths}. Give each one entry for every range.`);
 }
 
-function checkApart({ columns, vectors: [, target] }: RangeBatch, claims: readonly Claim[]): void {
+function checkApart({ columns, vectors }: RangeBatch, claims: readonly Claim[]): void {
+  const target = vectors[1];
   for (let index = 0; index < columns.length; index++) {
     const { storage, begin, end } = claims[index];
     if (storage.id === target?.storage.id && begin < target.end && target.begin < end) {
@@ -78,7 +79,7 @@ export function* runRangeBatch(batch: RangeBatch, wait: Wait): Steps<void> {
   let count = countRanges(batch);
   try {
     const claims: Claim[] = [];
-    for (const column of columns) claims.push(yield* column.claim(wait));
+    for (let i = 0; i < columns.length; i++) claims.push(columns[i].claim ?? (yield* columns[i].copy(wait)));
     claims.push(...vectors);
     yield* perform(claims, batch.device, wait, () => {
       count = countRanges(batch);
@@ -96,7 +97,7 @@ export function* runRangeBatch(batch: RangeBatch, wait: Wait): Steps<void> {
       }
       if (!workspace) return BUSY;
       const { verdict, plans, uses } = workspace;
-      const all = [verdict, plans, ...claims];
+      const all = [verdict, plans].concat(claims);
       return whenFresh(claims, device, blocking, () => {
         const ready = wait === patient ? DONE : native.probe(device, toOperands(claims), claims.length);
         if (ready !== DONE) return ready;

@@ -1,7 +1,7 @@
 // Waiting for what stood in the way of a native call, and making the call again.
 import { fail } from '../errors/error.js';
 import { BUSY, native, newWatchKey, type Status, watchers } from './native.js';
-import { now, pause, type Steps, type Wait } from './steps.js';
+import { FINISHED, now, pause, type Steps, type Wait } from './steps.js';
 
 /** How long a native wait lasts at most, and so how late `terminate()` takes effect. */
 const SLICE_MS = 10;
@@ -38,6 +38,11 @@ export function* awaitBlockers(wait: Wait): Steps<void> {
 }
 
 /** Repeats a call that involves no vector until it is not BUSY. */
-export function* persist(wait: Wait, call: () => Status): Steps<void> {
-  while (call() === BUSY) yield* awaitBlockers(wait);
+export function persist(wait: Wait, call: () => Status): Steps<void> {
+  return call() === BUSY ? callAgain(wait, call) : FINISHED;
+}
+
+function* callAgain(wait: Wait, call: () => Status): Steps<void> {
+  do yield* awaitBlockers(wait);
+  while (call() === BUSY);
 }

@@ -75,7 +75,11 @@ export class Wait {
   }
 }
 
+/** Steps that have nothing left to do. */
+export const FINISHED: Steps<void> = (function* (): Steps<void> {})();
+
 export function run<T>(steps: Steps<T>): T {
+  if (steps === FINISHED) return undefined as T;
   const step = steps.next();
   if (!step.done) steps.throw(new Error('a blocking operation of uvec waited for the event loop. Please report this.'));
   return step.value as T;
