@@ -43,6 +43,14 @@ function plainLoop(source: Uint8Array, target: Uint8Array, { sourceBegins, targe
   }
 }
 
+/** Small copies, until V8 has compiled the call as it has in any program that makes many. */
+function warmUp(device: Device): void {
+  const [source, target] = [0, 1].map(() => UVec.zeros('uint8', 1, { device }));
+  const [sourceBegins, targetBegins, lengths] = [0, 0, 1].map((value) => UVec.scalar('uint32', value, { device }));
+  const sample = timed(device, () => copyRanges({ source, target, sourceBegins, targetBegins, lengths }));
+  for (let round = 0; round < 2500; round++) sample();
+}
+
 /** uvec's median, with the descriptors on the device, and then each peer's. */
 async function race(work: Workload, device: Device, peers: Sample[], rounds: number): Promise<number[]> {
   const input = pattern(work.bytes);
@@ -54,7 +62,8 @@ async function race(work: Workload, device: Device, peers: Sample[], rounds: num
     lengths: UVec.from(work.lengths, { device }),
   };
   const uvec = timed(device, () => copyRanges(vectors));
-  const times = await medians([uvec, ...peers], 1, rounds);
+  if (device !== 'cpu' && !values.cold) warmUp(device);
+  const times = await medians([uvec, ...peers], rounds >> 2, rounds);
   const expected = new Uint8Array(work.bytes);
   plainLoop(input, expected, work);
   assert.equal(Buffer.compare(vectors.target.toTypedArray(), expected), 0, 'the copy is wrong');
@@ -96,14 +105,6 @@ function buildPeers(program: string): string {
   return program;
 }
 
-/** Small copies, until V8 has compiled the call as it has in any program that makes many. */
-function warmUp(device: Device): void {
-  const [source, target] = [0, 1].map(() => UVec.zeros('uint8', 1, { device }));
-  const [sourceBegins, targetBegins, lengths] = [0, 0, 1].map((value) => UVec.scalar('uint32', value, { device }));
-  const sample = timed(device, () => copyRanges({ source, target, sourceBegins, targetBegins, lengths }));
-  for (let round = 0; round < 5000; round++) sample();
-}
-
 async function benchGpu(
   gpu: string,
   program: string,
@@ -139,7 +140,6 @@ if (gpu) {
   const folder = mkdtempSync(join(tmpdir(), 'uvec-ranges-'));
   try {
     const program = values.peers ?? buildPeers(join(folder, 'peers'));
-    if (!values.cold) warmUp('cuda:0');
     await benchGpu(gpu.name, program, join(folder, 'table'), inOrder, values.only);
   } finally {
     rmSync(folder, { recursive: true });
