@@ -15,7 +15,7 @@ export default defineConfig({
     pool: 'forks',
     maxWorkers: Math.min(Math.max(availableParallelism() >> 1, 2), 8),
     // Node loads the built library and the files that workers share, so that a thread has one copy of each.
-    server: { deps: { external: [/\/dist\/src\//, /\/test\/support\/[^/]+\.js$/] } },
+    server: { deps: { external: [/\/dist\/lib\//, /\/test\/support\/[^/]+\.js$/] } },
     testTimeout: 30_000,
     hookTimeout: 60_000,
   },

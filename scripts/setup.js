@@ -89,12 +89,14 @@ function buildTypeScript() {
   const outputs = sources
     .filter((path) => !path.endsWith('.d.ts'))
     .map((path) => join('dist', path.replace(/\.ts$/, '.js')));
-  update({ stamp: 'dist/.stamp', inputs: ['tsconfig.json', 'package-lock.json', ...sources], outputs }, () => {
+  const inputs = ['tsconfig.json', 'rolldown.config.js', 'package-lock.json', ...sources];
+  update({ stamp: 'dist/.stamp', inputs, outputs: [...outputs, 'dist/lib/index.js'] }, () => {
     console.error('uvec: compiling TypeScript');
     for (const path of filesUnder('dist')) {
       if (!outputs.includes(path.replace(/\.(d\.ts|js)(\.map)?$/, '.js'))) rmSync(path);
     }
     runTool('typescript', 'tsc', []);
+    runTool('rolldown', 'rolldown', ['--config']);
   });
 }
 

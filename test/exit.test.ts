@@ -56,11 +56,11 @@ describe('a second copy of the package', () => {
     mkdirSync('.cache', { recursive: true });
     const folder = mkdtempSync('.cache/copy-');
     onTestFinished(() => rmSync(folder, { recursive: true }));
-    for (const path of ['package.json', 'dist/src']) cpSync(path, `${folder}/${path}`, { recursive: true });
+    for (const path of ['package.json', 'dist/lib']) cpSync(path, `${folder}/${path}`, { recursive: true });
     const file = 'build/Release/uvec.node';
     mkdirSync(`${folder}/build/Release`, { recursive: true });
     (addon === 'shared' ? linkSync : cpSync)(file, `${folder}/${file}`);
-    return `./${folder}/dist/src/index.js`;
+    return `./${folder}/dist/lib/index.js`;
   }
 
   const exchange = ({ UVec, load, messageOf }, path) => {

@@ -90,7 +90,7 @@ test('a million vectors live at once', async () => {
 test('the vector after the 4,194,304th is refused', async () => {
   const outcome = await inChild(
     async ({ UVec, load, messageOf }) => {
-      const { native, results } = load('./dist/src/device/native.js');
+      const { native, results } = load('./dist/lib/internals.js');
       const last = UVec.zeros('int8', 0);
       const anchors = Array.from({ length: 2 ** 22 - 1 }, () => native.create(0, 0, 0, undefined, true, results));
       const refused = await messageOf(() => UVec.zeros('int8', 1));

@@ -44,7 +44,7 @@ describe('uvec stress', { timeout: RUN_MS }, () => {
   });
 
   test('a violation ends the run with 1, and names the seed and the range', async () => {
-    const library = new URL('../dist/src/index.js', import.meta.url);
+    const library = new URL('../dist/lib/index.js', import.meta.url);
     const sabotage = `import { UVec } from '${library}'; UVec.prototype.get = () => 0;`;
     const { status, stdout } = await uvec('stress --devices=emu:0 --threads=1 --operations=5000 --kill=0 --seed=9', [
       `--import=data:text/javascript,${encodeURIComponent(sabotage)}`,

@@ -183,8 +183,8 @@ test.each([
   const held = signal();
   const holder = spawn(
     ({ UVec, raise, work, load }, { handle, held, word }) => {
-      const { storage } = UVec.attach(handle)[load('./dist/src/vector/region.js').REGION];
-      load('./dist/src/coherence/locks.js').lock(storage.header + word);
+      const { storage } = UVec.attach(handle)[load('./dist/lib/internals.js').REGION];
+      load('./dist/lib/internals.js').lock(storage.header + word);
       raise(held);
       work(60_000);
     },

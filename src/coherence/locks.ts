@@ -5,7 +5,8 @@
 //   a thread's token + CONTENDED   and others sleep on the word
 //
 // What a lock guards changes in one store or one native call, so a dead holder's lock can simply be taken over.
-import { Mutex } from 'async-mutex';
+import type { Mutex } from 'async-mutex';
+import { load } from '../device/addon.js';
 import { type Steps, Wait } from '../device/steps.js';
 import { isAlive, threadToken, words } from './board.js';
 import { SLEEP_MS, sleep } from './sleep.js';
@@ -54,7 +55,8 @@ const watchers = new Map<number, Mutex>();
 
 /** The async way to wait for a lock. It is not taken: no lock is held while the event loop turns. */
 export function* awaitUnlocked(word: number): Steps<void> {
-  const mutex = watchers.get(word) ?? new Mutex();
+  const library: typeof import('async-mutex') = load('async-mutex'); // most threads never need it
+  const mutex = watchers.get(word) ?? new library.Mutex();
   watchers.set(word, mutex);
   yield mutex.acquire();
   try {

@@ -3,11 +3,14 @@ import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
 import { fail, UVecError } from '../errors/error.js';
 
-const PACKAGE_ROOT = fileURLToPath(new URL('../../../', import.meta.url));
+// From the bundle, which is in dist/lib.
+const PACKAGE_ROOT = fileURLToPath(new URL('../../', import.meta.url));
+
+export const load: NodeJS.Require = createRequire(import.meta.url);
 
 export function loadAddon<Addon>(): Addon {
   try {
-    return createRequire(import.meta.url)(`${PACKAGE_ROOT}build/Release/uvec.node`) as Addon;
+    return load(`${PACKAGE_ROOT}build/Release/uvec.node`) as Addon;
   } catch (cause) {
     const detail =
       `the addon could not be loaded (${(cause as Error).message.split('\n')[0]}). ` +

@@ -1,9 +1,7 @@
 // The small vectors that the library keeps for itself, such as the workspace of copyRanges on a GPU.
 import { memoryStats } from 'uvec';
 import { expect, test } from 'vitest';
-import { allocate } from '../../dist/src/coherence/allocate.js';
-import { deviceNumber } from '../../dist/src/device/devices.js';
-import { run, Wait } from '../../dist/src/device/steps.js';
+import { allocate, deviceNumber, run, Wait } from '../../dist/lib/internals.js';
 
 test.each(['cpu', 'emu:0'])('the statistics of %s leave them out', (name) => {
   const spec = { device: deviceNumber(name), byteLength: 64, capacity: 64, uncounted: true };

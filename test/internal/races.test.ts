@@ -2,12 +2,7 @@
 import { Worker } from 'node:worker_threads';
 import { UVec } from 'uvec';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { COPY_LOCKS, words } from '../../dist/src/coherence/board.js';
-import { NO_RECORD } from '../../dist/src/coherence/claim.js';
-import { lock, unlock } from '../../dist/src/coherence/locks.js';
-import { readAgain } from '../../dist/src/coherence/records.js';
-import { native } from '../../dist/src/device/native.js';
-import { REGION } from '../../dist/src/vector/region.js';
+import { COPY_LOCKS, lock, NO_RECORD, native, REGION, readAgain, unlock, words } from '../../dist/lib/internals.js';
 import { signal } from '../support/signals.js';
 import { spawn } from '../support/threads.js';
 
@@ -71,7 +66,7 @@ test('reading an unchanged vector again takes no lock and makes no native call',
 });
 
 test('a call that is refused while its thread is being terminated does not return', async () => {
-  const module = new URL('../../dist/src/device/native.js', import.meta.url).href;
+  const module = new URL('../../dist/lib/internals.js', import.meta.url).href;
   const returned = signal();
   for (let round = 0; round < 8; round++) {
     const refused = signal();

@@ -1,0 +1,15 @@
+// Joins what tsc has made of src/ into one file and a small one for each entry. A thread takes four times as long to
+// load the modules one by one.
+export default {
+  input: ['index', 'emulator', 'internals'].map((name) => `./dist/src/${name}.js`),
+  platform: 'node',
+  external: /^[^./]/,
+  logLevel: 'warn',
+  output: {
+    dir: 'dist/lib',
+    cleanDir: true,
+    chunkFileNames: '[name].js',
+    minifyInternalExports: false,
+    codeSplitting: { groups: [{ name: 'core', test: /dist\/src\/\w+\/(\w+\/)?[\w-]+\.js$/ }] },
+  },
+};
