@@ -18,13 +18,13 @@ const MUTANTS = [
   {
     name: 're-check',
     file: 'src/coherence/refresh.ts',
-    from: 'copies = plan(range, device, onlyFrom); // another',
-    to: '// another',
+    from: /( {2}if \(blocking\) lock.*queue\(range, device, )(plan\(range, device, onlyFrom\))/s,
+    to: '  const early = $2;\n$1early',
     tests: ['internal/races'],
   },
   {
     name: 'epoch-check',
-    file: 'src/coherence/records.ts',
+    file: 'src/coherence/shortcuts.ts',
     from: 'Atomics.load(words, header + EPOCH) === pass.epoch',
     to: 'pass',
     tests: ['internal/races'],
@@ -35,6 +35,13 @@ const MUTANTS = [
     from: 'if (claim.mode !== READ) bumpEpoch(claim.storage.header);',
     to: 'void [READ, bumpEpoch];',
     tests: ['access', 'contention'],
+  },
+  {
+    name: 'write-scan',
+    file: 'src/coherence/shortcuts.ts',
+    from: 'findObstacle(claim, NEWCOMER) === NO_RECORD',
+    to: '[findObstacle, NEWCOMER].length',
+    tests: ['shortcuts'],
   },
   {
     name: 'invalidation',
@@ -101,9 +108,12 @@ const survivors = withScratchCopy('mutants', (cwd) => {
   return chosen.filter((mutant) => {
     const path = join(cwd, mutant.file);
     const original = readFileSync(path, 'utf8');
-    const around = original.split(mutant.from);
-    if (around.length !== 2) throw new Error(`${mutant.name}: its text is not in ${mutant.file} exactly once`);
-    writeFileSync(path, around.join(mutant.to));
+    const changed = original.replace(mutant.from, mutant.to);
+    const isRepeated = typeof mutant.from === 'string' && original.split(mutant.from).length > 2;
+    if (changed === original || isRepeated) {
+      throw new Error(`${mutant.name}: its text is not in ${mutant.file} exactly once`);
+    }
+    writeFileSync(path, changed);
     build();
     const caughtBy = detector(mutant);
     writeFileSync(path, original);

@@ -3,7 +3,7 @@ export { allocate } from './coherence/allocate.js';
 export { COPY_LOCKS, words } from './coherence/board.js';
 export { NO_RECORD } from './coherence/claim.js';
 export { lock, unlock } from './coherence/locks.js';
-export { readAgain } from './coherence/records.js';
+export { readAgain } from './coherence/shortcuts.js';
 export { deviceNumber } from './device/devices.js';
 export { native, results } from './device/native.js';
 export { run, Wait } from './device/steps.js';

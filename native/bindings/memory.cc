@@ -19,7 +19,7 @@ struct ArenaAnchors {
   std::unordered_map<const void*, Entry> byAddress;
 };
 
-void dropArenaAnchor(void* address, void*) {
+void dropArenaAnchor(const void* address) {
   post([address] {
     auto& anchors = immortal<ArenaAnchors>();
     Lock lock(anchors.mutex);
@@ -41,7 +41,7 @@ Napi::Value anchorFor(Session& session, const ArenaPtr& arena) {
   Lock lock(anchors.mutex);
   anchors.byAddress[address] = {std::move(byte), arena};
   lock.unlock();
-  return newSharedBuffer(session.env, address, 1, dropArenaAnchor, nullptr);
+  return newAnchorBuffer(session.env, address, dropArenaAnchor);
 }
 
 // The anchor of a new arena, or undefined while blocked.
@@ -61,7 +61,7 @@ Status pinArena(Session& session, ArenaPtr arena, DeviceNumber through) {
 
 // Null if the vector is in none.
 Napi::Value arenaOf(Session& session, VectorPtr vector) {
-  Lock lock = vector->lock();
+  VectorLock lock = vector->lock();
   const ArenaPtr arena = vector->arena;
   lock.unlock();
   return arena ? anchorFor(session, arena) : session.env.Null();

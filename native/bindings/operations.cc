@@ -25,6 +25,7 @@ void fence(Session& session, VectorPtr vector, size_t begin, size_t end, DeviceN
 // `bounds` has a begin and an end for each range.
 Status refreshRanges(Session& session, VectorPtr vector, DeviceNumber target, DeviceNumber source, Numbers bounds) {
   std::vector<Range> ranges;
+  ranges.reserve(bounds.size() / 2);
   for (size_t index = 0; index + 1 < bounds.size(); index += 2) {
     ranges.push_back({toSize(bounds[index]), toSize(bounds[index + 1])});
   }

@@ -12,8 +12,10 @@ Function lookUp(const char* symbol) {
   return reinterpret_cast<Function>(dlsym(RTLD_DEFAULT, symbol));
 }
 
+using Deleter = void (*)(void* data, void* hint);
+
 // From Node 24.16.
-const auto createExternal = lookUp<napi_status (*)(napi_env, void*, size_t, BufferDeleter, void*, napi_value*)>(
+const auto createExternal = lookUp<napi_status (*)(napi_env, void*, size_t, Deleter, void*, napi_value*)>(
     "node_api_create_external_sharedarraybuffer");
 
 // Before that, V8's own functions. A Local is a pointer, and the same as a napi_value.
@@ -33,25 +35,25 @@ const auto newBuffer = lookUp<napi_value (*)(void*, std::shared_ptr<void>)>(
 const auto destroyBackingStore = lookUp<void (*)(void*)>("_ZN2v812BackingStoreD1Ev");
 const auto lowMemory = lookUp<void (*)(void*)>("_ZN2v87Isolate21LowMemoryNotificationEv");
 
-std::shared_ptr<void> newStore(void* data, size_t bytes, BufferDeleter deleter, void* hint) {
-  void* store = newBackingStore(
-                    data, bytes, [](void*, size_t, void*) {}, nullptr)
-                    .store;
-  return {store, [data, deleter, hint](void* dying) {
+std::shared_ptr<void> newStore(void* data, size_t bytes, void (*deleter)(void*, size_t, void*), void* hint) {
+  return {newBackingStore(data, bytes, deleter, hint).store, [](void* dying) {
             destroyBackingStore(dying);
             ::operator delete(dying);
-            deleter(data, hint);
           }};
 }
 
 }  // namespace v8
 
 void releasePages(void*, void* pages) { delete static_cast<std::shared_ptr<Pages>*>(pages); }
+void releaseAnchor(void* anchor, void* onEnd) { reinterpret_cast<AnchorEnd>(onEnd)(anchor); }
 
-}  // namespace
+template <Deleter deleter>
+void withLength(void* data, size_t, void* hint) {
+  deleter(data, hint);
+}
 
-Napi::Value newSharedBuffer(Napi::Env env, void* data, size_t bytes, BufferDeleter deleter, void* hint) {
-  if (!createExternal) return {env, v8::newBuffer(v8::currentIsolate(), v8::newStore(data, bytes, deleter, hint))};
+// `deleter` runs once, even if this throws.
+Napi::Value newExternalBuffer(Napi::Env env, void* data, size_t bytes, Deleter deleter, void* hint) {
   napi_value buffer = nullptr;
   if (createExternal(env, data, bytes, deleter, hint, &buffer) != napi_ok) {
     deleter(data, hint);
@@ -60,12 +62,21 @@ Napi::Value newSharedBuffer(Napi::Env env, void* data, size_t bytes, BufferDelet
   return {env, buffer};
 }
 
+}  // namespace
+
+Napi::Value newAnchorBuffer(Napi::Env env, void* anchor, AnchorEnd onEnd) {
+  void* hint = reinterpret_cast<void*>(onEnd);
+  if (createExternal) return newExternalBuffer(env, anchor, 1, releaseAnchor, hint);
+  return {env, v8::newBuffer(v8::currentIsolate(), v8::newStore(anchor, 1, withLength<releaseAnchor>, hint))};
+}
+
 Napi::Value sharedBufferOver(Napi::Env env, const std::shared_ptr<Pages>& pages) {
-  if (createExternal) return newSharedBuffer(env, pages->data(), pages->size(), releasePages, new auto(pages));
+  if (createExternal) return newExternalBuffer(env, pages->data(), pages->size(), releasePages, new auto(pages));
   // Two backing stores over the same memory abort Node 20 in Atomics.notify.
   Lock lock(pages->storeMutex);
   auto store = pages->store.lock();
-  if (!store) pages->store = store = v8::newStore(pages->data(), pages->size(), releasePages, new auto(pages));
+  if (!store)
+    pages->store = store = v8::newStore(pages->data(), pages->size(), withLength<releasePages>, new auto(pages));
   lock.unlock();
   return {env, v8::newBuffer(v8::currentIsolate(), std::move(store))};
 }

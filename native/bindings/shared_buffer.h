@@ -7,10 +7,11 @@
 
 namespace uvec {
 
-using BufferDeleter = void (*)(void* data, void* hint);
+using AnchorEnd = void (*)(const void* anchor);
 
-// `deleter` runs once, even if this throws: on any thread, perhaps during a garbage collection.
-Napi::Value newSharedBuffer(Napi::Env env, void* data, size_t bytes, BufferDeleter deleter, void* hint);
+// A buffer over one byte. `onEnd` runs once, even if this throws: on any thread, perhaps during a garbage collection.
+Napi::Value newAnchorBuffer(Napi::Env env, void* anchor, AnchorEnd onEnd);
+
 // A buffer over all of `pages`, which keeps them mapped.
 Napi::Value sharedBufferOver(Napi::Env env, const std::shared_ptr<Pages>& pages);
 

@@ -7,26 +7,34 @@
 namespace uvec {
 namespace {
 
-// Registers a vector and gives its anchor, after `finish` has set it up. The first result is its id.
+// Registers a vector and gives its anchor, after `finish` has set it up; or true, if a `spare` anchor has been named.
+// The results are its id and the anchor's number.
 template <class Finish>
-Napi::Value introduce(Session& session, size_t length, size_t capacity, int home, Numbers results, Finish&& finish) {
+Napi::Value introduce(Session& session, size_t length, size_t capacity, int home, Numbers results, Finish&& finish,
+                      std::optional<double> spare = {}) {
+  setResults(results, {0, 0});
   const VectorPtr vector = registerVector(session, length, capacity, home);
   try {
     finish(*vector);
-    setResults(results, {vector->id});
     session.reportCharge();
-    const auto drop = [](void* anchor, void*) { dropAnchor(anchor); };
-    return newSharedBuffer(session.env, createAnchor(vector->id), 1, drop, nullptr);
+    if (spare) {
+      reuseAnchor(toSize(*spare), vector->id);
+      setResults(results, {vector->id, toSize(*spare)});
+      return Napi::Boolean::New(session.env, true);
+    }
+    std::byte* anchor = createAnchor(vector->id);
+    setResults(results, {vector->id, anchorNumber(anchor)});
+    return newAnchorBuffer(session.env, anchor, dropAnchor);
   } catch (...) {
     disposeVector(vector->id);
     throw;
   }
 }
 
-// Null while blocked. The second result tells whether it is all zero. One that is not `counted` is a small
+// Null while blocked. The third result tells whether it is all zero. One that is not `counted` is a small
 // buffer of the library's own, which statistics and limits leave out.
 Napi::Value create(Session& session, DeviceNumber device, size_t length, size_t capacity, ArenaPtr arena, bool counted,
-                   Numbers results) {
+                   Numbers results, std::optional<double> spare) {
   if (length > capacity) fail("RANGE", "a length of ", length, " bytes exceeds the capacity.");
   if (device != kHost && !session.use(device)) return session.env.Null();
   std::shared_ptr<Allocation> first;
@@ -35,13 +43,16 @@ Napi::Value create(Session& session, DeviceNumber device, size_t length, size_t 
                                              : Allocation::create(session, device, capacity, counted);
     if (!first) return session.env.Null();
   }
-  setResults(results, {0, !first || first->memory().zeroed});
-  return introduce(session, length, capacity, device, results, [&](Vector& vector) {
-    const Lock lock = vector.lock();
-    vector.arena = arena;
-    vector.counted = counted;
-    if (first) vector.adopt(std::move(first));
-  });
+  setResults(results, {0, 0, !first || first->memory().zeroed});
+  return introduce(
+      session, length, capacity, device, results,
+      [&](Vector& vector) {
+        const VectorLock lock = vector.lock();
+        vector.arena = arena;
+        vector.counted = counted;
+        if (first) vector.adopt(std::move(first));
+      },
+      spare);
 }
 
 // Memory that another library allocated, and is told about when we are done with it.
@@ -77,7 +88,7 @@ Napi::Value wrap(Session& session, DeviceNumber device, Napi::Value address, siz
 
   const auto allocation = std::make_shared<Allocation>(device, std::move(memory), 0);
   const Napi::Value anchor = introduce(session, bytes, bytes, device, results, [&](Vector& vector) {
-    const Lock lock = vector.lock();
+    const VectorLock lock = vector.lock();
     vector.adopt(allocation);
     if (ready) vector.extents.update({0, bytes}, [&](Range, Extent& extent) { extent.add({ready, device, true}); });
   });
@@ -91,7 +102,7 @@ size_t abandonedWraps(Session& session) { return *session.abandonedWraps; }
 
 // A vector over part of the memory of `whole`, which is to be disposed before anybody uses either.
 Napi::Value carve(Session& session, VectorPtr whole, size_t begin, size_t end, Numbers results) {
-  Lock held = whole->lock();
+  VectorLock held = whole->lock();
   whole->checkRange({begin, end});
   const int home = whole->home;
   held.unlock();
@@ -106,12 +117,12 @@ void expose(Session&, VectorPtr vector) { vector->exposed = true; }
 
 // The results are its capacity, and the device that it was made on.
 void describeStorage(Session&, VectorPtr vector, Numbers results) {
-  const Lock lock = vector->lock();
+  const VectorLock lock = vector->lock();
   setResults(results, {vector->capacity(), static_cast<size_t>(vector->home)});
 }
 
 void setLength(Session&, VectorPtr vector, size_t bytes) {
-  const Lock lock = vector->lock();
+  const VectorLock lock = vector->lock();
   vector->setLength(bytes);
 }
 

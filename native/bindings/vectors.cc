@@ -13,8 +13,8 @@ void dispose(Session&, size_t id) { disposeVector(id); }
 void finishDispose(Session&, size_t slot) { finishDisposal(slot); }
 
 void readTransfers(Session&, VectorPtr vector, Numbers results) {
-  const Lock lock = vector->lock();
-  const auto [toHost, toDevice] = vector->transfers;
+  const VectorLock lock = vector->lock();
+  const auto [toHost, toDevice] = vector->extras().transfers;
   setResults(results, {toHost.count, toHost.bytes, toDevice.count, toDevice.bytes});
 }
 
@@ -22,13 +22,14 @@ void readTransfers(Session&, VectorPtr vector, Numbers results) {
 // the mask of devices where it is valid (with bit 30 if it is poisoned), and the mask of those that are still being
 // written.
 size_t describe(Session&, VectorPtr vector, size_t begin, size_t end, Numbers results) {
-  const Lock lock = vector->lock();
+  const VectorLock lock = vector->lock();
   // A caller without a lease may be a moment behind another thread that has shrunk the vector.
   const Range range = Range{begin, end}.upTo(vector->capacity());
   size_t count = 0;
+  const Event* polled = nullptr;
   std::pair<DeviceMask, DeviceMask> last;
   vector->extents.forEach(range, [&](Range part, Extent& extent) {
-    vector->settle(extent, [](const Use& use) { return use.writes && use.device == kHost; });
+    vector->settle(extent, polled, [](const Use& use) { return use.writes && use.device == kHost; });
     std::pair masks{extent.valid | DeviceMask{extent.poisoned} << 30, DeviceMask{0}};
     for (const Use& use : extent.uses) masks.second |= use.writes ? maskOf(use.device) : 0;
     if (count == 0 || masks != last) ++count;
@@ -40,12 +41,12 @@ size_t describe(Session&, VectorPtr vector, size_t begin, size_t end, Numbers re
 }
 
 Status makeMirror(Session& session, VectorPtr vector, DeviceNumber device) {
-  const Lock lock = vector->lock();
+  const VectorLock lock = vector->lock();
   return vector->capacity() == 0 || vector->ensureMirror(session, device) ? Status::Done : Status::Busy;
 }
 
 Mirror existingMirror(Vector& vector, int device) {
-  const Lock lock = vector.lock();
+  const VectorLock lock = vector.lock();
   const Mirror* mirror = vector.mirror(device);
   return mirror ? *mirror : Mirror{};
 }
@@ -72,10 +73,11 @@ Status dropMirror(Session& session, VectorPtr vector, DeviceNumber device) {
     Gpu* gpu = other == device ? nullptr : Gpu::ifStarted(other);
     if (gpu && existingMirror(*vector, other).allocation) gpu->probe();
   }
-  const Lock lock = vector->lock();
+  const VectorLock lock = vector->lock();
   bool needed = false;
+  const Event* polled = nullptr;
   vector->extents.forEach({0, vector->length()}, [&](Range, Extent& extent) {
-    vector->settle(extent, [](const Use& use) { return use.writes; });
+    vector->settle(extent, polled, [](const Use& use) { return use.writes; });
     needed |= extent.valid == maskOf(device);
     if (!(extent.valid & maskOf(device))) return;
     for (const Use& use : extent.uses) {
@@ -93,20 +95,20 @@ Status dropMirror(Session& session, VectorPtr vector, DeviceNumber device) {
 }
 
 void setPoisoned(Session&, VectorPtr vector, size_t begin, size_t end, bool poisoned) {
-  const Lock lock = vector->lock();
+  const VectorLock lock = vector->lock();
   vector->checkRange({begin, end});
   vector->setPoisoned({begin, end}, poisoned);
 }
 
 void sealRange(Session&, VectorPtr vector, size_t begin, size_t end) {
-  const Lock lock = vector->lock();
+  const VectorLock lock = vector->lock();
   vector->checkRange({begin, end});
   seal(*vector, {begin, end});
 }
 
 // The byte's position, or -1.
 Napi::Value brokenSeal(Session& session, VectorPtr vector, size_t begin, size_t end) {
-  Lock lock = vector->lock();
+  VectorLock lock = vector->lock();
   vector->checkRange({begin, end});
   const auto position = findBrokenSeal(*vector, {begin, end});
   lock.unlock();

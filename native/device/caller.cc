@@ -27,6 +27,11 @@ Stream& Caller::lendStream(Gpu& gpu) {
   return stream(gpu);
 }
 
+Stream* Caller::privateStream(const Gpu& gpu) const {
+  Stream* stream = streams_[gpu.device];
+  return stream && &stream->gpu == &gpu && !(lent_ & maskOf(gpu.device)) ? stream : nullptr;
+}
+
 bool Caller::blockOn(const EventPtr& event) {
   if (!event || event->ended()) return false;
   addEvent(blockers, event);

@@ -22,6 +22,9 @@ class Caller : Immovable {
   Stream& stream(Gpu& gpu);
   // The same, for other libraries, which may queue work on it from now on.
   Stream& lendStream(Gpu& gpu);
+  // The same, if there is one yet and only the library queues work on it. Otherwise null.
+  Stream* privateStream(const Gpu& gpu) const;
+
   // Blocks the caller if `event` has not ended.
   bool blockOn(const EventPtr& event);
 

@@ -17,8 +17,8 @@ struct DeviceInfo {
 // The real GPUs.
 std::vector<DeviceInfo> listGpus();
 
-enum class Builtin { Fill, Repeat, Digest };
-constexpr const char* kBuiltinNames[] = {"uvec_fill", "uvec_repeat", "uvec_digest"};
+enum class Builtin { Fill, Repeat, Digest, Gather };
+constexpr const char* kBuiltinNames[] = {"uvec_fill", "uvec_repeat", "uvec_digest", "uvec_gather"};
 
 class Gpu : Immovable {
  public:

@@ -117,6 +117,7 @@ struct AccessDescription {
   X(MemAllocFromPoolAsync, 11020, Address*, size_t, Pool, Stream)                                               \
   X(MemFreeAsync, 11020, Address, Stream)                                                                       \
   X(MemHostRegister, 6050, void*, size_t, unsigned)                                                             \
+  X(MemHostGetDevicePointer, 3020, Address*, void*, unsigned)                                                   \
   X(MemHostUnregister, 4000, void*)                                                                             \
   X(MemcpyHtoDAsync, 3020, Address, const void*, size_t, Stream)                                                \
   X(MemcpyDtoHAsync, 3020, void*, Address, size_t, Stream)                                                      \

@@ -18,10 +18,12 @@ cu::Result launchKernel(cu::Function function, unsigned gridX, unsigned gridY, u
   if (toAddress(extra[0]) != cu::kLaunchBuffer || *static_cast<size_t*>(extra[3]) != twin.paramBytes) {
     return cu::kInvalidValue;
   }
-  if (const cu::Result error = admitLaunch(stream.context.ordinal)) return error;
+  const int ordinal = stream.context.ordinal;
+  const bool isCopy = twin.name == "uvec_gather";  // to the user, whose faults and delays these are
+  if (takeFault(ordinal, isCopy ? Fault::Copy : Fault::Launch)) return cu::kOperatingSystem;
 
   const auto* params = static_cast<const std::byte*>(extra[1]);
-  stream.queue(settings(stream.context.ordinal).kernelDelayMs,
+  stream.queue(isCopy ? settings(ordinal).copyDelayMs : settings(ordinal).kernelDelayMs,
                [&twin, copy = std::vector(params, params + twin.paramBytes)] { twin.run(copy.data()); });
   return cu::kSuccess;
 }

@@ -155,6 +155,11 @@ void addMemoryFunctions(cu::Driver& table) {
     if (takeFault(currentContext()->ordinal, Fault::Pin)) return cu::kOutOfMemory;
     return immortal<Registrations>().add({toAddress(data), toAddress(data) + bytes});
   };
+  table.MemHostGetDevicePointer = [](cu::Address* address, void* data, unsigned) {
+    const uint64_t begin = toAddress(data);
+    const bool pinned = immortal<Registrations>().coverage({begin, begin + 1}) == Registrations::All;
+    return pinned ? answer(address, begin) : cu::kInvalidValue;
+  };
   table.MemHostUnregister = [](void* data) { return immortal<Registrations>().remove(toAddress(data)); };
 
   table.MemcpyHtoDAsync = [](cu::Address target, const void* source, size_t bytes, cu::Stream stream) {

@@ -47,3 +47,30 @@ extern "C" __global__ void uvec_digest(DigestParams p) {
   for (int distance = 16; distance > 0; distance /= 2) sum += __shfl_down_sync(~0u, sum, distance);
   if (threadIdx.x % 32 == 0 && sum != 0) atomicAdd(reinterpret_cast<u64*>(p.result), sum);
 }
+
+// A warp to a piece. Across the bus a load takes microseconds, so all of a piece's are made before its first store.
+extern "C" __global__ void uvec_gather(GatherParams p) {
+  constexpr u32 kInFlight = 8;
+  const u32 lane = threadIdx.x % 32;
+  for (u64 index = gridIndex() / 32; index < p.count; index += gridSize() / 32) {
+    const GatherPiece piece = reinterpret_cast<const GatherPiece*>(p.pieces)[index];
+    const u64 source = p.source + piece.offset, target = p.target + piece.offset;
+    const u32 bytes = piece.bytes, head = (source ^ target) % 16 != 0 ? bytes : min(bytes, -u32(target) % 16);
+    const u32 words = (bytes - head) / 16;
+    for (u32 first = lane; first < words; first += 32 * kInFlight) {
+      uint4 held[kInFlight];
+#pragma unroll
+      for (u32 i = 0; i < kInFlight; ++i) {
+        if (first + 32 * i < words) held[i] = reinterpret_cast<const uint4*>(source + head)[first + 32 * i];
+      }
+#pragma unroll
+      for (u32 i = 0; i < kInFlight; ++i) {
+        if (first + 32 * i < words) reinterpret_cast<uint4*>(target + head)[first + 32 * i] = held[i];
+      }
+    }
+    for (u32 edge = lane; edge < bytes - 16 * words; edge += 32) {
+      const u32 at = edge < head ? edge : edge + 16 * words;
+      reinterpret_cast<u8*>(target)[at] = reinterpret_cast<const u8*>(source)[at];
+    }
+  }
+}

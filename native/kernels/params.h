@@ -40,4 +40,16 @@ struct DigestParams {
   u64 maskPeriod;
 };
 
+struct alignas(16) GatherPiece {
+  u64 offset;  // the same on both sides
+  u64 bytes;
+};
+
+struct GatherParams {
+  u64 target;
+  u64 source;
+  u64 pieces;
+  u64 count;
+};
+
 }  // namespace uvec

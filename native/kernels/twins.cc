@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <span>
 
 #include "common/basics.h"
 #include "common/executor.h"
@@ -47,7 +48,7 @@ constexpr Twin kTwins[] = {
     twin<TileParams>("uvec_tiled_2"),        twin<TileParams>("uvec_tiled_4"),
     twin<TileParams>("uvec_tiled_8"),        twin<TileParams>("uvec_tiled_16"),
     twin<TileParams>("uvec_tiled_packed_1"), twin<TileParams>("uvec_tiled_packed_2"),
-    twin<DigestParams>("uvec_digest"),
+    twin<DigestParams>("uvec_digest"),       twin<GatherParams>("uvec_gather"),
 };
 
 }  // namespace
@@ -73,6 +74,12 @@ void runTwin(const DigestParams& params) {
     }
     std::atomic_ref(*toPointer<u64>(params.result)) += sum;
   });
+}
+
+void runTwin(const GatherParams& params) {
+  for (const auto [offset, bytes] : std::span(toPointer<GatherPiece>(params.pieces), params.count)) {
+    std::memcpy(toPointer(params.target + offset), toPointer(params.source + offset), bytes);
+  }
 }
 
 const Twin* findTwin(std::string_view name) {

@@ -10,6 +10,7 @@ namespace uvec {
 void runTwin(const FillParams& params);
 void runTwin(const RepeatParams& params);
 void runTwin(const DigestParams& params);
+void runTwin(const GatherParams& params);
 
 struct Twin {
   std::string_view name;

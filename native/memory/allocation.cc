@@ -18,31 +18,41 @@ std::shared_ptr<Allocation> Allocation::create(Caller& caller, int device, size_
 }
 
 Allocation::Allocation(int onDevice, MemoryPtr memory, size_t reserved)
-    : device(onDevice), countedBytes(reserved), memory_(std::move(memory)) {}
+    : countedBytes(reserved), device(onDevice), memory_(std::move(memory)) {}
 
 Allocation::~Allocation() {
   if (memory_) {
-    memory_->abandon(work_);
-    retire(device, std::move(memory_), countedBytes, std::move(work_));
+    Events work = pending_ ? std::move(pending_->work) : Events();
+    memory_->abandon(work);
+    retire(device, std::move(memory_), countedBytes, std::move(work));
   }
   Usage::of(device).release(countedBytes);
 }
 
+std::mutex& Allocation::mutex() const { return immortal<std::array<std::mutex, 61>>()[toAddress(this) / 16 % 61]; }
+
+Allocation::Pending& Allocation::pending() {
+  if (!pending_) pending_ = std::make_unique<Pending>();
+  return *pending_;
+}
+
 void Allocation::outlast(const EventPtr& event) {
-  Lock lock(mutex_);
-  addEvent(work_, event);
+  Lock lock(mutex());
+  addEvent(pending().work, event);
 }
 
 EventPtr Allocation::birth() {
-  if (!memory_->gpu) return nullptr;
-  Lock lock(mutex_);
+  if (!memory_->gpu || born_) return nullptr;
+  Lock lock(mutex());
+  EventPtr& event = pending().birth;
   if (memory_->streamOrdered) {
     memory_->gpu->bind();
-    birth_ = memory_->gpu->streams().memory().record();
+    event = memory_->gpu->streams().memory().record();
     memory_->streamOrdered = false;
   }
-  if (birth_ && birth_->ended()) birth_ = nullptr;
-  return birth_;
+  if (event && event->ended()) event = nullptr;
+  born_ = !event;
+  return event;
 }
 
 }  // namespace uvec

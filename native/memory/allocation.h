@@ -23,14 +23,22 @@ class Allocation : Immovable {
 
   Memory& memory() const { return *memory_; }
 
-  const int device;
   const size_t countedBytes;
+  const int device;
 
  private:
+  std::atomic<bool> born_ = false;
+  // Most allocations have neither, and a million of them may be alive.
+  struct Pending {
+    Events work;
+    EventPtr birth;
+  };
+
+  std::mutex& mutex() const;
+  Pending& pending();
+
   MemoryPtr memory_;
-  std::mutex mutex_;
-  Events work_;
-  EventPtr birth_;
+  std::unique_ptr<Pending> pending_;
 };
 
 }  // namespace uvec

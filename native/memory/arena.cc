@@ -19,7 +19,9 @@ struct Arena::Piece : Memory {
     for (const EventPtr& event : work) backing->outlast(event);
     arena->giveBack(offset, size, std::exchange(work, {}));
   }
+  Events takeInherited() override { return std::exchange(inherited, {}); }
 
+  Events inherited;
   std::shared_ptr<Arena> arena;
   std::shared_ptr<Allocation> backing;
   size_t offset, size;

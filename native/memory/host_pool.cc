@@ -13,7 +13,7 @@ namespace uvec {
 namespace {
 
 constexpr size_t kSlabBytes = Pages::kHugePage;
-constexpr size_t kSmallest = 64;
+constexpr size_t kSmallest = 16;
 constexpr size_t kLargestInSlab = 256 * KiB;
 
 size_t systemBytes() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
@@ -21,12 +21,16 @@ size_t systemBytes() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
 // Eight sizes to each power of two: the waste stays under an eighth, and a freed block suits its neighbours.
 size_t blockSizeFor(size_t bytes) { return roundUp(bytes, std::max(64 * KiB, std::bit_floor(bytes) / 8)); }
 
+struct Slab;
+using SlabPlace = std::list<Slab>::iterator;
+
 struct Slab {
   std::shared_ptr<HostBlock> block;
   size_t pieceBytes;
   size_t untouchedFrom = 0;
   size_t taken = 0;
   std::vector<uint32_t> freed{};
+  SlabPlace place{};
 
   bool full() const { return taken == kSlabBytes / pieceBytes; }
 };
@@ -65,12 +69,17 @@ class HostPool {
     }
   }
 
-  std::pair<std::shared_ptr<Slab>, size_t> takePiece(size_t pieceBytes) {
+  // The slab lasts until its last piece is returned.
+  std::pair<Slab*, size_t> takePiece(size_t pieceBytes) {
     Lock lock(slabMutex_);
     auto& open = withRoom_[std::countr_zero(pieceBytes)];
     bool fresh = false;
-    if (open.empty()) open.insert(std::make_shared<Slab>(Slab{takeBlock(kSlabBytes, fresh), pieceBytes}));
-    const auto slab = *open.begin();
+    if (open.empty()) {
+      const SlabPlace added = slabs_.insert(slabs_.end(), {takeBlock(kSlabBytes, fresh), pieceBytes});
+      added->place = added;
+      open.insert(&*added);
+    }
+    Slab* slab = *open.begin();
     size_t offset = slab->untouchedFrom;
     if (slab->freed.empty()) {
       slab->untouchedFrom += pieceBytes;
@@ -83,15 +92,17 @@ class HostPool {
     return {slab, offset};
   }
 
-  void returnPiece(const std::shared_ptr<Slab>& slab, size_t offset) {
+  void returnPiece(Slab* slab, size_t offset) {
     Lock lock(slabMutex_);
     auto& open = withRoom_[std::countr_zero(slab->pieceBytes)];
     if (slab->full()) open.insert(slab);
     slab->freed.push_back(offset);
     if (--slab->taken > 0) return;
     open.erase(slab);
+    auto block = std::move(slab->block);
+    slabs_.erase(slab->place);
     lock.unlock();
-    returnBlock(std::move(slab->block));
+    returnBlock(std::move(block));
   }
 
  private:
@@ -103,7 +114,8 @@ class HostPool {
   size_t cachedBytes_ = 0;
 
   std::mutex slabMutex_;
-  std::array<std::set<std::shared_ptr<Slab>>, std::bit_width(kLargestInSlab)> withRoom_;
+  std::list<Slab> slabs_;
+  std::array<std::set<Slab*>, std::bit_width(kLargestInSlab)> withRoom_;
 };
 
 struct SlabPiece : Memory {
@@ -115,7 +127,7 @@ struct SlabPiece : Memory {
   }
   ~SlabPiece() override { immortal<HostPool>().returnPiece(slab, address - toAddress(block->pages->data())); }
 
-  std::shared_ptr<Slab> slab;
+  Slab* slab;
 };
 
 struct WholeBlock : Memory {

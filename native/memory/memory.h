@@ -10,18 +10,20 @@ struct Memory : Immovable {
   virtual ~Memory() = default;
   // Its last holder has let go. It is destroyed when what this leaves of `work` has ended.
   virtual void abandon(Events& /* work */) {}
+  // The work of earlier holders, which must end before it is written. It is given once.
+  virtual Events takeInherited() { return {}; }
 
   uint64_t address = 0;
   Gpu* gpu = nullptr;                // null on the host
   std::shared_ptr<HostBlock> block;  // on the host, the block that it lies in
   bool zeroed = false;               // fresh from the system
   bool streamOrdered = false;        // usable only after what the GPU's memory stream holds now
-  Events inherited;                  // the work of earlier holders, which must end before it is written
 };
 
 using MemoryPtr = std::unique_ptr<Memory>;
 
-// Aligned to 64 bytes. Small pieces share slabs; freed blocks stay, pinned, in a bounded cache.
+// Aligned to 64 bytes, or to its size if that is less. Small pieces share slabs; freed blocks stay, pinned, in a
+// bounded cache.
 MemoryPtr allocateOnHost(size_t bytes);
 void trimHost();
 

@@ -14,8 +14,8 @@ struct MemoryStats {
 class Usage : Immovable {
  public:
   struct Entry {
-    size_t vectorId;
-    bool counted;
+    size_t vectorId : 63;
+    size_t counted : 1;
   };
   using Place = std::list<Entry>::iterator;
 

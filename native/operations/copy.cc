@@ -2,13 +2,14 @@
 #include "common/error.h"
 #include "common/executor.h"
 #include "memory/scratch.h"
+#include "operations/gather.h"
 #include "operations/operations.h"
 #include "operations/staging.h"
 
 namespace uvec {
 namespace {
 
-// Queues copies between two devices. The operands come in pairs: a target, then its source.
+// Queues copies between two devices. The operands are the target and the source, with parts of the same sizes.
 class Crossing {
  public:
   Crossing(Caller& caller, Work& work) : caller_(caller), work_(work) {}
@@ -35,21 +36,39 @@ class Crossing {
 
  private:
   void runDirect(Direction direction) {
+    Operand &target = work_.operands[0], &source = work_.operands[1];
     Lock siding;
+    if (auto gather = Gather::plan(*gpu_, target, source)) {
+      return commit(gather->queue(work_.sidingStream(*gpu_, siding)));
+    }
     Stream& stream = work_.copyStream(*gpu_, direction, siding);
-    for (size_t index = 0; index < work_.operands.size(); index += 2) {
-      const cu::Result result = queue(stream, work_.operands[index], work_.operands[index + 1]);
+    for (size_t index = 0; index < target.parts().size(); ++index) {
+      const cu::Result result = queue(stream, partAt(index));
       if (result == cu::kSuccess) continue;
-      work_.operands.erase(work_.operands.begin() + index, work_.operands.end());
-      if (index > 0) commit(stream.record());  // those that were accepted run all the same
+      if (index > 0) {  // those that were accepted run all the same
+        target.only = source.only = target.only.first(index);
+        commit(stream.record());
+      }
       gpu_->check(result, "a copy");
     }
     commit(stream.record());
   }
 
-  cu::Result queue(Stream& stream, const Operand& target, const Operand& source) {
+  struct Part {
+    uint64_t to, from, bytes;
+  };
+
+  Part partAt(size_t index) const {
+    const Operand &target = work_.operands[0], &source = work_.operands[1];
+    const Range part = target.parts()[index];
+    const size_t offset = part.begin - target.range.begin;
+    return {target.address() + offset, source.address() + offset, part.size()};
+  }
+
+  cu::Result queue(Stream& stream, Part part) {
+    const Operand &target = work_.operands[0], &source = work_.operands[1];
     const cu::Driver& driver = gpu_->driver;
-    const uint64_t to = target.address(), from = source.address(), bytes = target.range.size();
+    const auto [to, from, bytes] = part;
     if (source.device == kHost) return driver.MemcpyHtoDAsync(to, toPointer(from), bytes, stream.handle);
     if (target.device == kHost) return driver.MemcpyDtoHAsync(toPointer(to), from, bytes, stream.handle);
     const cu::Context peer = target.mirror.allocation->memory().gpu->context;
@@ -59,11 +78,8 @@ class Crossing {
   // For host memory that cannot be pinned, and between a real GPU and an emulated one.
   Status runStaged() {
     if (const Status status = work_.prepare(nullptr); status != Status::Done) return status;
-    std::vector<std::array<uint64_t, 3>> copies;
-    for (size_t index = 0; index < work_.operands.size(); index += 2) {
-      const Operand& target = work_.operands[index];
-      copies.push_back({target.address(), work_.operands[index + 1].address(), target.range.size()});
-    }
+    std::vector<Part> copies;
+    for (size_t index = 0; index < work_.operands[0].parts().size(); ++index) copies.push_back(partAt(index));
     Gpu* into = work_.operands[0].mirror.allocation->memory().gpu;
     Gpu* outOf = work_.operands[1].mirror.allocation->memory().gpu;
     // A small part goes at once, so that a GPU which refuses copies tells this caller, and nothing has changed.
@@ -80,11 +96,11 @@ class Crossing {
 
   void commit(const EventPtr& event) {
     work_.commit(event);
-    for (const Operand& operand : work_.operands) {
-      if (operand.mode != Mode::Refresh) continue;
-      auto& tally = operand.device == kHost ? operand.vector->transfers.toHost : operand.vector->transfers.toDevice;
-      ++tally.count;
-      tally.bytes += operand.range.size();
+    if (const Operand& target = work_.operands[0]; target.mode == Mode::Refresh) {
+      Transfers& transfers = target.vector->extras().transfers;
+      auto& tally = target.device == kHost ? transfers.toHost : transfers.toDevice;
+      tally.count += target.parts().size();
+      for (const Range part : target.parts()) tally.bytes += part.size();
     }
     caller_.queued(work_.operands[0].device, event);
     caller_.queued(gpu_->device, event);
@@ -118,16 +134,21 @@ Status copyWithinGpu(Caller& caller, Work& work, Backlog backlog) {
 
 }  // namespace
 
-Status refresh(Caller& caller, const VectorPtr& vector, int target, int source, std::span<const Range> ranges) {
-  std::vector<Operand> operands;
-  for (const Range range : ranges) {
-    if (range.empty()) continue;
-    operands.push_back({vector, range, target, Mode::Refresh});
-    operands.push_back({vector, range, source, Mode::Read});
+Status refresh(Caller& caller, const VectorPtr& vector, int target, int source, Ranges ranges) {
+  for (size_t index = 0; index < ranges.size(); ++index) {
+    const bool inOrder =
+        ranges[index].begin < ranges[index].end && (index == 0 || ranges[index - 1].end <= ranges[index].begin);
+    if (!inOrder) fail("ARGUMENT", "the ranges of a refresh are empty or out of order.");
   }
-  if (operands.empty() || target == source) return Status::Done;
-  Work work(caller, std::move(operands));
-  return Crossing(caller, work).run();
+  Status status = Status::Done;
+  while (!ranges.empty() && target != source && status == Status::Done) {
+    const Ranges some = ranges.first(std::min(ranges.size(), Gather::kMostRanges));
+    const Range hull{some.front().begin, some.back().end};
+    Work work(caller, {{vector, hull, target, Mode::Refresh, some}, {vector, hull, source, Mode::Read, some}});
+    status = Crossing(caller, work).run();
+    ranges = ranges.subspan(some.size());
+  }
+  return status;
 }
 
 Status copy(Caller& caller, Operand target, Operand source, bool background, Backlog backlog) {

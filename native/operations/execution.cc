@@ -34,8 +34,9 @@ Status launchKernel(Caller& caller, const Kernel& kernel, const LaunchShape& sha
     if (addressOffsets[index] + sizeof address > arguments.size()) fail("ARGUMENT", "an argument is out of place.");
     std::memcpy(&arguments[addressOffsets[index]], &address, sizeof address);
   }
+  work.unlock();  // threads that launch on other parts of the vectors need not wait for the driver
   launch(*stream, kernel.function, shape, arguments);
-  work.commit(stream->record());
+  work.commitLater(stream->record());
   return Status::Done;
 }
 

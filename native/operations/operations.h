@@ -18,7 +18,7 @@ Status launchKernel(Caller& caller, const Kernel& kernel, const LaunchShape& sha
 Status fill(Caller& caller, Operand target, std::span<const std::byte> element, bool background);
 
 // Queues the copies that make these ranges valid on `target`.
-Status refresh(Caller& caller, const VectorPtr& vector, int target, int source, std::span<const Range> ranges);
+Status refresh(Caller& caller, const VectorPtr& vector, int target, int source, Ranges ranges);
 // Copies between two vectors, or two ranges of one, on any devices.
 Status copy(Caller& caller, Operand target, Operand source, bool background, Backlog backlog = Backlog::Await);
 

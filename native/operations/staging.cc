@@ -10,15 +10,6 @@ namespace {
 
 constexpr size_t kStagingThreads = 8;
 
-// If pinning is refused, the driver copies from plain memory by itself, only more slowly.
-MemoryPtr stagingMemory(Gpu& gpu, size_t bytes) {
-  MemoryPtr memory = allocateOnHost(bytes);
-  Events none;  // a block of this size is pinned at once
-  memory->block->pin(gpu, none);
-  gpu.bind();
-  return memory;
-}
-
 void finish(Stream& stream) {
   waitFor(stream.record());
   stream.gpu.check(cu::kSuccess, "a copy");
@@ -40,6 +31,14 @@ void forEachChunk(Range range, const std::function<void(size_t offset, size_t by
 }
 
 }  // namespace
+
+MemoryPtr stagingMemory(Gpu& gpu, size_t bytes) {
+  MemoryPtr memory = allocateOnHost(bytes);
+  Events none;  // a block of this size is pinned at once
+  memory->block->pin(gpu, none);
+  gpu.bind();
+  return memory;
+}
 
 EventPtr stageUpload(Stream& stream, uint64_t target, const std::byte* source, size_t bytes) {
   MemoryPtr staging = queueUpload(stream, target, source, bytes);

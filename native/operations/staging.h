@@ -10,6 +10,9 @@ constexpr size_t kStagingChunk = 2 * MiB;
 // What goes alone ahead of a large copy, to find out whether the GPU takes copies at all.
 constexpr size_t kStagingProbe = 4 * KiB;
 
+// At most one chunk. If pinning is refused, the driver copies from plain memory by itself, only more slowly.
+MemoryPtr stagingMemory(Gpu& gpu, size_t bytes);
+
 // Queues the upload of at most one chunk. `source` may change as soon as this returns.
 EventPtr stageUpload(Stream& stream, uint64_t target, const std::byte* source, size_t bytes);
 

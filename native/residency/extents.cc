@@ -7,30 +7,30 @@ void Extent::add(const Use& use) {
     if (old.device != use.device) return false;
     return use.writes || (!old.writes && use.event->stream() && old.event->stream() == use.event->stream());
   });
+  uses.reserve(3);  // a copy, at both of its ends, and what it was made for
   uses.push_back(use);
 }
 
-ExtentMap::ExtentMap(size_t size) {
-  if (size > 0) byEnd_.try_emplace(size);
-}
-
 const Extent* ExtentMap::sole(size_t end) const {
-  return !byEnd_.empty() && byEnd_.begin()->first >= end ? &byEnd_.begin()->second : nullptr;
+  if (!byEnd_) return size_ > 0 ? &whole_ : nullptr;
+  return byEnd_->begin()->first >= end ? &byEnd_->begin()->second : nullptr;
 }
 
-void ExtentMap::splitAt(size_t position) {
-  if (position == 0) return;
-  const auto at = byEnd_.lower_bound(position);
-  if (at->first != position) byEnd_.emplace_hint(at, position, at->second);
+ExtentMap::Cursor::Cursor(Map& extents, size_t position)
+    : map(extents), at(map.upper_bound(position)), before(at == map.begin() ? map.end() : std::prev(at)) {}
+
+void ExtentMap::expand() {
+  auto map = std::make_unique<Map>();
+  std::swap((*map)[size_], whole_);
+  byEnd_ = std::move(map);
 }
 
-void ExtentMap::mergeFrom(Map::iterator first, size_t end) {
-  auto at = first == byEnd_.begin() ? first : std::prev(first);
-  for (auto next = std::next(at); next != byEnd_.end(); at = next++) {
-    const bool last = at->first >= end;
-    if (at->second == next->second) byEnd_.erase(at);
-    if (last) break;
-  }
+void ExtentMap::finish(Cursor& cursor) {
+  cursor.advance();
+  if (cursor.at != byEnd_->end()) cursor.advance();
+  if (byEnd_->size() > 1) return;
+  whole_ = std::move(byEnd_->begin()->second);
+  byEnd_ = nullptr;
 }
 
 }  // namespace uvec

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 
 #include "device/event.h"
 
@@ -29,32 +30,34 @@ struct Extent {
   bool operator==(const Extent&) const = default;
 };
 
+// In ascending order, and apart. Only one that is alone may be empty.
+using Ranges = std::span<const Range>;
+
 class ExtentMap {
  public:
-  ExtentMap() = default;
-  explicit ExtentMap(size_t size);
+  explicit ExtentMap(size_t size = 0) : size_(size) {}
 
-  // Calls visit(part, extent) for each extent that overlaps `range`. A change applies to the whole extent.
+  // Calls visit(part, extent) for each extent that overlaps a range. A change applies to the whole extent.
   template <class Visit>
-  void forEach(Range range, Visit&& visit) {
-    if (range.empty()) return;
-    const auto first = containing(range.begin);
-    for (auto at = first; at != byEnd_.end() && range.begin < range.end; ++at) {
-      const Range part{range.begin, std::min(at->first, range.end)};
-      visit(part, at->second);
-      range.begin = part.end;
+  void forEach(Ranges ranges, Visit&& visit) {
+    if (byEnd_) return sweep<false>(ranges, visit);
+    for (const Range range : ranges) {
+      if (!range.empty()) visit(range, whole_);
     }
-    mergeFrom(first, range.end);
   }
 
-  // The same, but a change applies to `range` exactly.
+  // The same, but a change applies to the ranges exactly.
   template <class Change>
-  void update(Range range, Change&& change) {
-    if (range.empty()) return;
-    splitAt(range.begin);
-    splitAt(range.end);
-    forEach(range, change);
+  void update(Ranges ranges, Change&& change) {
+    if (!byEnd_ && ranges.size() == 1 && (ranges[0].empty() || ranges[0].size() == size_)) {
+      return forEach(ranges, change);
+    }
+    if (!byEnd_) expand();
+    sweep<true>(ranges, change);
   }
+
+  void forEach(Range range, auto&& visit) { forEach(Ranges(&range, 1), visit); }
+  void update(Range range, auto&& change) { update(Ranges(&range, 1), change); }
 
   // The one extent that holds all of [0, end), or null.
   const Extent* sole(size_t end) const;
@@ -62,11 +65,49 @@ class ExtentMap {
  private:
   using Map = std::map<size_t, Extent>;
 
-  Map::iterator containing(size_t position) { return byEnd_.upper_bound(position); }
-  void splitAt(size_t position);
-  void mergeFrom(Map::iterator first, size_t end);
+  // A place in the map, which merges each extent with the one before as it moves on.
+  struct Cursor {
+    Cursor(Map& extents, size_t position);
+    size_t begin() const { return before == map.end() ? 0 : before->first; }
+    void advance() {
+      if (before != map.end() && before->second == at->second) map.erase(before);
+      before = at++;
+    }
+    // Cuts the extent in two, and stays on the first.
+    void cut(size_t position) { at = map.emplace_hint(at, position, at->second); }
 
-  Map byEnd_;
+    Map& map;
+    Map::iterator at, before;
+  };
+
+  // One walk from the first range to the last.
+  template <bool exact, class Visit>
+  void sweep(Ranges ranges, Visit& visit) {
+    if (ranges.empty() || ranges[0].empty()) return;
+    Cursor cursor(*byEnd_, ranges[0].begin);
+    for (Range left : ranges) {
+      while (!left.empty()) {
+        while (cursor.at->first <= left.begin) cursor.advance();
+        if (exact && cursor.begin() < left.begin) {
+          cursor.cut(left.begin);
+          cursor.advance();
+        }
+        if (exact && cursor.at->first > left.end) cursor.cut(left.end);
+        const Range part{left.begin, std::min(cursor.at->first, left.end)};
+        visit(part, cursor.at->second);
+        left.begin = part.end;
+      }
+    }
+    finish(cursor);
+  }
+
+  void expand();
+  void finish(Cursor& cursor);
+
+  size_t size_;
+  // Most vectors are one extent, and need no map.
+  Extent whole_;
+  std::unique_ptr<Map> byEnd_;
 };
 
 }  // namespace uvec

@@ -30,7 +30,7 @@ void abandonLease(Caller& caller, const board::Record& record) {
   const VectorPtr vector = findVector(generation * board::kMaxVectors + (key >> Record::kSlotShift));
   if (!vector) return;
 
-  Lock lock = vector->lock();
+  VectorLock lock = vector->lock();
   const Range range = rangeOf(record, vector->length());
   if (key & Record::kDirty) vector->setPoisoned(range, true);
   lock.unlock();

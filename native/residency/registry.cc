@@ -148,16 +148,27 @@ std::byte* createAnchor(size_t id) {
   return registry.anchorBytes.data() + index;
 }
 
+void reuseAnchor(size_t number, size_t id) {
+  auto& registry = immortal<Registry>();
+  Lock lock(registry.mutex);
+  if (number >= registry.anchoredIds.size() || registry.anchoredIds[number] == 0) fail("ARGUMENT", "no such anchor.");
+  registry.anchoredIds[number] = id;
+}
+
+size_t anchorNumber(const void* anchor) {
+  return toAddress(anchor) - toAddress(immortal<Registry>().anchorBytes.data());
+}
+
 size_t anchoredVector(const void* anchor) {
   auto& registry = immortal<Registry>();
-  const size_t index = toAddress(anchor) - toAddress(registry.anchorBytes.data());
+  const size_t index = anchorNumber(anchor);
   Lock lock(registry.mutex);
   return index < registry.anchoredIds.size() ? registry.anchoredIds[index] : 0;
 }
 
 void dropAnchor(const void* anchor) {
   auto& registry = immortal<Registry>();
-  const size_t index = toAddress(anchor) - toAddress(registry.anchorBytes.data());
+  const size_t index = anchorNumber(anchor);
   Lock lock(registry.mutex);
   const size_t id = std::exchange(registry.anchoredIds[index], 0);
   registry.freeAnchors.push_back(index);

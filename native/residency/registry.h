@@ -21,6 +21,9 @@ void finishDisposal(size_t slot);
 void finishDisposals();
 
 std::byte* createAnchor(size_t id);
+// Makes an anchor that no handle has ever carried hold another vector.
+void reuseAnchor(size_t number, size_t id);
+size_t anchorNumber(const void* anchor);
 // The vector that an anchor holds, or 0 if this is no anchor.
 size_t anchoredVector(const void* anchor);
 // Safe during garbage collection: the vector is ended on another thread.

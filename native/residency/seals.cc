@@ -8,10 +8,10 @@ namespace uvec {
 void seal(Vector& vector, Range range) {
   const Mirror* host = vector.mirror(kHost);
   if (!host) return;
-  if (!vector.sealedBytes) vector.sealedBytes = std::make_unique<Pages>(vector.capacity(), true);
+  if (!vector.extras().sealedBytes) vector.extras().sealedBytes = std::make_unique<Pages>(vector.capacity(), true);
   vector.extents.update(range, [&](Range part, Extent& extent) {
     if (extent.sealed || !(extent.valid & maskOf(kHost))) return;
-    std::memcpy(vector.sealedBytes->data() + part.begin, toPointer(host->address() + part.begin), part.size());
+    std::memcpy(vector.extras().sealedBytes->data() + part.begin, toPointer(host->address() + part.begin), part.size());
     extent.sealed = true;
   });
 }
@@ -21,7 +21,7 @@ std::optional<size_t> findBrokenSeal(Vector& vector, Range range) {
   vector.extents.forEach(range, [&](Range part, Extent& extent) {
     if (!extent.sealed) return;
     const std::byte* actual = toPointer(vector.mirror(kHost)->address());
-    std::byte* expected = vector.sealedBytes->data();
+    std::byte* expected = vector.extras().sealedBytes->data();
     if (std::memcmp(actual + part.begin, expected + part.begin, part.size()) == 0) return;
     if (!broken) broken = std::mismatch(actual + part.begin, actual + part.end, expected + part.begin).first - actual;
     std::memcpy(expected + part.begin, actual + part.begin, part.size());

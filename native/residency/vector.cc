@@ -9,8 +9,8 @@ namespace uvec {
 
 void failDisposed() { fail("DISPOSED", "the vector has been disposed by its owner."); }
 
-std::pair<Lock, Lock> lockBoth(Vector& first, Vector& second) {
-  Lock earlier = (first.id < second.id ? first : second).lock();
+std::pair<VectorLock, VectorLock> lockBoth(Vector& first, Vector& second) {
+  VectorLock earlier = (first.id < second.id ? first : second).lock();
   return {std::move(earlier), (first.id < second.id ? second : first).lock()};
 }
 
@@ -56,7 +56,7 @@ void Vector::swapStorage(Vector& other) {
   *charge_ += gained;
   *other.charge_ -= gained;
   std::swap(extents, other.extents);
-  std::swap(sealedBytes, other.sealedBytes);
+  if (checking()) std::swap(extras().sealedBytes, other.extras().sealedBytes);
   std::swap(arena, other.arena);
   std::swap(home, other.home);
   std::swap(length_, other.length_);
@@ -70,8 +70,8 @@ void Vector::swapStorage(Vector& other) {
   }
 }
 
-Lock Vector::lock() {
-  Lock held(mutex_);
+VectorLock Vector::lock() {
+  VectorLock held(mutex_);
   if (destroyed_) failDisposed();
   if (const uint32_t losses = Gpu::lossCount(); std::exchange(lossesSeen_, losses) != losses) {
     for (size_t index = mirrors_.size(); index-- > 0;) {
@@ -83,11 +83,16 @@ Lock Vector::lock() {
 }
 
 void Vector::destroy() {
-  Lock held(mutex_);
+  VectorLock held(mutex_);
   while (!mirrors_.empty()) dropMirror(mirrors_.back().device());
-  extents = {};
+  extents = ExtentMap();
   arena = nullptr;
   destroyed_ = true;
+}
+
+Vector::Extras& Vector::extras() {
+  if (!extras_) extras_ = std::make_unique<Extras>();
+  return *extras_;
 }
 
 void Vector::checkRange(Range range) const {
@@ -114,7 +119,7 @@ void Vector::addMirror(Mirror added) {
   added.place = Usage::of(added.device()).addMirror({id, counted});
   *charge_ += capacity_;
   // As reads: every write waits for them, and until the first write there is nothing to read.
-  for (const EventPtr& event : std::exchange(added.allocation->memory().inherited, {})) {
+  for (const EventPtr& event : added.allocation->memory().takeInherited()) {
     extents.forEach({0, capacity_}, [&](Range, Extent& extent) {
       extent.uses.push_back({event, added.device(), false});
     });
@@ -141,7 +146,7 @@ void Vector::dropMirror(int device) {
 }
 
 bool Vector::ownsMemoryOn(int device) {
-  Lock held(mutex_);
+  VectorLock held(mutex_);
   const Mirror* found = mirror(device);
   return found && found->allocation->countedBytes > 0;
 }
@@ -154,11 +159,11 @@ void Vector::noteFailure(Extent& extent, const Use& use) {
     return;
   }
   extent.valid &= ~maskOf(use.device);
-  if (error) failure_ = error;
+  if (error) extras().failure = error;
 }
 
 void Vector::reportFailure() {
-  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+  if (extras_ && extras_->failure) std::rethrow_exception(std::exchange(extras_->failure, nullptr));
 }
 
 void Vector::setPoisoned(Range range, bool poisoned) {

@@ -2,7 +2,10 @@
 // this only records it. Everything but `id` and `exposed` is guarded by the mutex that `lock` takes.
 #pragma once
 
+#include <utility>
+
 #include "common/board.h"
+#include "common/small_mutex.h"
 #include "memory/arena.h"
 #include "residency/extents.h"
 
@@ -23,13 +26,15 @@ struct Transfers {
   } toHost, toDevice;
 };
 
+using VectorLock = std::unique_lock<SmallMutex>;
+
 class Vector : Immovable {
  public:
   // It has no mirror yet.
   Vector(size_t vectorId, const Caller& creator, size_t length, size_t capacity, int madeOn);
 
   // Throws DISPOSED. Drops the mirrors of GPUs that have been lost.
-  Lock lock();
+  VectorLock lock();
   // Frees the mirrors as soon as their queued work has ended.
   void destroy();
 
@@ -55,11 +60,12 @@ class Vector : Immovable {
   void swapStorage(Vector& other);
 
   // Forgets the uses that have ended; a write that failed leaves its mirror stale. The driver is asked only about
-  // those for which `matters` is true.
+  // those for which `matters` is true, and not about the one that it was last asked about, which is `polled`.
   template <class Matters>
-  void settle(Extent& extent, Matters&& matters) {
+  void settle(Extent& extent, const Event*& polled, Matters&& matters) {
     std::erase_if(extent.uses, [&](const Use& use) {
-      const Event::State state = matters(use) ? use.event->poll() : use.event->known();
+      const bool asks = matters(use) && std::exchange(polled, use.event.get()) != use.event.get();
+      const Event::State state = asks ? use.event->poll() : use.event->known();
       if (state == Event::State::Failed) noteFailure(extent, use);
       return state != Event::State::Pending;
     });
@@ -71,12 +77,18 @@ class Vector : Immovable {
   // Tells the header what the extents now say. Every change of them ends with this.
   void publish();
 
+  // What many vectors never need, and so is made when it is first asked for.
+  struct Extras {
+    Transfers transfers;
+    std::unique_ptr<Pages> sealedBytes;
+    std::exception_ptr failure;
+  };
+  Extras& extras();
+
   const size_t id;  // generation * kMaxVectors + slot
   ExtentMap extents;
-  Transfers transfers;
-  std::unique_ptr<Pages> sealedBytes;
-  ArenaPtr arena;  // which provides the mirror on its device
-  int home;        // where it grows while it is empty
+  ArenaPtr arena;       // which provides the mirror on its device
+  int home;             // where it grows while it is empty
   bool counted = true;  // or it is a buffer of the library's own, whose mirrors the statistics leave out
   std::atomic<bool> exposed = false;
 
@@ -85,20 +97,20 @@ class Vector : Immovable {
   void announceLength();
   void noteFailure(Extent& extent, const Use& use);
 
-  std::mutex mutex_;
+  bool destroyed_ = false;
+  SmallMutex mutex_;
+  uint32_t lossesSeen_ = 0;
   size_t length_;
   size_t capacity_;
   std::vector<Mirror> mirrors_;
   std::shared_ptr<std::atomic<int64_t>> charge_;
-  std::exception_ptr failure_;
-  uint32_t lossesSeen_ = 0;
-  bool destroyed_ = false;
+  std::unique_ptr<Extras> extras_;
 };
 
 using VectorPtr = std::shared_ptr<Vector>;
 
 // In the order of their ids, as everywhere.
-std::pair<Lock, Lock> lockBoth(Vector& first, Vector& second);
+std::pair<VectorLock, VectorLock> lockBoth(Vector& first, Vector& second);
 
 [[noreturn]] void failDisposed();
 

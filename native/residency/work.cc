@@ -20,7 +20,10 @@ void checkReadable(const Extent& extent, Range part, bool carriesPoison) {
 
 }  // namespace
 
-Work::Work(Caller& caller, std::vector<Operand> list) : operands(std::move(list)), caller_(caller) {
+Work::Work(Caller& caller, std::vector<Operand> list) : operands(std::move(list)), caller_(caller) { lock(); }
+
+void Work::lock() {
+  locks_.reserve(operands.size());
   // In the order of their ids, each once.
   for (size_t locked = 0;;) {
     const VectorPtr* next = nullptr;
@@ -48,8 +51,9 @@ Status Work::inspect(Operand& operand, Gpu* gpu, const Stream* ownStream) {
   };
   const bool carriesPoison = operands[0].mode == Mode::Refresh;  // an eviction moves what is half written too
   bool stale = false;
-  vector.extents.forEach(operand.range, [&](Range part, Extent& extent) {
-    vector.settle(extent, [&](const Use& use) { return !gpu || conflicts(use); });
+  const Event* polled = nullptr;
+  vector.extents.forEach(operand.parts(), [&](Range part, Extent& extent) {
+    vector.settle(extent, polled, [&](const Use& use) { return !gpu || conflicts(use); });
     if (needsContents) {
       checkReadable(extent, part, carriesPoison);
       stale |= !(extent.valid & maskOf(operand.device));
@@ -99,8 +103,15 @@ Stream* Work::prepareOnStream(int device, Status& status, Backlog backlog) {
 }
 
 Stream& Work::copyStream(Gpu& gpu, Direction direction, Lock& lock) {
-  gpu.bind();
-  Stream& stream = conflicts_.empty() ? gpu.streams().copies(direction) : gpu.streams().siding(lock);
+  // Passing from one stream to another takes as long as a small copy. So that goes on the caller's own, if nothing is
+  // ahead of it there but what it has to wait for anyway.
+  Stream* own = operands[0].range.size() <= MiB ? caller_.privateStream(gpu) : nullptr;
+  if (own && (conflicts_.empty() ? own->idle() : conflicts_.size() == 1 && conflicts_[0] == own->last())) return *own;
+  return conflicts_.empty() ? gpu.streams().copies(direction) : sidingStream(gpu, lock);
+}
+
+Stream& Work::sidingStream(Gpu& gpu, Lock& lock) {
+  Stream& stream = gpu.streams().siding(lock);
   order(stream);
   return stream;
 }
@@ -112,7 +123,7 @@ void Work::order(Stream& stream) {
 void Work::commit(const EventPtr& event) {
   for (const Operand& operand : operands) {
     if (operand.mode == Mode::Read && !event) continue;
-    operand.vector->extents.update(operand.range, [&](Range, Extent& extent) {
+    operand.vector->extents.update(operand.parts(), [&](Range, Extent& extent) {
       if (operand.mode == Mode::Refresh) {
         extent.valid |= maskOf(operand.device);
       } else if (operand.mode != Mode::Read) {
@@ -126,10 +137,28 @@ void Work::commit(const EventPtr& event) {
   }
 }
 
+void Work::commitLater(const EventPtr& event) {
+  try {
+    lock();
+    for (const Operand& operand : operands) {
+      const Mirror* mirror = operand.vector->mirror(operand.device);
+      if (operand.range.empty() || (mirror && mirror->allocation == operand.mirror.allocation)) continue;
+      event->gpu()->check(cu::kSuccess, "a launch");
+      fail("ARGUMENT", "a vector was changed under its lease.");
+    }
+  } catch (const Error&) {
+    for (const Operand& operand : operands) {
+      if (operand.mirror.allocation) operand.mirror.allocation->outlast(event);
+    }
+    throw;
+  }
+  commit(event);
+}
+
 void Work::spoil() {
   for (const Operand& operand : operands) {
     if (operand.mode == Mode::Read) continue;
-    operand.vector->extents.update(operand.range, [&](Range, Extent& extent) {
+    operand.vector->extents.update(operand.parts(), [&](Range, Extent& extent) {
       if (const DeviceMask elsewhere = extent.valid & ~maskOf(operand.device)) {
         extent.valid = elsewhere;
       } else {
@@ -143,7 +172,7 @@ void Work::spoil() {
 void Work::addUses(const EventPtr& event) {
   for (const Operand& operand : operands) {
     const Use use{event, operand.device, operand.mode != Mode::Read};
-    operand.vector->extents.update(operand.range, [&](Range, Extent& extent) { extent.add(use); });
+    operand.vector->extents.update(operand.parts(), [&](Range, Extent& extent) { extent.add(use); });
     operand.vector->publish();
   }
 }

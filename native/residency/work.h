@@ -23,8 +23,10 @@ struct Operand {
   Range range;
   int device;
   Mode mode;
+  Ranges only{};    // if any are given, the work is on these parts of the range alone
   Mirror mirror{};  // found by `prepare`; none for an empty range
 
+  Ranges parts() const { return only.empty() ? Ranges(&range, 1) : only; }
   uint64_t address() const { return mirror.allocation ? mirror.address() + range.begin : 0; }
 };
 
@@ -41,6 +43,8 @@ class Work : Immovable {
 
   // After `prepare`: a stream for copies, ordered after the conflicting work. Keep `lock` until they are queued.
   Stream& copyStream(Gpu& gpu, Direction direction, Lock& lock);
+  // The same for a kernel that copies. It may have to wait for room on the GPU, so no other copy goes behind it.
+  Stream& sidingStream(Gpu& gpu, Lock& lock);
 
   // Records the validity that the work leads to, and its event if it is still to run.
   void commit(const EventPtr& event);
@@ -51,16 +55,19 @@ class Work : Immovable {
   void spoil();
   // Lets other threads at the vectors. The operands' memory stays for as long as this object does.
   void unlock() { locks_.clear(); }
+  // After `unlock`, and after queuing the work on a GPU: takes the mutexes again, and commits.
+  void commitLater(const EventPtr& event);
 
   std::vector<Operand> operands;
 
  private:
+  void lock();
   void order(Stream& stream);
   Status inspect(Operand& operand, Gpu* gpu, const Stream* ownStream);
   void conflictWith(const EventPtr& event, const Gpu* gpu);
 
   Caller& caller_;
-  std::vector<std::pair<VectorPtr, Lock>> locks_;
+  std::vector<std::pair<VectorPtr, VectorLock>> locks_;
   Events conflicts_;
 };
 

@@ -111,6 +111,9 @@ export function isOlder(ticket: number, than: number): boolean {
   return ((ticket - than) | 0) < 0;
 }
 
-export function bumpEpoch(header: number): void {
-  if (Atomics.add(words, header + EPOCH, 1) === -1) Atomics.add(words, header + ERA, 1);
+/** Gives the new epoch. */
+export function bumpEpoch(header: number): number {
+  const epoch = (Atomics.add(words, header + EPOCH, 1) + 1) | 0;
+  if (epoch === 0) Atomics.add(words, header + ERA, 1);
+  return epoch;
 }

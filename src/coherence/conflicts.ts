@@ -30,7 +30,7 @@ import { type Claim, NO_RECORD } from './claim.js';
 export const THREAD_BIT: number = 1 << (threadIndex % 32);
 
 export function endOfRecords(thread: number): number {
-  return recordsOf(thread) + Atomics.load(words, threadAt(thread) + RECORD_COUNT) * RECORD_WORDS;
+  return recordsOf(thread) + words[threadAt(thread) + RECORD_COUNT] * RECORD_WORDS;
 }
 
 /** Whether a record is on the vector of `key`, shares a byte with the range, and one of the two writes. */

@@ -8,7 +8,7 @@ import { claimEverything } from './claim.js';
 import { contentsOf } from './extents.js';
 import { refresh } from './refresh.js';
 import { Request } from './request.js';
-import { Storage } from './storage.js';
+import { NO_ANCHOR, Storage } from './storage.js';
 
 /** A step under a lease on everything. Undefined if the host is to be evicted, but has the only copy of something. */
 export function evictMirror(storage: Storage, device: number, blocking: boolean): Outcome | undefined {
@@ -26,13 +26,10 @@ export type NoVictim = 'busy' | 'none';
 const FREES_NOTHING = 0;
 const BEING_MADE = 1;
 
-// A victim is not kept alive: if it ends meanwhile, so much the better.
-const NO_ANCHOR = new SharedArrayBuffer(0);
-
 function spillVector(id: number, device: number, blocking: boolean): Outcome | NoVictim | 'host is full' {
   if (id === FREES_NOTHING) return 'none';
   if (id === BEING_MADE) return 'busy';
-  const storage = new Storage(id, NO_ANCHOR);
+  const storage = new Storage(id, NO_ANCHOR); // if it ends meanwhile, so much the better
   const request = new Request([claimEverything(storage)], true);
   try {
     if (!request.tryGrant(false)) return threadOfRecord(request.obstacle) === threadIndex ? 'none' : 'busy';

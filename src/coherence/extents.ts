@@ -30,23 +30,40 @@ export interface Extent {
 
 let described = new Float64Array(3 * 64);
 
-export function extentsOf({ storage, begin, end }: ByteRange): Extent[] {
+/** Calls `visit` with each extent of the range, in order. It must not look at extents itself. */
+export function forEachExtent(
+  { storage, begin, end }: ByteRange,
+  visit: (begin: number, end: number, valid: number, written: number, poisoned: boolean) => void,
+): void {
   let count = native.describe(storage.id, begin, end, described);
   while (count * 3 > described.length) {
     described = new Float64Array(count * 6);
     count = native.describe(storage.id, begin, end, described);
   }
-  const extents: Extent[] = [];
   for (let at = 0; at < count * 3; at += 3) {
-    extents.push({
-      begin: at === 0 ? begin : described[at - 3],
-      end: described[at],
-      valid: described[at + 1] & ALL_DEVICES,
-      written: described[at + 2],
-      poisoned: (described[at + 1] & POISONED) !== 0,
-    });
+    const flags = described[at + 1];
+    visit(
+      at === 0 ? begin : described[at - 3],
+      described[at],
+      flags & ALL_DEVICES,
+      described[at + 2],
+      (flags & POISONED) !== 0,
+    );
   }
+}
+
+export function extentsOf(range: ByteRange): Extent[] {
+  const extents: Extent[] = [];
+  forEachExtent(range, (begin, end, valid, written, poisoned) =>
+    extents.push({ begin, end, valid, written, poisoned }),
+  );
   return extents;
+}
+
+/** The devices that hold all of the vector, if every part of it is alike. Otherwise 0. It makes no native call. */
+export function uniformlyValid({ header }: Storage): number {
+  const summary = words[header + SUMMARY];
+  return summary & UNIFORM && words[LOSS_COUNT] === 0 ? summary & ALL_DEVICES : 0;
 }
 
 export function devicesIn(mask: number): number[] {
@@ -55,7 +72,7 @@ export function devicesIn(mask: number): number[] {
   return devices;
 }
 
-function lowestDevice(mask: number): number {
+export function lowestDevice(mask: number): number {
   return 31 - Math.clz32(mask & -mask);
 }
 
@@ -75,7 +92,7 @@ const weights = new Float64Array(DEVICE_COUNT);
 /** Gives the heaviest device so far. */
 function weigh(valid: number, bytes: number, heaviest: number): number {
   let best = heaviest;
-  for (let left = valid & ALL_DEVICES & ~HOST_BIT; left !== 0; left &= left - 1) {
+  for (let left = valid & ~HOST_BIT; left !== 0; left &= left - 1) {
     const device = lowestDevice(left);
     weights[device] += bytes;
     if (weights[device] > weights[best]) best = device;
@@ -89,8 +106,8 @@ export function busiestGpu(ranges: readonly ByteRange[]): number | undefined {
   for (let device = 0; device < DEVICE_COUNT; device++) weights[device] = 0;
   for (let i = 0; i < ranges.length; i++) {
     const range = ranges[i];
-    const summary = words[range.storage.header + SUMMARY];
-    if (summary & UNIFORM && words[LOSS_COUNT] === 0) best = weigh(summary, range.end - range.begin, best);
+    const everywhere = uniformlyValid(range.storage);
+    if (everywhere !== 0) best = weigh(everywhere, range.end - range.begin, best);
     else for (const { valid, begin, end } of extentsOf(range)) best = weigh(valid, end - begin, best);
   }
   return best === HOST ? undefined : best;

@@ -6,9 +6,6 @@ import {
   DISPOSED,
   doubles,
   END,
-  EPOCH,
-  ERA,
-  GRANTED,
   HOLDS_UNTIL,
   RECORD_COUNT,
   RECORD_STATE,
@@ -21,7 +18,6 @@ import {
   threadIndex,
   words,
 } from './board.js';
-import { NO_RECORD } from './claim.js';
 import { ring } from './sleep.js';
 import type { Storage } from './storage.js';
 
@@ -47,11 +43,16 @@ export function takeRecord(storage: Storage): number {
   return FIRST_RECORD + index * RECORD_WORDS;
 }
 
-export function publish(record: number, key: number, state: number, begin: number, end: number, until: number): void {
+/** All but its key. */
+export function fillRecord(record: number, state: number, begin: number, end: number, until: number): void {
   words[record + RECORD_STATE] = state;
   words[record + HOLDS_UNTIL] = until;
   doubles[(record + BEGIN) >> 1] = begin;
   doubles[(record + END) >> 1] = end;
+}
+
+export function publish(record: number, key: number, state: number, begin: number, end: number, until: number): void {
+  fillRecord(record, state, begin, end, until);
   Atomics.store(words, record, key);
 }
 
@@ -69,24 +70,4 @@ export function dropRecord(record: number, storage: Storage): void {
   while (count > 0 && holders[count - 1] === undefined) count--;
   words[thisThread + RECORD_COUNT] = count;
   afterLease(storage);
-}
-
-/** A range that this thread has read on the host, and that it can read again for as long as the epoch lasts. */
-export interface Pass {
-  readonly epoch: number;
-  readonly era: number;
-  readonly begin: number;
-  readonly end: number;
-}
-
-/** The fast path: a read lease with no lock and no native call, or NO_RECORD. */
-export function readAgain(storage: Storage, pass: Pass): number {
-  const { header } = storage;
-  if (words[header + EPOCH] !== pass.epoch || words[header + ERA] !== pass.era) return NO_RECORD;
-  // In this order. A writer bumps the epoch and then scans, so it sees this record or we see its epoch.
-  const record = takeRecord(storage);
-  publish(record, storage.key | GRANTED, storage.state, pass.begin, pass.end, 0);
-  if (Atomics.load(words, header + EPOCH) === pass.epoch) return record;
-  dropRecord(record, storage);
-  return NO_RECORD;
 }

@@ -3,30 +3,40 @@ import { DONE, native, STALE, type Status } from '../device/native.js';
 import type { Outcome } from './acquire.js';
 import { COPY_LOCKS } from './board.js';
 import { type Claim, OVERWRITE } from './claim.js';
-import { type ByteRange, extentsOf, sourceOf } from './extents.js';
+import { type ByteRange, forEachExtent, sourceOf, uniformlyValid } from './extents.js';
 import { lock, tryLock, unlock } from './locks.js';
 
 /** For each source device, the begins and ends of what to copy from it. */
-type Plan = Map<number, number[]>;
+type Plan = (number[] | undefined)[];
 
 /** What is stale on `device` and not on its way. With `onlyFrom`, the part of it that only that device holds. */
 function plan(range: ByteRange, device: number, onlyFrom: number | undefined): Plan {
-  const copies: Plan = new Map();
-  for (const extent of extentsOf(range)) {
-    if (extent.valid === 0 || extent.valid & (1 << device)) continue;
-    if (onlyFrom !== undefined && extent.valid !== 1 << onlyFrom) continue;
-    const source = sourceOf(extent);
-    const bounds = copies.get(source) ?? [];
-    copies.set(source, bounds);
-    if (bounds.at(-1) === extent.begin) bounds[bounds.length - 1] = extent.end;
-    else bounds.push(extent.begin, extent.end);
-  }
+  const copies: Plan = [];
+  forEachExtent(range, (begin, end, valid, written) => {
+    if (valid === 0 || valid & (1 << device) || (onlyFrom !== undefined && valid !== 1 << onlyFrom)) return;
+    const source = sourceOf({ valid, written });
+    const bounds = copies[source];
+    if (!bounds) copies[source] = [begin, end];
+    else if (bounds[bounds.length - 1] === begin) bounds[bounds.length - 1] = end;
+    else bounds.push(begin, end);
+  });
   return copies;
 }
 
+const onePair = new Float64Array(2);
+
+/** The array is good until the next call. A new one would cost a small copy a tenth of its time. */
+function toNumbers(bounds: number[]): Float64Array {
+  if (bounds.length > 2) return new Float64Array(bounds);
+  onePair[0] = bounds[0];
+  onePair[1] = bounds[1];
+  return onePair;
+}
+
 function queue({ storage }: ByteRange, device: number, copies: Plan): Status {
-  for (const [source, bounds] of copies) {
-    const status = native.refresh(storage.id, device, source, Float64Array.from(bounds));
+  for (let source = 0; source < copies.length; source++) {
+    const bounds = copies[source];
+    const status = bounds ? native.refresh(storage.id, device, source, toNumbers(bounds)) : DONE;
     if (status !== DONE) return status;
   }
   return DONE;
@@ -34,8 +44,7 @@ function queue({ storage }: ByteRange, device: number, copies: Plan): Status {
 
 /** Under a lease on the range. DONE means that the copies are queued. */
 export function refresh(range: ByteRange, device: number, blocking: boolean, onlyFrom?: number): Outcome {
-  let copies = plan(range, device, onlyFrom);
-  if (copies.size === 0) return DONE;
+  if (range.begin === range.end || uniformlyValid(range.storage) & (1 << device)) return DONE;
   const status = native.makeMirror(range.storage.id, device); // slow, so outside the lock
   if (status !== DONE) return status;
 
@@ -45,8 +54,7 @@ export function refresh(range: ByteRange, device: number, blocking: boolean, onl
   if (blocking) lock(lockWord);
   else if (!tryLock(lockWord)) return { lockWord };
   try {
-    copies = plan(range, device, onlyFrom); // another thread may have queued them meanwhile
-    return queue(range, device, copies);
+    return queue(range, device, plan(range, device, onlyFrom)); // only now, as another thread may have been first
   } finally {
     unlock(lockWord);
   }
@@ -56,8 +64,8 @@ export function refresh(range: ByteRange, device: number, blocking: boolean, onl
 export function whenFresh(claims: readonly Claim[], device: number, blocking: boolean, call: () => Status): Outcome {
   const status = call();
   if (status !== STALE) return status;
-  for (const claim of claims) {
-    const outcome = claim.mode === OVERWRITE ? DONE : refresh(claim, device, blocking);
+  for (let i = 0; i < claims.length; i++) {
+    const outcome = claims[i].mode === OVERWRITE ? DONE : refresh(claims[i], device, blocking);
     if (outcome !== DONE) return outcome;
   }
   return call();

@@ -10,24 +10,41 @@ export interface HostMirror {
   readonly byteOffset: number;
 }
 
+/** For a vector that this object does not keep alive. */
+export const NO_ANCHOR = new SharedArrayBuffer(0);
+
+// Making an anchor costs as much as the rest of a vector. One that no handle has carried is used again.
+export const spareAnchors: { anchor: SharedArrayBuffer; number: number }[] = [];
+const MOST_SPARES = 64;
+const SHARED = -1;
+
 export class Storage {
-  readonly id: number;
-  /** Keeps the vector alive, here and in every handle. */
-  readonly anchor: SharedArrayBuffer;
   readonly header: number;
   /** Its records' key, without flags. */
   readonly key: number;
   /** The header's STATE until the vector is disposed. The slot may serve another after that. */
   readonly state: number;
   #host: HostMirror | undefined;
+  #anchor: SharedArrayBuffer;
+  #anchorNumber: number;
 
-  constructor(id: number, anchor: SharedArrayBuffer) {
-    const slot = id % MAX_VECTORS;
-    this.id = id;
-    this.anchor = anchor;
+  constructor(id: number, anchor: SharedArrayBuffer, anchorNumber = SHARED) {
+    const slot = (id % MAX_VECTORS) | 0;
+    this.#anchor = anchor;
+    this.#anchorNumber = anchorNumber;
     this.header = headerAt(slot);
     this.key = slot << SLOT_SHIFT;
     this.state = ((id - slot) / MAX_VECTORS) << 1;
+  }
+
+  get id(): number {
+    return (this.state >>> 1) * MAX_VECTORS + (this.key >> SLOT_SHIFT);
+  }
+
+  /** What keeps the vector alive, here and in every handle. */
+  shareAnchor(): SharedArrayBuffer {
+    this.#anchorNumber = SHARED;
+    return this.#anchor;
   }
 
   get disposed(): boolean {
@@ -57,5 +74,9 @@ export class Storage {
     native.dispose(this.id);
     this.#host = undefined;
     ring(this.header);
+    if (this.#anchorNumber === SHARED || spareAnchors.length === MOST_SPARES) return;
+    spareAnchors.push({ anchor: this.#anchor, number: this.#anchorNumber });
+    this.#anchor = NO_ANCHOR;
+    this.#anchorNumber = SHARED;
   }
 }

@@ -1,10 +1,13 @@
 // Waiting for what stood in the way of a native call, and making the call again.
 import { fail } from '../errors/error.js';
 import { BUSY, native, newWatchKey, type Status, watchers } from './native.js';
-import { FINISHED, now, pause, type Steps, type Wait } from './steps.js';
+import { FINISHED, isLoopHeld, now, pause, type Steps, type Wait } from './steps.js';
 
 /** How long a native wait lasts at most, and so how late `terminate()` takes effect. */
 const SLICE_MS = 10;
+
+/** Waking through the event loop takes longer than a small copy, so a lone async call looks for this long first. */
+const GLANCE_MS = 0.03;
 
 function block(limitMs: number): boolean {
   const firstMs = Math.min(SLICE_MS, limitMs);
@@ -28,6 +31,7 @@ function watch(wake: () => void): () => void {
 
 /** To follow a call that returned BUSY, before any other that returns a Status. */
 export function* awaitBlockers(wait: Wait): Steps<void> {
+  if (!wait.blocking && !isLoopHeld() && native.waitForBlockers(GLANCE_MS, 0)) return;
   // Starting a GPU, pinning and compiling always end, and no other thread is to blame for them.
   const setUpStart = wait.timeoutMs !== Infinity && native.narrowToSetUp() ? now() : undefined;
   const limitMs = setUpStart === undefined ? wait.remainingForWorkMs() : Infinity;

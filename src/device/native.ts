@@ -59,7 +59,8 @@ interface Native {
     arena: Uint8Array | undefined,
     counted: boolean,
     results: Float64Array,
-  ): SharedArrayBuffer | null;
+    spareAnchor: number | undefined,
+  ): SharedArrayBuffer | true | null;
   wrap(
     device: number,
     address: bigint,

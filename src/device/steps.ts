@@ -117,6 +117,11 @@ export function holdLoop(): () => void {
   };
 }
 
+/** Whether other async calls of this thread are waiting. */
+export function isLoopHeld(): boolean {
+  return holds > 0;
+}
+
 function wakersOf(signal: AbortSignal): Set<Waker> {
   const known = wakersBySignal.get(signal);
   if (known) return known;

@@ -8,17 +8,18 @@ import {
   type Device,
   defaultDeviceNumber,
   deviceName,
+  deviceNumber,
   FIRST_CUDA,
   optionalDevice,
   startDevice,
 } from '../device/devices.js';
-import { native, results, type Status } from '../device/native.js';
-import { type AsyncWaitOptions, run, runAsync, type Steps, Wait, type WaitOptions } from '../device/steps.js';
+import { DONE, native, results, type Status } from '../device/native.js';
+import { type AsyncWaitOptions, FINISHED, run, runAsync, type Steps, Wait, type WaitOptions } from '../device/steps.js';
 import { checkFunction, checkIdentifier, checkObject, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import type { DeviceOption } from '../vector/contents.js';
 import { type CpuContext, type CpuFunction, runOnCpu } from './cpu.js';
-import { type CpuArgs, type KernelArgs, type Params, Signature } from './params.js';
+import { type Bound, type CpuArgs, type KernelArgs, type Params, Signature } from './params.js';
 import { type LaunchShape, Shape } from './shape.js';
 import { checkPtxSignature, withSignatureCheck } from './signature-check.js';
 
@@ -39,6 +40,7 @@ export type LaunchOptions = LaunchShape & DeviceOption;
 
 interface Loaded {
   readonly id: number;
+  readonly device: number;
   readonly maxBlockThreads: number;
 }
 
@@ -50,11 +52,15 @@ function checkCode(code: unknown, name: string): void {
 /** A launch as steps, for the library's own operations. */
 export const LAUNCH: unique symbol = Symbol('launch');
 
+function namedOrBusiest(claims: readonly Claim[], named: Device | undefined): number | undefined {
+  if (named !== undefined) return deviceNumber(named);
+  for (let i = 0; i < claims.length; i++) claims[i].resolve();
+  return busiestGpu(claims);
+}
+
 /** The device that is named, else the one that the data is on, else the default. */
 export function* launchDevice(claims: readonly Claim[], named: Device | undefined, wait: Wait): Steps<number> {
-  return (
-    optionalDevice(named) ?? busiestGpu(claims.map((claim) => claim.resolve())) ?? (yield* defaultDeviceNumber(wait))
-  );
+  return namedOrBusiest(claims, named) ?? (yield* defaultDeviceNumber(wait));
 }
 
 export class Kernel<P extends Params = Params> {
@@ -115,32 +121,44 @@ export class Kernel<P extends Params = Params> {
     if (code === undefined)
       fail('DEVICE', `kernel ${name} cannot run on ${deviceName(device)}: it has no source or ptx.`);
     yield* persist(wait, () => native.loadKernel(device, name, code, this.#source === undefined, results));
-    this.#loaded[device] = { id: results[0], maxBlockThreads: results[1] };
+    this.#loaded[device] = { id: results[0], device, maxBlockThreads: results[1] };
     return this.#loaded[device];
   }
 
   /** @internal */
-  *[LAUNCH](args: unknown, options: LaunchOptions & AsyncWaitOptions, blocking: boolean): Steps<void> {
-    const signature = this.#signature;
-    const bound = signature.bind(args);
-    const { claims } = bound;
+  [LAUNCH](args: unknown, options: LaunchOptions & AsyncWaitOptions, blocking: boolean): Steps<void> {
+    const bound = this.#signature.bind(args);
     const shape = new Shape(options);
     const wait = Wait.from(options, blocking);
-    const device = yield* launchDevice(claims, options.device, wait);
+    const device = namedOrBusiest(bound.claims, options.device);
+    const loaded = device === undefined ? undefined : this.#loaded[device];
+    return loaded ? this.#queue(loaded, bound, shape, wait) : this.#chooseAndLaunch(device, bound, shape, wait);
+  }
 
-    if (device < FIRST_CUDA) {
-      yield* runOnCpu(this.#cpuFunction(device), signature, bound, device, wait);
-    } else {
-      const { id, maxBlockThreads } = this.#loaded[device] ?? (yield* this.#load(device, wait));
-      const queue = (): Status => {
-        signature.writeSpanLengths(bound);
-        const operands = toOperands(claims, signature.addressOffsets);
-        return native.launch(id, shape.toNumbers(maxBlockThreads), bound.bytes, operands, claims.length);
-      };
-      if (shape.empty) for (const claim of claims) claim.resolve();
-      else yield* perform(claims, device, wait, () => whenFresh(claims, device, blocking, queue));
+  *#chooseAndLaunch(chosen: number | undefined, bound: Bound, shape: Shape, wait: Wait): Steps<void> {
+    const device = chosen ?? (yield* defaultDeviceNumber(wait));
+    if (device >= FIRST_CUDA) {
+      return yield* this.#queue(this.#loaded[device] ?? (yield* this.#load(device, wait)), bound, shape, wait);
     }
-    signature.recycle(bound);
+    yield* runOnCpu(this.#cpuFunction(device), this.#signature, bound, device, wait);
+    this.#signature.recycle(bound);
+  }
+
+  #queue({ id, device, maxBlockThreads }: Loaded, bound: Bound, shape: Shape, wait: Wait): Steps<void> {
+    const signature = this.#signature;
+    const { claims } = bound;
+    if (shape.empty) {
+      for (const claim of claims) claim.resolve();
+      return FINISHED;
+    }
+    const launch = (): Status => {
+      signature.writeSpanLengths(bound);
+      const operands = toOperands(claims, signature.addressOffsets);
+      const status = native.launch(id, shape.toNumbers(maxBlockThreads), bound.bytes, operands, claims.length);
+      if (status === DONE) signature.recycle(bound);
+      return status;
+    };
+    return perform(claims, device, wait, () => whenFresh(claims, device, wait.blocking, launch));
   }
 }
 

@@ -66,6 +66,7 @@ export class Signature {
   readonly params: readonly Param[];
   readonly vectors: readonly Param[];
   readonly addressOffsets: readonly number[];
+  readonly #names: ReadonlySet<string>;
   readonly #byteLength: number;
   #spare: Pick<Bound, 'bytes' | 'view'> | undefined;
 
@@ -78,6 +79,7 @@ export class Signature {
     this.params = parsed.map((param, index) => ({ ...param, offset: offsets[index] }));
     this.vectors = this.params.filter(({ mode }) => mode !== undefined);
     this.addressOffsets = this.vectors.map(({ offset }) => offset);
+    this.#names = new Set(parsed.map(({ name }) => name));
     this.#byteLength = end;
   }
 
@@ -88,7 +90,8 @@ export class Signature {
     this.#spare = undefined;
     const regions: Region[] = [];
     const claims: Claim[] = [];
-    for (const { name, layout, offset, mode } of this.params) {
+    for (let i = 0; i < this.params.length; i++) {
+      const { name, layout, offset, mode } = this.params[i];
       const value = given[name];
       if (value === undefined) fail('ARGUMENT', `argument ${name} is missing.`);
       if (mode === undefined) {
@@ -101,7 +104,7 @@ export class Signature {
       claims.push(region.claim(mode));
     }
     for (const name in given) {
-      if (!this.params.some((param) => param.name === name)) fail('ARGUMENT', `there is no parameter ${show(name)}.`);
+      if (!this.#names.has(name)) fail('ARGUMENT', `there is no parameter ${show(name)}.`);
     }
     return { bytes, view, regions, claims };
   }

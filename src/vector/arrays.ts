@@ -7,7 +7,16 @@ import { perform, performPrivately } from '../coherence/acquire.js';
 import { allocate, type StorageSpec } from '../coherence/allocate.js';
 import { Claim, READ, toOperands } from '../coherence/claim.js';
 import { Duplicate } from '../coherence/duplicate.js';
-import { type ByteRange, busiestGpu, contentsOf, type Extent, extentsOf, sourceOf } from '../coherence/extents.js';
+import {
+  type ByteRange,
+  busiestGpu,
+  contentsOf,
+  type Extent,
+  extentsOf,
+  lowestDevice,
+  sourceOf,
+  uniformlyValid,
+} from '../coherence/extents.js';
 import type { Storage } from '../coherence/storage.js';
 import { HOST } from '../device/devices.js';
 import { DONE, native, type Status } from '../device/native.js';
@@ -149,6 +158,14 @@ function copyOut(source: Claim, extents: readonly Extent[], memory: Memory): Sta
     if (status !== DONE) return status;
   }
   return DONE;
+}
+
+/** A step that blocks until the range is at the start of `memory`. */
+export function copyOutNow(source: Claim, memory: Memory): Status {
+  const valid = uniformlyValid(source.storage);
+  const only = lowestDevice(valid);
+  if (valid !== 1 << only) return copyOut(source, extentsOf(source), memory);
+  return native.copyOut(source.storage.id, source.begin, only, memory, 0, source.bytes);
 }
 
 /** `provide` runs under the lease, perhaps several times, and gives memory for the range as it then is. */

@@ -1,10 +1,12 @@
 // Running a user's function under a lease.
 import { isAsyncFunction } from 'node:util/types';
-import { EPOCH, ERA, words } from '../coherence/board.js';
-import { type Claim, MODE_NAMES, type Mode, NO_RECORD, READ } from '../coherence/claim.js';
+import { EPOCH, ERA, HOST_VERSION, words } from '../coherence/board.js';
+import { type Claim, MODE_NAMES, type Mode, NO_RECORD, READ, WRITE } from '../coherence/claim.js';
 import { Opening } from '../coherence/opening.js';
-import { dropRecord, readAgain } from '../coherence/records.js';
+import { dropRecord } from '../coherence/records.js';
 import { CHECKING } from '../coherence/seals.js';
+import { readAgain, writeAgain } from '../coherence/shortcuts.js';
+import type { Storage } from '../coherence/storage.js';
 import { HOST } from '../device/devices.js';
 import { type AsyncWaitOptions, run, type Steps, Wait, type WaitOptions } from '../device/steps.js';
 import { checkFunction } from '../errors/checks.js';
@@ -36,7 +38,8 @@ function* settled(result: unknown): Steps<unknown> {
 export function checkCallback(fn: unknown, name: string, blocking: boolean): void {
   checkFunction(fn, 'the callback');
   // The first test is cheap, and only the second is sure.
-  if (blocking && Symbol.toStringTag in (fn as object) && isAsyncFunction(fn)) refusePromise(name);
+  if (blocking && (fn as { [Symbol.toStringTag]?: string })[Symbol.toStringTag] && isAsyncFunction(fn))
+    refusePromise(name);
 }
 
 /** Makes a call under an opened lease, and closes that when the call, or in the async form its promise, has ended. */
@@ -51,35 +54,60 @@ export function* within<R>(opening: Opening, name: string, call: () => R): Steps
   }
 }
 
-/** The array for an opened claim. A read leaves a pass behind, unless a writer was waiting. */
+/** The array for an opened claim. It leaves a pass behind, but a read does not if a writer was waiting. */
 function openedArray(region: Region, opening: Opening, claim: Claim): HostArray<DType> {
+  const { epoch, begin, end, storage, mode } = claim;
   const array = region.hostArray(claim);
-  if (claim.mode === READ && !opening.overtook && region.storage && !CHECKING) {
-    const { epoch, begin, end, storage } = claim;
+  const { memo } = region;
+  if (!memo || CHECKING) return array;
+  if (mode === READ && !opening.overtook) {
     const era = words[storage.header + ERA];
-    if (words[storage.header + EPOCH] === epoch) region.pass = { epoch, era, begin, end, array };
+    if (words[storage.header + EPOCH] === epoch) memo.pass = { epoch, era, begin, end };
+  } else if (mode === WRITE && begin < end) {
+    // An append may have come since the grant, and the pass of a whole vector must not outlast that.
+    const byteLength = region.whole ? end : storage.byteLength;
+    memo.writePass = { claim, byteLength, hostVersion: words[storage.header + HOST_VERSION] };
   }
   return array;
 }
 
-export function readOnHost(region: Region, fn: ArrayCallback, options: WaitOptions | undefined): unknown {
-  const { pass, storage } = region;
-  if (pass !== undefined && storage !== undefined && typeof fn === 'function') {
-    if (options !== undefined) Wait.from(options, true);
-    const record = readAgain(storage, pass);
-    if (record !== NO_RECORD) {
-      try {
-        return checkResult(fn(pass.array), 'read');
-      } finally {
-        try {
-          dropRecord(record, storage);
-        } catch {
-          words[record] = 0; // the stack has overflowed, and this needs none
-        }
-      }
+function callUnder(
+  record: number,
+  storage: Storage,
+  fn: ArrayCallback,
+  array: HostArray<DType>,
+  name: string,
+): unknown {
+  try {
+    return checkResult(fn(array), name);
+  } finally {
+    try {
+      dropRecord(record, storage);
+    } catch {
+      words[record] = 0; // the stack has overflowed, and this needs none
     }
   }
+}
+
+export function readOnHost(region: Region, fn: ArrayCallback, options: WaitOptions | undefined): unknown {
+  const { memo, storage } = region;
+  if (memo?.pass !== undefined && storage !== undefined && typeof fn === 'function') {
+    if (options !== undefined) Wait.from(options, true);
+    const record = readAgain(storage, memo.pass);
+    if (record !== NO_RECORD) return callUnder(record, storage, fn, memo.array, 'read');
+  }
   return accessOnHost(region, READ, fn, options);
+}
+
+export function writeOnHost(region: Region, fn: ArrayCallback, options: WaitOptions | undefined): unknown {
+  const { memo, storage } = region;
+  if (memo?.writePass !== undefined && storage !== undefined) {
+    checkCallback(fn, 'write', true);
+    if (options !== undefined) Wait.from(options, true);
+    const record = writeAgain(memo.writePass);
+    if (record !== NO_RECORD) return callUnder(record, storage, fn, memo.array, 'write');
+  }
+  return accessOnHost(region, WRITE, fn, options);
 }
 
 export function accessOnHost(region: Region, mode: Mode, fn: ArrayCallback, options: WaitOptions | undefined): unknown {
@@ -108,11 +136,11 @@ export function* accessOnHostAsync(
 ): Steps<unknown> {
   checkFunction(fn, 'the callback');
   const wait = Wait.from(options, false);
-  const { pass, storage } = region;
-  const record = mode === READ && pass && storage ? readAgain(storage, pass) : NO_RECORD;
-  if (record !== NO_RECORD && pass && storage) {
+  const { memo, storage } = region;
+  const record = mode === READ && memo?.pass && storage ? readAgain(storage, memo.pass) : NO_RECORD;
+  if (record !== NO_RECORD && memo && storage) {
     try {
-      return yield* settled(fn(pass.array));
+      return yield* settled(fn(memo.array));
     } finally {
       dropRecord(record, storage);
     }

@@ -5,13 +5,13 @@ import { type ByteRange, busiestGpu, devicesIn, validMask } from '../coherence/e
 import { whenFresh } from '../coherence/refresh.js';
 import { type Device, HOST, optionalDevice, startDevice } from '../device/devices.js';
 import { native } from '../device/native.js';
-import { type AsyncWaitOptions, type Steps, Wait } from '../device/steps.js';
+import { type AsyncWaitOptions, run, type Steps, Wait } from '../device/steps.js';
 import { checkOptions, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import type { DType, HostArray } from '../types/dtypes.js';
 import { asUserArray, checkArrayType, checkSameType, newArray, type UserArray } from '../types/elements.js';
 import { decode, encode } from '../types/layout.js';
-import { checkSameLength, copyFromArray, copyToArray } from './arrays.js';
+import { checkSameLength, copyFromArray, copyOutNow, copyToArray } from './arrays.js';
 import { asRegion, type Region } from './region.js';
 
 export interface DeviceOption {
@@ -30,13 +30,25 @@ export function* chosenDevice(options: PlacedOptions, wait: Wait): Steps<number 
 
 export function* get(region: Region, index: number, wait: Wait): Steps<unknown> {
   const bytes = Buffer.allocUnsafe(region.layout.size);
-  yield* copyToArray(region.element(index).claim(READ), wait, () => bytes);
+  yield* copyToArray(region.elementClaim(index, READ), wait, () => bytes);
   return decode(region.layout, bytes);
+}
+
+const oneElement = new Uint8Array(new ArrayBuffer(256));
+const oneElementView = new DataView(oneElement.buffer);
+
+/** The blocking form. Without a timeout it needs no generator and no buffer of its own. */
+export function getNow(region: Region, index: number, wait: Wait): unknown {
+  const { layout } = region;
+  if (wait !== Wait.BLOCKING || layout.size > oneElement.length) return run(get(region, index, wait));
+  const claim = region.elementClaim(index, READ);
+  run(perform([claim], undefined, wait, () => copyOutNow(claim, oneElement)));
+  return layout.read(oneElementView, 0);
 }
 
 export function set(region: Region, index: number, value: unknown, wait: Wait): Steps<void> {
   region.checkWritable();
-  const claim = region.element(index).claim(OVERWRITE);
+  const claim = region.elementClaim(index, OVERWRITE);
   return copyFromArray(claim, encode(region.layout, value), undefined, wait, () => {});
 }
 

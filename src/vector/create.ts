@@ -1,12 +1,12 @@
 // New vectors. Memory is taken on the chosen device only.
 
 import { performPrivately } from '../coherence/acquire.js';
-import { allocate } from '../coherence/allocate.js';
+import { allocate, allocateNow, type StorageSpec, wasZeroed } from '../coherence/allocate.js';
 import { TO_LENGTH } from '../coherence/claim.js';
 import type { Storage } from '../coherence/storage.js';
 import { type Device, deviceNumber } from '../device/devices.js';
-import { native, results } from '../device/native.js';
-import { type AsyncWaitOptions, type Steps, Wait } from '../device/steps.js';
+import { native } from '../device/native.js';
+import { type AsyncWaitOptions, FINISHED, type Steps, Wait } from '../device/steps.js';
 import { checkInteger, checkOptions, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { MAX_BYTES } from '../memory/limits.js';
@@ -42,26 +42,29 @@ export function ownerOf(storage: Storage, layout: Layout, writable = true): Regi
   return region;
 }
 
-type Initializer = (storage: Storage, device: number, zeroed: boolean) => Steps<void> | undefined;
+type Initializer = (storage: Storage, device: number) => Steps<void>;
 
-function* create(
-  layout: Layout,
-  length: number,
-  options: CreateOptions | undefined,
-  wait: Wait,
-  initialize?: Initializer,
-): Steps<Region> {
+function specOf(layout: Layout, length: number, options: CreateOptions | undefined): StorageSpec {
   const { device: name, capacity: room = length, arena: given } = checkOptions(options);
   const arena = given === undefined ? undefined : Arena.anchorOf(given);
   const device = deviceNumber(name === undefined ? (given?.device ?? 'cpu') : name);
   if (given && deviceNumber(given.device) !== device)
     fail('ARGUMENT', `the arena is on ${given.device}, not on ${name}.`);
   const byteLength = checkSize(length, 'the length', layout);
-  const capacity = checkSize(room, 'the capacity', layout, length);
-  const storage = yield* allocate({ device, byteLength, capacity, arena }, wait);
+  return { device, byteLength, capacity: checkSize(room, 'the capacity', layout, length), arena };
+}
+
+function* create(
+  layout: Layout,
+  length: number,
+  options: CreateOptions | undefined,
+  wait: Wait,
+  initialize: Initializer,
+): Steps<Region> {
+  const spec = specOf(layout, length, options);
+  const storage = yield* allocate(spec, wait);
   try {
-    const steps = initialize?.(storage, device, results[1] === 1);
-    if (steps) yield* steps;
+    yield* initialize(storage, spec.device);
   } catch (error) {
     storage.dispose();
     throw error;
@@ -69,8 +72,9 @@ function* create(
   return ownerOf(storage, layout);
 }
 
-export function uninitialized(dtype: DType, length: number, options: CreateOptions | undefined): Steps<Region> {
-  return create(elementLayout(dtype), length, options, Wait.BLOCKING);
+export function uninitialized(dtype: DType, length: number, options: CreateOptions | undefined): Region {
+  const layout = elementLayout(dtype);
+  return ownerOf(allocateNow(specOf(layout, length, options)), layout);
 }
 
 function filled(
@@ -80,8 +84,8 @@ function filled(
   options?: CreateOptions,
   wait = Wait.BLOCKING,
 ): Steps<Region> {
-  return create(layout, length, options, wait, ({ id, byteLength }, device, zeroed) => {
-    if (zeroed && element === ZERO) return undefined;
+  return create(layout, length, options, wait, ({ id, byteLength }, device) => {
+    if (wasZeroed() && element === ZERO) return FINISHED;
     return performPrivately(wait, () => native.fill(id, 0, byteLength, device, element, !wait.blocking));
   });
 }

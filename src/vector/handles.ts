@@ -27,7 +27,7 @@ export interface Handle<T extends DType = DType> extends ReadonlyHandle<T> {
 
 export function share(region: Region, offer = 0): ReadonlyHandle {
   const { layout, begin, end, writable } = region;
-  return { uvec: region.live().anchor, dtype: layout.dtype, begin, end, writable, offer };
+  return { uvec: region.live().shareAnchor(), dtype: layout.dtype, begin, end, writable, offer };
 }
 
 export function transfer(region: Region): ReadonlyHandle {

@@ -1,8 +1,8 @@
 // What a UVec object is underneath: a typed range of a storage, and the rights to it.
 import { Claim, type Mode, READ, TO_LENGTH } from '../coherence/claim.js';
 import { contentsOf } from '../coherence/extents.js';
-import type { Pass } from '../coherence/records.js';
 import { AFTER_RELEASE, CHECKING, checkSeals } from '../coherence/seals.js';
+import type { Pass, WritePass } from '../coherence/shortcuts.js';
 import type { HostMirror, Storage } from '../coherence/storage.js';
 import { checkInteger, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
@@ -14,6 +14,15 @@ export const REGION: unique symbol = Symbol('region');
 
 const NO_BYTES = new SharedArrayBuffer(0);
 
+/** Its array over the host mirror, and the passes with which it was last read and written there. */
+interface HostMemo {
+  readonly array: HostArray<DType>;
+  readonly mirror: HostMirror | undefined;
+  readonly end: number;
+  pass: Pass | undefined;
+  writePass: WritePass | undefined;
+}
+
 export class Region {
   /** Undefined once this object has let go. */
   storage: Storage | undefined;
@@ -23,9 +32,8 @@ export class Region {
   readonly end: number;
   readonly writable: boolean;
   owner = false;
-  /** With which it was last read on the host. */
-  pass: (Pass & { readonly array: HostArray<DType> }) | undefined;
-  #host: { mirror: HostMirror; end: number; array: HostArray<DType> } | undefined;
+  /** Made at its first lease on the host. */
+  memo: HostMemo | undefined;
   #lastByteLength: number;
 
   constructor(storage: Storage, layout: Layout, begin: number, end: number, writable: boolean) {
@@ -101,28 +109,31 @@ export class Region {
     return new Region(storage, this.layout, this.begin + begin * size, this.begin + last * size, this.writable);
   }
 
-  element(index: number): Region {
-    const length = this.range().bytes / this.layout.size;
-    if (checkInteger(index, 'the index', 0) >= length) fail('RANGE', `index ${index} is outside ${length} elements.`);
-    return this.slice(index, index + 1);
+  /** The caller sees to the right to write. */
+  elementClaim(index: number, mode: Mode): Claim {
+    const { storage, bytes } = this.range();
+    const { size } = this.layout;
+    if (checkInteger(index, 'the index', 0) >= bytes / size)
+      fail('RANGE', `index ${index} is outside ${bytes / size} elements.`);
+    return new Claim(storage, this.begin + index * size, this.begin + (index + 1) * size, mode);
   }
 
   /** The array over the host mirror, under a lease on `claim`. */
   hostArray({ storage, begin, end }: Claim): HostArray<DType> {
-    if (begin === end) return this.layout.array(NO_BYTES, 0, 0);
-    const mirror = storage.hostMirror();
-    if (this.#host?.mirror !== mirror || this.#host.end !== end) {
-      const array = this.layout.array(mirror.buffer, mirror.byteOffset + begin, (end - begin) / this.layout.size);
-      this.#host = { mirror, end, array };
-    }
-    return this.#host.array;
+    const mirror = begin === end ? undefined : storage.hostMirror();
+    if (this.memo?.end === end && this.memo.mirror === mirror) return this.memo.array;
+    const array = mirror
+      ? this.layout.array(mirror.buffer, mirror.byteOffset + begin, (end - begin) / this.layout.size)
+      : this.layout.array(NO_BYTES, 0, 0);
+    if (this.storage) this.memo = { array, mirror, end, pass: undefined, writePass: undefined };
+    return array;
   }
 
   dispose(): void {
     const { storage, owner } = this;
     this.#lastByteLength = this.byteLength;
     this.owner = false;
-    this.storage = this.pass = this.#host = undefined;
+    this.storage = this.memo = undefined;
     if (!owner || !storage) return;
     try {
       if (CHECKING) checkSeals([contentsOf(storage)], AFTER_RELEASE);

@@ -7,7 +7,7 @@ import { fail } from '../errors/error.js';
 import type { DType, DTypeOf, HostArray, Input, ReadonlyHostArray, TypedArray, Value } from '../types/dtypes.js';
 import type { DeviceSpan } from '../types/pointers.js';
 import { Arena } from './arena.js';
-import { accessOnHost, accessOnHostAsync, readOnHost } from './callbacks.js';
+import { accessOnHost, accessOnHostAsync, readOnHost, writeOnHost } from './callbacks.js';
 import { equals, hash } from './compare.js';
 import type { DeviceOption } from './contents.js';
 import * as contents from './contents.js';
@@ -50,7 +50,7 @@ export class UVec<T extends DType = DType> {
 
   /** Its elements are whatever the memory held. */
   static uninitialized<T extends DType>(dtype: T, length: number, options?: CreateOptions): UVec<T> {
-    return new UVec(run(create.uninitialized(dtype, length, options)));
+    return new UVec(create.uninitialized(dtype, length, options));
   }
 
   static scalar<T extends DType>(dtype: T, value: Input<T>, options?: CreateOptions): UVec<T> {
@@ -134,7 +134,7 @@ export class UVec<T extends DType = DType> {
 
   /** As `read`, but alone in the range, and the other mirrors are stale afterwards. */
   write<R>(fn: (array: HostArray<T>) => R, wait?: WaitOptions): R {
-    return accessOnHost(this[REGION], WRITE, fn as never, wait) as R;
+    return writeOnHost(this[REGION], fn as never, wait) as R;
   }
 
   /** As `write`, but nothing is copied in: `fn` must set every element. */
@@ -232,7 +232,7 @@ export class UVec<T extends DType = DType> {
   }
 
   get(index: number, wait?: WaitOptions): Value<T> {
-    return run(contents.get(this[REGION], index, Wait.from(wait, true))) as Value<T>;
+    return contents.getNow(this[REGION], index, Wait.from(wait, true)) as Value<T>;
   }
 
   getAsync(index: number, wait?: AsyncWaitOptions): Promise<Value<T>> {

@@ -1,6 +1,6 @@
 // Operations on vectors that a thread makes for itself, so that it knows exactly what they hold.
 import { parentPort } from 'node:worker_threads';
-import { type Handle, memoryStats, UVec } from 'uvec';
+import { type Handle, type Lease, memoryStats, UVec } from 'uvec';
 import type { Operation, Steps, Vector } from '../lane.js';
 import { squeezedDevice } from '../plan.js';
 import { expectContents, owning } from '../private.js';
@@ -43,6 +43,21 @@ export const LIFETIME: Operation[] = [
         },
       );
     },
+  },
+  {
+    name: 'scattered rows',
+    weight: 2,
+    run: (lane) =>
+      owning(UVec.zeros('uint32', 2 * LENGTH, { device: lane.device }), function* (vector): Steps {
+        const expected = new Uint32Array(2 * LENGTH);
+        for (const value of COUNTING) {
+          vector.view(2 * value, 2 * value + 1).overwrite((row) => row.fill(value));
+          expected[2 * value] = value;
+        }
+        const lease: Lease<'uint32'> = yield vector[lane.form('lease')]('write', { device: lane.device });
+        lease.release();
+        yield* expectContents(lane, vector, expected);
+      }),
   },
   {
     name: 'clearPoison',

@@ -39,7 +39,8 @@ test('a lock that this thread was cut short in is taken over', () => {
 test('a reader on the fast path retracts when a writer gets in before its record is published', () => {
   const v = UVec.zeros('int32', 4);
   v.read(() => {});
-  const { storage, pass } = v[REGION];
+  const { storage, memo } = v[REGION];
+  const { pass } = memo;
   const overtaken = {
     ...pass,
     get begin() {
