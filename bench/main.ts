@@ -1,44 +1,26 @@
 // Measures uvec beside its peers in one run, since only figures from the same run can be compared.
-import { type Device, devices } from 'uvec';
-import { hostRead } from './benchmarks/host-read.js';
-import { kernelRead } from './benchmarks/kernel-read.js';
-import { racingRead } from './benchmarks/racing-read.js';
-import { measure, type Result } from './measure.js';
+import { writeFileSync } from 'node:fs';
 import { parseOptions } from './options.js';
-import { bareDriver } from './peers/bare-driver.js';
+import { formatJson } from './output/json.js';
+import { formatTable } from './output/table.js';
+import { bareDriver, koffiWithPlainMemory } from './peers/driver-peers.js';
 import { memcpy } from './peers/memcpy.js';
-import { formatTable } from './table.js';
+import type { Peer } from './peers/peer.js';
+import { cupy, pytorch } from './peers/python.js';
+import { runBenchmarks } from './run.js';
 
-const BENCHMARKS = [hostRead, kernelRead, racingRead];
+const { json, out, ...options } = parseOptions();
 
-const { device, mib, rounds, json } = parseOptions();
-
-if (device === undefined) {
-  const skipped = 'No GPU to measure. To try the benchmarks on the emulator, pass --device emu:0.';
-  console.log(json ? JSON.stringify({ skipped, results: [] }, null, 2) : skipped);
-} else {
-  await run(device);
+function startPeers(): (Peer | Promise<Peer>)[] {
+  const { device, benchmarks } = options;
+  if (device === 'cpu' || benchmarks.every(({ needs }) => needs === 'host')) return [];
+  if (!device.startsWith('cuda')) return [memcpy];
+  const needsAll = benchmarks.some(({ needs }) => needs === 'peers');
+  return (needsAll ? [bareDriver, cupy, pytorch, koffiWithPlainMemory] : [bareDriver]).map((start) => start(device));
 }
 
-async function run(device: Device): Promise<void> {
-  const onGpu = device.startsWith('cuda');
-  const peers = onGpu ? [bareDriver] : [memcpy];
-  const setting = { device, length: (mib * 2 ** 20) / Uint32Array.BYTES_PER_ELEMENT };
-  const judged = onGpu && mib === 256;
-
-  const results: Result[] = [];
-  for (const benchmark of BENCHMARKS) {
-    console.error(`measuring: ${benchmark.name}`);
-    results.push(await measure(benchmark, peers, setting, rounds));
-  }
-
-  const deviceName = devices().find(({ id }) => id === device)?.name ?? 'emulated';
-  if (json) {
-    console.log(JSON.stringify({ device, deviceName, node: process.version, rounds, judged, results }, null, 2));
-  } else {
-    console.log(`\n${device} (${deviceName}), Node ${process.version}, ${mib} MiB, ${rounds} rounds\n`);
-    console.log(formatTable(results, judged));
-    if (!judged) console.log('\nThe targets are for 256 MiB on a real GPU, and do not apply to this run.');
-  }
-  if (judged && results.some(({ met }) => !met)) process.exitCode = 1;
-}
+const report = await runBenchmarks({ ...options, peers: startPeers(), onProgress: console.error });
+console.error(`${process.uptime().toFixed(1).padStart(5)} s  in all`);
+console.log(json ? formatJson(report) : formatTable(report));
+if (out !== undefined) writeFileSync(out, `${formatJson(report)}\n`);
+if (report.errors.length > 0 || report.results.some(({ verdict }) => verdict === 'MISSED')) process.exitCode = 1;

@@ -1,60 +1,49 @@
-// Runs one benchmark. Its contenders take turns, so that whatever drifts during the run affects all alike.
-import type { Benchmark, Contender, Peer, Setting, Target } from './benchmark.js';
+// Contenders take turns, so that whatever drifts during the run affects all alike.
+import type { Contender, Pace, Sampler } from './benchmark.js';
+import type { Figure } from './report.js';
+import { quantile } from './statistics.js';
 
-const WARM_UP_ROUNDS = 3;
-
-export interface Timing {
+interface Entry {
   name: string;
-  medianMs: number;
-  /** The first and third quartiles. */
-  spreadMs: [number, number];
-  samplesMs: number[];
+  sampler?: Sampler;
+  samples: number[];
+  failed: boolean;
 }
 
-export interface Result {
-  name: string;
-  bytes: number;
-  /** uvec's, then each peer's. */
-  timings: Timing[];
-  /** uvec against the first peer, in the target's terms. */
-  ratio: number;
-  target: Target;
-  met: boolean;
-}
+/** A contender that throws is reported to `onError` and has no figure. The others go on. */
+export async function measure(
+  contenders: Contender[],
+  pace: Pace,
+  onError: (name: string, error: unknown) => void,
+): Promise<Figure[]> {
+  const entries = contenders.map(({ name }): Entry => ({ name, samples: [], failed: false }));
 
-export async function measure(benchmark: Benchmark, peers: Peer[], setting: Setting, rounds: number): Promise<Result> {
-  const { name, target } = benchmark;
-  const contenders = [benchmark.uvec(setting), ...peers.map((peer) => benchmark.peer(peer, setting))];
-  const samples = await interleave(contenders, rounds);
-  for (const contender of contenders) await contender.close();
-
-  const timings = ['uvec', ...peers.map((peer) => peer.name)].map((who, i) => summarize(who, samples[i]));
-  const timeRatio = timings[0].medianMs / timings[1].medianMs;
-  const ratio = target.of === 'time' ? timeRatio : 1 / timeRatio;
-  const met = target.of === 'time' ? ratio <= target.ratio : ratio >= target.ratio;
-  return { name, bytes: setting.length * Uint32Array.BYTES_PER_ELEMENT, timings, ratio, target, met };
-}
-
-async function interleave(contenders: Contender[], rounds: number): Promise<number[][]> {
-  const samples = contenders.map((): number[] => []);
-  // A new value for every sample, so that data left over from an earlier one cannot pass a check.
-  let value = 0;
-  for (let round = 0; round < WARM_UP_ROUNDS + rounds; round++) {
-    for (let turn = 0; turn < contenders.length; turn++) {
-      const i = (round + turn) % contenders.length;
-      const ms = await contenders[i].sample(++value);
-      if (round >= WARM_UP_ROUNDS) samples[i].push(ms);
+  async function attempt(entry: Entry, step: () => unknown): Promise<void> {
+    try {
+      await step();
+    } catch (error) {
+      entry.failed = true;
+      onError(entry.name, error);
     }
   }
-  return samples;
+
+  for (const [i, entry] of entries.entries()) {
+    await attempt(entry, async () => {
+      entry.sampler = await contenders[i].open(pace);
+    });
+  }
+  for (let round = 0; round < pace.rounds; round++) {
+    for (let turn = 0; turn < entries.length; turn++) {
+      const entry = entries[(round + turn) % entries.length];
+      const { sampler, samples, failed } = entry;
+      if (sampler && !failed) await attempt(entry, async () => samples.push(await sampler.sample()));
+    }
+  }
+  for (const entry of entries) await attempt(entry, () => entry.sampler?.close());
+  return entries.filter(({ failed }) => !failed).map(summarize);
 }
 
-function summarize(name: string, samplesMs: number[]): Timing {
-  const sorted = samplesMs.toSorted((a, b) => a - b);
-  const quantile = (share: number) => {
-    const position = share * (sorted.length - 1);
-    const below = sorted[Math.floor(position)];
-    return below + (position % 1) * (sorted[Math.ceil(position)] - below);
-  };
-  return { name, medianMs: quantile(0.5), spreadMs: [quantile(0.25), quantile(0.75)], samplesMs };
+function summarize({ name, samples }: Entry): Figure {
+  const at = (share: number): number => Number(quantile(samples, share).toPrecision(5));
+  return { name, median: at(0.5), quartiles: [at(0.25), at(0.75)], worst: at(1) };
 }

@@ -1,22 +1,33 @@
 // The benchmarks' command line.
+import { writeFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { type Device, defaultDevice, UVec } from 'uvec';
+import type { Benchmark } from './benchmark.js';
+import { BENCHMARKS } from './benchmarks/index.js';
+
+const MAX_ROUNDS = 1000;
 
 const USAGE = `Usage: npm run bench -- [options]
 
-  --device NAME   cuda:N (default: UVEC_DEVICE, else the first GPU), or emu:0 to try the benchmarks without one
-  --mib N         the size of the vector, 1 to 4096 (default: 256, the size that the targets are for)
-  --rounds N      samples of each contender after warming up, 1 to 1000 (default: 21)
-  --json          print JSON, with every sample
+  --device NAME       cuda:N, or emu:0 to try the benchmarks without a GPU (default: UVEC_DEVICE, else the first GPU)
+  --only TEXT[,TEXT]  the benchmark that has this id, or else all whose ids contain it
+  --rounds N          samples of each contender, 1 to ${MAX_ROUNDS} (default: each row's own number)
+  --tiny              small sizes and few threads, to try the program; nothing is judged
+  --json              print JSON instead of the table
+  --out FILE          write the JSON to a file as well
 
-Exits with 1 if a result is wrong, or if a target is missed on a GPU.`;
+Ids: ${BENCHMARKS.map(({ id }) => id).join(' ')}
+
+Exits with 1 if anything fails or a target is missed.`;
 
 export interface Options {
-  /** Undefined if there is no GPU and no device was named. */
-  device: Device | undefined;
-  mib: number;
-  rounds: number;
+  /** `'cpu'` if there is no GPU. */
+  device: Device;
+  benchmarks: Benchmark[];
+  rounds: number | undefined;
+  tiny: boolean;
   json: boolean;
+  out: string | undefined;
 }
 
 /** Exits with the reason if the command line is wrong. */
@@ -33,9 +44,11 @@ function parse(): Options {
   const { values } = parseArgs({
     options: {
       device: { type: 'string' },
-      mib: { type: 'string', default: '256' },
-      rounds: { type: 'string', default: '21' },
+      only: { type: 'string' },
+      rounds: { type: 'string' },
+      tiny: { type: 'boolean', default: false },
       json: { type: 'boolean', default: false },
+      out: { type: 'string' },
       help: { type: 'boolean', short: 'h' },
     },
   });
@@ -43,21 +56,30 @@ function parse(): Options {
     console.log(USAGE);
     process.exit(0);
   }
-  const mib = count('--mib', values.mib, 4096);
-  const rounds = count('--rounds', values.rounds, 1000);
-  return { device: chooseDevice(values.device as Device | undefined), mib, rounds, json: values.json };
+  const { only, tiny, json, out } = values;
+  const picked = only === undefined ? BENCHMARKS : only.split(',').flatMap(matching);
+  const benchmarks = BENCHMARKS.filter((benchmark) => picked.includes(benchmark));
+  const rounds = values.rounds === undefined ? undefined : parseRounds(values.rounds);
+  const device = chooseDevice(values.device as Device | undefined);
+  if (out !== undefined) writeFileSync(out, '', { flag: 'a' }); // a bad path should fail before the run
+  return { device, benchmarks, rounds, tiny, json, out };
 }
 
-function chooseDevice(named: Device | undefined): Device | undefined {
-  if (named === 'cpu') throw new Error('--device cannot be cpu: the benchmarks copy between the host and a device');
+function matching(text: string): Benchmark[] {
+  const exact = BENCHMARKS.filter(({ id }) => id === text);
+  const found = exact.length > 0 ? exact : BENCHMARKS.filter(({ id }) => text !== '' && id.includes(text));
+  if (found.length === 0) throw new Error(`--only '${text}' matches no benchmark`);
+  return found;
+}
+
+function chooseDevice(named: Device | undefined): Device {
   const device = named ?? defaultDevice();
-  if (device === 'cpu') return undefined;
   UVec.zeros('uint8', 1, { device }).dispose(); // throws, saying why, if there is no such device
   return device === 'cuda' ? 'cuda:0' : device;
 }
 
-function count(flag: string, text: string, max: number): number {
+function parseRounds(text: string): number {
   const value = Number(text);
-  if (/^\d+$/.test(text) && value >= 1 && value <= max) return value;
-  throw new Error(`${flag} must be a whole number from 1 to ${max}, not '${text}'`);
+  if (/^\d+$/.test(text) && value >= 1 && value <= MAX_ROUNDS) return value;
+  throw new Error(`--rounds must be a whole number from 1 to ${MAX_ROUNDS}, not '${text}'`);
 }

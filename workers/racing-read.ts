@@ -1,46 +1,26 @@
 // The task of bench/benchmarks/racing-read.ts: wait for all the other workers, then read.
 import { type ReadonlyHandle, UVec } from 'uvec';
-
-const BARRIER_TIMEOUT_MS = 60_000;
+import { type Gate, now, waitForAll } from './gate.js';
 
 export interface RaceTask {
   vector: ReadonlyHandle<'uint32'>;
-  /** One word, starting at zero: how many workers have arrived. */
-  barrier: SharedArrayBuffer;
-  workers: number;
+  gate: Gate;
 }
 
-/** The times are from `process.hrtime`, which is one clock for all threads. */
 export interface RaceResult {
-  arrivedNs: bigint;
-  enteredNs: bigint;
+  arrived: number;
+  entered: number;
   /** The first and last elements. Scanning the rest would slow the workers that are still being timed. */
   ends: [number, number];
 }
 
 export default function race(task: RaceTask): RaceResult {
   const vector = UVec.attach(task.vector);
-  const barrier = new Int32Array(task.barrier);
-  const arrivedNs = process.hrtime.bigint();
-  waitForAll(barrier, task.workers);
+  const arrived = now();
+  waitForAll(task.gate);
   const result = vector.read(
-    (elements): RaceResult => ({
-      arrivedNs,
-      enteredNs: process.hrtime.bigint(),
-      ends: [elements[0], elements[elements.length - 1]],
-    }),
+    (elements): RaceResult => ({ arrived, entered: now(), ends: [elements[0], elements[elements.length - 1]] }),
   );
   vector.dispose();
   return result;
-}
-
-function waitForAll(barrier: Int32Array, workers: number): void {
-  let arrived = Atomics.add(barrier, 0, 1) + 1;
-  if (arrived === workers) Atomics.notify(barrier, 0);
-  while (arrived < workers) {
-    if (Atomics.wait(barrier, 0, arrived, BARRIER_TIMEOUT_MS) === 'timed-out') {
-      throw new Error(`only ${Atomics.load(barrier, 0)} of ${workers} workers reached the barrier`);
-    }
-    arrived = Atomics.load(barrier, 0);
-  }
 }

@@ -1,45 +1,49 @@
 // From releasing eight workers to read a vector that only the device holds, to the last being inside its callback.
 import assert from 'node:assert/strict';
-import { Piscina } from 'piscina';
-import { synchronize, UVec } from 'uvec';
+import { UVec } from 'uvec';
 import type { RaceResult, RaceTask } from '../../workers/racing-read.js';
-import type { Benchmark } from '../benchmark.js';
-import { assertAll, expectOneCopy } from '../checks.js';
+import { type Benchmark, LONG, type Setting } from '../benchmark.js';
+import { BARE_DRIVER, doing } from '../peers/peer.js';
+import { ELEMENT_BYTES, lengthOf, MiB } from '../sizes.js';
+import { local, type Trial } from '../trial.js';
+import { Crew, WORKERS } from './crew.js';
+import { makeStale } from './stale-read.js';
 
-const WORKERS = 8;
+function race(setting: Setting, length: number): Trial {
+  const { device } = setting;
+  const vector = UVec.uninitialized('uint32', length, { device });
+  const crew = new Crew(setting);
+  const tasks = Array.from({ length: crew.size }, () => ({ vector: vector.readonly().share() }));
+  return {
+    async run(value) {
+      const check = makeStale(vector, device, value);
+      const results = await crew.run<RaceTask, RaceResult>('racing-read', tasks);
+      for (const { ends } of results) assert.deepEqual(ends, [value, value], 'a worker read stale data');
+      check(results[0].ends[1]);
+      // The gate opens when the last worker arrives at it.
+      return Math.max(...results.map(({ entered }) => entered)) - Math.max(...results.map(({ arrived }) => arrived));
+    },
+    async close() {
+      await crew.close();
+      vector.dispose();
+    },
+  };
+}
 
 export const racingRead: Benchmark = {
-  name: `${WORKERS} workers race to read it`,
-  target: { of: 'time', ratio: 1.35 },
-  peer: (peer, setting) => peer.download(setting),
-  uvec({ device, length }) {
-    const vector = UVec.uninitialized('uint32', length, { device });
-    const pool = new Piscina<RaceTask, RaceResult>({
-      filename: new URL('../../workers/racing-read.js', import.meta.url).href,
-      minThreads: WORKERS,
-      maxThreads: WORKERS,
-    });
-    return {
-      async sample(value) {
-        vector.fill(value, { device });
-        synchronize(device);
-        const assertOneCopy = expectOneCopy(vector, 'toHost');
-
-        const task = { vector: vector.readonly().share(), barrier: new SharedArrayBuffer(4), workers: WORKERS };
-        const results = await Promise.all(Array.from({ length: WORKERS }, () => pool.run(task)));
-
-        for (const { ends } of results) assert.deepEqual(ends, [value, value], 'a worker read stale data');
-        assertOneCopy();
-        vector.read((elements) => assertAll(elements, value));
-        // The barrier opens when the last worker arrives at it.
-        const opened = Math.max(...results.map(({ arrivedNs }) => Number(arrivedNs)));
-        const lastEntered = Math.max(...results.map(({ enteredNs }) => Number(enteredNs)));
-        return (lastEntered - opened) / 1e6;
-      },
-      async close() {
-        await pool.close();
-        vector.dispose();
-      },
+  id: 'racing-read',
+  needs: 'device',
+  *rows(setting, peers) {
+    const length = lengthOf(256 * MiB, setting);
+    yield {
+      title: `${WORKERS} workers race to read a stale 256 MiB`,
+      contenders: [
+        local('uvec', () => race(setting, length)),
+        ...doing(peers.slice(0, 1), { kind: 'download', length }),
+      ],
+      pace: LONG,
+      target: { kind: 'time', bound: 1.35, against: [BARE_DRIVER] },
+      bytes: length * ELEMENT_BYTES,
     };
   },
 };

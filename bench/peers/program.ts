@@ -5,6 +5,7 @@ import { createInterface } from 'node:readline';
 export interface Program {
   ask(line: string): Promise<string>;
   close(): void;
+  kill(): void;
 }
 
 /** `needs` is for the error if it does not run. */
@@ -22,5 +23,6 @@ export function startProgram(command: string, args: string[], needs: string): Pr
       return value;
     },
     close: () => child.stdin.end(),
+    kill: () => void child.kill('SIGKILL'),
   };
 }

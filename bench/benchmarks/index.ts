@@ -1,0 +1,36 @@
+import type { Benchmark } from '../benchmark.js';
+import { asyncRead } from './async-read.js';
+import { create, get, launch } from './calls.js';
+import { firstRead, stall } from './cold-read.js';
+import { firstImport, idleOverhead } from './footprint.js';
+import { hostAccess } from './host-access.js';
+import { launchingWorkers } from './launching-workers.js';
+import { pipeline } from './pipeline.js';
+import { plainDownload, plainUpload } from './plain-arrays.js';
+import { racingRead } from './racing-read.js';
+import { readingThreads } from './reading-threads.js';
+import { manyExtents, manyVectors } from './scaling.js';
+import { scatteredRows } from './scattered-rows.js';
+import { TRANSFERS } from './transfers.js';
+
+export const BENCHMARKS: Benchmark[] = [
+  ...TRANSFERS,
+  racingRead,
+  firstRead,
+  plainDownload,
+  plainUpload,
+  create,
+  launch,
+  get,
+  stall, // before the other async work, so that it includes the first use of that
+  asyncRead,
+  scatteredRows,
+  pipeline,
+  launchingWorkers,
+  manyVectors,
+  manyExtents,
+  idleOverhead,
+  hostAccess,
+  readingThreads,
+  firstImport,
+];

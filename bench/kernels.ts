@@ -1,0 +1,52 @@
+// The kernels of kernels.cu, with their twins for the emulator.
+import { readFileSync } from 'node:fs';
+import { type Device, kernel, type UVec } from 'uvec';
+import { PAGE } from './sizes.js';
+
+// This module runs from dist/, and the PTX stays beside its source.
+export const ptx: string = readFileSync(new URL('../../bench/kernels.ptx', import.meta.url), 'utf8');
+
+export const addFirst = kernel({
+  name: 'add_first',
+  params: { x: { read: 'uint32' }, sum: { write: 'uint32' } },
+  ptx,
+  cpu({ x, sum }) {
+    sum[0] += x[0];
+  },
+});
+
+export const increment = kernel({
+  name: 'increment',
+  params: { counter: { write: 'uint32' } },
+  ptx,
+  cpu({ counter }) {
+    counter[0]++;
+  },
+});
+
+export const compute = kernel({
+  name: 'compute',
+  params: { elements: { write: 'uint32' }, pages: 'uint32', nanoseconds: 'uint32' },
+  ptx,
+  cpu({ elements, pages, nanoseconds }) {
+    const end = performance.now() + nanoseconds / 1e6;
+    while (performance.now() < end);
+    for (let page = 0; page < pages; page++) elements[page * PAGE]++;
+  },
+});
+
+const countMarked = kernel({
+  name: 'count_marked',
+  params: { elements: { read: 'uint32' }, pages: 'uint32', value: 'uint32', sum: { write: 'uint32' } },
+  ptx,
+  cpu({ elements, pages, value, sum }) {
+    for (let page = 0; page < pages; page++) if (elements[page * PAGE] === value) sum[0]++;
+  },
+});
+
+/** Adds to `sum` the number of pages that start with `value` on the device, and gives the total. */
+export function addMarked(device: Device, elements: UVec<'uint32'>, value: number, sum: UVec<'uint32'>): number {
+  const pages = elements.length / PAGE;
+  countMarked.launch({ elements, pages, value, sum }, { device, threads: pages });
+  return sum.get(0);
+}

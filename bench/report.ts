@@ -1,0 +1,32 @@
+// What a run gives, and what its JSON holds.
+import type { Target } from './benchmark.js';
+
+export interface Figure {
+  name: string;
+  median: number;
+  quartiles: [number, number];
+  worst: number;
+}
+
+export interface Result {
+  id: string;
+  title: string;
+  unit: 'µs' | 'bytes';
+  bytes?: number;
+  /** The subject's, then those of what it is compared with. */
+  figures: Figure[];
+  target?: Target;
+  /** What is compared with the target's bound. */
+  score?: number;
+  verdict?: 'met' | 'MISSED' | 'not judged';
+}
+
+export interface Report {
+  machine: { device?: string; cpu: string; cores: number; node: string };
+  /** Each with its version. */
+  peers: string[];
+  results: Result[];
+  /** What was skipped or not judged, and why. */
+  notes: string[];
+  errors: string[];
+}

@@ -1,0 +1,127 @@
+// Runs some benchmarks beside some peers. It knows none of either, and a failure stops only what failed.
+import { availableParallelism, cpus } from 'node:os';
+import { devices } from 'uvec';
+import type { Benchmark, Pace, Row, Setting } from './benchmark.js';
+import { absentRivals, meets, scoreOf } from './judge.js';
+import { measure } from './measure.js';
+import { Absent, type Peer } from './peers/peer.js';
+import type { Report, Result } from './report.js';
+
+const TINY_PACE: Pace = { warmUps: 0, skipped: 0, kept: 1, rounds: 1 };
+
+export interface Plan extends Setting {
+  benchmarks: Benchmark[];
+  /** They may still be starting: the first benchmark that needs them waits. */
+  peers: (Peer | Promise<Peer>)[];
+  /** Instead of each row's own number. */
+  rounds?: number;
+  onProgress?(line: string): void;
+}
+
+/** With `'cpu'` as the device, the benchmarks that need another are skipped. */
+export async function runBenchmarks(plan: Plan): Promise<Report> {
+  const report: Report = { machine: describeMachine(plan), peers: [], results: [], notes: [], errors: [] };
+  const run = new Run(plan, report);
+  // The host's benchmarks go first, which gives the peers time to start.
+  for (const benchmark of plan.benchmarks) if (benchmark.needs === 'host') await run.benchmark(benchmark);
+  const others = plan.benchmarks.filter(({ needs }) => needs !== 'host');
+  if (plan.device !== 'cpu') for (const benchmark of others) await run.benchmark(benchmark);
+  else if (others.length > 0) run.note(`Skipped for want of a GPU: ${others.map(({ id }) => id).join(', ')}.`);
+  await run.closePeers();
+
+  const position = ({ id }: Result): number => plan.benchmarks.findIndex((each) => each.id === id.split('/')[0]);
+  report.results.sort((a, b) => position(a) - position(b));
+  return report;
+}
+
+function describeMachine({ device }: Setting): Report['machine'] {
+  const name = (): string => devices().find(({ id }) => id === device)?.name ?? 'emulated';
+  return {
+    device: device === 'cpu' ? undefined : `${device} (${name()})`,
+    cpu: cpus()[0]?.model ?? process.arch,
+    cores: availableParallelism(),
+    node: process.version,
+  };
+}
+
+class Run {
+  readonly #plan: Plan;
+  readonly #report: Report;
+  readonly #starting: Promise<PromiseSettledResult<Peer>[]>;
+  #peers: Peer[] | undefined;
+
+  constructor(plan: Plan, report: Report) {
+    this.#plan = plan;
+    this.#report = report;
+    this.#starting = Promise.allSettled(plan.peers);
+  }
+
+  note(text: string): void {
+    if (!this.#report.notes.includes(text)) this.#report.notes.push(text);
+  }
+
+  async benchmark(benchmark: Benchmark): Promise<void> {
+    const peers = benchmark.needs === 'host' ? [] : await this.#awaitPeers();
+    const started = performance.now();
+    try {
+      for await (const row of benchmark.rows(this.#plan, peers)) await this.#row(benchmark, row);
+    } catch (error) {
+      this.#fail(benchmark.id, error);
+    }
+    this.#progress(benchmark.id, started);
+  }
+
+  async closePeers(): Promise<void> {
+    for (const outcome of await this.#starting) if (outcome.status === 'fulfilled') outcome.value.close?.();
+  }
+
+  async #awaitPeers(): Promise<Peer[]> {
+    if (this.#peers) return this.#peers;
+    const started = performance.now();
+    this.#peers = [];
+    for (const outcome of await this.#starting) {
+      if (outcome.status === 'fulfilled') this.#peers.push(outcome.value);
+      else if (outcome.reason instanceof Absent) this.note(outcome.reason.message);
+      else this.#fail('starting a peer', outcome.reason);
+    }
+    this.#report.peers = this.#peers.map(({ name, version }) => (version ? `${name} ${version}` : name));
+    this.#progress('(waiting for the peers)', started);
+    return this.#peers;
+  }
+
+  async #row(benchmark: Benchmark, row: Row): Promise<void> {
+    const { title, contenders, target, bytes, unit = 'µs' } = row;
+    const id = row.part ? `${benchmark.id}/${row.part}` : benchmark.id;
+    const pace = this.#plan.tiny ? TINY_PACE : row.pace;
+    const rounds = this.#plan.rounds ?? pace.rounds;
+    const figures = await measure(contenders, { ...pace, rounds }, (name, error) =>
+      this.#fail(`${id}, ${name}`, error),
+    );
+    if (figures[0]?.name !== contenders[0].name) return;
+
+    const result: Result = { id, title, unit, bytes, figures, target };
+    this.#report.results.push(result);
+    if (target === undefined) return;
+    const score = scoreOf(target, figures);
+    const excuse = this.#excuse(benchmark, row, absentRivals(target, figures));
+    if (excuse) this.note(`Not judged: ${excuse}.`);
+    if (score !== undefined) result.score = Number(score.toPrecision(4));
+    if (excuse || score === undefined) result.verdict = 'not judged';
+    else result.verdict = meets(target, score) ? 'met' : 'MISSED';
+  }
+
+  #excuse({ needs }: Benchmark, row: Row, absent: string[]): string | undefined {
+    if (this.#plan.tiny) return 'the sizes are tiny, whatever the titles say';
+    if (needs !== 'host' && !this.#plan.device.startsWith('cuda')) return 'what ran on the emulator';
+    return absent.length > 0 ? `targets that lack a figure for ${absent.join(' and ')}` : row.unjudged;
+  }
+
+  #fail(where: string, error: unknown): void {
+    this.#report.errors.push(`${where}: ${error instanceof Error ? error.message : error}`);
+    this.#plan.onProgress?.(`${where}: ${error instanceof Error ? error.stack : error}`);
+  }
+
+  #progress(what: string, started: number): void {
+    this.#plan.onProgress?.(`${((performance.now() - started) / 1000).toFixed(1).padStart(5)} s  ${what}`);
+  }
+}
