@@ -21,7 +21,7 @@ export const SHORT: Pace = { warmUps: 10_000, skipped: 20, kept: 200, rounds: 7 
 /** For runs that are a batch of some hundreds of calls each. */
 export const BATCHED: Pace = { warmUps: 100, skipped: 2, kept: 5, rounds: 11 };
 /** For work of milliseconds. The skipped run pays for the change of process on the GPU. */
-export const LONG: Pace = { warmUps: 1, skipped: 1, kept: 1, rounds: 9 };
+export const LONG: Pace = { warmUps: 1, skipped: 1, kept: 1, rounds: 7 };
 /** For work whose first run is the point. */
 export const COLD: Pace = { warmUps: 0, skipped: 0, kept: 1, rounds: 7 };
 

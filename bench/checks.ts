@@ -3,9 +3,14 @@ import assert from 'node:assert/strict';
 import type { UVec } from 'uvec';
 import { ELEMENT_BYTES, MiB, PAGE } from './sizes.js';
 
+/** As `elements.fill`, which is many times slower on shared memory. */
+export function fill({ buffer, byteOffset, byteLength }: Uint32Array, value: number): void {
+  Buffer.from(buffer, byteOffset, byteLength).fill(new Uint8Array(Uint32Array.of(value).buffer));
+}
+
 /** Rewrites all of an array that fits the CPU's caches, where that matters to a copy, else only what is looked at. */
 export function mark(elements: Uint32Array, value: number): void {
-  if (elements.length <= MiB / ELEMENT_BYTES) elements.fill(value);
+  if (elements.length <= MiB / ELEMENT_BYTES) fill(elements, value);
   else for (let i = 0; i < elements.length; i += PAGE) elements[i] = value;
 }
 

@@ -2,6 +2,7 @@
 import { availableParallelism, cpus } from 'node:os';
 import { devices } from 'uvec';
 import type { Benchmark, Pace, Row, Setting } from './benchmark.js';
+import { collectGarbage } from './garbage.js';
 import { absentRivals, meets, scoreOf } from './judge.js';
 import { measure } from './measure.js';
 import { Absent, type Peer } from './peers/peer.js';
@@ -63,6 +64,7 @@ class Run {
   async benchmark(benchmark: Benchmark): Promise<void> {
     const peers = benchmark.needs === 'host' ? [] : await this.#awaitPeers();
     const started = performance.now();
+    if (!this.#plan.tiny) collectGarbage();
     try {
       for await (const row of benchmark.rows(this.#plan, peers)) await this.#row(benchmark, row);
     } catch (error) {

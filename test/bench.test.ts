@@ -4,14 +4,14 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished, test } from 'vitest';
-import type { Benchmark, Contender, Target } from '../bench/benchmark.js';
-import { BENCHMARKS } from '../bench/benchmarks/index.js';
-import { formatMarkdown } from '../bench/output/markdown.js';
-import { formatSvg } from '../bench/output/svg.js';
-import { Absent } from '../bench/peers/peer.js';
-import type { Report } from '../bench/report.js';
-import { runBenchmarks } from '../bench/run.js';
-import { local } from '../bench/trial.js';
+import type { Benchmark, Contender, Target } from '../dist/bench/benchmark.js';
+import { BENCHMARKS } from '../dist/bench/benchmarks/index.js';
+import { formatMarkdown } from '../dist/bench/output/markdown.js';
+import { formatSvg } from '../dist/bench/output/svg.js';
+import { Absent } from '../dist/bench/peers/peer.js';
+import type { Report } from '../dist/bench/report.js';
+import { runBenchmarks } from '../dist/bench/run.js';
+import { local } from '../dist/bench/trial.js';
 
 const MAIN = fileURLToPath(new URL('../dist/bench/main.js', import.meta.url));
 

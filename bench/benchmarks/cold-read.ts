@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { setTimeout } from 'node:timers/promises';
 import { memoryStats, trim, UVec } from 'uvec';
 import { type Benchmark, COLD, type Setting } from '../benchmark.js';
+import { collectGarbage } from '../garbage.js';
 import { CUPY, doing } from '../peers/peer.js';
 import { ELEMENT_BYTES, GiB, lengthOf, MiB } from '../sizes.js';
 import { local, since, type Trial } from '../trial.js';
@@ -17,6 +18,7 @@ type Read = (vector: UVec<'uint32'>) => Promise<{ seen: number; time: number }>;
 
 /** Memory is unpinned and unmapped on another thread, which must not run into anybody's turn. */
 async function emptyHostCache({ tiny }: Setting): Promise<void> {
+  collectGarbage();
   const deadline = performance.now() + TRIM_TIMEOUT_MS;
   for (;;) {
     trim('cpu');

@@ -6,10 +6,10 @@ import { type Benchmark, COLD } from '../benchmark.js';
 import { local, type Trial } from '../trial.js';
 
 /** The script, of children/, prints its figure. */
-function inChild(script: string, flags: string[] = [], args: string[] = []): Trial {
+function inChild(script: string, ...args: string[]): Trial {
   const file = fileURLToPath(new URL(`../children/${script}.js`, import.meta.url));
   return {
-    run: async () => JSON.parse((await promisify(execFile)(process.execPath, [...flags, file, ...args])).stdout),
+    run: async () => JSON.parse((await promisify(execFile)(process.execPath, [file, ...args])).stdout),
   };
 }
 
@@ -19,7 +19,7 @@ export const idleOverhead: Benchmark = {
   *rows({ tiny }) {
     yield {
       title: 'the overhead of an idle small vector',
-      contenders: [local('uvec', () => inChild('idle', ['--expose-gc'], [tiny ? '2000' : '200000']))],
+      contenders: [local('uvec', () => inChild('idle', tiny ? '2000' : '200000'))],
       pace: { ...COLD, rounds: 1 },
       target: { kind: 'median', bound: 1024 },
       unit: 'bytes',

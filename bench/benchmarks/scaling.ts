@@ -9,9 +9,9 @@ import { median } from '../statistics.js';
 
 const CHILD = fileURLToPath(new URL('../children/scaling.js', import.meta.url));
 const TENTH = 'a tenth as many';
-const PACE: Pace = { warmUps: 30, skipped: 1, kept: 3, rounds: 7 };
-// The emulator's copies take far longer than the other operations.
-const TRANSFER_PACE: Pace = { warmUps: 4, skipped: 0, kept: 1, rounds: 5 };
+const PACE: Pace = { warmUps: 30, skipped: 3, kept: 5, rounds: 7 };
+// For the rows whose runs take far longer.
+const BRIEF_PACE: Pace = { warmUps: 4, skipped: 0, kept: 1, rounds: 7 };
 
 function contender(name: string, program: Program, operation: Operation, uniform: boolean): Contender {
   const repeat = (runs: number): Promise<number[]> => request(program, { operation, uniform, runs } satisfies Request);
@@ -41,7 +41,7 @@ function scaling(kind: PopulationKind, count: number, among: string, operations:
               part: uniform ? `${operation}-uniform` : operation,
               title: `${operation === 'create' ? 'create and dispose' : operation} among ${among}${uniform ? ', spread over all' : ''}`,
               contenders: [contender('uvec', many, operation, uniform), contender(TENTH, fewer, operation, uniform)],
-              pace: operation === 'transfer' ? TRANSFER_PACE : PACE,
+              pace: uniform || operation === 'transfer' ? BRIEF_PACE : PACE,
               // Spread over all, the CPU's cache misses grow with the number, whatever the library does.
               target: uniform ? undefined : { kind: 'growth', bound: 1.5, against: [TENTH] },
             };

@@ -52,7 +52,7 @@ export const scatteredRows: Benchmark = {
       yield {
         title: 'a launch on 1 GiB after 2,500 scattered 4 KiB rows were rewritten',
         contenders: [local('uvec', () => rewriting(scatter(x, tiny ? 25 : 2500))), local(WHOLE, () => rewriting([x]))],
-        pace: { ...LONG, warmUps: 4, rounds: 7 },
+        pace: { ...LONG, warmUps: 4, rounds: 5 },
         target: { kind: 'speed', bound: 25, against: [WHOLE] },
       };
     } finally {

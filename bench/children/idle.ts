@@ -1,13 +1,13 @@
-// Prints the growth of resident memory for each idle vector, less its contents. Needs --expose-gc, and a count.
+// Prints the growth of resident memory for each idle vector, less its contents. Its argument is their number.
 import assert from 'node:assert/strict';
 import { setImmediate } from 'node:timers/promises';
 import { memoryStats, UVec } from 'uvec';
+import { collectGarbage } from '../garbage.js';
 
 async function residentBytes(): Promise<number> {
-  assert(gc, 'run with --expose-gc');
-  gc();
+  collectGarbage();
   await setImmediate(); // finalizers
-  gc();
+  collectGarbage();
   return process.memoryUsage.rss();
 }
 

@@ -1,5 +1,6 @@
 // The peers that call libcuda through koffi, which need not be installed.
 import type { Device } from 'uvec';
+import { fill } from '../checks.js';
 import type { Trial } from '../trial.js';
 import type { BareGpu, HostBuffer } from './bare-gpu.js';
 import { create, download, get, launch, upload } from './driver-trials.js';
@@ -41,7 +42,7 @@ function always(buffer: HostBuffer): () => HostBuffer {
 }
 
 function touched(buffer: HostBuffer): HostBuffer {
-  buffer.elements.fill(1);
+  fill(buffer.elements, 1);
   return buffer;
 }
 
