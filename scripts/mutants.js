@@ -18,8 +18,8 @@ const MUTANTS = [
   {
     name: 're-check',
     file: 'src/coherence/refresh.ts',
-    from: /( {2}if \(blocking\) lock.*queue\(range, device, )(plan\(range, device, onlyFrom\))/s,
-    to: '  const early = $2;\n$1early',
+    from: /( {2}if \(blocking\) lock.*?)( {4}native\.planRefresh.*?\n)/s,
+    to: '$2$1',
     tests: ['internal/races'],
   },
   {

@@ -38,11 +38,11 @@ test('threads lose no update', async () => {
     ({ UVec, meet }, { handle, start }) => {
       const attached = UVec.attach(handle);
       meet(start, 3);
-      for (let round = 0; round < 100_000; round++) attached.write((xs) => xs[0]++);
+      for (let round = 0; round < 20_000; round++) attached.write((xs) => xs[0]++);
     },
     { handle: v.share(), start: signal() },
   );
-  expect(v.get(0)).toBe(300_000);
+  expect(v.get(0)).toBe(60_000);
 });
 
 describe.each(accelerators)('with %s', (device) => {

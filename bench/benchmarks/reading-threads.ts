@@ -20,7 +20,7 @@ export const readingThreads: Benchmark = {
     const reading = (threads: number): Trial => ({
       async run(value) {
         vector.fill(value);
-        const task = { vector: vector.readonly().share(), value, ms: setting.tiny ? 2 : 40 };
+        const task = { vector: vector.readonly().share(), value, ms: setting.tiny ? 2 : 100 };
         return timePerCall(await crew.run<ReadTask, Stint>('reading', Array(threads).fill(task)));
       },
     });

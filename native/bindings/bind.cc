@@ -43,6 +43,7 @@ std::vector<Operand> toOperands(Numbers numbers, size_t count, int device) {
     const size_t mode = toSize(fields[3]);
     expect(mode <= static_cast<size_t>(Mode::Overwrite), "a mode");
     operands.push_back({toVector(fields[0]), {toSize(fields[1]), toSize(fields[2])}, device, static_cast<Mode>(mode)});
+    operands.back().argumentOffset = toSize(fields[4]);
   }
   return operands;
 }
@@ -99,14 +100,14 @@ std::string fromJavaScript(Napi::Value value) {
 
 template <>
 Bytes fromJavaScript(Napi::Value value) {
-  constexpr size_t kElementBytes[] = {1, 1, 1, 2, 2, 4, 4, 4, 8, 8, 8, 2};  // by napi_typedarray_type
-  int type = -1;  // Node leaves it unset for kinds of array that are newer than it
-  size_t length = 0;
+  bool isTypedArray = false;
+  size_t bytes = 0;
   void* data = nullptr;
-  const napi_status status = napi_get_typedarray_info(
-      value.Env(), value, reinterpret_cast<napi_typedarray_type*>(&type), &length, &data, nullptr, nullptr);
-  expect(status == napi_ok && type >= 0 && type < std::ssize(kElementBytes), "a typed array");
-  return {static_cast<std::byte*>(data), length * kElementBytes[type]};
+  // A Buffer is any view to this call, which is quicker than the one for typed arrays and counts in bytes.
+  expect(napi_is_typedarray(value.Env(), value, &isTypedArray) == napi_ok && isTypedArray &&
+             napi_get_buffer_info(value.Env(), value, &data, &bytes) == napi_ok,
+         "a typed array");
+  return {static_cast<std::byte*>(data), bytes};
 }
 
 template <>

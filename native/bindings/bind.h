@@ -25,7 +25,7 @@ size_t toSize(double number);
 DeviceNumber toDevice(double number);
 VectorPtr toVector(double id);
 
-// An operand list has five numbers for each: the vector's id, begin, end, mode, and a number for the callee.
+// An operand list has five numbers for each: the vector's id, begin, end, mode, and its `argumentOffset`.
 constexpr size_t kOperandNumbers = 5;
 std::vector<Operand> toOperands(Numbers numbers, size_t count, int device);
 

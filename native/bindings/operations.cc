@@ -22,15 +22,14 @@ void fence(Session& session, VectorPtr vector, size_t begin, size_t end, DeviceN
   fenceLease(session, vector, {begin, end}, device, wrote);
 }
 
-// `bounds` has a begin and an end for each range.
-Status refreshRanges(Session& session, VectorPtr vector, DeviceNumber target, DeviceNumber source, Numbers bounds) {
-  std::vector<Range> ranges;
-  ranges.reserve(bounds.size() / 2);
-  for (size_t index = 0; index + 1 < bounds.size(); index += 2) {
-    ranges.push_back({toSize(bounds[index]), toSize(bounds[index + 1])});
-  }
-  return refresh(session, vector, target, source, ranges);
+void planRefresh(Session& session, VectorPtr vector, size_t begin, size_t end, DeviceNumber target,
+                 std::optional<double> onlyFrom) {
+  const auto source = onlyFrom ? std::optional<int>(toDevice(*onlyFrom)) : std::nullopt;
+  session.refreshPlan.make(std::move(vector), {begin, end}, target, source);
 }
+
+// Queues the copies of the last plan.
+Status refresh(Session& session, VectorPtr vector) { return session.refreshPlan.queue(session, vector); }
 
 Status fillRange(Session& session, VectorPtr vector, size_t begin, size_t end, DeviceNumber device, Bytes element,
                  bool background) {
@@ -80,16 +79,20 @@ Status load(Session& session, DeviceNumber device, std::string name, std::string
   return Status::Done;
 }
 
-// `shape` is the grid, the block and the shared bytes. An operand's last number is where its address goes.
-Status launchById(Session& session, size_t id, Numbers shape, Bytes arguments, Numbers operands, size_t count) {
-  const Kernel& kernel = kernelById(id);
-  if (shape.size() != 7) fail("ARGUMENT", "a launch shape has seven numbers.");
-  const auto at = [&](size_t index) { return static_cast<unsigned>(toSize(shape[index])); };
-  auto list = toOperands(operands, count, kernel.gpu->device);
-  std::vector<size_t> offsets(count);
-  for (size_t index = 0; index < count; ++index) offsets[index] = toSize(operands[(index + 1) * kOperandNumbers - 1]);
-  return launchKernel(session, kernel, {{at(0), at(1), at(2)}, {at(3), at(4), at(5)}, at(6)}, arguments,
-                      std::move(list), offsets);
+// One array, since Node is slow to open each. Its numbers are the kernel's id, the
+// count of operands and of argument bytes, the grid, the block, the shared bytes, and the operands, whose last numbers
+// are where their addresses go. The argument bytes follow.
+Status launchPacket(Session& session, Numbers packet) {
+  constexpr size_t kHead = 10;
+  if (packet.size() < kHead) fail("ARGUMENT", "a launch has ten numbers at least.");
+  const auto at = [&](size_t index) { return static_cast<unsigned>(toSize(packet[index])); };
+  const Kernel& kernel = kernelById(at(0));
+  const Numbers fields = packet.subspan(kHead);
+  auto operands = toOperands(fields, at(1), kernel.gpu->device);
+  const Bytes rest = std::as_writable_bytes(fields.subspan(operands.size() * kOperandNumbers));
+  const Bytes arguments = rest.first(std::min<size_t>(at(2), rest.size()));
+  return launchKernel(session, kernel, {{at(3), at(4), at(5)}, {at(6), at(7), at(8)}, at(9)}, arguments,
+                      std::move(operands));
 }
 
 }  // namespace
@@ -98,7 +101,8 @@ void exportOperations(Exports& exports) {
   exports.operation<openForUser>("open");
   exports.operation<probe>("probe");
   exports.add<fence>("fence");
-  exports.operation<refreshRanges>("refresh");
+  exports.add<planRefresh>("planRefresh");
+  exports.operation<refresh>("refresh");
   exports.operation<fillRange>("fill");
   exports.operation<copyRange>("copy");
   exports.operation<copyMore>("copyMore");
@@ -106,7 +110,7 @@ void exportOperations(Exports& exports) {
   exports.operation<copyFromArray>("copyIn");
   exports.operation<copyToArray>("copyOut");
   exports.operation<load>("loadKernel");
-  exports.operation<launchById>("launch");
+  exports.operation<launchPacket>("launch");
 }
 
 }  // namespace uvec

@@ -7,6 +7,7 @@
 
 #include "common/error.h"
 #include "device/watcher.h"
+#include "operations/refresh.h"
 #include "residency/membership.h"
 
 namespace uvec {
@@ -31,6 +32,8 @@ class Session : public Caller {
 
   // How many pieces of memory that this thread wrapped have been released, or only wait for queued work.
   const std::shared_ptr<std::atomic<size_t>> abandonedWraps = std::make_shared<std::atomic<size_t>>();
+  RefreshPlan refreshPlan;
+
   const Napi::Env env;
   const Membership membership;
 

@@ -36,7 +36,8 @@ Napi::Value introduce(Session& session, size_t length, size_t capacity, int home
 Napi::Value create(Session& session, DeviceNumber device, size_t length, size_t capacity, ArenaPtr arena, bool counted,
                    Numbers results, std::optional<double> spare) {
   if (length > capacity) fail("RANGE", "a length of ", length, " bytes exceeds the capacity.");
-  if (device != kHost && !session.use(device)) return session.env.Null();
+  const bool fromPool = capacity > 0 && !arena;  // which starts and binds the GPU by itself
+  if (device != kHost && !fromPool && !session.use(device)) return session.env.Null();
   std::shared_ptr<Allocation> first;
   if (capacity > 0) {
     first = arena && arena->device == device ? arena->allocate(capacity)

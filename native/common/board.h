@@ -25,7 +25,7 @@ struct Globals {
 
 struct Thread {
   Word token, recordCount, blockedTicket, nodeThreadId;
-  Word unused[12];
+  Word unused[28];  // processors fetch cache lines in pairs
 };
 
 struct Record {
@@ -57,7 +57,7 @@ struct Board {
   Header headers[kMaxVectors];
 };
 
-static_assert(sizeof(Globals) == 128 && sizeof(Thread) == 64 && sizeof(Record) == 32 && sizeof(Header) == 128);
+static_assert(sizeof(Globals) == 128 && sizeof(Thread) == 128 && sizeof(Record) == 32 && sizeof(Header) == 128);
 
 // A gibibyte of addresses, of which only the parts in use take memory.
 inline const std::shared_ptr<Pages>& pages() {

@@ -18,7 +18,9 @@ Caller::~Caller() {
 
 Stream& Caller::stream(Gpu& gpu) {
   Stream*& stream = streams_[gpu.device];
-  if (!stream || &stream->gpu != &gpu) stream = &gpu.streams().borrow();
+  if (stream && &stream->gpu == &gpu) return *stream;
+  gpu.bind();
+  stream = &gpu.streams().borrow();
   return *stream;
 }
 

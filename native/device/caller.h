@@ -18,6 +18,12 @@ class Caller : Immovable {
 
   // Null, and the caller is blocked, while the GPU starts.
   Gpu* use(int device) { return Gpu::use(device, blockers); }
+  // The same, for a caller that binds the GPU later.
+  Gpu* find(int device) {
+    Gpu* gpu = Gpu::ifStarted(device);
+    return gpu && !gpu->lost() ? gpu : use(device);
+  }
+
   // This thread's compute stream.
   Stream& stream(Gpu& gpu);
   // The same, for other libraries, which may queue work on it from now on.

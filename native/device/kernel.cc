@@ -68,11 +68,13 @@ const Kernel* loadKernel(Caller& caller, int device, const std::string& name, co
 }
 
 const Kernel& kernelById(size_t id) {
+  thread_local const Kernel* last = nullptr;
+  if (last && last->id == id) return *last;
   auto& kernels = immortal<Kernels>();
   Lock lock(kernels.mutex);
   const auto* entry = id < kernels.byId.size() ? kernels.byId[id] : nullptr;
   if (!entry || !entry->loading || entry->loading->known() != Event::State::Done) fail("ARGUMENT", "no such kernel.");
-  return entry->kernel;
+  return *(last = &entry->kernel);
 }
 
 void launch(Stream& stream, cu::Function function, const LaunchShape& shape, std::span<std::byte> arguments) {

@@ -32,7 +32,8 @@ EventPtr Stream::record() {
   auto event = std::make_shared<Event>(*this, taken, recorded_ + 1);
   gpu.check(gpu.driver.EventRecord(taken, handle), "recording an event");
   if (++recorded_ % kCheckpointEvery == 0) checkpoints_[recorded_ / kCheckpointEvery % checkpoints_.size()] = event;
-  return last_ = event;
+  last_ = event;
+  return event;
 }
 
 void Stream::wait(const Event& event) {
@@ -57,7 +58,6 @@ bool Stream::idle() {
 }
 
 EventPtr Stream::backlog() {
-  Lock lock(mutex_);
   const EventPtr& oldest = checkpoints_[(recorded_ / kCheckpointEvery + 1) % checkpoints_.size()];
   return oldest && !oldest->ended() ? oldest : nullptr;
 }

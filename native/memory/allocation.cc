@@ -5,7 +5,7 @@
 namespace uvec {
 
 std::shared_ptr<Allocation> Allocation::create(Caller& caller, int device, size_t bytes, bool counted) {
-  Gpu* gpu = device == kHost ? nullptr : caller.use(device);
+  Gpu* gpu = device == kHost ? nullptr : caller.find(device);
   if (device != kHost && !gpu) return nullptr;
   Usage& usage = Usage::of(device);
   if (counted && !usage.reserve(caller, bytes)) return nullptr;

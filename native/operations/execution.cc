@@ -24,15 +24,15 @@ Status openOperands(Caller& caller, int device, std::vector<Operand> operands, b
 }
 
 Status launchKernel(Caller& caller, const Kernel& kernel, const LaunchShape& shape, std::span<std::byte> arguments,
-                    std::vector<Operand> operands, std::span<const size_t> addressOffsets) {
+                    std::vector<Operand> operands) {
   Work work(caller, std::move(operands));
   Status status;
   Stream* stream = work.prepareOnStream(kernel.gpu->device, status);
   if (!stream) return status;
-  for (size_t index = 0; index < work.operands.size(); ++index) {
-    const uint64_t address = work.operands[index].address();
-    if (addressOffsets[index] + sizeof address > arguments.size()) fail("ARGUMENT", "an argument is out of place.");
-    std::memcpy(&arguments[addressOffsets[index]], &address, sizeof address);
+  for (const Operand& operand : work.operands) {
+    const uint64_t address = operand.address();
+    if (operand.argumentOffset + sizeof address > arguments.size()) fail("ARGUMENT", "an argument is out of place.");
+    std::memcpy(&arguments[operand.argumentOffset], &address, sizeof address);
   }
   work.unlock();  // threads that launch on other parts of the vectors need not wait for the driver
   launch(*stream, kernel.function, shape, arguments);

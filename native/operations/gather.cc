@@ -7,7 +7,6 @@
 namespace uvec {
 namespace {
 
-constexpr size_t kFewestRanges = 16;
 constexpr size_t kPieceBytes = 4 * KiB;
 constexpr size_t kMostPiecesToARange = 12;  // on average; from there a copy takes longer than queuing it
 static_assert(Gather::kMostRanges * kMostPiecesToARange * sizeof(GatherPiece) <= kStagingChunk);

@@ -11,6 +11,7 @@ namespace uvec {
 
 class Gather {
  public:
+  static constexpr size_t kFewestRanges = 16;
   // So that the table of pieces fits one staging block.
   static constexpr size_t kMostRanges = 8192;
 

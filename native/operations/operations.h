@@ -11,14 +11,12 @@ namespace uvec {
 // stale. With `onStream` that code queues work on the caller's stream; without, it touches the memory itself.
 Status openOperands(Caller& caller, int device, std::vector<Operand> operands, bool onStream);
 
-// Launches a user's kernel. The address of operand N goes to `arguments` at addressOffsets[N].
+// Launches a user's kernel. The operands' addresses go into `arguments`.
 Status launchKernel(Caller& caller, const Kernel& kernel, const LaunchShape& shape, std::span<std::byte> arguments,
-                    std::vector<Operand> operands, std::span<const size_t> addressOffsets);
+                    std::vector<Operand> operands);
 
 Status fill(Caller& caller, Operand target, std::span<const std::byte> element, bool background);
 
-// Queues the copies that make these ranges valid on `target`.
-Status refresh(Caller& caller, const VectorPtr& vector, int target, int source, Ranges ranges);
 // Copies between two vectors, or two ranges of one, on any devices.
 Status copy(Caller& caller, Operand target, Operand source, bool background, Backlog backlog = Backlog::Await);
 

@@ -154,11 +154,8 @@ Status rangesOnGpu(Caller& caller, int device, Work& work, RangeBatch batch) {
     throw;
   }
   const EventPtr copied = stream->record();
-  std::vector<Operand> others(work.operands.begin() + 1, work.operands.end());
-  work.operands.resize(1);
-  work.commit(checked);
-  work.operands = std::move(others);
-  work.commit(copied);
+  work.commit(checked, std::span(work.operands).first(1));
+  work.commit(copied, std::span(work.operands).subspan(1));
   return Status::Done;
 }
 

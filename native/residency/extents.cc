@@ -2,18 +2,27 @@
 
 namespace uvec {
 
-void Extent::add(const Use& use) {
+void Extent::add(Use use) {
   std::erase_if(uses, [&](const Use& old) {
     if (old.device != use.device) return false;
     return use.writes || (!old.writes && use.event->stream() && old.event->stream() == use.event->stream());
   });
   uses.reserve(3);  // a copy, at both of its ends, and what it was made for
-  uses.push_back(use);
+  uses.push_back(std::move(use));
 }
 
 const Extent* ExtentMap::sole(size_t end) const {
   if (!byEnd_) return size_ > 0 ? &whole_ : nullptr;
   return byEnd_->begin()->first >= end ? &byEnd_->begin()->second : nullptr;
+}
+
+void ExtentMap::assign(Range range, const Extent& extent) {
+  if (byEnd_) {
+    // The first extent keeps what lies before the range, and the last takes in those between.
+    const auto first = byEnd_->upper_bound(range.begin), last = byEnd_->lower_bound(range.end);
+    if (first != last) byEnd_->erase(std::next(first), last);
+  }
+  update(range, [&](Range, Extent& old) { old = extent; });
 }
 
 ExtentMap::Cursor::Cursor(Map& extents, size_t position)

@@ -25,7 +25,7 @@ struct Extent {
   std::vector<Use> uses{};
 
   // Adds work that is ordered after all that it conflicts with, and so stands in for it.
-  void add(const Use& use);
+  void add(Use use);
 
   bool operator==(const Extent&) const = default;
 };
@@ -38,11 +38,12 @@ class ExtentMap {
   explicit ExtentMap(size_t size = 0) : size_(size) {}
 
   // Calls visit(part, extent) for each extent that overlaps a range. A change applies to the whole extent.
+  // If it returns a bool, false ends the walk.
   template <class Visit>
   void forEach(Ranges ranges, Visit&& visit) {
     if (byEnd_) return sweep<false>(ranges, visit);
     for (const Range range : ranges) {
-      if (!range.empty()) visit(range, whole_);
+      if (!range.empty() && !goesOn(visit, range, whole_)) return;
     }
   }
 
@@ -58,6 +59,9 @@ class ExtentMap {
 
   void forEach(Range range, auto&& visit) { forEach(Ranges(&range, 1), visit); }
   void update(Range range, auto&& change) { update(Ranges(&range, 1), change); }
+
+  // Makes one extent of the range, whatever it was before.
+  void assign(Range range, const Extent& extent);
 
   // The one extent that holds all of [0, end), or null.
   const Extent* sole(size_t end) const;
@@ -80,6 +84,15 @@ class ExtentMap {
     Map::iterator at, before;
   };
 
+  static bool goesOn(auto& visit, Range part, Extent& extent) {
+    if constexpr (std::is_void_v<decltype(visit(part, extent))>) {
+      visit(part, extent);
+      return true;
+    } else {
+      return visit(part, extent);
+    }
+  }
+
   // One walk from the first range to the last.
   template <bool exact, class Visit>
   void sweep(Ranges ranges, Visit& visit) {
@@ -94,7 +107,7 @@ class ExtentMap {
         }
         if (exact && cursor.at->first > left.end) cursor.cut(left.end);
         const Range part{left.begin, std::min(cursor.at->first, left.end)};
-        visit(part, cursor.at->second);
+        if (!goesOn(visit, part, cursor.at->second)) return finish(cursor);
         left.begin = part.end;
       }
     }

@@ -31,7 +31,7 @@ void Work::lock() {
       if (operand.vector->id > locked && (!next || operand.vector->id < (*next)->id)) next = &operand.vector;
     }
     if (!next) break;
-    locks_.emplace_back(*next, (*next)->lock());
+    locks_.push_back((*next)->lock());
     locked = (*next)->id;
   }
   for (const Operand& operand : operands) operand.vector->checkRange(operand.range);
@@ -61,6 +61,7 @@ Status Work::inspect(Operand& operand, Gpu* gpu, const Stream* ownStream) {
     for (const Use& use : extent.uses) {
       if (conflicts(use)) conflictWith(use.event, gpu);
     }
+    return !stale;
   });
   vector.publish();
   if (stale) vector.reportFailure();
@@ -92,7 +93,7 @@ Status Work::prepare(Gpu* gpu, const Stream* ownStream) {
 
 Stream* Work::prepareOnStream(int device, Status& status, Backlog backlog) {
   status = Status::Busy;
-  Gpu* gpu = caller_.use(device);
+  Gpu* gpu = caller_.find(device);
   if (!gpu) return nullptr;
   Stream& stream = caller_.stream(*gpu);
   if (backlog == Backlog::Await) caller_.blockOn(stream.backlog());
@@ -120,8 +121,8 @@ void Work::order(Stream& stream) {
   for (const EventPtr& event : conflicts_) stream.wait(*event);
 }
 
-void Work::commit(const EventPtr& event) {
-  for (const Operand& operand : operands) {
+void Work::commit(const EventPtr& event, std::span<const Operand> some) {
+  for (const Operand& operand : some) {
     if (operand.mode == Mode::Read && !event) continue;
     operand.vector->extents.update(operand.parts(), [&](Range, Extent& extent) {
       if (operand.mode == Mode::Refresh) {

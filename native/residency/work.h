@@ -23,8 +23,9 @@ struct Operand {
   Range range;
   int device;
   Mode mode;
-  Ranges only{};    // if any are given, the work is on these parts of the range alone
-  Mirror mirror{};  // found by `prepare`; none for an empty range
+  Ranges only{};              // if any are given, the work is on these parts of the range alone
+  Mirror mirror{};            // found by `prepare`; none for an empty range
+  size_t argumentOffset = 0;  // where a launch puts its address
 
   Ranges parts() const { return only.empty() ? Ranges(&range, 1) : only; }
   uint64_t address() const { return mirror.allocation ? mirror.address() + range.begin : 0; }
@@ -47,7 +48,8 @@ class Work : Immovable {
   Stream& sidingStream(Gpu& gpu, Lock& lock);
 
   // Records the validity that the work leads to, and its event if it is still to run.
-  void commit(const EventPtr& event);
+  void commit(const EventPtr& event) { commit(event, operands); }
+  void commit(const EventPtr& event, std::span<const Operand> some);
   // Records only the event: that of a part of the work, or of work queued by somebody else under a lease.
   void addUses(const EventPtr& event);
   // Instead of `commit`, for work that broke off part way. What it was writing keeps its old contents where another
@@ -67,7 +69,7 @@ class Work : Immovable {
   void conflictWith(const EventPtr& event, const Gpu* gpu);
 
   Caller& caller_;
-  std::vector<std::pair<VectorPtr, VectorLock>> locks_;
+  std::vector<VectorLock> locks_;
   Events conflicts_;
 };
 

@@ -18,7 +18,7 @@ export const LOSS_COUNT = 17;
 
 // A thread. Only it writes these, and the addon when it joins and when it ends.
 const THREADS = 32;
-const THREAD_WORDS = 16;
+const THREAD_WORDS = 32;
 /** What it puts in the locks that it holds: an even number that names its index. 0 once it has ended. */
 export const TOKEN = 0;
 /** Its records from this one on are empty. */

@@ -76,16 +76,20 @@ export function claimTail(storage: Storage): Claim {
 let operands = new Float64Array(16 * OPERAND_NUMBERS);
 
 /** The claims as the addon takes them. The array is good until the next call. */
-export function toOperands(claims: readonly Claim[], addressOffsets?: readonly number[]): Float64Array {
+export function toOperands(claims: readonly Claim[]): Float64Array {
   if (operands.length < claims.length * OPERAND_NUMBERS) operands = new Float64Array(claims.length * OPERAND_NUMBERS);
+  writeOperands(claims, operands, 0);
+  return operands;
+}
+
+/** All but the last number of each, which only a launch has. */
+export function writeOperands(claims: readonly Claim[], numbers: Float64Array, first: number): void {
   for (let index = 0; index < claims.length; index++) {
     const { storage, begin, end, mode } = claims[index];
-    const at = index * OPERAND_NUMBERS;
-    operands[at] = storage.id;
-    operands[at + 1] = begin;
-    operands[at + 2] = end;
-    operands[at + 3] = mode;
-    operands[at + 4] = addressOffsets?.[index] ?? 0;
+    const at = first + index * OPERAND_NUMBERS;
+    numbers[at] = storage.id;
+    numbers[at + 1] = begin;
+    numbers[at + 2] = end;
+    numbers[at + 3] = mode;
   }
-  return operands;
 }

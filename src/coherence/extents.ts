@@ -30,33 +30,22 @@ export interface Extent {
 
 let described = new Float64Array(3 * 64);
 
-/** Calls `visit` with each extent of the range, in order. It must not look at extents itself. */
-export function forEachExtent(
-  { storage, begin, end }: ByteRange,
-  visit: (begin: number, end: number, valid: number, written: number, poisoned: boolean) => void,
-): void {
+export function extentsOf({ storage, begin, end }: ByteRange): Extent[] {
   let count = native.describe(storage.id, begin, end, described);
   while (count * 3 > described.length) {
     described = new Float64Array(count * 6);
     count = native.describe(storage.id, begin, end, described);
   }
-  for (let at = 0; at < count * 3; at += 3) {
-    const flags = described[at + 1];
-    visit(
-      at === 0 ? begin : described[at - 3],
-      described[at],
-      flags & ALL_DEVICES,
-      described[at + 2],
-      (flags & POISONED) !== 0,
-    );
-  }
-}
-
-export function extentsOf(range: ByteRange): Extent[] {
   const extents: Extent[] = [];
-  forEachExtent(range, (begin, end, valid, written, poisoned) =>
-    extents.push({ begin, end, valid, written, poisoned }),
-  );
+  for (let at = 0; at < count * 3; at += 3) {
+    extents.push({
+      begin: at === 0 ? begin : described[at - 3],
+      end: described[at],
+      valid: described[at + 1] & ALL_DEVICES,
+      written: described[at + 2],
+      poisoned: (described[at + 1] & POISONED) !== 0,
+    });
+  }
   return extents;
 }
 
@@ -100,10 +89,23 @@ function weigh(valid: number, bytes: number, heaviest: number): number {
   return best;
 }
 
+/** The usual case, which needs no weighing: every vector is alike throughout, and one GPU at most holds any. */
+function soleGpu(ranges: readonly ByteRange[]): number | undefined {
+  let gpus = 0;
+  for (let i = 0; i < ranges.length; i++) {
+    const valid = uniformlyValid(ranges[i].storage);
+    if (valid === 0) return undefined;
+    if (ranges[i].begin !== ranges[i].end) gpus |= valid & ~HOST_BIT;
+  }
+  return (gpus & (gpus - 1)) === 0 ? lowestDevice(gpus || HOST_BIT) : undefined;
+}
+
 /** The GPU that holds most of the ranges' valid bytes, if any holds some. */
 export function busiestGpu(ranges: readonly ByteRange[]): number | undefined {
+  const sole = soleGpu(ranges);
+  if (sole !== undefined) return sole === HOST ? undefined : sole;
   let best = HOST;
-  for (let device = 0; device < DEVICE_COUNT; device++) weights[device] = 0;
+  weights.fill(0);
   for (let i = 0; i < ranges.length; i++) {
     const range = ranges[i];
     const everywhere = uniformlyValid(range.storage);

@@ -58,7 +58,8 @@ export class Opening extends Request {
   /** Ends the lease. `failed` poisons what was to be overwritten, and `aborted` all that was to be written. */
   close(ending: 'done' | 'failed' | 'aborted'): void {
     try {
-      for (const { storage, begin, end, mode } of this.claims) {
+      for (let i = 0; i < this.claims.length; i++) {
+        const { storage, begin, end, mode } = this.claims[i];
         if (this.onStream) native.fence(storage.id, begin, end, this.device, mode !== READ);
         if (ending === 'aborted' ? mode !== READ : ending === 'failed' && mode === OVERWRITE) {
           native.setPoisoned(storage.id, begin, end, true);
@@ -73,7 +74,8 @@ export class Opening extends Request {
 
   /** Only this thread's own end reads these marks, so they need no atomics. */
   #markRunning(running: boolean): void {
-    for (const { record, mode } of this.claims) {
+    for (let i = 0; i < this.claims.length; i++) {
+      const { record, mode } = this.claims[i];
       if (mode !== READ) words[record] = running ? words[record] | DIRTY : words[record] & ~DIRTY;
       if (this.onStream) words[record + STREAM_DEVICE] = running ? this.device : 0;
     }

@@ -16,6 +16,11 @@ const FIRST_HOLD_MS = 10;
 /** Each once, in slot order, which is the order for locking them. */
 function headersOf(claims: readonly Claim[]): number[] {
   if (claims.length === 1) return [claims[0].storage.header];
+  if (claims.length === 2 && claims[0].storage.header !== claims[1].storage.header) {
+    const first = claims[0].storage.header;
+    const second = claims[1].storage.header;
+    return first < second ? [first, second] : [second, first];
+  }
   const headers: number[] = [];
   for (let i = 0; i < claims.length; i++) {
     const { header } = claims[i].storage;

@@ -57,7 +57,7 @@ export class Storage {
   }
 
   checkAlive(): void {
-    if (this.disposed) fail('DISPOSED', 'the vector has been disposed by its owner.');
+    if (words[this.header + STATE] !== this.state) fail('DISPOSED', 'the vector has been disposed by its owner.');
   }
 
   /** Under a lease on a range that is valid on the host. */

@@ -94,7 +94,8 @@ interface Native {
   open(device: number, operands: Float64Array, count: number, onStream: boolean): Status;
   probe(device: number, operands: Float64Array, count: number): Status;
   fence(id: number, begin: number, end: number, device: number, wrote: boolean): void;
-  refresh(id: number, target: number, source: number, bounds: Float64Array): Status;
+  planRefresh(id: number, begin: number, end: number, target: number, onlyFrom: number | undefined): void;
+  refresh(id: number): Status;
   fill(id: number, begin: number, end: number, device: number, element: Bytes, background: boolean): Status;
   copy(
     target: number,
@@ -122,7 +123,7 @@ interface Native {
   copyIn(id: number, begin: number, device: number, array: Bytes, offset: number, bytes: number): Status;
   copyOut(id: number, begin: number, device: number, array: Bytes, offset: number, bytes: number): Status;
   loadKernel(device: number, name: string, code: string, isPtx: boolean, results: Float64Array): Status;
-  launch(kernel: number, shape: Float64Array, args: Bytes, operands: Float64Array, count: number): Status;
+  launch(packet: Float64Array): Status;
 }
 
 interface Addon {

@@ -29,12 +29,12 @@ export function memoryOf<T extends DType>(span: DeviceSpan<T>, device: number): 
   return layout.array(buffer, results[0], span.length) as HostArray<T>;
 }
 
-function cpuArguments(signature: Signature, { view, regions, claims }: Bound, device: number): never {
+function cpuArguments(signature: Signature, { packet, regions, claims }: Bound, device: number): never {
   const args: Record<string, unknown> = {};
   let vector = 0;
   for (const { name, layout, offset, mode } of signature.params) {
     if (mode === undefined) {
-      args[name] = layout.read(view, offset);
+      args[name] = layout.read(packet.view, offset);
       continue;
     }
     const [region, claim] = [regions[vector], claims[vector++]];

@@ -1,6 +1,6 @@
 // Users' kernels. A launch takes its leases, queues the work and returns; events make later accesses wait for it.
 import { perform } from '../coherence/acquire.js';
-import { type Claim, toOperands } from '../coherence/claim.js';
+import type { Claim } from '../coherence/claim.js';
 import { busiestGpu } from '../coherence/extents.js';
 import { whenFresh } from '../coherence/refresh.js';
 import { persist } from '../device/blockers.js';
@@ -19,6 +19,7 @@ import { checkFunction, checkIdentifier, checkObject, show } from '../errors/che
 import { fail } from '../errors/error.js';
 import type { DeviceOption } from '../vector/contents.js';
 import { type CpuContext, type CpuFunction, runOnCpu } from './cpu.js';
+import type { LoadedKernel } from './packet.js';
 import { type Bound, type CpuArgs, type KernelArgs, type Params, Signature } from './params.js';
 import { type LaunchShape, Shape } from './shape.js';
 import { checkPtxSignature, withSignatureCheck } from './signature-check.js';
@@ -37,12 +38,6 @@ export interface KernelDefinition<P extends Params> {
 }
 
 export type LaunchOptions = LaunchShape & DeviceOption;
-
-interface Loaded {
-  readonly id: number;
-  readonly device: number;
-  readonly maxBlockThreads: number;
-}
 
 function checkCode(code: unknown, name: string): void {
   if (code === undefined || (typeof code === 'string' && !code.includes('\0'))) return;
@@ -69,7 +64,7 @@ export class Kernel<P extends Params = Params> {
   readonly #source: string | undefined;
   readonly #ptx: string | undefined;
   readonly #cpu: CpuFunction | undefined;
-  readonly #loaded: (Loaded | undefined)[] = [];
+  readonly #loaded: (LoadedKernel | undefined)[] = [];
 
   /** @internal */
   constructor(definition: KernelDefinition<P>) {
@@ -112,7 +107,7 @@ export class Kernel<P extends Params = Params> {
     );
   }
 
-  *#load(device: number, wait: Wait): Steps<Loaded> {
+  *#load(device: number, wait: Wait): Steps<LoadedKernel> {
     const { name } = this;
     const { params } = this.#signature;
     yield* startDevice(device, wait);
@@ -144,17 +139,17 @@ export class Kernel<P extends Params = Params> {
     this.#signature.recycle(bound);
   }
 
-  #queue({ id, device, maxBlockThreads }: Loaded, bound: Bound, shape: Shape, wait: Wait): Steps<void> {
+  #queue(loaded: LoadedKernel, bound: Bound, shape: Shape, wait: Wait): Steps<void> {
     const signature = this.#signature;
     const { claims } = bound;
+    const { device } = loaded;
     if (shape.empty) {
       for (const claim of claims) claim.resolve();
       return FINISHED;
     }
     const launch = (): Status => {
       signature.writeSpanLengths(bound);
-      const operands = toOperands(claims, signature.addressOffsets);
-      const status = native.launch(id, shape.toNumbers(maxBlockThreads), bound.bytes, operands, claims.length);
+      const status = bound.packet.launch(loaded, shape, claims);
       if (status === DONE) signature.recycle(bound);
       return status;
     };

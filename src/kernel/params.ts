@@ -11,6 +11,7 @@ import { type ArrayFor, modeNumber } from '../vector/lease.js';
 import type { ReadonlyUVec } from '../vector/readonly.js';
 import { type Region, regionOf } from '../vector/region.js';
 import type { UVec } from '../vector/uvec.js';
+import { Packet } from './packet.js';
 
 /** A vector arrives as a pointer, or with `as: 'span'` as a pointer and a count. */
 export type VectorParam = ({ read: DType } | { write: DType } | { overwrite: DType }) & { as?: 'pointer' | 'span' };
@@ -55,8 +56,7 @@ function parseParam(name: string, type: unknown): Omit<Param, 'offset'> {
 
 /** The arguments of one launch. */
 export interface Bound {
-  readonly bytes: Uint8Array;
-  readonly view: DataView;
+  readonly packet: Packet;
   /** For the vector parameters, in order. */
   readonly regions: readonly Region[];
   readonly claims: readonly Claim[];
@@ -65,10 +65,9 @@ export interface Bound {
 export class Signature {
   readonly params: readonly Param[];
   readonly vectors: readonly Param[];
-  readonly addressOffsets: readonly number[];
   readonly #names: ReadonlySet<string>;
   readonly #byteLength: number;
-  #spare: Pick<Bound, 'bytes' | 'view'> | undefined;
+  #spare: Packet | undefined;
 
   constructor(params: Params) {
     const parsed = Object.entries(checkObject(params, 'params')).map(([name, type]) => parseParam(name, type));
@@ -78,7 +77,6 @@ export class Signature {
     }
     this.params = parsed.map((param, index) => ({ ...param, offset: offsets[index] }));
     this.vectors = this.params.filter(({ mode }) => mode !== undefined);
-    this.addressOffsets = this.vectors.map(({ offset }) => offset);
     this.#names = new Set(parsed.map(({ name }) => name));
     this.#byteLength = end;
   }
@@ -86,45 +84,47 @@ export class Signature {
   /** Checks the arguments and takes their values. Give the result to `recycle` when it is done with. */
   bind(args: unknown): Bound {
     const given = checkObject(args, 'the arguments') as Record<string, unknown>;
-    const { bytes, view } = this.#spare ?? this.#newBytes();
+    const packet =
+      this.#spare ??
+      new Packet(
+        this.#byteLength,
+        this.vectors.map(({ offset }) => offset),
+      );
     this.#spare = undefined;
-    const regions: Region[] = [];
-    const claims: Claim[] = [];
-    for (let i = 0; i < this.params.length; i++) {
+    const regions = new Array<Region>(this.vectors.length);
+    const claims = new Array<Claim>(this.vectors.length);
+    for (let i = 0, vector = 0; i < this.params.length; i++) {
       const { name, layout, offset, mode } = this.params[i];
       const value = given[name];
       if (value === undefined) fail('ARGUMENT', `argument ${name} is missing.`);
       if (mode === undefined) {
-        writeArgument(name, layout, view, offset, value);
+        writeArgument(name, layout, packet.view, offset, value);
         continue;
       }
       const region = regionOf(value, name);
       checkSameType(region.layout, layout.target as Layout, name);
-      regions.push(region);
-      claims.push(region.claim(mode));
+      regions[vector] = region;
+      claims[vector++] = region.claim(mode);
     }
+    let index = 0;
     for (const name in given) {
-      if (!this.#names.has(name)) fail('ARGUMENT', `there is no parameter ${show(name)}.`);
+      if (name !== this.params[index++]?.name && !this.#names.has(name))
+        fail('ARGUMENT', `there is no parameter ${show(name)}.`);
     }
-    return { bytes, view, regions, claims };
+    return { packet, regions, claims };
   }
 
   recycle(bound: Bound): void {
-    this.#spare = { bytes: bound.bytes, view: bound.view };
+    this.#spare = bound.packet;
   }
 
   /** Under the lease, when the lengths are settled. */
-  writeSpanLengths({ view, regions, claims }: Bound): void {
+  writeSpanLengths({ packet, regions, claims }: Bound): void {
     for (let index = 0; index < claims.length; index++) {
       const { layout, offset } = this.vectors[index];
       if (layout.kind !== 'span') continue;
-      view.setBigUint64(offset + 8, BigInt(claims[index].bytes / regions[index].layout.size), true);
+      packet.view.setBigUint64(offset + 8, BigInt(claims[index].bytes / regions[index].layout.size), true);
     }
-  }
-
-  #newBytes(): Pick<Bound, 'bytes' | 'view'> {
-    const buffer = new ArrayBuffer(this.#byteLength);
-    return { bytes: new Uint8Array(buffer), view: new DataView(buffer) };
   }
 }
 

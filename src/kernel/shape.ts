@@ -20,12 +20,10 @@ function checkCount(value: unknown, name: string, min: number, max: number): num
 }
 
 function checkDimensions(value: unknown, name: string, limits: readonly number[]): number[] {
-  const sizes: readonly unknown[] = Array.isArray(value) ? value : [value];
-  if (sizes.length > 3) fail('ARGUMENT', `${name} has at most three dimensions, not ${sizes.length}.`);
-  return limits.map((max, axis) => checkCount(axis > 0 ? (sizes[axis] ?? 1) : sizes[0], name, 1, max));
+  if (!Array.isArray(value)) return [checkCount(value, name, 1, limits[0]), 1, 1];
+  if (value.length > 3) fail('ARGUMENT', `${name} has at most three dimensions, not ${value.length}.`);
+  return limits.map((max, axis) => checkCount(axis > 0 ? (value[axis] ?? 1) : value[0], name, 1, max));
 }
-
-const numbers = new Float64Array(7);
 
 export class Shape {
   readonly #threads: number | undefined;
@@ -52,16 +50,15 @@ export class Shape {
     return this.#threads === 0;
   }
 
-  /** The grid, the block and the shared bytes, as the addon takes them. The array is good until the next call. */
-  toNumbers(maxBlockThreads: number): Float64Array {
+  /** The grid, the block and the shared bytes, as the addon takes them. */
+  write(numbers: Float64Array, at: number, maxBlockThreads: number): void {
     const width = this.#block?.[0] ?? Math.min(DEFAULT_BLOCK, maxBlockThreads);
-    numbers[0] = this.#grid?.[0] ?? Math.ceil((this.#threads as number) / width);
-    numbers[1] = this.#grid?.[1] ?? 1;
-    numbers[2] = this.#grid?.[2] ?? 1;
-    numbers[3] = width;
-    numbers[4] = this.#block?.[1] ?? 1;
-    numbers[5] = this.#block?.[2] ?? 1;
-    numbers[6] = this.#sharedBytes;
-    return numbers;
+    numbers[at] = this.#grid?.[0] ?? Math.ceil((this.#threads as number) / width);
+    numbers[at + 1] = this.#grid?.[1] ?? 1;
+    numbers[at + 2] = this.#grid?.[2] ?? 1;
+    numbers[at + 3] = width;
+    numbers[at + 4] = this.#block?.[1] ?? 1;
+    numbers[at + 5] = this.#block?.[2] ?? 1;
+    numbers[at + 6] = this.#sharedBytes;
   }
 }

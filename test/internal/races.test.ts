@@ -6,7 +6,7 @@ import { COPY_LOCKS, lock, NO_RECORD, native, REGION, readAgain, unlock, words }
 import { signal } from '../support/signals.js';
 import { spawn } from '../support/threads.js';
 
-const [CPU, EMU_0] = [0, 1];
+const CPU = 0;
 
 test.each(['read', 'readAsync'])(
   '%s waits for the copy lock, and then does not copy what its holder has',
@@ -23,7 +23,8 @@ test.each(['read', 'readAsync'])(
     await vi.waitUntil(() => Atomics.load(words, word) !== uncontended, { timeout: 10_000 });
     expect(v.transfers().toHost.count).toBe(0);
 
-    native.refresh(id, CPU, EMU_0, Float64Array.of(0, v.byteLength));
+    native.planRefresh(id, 0, v.byteLength, CPU);
+    native.refresh(id);
     unlock(word);
     expect(await reader.result).toBe(7);
     expect(v.transfers().toHost.count).toBe(1);

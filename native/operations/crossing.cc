@@ -1,0 +1,148 @@
+#include "operations/crossing.h"
+
+#include <numeric>
+
+#include "operations/gather.h"
+#include "operations/staging.h"
+
+namespace uvec {
+namespace {
+
+class Crossing {
+ public:
+  Crossing(Caller& caller, Work& work) : caller_(caller), work_(work) {}
+
+  Status run() {
+    const int to = work_.operands[0].device, from = work_.operands[1].device;
+    // The source's GPU does the work if there is one, so the copy fails if that GPU is lost first.
+    if (to != kHost && !(gpu_ = from == kHost ? caller_.find(to) : caller_.use(to))) return Status::Busy;
+    if (from != kHost && !(gpu_ = caller_.find(from))) return Status::Busy;
+    if (to != kHost && from != kHost && isEmulated(to) != isEmulated(from)) return runStaged();
+
+    const bool plain = isPlainUpload();
+    const Ranges all = work_.operands[0].only;
+    if (plain) narrowTo(all.first(1));  // the others have nothing more to show
+    const Status status = work_.prepare(gpu_);
+    narrowTo(all);
+    if (status == Status::Stale) return status;
+    // Also while blocked, so that pinning overlaps the wait.
+    const Operand& hostSide = work_.operands[from == kHost];
+    if (hostSide.device == kHost && hostSide.mirror.allocation) {
+      const auto pinning = hostSide.mirror.allocation->memory().block->pin(*gpu_, caller_.blockers);
+      if (pinning == HostBlock::Pinning::Busy) return Status::Busy;
+      if (pinning == HostBlock::Pinning::Refused) return runStaged();
+    }
+    if (status == Status::Done) runDirect(from == kHost ? Direction::Up : Direction::Down, plain);
+    return status;
+  }
+
+ private:
+  void narrowTo(Ranges parts) { work_.operands[0].only = work_.operands[1].only = parts; }
+
+  // Whether many parts go up with no work pending near them, and all between them is valid on just the two devices.
+  // That can be recorded as one copy of the whole range, which spares an extent for each part.
+  bool isPlainUpload() {
+    const Operand& target = work_.operands[0];
+    if (target.only.size() < Gather::kFewestRanges || work_.operands[1].device != kHost) return false;
+    bool plain = true;
+    size_t staleBytes = 0;
+    const Event* polled = nullptr;
+    target.vector->extents.forEach(target.range, [&](Range part, Extent& extent) {
+      target.vector->settle(extent, polled, [](const Use&) { return true; });
+      if (extent.valid == maskOf(kHost)) staleBytes += part.size();
+      return plain = (extent.valid & ~maskOf(target.device)) == maskOf(kHost) && extent.uses.empty() &&
+                     !extent.poisoned && !extent.sealed;
+    });
+    return plain && staleBytes == bytesOf(target.only);
+  }
+
+  static size_t bytesOf(Ranges parts) {
+    return std::transform_reduce(parts.begin(), parts.end(), size_t{0}, std::plus(), std::mem_fn(&Range::size));
+  }
+
+  void runDirect(Direction direction, bool plain) {
+    Operand &target = work_.operands[0], &source = work_.operands[1];
+    Lock siding;
+    if (auto gather = Gather::plan(*gpu_, target, source)) {
+      return commit(gather->queue(work_.sidingStream(*gpu_, siding)), plain);
+    }
+    Stream& stream = work_.copyStream(*gpu_, direction, siding);
+    for (size_t index = 0; index < target.parts().size(); ++index) {
+      const cu::Result result = queue(stream, partAt(index));
+      if (result == cu::kSuccess) continue;
+      if (index > 0) {  // those that were accepted run all the same
+        narrowTo(target.only.first(index));
+        commit(stream.record());
+      }
+      gpu_->check(result, "a copy");
+    }
+    commit(stream.record());
+  }
+
+  struct Part {
+    uint64_t to, from, bytes;
+  };
+
+  Part partAt(size_t index) const {
+    const Operand &target = work_.operands[0], &source = work_.operands[1];
+    const Range part = target.parts()[index];
+    const size_t offset = part.begin - target.range.begin;
+    return {target.address() + offset, source.address() + offset, part.size()};
+  }
+
+  cu::Result queue(Stream& stream, Part part) {
+    const Operand &target = work_.operands[0], &source = work_.operands[1];
+    const cu::Driver& driver = gpu_->driver;
+    const auto [to, from, bytes] = part;
+    if (source.device == kHost) return driver.MemcpyHtoDAsync(to, toPointer(from), bytes, stream.handle);
+    if (target.device == kHost) return driver.MemcpyDtoHAsync(toPointer(to), from, bytes, stream.handle);
+    const cu::Context peer = target.mirror.allocation->memory().gpu->context;
+    return driver.MemcpyPeerAsync(to, peer, from, gpu_->context, bytes, stream.handle);
+  }
+
+  // For host memory that cannot be pinned, and between a real GPU and an emulated one.
+  Status runStaged() {
+    if (const Status status = work_.prepare(nullptr); status != Status::Done) return status;
+    std::vector<Part> copies;
+    for (size_t index = 0; index < work_.operands[0].parts().size(); ++index) copies.push_back(partAt(index));
+    Gpu* into = work_.operands[0].mirror.allocation->memory().gpu;
+    Gpu* outOf = work_.operands[1].mirror.allocation->memory().gpu;
+    // A small part goes at once, so that a GPU which refuses copies tells this caller, and nothing has changed.
+    auto& [firstTarget, firstSource, firstBytes] = copies[0];
+    const size_t head = std::min<size_t>(firstBytes, kStagingProbe);
+    copyNow(into, firstTarget, outOf, firstSource, head);
+    copies[0] = {firstTarget + head, firstSource + head, firstBytes - head};
+    if (firstBytes == 0) copies.erase(copies.begin());
+    commit(Event::ofJob(Event::Kind::Work, [into, outOf, copies] {
+      for (const auto& [to, from, bytes] : copies) copyNow(into, to, outOf, from, bytes);
+    }));
+    return Status::Done;
+  }
+
+  void commit(const EventPtr& event, bool asOneRange = false) {
+    const Operand& target = work_.operands[0];
+    if (target.mode == Mode::Refresh) {
+      Transfers& transfers = target.vector->extras().transfers;
+      auto& tally = target.device == kHost ? transfers.toHost : transfers.toDevice;
+      tally.count += target.parts().size();
+      tally.bytes += bytesOf(target.parts());
+    }
+    if (asOneRange) {
+      target.vector->extents.assign(target.range, {.valid = maskOf(kHost)});
+      narrowTo({});
+    }
+    work_.commit(event);
+    caller_.queued(work_.operands[0].device, event);
+    caller_.queued(gpu_->device, event);
+  }
+
+  Caller& caller_;
+  Work& work_;
+  Gpu* gpu_ = nullptr;
+};
+
+}  // namespace
+
+Status cross(Caller& caller, Work& work) { return Crossing(caller, work).run(); }
+
+}  // namespace uvec

@@ -1,0 +1,54 @@
+#include "operations/refresh.h"
+
+#include <bit>
+
+#include "operations/crossing.h"
+#include "operations/gather.h"
+
+namespace uvec {
+namespace {
+
+// As sourceOf in src/coherence/extents.ts: a mirror that is ready, the host first.
+int sourceOf(const Extent& extent) {
+  DeviceMask ready = extent.valid;
+  for (const Use& use : extent.uses) ready &= use.writes ? ~maskOf(use.device) : ~0u;
+  const DeviceMask onGpus = extent.valid & ~maskOf(kHost);
+  return std::countr_zero(ready ? ready : onGpus ? onGpus : maskOf(kHost));
+}
+
+}  // namespace
+
+void RefreshPlan::make(VectorPtr vector, Range range, int target, std::optional<int> onlyFrom) {
+  for (auto& [source, ranges] : bySource_) ranges.clear();
+  target_ = target;
+  const VectorLock lock = vector->lock();
+  vector->checkRange(range);
+  const Event* polled = nullptr;
+  vector->extents.forEach(range, [&](Range part, Extent& extent) {
+    vector->settle(extent, polled, [](const Use& use) { return use.writes && use.device == kHost; });
+    if (extent.valid == 0 || extent.valid & maskOf(target)) return;
+    if (onlyFrom ? extent.valid != maskOf(*onlyFrom) : extent.poisoned) return;
+    std::vector<Range>& ranges = bySource_[sourceOf(extent)];
+    if (!ranges.empty() && ranges.back().end == part.begin) {
+      ranges.back().end = part.end;
+    } else {
+      ranges.push_back(part);
+    }
+  });
+  vector->publish();
+}
+
+Status RefreshPlan::queue(Caller& caller, const VectorPtr& vector) const {
+  for (const auto& [source, all] : bySource_) {
+    for (Ranges left = all; !left.empty();) {
+      const Ranges some = left.first(std::min(left.size(), Gather::kMostRanges));
+      const Range hull{some.front().begin, some.back().end};
+      Work work(caller, {{vector, hull, target_, Mode::Refresh, some}, {vector, hull, source, Mode::Read, some}});
+      if (const Status status = cross(caller, work); status != Status::Done) return status;
+      left = left.subspan(some.size());
+    }
+  }
+  return Status::Done;
+}
+
+}  // namespace uvec
