@@ -14,7 +14,7 @@ import { makeWorkload, type Side, type Sizes, type Workload } from './range-work
 import { medians, type Sample, timed } from './turns.js';
 
 const MiB = 2 ** 20;
-const GPU_ROUNDS = 51;
+const GPU_ROUNDS = 21;
 const CPU_ROUNDS = 5;
 const RIVALS = ['CUB', 'block of bytes'];
 /** One block per range too, but tuned: 16 bytes a thread, whatever the alignment. */

@@ -4,7 +4,12 @@ import { type Device, synchronize } from 'uvec';
 /** Runs the work, and gives its milliseconds. */
 export type Sample = () => number | Promise<number>;
 
-/** From the call to completion. The second of two runs counts, so that nobody pays for the change of process on the GPU. */
+const SETTLING_MS = 2;
+
+/**
+ * From the call to completion. Untimed runs come first, as for every contender: after another's turn the GPU has to
+ * change process, and a core that was idle is slow for a millisecond.
+ */
 export function timed(device: Device, work: () => void): Sample {
   const once = (): number => {
     const start = performance.now();
@@ -13,7 +18,7 @@ export function timed(device: Device, work: () => void): Sample {
     return performance.now() - start;
   };
   return () => {
-    once();
+    for (let spent = 0; spent < SETTLING_MS; ) spent += once();
     return once();
   };
 }

@@ -42,16 +42,17 @@ struct AddressAt {
 
 using Call = std::function<void()>;
 
-// From the call to completion. The second of two runs counts, as for every contender.
+double runMs(const Call& call) {
+  const auto start = std::chrono::steady_clock::now();
+  call();
+  check(cudaStreamSynchronize(nullptr));
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+}
+
+// As `timed` in bench/turns.ts.
 double sampleMs(const Call& call) {
-  double ms = 0;
-  for (int run = 0; run < 2; ++run) {
-    const auto start = std::chrono::steady_clock::now();
-    call();
-    check(cudaStreamSynchronize(nullptr));
-    ms = std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
-  }
-  return ms;
+  for (double spent = 0; spent < 2;) spent += runMs(call);
+  return runMs(call);
 }
 
 // With the block size that is fastest on this batch.

@@ -14,7 +14,9 @@ for line in sys.stdin:
         assert torch.equal(target.copy_(source), source)
         print(0, flush=True)
         continue
-    for _ in range(2):  # the second counts, as for every contender
+    spent = elapsed = 0
+    while spent < 0.002:  # as `timed` in bench/turns.ts
+        spent += elapsed
         start = time.perf_counter()
         target.copy_(source)
         torch.cuda.synchronize()
