@@ -31,10 +31,13 @@ Napi::Value introduce(Session& session, size_t length, size_t capacity, int home
   }
 }
 
-// Null while blocked. The third result tells whether it is all zero. One that is not `counted` is a small
-// buffer of the library's own, which statistics and limits leave out.
-Napi::Value create(Session& session, DeviceNumber device, size_t length, size_t capacity, ArenaPtr arena, bool counted,
+// As in src/coherence/allocate.ts.
+enum Role { kBuffer, kUnfinished, kExposed };
+
+// Null while blocked. The third result tells whether it is all zero.
+Napi::Value create(Session& session, DeviceNumber device, size_t length, size_t capacity, ArenaPtr arena, size_t role,
                    Numbers results, std::optional<double> spare) {
+  const bool counted = role != kBuffer;
   if (length > capacity) fail("RANGE", "a length of ", length, " bytes exceeds the capacity.");
   const bool fromPool = capacity > 0 && !arena;  // which starts and binds the GPU by itself
   if (device != kHost && !fromPool && !session.use(device)) return session.env.Null();
@@ -51,6 +54,7 @@ Napi::Value create(Session& session, DeviceNumber device, size_t length, size_t 
         const VectorLock lock = vector.lock();
         vector.arena = arena;
         vector.counted = counted;
+        vector.exposed = role == kExposed;
         if (first) vector.adopt(std::move(first));
       },
       spare);

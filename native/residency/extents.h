@@ -5,6 +5,7 @@
 #include <map>
 #include <span>
 
+#include "common/node_pool.h"
 #include "device/event.h"
 
 namespace uvec {
@@ -67,7 +68,9 @@ class ExtentMap {
   const Extent* sole(size_t end) const;
 
  private:
-  using Map = std::map<size_t, Extent>;
+  struct Map : private NodePool, std::pmr::map<size_t, Extent> {
+    Map() : map(static_cast<NodePool*>(this)) {}
+  };
 
   // A place in the map, which merges each extent with the one before as it moves on.
   struct Cursor {

@@ -135,7 +135,10 @@ export function perform(claims: readonly Claim[], device: number | undefined, wa
   return start(new Request(claims, wait.blocking), device, wait, step, 'release');
 }
 
+// With no claims there is nothing to tell one call's request from another's.
+const [NO_LEASE_BLOCKING, NO_LEASE_ASYNC] = [true, false].map((blocking) => new Request([], blocking));
+
 /** A step on storage that no other thread knows. */
 export function performPrivately(wait: Wait, step: Step): Steps<void> {
-  return perform([], undefined, wait, step);
+  return start(wait.blocking ? NO_LEASE_BLOCKING : NO_LEASE_ASYNC, undefined, wait, step, 'keep the lease');
 }

@@ -1,5 +1,5 @@
 // New storage. Until it is exposed no other thread knows it, so it needs no leases.
-import { BUSY, DONE, native, results } from '../device/native.js';
+import { BUSY, DONE, native, results, type Status } from '../device/native.js';
 import { run, type Steps, Wait } from '../device/steps.js';
 import { performPrivately } from './acquire.js';
 import { Storage, spareAnchors } from './storage.js';
@@ -14,10 +14,19 @@ export interface StorageSpec {
   readonly uncounted?: boolean;
 }
 
+// As in native/bindings/storage.cc.
+const BUFFER = 0;
+const UNFINISHED = 1;
+const EXPOSED = 2;
+
 /** Undefined if the call was BUSY. */
-export function tryAllocate({ device, byteLength, capacity, arena, uncounted }: StorageSpec): Storage | undefined {
+export function tryAllocate(
+  spec: StorageSpec,
+  role: number = spec.uncounted ? BUFFER : UNFINISHED,
+): Storage | undefined {
+  const { device, byteLength, capacity, arena } = spec;
   const spare = spareAnchors.at(-1);
-  const anchor = native.create(device, byteLength, capacity, arena, !uncounted, results, spare?.number);
+  const anchor = native.create(device, byteLength, capacity, arena, role, results, spare?.number);
   if (!anchor) return undefined;
   if (spare) spareAnchors.pop();
   return new Storage(results[0], spare?.anchor ?? (anchor as SharedArrayBuffer), results[1] | 0);
@@ -28,22 +37,22 @@ export function wasZeroed(): boolean {
   return results[2] === 1;
 }
 
-function allocating(spec: StorageSpec, wait: Wait, made: { storage: Storage | undefined }): Steps<void> {
-  return performPrivately(wait, () => {
-    made.storage = tryAllocate(spec);
-    return made.storage ? DONE : BUSY;
-  });
-}
-
 export function* allocate(spec: StorageSpec, wait: Wait): Steps<Storage> {
-  const made = { storage: undefined as Storage | undefined };
-  yield* allocating(spec, wait, made);
-  return made.storage as Storage;
+  let storage: Storage | undefined;
+  yield* performPrivately(wait, () => {
+    storage = tryAllocate(spec);
+    return storage ? DONE : BUSY;
+  });
+  return storage as Storage;
 }
 
-/** The blocking form, without the cost of a generator. */
-export function allocateNow(spec: StorageSpec): Storage {
-  const made = { storage: undefined as Storage | undefined };
-  run(allocating(spec, Wait.BLOCKING, made));
-  return made.storage as Storage;
+/** Storage that needs no contents, and so is exposed from the start. It blocks, without the cost of a generator. */
+export function allocateExposed(spec: StorageSpec): Storage {
+  let storage: Storage | undefined;
+  const step = (): Status => {
+    storage = tryAllocate(spec, EXPOSED);
+    return storage ? DONE : BUSY;
+  };
+  run(performPrivately(Wait.BLOCKING, step));
+  return storage as Storage;
 }

@@ -57,7 +57,7 @@ interface Native {
     length: number,
     capacity: number,
     arena: Uint8Array | undefined,
-    counted: boolean,
+    role: number,
     results: Float64Array,
     spareAnchor: number | undefined,
   ): SharedArrayBuffer | true | null;

@@ -1,7 +1,7 @@
 // New vectors. Memory is taken on the chosen device only.
 
 import { performPrivately } from '../coherence/acquire.js';
-import { allocate, allocateNow, type StorageSpec, wasZeroed } from '../coherence/allocate.js';
+import { allocate, allocateExposed, type StorageSpec, wasZeroed } from '../coherence/allocate.js';
 import { TO_LENGTH } from '../coherence/claim.js';
 import type { Storage } from '../coherence/storage.js';
 import { type Device, deviceNumber } from '../device/devices.js';
@@ -37,6 +37,10 @@ export function checkSize(count: unknown, name: string, layout: Layout, min = 0)
 
 export function ownerOf(storage: Storage, layout: Layout, writable = true): Region {
   native.expose(storage.id);
+  return ownerOfExposed(storage, layout, writable);
+}
+
+function ownerOfExposed(storage: Storage, layout: Layout, writable: boolean): Region {
   const region = new Region(storage, layout, 0, TO_LENGTH, writable);
   region.owner = true;
   return region;
@@ -74,7 +78,7 @@ function* create(
 
 export function uninitialized(dtype: DType, length: number, options: CreateOptions | undefined): Region {
   const layout = elementLayout(dtype);
-  return ownerOf(allocateNow(specOf(layout, length, options)), layout);
+  return ownerOfExposed(allocateExposed(specOf(layout, length, options)), layout, true);
 }
 
 function filled(
