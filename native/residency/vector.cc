@@ -180,7 +180,7 @@ void Vector::publish() {
       hostUsed |= use.device == kHost;
       hostWritten |= use.device == kHost && use.writes;
     }
-    summary = Header::kUniform | extent->valid;
+    summary = Header::kUniform | extent->valid | (mirror(kHost) ? Header::kHostMirrored : 0);
     if (extent->valid & maskOf(kHost) && !hostWritten) summary |= Header::kHostReadable;
     if (extent->valid == maskOf(kHost) && !hostUsed) summary |= Header::kHostWritable;
   }

@@ -1,5 +1,5 @@
 // The loop at the heart of every operation: get the lease, try the step, wait for what was in its way.
-import { awaitBlockers } from '../device/blockers.js';
+import { awaitBlockers, glance } from '../device/blockers.js';
 import { BUSY, DONE, STALE, type Status } from '../device/native.js';
 import { FINISHED, now, type Steps, type Wait } from '../device/steps.js';
 import { fail } from '../errors/error.js';
@@ -112,6 +112,7 @@ function start(request: Request, device: number | undefined, wait: Wait, step: S
   let first: Outcome | undefined = STALE;
   try {
     if (wait.blocking || noLines()) first = attempts.next();
+    if (first === BUSY && wait.blocking && glance()) first = attempts.next();
   } catch (error) {
     request.release();
     throw error;

@@ -64,6 +64,7 @@ export const BELL = 4;
 export const INTERESTED = 5;
 /** The addon's summary of the extents. With UNIFORM, the low bits are the devices where all of it is valid. */
 export const SUMMARY = 6;
+export const HOST_MIRRORED = 1 << 27;
 export const UNIFORM = 1 << 28;
 /** Valid on the host, and no queued work writes it there. */
 export const HOST_READABLE = 1 << 29;

@@ -39,13 +39,14 @@ export class Opening extends Request {
   /** `admit` may hold the opening up, or refuse it, before anything has changed. */
   open(wait: Wait, admit?: () => Status): Steps<void> {
     const { claims, device } = this;
+    const overwrites = claims.some(({ mode }) => mode === OVERWRITE);
     const call = (): Status => {
       const admitted = admit?.() ?? DONE;
       if (admitted !== DONE) return admitted;
       let status: Status | undefined;
       try {
         // An overwrite counts as valid from the moment that it is opened, so its mark cannot wait for the call.
-        if (claims.some(({ mode }) => mode === OVERWRITE)) this.#markRunning(true);
+        if (overwrites) this.#markRunning(true);
         status = native.open(device, toOperands(claims), claims.length, this.onStream);
         return status;
       } finally {

@@ -1,7 +1,8 @@
 // Bringing a mirror up to date, so that each stale range is copied once however many threads ask for it.
+import { HOST } from '../device/devices.js';
 import { DONE, native, STALE, type Status } from '../device/native.js';
 import type { Outcome } from './acquire.js';
-import { COPY_LOCKS } from './board.js';
+import { COPY_LOCKS, HOST_MIRRORED, SUMMARY, words } from './board.js';
 import { type Claim, OVERWRITE } from './claim.js';
 import { type ByteRange, uniformlyValid } from './extents.js';
 import { lock, tryLock, unlock } from './locks.js';
@@ -13,7 +14,8 @@ import { lock, tryLock, unlock } from './locks.js';
 export function refresh(range: ByteRange, device: number, blocking: boolean, onlyFrom?: number): Outcome {
   if (range.begin === range.end || uniformlyValid(range.storage) & (1 << device)) return DONE;
   const { id, header } = range.storage;
-  const status = native.makeMirror(id, device); // slow, so outside the lock
+  const hasMirror = device === HOST && words[header + SUMMARY] & HOST_MIRRORED;
+  const status = hasMirror ? DONE : native.makeMirror(id, device); // slow, so outside the lock
   if (status !== DONE) return status;
 
   // The lock covers planning and queuing, never waiting: a chunk behind a long kernel must not stall the others,

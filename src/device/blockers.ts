@@ -6,8 +6,12 @@ import { FINISHED, isLoopHeld, now, pause, type Steps, type Wait } from './steps
 /** How long a native wait lasts at most, and so how late `terminate()` takes effect. */
 const SLICE_MS = 10;
 
-/** Waking through the event loop takes longer than a small copy, so a lone async call looks for this long first. */
 const GLANCE_MS = 0.03;
+
+/** Waits for the blockers for as long as a small copy takes, and tells whether they have ended. */
+export function glance(): boolean {
+  return native.waitForBlockers(GLANCE_MS, 0);
+}
 
 function block(limitMs: number): boolean {
   const firstMs = Math.min(SLICE_MS, limitMs);
@@ -31,7 +35,8 @@ function watch(wake: () => void): () => void {
 
 /** To follow a call that returned BUSY, before any other that returns a Status. */
 export function* awaitBlockers(wait: Wait): Steps<void> {
-  if (!wait.blocking && !isLoopHeld() && native.waitForBlockers(GLANCE_MS, 0)) return;
+  // Waking through the event loop takes longer. But thousands of waiting calls must not all glance.
+  if (!wait.blocking && !isLoopHeld() && glance()) return;
   // Starting a GPU, pinning and compiling always end, and no other thread is to blame for them.
   const setUpStart = wait.timeoutMs !== Infinity && native.narrowToSetUp() ? now() : undefined;
   const limitMs = setUpStart === undefined ? wait.remainingForWorkMs() : Infinity;
