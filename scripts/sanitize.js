@@ -27,7 +27,17 @@ const BUILDS = {
   },
 };
 
-const TESTS = ['coherence', 'contention', 'contents', 'emulator', 'faults', 'lifetime', 'residency', 'thread-death'];
+const TESTS = [
+  'coherence',
+  'contention',
+  'contents',
+  'emulator',
+  'faults',
+  'lifetime',
+  'residency',
+  'scattered',
+  'thread-death',
+];
 const STRESS = ['--seconds=5', '--threads=4', '--devices=emu:0,emu:1', '--seed=1', '--kill=2', '--faults=0.01'];
 const WORKLOADS = {
   'the tests': ['node_modules/vitest/vitest.mjs', 'run', ...TESTS.map((name) => `test/${name}.test.ts`)],

@@ -102,6 +102,7 @@ export function formatSvg(report: Report): string {
   return [
     `<svg xmlns="http://www.w3.org/2000/svg" width="${WIDTH}" height="${height}" viewBox="0 0 ${WIDTH} ${height}"`,
     `  font-family="sans-serif" font-size="11" fill="${COLOURS.ink}">`,
+    '<title>The speed of uvec against each alternative</title>',
     box(0, 0, WIDTH, height, COLOURS.paper),
     text(MARGIN, 26, 'The speed of uvec, as a multiple of each alternative', 'font-size="15" font-weight="bold"'),
     text(MARGIN, 44, 'Blue, to the right: faster. Orange, to the left: slower. A black mark is the target.'),
