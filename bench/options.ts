@@ -9,7 +9,7 @@ const MAX_ROUNDS = 1000;
 
 const USAGE = `Usage: npm run bench -- [options]
 
-  --device NAME       cuda:N, or emu:0 to try the benchmarks without a GPU (default: UVEC_DEVICE, else the first GPU)
+  --device NAME       cuda:N; emu:0 to try them without a GPU; cpu for those that need none (default: the first GPU)
   --only TEXT[,TEXT]  the benchmark that has this id, or else all whose ids contain it
   --rounds N          samples of each contender, 1 to ${MAX_ROUNDS} (default: each row's own number)
   --tiny              small sizes and few threads, to try the program; nothing is judged

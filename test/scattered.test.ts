@@ -91,3 +91,10 @@ test('a refused copy changes nothing', () => {
   expect(v.validOn()).toEqual(['cpu']);
   expect(heldOn('emu:0', v)).toEqual(expected);
 });
+
+test('a prefetch holds up no write between its rows', () => {
+  const [v] = scatter(alike(20, 1), 'emu:0', 'cpu');
+  configure('emu:0', { copyDelayMs: 300 });
+  v.prefetch('emu:0');
+  expect(v.view(4, 6).write((xs) => xs[0], { timeoutMs: 0 })).toBe(4);
+});

@@ -1,9 +1,10 @@
-// A thread's second write of a range goes a shorter way than its first. It must meet the same rules there.
-import { UVec } from 'uvec';
+// The short ways must keep the rules of the long ones. Above all, a thread's second write of a range.
+import { synchronize, UVec } from 'uvec';
+import { configure } from 'uvec/emulator';
 import { describe, expect, test } from 'vitest';
 import { accelerators } from './support/devices.js';
 import { refusal } from './support/expect.js';
-import { addOn } from './support/kernels.js';
+import { add, addOn } from './support/kernels.js';
 import { signal } from './support/signals.js';
 import { inWorker, inWorkers, spawn } from './support/threads.js';
 import { contents, counting, ints, owned, seenOn } from './support/vectors.js';
@@ -121,4 +122,12 @@ test('the handle of a disposed vector never names a later one', async () => {
   expect(() => UVec.attach(handle)).toThrow(refusal('DISPOSED'));
   const handles = later.map((each) => each.share());
   expect(await inWorker(({ UVec }, all) => all.map((each) => UVec.attach(each).get(0)), handles)).toEqual([5, 6]);
+});
+
+test("a small prefetch does not get ahead of its thread's other work", () => {
+  const [near, far] = [counting(4), UVec.zeros('int32', 4, { device: 'emu:0' })];
+  synchronize('emu:0');
+  configure('emu:0', { copyDelayMs: 1000 });
+  near.prefetch('emu:0');
+  expect(() => add.launch({ x: far, amount: 1, n: 4 }, { device: 'emu:0', threads: 4, timeoutMs: 500 })).not.toThrow();
 });

@@ -29,7 +29,9 @@ void planRefresh(Session& session, VectorPtr vector, size_t begin, size_t end, D
 }
 
 // Queues the copies of the last plan.
-Status refresh(Session& session, VectorPtr vector) { return session.refreshPlan.queue(session, vector); }
+Status refresh(Session& session, VectorPtr vector, bool forCaller) {
+  return session.refreshPlan.queue(session, vector, forCaller);
+}
 
 Status fillRange(Session& session, VectorPtr vector, size_t begin, size_t end, DeviceNumber device, Bytes element,
                  bool background) {

@@ -77,7 +77,8 @@ const Kernel& kernelById(size_t id) {
   return *(last = &entry->kernel);
 }
 
-void launch(Stream& stream, cu::Function function, const LaunchShape& shape, std::span<std::byte> arguments) {
+void launch(Stream& stream, cu::Function function, const LaunchShape& shape, std::span<std::byte> arguments,
+            const char* doing) {
   Gpu& gpu = stream.gpu;
   const auto& [grid, block, sharedBytes] = shape;
   size_t size = arguments.size();
@@ -95,7 +96,7 @@ void launch(Stream& stream, cu::Function function, const LaunchShape& shape, std
          " threads and ", formatBytes(sharedBytes), " of shared memory (", errorName(gpu.driver, result),
          "). Use smaller blocks or less shared memory.");
   }
-  gpu.check(result, "a launch");
+  gpu.check(result, doing);
 }
 
 }  // namespace uvec

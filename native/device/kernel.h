@@ -25,7 +25,8 @@ struct LaunchShape {
 };
 
 // `arguments` are laid out as the members of a C struct are.
-void launch(Stream& stream, cu::Function function, const LaunchShape& shape, std::span<std::byte> arguments);
+void launch(Stream& stream, cu::Function function, const LaunchShape& shape, std::span<std::byte> arguments,
+            const char* doing = "a launch");
 
 // Launches a built-in kernel with up to `threads` threads. Each strides over the work, however much there is.
 template <class Params>
@@ -33,7 +34,7 @@ void launch(Stream& stream, Builtin kernel, size_t threads, Params params) {
   constexpr unsigned kBlock = 256;
   const size_t blocks = std::min<size_t>(threads / kBlock + 1, stream.gpu.multiprocessors * 32);
   launch(stream, stream.gpu.builtin(kernel), {{static_cast<unsigned>(blocks), 1, 1}, {kBlock, 1, 1}},
-         std::as_writable_bytes(std::span(&params, 1)));
+         std::as_writable_bytes(std::span(&params, 1)), kernel == Builtin::Gather ? "a copy" : "a launch");
 }
 
 }  // namespace uvec

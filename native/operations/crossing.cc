@@ -10,7 +10,7 @@ namespace {
 
 class Crossing {
  public:
-  Crossing(Caller& caller, Work& work) : caller_(caller), work_(work) {}
+  Crossing(Caller& caller, Work& work, bool forCaller) : caller_(caller), work_(work), forCaller_(forCaller) {}
 
   Status run() {
     const int to = work_.operands[0].device, from = work_.operands[1].device;
@@ -19,7 +19,7 @@ class Crossing {
     if (from != kHost && !(gpu_ = caller_.find(from))) return Status::Busy;
     if (to != kHost && from != kHost && isEmulated(to) != isEmulated(from)) return runStaged();
 
-    const bool plain = isPlainUpload();
+    const bool plain = forCaller_ && isPlainUpload();
     const Ranges all = work_.operands[0].only;
     if (plain) narrowTo(all.first(1));  // the others have nothing more to show
     const Status status = work_.prepare(gpu_);
@@ -66,7 +66,9 @@ class Crossing {
     if (auto gather = Gather::plan(*gpu_, target, source)) {
       return commit(gather->queue(work_.sidingStream(*gpu_, siding)), plain);
     }
-    Stream& stream = work_.copyStream(*gpu_, direction, siding);
+    // Passing from one stream to another takes as long as a small copy.
+    Stream* own = forCaller_ && target.range.size() <= MiB ? work_.ownStreamIfClear(*gpu_) : nullptr;
+    Stream& stream = own ? *own : work_.copyStream(*gpu_, direction, siding);
     for (size_t index = 0; index < target.parts().size(); ++index) {
       const cu::Result result = queue(stream, partAt(index));
       if (result == cu::kSuccess) continue;
@@ -138,11 +140,12 @@ class Crossing {
 
   Caller& caller_;
   Work& work_;
+  const bool forCaller_;
   Gpu* gpu_ = nullptr;
 };
 
 }  // namespace
 
-Status cross(Caller& caller, Work& work) { return Crossing(caller, work).run(); }
+Status cross(Caller& caller, Work& work, bool forCaller) { return Crossing(caller, work, forCaller).run(); }
 
 }  // namespace uvec

@@ -5,7 +5,8 @@
 
 namespace uvec {
 
-// The operands are the target and the source, with parts of the same sizes.
-Status cross(Caller& caller, Work& work);
+// The operands are the target and the source, with parts of the same sizes. `forCaller` says that the caller's next
+// work needs all of the range, and so loses nothing if the copy is in its way.
+Status cross(Caller& caller, Work& work, bool forCaller = false);
 
 }  // namespace uvec

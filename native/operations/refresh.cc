@@ -38,13 +38,13 @@ void RefreshPlan::make(VectorPtr vector, Range range, int target, std::optional<
   vector->publish();
 }
 
-Status RefreshPlan::queue(Caller& caller, const VectorPtr& vector) const {
+Status RefreshPlan::queue(Caller& caller, const VectorPtr& vector, bool forCaller) const {
   for (const auto& [source, all] : bySource_) {
     for (Ranges left = all; !left.empty();) {
       const Ranges some = left.first(std::min(left.size(), Gather::kMostRanges));
       const Range hull{some.front().begin, some.back().end};
       Work work(caller, {{vector, hull, target_, Mode::Refresh, some}, {vector, hull, source, Mode::Read, some}});
-      if (const Status status = cross(caller, work); status != Status::Done) return status;
+      if (const Status status = cross(caller, work, forCaller); status != Status::Done) return status;
       left = left.subspan(some.size());
     }
   }

@@ -12,7 +12,7 @@ class RefreshPlan {
  public:
   // Finds what is stale on `target` and not on its way. With `onlyFrom`, the part of it that only that device holds.
   void make(VectorPtr vector, Range range, int target, std::optional<int> onlyFrom);
-  Status queue(Caller& caller, const VectorPtr& vector) const;
+  Status queue(Caller& caller, const VectorPtr& vector, bool forCaller) const;
 
  private:
   int target_ = kHost;

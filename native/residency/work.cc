@@ -103,11 +103,13 @@ Stream* Work::prepareOnStream(int device, Status& status, Backlog backlog) {
   return &stream;
 }
 
+Stream* Work::ownStreamIfClear(Gpu& gpu) {
+  Stream* own = caller_.privateStream(gpu);
+  if (!own) return nullptr;
+  return (conflicts_.empty() ? own->idle() : conflicts_.size() == 1 && conflicts_[0] == own->last()) ? own : nullptr;
+}
+
 Stream& Work::copyStream(Gpu& gpu, Direction direction, Lock& lock) {
-  // Passing from one stream to another takes as long as a small copy. So that goes on the caller's own, if nothing is
-  // ahead of it there but what it has to wait for anyway.
-  Stream* own = operands[0].range.size() <= MiB ? caller_.privateStream(gpu) : nullptr;
-  if (own && (conflicts_.empty() ? own->idle() : conflicts_.size() == 1 && conflicts_[0] == own->last())) return *own;
   return conflicts_.empty() ? gpu.streams().copies(direction) : sidingStream(gpu, lock);
 }
 

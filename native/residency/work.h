@@ -42,6 +42,8 @@ class Work : Immovable {
   // `prepare` for the caller's compute stream. Gives it, ordered after the conflicting work, if `status` is Done.
   Stream* prepareOnStream(int device, Status& status, Backlog backlog = Backlog::Await);
 
+  // After `prepare`: the caller's compute stream, if nothing is ahead there but what the work has to wait for anyway.
+  Stream* ownStreamIfClear(Gpu& gpu);
   // After `prepare`: a stream for copies, ordered after the conflicting work. Keep `lock` until they are queued.
   Stream& copyStream(Gpu& gpu, Direction direction, Lock& lock);
   // The same for a kernel that copies. It may have to wait for room on the GPU, so no other copy goes behind it.

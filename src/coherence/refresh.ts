@@ -8,10 +8,14 @@ import { type ByteRange, uniformlyValid } from './extents.js';
 import { lock, tryLock, unlock } from './locks.js';
 
 /**
- * Under a lease on the range, queues the copies of what is stale on `device` and not on its way. With `onlyFrom`, of
- * the part of it that only that device holds.
+ * Why a range is wanted. A copy for `'use'` may go ahead of the thread's other work, which has to wait for it anyway.
+ * A number is a device that is to be evicted, and only what it alone holds is copied.
  */
-export function refresh(range: ByteRange, device: number, blocking: boolean, onlyFrom?: number): Outcome {
+export type Purpose = 'use' | 'prefetch' | number;
+
+/** Under a lease on the range, queues the copies of what is stale on `device` and not on its way. */
+export function refresh(range: ByteRange, device: number, blocking: boolean, purpose: Purpose): Outcome {
+  const onlyFrom = typeof purpose === 'number' ? purpose : undefined;
   if (range.begin === range.end || uniformlyValid(range.storage) & (1 << device)) return DONE;
   const { id, header } = range.storage;
   const hasMirror = device === HOST && words[header + SUMMARY] & HOST_MIRRORED;
@@ -25,28 +29,24 @@ export function refresh(range: ByteRange, device: number, blocking: boolean, onl
   else if (!tryLock(lockWord)) return { lockWord };
   try {
     native.planRefresh(id, range.begin, range.end, device, onlyFrom); // only now, as another thread may have been first
-    return native.refresh(id);
+    return native.refresh(id, purpose === 'use' && (blocking || device !== HOST));
   } finally {
     unlock(lockWord);
   }
 }
 
-/** Asking the addon would hold a small copy up by a twentieth of its time. */
-function isKnownStale(claims: readonly Claim[], device: number): boolean {
-  for (let i = 0; i < claims.length; i++) {
-    const { storage, mode, bytes } = claims[i];
-    const valid = uniformlyValid(storage);
-    if (valid !== 0 && !(valid & (1 << device)) && mode !== OVERWRITE && bytes > 0) return true;
-  }
-  return false;
+/** Whether it is clear without the addon, whose answer would hold a small copy up by a twentieth of its time. */
+export function isKnownStale({ storage, mode, bytes }: Claim, device: number): boolean {
+  const valid = uniformlyValid(storage);
+  return valid !== 0 && !(valid & (1 << device)) && mode !== OVERWRITE && bytes > 0;
 }
 
 /** Makes a native call on `claims`, after copying in what it finds stale on `device`. */
 export function whenFresh(claims: readonly Claim[], device: number, blocking: boolean, call: () => Status): Outcome {
-  const status = isKnownStale(claims, device) ? STALE : call();
+  const status = call();
   if (status !== STALE) return status;
   for (let i = 0; i < claims.length; i++) {
-    const outcome = claims[i].mode === OVERWRITE ? DONE : refresh(claims[i], device, blocking);
+    const outcome = claims[i].mode === OVERWRITE ? DONE : refresh(claims[i], device, blocking, 'use');
     if (outcome !== DONE) return outcome;
   }
   return call();

@@ -13,6 +13,16 @@ export function glance(): boolean {
   return native.waitForBlockers(GLANCE_MS, 0);
 }
 
+const MOST_GLANCES_IN_A_ROW = 32;
+let glancesInARow = 0;
+
+/** Waking through the event loop takes longer. But the loop must turn, and thousands of waiters must not all glance. */
+function glanceAsync(): boolean {
+  const ended = glancesInARow < MOST_GLANCES_IN_A_ROW && !isLoopHeld() && glance();
+  glancesInARow = ended ? glancesInARow + 1 : 0;
+  return ended;
+}
+
 function block(limitMs: number): boolean {
   const firstMs = Math.min(SLICE_MS, limitMs);
   if (native.waitForBlockers(firstMs, 0)) return true;
@@ -35,8 +45,7 @@ function watch(wake: () => void): () => void {
 
 /** To follow a call that returned BUSY, before any other that returns a Status. */
 export function* awaitBlockers(wait: Wait): Steps<void> {
-  // Waking through the event loop takes longer. But thousands of waiting calls must not all glance.
-  if (!wait.blocking && !isLoopHeld() && glance()) return;
+  if (!wait.blocking && glanceAsync()) return;
   // Starting a GPU, pinning and compiling always end, and no other thread is to blame for them.
   const setUpStart = wait.timeoutMs !== Infinity && native.narrowToSetUp() ? now() : undefined;
   const limitMs = setUpStart === undefined ? wait.remainingForWorkMs() : Infinity;

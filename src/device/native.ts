@@ -95,7 +95,7 @@ interface Native {
   probe(device: number, operands: Float64Array, count: number): Status;
   fence(id: number, begin: number, end: number, device: number, wrote: boolean): void;
   planRefresh(id: number, begin: number, end: number, target: number, onlyFrom: number | undefined): void;
-  refresh(id: number): Status;
+  refresh(id: number, forCaller: boolean): Status;
   fill(id: number, begin: number, end: number, device: number, element: Bytes, background: boolean): Status;
   copy(
     target: number,

@@ -6,7 +6,6 @@ import { Opening } from '../coherence/opening.js';
 import { dropRecord } from '../coherence/records.js';
 import { CHECKING } from '../coherence/seals.js';
 import { readAgain, writeAgain } from '../coherence/shortcuts.js';
-import type { Storage } from '../coherence/storage.js';
 import { HOST } from '../device/devices.js';
 import { type AsyncWaitOptions, run, type Steps, Wait, type WaitOptions } from '../device/steps.js';
 import { checkFunction } from '../errors/checks.js';
@@ -71,15 +70,23 @@ function openedArray(region: Region, opening: Opening, claim: Claim): HostArray<
   return array;
 }
 
-function callUnder(
-  record: number,
-  storage: Storage,
+/** The lease is taken and ended in one frame, so that a full stack cannot come between. */
+function callAgain(
+  region: Region,
+  mode: typeof READ | typeof WRITE,
   fn: ArrayCallback,
-  array: HostArray<DType>,
-  name: string,
+  options: WaitOptions | undefined,
 ): unknown {
+  const { memo, storage } = region;
+  let record = NO_RECORD;
+  if (memo !== undefined && storage !== undefined) {
+    if (options !== undefined) Wait.from(options, true);
+    if (mode === READ && memo.pass !== undefined) record = readAgain(storage, memo.pass);
+    if (mode === WRITE && memo.writePass !== undefined) record = writeAgain(memo.writePass);
+  }
+  if (record === NO_RECORD || !memo || !storage) return accessOnHost(region, mode, fn, options);
   try {
-    return checkResult(fn(array), name);
+    return checkResult(fn(memo.array), MODE_NAMES[mode]);
   } finally {
     try {
       dropRecord(record, storage);
@@ -90,24 +97,13 @@ function callUnder(
 }
 
 export function readOnHost(region: Region, fn: ArrayCallback, options: WaitOptions | undefined): unknown {
-  const { memo, storage } = region;
-  if (memo?.pass !== undefined && storage !== undefined && typeof fn === 'function') {
-    if (options !== undefined) Wait.from(options, true);
-    const record = readAgain(storage, memo.pass);
-    if (record !== NO_RECORD) return callUnder(record, storage, fn, memo.array, 'read');
-  }
-  return accessOnHost(region, READ, fn, options);
+  checkFunction(fn, 'the callback');
+  return callAgain(region, READ, fn, options);
 }
 
 export function writeOnHost(region: Region, fn: ArrayCallback, options: WaitOptions | undefined): unknown {
-  const { memo, storage } = region;
-  if (memo?.writePass !== undefined && storage !== undefined) {
-    checkCallback(fn, 'write', true);
-    if (options !== undefined) Wait.from(options, true);
-    const record = writeAgain(memo.writePass);
-    if (record !== NO_RECORD) return callUnder(record, storage, fn, memo.array, 'write');
-  }
-  return accessOnHost(region, WRITE, fn, options);
+  checkCallback(fn, 'write', true);
+  return callAgain(region, WRITE, fn, options);
 }
 
 export function accessOnHost(region: Region, mode: Mode, fn: ArrayCallback, options: WaitOptions | undefined): unknown {

@@ -89,7 +89,7 @@ class Reshaping {
     let outcome: Outcome = this.#next.step({ storage, ...kept }, epoch, spec, route, setShape);
     const next = this.#next.storage as Storage;
     if (outcome === DONE && this.#device !== undefined)
-      outcome = refresh({ storage: next, ...kept }, device, this.#blocking);
+      outcome = refresh({ storage: next, ...kept }, device, this.#blocking, 'use');
     if (outcome !== DONE) return outcome;
     native.swap(storage.id, next.id);
     this.dispose();

@@ -4,7 +4,7 @@ import { type Outcome, perform } from '../coherence/acquire.js';
 import { claimEverything, READ, toOperands, WRITE } from '../coherence/claim.js';
 import { evictMirror } from '../coherence/eviction.js';
 import { devicesIn, validMask } from '../coherence/extents.js';
-import { whenFresh } from '../coherence/refresh.js';
+import { refresh } from '../coherence/refresh.js';
 import { awaitBlockers } from '../device/blockers.js';
 import { type Device, deviceName, deviceNumber } from '../device/devices.js';
 import { BUSY, DONE, native, results, STALE, type Status } from '../device/native.js';
@@ -37,9 +37,12 @@ function* bringTo(region: Region, name: Device, wait: Wait): Steps<void> {
   const claims = [region.claim(READ)];
   const probe = (): Status => native.probe(device, toOperands(claims), 1);
   yield* perform(claims, device, wait, () => {
-    // Queued is enough here: the lease must not wait for the copies.
     const status = native.startDevice(device);
-    return status === DONE ? whenFresh(claims, device, false, () => (probe() === STALE ? STALE : DONE)) : status;
+    if (status !== DONE) return status;
+    // Queued is enough here: the lease must not wait for the copies.
+    if (probe() !== STALE) return DONE;
+    const outcome = refresh(claims[0], device, false, 'prefetch');
+    return outcome === DONE && probe() === STALE ? STALE : outcome;
   });
   try {
     if (probe() !== BUSY) return;

@@ -1,6 +1,7 @@
 // Races whose window is too narrow to hit by chance, staged from inside the protocol.
 import { Worker } from 'node:worker_threads';
 import { UVec } from 'uvec';
+import { configure } from 'uvec/emulator';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { COPY_LOCKS, lock, NO_RECORD, native, REGION, readAgain, unlock, words } from '../../dist/lib/internals.js';
 import { signal } from '../support/signals.js';
@@ -24,7 +25,7 @@ test.each(['read', 'readAsync'])(
     expect(v.transfers().toHost.count).toBe(0);
 
     native.planRefresh(id, 0, v.byteLength, CPU);
-    native.refresh(id);
+    native.refresh(id, true);
     unlock(word);
     expect(await reader.result).toBe(7);
     expect(v.transfers().toHost.count).toBe(1);
@@ -90,4 +91,21 @@ test('a call that is refused while its thread is being terminated does not retur
     await worker.terminate();
   }
   expect(returned[0]).toBe(0);
+});
+
+test('async reads whose copies end at once still let the event loop turn', async () => {
+  const v = UVec.zeros('int32', 4);
+  const { waitForBlockers } = native;
+  vi.spyOn(native, 'waitForBlockers').mockImplementation(() => waitForBlockers(10_000, 0));
+  onTestFinished(() => vi.restoreAllMocks());
+  configure('emu:0', { copyDelayMs: 1 });
+  let turned = false;
+  setImmediate(() => {
+    turned = true;
+  });
+  for (let round = 0; round < 200 && !turned; round++) {
+    v.fill(round, { device: 'emu:0' });
+    expect(await v.readAsync((xs) => xs[0])).toBe(round);
+  }
+  expect(turned).toBe(true);
 });
