@@ -8,6 +8,7 @@ const COMMANDS = new Map<string, { summary: string; load(): Promise<Command> }>(
     'stress',
     { summary: 'check this machine under dying threads and failing devices', load: () => import('./stress.js') },
   ],
+  ['report', { summary: 'sum up a trace: who copies, who waits, what bounces', load: () => import('./report.js') }],
 ]);
 
 const USAGE = `Usage: uvec COMMAND [options]

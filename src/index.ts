@@ -18,6 +18,7 @@ export { type Kernel, type KernelDefinition, kernel, type LaunchOptions } from '
 export type { CpuArgs, KernelArgs, Params } from './kernel/params.js';
 export { setMemoryLimit, trim } from './memory/limits.js';
 export { type MemoryStats, memoryStats } from './memory/stats.js';
+export type { CopyMessage, EvictMessage, LaunchMessage, WaitMessage } from './trace/messages.js';
 export { array, pointer, span, struct } from './types/define.js';
 export type {
   ArrayType,

@@ -25,6 +25,7 @@ Napi::Value join(const Napi::CallbackInfo& info) {
     exportMemory(exports);
     exportStorage(exports);
     exportTensors(exports);
+    exportTracing(exports, info[0].ToNumber().Int32Value());
     exportVectors(exports);
     exportOperations(exports);
     exportRanges(exports);

@@ -99,6 +99,7 @@ void exportDevices(Exports& exports);
 void exportEmulator(Exports& exports);
 void exportMemory(Exports& exports);
 void exportStorage(Exports& exports);
+void exportTracing(Exports& exports, int nodeThreadId);
 void exportTensors(Exports& exports);
 void exportVectors(Exports& exports);
 void exportOperations(Exports& exports);

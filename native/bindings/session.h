@@ -33,6 +33,7 @@ class Session : public Caller {
   // How many pieces of memory that this thread wrapped have been released, or only wait for queued work.
   const std::shared_ptr<std::atomic<size_t>> abandonedWraps = std::make_shared<std::atomic<size_t>>();
   RefreshPlan refreshPlan;
+  Activity currentActivity;
 
   const Napi::Env env;
   const Membership membership;

@@ -1,6 +1,8 @@
 // What the addon keeps for one JavaScript thread.
 #pragma once
 
+#include <deque>
+
 #include "device/gpu.h"
 
 namespace uvec {
@@ -10,6 +12,19 @@ enum class Status {
   Done,
   Busy,   // wait for the caller's `blockers`
   Stale,  // copy the operands in
+};
+
+// A kernel, or a copy between two devices, for those who want to see them.
+struct Activity {
+  enum class Kind { Kernel, LazyCopy, Copy };
+
+  Kind kind = Kind::Kernel;
+  size_t vectorId = 0;
+  Range range{};
+  size_t bytes = 0, parts = 1;
+  int from = kHost, to = kHost;
+  Clock::time_point queuedAt{}, notedAt{};
+  EventPtr begun{}, ended{};  // either may be null; with no end, it was over when it was noted
 };
 
 class Caller : Immovable {
@@ -44,6 +59,8 @@ class Caller : Immovable {
   void awaitJobsUnderLeases();
 
   Events blockers;
+  bool collectsActivities = false;
+  std::deque<Activity> activities;
   // The bytes in vectors that this thread made, which its garbage collector is told of.
   const std::shared_ptr<std::atomic<int64_t>> charge = std::make_shared<std::atomic<int64_t>>();
 

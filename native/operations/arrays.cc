@@ -10,7 +10,9 @@ Status uploadSmall(Caller& caller, Gpu& gpu, Work& work, const std::byte* source
   if (const Status status = work.prepare(&gpu); status != Status::Done) return status;
   Lock siding;
   Stream& stream = work.copyStream(gpu, Direction::Up, siding);
+  work.noteStart(&stream);
   const EventPtr event = stageUpload(stream, work.operands[0].address(), source, work.operands[0].range.size());
+  work.noteCopy(work.operands[0], kHost, gpu.device, event);
   work.commit(event);
   caller.queued(gpu.device, event);
   return Status::Done;
@@ -33,6 +35,7 @@ Status copyIn(Caller& caller, Operand target, const std::byte* source) {
     return Status::Done;
   }
   work.unlock();
+  work.noteStart();
   bool begun = false;
   try {
     uploadNow(*gpu, address, source, bytes, begun);
@@ -40,6 +43,7 @@ Status copyIn(Caller& caller, Operand target, const std::byte* source) {
     if (begun) Work(caller, {target}).spoil();
     throw;
   }
+  work.noteCopy(target, kHost, gpu->device, nullptr);
   Work done(caller, {target});
   gpu->check(cu::kSuccess, "a copy");  // or the mirror has been dropped meanwhile
   done.commit(nullptr);
@@ -54,7 +58,9 @@ Status copyOut(Caller& caller, std::byte* target, Operand source) {
   work.unlock();
   const Operand& ready = work.operands[0];
   if (Gpu* gpu = ready.mirror.allocation->memory().gpu) {
+    work.noteStart();
     downloadNow(*gpu, target, ready.address(), bytes);
+    work.noteCopy(ready, gpu->device, kHost, nullptr);
   } else {
     moveBytes(target, toPointer(ready.address()), bytes);
   }

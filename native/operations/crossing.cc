@@ -1,7 +1,5 @@
 #include "operations/crossing.h"
 
-#include <numeric>
-
 #include "operations/gather.h"
 #include "operations/staging.h"
 
@@ -53,22 +51,21 @@ class Crossing {
       return plain = (extent.valid & ~maskOf(target.device)) == maskOf(kHost) && extent.uses.empty() &&
                      !extent.poisoned && !extent.sealed;
     });
-    return plain && staleBytes == bytesOf(target.only);
-  }
-
-  static size_t bytesOf(Ranges parts) {
-    return std::transform_reduce(parts.begin(), parts.end(), size_t{0}, std::plus(), std::mem_fn(&Range::size));
+    return plain && staleBytes == target.bytes();
   }
 
   void runDirect(Direction direction, bool plain) {
     Operand &target = work_.operands[0], &source = work_.operands[1];
     Lock siding;
     if (auto gather = Gather::plan(*gpu_, target, source)) {
-      return commit(gather->queue(work_.sidingStream(*gpu_, siding)), plain);
+      Stream& stream = work_.sidingStream(*gpu_, siding);
+      work_.noteStart(&stream);
+      return commit(gather->queue(stream), plain);
     }
     // Passing from one stream to another takes as long as a small copy.
     Stream* own = forCaller_ && target.range.size() <= MiB ? work_.ownStreamIfClear(*gpu_) : nullptr;
     Stream& stream = own ? *own : work_.copyStream(*gpu_, direction, siding);
+    work_.noteStart(&stream);
     for (size_t index = 0; index < target.parts().size(); ++index) {
       const cu::Result result = queue(stream, partAt(index));
       if (result == cu::kSuccess) continue;
@@ -109,6 +106,7 @@ class Crossing {
     for (size_t index = 0; index < work_.operands[0].parts().size(); ++index) copies.push_back(partAt(index));
     Gpu* into = work_.operands[0].mirror.allocation->memory().gpu;
     Gpu* outOf = work_.operands[1].mirror.allocation->memory().gpu;
+    work_.noteStart();
     // A small part goes at once, so that a GPU which refuses copies tells this caller, and nothing has changed.
     auto& [firstTarget, firstSource, firstBytes] = copies[0];
     const size_t head = std::min<size_t>(firstBytes, kStagingProbe);
@@ -122,12 +120,13 @@ class Crossing {
   }
 
   void commit(const EventPtr& event, bool asOneRange = false) {
-    const Operand& target = work_.operands[0];
+    const Operand &target = work_.operands[0], &source = work_.operands[1];
+    work_.noteCopy(target.vector->exposed ? target : source, source.device, target.device, event);
     if (target.mode == Mode::Refresh) {
       Transfers& transfers = target.vector->extras().transfers;
       auto& tally = target.device == kHost ? transfers.toHost : transfers.toDevice;
       tally.count += target.parts().size();
-      tally.bytes += bytesOf(target.parts());
+      tally.bytes += target.bytes();
     }
     if (asOneRange) {
       target.vector->extents.assign(target.range, {.valid = maskOf(kHost)});

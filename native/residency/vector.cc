@@ -95,6 +95,11 @@ Vector::Extras& Vector::extras() {
   return *extras_;
 }
 
+std::string Vector::label() {
+  const VectorLock held(mutex_);
+  return extras_ ? extras_->label : "";
+}
+
 void Vector::checkRange(Range range) const {
   if (range.begin > range.end || (range.end > capacity_ && !range.empty())) {
     fail("RANGE", "bytes ", range.begin, " to ", range.end, " are outside a vector of ", capacity_, " bytes.");

@@ -82,8 +82,11 @@ class Vector : Immovable {
     Transfers transfers;
     std::unique_ptr<Pages> sealedBytes;
     std::exception_ptr failure;
+    std::string label;
   };
   Extras& extras();
+  // It takes the lock itself.
+  std::string label();
 
   const size_t id;  // generation * kMaxVectors + slot
   ExtentMap extents;

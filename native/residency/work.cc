@@ -20,6 +20,12 @@ void checkReadable(const Extent& extent, Range part, bool carriesPoison) {
 
 }  // namespace
 
+size_t Operand::bytes() const {
+  size_t sum = 0;
+  for (const Range part : parts()) sum += part.size();
+  return sum;
+}
+
 Work::Work(Caller& caller, std::vector<Operand> list) : operands(std::move(list)), caller_(caller) { lock(); }
 
 void Work::lock() {
@@ -100,6 +106,8 @@ Stream* Work::prepareOnStream(int device, Status& status, Backlog backlog) {
   status = prepare(gpu, &stream);
   if (status != Status::Done) return nullptr;
   order(stream);
+  noteStart(&stream);
+  isKernel_ = true;
   return &stream;
 }
 
@@ -123,7 +131,28 @@ void Work::order(Stream& stream) {
   for (const EventPtr& event : conflicts_) stream.wait(*event);
 }
 
+void Work::noteStart(Stream* stream) {
+  if (!caller_.collectsActivities) return;
+  startMark_ = stream ? stream->record() : nullptr;
+  startedAt_ = Clock::now();
+}
+
+void Work::noteCopy(const Operand& shown, int from, int to, const EventPtr& event) {
+  if (!caller_.collectsActivities) return;
+  const auto kind = operands[0].mode == Mode::Refresh ? Activity::Kind::LazyCopy : Activity::Kind::Copy;
+  caller_.activities.push_back({kind, shown.vector->id, shown.range, shown.bytes(), shown.parts().size(), from, to,
+                                startedAt_, Clock::now(), startMark_, event});
+}
+
 void Work::commit(const EventPtr& event, std::span<const Operand> some) {
+  const bool isLast = some.data() + some.size() == operands.data() + operands.size();
+  if (caller_.collectsActivities && isKernel_ && event && isLast) {
+    caller_.activities.push_back({.to = event->gpu()->device,
+                                  .queuedAt = startedAt_,
+                                  .notedAt = startedAt_,
+                                  .begun = startMark_,
+                                  .ended = event});
+  }
   for (const Operand& operand : some) {
     if (operand.mode == Mode::Read && !event) continue;
     operand.vector->extents.update(operand.parts(), [&](Range, Extent& extent) {

@@ -27,6 +27,7 @@ struct Operand {
   Mirror mirror{};            // found by `prepare`; none for an empty range
   size_t argumentOffset = 0;  // where a launch puts its address
 
+  size_t bytes() const;
   Ranges parts() const { return only.empty() ? Ranges(&range, 1) : only; }
   uint64_t address() const { return mirror.allocation ? mirror.address() + range.begin : 0; }
 };
@@ -57,6 +58,11 @@ class Work : Immovable {
   // Instead of `commit`, for work that broke off part way. What it was writing keeps its old contents where another
   // mirror has them, and is poisoned elsewhere.
   void spoil();
+  // For a caller that collects activities: the work starts now, or behind what `stream` holds.
+  void noteStart(Stream* stream = nullptr);
+  // The same: `shown`, one of the operands, has crossed between two devices, or will have by `event`.
+  void noteCopy(const Operand& shown, int from, int to, const EventPtr& event);
+
   // Lets other threads at the vectors. The operands' memory stays for as long as this object does.
   void unlock() { locks_.clear(); }
   // After `unlock`, and after queuing the work on a GPU: takes the mutexes again, and commits.
@@ -73,6 +79,9 @@ class Work : Immovable {
   Caller& caller_;
   std::vector<VectorLock> locks_;
   Events conflicts_;
+  Clock::time_point startedAt_;
+  EventPtr startMark_;
+  bool isKernel_ = false;
 };
 
 }  // namespace uvec

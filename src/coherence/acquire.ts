@@ -1,7 +1,9 @@
 // The loop at the heart of every operation: get the lease, try the step, wait for what was in its way.
 import { awaitBlockers, glance } from '../device/blockers.js';
+import { now } from '../device/clock.js';
 import { BUSY, DONE, STALE, type Status } from '../device/native.js';
-import { FINISHED, now, type Steps, type Wait } from '../device/steps.js';
+import { isObserved } from '../device/reports.js';
+import { FINISHED, type Steps, type Wait } from '../device/steps.js';
 import { fail } from '../errors/error.js';
 import { BELL, BLOCKED_TICKET, thisThread, words } from './board.js';
 import type { Claim } from './claim.js';
@@ -9,6 +11,7 @@ import { describeRecord } from './conflicts.js';
 import { checkForCycle, checkOwnLeases } from './deadlock.js';
 import { noLines, Place } from './lines.js';
 import { awaitUnlocked } from './locks.js';
+import { collectActivities, observedWait, reportActivities } from './observation.js';
 import { Recovery } from './recovery.js';
 import { Request } from './request.js';
 import { AFTER_RELEASE, CHECKING, checkSeals } from './seals.js';
@@ -66,11 +69,14 @@ class Attempts {
     this.begun = true;
     if (!request.granted && !request.tryGrant(false)) return undefined;
     if (CHECKING) checkSeals(request.claims, AFTER_RELEASE);
+    const observed = collectActivities();
     try {
       return this.#step();
     } catch (error) {
       this.#recovery ??= new Recovery();
       return this.#recovery.from(error, request.blocking);
+    } finally {
+      if (observed) reportActivities(request.claims);
     }
   }
 }
@@ -93,11 +99,12 @@ function* keepTrying(
       if (outcome === STALE) continue;
       place?.join();
       if (outcome === undefined) {
-        yield* awaitGrant(request, wait);
+        yield* observedWait(awaitGrant(request, wait), 'lease', request);
         continue;
       }
       if (place) request.suspend();
-      yield* outcome === BUSY ? awaitBlockers(wait) : awaitUnlocked(outcome.lockWord);
+      if (outcome === BUSY) yield* observedWait(awaitBlockers(wait), 'device', request);
+      else yield* observedWait(awaitUnlocked(outcome.lockWord), 'copy lock', request);
     }
     done = true;
   } finally {
@@ -112,7 +119,7 @@ function start(request: Request, device: number | undefined, wait: Wait, step: S
   let first: Outcome | undefined = STALE;
   try {
     if (wait.blocking || noLines()) first = attempts.next();
-    if (first === BUSY && wait.blocking && glance()) first = attempts.next();
+    if (first === BUSY && wait.blocking && !isObserved() && glance()) first = attempts.next();
   } catch (error) {
     request.release();
     throw error;

@@ -12,6 +12,7 @@ export interface StorageSpec {
   readonly arena?: Uint8Array | undefined;
   /** A small buffer of the library's own, which statistics and limits leave out. */
   readonly uncounted?: boolean;
+  readonly label?: string | undefined;
 }
 
 // As in native/bindings/storage.cc.
@@ -29,6 +30,7 @@ export function tryAllocate(
   const anchor = native.create(device, byteLength, capacity, arena, role, results, spare?.number);
   if (!anchor) return undefined;
   if (spare) spareAnchors.pop();
+  if (spec.label) native.setLabel(results[0], spec.label);
   return new Storage(results[0], spare?.anchor ?? (anchor as SharedArrayBuffer), results[1] | 0);
 }
 

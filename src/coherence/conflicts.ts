@@ -2,7 +2,7 @@
 //
 // Records are read while their owners may be reusing them. That can show a conflict which is gone, and then the
 // bell has rung. It cannot hide one: under the header lock, no new lease on the vector outlives its epoch check.
-import { now } from '../device/steps.js';
+import { now } from '../device/clock.js';
 import {
   BEGIN,
   doubles,

@@ -1,18 +1,22 @@
 // Freeing a mirror without losing data: when asked to, and to make room.
 import { HOST } from '../device/devices.js';
 import { DONE, native, STALE } from '../device/native.js';
+import { isObserved } from '../device/reports.js';
 import { isError } from '../errors/error.js';
 import type { Outcome } from './acquire.js';
 import { threadIndex, threadOfRecord } from './board.js';
 import { claimEverything } from './claim.js';
 import { contentsOf } from './extents.js';
+import { reportEviction } from './observation.js';
 import { refresh } from './refresh.js';
 import { Request } from './request.js';
 import { NO_ANCHOR, Storage } from './storage.js';
 
 /** A step under a lease on everything. Undefined if the host is to be evicted, but has the only copy of something. */
-export function evictMirror(storage: Storage, device: number, blocking: boolean): Outcome | undefined {
+export function evictMirror(storage: Storage, device: number, blocking: boolean, spilled = false): Outcome | undefined {
+  const isNews = isObserved() && native.mirrorAddress(storage.id, device) !== 0n;
   const status = native.dropMirror(storage.id, device);
+  if (status === DONE && isNews) reportEviction(contentsOf(storage), device, spilled);
   if (status !== STALE) return status;
   if (device === HOST) return undefined;
   const outcome = refresh(contentsOf(storage), HOST, blocking, device);
@@ -33,7 +37,7 @@ function spillVector(id: number, device: number, blocking: boolean): Outcome | N
   const request = new Request([claimEverything(storage)], true);
   try {
     if (!request.tryGrant(false)) return threadOfRecord(request.obstacle) === threadIndex ? 'none' : 'busy';
-    return evictMirror(storage, device, blocking) ?? 'none';
+    return evictMirror(storage, device, blocking, true) ?? 'none';
   } catch (error) {
     if (isError(error, 'DISPOSED')) return 'busy';
     if (isError(error, 'OUT_OF_MEMORY')) return 'host is full'; // for its download; another victim may need none

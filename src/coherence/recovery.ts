@@ -1,7 +1,8 @@
 // What one operation tries before it lets an error through. A step that throws has changed nothing.
+
+import { now } from '../device/clock.js';
 import { DEVICE_COUNT } from '../device/devices.js';
 import { crowdedDevices, DONE, native, STALE } from '../device/native.js';
-import { now } from '../device/steps.js';
 import { isError } from '../errors/error.js';
 import type { Outcome } from './acquire.js';
 import { spill } from './eviction.js';

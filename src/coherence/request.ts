@@ -4,7 +4,7 @@
 //   announced   it holds nothing. Its records hold back younger conflicting requests for `holdMs`, then stand down
 //               for as long. Only its own thread renews them, doubling both, so a frozen waiter hangs nobody.
 //   granted     its records exclude conflicting leases
-import { now } from '../device/steps.js';
+import { now } from '../device/clock.js';
 import { ANNOUNCED, bumpEpoch, EPOCH, GRANTED, INTERESTED, TICKET, takeTicket, words } from './board.js';
 import { type Claim, NO_RECORD, READ } from './claim.js';
 import { clashes, findObstacle, type Seeker, THREAD_BIT } from './conflicts.js';

@@ -1,7 +1,8 @@
 // Waiting for what stood in the way of a native call, and making the call again.
 import { fail } from '../errors/error.js';
+import { now } from './clock.js';
 import { BUSY, native, newWatchKey, type Status, watchers } from './native.js';
-import { FINISHED, isLoopHeld, now, pause, type Steps, type Wait } from './steps.js';
+import { FINISHED, isLoopHeld, pause, type Steps, type Wait } from './steps.js';
 
 /** How long a native wait lasts at most, and so how late `terminate()` takes effect. */
 const SLICE_MS = 10;

@@ -4,6 +4,7 @@ import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { awaitBlockers, persist } from './blockers.js';
 import { BUSY, native } from './native.js';
+import { isObserved, reportedWait } from './reports.js';
 import { type AsyncWaitOptions, run, runAsync, type Steps, Wait, type WaitOptions } from './steps.js';
 
 /** `'cuda'` means `'cuda:0'`. The emulated GPUs exist on every machine. */
@@ -81,7 +82,10 @@ export function defaultDevice(): Device {
 function* awaitQueued(name: Device, wait: Wait): Steps<void> {
   const device = deviceNumber(name);
   yield* startDevice(device, wait);
-  if (native.blockOnQueued(device) === BUSY) yield* awaitBlockers(wait);
+  if (native.blockOnQueued(device) === BUSY) {
+    const steps = awaitBlockers(wait);
+    yield* isObserved() ? reportedWait(steps, { reason: 'device', holder: undefined, blocking: wait.blocking }) : steps;
+  }
   native.startDevice(device); // throws if the work faulted
 }
 

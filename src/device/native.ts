@@ -87,6 +87,14 @@ interface Native {
   hostBuffer(id: number, results: Float64Array): SharedArrayBuffer;
   dropMirror(id: number, device: number): Status;
   setPoisoned(id: number, begin: number, end: number, poisoned: boolean): void;
+  readonly tracing: boolean;
+  setLabel(id: number, label: string): void;
+  label(id: number): string | null;
+  collectActivities(collects: boolean): void;
+  nextActivity(results: Float64Array): boolean;
+  trace(event: string): void;
+  traceActivity(event: string): void;
+
   readonly checking: boolean;
   seal(id: number, begin: number, end: number): void;
   findBrokenSeal(id: number, begin: number, end: number): number;

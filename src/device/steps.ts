@@ -2,7 +2,11 @@
 // in the blocking form it blocks there and then, and in the async form it yields a promise.
 import { checkOptions, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { findCause, resumed } from '../trace/cause.js';
+import { deliverMessages } from '../trace/channels.js';
+import { now } from './clock.js';
 import { native } from './native.js';
+import { isObserved } from './reports.js';
 
 export type Steps<T> = Generator<PromiseLike<unknown>, T, unknown>;
 
@@ -13,14 +17,6 @@ export interface WaitOptions {
 
 export interface AsyncWaitOptions extends WaitOptions {
   signal?: AbortSignal;
-}
-
-const { hrtime } = process;
-
-/** Milliseconds on a clock that all threads share. */
-export function now(): number {
-  const [seconds, nanoseconds] = hrtime();
-  return seconds * 1e3 + nanoseconds / 1e6;
 }
 
 /** Queued work always gets this long, so that `timeoutMs: 0` does not fail on the small copy that it started. */
@@ -79,27 +75,39 @@ export class Wait {
 export const FINISHED: Steps<void> = (function* (): Steps<void> {})();
 
 export function run<T>(steps: Steps<T>): T {
-  if (steps === FINISHED) return undefined as T;
-  const step = steps.next();
-  if (!step.done) steps.throw(new Error('a blocking operation of uvec waited for the event loop. Please report this.'));
-  return step.value as T;
+  try {
+    if (steps === FINISHED) return undefined as T;
+    const step = steps.next();
+    if (!step.done)
+      steps.throw(new Error('a blocking operation of uvec waited for the event loop. Please report this.'));
+    return step.value as T;
+  } finally {
+    deliverMessages();
+  }
 }
 
 /** Runs up to the first wait before it returns. */
 export async function runAsync<T>(start: () => Steps<T>): Promise<T> {
-  const steps = start();
-  let step = steps.next();
-  while (!step.done) {
-    let outcome: unknown;
-    try {
-      outcome = await step.value;
-    } catch (error) {
-      step = steps.throw(error);
-      continue;
+  try {
+    const steps = start();
+    let step = steps.next();
+    const cause = !step.done && isObserved() ? findCause() : undefined;
+    while (!step.done) {
+      deliverMessages();
+      let outcome: unknown;
+      let failed = false;
+      try {
+        outcome = await step.value;
+      } catch (error) {
+        [outcome, failed] = [error, true];
+      }
+      resumed.cause = cause;
+      step = failed ? steps.throw(outcome) : steps.next(outcome);
     }
-    step = steps.next(outcome);
+    return step.value;
+  } finally {
+    deliverMessages();
   }
-  return step.value;
 }
 
 type Waker = () => void;

@@ -1,7 +1,10 @@
 // Running a kernel's `cpu` function, on the host's memory or on an emulated device's.
+import { reportLaunch } from '../coherence/observation.js';
 import { Opening } from '../coherence/opening.js';
+import { now } from '../device/clock.js';
 import { deviceName, HOST } from '../device/devices.js';
 import { native, results } from '../device/native.js';
+import { isObserved } from '../device/reports.js';
 import type { Steps, Wait } from '../device/steps.js';
 import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
@@ -45,6 +48,7 @@ function cpuArguments(signature: Signature, { packet, regions, claims }: Bound, 
 
 /** On this thread, once the device's stream has drained. */
 export function* runOnCpu(
+  name: string,
   fn: CpuFunction,
   signature: Signature,
   bound: Bound,
@@ -54,11 +58,13 @@ export function* runOnCpu(
   for (const { layout, length } of bound.regions) checkArrayLength(layout, length);
   const opening = new Opening(bound.claims, device, false, wait.blocking);
   yield* opening.open(wait, device === HOST ? undefined : () => native.admitLaunch(device));
+  const since = isObserved() ? now() : undefined;
   let ending: 'done' | 'failed' = 'failed';
   try {
     const result = fn(cpuArguments(signature, bound, device), { memory: (span) => memoryOf(span, device) });
     if (result instanceof Promise) fail('ARGUMENT', "a kernel's cpu function must not return a promise.");
     ending = 'done';
+    if (since !== undefined) reportLaunch(name, device, bound.claims, { since });
   } finally {
     opening.close(ending);
   }

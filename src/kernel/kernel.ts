@@ -2,6 +2,7 @@
 import { perform } from '../coherence/acquire.js';
 import type { Claim } from '../coherence/claim.js';
 import { busiestGpu } from '../coherence/extents.js';
+import { reportActivities } from '../coherence/observation.js';
 import { whenFresh } from '../coherence/refresh.js';
 import { persist } from '../device/blockers.js';
 import {
@@ -14,6 +15,7 @@ import {
   startDevice,
 } from '../device/devices.js';
 import { DONE, native, results, type Status } from '../device/native.js';
+import { isObserved } from '../device/reports.js';
 import { type AsyncWaitOptions, FINISHED, run, runAsync, type Steps, Wait, type WaitOptions } from '../device/steps.js';
 import { checkFunction, checkIdentifier, checkObject, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
@@ -135,7 +137,7 @@ export class Kernel<P extends Params = Params> {
     if (device >= FIRST_CUDA) {
       return yield* this.#queue(this.#loaded[device] ?? (yield* this.#load(device, wait)), bound, shape, wait);
     }
-    yield* runOnCpu(this.#cpuFunction(device), this.#signature, bound, device, wait);
+    yield* runOnCpu(this.name, this.#cpuFunction(device), this.#signature, bound, device, wait);
     this.#signature.recycle(bound);
   }
 
@@ -151,6 +153,7 @@ export class Kernel<P extends Params = Params> {
       signature.writeSpanLengths(bound);
       const status = bound.packet.launch(loaded, shape, claims);
       if (status === DONE) signature.recycle(bound);
+      if (isObserved()) reportActivities(claims, this.name);
       return status;
     };
     return perform(claims, device, wait, () => whenFresh(claims, device, wait.blocking, launch));

@@ -4,7 +4,7 @@ import { type Claim, OVERWRITE, READ } from '../coherence/claim.js';
 import { type ByteRange, busiestGpu, devicesIn, validMask } from '../coherence/extents.js';
 import { whenFresh } from '../coherence/refresh.js';
 import { type Device, HOST, optionalDevice, startDevice } from '../device/devices.js';
-import { native } from '../device/native.js';
+import { DONE, native, type Status } from '../device/native.js';
 import { type AsyncWaitOptions, run, type Steps, Wait } from '../device/steps.js';
 import { checkOptions, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
@@ -42,8 +42,14 @@ export function getNow(region: Region, index: number, wait: Wait): unknown {
   const { layout } = region;
   if (wait !== Wait.BLOCKING || layout.size > oneElement.length) return run(get(region, index, wait));
   const claim = region.elementClaim(index, READ);
-  run(perform([claim], undefined, wait, () => copyOutNow(claim, oneElement)));
-  return layout.read(oneElementView, 0);
+  let value: unknown;
+  const step = (): Status => {
+    const status = copyOutNow(claim, oneElement);
+    if (status === DONE) value = layout.read(oneElementView, 0);
+    return status;
+  };
+  run(perform([claim], undefined, wait, step));
+  return value;
 }
 
 export function set(region: Region, index: number, value: unknown, wait: Wait): Steps<void> {

@@ -15,6 +15,7 @@ import { asUserArray, checkArrayType, elementLayout, encodeAll, type UserArray }
 import { encode, type Layout } from '../types/layout.js';
 import { Arena } from './arena.js';
 import { fillFromArray } from './arrays.js';
+import { checkLabel } from './label.js';
 import { Region } from './region.js';
 
 export interface CreateOptions {
@@ -24,6 +25,8 @@ export interface CreateOptions {
   capacity?: number;
   /** Take the memory from this, now and as it grows. */
   arena?: Arena;
+  /** Its name in traces and diagnostics. */
+  label?: string;
 }
 
 const ZERO = new Uint8Array(1);
@@ -49,13 +52,19 @@ function ownerOfExposed(storage: Storage, layout: Layout, writable: boolean): Re
 type Initializer = (storage: Storage, device: number) => Steps<void>;
 
 function specOf(layout: Layout, length: number, options: CreateOptions | undefined): StorageSpec {
-  const { device: name, capacity: room = length, arena: given } = checkOptions(options);
+  const { device: name, capacity: room = length, arena: given, label } = checkOptions(options);
   const arena = given === undefined ? undefined : Arena.anchorOf(given);
   const device = deviceNumber(name === undefined ? (given?.device ?? 'cpu') : name);
   if (given && deviceNumber(given.device) !== device)
     fail('ARGUMENT', `the arena is on ${given.device}, not on ${name}.`);
   const byteLength = checkSize(length, 'the length', layout);
-  return { device, byteLength, capacity: checkSize(room, 'the capacity', layout, length), arena };
+  return {
+    device,
+    byteLength,
+    capacity: checkSize(room, 'the capacity', layout, length),
+    arena,
+    label: checkLabel(label),
+  };
 }
 
 function* create(

@@ -43,6 +43,7 @@ type Reading =
 
 /** Writes fail to compile, and throw. Its views and handles are read-only too. */
 export interface ReadonlyUVec<T extends DType = DType> extends Pick<UVec<T>, Reading> {
+  readonly label: string | undefined;
   lease(mode: 'read', options?: WaitOptions & { device?: Device }): Lease<T, 'read'>;
   leaseAsync(mode: 'read', options?: AsyncWaitOptions & { device?: Device }): Promise<Lease<T, 'read'>>;
   share(): ReadonlyHandle<T>;

@@ -16,6 +16,7 @@ import * as create from './create.js';
 import { iterate, print } from './display.js';
 import * as growth from './growth.js';
 import { attach, type Handle, type ReadonlyHandle, share, transfer } from './handles.js';
+import { labelOf, setLabel } from './label.js';
 import { type Lease, takeLease } from './lease.js';
 import * as ownership from './ownership.js';
 import type { ReadonlyUVec } from './readonly.js';
@@ -115,6 +116,13 @@ export class UVec<T extends DType = DType> {
     return this.disposed ? undefined : Arena.ofVector(this[REGION].held().id);
   }
 
+  /** Its name in traces and diagnostics, for all views and threads. */
+  get label(): string | undefined {
+    return labelOf(this[REGION]);
+  }
+  set label(label: string | undefined) {
+    setLabel(this[REGION], label);
+  }
   get isOwner(): boolean {
     return this[REGION].owner;
   }

@@ -1,6 +1,7 @@
 // Operations on vectors that a thread makes for itself, so that it knows exactly what they hold.
+import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { parentPort } from 'node:worker_threads';
-import { type Handle, type Lease, memoryStats, UVec } from 'uvec';
+import { type CopyMessage, type Handle, type Lease, memoryStats, UVec } from 'uvec';
 import type { Operation, Steps, Vector } from '../lane.js';
 import { squeezedDevice } from '../plan.js';
 import { expectContents, owning } from '../private.js';
@@ -58,6 +59,24 @@ export const LIFETIME: Operation[] = [
         lease.release();
         yield* expectContents(lane, vector, expected);
       }),
+  },
+  {
+    name: 'label, with a subscriber',
+    weight: 2,
+    blockingOnly: true,
+    *run(lane): Steps {
+      const labels: (string | undefined)[] = [];
+      const keep = (message: unknown): number => labels.push((message as CopyMessage).label);
+      subscribe('uvec:copy', keep);
+      try {
+        yield* owning(UVec.from(COUNTING, { device: lane.device, label: 'watched' }), function* (vector): Steps {
+          yield* expectContents(lane, vector, COUNTING);
+          lane.expect(lane.device === 'cpu' || labels.includes('watched'), 'a copy to be published with its label');
+        });
+      } finally {
+        unsubscribe('uvec:copy', keep);
+      }
+    },
   },
   {
     name: 'clearPoison',

@@ -1,0 +1,79 @@
+#include "trace/trace_file.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstring>
+
+#include "common/error.h"
+
+namespace uvec {
+namespace {
+
+constexpr std::string_view kClosing = "\n]\n";
+
+// trace.json becomes trace.1234.json.
+std::string withProcessId(std::string path) {
+  return path.insert(path.size() - (path.ends_with(".json") ? 5 : 0), concat(".", getpid()));
+}
+
+[[noreturn]] void failToWrite(const std::string& path, int cause) {
+  fail("ARGUMENT", "UVEC_TRACE names ", path, ", which cannot be written: ", std::strerror(cause), ".");
+}
+
+}  // namespace
+
+TraceFile* TraceFile::get() {
+  static TraceFile* const file = [] {
+    const char* path = std::getenv("UVEC_TRACE");
+    return path && *path ? new TraceFile(path) : nullptr;
+  }();
+  return file;
+}
+
+TraceFile::TraceFile(const std::string& path) {
+  // A child process inherits the variable, and must not write over its parent's trace.
+  if (!claim(path) && !claim(withProcessId(path))) failToWrite(path, EBUSY);
+  const std::string first =
+      concat("[\n", R"({"ph":"M","name":"process_name","pid":)", getpid(), R"(,"args":{"name":"uvec threads"}})");
+  if (ftruncate(descriptor_, 0) == 0 && writeAtEnd(first)) return;
+  const int cause = errno;
+  close(descriptor_);
+  failToWrite(path, cause);
+}
+
+bool TraceFile::claim(const std::string& path) {
+  descriptor_ = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
+  if (descriptor_ < 0) failToWrite(path, errno);
+  if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return true;
+  close(descriptor_);
+  return false;
+}
+
+bool TraceFile::writeAtEnd(const std::string& text) {
+  const std::string closed = concat(text, kClosing);
+  if (pwrite(descriptor_, closed.data(), closed.size(), length_) != std::ssize(closed)) return false;
+  length_ += text.size();
+  return true;
+}
+
+void TraceFile::append(std::string_view event) {
+  Lock lock(mutex_);
+  if (failed_ || writeAtEnd(concat(",\n", event))) return;
+  failed_ = true;
+  const bool whole = writeAtEnd("") && ftruncate(descriptor_, length_ + kClosing.size()) == 0;
+  std::fprintf(stderr, "uvec: the trace cannot be written any further%s.\n", whole ? "" : ", and is cut short");
+}
+
+void TraceFile::nameProcess(int64_t process, std::string_view name) {
+  append(concat(R"({"ph":"M","name":"process_name","pid":)", process, R"(,"args":{"name":")", name, R"("}})"));
+}
+
+void TraceFile::nameThread(int64_t process, int64_t thread, std::string_view name) {
+  append(concat(R"({"ph":"M","name":"thread_name","pid":)", process, R"(,"tid":)", thread, R"(,"args":{"name":")", name,
+                R"("}})"));
+}
+
+}  // namespace uvec

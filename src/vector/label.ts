@@ -1,0 +1,21 @@
+// A vector's name in traces and diagnostics. All views and threads see the same one.
+import { native } from '../device/native.js';
+import { show } from '../errors/checks.js';
+import { fail } from '../errors/error.js';
+import type { Region } from './region.js';
+
+const LONGEST = 256;
+
+export function checkLabel(label: unknown): string | undefined {
+  if (label === undefined || (typeof label === 'string' && label.length <= LONGEST)) return label;
+  return fail('ARGUMENT', `a label must be text of at most ${LONGEST} characters, not ${show(label)}.`);
+}
+
+export function labelOf({ storage }: Region): string | undefined {
+  return (storage && native.label(storage.id)) ?? undefined;
+}
+
+export function setLabel(region: Region, label: unknown): void {
+  region.checkWritable();
+  native.setLabel(region.live().id, checkLabel(label) ?? '');
+}
