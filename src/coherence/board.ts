@@ -5,7 +5,7 @@ import { native } from '../device/native.js';
 export const words = new Int32Array(native.board);
 export const doubles = new Float64Array(native.board);
 
-export const MAX_THREADS = 512;
+const MAX_THREADS = 512;
 export const RECORDS_PER_THREAD = 32768;
 export const MAX_VECTORS = 2 ** 22;
 

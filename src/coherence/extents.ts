@@ -4,8 +4,8 @@ import { native } from '../device/native.js';
 import { LOSS_COUNT, SUMMARY, UNIFORM, words } from './board.js';
 import type { Storage } from './storage.js';
 
-export const HOST_BIT: number = 1 << HOST;
-export const ALL_DEVICES: number = (1 << DEVICE_COUNT) - 1;
+const HOST_BIT: number = 1 << HOST;
+const ALL_DEVICES: number = (1 << DEVICE_COUNT) - 1;
 const POISONED = 1 << 30;
 
 export interface ByteRange {

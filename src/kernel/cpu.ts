@@ -21,7 +21,7 @@ export interface CpuContext {
 
 export type CpuFunction = (args: never, context: CpuContext) => unknown;
 
-export function memoryOf<T extends DType>(span: DeviceSpan<T>, device: number): HostArray<T> {
+function memoryOf<T extends DType>(span: DeviceSpan<T>, device: number): HostArray<T> {
   if (!(span instanceof DeviceSpan)) fail('ARGUMENT', `memory() takes a DeviceSpan, not ${show(span)}.`);
   const layout = elementLayout(span.dtype);
   if (span.length === 0) return layout.array(new SharedArrayBuffer(0), 0, 0) as HostArray<T>;

@@ -23,7 +23,7 @@ function isPromiseLike(result: unknown): result is PromiseLike<unknown> {
   return typeof (result as PromiseLike<unknown> | undefined)?.then === 'function';
 }
 
-export function checkResult<R>(result: R, name: string): R {
+function checkResult<R>(result: R, name: string): R {
   if (isPromiseLike(result)) refusePromise(name);
   return result;
 }

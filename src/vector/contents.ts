@@ -86,7 +86,7 @@ export function copyRange(target: ByteRange, source: Claim, device: number, bloc
   );
 }
 
-export function userArrayFor(region: Region, value: unknown, name: string): UserArray {
+function userArrayFor(region: Region, value: unknown, name: string): UserArray {
   const array = asUserArray(value) ?? fail('ARGUMENT', `${name} must be a typed array, not ${show(value)}.`);
   checkArrayType(array, region.layout, name);
   return array;
