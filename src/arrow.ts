@@ -1,0 +1,4 @@
+// `uvec/arrow`: Apache Arrow's columns. It needs the `apache-arrow` package.
+export type { ArrowElement, ArrowScalar, ArrowType } from './io/arrow/dtypes.js';
+export { type FromArrowOptions, fromArrow, fromArrowAsync } from './io/arrow/from-arrow.js';
+export { toArrow } from './io/arrow/to-arrow.js';

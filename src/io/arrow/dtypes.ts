@@ -1,0 +1,72 @@
+// Arrow's names for element types, and ours.
+import * as arrow from 'apache-arrow';
+import { fail } from '../../errors/error.js';
+import type { DType } from '../../types/dtypes.js';
+import { elementLayout } from '../../types/elements.js';
+
+interface ArrowTypes {
+  int8: arrow.Int8;
+  uint8: arrow.Uint8;
+  int16: arrow.Int16;
+  uint16: arrow.Uint16;
+  int32: arrow.Int32;
+  uint32: arrow.Uint32;
+  int64: arrow.Int64;
+  uint64: arrow.Uint64;
+  float16: arrow.Float16;
+  float32: arrow.Float32;
+  float64: arrow.Float64;
+}
+
+/** The element types that Arrow has too. */
+export type ArrowScalar = keyof ArrowTypes;
+
+/** Arrow's type for elements of `T`. */
+export type ArrowType<T extends ArrowScalar> = ArrowTypes[T];
+
+type Matching<Id> = { [T in ArrowScalar]: ArrowTypes[T]['TType'] extends Id ? T : never }[ArrowScalar];
+
+/** The elements that a column of type `A` gives: any of them, if `A` does not tell. */
+export type ArrowElement<A extends arrow.DataType> = 0 extends 1 & A
+  ? ArrowScalar
+  : A extends arrow.FixedSizeList<infer Item>
+    ? ArrowElement<Item>
+    : [Matching<A['TType']>] extends [never]
+      ? ArrowScalar
+      : Matching<A['TType']>;
+
+const CLASSES: { readonly [T in ArrowScalar]: new () => ArrowTypes[T] } = {
+  int8: arrow.Int8,
+  uint8: arrow.Uint8,
+  int16: arrow.Int16,
+  uint16: arrow.Uint16,
+  int32: arrow.Int32,
+  uint32: arrow.Uint32,
+  int64: arrow.Int64,
+  uint64: arrow.Uint64,
+  float16: arrow.Float16,
+  float32: arrow.Float32,
+  float64: arrow.Float64,
+};
+
+/** By Arrow's `Precision`. */
+const FLOATS = ['float16', 'float32', 'float64'] as const;
+
+/** Goes by fields and not by classes: a column that was read from a file has the base classes. */
+export function elementOf(column: arrow.DataType): ArrowScalar {
+  let type = column;
+  while (arrow.DataType.isFixedSizeList(type)) type = type.valueType;
+  if (arrow.DataType.isInt(type)) return `${type.isSigned ? 'int' : 'uint'}${type.bitWidth}`;
+  if (arrow.DataType.isFloat(type)) return FLOATS[type.precision];
+  return fail(
+    'DTYPE',
+    `a column of ${column} is not supported. Cast it to integers, floats or fixed-size lists of them.`,
+  );
+}
+
+export function arrowTypeOf(dtype: DType): arrow.Int | arrow.Float {
+  const { name } = elementLayout(dtype);
+  if (Object.hasOwn(CLASSES, name)) return new CLASSES[name as ArrowScalar]();
+  const bits = dtype === 'bfloat16' ? 'uint16' : 'uint8';
+  return fail('DTYPE', `elements of ${name} are not supported. Lease their bits, with reinterpret('${bits}').`);
+}

@@ -1,0 +1,102 @@
+// From an Arrow column to a new vector.
+import { type Data, DataType, type Vector } from 'apache-arrow';
+import {
+  type AsyncWaitOptions,
+  breathe,
+  run,
+  runAsync,
+  type Steps,
+  Wait,
+  type WaitOptions,
+} from '../../device/steps.js';
+import { checkOptions, isObject, show } from '../../errors/checks.js';
+import { fail } from '../../errors/error.js';
+import type { TypedArray } from '../../types/dtypes.js';
+import { checkSameType, elementLayout } from '../../types/elements.js';
+import { type CreateOptions, from } from '../../vector/create.js';
+import { append } from '../../vector/growth.js';
+import type { Region } from '../../vector/region.js';
+import { UVec } from '../../vector/uvec.js';
+import { type ArrowElement, type ArrowScalar, elementOf } from './dtypes.js';
+
+export interface FromArrowOptions<T extends ArrowScalar = ArrowScalar> extends Pick<CreateOptions, 'device' | 'arena'> {
+  /** The type that the column must hold. Nothing is converted. */
+  dtype?: T;
+}
+
+/** Not by class, since `require` and `import` each load their own. */
+function checkColumn(column: Vector): void {
+  if (isObject(column) && Array.isArray(column.data) && isObject(column.type)) return;
+  fail('ARGUMENT', `the column must be an Arrow Vector, as from table.getChild(name), not ${show(column)}.`);
+}
+
+/**
+ * The numbers in a chunk, which begins at `firstRow` of its column. Arrow has cut `values` and `children` to the start
+ * of a slice, but they may run on past its end.
+ */
+function valuesOf(chunk: Data, firstRow: number): TypedArray {
+  const checkHas = (length: number, needed: number): void => {
+    if (length < needed) fail('LENGTH', `the chunk at row ${firstRow} needs ${needed} values, but has ${length}.`);
+  };
+  for (let data = chunk, perRow = 1; ; data = data.children[0]) {
+    const count = chunk.length * perRow;
+    checkHas(data.length, count);
+    for (let i = 0; data.nullCount > 0 && i < count; i++) {
+      if (data.getValid(i)) continue;
+      const row = firstRow + Math.floor(i / perRow);
+      fail('DTYPE', `the column has a null in row ${row}, which a vector cannot hold. Fill or drop the nulls first.`);
+    }
+    if (!DataType.isFixedSizeList(data.type)) {
+      checkHas(data.values.length, count);
+      return data.values.subarray(0, count);
+    }
+    perRow *= data.type.listSize;
+  }
+}
+
+function* copyColumn(
+  column: Vector,
+  options: (FromArrowOptions & AsyncWaitOptions) | undefined,
+  blocking: boolean,
+): Steps<Region> {
+  checkColumn(column);
+  const { dtype: wanted, device, arena, timeoutMs, signal } = checkOptions(options);
+  const wait = Wait.from(options, blocking);
+  const dtype = elementOf(column.type);
+  if (wanted !== undefined) checkSameType(elementLayout(dtype), elementLayout(wanted), 'the column');
+
+  const parts: TypedArray[] = [];
+  let rows = 0;
+  for (const chunk of column.data) {
+    if (chunk.length > 0) parts.push(valuesOf(chunk, rows));
+    rows += chunk.length;
+  }
+  const capacity = parts.reduce((sum, { length }) => sum + length, 0);
+  const [first = [], ...others] = parts;
+  const region = yield* from(first, { dtype, device, arena, capacity, timeoutMs, signal }, blocking);
+  try {
+    for (const part of others) {
+      yield* breathe(wait);
+      yield* append(region, part, { device, timeoutMs, signal }, blocking);
+    }
+    return region;
+  } catch (error) {
+    region.dispose();
+    throw error;
+  }
+}
+
+/** Copies a column of numbers, or of fixed-size lists of them, row after row. It must have no nulls. */
+export function fromArrow<A extends DataType, T extends ArrowElement<A> = ArrowElement<A>>(
+  column: Vector<A>,
+  options?: FromArrowOptions<T> & WaitOptions,
+): UVec<T> {
+  return new UVec(run(copyColumn(column, options, true)));
+}
+
+export async function fromArrowAsync<A extends DataType, T extends ArrowElement<A> = ArrowElement<A>>(
+  column: Vector<A>,
+  options?: FromArrowOptions<T> & AsyncWaitOptions,
+): Promise<UVec<T>> {
+  return new UVec(await runAsync(() => copyColumn(column, options, false)));
+}

@@ -1,0 +1,98 @@
+// Reading files, and replacing them atomically. The file system's errors pass through as they are.
+import { randomUUID } from 'node:crypto';
+import { constants, type Stats } from 'node:fs';
+import { access, type FileHandle, open, readlink, realpath, rename, rm, stat } from 'node:fs/promises';
+import { basename, dirname, isAbsolute, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { show } from '../errors/checks.js';
+import { fail } from '../errors/error.js';
+
+export function checkPath(path: unknown): string {
+  if (path instanceof URL && path.protocol === 'file:') return fileURLToPath(path);
+  if (typeof path === 'string' && path !== '') return path;
+  return fail('ARGUMENT', `the path must be a file's name or a file: URL, not ${show(path)}.`);
+}
+
+/** A folder passes, since the file system has an error of its own for that. */
+function checkNotSpecial(stats: Stats): void {
+  if (!stats.isFile() && !stats.isDirectory()) fail('ARGUMENT', 'it is a pipe, socket or device, not a regular file.');
+}
+
+export async function withFile<R>(path: string, use: (file: FileHandle, bytes: number) => Promise<R>): Promise<R> {
+  // Without O_NONBLOCK, opening a pipe waits for a writer.
+  const file = await open(path, constants.O_RDONLY | constants.O_NONBLOCK);
+  try {
+    const stats = await file.stat();
+    checkNotSpecial(stats);
+    return await use(file, stats.size);
+  } finally {
+    await file.close();
+  }
+}
+
+/** Fills all of `target`. */
+export async function readInto(file: FileHandle, target: Buffer, position: number): Promise<Buffer> {
+  for (let at = 0; at < target.length; ) {
+    const { bytesRead } = await file.read(target, at, target.length - at, position + at);
+    if (bytesRead === 0) fail('LENGTH', `the file was truncated while it was read: it has no byte ${position + at}.`);
+    at += bytesRead;
+  }
+  return target;
+}
+
+function ignoreMissing(error: NodeJS.ErrnoException): undefined {
+  if (error.code !== 'ENOENT') throw error;
+  return undefined;
+}
+
+/** The file that writing to `path` would reach, through any symbolic links. It need not exist. */
+async function destinationOf(path: string): Promise<string> {
+  const existing = await realpath(path).catch(ignoreMissing);
+  if (existing) return existing;
+  const folder = await realpath(path.endsWith('/') ? path : dirname(path));
+  const link = await readlink(path).catch(() => undefined);
+  if (link === undefined) return join(folder, basename(path));
+  return destinationOf(isAbsolute(link) ? link : `${folder}/${link}`);
+}
+
+/** A rename would also replace what may not be written. */
+async function checkReplaceable(path: string, stats: Stats): Promise<void> {
+  checkNotSpecial(stats);
+  if (stats.isDirectory()) await open(path, 'r+'); // throws EISDIR
+  await access(path, constants.W_OK);
+}
+
+async function inherit(file: FileHandle, { uid, gid, mode }: Stats): Promise<void> {
+  // Only root may give a file away, and only a member may give it to a group.
+  await file.chown(uid, gid).catch(() => file.chown(-1, gid).catch(() => {}));
+  await file.chmod(mode & 0o777);
+}
+
+async function syncFolder(path: string): Promise<void> {
+  const folder = await open(path, 'r');
+  await folder.sync().finally(() => folder.close());
+}
+
+/** Readers of `path` see the old file or all that `write` wrote. If it fails, the old one stays and nothing is left. */
+export async function replaceFile(path: string, write: (file: FileHandle) => Promise<void>): Promise<void> {
+  const destination = await destinationOf(path);
+  const old = await stat(destination).catch(ignoreMissing);
+  if (old) await checkReplaceable(destination, old);
+  const temporary = join(dirname(destination), `.uvec-${randomUUID()}.tmp`);
+  const file = await open(temporary, 'wx', old ? 0o600 : 0o666);
+  try {
+    try {
+      await write(file);
+      if (old) await inherit(file, old);
+      await file.sync();
+    } finally {
+      await file.close();
+    }
+    await rename(temporary, destination);
+  } catch (error) {
+    await rm(temporary, { force: true }).catch(() => {});
+    throw error;
+  }
+  // The file is replaced by now, so a folder that cannot be synced is no failure.
+  await syncFolder(dirname(destination)).catch(() => {});
+}

@@ -1,0 +1,59 @@
+// NumPy's names for element types, and ours.
+import { show } from '../../errors/checks.js';
+import { fail } from '../../errors/error.js';
+import type { DType, ScalarType } from '../../types/dtypes.js';
+import { elementLayout } from '../../types/elements.js';
+import type { Literal } from './literal.js';
+
+/** The element types that NumPy has too. */
+export type NpyType = Exclude<ScalarType, 'bfloat16'>;
+
+const CODES: ReadonlyMap<DType, string> = new Map<NpyType, string>([
+  ['int8', 'i1'],
+  ['uint8', 'u1'],
+  ['int16', 'i2'],
+  ['uint16', 'u2'],
+  ['int32', 'i4'],
+  ['uint32', 'u4'],
+  ['int64', 'i8'],
+  ['uint64', 'u8'],
+  ['float16', 'f2'],
+  ['float32', 'f4'],
+  ['float64', 'f8'],
+]);
+const TYPES = new Map<string, NpyType>([
+  ...[...CODES].map(([dtype, code]) => [code, dtype as NpyType] as const),
+  ['b1', 'uint8'],
+]);
+const FOREIGN = new Map<string, string>([
+  ['O', 'pickled Python objects'],
+  ['c', 'complex numbers'],
+  ['f', 'long doubles'],
+  ['U', 'strings'],
+  ['S', 'byte strings'],
+  ['V', 'raw bytes'],
+  ['M', 'dates'],
+  ['m', 'time spans'],
+]);
+
+/** The type that a header's `descr` stands for. */
+export function parseDescr(descr: Literal): { dtype: NpyType; bigEndian: boolean } {
+  if (Array.isArray(descr)) fail('DTYPE', 'structured dtypes are not supported. Save each field as a file of its own.');
+  if (typeof descr !== 'string') fail('ARGUMENT', `the header is malformed: its descr is ${show(descr)}.`);
+  const code = descr.replace(/^[<>|=]/, '');
+  const dtype = TYPES.get(code);
+  if (dtype) return { dtype, bigEndian: descr.startsWith('>') };
+  return fail(
+    'DTYPE',
+    `the dtype ${show(descr)} (${FOREIGN.get(code[0]) ?? 'unknown'}) is not supported. ` +
+      'Save bools, integers, or floats of up to 64 bits.',
+  );
+}
+
+export function descrOf(dtype: DType): string {
+  const { name, size } = elementLayout(dtype);
+  const code = CODES.get(dtype);
+  if (code) return `${size === 1 ? '|' : '<'}${code}`;
+  const bits = dtype === 'bfloat16' ? 'uint16' : 'uint8';
+  return fail('DTYPE', `elements of ${name} are not supported. Save their bits, with reinterpret('${bits}').`);
+}

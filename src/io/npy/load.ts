@@ -1,0 +1,63 @@
+// From a .npy file to a tensor.
+import type { FileHandle } from 'node:fs/promises';
+import { type Device, deviceNumber } from '../../device/devices.js';
+import { Wait } from '../../device/steps.js';
+import { checkOptions } from '../../errors/checks.js';
+import { inContext } from '../../errors/error.js';
+import { checkSameType, elementLayout } from '../../types/elements.js';
+import type { Tensor } from '../../vector/tensor/tensor.js';
+import { checkPath, readInto, withFile } from '../files.js';
+import { fillSlices, uninitializedAsync } from '../slices.js';
+import type { NpyType } from './dtypes.js';
+import { type Header, readHeader } from './header.js';
+
+export interface LoadOptions<T extends NpyType = NpyType> {
+  /** `'cpu'` by default. Memory is taken on that device only. */
+  device?: Device;
+  /** The type that the file must hold. Nothing is converted. */
+  dtype?: T;
+  signal?: AbortSignal;
+}
+
+function swapBytes(bytes: Buffer, size: number): void {
+  if (size === 2) bytes.swap16();
+  if (size === 4) bytes.swap32();
+  if (size === 8) bytes.swap64();
+}
+
+async function readElements(file: FileHandle, header: Header, device: Device, signal?: AbortSignal): Promise<Tensor> {
+  const { dtype, bigEndian, geometry, dataOffset } = header;
+  const vector = await uninitializedAsync(dtype, geometry.count, device);
+  try {
+    await fillSlices(vector, device, async (bytes, at) => {
+      await readInto(file, bytes, dataOffset + at);
+      signal?.throwIfAborted();
+      if (bigEndian) swapBytes(bytes, elementLayout(dtype).size);
+    });
+    return vector.tensor(geometry.shape, { strides: geometry.strides });
+  } catch (error) {
+    vector.dispose();
+    throw error;
+  }
+}
+
+/** Reads a .npy file into a new vector. The tensor's `vector` is its owner. */
+export async function load<T extends NpyType = NpyType>(
+  path: string | URL,
+  options?: LoadOptions<T>,
+): Promise<Tensor<T>> {
+  const name = checkPath(path);
+  const { device = 'cpu', dtype, signal } = checkOptions(options);
+  const wanted = dtype === undefined ? undefined : elementLayout(dtype);
+  deviceNumber(device);
+  Wait.from({ signal }, false);
+  try {
+    return await withFile(name, async (file, fileBytes) => {
+      const header = await readHeader((position, length) => readInto(file, Buffer.alloc(length), position), fileBytes);
+      if (wanted) checkSameType(elementLayout(header.dtype), wanted, 'the file');
+      return (await readElements(file, header, device, signal)) as unknown as Tensor<T>;
+    });
+  } catch (error) {
+    throw error === signal?.reason ? error : inContext(error, `cannot load ${name}`);
+  }
+}

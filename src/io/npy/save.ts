@@ -1,0 +1,66 @@
+// From a vector or a tensor to a .npy file.
+import { type AsyncWaitOptions, Wait } from '../../device/steps.js';
+import { checkOptions, show } from '../../errors/checks.js';
+import { fail, inContext, isError } from '../../errors/error.js';
+import type { ReadonlyUVec } from '../../vector/readonly.js';
+import { type ReadonlyTensor, Tensor } from '../../vector/tensor/tensor.js';
+import { UVec } from '../../vector/uvec.js';
+import { checkPath, replaceFile } from '../files.js';
+import { readSlices } from '../slices.js';
+import { descrOf, type NpyType } from './dtypes.js';
+import { formatHeader } from './header.js';
+
+type Source = UVec | Tensor;
+
+/**
+ * A private row-major copy, where the data is or else on the host. A lease on the source itself would last as long as
+ * the disk takes, and a blocking write by this thread could never get past it.
+ */
+async function snapshotOf(source: Source, wait: AsyncWaitOptions): Promise<Tensor> {
+  try {
+    if (source instanceof Tensor) {
+      return await source.contiguousAsync({ ...wait, device: source.vector.validOn()[0] });
+    }
+    const clone = await source.cloneAsync(wait);
+    return clone.tensor([clone.length]);
+  } catch (error) {
+    if (!isError(error, 'OUT_OF_MEMORY')) throw error;
+    const tensor = source instanceof Tensor ? source : source.tensor([source.length]);
+    return tensor.contiguousAsync({ ...wait, device: 'cpu' });
+  }
+}
+
+async function write(path: string, source: Source, wait: AsyncWaitOptions): Promise<void> {
+  const descr = descrOf((source instanceof Tensor ? source.vector : source).dtype);
+  const { vector, shape } = await snapshotOf(source, wait);
+  try {
+    await replaceFile(path, async (file) => {
+      await file.writeFile(formatHeader(descr, shape));
+      await readSlices(vector, async (bytes) => {
+        for (let at = 0; at < bytes.length; ) at += (await file.write(bytes, at)).bytesWritten;
+        wait.signal?.throwIfAborted();
+      });
+    });
+  } finally {
+    vector.dispose();
+  }
+}
+
+/** Writes the elements as they are at one moment, and replaces the file atomically. */
+export async function save<T extends NpyType>(
+  path: string | URL,
+  source: ReadonlyUVec<T> | ReadonlyTensor<T>,
+  options?: AsyncWaitOptions,
+): Promise<void> {
+  const name = checkPath(path);
+  if (!(source instanceof UVec || source instanceof Tensor)) {
+    fail('ARGUMENT', `what is saved must be a UVec or a Tensor, not ${show(source)}.`);
+  }
+  const { timeoutMs, signal } = checkOptions(options);
+  Wait.from(options, false);
+  try {
+    await write(name, source as Source, { timeoutMs, signal });
+  } catch (error) {
+    throw error === signal?.reason ? error : inContext(error, `cannot save ${name}`);
+  }
+}

@@ -1,0 +1,30 @@
+import { spawnSync } from 'node:child_process';
+
+// The second is where Debian's package goes, even if another Python comes first on the PATH.
+const PYTHONS = ['python3', '/usr/bin/python3'];
+const NO_NUMPY = 42;
+
+const PRELUDE = `
+import json, sys
+try:
+    import numpy as np
+except ImportError:
+    sys.exit(${NO_NUMPY})
+args = json.load(sys.stdin)
+`;
+
+/** Runs Python in `folder` with `np` and `args` defined, and gives what it leaves in `result`. */
+export function withNumPy(folder: string, script: string, args: unknown = null) {
+  for (const python of PYTHONS) {
+    const { status, error, stdout, stderr } = spawnSync(
+      python,
+      ['-c', `${PRELUDE}${script}\njson.dump(result, sys.stdout)`],
+      { cwd: folder, input: JSON.stringify(args), encoding: 'utf8' },
+    );
+    if (status === 0) return JSON.parse(stdout);
+    if (status !== NO_NUMPY && (error as NodeJS.ErrnoException)?.code !== 'ENOENT') throw error ?? new Error(stderr);
+  }
+  throw new Error(
+    'these tests need NumPy: run `sudo apt-get install python3-numpy` or `python3 -m pip install numpy`.',
+  );
+}

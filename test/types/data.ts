@@ -1,0 +1,35 @@
+// Checked by `tsc -p test/types`, never run.
+import * as arrow from 'apache-arrow';
+import { type Tensor, UVec } from 'uvec';
+import { type ArrowScalar, fromArrow, fromArrowAsync, toArrow } from 'uvec/arrow';
+import { load, type NpyType, save } from 'uvec/npy';
+import { expectTypeOf } from 'vitest';
+
+const v = UVec.zeros('float32', 6);
+
+expectTypeOf(await load('a.npy')).toEqualTypeOf<Tensor<NpyType>>();
+expectTypeOf(await load('a.npy', { dtype: 'int64' })).toEqualTypeOf<Tensor<'int64'>>();
+await save('a.npy', await load('a.npy'));
+await save('a.npy', v);
+await save('a.npy', v.readonly().tensor([2, 3]));
+// @ts-expect-error: NumPy has no bfloat16
+await save('a.npy', UVec.zeros('bfloat16', 1));
+
+declare const table: arrow.Table<{ id: arrow.Uint64; rows: arrow.FixedSizeList<arrow.FixedSizeList<arrow.Float16>> }>;
+declare const untyped: arrow.Table;
+declare function present<T>(value: T | null): T;
+
+expectTypeOf(fromArrow(arrow.makeVector(new Int16Array(1)))).toEqualTypeOf<UVec<'int16'>>();
+expectTypeOf(fromArrow(present(table.getChild('id')))).toEqualTypeOf<UVec<'uint64'>>();
+expectTypeOf(await fromArrowAsync(present(table.getChild('rows')))).toEqualTypeOf<UVec<'float16'>>();
+expectTypeOf(fromArrow(present(untyped.getChild('x')))).toEqualTypeOf<UVec<ArrowScalar>>();
+expectTypeOf(fromArrow(present(untyped.getChild('x')), { dtype: 'int8' })).toEqualTypeOf<UVec<'int8'>>();
+// @ts-expect-error: nothing is converted
+fromArrow(present(table.getChild('id')), { dtype: 'int8' });
+
+expectTypeOf(toArrow(v.lease('read'))).toEqualTypeOf<arrow.Vector<arrow.Float32>>();
+expectTypeOf(toArrow(v.lease('write'), { listSize: 3 })).toEqualTypeOf<
+  arrow.Vector<arrow.FixedSizeList<arrow.Float32>>
+>();
+// @ts-expect-error: Arrow has no bfloat16
+toArrow(UVec.zeros('bfloat16', 1).lease('read'));
