@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { runScript } from './support/child.js';
 
@@ -38,4 +39,10 @@ test('a script that leaves vectors undisposed exits by itself, in silence', asyn
     globalThis.kept = [v, v.share(), await v.readAsync((xs) => xs[0])];
   `);
   expect(outcome).toEqual({ status: 0, stdout: '', stderr: '' });
+});
+
+test('only their own entries load the code for NumPy and Arrow', () => {
+  const textOf = (name: string) => readFileSync(new URL(`../dist/lib/${name}.js`, import.meta.url), 'utf8');
+  const holders = (text: string) => ['index', 'core', 'npy', 'arrow'].filter((name) => textOf(name).includes(text));
+  expect([holders('fortran_order'), holders('apache-arrow')]).toEqual([['npy'], ['arrow']]);
 });

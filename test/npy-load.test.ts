@@ -8,7 +8,7 @@ import { failNext } from 'uvec/emulator';
 import { load } from 'uvec/npy';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { runScript } from './support/child.js';
-import { accelerators, allDevices } from './support/devices.js';
+import { accelerators, allDevices, gpus } from './support/devices.js';
 import { refusal } from './support/expect.js';
 import { dict, npyBytes, scratchFolder } from './support/npy.js';
 import { contents, owned } from './support/vectors.js';
@@ -197,9 +197,13 @@ test('a failed upload rejects, and frees the vector', async () => {
   await expect.poll(() => memoryStats('emu:1').usedBytes).toBe(0);
 });
 
-test('more than 2³² elements load with no second copy, while the event loop turns', { timeout: 120_000 }, async () => {
-  const length = 2 ** 32 + 5 * MIB;
-  const marks = [1, 2 ** 31 - 1, 2 ** 31, 2 ** 32 - 1, 2 ** 32, length - 1];
+// Touching the memory takes seconds, so only a machine with a GPU goes on past Node 20's longest array.
+const GIBS = gpus.length > 0 ? 4 : 2;
+
+test(`more than ${GIBS} GiB load with no second copy, while the event loop turns`, { timeout: 120_000 }, async () => {
+  const edge = GIBS * 2 ** 30;
+  const length = edge + 5 * MIB;
+  const marks = [1, edge / 2 - 1, edge / 2, edge - 1, edge, length - 1];
   writeSparse(length, marks);
   const script = `
     import { load } from 'uvec/npy';

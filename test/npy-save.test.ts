@@ -1,5 +1,6 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import * as fs from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { memoryStats, setMemoryLimit, struct, UVec } from 'uvec';
 import { failNext } from 'uvec/emulator';
@@ -12,7 +13,7 @@ import { contents, ints, NO_TRANSFERS, owned } from './support/vectors.js';
 
 /** Elements of int32 that take three slices. */
 const LONG = 2 ** 21 + 1;
-const root = scratchFolder();
+const root = scratchFolder(tmpdir());
 let folder: string;
 let path: string;
 

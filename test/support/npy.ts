@@ -1,11 +1,14 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll } from 'vitest';
 
+/** In memory, if possible: syncing a file costs nothing there, and the holes of a sparse one fill no page cache. */
+const FAST = existsSync('/dev/shm') ? '/dev/shm' : tmpdir();
+
 /** A new folder that lasts as long as the test file. */
-export function scratchFolder(): string {
-  const folder = mkdtempSync(join(tmpdir(), 'uvec-npy-'));
+export function scratchFolder(parent = FAST): string {
+  const folder = mkdtempSync(join(parent, 'uvec-npy-'));
   afterAll(() => rmSync(folder, { recursive: true }));
   return folder;
 }
