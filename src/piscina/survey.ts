@@ -1,0 +1,55 @@
+// Finds the vectors, tensors and arenas in a value, and the objects that lead to them. It changes and copies nothing.
+import { isMap, isPromise, isSet } from 'node:util/types';
+import { Arena } from '../vector/arena.js';
+import { Tensor } from '../vector/tensor/tensor.js';
+import { UVec } from '../vector/uvec.js';
+
+/** What travels as a handle. */
+export type Shared = UVec | Tensor | Arena;
+
+export interface Survey {
+  readonly shared: Set<Shared>;
+  /** The objects from which one of those can be reached. */
+  readonly holders: Set<object>;
+  /** It has a function, a symbol or a promise, so cloning it will most likely fail. */
+  readonly doubtful: boolean;
+}
+
+function isShared(value: object): value is Shared {
+  return value instanceof UVec || value instanceof Tensor || value instanceof Arena;
+}
+
+function childrenOf(node: object): unknown[] {
+  if (isMap(node)) return [...node.keys(), ...node.values()];
+  if (isSet(node)) return [...node];
+  if (!Array.isArray(node)) return Object.values(node);
+  // An array with holes may be billions long, and nearly empty.
+  for (let i = 0; i < node.length; i++) if (!(i in node)) return Object.values(node);
+  return node;
+}
+
+export function survey(root: object): Survey {
+  const shared = new Set<Shared>();
+  let doubtful = false;
+  // Iterating a Map or a Set reaches what is added meanwhile, so neither pass recurses or repeats itself.
+  const parents = new Map<object, object[]>([[root, []]]);
+  for (const node of parents.keys()) {
+    if (isShared(node)) {
+      shared.add(node);
+      continue;
+    }
+    doubtful ||= isPromise(node);
+    for (const child of childrenOf(node)) {
+      if (typeof child === 'function' || typeof child === 'symbol') doubtful = true;
+      if (typeof child !== 'object' || child === null || ArrayBuffer.isView(child)) continue;
+      const known = parents.get(child);
+      if (known) known.push(node);
+      else parents.set(child, [node]);
+    }
+  }
+
+  const holders = new Set<object>(shared);
+  for (const node of holders) for (const parent of parents.get(node) ?? []) holders.add(parent);
+  for (const item of shared) holders.delete(item);
+  return { shared, holders, doubtful };
+}
