@@ -1,20 +1,21 @@
-// The tasks of examples/mnist. They are sent handles, and attaching one moves no data.
-import { access, type Device, type Handle, type ReadonlyHandle, synchronize, UVec } from 'uvec';
+// The tasks of examples/mnist. Sending them a vector moves no data.
+import { access, type Device, type ReadonlyUVec, synchronize, type UVec } from 'uvec';
+import { task } from 'uvec/piscina';
 import { PIXELS } from '../examples/mnist/dataset.js';
 import { BLOCK, nearest, TILE } from '../examples/mnist/nearest.js';
 
-export interface ClassifyTask {
+interface ClassifyInput {
   device: Device;
-  trainImages: ReadonlyHandle<'uint8'>;
-  testImages: ReadonlyHandle<'uint8'>;
-  neighbours: Handle<'uint32'>;
+  train: ReadonlyUVec<'uint8'>;
+  queries: ReadonlyUVec<'uint8'>;
+  neighbours: UVec<'uint32'>;
 }
 
-export interface ScoreTask {
+interface ScoreInput {
   digits: number[];
-  neighbours: ReadonlyHandle<'uint32'>;
-  trainLabels: ReadonlyHandle<'uint8'>;
-  testLabels: ReadonlyHandle<'uint8'>;
+  neighbours: ReadonlyUVec<'uint32'>;
+  trainLabels: ReadonlyUVec<'uint8'>;
+  testLabels: ReadonlyUVec<'uint8'>;
 }
 
 export interface Score {
@@ -23,30 +24,23 @@ export interface Score {
   total: number;
 }
 
-export function classify(task: ClassifyTask): void {
-  const train = UVec.attach(task.trainImages);
-  const queries = UVec.attach(task.testImages);
-  const neighbours = UVec.attach(task.neighbours);
+export const classify = task(({ device, train, queries, neighbours }: ClassifyInput): void => {
   nearest.launch(
     { train, trainCount: train.length / PIXELS, queries, queryCount: neighbours.length, neighbours },
-    { device: task.device, grid: Math.ceil(neighbours.length / TILE), block: BLOCK },
+    { device, grid: Math.ceil(neighbours.length / TILE), block: BLOCK },
   );
   // Only so that the progress shown is true: a reader of `neighbours` would wait for the kernel by itself.
-  synchronize(task.device);
-}
+  synchronize(device);
+});
 
-export function score(task: ScoreTask): Score[] {
-  return access(
-    {
-      neighbours: { read: UVec.attach(task.neighbours) },
-      trainLabels: { read: UVec.attach(task.trainLabels) },
-      testLabels: { read: UVec.attach(task.testLabels) },
-    },
+export const score = task(({ digits, neighbours, trainLabels, testLabels }: ScoreInput): Score[] =>
+  access(
+    { neighbours: { read: neighbours }, trainLabels: { read: trainLabels }, testLabels: { read: testLabels } },
     ({ neighbours, trainLabels, testLabels }) =>
-      task.digits.map((digit) => {
+      digits.map((digit) => {
         const found = neighbours.filter((_, query) => testLabels[query] === digit);
         const correct = found.filter((neighbour) => trainLabels[neighbour] === digit);
         return { digit, correct: correct.length, total: found.length };
       }),
-  );
-}
+  ),
+);

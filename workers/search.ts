@@ -1,22 +1,26 @@
 // The tasks of examples/search. Each ends by searching for its documents, and returns how many were where they belong.
-import { type Device, type Handle, type ReadonlyUVec, UVec } from 'uvec';
+import { type Device, UVec } from 'uvec';
+import { task } from 'uvec/piscina';
 import { BLOCK, bestMatch, Match } from '../examples/search/best-match.js';
 import { DIMENSIONS, embed } from '../examples/search/embeddings.js';
 
-export interface Task {
+interface Batch {
   device: Device;
-  matrix: Handle<'float32'>;
+  matrix: UVec<'float32'>;
   /** The first of `count` documents. */
   document: number;
   count: number;
-  /** The row of the first document. An append learns it instead. */
-  row?: number;
+}
+
+interface PlacedBatch extends Batch {
+  /** The row of the first document. */
+  row: number;
 }
 
 const BLUR = 0.3;
 const GOOD_SCORE = 0.9;
 
-function search(matrix: ReadonlyUVec<'float32'>, { device, document, count }: Task, firstRow: number): number {
+function search({ device, matrix, document, count, row: firstRow }: PlacedBatch): number {
   const queries = UVec.from(embed(document, count, BLUR), { device });
   const matches = UVec.uninitialized(Match, count, { device });
   try {
@@ -30,19 +34,15 @@ function search(matrix: ReadonlyUVec<'float32'>, { device, document, count }: Ta
   }
 }
 
-export function query(task: Required<Task>): number {
-  return search(UVec.attach(task.matrix), task, task.row);
-}
+export const query = task(search);
 
-export function append(task: Task): number {
-  const matrix = UVec.attach(task.matrix);
-  const start = matrix.append(embed(task.document, task.count));
-  return search(matrix, task, start / DIMENSIONS);
-}
+export const append = task((batch: Batch): number => {
+  const start = batch.matrix.append(embed(batch.document, batch.count));
+  return search({ ...batch, row: start / DIMENSIONS });
+});
 
-export function update(task: Required<Task>): number {
-  const { device, document, count, row } = task;
-  const matrix = UVec.attach(task.matrix);
+export const update = task((batch: PlacedBatch): number => {
+  const { device, matrix, document, count, row } = batch;
   matrix.view(row * DIMENSIONS, (row + count) * DIMENSIONS).copyFrom(embed(document, count), { device });
-  return search(matrix, task, row);
-}
+  return search(batch);
+});

@@ -1,8 +1,7 @@
 // Classifies the MNIST test digits by their nearest training digit, from a pool of threads that share one GPU.
 // Nothing here copies or locks: each access says what it needs, and the data follows.
-import { Piscina } from 'piscina';
 import { UVec } from 'uvec';
-import type { ClassifyTask, Score, ScoreTask } from '../../workers/mnist.js';
+import { UVecPool } from 'uvec/piscina';
 import { DIGITS, loadImages, loadLabels, PIXELS } from './dataset.js';
 import { parseOptions } from './options.js';
 import { printCopies, printPlan, printProgress, printScores } from './report.js';
@@ -20,7 +19,7 @@ const testLabels = loadLabels('t10k');
 // This starts on the device: for each test digit, the index of its nearest training digit.
 const neighbours = UVec.uninitialized('uint32', queries, { device });
 
-const pool = new Piscina({
+const pool = new UVecPool<typeof import('../../workers/mnist.js')>({
   filename: new URL('../../workers/mnist.js', import.meta.url).href,
   minThreads: workers,
   maxThreads: workers,
@@ -31,28 +30,17 @@ let classified = 0;
 await Promise.all(
   neighbours.chunks(chunkSize).map(async (chunk) => {
     const images = testImages.view(chunk.begin * PIXELS, (chunk.begin + chunk.length) * PIXELS);
-    const task: ClassifyTask = {
-      device,
-      trainImages: trainImages.readonly().share(),
-      testImages: images.readonly().share(),
-      neighbours: chunk.share(),
-    };
-    await pool.run(task, { name: 'classify' });
+    await pool.run({ device, train: trainImages, queries: images, neighbours: chunk }, { name: 'classify' });
     classified += chunk.length;
     printProgress(classified, queries);
   }),
 );
 
 // Now every worker reads the whole result on the host. One of them downloads it.
-const scores: Score[][] = await Promise.all(
+const scores = await Promise.all(
   Array.from({ length: workers }, (_, worker) => {
-    const task: ScoreTask = {
-      digits: DIGITS.filter((digit) => digit % workers === worker),
-      neighbours: neighbours.readonly().share(),
-      trainLabels: trainLabels.readonly().share(),
-      testLabels: testLabels.readonly().share(),
-    };
-    return pool.run(task, { name: 'score' });
+    const digits = DIGITS.filter((digit) => digit % workers === worker);
+    return pool.run({ digits, neighbours, trainLabels, testLabels }, { name: 'score' });
   }),
 );
 

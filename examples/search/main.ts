@@ -1,8 +1,7 @@
 // An embedding search whose matrix stays on the GPU, while some workers query it and others append and update rows.
 // Nothing here locks: a search sees each append and each update whole or not at all, even as the matrix moves to grow.
-import { Piscina } from 'piscina';
 import { defaultDevice, UVec } from 'uvec';
-import type { Task } from '../../workers/search.js';
+import { UVecPool } from 'uvec/piscina';
 import { DIMENSIONS, embed } from './embeddings.js';
 
 const ROWS = 2048;
@@ -14,22 +13,22 @@ console.log(`Device: ${device}${device.startsWith('emu') ? ' (emulated)' : ''}`)
 
 // Row n starts as document n. There is no spare capacity, so the appends must move the matrix.
 const matrix = UVec.from(embed(0, ROWS), { device });
-const pool = new Piscina({
+const pool = new UVecPool<typeof import('../../workers/search.js')>({
   filename: new URL('../../workers/search.js', import.meta.url).href,
   minThreads: 4,
   maxThreads: 4,
 });
 
-function run(name: 'query' | 'append' | 'update', document: number, row?: number): Promise<number> {
-  const task: Task = { device, matrix: matrix.share(), document, count: BATCH, row };
-  return pool.run(task, { name });
-}
-
 // Queries ask for the first half of the rows, and updates replace the second, so every right answer is known.
+const batch = { device, matrix, count: BATCH };
 const tasks: Promise<number>[] = [];
 for (let round = 0; round < ROUNDS; round++) {
   const at = round * BATCH;
-  tasks.push(run('query', at, at), run('append', ROWS + at), run('update', 2 * ROWS + at, ROWS / 2 + at));
+  tasks.push(
+    pool.run({ ...batch, document: at, row: at }, { name: 'query' }),
+    pool.run({ ...batch, document: ROWS + at }, { name: 'append' }),
+    pool.run({ ...batch, document: 2 * ROWS + at, row: ROWS / 2 + at }, { name: 'update' }),
+  );
 }
 const correct = (await Promise.all(tasks)).reduce((sum, count) => sum + count);
 const asked = tasks.length * BATCH;
