@@ -1,7 +1,8 @@
+import { EventEmitter } from 'node:events';
 import { ArrayTaskQueue, move, Piscina, queueOptionsSymbol } from 'piscina';
 import { Arena, struct, Tensor, UVec, UVecError } from 'uvec';
 import { task, UVecPool } from 'uvec/piscina';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { runScript } from './support/child.js';
 import { allDevices } from './support/devices.js';
 import { refusal, thrownBy } from './support/expect.js';
@@ -99,7 +100,7 @@ describe('the shape of a value', () => {
     [null],
     [0n],
     [{ uvecReply: true, thrown: { value: 1 } }],
-    [{ uvecRequest: true, started: new Uint8Array(1), input: { box: {}, items: [], places: [] } }],
+    [{ uvecRequest: true, stage: new Uint8Array(1), input: { box: {}, items: [], places: [] } }],
     [new Map([[new Date(0), new Set([1])]])],
   ])('%o comes back as it is', async (value) => {
     expect(await pool.run(value)).toEqual(value);
@@ -171,6 +172,7 @@ describe('lifetime', () => {
   test.each([
     ['a function', 'could not be cloned', ({ UVec }) => [UVec.zeros('int32', 9), () => {}]],
     ['a promise', 'could not be cloned', ({ UVec }) => [UVec.zeros('int32', 9), Promise.resolve()]],
+    ['a WeakMap', 'could not be cloned', ({ UVec }) => [UVec.zeros('int32', 9), new WeakMap()]],
     ['a Set', 'ERR_UVEC_ARGUMENT', ({ UVec }) => new Set([UVec.zeros('int32', 9)])],
     ['a disposed vector', 'ERR_UVEC_DISPOSED', ({ UVec }, v) => [UVec.zeros('int32', 9), v, v.dispose()]],
   ])('a result with %s is refused, its owners are freed, and the worker lives', async (_, message, fn) => {
@@ -181,26 +183,65 @@ describe('lifetime', () => {
   });
 
   test('a result that only piscina finds it cannot clone ends the worker, and leaks nothing', async () => {
-    const error = await failureOf(call(({ UVec }) => [UVec.zeros('int32', 9), new WeakMap()]));
+    const error = await failureOf(
+      call(({ UVec, load }) => {
+        const { move, transferableSymbol, valueSymbol } = load('piscina');
+        return move({ [transferableSymbol]: new ArrayBuffer(1), [valueSymbol]: [UVec.zeros('int32', 9), () => {}] });
+      }),
+    );
     expect(error).not.toBeInstanceOf(UVecError);
     await allFreed();
   });
 
   test.each(['aborted', 'disposed'])('a reply that is on its way when its task is %s leaks nothing', async (how) => {
     await pool.run(0); // the worker is ready, so the next task is posted at once
-    const [v, packed, abort] = [counting(1), signal(), new AbortController()];
+    const [v, sent, abort, { threadId }] = [counting(1), signal(), new AbortController(), pool.threads[0]];
     const running = call(
-      ({ UVec, raise }, { v, packed }) => {
-        v[Symbol.dispose] = () => raise(packed);
+      ({ UVec, raise }, { v, sent }) => {
+        const { postMessage } = MessagePort.prototype;
+        MessagePort.prototype.postMessage = function (...args) {
+          MessagePort.prototype.postMessage = postMessage;
+          this.postMessage(...args);
+          raise(sent);
+        };
         return [v, UVec.zeros('int32', 9)];
       },
-      { v, packed },
+      { v, sent },
       { signal: abort.signal },
     );
-    waitFor(packed);
+    waitFor(sent);
     if (how === 'aborted') abort.abort();
-    v.dispose();
+    else v.dispose();
     await expect(running).rejects.toThrow(how);
+    v.dispose();
+    expect([usedBytes(), pool.threads[0].threadId]).toEqual([0, threadId]);
+  });
+
+  test('a task that ends after its abort, and before its worker does, sends no reply', async () => {
+    await pool.run(0);
+    const [worker] = pool.threads;
+    const terminate = vi.spyOn(worker, 'terminate').mockResolvedValue(0);
+    const [inside, go, ended, abort] = [signal(), signal(), signal(), new EventEmitter()];
+    const running = call(
+      ({ UVec, raise, waitFor }, { inside, go, ended }) => {
+        // A reply would count 2. With none, the event loop turns, which counts 1.
+        MessagePort.prototype.postMessage = () => Atomics.add(ended, 0, 2) + Atomics.notify(ended, 0);
+        setImmediate(() => raise(ended));
+        raise(inside);
+        waitFor(go);
+        return UVec.zeros('int32', 9);
+      },
+      { inside, go, ended },
+      { signal: abort },
+    );
+    waitFor(inside);
+    abort.emit('abort');
+    raise(go);
+    waitFor(ended);
+    terminate.mockRestore();
+    await expect(running).rejects.toMatchObject({ name: 'AbortError' });
+    await worker.terminate();
+    expect(ended[0]).toBe(1);
     await allFreed();
   });
 
@@ -259,6 +300,7 @@ describe('errors', () => {
 
   test('wrong arguments are refused', async () => {
     expect(thrownBy(() => task({}))).toEqual(refusal('ARGUMENT'));
+    await expect(pool.run(1, { signal: {} })).rejects.toEqual(refusal('ARGUMENT'));
     await expect(pool.run(1, 'call')).rejects.toEqual(refusal('ARGUMENT'));
   });
 });

@@ -6,15 +6,14 @@ import type { Thrown } from './thrown.js';
 
 export interface Request {
   readonly input: Parcel;
-  /** task() sets its one element, which tells the pool that a failure is not for want of it. */
-  readonly started: Uint8Array;
+  readonly stage: Uint8Array;
   readonly uvecRequest: true;
 }
 
 export type Reply = { readonly uvecReply: true } & ({ readonly result: Parcel } | { readonly thrown: Thrown });
 
 export function isRequest(message: unknown): message is Request {
-  return isObject(message) && message.uvecRequest === true && message.started instanceof Uint8Array;
+  return isObject(message) && message.uvecRequest === true && message.stage instanceof Uint8Array;
 }
 
 export function isReply(message: unknown): message is Reply {

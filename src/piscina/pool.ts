@@ -3,9 +3,11 @@ import { setMaxListeners } from 'node:events';
 import { Piscina } from 'piscina';
 import { checkObject, checkOptions, show } from '../errors/checks.js';
 import { fail, UVecError } from '../errors/error.js';
+import { AbortRelay } from './abort.js';
 import { type ChunkInput, cut } from './chunks.js';
 import { isReply, openMoved, type Request, withTransfers } from './messages.js';
 import { disposeAll, Packer, type Unpacked, unpack } from './parcel.js';
+import { isWaiting, newStage } from './stage.js';
 import type { Task } from './task.js';
 import { rebuild } from './thrown.js';
 
@@ -36,7 +38,7 @@ export type MapChunksOptions<Args = unknown> = {
 } & (undefined extends Args ? { args?: Args } : { args: Args });
 
 /** What piscina itself says of a task that it has posted. */
-const FROM_PISCINA = /^(The task has been aborted|Terminating worker thread|worker exited|No handler function)/;
+const FROM_PISCINA = /^(Terminating worker thread|worker exited|No handler function)/;
 
 /** `Module` is the type of the worker's module, and `Default` the pool's `name` option, if it has one. */
 export class UVecPool<
@@ -85,7 +87,7 @@ export class UVecPool<
     let posted = false;
     const request: Request = {
       input: new Packer(value).pack('share'),
-      started: new Uint8Array(new SharedArrayBuffer(1)),
+      stage: newStage(),
       // The clone reads this last, so whatever goes wrong afterwards does so in a worker.
       get uvecRequest(): true {
         posted = true;
@@ -94,17 +96,27 @@ export class UVecPool<
       [Piscina.queueOptionsSymbol]: (value as Record<symbol, unknown> | undefined)?.[Piscina.queueOptionsSymbol],
     };
 
+    const abort = options.signal ? new AbortRelay(options.signal, request.stage) : undefined;
     let reply: unknown;
     try {
-      reply = await super.run(withTransfers(request, transfers), options);
+      reply = await super.run(withTransfers(request, transfers), { ...options, signal: abort?.signal });
     } catch (error) {
       const { message = show(error), code } = (error ?? {}) as NodeJS.ErrnoException;
-      if (!posted || Atomics.load(request.started, 0) === 1 || code || FROM_PISCINA.test(message)) throw error;
+      if (!posted || !isWaiting(request.stage) || code || FROM_PISCINA.test(message)) throw error;
       throw this.#unwrapped(options, `failed before any task() began (${message})`, { cause: error });
+    } finally {
+      abort?.stop();
     }
     if (!isReply(reply)) throw this.#unwrapped(options, 'is not a task');
-    if ('thrown' in reply) throw rebuild(reply.thrown);
-    return unpack(reply.result);
+    try {
+      if ('thrown' in reply) throw rebuild(reply.thrown);
+      const result = unpack(reply.result);
+      if (!abort?.late) return result;
+      disposeAll(result.attached);
+      throw abort.late;
+    } catch (error) {
+      throw abort?.late ?? error;
+    }
   }
 
   #unwrapped({ name, filename }: RunOptions, what: string, options?: ErrorOptions): UVecError {

@@ -1,5 +1,5 @@
 // Finds the vectors, tensors and arenas in a value, and the objects that lead to them. It changes and copies nothing.
-import { isMap, isPromise, isSet } from 'node:util/types';
+import { isAnyArrayBuffer, isMap, isProxy, isSet } from 'node:util/types';
 import { Arena } from '../vector/arena.js';
 import { Tensor } from '../vector/tensor/tensor.js';
 import { UVec } from '../vector/uvec.js';
@@ -11,12 +11,17 @@ export interface Survey {
   readonly shared: Set<Shared>;
   /** The objects from which one of those can be reached. */
   readonly holders: Set<object>;
-  /** It has a function, a symbol or a promise, so cloning it will most likely fail. */
+  /** It has a function, a symbol or an exotic object, so cloning it may well fail. */
   readonly doubtful: boolean;
 }
 
 function isShared(value: object): value is Shared {
   return value instanceof UVec || value instanceof Tensor || value instanceof Arena;
+}
+
+/** A promise, a generator, a WeakMap and their like. */
+function isExotic(node: object): boolean {
+  return isProxy(node) || (Symbol.toStringTag in node && !isMap(node) && !isSet(node) && !isAnyArrayBuffer(node));
 }
 
 function childrenOf(node: object): unknown[] {
@@ -38,7 +43,7 @@ export function survey(root: object): Survey {
       shared.add(node);
       continue;
     }
-    doubtful ||= isPromise(node);
+    doubtful ||= isExotic(node);
     for (const child of childrenOf(node)) {
       if (typeof child === 'function' || typeof child === 'symbol') doubtful = true;
       if (typeof child !== 'object' || child === null || ArrayBuffer.isView(child)) continue;

@@ -1,7 +1,8 @@
 // The worker's side of a UVecPool.
 import { checkFunction } from '../errors/checks.js';
 import { isRequest, openMoved, type Request, withTransfers } from './messages.js';
-import { disposeAll, Packer, unpack } from './parcel.js';
+import { disposeAll, Packer, type Parcel, unpack } from './parcel.js';
+import { tryReply, tryStart } from './stage.js';
 import { describe } from './thrown.js';
 
 declare const WRAPPED: unique symbol;
@@ -25,8 +26,7 @@ function replyWith(result: unknown): unknown {
   }
 }
 
-async function serve(fn: (input: never) => unknown, { input, started }: Request): Promise<unknown> {
-  Atomics.store(started, 0, 1);
+async function perform(fn: (input: never) => unknown, input: Parcel): Promise<unknown> {
   try {
     const { value, attached } = unpack(input);
     try {
@@ -37,6 +37,15 @@ async function serve(fn: (input: never) => unknown, { input, started }: Request)
   } catch (error) {
     return { uvecReply: true, thrown: describe(error) };
   }
+}
+
+async function serve(fn: (input: never) => unknown, { input, stage }: Request): Promise<unknown> {
+  if (tryStart(stage)) {
+    const reply = await perform(fn, input);
+    if (tryReply(stage)) return reply;
+  }
+  // The run was aborted, so piscina is ending this thread, which frees all that only it refers to.
+  return new Promise(() => {});
 }
 
 /**
