@@ -4,6 +4,8 @@ import { type Command, EXIT } from './command.js';
 
 // Loaded when chosen, so that `--help` works even where the addon does not.
 const COMMANDS = new Map<string, { summary: string; load(): Promise<Command> }>([
+  ['info', { summary: 'show what works on this machine, and how to mend the rest', load: () => import('./info.js') }],
+  ['bench', { summary: 'time copies beside the bare driver', load: () => import('./bench.js') }],
   [
     'stress',
     { summary: 'check this machine under dying threads and failing devices', load: () => import('./stress.js') },

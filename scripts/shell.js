@@ -1,10 +1,13 @@
 // What the scripts share: the package's root, and running other programs with a clear word when they fail.
 import { spawnSync } from 'node:child_process';
-import { accessSync, constants } from 'node:fs';
-import { basename, delimiter, resolve } from 'node:path';
+import { accessSync, constants, readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { basename, delimiter, dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 export const root = resolve(fileURLToPath(import.meta.url), '../..');
+
+export const readJson = (path) => JSON.parse(readFileSync(path, 'utf8'));
 
 export function fail(message) {
   console.error(`uvec: ${message}`);
@@ -28,4 +31,11 @@ export function run(command, args, options = {}) {
   const { error, status, signal } = spawnSync(command, args, { cwd: root, stdio: ['ignore', 2, 2], ...options });
   if (status === 0) return;
   fail(`\`${[basename(command), ...args].join(' ')}\` failed: ${error?.message ?? signal ?? `exit code ${status}`}`);
+}
+
+/** Runs a dependency's command, wherever the package manager has put it. */
+export function runTool(dependency, command, args) {
+  const manifest = createRequire(import.meta.url).resolve(`${dependency}/package.json`);
+  const { bin } = readJson(manifest);
+  run(process.execPath, [join(dirname(manifest), bin[command] ?? bin), ...args]);
 }

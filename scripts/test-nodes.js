@@ -1,5 +1,6 @@
 // Runs the test suite on other versions of Node, all with the one addon that is already built.
 // Each is installed from conda-forge into .cache/ when it is first asked for.
+// The heavy tests of the limits run on the first version only.
 import { execFileSync, spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
@@ -19,10 +20,13 @@ function findNode(version) {
   return node;
 }
 
-function passesOn(node) {
+function passesOn(node, projects) {
   console.log(`\nNode ${execFileSync(node, ['--version'], { encoding: 'utf8' }).trim()}`);
   const env = { ...process.env, PATH: `${dirname(node)}${delimiter}${process.env.PATH}` };
-  return spawnSync(node, ['node_modules/vitest/vitest.mjs', 'run'], { cwd: root, env, stdio: 'inherit' }).status === 0;
+  return (
+    spawnSync(node, ['node_modules/vitest/vitest.mjs', 'run', ...projects], { cwd: root, env, stdio: 'inherit' })
+      .status === 0
+  );
 }
 
 const versions = process.argv.slice(2);
@@ -31,6 +35,6 @@ if (versions.length === 0 || !versions.every((version) => /^\d+(\.\d+){0,2}$/.te
 }
 
 // It stops at the first, so that the failures are the end of the log.
-const failed = versions.find((version) => !passesOn(findNode(version)));
+const failed = versions.find((version, i) => !passesOn(findNode(version), i === 0 ? [] : ['--project=!limits']));
 if (failed) fail(`the suite fails on Node ${failed}.`);
 console.log(`The suite passes on Node ${versions.join(', ')}.`);

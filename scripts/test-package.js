@@ -1,28 +1,151 @@
-// Packs the package, installs the tarball into an empty project outside the checkout, and uses it there.
-import { mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { run } from './shell.js';
-
-const PROGRAM = `
+// Installs the package into empty projects outside the checkout, from a tarball and from a git URL, and uses it there.
 import assert from 'node:assert/strict';
-import { UVec } from 'uvec';
-import { configure } from 'uvec/emulator';
+import { execFile } from 'node:child_process';
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { delimiter, join } from 'node:path';
+import { promisify } from 'node:util';
+import { PREBUILT } from './addon.js';
+import { entries } from './entries.js';
+import { checkPortable, installToolchain } from './portable.js';
+import { copyWorkingTree } from './scratch.js';
+import { fail, readJson, root } from './shell.js';
 
-assert.equal(typeof configure, 'function');
-const v = UVec.full('int32', 3, 7, { device: 'emu:0' });
-assert.deepEqual(v.read((xs) => [...xs]), [7, 7, 7]);
-assert.equal(v.transfers().toHost.count, 1);
-v.dispose();
-`;
+const STRESS = [
+  'stress',
+  '--seconds=2',
+  '--threads=2',
+  '--devices=emu:0,emu:1',
+  '--seed=1',
+  '--kill=2',
+  '--faults=0.01',
+];
 
-const project = mkdtempSync(join(tmpdir(), 'uvec-package-'));
-process.on('exit', () => rmSync(project, { recursive: true, force: true }));
+const scratch = mkdtempSync(join(tmpdir(), 'uvec-package-'));
+process.on('exit', () => rmSync(scratch, { recursive: true, force: true }));
 
-run('npm', ['pack', '--loglevel=warn', '--pack-destination', project]);
-const [tarball] = readdirSync(project);
-writeFileSync(join(project, 'package.json'), JSON.stringify({ private: true, type: 'module' }));
-writeFileSync(join(project, 'main.js'), PROGRAM);
-run('npm', ['install', '--prefer-offline', `./${tarball}`], { cwd: project });
-run(process.execPath, ['main.js'], { cwd: project, timeout: 60_000 });
-console.log(`${tarball} installs and works in an empty project.`);
+function folder(name) {
+  mkdirSync(join(scratch, name));
+  return join(scratch, name);
+}
+
+/** Returns a function that runs a program in `cwd`, and resolves to what it printed. */
+function shell(cwd, PATH = process.env.PATH) {
+  // What `npm run` has set would point a nested npm back at the checkout.
+  const inherited = Object.entries(process.env).filter(([name]) => !/^npm_(package|config_local_prefix)/.test(name));
+  const env = { ...Object.fromEntries(inherited), PATH, FORCE_COLOR: undefined };
+  return async (command, ...args) => {
+    const { stdout } = await promisify(execFile)(command, args, { cwd, env, timeout: 600_000 }).catch((error) => {
+      throw new Error(`in ${cwd}: ${error.message}${error.stdout ?? ''}`);
+    });
+    return stdout;
+  };
+}
+
+const tool = (name) => join(root, 'node_modules/.bin', name);
+const usersPath = process.env.PATH.split(delimiter).filter((directory) => !directory.includes('node_modules'));
+
+/** A PATH with Node, npm and a shell, and no compiler. */
+function barePath() {
+  const bin = folder('bin');
+  symlinkSync(process.execPath, join(bin, 'node'));
+  for (const name of ['npm', 'sh']) {
+    symlinkSync(usersPath.map((directory) => join(directory, name)).find(existsSync), join(bin, name));
+  }
+  return bin;
+}
+
+function newProject(name, PATH) {
+  const path = folder(name);
+  writeFileSync(join(path, 'package.json'), JSON.stringify({ private: true, type: 'module' }));
+  const run = shell(path, PATH);
+  return {
+    path,
+    run,
+    install: (...args) => run('npm', 'install', '--prefer-offline', ...args),
+    uvec: (...args) => run('node_modules/.bin/uvec', ...args),
+  };
+}
+
+/** The README's `// main.js` block, with the one that follows it. */
+async function runFirstExample({ path, run }) {
+  const readme = readFileSync(join(root, 'README.md'), 'utf8');
+  const blocks = [...readme.matchAll(/^```js\n(\/\/ ([\w.-]+)\n[\s\S]*?)^```/gm)];
+  const first = blocks.findIndex(([, , file]) => file === 'main.js');
+  assert(first >= 0, 'README.md has no block that starts with `// main.js`');
+  for (const [, code, file] of blocks.slice(first, first + 2)) writeFileSync(join(path, file), code);
+
+  const output = await run('node', 'main.js');
+  let lines = output.split('\n').map((line) => line.trim());
+  for (const [, text] of blocks[first][1].matchAll(/\/\/ prints: (.*?) *$/gm)) {
+    assert(lines.includes(text), `the README's example did not print ${text}, but:\n${output}`);
+    lines = lines.slice(lines.indexOf(text) + 1);
+  }
+}
+
+async function use(project, { prebuilt }) {
+  await runFirstExample(project);
+  assert.equal(JSON.parse(await project.uvec('info', '--json')).addon.prebuilt, prebuilt);
+  await project.uvec(...STRESS);
+}
+
+/** As CommonJS, and under the tools that load modules in their own way. */
+async function useWithTools({ path, run }) {
+  cpSync(join(root, 'test/package'), path, { recursive: true });
+  const specifiers = entries().map(({ specifier }) => specifier);
+  await run('node', 'required.cjs', ...specifiers);
+  for (const file of ['typed.mts', 'typed.cts']) await run(tool('tsx'), file);
+  const types = ['--types', 'node', '--typeRoots', join(root, 'node_modules/@types')];
+  for (const module of ['node16', 'nodenext']) {
+    await run(tool('tsc'), '--noEmit', '--strict', '--module', module, ...types, 'typed.mts', 'typed.cts');
+  }
+  await run(tool('vitest'), 'run', '--globals');
+}
+
+async function checkTarball() {
+  const run = shell(root);
+  const [{ filename }] = Object.values(JSON.parse(await run('npm', 'pack', '--json', '--pack-destination', scratch)));
+  const tarball = join(scratch, filename);
+  await run(tool('publint'), '--strict', tarball);
+  await run(tool('attw'), tarball);
+
+  const project = newProject('from-tarball', barePath());
+  const installed = join(project.path, 'node_modules/uvec');
+  await project.install('--ignore-scripts', tarball);
+  if (!installToolchain()) checkPortable(join(installed, PREBUILT));
+  await project.run('npm', 'run', '--prefix', installed, 'install'); // it has no compiler, so it must do nothing
+  await use(project, { prebuilt: true });
+  await project.uvec('bench', '--device=emu:0', '--tiny');
+  await project.run('node', join(installed, 'dist/bench/peers/bare-gpu.js')); // what a GPU adds to that, with koffi
+
+  const { peerDependencies = {}, devDependencies } = readJson(join(root, 'package.json'));
+  const peers = Object.keys(peerDependencies).map((name) => `${name}@${devDependencies[name]}`);
+  await project.install('--ignore-scripts', ...peers);
+  await useWithTools(project);
+  console.log(`${filename} works with no compiler and no install script.`);
+}
+
+async function checkGitUrl() {
+  const repository = folder('repository');
+  copyWorkingTree(repository);
+  const git = (...args) => shell(repository)('git', '-c', 'user.name=test', '-c', 'user.email=test@invalid', ...args);
+  await git('init');
+  await git('add', '--all');
+  await git('commit', '--no-verify', '--no-gpg-sign', '--message=The working tree');
+
+  const project = newProject('from-git', usersPath.join(delimiter));
+  await project.install(`git+file://${repository}`);
+  await use(project, { prebuilt: false });
+  console.log('The git URL builds and works.');
+}
+
+for (const { specifier, conditions, commonJs } of entries()) {
+  const wanted = JSON.stringify(commonJs);
+  if (JSON.stringify(Object.entries(conditions)[0]) !== `["require",${wanted}]`) {
+    fail(`in package.json, the conditions of ${specifier} must start with "require": ${wanted}`);
+  }
+}
+
+const outcomes = await Promise.allSettled([checkTarball(), checkGitUrl()]);
+const problems = outcomes.filter(({ status }) => status === 'rejected').map(({ reason }) => reason.message);
+if (problems.length > 0) fail(problems.join('\nuvec: '));

@@ -9,13 +9,14 @@ export function formatTable(report: Report): string {
     results.filter((r) => r.verdict === verdict).map(({ id }) => id);
   const missed = having('MISSED');
   const counts = `${having('met').length} met, ${having('not judged').length} not judged, ${missed.length} missed`;
+  const summary = `Targets: ${counts}${missed.length > 0 ? `: ${missed.join(', ')}` : ''}.`;
   return [
     `${describeSetup(report)} Medians, with quartiles.`,
     ...results.flatMap((result) => [heading(result), ...figureLines(result, width)]),
     '',
     ...notes,
     ...errors.map((error) => `ERROR in ${error}`),
-    `Targets: ${counts}${missed.length > 0 ? `: ${missed.join(', ')}` : ''}.`,
+    ...(results.some(({ target }) => target) ? [summary] : []),
   ].join('\n');
 }
 

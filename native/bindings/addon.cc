@@ -22,6 +22,7 @@ Napi::Value join(const Napi::CallbackInfo& info) {
     exports.object["threadIndex"] = session.membership.index();
     exportDevices(exports);
     exportEmulator(exports);
+    exportInfo(exports);
     exportMemory(exports);
     exportStorage(exports);
     exportTensors(exports);

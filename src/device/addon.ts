@@ -5,17 +5,34 @@ import { fail, UVecError } from '../errors/error.js';
 
 // From the bundle, which is in dist/lib.
 const PACKAGE_ROOT = fileURLToPath(new URL('../../', import.meta.url));
+const PLATFORM = `${process.platform}-${process.arch}`;
 
 export const load: NodeJS.Require = createRequire(import.meta.url);
 
+// An import of node:fs would load its streams and promises too, in every thread.
+const { existsSync }: typeof import('node:fs') = load('node:fs');
+
+/** One that was compiled here comes first, and is never passed over: a prebuilt one may be from other sources. */
+export function findAddon(): { path: string; prebuilt: boolean } | undefined {
+  return [
+    { path: `${PACKAGE_ROOT}build/Release/uvec.node`, prebuilt: false },
+    { path: `${PACKAGE_ROOT}prebuilds/${PLATFORM}/uvec.node`, prebuilt: true },
+  ].find(({ path }) => existsSync(path));
+}
+
+function failToLoad(problem: string, options?: ErrorOptions): never {
+  const remedy =
+    `Build it with: node "${PACKAGE_ROOT}scripts/install.js". That needs CMake, make and a C++20 compiler. ` +
+    'Installing does it only if install scripts may run, which from npm 12 they do not by default.';
+  throw new UVecError('ERR_UVEC_DRIVER', `the addon could not be loaded (${problem}). ${remedy}`, options);
+}
+
 export function loadAddon<Addon>(): Addon {
+  const { path } = findAddon() ?? failToLoad(`it has not been built, and the package has none for ${PLATFORM}`);
   try {
-    return load(`${PACKAGE_ROOT}build/Release/uvec.node`) as Addon;
+    return load(path) as Addon;
   } catch (cause) {
-    const detail =
-      `the addon could not be loaded (${(cause as Error).message.split('\n')[0]}). ` +
-      `Build it with "npm run install" in ${PACKAGE_ROOT}, which needs CMake and a C++20 compiler.`;
-    throw new UVecError('ERR_UVEC_DRIVER', detail, { cause });
+    return failToLoad((cause as Error).message.split('\n')[0], { cause });
   }
 }
 

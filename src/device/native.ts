@@ -33,6 +33,9 @@ interface Native {
   keepLoopAlive(alive: boolean): void;
   blockBriefly(): Status;
 
+  describeDriver(): { version: number; problem: string };
+  compileToPtx(source: string, name: string): string;
+
   createArena(device: number, bytes: number, blockBytes: number): SharedArrayBuffer | null;
   pinArena(arena: Uint8Array, through: number): Status;
   describeArena(arena: Uint8Array, results: Float64Array): void;

@@ -1,0 +1,37 @@
+// Puts an addon into prebuilds/ for `npm pack`: the portable one if its toolchain can be had, else this machine's.
+//
+//   --for-tests   put the portable one into build/ instead, so that the tests run on what is shipped
+import { cpSync, rmSync } from 'node:fs';
+import { adoptAddon, BUILT, buildAddon, missingTools, PREBUILT } from './addon.js';
+import { inspect } from './elf.js';
+import { buildPortable, GLIBC, installToolchain } from './portable.js';
+import { fail, isInstalled, root, run } from './shell.js';
+
+function prebuildLocally(obstacle) {
+  const missing = missingTools();
+  if (missing.length > 0) {
+    console.error(
+      `uvec: the package has NO prebuilt addon, and builds one when it is installed. Not on the PATH: ${missing.join('; ')}.`,
+    );
+    return;
+  }
+  buildAddon();
+  cpSync(BUILT, PREBUILT);
+  const versions = isInstalled('readelf') ? Object.entries(inspect(BUILT).versions) : [];
+  const needs = versions.map((needed) => needed.join('_')).join(', ') || "this machine's libraries";
+  console.error(
+    `uvec: the prebuilt addon is NOT the portable one for glibc ${GLIBC}, because ${obstacle}.\n` +
+      `uvec: it is from this machine's compiler and needs ${needs}. Where it does not load, installing builds one.`,
+  );
+}
+
+const flags = process.argv.slice(2).join(' ');
+if (!['', '--for-tests'].includes(flags)) fail('usage: prebuild.js [--for-tests]');
+process.chdir(root);
+run(process.execPath, ['scripts/setup.js', '--typescript-only']);
+rmSync('prebuilds', { recursive: true, force: true });
+
+const obstacle = installToolchain();
+if (flags) adoptAddon(obstacle ? fail(`the portable addon cannot be built: ${obstacle}.`) : buildPortable());
+else if (obstacle) prebuildLocally(obstacle);
+else cpSync(buildPortable(), PREBUILT);
