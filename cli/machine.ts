@@ -1,4 +1,5 @@
 // Finds out what of uvec works on this machine, by trying it. Every `problem` comes with its remedy.
+import { randomInt } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import type { Device, DeviceInfo } from 'uvec';
 
@@ -10,6 +11,11 @@ export interface Finding {
   problem?: string;
 }
 
+interface Trial extends Finding {
+  /** Whether the host's mirror was pinned. */
+  pinned?: boolean;
+}
+
 /** Without the addon nothing else can be tried, and the optional parts are left out. */
 export interface Machine {
   version: string;
@@ -19,12 +25,13 @@ export interface Machine {
   addon: Finding & { path?: string; prebuilt?: boolean };
   /** `cuda` is the newest CUDA that it supports. */
   driver?: Finding & { version?: string; cuda?: string };
-  devices?: (DeviceInfo & Finding)[];
+  devices?: (DeviceInfo & Trial)[];
   pinning?: Finding;
   nvrtc?: Finding & { version?: string; path?: string };
 }
 
-const PROBE_LENGTH = 2 ** 20;
+// More than the staging buffers, which may be pinned when the vector is not.
+const PROBE_BYTES = 32 * 2 ** 20;
 const PROBE_WAIT = { timeoutMs: 30_000 };
 
 export async function examine(): Promise<Machine> {
@@ -43,13 +50,12 @@ export async function examine(): Promise<Machine> {
   }
   const driver = examineDriver(internals);
   const devices = uvec.devices().map((device) => ({ ...device, ...tryDevice(uvec, device.id) }));
-  const hasGpu = devices.some(({ id, ok }) => ok && id !== 'cpu');
   return {
     ...basics,
     addon: { ok: true, ...internals.findAddon() },
     driver,
     devices,
-    pinning: hasGpu ? examinePinning(uvec) : { ok: false, problem: 'it takes a GPU that works.' },
+    pinning: judgePinning(devices.filter(({ id }) => id !== 'cpu')),
     nvrtc: tryNvrtc(internals),
   };
 }
@@ -74,12 +80,15 @@ function examineDriver({ native }: Internals): Machine['driver'] {
 }
 
 /** Fills a vector on the device, and reads it on the host. */
-export function tryDevice({ UVec }: Library, device: Device): Finding {
+export function tryDevice({ UVec, memoryStats }: Library, device: Device): Trial {
+  const value = randomInt(1, 2 ** 31); // a cached block still holds what the last device wrote
   try {
-    const vector = UVec.full('uint32', PROBE_LENGTH, 7, { device });
+    const vector = UVec.full('int32', PROBE_BYTES / Int32Array.BYTES_PER_ELEMENT, value, { device });
     try {
-      if (vector.read((elements) => elements.every((element) => element === 7), PROBE_WAIT)) return { ok: true };
-      return { ok: false, problem: 'it gave back wrong data. Check nvidia-smi, and run "uvec stress".' };
+      if (!vector.read((elements) => elements.every((element) => element === value), PROBE_WAIT)) {
+        return { ok: false, problem: 'it gave back wrong data. Check nvidia-smi, and run "uvec stress".' };
+      }
+      return { ok: true, pinned: memoryStats('cpu').pinnedBytes >= PROBE_BYTES };
     } finally {
       vector.dispose();
     }
@@ -88,9 +97,9 @@ export function tryDevice({ UVec }: Library, device: Device): Finding {
   }
 }
 
-/** After `tryDevice` on a GPU, whose host block stays pinned in the cache. */
-export function examinePinning({ memoryStats }: Library): Finding {
-  if (memoryStats('cpu').pinnedBytes > 0) return { ok: true };
+function judgePinning(gpus: Trial[]): Finding {
+  if (gpus.some(({ pinned }) => pinned)) return { ok: true };
+  if (!gpus.some(({ ok }) => ok)) return { ok: false, problem: 'it takes a GPU that works.' };
   const problem =
     'the driver refuses to pin host memory, so copies are staged and slower. ' +
     'Check free memory and "ulimit -l" (in Docker: --ulimit memlock=-1).';

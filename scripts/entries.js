@@ -17,13 +17,21 @@ export function entries() {
 }
 
 const code = (specifier, path) => `'use strict';
-try {
-  module.exports = require('${path}');
-} catch (error) {
-  if (error.code === 'ERR_REQUIRE_ESM') {
-    error.message = "require('${specifier}') needs Node 20.19, 22.12 or later. Upgrade, or use import('${specifier}').";
-  }
-  throw error;
+if (!process.features.require_module) {
+  const message = "require('${specifier}') needs Node 20.19, 22.12 or later. Upgrade, or use import('${specifier}').";
+  throw Object.assign(new Error(message), { code: 'ERR_REQUIRE_ESM' });
+}
+// Under loader hooks, the \`require\` that this file is given may be a lesser one.
+const Module = require('node:module');
+const load = Module.createRequire(__filename);
+if (load.extensions?.['.ts']) {
+  // A hook such as tsx's would translate the module to CommonJS, and so make a second copy. This goes past it.
+  const file = load.resolve('${path}');
+  const entry = new Module(file);
+  entry._compile(load('node:fs').readFileSync(file, 'utf8'), file, 'module');
+  module.exports = entry.exports;
+} else {
+  module.exports = load('${path}');
 }
 `;
 

@@ -94,6 +94,7 @@ async function useWithTools({ path, run }) {
   cpSync(join(root, 'test/package'), path, { recursive: true });
   const specifiers = entries().map(({ specifier }) => specifier);
   await run('node', 'required.cjs', ...specifiers);
+  await run(tool('tsx'), 'required.cjs', ...specifiers);
   for (const file of ['typed.mts', 'typed.cts']) await run(tool('tsx'), file);
   const types = ['--types', 'node', '--typeRoots', join(root, 'node_modules/@types')];
   for (const module of ['node16', 'nodenext']) {

@@ -40,15 +40,20 @@ describe('uvec info', () => {
     const { stdout, stderr } = await runScript(`
       import * as uvec from 'uvec';
       import { failNext, lose } from 'uvec/emulator';
-      import { examinePinning, tryDevice } from './dist/cli/machine.js';
+      import { tryDevice } from './dist/cli/machine.js';
       failNext('emu:0', 'pin');
-      const refused = [tryDevice(uvec, 'emu:0'), examinePinning(uvec)];
+      const refused = tryDevice(uvec, 'emu:0');
       uvec.trim('cpu');
-      const accepted = [tryDevice(uvec, 'emu:1'), examinePinning(uvec)];
+      const accepted = tryDevice(uvec, 'emu:1');
       lose('emu:1');
-      console.log([...refused, ...accepted, tryDevice(uvec, 'emu:1')].map(({ ok }) => ok).join());
+      console.log(JSON.stringify([refused, accepted, tryDevice(uvec, 'emu:1')]));
     `);
-    expect(stdout.trim(), stderr).toBe('true,false,true,true,false');
+    expect(stderr).toBe('');
+    expect(JSON.parse(stdout)).toEqual([
+      { ok: true, pinned: false },
+      { ok: true, pinned: true },
+      { ok: false, problem: expect.stringContaining('has faulted') },
+    ]);
   });
 });
 
