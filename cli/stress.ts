@@ -1,10 +1,9 @@
 // `uvec stress`: its flags and its output.
 import { randomInt } from 'node:crypto';
 import { parseArgs } from 'node:util';
-import { type Device, devices, UVec } from 'uvec';
+import type { Device } from 'uvec';
 import { isEmulated, type Plan } from '../stress/plan.js';
 import { formatProgress, formatReport, type Progress } from '../stress/report.js';
-import { runStress } from '../stress/run.js';
 import { EXIT } from './command.js';
 
 const USAGE = `Usage: uvec stress [options]
@@ -35,6 +34,9 @@ const FLAGS = {
   help: { type: 'boolean', short: 'h' },
 } as const;
 
+/** Loaded late, so that `--help` needs no addon. */
+type Library = typeof import('uvec');
+
 type Values = Partial<Record<Exclude<keyof typeof FLAGS, 'json' | 'help'>, string>>;
 
 export async function run(args: string[]): Promise<number> {
@@ -43,7 +45,8 @@ export async function run(args: string[]): Promise<number> {
     console.log(USAGE);
     return EXIT.clean;
   }
-  const plan = planFrom(values);
+  const plan = planFrom(values, await import('uvec'));
+  const { runStress } = await import('../stress/run.js');
   console.error(`seed ${plan.seed}, ${plan.threads} threads, on cpu, ${plan.devices.join(', ')}`);
   const report = await runStress(plan, showProgress);
   if (process.stderr.isTTY) process.stderr.write('\r\x1b[K');
@@ -56,7 +59,7 @@ function showProgress(progress: Progress): void {
   else if (Math.floor(progress.seconds) % 5 === 0) console.error(formatProgress(progress));
 }
 
-function planFrom(values: Values): Plan {
+function planFrom(values: Values, library: Library): Plan {
   const read = (flag: keyof Values, kind: 'number' | 'whole number', min: number, max: number): number | undefined => {
     const text = values[flag];
     if (text === undefined) return undefined;
@@ -74,7 +77,7 @@ function planFrom(values: Values): Plan {
     seed: read('seed', 'whole number', 0, 2 ** 32 - 1) ?? randomInt(2 ** 32),
     killsPerSecond: read('kill', 'number', 0, 50) ?? 1,
     faults: read('faults', 'number', 0, 1) ?? 0,
-    devices: chooseDevices(values.devices),
+    devices: chooseDevices(values.devices, library),
   };
   if (kills > 0 && plan.killsPerSecond === 0) throw new Error('--kills would never be reached with --kill 0.');
   if (plan.faults > 0 && !plan.devices.some(isEmulated)) {
@@ -83,7 +86,7 @@ function planFrom(values: Values): Plan {
   return plan;
 }
 
-function chooseDevices(list: string | undefined): Device[] {
+function chooseDevices(list: string | undefined, { devices, UVec }: Library): Device[] {
   if (list === undefined) return devices().some(({ id }) => id === 'cuda:0') ? ['cuda:0'] : ['emu:0', 'emu:1'];
   const names = list.split(',').map((name) => (name === 'cuda' ? 'cuda:0' : name) as Device);
   const gpus = [...new Set(names)].filter((name) => name !== 'cpu');

@@ -2,11 +2,7 @@
 // guards is over sooner than a sleeping thread wakes.
 #pragma once
 
-#include <linux/futex.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-#include <atomic>
+#include "common/futex.h"
 
 namespace uvec {
 
@@ -17,18 +13,16 @@ class SmallMutex {
       int expected = kFree;
       if (state_ == kFree && state_.compare_exchange_weak(expected, kHeld)) return;
     }
-    while (state_.exchange(kAwaited) != kFree) futex(FUTEX_WAIT_PRIVATE, kAwaited);
+    while (state_.exchange(kAwaited) != kFree) sleepOn(state_, kAwaited);
   }
 
   void unlock() {
-    if (state_.exchange(kFree) == kAwaited) futex(FUTEX_WAKE_PRIVATE, 1);
+    if (state_.exchange(kFree) == kAwaited) wakeOne(state_);
   }
 
  private:
   enum { kFree, kHeld, kAwaited };
   static constexpr int kSpins = 4000;  // a few microseconds
-
-  void futex(int operation, int value) { syscall(SYS_futex, &state_, operation, value, nullptr); }
 
   std::atomic<int> state_ = kFree;
 };

@@ -1,9 +1,9 @@
 #include "device/watcher.h"
 
-#include <condition_variable>
 #include <thread>
 
 #include "common/executor.h"
+#include "common/futex.h"
 
 namespace uvec {
 namespace {
@@ -16,7 +16,8 @@ class Watcher {
     running_ = true;
     if (entry->urgent) {
       lastUrgent_ = Clock::now();
-      wake_.notify_one();
+      ++urgentCount_;
+      wakeOne(urgentCount_);
     }
     added_.push_back(std::move(entry));
   }
@@ -43,13 +44,18 @@ class Watcher {
       std::this_thread::yield();
       lock.lock();
       const auto pause = urgent ? pollingPause(Clock::now() - lastUrgent_) : 1ms;
-      if (added_.empty() && pause > 0ms) wake_.wait_for(lock, pause);
+      if (!added_.empty() || pause <= 0ms) continue;
+      const int seen = urgentCount_;
+      const timespec limit{0, std::chrono::nanoseconds(pause).count()};
+      lock.unlock();
+      sleepOn(urgentCount_, seen, &limit);
+      lock.lock();
     }
     running_ = false;
   }
 
   std::mutex mutex_;
-  std::condition_variable wake_;
+  std::atomic<int> urgentCount_ = 0;
   std::vector<std::shared_ptr<Watch>> added_;
   Clock::time_point lastUrgent_;
   bool running_ = false;
