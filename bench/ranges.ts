@@ -8,7 +8,7 @@ import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
-import { copyRanges, type Device, devices, UVec } from 'uvec';
+import { copyRanges, type Device, devices, synchronize, UVec } from 'uvec';
 import { startProgram } from './peers/program.js';
 import { makeWorkload, type Side, type Sizes, type Workload } from './range-workloads.js';
 import { medians, type Sample, timed } from './turns.js';
@@ -47,8 +47,10 @@ function plainLoop(source: Uint8Array, target: Uint8Array, { sourceBegins, targe
 function warmUp(device: Device): void {
   const [source, target] = [0, 1].map(() => UVec.zeros('uint8', 1, { device }));
   const [sourceBegins, targetBegins, lengths] = [0, 0, 1].map((value) => UVec.scalar('uint32', value, { device }));
-  const sample = timed(device, () => copyRanges({ source, target, sourceBegins, targetBegins, lengths }));
-  for (let round = 0; round < 2500; round++) sample();
+  for (let round = 0; round < 5000; round++) {
+    copyRanges({ source, target, sourceBegins, targetBegins, lengths });
+    synchronize(device);
+  }
 }
 
 /** uvec's median, with the descriptors on the device, and then each peer's. */

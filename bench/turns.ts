@@ -4,11 +4,11 @@ import { type Device, synchronize } from 'uvec';
 /** Runs the work, and gives its milliseconds. */
 export type Sample = () => number | Promise<number>;
 
-const SETTLING_MS = 2;
+const SETTLING_MS = 10;
 
 /**
  * From the call to completion. Untimed runs come first, as for every contender: after another's turn the GPU has to
- * change process, and a core that was idle is slow for a millisecond.
+ * change process, and a core that was idle is slow for some milliseconds.
  */
 export function timed(device: Device, work: () => void): Sample {
   const once = (): number => {

@@ -51,7 +51,7 @@ double runMs(const Call& call) {
 
 // As `timed` in bench/turns.ts.
 double sampleMs(const Call& call) {
-  for (double spent = 0; spent < 2;) spent += runMs(call);
+  for (double spent = 0; spent < 10;) spent += runMs(call);
   return runMs(call);
 }
 

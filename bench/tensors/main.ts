@@ -3,7 +3,7 @@
 import { randomFillSync } from 'node:crypto';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
-import { copyTensor, type Device, devices, UVec } from 'uvec';
+import { copyTensor, type Device, devices, synchronize, UVec } from 'uvec';
 import { type Program, startProgram } from '../peers/program.js';
 import { medians, type Sample, timed } from '../turns.js';
 import { type Layout, ON_CPU, ON_GPU } from './layouts.js';
@@ -70,7 +70,7 @@ async function measure(layout: Layout, device: Device, torch?: Program): Promise
     const [rows, columns, down, across] = [...shape, ...strides];
     contenders['plain loop'] = timed(device, () => plainMatrixLoop(from, to, rows, columns, down, across));
   }
-  const times = await medians(Object.values(contenders), torch ? 20 : 1, torch ? 51 : 5);
+  const times = await medians(Object.values(contenders), torch ? 2 : 1, torch ? 21 : 5);
   if (!result.equals(right)) throw new Error(`${name}: the copy is wrong`);
   for (const owner of owners) owner.dispose();
 
@@ -87,11 +87,11 @@ async function measure(layout: Layout, device: Device, torch?: Program): Promise
 function warmUp(device: Device): void {
   const [a, b] = [0, 1].map(() => UVec.zeros('float32', 64, { device }));
   const [source, target] = [a.tensor([8, 8]).permute(1, 0), b.tensor([8, 8])];
-  const samples = [
-    timed(device, () => copyTensor(source, target, { device })),
-    timed(device, () => b.copyFrom(a, { device })),
-  ];
-  for (let round = 0; round < 5000; round++) for (const sample of samples) sample();
+  for (let round = 0; round < 10_000; round++) {
+    copyTensor(source, target, { device });
+    b.copyFrom(a, { device });
+    synchronize(device);
+  }
 }
 
 const { values, positionals } = parseArgs({
