@@ -1,7 +1,9 @@
 import { spawnSync } from 'node:child_process';
+import { resolve } from 'node:path';
 
 // The second is where Debian's package goes, even if another Python comes first on the PATH.
-const PYTHONS = ['python3', '/usr/bin/python3'];
+// The third is what scripts/numpy.js installs.
+const PYTHONS = ['python3', '/usr/bin/python3', resolve('.cache/numpy/bin/python3')];
 const NO_NUMPY = 42;
 
 const PRELUDE = `
