@@ -2,9 +2,10 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { cpSync, linkSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { pathToFileURL } from 'node:url';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { inChild } from './support/child.js';
-import { accelerators } from './support/devices.js';
+import { inChild, runScript } from './support/child.js';
+import { accelerators, gpus } from './support/devices.js';
 
 // The slow fill outlasts the test's timeout, so an exit that waited for it would fail.
 const busy = (device: string, ending: string) => `
@@ -50,6 +51,26 @@ describe.each(accelerators)('with copies, kernels and workers running on %s', (d
     expect(await once(child, 'exit')).toEqual([7, null]);
   });
 });
+
+test.each(gpus.flatMap((device) => ['main', 'worker'].map((thread) => [device, thread])))(
+  'process.exit() while kernels compile for %s on the %s thread is clean',
+  async (device, thread) => {
+    const compile = `const { compileAll, UVec } = await import('${pathToFileURL('test/support/kit.js')}');
+      UVec.zeros('uint8', 1, { device: '${device}' });
+      compileAll('${device}');`;
+    const inWorker = JSON.stringify(`${compile} (await import('node:worker_threads')).parentPort.postMessage(0);`);
+    const { status } = await runScript(`import { once } from 'node:events';
+      import { Worker } from 'node:worker_threads';
+      import koffi from 'koffi';
+      // The exit ends with a sleep, which gives a compiler that still runs the time to crash.
+      const libc = koffi.load('libc.so.6');
+      const usleep = libc.func('void *dlsym(void *, const char *)')(null, 'usleep');
+      libc.func('int __cxa_atexit(void *, intptr_t, void *)')(usleep, 300_000, null);
+      ${thread === 'main' ? compile : `await once(new Worker(${inWorker}, { eval: true }), 'message');`}
+      setTimeout(() => process.exit(7), 30);`);
+    expect(status).toBe(7);
+  },
+);
 
 describe('a second copy of the package', () => {
   function copyPackage(addon: 'shared' | 'its own'): string {

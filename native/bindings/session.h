@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "common/error.h"
+#include "common/exit_guard.h"
 #include "device/watcher.h"
 #include "operations/refresh.h"
 #include "residency/membership.h"
@@ -36,6 +37,7 @@ class Session : public Caller {
   Activity currentActivity;
 
   const Napi::Env env;
+  const ExitWatch exitWatch;  // before the membership, so that its leases have ended when it waits
   const Membership membership;
 
  private:

@@ -4,6 +4,7 @@
 
 #include "common/board.h"
 #include "common/error.h"
+#include "common/exit_guard.h"
 #include "driver/libcuda.h"
 #include "emulator/emulator.h"
 
@@ -52,6 +53,7 @@ std::vector<DeviceInfo> listGpus() {
 }
 
 Gpu::Gpu(int number) : device(number), driver(driverOf(number)) {
+  const ExitGuard exit(ExitGuard::kLong);
   check(driver.DeviceGet(&handle_, device - (isEmulated(device) ? kFirstEmulated : kFirstCuda)), "starting");
   check(driver.DevicePrimaryCtxRetain(&context, handle_), "creating the context");
   bind();

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "common/error.h"
+#include "common/exit_guard.h"
 #include "driver/libcuda.h"
 #include "driver/nvrtc.h"
 
@@ -26,6 +27,7 @@ void build(Kernel& kernel, const std::string& name, const std::string& code, boo
   gpu.bind();
   const int architecture = gpu.attribute(cu::kComputeMajor) * 10 + gpu.attribute(cu::kComputeMinor);
   const CompiledKernel compiled = isPtx ? CompiledKernel{code, name} : compileKernel(code, name, architecture);
+  const ExitGuard exit(ExitGuard::kShort);
   const cu::Module module = gpu.loadModule(compiled.image.c_str());
   const cu::Result found = gpu.driver.ModuleGetFunction(&kernel.function, module, compiled.symbol.c_str());
   if (found == cu::kNotFound) fail("COMPILE", "the code has no kernel named ", name, ".");

@@ -1,6 +1,7 @@
 #include "device/module.h"
 
 #include "common/error.h"
+#include "common/exit_guard.h"
 
 namespace uvec {
 namespace {
@@ -31,6 +32,7 @@ const Module* Module::use(Caller& caller, int device, const char* ptx) {
 // All of its kernels, since the driver may load each only when it is looked up, and that waits for running kernels.
 void Module::load(Gpu& gpu, std::string_view ptx) {
   constexpr std::string_view kEntry = ".entry ";
+  const ExitGuard exit(ExitGuard::kShort);
   gpu.bind();
   const cu::Module handle = gpu.loadModule(ptx.data());
   for (size_t at = ptx.find(kEntry); at != ptx.npos; at = ptx.find(kEntry, at)) {

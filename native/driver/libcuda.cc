@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "common/error.h"
+#include "common/exit_guard.h"
 
 namespace uvec {
 namespace {
@@ -39,6 +40,7 @@ std::string openDriver(Libcuda& cuda) {
 
 const Libcuda& libcuda() {
   static const Libcuda* const instance = [] {
+    const ExitGuard exit(ExitGuard::kLong);
     auto* cuda = new Libcuda;
     cuda->problem = openDriver(*cuda);
     return cuda;

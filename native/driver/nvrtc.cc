@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/error.h"
+#include "common/exit_guard.h"
 #include "driver/libcuda.h"
 #include "driver/nvrtc_search.h"
 #include "driver/signal_guard.h"
@@ -108,6 +109,7 @@ int nearestArchitecture(const Nvrtc& nvrtc, int wanted) {
 }  // namespace
 
 CompiledKernel compileKernel(const std::string& source, const std::string& name, int architecture) {
+  const ExitGuard exit(ExitGuard::kLong);
   const SignalGuard signals;
   static const Nvrtc& nvrtc = *findNvrtc();
 

@@ -1,6 +1,7 @@
 #include "memory/host_block.h"
 
 #include "common/executor.h"
+#include "common/exit_guard.h"
 
 namespace uvec {
 namespace {
@@ -40,6 +41,7 @@ HostBlock::~HostBlock() {
 
 bool HostBlock::registerWith(Gpu& gpu) {
   const unsigned flags = cu::kRegisterPortable | cu::kRegisterDeviceMap;
+  const ExitGuard exit(ExitGuard::kShort);
   gpu.driver.CtxSetCurrent(gpu.context);
   return gpu.driver.MemHostRegister(pages->data(), pages->size(), flags) == cu::kSuccess;
 }

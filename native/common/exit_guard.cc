@@ -1,0 +1,83 @@
+#include "common/exit_guard.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <set>
+#include <thread>
+
+namespace uvec {
+namespace {
+
+struct Guards {
+  void await(Lock& lock) {
+    const auto start = std::chrono::steady_clock::now();
+    while (!patiences.empty() && std::chrono::steady_clock::now() - start < *patiences.rbegin()) {
+      lock.unlock();
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      lock.lock();
+    }
+  }
+
+  std::mutex mutex;
+  std::multiset<ExitGuard::Patience> patiences;
+  size_t watches = 0;
+  bool mainThreadWatches = false;
+  bool exiting = false;
+};
+
+thread_local int depth = 0;
+
+void beforeExit() {
+  auto& guards = immortal<Guards>();
+  Lock lock(guards.mutex);
+  guards.exiting = true;
+  guards.await(lock);
+}
+
+// `exit` destroys its own thread's thread_locals before it does anything else. This asks glibc itself, because the
+// prebuilt addon's C++ library would use `atexit` for a thread_local.
+void callFirstAtExit() {
+  using Register = int (*)(void (*)(void*), void* object, void* inLibrary);
+  static char anchor;
+  if (const auto add = reinterpret_cast<Register>(dlsym(RTLD_DEFAULT, "__cxa_thread_atexit_impl"))) {
+    add([](void*) { beforeExit(); }, nullptr, &anchor);
+  } else {
+    std::atexit(beforeExit);
+  }
+}
+
+}  // namespace
+
+ExitGuard::ExitGuard(Patience patience) : patience_(patience) {
+  auto& guards = immortal<Guards>();
+  Lock lock(guards.mutex);
+  if (depth++ == 0 && guards.exiting) {
+    lock.unlock();
+    for (;;) pause();
+  }
+  guards.patiences.insert(patience);
+}
+
+ExitGuard::~ExitGuard() {
+  auto& guards = immortal<Guards>();
+  Lock lock(guards.mutex);
+  --depth;
+  guards.patiences.erase(guards.patiences.find(patience_));
+}
+
+ExitWatch::ExitWatch(bool isMainThread) {
+  if (isMainThread) callFirstAtExit();
+  auto& guards = immortal<Guards>();
+  Lock lock(guards.mutex);
+  ++guards.watches;
+  guards.mainThreadWatches |= isMainThread;
+}
+
+ExitWatch::~ExitWatch() {
+  auto& guards = immortal<Guards>();
+  Lock lock(guards.mutex);
+  if (--guards.watches == 0 && !guards.mainThreadWatches) guards.await(lock);
+}
+
+}  // namespace uvec

@@ -1,0 +1,34 @@
+// The process's exit destroys the statics of NVRTC and of the driver, and a thread of ours that is inside them then
+// crashes it. Some are registered during such a call, so no `atexit` handler of ours can be sure to come first.
+#pragma once
+
+#include <chrono>
+
+#include "common/basics.h"
+
+namespace uvec {
+
+// While it lives, an exit waits, for `patience` at most. Once the process is exiting, a thread's first never
+// returns from its constructor.
+class ExitGuard : Immovable {
+ public:
+  using Patience = std::chrono::milliseconds;
+  // For what always ends, and for what may be waiting for a kernel.
+  static constexpr Patience kLong{60'000}, kShort{500};
+
+  explicit ExitGuard(Patience patience);
+  ~ExitGuard();
+
+ private:
+  Patience patience_;
+};
+
+// One for each JavaScript thread. The main thread's sees to the wait. If there is none, the last worker's does as it
+// ends, since Node stops its workers before it exits.
+class ExitWatch : Immovable {
+ public:
+  explicit ExitWatch(bool isMainThread);
+  ~ExitWatch();
+};
+
+}  // namespace uvec
