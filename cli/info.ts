@@ -38,6 +38,7 @@ export async function run(args: string[]): Promise<number> {
     if (!part) throw new Error(`--require takes gpu, pinning and nvrtc, not '${name}'.`);
     return part;
   });
+  delete process.env.UVEC_TRACE; // or it would replace the trace that the user is looking into
   const machine = await examine();
   const vital = [machine.addon, ...(machine.devices ?? []), ...required.map((part) => machine[part])];
   const ok = vital.every((finding) => finding?.ok);

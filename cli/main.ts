@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 // The `uvec` command.
+import { createRequire } from 'node:module';
 import { type Command, EXIT } from './command.js';
 
 // Loaded when chosen, so that `--help` works even where the addon does not.
@@ -17,11 +18,15 @@ const USAGE = `Usage: uvec COMMAND [options]
 
 ${[...COMMANDS].map(([name, { summary }]) => `  ${name.padEnd(10)}${summary}`).join('\n')}
 
-uvec COMMAND --help lists a command's options.`;
+uvec COMMAND --help lists a command's options. uvec --version prints the version.`;
 
 async function main([name, ...args]: string[]): Promise<number> {
   if (name === '--help' || name === '-h') {
     console.log(USAGE);
+    return EXIT.clean;
+  }
+  if (name === '--version') {
+    console.log(createRequire(import.meta.url)('uvec/package.json').version);
     return EXIT.clean;
   }
   const command = COMMANDS.get(name);

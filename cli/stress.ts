@@ -79,6 +79,7 @@ function planFrom(values: Values, library: Library): Plan {
     faults: read('faults', 'number', 0, 1) ?? 0,
     devices: chooseDevices(values.devices, library),
   };
+  if (plan.seconds + operations + kills === 0) throw new Error('--seconds 0 needs --operations or --kills.');
   if (kills > 0 && plan.killsPerSecond === 0) throw new Error('--kills would never be reached with --kill 0.');
   if (plan.faults > 0 && !plan.devices.some(isEmulated)) {
     throw new Error('--faults needs an emulated GPU among --devices, such as emu:0.');

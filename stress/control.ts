@@ -6,7 +6,7 @@ export const DEATHS = ['terminate in a lease', 'uncaught error', 'process.exit']
 export type Death = (typeof DEATHS)[number];
 
 /** How an operation may end without a violation. */
-export const OUTCOMES = ['done', 'poisoned', 'timeout', 'aborted', 'deadlock', 'fault', 'refused'] as const;
+const OUTCOMES = ['done', 'poisoned', 'timeout', 'aborted', 'deadlock', 'fault', 'refused'] as const;
 export type Outcome = (typeof OUTCOMES)[number];
 
 export interface Waits {

@@ -1,7 +1,13 @@
 // Labels, and the messages on node:diagnostics_channel.
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { makeVector } from 'apache-arrow';
 import { setMemoryLimit, synchronize, UVec } from 'uvec';
+import { fromArrow } from 'uvec/arrow';
 import { configure } from 'uvec/emulator';
+import { load, save } from 'uvec/npy';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { accelerators, allDevices } from './support/devices.js';
 import { refusal } from './support/expect.js';
@@ -130,4 +136,15 @@ test('a subscriber may use the library', () => {
   expect([v.get(0), v.read((xs) => xs[0])]).toEqual([1, 1]);
   expect(seen).toEqual([2, 2]);
   expect(copies).toHaveLength(2);
+});
+
+test('the copies of load, save and fromArrow carry a label', async () => {
+  const folder = mkdtempSync(join(tmpdir(), 'uvec-labels-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const [path, device] = [join(folder, 'weights.npy'), 'emu:0'] as const;
+  const copies = listen('copy');
+  await save(path, fromArrow(makeVector(Int32Array.of(1)), { device, label: 'column' }));
+  await load(path, { device });
+  await load(path, { device, label: 'named' });
+  expect(copies.map(({ label }) => label)).toEqual(['column', 'column', 'weights.npy', 'named']);
 });

@@ -1,8 +1,9 @@
 import { UVec } from 'uvec';
+import { UVecPool } from 'uvec/piscina';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { allDevices } from './support/devices.js';
 import { refusal } from './support/expect.js';
-import { allFreed, PATIENCE, startPool } from './support/pool.js';
+import { allFreed, PATIENCE, POOL_TASKS, startPool } from './support/pool.js';
 import { signal } from './support/signals.js';
 import { sourceOf } from './support/start-worker.js';
 import { contents, counting, owned } from './support/vectors.js';
@@ -85,4 +86,12 @@ test('one signal aborts running and queued parts, with no warning of its listene
   abort.abort();
   await expect(running).rejects.toMatchObject({ name: 'AbortError' });
   expect([pool.queueSize, inside[0], warn.mock.calls]).toEqual([0, 2, []]);
+});
+
+test('more parts than the queue holds all run, from the file that is named', async () => {
+  const own = new UVecPool({ maxThreads: 1, maxQueue: 'auto', execArgv: [] });
+  onTestFinished(() => own.destroy());
+  const args = { source: sourceOf((_, { begin }) => begin) };
+  const options = { rows: 6, parts: 6, filename: POOL_TASKS, name: 'callOnChunks', args };
+  expect(await own.mapChunks({}, options)).toEqual([0, 1, 2, 3, 4, 5]);
 });

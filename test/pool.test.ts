@@ -8,6 +8,7 @@ import { allDevices } from './support/devices.js';
 import { refusal, thrownBy } from './support/expect.js';
 import { allFreed, PATIENCE, POOL_TASKS, startPool, usedBytes } from './support/pool.js';
 import { raise, signal, waitFor } from './support/signals.js';
+import { sourceOf } from './support/start-worker.js';
 import { contents, counting, NO_TRANSFERS, owned } from './support/vectors.js';
 
 const { pool, call } = startPool(1);
@@ -353,4 +354,41 @@ describe('piscina', () => {
     `);
     expect(stdout).toBe('false,true\n');
   });
+});
+
+test('destroy() lets in a reply that is on its way', async () => {
+  const own = new UVecPool({ filename: POOL_TASKS, minThreads: 1, maxThreads: 1, execArgv: [] });
+  const sent = signal();
+  const replyAndTell = ({ UVec, raise }, sent) => {
+    const { postMessage } = MessagePort.prototype;
+    MessagePort.prototype.postMessage = function (...args) {
+      postMessage.apply(this, args);
+      raise(sent);
+    };
+    return UVec.zeros('int32', 9);
+  };
+  await own.run(0);
+  const running = own.run({ source: sourceOf(replyAndTell), args: sent }, { name: 'call' });
+  waitFor(sent);
+  await own.destroy();
+  expect(owned(await running).isOwner).toBe(true);
+});
+
+test('an error keeps a code that is a getter, and outlives getters that throw and vectors', async () => {
+  const error = await failureOf(
+    call(
+      (_, v) => {
+        class Coded extends Error {
+          get code() {
+            return 'E_MINE';
+          }
+        }
+        const thrown = Object.assign(new Coded('mine'), { held: { v } });
+        throw Object.defineProperty(thrown, 'broken', { get: () => JSON.parse('') });
+      },
+      owned(counting(1)),
+    ),
+  );
+  expect(error).toMatchObject({ message: 'mine', code: 'E_MINE', held: expect.stringContaining('UVec') });
+  await expect(call((_, cause) => new Error('', { cause }), owned(counting(1)))).rejects.toThrow(refusal('ARGUMENT'));
 });

@@ -10,7 +10,7 @@ import { accelerators } from './support/devices.js';
 const folder = mkdtempSync(join(tmpdir(), 'uvec-trace-'));
 afterAll(() => rmSync(folder, { recursive: true }));
 
-const LABEL = 'a "quoted"\n\\ \u001b[31m label';
+const LABEL = 'a "quoted"\n\\ \u001b[31m label\u2028';
 const eventsIn = (path: string) => JSON.parse(readFileSync(path, 'utf8'));
 const report = (...args: string[]) =>
   spawnSync(process.execPath, ['dist/cli/main.js', 'report', ...args], {
@@ -104,6 +104,13 @@ test('a child process writes a trace of its own', async () => {
     { UVEC_TRACE: join(own, 'trace.json') },
   );
   expect(readdirSync(own).sort()).toEqual([`trace.${stdout.trim()}.json`, 'trace.json']);
+});
+
+test('%p in the name is the process, and a frozen Error costs only the site', async () => {
+  const script = `import { UVec } from 'uvec'; UVec.zeros('int32', 1, { device: 'emu:0' }).get(0); console.log(process.pid);`;
+  const env = { UVEC_TRACE: join(folder, 'of-%p.json'), NODE_OPTIONS: '--frozen-intrinsics' };
+  const { stdout } = await runScript(script, env);
+  expect(eventsIn(join(folder, `of-${stdout.trim()}.json`))).toContainEqual(expect.objectContaining({ cat: 'copy' }));
 });
 
 test('a trace that cannot be written is refused at the import', async () => {

@@ -1,4 +1,5 @@
 // A trace's summary as tables.
+import querystring from 'node:querystring';
 import type { Summary } from './summary.js';
 
 const UNITS = ['B', 'KiB', 'MiB', 'GiB', 'TiB'];
@@ -13,14 +14,16 @@ const name = (label: string | undefined, vector: number | undefined): string => 
 
 /** From the working directory, if it lies under that. */
 function place(site: string | undefined): string {
-  return String(site ?? '')
-    .replace('file://', '')
-    .replace(`${process.cwd()}/`, '');
+  const text = String(site ?? '');
+  return (text.startsWith('file://') ? querystring.unescape(text.slice(7)) : text).replace(`${process.cwd()}/`, '');
 }
 
 /** A label is the user's text, and must not steer the terminal. */
 function printable(cell: unknown): string {
-  return String(cell).replace(/[\p{Cc}\p{Cf}]/gu, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
+  return String(cell).replace(
+    /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu,
+    (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`,
+  );
 }
 
 function table(title: string, header: string[], rows: unknown[][]): string {

@@ -41,7 +41,8 @@ export async function* readTrace(path: string): AsyncGenerator<TraceEvent> {
   try {
     const start = '[\n{"ph":"M"';
     const { buffer } = await file.read(Buffer.alloc(start.length), 0, start.length, 0);
-    if (buffer.toString() !== start) throw new Error(`${path} is not a trace as UVEC_TRACE writes it.`);
+    if (buffer.toString() !== start)
+      throw new Error(`${path} is not a trace as UVEC_TRACE writes it, with one event to a line.`);
     let [number, damaged] = [1, 0];
     for await (const line of file.readLines({ start: 2 })) {
       if (damaged) throw new Error(`line ${damaged} of ${path} is damaged.`);

@@ -121,7 +121,9 @@ class Crossing {
 
   void commit(const EventPtr& event, bool asOneRange = false) {
     const Operand &target = work_.operands[0], &source = work_.operands[1];
-    work_.noteCopy(target.vector->exposed ? target : source, source.device, target.device, event);
+    // Of two vectors, the one that the user is likelier to know.
+    const bool showsSource = !target.vector->exposed || (source.vector->isLabelled() && !target.vector->isLabelled());
+    work_.noteCopy(showsSource ? source : target, source.device, target.device, event);
     if (target.mode == Mode::Refresh) {
       Transfers& transfers = target.vector->extras().transfers;
       auto& tally = target.device == kHost ? transfers.toHost : transfers.toDevice;

@@ -85,6 +85,7 @@ class Vector : Immovable {
     std::string label;
   };
   Extras& extras();
+  bool isLabelled() const { return extras_ && !extras_->label.empty(); }
   // It takes the lock itself.
   std::string label();
 

@@ -19,6 +19,11 @@ std::string withProcessId(std::string path) {
   return path.insert(path.size() - (path.ends_with(".json") ? 5 : 0), concat(".", getpid()));
 }
 
+std::string expand(std::string path) {
+  const size_t at = path.rfind("%p");
+  return at == path.npos ? path : path.replace(at, 2, concat(getpid()));
+}
+
 [[noreturn]] void failToWrite(const std::string& path, int cause) {
   fail("ARGUMENT", "UVEC_TRACE names ", path, ", which cannot be written: ", std::strerror(cause), ".");
 }
@@ -28,7 +33,7 @@ std::string withProcessId(std::string path) {
 TraceFile* TraceFile::get() {
   static TraceFile* const file = [] {
     const char* path = std::getenv("UVEC_TRACE");
-    return path && *path ? new TraceFile(path) : nullptr;
+    return path && *path ? new TraceFile(expand(path)) : nullptr;
   }();
   return file;
 }

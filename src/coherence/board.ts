@@ -20,7 +20,7 @@ export const LOSS_COUNT = 17;
 const THREADS = 32;
 const THREAD_WORDS = 32;
 /** What it puts in the locks that it holds: an even number that names its index. 0 once it has ended. */
-export const TOKEN = 0;
+const TOKEN = 0;
 /** Its records from this one on are empty. */
 export const RECORD_COUNT = 1;
 /** The ticket of the request that it is blocked on, or 0. */

@@ -20,21 +20,26 @@ export type Timing = { since: number; until?: number; overlapping?: boolean } | 
 
 let lastOverlapping = 0;
 
+/** JSON leaves two line separators as they are, and some readers break lines there. */
+function toLine(event: object): string {
+  return JSON.stringify(event).replaceAll('\u2028', '\\u2028').replaceAll('\u2029', '\\u2029');
+}
+
 function trace(name: string, cat: string, args: object, timing: Timing): void {
   if (timing === 'queued') {
-    native.traceActivity(JSON.stringify({ name, cat, args: { ...args, thread: threadId } }));
+    native.traceActivity(toLine({ name, cat, args: { ...args, thread: threadId } }));
     return;
   }
   const { since, until = now(), overlapping } = timing;
   const [ts, end] = [since, until].map((ms) => Math.round(ms * 1e6) / 1e3);
   const event = { name, cat, pid: process.pid, tid: threadId, ts, args: { ...args, thread: threadId } };
   if (!overlapping) {
-    native.trace(JSON.stringify({ ...event, ph: 'X', dur: Math.round((end - ts) * 1e3) / 1e3 }));
+    native.trace(toLine({ ...event, ph: 'X', dur: Math.round((end - ts) * 1e3) / 1e3 }));
     return;
   }
   const id = `${threadId}.${++lastOverlapping}`;
-  native.trace(JSON.stringify({ ...event, ph: 'b', id }));
-  native.trace(JSON.stringify({ ...event, ph: 'e', id, ts: end, args: undefined }));
+  native.trace(toLine({ ...event, ph: 'b', id }));
+  native.trace(toLine({ ...event, ph: 'e', id, ts: end, args: undefined }));
 }
 
 export function report<Kind extends keyof Messages>(

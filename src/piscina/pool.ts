@@ -7,7 +7,7 @@ import { AbortRelay } from './abort.js';
 import { type ChunkInput, cut } from './chunks.js';
 import { isReply, openMoved, type Request, withTransfers } from './messages.js';
 import { disposeAll, Packer, type Unpacked, unpack } from './parcel.js';
-import { isWaiting, newStage } from './stage.js';
+import { isReplying, isWaiting, newStage, tryAbandon } from './stage.js';
 import type { Task } from './task.js';
 import { rebuild } from './thrown.js';
 
@@ -45,6 +45,9 @@ export class UVecPool<
   Module = Record<string, Task<Untyped, Untyped>>,
   Default extends string = 'default',
 > extends Piscina {
+  /** Each run's stage, and its reply. */
+  readonly #inFlight = new Map<Uint8Array, Promise<unknown>>();
+
   /** The vectors in `input` are shared with the task. The owners that it returns become this thread's. */
   override run<Name extends (TaskName<Module> & string) | Default = Default>(
     input: NoInfer<InputOf<Module, Name>>,
@@ -64,8 +67,20 @@ export class UVecPool<
     vectors: NoInfer<ChunksOf<InputOf<Module, Name>>>,
     options: NoInfer<MapChunksOptions<ArgsOf<InputOf<Module, Name>>>> & { name?: Name },
   ): Promise<ResultOf<Module, Name>[]>;
-  async mapChunks(vectors: unknown, options: MapChunksOptions & { name?: string }): Promise<unknown[]> {
-    const { rows, parts = Math.ceil(this.maxThreads), name, args, signal } = checkObject(options, 'the options');
+  /** A task of another module. */
+  mapChunks(vectors: object, options: MapChunksOptions & { name?: string; filename: string }): Promise<unknown[]>;
+  async mapChunks(
+    vectors: unknown,
+    options: MapChunksOptions & Pick<RunOptions, 'name' | 'filename'>,
+  ): Promise<unknown[]> {
+    const {
+      rows,
+      parts = Math.ceil(this.maxThreads),
+      name,
+      filename,
+      args,
+      signal,
+    } = checkObject(options, 'the options');
     if (signal !== undefined && !(signal instanceof AbortSignal)) {
       fail('ARGUMENT', `signal must be an AbortSignal, not ${show(signal)}.`);
     }
@@ -74,12 +89,33 @@ export class UVecPool<
     const relay = signal && AbortSignal.any([signal]);
     if (relay) setMaxListeners(0, relay);
 
-    const outcomes = await Promise.allSettled(inputs.map((input) => this.#send(input, { name, signal: relay })));
+    const outcomes = await this.#sendAll(inputs, { name, filename, signal: relay });
     const results = outcomes.flatMap((outcome) => (outcome.status === 'fulfilled' ? [outcome.value] : []));
     const failure = outcomes.find((outcome) => outcome.status === 'rejected');
     if (!failure) return results.map(({ value }) => value);
     disposeAll(results.flatMap(({ attached }) => attached));
     throw failure.reason;
+  }
+
+  /** A reply that is already on its way is let in first: piscina would take it for an error of the pool. */
+  override async destroy(): Promise<void> {
+    for (const stage of this.#inFlight.keys()) tryAbandon(stage);
+    const replying = [...this.#inFlight].flatMap(([stage, reply]) => (isReplying(stage) ? [reply] : []));
+    if (replying.length === 0) return super.destroy();
+    await Promise.allSettled(replying);
+    return this.destroy();
+  }
+
+  /** As many at a time as the pool's queue is sure to take. */
+  async #sendAll(inputs: unknown[], options: RunOptions): Promise<PromiseSettledResult<Unpacked>[]> {
+    const outcomes: PromiseSettledResult<Unpacked>[] = [];
+    const left = inputs.entries();
+    const lane = async (): Promise<void> => {
+      for (const [index, input] of left) [outcomes[index]] = await Promise.allSettled([this.#send(input, options)]);
+    };
+    const room = Math.max(this.options.maxQueue, Math.floor(this.maxThreads), 1);
+    await Promise.all(Array.from({ length: Math.min(inputs.length, room) }, lane));
+    return outcomes;
   }
 
   async #send(input: unknown, options: RunOptions): Promise<Unpacked> {
@@ -99,12 +135,15 @@ export class UVecPool<
     const abort = options.signal ? new AbortRelay(options.signal, request.stage) : undefined;
     let reply: unknown;
     try {
-      reply = await super.run(withTransfers(request, transfers), { ...options, signal: abort?.signal });
+      const replied = super.run(withTransfers(request, transfers), { ...options, signal: abort?.signal });
+      this.#inFlight.set(request.stage, replied);
+      reply = await replied;
     } catch (error) {
       const { message = show(error), code } = (error ?? {}) as NodeJS.ErrnoException;
       if (!posted || !isWaiting(request.stage) || code || FROM_PISCINA.test(message)) throw error;
       throw this.#unwrapped(options, `failed before any task() began (${message})`, { cause: error });
     } finally {
+      this.#inFlight.delete(request.stage);
       abort?.stop();
     }
     if (!isReply(reply)) throw this.#unwrapped(options, 'is not a task');

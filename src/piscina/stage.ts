@@ -34,3 +34,7 @@ export function tryAbandon(stage: Uint8Array): boolean {
 export function isWaiting(stage: Uint8Array): boolean {
   return Atomics.load(stage, 0) === WAITING;
 }
+
+export function isReplying(stage: Uint8Array): boolean {
+  return Atomics.load(stage, 0) === REPLYING;
+}

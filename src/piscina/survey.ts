@@ -1,5 +1,5 @@
 // Finds the vectors, tensors and arenas in a value, and the objects that lead to them. It changes and copies nothing.
-import { isAnyArrayBuffer, isMap, isProxy, isSet } from 'node:util/types';
+import { isAnyArrayBuffer, isMap, isNativeError, isProxy, isSet } from 'node:util/types';
 import { Arena } from '../vector/arena.js';
 import { Tensor } from '../vector/tensor/tensor.js';
 import { UVec } from '../vector/uvec.js';
@@ -27,6 +27,7 @@ function isExotic(node: object): boolean {
 function childrenOf(node: object): unknown[] {
   if (isMap(node)) return [...node.keys(), ...node.values()];
   if (isSet(node)) return [...node];
+  if (isNativeError(node)) return [node.cause, ...Object.values(node)];
   if (!Array.isArray(node)) return Object.values(node);
   // An array with holes may be billions long, and nearly empty.
   for (let i = 0; i < node.length; i++) if (!(i in node)) return Object.values(node);

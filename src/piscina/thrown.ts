@@ -2,6 +2,7 @@
 import { isNativeError } from 'node:util/types';
 import { show } from '../errors/checks.js';
 import { UVecError } from '../errors/error.js';
+import { survey } from './survey.js';
 
 const CLASSES = {
   UVecError,
@@ -31,11 +32,21 @@ function isAnyError(value: unknown): value is Error {
   return value instanceof Error || isNativeError(value);
 }
 
+/** A getter that throws must not take the place of the error. */
+function propertyOf(error: Error, key: string): unknown {
+  try {
+    return Reflect.get(error, key);
+  } catch {
+    return undefined;
+  }
+}
+
 /** `seen` lets a chain of causes be a cycle. */
 export function describe(value: unknown, seen: Map<unknown, Thrown> = new Map()): Thrown {
   if (!isAnyError(value)) {
     try {
-      return { value: structuredClone(value) };
+      // A vector would be cloned as an empty object.
+      return { value: survey({ value }).shared.size > 0 ? show(value) : structuredClone(value) };
     } catch {
       return { value: show(value) };
     }
@@ -45,8 +56,9 @@ export function describe(value: unknown, seen: Map<unknown, Thrown> = new Map())
   const className = (Object.keys(CLASSES) as ClassName[]).find((name) => value instanceof CLASSES[name]) ?? 'Error';
   const thrown: ThrownError = { className, name: String(value.name), message: String(value.message), properties: [] };
   seen.set(value, thrown);
-  for (const key of Object.getOwnPropertyNames(value)) {
-    const property: unknown = Reflect.get(value, key);
+  const inherited = 'code' in value && className !== 'DOMException' ? ['code'] : [];
+  for (const key of new Set([...Object.getOwnPropertyNames(value), ...inherited])) {
+    const property = propertyOf(value, key);
     const isList = Array.isArray(property) && property.some(isAnyError);
     const described = isList ? { list: property.map((each) => describe(each, seen)) } : describe(property, seen);
     thrown.properties.push([key, Object.prototype.propertyIsEnumerable.call(value, key), described]);

@@ -1,5 +1,6 @@
 // Finding the user's call that the library is working for. It is read off the stack, so calls cost nothing for it
 // while nobody is looking.
+import { findSourceMap } from 'node:module';
 import type { Cause } from './messages.js';
 
 /** The folder of the bundle. */
@@ -9,16 +10,25 @@ const DEEPEST = 48;
 /** The cause of the async call that was resumed last. The stack no longer shows it. */
 export const resumed: { cause: Cause | undefined } = { cause: undefined };
 
+/** None where `Error` is frozen. */
 function stackFrames(): NodeJS.CallSite[] {
   const { prepareStackTrace, stackTraceLimit } = Error;
+  if (!Reflect.set(Error, 'prepareStackTrace', (_: Error, frames: NodeJS.CallSite[]) => frames)) return [];
   try {
-    Error.prepareStackTrace = (_, frames) => frames;
-    Error.stackTraceLimit = DEEPEST;
+    Reflect.set(Error, 'stackTraceLimit', DEEPEST);
     return new Error().stack as unknown as NodeJS.CallSite[];
   } finally {
-    Error.prepareStackTrace = prepareStackTrace;
-    Error.stackTraceLimit = stackTraceLimit;
+    Reflect.set(Error, 'prepareStackTrace', prepareStackTrace);
+    Reflect.set(Error, 'stackTraceLimit', stackTraceLimit);
   }
+}
+
+/** In the source, if Node knows its map. */
+function siteOf(file: string, frame: NodeJS.CallSite): string {
+  const [line, column] = [frame.getLineNumber() ?? 0, frame.getColumnNumber() ?? 0];
+  const entry = findSourceMap(file)?.findEntry(line - 1, column - 1);
+  if (!entry || !('originalSource' in entry)) return `${file}:${line}:${column}`;
+  return `${entry.originalSource}:${entry.originalLine + 1}:${entry.originalColumn + 1}`;
 }
 
 export function findCause(): Cause {
@@ -29,7 +39,7 @@ export function findCause(): Cause {
     const file = frame.getFileName();
     if (!file || file.startsWith('node:')) continue;
     if (!file.startsWith(LIBRARY)) {
-      site = `${file}:${frame.getLineNumber()}:${frame.getColumnNumber()}`;
+      site = siteOf(file, frame);
       break;
     }
     access = frame.getFunctionName() ?? access;

@@ -77,9 +77,10 @@ export async function readHeader(read: ReadBytes, fileBytes: number): Promise<He
   }
   if (!isShape(shape)) fail('ARGUMENT', `the header is malformed: its shape is ${show(shape)}.`);
   const { dtype, bigEndian } = parseDescr(descr);
+  const count = shape.includes(0) ? 0 : shape.reduce((a, b) => a * b, 1);
+  const needed = end + count * elementLayout(dtype).size;
+  checkHolds(fileBytes, needed, `the [${shape.slice(0, 9).join(', ')}] elements of ${dtype} that its header claims`);
   const rowMajor = new Geometry(shape);
-  const needed = end + rowMajor.count * elementLayout(dtype).size;
-  checkHolds(fileBytes, needed, `the [${rowMajor.shapeName}] elements of ${dtype} that its header claims`);
   const { strides } = fortranOrder ? new Geometry(shape.toReversed()) : rowMajor;
   const geometry = new Geometry(shape, fortranOrder ? strides.toReversed() : strides);
   return { dtype, bigEndian, geometry, dataOffset: end };

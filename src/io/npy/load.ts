@@ -1,10 +1,12 @@
 // From a .npy file to a tensor.
 import type { FileHandle } from 'node:fs/promises';
+import { basename } from 'node:path';
 import { type Device, deviceNumber } from '../../device/devices.js';
 import { Wait } from '../../device/steps.js';
 import { checkOptions } from '../../errors/checks.js';
 import { inContext } from '../../errors/error.js';
 import { checkSameType, elementLayout } from '../../types/elements.js';
+import { checkLabel } from '../../vector/label.js';
 import type { Tensor } from '../../vector/tensor/tensor.js';
 import { checkPath, readInto, withFile } from '../files.js';
 import { fillSlices, uninitializedAsync } from '../slices.js';
@@ -16,6 +18,8 @@ export interface LoadOptions<T extends NpyType = NpyType> {
   device?: Device;
   /** The type that the file must hold. Nothing is converted. */
   dtype?: T;
+  /** The vector's. The file's name by default. */
+  label?: string;
   signal?: AbortSignal;
 }
 
@@ -25,10 +29,17 @@ function swapBytes(bytes: Buffer, size: number): void {
   if (size === 8) bytes.swap64();
 }
 
-async function readElements(file: FileHandle, header: Header, device: Device, signal?: AbortSignal): Promise<Tensor> {
+async function readElements(
+  file: FileHandle,
+  header: Header,
+  device: Device,
+  label: string,
+  signal?: AbortSignal,
+): Promise<Tensor> {
   const { dtype, bigEndian, geometry, dataOffset } = header;
   const vector = await uninitializedAsync(dtype, geometry.count, device);
   try {
+    vector.label = label;
     await fillSlices(vector, device, async (bytes, at) => {
       await readInto(file, bytes, dataOffset + at);
       signal?.throwIfAborted();
@@ -47,7 +58,8 @@ export async function load<T extends NpyType = NpyType>(
   options?: LoadOptions<T>,
 ): Promise<Tensor<T>> {
   const name = checkPath(path);
-  const { device = 'cpu', dtype, signal } = checkOptions(options);
+  const { device = 'cpu', dtype, label = basename(name), signal } = checkOptions(options);
+  checkLabel(label);
   const wanted = dtype === undefined ? undefined : elementLayout(dtype);
   deviceNumber(device);
   Wait.from({ signal }, false);
@@ -55,7 +67,7 @@ export async function load<T extends NpyType = NpyType>(
     return await withFile(name, async (file, fileBytes) => {
       const header = await readHeader((position, length) => readInto(file, Buffer.alloc(length), position), fileBytes);
       if (wanted) checkSameType(elementLayout(header.dtype), wanted, 'the file');
-      return (await readElements(file, header, device, signal)) as unknown as Tensor<T>;
+      return (await readElements(file, header, device, label, signal)) as unknown as Tensor<T>;
     });
   } catch (error) {
     throw error === signal?.reason ? error : inContext(error, `cannot load ${name}`);

@@ -31,9 +31,11 @@ async function snapshotOf(source: Source, wait: AsyncWaitOptions): Promise<Tenso
 }
 
 async function write(path: string, source: Source, wait: AsyncWaitOptions): Promise<void> {
-  const descr = descrOf((source instanceof Tensor ? source.vector : source).dtype);
+  const { dtype, label } = source instanceof Tensor ? source.vector : source;
+  const descr = descrOf(dtype);
   const { vector, shape } = await snapshotOf(source, wait);
   try {
+    vector.label = label;
     await replaceFile(path, async (file) => {
       await file.writeFile(formatHeader(descr, shape));
       await readSlices(vector, async (bytes) => {
