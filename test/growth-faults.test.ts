@@ -1,7 +1,8 @@
 // Growing, copying and comparing when the work comes in many parts, a device fails, or room is short.
-import { Arena, setMemoryLimit, UVec } from 'uvec';
-import { configure, lose } from 'uvec/emulator';
-import { expect, onTestFinished, test } from 'vitest';
+import { Arena, setMemoryLimit, trim, UVec } from 'uvec';
+import { configure, failNext, lose } from 'uvec/emulator';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { gpus } from './support/devices.js';
 import { holdInWorker } from './support/threads.js';
 import { contents, counting, owned, range } from './support/vectors.js';
 
@@ -53,4 +54,29 @@ test('equals meets on the host when the GPU has no room', () => {
   const there = owned(counting(256, 'emu:3'));
   limit('emu:3', 1024);
   expect(there.equals(counting(256))).toBe(true);
+});
+
+// Such a copy is staged, and so has to wait for the move into the new storage.
+describe.each(['cpu', ...gpus])('with a copy to %s that cannot be queued at once', (device) => {
+  test.each(['alone', 'among writers'])('an async resize ends, %s', async (company) => {
+    const v = owned(UVec.full('uint8', 4, 7, { device: 'emu:0' }));
+    trim('cpu');
+    configure('emu:0', { copyDelayMs: 20 });
+    const writers =
+      company === 'alone'
+        ? undefined
+        : setInterval(
+            () =>
+              v
+                .view(3)
+                .clearPoisonAsync()
+                .catch(() => {}),
+            2,
+          );
+    onTestFinished(() => clearInterval(writers));
+    if (device === 'cpu') failNext('emu:0', 'pin');
+    await v.reserveAsync(2 ** 20, { device, timeoutMs: 10_000 });
+    expect(v.validOn()).toContain(device);
+    expect(contents(v)).toEqual([7, 7, 7, 7]);
+  });
 });

@@ -1,12 +1,9 @@
 // Changing a vector's length, capacity and storage while other threads hold handles, views and leases.
 import { type Outcome, perform } from '../coherence/acquire.js';
 import { type Claim, claimEverything, claimTail, READ } from '../coherence/claim.js';
-import { Duplicate, type Route } from '../coherence/duplicate.js';
-import { type ByteRange, busiestGpu, contentsOf, sourceOf } from '../coherence/extents.js';
-import { refresh } from '../coherence/refresh.js';
+import { type ByteRange, contentsOf } from '../coherence/extents.js';
 import type { Storage } from '../coherence/storage.js';
-import { HOST } from '../device/devices.js';
-import { DONE, native, results, type Status } from '../device/native.js';
+import { DONE, native } from '../device/native.js';
 import { type Steps, Wait } from '../device/steps.js';
 import { checkBoolean, checkOptions } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
@@ -15,21 +12,13 @@ import { withArraySource } from './arrays.js';
 import { chosenDevice, copyRange, type DeviceOption, type PlacedOptions } from './contents.js';
 import { checkSize, toUserArray } from './create.js';
 import { asRegion, type Region, regionOf } from './region.js';
+import { capacityOf, homeOf, Reshaping, type Shape } from './reshaping.js';
 
 export interface ResizeOptions extends DeviceOption {
   /** Keep the elements. True by default. */
   preserve?: boolean;
   /** Set the elements that are not kept to zero. True by default. */
   zero?: boolean;
-}
-
-/** What a vector is to become, in bytes. */
-interface Shape {
-  readonly byteLength: number;
-  readonly capacity: number;
-  /** The bytes that keep their contents. The rest of the length is new. */
-  readonly kept: number;
-  readonly zero?: boolean;
 }
 
 function wholeStorage(region: Region): Storage {
@@ -39,66 +28,9 @@ function wholeStorage(region: Region): Storage {
   return storage;
 }
 
-export function capacityOf({ id }: Storage): number {
-  native.describeStorage(id, results);
-  return results[0];
-}
-
-/** It follows its data. While it has none, it stays where it was made. */
-export function homeOf(range: ByteRange): number {
-  if (range.end > range.begin) return busiestGpu([range]) ?? HOST;
-  native.describeStorage(range.storage.id, results);
-  return results[1];
-}
-
 /** By half, so that growing in small steps copies each element only a few times. */
 function grownCapacity(capacity: number, needed: number, elementBytes: number): number {
   return needed <= capacity ? capacity : Math.max(needed, Math.ceil((capacity / elementBytes) * 1.5) * elementBytes);
-}
-
-/** New storage is filled on the side and then swapped in, so a failure or the thread's death leaves the old. */
-class Reshaping {
-  readonly claim: Claim;
-  readonly #device: number | undefined;
-  readonly #blocking: boolean;
-  readonly #next: Duplicate;
-
-  constructor(storage: Storage, device: number | undefined, blocking: boolean) {
-    this.claim = claimEverything(storage);
-    this.#device = device;
-    this.#blocking = blocking;
-    this.#next = new Duplicate(!blocking);
-  }
-
-  /** Under a lease on `claim`. */
-  step(shape: Shape): Outcome {
-    const { storage, epoch } = this.claim;
-    const device = this.#device ?? homeOf(contentsOf(storage));
-    const setShape = ({ id }: Storage): Status =>
-      native.resize(id, shape.kept, shape.byteLength, device, shape.zero ?? false, !this.#blocking);
-    if (shape.capacity === capacityOf(storage)) return setShape(storage);
-    const arena = native.arenaOf(storage.id);
-    const spec = { ...shape, device, arena: arena ? new Uint8Array(arena) : undefined };
-    // Each extent moves within a device that holds it. The old storage goes as soon as the copies are queued, and
-    // one that crossed the bus could still fail then. A device that the caller has named gets a second copy.
-    const kept = { begin: 0, end: shape.kept };
-    const route: Route = (extent) => {
-      const holder = extent.valid & (1 << device) ? device : sourceOf(extent);
-      return [[holder, holder]];
-    };
-    let outcome: Outcome = this.#next.step({ storage, ...kept }, epoch, spec, route, setShape);
-    const next = this.#next.storage as Storage;
-    if (outcome === DONE && this.#device !== undefined)
-      outcome = refresh({ storage: next, ...kept }, device, this.#blocking, 'use');
-    if (outcome !== DONE) return outcome;
-    native.swap(storage.id, next.id);
-    this.dispose();
-    return DONE;
-  }
-
-  dispose(): void {
-    this.#next.dispose();
-  }
 }
 
 function* reshape(

@@ -9,8 +9,8 @@ import type { Steps, Wait } from '../device/steps.js';
 import { checkInteger } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { ownerOf } from './create.js';
-import { homeOf } from './growth.js';
 import type { Region } from './region.js';
+import { homeOf } from './reshaping.js';
 
 /** Each device copies what is valid on it, so nothing crosses the bus. */
 export function* clone(region: Region, wait: Wait): Steps<Region> {

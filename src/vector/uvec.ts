@@ -21,6 +21,7 @@ import { type Lease, takeLease } from './lease.js';
 import * as ownership from './ownership.js';
 import type { ReadonlyUVec } from './readonly.js';
 import { REGION, Region } from './region.js';
+import { capacityOf } from './reshaping.js';
 import * as residency from './residency.js';
 import { type Tensor, type TensorOptions, tensorOf } from './tensor/tensor.js';
 import * as views from './views.js';
@@ -104,7 +105,7 @@ export class UVec<T extends DType = DType> {
   /** The elements that there is room for. For a view, its length. */
   get capacity(): number {
     const region = this[REGION];
-    return region.whole && !region.disposed ? growth.capacityOf(region.held()) / region.layout.size : region.length;
+    return region.whole && !region.disposed ? capacityOf(region.held()) / region.layout.size : region.length;
   }
 
   /** Where a view begins in its vector, in elements. */

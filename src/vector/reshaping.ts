@@ -1,0 +1,99 @@
+// Giving a vector another length or capacity, as a step under a lease on all of it.
+import type { Outcome } from '../coherence/acquire.js';
+import { type Claim, claimEverything } from '../coherence/claim.js';
+import { Duplicate, type Route } from '../coherence/duplicate.js';
+import { type ByteRange, busiestGpu, contentsOf, sourceOf } from '../coherence/extents.js';
+import { refresh } from '../coherence/refresh.js';
+import type { Storage } from '../coherence/storage.js';
+import { HOST } from '../device/devices.js';
+import { BUSY, DONE, native, results, type Status } from '../device/native.js';
+
+/** What a vector is to become, in bytes. */
+export interface Shape {
+  readonly byteLength: number;
+  readonly capacity: number;
+  /** The bytes that keep their contents. The rest of the length is new. */
+  readonly kept: number;
+  readonly zero?: boolean;
+}
+
+export function capacityOf({ id }: Storage): number {
+  native.describeStorage(id, results);
+  return results[0];
+}
+
+/** It follows its data. While it has none, it stays where it was made. */
+export function homeOf(range: ByteRange): number {
+  if (range.end > range.begin) return busiestGpu([range]) ?? HOST;
+  native.describeStorage(range.storage.id, results);
+  return results[1];
+}
+
+/** New storage is filled on the side and then swapped in, so a failure or the thread's death leaves the old. */
+export class Reshaping {
+  readonly claim: Claim;
+  readonly #device: number | undefined;
+  readonly #blocking: boolean;
+  readonly #next: Duplicate;
+  #lastEpoch: number | undefined;
+  #unchangedSince = 0;
+  /** The epoch of the first attempt that had to wait to make its second copy. */
+  #heldUpIn: number | undefined;
+
+  constructor(storage: Storage, device: number | undefined, blocking: boolean) {
+    this.claim = claimEverything(storage);
+    this.#device = device;
+    this.#blocking = blocking;
+    this.#next = new Duplicate(!blocking);
+  }
+
+  /** Under a lease on `claim`. */
+  step(shape: Shape): Outcome {
+    const { storage } = this.claim;
+    const epoch = this.#epochOfContents();
+    const device = this.#device ?? homeOf(contentsOf(storage));
+    const setShape = ({ id }: Storage): Status =>
+      native.resize(id, shape.kept, shape.byteLength, device, shape.zero ?? false, !this.#blocking);
+    if (shape.capacity === capacityOf(storage)) return setShape(storage);
+    const arena = native.arenaOf(storage.id);
+    const spec = { ...shape, device, arena: arena ? new Uint8Array(arena) : undefined };
+    // Each extent moves within a device that holds it. The old storage goes as soon as the copies are queued, and
+    // one that crossed the bus could still fail then. A device that the caller has named gets a second copy.
+    const kept = { begin: 0, end: shape.kept };
+    if (this.#heldUpIn !== undefined && this.#heldUpIn !== epoch) {
+      // Others came between, and might do so every time. A copy into the old storage is not lost when they do.
+      const early = refresh({ storage, ...kept }, device, this.#blocking, 'use');
+      if (early !== DONE) return early;
+    }
+    const route: Route = (extent) => {
+      const holder = extent.valid & (1 << device) ? device : sourceOf(extent);
+      return [[holder, holder]];
+    };
+    let outcome: Outcome = this.#next.step({ storage, ...kept }, epoch, spec, route, setShape);
+    const next = this.#next.storage as Storage;
+    if (outcome === DONE && this.#device !== undefined) {
+      outcome = refresh({ storage: next, ...kept }, device, this.#blocking, 'use');
+      if (outcome === BUSY) this.#heldUpIn ??= epoch;
+    }
+    if (outcome !== DONE) return outcome;
+    native.swap(storage.id, next.id);
+    this.dispose();
+    return DONE;
+  }
+
+  dispose(): void {
+    this.#next.dispose();
+  }
+
+  /**
+   * The async form gives its lease up to wait, and taking it again bumps the epoch once. That must not count as a
+   * change, or a step that has to wait for its own copies would start over for ever.
+   */
+  #epochOfContents(): number {
+    const { epoch } = this.claim;
+    const last = this.#lastEpoch;
+    if (last === undefined || (epoch !== last && epoch !== ((last + 1) | 0))) this.#unchangedSince = epoch;
+    this.#lastEpoch = epoch;
+    return this.#unchangedSince;
+  }
+}
