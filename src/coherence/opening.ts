@@ -5,7 +5,7 @@ import type { Steps, Wait } from '../device/steps.js';
 import { acquire } from './acquire.js';
 import { DIRTY, HOST_READABLE, HOST_WRITABLE, STREAM_DEVICE, SUMMARY, words } from './board.js';
 import { type Claim, OVERWRITE, READ, toOperands } from './claim.js';
-import { isKnownStale, refresh, whenFresh } from './refresh.js';
+import { whenFresh } from './refresh.js';
 import { Request } from './request.js';
 import { CHECKING, checkSeals, UNDER_READ } from './seals.js';
 
@@ -53,12 +53,7 @@ export class Opening extends Request {
         this.#markRunning(status === DONE);
       }
     };
-    const mayCopyFirst = claims.length === 1 && !admit;
-    return acquire(this, device, wait, () => {
-      const early =
-        mayCopyFirst && isKnownStale(claims[0], device) ? refresh(claims[0], device, this.blocking, 'use') : DONE;
-      return early === DONE ? whenFresh(claims, device, this.blocking, call) : early;
-    });
+    return acquire(this, device, wait, () => whenFresh(claims, device, this.blocking, call, admit !== undefined));
   }
 
   /** Ends the lease. `failed` poisons what was to be overwritten, and `aborted` all that was to be written. */

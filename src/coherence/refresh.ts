@@ -35,15 +35,30 @@ export function refresh(range: ByteRange, device: number, blocking: boolean, pur
   }
 }
 
-/** Whether it is clear without the addon, whose answer would hold a small copy up by a twentieth of its time. */
-export function isKnownStale({ storage, mode, bytes }: Claim, device: number): boolean {
-  const valid = uniformlyValid(storage);
-  return valid !== 0 && !(valid & (1 << device)) && mode !== OVERWRITE && bytes > 0;
+/**
+ * Whether it is clear without the addon that something is stale and nothing is poisoned. Asking would hold a small copy
+ * up by a twentieth of its time.
+ */
+function isKnownStale(claims: readonly Claim[], device: number): boolean {
+  let stale = false;
+  for (let i = 0; i < claims.length; i++) {
+    const { storage, mode, bytes } = claims[i];
+    const valid = uniformlyValid(storage);
+    if (valid === 0) return false;
+    stale ||= !(valid & (1 << device)) && mode !== OVERWRITE && bytes > 0;
+  }
+  return stale;
 }
 
-/** Makes a native call on `claims`, after copying in what it finds stale on `device`. */
-export function whenFresh(claims: readonly Claim[], device: number, blocking: boolean, call: () => Status): Outcome {
-  const status = call();
+/** Makes a native call on `claims`, after copying in what is stale on `device`. One that `mayRefuse` is asked first. */
+export function whenFresh(
+  claims: readonly Claim[],
+  device: number,
+  blocking: boolean,
+  call: () => Status,
+  mayRefuse = false,
+): Outcome {
+  const status = !mayRefuse && isKnownStale(claims, device) ? STALE : call();
   if (status !== STALE) return status;
   for (let i = 0; i < claims.length; i++) {
     const outcome = claims[i].mode === OVERWRITE ? DONE : refresh(claims[i], device, blocking, 'use');
