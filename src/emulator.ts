@@ -1,7 +1,7 @@
 // `uvec/emulator`: the controls of the emulated GPUs, for tests. They act on the whole process.
 import { type Device, deviceNumber } from './device/devices.js';
 import { native } from './device/native.js';
-import { checkInteger, checkObject, checkOptions, show } from './errors/checks.js';
+import { checkBoolean, checkInteger, checkObject, checkOptions, show } from './errors/checks.js';
 import { fail } from './errors/error.js';
 
 export interface EmulatorSettings {
@@ -11,12 +11,15 @@ export interface EmulatorSettings {
   copyDelayMs?: number;
   /** Added to every built-in kernel, such as `fill`. */
   kernelDelayMs?: number;
+  /** Copies between this and other GPUs report success and deliver nothing, as on some real boards. */
+  dropsPeerCopies?: boolean;
 }
 
-const FAULTS = ['alloc', 'copy', 'launch', 'pin'] as const;
+const FAULTS = ['alloc', 'copy', 'launch', 'pin', 'query'] as const;
 export type Fault = (typeof FAULTS)[number];
 
 const LONGEST_DELAY_MS = 3_600_000;
+const ILLEGAL_ADDRESS = 700;
 
 function checkDelay(value: unknown, name: string): number | undefined {
   if (value === undefined || (typeof value === 'number' && value >= 0 && value <= LONGEST_DELAY_MS)) return value;
@@ -25,14 +28,16 @@ function checkDelay(value: unknown, name: string): number | undefined {
 
 /** Settings that are left out stay as they are. */
 export function configure(device: Device, settings: EmulatorSettings): void {
-  const { memoryBytes, copyDelayMs, kernelDelayMs, ...others } = checkObject(settings, 'the settings');
+  const { memoryBytes, copyDelayMs, kernelDelayMs, dropsPeerCopies, ...others } = checkObject(settings, 'the settings');
   const [unknown] = Object.keys(others);
-  if (unknown) fail('ARGUMENT', `${show(unknown)} is no setting. Use memoryBytes, copyDelayMs or kernelDelayMs.`);
+  if (unknown)
+    fail('ARGUMENT', `${show(unknown)} is no setting. Use memoryBytes, copyDelayMs, kernelDelayMs or dropsPeerCopies.`);
   native.configureEmulator(
     deviceNumber(device),
     memoryBytes === undefined ? undefined : checkInteger(memoryBytes, 'memoryBytes', 0),
     checkDelay(copyDelayMs, 'copyDelayMs'),
     checkDelay(kernelDelayMs, 'kernelDelayMs'),
+    dropsPeerCopies === undefined ? undefined : Number(checkBoolean(dropsPeerCopies, 'dropsPeerCopies')),
   );
 }
 
@@ -45,10 +50,33 @@ export function failNext(device: Device, fault: Fault, options?: { after?: numbe
 
 /** Spoils the device as a faulting kernel does. Queued work never runs. */
 export function lose(device: Device): void {
-  native.lose(deviceNumber(device));
+  native.lose(deviceNumber(device), ILLEGAL_ADDRESS, false);
 }
 
 /** Restores the default settings, forgets injected faults, and makes a lost device usable again, empty. */
 export function reset(device: Device): void {
   native.reset(deviceNumber(device));
+}
+
+export interface Capture {
+  /** The `CUstream` that is being captured. */
+  readonly stream: bigint;
+  /** Tells whether the capture was still valid. */
+  end(): boolean;
+}
+
+/** Begins a graph capture in the global mode, as another library might. Calls that are unsafe then invalidate it. */
+export function beginCapture(device: Device): Capture {
+  const stream = native.beginCapture(deviceNumber(device));
+  return { stream, end: () => native.endCapture(stream) };
+}
+
+/** Makes a new context current on this thread, as another library might, and gives its handle. */
+export function createContext(device: Device): bigint {
+  return native.enterNewContext(deviceNumber(device));
+}
+
+/** What the emulated driver keeps for this thread. The context is 0 if none is current. */
+export function threadState(): { context: bigint; captureMode: 'global' | 'relaxed' } {
+  return native.threadState();
 }

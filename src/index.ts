@@ -11,6 +11,7 @@ export {
   synchronize,
   synchronizeAsync,
 } from './device/devices.js';
+export { type DeviceLoss, type DeviceStatus, deviceStatus, init, onDeviceLost } from './device/status.js';
 export type { AsyncWaitOptions, WaitOptions } from './device/steps.js';
 export { type ErrorCode, UVecError } from './errors/error.js';
 export type { CpuContext } from './kernel/cpu.js';

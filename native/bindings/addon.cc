@@ -18,7 +18,8 @@ Napi::Value join(const Napi::CallbackInfo& info) {
     Session& session = *owned.release();
 
     Exports exports(session);
-    exports.object["board"] = sharedBufferOver(env, board::pages());
+    exports.object["board"] = sharedBufferOver(env, board::get().pages);
+    exports.object["threadLimit"] = board::get().threadLimit;
     exports.object["threadIndex"] = session.membership.index();
     exportDevices(exports);
     exportEmulator(exports);
@@ -33,6 +34,8 @@ Napi::Value join(const Napi::CallbackInfo& info) {
     return exports.object;
   } catch (const Error& error) {
     throw makeJavaScriptError(makeError, error);
+  } catch (const std::bad_alloc&) {
+    throw makeJavaScriptError(makeError, {"OUT_OF_MEMORY", "the system refused host memory."});
   }
 }
 

@@ -64,6 +64,7 @@ Napi::Value bound(const Napi::CallbackInfo& info) {
   auto& session = *static_cast<Session*>(info.Data());
   if (blockers == Blockers::Reset) session.blockers.clear();
   try {
+    const DriverScope scope;
     return invoke(function, session, info, argumentIndices(function));
   } catch (const Error& error) {
     throw session.toJavaScript(error);

@@ -20,7 +20,7 @@ Napi::Value gpus(Session& session) {
 }
 
 Status startDriver(Session& session) {
-  static const auto* const job = new auto(Event::ofJob(Event::Kind::SetUp, listGpus));
+  static const auto* const job = new auto(Event::ofJob(Pool::SetUp, listGpus));
   return session.blockOn(*job) ? Status::Busy : Status::Done;
 }
 
@@ -30,7 +30,29 @@ Status startDevice(Session& session, DeviceNumber device) {
 
 Status blockOnQueued(Session& session, DeviceNumber device) { return session.blockOnQueued(device); }
 
-Napi::Value streamOf(Session& session, DeviceNumber device) {
+// 0 for idle, 1 for ready and 2 for lost.
+size_t deviceStatus(Session&, DeviceNumber device) {
+  return isLost(device) ? 2 : device == kHost || Gpu::ifStarted(device) ? 1 : 0;
+}
+
+void listenForLosses(Session& session, size_t key) { session.lossListeners.try_emplace(key, session.messenger(key)); }
+
+void stopListeningForLosses(Session& session, size_t key) { session.lossListeners.erase(key); }
+
+// Null if the listener has heard of them all.
+Napi::Value nextLoss(Session& session, size_t key) {
+  const auto listener = session.lossListeners.find(key);
+  const auto loss = listener == session.lossListeners.end() ? std::nullopt : listener->second.next();
+  if (!loss) return session.env.Null();
+  Napi::Object entry = Napi::Object::New(session.env);
+  entry["device"] = loss->device;
+  entry["message"] = loss->message;
+  return entry;
+}
+
+void restoreContext(Session& session, DeviceNumber device) { session.restoreContext(device); }
+
+Napi::Value lendStream(Session& session, DeviceNumber device) {
   Gpu* gpu = device == kHost ? nullptr : Gpu::ifStarted(device);
   if (!gpu) fail("DEVICE_LOST", deviceName(device), " has been lost.");
   gpu->bind();
@@ -56,8 +78,7 @@ void keepLoopAlive(Session& session, bool alive) { session.keepLoopAlive(alive);
 
 // For a wait that nothing announces the end of.
 Status blockBriefly(Session& session) {
-  session.blockers = {
-      Event::ofJob(Event::Kind::Work, [] { std::this_thread::sleep_for(std::chrono::milliseconds(1)); })};
+  session.blockers = {Event::ofJob(Pool::Staging, [] { std::this_thread::sleep_for(std::chrono::milliseconds(1)); })};
   return Status::Busy;
 }
 
@@ -68,7 +89,12 @@ void exportDevices(Exports& exports) {
   exports.operation<startDriver>("startDriver");
   exports.operation<startDevice>("startDevice");
   exports.operation<blockOnQueued>("blockOnQueued");
-  exports.add<streamOf>("stream");
+  exports.add<deviceStatus>("deviceStatus");
+  exports.add<listenForLosses>("listenForLosses");
+  exports.add<stopListeningForLosses>("stopListeningForLosses");
+  exports.add<nextLoss>("nextLoss");
+  exports.add<lendStream>("lendStream");
+  exports.add<restoreContext>("restoreContext");
   exports.add<waitForBlockers>("waitForBlockers");
   exports.add<narrowToSetUp>("narrowToSetUp");
   exports.add<watchBlockers>("watchBlockers");

@@ -3,6 +3,7 @@
 
 #include "bindings/bind.h"
 #include "bindings/shared_buffer.h"
+#include "operations/peer_test.h"
 
 namespace uvec {
 namespace {
@@ -14,9 +15,12 @@ int ordinalOf(int device) {
 
 using Setting = std::optional<double>;
 
-void configure(Session&, DeviceNumber device, Setting memoryBytes, Setting copyDelayMs, Setting kernelDelayMs) {
+void configure(Session&, DeviceNumber device, Setting memoryBytes, Setting copyDelayMs, Setting kernelDelayMs,
+               Setting dropsPeerCopies) {
   const auto bytes = memoryBytes ? std::optional(toSize(*memoryBytes)) : std::nullopt;
-  emulator::configure(ordinalOf(device), bytes, copyDelayMs, kernelDelayMs);
+  const auto drops = dropsPeerCopies ? std::optional(*dropsPeerCopies != 0) : std::nullopt;
+  emulator::configure(ordinalOf(device), {bytes, copyDelayMs, kernelDelayMs, drops});
+  if (drops) forgetPeerTests();
 }
 
 void failNext(Session&, DeviceNumber device, size_t fault, size_t after) {
@@ -24,9 +28,41 @@ void failNext(Session&, DeviceNumber device, size_t fault, size_t after) {
   emulator::failNext(ordinalOf(device), static_cast<emulator::Fault>(fault), after);
 }
 
-void lose(Session&, DeviceNumber device) {
-  emulator::lose(ordinalOf(device));
+// With `unnoticed`, the library learns of the loss as it does of a real one: from a later call, or from its monitor.
+void lose(Session&, DeviceNumber device, size_t error, bool unnoticed) {
+  emulator::lose(ordinalOf(device), static_cast<cu::Result>(error));
+  if (unnoticed) return;
   if (Gpu* gpu = Gpu::ifStarted(device)) gpu->probe();
+  recordLoss({device, concat(deviceName(device), " was lost before it was started.")});
+}
+
+Napi::Value toHandle(Session& session, const void* handle) { return Napi::BigInt::New(session.env, toAddress(handle)); }
+
+Napi::Value enterNewContext(Session& session, DeviceNumber device) {
+  const cu::Context context = emulator::createContext(ordinalOf(device));
+  emulator::driver().CtxSetCurrent(context);
+  return toHandle(session, context);
+}
+
+Napi::Value threadState(Session& session) {
+  const cu::Driver& driver = emulator::driver();
+  cu::Context context = nullptr;
+  driver.CtxGetCurrent(&context);
+  int mode = cu::kCaptureGlobal;
+  driver.ThreadExchangeStreamCaptureMode(&mode);
+  Napi::Object state = Napi::Object::New(session.env);
+  state["context"] = toHandle(session, context);
+  state["captureMode"] = mode == cu::kCaptureGlobal ? "global" : "relaxed";
+  driver.ThreadExchangeStreamCaptureMode(&mode);
+  return state;
+}
+
+Napi::Value beginCapture(Session& session, DeviceNumber device) {
+  return toHandle(session, emulator::beginCapture(ordinalOf(device)));
+}
+
+bool endCapture(Session&, Napi::Value stream) {
+  return emulator::endCapture(toPointer<CUstream_st>(toDeviceAddress(stream)));
 }
 
 void reset(Session&, DeviceNumber device) {
@@ -60,6 +96,10 @@ void exportEmulator(Exports& exports) {
   exports.add<failNext>("failNext");
   exports.add<lose>("lose");
   exports.add<reset>("reset");
+  exports.add<enterNewContext>("enterNewContext");
+  exports.add<threadState>("threadState");
+  exports.add<beginCapture>("beginCapture");
+  exports.add<endCapture>("endCapture");
   exports.operation<admitLaunch>("admitLaunch");
   exports.add<bufferAt>("bufferAt");
 }

@@ -20,7 +20,7 @@ struct ArenaAnchors {
 };
 
 void dropArenaAnchor(const void* address) {
-  post([address] {
+  postCleanup(Pool::Compute, [address] {
     auto& anchors = immortal<ArenaAnchors>();
     Lock lock(anchors.mutex);
     const auto node = anchors.byAddress.extract(address);

@@ -9,8 +9,14 @@ namespace {
 // Any of these calls fails while the thread is being terminated, and then there is nobody to tell.
 void deliver(napi_env env, napi_value onEnded, void*, void* key) {
   napi_value argument = nullptr;
-  if (env && napi_create_double(env, static_cast<double>(toAddress(key)), &argument) == napi_ok) {
-    napi_call_function(env, argument, onEnded, 1, &argument, nullptr);
+  if (!env || napi_create_double(env, static_cast<double>(toAddress(key)), &argument) != napi_ok) return;
+  // What a user's listener throws is an uncaught exception, as in any callback. Node would drop it.
+  napi_value thrown = nullptr;
+  bool pending = false;
+  if (napi_call_function(env, argument, onEnded, 1, &argument, nullptr) != napi_ok &&
+      napi_is_exception_pending(env, &pending) == napi_ok && pending &&
+      napi_get_and_clear_last_exception(env, &thrown) == napi_ok) {
+    napi_fatal_exception(env, thrown);
   }
 }
 

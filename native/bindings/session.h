@@ -7,6 +7,7 @@
 
 #include "common/error.h"
 #include "common/exit_guard.h"
+#include "device/losses.h"
 #include "device/watcher.h"
 #include "operations/refresh.h"
 #include "residency/membership.h"
@@ -33,6 +34,9 @@ class Session : public Caller {
 
   // How many pieces of memory that this thread wrapped have been released, or only wait for queued work.
   const std::shared_ptr<std::atomic<size_t>> abandonedWraps = std::make_shared<std::atomic<size_t>>();
+  // By the key with which each calls `onEnded`.
+  std::unordered_map<size_t, LossListener> lossListeners;
+
   RefreshPlan refreshPlan;
   Activity currentActivity;
 

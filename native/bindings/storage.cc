@@ -1,4 +1,7 @@
 // Bindings that give vectors their storage, and that change it.
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "bindings/bind.h"
 #include "bindings/shared_buffer.h"
 #include "emulator/emulator.h"
@@ -74,6 +77,23 @@ struct ForeignMemory : Memory {
   std::shared_ptr<Pages> emulated;  // so that the process survives if its owner frees it early
 };
 
+// A CUstream is a pointer that the driver follows, so only a handle that cannot be one is told from a stream.
+cu::Stream checkForeignStream(Gpu& gpu, uint64_t handle) {
+  constexpr uint64_t kLastDefaultStream = 2;  // 0, CU_STREAM_LEGACY and CU_STREAM_PER_THREAD
+  const size_t page = sysconf(_SC_PAGESIZE);
+  const bool isMapped = handle % alignof(void*) == 0 && msync(toPointer(handle / page * page), page, MS_ASYNC) == 0;
+  const cu::Stream stream = toPointer<CUstream_st>(handle);
+  int capture = cu::kNotCapturing;
+  const cu::Result result =
+      handle <= kLastDefaultStream || isMapped ? gpu.driver.StreamIsCapturing(stream, &capture) : cu::kInvalidHandle;
+  if (cu::isFatal(result)) gpu.check(result, "looking at the given stream");
+  if (result == cu::kInvalidHandle) fail("ARGUMENT", "stream is not a CUstream of ", deviceName(gpu.device), ".");
+  if (result != cu::kSuccess || capture != cu::kNotCapturing) {
+    fail("ARGUMENT", "stream is part of a graph capture, so its work does not run now. End the capture first.");
+  }
+  return stream;
+}
+
 // The session's `onEnded` gets `key` after the last use. A `stream` that is undefined means no work to wait for.
 Napi::Value wrap(Session& session, DeviceNumber device, Napi::Value address, size_t bytes, Napi::Value stream,
                  size_t key, Numbers results) {
@@ -89,7 +109,7 @@ Napi::Value wrap(Session& session, DeviceNumber device, Napi::Value address, siz
     fail("ARGUMENT", "the span is not in the memory of ", deviceName(device), ".");
   }
   EventPtr ready;
-  if (!stream.IsUndefined()) ready = session.stream(*gpu).follow(toPointer<CUstream_st>(toDeviceAddress(stream)));
+  if (!stream.IsUndefined()) ready = session.stream(*gpu).follow(checkForeignStream(*gpu, toDeviceAddress(stream)));
 
   const auto allocation = std::make_shared<Allocation>(device, std::move(memory), 0);
   const Napi::Value anchor = introduce(session, bytes, bytes, device, results, [&](Vector& vector) {

@@ -50,21 +50,23 @@ struct Header {
   }
 };
 
-struct Board {
-  Globals globals;
-  Thread threads[kMaxThreads];
-  Record records[kMaxThreads][kRecordsPerThread];
-  Header headers[kMaxVectors];
-};
-
 static_assert(sizeof(Globals) == 128 && sizeof(Thread) == 128 && sizeof(Record) == 32 && sizeof(Header) == 128);
 
-// A gibibyte of addresses, of which only the parts in use take memory.
-inline const std::shared_ptr<Pages>& pages() {
-  static const auto* const mapping = new auto(std::make_shared<Pages>(sizeof(Board), true));
-  return *mapping;
-}
+// Globals, then kMaxThreads Threads, then the records of `threadLimit` threads, then `vectorLimit` Headers. That is a
+// gibibyte of addresses, of which only the parts in use take memory. Where the process's address space is limited, as
+// by `ulimit -v`, the two limits are lower, so that the board takes at most a twentieth of it.
+struct Board {
+  Board();
 
-inline Board& get() { return *reinterpret_cast<Board*>(pages()->data()); }
+  const size_t threadLimit, vectorLimit;
+  const std::shared_ptr<Pages> pages;
+  Thread* const threads;
+  Record* const records;
+  Header* const headers;
+};
+
+inline Board& get() { return immortal<Board>(); }
+inline Globals& globals() { return *reinterpret_cast<Globals*>(get().pages->data()); }
+inline Record* recordsOf(size_t thread) { return get().records + thread * kRecordsPerThread; }
 
 }  // namespace uvec::board

@@ -8,7 +8,7 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstring>
-#include <deque>
+#include <map>
 #include <memory>
 #include <thread>
 
@@ -17,52 +17,91 @@
 namespace uvec {
 namespace {
 
-// Grows whenever no thread is idle, and shrinks again when threads stay so.
-class Executor {
+size_t usableCores() {
+  static const size_t cores = [] {
+    cpu_set_t set;
+    return sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : 1;
+  }();
+  return cores;
+}
+
+// An exception that left a thread would end the process.
+void runContained(const std::function<void()>& task) noexcept {
+  try {
+    task();
+  } catch (...) {
+  }
+}
+
+// Grows, up to its limit, whenever no thread is idle, and shrinks again when threads stay so.
+class ThreadPool {
  public:
-  void post(std::function<void()> task) {
+  enum class IfRefused { Throw, Queue };
+
+  explicit ThreadPool(size_t limit) : limit_(limit) {}
+
+  void add(std::function<void()> task, std::chrono::nanoseconds delay, IfRefused ifRefused) {
     Lock lock(mutex_);
-    tasks_.push_back(std::move(task));
-    if (tasks_.size() > idle_) {
+    if (tasks_.size() >= idle_ && threads_ < limit_) {
       try {
-        std::thread(&Executor::serve, this).detach();
+        startThread([this] { serve(); });
         ++threads_;
       } catch (const std::system_error&) {
-        if (threads_ == 0) {
-          tasks_.pop_back();
-          throw;
-        }
+        if (threads_ == 0 && ifRefused == IfRefused::Throw) throw;
       }
     }
+    tasks_.emplace(Clock::now() + delay, std::move(task));
     lock.unlock();
     wake_.notify_one();
   }
 
  private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr std::chrono::seconds kIdleLifetime{5};
+
   void serve() {
-    pthread_setname_np(pthread_self(), "uvec");
     Lock lock(mutex_);
-    for (;;) {
-      ++idle_;
-      const bool found = wake_.wait_for(lock, std::chrono::seconds(5), [&] { return !tasks_.empty(); });
-      --idle_;
-      if (!found) break;
-      auto task = std::move(tasks_.front());
-      tasks_.pop_front();
+    while (awaitTask(lock)) {
+      auto task = std::move(tasks_.extract(tasks_.begin()).mapped());
+      if (!tasks_.empty()) wake_.notify_one();  // another thread must now watch for the next task's time
       lock.unlock();
-      task();
+      runContained(task);
       task = nullptr;
       lock.lock();
     }
     --threads_;
   }
 
+  // False if the thread has been idle for long enough to end.
+  bool awaitTask(Lock& lock) {
+    const auto retireAt = Clock::now() + kIdleLifetime;
+    for (;;) {
+      const auto until = tasks_.empty() ? retireAt : tasks_.begin()->first;
+      if (Clock::now() >= until) return !tasks_.empty();
+      ++idle_;
+      wake_.wait_until(lock, until);
+      --idle_;
+    }
+  }
+
+  const size_t limit_;
   std::mutex mutex_;
   std::condition_variable wake_;
-  std::deque<std::function<void()>> tasks_;
+  std::multimap<Clock::time_point, std::function<void()>> tasks_;  // by the time at which each is due
   size_t idle_ = 0;
   size_t threads_ = 0;
 };
+
+ThreadPool& threadsOf(Pool pool) {
+  // In the order of the enumeration.
+  static auto* const pools = new ThreadPool[]{ThreadPool(std::clamp<size_t>(usableCores(), 4, 16)),
+                                              ThreadPool(12),
+                                              ThreadPool(4),
+                                              ThreadPool(4),
+                                              ThreadPool(2),
+                                              ThreadPool(4)};
+  return pools[static_cast<size_t>(pool)];
+}
 
 // Shared with the helper threads, which may start only after the loop is over.
 struct Loop {
@@ -96,19 +135,33 @@ struct Loop {
   std::exception_ptr error;
 };
 
-size_t usableCores() {
-  static const size_t cores = [] {
-    cpu_set_t set;
-    return sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : 1;
-  }();
-  return cores;
-}
-
 }  // namespace
 
-void post(std::function<void()> task) { immortal<Executor>().post(std::move(task)); }
+void post(Pool pool, std::function<void()> task, std::chrono::nanoseconds delay) {
+  threadsOf(pool).add(std::move(task), delay, ThreadPool::IfRefused::Throw);
+}
 
-void parallelFor(size_t count, size_t threads, const std::function<void(size_t)>& body) {
+void postCleanup(Pool pool, std::function<void()> task) noexcept {
+  try {
+    threadsOf(pool).add(std::move(task), {}, ThreadPool::IfRefused::Queue);
+  } catch (const std::bad_alloc&) {
+    // What the task was to free stays with the process.
+  }
+}
+
+void startThread(std::function<void()> loop) {
+  std::thread([loop = std::move(loop)] {
+    pthread_setname_np(pthread_self(), "uvec");
+    runContained(loop);
+  }).detach();
+}
+
+size_t& blockingWaits() {
+  thread_local size_t count = 0;
+  return count;
+}
+
+void parallelFor(size_t count, size_t threads, const std::function<void(size_t)>& body, Pool pool) {
   threads = std::min({threads, count, usableCores()});
   if (threads <= 1) {
     for (size_t index = 0; index < count; ++index) body(index);
@@ -117,7 +170,11 @@ void parallelFor(size_t count, size_t threads, const std::function<void(size_t)>
   auto loop = std::make_shared<Loop>();
   loop->body = &body;
   loop->count = count;
-  for (size_t helper = 1; helper < threads; ++helper) post([loop] { loop->work(); });
+  try {
+    for (size_t helper = 1; helper < threads; ++helper) post(pool, [loop] { loop->work(); });
+  } catch (const std::exception&) {
+    // This thread does the work with the helpers that it has.
+  }
   loop->work();
   Lock lock(loop->mutex);
   loop->finished.wait(lock, [&] { return loop->running == 0; });

@@ -25,8 +25,24 @@ Stream& Caller::stream(Gpu& gpu) {
 }
 
 Stream& Caller::lendStream(Gpu& gpu) {
+  Stream& lent = stream(gpu);
   lent_ |= maskOf(gpu.device);
-  return stream(gpu);
+  ContextLoans& loans = contextLoans_[isEmulated(gpu.device)];
+  cu::Context& current = contextAfterScope(gpu.driver);
+  if (loans.gpus.empty()) loans.before = current;
+  loans.gpus.push_back(&gpu);
+  current = gpu.context;
+  return lent;
+}
+
+void Caller::restoreContext(int device) {
+  auto& [gpus, before] = contextLoans_[isEmulated(device)];
+  const auto loan = std::ranges::find(gpus.rbegin(), gpus.rend(), device, &Gpu::device);
+  if (loan == gpus.rend()) return;
+  const Gpu& gpu = **loan;
+  gpus.erase(std::next(loan).base());
+  cu::Context& current = contextAfterScope(gpu.driver);
+  if (current == gpu.context) current = gpus.empty() ? before : gpus.back()->context;
 }
 
 Stream* Caller::privateStream(const Gpu& gpu) const {

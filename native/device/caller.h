@@ -41,8 +41,11 @@ class Caller : Immovable {
 
   // This thread's compute stream.
   Stream& stream(Gpu& gpu);
-  // The same, for other libraries, which may queue work on it from now on.
+  // The same, for other libraries, which may queue work on it from now on. The GPU's context stays current until
+  // `restoreContext`.
   Stream& lendStream(Gpu& gpu);
+  // Makes the context current that was so before `lendStream`, unless the program has chosen another since.
+  void restoreContext(int device);
   // The same, if there is one yet and only the library queues work on it. Otherwise null.
   Stream* privateStream(const Gpu& gpu) const;
 
@@ -67,6 +70,12 @@ class Caller : Immovable {
  private:
   std::array<Stream*, kDeviceCount> streams_{};
   DeviceMask lent_ = 0;
+  // The leases that keep a context current, oldest first, and the context that was current before the first of them.
+  struct ContextLoans {
+    std::vector<Gpu*> gpus;
+    cu::Context before = nullptr;
+  };
+  std::array<ContextLoans, 2> contextLoans_;  // for the real driver, and for the emulator
   std::array<Events, kDeviceCount> queued_;
   Events underLeases_;
 };

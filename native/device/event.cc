@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <thread>
 
-#include "common/executor.h"
 #include "device/gpu.h"
+#include "device/watcher.h"
 
 namespace uvec {
 
@@ -14,9 +14,9 @@ Event::~Event() {
   if (stream_) stream_->recycle(handle_);
 }
 
-EventPtr Event::ofJob(Kind kind, std::function<void()> job) {
-  auto event = std::make_shared<Event>(kind);
-  post([event, job = std::move(job)]() mutable {
+EventPtr Event::ofJob(Pool pool, std::function<void()> job, Events after) {
+  auto event = std::make_shared<Event>(pool == Pool::SetUp || pool == Pool::Compile ? Kind::SetUp : Kind::Work);
+  auto run = [event, job = std::move(job)]() mutable {
     try {
       job();
     } catch (...) {
@@ -24,6 +24,19 @@ EventPtr Event::ofJob(Kind kind, std::function<void()> job) {
     }
     job = nullptr;  // whoever sees the end may count on what the job held being free
     event->state_ = event->error_ ? State::Failed : State::Done;
+  };
+  if (allEnded(after)) {
+    post(pool, std::move(run));
+    return event;
+  }
+  // The job takes no thread of the pool while it waits, since what it waits for may be queued there too.
+  watch(std::move(after), true, [pool, event, run = std::move(run)]() mutable {
+    try {
+      post(pool, std::move(run));
+    } catch (...) {
+      event->error_ = std::current_exception();
+      event->state_ = State::Failed;
+    }
   });
   return event;
 }
@@ -38,12 +51,17 @@ Event::State Event::known() const {
 Event::State Event::poll() {
   if (const State state = known(); state != State::Pending || !stream_) return state;
   Gpu& owner = stream_->gpu;
+  enterDriver(owner.driver);
   const cu::Result result = owner.driver.EventQuery(handle_);
   if (result == cu::kNotReady) return State::Pending;
   if (result == cu::kSuccess) {
     stream_->markPassed(sequence_);
-  } else {
+  } else if (cu::isFatal(result)) {
     owner.markLost(result);
+  } else {
+    // A refused query is no proof of a fault. If the GPU still works, the next poll asks again.
+    owner.probe();
+    if (!owner.lost()) return State::Pending;
   }
   State first = State::Pending;  // every thread must see the same outcome
   state_.compare_exchange_strong(first, stream_->passed(sequence_) ? State::Done : State::Failed);
@@ -89,6 +107,7 @@ bool waitFor(Events& events, Clock::duration limit, Clock::duration waited) {
 
 void waitFor(const EventPtr& event) {
   Events events{event};
+  ++blockingWaits();
   waitFor(events, Clock::duration::max());
 }
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "common/basics.h"
+#include "common/executor.h"
 #include "driver/api.h"
 
 namespace uvec {
@@ -29,8 +30,9 @@ class Event : Immovable {
   explicit Event(Kind kind) : kind_(kind) {}
   ~Event();
 
-  // Runs `job` on another thread. If it throws, the event fails and keeps the exception.
-  static EventPtr ofJob(Kind kind, std::function<void()> job);
+  // Runs `job` on a thread of the pool, once the events in `after` have ended. If it throws, the event fails and keeps
+  // the exception. The jobs of Pool::SetUp and Pool::Compile are set-up.
+  static EventPtr ofJob(Pool pool, std::function<void()> job, Events after = {});
 
   // What is known without asking the driver.
   State known() const;

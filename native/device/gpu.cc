@@ -5,6 +5,8 @@
 #include "common/board.h"
 #include "common/error.h"
 #include "common/exit_guard.h"
+#include "device/fault_monitor.h"
+#include "device/losses.h"
 #include "driver/libcuda.h"
 #include "emulator/emulator.h"
 
@@ -16,7 +18,7 @@ constexpr char kCorePtx[] =
     ;
 
 struct Gpus {
-  std::mutex mutex;
+  std::mutex mutex, lossMutex;
   std::array<std::atomic<Gpu*>, kDeviceCount> started{};
   std::array<EventPtr, kDeviceCount> starting;
   std::vector<Gpu*> forgotten;  // events and memory still point to them
@@ -112,7 +114,12 @@ Gpu* Gpu::use(int device, Events& blockers) {
   }
   Lock lock(gpus.mutex);
   EventPtr& job = gpus.starting[device];
-  if (!job) job = Event::ofJob(Event::Kind::SetUp, [&gpus, device] { gpus.started[device] = new Gpu(device); });
+  if (!job) {
+    job = Event::ofJob(Pool::SetUp, [&gpus, device] {
+      gpus.started[device] = new Gpu(device);
+      monitorFaults();
+    });
+  }
   if (const auto error = job->error()) {
     job = nullptr;  // the next call tries again
     std::rethrow_exception(error);
@@ -127,32 +134,42 @@ void Gpu::forgetIfLost(int device) {
   auto& gpus = immortal<Gpus>();
   Lock lock(gpus.mutex);
   Gpu* gpu = gpus.started[device];
-  if (!gpu) return;
-  gpu->probe();
-  if (!gpu->lost()) return;
-  gpus.forgotten.push_back(gpu);
-  gpus.started[device] = nullptr;
-  gpus.starting[device] = nullptr;
+  if (gpu) {
+    gpu->probe();
+    if (!gpu->lost()) return;
+    gpus.forgotten.push_back(gpu);
+    gpus.started[device] = nullptr;
+    gpus.starting[device] = nullptr;
+  }
+  forgetLoss(device);
 }
 
-uint32_t Gpu::lossCount() { return board::get().globals.lossCount; }
+uint32_t Gpu::lossCount() { return board::globals().lossCount; }
 
 void Gpu::probe() {
   size_t freeBytes = 0, total = 0;
-  driver.CtxSetCurrent(context);
+  makeCurrent(driver, context);
   if (const cu::Result result = driver.MemGetInfo(&freeBytes, &total); cu::isFatal(result)) markLost(result);
 }
 
 void Gpu::markLost(cu::Result cause) {
+  // Held throughout, so that every caller finds the count changed and the loss recorded when it returns.
+  Lock lock(immortal<Gpus>().lossMutex);
+  if (lost()) return;
   lostBy_ = cause;
-  ++board::get().globals.lossCount;  // by every caller: each must find the count changed when it returns
+  ++board::globals().lossCount;
+  recordLoss({device, describeLoss()});  // last: from here on no vector may claim to be valid on this GPU
+}
+
+std::string Gpu::describeLoss() const {
+  return concat(deviceName(device), " has faulted (", errorName(driver, lostBy_),
+                ") and stays lost until the process restarts. What was valid elsewhere can still be read.");
 }
 
 void Gpu::raise(cu::Result result, const char* doing) {
-  if (cu::isFatal(result) && !lost()) markLost(result);
-  if (lost()) {
-    fail("DEVICE_LOST", deviceName(device), " has faulted (", errorName(driver, lostBy_),
-         ") and stays lost until the process restarts. What was valid elsewhere can still be read.");
+  if (cu::isFatal(result) || lost()) {
+    markLost(result);
+    fail("DEVICE_LOST", describeLoss());
   }
   fail(result == cu::kOutOfMemory ? "OUT_OF_MEMORY" : "DRIVER", doing, " failed on ", deviceName(device), " with ",
        errorName(driver, result), ".");

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "device/stream_pool.h"
+#include "driver/thread_state.h"
 
 namespace uvec {
 
@@ -33,7 +34,7 @@ class Gpu : Immovable {
   static uint32_t lossCount();
 
   // Other libraries change the current context, so every operation binds it anew.
-  void bind() { check(driver.CtxSetCurrent(context), "binding the context"); }
+  void bind() { check(makeCurrent(driver, context), "binding the context"); }
   void check(cu::Result result, const char* doing) {
     if (result != cu::kSuccess || lost()) raise(result, doing);
   }
@@ -58,6 +59,7 @@ class Gpu : Immovable {
  private:
   explicit Gpu(int number);
   void createPool();
+  std::string describeLoss() const;
   [[noreturn]] void raise(cu::Result result, const char* doing);
 
   cu::Device handle_ = 0;

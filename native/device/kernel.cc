@@ -59,7 +59,7 @@ const Kernel* loadKernel(Caller& caller, int device, const std::string& name, co
   }
   if (!entry.loading) {
     entry.loading =
-        Event::ofJob(Event::Kind::SetUp, [&entry, name, code, isPtx] { build(entry.kernel, name, code, isPtx); });
+        Event::ofJob(Pool::Compile, [&entry, name, code, isPtx] { build(entry.kernel, name, code, isPtx); });
   }
   if (caller.blockOn(entry.loading)) return nullptr;
   if (const auto error = entry.loading->error()) {

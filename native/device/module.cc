@@ -19,8 +19,7 @@ const Module* Module::use(Caller& caller, int device, const char* ptx) {
   auto& modules = immortal<Modules>();
   Lock lock(modules.mutex);
   Module& module = modules.byCode[{gpu, ptx}];
-  if (!module.loading_)
-    module.loading_ = Event::ofJob(Event::Kind::SetUp, [&module, gpu, ptx] { module.load(*gpu, ptx); });
+  if (!module.loading_) module.loading_ = Event::ofJob(Pool::Compile, [&module, gpu, ptx] { module.load(*gpu, ptx); });
   if (caller.blockOn(module.loading_)) return nullptr;
   if (const auto error = module.loading_->error()) {
     module.loading_ = nullptr;  // the next call tries again

@@ -12,8 +12,12 @@ class Watcher {
  public:
   void add(std::shared_ptr<Watch> entry) {
     Lock lock(mutex_);
-    if (!running_) post([this] { run(); });
-    running_ = true;
+    try {
+      if (!running_) startThread([this] { run(); });
+      running_ = true;
+    } catch (const std::system_error&) {
+      if (entry->urgent) throw;  // any other comes from a destructor, and waits for a later call to get a thread
+    }
     if (entry->urgent) {
       lastUrgent_ = Clock::now();
       ++urgentCount_;
@@ -23,9 +27,21 @@ class Watcher {
   }
 
  private:
+  // The thread must go on whatever happens, or nobody would be woken again.
   void run() {
-    using namespace std::chrono_literals;
     std::vector<std::shared_ptr<Watch>> watches;
+    for (;;) {
+      try {
+        return poll(watches);
+      } catch (const std::exception&) {
+        std::erase(watches, nullptr);
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      }
+    }
+  }
+
+  void poll(std::vector<std::shared_ptr<Watch>>& watches) {
+    using namespace std::chrono_literals;
     Lock lock(mutex_);
     while (!watches.empty() || !added_.empty()) {
       watches.insert(watches.end(), added_.begin(), added_.end());

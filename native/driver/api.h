@@ -45,6 +45,12 @@ using Pool = CUmemPoolHandle_st*;
   X(kNotRegistered, 713, CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED)                    \
   X(kStackError, 714, CUDA_ERROR_HARDWARE_STACK_ERROR)                             \
   X(kLaunchFailed, 719, CUDA_ERROR_LAUNCH_FAILED)                                  \
+  X(kCooperativeTooLarge, 720, CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE)            \
+  X(kCaptureUnsupported, 900, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED)               \
+  X(kCaptureGlobal, 0, CU_STREAM_CAPTURE_MODE_GLOBAL)                              \
+  X(kCaptureRelaxed, 2, CU_STREAM_CAPTURE_MODE_RELAXED)                            \
+  X(kNotCapturing, 0, CU_STREAM_CAPTURE_STATUS_NONE)                               \
+  X(kCapturing, 1, CU_STREAM_CAPTURE_STATUS_ACTIVE)                                \
   X(kComputeMajor, 75, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)               \
   X(kComputeMinor, 76, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)               \
   X(kMultiprocessors, 16, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)                \
@@ -88,46 +94,52 @@ struct AccessDescription {
 };
 
 // X(name without "cu", version of the signature, parameters)
-#define UVEC_DRIVER_FUNCTIONS(X)                                                                                \
-  X(Init, 2000, unsigned)                                                                                       \
-  X(GetErrorName, 6000, Result, const char**)                                                                   \
-  X(DriverGetVersion, 2020, int*)                                                                               \
-  X(DeviceGetCount, 2000, int*)                                                                                 \
-  X(DeviceGet, 2000, Device*, int)                                                                              \
-  X(DeviceGetName, 2000, char*, int, Device)                                                                    \
-  X(DeviceTotalMem, 3020, size_t*, Device)                                                                      \
-  X(DeviceGetAttribute, 2000, int*, int, Device)                                                                \
-  X(DeviceCanAccessPeer, 4000, int*, Device, Device)                                                            \
-  X(DevicePrimaryCtxRetain, 7000, Context*, Device)                                                             \
-  X(CtxSetCurrent, 4000, Context)                                                                               \
-  X(StreamCreate, 2000, Stream*, unsigned)                                                                      \
-  X(StreamWaitEvent, 3020, Stream, Event, unsigned)                                                             \
-  X(StreamSynchronize, 2000, Stream)                                                                            \
-  X(EventCreate, 2000, Event*, unsigned)                                                                        \
-  X(EventRecord, 2000, Event, Stream)                                                                           \
-  X(EventQuery, 2000, Event)                                                                                    \
-  X(MemGetInfo, 3020, size_t*, size_t*)                                                                         \
-  X(MemAlloc, 3020, Address*, size_t)                                                                           \
-  X(MemFree, 3020, Address)                                                                                     \
-  X(MemPoolCreate, 11020, Pool*, const PoolProperties*)                                                         \
-  X(MemPoolSetAttribute, 11020, Pool, int, void*)                                                               \
-  X(MemPoolGetAttribute, 11020, Pool, int, void*)                                                               \
-  X(MemPoolSetAccess, 11020, Pool, const AccessDescription*, size_t)                                            \
-  X(MemPoolTrimTo, 11020, Pool, size_t)                                                                         \
-  X(MemAllocFromPoolAsync, 11020, Address*, size_t, Pool, Stream)                                               \
-  X(MemFreeAsync, 11020, Address, Stream)                                                                       \
-  X(MemHostRegister, 6050, void*, size_t, unsigned)                                                             \
-  X(MemHostGetDevicePointer, 3020, Address*, void*, unsigned)                                                   \
-  X(MemHostUnregister, 4000, void*)                                                                             \
-  X(MemcpyHtoDAsync, 3020, Address, const void*, size_t, Stream)                                                \
-  X(MemcpyDtoHAsync, 3020, void*, Address, size_t, Stream)                                                      \
-  X(MemcpyDtoDAsync, 3020, Address, Address, size_t, Stream)                                                    \
-  X(MemcpyPeerAsync, 4000, Address, Context, Address, Context, size_t, Stream)                                  \
-  X(ModuleLoadDataEx, 2010, Module*, const void*, unsigned, int*, void**)                                       \
-  X(ModuleGetFunction, 2000, Function*, Module, const char*)                                                    \
-  X(FuncGetAttribute, 2020, int*, int, Function)                                                                \
-  X(FuncSetAttribute, 9000, Function, int, int)                                                                 \
-  X(LaunchKernel, 4000, Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream, \
+#define UVEC_DRIVER_FUNCTIONS(X)                                                                                   \
+  X(Init, 2000, unsigned)                                                                                          \
+  X(GetErrorName, 6000, Result, const char**)                                                                      \
+  X(DriverGetVersion, 2020, int*)                                                                                  \
+  X(DeviceGetCount, 2000, int*)                                                                                    \
+  X(DeviceGet, 2000, Device*, int)                                                                                 \
+  X(DeviceGetName, 2000, char*, int, Device)                                                                       \
+  X(DeviceTotalMem, 3020, size_t*, Device)                                                                         \
+  X(DeviceGetAttribute, 2000, int*, int, Device)                                                                   \
+  X(DeviceCanAccessPeer, 4000, int*, Device, Device)                                                               \
+  X(DevicePrimaryCtxRetain, 7000, Context*, Device)                                                                \
+  X(CtxSetCurrent, 4000, Context)                                                                                  \
+  X(CtxGetCurrent, 4000, Context*)                                                                                 \
+  X(ThreadExchangeStreamCaptureMode, 10010, int*)                                                                  \
+  X(StreamIsCapturing, 10000, Stream, int*)                                                                        \
+  X(StreamCreate, 2000, Stream*, unsigned)                                                                         \
+  X(StreamWaitEvent, 3020, Stream, Event, unsigned)                                                                \
+  X(StreamSynchronize, 2000, Stream)                                                                               \
+  X(EventCreate, 2000, Event*, unsigned)                                                                           \
+  X(EventRecord, 2000, Event, Stream)                                                                              \
+  X(EventQuery, 2000, Event)                                                                                       \
+  X(MemGetInfo, 3020, size_t*, size_t*)                                                                            \
+  X(MemAlloc, 3020, Address*, size_t)                                                                              \
+  X(MemFree, 3020, Address)                                                                                        \
+  X(MemPoolCreate, 11020, Pool*, const PoolProperties*)                                                            \
+  X(MemPoolSetAttribute, 11020, Pool, int, void*)                                                                  \
+  X(MemPoolGetAttribute, 11020, Pool, int, void*)                                                                  \
+  X(MemPoolSetAccess, 11020, Pool, const AccessDescription*, size_t)                                               \
+  X(MemPoolTrimTo, 11020, Pool, size_t)                                                                            \
+  X(MemAllocFromPoolAsync, 11020, Address*, size_t, Pool, Stream)                                                  \
+  X(MemFreeAsync, 11020, Address, Stream)                                                                          \
+  X(MemHostRegister, 6050, void*, size_t, unsigned)                                                                \
+  X(MemHostGetDevicePointer, 3020, Address*, void*, unsigned)                                                      \
+  X(MemHostUnregister, 4000, void*)                                                                                \
+  X(MemcpyHtoDAsync, 3020, Address, const void*, size_t, Stream)                                                   \
+  X(MemcpyDtoHAsync, 3020, void*, Address, size_t, Stream)                                                         \
+  X(MemcpyDtoDAsync, 3020, Address, Address, size_t, Stream)                                                       \
+  X(MemcpyPeerAsync, 4000, Address, Context, Address, Context, size_t, Stream)                                     \
+  X(ModuleLoadDataEx, 2010, Module*, const void*, unsigned, int*, void**)                                          \
+  X(ModuleGetFunction, 2000, Function*, Module, const char*)                                                       \
+  X(FuncGetAttribute, 2020, int*, int, Function)                                                                   \
+  X(FuncSetAttribute, 9000, Function, int, int)                                                                    \
+  X(OccupancyMaxActiveBlocksPerMultiprocessor, 6050, int*, Function, int, size_t)                                  \
+  X(LaunchCooperativeKernel, 9000, Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
+    Stream, void**)                                                                                                \
+  X(LaunchKernel, 4000, Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream,    \
     void**, void**)
 
 struct Driver {
@@ -138,8 +150,12 @@ struct Driver {
 
 // Errors after which the context is spoilt for the whole process.
 constexpr bool isFatal(Result result) {
+  // These are younger than CUDA 12.0, or not named by every cuda.h, so they are not in the table above.
+  constexpr Result kContained = 226, kTensorMemoryLeak = 721, kMpsClientTerminated = 810, kExternalDevice = 911;
   return result == kDeinitialized || result == kEccError || result == kIllegalAddress || result == kLaunchTimeout ||
-         result == kContextDestroyed || result == kAssert || (result >= kStackError && result <= kLaunchFailed);
+         result == kContextDestroyed || result == kAssert || (result >= kStackError && result <= kLaunchFailed) ||
+         result == kContained || result == kTensorMemoryLeak || result == kMpsClientTerminated ||
+         result == kExternalDevice;
 }
 
 }  // namespace uvec::cu

@@ -17,6 +17,8 @@ struct Devices {
   std::array<Settings, kEmulatedCount> settings;
 };
 
+thread_local bool selfTesting = false;
+
 cu::Result getErrorName(cu::Result result, const char** name) {
 #define X(ours, value, official)                                             \
   if (result == value && std::string_view(#official).starts_with("CUDA_")) { \
@@ -52,12 +54,16 @@ void addDeviceFunctions(cu::Driver& table) {
     return answer(context, reinterpret_cast<cu::Context>(&primaryContext(device)));
   };
   table.CtxSetCurrent = [](cu::Context context) { return answer(&currentContext(), &from(context)); };
+  table.CtxGetCurrent = [](cu::Context* context) {
+    return answer(context, reinterpret_cast<cu::Context>(currentContext()));
+  };
 }
 
 const cu::Driver& driver() {
   static const cu::Driver table = [] {
     cu::Driver filled{};
     addDeviceFunctions(filled);
+    addCaptureFunctions(filled);
     addStreamFunctions(filled);
     addMemoryFunctions(filled);
     addKernelFunctions(filled);
@@ -88,14 +94,26 @@ Settings settings(int ordinal) {
   return devices.settings[ordinal];
 }
 
-void configure(int ordinal, std::optional<size_t> memoryBytes, std::optional<double> copyDelayMs,
-               std::optional<double> kernelDelayMs) {
+double copyDelayMs(int ordinal) { return selfTesting ? 0 : settings(ordinal).copyDelayMs; }
+
+SelfTest::SelfTest() { selfTesting = true; }
+
+SelfTest::~SelfTest() { selfTesting = false; }
+
+cu::Context createContext(int ordinal) {
+  auto& devices = immortal<Devices>();
+  Lock lock(devices.mutex);
+  return reinterpret_cast<cu::Context>(&devices.contexts.emplace_back(ordinal));
+}
+
+void configure(int ordinal, const Changes& changes) {
   auto& devices = immortal<Devices>();
   Lock lock(devices.mutex);
   Settings& current = devices.settings[ordinal];
-  current.memoryBytes = memoryBytes.value_or(current.memoryBytes);
-  current.copyDelayMs = copyDelayMs.value_or(current.copyDelayMs);
-  current.kernelDelayMs = kernelDelayMs.value_or(current.kernelDelayMs);
+  current.memoryBytes = changes.memoryBytes.value_or(current.memoryBytes);
+  current.copyDelayMs = changes.copyDelayMs.value_or(current.copyDelayMs);
+  current.kernelDelayMs = changes.kernelDelayMs.value_or(current.kernelDelayMs);
+  current.dropsPeerCopies = changes.dropsPeerCopies.value_or(current.dropsPeerCopies);
 }
 
 void failNext(int ordinal, Fault fault, size_t after) {
@@ -109,23 +127,23 @@ bool takeFault(int ordinal, Fault fault) {
   auto& devices = immortal<Devices>();
   Lock lock(devices.mutex);
   ComingFaults& coming = devices.settings[ordinal].faults[static_cast<int>(fault)];
-  if (coming.count == 0) return false;
+  if (coming.count == 0 || selfTesting) return false;
   const bool due = coming.after == 0;
   --(due ? coming.count : coming.after);
   return due;
 }
 
-void lose(int ordinal) {
+void lose(int ordinal, cu::Result error) {
   Context& context = primaryContext(ordinal);
   std::unique_lock stopped(context.running);
-  context.lost = true;
+  context.lostBy = error;
 }
 
 void reset(int ordinal) {
   auto& devices = immortal<Devices>();
   Lock lock(devices.mutex);
   devices.settings[ordinal] = {};
-  if (devices.primary[ordinal]->lost) devices.primary[ordinal] = &devices.contexts.emplace_back(ordinal);
+  if (devices.primary[ordinal]->lost()) devices.primary[ordinal] = &devices.contexts.emplace_back(ordinal);
 }
 
 }  // namespace uvec::emulator

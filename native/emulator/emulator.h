@@ -10,17 +10,22 @@
 
 namespace uvec::emulator {
 
-enum class Fault { Alloc, Copy, Launch, Pin };
-constexpr int kFaultKinds = 4;
+enum class Fault { Alloc, Copy, Launch, Pin, Query };
+constexpr int kFaultKinds = 5;
 
 const cu::Driver& driver();
 
-// Settings that are left out stay as they are.
-void configure(int ordinal, std::optional<size_t> memoryBytes, std::optional<double> copyDelayMs,
-               std::optional<double> kernelDelayMs);
+// What is left out stays as it is.
+struct Changes {
+  std::optional<size_t> memoryBytes;
+  std::optional<double> copyDelayMs, kernelDelayMs;
+  std::optional<bool> dropsPeerCopies;
+};
+
+void configure(int ordinal, const Changes& changes);
 void failNext(int ordinal, Fault fault, size_t after);
 // Spoils the device's context as a faulting kernel does. Queued work never runs.
-void lose(int ordinal);
+void lose(int ordinal, cu::Result error);
 // Restores the default settings, and gives a lost device a new context.
 void reset(int ordinal);
 
@@ -29,5 +34,18 @@ cu::Result admitLaunch(int ordinal);
 
 // The allocation that holds these device addresses, or null.
 std::shared_ptr<Pages> memoryAt(int ordinal, uint64_t address, size_t bytes);
+
+// While it lives, this thread's calls meet no injected fault or delay. Those are meant for the program's own work.
+class SelfTest : Immovable {
+ public:
+  SelfTest();
+  ~SelfTest();
+};
+
+// What another CUDA library might do. A capture is in the global mode, on a new stream; ending it tells whether it
+// is still valid.
+cu::Context createContext(int ordinal);
+cu::Stream beginCapture(int ordinal);
+bool endCapture(cu::Stream stream);
 
 }  // namespace uvec::emulator

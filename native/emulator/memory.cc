@@ -15,6 +15,7 @@ void scribble(Pages& pages, int byte) { std::memset(pages.data(), byte, std::min
 
 cu::Result allocate(Context& context, cu::Address* address, size_t bytes) {
   if (const cu::Result error = checkCurrent(&context)) return error;
+  if (const cu::Result error = checkNoCapture()) return error;
   if (bytes == 0) return cu::kInvalidValue;
   if (takeFault(context.ordinal, Fault::Alloc)) return cu::kOutOfMemory;
   const size_t total = settings(context.ordinal).memoryBytes;
@@ -101,8 +102,10 @@ cu::Result copy(uint64_t target, Context* to, uint64_t source, Context* origin, 
   for (const Context* side : {origin, to}) {
     if (!side) continue;
     if (takeFault(side->ordinal, Fault::Copy)) return cu::kOperatingSystem;
-    delayMs = std::max(delayMs, settings(side->ordinal).copyDelayMs);
+    delayMs = std::max(delayMs, copyDelayMs(side->ordinal));
   }
+  const bool betweenPeers = to && origin && to != origin;
+  if (betweenPeers && (settings(to->ordinal).dropsPeerCopies || settings(origin->ordinal).dropsPeerCopies)) bytes = 0;
   stream.queue(delayMs, [target, source, bytes, targetPages, sourcePages] {
     moveBytes(toPointer(target), toPointer(source), bytes);
   });
@@ -126,6 +129,8 @@ void addMemoryFunctions(cu::Driver& table) {
     return currentContext() ? allocate(*currentContext(), address, bytes) : cu::kInvalidContext;
   };
   table.MemFree = [](cu::Address address) {
+    if (const cu::Result error = checkNoCapture()) return error;
+    ++blockingWaits();  // a real driver waits here for every running kernel
     return currentContext() ? release(*currentContext(), address) : cu::kInvalidContext;
   };
 
@@ -144,6 +149,7 @@ void addMemoryFunctions(cu::Driver& table) {
     return allocate(from(pool), address, bytes);
   };
   table.MemFreeAsync = [](cu::Address address, cu::Stream stream) {
+    if (const cu::Result error = checkNoCapture()) return error;
     Context& context = from(stream).context;
     if (!context.allocations.find(address, 1)) return cu::kInvalidValue;
     from(stream).queueOrRun([&context, address] { release(context, address); });
@@ -152,6 +158,7 @@ void addMemoryFunctions(cu::Driver& table) {
 
   table.MemHostRegister = [](void* data, size_t bytes, unsigned) {
     if (const cu::Result error = checkCurrent()) return error;
+    if (const cu::Result error = checkNoCapture()) return error;
     if (takeFault(currentContext()->ordinal, Fault::Pin)) return cu::kOutOfMemory;
     return immortal<Registrations>().add({toAddress(data), toAddress(data) + bytes});
   };
@@ -160,7 +167,10 @@ void addMemoryFunctions(cu::Driver& table) {
     const bool pinned = immortal<Registrations>().coverage({begin, begin + 1}) == Registrations::All;
     return pinned ? answer(address, begin) : cu::kInvalidValue;
   };
-  table.MemHostUnregister = [](void* data) { return immortal<Registrations>().remove(toAddress(data)); };
+  table.MemHostUnregister = [](void* data) {
+    if (const cu::Result error = checkNoCapture()) return error;
+    return immortal<Registrations>().remove(toAddress(data));
+  };
 
   table.MemcpyHtoDAsync = [](cu::Address target, const void* source, size_t bytes, cu::Stream stream) {
     return copy(target, &from(stream).context, toAddress(source), nullptr, bytes, from(stream));

@@ -22,6 +22,7 @@ struct Settings {
   size_t memoryBytes = 8 * GiB;
   double copyDelayMs = 0;
   double kernelDelayMs = 0;
+  bool dropsPeerCopies = false;
   std::array<ComingFaults, kFaultKinds> faults{};
 };
 
@@ -29,11 +30,12 @@ struct Settings {
 struct Context {
   explicit Context(int deviceOrdinal) : ordinal(deviceOrdinal) {}
 
-  cu::Result status() const { return lost ? cu::kIllegalAddress : cu::kSuccess; }
+  cu::Result status() const { return lostBy; }
+  bool lost() const { return lostBy != cu::kSuccess; }
 
   const int ordinal;
-  std::atomic<bool> lost = false;
-  std::shared_mutex running;  // shared by work that touches memory, so that none does once `lost` is set
+  std::atomic<cu::Result> lostBy = cu::kSuccess;
+  std::shared_mutex running;  // shared by work that touches memory, so that none does once it is lost
 
   std::mutex mutex;
   PageIndex allocations;
@@ -58,12 +60,24 @@ class Stream {
   Context& context;
 
  private:
-  void push(std::function<void()> step);
+  struct Step {
+    std::function<void()> work;
+    double delayMs = 0;
+    Stream* awaited = nullptr;
+    uint64_t awaitedPosition = 0;
+  };
+
+  void push(Step step);
+  // Runs steps until one has to wait. No thread is held while it does, so any number of streams share a few.
   void drain();
+  void drainLater(double delayMs = 0);
+  // Has `follower` drained once this stream has reached the position. False if it has already.
+  bool addFollower(Stream& follower, uint64_t position);
 
   std::mutex mutex_;
   std::condition_variable progress_;
-  std::deque<std::function<void()>> steps_;
+  std::deque<Step> steps_;
+  std::multimap<uint64_t, Stream*> followers_;
   uint64_t queued_ = 0;
   std::atomic<uint64_t> ended_ = 0;
 };
@@ -86,13 +100,25 @@ cu::Result answer(auto* out, auto value) {
 
 Context& primaryContext(int ordinal);
 Context*& currentContext();
+Stream& createStream(Context& context);
+// Users may name a stream.
+bool isStream(cu::Stream handle);
 // The error for a call that needs a current context, and one that is `needed` if that is given.
 cu::Result checkCurrent(const Context* needed = nullptr);
+// For a call that the driver forbids during a capture in the global mode. It is refused, and invalidates every such
+// capture, unless the thread is in the relaxed mode.
+cu::Result checkNoCapture();
+// Invalidates the capture of a stream that is being captured, as any use of it by uvec would corrupt it.
+cu::Result checkNotCaptured(const Stream& stream);
+
 Settings settings(int ordinal);
+// The delay of a copy, which is none under a SelfTest.
+double copyDelayMs(int ordinal);
 // Uses up one injected fault of this kind, if there is any.
 bool takeFault(int ordinal, Fault fault);
 
 void addDeviceFunctions(cu::Driver& table);
+void addCaptureFunctions(cu::Driver& table);
 void addStreamFunctions(cu::Driver& table);
 void addMemoryFunctions(cu::Driver& table);
 void addKernelFunctions(cu::Driver& table);

@@ -1,6 +1,6 @@
 // Emulated streams and events. A stream borrows a thread while it has work; an event is a position in a stream.
 #include <algorithm>
-#include <thread>
+#include <utility>
 
 #include "common/executor.h"
 #include "emulator/state.h"
@@ -22,14 +22,6 @@ cu::Result createHandle(Handle* handle, auto list) {
   return answer(handle, reinterpret_cast<Handle>(&(handles.*list).emplace_back(*currentContext())));
 }
 
-// Users may name a stream.
-bool isStream(cu::Stream handle) {
-  auto& handles = immortal<Handles>();
-  Lock lock(handles.mutex);
-  return std::ranges::any_of(handles.streams,
-                             [&](const Stream& stream) { return toAddress(&stream) == toAddress(handle); });
-}
-
 cu::Result recordEvent(cu::Event handle, cu::Stream streamHandle) {
   Event& event = from(handle);
   if (!streamHandle) {  // the default stream, on which nobody here can queue anything
@@ -39,6 +31,7 @@ cu::Result recordEvent(cu::Event handle, cu::Stream streamHandle) {
   if (!isStream(streamHandle)) return cu::kInvalidHandle;
   Stream& stream = from(streamHandle);
   if (&event.context != &stream.context) return cu::kInvalidHandle;
+  if (const cu::Result error = checkNotCaptured(stream)) return error;
   event.stream = &stream;
   event.position = stream.position();
   return stream.context.status();
@@ -46,6 +39,8 @@ cu::Result recordEvent(cu::Event handle, cu::Stream streamHandle) {
 
 cu::Result queryEvent(cu::Event handle) {
   const Event& event = from(handle);
+  if (const cu::Result error = checkNoCapture()) return error;
+  if (takeFault(event.context.ordinal, Fault::Query)) return cu::kOperatingSystem;
   const Stream* stream = event.stream;
   // In this order: work that a lost context skipped has ended too.
   const bool reached = !stream || stream->reached(event.position);
@@ -55,24 +50,37 @@ cu::Result queryEvent(cu::Event handle) {
 
 }  // namespace
 
+Stream& createStream(Context& context) {
+  auto& handles = immortal<Handles>();
+  Lock lock(handles.mutex);
+  return handles.streams.emplace_back(context);
+}
+
+bool isStream(cu::Stream handle) {
+  auto& handles = immortal<Handles>();
+  Lock lock(handles.mutex);
+  return std::ranges::any_of(handles.streams,
+                             [&](const Stream& stream) { return toAddress(&stream) == toAddress(handle); });
+}
+
 void Stream::queue(double delayMs, std::function<void()> work) {
-  push([this, delayMs, work = std::move(work)] {
-    if (delayMs > 0 && !context.lost) std::this_thread::sleep_for(std::chrono::duration<double, std::milli>(delayMs));
+  const auto unlessLost = [this, work = std::move(work)] {
     std::shared_lock running(context.running);
-    if (!context.lost) work();
-  });
+    if (!context.lost()) work();
+  };
+  push({unlessLost, delayMs});
 }
 
 void Stream::queueOrRun(std::function<void()> work) {
   if (reached(position())) {
     work();
   } else {
-    push(std::move(work));
+    push({std::move(work)});
   }
 }
 
 void Stream::queueWait(Stream& other, uint64_t position) {
-  if (!other.reached(position)) push([&other, position] { other.waitUntil(position); });
+  if (!other.reached(position)) push({[] {}, 0, &other, position});
 }
 
 uint64_t Stream::position() {
@@ -81,29 +89,48 @@ uint64_t Stream::position() {
 }
 
 void Stream::waitUntil(uint64_t position) {
+  ++blockingWaits();
   Lock lock(mutex_);
   progress_.wait(lock, [&] { return reached(position); });
 }
 
-void Stream::push(std::function<void()> step) {
+void Stream::push(Step step) {
   Lock lock(mutex_);
+  if (steps_.empty()) drainLater();  // first, since it may throw
   steps_.push_back(std::move(step));
-  const bool wasIdle = reached(queued_++);
-  lock.unlock();
-  if (wasIdle) post([this] { drain(); });
+  ++queued_;
+}
+
+void Stream::drainLater(double delayMs) {
+  post(Pool::Emulator, [this] { drain(); }, std::chrono::nanoseconds(static_cast<int64_t>(delayMs * 1e6)));
+}
+
+bool Stream::addFollower(Stream& follower, uint64_t position) {
+  Lock lock(mutex_);
+  if (reached(position)) return false;
+  followers_.emplace(position, &follower);
+  return true;
 }
 
 void Stream::drain() {
   Lock lock(mutex_);
   while (!steps_.empty()) {
-    auto step = std::move(steps_.front());
-    steps_.pop_front();
+    Step& step = steps_.front();  // it stays in the queue, so that `push` starts no second drain
     lock.unlock();
-    step();
-    step = nullptr;
+    if (step.awaited && step.awaited->addFollower(*this, step.awaitedPosition)) return;
+    if (step.delayMs > 0 && !context.lost()) return drainLater(std::exchange(step.delayMs, 0));
+    try {
+      std::exchange(step.work, nullptr)();
+    } catch (const std::exception&) {
+      context.lostBy = cu::kLaunchFailed;  // the host had no memory for it, and a GPU never skips work in silence
+    }
     lock.lock();
+    steps_.pop_front();
     ++ended_;
     progress_.notify_all();
+    while (!followers_.empty() && reached(followers_.begin()->first)) {
+      followers_.extract(followers_.begin()).mapped()->drainLater();
+    }
   }
 }
 
@@ -117,6 +144,7 @@ void addStreamFunctions(cu::Driver& table) {
     return from(stream).context.status();
   };
   table.StreamSynchronize = [](cu::Stream stream) {
+    if (const cu::Result error = checkNoCapture()) return error;
     from(stream).waitUntil(from(stream).position());
     return from(stream).context.status();
   };

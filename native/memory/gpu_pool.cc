@@ -18,7 +18,7 @@ struct GpuMemory : Memory {
 
   // Errors are ignored: the GPU is lost or the process is ending, and either way the memory is gone.
   ~GpuMemory() override {
-    gpu->driver.CtxSetCurrent(gpu->context);
+    makeCurrent(gpu->driver, gpu->context);
     if (gpu->pool) {
       gpu->driver.MemFreeAsync(address, gpu->streams().memory().handle);
     } else {
@@ -61,6 +61,7 @@ MemoryPtr allocateOnGpu(Caller& caller, Gpu& gpu, size_t bytes) {
 size_t reservedOnGpu(Gpu& gpu) {
   if (!gpu.pool) return unpooledBytes[gpu.device];
   uint64_t bytes = 0;
+  enterDriver(gpu.driver);
   gpu.driver.MemPoolGetAttribute(gpu.pool, cu::kPoolReservedBytes, &bytes);
   return bytes;
 }

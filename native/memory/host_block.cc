@@ -19,7 +19,7 @@ std::shared_ptr<HostBlock> HostBlock::create(size_t bytes) {
               return;
             }
             pinnedBlockBytes -= block->pages->size();
-            post([block] { delete block; });  // unpinning waits for every running kernel
+            postCleanup(Pool::Release, [block] { delete block; });  // unpinning waits for every running kernel
           }};
 }
 
@@ -32,7 +32,7 @@ HostBlock::~HostBlock() {
   immortal<PageIndex>().remove(toAddress(pages->data()));
   for (const Registration& registration : registrations_) {
     if (Gpu* gpu = registration.through) {
-      gpu->driver.CtxSetCurrent(gpu->context);
+      makeCurrent(gpu->driver, gpu->context);
       gpu->driver.MemHostUnregister(pages->data());
     }
   }
@@ -42,7 +42,7 @@ HostBlock::~HostBlock() {
 bool HostBlock::registerWith(Gpu& gpu) {
   const unsigned flags = cu::kRegisterPortable | cu::kRegisterDeviceMap;
   const ExitGuard exit(ExitGuard::kShort);
-  gpu.driver.CtxSetCurrent(gpu.context);
+  makeCurrent(gpu.driver, gpu.context);
   return gpu.driver.MemHostRegister(pages->data(), pages->size(), flags) == cu::kSuccess;
 }
 
@@ -66,7 +66,7 @@ HostBlock::Pinning HostBlock::pin(Gpu& gpu, Events& blockers) {
     if (registration.through) return Pinning::Pinned;
     if (Clock::now() < registration.retryAt) return Pinning::Refused;
     if (pages->size() <= Pages::kHugePage) return record(registration, gpu, registerWith(gpu));
-    registration.job = Event::ofJob(Event::Kind::SetUp, [self = shared_from_this(), &gpu, &registration] {
+    registration.job = Event::ofJob(Pool::SetUp, [self = shared_from_this(), &gpu, &registration] {
       self->pages->populate();  // several threads fault pages in much sooner than the driver's one
       const bool accepted = self->registerWith(gpu);
       Lock recording(self->mutex_);

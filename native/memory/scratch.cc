@@ -13,9 +13,10 @@ Scratch::Scratch(Caller& caller, Stream& stream, size_t bytes)
 Scratch::~Scratch() {
   if (!memory_) return;
   try {
+    stream_.gpu.bind();
     const EventPtr end = stream_.record();
     retire(stream_.gpu.device, std::move(memory_), bytes_, {end});
-  } catch (const Error&) {
+  } catch (const std::exception&) {
     // The GPU is lost, or the stream has been drained: nothing touches the memory any more.
   }
 }

@@ -1,6 +1,7 @@
 #include "operations/crossing.h"
 
 #include "operations/gather.h"
+#include "operations/peer_test.h"
 #include "operations/staging.h"
 
 namespace uvec {
@@ -29,6 +30,12 @@ class Crossing {
       const auto pinning = hostSide.mirror.allocation->memory().block->pin(*gpu_, caller_.blockers);
       if (pinning == HostBlock::Pinning::Busy) return Status::Busy;
       if (pinning == HostBlock::Pinning::Refused) return runStaged();
+    }
+    if (to != kHost && from != kHost && status == Status::Done) {
+      Gpu& peer = *work_.operands[0].mirror.allocation->memory().gpu;
+      const PeerCopies direct = testPeerCopies(*gpu_, peer, caller_.blockers);
+      if (direct == PeerCopies::BeingTested) return Status::Busy;
+      if (direct == PeerCopies::Fail) return runStaged();
     }
     if (status == Status::Done) runDirect(from == kHost ? Direction::Up : Direction::Down, plain);
     return status;
@@ -113,7 +120,7 @@ class Crossing {
     copyNow(into, firstTarget, outOf, firstSource, head);
     copies[0] = {firstTarget + head, firstSource + head, firstBytes - head};
     if (firstBytes == 0) copies.erase(copies.begin());
-    commit(Event::ofJob(Event::Kind::Work, [into, outOf, copies] {
+    commit(Event::ofJob(Pool::Staging, [into, outOf, copies] {
       for (const auto& [to, from, bytes] : copies) copyNow(into, to, outOf, from, bytes);
     }));
     return Status::Done;

@@ -42,7 +42,7 @@ Status launchKernel(Caller& caller, const Kernel& kernel, const LaunchShape& sha
 
 EventPtr runOnHost(Caller& caller, Work& work, size_t bytes, bool background, std::function<void()> body) {
   if (background && bytes > 256 * KiB) {
-    const EventPtr job = Event::ofJob(Event::Kind::Work, std::move(body));
+    const EventPtr job = Event::ofJob(Pool::Compute, std::move(body));
     caller.queued(kHost, job);
     work.commit(job);
     return job;

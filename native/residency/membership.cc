@@ -58,26 +58,27 @@ Membership::Membership(Caller& caller, int nodeThreadId) : caller_(caller) {
   auto& places = immortal<Places>();
   Lock lock(places.mutex);
   index_ = std::ranges::find(places.taken, false) - places.taken.begin();
-  if (index_ == board::kMaxThreads) {
-    fail("LIMIT", board::kMaxThreads, " running threads have imported uvec, which is the limit. End some workers.");
-  }
   board::Board& shared = board::get();
+  if (index_ >= shared.threadLimit) {
+    fail("LIMIT", shared.threadLimit, " running threads have imported uvec, which is the limit. End some workers.");
+  }
   places.taken[index_] = true;
   places.joins = places.joins % ((1 << 21) - 1) + 1;
   shared.threads[index_].nodeThreadId = nodeThreadId;
   shared.threads[index_].token = static_cast<int32_t>(places.joins << 10 | index_ << 1);
-  if (shared.globals.threadCount <= static_cast<int32_t>(index_)) shared.globals.threadCount = index_ + 1;
+  if (board::globals().threadCount <= static_cast<int32_t>(index_)) board::globals().threadCount = index_ + 1;
 }
 
 Membership::~Membership() {
+  const DriverScope scope;
   caller_.awaitJobsUnderLeases();
   board::Thread& thread = board::get().threads[index_];
   const size_t count = std::min<size_t>(thread.recordCount, board::kRecordsPerThread);
-  const std::span records(board::get().records[index_], count);
+  const std::span records(board::recordsOf(index_), count);
   for (const board::Record& record : records) {
     try {
       abandonLease(caller_, record);
-    } catch (const Error&) {
+    } catch (const std::exception&) {
       // The vector has ended meanwhile.
     }
   }

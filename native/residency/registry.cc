@@ -14,7 +14,7 @@ using board::Header;
 using board::kMaxVectors;
 
 constexpr size_t kGenerations = size_t{1} << 30;
-constexpr size_t kMaxAnchors = size_t{1} << 28;  // those of disposed vectors last until a collection
+constexpr size_t kAnchorsPerVector = 64;  // those of disposed vectors last until a collection
 
 int32_t liveState(size_t id) { return static_cast<int32_t>(id / kMaxVectors << 1); }
 
@@ -29,7 +29,7 @@ struct Registry {
   std::vector<size_t> freeIds;   // the last id of each free slot
   std::set<size_t> disposedIds;  // waiting for leases to end
 
-  Pages anchorBytes{kMaxAnchors, true};
+  Pages anchorBytes{kAnchorsPerVector * board::get().vectorLimit, true};
   std::vector<size_t> anchoredIds;
   std::vector<uint32_t> freeAnchors;
   std::vector<size_t> abandonedIds;
@@ -53,12 +53,12 @@ bool isLeased(size_t id) {
   board::Board& shared = board::get();
   const size_t slot = id % kMaxVectors;
   const uint32_t interested = shared.headers[slot].interested;
-  const size_t threads = std::min<size_t>(shared.globals.threadCount, board::kMaxThreads);
+  const size_t threads = std::min<size_t>(board::globals().threadCount, shared.threadLimit);
   for (size_t thread = 0; thread < threads; ++thread) {
     if (!(interested >> thread % 32 & 1)) continue;
     const size_t count = std::min<size_t>(shared.threads[thread].recordCount, board::kRecordsPerThread);
     for (size_t index = 0; index < count; ++index) {
-      const board::Record& record = shared.records[thread][index];
+      const board::Record& record = board::recordsOf(thread)[index];
       const uint32_t key = record.key;
       if (key >> board::Record::kSlotShift == slot && key & board::Record::kGranted && record.state == liveState(id)) {
         return true;
@@ -77,10 +77,10 @@ VectorPtr registerVector(const Caller& creator, size_t length, size_t capacity, 
   if (!registry.freeIds.empty()) {
     id = registry.freeIds.back();
     registry.freeIds.pop_back();
-  } else if (id < kMaxVectors) {
+  } else if (id < board::get().vectorLimit) {
     registry.vectors.emplace_back();
   } else {
-    fail("LIMIT", kMaxVectors, " vectors are alive, which is the limit. Dispose some, or use views of larger ones.");
+    fail("LIMIT", id, " vectors are alive, which is the limit. Dispose some, or use views of larger ones.");
   }
   id = id / kMaxVectors + 1 < kGenerations ? id + kMaxVectors : id % kMaxVectors + kMaxVectors;
 
@@ -139,10 +139,11 @@ std::byte* createAnchor(size_t id) {
   if (!registry.freeAnchors.empty()) {
     index = registry.freeAnchors.back();
     registry.freeAnchors.pop_back();
-  } else if (index < kMaxAnchors) {
+  } else if (index < registry.anchorBytes.size()) {
     registry.anchoredIds.emplace_back();
   } else {
-    fail("LIMIT", "the program still refers to ", kMaxAnchors, " vectors, disposed or not, which is the limit.");
+    fail("LIMIT", "the program still refers to ", registry.anchorBytes.size(),
+         " vectors, disposed or not, which is the limit.");
   }
   registry.anchoredIds[index] = id;
   return registry.anchorBytes.data() + index;
@@ -174,7 +175,7 @@ void dropAnchor(const void* anchor) {
   registry.freeAnchors.push_back(index);
   if (!registry.find(id)) return;
   registry.abandonedIds.push_back(id);
-  if (registry.abandonedIds.size() == 1) post(endAbandonedVectors);
+  if (registry.abandonedIds.size() == 1) postCleanup(Pool::Compute, endAbandonedVectors);
 }
 
 void endAbandonedVectors() {

@@ -7,6 +7,20 @@
 
 namespace uvec {
 
+namespace {
+
+bool isDeviceLost(const std::exception_ptr& error) {
+  try {
+    if (error) std::rethrow_exception(error);
+  } catch (const Error& thrown) {
+    return std::string_view(thrown.code) == "DEVICE_LOST";
+  } catch (const std::exception&) {
+  }
+  return false;
+}
+
+}  // namespace
+
 void failDisposed() { fail("DISPOSED", "the vector has been disposed by its owner."); }
 
 std::pair<VectorLock, VectorLock> lockBoth(Vector& first, Vector& second) {
@@ -74,12 +88,22 @@ VectorLock Vector::lock() {
   VectorLock held(mutex_);
   if (destroyed_) failDisposed();
   if (const uint32_t losses = Gpu::lossCount(); std::exchange(lossesSeen_, losses) != losses) {
-    for (size_t index = mirrors_.size(); index-- > 0;) {
-      const Gpu* gpu = mirrors_[index].allocation->memory().gpu;
-      if (gpu && gpu->lost()) dropMirror(gpu->device);
-    }
+    forgetLostGpus();
   }
   return held;
+}
+
+// Drops their mirrors, and makes stale what they had not finished copying to other devices.
+void Vector::forgetLostGpus() {
+  const auto isLost = [](const Gpu* gpu) { return gpu && gpu->lost(); };
+  for (size_t index = mirrors_.size(); index-- > 0;) {
+    if (isLost(mirrors_[index].allocation->memory().gpu)) dropMirror(mirrors_[index].device());
+  }
+  const Event* polled = nullptr;
+  extents.forEach({0, capacity_}, [&](Range, Extent& extent) {
+    settle(extent, polled, [&](const Use& use) { return isLost(use.event->gpu()); });
+  });
+  publish();
 }
 
 void Vector::destroy() {
@@ -125,11 +149,11 @@ void Vector::addMirror(Mirror added) {
   *charge_ += capacity_;
   // As reads: every write waits for them, and until the first write there is nothing to read.
   for (const EventPtr& event : added.allocation->memory().takeInherited()) {
-    extents.forEach({0, capacity_}, [&](Range, Extent& extent) {
-      extent.uses.push_back({event, added.device(), false});
-    });
+    extents.forEach({0, capacity_},
+                    [&](Range, Extent& extent) { extent.uses.push_back({event, added.device(), false}); });
   }
   mirrors_.push_back(std::move(added));
+  lossesSeen_ = 0;  // its GPU may have been lost since the allocation
 }
 
 void Vector::dropMirror(int device) {
@@ -158,7 +182,8 @@ bool Vector::ownsMemoryOn(int device) {
 
 void Vector::noteFailure(Extent& extent, const Use& use) {
   if (!use.writes || !(extent.valid & maskOf(use.device))) return;
-  const auto error = use.event->error();
+  // What a job was copying from a lost GPU is lost, as it is when that GPU made the copy itself.
+  const auto error = isDeviceLost(use.event->error()) ? nullptr : use.event->error();
   if (error && extent.valid == maskOf(use.device)) {
     extent.poisoned = true;  // a job failed part way, on a device that is still there
     return;

@@ -98,6 +98,7 @@ class Vector : Immovable {
 
  private:
   void addMirror(Mirror added);
+  void forgetLostGpus();
   void announceLength();
   void noteFailure(Extent& extent, const Use& use);
 

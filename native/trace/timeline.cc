@@ -27,7 +27,7 @@ class Timeline {
     if (!file_) std::atexit([] { immortal<Timeline>().writeUnfinished(); });
     file_ = &file;
     trackOf(*activity.ended).queue.push_back({std::move(activity), std::move(event), {}});
-    if (!polling_) post([this] { poll(); });
+    if (!polling_) startThread([this] { poll(); });
     polling_ = true;
   }
 

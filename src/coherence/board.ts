@@ -50,7 +50,7 @@ export const BEGIN = 4;
 export const END = 6;
 
 // A vector's header. Its first word is the header lock.
-const HEADERS = RECORDS + MAX_THREADS * RECORDS_PER_THREAD * RECORD_WORDS;
+const HEADERS = RECORDS + native.threadLimit * RECORDS_PER_THREAD * RECORD_WORDS;
 const HEADER_WORDS = 32;
 /** Changes whenever a reader might have to think again. ERA counts the times that it has wrapped. */
 export const EPOCH = 1;

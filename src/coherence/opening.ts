@@ -17,6 +17,7 @@ export class Opening extends Request {
   readonly device: number;
   /** The code queues work on this thread's stream, instead of touching the memory itself. */
   readonly onStream: boolean;
+  #lentStream = false;
 
   constructor(claims: readonly Claim[], device: number, onStream: boolean, blocking: boolean) {
     super(claims, blocking);
@@ -56,6 +57,14 @@ export class Opening extends Request {
     return acquire(this, device, wait, () => whenFresh(claims, device, this.blocking, call, admit !== undefined));
   }
 
+  /** The `CUstream` for the user's code, or undefined on the host. The GPU's context is current until `close`. */
+  lendStream(): bigint | undefined {
+    if (!this.onStream) return undefined;
+    const stream = native.lendStream(this.device);
+    this.#lentStream = true;
+    return stream;
+  }
+
   /** Ends the lease. `failed` poisons what was to be overwritten, and `aborted` all that was to be written. */
   close(ending: 'done' | 'failed' | 'aborted'): void {
     try {
@@ -70,6 +79,7 @@ export class Opening extends Request {
       if (CHECKING && ending === 'done') checkSeals(this.claims, UNDER_READ);
     } finally {
       this.release();
+      if (this.#lentStream) native.restoreContext(this.device);
     }
   }
 

@@ -19,13 +19,20 @@ type Bytes = NodeJS.TypedArray;
 
 interface Native {
   readonly board: SharedArrayBuffer;
+  /** How many threads the board has records for. */
+  readonly threadLimit: number;
   readonly threadIndex: number;
 
   gpus(): { device: number; name: string; totalBytes: number }[];
   startDriver(): Status;
   startDevice(device: number): Status;
   blockOnQueued(device: number): Status;
-  stream(device: number): bigint;
+  deviceStatus(device: number): number;
+  listenForLosses(key: number): void;
+  stopListeningForLosses(key: number): void;
+  nextLoss(key: number): { device: number; message: string } | null;
+  lendStream(device: number): bigint;
+  restoreContext(device: number): void;
   waitForBlockers(limitMs: number, waitedMs: number): boolean;
   narrowToSetUp(): boolean;
   watchBlockers(key: number): void;
@@ -48,9 +55,19 @@ interface Native {
   spillCandidates(device: number, ids: Float64Array): number;
   freeAbandoned(): void;
 
-  configureEmulator(device: number, memoryBytes?: number, copyDelayMs?: number, kernelDelayMs?: number): void;
+  configureEmulator(
+    device: number,
+    memoryBytes?: number,
+    copyDelayMs?: number,
+    kernelDelayMs?: number,
+    dropsPeerCopies?: number,
+  ): void;
   failNext(device: number, fault: number, after: number): void;
-  lose(device: number): void;
+  lose(device: number, error: number, unnoticed: boolean): void;
+  enterNewContext(device: number): bigint;
+  threadState(): { context: bigint; captureMode: 'global' | 'relaxed' };
+  beginCapture(device: number): bigint;
+  endCapture(stream: bigint): boolean;
   reset(device: number): void;
   admitLaunch(device: number): Status;
   bufferAt(device: number, address: bigint, bytes: number, results: Float64Array): SharedArrayBuffer | null;

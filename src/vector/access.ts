@@ -2,7 +2,6 @@
 import type { Claim, ModeName } from '../coherence/claim.js';
 import { Opening } from '../coherence/opening.js';
 import { type Device, deviceNumber, HOST } from '../device/devices.js';
-import { native } from '../device/native.js';
 import { type AsyncWaitOptions, run, runAsync, type Steps, Wait, type WaitOptions } from '../device/steps.js';
 import { checkObject, isObject, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
@@ -65,7 +64,7 @@ function* accessAll(
       name,
       as === 'arrays' ? region.hostArray(claim) : spanOf(region, claim, device),
     ]);
-    return fn(Object.fromEntries(values) as never, { stream: device === HOST ? undefined : native.stream(device) });
+    return fn(Object.fromEntries(values) as never, { stream: opening.lendStream() });
   });
 }
 

@@ -52,7 +52,7 @@ class HeldLease implements Lease {
     this.span = spanOf(region, claim, device);
     this.ptr = this.span.ptr;
     this.array = device === HOST ? region.hostArray(claim) : undefined;
-    this.stream = device === HOST ? undefined : native.stream(device);
+    this.stream = opening.lendStream();
     this.#opening = opening;
   }
 

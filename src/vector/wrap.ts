@@ -14,7 +14,7 @@ import type { Region } from './region.js';
 export interface WrapOptions {
   /** The GPU that the memory is on. */
   device: Device;
-  /** A `CUstream`. The vector's first use waits for the work that is queued on it now. */
+  /** A `CUstream`: a raw address, so a wrong one can crash the process. The vector's first use waits for the work that is queued on it now. */
   stream?: bigint | undefined;
   /** Called once, from this thread's event loop, after the last use of the memory. */
   onRelease?: () => void;
@@ -36,7 +36,7 @@ function awaitRelease(key: number, onRelease: (() => void) | undefined): void {
     if (++releases === wraps) process.off('beforeExit', stayForReleases);
     letGo?.();
     letGo = undefined;
-    if (onRelease) process.nextTick(onRelease); // so that what it throws is an uncaught exception, as in any callback
+    onRelease?.();
   });
 }
 

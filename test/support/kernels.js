@@ -1,5 +1,5 @@
 // The suite's kernels. Each runs on every device.
-import { DeviceSpan, kernel, pointer, span } from 'uvec';
+import { DevicePtr, DeviceSpan, kernel, pointer, span } from 'uvec';
 
 export const saxpy = kernel({
   name: 'saxpy',
@@ -67,4 +67,9 @@ export function addOn(device, x, amount) {
 
 export function copyOn(device, x, y) {
   copy.launch({ x, y, n: x.length }, { device, threads: x.length });
+}
+
+/** Loses the GPU for the whole process, once the kernel has run. */
+export function faultKernel(device) {
+  poke.launch({ at: DevicePtr.from(8n, 'float32'), value: 1 }, { device, threads: 1 });
 }

@@ -5,7 +5,9 @@ import { lateCopy, lateFill } from './slow.js';
 
 export * from 'uvec';
 export * as emulator from 'uvec/emulator';
+export { everyOperation } from './every-operation.js';
 export * from './kernels.js';
+export { otherLibrary } from './other-library.js';
 export * from './signals.js';
 export * from './slow.js';
 export { startWorker } from './start-worker.js';

@@ -1,0 +1,17 @@
+// On some boards a copy between two GPUs reports success and delivers nothing, because of an IOMMU or of PCIe access
+// control. So each direction between two GPUs is tried once before any data is trusted to it.
+#pragma once
+
+#include "device/caller.h"
+
+namespace uvec {
+
+enum class PeerCopies { Work, Fail, BeingTested };
+
+// While they are being tested, the job is added to `blockers`.
+PeerCopies testPeerCopies(Gpu& from, Gpu& to, Events& blockers);
+
+// For an emulated device whose behaviour has been changed.
+void forgetPeerTests();
+
+}  // namespace uvec
