@@ -1,30 +1,14 @@
 // CUDA C to PTX with NVRTC 12.0. A driver refuses PTX from a newer toolkit, and all from 525 on accept this one's.
-import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import koffi from 'koffi';
-import { fail, isInstalled, root, run } from './shell.js';
+import { condaPrefix } from './conda.js';
 
 // The exact build, since the PTX names it and must come out the same on every machine.
 const PACKAGE = 'cuda-nvrtc=12.0.76';
-const PREFIX = join(root, '.cache/nvrtc-12.0.76');
-const OPTIONS = ['--gpu-architecture=compute_60', '--std=c++17'];
-
-function install() {
-  if (!isInstalled('micromamba')) {
-    fail(
-      `compiling kernels needs NVRTC 12.0. Put micromamba on the PATH, or run\n` +
-        `  conda create --prefix ${PREFIX} --override-channels --channel conda-forge ${PACKAGE}`,
-    );
-  }
-  console.error(`uvec: installing ${PACKAGE} from conda-forge`);
-  const channel = ['--override-channels', '--channel', 'conda-forge'];
-  run('micromamba', ['create', '--yes', '--quiet', '--prefix', PREFIX, ...channel, PACKAGE]);
-}
+const OPTIONS = ['--gpu-architecture=compute_50', '--std=c++17'];
 
 function load() {
-  const path = join(PREFIX, 'lib/libnvrtc.so.12');
-  if (!existsSync(path)) install();
-  const library = koffi.load(path);
+  const library = koffi.load(join(condaPrefix('nvrtc-12.0.76', [PACKAGE]), 'lib/libnvrtc.so.12'));
   const errorString = library.func('const char *nvrtcGetErrorString(int)');
   const checked = (declaration) => {
     const call = library.func(declaration);

@@ -2,22 +2,13 @@
 // Each is installed from conda-forge into .cache/ when it is first asked for.
 // The heavy tests of the limits run on the first version only.
 import { execFileSync, spawnSync } from 'node:child_process';
-import { existsSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
-import { fail, isInstalled, root, run } from './shell.js';
+import { condaPrefix } from './conda.js';
+import { fail, root } from './shell.js';
 
 function findNode(version) {
   if (`${process.versions.node}.`.startsWith(`${version}.`)) return process.execPath;
-  const prefix = join(root, `.cache/node-${version}`);
-  const node = join(prefix, 'bin/node');
-  if (existsSync(node)) return node;
-  const what = ['--prefix', prefix, '--override-channels', '--channel', 'conda-forge', `nodejs=${version}`];
-  if (!isInstalled('micromamba')) {
-    fail(`Node ${version} is not installed. Put micromamba on the PATH, or run\n  conda create ${what.join(' ')}`);
-  }
-  console.error(`uvec: installing Node ${version} from conda-forge`);
-  run('micromamba', ['create', '--yes', '--quiet', ...what]);
-  return node;
+  return join(condaPrefix(`node-${version}`, [`nodejs=${version}`]), 'bin/node');
 }
 
 function passesOn(node, projects) {

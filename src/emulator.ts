@@ -53,7 +53,7 @@ export function lose(device: Device): void {
   native.lose(deviceNumber(device), ILLEGAL_ADDRESS, false);
 }
 
-/** Restores the default settings, forgets injected faults, and makes a lost device usable again, empty. */
+/** Restores the default settings, ends delays, forgets injected faults, and makes a lost device usable again, empty. */
 export function reset(device: Device): void {
   native.reset(deviceNumber(device));
 }

@@ -182,7 +182,8 @@ describe.each(accelerators)('with %s', (device) => {
     expect(arenaOf(device, 4).stats().freeBytes).toBe(4 * BLOCK);
   });
 
-  test('an arena on the host is pinned from the start', () => {
+  test('an arena on the host is pinned from the start, once a GPU is running', () => {
+    synchronize('emu:0');
     const arena = owned(new Arena({ bytes: 48 * MIB }));
     expect(memoryStats('cpu').pinnedBytes).toBeGreaterThanOrEqual(48 * MIB);
     expect(seenOn(device, owned(UVec.full('int32', 2, 3, { arena })))).toEqual([3, 3]);

@@ -2,7 +2,8 @@
 import { Arena, setMemoryLimit, trim, UVec } from 'uvec';
 import { configure, failNext, lose } from 'uvec/emulator';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { gpus } from './support/devices.js';
+import { allDevices, gpus } from './support/devices.js';
+import { forms, refusal } from './support/expect.js';
 import { holdInWorker } from './support/threads.js';
 import { contents, counting, owned, range } from './support/vectors.js';
 
@@ -78,5 +79,33 @@ describe.each(['cpu', ...gpus])('with a copy to %s that cannot be queued at once
     await v.reserveAsync(2 ** 20, { device, timeoutMs: 10_000 });
     expect(v.validOn()).toContain(device);
     expect(contents(v)).toEqual([7, 7, 7, 7]);
+  });
+});
+
+describe.each(forms)('growth carries damage along, %s', (_, call) => {
+  test.each(allDevices)('a poisoned range on %s stays so, with its bytes', async (device) => {
+    const v = UVec.full('int32', 6, 1, { device });
+    for (const begin of [0, 3])
+      v.view(begin, begin + 1)
+        .lease('write', { device })
+        .abort();
+    expect(await call(v, 'append', [7])).toBe(6);
+    await call(v, 'reserve', 100, { device: 'emu:1' });
+    await call(v, 'resize', 200);
+    await call(v, 'shrinkToFit');
+    for (const index of [0, 3]) expect(() => v.get(index)).toThrow(refusal('POISONED'));
+    expect(() => v.clone()).toThrow(refusal('POISONED'));
+    expect([v.get(1), v.get(6), v.get(199)]).toEqual([1, 7, 0]);
+    v.clearPoison();
+    expect([v.get(0), v.get(3)]).toEqual([1, 1]);
+  });
+
+  test('a range that was lost with its GPU stays so', async () => {
+    const v = UVec.full('int32', 3, 1);
+    v.view(0, 1).fill(2, { device: 'emu:2' });
+    lose('emu:2');
+    expect(await call(v, 'append', [7])).toBe(3);
+    expect(() => v.get(0)).toThrow(refusal('DEVICE_LOST'));
+    expect([v.get(1), v.get(3)]).toEqual([1, 7]);
   });
 });

@@ -242,10 +242,10 @@ describe.each(forms)('%s', (_, call) => {
     await expect(call(attached, method, ...args())).rejects.toEqual(refusal('DISPOSED'));
   });
 
-  test('poison moves with its range, or stops the move; it is never dropped', async () => {
+  test('poison moves with its range', async () => {
     const v = counting(4);
     v.view(1, 2).lease('write').abort();
-    await call(v, 'resize', 100).catch((error) => expect(error).toEqual(refusal('POISONED')));
+    await call(v, 'resize', 100);
     expect(() => v.get(1)).toThrow(refusal('POISONED'));
     expect(v.get(3)).toBe(3);
   });

@@ -170,3 +170,10 @@ for (const device of gpus) {
     expect(elements(a.tensor([2], { strides: [-65_537 * columns - 1], offset: 65_537 * columns + 8 }))).toEqual([8, 7]);
   });
 }
+
+test('a slice whose begin is past its end is empty, in either direction', () => {
+  const t = UVec.zeros('int32', 12).tensor([6, 2]);
+  const slices = [t.slice(0, 5, 2), t.slice(0, 6, 0, 2), t.slice(0, 1, 4, -1)];
+  expect(slices.map((slice) => slice.contiguous().shape)).toEqual(Array(3).fill([0, 2]));
+  expect(() => t.slice(0, 7, 2)).toThrow(refusal('RANGE'));
+});

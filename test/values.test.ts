@@ -196,3 +196,13 @@ describe.each(accelerators)('with %s', (device) => {
     expect([scalar.validOn(), scalar.get(0), scalar.transfers()]).toEqual([[device], 7, NO_TRANSFERS]);
   });
 });
+
+test('JSON describes a vector without its elements, and never throws', () => {
+  const v = UVec.zeros('int32', 4, { device: 'emu:0', label: 'a "b"' });
+  const [view, described] = [v.view(2), (value) => JSON.parse(JSON.stringify({ value })).value];
+  expect(described(v)).toEqual({ dtype: 'int32', length: 4, label: 'a "b"', validOn: ['emu:0'] });
+  v.resize(1);
+  expect(described(view)).toEqual({ dtype: 'int32', length: 2, label: 'a "b"', validOn: [] });
+  v.dispose();
+  expect([described(v), described(view)]).toEqual([{ disposed: true }, { disposed: true }]);
+});

@@ -24,6 +24,7 @@ Napi::Value join(const Napi::CallbackInfo& info) {
     exportDevices(exports);
     exportEmulator(exports);
     exportInfo(exports);
+    exportKernels(exports);
     exportMemory(exports);
     exportStorage(exports);
     exportTensors(exports);

@@ -1,6 +1,5 @@
 // Bindings for devices, and for waiting on them.
 #include <algorithm>
-#include <thread>
 
 #include "bindings/bind.h"
 
@@ -76,11 +75,13 @@ void watchBlockers(Session& session, size_t key) { session.watchBlockers(key); }
 void unwatch(Session& session, size_t key) { session.unwatch(key); }
 void keepLoopAlive(Session& session, bool alive) { session.keepLoopAlive(alive); }
 
-// For a wait that nothing announces the end of.
-Status blockBriefly(Session& session) {
-  session.blockers = {Event::ofJob(Pool::Staging, [] { std::this_thread::sleep_for(std::chrono::milliseconds(1)); })};
-  return Status::Busy;
+// On a clock that all threads share, and that no test framework replaces.
+Napi::Value now(Session& session) {
+  return Napi::Number::New(session.env,
+                           std::chrono::duration<double, std::milli>(Clock::now().time_since_epoch()).count());
 }
+
+size_t countBlockingWaits(Session&) { return blockingWaits(); }
 
 }  // namespace
 
@@ -100,7 +101,8 @@ void exportDevices(Exports& exports) {
   exports.add<watchBlockers>("watchBlockers");
   exports.add<unwatch>("unwatch");
   exports.add<keepLoopAlive>("keepLoopAlive");
-  exports.operation<blockBriefly>("blockBriefly");
+  exports.add<now>("now");
+  exports.add<countBlockingWaits>("blockingWaits");
 }
 
 }  // namespace uvec

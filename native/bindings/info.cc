@@ -17,7 +17,9 @@ Napi::Value describeDriver(Session& session) {
 
 // For a GPU that is newer than itself, NVRTC gives PTX.
 Napi::Value compileToPtx(Session& session, std::string source, std::string name) {
-  return Napi::String::New(session.env, compileKernel(source, name, std::numeric_limits<int>::max()).image.c_str());
+  return Napi::String::New(
+      session.env,
+      compileKernel({source, name}, {std::numeric_limits<int>::max(), libcuda().version / 1000}).image.c_str());
 }
 
 }  // namespace

@@ -53,10 +53,14 @@ Napi::Value createArena(Session& session, DeviceNumber device, size_t bytes, siz
   return anchorFor(session, std::make_shared<Arena>(std::move(backing), blockBytes));
 }
 
-Status pinArena(Session& session, ArenaPtr arena, DeviceNumber through) {
-  if (!arena || arena->device != kHost || through == kHost) fail("ARGUMENT", "only a host arena is pinned.");
-  Gpu* gpu = session.use(through);
-  return gpu && arena->pin(*gpu, session.blockers) ? Status::Done : Status::Busy;
+// Through a real GPU if one is running, else through an emulated one. It starts none: the first to need it pins it.
+Status pinArena(Session& session, ArenaPtr arena) {
+  if (!arena || arena->device != kHost) fail("ARGUMENT", "only a host arena is pinned.");
+  for (int device = kDeviceCount - 1; device > kHost; --device) {
+    Gpu* gpu = Gpu::ifStarted(device);
+    if (gpu && !gpu->lost()) return arena->pin(*gpu, session.blockers) ? Status::Done : Status::Busy;
+  }
+  return Status::Done;
 }
 
 // Null if the vector is in none.
@@ -86,7 +90,11 @@ void readMemoryStats(Session&, DeviceNumber device, Numbers results) {
   setResults(results, {stats.usedBytes, stats.reservedBytes, stats.peakBytes, stats.pinnedBytes, stats.mirrors});
 }
 
-void setLimit(Session&, DeviceNumber device, size_t bytes, bool spill) { Usage::of(device).setLimit(bytes, spill); }
+void setLimit(Session&, DeviceNumber device, size_t bytes, bool spill, bool collect) {
+  Usage::of(device).setLimit(bytes, spill, collect);
+}
+
+void setCgroupBytes(Session&, size_t bytes) { setCgroupLimit(bytes); }
 
 void trim(Session& session, DeviceNumber device) {
   endAbandonedVectors();
@@ -100,13 +108,35 @@ size_t spillCandidates(Session&, DeviceNumber device, Numbers results) {
   size_t count = 0;
   for (const size_t id : Usage::of(device).leastRecentlyUsed(results.size())) {
     const VectorPtr vector = findVector(id);
-    results[count++] = !vector || !vector->exposed ? 1 : vector->ownsMemoryOn(device) ? id : 0;
+    results[count++] = !vector || !vector->exposed ? 1 : vector->canSpillFrom(device) ? id : 0;
   }
   return count;
 }
 
-void freeAbandoned(Session&) {
-  collectGarbage();
+bool spills(Session&, DeviceNumber device) { return Usage::of(device).spills(); }
+
+// Null while another thread is making or freeing a mirror there.
+Napi::Value settledState(Session& session, DeviceNumber device) {
+  const auto state = Usage::of(device).settledState();
+  return state ? Napi::Number::New(session.env, *state) : session.env.Null();
+}
+
+// Whether all that counts against the device's limit is in mirrors of vectors under a lease, which are no garbage.
+bool isAllLeased(int device) {
+  constexpr size_t kMostToLookAt = 256;
+  size_t leasedBytes = 0;
+  for (const size_t id : Usage::of(device).leastRecentlyUsed(kMostToLookAt)) {
+    const VectorPtr vector = findVector(id);
+    if (!vector || !isLeased(id)) continue;
+    leasedBytes += vector->unsharedBytesOn(device);
+  }
+  return leasedBytes > 0 && leasedBytes == Usage::of(device).used();
+}
+
+// After an allocation has failed on the device, or in an arena on it. A collection stops the thread for as long as
+// its heap is large, so it is left out where it is turned off or cannot help.
+void freeAbandoned(Session&, DeviceNumber device, bool inArena) {
+  if (Usage::of(device).collects() && (inArena || !isAllLeased(device))) collectGarbage();
   endAbandonedVectors();
 }
 
@@ -132,8 +162,11 @@ void exportMemory(Exports& exports) {
   exports.add<disposeArena>("disposeArena");
   exports.add<readMemoryStats>("memoryStats");
   exports.add<setLimit>("setLimit");
+  exports.add<setCgroupBytes>("setCgroupBytes");
   exports.operation<trim>("trim");
   exports.add<spillCandidates>("spillCandidates");
+  exports.add<spills>("spills");
+  exports.add<settledState>("settledState");
   exports.add<freeAbandoned>("freeAbandoned");
 }
 

@@ -30,7 +30,12 @@ void planRefresh(Session& session, VectorPtr vector, size_t begin, size_t end, D
 
 // Queues the copies of the last plan.
 Status refresh(Session& session, VectorPtr vector, bool forCaller) {
-  return session.refreshPlan.queue(session, vector, forCaller);
+  return session.refreshPlan.queue(session, vector, forCaller ? CopyPurpose::NextWork : CopyPurpose::Background);
+}
+
+// Under a write lease that is about to end.
+void refreshKept(Session& session, VectorPtr vector, size_t begin, size_t end) {
+  refreshKeptMirror(session, vector, {begin, end});
 }
 
 Status fillRange(Session& session, VectorPtr vector, size_t begin, size_t end, DeviceNumber device, Bytes element,
@@ -46,11 +51,18 @@ Status copyRange(Session& session, VectorPtr target, size_t targetBegin, DeviceN
 
 // A later part of a copy that `copyRange` began. It is not held up by the stream's backlog, or a copy in many parts
 // that has to start over after each wait would never end. With `adds`, the target's other mirrors stay valid.
+// With `acceptsPoison` it also copies what is poisoned, and the caller marks that in the target.
 Status copyMore(Session& session, VectorPtr target, size_t targetBegin, DeviceNumber targetDevice, VectorPtr source,
-                size_t sourceBegin, DeviceNumber sourceDevice, size_t bytes, bool background, bool adds) {
+                size_t sourceBegin, DeviceNumber sourceDevice, size_t bytes, bool background, bool adds,
+                bool acceptsPoison) {
   return copy(session,
               {target, {targetBegin, targetBegin + bytes}, targetDevice, adds ? Mode::Refresh : Mode::Overwrite},
-              {source, {sourceBegin, sourceBegin + bytes}, sourceDevice, Mode::Read}, background, Backlog::Ignore);
+              {.vector = source,
+               .range = {sourceBegin, sourceBegin + bytes},
+               .device = sourceDevice,
+               .mode = Mode::Read,
+               .acceptsPoison = acceptsPoison},
+              background, Backlog::Ignore);
 }
 
 Status digestRanges(Session& session, DeviceNumber device, Numbers operands, size_t count, bool background) {
@@ -62,38 +74,36 @@ std::byte* arrayPart(Bytes array, size_t offset, size_t bytes) {
   return array.data() + offset;
 }
 
+Deadline deadlineAfter(double ms) {
+  if (!(ms < 1e12)) return std::nullopt;
+  return Clock::now() + std::chrono::microseconds(toSize(ms * 1000));
+}
+
 Status copyFromArray(Session& session, VectorPtr vector, size_t begin, DeviceNumber device, Bytes array, size_t offset,
-                     size_t bytes) {
-  return copyIn(session, {vector, {begin, begin + bytes}, device, Mode::Overwrite}, arrayPart(array, offset, bytes));
+                     size_t bytes, double limitMs) {
+  return copyIn(session, {vector, {begin, begin + bytes}, device, Mode::Overwrite}, arrayPart(array, offset, bytes),
+                deadlineAfter(limitMs));
 }
 
 Status copyToArray(Session& session, VectorPtr vector, size_t begin, DeviceNumber device, Bytes array, size_t offset,
-                   size_t bytes) {
-  return copyOut(session, arrayPart(array, offset, bytes), {vector, {begin, begin + bytes}, device, Mode::Read});
-}
-
-// The results are the kernel's id, and the most threads that a block of it can have.
-Status load(Session& session, DeviceNumber device, std::string name, std::string code, bool isPtx, Numbers results) {
-  if (device < kFirstCuda) fail("DEVICE", deviceName(device), " cannot run CUDA code.");
-  const Kernel* kernel = loadKernel(session, device, name, code, isPtx);
-  if (!kernel) return Status::Busy;
-  setResults(results, {kernel->id, static_cast<size_t>(kernel->maxThreads)});
-  return Status::Done;
+                   size_t bytes, double limitMs) {
+  return copyOut(session, arrayPart(array, offset, bytes), {vector, {begin, begin + bytes}, device, Mode::Read},
+                 deadlineAfter(limitMs));
 }
 
 // One array, since Node is slow to open each. Its numbers are the kernel's id, the
-// count of operands and of argument bytes, the grid, the block, the shared bytes, and the operands, whose last numbers
-// are where their addresses go. The argument bytes follow.
+// count of operands and of argument bytes, the grid, the block, the shared bytes, whether it is cooperative, and the
+// operands, whose last numbers are where their addresses go. The argument bytes follow.
 Status launchPacket(Session& session, Numbers packet) {
-  constexpr size_t kHead = 10;
-  if (packet.size() < kHead) fail("ARGUMENT", "a launch has ten numbers at least.");
+  constexpr size_t kHead = 11;
+  if (packet.size() < kHead) fail("ARGUMENT", "a launch has eleven numbers at least.");
   const auto at = [&](size_t index) { return static_cast<unsigned>(toSize(packet[index])); };
   const Kernel& kernel = kernelById(at(0));
   const Numbers fields = packet.subspan(kHead);
   auto operands = toOperands(fields, at(1), kernel.gpu->device);
   const Bytes rest = std::as_writable_bytes(fields.subspan(operands.size() * kOperandNumbers));
   const Bytes arguments = rest.first(std::min<size_t>(at(2), rest.size()));
-  return launchKernel(session, kernel, {{at(3), at(4), at(5)}, {at(6), at(7), at(8)}, at(9)}, arguments,
+  return launchKernel(session, kernel, {{at(3), at(4), at(5)}, {at(6), at(7), at(8)}, at(9), at(10) != 0}, arguments,
                       std::move(operands));
 }
 
@@ -105,13 +115,13 @@ void exportOperations(Exports& exports) {
   exports.add<fence>("fence");
   exports.add<planRefresh>("planRefresh");
   exports.operation<refresh>("refresh");
+  exports.add<refreshKept>("refreshKept");
   exports.operation<fillRange>("fill");
   exports.operation<copyRange>("copy");
   exports.operation<copyMore>("copyMore");
   exports.operation<digestRanges>("digest");
   exports.operation<copyFromArray>("copyIn");
   exports.operation<copyToArray>("copyOut");
-  exports.operation<load>("loadKernel");
   exports.operation<launchPacket>("launch");
 }
 

@@ -7,9 +7,9 @@ namespace uvec {
 namespace {
 
 Status copyBatch(Session& session, DeviceNumber device, Numbers operands, size_t count, size_t ranges,
-                 size_t elementBytes, bool checkOverlap, size_t earlierUses, bool background) {
+                 size_t elementBytes, bool checkOverlap, bool checkOnly, size_t earlierUses, bool background) {
   return copyRanges(session, device, toOperands(operands, count, device),
-                    {ranges, elementBytes, checkOverlap, earlierUses}, background);
+                    {ranges, elementBytes, checkOverlap, checkOnly, earlierUses}, background);
 }
 
 }  // namespace

@@ -31,7 +31,7 @@ Napi::Error makeJavaScriptError(Napi::Function makeError, const Error& error) {
 Session::Session(Napi::Env environment, int nodeThreadId, Napi::Function makeError, Napi::Function onEnded)
     : env(environment),
       exitWatch(nodeThreadId == 0),
-      membership(*this, nodeThreadId),
+      membership(*this, nodeThreadId, refreshKeptMirror),
       makeError_(Napi::Persistent(makeError)) {
   if (napi_create_threadsafe_function(env, onEnded, nullptr, Napi::String::New(env, "uvec"), 0, 1, nullptr, nullptr,
                                       nullptr, deliver, &mailbox_->function) != napi_ok) {

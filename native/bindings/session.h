@@ -37,6 +37,7 @@ class Session : public Caller {
   // By the key with which each calls `onEnded`.
   std::unordered_map<size_t, LossListener> lossListeners;
 
+  std::unordered_map<size_t, EventPtr> sourceChecks;
   RefreshPlan refreshPlan;
   Activity currentActivity;
 

@@ -100,6 +100,46 @@ void setPoisoned(Session&, VectorPtr vector, size_t begin, size_t end, bool pois
   vector->setPoisoned({begin, end}, poisoned);
 }
 
+// For new storage, in the place of a range of the old one that was lost with its GPU.
+void markLost(Session&, VectorPtr vector, size_t begin, size_t end) {
+  const VectorLock lock = vector->lock();
+  vector->checkRange({begin, end});
+  vector->extents.update({begin, end}, [](Range, Extent& extent) { extent.valid = 0; });
+  vector->publish();
+}
+
+// Null if it is kept nowhere, or has ended.
+Napi::Value keptOn(Session& session, size_t id) {
+  const VectorPtr vector = findVector(id);
+  const int device = vector ? vector->keptOn.load() : kNoDevice;
+  return device == kNoDevice ? session.env.Null() : Napi::Number::New(session.env, device);
+}
+
+// Under a lease on all of the vector. The mirror exists already.
+void setKeptOn(Session&, VectorPtr vector, std::optional<double> device) {
+  const VectorLock lock = vector->lock();
+  vector->keptOn = static_cast<int8_t>(device ? toDevice(*device) : kNoDevice);
+  vector->publish();
+}
+
+// Blocks the caller on the queued work that writes a mirror. Unlike `probe`, it accepts poisoned and lost ranges.
+Status blockOnWrites(Session& session, VectorPtr vector, DeviceNumber device) {
+  const VectorLock lock = vector->lock();
+  const auto writesMirror = [&](const Use& use) { return use.writes && use.device == device; };
+  const Event* polled = nullptr;
+  bool stale = false;
+  vector->extents.forEach({0, vector->length()}, [&](Range, Extent& extent) {
+    vector->settle(extent, polled, writesMirror);
+    stale |= extent.valid != 0 && !extent.poisoned && !(extent.valid & maskOf(device));
+    for (const Use& use : extent.uses) {
+      if (writesMirror(use)) addEvent(session.blockers, use.event);
+    }
+  });
+  vector->publish();
+  if (stale) vector->reportFailure();
+  return stale ? Status::Stale : session.blockers.empty() ? Status::Done : Status::Busy;
+}
+
 void sealRange(Session&, VectorPtr vector, size_t begin, size_t end) {
   const VectorLock lock = vector->lock();
   vector->checkRange({begin, end});
@@ -128,6 +168,10 @@ void exportVectors(Exports& exports) {
   exports.add<hostBuffer>("hostBuffer");
   exports.operation<dropMirror>("dropMirror");
   exports.add<setPoisoned>("setPoisoned");
+  exports.add<markLost>("markLost");
+  exports.add<keptOn>("keptOn");
+  exports.add<setKeptOn>("setKeptOn");
+  exports.operation<blockOnWrites>("blockOnWrites");
   exports.object["checking"] = checking();
   exports.add<sealRange>("seal");
   exports.add<brokenSeal>("findBrokenSeal");

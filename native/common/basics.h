@@ -11,6 +11,7 @@
 namespace uvec {
 
 // Devices are numbered as in src/device/devices.ts: the host, the emulated GPUs, the real ones.
+constexpr int kNoDevice = -1;
 constexpr int kHost = 0;
 constexpr int kFirstEmulated = 1;
 constexpr int kEmulatedCount = 4;

@@ -37,7 +37,13 @@ struct Record {
 
 struct Header {
   enum : int32_t { kDisposed = 1 };
-  enum : int32_t { kHostMirrored = 1 << 27, kUniform = 1 << 28, kHostReadable = 1 << 29, kHostWritable = 1 << 30 };
+  enum : int32_t {
+    kKept = 1 << 26,
+    kHostMirrored = 1 << 27,
+    kUniform = 1 << 28,
+    kHostReadable = 1 << 29,
+    kHostWritable = 1 << 30
+  };
 
   Word lock, epoch, era, state, bell, interested, summary, hostVersion;
   std::atomic<double> byteLength;

@@ -13,8 +13,9 @@ struct Error : std::runtime_error {
 
   static constexpr int kCrowdedArena = 1000;
 
-  const char* code;        // without the ERR_UVEC_ prefix
-  int crowdedDevice = -1;  // out of memory because this device, or an arena, is full, so that freeing some would help
+  const char* code;  // without the ERR_UVEC_ prefix
+  // Set if freeing memory would help: the device that is full, plus kCrowdedArena if only an arena on it is.
+  int crowdedDevice = -1;
 };
 
 inline std::string piece(std::string_view text) { return std::string(text); }

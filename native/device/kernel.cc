@@ -1,12 +1,11 @@
 #include "device/kernel.h"
 
+#include <cstring>
 #include <map>
-#include <tuple>
 
 #include "common/error.h"
 #include "common/exit_guard.h"
 #include "driver/libcuda.h"
-#include "driver/nvrtc.h"
 
 namespace uvec {
 namespace {
@@ -18,19 +17,26 @@ struct Kernels {
   };
 
   std::mutex mutex;
-  std::map<std::tuple<Gpu*, bool, std::string, std::string>, Entry> byCode;
+  std::map<std::pair<Gpu*, KernelCode>, Entry> byCode;
   std::vector<const Entry*> byId;
 };
 
-void build(Kernel& kernel, const std::string& name, const std::string& code, bool isPtx) {
+void build(Kernel& kernel, const KernelCode& code) {
+  const auto& [source, isPtx, parameters] = code;
   Gpu& gpu = *kernel.gpu;
   gpu.bind();
   const int architecture = gpu.attribute(cu::kComputeMajor) * 10 + gpu.attribute(cu::kComputeMinor);
-  const CompiledKernel compiled = isPtx ? CompiledKernel{code, name} : compileKernel(code, name, architecture);
+  const CompiledKernel compiled = isPtx ? CompiledKernel{source.text, source.name}
+                                        : compileKernel(source, {architecture, libcuda().version / 1000});
+  kernel.name = source.name;
+  kernel.parameters = parameters;
+  for (size_t index = 0; index < std::min(parameters.size(), compiled.facts.size()); ++index) {
+    kernel.parameters[index].alignment = compiled.facts[index];
+  }
   const ExitGuard exit(ExitGuard::kShort);
   const cu::Module module = gpu.loadModule(compiled.image.c_str());
   const cu::Result found = gpu.driver.ModuleGetFunction(&kernel.function, module, compiled.symbol.c_str());
-  if (found == cu::kNotFound) fail("COMPILE", "the code has no kernel named ", name, ".");
+  if (found == cu::kNotFound) fail("COMPILE", "the code has no kernel named ", source.name, ".");
   gpu.check(found, "loading a kernel");
   gpu.check(gpu.driver.FuncGetAttribute(&kernel.maxThreads, cu::kFunctionMaxThreads, kernel.function),
             "loading a kernel");
@@ -44,22 +50,53 @@ cu::Result allowSharedBytes(Gpu& gpu, cu::Function function, int bytes) {
   return allowed >= bytes ? cu::kSuccess : gpu.driver.FuncSetAttribute(function, cu::kFunctionMaxDynamicShared, bytes);
 }
 
+// Each parameter has its own pointer, so the driver places it as the kernel's code asks, whatever its alignment there.
+void launchWith(Stream& stream, cu::Function function, const LaunchShape& shape, void** parameters, const char* doing) {
+  Gpu& gpu = stream.gpu;
+  const auto &grid = shape.grid, &block = shape.block;
+  const unsigned sharedBytes = shape.sharedBytes, threads = block[0] * block[1] * block[2];
+  const auto attempt = [&] {
+    return shape.cooperative
+               ? gpu.driver.LaunchCooperativeKernel(function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
+                                                    sharedBytes, stream.handle, parameters)
+               : gpu.driver.LaunchKernel(function, grid[0], grid[1], grid[2], block[0], block[1], block[2], sharedBytes,
+                                         stream.handle, parameters, nullptr);
+  };
+  cu::Result result = attempt();
+  if ((result == cu::kInvalidValue || result == cu::kCooperativeTooLarge) && sharedBytes > 0 &&
+      allowSharedBytes(gpu, function, sharedBytes) == cu::kSuccess) {
+    result = attempt();
+  }
+  if (result == cu::kCooperativeTooLarge) {
+    int perMultiprocessor = 0;
+    gpu.driver.OccupancyMaxActiveBlocksPerMultiprocessor(&perMultiprocessor, function, threads, sharedBytes);
+    fail("ARGUMENT", "all blocks of a cooperative launch must run at once, and ", deviceName(gpu.device),
+         " has room for ", perMultiprocessor * gpu.multiprocessors,
+         " of them. Use a smaller grid, and let each thread loop.");
+  }
+  if (result == cu::kInvalidValue || result == cu::kOutOfResources) {
+    fail("ARGUMENT", deviceName(gpu.device), " refused a launch with blocks of ", threads, " threads and ",
+         formatBytes(sharedBytes), " of shared memory (", errorName(gpu.driver, result),
+         "). Use smaller blocks or less shared memory.");
+  }
+  gpu.check(result, doing);
+}
+
 }  // namespace
 
-const Kernel* loadKernel(Caller& caller, int device, const std::string& name, const std::string& code, bool isPtx) {
+const Kernel* loadKernel(Caller& caller, int device, const KernelCode& code) {
   Gpu* gpu = caller.use(device);
   if (!gpu) return nullptr;
   auto& kernels = immortal<Kernels>();
   Lock lock(kernels.mutex);
-  auto [found, isNew] = kernels.byCode.try_emplace({gpu, isPtx, name, code});
+  auto [found, isNew] = kernels.byCode.try_emplace({gpu, code});
   auto& entry = found->second;
   if (isNew) {
     entry.kernel = {.gpu = gpu, .id = kernels.byId.size()};
     kernels.byId.push_back(&entry);
   }
   if (!entry.loading) {
-    entry.loading =
-        Event::ofJob(Pool::Compile, [&entry, name, code, isPtx] { build(entry.kernel, name, code, isPtx); });
+    entry.loading = Event::ofJob(Pool::Compile, [&entry, code] { build(entry.kernel, code); });
   }
   if (caller.blockOn(entry.loading)) return nullptr;
   if (const auto error = entry.loading->error()) {
@@ -79,26 +116,27 @@ const Kernel& kernelById(size_t id) {
   return *(last = &entry->kernel);
 }
 
-void launch(Stream& stream, cu::Function function, const LaunchShape& shape, std::span<std::byte> arguments,
-            const char* doing) {
-  Gpu& gpu = stream.gpu;
-  const auto& [grid, block, sharedBytes] = shape;
-  size_t size = arguments.size();
-  void* extra[] = {toPointer(cu::kLaunchBuffer), arguments.data(), toPointer(cu::kLaunchBufferSize), &size, nullptr};
-  const auto attempt = [&] {
-    return gpu.driver.LaunchKernel(function, grid[0], grid[1], grid[2], block[0], block[1], block[2], sharedBytes,
-                                   stream.handle, nullptr, size > 0 ? extra : nullptr);
-  };
-  cu::Result result = attempt();
-  if (result == cu::kInvalidValue && sharedBytes > 0 && allowSharedBytes(gpu, function, sharedBytes) == cu::kSuccess) {
-    result = attempt();
+void launch(Stream& stream, const Kernel& kernel, const LaunchShape& shape, std::span<std::byte> arguments) {
+  constexpr size_t kMostParameters = 4096;  // one for each byte that CUDA allows
+  void* pointers[kMostParameters];
+  size_t count = 0;
+  for (const auto& [name, offset, alignment] : kernel.parameters) {
+    uint64_t address = 0;
+    if (count == kMostParameters || offset + (alignment > 0 ? sizeof address : 1) > arguments.size())
+      fail("ARGUMENT", "an argument is out of place.");
+    pointers[count++] = &arguments[offset];
+    if (alignment <= 1) continue;
+    std::memcpy(&address, &arguments[offset], sizeof address);
+    if ((address & (alignment - 1)) == 0) continue;
+    fail("ARGUMENT", "argument ", name, " of ", kernel.name, " begins ", address % alignment,
+         " bytes past a multiple of ", alignment, ", which its pointer type needs. Begin the view at a multiple of ",
+         alignment, " bytes, or declare a pointer to single elements.");
   }
-  if (result == cu::kInvalidValue || result == cu::kOutOfResources) {
-    fail("ARGUMENT", deviceName(gpu.device), " refused a launch with blocks of ", block[0] * block[1] * block[2],
-         " threads and ", formatBytes(sharedBytes), " of shared memory (", errorName(gpu.driver, result),
-         "). Use smaller blocks or less shared memory.");
-  }
-  gpu.check(result, doing);
+  launchWith(stream, kernel.function, shape, pointers, "a launch");
+}
+
+void launch(Stream& stream, cu::Function function, const LaunchShape& shape, void* params, const char* doing) {
+  launchWith(stream, function, shape, &params, doing);
 }
 
 }  // namespace uvec

@@ -4,37 +4,60 @@
 #include <span>
 
 #include "device/caller.h"
+#include "driver/nvrtc.h"
 
 namespace uvec {
+
+struct KernelParameter {
+  std::string name;
+  size_t offset;     // among the argument bytes of a launch
+  size_t alignment;  // that the address in it must have, or 0 if it holds none
+
+  auto operator<=>(const KernelParameter&) const = default;
+};
+
+struct KernelCode {
+  KernelSource source;  // for CUDA source, its facts are the alignments that the parameters' pointer types need
+  bool isPtx;
+  std::vector<KernelParameter> parameters;
+
+  auto operator<=>(const KernelCode&) const = default;
+};
 
 struct Kernel {
   Gpu* gpu = nullptr;
   cu::Function function = nullptr;
   int maxThreads = 0;  // in a block
   size_t id = 0;
+  std::string name{};
+  std::vector<KernelParameter> parameters{};
 };
 
 // Null, and the caller is blocked, while the kernel is being compiled and loaded. Throws COMPILE.
-const Kernel* loadKernel(Caller& caller, int device, const std::string& name, const std::string& code, bool isPtx);
+const Kernel* loadKernel(Caller& caller, int device, const KernelCode& code);
 const Kernel& kernelById(size_t id);
 
 struct LaunchShape {
   std::array<unsigned, 3> grid{1, 1, 1};
   std::array<unsigned, 3> block{1, 1, 1};
   unsigned sharedBytes = 0;
+  bool cooperative = false;
 };
 
-// `arguments` are laid out as the members of a C struct are.
-void launch(Stream& stream, cu::Function function, const LaunchShape& shape, std::span<std::byte> arguments,
+// Throws ARGUMENT for an address that is not aligned for its parameter's type. The kernel would fault on it.
+void launch(Stream& stream, const Kernel& kernel, const LaunchShape& shape, std::span<std::byte> arguments);
+
+// Launches a built-in kernel, whose one parameter is the struct at `params`.
+void launch(Stream& stream, cu::Function function, const LaunchShape& shape, void* params,
             const char* doing = "a launch");
 
-// Launches a built-in kernel with up to `threads` threads. Each strides over the work, however much there is.
+// The same with up to `threads` threads. Each strides over the work, however much there is.
 template <class Params>
 void launch(Stream& stream, Builtin kernel, size_t threads, Params params) {
   constexpr unsigned kBlock = 256;
   const size_t blocks = std::min<size_t>(threads / kBlock + 1, stream.gpu.multiprocessors * 32);
-  launch(stream, stream.gpu.builtin(kernel), {{static_cast<unsigned>(blocks), 1, 1}, {kBlock, 1, 1}},
-         std::as_writable_bytes(std::span(&params, 1)), kernel == Builtin::Gather ? "a copy" : "a launch");
+  launch(stream, stream.gpu.builtin(kernel), {{static_cast<unsigned>(blocks), 1, 1}, {kBlock, 1, 1}}, &params,
+         kernel == Builtin::Gather ? "a copy" : "a launch");
 }
 
 }  // namespace uvec

@@ -67,9 +67,7 @@ using Pool = CUmemPoolHandle_st*;
   X(kFunctionMaxThreads, 0, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)               \
   X(kFunctionMaxDynamicShared, 8, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) \
   X(kJitErrorLog, 5, CU_JIT_ERROR_LOG_BUFFER)                                      \
-  X(kJitErrorLogSize, 6, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)                       \
-  X(kLaunchBuffer, 1, CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT)                       \
-  X(kLaunchBufferSize, 2, CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT)
+  X(kJitErrorLogSize, 6, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)
 
 #define X(name, value, official) constexpr int name = value;
 UVEC_DRIVER_CONSTANTS(X)

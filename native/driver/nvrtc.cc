@@ -1,92 +1,16 @@
 #include "driver/nvrtc.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <memory>
-#include <vector>
+#include <optional>
 
 #include "common/error.h"
 #include "common/exit_guard.h"
-#include "driver/libcuda.h"
-#include "driver/nvrtc_search.h"
+#include "driver/nvrtc_library.h"
 #include "driver/signal_guard.h"
 
 namespace uvec {
 namespace {
-
-struct ProgramState;
-using Program = ProgramState*;
-
-#define UVEC_NVRTC_FUNCTIONS(X)                                                                     \
-  X(Version, int*, int*)                                                                            \
-  X(GetNumSupportedArchs, int*)                                                                     \
-  X(GetSupportedArchs, int*)                                                                        \
-  X(CreateProgram, Program*, const char*, const char*, int, const char* const*, const char* const*) \
-  X(DestroyProgram, Program*)                                                                       \
-  X(AddNameExpression, Program, const char*)                                                        \
-  X(CompileProgram, Program, int, const char* const*)                                               \
-  X(GetLoweredName, Program, const char*, const char**)                                             \
-  X(GetProgramLogSize, Program, size_t*)                                                            \
-  X(GetProgramLog, Program, char*)                                                                  \
-  X(GetCUBINSize, Program, size_t*)                                                                 \
-  X(GetCUBIN, Program, char*)                                                                       \
-  X(GetPTXSize, Program, size_t*)                                                                   \
-  X(GetPTX, Program, char*)
-
-struct Nvrtc {
-#define X(name, ...) int (*name)(__VA_ARGS__) = nullptr;
-  UVEC_NVRTC_FUNCTIONS(X)
-#undef X
-  std::string folder;
-};
-
-// NVRTC comes without the C library's headers, and this is the one that nearly every kernel wants.
-constexpr char kStdint[] = R"(#pragma once
-typedef signed char int8_t; typedef unsigned char uint8_t; typedef short int16_t; typedef unsigned short uint16_t;
-typedef int int32_t; typedef unsigned uint32_t; typedef long long int64_t; typedef unsigned long long uint64_t;
-)";
-
-// Returns why `file` will not do, or nothing.
-std::string tryNvrtc(const std::string& file, Nvrtc& nvrtc) {
-  void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (!library) return dlerror();
-#define X(name, ...)                                                                  \
-  nvrtc.name = reinterpret_cast<decltype(nvrtc.name)>(dlsym(library, "nvrtc" #name)); \
-  if (!nvrtc.name) return file + ": too old";
-  UVEC_NVRTC_FUNCTIONS(X)
-#undef X
-  int major = 0, minor = 0;
-  nvrtc.Version(&major, &minor);
-  if (const int driver = libcuda().version / 1000; driver > 0 && major > driver) {
-    return concat(file, ": made for CUDA ", major, ", and the driver is for CUDA ", driver);
-  }
-  Dl_info info{};
-  dladdr(reinterpret_cast<void*>(nvrtc.Version), &info);
-  nvrtc.folder = info.dli_fname;
-  nvrtc.folder.erase(std::min(nvrtc.folder.rfind('/'), nvrtc.folder.size()));
-  // NVRTC opens this by name, which fails off the loader's path unless it is open already.
-  dlopen(concat(nvrtc.folder, "/libnvrtc-builtins.so.", major, ".", minor).c_str(), RTLD_NOW | RTLD_LOCAL);
-  return "";
-}
-
-Nvrtc* findNvrtc() {
-  auto nvrtc = std::make_unique<Nvrtc>();
-  std::string tried;
-  for (const auto& place : nvrtcPlaces()) {
-    const auto files = expandPlace(place);
-    if (files.empty()) tried += concat("\n  ", place, ": no such file");
-    for (const auto& file : files) {
-      const std::string problem = tryNvrtc(file, *nvrtc);
-      if (problem.empty()) return nvrtc.release();
-      tried += "\n  " + problem;
-    }
-  }
-  fail("COMPILE",
-       "a kernel given as source needs NVRTC. Install the CUDA toolkit, conda's cuda-nvrtc or pip's "
-       "nvidia-cuda-nvrtc, set UVEC_NVRTC to the library's path, or give the kernel as ptx. Tried:",
-       tried);
-}
 
 std::string readOutput(Program program, int (*getSize)(Program, size_t*), int (*get)(Program, char*)) {
   size_t size = 0;
@@ -96,47 +20,101 @@ std::string readOutput(Program program, int (*getSize)(Program, size_t*), int (*
   return output;
 }
 
-// The newest architecture that the compiler knows and that the GPU can run.
-int nearestArchitecture(const Nvrtc& nvrtc, int wanted) {
-  int count = 0;
-  nvrtc.GetNumSupportedArchs(&count);
-  std::vector<int> known(count);
-  nvrtc.GetSupportedArchs(known.data());
-  std::erase_if(known, [&](int architecture) { return architecture > wanted; });
-  return known.empty() ? wanted : *std::max_element(known.begin(), known.end());
+// A driver refuses PTX from a newer toolkit, so this asks for machine code whenever the GPU can run what the compiler
+// makes: that is within one major version of the architecture.
+std::string architectureFlag(const Nvrtc& nvrtc, int wanted) {
+  const int nearest = *std::prev(std::ranges::upper_bound(nvrtc.architectures, wanted));
+  return concat("--gpu-architecture=", nearest / 10 == wanted / 10 ? "sm_" : "compute_", nearest);
+}
+
+std::vector<std::string> flagsFor(const Nvrtc& nvrtc, const KernelSource& source, int architecture) {
+  std::vector<std::string> flags = source.flags;
+  const auto isGiven = [&](std::string_view longName, std::string_view shortName) {
+    return std::ranges::any_of(source.flags, [&](const std::string& flag) {
+      return flag.starts_with(longName) || flag.starts_with(shortName);
+    });
+  };
+  if (!isGiven("--gpu-architecture", "-arch")) flags.push_back(architectureFlag(nvrtc, architecture));
+  if (!isGiven("--std", "-std")) flags.push_back("--std=c++17");
+  for (const std::string& folder : nvrtc.headerFolders) flags.push_back("--include-path=" + folder);
+  return flags;
+}
+
+// In a mangled name an int template argument is "Li", its digits and "E".
+std::vector<unsigned> integersIn(std::string_view mangled) {
+  std::vector<unsigned> integers;
+  for (size_t at = mangled.find("Li"); at != mangled.npos; at = mangled.find("Li", at + 1)) {
+    integers.push_back(std::strtoul(&mangled[at + 2], nullptr, 10));
+  }
+  return integers;
+}
+
+// Nothing if it does not compile, and then `log` says why.
+std::optional<CompiledKernel> tryCompile(const Nvrtc& nvrtc, const KernelSource& source,
+                                         const std::vector<std::string>& flags, std::string& log) {
+  std::vector<const char*> options;
+  for (const std::string& flag : flags) options.push_back(flag.c_str());
+  const std::string file = source.name.substr(0, source.name.find('<')) + ".cu";
+  Program program = nullptr;
+  if (nvrtc.CreateProgram(&program, source.text.c_str(), file.c_str(), 0, nullptr, nullptr) != 0) {
+    fail("COMPILE", "NVRTC could not start on kernel ", source.name, ".");
+  }
+  const std::unique_ptr<Program, int (*)(Program*)> destroy(&program, nvrtc.DestroyProgram);
+  const char *name = source.name.c_str(), *factsName = source.factsName.c_str(), *symbol = nullptr, *facts = "";
+  if (nvrtc.AddNameExpression(program, name) != 0 || (*factsName && nvrtc.AddNameExpression(program, factsName) != 0) ||
+      nvrtc.CompileProgram(program, options.size(), options.data()) != 0 ||
+      nvrtc.GetLoweredName(program, name, &symbol) != 0 ||
+      (*factsName && nvrtc.GetLoweredName(program, factsName, &facts) != 0)) {
+    log = readOutput(program, nvrtc.GetProgramLogSize, nvrtc.GetProgramLog).c_str();
+    return std::nullopt;
+  }
+  std::string image = readOutput(program, nvrtc.GetCUBINSize, nvrtc.GetCUBIN);
+  if (image.empty()) image = readOutput(program, nvrtc.GetPTXSize, nvrtc.GetPTX);
+  return CompiledKernel{std::move(image), symbol, integersIn(facts)};
+}
+
+// Which package has the header that the log misses, if it misses one.
+std::string adviceFor(const std::string& log, const Nvrtc& nvrtc) {
+  constexpr std::string_view kMissing = "open source file \"";
+  const size_t at = log.find(kMissing);
+  if (at == log.npos) return "";
+  const std::string_view header = std::string_view(log).substr(at + kMissing.size());
+  const auto isIn = [&](auto... prefixes) { return (header.starts_with(prefixes) || ...); };
+  const auto install = [&](const char* conda, const char* pip) {
+    return concat("\nThat header is in the CUDA toolkit, in conda's ", conda, " and in pip's ", pip,
+                  nvrtc.major < 13 ? "-cu12" : "", ". Install it beside NVRTC ", nvrtc.major, ".", nvrtc.minor, " (",
+                  nvrtc.file, "), or name its folder in includeDirs.");
+  };
+  if (isIn("cub/", "thrust/", "cuda/", "nv/")) return install("cuda-cccl", "nvidia-cuda-cccl");
+  if (isIn("crt/")) return install("cuda-crt", nvrtc.major < 13 ? "nvidia-cuda-nvcc" : "nvidia-cuda-crt");
+  if (isIn("cuda_", "cuda.h", "cooperative_groups", "mma.h", "vector_", "cuComplex.h", "math_constants.h", "device_")) {
+    return install("cuda-cudart-dev", "nvidia-cuda-runtime");
+  }
+  if (isIn("curand")) return install("libcurand-dev", "nvidia-curand");
+  return "\nName the folder of that header in includeDirs. NVRTC has no host C++ library: use <cuda/std/...> instead.";
 }
 
 }  // namespace
 
-CompiledKernel compileKernel(const std::string& source, const std::string& name, int architecture) {
+CompiledKernel compileKernel(const KernelSource& source, CompileTarget target) {
   const ExitGuard exit(ExitGuard::kLong);
   const SignalGuard signals;
-  static const Nvrtc& nvrtc = *findNvrtc();
-
-  const char* headers[] = {kStdint, "#include <stdint.h>\n"};
-  const char* headerNames[] = {"stdint.h", "cstdint"};
-  Program program = nullptr;
-  if (nvrtc.CreateProgram(&program, source.c_str(), (name + ".cu").c_str(), 2, headers, headerNames) != 0) {
-    fail("COMPILE", "NVRTC could not start on kernel ", name, ".");
+  const Nvrtc& nvrtc = chooseNvrtc(target);
+  auto flags = flagsFor(nvrtc, source, target.architecture);
+  std::string log, secondLog;
+  auto compiled = tryCompile(nvrtc, source, flags, log);
+  if (!compiled && log.find("-default-device") != std::string::npos) {
+    // Source that was written for nvcc declares functions for the host too, and so does CUB up to CUDA 12.4.
+    flags.push_back("-default-device");
+    compiled = tryCompile(nvrtc, source, flags, log);
   }
-  const std::unique_ptr<Program, int (*)(Program*)> destroy(&program, nvrtc.DestroyProgram);
-
-  // A driver refuses PTX from a newer toolkit, so ask for machine code whenever the compiler can make it.
-  const int nearest = nearestArchitecture(nvrtc, architecture);
-  const bool exact = nearest == architecture;
-  const std::string target = concat("--gpu-architecture=", exact ? "sm_" : "compute_", nearest);
-  const std::string include = concat("--include-path=", nvrtc.folder, "/../include");
-  const char* options[] = {target.c_str(), include.c_str(), "--std=c++17"};
-
-  const char* symbol = nullptr;
-  if (nvrtc.AddNameExpression(program, name.c_str()) != 0 || nvrtc.CompileProgram(program, 3, options) != 0 ||
-      nvrtc.GetLoweredName(program, name.c_str(), &symbol) != 0) {
-    const std::string log = readOutput(program, nvrtc.GetProgramLogSize, nvrtc.GetProgramLog);
-    fail("COMPILE", "kernel ", name, " does not compile:\n", log.c_str());
+  if (!compiled && source.text.find("stdint") != std::string::npos) {
+    // The source may include <stdint.h> for its types alone, and declare the rest of it itself.
+    flags.push_back("--define-macro=UVEC_INTEGER_TYPES_ONLY");
+    compiled = tryCompile(nvrtc, source, flags, secondLog);
   }
-  return {exact ? readOutput(program, nvrtc.GetCUBINSize, nvrtc.GetCUBIN)
-                : readOutput(program, nvrtc.GetPTXSize, nvrtc.GetPTX),
-          symbol};
+  if (!compiled) fail("COMPILE", "kernel ", source.name, " does not compile:\n", log, adviceFor(log, nvrtc));
+  return std::move(*compiled);
 }
 
 }  // namespace uvec

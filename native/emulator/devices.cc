@@ -144,6 +144,8 @@ void reset(int ordinal) {
   Lock lock(devices.mutex);
   devices.settings[ordinal] = {};
   if (devices.primary[ordinal]->lost()) devices.primary[ordinal] = &devices.contexts.emplace_back(ordinal);
+  lock.unlock();
+  hurryStreams(ordinal);
 }
 
 }  // namespace uvec::emulator

@@ -26,7 +26,7 @@ void configure(int ordinal, const Changes& changes);
 void failNext(int ordinal, Fault fault, size_t after);
 // Spoils the device's context as a faulting kernel does. Queued work never runs.
 void lose(int ordinal, cu::Result error);
-// Restores the default settings, and gives a lost device a new context.
+// Restores the default settings, also for work that is queued, and gives a lost device a new context.
 void reset(int ordinal);
 
 // What a launch would return now. A user's `cpu` function stands in for the kernel, so none reaches the table.

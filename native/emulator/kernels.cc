@@ -9,20 +9,18 @@ namespace uvec::emulator {
 namespace {
 
 cu::Result launchKernel(cu::Function function, unsigned gridX, unsigned gridY, unsigned gridZ, unsigned blockX,
-                        unsigned blockY, unsigned blockZ, unsigned, cu::Stream handle, void**, void** extra) {
+                        unsigned blockY, unsigned blockZ, unsigned, cu::Stream handle, void** parameters, void**) {
   Stream& stream = from(handle);
   const auto& twin = *reinterpret_cast<const Twin*>(function);
   if (const cu::Result error = checkCurrent(&stream.context)) return error;
   const uint64_t threads = uint64_t{blockX} * blockY * blockZ;
   if (!gridX || !gridY || !gridZ || threads == 0 || threads > 1024) return cu::kInvalidValue;
-  if (toAddress(extra[0]) != cu::kLaunchBuffer || *static_cast<size_t*>(extra[3]) != twin.paramBytes) {
-    return cu::kInvalidValue;
-  }
+  if (!parameters) return cu::kInvalidValue;
   const int ordinal = stream.context.ordinal;
   const bool isCopy = twin.name == "uvec_gather";  // to the user, whose faults and delays these are
   if (takeFault(ordinal, isCopy ? Fault::Copy : Fault::Launch)) return cu::kOperatingSystem;
 
-  const auto* params = static_cast<const std::byte*>(extra[1]);
+  const auto* params = static_cast<const std::byte*>(parameters[0]);
   stream.queue(isCopy ? settings(ordinal).copyDelayMs : settings(ordinal).kernelDelayMs,
                [&twin, copy = std::vector(params, params + twin.paramBytes)] { twin.run(copy.data()); });
   return cu::kSuccess;

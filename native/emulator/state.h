@@ -57,6 +57,9 @@ class Stream {
   bool reached(uint64_t position) const { return ended_ >= position; }
   void waitUntil(uint64_t position);
 
+  // Ends the delays of the work that is queued now.
+  void hurry();
+
   Context& context;
 
  private:
@@ -70,7 +73,9 @@ class Stream {
   void push(Step step);
   // Runs steps until one has to wait. No thread is held while it does, so any number of streams share a few.
   void drain();
-  void drainLater(double delayMs = 0);
+  void drainLater();
+  // Drains, unless that has been done for this delay already.
+  void endDelay(uint64_t position);
   // Has `follower` drained once this stream has reached the position. False if it has already.
   bool addFollower(Stream& follower, uint64_t position);
 
@@ -78,6 +83,7 @@ class Stream {
   std::condition_variable progress_;
   std::deque<Step> steps_;
   std::multimap<uint64_t, Stream*> followers_;
+  std::optional<uint64_t> delayedAt_;  // the position of the step whose delay is running
   uint64_t queued_ = 0;
   std::atomic<uint64_t> ended_ = 0;
 };
@@ -101,6 +107,7 @@ cu::Result answer(auto* out, auto value) {
 Context& primaryContext(int ordinal);
 Context*& currentContext();
 Stream& createStream(Context& context);
+void hurryStreams(int ordinal);
 // Users may name a stream.
 bool isStream(cu::Stream handle);
 // The error for a call that needs a current context, and one that is `needed` if that is given.

@@ -56,6 +56,14 @@ Stream& createStream(Context& context) {
   return handles.streams.emplace_back(context);
 }
 
+void hurryStreams(int ordinal) {
+  auto& handles = immortal<Handles>();
+  Lock lock(handles.mutex);
+  for (Stream& stream : handles.streams) {
+    if (stream.context.ordinal == ordinal) stream.hurry();
+  }
+}
+
 bool isStream(cu::Stream handle) {
   auto& handles = immortal<Handles>();
   Lock lock(handles.mutex);
@@ -101,8 +109,22 @@ void Stream::push(Step step) {
   ++queued_;
 }
 
-void Stream::drainLater(double delayMs) {
-  post(Pool::Emulator, [this] { drain(); }, std::chrono::nanoseconds(static_cast<int64_t>(delayMs * 1e6)));
+void Stream::drainLater() {
+  post(Pool::Emulator, [this] { drain(); });
+}
+
+void Stream::endDelay(uint64_t position) {
+  Lock lock(mutex_);
+  if (delayedAt_ != position) return;
+  delayedAt_.reset();
+  lock.unlock();
+  drain();
+}
+
+void Stream::hurry() {
+  Lock lock(mutex_);
+  for (Step& step : steps_) step.delayMs = 0;
+  if (std::exchange(delayedAt_, std::nullopt)) drainLater();
 }
 
 bool Stream::addFollower(Stream& follower, uint64_t position) {
@@ -118,7 +140,14 @@ void Stream::drain() {
     Step& step = steps_.front();  // it stays in the queue, so that `push` starts no second drain
     lock.unlock();
     if (step.awaited && step.awaited->addFollower(*this, step.awaitedPosition)) return;
-    if (step.delayMs > 0 && !context.lost()) return drainLater(std::exchange(step.delayMs, 0));
+    lock.lock();
+    if (const double delayMs = std::exchange(step.delayMs, 0); delayMs > 0 && !context.lost()) {
+      delayedAt_ = ended_;
+      return post(
+          Pool::Emulator, [this, position = *delayedAt_] { endDelay(position); },
+          std::chrono::nanoseconds(static_cast<int64_t>(delayMs * 1e6)));
+    }
+    lock.unlock();
     try {
       std::exchange(step.work, nullptr)();
     } catch (const std::exception&) {

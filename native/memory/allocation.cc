@@ -11,14 +11,16 @@ std::shared_ptr<Allocation> Allocation::create(Caller& caller, int device, size_
   if (counted && !usage.reserve(caller, bytes)) return nullptr;
   // It gives the reservation back if there is no memory to go with it.
   auto allocation = std::make_shared<Allocation>(device, nullptr, counted ? bytes : 0);
-  allocation->memory_ = gpu ? allocateOnGpu(caller, *gpu, bytes) : allocateOnHost(bytes);
+  allocation->memory_ = gpu ? allocateOnGpu(caller, *gpu, bytes) : allocateOnHost(caller, bytes);
   if (!allocation->memory_) return nullptr;
   usage.confirm();
   return allocation;
 }
 
 Allocation::Allocation(int onDevice, MemoryPtr memory, size_t reserved)
-    : countedBytes(reserved), device(onDevice), memory_(std::move(memory)) {}
+    : countedBytes(reserved), device(onDevice), memory_(std::move(memory)) {
+  if (countedBytes > 0) Usage::of(device).noteInTransit(1);
+}
 
 Allocation::~Allocation() {
   if (memory_) {
@@ -27,6 +29,16 @@ Allocation::~Allocation() {
     retire(device, std::move(memory_), countedBytes, std::move(work));
   }
   Usage::of(device).release(countedBytes);
+  if (countedBytes > 0 && holders_ == 0) Usage::of(device).noteInTransit(-1);
+  if (device == kHost) fitHostCache();
+}
+
+void Allocation::addHolder() {
+  if (countedBytes > 0 && holders_++ == 0) Usage::of(device).noteInTransit(-1);
+}
+
+void Allocation::removeHolder() {
+  if (countedBytes > 0 && --holders_ == 0) Usage::of(device).noteInTransit(1);
 }
 
 std::mutex& Allocation::mutex() const { return immortal<std::array<std::mutex, 61>>()[toAddress(this) / 16 % 61]; }

@@ -16,6 +16,10 @@ class Allocation : Immovable {
   // Stops counting at once, and retires the memory.
   ~Allocation();
 
+  // A mirror or an arena has begun, or ceased, to hold it. Without a holder it is in transit.
+  void addHolder();
+  void removeHolder();
+
   // Keeps the memory from being reused before `event` has ended.
   void outlast(const EventPtr& event);
   // Allocating counts as a write: this is its event, or null. It is recorded only once somebody asks.
@@ -28,6 +32,7 @@ class Allocation : Immovable {
 
  private:
   std::atomic<bool> born_ = false;
+  std::atomic<int> holders_ = 0;
   // Most allocations have neither, and a million of them may be alive.
   struct Pending {
     Events work;

@@ -35,7 +35,9 @@ Arena::Arena(std::shared_ptr<Allocation> backing, size_t bytesPerBlock)
         static std::atomic<size_t> last;
         return ++last;
       }()),
-      backing_(std::move(backing)) {}
+      backing_(std::move(backing)) {
+  backing_->addHolder();
+}
 
 std::shared_ptr<Allocation> Arena::allocate(size_t wanted) {
   const size_t size = roundUp(wanted, blockBytes);
@@ -52,7 +54,7 @@ std::shared_ptr<Allocation> Arena::allocate(size_t wanted) {
               concat("cannot allocate ", formatBytes(size), " in an arena of ", formatBytes(bytes), " on ",
                      deviceName(device), ": ", formatBytes(bytes - taken_), " are free, and the largest gap is ",
                      formatBytes(largestGap()), ". Dispose vectors in it, or make a larger arena."));
-  if (size <= bytes) error.crowdedDevice = Error::kCrowdedArena;
+  if (size <= bytes) error.crowdedDevice = Error::kCrowdedArena + device;
   throw error;
 }
 

@@ -1,5 +1,6 @@
 // GPU memory, from the GPU's private stream-ordered pool where it has one.
 #include "common/error.h"
+#include "common/exit_guard.h"
 #include "memory/memory.h"
 #include "memory/retirement.h"
 
@@ -18,13 +19,17 @@ struct GpuMemory : Memory {
 
   // Errors are ignored: the GPU is lost or the process is ending, and either way the memory is gone.
   ~GpuMemory() override {
-    makeCurrent(gpu->driver, gpu->context);
     if (gpu->pool) {
+      makeCurrent(gpu->driver, gpu->context);
       gpu->driver.MemFreeAsync(address, gpu->streams().memory().handle);
-    } else {
-      gpu->driver.MemFree(address);
-      unpooledBytes[gpu->device] -= bytes;
+      return;
     }
+    unpooledBytes[gpu->device] -= bytes;
+    releaseInBackground(gpu->device, [owner = gpu, start = address] {
+      const ExitGuard exit(ExitGuard::kShort);
+      makeCurrent(owner->driver, owner->context);
+      owner->driver.MemFree(start);
+    });
   }
 
   size_t bytes;
@@ -36,7 +41,7 @@ MemoryPtr allocateOnGpu(Caller& caller, Gpu& gpu, size_t bytes) {
   // A loop that allocates, launches and disposes runs far ahead of the GPU, and would fill it.
   if (retiringBytes(gpu.device) > gpu.totalBytes / 8 && awaitRetired(caller, gpu.device)) return nullptr;
 
-  const uint64_t retiredBefore = retiredCount(gpu.device);
+  const uint64_t freedBefore = retiredCount(gpu.device) + releasedCount(gpu.device);
   gpu.bind();
   cu::Address address = 0;
   const cu::Result result =
@@ -48,13 +53,14 @@ MemoryPtr allocateOnGpu(Caller& caller, Gpu& gpu, size_t bytes) {
   size_t freeBytes = 0, total = 0;
   gpu.check(gpu.driver.MemGetInfo(&freeBytes, &total), "an allocation");
   const bool crowded = bytes <= total && freeBytes < bytes + 64 * MiB;  // a pool grows in steps of 32 MiB
-  if (crowded && awaitRetired(caller, gpu.device)) return nullptr;
-  if (retiredCount(gpu.device) != retiredBefore) return nullptr;  // room was made meanwhile
+  if (crowded && (awaitRetired(caller, gpu.device) || awaitReleased(caller, gpu.device))) return nullptr;
+  if (retiredCount(gpu.device) + releasedCount(gpu.device) != freedBefore) return nullptr;  // room was made meanwhile
 
   Error error("OUT_OF_MEMORY", concat("cannot allocate ", formatBytes(bytes), " on ", deviceName(gpu.device), ": ",
                                       formatBytes(total - freeBytes), " of ", formatBytes(total),
                                       " are in use. Dispose vectors, or evict them from this device."));
-  if (crowded) error.crowdedDevice = gpu.device;
+  // Spilling and collecting free only our own memory, so they cannot help if others hold too much of the GPU.
+  if (crowded && bytes <= freeBytes + reservedOnGpu(gpu)) error.crowdedDevice = gpu.device;
   throw error;
 }
 

@@ -2,6 +2,7 @@
 
 #include "common/executor.h"
 #include "common/exit_guard.h"
+#include "memory/retirement.h"
 
 namespace uvec {
 namespace {
@@ -19,7 +20,7 @@ std::shared_ptr<HostBlock> HostBlock::create(size_t bytes) {
               return;
             }
             pinnedBlockBytes -= block->pages->size();
-            postCleanup(Pool::Release, [block] { delete block; });  // unpinning waits for every running kernel
+            releaseInBackground(kHost, [block] { delete block; });
           }};
 }
 

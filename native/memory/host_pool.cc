@@ -8,6 +8,8 @@
 
 #include "common/error.h"
 #include "memory/memory.h"
+#include "memory/retirement.h"
+#include "memory/usage.h"
 
 namespace uvec {
 namespace {
@@ -43,7 +45,7 @@ class HostPool {
     fresh = found == cache_.end();
     if (fresh) {
       lock.unlock();
-      return HostBlock::create(bytes);
+      return createBlock(bytes);
     }
     auto block = std::move(*found);
     cache_.erase(found);
@@ -52,12 +54,19 @@ class HostPool {
   }
 
   void returnBlock(std::shared_ptr<HostBlock> block) {
-    if (block->pages->size() > cacheLimit_ || checking()) return;
+    if (block->pages->size() > cacheLimit() || checking()) return;
     Lock lock(cacheMutex_);
     cachedBytes_ += block->pages->size();
     cache_.push_front(std::move(block));
     lock.unlock();
-    shrinkCache(cacheLimit_);
+    shrinkCache(cacheLimit());
+  }
+
+  void fitCache() {
+    const Usage& usage = Usage::of(kHost);
+    const size_t limit = std::min<size_t>(usage.limit(), availableBytes), used = usage.used();
+    const size_t room = std::max(limit - std::min(limit, used), kAlwaysCached);
+    if (cachedBytes_ > room) shrinkCache(room);
   }
 
   void shrinkCache(size_t limit) {
@@ -105,13 +114,29 @@ class HostPool {
     returnBlock(std::move(block));
   }
 
+  // The machine's memory, or the cgroup's.
+  std::atomic<size_t> availableBytes = systemBytes();
+
  private:
   static constexpr size_t kMaxCachedBlocks = 256;
-  const size_t cacheLimit_ = std::min(4 * GiB, systemBytes() / 16);
+  // So that small vectors and staged copies do not map and pin a block each time, even at the limit.
+  static constexpr size_t kAlwaysCached = 2 * kSlabBytes;
+
+  size_t cacheLimit() const { return std::min(4 * GiB, availableBytes / 16); }
+
+  std::shared_ptr<HostBlock> createBlock(size_t bytes) {
+    fitCache();
+    try {
+      return HostBlock::create(bytes);
+    } catch (const Error&) {
+      shrinkCache(0);
+      return HostBlock::create(bytes);
+    }
+  }
 
   std::mutex cacheMutex_;
   std::list<std::shared_ptr<HostBlock>> cache_;  // the most recently freed first
-  size_t cachedBytes_ = 0;
+  std::atomic<size_t> cachedBytes_ = 0;
 
   std::mutex slabMutex_;
   std::list<Slab> slabs_;
@@ -149,6 +174,23 @@ MemoryPtr allocateOnHost(size_t bytes) {
   }
   return std::make_unique<WholeBlock>(bytes);
 }
+
+MemoryPtr allocateOnHost(Caller& caller, size_t bytes) {
+  const uint64_t releasedBefore = releasedCount(kHost);
+  try {
+    return allocateOnHost(bytes);
+  } catch (Error& error) {
+    if (bytes > systemBytes()) throw;
+    if (awaitRetired(caller, kHost) || awaitReleased(caller, kHost) || releasedCount(kHost) != releasedBefore)
+      return nullptr;
+    error.crowdedDevice = kHost;  // garbage may hold mirrors, or the addresses of disposed ones
+    throw;
+  }
+}
+
+void fitHostCache() { immortal<HostPool>().fitCache(); }
+
+void setCgroupLimit(size_t bytes) { immortal<HostPool>().availableBytes = std::min(bytes, systemBytes()); }
 
 void trimHost() { immortal<HostPool>().shrinkCache(0); }
 

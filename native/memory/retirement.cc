@@ -31,6 +31,14 @@ struct Retiring {
   std::atomic<uint64_t> count = 0;
 };
 
+struct Releasing {
+  std::mutex mutex;
+  Events jobs;
+  std::atomic<uint64_t> count = 0;
+};
+
+Releasing& releasingOn(int device) { return immortal<std::array<Releasing, kDeviceCount>>()[device]; }
+
 Retiring& retiringOn(int device) { return immortal<std::array<Retiring, kDeviceCount>>()[device]; }
 
 }  // namespace
@@ -43,9 +51,10 @@ void retire(int device, MemoryPtr memory, size_t bytes, Events work) {
   retiring.entries[key] = {std::move(memory), bytes, work};
   retiring.bytes += bytes;
   lock.unlock();
-  watch(std::move(work), false, [&retiring, key] {
+  watch(std::move(work), false, [&retiring, key, device] {
     Lock freeing(retiring.mutex);
     retiring.free(key);
+    if (device == kHost) fitHostCache();
   });
 }
 
@@ -63,6 +72,31 @@ bool awaitRetired(Caller& caller, int device) {
   }
   return true;
 }
+
+void releaseInBackground(int device, std::function<void()> release) noexcept {
+  Releasing& releasing = releasingOn(device);
+  try {
+    const EventPtr job = Event::ofJob(Pool::Release, [&releasing, release] {
+      release();
+      ++releasing.count;
+    });
+    Lock lock(releasing.mutex);
+    if (!releasing.jobs.empty() && releasing.jobs.front()->ended())
+      std::erase_if(releasing.jobs, std::mem_fn(&Event::ended));
+    releasing.jobs.push_back(job);
+  } catch (const std::system_error&) {
+    release();  // the system refuses a thread, and this memory may be what it needs for one
+  } catch (const std::bad_alloc&) {
+  }
+}
+
+bool awaitReleased(Caller& caller, int device) {
+  Releasing& releasing = releasingOn(device);
+  Lock lock(releasing.mutex);
+  return std::ranges::any_of(releasing.jobs, [&](const EventPtr& job) { return caller.blockOn(job); });
+}
+
+uint64_t releasedCount(int device) { return releasingOn(device).count; }
 
 size_t retiringBytes(int device) { return retiringOn(device).bytes; }
 uint64_t retiredCount(int device) { return retiringOn(device).count; }

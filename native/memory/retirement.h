@@ -15,4 +15,11 @@ size_t retiringBytes(int device);
 // Grows with every delayed free.
 uint64_t retiredCount(int device);
 
+// Runs `release` on another thread: it frees or unpins memory, and the driver waits for every running kernel to do so.
+void releaseInBackground(int device, std::function<void()> release) noexcept;
+// Blocks the caller on the above. False if none is under way.
+bool awaitReleased(Caller& caller, int device);
+// Grows with every such release.
+uint64_t releasedCount(int device);
+
 }  // namespace uvec

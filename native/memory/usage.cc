@@ -32,9 +32,20 @@ void Usage::confirm() {
   }
 }
 
-void Usage::setLimit(size_t bytes, bool spill) {
+void Usage::release(size_t bytes) {
+  used_ -= bytes;
+  if (spills_ && bytes > 0) ++releases_;
+}
+
+std::optional<uint64_t> Usage::settledState() const {
+  return inTransit_ == 0 ? std::optional(releases_.load()) : std::nullopt;
+}
+
+void Usage::setLimit(size_t bytes, bool spill, bool collect) {
   limit_ = bytes;
   spills_ = spill;
+  collects_ = collect;
+  if (device() == kHost) fitHostCache();
 }
 
 Usage::Place Usage::addMirror(Entry entry) {

@@ -25,9 +25,18 @@ class Usage : Immovable {
   bool reserve(Caller& caller, size_t bytes);
   // The reserved bytes have been allocated, and so count towards the peak.
   void confirm();
-  void release(size_t bytes) { used_ -= bytes; }
+  void release(size_t bytes);
 
-  void setLimit(size_t bytes, bool spill);
+  // Counts memory that is in use but is no mirror or arena, because another thread is just making or freeing it.
+  void noteInTransit(int change) { inTransit_ += change; }
+  // Equal numbers mean that nothing was freed in between. There is none while memory is in transit.
+  std::optional<uint64_t> settledState() const;
+
+  void setLimit(size_t bytes, bool spill, bool collect);
+  size_t used() const { return used_; }
+  size_t limit() const { return limit_; }
+  // Whether garbage is collected before an allocation is refused.
+  bool collects() const { return collects_; }
   bool spills() const { return spills_; }
 
   Place addMirror(Entry entry);
@@ -45,7 +54,9 @@ class Usage : Immovable {
   int device() const;
 
   std::atomic<size_t> used_ = 0, peak_ = 0, limit_ = SIZE_MAX;
-  std::atomic<bool> spills_ = false;
+  std::atomic<bool> spills_ = false, collects_ = true;
+  std::atomic<int> inTransit_ = 0;
+  std::atomic<uint64_t> releases_ = 0;
   std::mutex mutex_;
   std::list<Entry> mirrors_;
   size_t countedMirrors_ = 0;

@@ -1,5 +1,7 @@
 #include "operations/crossing.h"
 
+#include "common/error.h"
+#include "device/watcher.h"
 #include "operations/gather.h"
 #include "operations/peer_test.h"
 #include "operations/staging.h"
@@ -9,9 +11,16 @@ namespace {
 
 class Crossing {
  public:
-  Crossing(Caller& caller, Work& work, bool forCaller) : caller_(caller), work_(work), forCaller_(forCaller) {}
+  Crossing(Caller& caller, Work& work, CopyPurpose purpose)
+      : caller_(caller), work_(work), forCaller_(purpose == CopyPurpose::NextWork), purpose_(purpose) {}
 
   Status run() {
+    const Status status = tryNow();
+    return status == Status::Busy && purpose_ == CopyPurpose::KeptMirror ? runLater() : status;
+  }
+
+ private:
+  Status tryNow() {
     const int to = work_.operands[0].device, from = work_.operands[1].device;
     // The source's GPU does the work if there is one, so the copy fails if that GPU is lost first.
     if (to != kHost && !(gpu_ = from == kHost ? caller_.find(to) : caller_.use(to))) return Status::Busy;
@@ -41,7 +50,6 @@ class Crossing {
     return status;
   }
 
- private:
   void narrowTo(Ranges parts) { work_.operands[0].only = work_.operands[1].only = parts; }
 
   // Whether many parts go up with no work pending near them, and all between them is valid on just the two devices.
@@ -106,24 +114,49 @@ class Crossing {
     return driver.MemcpyPeerAsync(to, peer, from, gpu_->context, bytes, stream.handle);
   }
 
-  // For host memory that cannot be pinned, and between a real GPU and an emulated one.
+  // For host memory that cannot be pinned, and between GPUs that cannot reach each other.
   Status runStaged() {
     if (const Status status = work_.prepare(nullptr); status != Status::Done) return status;
+    Events probes;
+    for (const Operand& side : work_.operands) {
+      Gpu* gpu = side.mirror.allocation->memory().gpu;
+      const Range first = side.parts()[0];
+      const EventPtr probe = gpu ? probeCopies(*gpu, side.mirror.address() + first.begin, first.size()) : nullptr;
+      if (probe) probes.push_back(probe);
+    }
+    startStagingJob(std::move(probes), {});
+    return Status::Done;
+  }
+
+  Status runLater() {
+    caller_.blockers.clear();  // pinning and peer tests go on by themselves, and a staged copy needs neither
+    if (work_.prepare(nullptr) == Status::Stale) return Status::Stale;
+    const Operand &target = work_.operands[0], &source = work_.operands[1];
+    if (!target.mirror.allocation || !source.mirror.allocation) return Status::Busy;
+    Events producers;
+    source.vector->extents.forEach(source.parts(), [&](Range, Extent& extent) {
+      for (const Use& use : extent.uses) {
+        if (use.device == source.device && use.writes) addEvent(producers, use.event);
+      }
+    });
+    startStagingJob(std::exchange(caller_.blockers, {}), std::move(producers));
+    return Status::Done;
+  }
+
+  // The job starts when `after` have ended. Of those, `producers` write the source, so it fails if one of them has.
+  void startStagingJob(Events after, Events producers) {
     std::vector<Part> copies;
     for (size_t index = 0; index < work_.operands[0].parts().size(); ++index) copies.push_back(partAt(index));
     Gpu* into = work_.operands[0].mirror.allocation->memory().gpu;
     Gpu* outOf = work_.operands[1].mirror.allocation->memory().gpu;
-    work_.noteStart();
-    // A small part goes at once, so that a GPU which refuses copies tells this caller, and nothing has changed.
-    auto& [firstTarget, firstSource, firstBytes] = copies[0];
-    const size_t head = std::min<size_t>(firstBytes, kStagingProbe);
-    copyNow(into, firstTarget, outOf, firstSource, head);
-    copies[0] = {firstTarget + head, firstSource + head, firstBytes - head};
-    if (firstBytes == 0) copies.erase(copies.begin());
-    commit(Event::ofJob(Pool::Staging, [into, outOf, copies] {
+    const auto job = [into, outOf, copies, producers = std::move(producers)] {
+      for (const EventPtr& producer : producers) {
+        if (producer->poll() == Event::State::Failed) fail("DEVICE_LOST", "the source of a copy was never written.");
+      }
       for (const auto& [to, from, bytes] : copies) copyNow(into, to, outOf, from, bytes);
-    }));
-    return Status::Done;
+    };
+    work_.noteStart();
+    commit(Event::ofJob(Pool::Staging, job, std::move(after)));
   }
 
   void commit(const EventPtr& event, bool asOneRange = false) {
@@ -144,16 +177,19 @@ class Crossing {
     work_.commit(event);
     caller_.queued(work_.operands[0].device, event);
     caller_.queued(gpu_->device, event);
+    // After a fault the driver no longer tells which copies had ended, so those that a program relies on are watched.
+    if (target.vector->keptOn == target.device && event->gpu()) watch({event}, false, [] {});
   }
 
   Caller& caller_;
   Work& work_;
   const bool forCaller_;
+  const CopyPurpose purpose_;
   Gpu* gpu_ = nullptr;
 };
 
 }  // namespace
 
-Status cross(Caller& caller, Work& work, bool forCaller) { return Crossing(caller, work, forCaller).run(); }
+Status cross(Caller& caller, Work& work, CopyPurpose purpose) { return Crossing(caller, work, purpose).run(); }
 
 }  // namespace uvec

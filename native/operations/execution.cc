@@ -35,7 +35,7 @@ Status launchKernel(Caller& caller, const Kernel& kernel, const LaunchShape& sha
     std::memcpy(&arguments[operand.argumentOffset], &address, sizeof address);
   }
   work.unlock();  // threads that launch on other parts of the vectors need not wait for the driver
-  launch(*stream, kernel.function, shape, arguments);
+  launch(*stream, kernel, shape, arguments);
   work.commitLater(stream->record());
   return Status::Done;
 }

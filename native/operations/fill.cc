@@ -34,6 +34,23 @@ Status fillOnHost(Caller& caller, Work& work, std::span<const std::byte> element
   return Status::Done;
 }
 
+// Without pinned memory the element's upload would block this thread, so a job makes it, and then repeats it.
+Status fillFromJob(Caller& caller, Work& work, Gpu& gpu, std::span<const std::byte> element) {
+  if (const Status status = work.prepare(nullptr); status != Status::Done) return status;
+  const uint64_t address = work.operands[0].address(), bytes = work.operands[0].range.size(), size = element.size();
+  const EventPtr job = Event::ofJob(Pool::Staging, [=, &gpu, kept = std::vector(element.begin(), element.end())] {
+    copyNow(&gpu, address, nullptr, toAddress(kept.data()), size);
+    Caller own;
+    Stream& stream = own.stream(gpu);
+    launch(stream, Builtin::Repeat, bytes / 4, RepeatParams{address + size, bytes - size, address, size});
+    waitFor(stream.record());
+    gpu.check(cu::kSuccess, "a fill");
+  });
+  work.commit(job);
+  caller.queued(gpu.device, job);
+  return Status::Done;
+}
+
 Status fillOnGpu(Caller& caller, Work& work, std::span<const std::byte> element) {
   const Operand& target = work.operands[0];
   Status status;
@@ -42,12 +59,14 @@ Status fillOnGpu(Caller& caller, Work& work, std::span<const std::byte> element)
   const uint64_t bytes = target.range.size();
   if (fitsPattern(element)) {
     launch(*stream, Builtin::Fill, bytes / 16, fillParams(target, element));
+  } else if (MemoryPtr staging = pinnedStaging(stream->gpu, element.size()); !staging) {
+    return fillFromJob(caller, work, stream->gpu, element);
   } else if (bytes == element.size()) {
-    stageUpload(*stream, target.address(), element.data(), bytes);
+    stageUpload(*stream, std::move(staging), target.address(), element.data(), bytes);
   } else {
     const Scratch scratch(caller, *stream, element.size());
     if (!scratch) return Status::Busy;
-    stageUpload(*stream, scratch.address(), element.data(), element.size());
+    stageUpload(*stream, std::move(staging), scratch.address(), element.data(), element.size());
     launch(*stream, Builtin::Repeat, bytes / 4,
            RepeatParams{target.address(), bytes, scratch.address(), element.size()});
   }

@@ -9,6 +9,7 @@ namespace {
 
 constexpr size_t kPieceBytes = 4 * KiB;
 constexpr size_t kMostPiecesToARange = 12;  // on average; from there a copy takes longer than queuing it
+constexpr size_t kMostPlainCopies = 256;    // the driver blocks a thread that has about 1,000 queued
 static_assert(Gather::kMostRanges * kMostPiecesToARange * sizeof(GatherPiece) <= kStagingChunk);
 
 // Where the GPU sees host memory, or 0 if that is not pinned.
@@ -22,12 +23,19 @@ uint64_t mappedAddress(Gpu& gpu, uint64_t address) {
 std::optional<Gather> Gather::plan(Gpu& gpu, const Operand& target, const Operand& source) {
   const Ranges parts = target.only;
   if (parts.size() < kFewestRanges || (target.device != kHost && source.device != kHost)) return std::nullopt;
-  size_t count = 0;
-  for (const Range part : parts) count += divideUp(part.size(), kPieceBytes);
-  if (count > parts.size() * kMostPiecesToARange) return std::nullopt;
-
+  // Large ranges are left to plain copies, unless there are too many. Then the pieces grow, so that the table fits.
+  const size_t mostPieces = parts.size() * kMostPiecesToARange;
+  const auto piecesOf = [&](size_t size) {
+    size_t pieces = 0;
+    for (const Range part : parts) pieces += divideUp(part.size(), size);
+    return pieces;
+  };
+  size_t pieceBytes = kPieceBytes, count = piecesOf(pieceBytes);
+  if (count > mostPieces && parts.size() <= kMostPlainCopies) return std::nullopt;
+  while (count > mostPieces) count = piecesOf(pieceBytes *= 2);
   Gather gather;
-  gather.table_ = stagingMemory(gpu, count * sizeof(GatherPiece));
+  gather.table_ = pinnedStaging(gpu, count * sizeof(GatherPiece));
+  if (!gather.table_) return std::nullopt;
   const auto baseOf = [&](const Operand& side) {
     return side.device == kHost ? mappedAddress(gpu, side.mirror.address()) : side.mirror.address();
   };
@@ -37,8 +45,7 @@ std::optional<Gather> Gather::plan(Gpu& gpu, const Operand& target, const Operan
 
   auto* piece = toPointer<GatherPiece>(gather.table_->address);
   for (const Range part : parts) {
-    for (size_t at = part.begin; at < part.end; at += kPieceBytes)
-      *piece++ = {at, std::min(kPieceBytes, part.end - at)};
+    for (size_t at = part.begin; at < part.end; at += pieceBytes) *piece++ = {at, std::min(pieceBytes, part.end - at)};
   }
   return gather;
 }

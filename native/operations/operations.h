@@ -3,6 +3,7 @@
 #pragma once
 
 #include "device/kernel.h"
+#include "operations/staging.h"
 #include "residency/work.h"
 
 namespace uvec {
@@ -23,9 +24,11 @@ Status copy(Caller& caller, Operand target, Operand source, bool background, Bac
 // The operands are the result, as DigestParams has it, and what is hashed or the two that are compared.
 Status digest(Caller& caller, int device, std::vector<Operand> operands, bool background);
 
-// Copies between a mirror and a user's own array, which is not touched after the call.
-Status copyIn(Caller& caller, Operand target, const std::byte* source);
-Status copyOut(Caller& caller, std::byte* target, Operand source);
+// Copies between a mirror and a user's own array, which is not touched after the call. These block until the copy is
+// over, or throw TIMEOUT at the deadline and leave it half done. But an upload of at most kStagingChunk that has a
+// deadline never blocks.
+Status copyIn(Caller& caller, Operand target, const std::byte* source, Deadline deadline);
+Status copyOut(Caller& caller, std::byte* target, Operand source, Deadline deadline);
 
 // Runs `body` on the host for prepared work. Gives the job, if it has become one.
 EventPtr runOnHost(Caller& caller, Work& work, size_t bytes, bool background, std::function<void()> body);

@@ -124,7 +124,7 @@ Status rangesOnGpu(Caller& caller, int device, Work& work, RangeBatch batch) {
 
   RangesParams params = rangesParams(work.operands, batch);
   sizeList(params, work.operands);
-  const size_t snapshot = snapshotBytes(work.operands);
+  const size_t snapshot = batch.checkOnly ? 0 : snapshotBytes(work.operands);
   std::optional<Scratch> scratch;
   if (const size_t bytes = markBytes(params) + snapshot; bytes > 0) {
     if (!scratch.emplace(caller, *stream, bytes)) return Status::Busy;
@@ -133,8 +133,7 @@ Status rangesOnGpu(Caller& caller, int device, Work& work, RangeBatch batch) {
   const auto start = [&](std::string_view name, size_t threads, size_t blocksPerMultiprocessor) {
     constexpr unsigned kBlock = 256;  // as in ranges.cu
     const size_t blocks = std::min(threads / kBlock + 1, gpu.multiprocessors * blocksPerMultiprocessor);
-    launch(*stream, module->function(name), {{static_cast<unsigned>(blocks), 1, 1}, {kBlock, 1, 1}},
-           std::as_writable_bytes(std::span(&params, 1)));
+    launch(*stream, module->function(name), {{static_cast<unsigned>(blocks), 1, 1}, {kBlock, 1, 1}}, &params);
   };
 
   EventPtr checked;
@@ -147,6 +146,10 @@ Status rangesOnGpu(Caller& caller, int device, Work& work, RangeBatch batch) {
     start("uvec_ranges_check", batch.count, 8);
     if (params.markWords > 0) start("uvec_ranges_mark", batch.count * 32, 8);
     checked = stream->record();
+    if (batch.checkOnly) {
+      work.commit(checked);
+      return Status::Done;
+    }
     if (!hasVectors(work.operands) && batch.count > params.listCapacity) start("uvec_ranges_relist", batch.count, 8);
     start("uvec_ranges_copy", batch.count + likelyBytes(params) / 128, 64);
   } catch (const Error&) {
@@ -165,6 +168,7 @@ Status copyRanges(Caller& caller, int device, std::vector<Operand> operands, Ran
   checkBatch(operands, batch);
   Work work(caller, std::move(operands));
   const bool onHost = device == kHost || (isEmulated(device) && !hasVectors(work.operands));
+  if (onHost && batch.checkOnly) fail("ARGUMENT", "only a GPU checks a batch without copying it.");
   return onHost ? rangesOnHost(caller, device, work, batch, background) : rangesOnGpu(caller, device, work, batch);
 }
 

@@ -9,6 +9,7 @@ struct RangeBatch {
   size_t count;
   size_t elementBytes;
   bool checkOverlap;
+  bool checkOnly;      // gives the verdict and copies nothing; the plans need a reset afterwards
   size_t earlierUses;  // of the same verdict and plans, which need no reset after a batch that was not refused
 };
 

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "operations/crossing.h"
+#include "common/error.h"
 #include "operations/gather.h"
 
 namespace uvec {
@@ -38,17 +38,38 @@ void RefreshPlan::make(VectorPtr vector, Range range, int target, std::optional<
   vector->publish();
 }
 
-Status RefreshPlan::queue(Caller& caller, const VectorPtr& vector, bool forCaller) const {
+Status RefreshPlan::queue(Caller& caller, const VectorPtr& vector, CopyPurpose purpose) const {
   for (const auto& [source, all] : bySource_) {
     for (Ranges left = all; !left.empty();) {
       const Ranges some = left.first(std::min(left.size(), Gather::kMostRanges));
       const Range hull{some.front().begin, some.back().end};
       Work work(caller, {{vector, hull, target_, Mode::Refresh, some}, {vector, hull, source, Mode::Read, some}});
-      if (const Status status = cross(caller, work, forCaller); status != Status::Done) return status;
+      if (const Status status = cross(caller, work, purpose); status != Status::Done) return status;
       left = left.subspan(some.size());
     }
   }
   return Status::Done;
+}
+
+void refreshKeptMirror(Caller& caller, const VectorPtr& vector, Range range) {
+  constexpr int kAttempts = 3;                           // the driver may refuse one copy, and accept the next
+  Events blockers = std::exchange(caller.blockers, {});  // of the call that holds the lease
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    try {
+      VectorLock lock = vector->lock();
+      const int device = vector->keptOn;
+      if (device == kNoDevice || !vector->mirror(device)) break;  // that GPU is lost, or the vector has no capacity
+      const Range written = range.upTo(vector->length());
+      lock.unlock();
+      RefreshPlan plan;
+      plan.make(vector, written, device, std::nullopt);
+      if (plan.queue(caller, vector, CopyPurpose::KeptMirror) == Status::Done) break;
+    } catch (const std::exception&) {
+      // The write has happened, so its caller must not hear of this. The next read of that mirror meets it again.
+    }
+    caller.blockers.clear();
+  }
+  caller.blockers = std::move(blockers);
 }
 
 }  // namespace uvec

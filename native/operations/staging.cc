@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "common/error.h"
 #include "common/executor.h"
 #include "memory/retirement.h"
 
@@ -9,63 +10,96 @@ namespace uvec {
 namespace {
 
 constexpr size_t kStagingThreads = 8;
+// What goes alone ahead of a large copy, to find out whether the GPU takes copies at all.
+constexpr size_t kProbeBytes = 4 * KiB;
 
-void finish(Stream& stream) {
-  waitFor(stream.record());
-  stream.gpu.check(cu::kSuccess, "a copy");
-}
-
-MemoryPtr queueUpload(Stream& stream, uint64_t target, const std::byte* source, size_t bytes) {
-  Gpu& gpu = stream.gpu;
-  MemoryPtr staging = stagingMemory(gpu, bytes);
-  std::memcpy(toPointer(staging->address), source, bytes);
-  gpu.check(gpu.driver.MemcpyHtoDAsync(target, toPointer(staging->address), bytes, stream.handle), "a copy");
-  return staging;
-}
-
-void forEachChunk(Range range, const std::function<void(size_t offset, size_t bytes)>& body) {
-  parallelFor(divideUp(range.size(), kStagingChunk), kStagingThreads, [&](size_t index) {
-    const size_t offset = range.begin + index * kStagingChunk;
-    body(offset, std::min(kStagingChunk, range.end - offset));
-  });
-}
-
-}  // namespace
-
-MemoryPtr stagingMemory(Gpu& gpu, size_t bytes) {
+// Pinned if the driver allows it. Otherwise the driver copies from plain memory by itself, only more slowly.
+std::pair<MemoryPtr, bool> stagingMemory(Gpu& gpu, size_t bytes) {
   MemoryPtr memory = allocateOnHost(bytes);
   Events none;  // a block of this size is pinned at once
-  memory->block->pin(gpu, none);
+  const bool pinned = memory->block->pin(gpu, none) == HostBlock::Pinning::Pinned;
   gpu.bind();
-  return memory;
+  return {std::move(memory), pinned};
 }
 
-EventPtr stageUpload(Stream& stream, uint64_t target, const std::byte* source, size_t bytes) {
-  MemoryPtr staging = queueUpload(stream, target, source, bytes);
+void queueUpload(Stream& stream, const Memory& staging, uint64_t target, const std::byte* source, size_t bytes) {
+  std::memcpy(toPointer(staging.address), source, bytes);
+  stream.gpu.check(stream.gpu.driver.MemcpyHtoDAsync(target, toPointer(staging.address), bytes, stream.handle),
+                   "a copy");
+}
+
+void queueDownload(Stream& stream, const Memory& staging, uint64_t source, size_t bytes) {
+  stream.gpu.check(stream.gpu.driver.MemcpyDtoHAsync(toPointer(staging.address), source, bytes, stream.handle),
+                   "a copy");
+}
+
+EventPtr retireAfterQueued(Stream& stream, MemoryPtr staging) {
   const EventPtr event = stream.record();
   retire(kHost, std::move(staging), 0, {event});
   return event;
 }
 
-void uploadNow(Gpu& gpu, uint64_t target, const std::byte* source, size_t bytes, bool& begun) {
+// Waits for the chunk that has just been queued through `staging`.
+void finishChunk(Stream& stream, MemoryPtr& staging, Deadline deadline) {
+  Events chunk{stream.record()};
+  ++blockingWaits();
+  const bool ended = waitFor(chunk, deadline ? *deadline - Clock::now() : Clock::duration::max());
+  if (!ended || (deadline && Clock::now() > *deadline)) {
+    retire(kHost, std::move(staging), 0, std::move(chunk));
+    fail("TIMEOUT", "a copy to or from ", deviceName(stream.gpu.device),
+         " was still running at the timeout. Allow more time.");
+  }
+  stream.gpu.check(cu::kSuccess, "a copy");
+}
+
+void forEachChunk(Range range, const std::function<void(size_t offset, size_t bytes)>& body) {
+  const auto copyChunk = [&](size_t index) {
+    const size_t offset = range.begin + index * kStagingChunk;
+    body(offset, std::min(kStagingChunk, range.end - offset));
+  };
+  parallelFor(divideUp(range.size(), kStagingChunk), kStagingThreads, copyChunk, Pool::Staging);
+}
+
+}  // namespace
+
+MemoryPtr pinnedStaging(Gpu& gpu, size_t bytes) {
+  auto [memory, pinned] = stagingMemory(gpu, bytes);
+  return pinned ? std::move(memory) : nullptr;
+}
+
+EventPtr stageUpload(Stream& stream, MemoryPtr staging, uint64_t target, const std::byte* source, size_t bytes) {
+  queueUpload(stream, *staging, target, source, bytes);
+  return retireAfterQueued(stream, std::move(staging));
+}
+
+EventPtr probeCopies(Gpu& gpu, uint64_t address, size_t bytes) {
+  MemoryPtr staging = pinnedStaging(gpu, kProbeBytes);
+  if (!staging) return nullptr;
+  Stream& stream = gpu.streams().copies(Direction::Down);
+  queueDownload(stream, *staging, address, std::min(bytes, kProbeBytes));
+  return retireAfterQueued(stream, std::move(staging));
+}
+
+void uploadNow(Gpu& gpu, uint64_t target, const std::byte* source, size_t bytes, bool& begun, Deadline deadline) {
   Stream& stream = gpu.streams().copies(Direction::Up);
   const auto upload = [&](size_t offset, size_t size) {
-    const MemoryPtr staging = queueUpload(stream, target + offset, source + offset, size);
-    finish(stream);
+    MemoryPtr staging = stagingMemory(gpu, size).first;
+    queueUpload(stream, *staging, target + offset, source + offset, size);
+    finishChunk(stream, staging, deadline);
   };
   // A small part goes alone, so that a GPU which refuses copies leaves the target as it was.
-  const size_t head = std::min(bytes, kStagingProbe);
+  const size_t head = std::min(bytes, kProbeBytes);
   upload(0, head);
   begun = true;
   forEachChunk({head, bytes}, upload);
 }
 
-void downloadNow(Gpu& gpu, std::byte* target, uint64_t source, size_t bytes) {
+void downloadNow(Gpu& gpu, std::byte* target, uint64_t source, size_t bytes, Deadline deadline) {
   Stream& stream = gpu.streams().copies(Direction::Down);
   forEachChunk({0, bytes}, [&](size_t offset, size_t size) {
-    const MemoryPtr staging = stagingMemory(gpu, size);
-    gpu.check(gpu.driver.MemcpyDtoHAsync(toPointer(staging->address), source + offset, size, stream.handle), "a copy");
-    finish(stream);
+    MemoryPtr staging = stagingMemory(gpu, size).first;
+    queueDownload(stream, *staging, source + offset, size);
+    finishChunk(stream, staging, deadline);
     std::memcpy(target + offset, toPointer(staging->address), size);
   });
 }

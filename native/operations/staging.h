@@ -7,19 +7,24 @@ namespace uvec {
 
 // The most that crosses through one block.
 constexpr size_t kStagingChunk = 2 * MiB;
-// What goes alone ahead of a large copy, to find out whether the GPU takes copies at all.
-constexpr size_t kStagingProbe = 4 * KiB;
 
-// At most one chunk. If pinning is refused, the driver copies from plain memory by itself, only more slowly.
-MemoryPtr stagingMemory(Gpu& gpu, size_t bytes);
+// At most one chunk. Null if pinning is refused: a copy through plain memory makes the driver block its thread.
+MemoryPtr pinnedStaging(Gpu& gpu, size_t bytes);
 
-// Queues the upload of at most one chunk. `source` may change as soon as this returns.
-EventPtr stageUpload(Stream& stream, uint64_t target, const std::byte* source, size_t bytes);
+// Queues the upload of `bytes` through `staging`. `source` may change as soon as this returns.
+EventPtr stageUpload(Stream& stream, MemoryPtr staging, uint64_t target, const std::byte* source, size_t bytes);
+
+// Queues a small download that is thrown away, so that a GPU which refuses copies tells the caller before anything has
+// changed. Null if that cannot be done without blocking.
+EventPtr probeCopies(Gpu& gpu, uint64_t address, size_t bytes);
 
 // These return when the copy is over. They work on several chunks at once, each on its own thread.
+// After the deadline they throw TIMEOUT, and chunks may still be on their way on the GPU's copy stream.
 // `begun` is set once any of the target may have changed.
-void uploadNow(Gpu& gpu, uint64_t target, const std::byte* source, size_t bytes, bool& begun);
-void downloadNow(Gpu& gpu, std::byte* target, uint64_t source, size_t bytes);
+using Deadline = std::optional<Clock::time_point>;
+void uploadNow(Gpu& gpu, uint64_t target, const std::byte* source, size_t bytes, bool& begun, Deadline deadline = {});
+void downloadNow(Gpu& gpu, std::byte* target, uint64_t source, size_t bytes, Deadline deadline = {});
+
 // Between any two devices. A null GPU is the host.
 void copyNow(Gpu* into, uint64_t target, Gpu* outOf, uint64_t source, size_t bytes);
 

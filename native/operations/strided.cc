@@ -13,7 +13,7 @@ constexpr char kStridedPtx[] =
     ;
 
 // Where index zero lies in `range`.
-uint64_t originIn(Range range, std::span<const CopyAxis> axes, int64_t CopyAxis::*step) {
+uint64_t originIn(Range range, std::span<const CopyAxis> axes, int64_t CopyAxis::* step) {
   __int128 before = 0, after = 0;
   for (const CopyAxis& axis : axes) {
     (axis.*step < 0 ? before : after) += __int128{axis.size - 1} * std::abs(axis.*step);
@@ -34,10 +34,10 @@ size_t bytesCopied(std::span<const CopyAxis> axes, size_t limit) {
 }
 
 void launchParts(Stream& stream, const Module& module, Work& work, std::span<StridedLaunch> parts) {
-  const auto asBytes = [](auto& params) { return std::as_writable_bytes(std::span(&params, 1)); };
+  const auto addressOf = [](auto& params) -> void* { return &params; };
   for (StridedLaunch& part : parts) {
     try {
-      launch(stream, module.function(part.kernel), part.shape, std::visit(asBytes, part.params));
+      launch(stream, module.function(part.kernel), part.shape, std::visit(addressOf, part.params));
     } catch (const Error&) {
       if (&part == &parts.front()) throw;
       work.spoil();

@@ -22,7 +22,7 @@ Range rangeOf(const board::Record& record, size_t length) {
   return {begin, std::max(begin, clamp(record.end))};
 }
 
-void abandonLease(Caller& caller, const board::Record& record) {
+void abandonLease(Caller& caller, const board::Record& record, Membership::AfterWrite afterWrite) {
   using board::Record;
   const uint32_t key = record.key;
   if (!(key & Record::kGranted)) return;
@@ -37,6 +37,7 @@ void abandonLease(Caller& caller, const board::Record& record) {
   if (const int device = record.streamDevice; device > kHost && device < kDeviceCount) {
     fenceLease(caller, vector, range, device, key & Record::kWrite);
   }
+  if (key & Record::kWrite) afterWrite(caller, vector, range);
 }
 
 }  // namespace
@@ -54,7 +55,8 @@ void fenceLease(Caller& caller, const VectorPtr& vector, Range range, int device
   }
 }
 
-Membership::Membership(Caller& caller, int nodeThreadId) : caller_(caller) {
+Membership::Membership(Caller& caller, int nodeThreadId, AfterWrite afterWrite)
+    : caller_(caller), afterWrite_(afterWrite) {
   auto& places = immortal<Places>();
   Lock lock(places.mutex);
   index_ = std::ranges::find(places.taken, false) - places.taken.begin();
@@ -77,7 +79,7 @@ Membership::~Membership() {
   const std::span records(board::recordsOf(index_), count);
   for (const board::Record& record : records) {
     try {
-      abandonLease(caller_, record);
+      abandonLease(caller_, record, afterWrite_);
     } catch (const std::exception&) {
       // The vector has ended meanwhile.
     }

@@ -8,8 +8,10 @@ namespace uvec {
 
 class Membership : Immovable {
  public:
-  // Throws LIMIT.
-  Membership(Caller& caller, int nodeThreadId);
+  using AfterWrite = void (*)(Caller&, const std::shared_ptr<class Vector>&, Range);
+
+  // `afterWrite` is called for each write lease that the thread leaves behind. Throws LIMIT.
+  Membership(Caller& caller, int nodeThreadId, AfterWrite afterWrite);
   // Fences the work queued under the thread's leases, poisons what it was writing, ends its leases and voids its
   // token, which lets the other threads take over its locks.
   ~Membership();
@@ -18,6 +20,7 @@ class Membership : Immovable {
 
  private:
   Caller& caller_;
+  AfterWrite afterWrite_;
   size_t index_;
 };
 

@@ -49,6 +49,8 @@ void endVector(size_t id) {
   registry.freeIds.push_back(id);
 }
 
+}  // namespace
+
 bool isLeased(size_t id) {
   board::Board& shared = board::get();
   const size_t slot = id % kMaxVectors;
@@ -67,8 +69,6 @@ bool isLeased(size_t id) {
   }
   return false;
 }
-
-}  // namespace
 
 VectorPtr registerVector(const Caller& creator, size_t length, size_t capacity, int home) {
   auto& registry = immortal<Registry>();

@@ -14,6 +14,9 @@ VectorPtr registerVector(const Caller& creator, size_t length, size_t capacity, 
 // Null once the vector has ended.
 VectorPtr findVector(size_t id);
 
+// Whether any thread holds a lease on the vector.
+bool isLeased(size_t id);
+
 // Refuses new leases, and ends the vector if none is running.
 void disposeVector(size_t id);
 // Ends the disposed vector in this slot if its last lease has ended.

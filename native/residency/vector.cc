@@ -43,6 +43,7 @@ void Vector::adopt(std::shared_ptr<Allocation> allocation) {
 void Vector::takePartOf(Vector& whole, Range range) {
   whole.checkRange(range);
   arena = whole.arena;
+  keptOn = whole.keptOn.load();
   for (const Mirror& shared : whole.mirrors_) addMirror({shared.allocation, shared.offset + range.begin});
   whole.extents.forEach(range, [&](Range part, Extent& original) {
     extents.update({part.begin - range.begin, part.end - range.begin}, [&](Range, Extent& extent) {
@@ -146,6 +147,7 @@ const Mirror* Vector::ensureMirror(Caller& caller, int device) {
 
 void Vector::addMirror(Mirror added) {
   added.place = Usage::of(added.device()).addMirror({id, counted});
+  added.allocation->addHolder();
   *charge_ += capacity_;
   // As reads: every write waits for them, and until the first write there is nothing to read.
   for (const EventPtr& event : added.allocation->memory().takeInherited()) {
@@ -167,6 +169,7 @@ void Vector::dropMirror(int device) {
       return use.device == device;
     });
   });
+  found->allocation->removeHolder();
   Usage::of(device).removeMirror(found->place);
   mirrors_.erase(found);
   *charge_ -= capacity_;
@@ -174,10 +177,16 @@ void Vector::dropMirror(int device) {
   publish();
 }
 
-bool Vector::ownsMemoryOn(int device) {
+bool Vector::canSpillFrom(int device) {
   VectorLock held(mutex_);
   const Mirror* found = mirror(device);
-  return found && found->allocation->countedBytes > 0;
+  return found && found->allocation->countedBytes > 0 && device != keptOn;
+}
+
+size_t Vector::unsharedBytesOn(int device) {
+  VectorLock held(mutex_);
+  const Mirror* found = mirror(device);
+  return found && found->allocation->countedBytes == capacity_ ? capacity_ : 0;
 }
 
 void Vector::noteFailure(Extent& extent, const Use& use) {
@@ -214,6 +223,8 @@ void Vector::publish() {
     if (extent->valid & maskOf(kHost) && !hostWritten) summary |= Header::kHostReadable;
     if (extent->valid == maskOf(kHost) && !hostUsed) summary |= Header::kHostWritable;
   }
+  if (keptOn != kNoDevice) summary |= Header::kKept;
+  if (keptOn > kHost) summary &= ~Header::kHostWritable;  // the short way to write would not queue the copy
   // Readers on other cores keep this cache line for as long as nothing is stored in it.
   if (header().summary != summary) header().summary = summary;
 }

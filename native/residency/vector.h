@@ -48,15 +48,18 @@ class Vector : Immovable {
   // Null while the caller is blocked.
   const Mirror* ensureMirror(Caller& caller, int device);
   void dropMirror(int device);
-  // Whether dropping the mirror would give memory back to the device. It takes the lock itself.
-  bool ownsMemoryOn(int device);
+  // Whether the mirror may be spilled, and that would give memory back to the device. It takes the lock itself.
+  bool canSpillFrom(int device);
+
+  // What the mirror counts against the limit, or 0 if other vectors share its memory. It takes the lock itself.
+  size_t unsharedBytesOn(int device);
 
   // For a new vector. Makes this its one mirror, valid throughout.
   void adopt(std::shared_ptr<Allocation> allocation);
   // For a new vector. Shares the memory of a range of `whole`, and takes over what is known about it.
   void takePartOf(Vector& whole, Range range);
   void setLength(size_t length);
-  // Everything but the identity: the slot, the tallies and whom it is charged to.
+  // Everything but the identity: the slot, the tallies, where it is kept and whom it is charged to.
   void swapStorage(Vector& other);
 
   // Forgets the uses that have ended; a write that failed leaves its mirror stale. The driver is asked only about
@@ -94,6 +97,7 @@ class Vector : Immovable {
   ArenaPtr arena;       // which provides the mirror on its device
   int home;             // where it grows while it is empty
   bool counted = true;  // or it is a buffer of the library's own, whose mirrors the statistics leave out
+  std::atomic<int8_t> keptOn = kNoDevice;  // where every write is copied to, and whose mirror is never spilled
   std::atomic<bool> exposed = false;
 
  private:

@@ -55,7 +55,8 @@ Status Work::inspect(Operand& operand, Gpu* gpu, const Stream* ownStream) {
     const bool inOrder = ownStream && use.event->stream() == ownStream;
     return use.device == operand.device && (use.writes || operand.mode != Mode::Read) && !inOrder;
   };
-  const bool carriesPoison = operands[0].mode == Mode::Refresh;  // an eviction moves what is half written too
+  // An eviction moves what is half written too.
+  const bool carriesPoison = operand.acceptsPoison || operands[0].mode == Mode::Refresh;
   bool stale = false;
   const Event* polled = nullptr;
   vector.extents.forEach(operand.parts(), [&](Range part, Extent& extent) {
@@ -146,7 +147,7 @@ void Work::noteCopy(const Operand& shown, int from, int to, const EventPtr& even
 
 void Work::commit(const EventPtr& event, std::span<const Operand> some) {
   const bool isLast = some.data() + some.size() == operands.data() + operands.size();
-  if (caller_.collectsActivities && isKernel_ && event && isLast) {
+  if (caller_.collectsActivities && isKernel_ && event && event->gpu() && isLast) {
     caller_.activities.push_back({.to = event->gpu()->device,
                                   .queuedAt = startedAt_,
                                   .notedAt = startedAt_,

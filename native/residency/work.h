@@ -26,6 +26,7 @@ struct Operand {
   Ranges only{};              // if any are given, the work is on these parts of the range alone
   Mirror mirror{};            // found by `prepare`; none for an empty range
   size_t argumentOffset = 0;  // where a launch puts its address
+  bool acceptsPoison = false;
 
   size_t bytes() const;
   Ranges parts() const { return only.empty() ? Ranges(&range, 1) : only; }

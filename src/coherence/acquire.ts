@@ -1,27 +1,21 @@
 // The loop at the heart of every operation: get the lease, try the step, wait for what was in its way.
-import { awaitBlockers, glance } from '../device/blockers.js';
+import { glance } from '../device/blockers.js';
 import { now } from '../device/clock.js';
-import { BUSY, DONE, STALE, type Status } from '../device/native.js';
+import { BUSY, DONE, STALE } from '../device/native.js';
 import { isObserved } from '../device/reports.js';
 import { FINISHED, type Steps, type Wait } from '../device/steps.js';
 import { fail } from '../errors/error.js';
+import { type Attempt, Attempts, type Step } from './attempts.js';
 import { BELL, BLOCKED_TICKET, thisThread, words } from './board.js';
 import type { Claim } from './claim.js';
 import { describeRecord } from './conflicts.js';
 import { checkForCycle, checkOwnLeases } from './deadlock.js';
 import { noLines, Place } from './lines.js';
 import { awaitUnlocked } from './locks.js';
-import { collectActivities, observedWait, reportActivities } from './observation.js';
-import { Recovery } from './recovery.js';
+import { observedWait } from './observation.js';
+import { NO_ROOM, type Recovery } from './recovery.js';
 import { Request } from './request.js';
-import { AFTER_RELEASE, CHECKING, checkSeals } from './seals.js';
 import { listen, SLEEP_MS, sleep } from './sleep.js';
-
-/** What a step says: a Status, or in the async form the copy lock that it found taken. */
-export type Outcome = Status | { readonly lockWord: number };
-
-/** Called under the lease. Unless it returns DONE it must have changed nothing that matters, as it is called again. */
-export type Step = () => Outcome;
 
 function* awaitGrant(request: Request, wait: Wait): Steps<void> {
   if (wait.blocking) checkOwnLeases(request);
@@ -51,47 +45,20 @@ function* awaitGrant(request: Request, wait: Wait): Steps<void> {
   }
 }
 
-/** The attempts at one step. */
-class Attempts {
-  readonly request: Request;
-  begun = false;
-  readonly #step: Step;
-  #recovery: Recovery | undefined;
-
-  constructor(request: Request, step: Step) {
-    this.request = request;
-    this.#step = step;
-  }
-
-  /** Undefined if the lease is not to be had at once. */
-  next(): Outcome | undefined {
-    const { request } = this;
-    this.begun = true;
-    if (!request.granted && !request.tryGrant(false)) return undefined;
-    if (CHECKING) checkSeals(request.claims, AFTER_RELEASE);
-    const observed = collectActivities();
-    try {
-      return this.#step();
-    } catch (error) {
-      this.#recovery ??= new Recovery();
-      return this.#recovery.from(error, request.blocking);
-    } finally {
-      if (observed) reportActivities(request.claims);
-    }
-  }
-}
+const NO_CLAIMS: readonly Claim[] = [];
 
 type Ending = 'keep the lease' | 'release';
 
 function* keepTrying(
   attempts: Attempts,
-  first: Outcome | undefined,
+  first: Attempt,
   device: number | undefined,
   wait: Wait,
   ending: Ending,
 ): Steps<void> {
   const { request } = attempts;
-  const place = wait.blocking || request.claims.length === 0 ? undefined : new Place(request.claims, device);
+  const { claims } = request;
+  const place = wait.blocking || claims.length === 0 ? undefined : new Place(() => `${claims.join()} ${device}`);
   let done = false;
   try {
     if (place && !attempts.begun) yield* place.awaitTurn(wait);
@@ -99,54 +66,64 @@ function* keepTrying(
       if (outcome === STALE) continue;
       place?.join();
       if (outcome === undefined) {
+        attempts.recovery?.standBack();
         yield* observedWait(awaitGrant(request, wait), 'lease', request);
-        continue;
+      } else if (outcome === BUSY) {
+        yield* observedWait(attempts.awaitDevice(wait), 'device', request);
+      } else {
+        // Short of room, a blocking call gives its lease up too, so that an older one can spill its mirrors.
+        request.suspend();
+        if (outcome === NO_ROOM)
+          yield* observedWait((attempts.recovery as Recovery).awaitRoom(wait), 'device', request);
+        else yield* observedWait(awaitUnlocked(outcome.lockWord), 'copy lock', request);
       }
-      if (place) request.suspend();
-      if (outcome === BUSY) yield* observedWait(awaitBlockers(wait), 'device', request);
-      else yield* observedWait(awaitUnlocked(outcome.lockWord), 'copy lock', request);
     }
     done = true;
   } finally {
+    attempts.recovery?.standBack();
     if (!done || ending === 'release') request.release();
     place?.leave();
   }
 }
 
 /** Most steps are DONE at the first attempt, so that is made at once, without the cost of a generator. */
-function start(request: Request, device: number | undefined, wait: Wait, step: Step, ending: Ending): Steps<void> {
-  const attempts = new Attempts(request, step);
-  let first: Outcome | undefined = STALE;
+function start(attempts: Attempts, device: number | undefined, wait: Wait, ending: Ending): Steps<void> {
+  const { request } = attempts;
+  let first: Attempt = STALE;
   try {
     if (wait.blocking || noLines()) first = attempts.next();
     if (first === BUSY && wait.blocking && !isObserved() && glance()) first = attempts.next();
   } catch (error) {
+    attempts.recovery?.standBack();
     request.release();
     throw error;
   }
   if (first !== DONE) return keepTrying(attempts, first, device, wait, ending);
+  attempts.recovery?.standBack();
   if (ending === 'release') request.release();
   return FINISHED;
 }
 
 /**
- * Ends with the lease held, in the same turn in which `step` was DONE. `device` only tells requests apart.
- * A blocking call keeps the lease while it waits for a device. An async one holds nothing while the event loop turns.
- * It begins when it is called, so the result must be driven at once.
+ * Ends with the lease held, in the same turn in which `step` was DONE. `device` only tells requests apart, and
+ * `prepare` does the step's waiting without its effect. It begins when it is called, so the result must be driven at once.
  */
-export function acquire(request: Request, device: number | undefined, wait: Wait, step: Step): Steps<void> {
-  return start(request, device, wait, step, 'keep the lease');
+export function acquire(
+  request: Request,
+  device: number | undefined,
+  wait: Wait,
+  step: Step,
+  prepare: Step,
+): Steps<void> {
+  return start(new Attempts(request, step, prepare), device, wait, 'keep the lease');
 }
 
 /** An operation of the library's own. Its lease ends with the step; events protect what the step has queued. */
 export function perform(claims: readonly Claim[], device: number | undefined, wait: Wait, step: Step): Steps<void> {
-  return start(new Request(claims, wait.blocking), device, wait, step, 'release');
+  return start(new Attempts(new Request(claims, wait.blocking), step), device, wait, 'release');
 }
-
-// With no claims there is nothing to tell one call's request from another's.
-const [NO_LEASE_BLOCKING, NO_LEASE_ASYNC] = [true, false].map((blocking) => new Request([], blocking));
 
 /** A step on storage that no other thread knows. */
 export function performPrivately(wait: Wait, step: Step): Steps<void> {
-  return start(wait.blocking ? NO_LEASE_BLOCKING : NO_LEASE_ASYNC, undefined, wait, step, 'keep the lease');
+  return perform(NO_CLAIMS, undefined, wait, step);
 }

@@ -5,6 +5,22 @@ import { native } from '../device/native.js';
 export const words = new Int32Array(native.board);
 export const doubles = new Float64Array(native.board);
 
+// Records are read and written without a lock. x64 orders every load as an acquire and every store as a release, and
+// there a call to Atomics would cost ten times as much. Arm does not.
+const IS_ORDERED = process.arch === 'x64' && !native.checking;
+
+/** What this thread reads afterwards is at least as new as the word. */
+export const loadAcquire: (word: number) => number = IS_ORDERED
+  ? (word) => words[word]
+  : (word) => Atomics.load(words, word);
+
+/** Whoever sees the value also sees all that this thread did before. */
+export const storeRelease: (word: number, value: number) => void = IS_ORDERED
+  ? (word, value) => {
+      words[word] = value;
+    }
+  : (word, value) => Atomics.store(words, word, value);
+
 const MAX_THREADS = 512;
 export const RECORDS_PER_THREAD = 32768;
 export const MAX_VECTORS = 2 ** 22;
@@ -40,6 +56,7 @@ export const DIRTY = 16;
 export const SLOT_SHIFT = 5;
 /** The vector's STATE. */
 export const RECORD_STATE = 1;
+/** The age of a request that has had to wait, or 0. It is 0 again once code that is not the library's has the lease. */
 export const TICKET = 2;
 /** While announced, the time until which it holds others back. */
 export const HOLDS_UNTIL = 3;
@@ -64,6 +81,8 @@ export const BELL = 4;
 export const INTERESTED = 5;
 /** The addon's summary of the extents. With UNIFORM, the low bits are the devices where all of it is valid. */
 export const SUMMARY = 6;
+/** It is kept on some device, so every write lease ends by queuing a copy there. */
+export const KEPT = 1 << 26;
 export const HOST_MIRRORED = 1 << 27;
 export const UNIFORM = 1 << 28;
 /** Valid on the host, and no queued work writes it there. */

@@ -11,6 +11,7 @@ import {
   HOLDS_UNTIL,
   INTERESTED,
   isOlder,
+  loadAcquire,
   NODE_THREAD_ID,
   OVERWRITES,
   RECORD_COUNT,
@@ -30,12 +31,12 @@ import { type Claim, NO_RECORD } from './claim.js';
 export const THREAD_BIT: number = 1 << (threadIndex % 32);
 
 export function endOfRecords(thread: number): number {
-  return recordsOf(thread) + words[threadAt(thread) + RECORD_COUNT] * RECORD_WORDS;
+  return recordsOf(thread) + loadAcquire(threadAt(thread) + RECORD_COUNT) * RECORD_WORDS;
 }
 
 /** Whether a record is on the vector of `key`, shares a byte with the range, and one of the two writes. */
 export function clashes(record: number, key: number, begin: number, end: number): boolean {
-  const other = words[record];
+  const other = loadAcquire(record);
   return (
     other !== 0 &&
     (other ^ key) >> SLOT_SHIFT === 0 &&
@@ -47,13 +48,13 @@ export function clashes(record: number, key: number, begin: number, end: number)
 /** A lease of `thread` that clashes with the range, or NO_RECORD. */
 export function leaseAgainst(thread: number, key: number, begin: number, end: number): number {
   for (let record = recordsOf(thread), stop = endOfRecords(thread); record < stop; record += RECORD_WORDS) {
-    if (words[record] & GRANTED && clashes(record, key, begin, end)) return record;
+    if (loadAcquire(record) & GRANTED && clashes(record, key, begin, end)) return record;
   }
   return NO_RECORD;
 }
 
 export function leaseAgainstRecord(thread: number, record: number): number {
-  return leaseAgainst(thread, words[record], doubles[(record + BEGIN) >> 1], doubles[(record + END) >> 1]);
+  return leaseAgainst(thread, loadAcquire(record), doubles[(record + BEGIN) >> 1], doubles[(record + END) >> 1]);
 }
 
 export interface Seeker {
@@ -84,14 +85,14 @@ function isHeldBackBy(announcement: number, seeker: Seeker): boolean {
 export function findObstacle(claim: Claim, seeker: Seeker): number {
   const { key, begin, end } = claim;
   const { header } = claim.storage;
-  const threads = words[THREAD_COUNT];
+  const threads = loadAcquire(THREAD_COUNT);
   let announcement = NO_RECORD;
   let stillInterested = THREAD_BIT;
   for (let left = words[header + INTERESTED]; left !== 0; left &= left - 1) {
     const bit = left & -left;
     for (let thread = 31 - Math.clz32(bit); thread < threads; thread += 32) {
       for (let record = recordsOf(thread), stop = endOfRecords(thread); record < stop; record += RECORD_WORDS) {
-        const other = words[record];
+        const other = loadAcquire(record);
         if (other === 0 || (other ^ key) >> SLOT_SHIFT !== 0) continue;
         stillInterested |= bit;
         if (!clashes(record, key, begin, end)) continue;
@@ -106,7 +107,7 @@ export function findObstacle(claim: Claim, seeker: Seeker): number {
 
 /** For a message: "thread 3 holds a write lease on bytes 0 to 16". */
 export function describeRecord(record: number): string {
-  const key = words[record];
+  const key = loadAcquire(record);
   const thread = threadOfRecord(record);
   const id = words[threadAt(thread) + NODE_THREAD_ID];
   const note = thread === threadIndex ? ' (this thread)' : id === 0 ? ' (the main thread)' : '';

@@ -4,6 +4,7 @@ import {
   ANNOUNCED,
   BLOCKED_TICKET,
   isOlder,
+  loadAcquire,
   RECORD_WORDS,
   recordsOf,
   THREAD_COUNT,
@@ -31,7 +32,7 @@ export function checkOwnLeases({ claims }: Request): void {
 /** A lease of `holder` that the request of `waiter` with this ticket waits for, or NO_RECORD. */
 function awaitedLease(waiter: number, ticket: number, holder: number): number {
   for (let record = recordsOf(waiter), stop = endOfRecords(waiter); record < stop; record += RECORD_WORDS) {
-    if (!(words[record] & ANNOUNCED) || words[record + TICKET] !== ticket) continue;
+    if (!(loadAcquire(record) & ANNOUNCED) || words[record + TICKET] !== ticket) continue;
     const lease = leaseAgainstRecord(holder, record);
     if (lease !== NO_RECORD) return lease;
   }
@@ -45,7 +46,7 @@ interface Link {
 
 /** A cycle in which this thread's request is the youngest, so that exactly one thread of it gives up. */
 function findCycle(ownTicket: number): Link[] | undefined {
-  const tickets = Array.from({ length: words[THREAD_COUNT] }, (_, thread) =>
+  const tickets = Array.from({ length: loadAcquire(THREAD_COUNT) }, (_, thread) =>
     Atomics.load(words, threadAt(thread) + BLOCKED_TICKET),
   );
   const unvisited = new Set(tickets.keys());

@@ -10,11 +10,14 @@ export type Route = (extent: Extent) => [to: number, from: number][];
 export class Duplicate {
   storage: Storage | undefined;
   readonly #background: boolean;
+  readonly #carriesDamage: boolean;
   #spec: StorageSpec | undefined;
   /** The copies that are still to be queued, the next one last, and the epoch that they were planned in. */
   #pending: { epoch: number; copies: (() => Status)[] } | undefined;
 
-  constructor(background: boolean) {
+  /** With `carriesDamage`, what is poisoned or lost in the source becomes so in the copy, instead of being an error. */
+  constructor(background: boolean, carriesDamage = false) {
+    this.#carriesDamage = carriesDamage;
     this.#background = background;
   }
 
@@ -60,10 +63,20 @@ export class Duplicate {
     const origin = source.storage.id;
     const copiesOf = (extent: Extent): (() => Status)[] => {
       const at = extent.begin - source.begin;
-      return route(extent).map(([to, from], index) => () => {
-        const args = [id, at, to, origin, extent.begin, from, extent.end - extent.begin, this.#background] as const;
-        return at === 0 && index === 0 ? native.copy(...args) : native.copyMore(...args, index > 0);
+      const bytes = extent.end - extent.begin;
+      const carriesPoison = this.#carriesDamage && extent.poisoned;
+      const isLost = this.#carriesDamage && extent.valid === 0;
+      const copies = (isLost ? [] : route(extent)).map(([to, from], index) => (): Status => {
+        const args = [id, at, to, origin, extent.begin, from, bytes, this.#background] as const;
+        if (at === 0 && index === 0 && !carriesPoison) return native.copy(...args);
+        return native.copyMore(...args, index > 0, carriesPoison);
       });
+      const markDamage = (): Status => {
+        if (isLost) native.markLost(id, at, at + bytes);
+        native.setPoisoned(id, at, at + bytes, carriesPoison);
+        return DONE;
+      };
+      return isLost || carriesPoison ? [...copies, markDamage] : copies;
     };
     return extentsOf(source).flatMap(copiesOf).reverse();
   }

@@ -1,7 +1,6 @@
 // A thread's async requests for the same thing wait in a line. Only the first has records and watches the bell,
 // so ten thousand of them cost other threads no more than one does.
 import { pause, type Steps, type Wait } from '../device/steps.js';
-import type { Claim } from './claim.js';
 
 const lines = new Map<string, Set<Place>>();
 
@@ -10,22 +9,31 @@ export function noLines(): boolean {
 }
 
 export class Place {
-  readonly #claims: readonly Claim[];
-  readonly #device: number | undefined;
+  readonly #describe: () => string;
   #key: string | undefined;
   #line: Set<Place> | undefined;
   #wake: (() => void) | undefined;
 
-  constructor(claims: readonly Claim[], device: number | undefined) {
-    this.#claims = claims;
-    this.#device = device;
+  /** `describe` names what is waited for, and is called only if that is needed. */
+  constructor(describe: () => string) {
+    this.#describe = describe;
+  }
+
+  get isFirst(): boolean {
+    return this.#line?.values().next().value === this;
   }
 
   /** If there is a line already, waits until it is first or its time is up. */
   *awaitTurn(wait: Wait): Steps<void> {
     if (noLines() || wait.timeoutMs === 0 || !lines.has(this.#name())) return;
     this.join();
-    yield* pause(wait, wait.remainingMs(), (wake) => {
+    yield* this.awaitFirst(wait, wait.remainingMs());
+  }
+
+  /** After `join`. Tells whether it became first within the limit. */
+  *awaitFirst(wait: Wait, limitMs: number): Steps<boolean> {
+    if (this.isFirst) return true;
+    return yield* pause(wait, limitMs, (wake) => {
       this.#wake = wake;
       return () => {};
     });
@@ -47,7 +55,7 @@ export class Place {
   }
 
   #name(): string {
-    this.#key ??= `${this.#claims.join()} ${this.#device}`;
+    this.#key ??= this.#describe();
     return this.#key;
   }
 }

@@ -7,6 +7,7 @@ import {
   doubles,
   END,
   HOLDS_UNTIL,
+  loadAcquire,
   RECORD_COUNT,
   RECORD_STATE,
   RECORD_WORDS,
@@ -14,6 +15,8 @@ import {
   recordsOf,
   SLOT_SHIFT,
   STATE,
+  storeRelease,
+  TICKET,
   thisThread,
   threadIndex,
   words,
@@ -36,7 +39,7 @@ export function takeRecord(storage: Storage): number {
     if (count === RECORDS_PER_THREAD) {
       fail('LIMIT', `this thread holds or waits for ${count} leases, which is the limit. Release or await some.`);
     }
-    words[thisThread + RECORD_COUNT] = ++count;
+    storeRelease(thisThread + RECORD_COUNT, ++count);
   }
   holders[index] = storage;
   lowestFree = index + 1;
@@ -44,22 +47,18 @@ export function takeRecord(storage: Storage): number {
 }
 
 /** All but its key. */
-export function fillRecord(record: number, state: number, begin: number, end: number, until: number): void {
+export function fillRecord(record: number, state: number, begin: number, end: number, ticket = 0, until = 0): void {
+  words[record + TICKET] = ticket;
   words[record + RECORD_STATE] = state;
   words[record + HOLDS_UNTIL] = until;
   doubles[(record + BEGIN) >> 1] = begin;
   doubles[(record + END) >> 1] = end;
 }
 
-export function publish(record: number, key: number, state: number, begin: number, end: number, until: number): void {
-  fillRecord(record, state, begin, end, until);
-  Atomics.store(words, record, key);
-}
-
 /** To follow the end of a granted record: wakes its waiters, and completes a dispose that waited for it. */
 export function afterLease({ header, key }: Storage): void {
   ring(header);
-  if (words[header + STATE] & DISPOSED) native.finishDispose(key >> SLOT_SHIFT);
+  if (loadAcquire(header + STATE) & DISPOSED) native.finishDispose(key >> SLOT_SHIFT);
 }
 
 export function dropRecord(record: number, storage: Storage): void {
@@ -68,6 +67,6 @@ export function dropRecord(record: number, storage: Storage): void {
   holders[index] = undefined;
   if (index < lowestFree) lowestFree = index;
   while (count > 0 && holders[count - 1] === undefined) count--;
-  words[thisThread + RECORD_COUNT] = count;
+  storeRelease(thisThread + RECORD_COUNT, count);
   afterLease(storage);
 }

@@ -1,41 +1,94 @@
 // What one operation tries before it lets an error through. A step that throws has changed nothing.
-
 import { now } from '../device/clock.js';
-import { DEVICE_COUNT } from '../device/devices.js';
-import { crowdedDevices, DONE, native, STALE } from '../device/native.js';
-import { isError } from '../errors/error.js';
-import type { Outcome } from './acquire.js';
-import { spill } from './eviction.js';
+import { CROWDED_ARENA, crowdedDevices, DONE, native, STALE } from '../device/native.js';
+import { delay, type Steps, type Wait } from '../device/steps.js';
+import { fail, isError } from '../errors/error.js';
+import { Spiller } from './eviction.js';
+import { Place } from './lines.js';
+import type { Outcome } from './refresh.js';
+import type { Request } from './request.js';
 
-/** How long other threads' leases may keep every mirror from being spilled. */
+/** How long users' leases in other threads may keep every mirror from being spilled. */
 const PATIENCE_MS = 250;
 
+/** Other operations are using the memory that the step needs. It gives its lease up, and calls `awaitRoom`. */
+export const NO_ROOM = 'no room';
+
 export class Recovery {
+  readonly #request: Request;
   #replanned = false;
   #collected = false;
   #busySince: number | undefined;
+  #lastState: number | null = null;
+  #spiller: Spiller | undefined;
+  /** A thread's async operations take turns to spill. Otherwise each could spill what the other has just brought in. */
+  #turn: Place | undefined;
+
+  constructor(request: Request) {
+    this.#request = request;
+  }
+
+  /** The announced request for the mirror whose download the step is waiting for. */
+  get victim(): Request | undefined {
+    return this.#spiller?.victim;
+  }
 
   /** What to wait for before the step is called again. Throws `error` if that is of no use. */
-  from(error: unknown, blocking: boolean): Outcome {
+  from(error: unknown): Outcome | typeof NO_ROOM {
     if (isError(error, 'DEVICE_LOST') && !this.#replanned) {
       this.#replanned = true; // a GPU that has just been found lost is left out of the next plan
       return STALE;
     }
-    const device = crowdedDevices.get(error as object);
-    if (device === undefined) throw error;
-
-    const spilled = device < DEVICE_COUNT ? spill(device, blocking) : 'none';
-    if (typeof spilled !== 'string') {
-      this.#busySince = undefined;
-      return spilled === DONE ? STALE : spilled;
-    }
-    if (spilled === 'busy') {
-      this.#busySince ??= now();
-      if (now() - this.#busySince < PATIENCE_MS) return native.blockBriefly();
-    }
+    const crowded = crowdedDevices.get(error as object);
+    if (crowded === undefined) throw error;
+    const outcome = crowded < CROWDED_ARENA && native.spills(crowded) ? this.#makeRoom(crowded) : undefined;
+    if (outcome !== undefined) return outcome;
     if (this.#collected) throw error;
     this.#collected = true;
-    native.freeAbandoned();
+    native.freeAbandoned(crowded % CROWDED_ARENA, crowded >= CROWDED_ARENA);
     return STALE;
+  }
+
+  *awaitRoom(wait: Wait): Steps<void> {
+    const limitMs = wait.remainingForWorkMs();
+    if (limitMs > 0 && (!this.#turn || this.#turn.isFirst)) return yield* delay(wait, 1);
+    if (limitMs > 0 && (yield* (this.#turn as Place).awaitFirst(wait, limitMs))) return;
+    fail(
+      'TIMEOUT',
+      `other operations still held the memory that it needs after ${wait.timeoutMs} ms. Allow more time.`,
+    );
+  }
+
+  /** Lets others spill: at the operation's end, and before it waits for a lease, whose holder may need room too. */
+  standBack(): void {
+    this.#spiller?.releaseVictim();
+    this.#turn?.leave();
+    this.#turn = undefined;
+  }
+
+  /** Finding nothing to spill proves little while other threads make and free mirrors. It takes two looks that agree. */
+  #hasSettled(device: number): boolean {
+    const [before, state] = [this.#lastState, native.settledState(device)];
+    this.#lastState = state;
+    return state !== null && state === before;
+  }
+
+  #makeRoom(device: number): Outcome | typeof NO_ROOM | undefined {
+    const request = this.#request;
+    if (!request.blocking) {
+      this.#turn ??= new Place(() => `room on ${device}`);
+      this.#turn.join();
+      if (!this.#turn.isFirst) return NO_ROOM;
+    }
+    this.#spiller ??= new Spiller(request.takeAge(), request.blocking);
+    const spilled = this.#spiller.spill(device);
+    if (spilled === 'none' && this.#hasSettled(device)) return undefined;
+    if (spilled === 'none' || spilled === 'busy') {
+      this.#busySince ??= now();
+      return now() - this.#busySince < PATIENCE_MS ? NO_ROOM : undefined;
+    }
+    this.#busySince = undefined;
+    if (spilled === 'pending') return NO_ROOM;
+    return spilled === DONE ? STALE : spilled;
   }
 }

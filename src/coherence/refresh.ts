@@ -1,11 +1,13 @@
 // Bringing a mirror up to date, so that each stale range is copied once however many threads ask for it.
 import { HOST } from '../device/devices.js';
 import { DONE, native, STALE, type Status } from '../device/native.js';
-import type { Outcome } from './acquire.js';
 import { COPY_LOCKS, HOST_MIRRORED, SUMMARY, words } from './board.js';
 import { type Claim, OVERWRITE } from './claim.js';
 import { type ByteRange, uniformlyValid } from './extents.js';
 import { lock, tryLock, unlock } from './locks.js';
+
+/** What a step says: a Status, or in the async form the copy lock that it found taken. */
+export type Outcome = Status | { readonly lockWord: number };
 
 /**
  * Why a range is wanted. A copy for `'use'` may go ahead of the thread's other work, which has to wait for it anyway.

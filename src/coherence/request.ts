@@ -5,16 +5,21 @@
 //               for as long. Only its own thread renews them, doubling both, so a frozen waiter hangs nobody.
 //   granted     its records exclude conflicting leases
 import { now } from '../device/clock.js';
-import { ANNOUNCED, bumpEpoch, EPOCH, GRANTED, INTERESTED, TICKET, takeTicket, words } from './board.js';
+import { native } from '../device/native.js';
+import { ANNOUNCED, bumpEpoch, EPOCH, GRANTED, INTERESTED, KEPT, SUMMARY, TICKET, takeTicket, words } from './board.js';
 import { type Claim, NO_RECORD, READ } from './claim.js';
 import { clashes, findObstacle, type Seeker, THREAD_BIT } from './conflicts.js';
 import { lock, unlock } from './locks.js';
-import { afterLease, dropRecord, publish, takeRecord } from './records.js';
+import { collectActivities, reportActivities } from './observation.js';
+import { afterLease, dropRecord, fillRecord, takeRecord } from './records.js';
+import { noteBlockingLease } from './starvation.js';
 
 const FIRST_HOLD_MS = 10;
+const NO_HEADERS: readonly number[] = [];
 
 /** Each once, in slot order, which is the order for locking them. */
-function headersOf(claims: readonly Claim[]): number[] {
+function headersOf(claims: readonly Claim[]): readonly number[] {
+  if (claims.length === 0) return NO_HEADERS;
   if (claims.length === 1) return [claims[0].storage.header];
   if (claims.length === 2 && claims[0].storage.header !== claims[1].storage.header) {
     const first = claims[0].storage.header;
@@ -39,6 +44,8 @@ export class Request implements Seeker {
   ticket = 0;
   overtook = false;
   granted = false;
+  /** How often a writer has come between while it waited without its lease. */
+  losses = 0;
   /** After a refusal: the record that was in the way, and the claim that it was in the way of. */
   obstacle = NO_RECORD;
   obstructed: Claim | undefined;
@@ -68,12 +75,21 @@ export class Request implements Seeker {
     } finally {
       for (let i = 0; i < headers.length; i++) unlock(headers[i]);
     }
+    if (this.granted && this.blocking) noteBlockingLease(claims);
     return this.granted;
   }
 
-  /** Gives the lease up and keeps a place in line, for a wait that the event loop has to end. */
-  suspend(): void {
-    if (now() >= this.#holdsUntil) this.#renewHold();
+  /** Its ticket. In the records of a granted request, that tells spillers that the library will end the lease. */
+  takeAge(): number {
+    this.ticket ||= takeTicket();
+    if (this.granted) for (const { record } of this.claims) words[record + TICKET] = this.ticket;
+    return this.ticket;
+  }
+
+  /** Gives the lease up and keeps a place in line, which holds others back for at least `holdMs`. */
+  suspend(holdMs = 0): void {
+    if (this.granted) this.#refreshKeptMirrors();
+    if (now() + holdMs >= this.#holdsUntil) this.#renewHold(holdMs);
     this.#publish(ANNOUNCED);
     this.granted = false;
     for (const { storage } of this.claims) afterLease(storage);
@@ -81,12 +97,27 @@ export class Request implements Seeker {
 
   /** Ends the lease, or the wait for it. */
   release(): void {
-    this.granted = false;
+    try {
+      if (this.granted) this.#refreshKeptMirrors();
+    } finally {
+      this.granted = false;
+      for (let i = 0; i < this.claims.length; i++) {
+        const claim = this.claims[i];
+        if (claim.record === NO_RECORD) continue;
+        dropRecord(claim.record, claim.storage);
+        claim.record = NO_RECORD;
+      }
+    }
+  }
+
+  /** Every write ends here, so this is where a vector that is kept on a device has the written range copied there. */
+  #refreshKeptMirrors(): void {
     for (let i = 0; i < this.claims.length; i++) {
-      const claim = this.claims[i];
-      if (claim.record === NO_RECORD) continue;
-      dropRecord(claim.record, claim.storage);
-      claim.record = NO_RECORD;
+      const { mode, storage, begin, end } = this.claims[i];
+      if (mode === READ || !(words[storage.header + SUMMARY] & KEPT)) continue;
+      const observed = collectActivities();
+      native.refreshKept(storage.id, begin, Math.min(end, Number.MAX_SAFE_INTEGER));
+      if (observed) reportActivities(this.claims);
     }
   }
 
@@ -133,8 +164,8 @@ export class Request implements Seeker {
     const until = flag === ANNOUNCED ? this.#holdsUntil | 0 : 0;
     for (let i = 0; i < this.claims.length; i++) {
       const { record, key, storage, begin, end } = this.claims[i];
-      words[record + TICKET] = this.ticket;
-      publish(record, key | flag, storage.state, begin, end, until);
+      fillRecord(record, storage.state, begin, end, this.ticket, until);
+      Atomics.store(words, record, key | flag);
     }
   }
 
@@ -142,9 +173,10 @@ export class Request implements Seeker {
     return now() >= this.#holdsUntil + this.#holdMs;
   }
 
-  #renewHold(): void {
+  /** A hold that is stretched to cover a copy does not double as well, or the two would compound. */
+  #renewHold(atLeastMs = 0): void {
     this.ticket ||= takeTicket();
-    this.#holdMs = this.#holdMs * 2 || FIRST_HOLD_MS;
+    this.#holdMs = atLeastMs > 0 ? Math.max(atLeastMs, this.#holdMs) : this.#holdMs * 2 || FIRST_HOLD_MS;
     this.#holdsUntil = now() + this.#holdMs;
   }
 

@@ -11,12 +11,13 @@ import {
   INTERESTED,
   STATE,
   SUMMARY,
+  storeRelease,
   words,
 } from './board.js';
 import { type Claim, NO_RECORD } from './claim.js';
 import { findObstacle, type Seeker, THREAD_BIT } from './conflicts.js';
 import { tryLock, unlock } from './locks.js';
-import { dropRecord, fillRecord, publish, takeRecord } from './records.js';
+import { dropRecord, fillRecord, takeRecord } from './records.js';
 import type { Storage } from './storage.js';
 
 /** A range that this thread has read on the host, and that it can read again for as long as the epoch lasts. */
@@ -33,7 +34,8 @@ export function readAgain(storage: Storage, pass: Pass): number {
   if (words[header + EPOCH] !== pass.epoch || words[header + ERA] !== pass.era) return NO_RECORD;
   // In this order. A writer bumps the epoch and then scans, so it sees this record or we see its epoch.
   const record = takeRecord(storage);
-  publish(record, storage.key | GRANTED, storage.state, pass.begin, pass.end, 0);
+  fillRecord(record, storage.state, pass.begin, pass.end);
+  Atomics.store(words, record, storage.key | GRANTED);
   if (Atomics.load(words, header + EPOCH) === pass.epoch) return record;
   dropRecord(record, storage);
   return NO_RECORD;
@@ -61,8 +63,8 @@ export function writeAgain({ claim, byteLength, hostVersion }: WritePass): numbe
       words[header + INTERESTED] |= THREAD_BIT;
       const unchanged = words[header + STATE] === storage.state && storage.byteLength === byteLength;
       if (unchanged && findObstacle(claim, NEWCOMER) === NO_RECORD) {
-        fillRecord(record, storage.state, claim.begin, claim.end, 0);
-        words[record] = claim.key | GRANTED; // unlocking publishes it
+        fillRecord(record, storage.state, claim.begin, claim.end);
+        storeRelease(record, claim.key | GRANTED);
         epoch = bumped;
       }
     } finally {

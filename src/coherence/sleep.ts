@@ -1,4 +1,6 @@
 // Sleeping on a word of the board. Every sleep is short: the thread that should have ended it may be dead.
+import { countBlockingWait } from '../device/blocking-audit.js';
+import { nextTurn } from '../device/clock.js';
 import { pause, type Steps, type Wait } from '../device/steps.js';
 import { BELL, words } from './board.js';
 
@@ -13,7 +15,7 @@ const WAKES_PER_TURN = 128;
 function wakeInTurns(wakers: Set<() => void>): void {
   let left = WAKES_PER_TURN;
   for (const wake of wakers) {
-    if (left-- === 0) return void setImmediate(wakeInTurns, wakers);
+    if (left-- === 0) return void nextTurn().then(() => wakeInTurns(wakers));
     wakers.delete(wake);
     wake();
   }
@@ -30,7 +32,7 @@ function joinNap(word: number, seen: number, wake: () => void): () => void {
     };
     const { async, value } = Atomics.waitAsync(words, word, seen, SLEEP_MS);
     if (async) value.then(end);
-    else setImmediate(end); // not a microtask: a word that keeps changing must not starve the event loop
+    else nextTurn().then(end); // not a microtask: a word that keeps changing must not starve the event loop
     nap = started;
   }
   const { wakers } = nap;
@@ -40,8 +42,10 @@ function joinNap(word: number, seen: number, wake: () => void): () => void {
 
 /** Until the word is notified or differs from `seen`. */
 export function* sleep(word: number, seen: number, wait: Wait): Steps<void> {
-  if (wait.blocking) Atomics.wait(words, word, seen, Math.min(SLEEP_MS, wait.remainingMs()));
-  else yield* pause(wait, Infinity, (wake) => joinNap(word, seen, wake));
+  if (wait.blocking) {
+    countBlockingWait();
+    Atomics.wait(words, word, seen, Math.min(SLEEP_MS, wait.remainingMs()));
+  } else yield* pause(wait, Infinity, (wake) => joinNap(word, seen, wake));
 }
 
 // A bell is a counter:  even, nobody listens;  odd, somebody does, and the next to ring adds one and wakes all.

@@ -4,6 +4,7 @@ import { type Device, defaultDeviceNumber, deviceName, FIRST_CUDA, optionalDevic
 import { type AsyncWaitOptions, run, runAsync, type Steps, Wait, type WaitOptions } from '../device/steps.js';
 import { checkFunction, checkInteger, checkObject, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import type { CheckOptions } from '../kernel/code.js';
 import { Kernel, LAUNCH, launchDevice } from '../kernel/kernel.js';
 import { type CpuArgs, type KernelArgs, type Params, Signature } from '../kernel/params.js';
 import type { DType, Value } from '../types/dtypes.js';
@@ -102,6 +103,11 @@ export class BatchedCopy<T extends DType = DType, P extends Params = Params> {
     return runAsync(() => this.#prepare(optionalDevice(device)));
   }
 
+  /** Compiles the `cuda` expressions, with NVRTC and no GPU. */
+  async check(options?: CheckOptions): Promise<void> {
+    await (this.#onGpu ?? this.#onCpu)?.check(options);
+  }
+
   launch(args: KernelArgs<P>, options: BatchOptions & WaitOptions): void {
     run(this.#launch(args, options, true));
   }
@@ -122,12 +128,12 @@ export class BatchedCopy<T extends DType = DType, P extends Params = Params> {
   }
 
   *#launch(args: object, options: BatchOptions & AsyncWaitOptions, blocking: boolean): Steps<void> {
-    const { ranges, device: named, timeoutMs, signal } = checkObject(options, 'the launch options');
+    const { ranges, device: named } = checkObject(options, 'the launch options');
     const all = { ...args, uvec_ranges: checkInteger(ranges, 'ranges', 0) };
     const wait = Wait.from(options, blocking);
     const number = yield* launchDevice(this.#signature.bind(args).claims, named, wait);
     const kernel = this.#kernelFor(number);
-    const shape = { device: deviceName(number), grid: GRID, block: BLOCK, timeoutMs, signal };
+    const shape = { device: deviceName(number), grid: GRID, block: BLOCK, ...wait.options };
     if (number < FIRST_CUDA) return yield* kernel[LAUNCH](all, shape, blocking);
 
     const shared = yield* zeros('uint64', SHARED_WORDS, { device: shape.device }, wait);

@@ -68,57 +68,106 @@ function* refuse(batch: RangeBatch, [outOfBounds, overlapping]: BigUint64Array, 
   return fail('RANGE', `range ${index} ${fault}: ${entries.join(', ')}. Nothing was copied.`);
 }
 
-export function* runRangeBatch(batch: RangeBatch, wait: Wait): Steps<void> {
-  const { columns, vectors, elementBytes, checkOverlap } = batch;
-  const { blocking } = wait;
-  // A queued copy cannot be called back. So a call that may give up does its waiting first, and then sees it through.
-  const patient = blocking ? Wait.BLOCKING : Wait.ASYNC;
-  let workspace: Workspace | undefined;
-  let clean = false;
-  let drained: number | undefined;
-  let count = countRanges(batch);
-  try {
-    const claims: Claim[] = [];
-    for (let i = 0; i < columns.length; i++) claims.push(columns[i].claim ?? (yield* columns[i].copy(wait)));
-    claims.push(...vectors);
-    yield* perform(claims, batch.device, wait, () => {
-      count = countRanges(batch);
+/** One pass of a device over the batch. */
+interface Pass {
+  readonly checkOnly: boolean;
+  /** Equal for two passes if both saw the same descriptors and lengths, on the same device. */
+  readonly inputs: string;
+}
+
+class BatchRun {
+  workspace: Workspace | undefined;
+  readonly #batch: RangeBatch;
+  readonly #claims: readonly Claim[];
+  readonly #wait: Wait;
+  #drained: number | undefined;
+
+  constructor(batch: RangeBatch, claims: readonly Claim[], wait: Wait) {
+    this.#batch = batch;
+    this.#claims = claims;
+    this.#wait = wait;
+  }
+
+  /** Undefined if there are no ranges. `checkFirst` applies only where a GPU does the work. */
+  *queue(checkFirst: boolean): Steps<Pass | undefined> {
+    const batch = this.#batch;
+    const claims = this.#claims;
+    const { vectors, elementBytes, checkOverlap } = batch;
+    const { blocking } = this.#wait;
+    let pass: Pass | undefined;
+    yield* perform(claims, batch.device, this.#wait, () => {
+      const count = countRanges(batch);
+      pass = undefined;
       if (count === 0) return DONE;
       checkApart(batch, claims);
       const device = batch.device ?? busiestGpu(vectors) ?? HOST;
       const followsAddressesOnHost = vectors.length === 0 && device < FIRST_CUDA;
-      if ((wait !== patient || followsAddressesOnHost) && drained !== device) {
-        drained = device;
+      if (followsAddressesOnHost && this.#drained !== device) {
+        this.#drained = device;
         if (native.blockOnQueued(device) === BUSY) return BUSY;
       }
-      if (workspace?.device !== device) {
-        workspace?.giveBack(false);
-        workspace = Workspace.take(device);
+      if (this.workspace?.device !== device) {
+        this.workspace?.giveBack(false);
+        this.workspace = Workspace.take(device);
       }
-      if (!workspace) return BUSY;
-      const { verdict, plans, uses } = workspace;
-      const all = [verdict, plans].concat(claims);
-      return whenFresh(claims, device, blocking, () => {
-        const ready = wait === patient ? DONE : native.probe(device, toOperands(claims), claims.length);
-        if (ready !== DONE) return ready;
-        return native.copyRanges(
+      if (!this.workspace) return BUSY;
+      const { verdict, plans, uses } = this.workspace;
+      const checkOnly = checkFirst && device !== HOST && !followsAddressesOnHost;
+      const operands = checkOnly
+        ? claims.map(({ storage, begin, end }) => new Claim(storage, begin, end, READ))
+        : claims;
+      const all = [verdict, plans].concat(operands);
+      const seen = (claim: Claim, index: number): string =>
+        `${claim.bytes} ${index < batch.columns.length && claim.epoch}`;
+      pass = { checkOnly, inputs: this.#wait.mayGiveUp ? `${device} ${claims.map(seen)}` : '' };
+      return whenFresh(claims, device, blocking, () =>
+        native.copyRanges(
           device,
           toOperands(all),
           all.length,
           count,
           elementBytes,
           checkOverlap,
+          checkOnly,
           uses,
           !blocking,
-        );
-      });
+        ),
+      );
     });
-    if (count === 0 || !workspace) return;
-    const found = yield* readVerdict(workspace, patient);
-    clean = found[0] === NO_RANGE && found[1] === NO_RANGE;
-    if (!clean) yield* refuse(batch, found, wait);
+    return pass;
+  }
+
+  *checkVerdict(wait: Wait): Steps<void> {
+    const found = yield* readVerdict(this.workspace as Workspace, wait);
+    if (found[0] !== NO_RANGE || found[1] !== NO_RANGE) yield* refuse(this.#batch, found, this.#wait);
+  }
+}
+
+export function* runRangeBatch(batch: RangeBatch, wait: Wait): Steps<void> {
+  const { columns, vectors } = batch;
+  let run: BatchRun | undefined;
+  let clean = false;
+  countRanges(batch);
+  try {
+    const claims: Claim[] = [];
+    for (let i = 0; i < columns.length; i++) claims.push(columns[i].claim ?? (yield* columns[i].copy(wait)));
+    claims.push(...vectors);
+    run = new BatchRun(batch, claims, wait);
+    // A queued copy cannot be called back. So a call that may give up first waits for a pass that only checks. The
+    // verdict of the pass that copies is then known, unless the descriptors have changed in between.
+    let pass = yield* run.queue(wait.mayGiveUp);
+    let approved: string | undefined;
+    if (pass?.checkOnly) {
+      yield* run.checkVerdict(wait);
+      approved = pass.inputs;
+      (run.workspace as Workspace).uses = 0;
+      pass = yield* run.queue(false);
+    }
+    if (!pass) return;
+    if (pass.inputs !== approved) yield* run.checkVerdict(wait.blocking ? Wait.BLOCKING : Wait.ASYNC);
+    clean = true;
   } finally {
-    workspace?.giveBack(clean);
+    run?.workspace?.giveBack(clean);
     for (const column of columns) column.dispose();
   }
 }

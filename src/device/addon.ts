@@ -4,7 +4,7 @@ import { fileURLToPath } from 'node:url';
 import { fail, UVecError } from '../errors/error.js';
 
 // From the bundle, which is in dist/lib.
-const PACKAGE_ROOT = fileURLToPath(new URL('../../', import.meta.url));
+export const PACKAGE_ROOT: string = fileURLToPath(new URL('../../', import.meta.url));
 const PLATFORM = `${process.platform}-${process.arch}`;
 
 export const load: NodeJS.Require = createRequire(import.meta.url);

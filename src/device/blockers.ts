@@ -1,5 +1,6 @@
 // Waiting for what stood in the way of a native call, and making the call again.
 import { fail } from '../errors/error.js';
+import { countBlockingWait } from './blocking-audit.js';
 import { now } from './clock.js';
 import { BUSY, native, newWatchKey, type Status, watchers } from './native.js';
 import { FINISHED, isLoopHeld, pause, type Steps, type Wait } from './steps.js';
@@ -24,7 +25,9 @@ function glanceAsync(): boolean {
   return ended;
 }
 
-function block(limitMs: number): boolean {
+/** Blocks until the blockers have ended, and tells whether that was within the limit. */
+export function block(limitMs: number): boolean {
+  countBlockingWait();
   const firstMs = Math.min(SLICE_MS, limitMs);
   if (native.waitForBlockers(firstMs, 0)) return true;
   const start = now() - firstMs;
@@ -44,13 +47,20 @@ function watch(wake: () => void): () => void {
   };
 }
 
-/** To follow a call that returned BUSY, before any other that returns a Status. */
-export function* awaitBlockers(wait: Wait): Steps<void> {
+/**
+ * To follow a call that returned BUSY, before any other that returns a Status. An async wait ends early, as if the
+ * blockers had, when the function is called that `onPause` gets.
+ */
+export function* awaitBlockers(wait: Wait, onPause?: (wake: () => void) => void): Steps<void> {
   if (!wait.blocking && glanceAsync()) return;
   // Starting a GPU, pinning and compiling always end, and no other thread is to blame for them.
   const setUpStart = wait.timeoutMs !== Infinity && native.narrowToSetUp() ? now() : undefined;
   const limitMs = setUpStart === undefined ? wait.remainingForWorkMs() : Infinity;
-  if (!(wait.blocking ? block(limitMs) : yield* pause(wait, limitMs, watch))) {
+  const subscribe = (wake: () => void): (() => void) => {
+    onPause?.(wake);
+    return watch(wake);
+  };
+  if (!(wait.blocking ? block(limitMs) : yield* pause(wait, limitMs, subscribe))) {
     fail('TIMEOUT', `a queued kernel or copy was still running after ${wait.timeoutMs} ms. Allow more time.`);
   }
   if (setUpStart !== undefined) wait.extend(now() - setUpStart);

@@ -52,13 +52,27 @@ export function startDevice(device: number, wait: Wait): Steps<void> {
   return persist(wait, () => native.startDevice(device));
 }
 
+/** Throws DEVICE, with the reason, for a GPU that is not there. It starts none, and accepts a lost one. */
+export function* checkExists(device: number, wait: Wait): Steps<void> {
+  if (device < FIRST_CUDA || device - FIRST_CUDA < (yield* countGpus(wait))) return;
+  yield* startDevice(device, wait);
+}
+
+let gpuCount: number | undefined;
+
+function* countGpus(wait: Wait): Steps<number> {
+  if (gpuCount === undefined) {
+    yield* persist(wait, () => native.startDriver());
+    gpuCount = native.gpus().length;
+  }
+  return gpuCount;
+}
+
 /** The CPU and the real GPUs. */
 export function devices(): DeviceInfo[] {
   const gpus = native.gpus().map(({ device, name, totalBytes }) => ({ id: deviceName(device), name, totalBytes }));
   return [{ id: 'cpu', name: `CPU (${process.arch})`, totalBytes: totalmem() }, ...gpus];
 }
-
-let hasGpu: boolean | undefined;
 
 export function* defaultDeviceNumber(wait: Wait): Steps<number> {
   const chosen = process.env.UVEC_DEVICE;
@@ -67,11 +81,7 @@ export function* defaultDeviceNumber(wait: Wait): Steps<number> {
     if (device >= FIRST_CUDA) yield* startDevice(device, wait);
     return device;
   }
-  if (hasGpu === undefined) {
-    yield* persist(wait, () => native.startDriver());
-    hasGpu = native.gpus().length > 0;
-  }
-  return hasGpu ? FIRST_CUDA : HOST;
+  return (yield* countGpus(wait)) > 0 ? FIRST_CUDA : HOST;
 }
 
 /** `UVEC_DEVICE` if it is set, else `'cuda:0'` if there is one, else `'cpu'`. */

@@ -17,6 +17,16 @@ export const OPERAND_NUMBERS = 5;
 
 type Bytes = NodeJS.TypedArray;
 
+/** As in native/device/kernel.h. */
+export interface KernelCode {
+  readonly text: string;
+  readonly isPtx: boolean;
+  readonly name: string;
+  readonly factsName: string;
+  readonly flags: readonly string[];
+  readonly parameters: readonly { name: string; offset: number; alignment: number }[];
+}
+
 interface Native {
   readonly board: SharedArrayBuffer;
   /** How many threads the board has records for. */
@@ -38,22 +48,26 @@ interface Native {
   watchBlockers(key: number): void;
   unwatch(key: number): void;
   keepLoopAlive(alive: boolean): void;
-  blockBriefly(): Status;
+  now(): number;
+  blockingWaits(): number;
 
   describeDriver(): { version: number; problem: string };
   compileToPtx(source: string, name: string): string;
 
   createArena(device: number, bytes: number, blockBytes: number): SharedArrayBuffer | null;
-  pinArena(arena: Uint8Array, through: number): Status;
+  pinArena(arena: Uint8Array): Status;
   describeArena(arena: Uint8Array, results: Float64Array): void;
   arenaOf(id: number): SharedArrayBuffer | null;
   arenaStats(arena: Uint8Array | undefined, results: Float64Array): boolean;
   disposeArena(arena: Uint8Array | undefined): void;
   memoryStats(device: number, results: Float64Array): void;
-  setLimit(device: number, bytes: number, spill: boolean): void;
+  setLimit(device: number, bytes: number, spill: boolean, collect: boolean): void;
+  setCgroupBytes(bytes: number): void;
   trim(device: number): void;
   spillCandidates(device: number, ids: Float64Array): number;
-  freeAbandoned(): void;
+  spills(device: number): boolean;
+  settledState(device: number): number | null;
+  freeAbandoned(device: number, inArena: boolean): void;
 
   configureEmulator(
     device: number,
@@ -107,6 +121,11 @@ interface Native {
   hostBuffer(id: number, results: Float64Array): SharedArrayBuffer;
   dropMirror(id: number, device: number): Status;
   setPoisoned(id: number, begin: number, end: number, poisoned: boolean): void;
+  markLost(id: number, begin: number, end: number): void;
+  keptOn(id: number): number | null;
+  setKeptOn(id: number, device: number | undefined): void;
+  blockOnWrites(id: number, device: number): Status;
+  refreshKept(id: number, begin: number, end: number): void;
   readonly tracing: boolean;
   setLabel(id: number, label: string): void;
   label(id: number): string | null;
@@ -135,7 +154,7 @@ interface Native {
     bytes: number,
     background: boolean,
   ): Status;
-  copyMore(...args: [...Parameters<Native['copy']>, adds: boolean]): Status;
+  copyMore(...args: [...Parameters<Native['copy']>, adds: boolean, acceptsPoison: boolean]): Status;
   digest(device: number, operands: Float64Array, count: number, background: boolean): Status;
   copyTensor(device: number, operands: Float64Array, axes: Float64Array, rank: number, background: boolean): Status;
   copyRanges(
@@ -145,12 +164,31 @@ interface Native {
     ranges: number,
     elementBytes: number,
     checkOverlap: boolean,
+    checkOnly: boolean,
     earlierUses: number,
     background: boolean,
   ): Status;
-  copyIn(id: number, begin: number, device: number, array: Bytes, offset: number, bytes: number): Status;
-  copyOut(id: number, begin: number, device: number, array: Bytes, offset: number, bytes: number): Status;
-  loadKernel(device: number, name: string, code: string, isPtx: boolean, results: Float64Array): Status;
+  copyIn(
+    id: number,
+    begin: number,
+    device: number,
+    array: Bytes,
+    offset: number,
+    bytes: number,
+    limitMs: number,
+  ): Status;
+  copyOut(
+    id: number,
+    begin: number,
+    device: number,
+    array: Bytes,
+    offset: number,
+    bytes: number,
+    limitMs: number,
+  ): Status;
+  loadKernel(device: number, code: KernelCode, results: Float64Array): Status;
+  checkSource(key: number, code: KernelCode, architecture: number): Status;
+  forgetCheck(key: number): void;
   launch(packet: Float64Array): Status;
 }
 
@@ -158,7 +196,10 @@ interface Addon {
   join(threadId: number, makeError: typeof nativeError, onEnded: (key: number) => void): Native;
 }
 
-/** For an out-of-memory error that freeing memory could have avoided, the device that was full, or a larger number for an arena. */
+/** As Error::kCrowdedArena in native/common/error.h. */
+export const CROWDED_ARENA = 1000;
+
+/** For an out-of-memory error that freeing memory could avoid: the device that was full, plus CROWDED_ARENA for an arena. */
 export const crowdedDevices = new WeakMap<object, number>();
 
 function nativeError(kind: ErrorKind, detail: string, crowdedDevice: number): UVecError {
@@ -183,3 +224,6 @@ export const native: Native = guardCalls(
 
 /** Where calls leave their further results. */
 export const results = new Float64Array(16);
+
+// Node gives 0, undefined or a huge number where the process has no such limit.
+native.setCgroupBytes(Math.min(process.constrainedMemory() || Infinity, Number.MAX_SAFE_INTEGER));

@@ -4,9 +4,11 @@ import { checkOptions, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { findCause, resumed } from '../trace/cause.js';
 import { deliverMessages } from '../trace/channels.js';
-import { now } from './clock.js';
+import { audited, countBlockingWait } from './blocking-audit.js';
+import { blockFor, nextTurn, now, startTimer } from './clock.js';
 import { native } from './native.js';
 import { isObserved } from './reports.js';
+import { onAbort } from './signals.js';
 
 export type Steps<T> = Generator<PromiseLike<unknown>, T, unknown>;
 
@@ -21,6 +23,9 @@ export interface AsyncWaitOptions extends WaitOptions {
 
 /** Queued work always gets this long, so that `timeoutMs: 0` does not fail on the small copy that it started. */
 const GRACE_MS = 25;
+
+/** Among options, the Wait of the operation that the call is a part of. */
+const PART_OF = Symbol('wait');
 
 export class Wait {
   static readonly BLOCKING = new Wait(true, Infinity);
@@ -42,6 +47,11 @@ export class Wait {
   static from(options: AsyncWaitOptions | undefined, blocking: boolean): Wait {
     const { timeoutMs = Infinity, signal } = checkOptions(options);
     if (timeoutMs === Infinity && signal === undefined) return blocking ? Wait.BLOCKING : Wait.ASYNC;
+    const whole = (options as { [PART_OF]?: Wait })[PART_OF];
+    if (whole) {
+      signal?.throwIfAborted();
+      return whole;
+    }
     if (typeof timeoutMs !== 'number' || !(timeoutMs >= 0)) {
       fail('ARGUMENT', `timeoutMs must be a number from 0, not ${show(timeoutMs)}.`);
     }
@@ -51,6 +61,16 @@ export class Wait {
       signal.throwIfAborted();
     }
     return new Wait(blocking, timeoutMs, signal);
+  }
+
+  /** Whether it has a timeout or a signal. */
+  get mayGiveUp(): boolean {
+    return this !== Wait.BLOCKING && this !== Wait.ASYNC;
+  }
+
+  /** Options for the calls that make up one operation, so that they share its timeout instead of each having its own. */
+  get options(): AsyncWaitOptions {
+    return { timeoutMs: this.timeoutMs, signal: this.signal, [PART_OF]: this } as AsyncWaitOptions;
   }
 
   remainingMs(): number {
@@ -64,6 +84,11 @@ export class Wait {
     return Math.max(this.remainingMs(), this.#graceEnd - now());
   }
 
+  /** For a native copy to or from a user's array. Only a blocking call lets that block. */
+  copyLimitMs(): number {
+    return this.blocking ? this.remainingForWorkMs() : 0;
+  }
+
   /** Leaves some time out of the timeout. */
   extend(ms: number): void {
     this.#deadline += ms;
@@ -74,6 +99,14 @@ export class Wait {
 /** Steps that have nothing left to do. */
 export const FINISHED: Steps<void> = (function* (): Steps<void> {})();
 
+/** `onEnd` is called where a blocking call has no step half done. src/coherence/starvation.ts sets it. */
+export const blockingCalls: { onEnd: (() => void) | undefined } = { onEnd: undefined };
+
+export function endBlockingCall(): void {
+  blockingCalls.onEnd?.();
+  deliverMessages();
+}
+
 export function run<T>(steps: Steps<T>): T {
   try {
     if (steps === FINISHED) return undefined as T;
@@ -82,39 +115,71 @@ export function run<T>(steps: Steps<T>): T {
       steps.throw(new Error('a blocking operation of uvec waited for the event loop. Please report this.'));
     return step.value as T;
   } finally {
-    deliverMessages();
+    endBlockingCall();
   }
 }
 
-/** Runs up to the first wait before it returns. */
-export async function runAsync<T>(start: () => Steps<T>): Promise<T> {
+/** How long async calls that need no wait may follow each other before timers and I/O get their turn. */
+const LONGEST_RUN_MS = 2;
+
+/** When the first async call since the event loop last turned began. */
+let runningSince: number | undefined;
+
+function isTurnDue(): boolean {
+  if (runningSince !== undefined) return now() - runningSince > LONGEST_RUN_MS;
+  runningSince = now();
+  nextTurn().then(() => {
+    runningSince = undefined;
+  });
+  return false;
+}
+
+async function awaitTurn(): Promise<void> {
+  const letGo = holdLoop();
+  await nextTurn();
+  letGo();
+}
+
+/**
+ * Runs up to the first wait before it returns. A loop of awaited calls that never wait would starve the event loop,
+ * so now and then a call lets it turn: after its work, or before it if it ends with a lease held.
+ */
+export async function runAsync<T>(start: () => Steps<T>, yields: 'after' | 'before' = 'after'): Promise<T> {
+  let mustYield = isTurnDue();
   try {
-    const steps = start();
-    let step = steps.next();
+    let steps: Steps<T> | undefined;
+    let step = audited(() => {
+      steps = mustYield && yields === 'before' ? afterTurn(start) : start();
+      return steps.next();
+    });
+    mustYield &&= yields === 'after';
     const cause = !step.done && isObserved() ? findCause() : undefined;
     while (!step.done) {
       deliverMessages();
-      let outcome: unknown;
-      let failed = false;
+      let resume: () => typeof step;
       try {
-        outcome = await step.value;
+        const outcome = await step.value;
+        resume = () => (steps as Steps<T>).next(outcome);
       } catch (error) {
-        [outcome, failed] = [error, true];
+        resume = () => (steps as Steps<T>).throw(error);
       }
       resumed.cause = cause;
-      step = failed ? steps.throw(outcome) : steps.next(outcome);
+      step = audited(resume);
     }
     return step.value;
   } finally {
     deliverMessages();
+    if (mustYield && runningSince !== undefined) await awaitTurn();
   }
+}
+
+function* afterTurn<T>(start: () => Steps<T>): Steps<T> {
+  yield awaitTurn();
+  return yield* start();
 }
 
 type Waker = () => void;
 
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
-// One listener for each signal, however many waits share it.
-const wakersBySignal = new WeakMap<AbortSignal, Set<Waker>>();
 let holds = 0;
 
 /** Keeps the event loop alive until the result is called. */
@@ -130,19 +195,6 @@ export function isLoopHeld(): boolean {
   return holds > 0;
 }
 
-function wakersOf(signal: AbortSignal): Set<Waker> {
-  const known = wakersBySignal.get(signal);
-  if (known) return known;
-  const wakers = new Set<Waker>();
-  wakersBySignal.set(signal, wakers);
-  signal.addEventListener('abort', () => wakeAll(wakers), { once: true });
-  return wakers;
-}
-
-function wakeAll(wakers: Iterable<Waker>): void {
-  for (const wake of wakers) wake();
-}
-
 /**
  * An async wait, which keeps the event loop alive. `subscribe` is given what ends it, and returns how to undo the
  * subscription. Tells whether it was ended that way rather than by `limitMs`; throws the reason of an abort.
@@ -155,14 +207,13 @@ export function* pause(wait: Wait, limitMs: number, subscribe: (wake: Waker) => 
   });
   const interrupt = (): void => end(false);
   const unsubscribe = subscribe(() => end(true));
-  const timer =
-    limitMs === Infinity ? undefined : setTimeout(interrupt, Math.min(Math.ceil(limitMs), LONGEST_TIMER_MS));
-  const wakers = wait.signal && wakersOf(wait.signal).add(interrupt);
+  const stopTimer = limitMs === Infinity ? undefined : startTimer(limitMs, interrupt);
+  const stopListening = wait.signal && onAbort(wait.signal, interrupt);
   const letGo = holdLoop();
   const woken = (yield ended) as boolean;
   letGo();
-  wakers?.delete(interrupt);
-  clearTimeout(timer);
+  stopListening?.();
+  stopTimer?.();
   unsubscribe();
   wait.signal?.throwIfAborted();
   return woken;
@@ -172,7 +223,15 @@ export function* pause(wait: Wait, limitMs: number, subscribe: (wake: Waker) => 
 export function* breathe(wait: Wait): Steps<void> {
   if (wait.blocking) return;
   yield* pause(wait, Infinity, (wake) => {
-    const immediate = setImmediate(wake);
-    return () => clearImmediate(immediate);
+    nextTurn().then(wake);
+    return () => {};
   });
+}
+
+/** For a wait whose end nothing announces. */
+export function* delay(wait: Wait, ms: number): Steps<void> {
+  if (wait.blocking) {
+    countBlockingWait();
+    blockFor(ms);
+  } else yield* pause(wait, ms, () => () => {});
 }

@@ -1,6 +1,7 @@
 // Running a kernel's `cpu` function, on the host's memory or on an emulated device's.
 import { reportLaunch } from '../coherence/observation.js';
 import { Opening } from '../coherence/opening.js';
+import { unaudited } from '../device/blocking-audit.js';
 import { now } from '../device/clock.js';
 import { deviceName, HOST } from '../device/devices.js';
 import { native, results } from '../device/native.js';
@@ -61,7 +62,8 @@ export function* runOnCpu(
   const since = isObserved() ? now() : undefined;
   let ending: 'done' | 'failed' = 'failed';
   try {
-    const result = fn(cpuArguments(signature, bound, device), { memory: (span) => memoryOf(span, device) });
+    const args = cpuArguments(signature, bound, device);
+    const result = unaudited(() => fn(args, { memory: (span) => memoryOf(span, device) }));
     if (result instanceof Promise) fail('ARGUMENT', "a kernel's cpu function must not return a promise.");
     ending = 'done';
     if (since !== undefined) reportLaunch(name, device, bound.claims, { since });

@@ -17,34 +17,23 @@ import {
 import { DONE, native, results, type Status } from '../device/native.js';
 import { isObserved } from '../device/reports.js';
 import { type AsyncWaitOptions, FINISHED, run, runAsync, type Steps, Wait, type WaitOptions } from '../device/steps.js';
-import { checkFunction, checkIdentifier, checkObject, show } from '../errors/checks.js';
+import { checkFunction, checkRequiredOptions } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import type { DeviceOption } from '../vector/contents.js';
+import { type CheckOptions, Code, type CodeDefinition } from './code.js';
 import { type CpuContext, type CpuFunction, runOnCpu } from './cpu.js';
 import type { LoadedKernel } from './packet.js';
 import { type Bound, type CpuArgs, type KernelArgs, type Params, Signature } from './params.js';
 import { type LaunchShape, Shape } from './shape.js';
-import { checkPtxSignature, withSignatureCheck } from './signature-check.js';
 
-export interface KernelDefinition<P extends Params> {
-  /** The kernel's name in its code. */
-  name: string;
+export interface KernelDefinition<P extends Params> extends CodeDefinition {
   /** Its parameters, in order. */
   params: P;
-  /** CUDA C++. It needs NVRTC. */
-  source?: string;
-  /** Instead of `source`. It needs only the driver. */
-  ptx?: string;
   /** Runs instead on `'cpu'` and on emulated devices, once for each launch. */
   cpu?(args: CpuArgs<P>, context: CpuContext): void;
 }
 
 export type LaunchOptions = LaunchShape & DeviceOption;
-
-function checkCode(code: unknown, name: string): void {
-  if (code === undefined || (typeof code === 'string' && !code.includes('\0'))) return;
-  fail('ARGUMENT', `${name} must be text, not ${show(code)}.`);
-}
 
 /** A launch as steps, for the library's own operations. */
 export const LAUNCH: unique symbol = Symbol('launch');
@@ -63,29 +52,29 @@ export function* launchDevice(claims: readonly Claim[], named: Device | undefine
 export class Kernel<P extends Params = Params> {
   readonly name: string;
   readonly #signature: Signature;
-  readonly #source: string | undefined;
-  readonly #ptx: string | undefined;
+  readonly #code: Code;
   readonly #cpu: CpuFunction | undefined;
   readonly #loaded: (LoadedKernel | undefined)[] = [];
 
   /** @internal */
   constructor(definition: KernelDefinition<P>) {
-    const { name, params, source, ptx, cpu } = checkObject(definition, "a kernel's definition");
-    this.name = checkIdentifier(name, "a kernel's name");
+    const { params, cpu } = checkRequiredOptions(definition, "a kernel's definition");
+    this.#code = new Code(definition);
+    this.name = this.#code.name;
     this.#signature = new Signature(params);
-    checkCode(source, 'source');
-    checkCode(ptx, 'ptx');
     if (cpu !== undefined) checkFunction(cpu, 'cpu');
-    if (source !== undefined && ptx !== undefined) fail('ARGUMENT', `give kernel ${name} source or ptx, not both.`);
-    if ((source ?? ptx ?? cpu) === undefined) fail('ARGUMENT', `kernel ${name} needs source, ptx or a cpu function.`);
-    this.#source = source;
-    this.#ptx = ptx;
+    if (!this.#code.exists && !cpu) fail('ARGUMENT', `kernel ${this.name} needs source, ptx or a cpu function.`);
     this.#cpu = cpu;
   }
 
   /** Compiles and loads it ahead of the first launch, once for the process. */
-  compile(device?: Device): Promise<void> {
-    return runAsync(() => this.#prepare(optionalDevice(device), Wait.ASYNC));
+  compile(device?: Device, wait?: AsyncWaitOptions): Promise<void> {
+    return runAsync(() => this.#prepare(optionalDevice(device), Wait.from(wait, false)));
+  }
+
+  /** Compiles its source and checks it against `params`, with NVRTC and no GPU. For PTX it checks the sizes only. */
+  check(options?: CheckOptions): Promise<void> {
+    return runAsync(() => this.#code.check(this.#signature.params, options));
   }
 
   launch(args: KernelArgs<P>, options: LaunchOptions & WaitOptions): void {
@@ -110,14 +99,11 @@ export class Kernel<P extends Params = Params> {
   }
 
   *#load(device: number, wait: Wait): Steps<LoadedKernel> {
-    const { name } = this;
-    const { params } = this.#signature;
     yield* startDevice(device, wait);
-    if (this.#ptx !== undefined) checkPtxSignature(this.#ptx, name, params);
-    const code = this.#source === undefined ? this.#ptx : withSignatureCheck(this.#source, name, params);
-    if (code === undefined)
-      fail('DEVICE', `kernel ${name} cannot run on ${deviceName(device)}: it has no source or ptx.`);
-    yield* persist(wait, () => native.loadKernel(device, name, code, this.#source === undefined, results));
+    if (!this.#code.exists)
+      fail('DEVICE', `kernel ${this.name} cannot run on ${deviceName(device)}: it has no source or ptx.`);
+    const code = this.#code.forAddon(this.#signature.params);
+    yield* persist(wait, () => native.loadKernel(device, code, results));
     this.#loaded[device] = { id: results[0], device, maxBlockThreads: results[1] };
     return this.#loaded[device];
   }

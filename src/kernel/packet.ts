@@ -4,7 +4,7 @@ import { native, OPERAND_NUMBERS, type Status } from '../device/native.js';
 import type { Shape } from './shape.js';
 
 const SHAPE = 3;
-const OPERANDS = 10;
+const OPERANDS = 11;
 
 export interface LoadedKernel {
   readonly id: number;

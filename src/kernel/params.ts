@@ -2,9 +2,8 @@
 import { type Claim, type Mode, type ModeName, READ } from '../coherence/claim.js';
 import { checkIdentifier, checkObject, isObject, show } from '../errors/checks.js';
 import { fail, inContext } from '../errors/error.js';
-import { pointer, span } from '../types/define.js';
 import type { DType, Input, Value } from '../types/dtypes.js';
-import { checkSameType, elementLayout } from '../types/elements.js';
+import { checkSameType, elementLayout, referenceLayout } from '../types/elements.js';
 import { type Layout, placeMembers } from '../types/layout.js';
 import { soleMode } from '../vector/access.js';
 import { type ArrayFor, modeNumber } from '../vector/lease.js';
@@ -50,8 +49,7 @@ function parseParam(name: string, type: unknown): Omit<Param, 'offset'> {
   const [mode, dtype] = soleMode(access, `parameter ${name}`);
   if (as !== 'pointer' && as !== 'span') fail('ARGUMENT', `as must be 'pointer' or 'span', not ${show(as)}.`);
   const number = modeNumber(mode);
-  const element = elementLayout(dtype).dtype;
-  return { name, layout: elementLayout(as === 'span' ? span(element) : pointer(element)), mode: number };
+  return { name, layout: referenceLayout(as, dtype as DType), mode: number };
 }
 
 /** The arguments of one launch. */

@@ -1,5 +1,5 @@
 // The shape of a launch. It is checked on every device, so that a mistake shows without a GPU too.
-import { checkObject, show } from '../errors/checks.js';
+import { checkBoolean, checkObject, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 
 export type Dimensions = number | readonly [x: number, y?: number, z?: number];
@@ -7,7 +7,11 @@ export type Dimensions = number | readonly [x: number, y?: number, z?: number];
 export type LaunchShape = (
   | { /** Rounded up to whole blocks. */ threads: number; block?: number; grid?: undefined }
   | { grid: Dimensions; block: Dimensions; threads?: undefined }
-) & { sharedBytes?: number };
+) & {
+  sharedBytes?: number;
+  /** All blocks run at once, so that they can wait for each other with `cooperative_groups::this_grid().sync()`. */
+  cooperative?: boolean;
+};
 
 const MAX_GRID = [2 ** 31 - 1, 65535, 65535];
 const MAX_BLOCK = [1024, 1024, 64];
@@ -30,12 +34,14 @@ export class Shape {
   readonly #grid: readonly number[] | undefined;
   readonly #block: readonly number[] | undefined;
   readonly #sharedBytes: number;
+  readonly #cooperative: boolean;
 
   constructor(options: LaunchShape) {
-    const { threads, grid, block, sharedBytes = 0 } = checkObject(options, 'the launch options');
+    const { threads, grid, block, sharedBytes = 0, cooperative = false } = checkObject(options, 'the launch options');
     if ((threads === undefined) === (grid === undefined) || (grid !== undefined && block === undefined)) {
       fail('ARGUMENT', 'a launch needs either threads, or grid and block.');
     }
+    this.#cooperative = checkBoolean(cooperative, 'cooperative');
     this.#sharedBytes = checkCount(sharedBytes, 'sharedBytes', 0, 2 ** 20);
     if (block !== undefined) {
       if (grid === undefined) checkCount(block, 'block, with threads,', 1, MAX_BLOCK_THREADS);
@@ -50,7 +56,7 @@ export class Shape {
     return this.#threads === 0;
   }
 
-  /** The grid, the block and the shared bytes, as the addon takes them. */
+  /** The grid, the block, the shared bytes and whether it is cooperative, as the addon takes them. */
   write(numbers: Float64Array, at: number, maxBlockThreads: number): void {
     const width = this.#block?.[0] ?? Math.min(DEFAULT_BLOCK, maxBlockThreads);
     numbers[at] = this.#grid?.[0] ?? Math.ceil((this.#threads as number) / width);
@@ -60,5 +66,6 @@ export class Shape {
     numbers[at + 4] = this.#block?.[1] ?? 1;
     numbers[at + 5] = this.#block?.[2] ?? 1;
     numbers[at + 6] = this.#sharedBytes;
+    numbers[at + 7] = this.#cooperative ? 1 : 0;
   }
 }

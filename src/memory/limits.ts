@@ -10,14 +10,18 @@ export const MAX_BYTES: number = 2 ** 46;
 /** How the layers above let go of what they keep on a device for this thread. */
 export const beforeTrim = new Set<(device: number) => void>();
 
-/**
- * Bounds `usedBytes` on a device from now on; `Infinity` lifts the limit. With `spill`, the least recently used
- * mirrors that have no lease are evicted to make room.
- */
-export function setMemoryLimit(device: Device, bytes: number, options?: { spill?: boolean }): void {
-  const { spill = false } = checkOptions(options);
+export interface MemoryLimitOptions {
+  /** Evict the least recently used mirrors that have no lease to make room. False by default. */
+  spill?: boolean;
+  /** Collect this thread's garbage before an allocation is refused. True by default. */
+  collect?: boolean;
+}
+
+/** Bounds `usedBytes` on a device from now on. `Infinity` lifts the limit. */
+export function setMemoryLimit(device: Device, bytes: number, options?: MemoryLimitOptions): void {
+  const { spill = false, collect = true } = checkOptions(options);
   const limit = bytes === Infinity ? Number.MAX_SAFE_INTEGER : checkInteger(bytes, 'the limit', 0);
-  native.setLimit(existingDevice(device), limit, checkBoolean(spill, 'spill'));
+  native.setLimit(existingDevice(device), limit, checkBoolean(spill, 'spill'), checkBoolean(collect, 'collect'));
 }
 
 /** Gives cached memory back to the system. */

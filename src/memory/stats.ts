@@ -1,5 +1,5 @@
 // How much memory the process's vectors take.
-import { type Device, deviceNumber, FIRST_CUDA, startDevice } from '../device/devices.js';
+import { checkExists, type Device, deviceNumber, FIRST_CUDA } from '../device/devices.js';
 import { native, results } from '../device/native.js';
 import { run, Wait } from '../device/steps.js';
 
@@ -15,10 +15,10 @@ export interface MemoryStats {
   mirrors: number;
 }
 
-/** Like `deviceNumber`, but refuses a GPU that is not there. It starts none, and accepts a lost one. */
+/** Like `deviceNumber`, but refuses a GPU that is not there. It starts none, and accepts a lost one. It may block. */
 export function existingDevice(name: Device): number {
   const device = deviceNumber(name);
-  if (device - FIRST_CUDA >= 0 && device - FIRST_CUDA >= native.gpus().length) run(startDevice(device, Wait.BLOCKING));
+  if (device >= FIRST_CUDA) run(checkExists(device, Wait.BLOCKING));
   return device;
 }
 

@@ -1,8 +1,25 @@
 // Passes a caller's abort on to piscina, unless the task's reply is already on its way.
-import { EventEmitter } from 'node:events';
+import { type AbortSource, onAbort } from '../device/signals.js';
 import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { tryAbandon } from './stage.js';
+
+/** As piscina's own. */
+export function abortError(reason: unknown): Error {
+  return Object.assign(new Error('The task has been aborted', { cause: reason }), { name: 'AbortError' });
+}
+
+/** Calls `abort` with the reason, at once if the signal has been aborted already. Gives what stops listening. */
+export function followSignal(signal: unknown, abort: (reason: unknown) => void): () => void {
+  const { addEventListener, once, aborted } = signal as Record<string, unknown>;
+  if (typeof addEventListener !== 'function' && typeof once !== 'function') {
+    fail('ARGUMENT', `signal must be an AbortSignal or an EventEmitter, not ${show(signal)}.`);
+  }
+  const listener = (): void => abort((signal as Partial<AbortSignal>).reason);
+  if (!aborted) return onAbort(signal as AbortSource, listener);
+  listener();
+  return () => {};
+}
 
 export class AbortRelay {
   readonly #controller: AbortController = new AbortController();
@@ -12,22 +29,9 @@ export class AbortRelay {
   late: Error | undefined;
 
   constructor(source: unknown, stage: Uint8Array) {
-    const abort = (): void => {
-      const { reason } = source as Partial<AbortSignal>;
+    this.stop = followSignal(source, (reason) => {
       if (tryAbandon(stage)) this.#controller.abort(reason);
-      else this.late = Object.assign(new Error('The task has been aborted', { cause: reason }), { name: 'AbortError' });
-    };
-    if (source instanceof EventEmitter) {
-      source.once('abort', abort);
-      this.stop = () => source.off('abort', abort);
-      return;
-    }
-    const signal = source as AbortSignal;
-    if (typeof signal.addEventListener !== 'function') {
-      fail('ARGUMENT', `signal must be an AbortSignal or an EventEmitter, not ${show(source)}.`);
-    }
-    if (signal.aborted) abort();
-    else signal.addEventListener('abort', abort, { once: true });
-    this.stop = () => signal.removeEventListener('abort', abort);
+      else this.late = abortError(reason);
+    });
   }
 }

@@ -1,3 +1,4 @@
 export type { ChunkInput } from './chunks.js';
-export { type MapChunksOptions, type RunOptions, UVecPool } from './pool.js';
+export { type MapChunksOptions, UVecPool } from './pool.js';
+export type { RunOptions } from './run.js';
 export { type Task, task } from './task.js';

@@ -4,6 +4,7 @@
 // place is just an object and a key: the user's data holds no marker, and the receiver walks nothing.
 import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { warnOnce } from '../errors/warnings.js';
 import { Arena, type ArenaHandle } from '../vector/arena.js';
 import type { Handle } from '../vector/handles.js';
 import { Tensor, type TensorOptions } from '../vector/tensor/tensor.js';
@@ -20,6 +21,8 @@ export interface Parcel {
   readonly box: { value: unknown };
   readonly items: Item[];
   readonly places: [holder: Holder, key: string, item: number][];
+  /** A vector lies where it is not taken out, and arrives as an empty object. */
+  readonly losesVectors: boolean;
 }
 
 export interface Unpacked {
@@ -44,11 +47,13 @@ export class Packer {
   readonly #box: Holder;
   readonly #holders: Set<object>;
   readonly #items: Shared[];
+  readonly #losesVectors: boolean;
   readonly doubtful: boolean;
 
   constructor(value: unknown) {
     this.#box = { value };
-    const { shared, holders, doubtful } = survey(this.#box);
+    const { shared, holders, doubtful, unsearched } = survey(this.#box);
+    this.#losesVectors = unsearched.length > 0 && survey(unsearched).shared.size > 0;
     const underTensors = [...shared].flatMap((item) => (item instanceof Tensor ? [item.vector] : []));
     this.#items = [...new Set([...underTensors, ...shared])];
     this.#holders = holders;
@@ -78,12 +83,26 @@ export class Packer {
     if (owners === 'transfer') {
       for (const owner of this.owners()) items[numbers.get(owner) as number] = { vector: owner.transfer() };
     }
-    return { box: (copies.get(this.#box) ?? this.#box) as Parcel['box'], items, places };
+    return {
+      box: (copies.get(this.#box) ?? this.#box) as Parcel['box'],
+      items,
+      places,
+      losesVectors: this.#losesVectors,
+    };
   }
 
   owners(): UVec[] {
     return this.#items.filter((item): item is UVec => item instanceof UVec && item.isOwner);
   }
+}
+
+/** In the pool's thread, where the program listens for warnings. */
+export function warnOfLostVectors({ losesVectors }: Parcel): void {
+  if (!losesVectors) return;
+  warnOnce(
+    'UVEC_LOST_VECTOR',
+    'a vector, tensor or arena in a named property of an array crosses a pool as an empty object. Use a plain object.',
+  );
 }
 
 export function disposeAll(items: Iterable<Disposable>): void {
@@ -93,7 +112,7 @@ export function disposeAll(items: Iterable<Disposable>): void {
 function attach(item: Item, earlier: Shared[]): Shared {
   if ('vector' in item) return UVec.attach(item.vector);
   if ('arena' in item) return Arena.attach(item.arena);
-  return (earlier[item.over] as UVec).tensor(item.shape, item);
+  return (earlier[item.over] as UVec).tensor(item.shape, { strides: item.strides, offset: item.offset });
 }
 
 /** If one item has been disposed on the way, this throws, and frees the owners that came with it. */

@@ -1,22 +1,29 @@
 // The caller's side: a Piscina whose tasks take and return vectors.
-import { setMaxListeners } from 'node:events';
+import { availableParallelism } from 'node:os';
 import { Piscina } from 'piscina';
-import { checkObject, checkOptions, show } from '../errors/checks.js';
-import { fail, UVecError } from '../errors/error.js';
-import { AbortRelay } from './abort.js';
+import { now, startTimer } from '../device/clock.js';
+import { holdLoop } from '../device/steps.js';
+import { checkOptions, checkRequiredOptions, isObject } from '../errors/checks.js';
+import { warnOnce } from '../errors/warnings.js';
+import { abortError, followSignal } from './abort.js';
 import { type ChunkInput, cut } from './chunks.js';
-import { isReply, openMoved, type Request, withTransfers } from './messages.js';
-import { disposeAll, Packer, type Unpacked, unpack } from './parcel.js';
-import { isReplying, isWaiting, newStage, tryAbandon } from './stage.js';
+import { disposeAll, type Unpacked } from './parcel.js';
+import { Parts } from './parts.js';
+import { Run, type RunOptions } from './run.js';
+import { isReplying, isWaiting, tryAbandon } from './stage.js';
+import { survey } from './survey.js';
 import type { Task } from './task.js';
-import { rebuild } from './thrown.js';
 
 // biome-ignore lint/suspicious/noExplicitAny: without a module's type, a pool is as loosely typed as a Piscina
 type Untyped = any;
 
-type TaskName<Module> = { [N in keyof Module]: Module[N] extends Task<never, unknown> ? N : never }[keyof Module];
-type InputOf<Module, Name> = Module[Name & keyof Module] extends Task<infer Input, unknown> ? Input : never;
-type ResultOf<Module, Name> = Module[Name & keyof Module] extends Task<never, infer Result> ? Awaited<Result> : never;
+/** Piscina awaits an export, so it may be a promise of its task. */
+type Export<Module, Name> = Awaited<Module[Name & keyof Module]>;
+type TaskName<Module> = {
+  [N in keyof Module]: Export<Module, N> extends Task<never, unknown> ? N : never;
+}[keyof Module];
+type InputOf<Module, Name> = Export<Module, Name> extends Task<infer Input, unknown> ? Input : never;
+type ResultOf<Module, Name> = Export<Module, Name> extends Task<never, infer Result> ? Awaited<Result> : never;
 type ChunksOf<Input> = 0 extends 1 & Input
   ? object
   : Input extends { chunks: infer Chunks }
@@ -26,27 +33,66 @@ type ChunksOf<Input> = 0 extends 1 & Input
 type Unchunked<Input> = ChunkInput<object, never> extends Input ? object : never;
 type ArgsOf<Input> = Input extends { args?: infer Args } ? Args : unknown;
 
-/** Piscina's. */
-export type RunOptions = NonNullable<Parameters<Piscina['run']>[1]>;
+type PoolOptions = NonNullable<ConstructorParameters<typeof Piscina>[0]>;
 
 export type MapChunksOptions<Args = unknown> = {
   /** How many rows each vector has. Their widths may differ. */
   rows: number;
   /** The pool's `maxThreads` by default. There are never more parts than rows. */
   parts?: number;
-  signal?: AbortSignal;
+  signal?: RunOptions['signal'];
 } & (undefined extends Args ? { args?: Args } : { args: Args });
 
-/** What piscina itself says of a task that it has posted. */
-const FROM_PISCINA = /^(Terminating worker thread|worker exited|No handler function)/;
+/** A reply that is being sent arrives well within this. One that takes longer is stuck behind another task of its worker. */
+const REPLY_PATIENCE_MS = 250;
+
+/** Piscina lets an option that is undefined or null replace its default, and then starts no workers or finds no export. */
+function withoutBlanks(options: PoolOptions): PoolOptions {
+  if (!isObject(options as unknown)) return options;
+  const isBlank = ([name, value]: [string, unknown]): boolean =>
+    value === undefined || (value === null && name === 'name');
+  return Object.fromEntries(Object.entries(options).filter((entry) => !isBlank(entry)));
+}
+
+/** Resolves when all have settled or the time is up. */
+async function settledWithin(ms: number, promises: readonly unknown[]): Promise<void> {
+  const letGo = holdLoop();
+  let stopTimer = (): void => {};
+  const timeUp = new Promise<void>((resolve) => {
+    stopTimer = startTimer(ms, resolve);
+  });
+  await Promise.race([Promise.allSettled(promises), timeUp]);
+  stopTimer();
+  letGo();
+}
 
 /** `Module` is the type of the worker's module, and `Default` the pool's `name` option, if it has one. */
 export class UVecPool<
   Module = Record<string, Task<Untyped, Untyped>>,
   Default extends string = 'default',
 > extends Piscina {
-  /** Each run's stage, and its reply. */
-  readonly #inFlight = new Map<Uint8Array, Promise<unknown>>();
+  readonly #minThreads: number = this.options.minThreads;
+  readonly #runs = new Set<Run>();
+  /** The calls of mapChunks that are under way, each with its end. */
+  readonly #maps = new Map<Parts, Promise<unknown>>();
+  /** How many calls of close() are waiting. Meanwhile only the parts of earlier calls are taken. */
+  #closing = 0;
+  /** How many calls of destroy() have given up on a reply that may yet arrive. */
+  #droppingReplies = 0;
+
+  constructor(options: PoolOptions = {}) {
+    super(withoutBlanks(options));
+    if (survey({ value: options?.workerData }).shared.size > 0) {
+      warnOnce(
+        'UVEC_LOST_VECTOR',
+        'a vector, tensor or arena in workerData arrives as an empty object. Put its share() there, and attach that.',
+      );
+    }
+    this.on('workerDestroy', () => this.#replaceWorker());
+    this.on('workerCreate', () => {
+      for (const parts of this.#maps.keys()) parts.offerAgain();
+    });
+  }
 
   /** The vectors in `input` are shared with the task. The owners that it returns become this thread's. */
   override run<Name extends (TaskName<Module> & string) | Default = Default>(
@@ -56,7 +102,8 @@ export class UVecPool<
   /** A task of another module, whose types the pool does not know. */
   override run(input: unknown, options: RunOptions & { filename: string }): Promise<unknown>;
   override async run(input: unknown, options?: RunOptions): Promise<unknown> {
-    return (await this.#send(input, checkOptions(options))).value;
+    this.#checkOpen();
+    return (await this.#send(input, checkOptions(options))[1]).value;
   }
 
   /**
@@ -69,27 +116,27 @@ export class UVecPool<
   ): Promise<ResultOf<Module, Name>[]>;
   /** A task of another module. */
   mapChunks(vectors: object, options: MapChunksOptions & { name?: string; filename: string }): Promise<unknown[]>;
-  async mapChunks(
-    vectors: unknown,
-    options: MapChunksOptions & Pick<RunOptions, 'name' | 'filename'>,
-  ): Promise<unknown[]> {
-    const {
-      rows,
-      parts = Math.ceil(this.maxThreads),
-      name,
-      filename,
-      args,
-      signal,
-    } = checkObject(options, 'the options');
-    if (signal !== undefined && !(signal instanceof AbortSignal)) {
-      fail('ARGUMENT', `signal must be an AbortSignal, not ${show(signal)}.`);
+  async mapChunks(vectors: unknown, options: MapChunksOptions & RunOptions): Promise<unknown[]> {
+    const threads = Number.isFinite(this.maxThreads) ? Math.ceil(this.maxThreads) : availableParallelism();
+    const { rows, parts: count = threads, name, filename, args, signal, transferList } = checkRequiredOptions(options);
+    const inputs = cut(vectors as object, rows, count, args);
+    if (transferList?.length) {
+      warnOnce('UVEC_POOL_OPTION', 'mapChunks ignores transferList: every part gets args, so nothing can be moved.');
     }
-    const inputs = cut(vectors as object, rows, parts, args);
-    // Each part listens to it, and Node warns of an eleventh listener.
-    const relay = signal && AbortSignal.any([signal]);
-    if (relay) setMaxListeners(0, relay);
-
-    const outcomes = await this.#sendAll(inputs, { name, filename, signal: relay });
+    this.#checkOpen();
+    // An emitter does not remember its abort for the parts that are sent later.
+    const relay = signal ? new AbortController() : undefined;
+    const stopListening = relay && followSignal(signal, (reason) => relay.abort(reason));
+    const { maxQueue, concurrentTasksPerWorker } = this.options;
+    const parts = new Parts(
+      (input) => this.#send(input, { name, filename, signal: relay?.signal }),
+      maxQueue < Infinity,
+    );
+    const ended = parts.runAll(inputs, Math.max(Math.floor(maxQueue), threads * Math.floor(concurrentTasksPerWorker)));
+    this.#maps.set(parts, ended);
+    const outcomes = await ended;
+    this.#maps.delete(parts);
+    stopListening?.();
     const results = outcomes.flatMap((outcome) => (outcome.status === 'fulfilled' ? [outcome.value] : []));
     const failure = outcomes.find((outcome) => outcome.status === 'rejected');
     if (!failure) return results.map(({ value }) => value);
@@ -97,70 +144,84 @@ export class UVecPool<
     throw failure.reason;
   }
 
+  /**
+   * Without `force`, all parts of a `mapChunks` that has begun are run too. Piscina takes no task and starts no worker
+   * once it is closing, so it is told only when they have ended, or when `closeTimeout` has passed.
+   */
+  override async close(options?: { force?: boolean }): Promise<void> {
+    const isGraceful = options === undefined || (isObject(options) && !options.force);
+    const pending = [...this.#maps.values(), ...[...this.#runs].map(({ ended }) => ended)];
+    if (!isGraceful || pending.length === 0) {
+      if (options?.force === true) this.#cancelParts('pool is closed');
+      return super.close(options);
+    }
+    const { closeTimeout } = this.options;
+    const start = now();
+    this.#closing++;
+    await settledWithin(closeTimeout, pending);
+    this.#closing--;
+    this.#cancelParts('pool is closed');
+    // Piscina reads the timeout at once, and reports that it has passed.
+    this.options.closeTimeout = Math.max(closeTimeout - (now() - start), 0);
+    const closed = super.close(options);
+    this.options.closeTimeout = closeTimeout;
+    return closed;
+  }
+
   /** A reply that is already on its way is let in first: piscina would take it for an error of the pool. */
   override async destroy(): Promise<void> {
-    for (const stage of this.#inFlight.keys()) tryAbandon(stage);
-    const replying = [...this.#inFlight].flatMap(([stage, reply]) => (isReplying(stage) ? [reply] : []));
-    if (replying.length === 0) return super.destroy();
-    await Promise.allSettled(replying);
-    return this.destroy();
+    const replying = (): Run[] => [...this.#runs].filter(({ stage }) => !tryAbandon(stage) && isReplying(stage));
+    this.#cancelParts('pool is destroyed');
+    const awaited = replying();
+    if (awaited.length === 0) return super.destroy();
+    this.#closing++;
+    await settledWithin(
+      REPLY_PATIENCE_MS,
+      awaited.map(({ ended }) => ended),
+    );
+    this.#closing--;
+    const dropping = Number(replying().length > 0);
+    this.#droppingReplies += dropping;
+    await super.destroy();
+    this.#droppingReplies -= dropping;
   }
 
-  /** As many at a time as the pool's queue is sure to take. */
-  async #sendAll(inputs: unknown[], options: RunOptions): Promise<PromiseSettledResult<Unpacked>[]> {
-    const outcomes: PromiseSettledResult<Unpacked>[] = [];
-    const left = inputs.entries();
-    const lane = async (): Promise<void> => {
-      for (const [index, input] of left) [outcomes[index]] = await Promise.allSettled([this.#send(input, options)]);
-    };
-    const room = Math.max(this.options.maxQueue, Math.floor(this.maxThreads), 1);
-    await Promise.all(Array.from({ length: Math.min(inputs.length, room) }, lane));
-    return outcomes;
+  /** @internal */
+  override emit(event: string | symbol, ...args: unknown[]): boolean {
+    return event === 'error' && this.#droppingReplies > 0 ? false : super.emit(event, ...args);
   }
 
-  async #send(input: unknown, options: RunOptions): Promise<Unpacked> {
-    const { value, transfers } = openMoved(input);
-    let posted = false;
-    const request: Request = {
-      input: new Packer(value).pack('share'),
-      stage: newStage(),
-      // The clone reads this last, so whatever goes wrong afterwards does so in a worker.
-      get uvecRequest(): true {
-        posted = true;
-        return true;
-      },
-      [Piscina.queueOptionsSymbol]: (value as Record<symbol, unknown> | undefined)?.[Piscina.queueOptionsSymbol],
-    };
-
-    const abort = options.signal ? new AbortRelay(options.signal, request.stage) : undefined;
-    let reply: unknown;
-    try {
-      const replied = super.run(withTransfers(request, transfers), { ...options, signal: abort?.signal });
-      this.#inFlight.set(request.stage, replied);
-      reply = await replied;
-    } catch (error) {
-      const { message = show(error), code } = (error ?? {}) as NodeJS.ErrnoException;
-      if (!posted || !isWaiting(request.stage) || code || FROM_PISCINA.test(message)) throw error;
-      throw this.#unwrapped(options, `failed before any task() began (${message})`, { cause: error });
-    } finally {
-      this.#inFlight.delete(request.stage);
-      abort?.stop();
-    }
-    if (!isReply(reply)) throw this.#unwrapped(options, 'is not a task');
-    try {
-      if ('thrown' in reply) throw rebuild(reply.thrown);
-      const result = unpack(reply.result);
-      if (!abort?.late) return result;
-      disposeAll(result.attached);
-      throw abort.late;
-    } catch (error) {
-      throw abort?.late ?? error;
-    }
+  #checkOpen(): void {
+    if (this.#closing > 0) throw abortError('queue is being terminated');
   }
 
-  #unwrapped({ name, filename }: RunOptions, what: string, options?: ErrorOptions): UVecError {
-    const subject = `the export '${name ?? this.options.name}' of ${filename ?? this.options.filename}`;
-    const remedy = "A UVecPool runs only functions that are wrapped in task(), from 'uvec/piscina'.";
-    return new UVecError('ERR_UVEC_ARGUMENT', `${subject} ${what}. ${remedy}`, options);
+  #cancelParts(reason: string): void {
+    for (const parts of this.#maps.keys()) parts.cancel(abortError(reason));
+  }
+
+  #send(input: unknown, options: RunOptions): [Run, Promise<Unpacked>] {
+    const run = new Run(this, options);
+    const result = run.send(input);
+    if (run.ended) this.#runs.add(run);
+    run.ended?.then(() => this.#runs.delete(run));
+    return [run, result];
+  }
+
+  /**
+   * After an abort or a crash piscina starts workers only up to `minThreads`, and the queued tasks may be left with none.
+   * It emits 'workerDestroy' just before it does that, while it still counts the worker that is going.
+   */
+  #replaceWorker(): void {
+    const { options } = this;
+    if (this.threads.length <= options.minThreads || !this.#hasQueuedRun()) return;
+    options.minThreads = this.threads.length;
+    Promise.resolve().then(() => {
+      options.minThreads = this.#minThreads;
+    });
+  }
+
+  #hasQueuedRun(): boolean {
+    for (const { progress, stage } of this.#runs) if (progress === 'queued' && isWaiting(stage)) return true;
+    return false;
   }
 }

@@ -7,6 +7,7 @@ import { DevicePtr, DeviceSpan } from './pointers.js';
 import { RecordArray } from './record-array.js';
 
 const MAX_ELEMENT_BYTES = 2 ** 20;
+const LONGEST_NAME = 2 ** 26;
 
 /** The layout of an inner type. */
 type Resolve = (dtype: unknown) => Layout;
@@ -50,11 +51,16 @@ function structLayout(given: unknown, resolve: Resolve): Layout {
   const { offsets, end } = placeMembers(members);
   const alignment = members.reduce((widest, member) => Math.max(widest, member.alignment), 1);
   const size = checkSize(Math.ceil(end / alignment) * alignment);
+  // Pointers to one large type take little room, and each spells that type out.
+  if (members.reduce((sum, member) => sum + member.name.length, 0) > LONGEST_NAME) {
+    fail('LIMIT', 'the description of this type, with all that its members point to, is past the limit of 64 MiB.');
+  }
   const name = `struct({ ${names.map((member, index) => `${member}: ${members[index].name}`).join(', ')} })`;
   const parts: Parts = {
     name,
     size,
     alignment,
+    depth: 1 + members.reduce((deepest, { depth }) => Math.max(deepest, depth), 0),
     kind: 'record',
     mask: maskOf(size, members, offsets),
     read: (view, offset) => byName((index) => members[index].read(view, offset + offsets[index])),
@@ -83,6 +89,7 @@ function arrayLayout(element: Layout, count: unknown): Layout {
     name,
     size,
     alignment: element.alignment,
+    depth: element.depth + 1,
     kind: 'record',
     mask: element.mask && Buffer.alloc(size, element.mask),
     read(view, offset) {
@@ -107,12 +114,13 @@ function pointerLayout(target: Layout, resolve: Resolve): Layout {
     name,
     size: 8,
     alignment: 8,
+    depth: target.depth + 1,
     kind: 'pointer',
     target,
     read: (view, offset) => DevicePtr.from(view.getBigUint64(offset, true), target.dtype),
     write(view, offset, value) {
       if (!(value instanceof DevicePtr)) fail('ARGUMENT', `${name} takes a DevicePtr, not ${show(value)}.`);
-      const found = resolve(value.dtype).name;
+      const found = value.dtype === target.dtype ? target.name : resolve(value.dtype).name;
       if (found !== target.name) fail('DTYPE', `the pointer is to ${found}, where one to ${target.name} is needed.`);
       view.setBigUint64(offset, value.address, true);
     },
@@ -127,6 +135,7 @@ function spanLayout(target: Layout, resolve: Resolve): Layout {
     name,
     size: 16,
     alignment: 8,
+    depth: target.depth + 1,
     kind: 'span',
     target,
     read: (view, offset) =>

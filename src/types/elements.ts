@@ -11,27 +11,53 @@ import { SCALARS } from './scalars.js';
 
 const MAX_DEPTH = 32;
 
-// A type that comes from another thread is a copy, which leads back to the same layout through its name.
 const byType = new WeakMap<object, Layout>();
-const byName = new Map<string, Layout>();
 
-function layoutAt(dtype: unknown, depth: number): Layout {
+// A type that comes from another thread is a copy, which leads back to the same layout through its name. Only the
+// types that were used last are kept for that, since a program may make new ones without end. Types are compared by
+// name, so a second layout for one does no harm.
+const recentByName = new Map<string, Layout>();
+const MOST_RECENT_BYTES = 2 ** 23;
+let recentBytes = 0;
+
+/** Roughly what a layout takes, with its members' entries and its functions. */
+const weightOf = ({ name, mask }: Layout): number => 2048 + 8 * name.length + (mask?.length ?? 0);
+
+function intern(built: Layout): Layout {
+  const layout = recentByName.get(built.name) ?? built;
+  if (!recentByName.delete(layout.name)) recentBytes += weightOf(layout);
+  recentByName.set(layout.name, layout);
+  byType.set(layout.dtype as object, layout);
+  if (recentBytes <= MOST_RECENT_BYTES) return layout;
+  for (const oldest of recentByName.values()) {
+    if (recentBytes <= MOST_RECENT_BYTES / 2) break;
+    recentByName.delete(oldest.name);
+    recentBytes -= weightOf(oldest);
+  }
+  return layout;
+}
+
+/** `room` is how many levels of records the type may still have. */
+function layoutWithin(dtype: unknown, room: number): Layout {
   const known = SCALARS.get(dtype) ?? byType.get(dtype as object);
-  if (known) return known;
-  if (depth > MAX_DEPTH) fail('LIMIT', `element types nest ${MAX_DEPTH} deep at most.`);
-  const built = isObject(dtype) ? compositeLayout(dtype, (inner) => layoutAt(inner, depth + 1)) : undefined;
+  if (known && known.depth <= room) return known;
+  if (known || room === 0) fail('LIMIT', `element types nest ${MAX_DEPTH} deep at most.`);
+  const built = isObject(dtype) ? compositeLayout(dtype, (inner) => layoutWithin(inner, room - 1)) : undefined;
   if (!built) {
     const scalars = [...SCALARS.keys()].join(', ');
     fail('DTYPE', `${show(dtype)} is no element type. Use ${scalars}, or what struct() and its like return.`);
   }
-  const layout = byName.get(built.name) ?? built;
-  byName.set(layout.name, layout);
-  byType.set(layout.dtype as object, layout);
-  return layout;
+  return intern(built);
 }
 
 export function elementLayout(dtype: unknown): Layout {
-  return layoutAt(dtype, 0);
+  return layoutWithin(dtype, MAX_DEPTH);
+}
+
+/** How a kernel gets a vector of `element`. This level does not count against the limit. */
+export function referenceLayout(kind: 'pointer' | 'span', element: DType): Layout {
+  const { dtype } = elementLayout(element);
+  return layoutWithin(kind === 'span' ? { kind, of: dtype } : { kind, to: dtype }, MAX_DEPTH + 1);
 }
 
 export function checkSameType(found: Layout, wanted: Layout, name: string): void {

@@ -7,6 +7,8 @@ export interface Layout {
   readonly name: string;
   readonly size: number;
   readonly alignment: number;
+  /** 0 for a scalar, and otherwise one more than its deepest part. */
+  readonly depth: number;
   /** What sort of C type matches. */
   readonly kind: 'signed' | 'unsigned' | 'float' | 'half' | 'pointer' | 'span' | 'record';
   /** For a pointer or a span, what it points to. */

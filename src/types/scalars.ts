@@ -65,7 +65,10 @@ function half(dtype: string, fractionBits: number): Codec {
 function scalar(dtype: ScalarType, Class: ArrayClass, codec: (dtype: string) => Codec): [string, Layout] {
   const size = Class.BYTES_PER_ELEMENT;
   const array: Layout['array'] = (buffer, byteOffset, length) => new Class(buffer, byteOffset, length);
-  return [dtype, { dtype, name: dtype, size, alignment: size, arrayName: Class.name, array, ...codec(dtype) }];
+  return [
+    dtype,
+    { dtype, name: dtype, size, alignment: size, depth: 0, arrayName: Class.name, array, ...codec(dtype) },
+  ];
 }
 
 const store8: Store<number> = (view, at, value) => view.setInt8(at, value);

@@ -57,12 +57,11 @@ function* accessAll(
   );
   checkCallback(fn, caller, wait.blocking);
   const claims = entries.map(([, , claim]) => claim);
-  const opening = new Opening(claims, device, true, wait.blocking);
-  yield* opening.open(wait);
+  const opening = yield* new Opening(claims, device, true, wait.blocking).openOrSnapshot(wait);
   return yield* within(opening, caller, () => {
-    const values = entries.map(([name, region, claim]) => [
+    const values = entries.map(([name, region], index) => [
       name,
-      as === 'arrays' ? region.hostArray(claim) : spanOf(region, claim, device),
+      as === 'arrays' ? region.hostArray(opening.claims[index]) : spanOf(region, opening.claims[index], device),
     ]);
     return fn(Object.fromEntries(values) as never, { stream: opening.lendStream() });
   });

@@ -1,10 +1,10 @@
 // One allocation up front, handed out to vectors in whole blocks, by any thread.
 import { isSharedArrayBuffer } from 'node:util/types';
 import { performPrivately } from '../coherence/acquire.js';
-import { type Device, deviceName, deviceNumber, FIRST_CUDA, FIRST_EMULATED, HOST } from '../device/devices.js';
+import { type Device, deviceName, deviceNumber, HOST } from '../device/devices.js';
 import { BUSY, DONE, native, results } from '../device/native.js';
 import { run, type Steps, Wait } from '../device/steps.js';
-import { checkInteger, checkObject, isObject, show } from '../errors/checks.js';
+import { checkInteger, checkRequiredOptions, isObject, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { MAX_BYTES } from '../memory/limits.js';
 
@@ -34,7 +34,7 @@ export interface ArenaHandle {
 const MIN_BLOCK_BYTES = 64;
 
 function* createArena(options: ArenaOptions): Steps<Uint8Array> {
-  const { device: name = 'cpu', bytes, blockBytes = 256 } = checkObject(options, "an arena's options");
+  const { device: name = 'cpu', bytes, blockBytes = 256 } = checkRequiredOptions(options, "an arena's options");
   const device = deviceNumber(name);
   if (checkInteger(blockBytes, 'blockBytes', MIN_BLOCK_BYTES, MAX_BYTES) % MIN_BLOCK_BYTES !== 0) {
     fail('RANGE', `blockBytes must be a multiple of ${MIN_BLOCK_BYTES}, not ${blockBytes}.`);
@@ -46,14 +46,7 @@ function* createArena(options: ArenaOptions): Steps<Uint8Array> {
     return created ? DONE : BUSY;
   });
   const anchor = new Uint8Array(created as SharedArrayBuffer);
-  if (device === HOST) {
-    const through = native.gpus().length > 0 ? FIRST_CUDA : FIRST_EMULATED;
-    try {
-      yield* performPrivately(Wait.BLOCKING, () => native.pinArena(anchor, through));
-    } catch {
-      // That GPU is lost or does not start. The arena works all the same, and the first GPU to need it pins it.
-    }
-  }
+  if (device === HOST) yield* performPrivately(Wait.BLOCKING, () => native.pinArena(anchor));
   return anchor;
 }
 

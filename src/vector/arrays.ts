@@ -2,9 +2,10 @@
 //
 // The addon touches a user's array only during a call, since the array may be detached or its thread terminated at
 // any other time. So a large async copy goes in slices, and through a private vector: the lease then covers one
-// copy between two vectors, and never waits on the event loop.
+// copy between two vectors, and never waits on the event loop. A large blocking upload with a timeout goes through a
+// private vector too, so that it can give up half way and leave its target as it was.
 import { perform, performPrivately } from '../coherence/acquire.js';
-import { allocate, type StorageSpec } from '../coherence/allocate.js';
+import { allocate, type StorageSpec, tryAllocate } from '../coherence/allocate.js';
 import { Claim, READ, toOperands } from '../coherence/claim.js';
 import { Duplicate } from '../coherence/duplicate.js';
 import {
@@ -19,7 +20,7 @@ import {
 } from '../coherence/extents.js';
 import type { Storage } from '../coherence/storage.js';
 import { HOST } from '../device/devices.js';
-import { DONE, native, type Status } from '../device/native.js';
+import { BUSY, DONE, native, type Status } from '../device/native.js';
 import { breathe, type Steps, Wait } from '../device/steps.js';
 import { fail, isError } from '../errors/error.js';
 
@@ -47,7 +48,9 @@ export function* fillFromArray(storage: Storage, device: number, memory: Memory,
       yield* breathe(wait);
       yield* settled(storage, Math.max(at - 8 * slice, 0), Math.max(at - 7 * slice, 0), device, wait);
     }
-    yield* performPrivately(wait, () => native.copyIn(id, at, device, memory, at, Math.min(slice, byteLength - at)));
+    yield* performPrivately(wait, () =>
+      native.copyIn(id, at, device, memory, at, Math.min(slice, byteLength - at), wait.copyLimitMs()),
+    );
   }
 }
 
@@ -55,14 +58,19 @@ function temporary(device: number, bytes: number): StorageSpec {
   return { device, byteLength: bytes, capacity: bytes, uncounted: bytes <= SLICE_BYTES };
 }
 
-/** A private vector on `device`, or on the host if there is no room for it there. */
-function* allocateNear(device: number, bytes: number, wait: Wait): Steps<[Storage, number]> {
-  try {
-    return [yield* allocate(temporary(device, bytes), wait), device];
-  } catch (error) {
-    if (device === HOST || !isError(error, 'OUT_OF_MEMORY')) throw error;
-    return yield* allocateNear(HOST, bytes, wait);
-  }
+/** Undefined if there is no room. The call that wants it can do without, so nothing is spilled or collected for it. */
+function* allocateIfRoom(spec: StorageSpec, wait: Wait): Steps<Storage | undefined> {
+  let storage: Storage | undefined;
+  yield* performPrivately(wait, () => {
+    try {
+      storage = tryAllocate(spec);
+      return storage ? DONE : BUSY;
+    } catch (error) {
+      if (!isError(error, 'OUT_OF_MEMORY')) throw error;
+      return DONE;
+    }
+  });
+  return storage;
 }
 
 /** Gives `use` a step that writes all of `memory` to the start of a range. `near` is where that will probably be. */
@@ -73,18 +81,32 @@ export function* withArraySource<R>(
   use: (write: (target: ByteRange, device: number) => Status) => Steps<R>,
 ): Steps<R> {
   const bytes = memory.byteLength;
-  if (wait.blocking || bytes <= SLICE_BYTES) {
-    return yield* use(({ storage, begin }, device) => native.copyIn(storage.id, begin, device, memory, 0, bytes));
+  const directly = (limitMs: number): Steps<R> =>
+    use(({ storage, begin }, device) => native.copyIn(storage.id, begin, device, memory, 0, bytes, limitMs));
+  if (wait === Wait.BLOCKING) return yield* directly(Infinity);
+  if (bytes <= SLICE_BYTES) return yield* directly(0); // which is only queued
+
+  function* through(staged: Storage, stagedOn: number): Steps<R> {
+    try {
+      yield* fillFromArray(staged, stagedOn, memory, wait);
+      return yield* use(({ storage, begin }, device) =>
+        native.copy(storage.id, begin, device, staged.id, 0, stagedOn, bytes, true),
+      );
+    } finally {
+      staged.dispose();
+    }
   }
-  const [staged, stagedOn] = yield* allocateNear(near(), bytes, wait);
-  try {
-    yield* fillFromArray(staged, stagedOn, memory, wait);
-    return yield* use(({ storage, begin }, device) =>
-      native.copy(storage.id, begin, device, staged.id, 0, stagedOn, bytes, true),
-    );
-  } finally {
-    staged.dispose();
+
+  const device = near();
+  if (device !== HOST) {
+    try {
+      const staged = yield* (wait.blocking ? allocateIfRoom : allocate)(temporary(device, bytes), wait);
+      if (staged) return yield* through(staged, device);
+    } catch (error) {
+      if (!isError(error, 'OUT_OF_MEMORY')) throw error; // the temporary may have taken the target's own room
+    }
   }
+  return yield* wait.blocking ? directly(Infinity) : through(yield* allocate(temporary(HOST, bytes), wait), HOST);
 }
 
 /** `check` runs under the lease, and may refuse the copy. */
@@ -117,7 +139,7 @@ function* drain(storage: Storage, memory: Memory, wait: Wait): Steps<void> {
         if (device !== HOST)
           yield* performPrivately(wait, () => native.copy(id, 0, HOST, storage.id, at, device, bytes, true));
         if (at > 0) yield* breathe(wait);
-        yield* performPrivately(wait, () => native.copyOut(id, begin, HOST, memory, at, bytes));
+        yield* performPrivately(wait, () => native.copyOut(id, begin, HOST, memory, at, bytes, Infinity));
       }
     }
   } finally {
@@ -144,7 +166,7 @@ class Snapshot extends Duplicate {
   }
 }
 
-function copyOut(source: Claim, extents: readonly Extent[], memory: Memory): Status {
+function copyOut(source: Claim, extents: readonly Extent[], memory: Memory, wait: Wait): Status {
   for (const extent of extents) {
     const { begin, end } = extent;
     const status = native.copyOut(
@@ -154,6 +176,7 @@ function copyOut(source: Claim, extents: readonly Extent[], memory: Memory): Sta
       memory,
       begin - source.begin,
       end - begin,
+      wait.copyLimitMs(),
     );
     if (status !== DONE) return status;
   }
@@ -164,8 +187,8 @@ function copyOut(source: Claim, extents: readonly Extent[], memory: Memory): Sta
 export function copyOutNow(source: Claim, memory: Memory): Status {
   const valid = uniformlyValid(source.storage);
   const only = lowestDevice(valid);
-  if (valid !== 1 << only) return copyOut(source, extentsOf(source), memory);
-  return native.copyOut(source.storage.id, source.begin, only, memory, 0, source.bytes);
+  if (valid !== 1 << only) return copyOut(source, extentsOf(source), memory, Wait.BLOCKING);
+  return native.copyOut(source.storage.id, source.begin, only, memory, 0, source.bytes, Infinity);
 }
 
 /** `provide` runs under the lease, perhaps several times, and gives memory for the range as it then is. */
@@ -176,13 +199,14 @@ export function* copyToArray(source: Claim, wait: Wait, provide: () => Memory): 
     yield* perform([source], undefined, wait, () => {
       const memory = provide();
       const extents = extentsOf(source);
-      // A download into a user's array cannot be interrupted, so a small one with a timeout goes the long way too.
+      // A direct download looks at the time only between chunks if no memory can be pinned, so a small one with a
+      // timeout goes the long way too.
       const direct =
         source.bytes <= SLICE_BYTES
           ? wait === Wait.BLOCKING || extents.every((extent) => sourceOf(extent) === HOST)
           : wait.blocking;
       pending = direct ? undefined : memory;
-      if (direct) return copyOut(source, extents, memory);
+      if (direct) return copyOut(source, extents, memory, wait);
       snapshot ??= new Snapshot(true);
       return snapshot.capture(source, extents[0]);
     });

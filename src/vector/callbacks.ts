@@ -6,11 +6,13 @@ import { Opening } from '../coherence/opening.js';
 import { dropRecord } from '../coherence/records.js';
 import { CHECKING } from '../coherence/seals.js';
 import { readAgain, writeAgain } from '../coherence/shortcuts.js';
+import { unaudited } from '../device/blocking-audit.js';
 import { HOST } from '../device/devices.js';
 import { type AsyncWaitOptions, run, type Steps, Wait, type WaitOptions } from '../device/steps.js';
 import { checkFunction } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import type { DType, HostArray } from '../types/dtypes.js';
+import { warnOfLeasedResult } from './leased-result.js';
 import type { Region } from './region.js';
 
 type ArrayCallback = (array: HostArray<DType>) => unknown;
@@ -45,7 +47,8 @@ export function checkCallback(fn: unknown, name: string, blocking: boolean): voi
 export function* within<R>(opening: Opening, name: string, call: () => R): Steps<Awaited<R>> {
   let ending: 'done' | 'failed' = 'failed';
   try {
-    const result = opening.blocking ? checkResult(call(), name) : yield* settled(call());
+    const result = opening.blocking ? checkResult(call(), name) : yield* settled(unaudited(call));
+    if (CHECKING) warnOfLeasedResult(result, opening, name);
     ending = 'done';
     return result as Awaited<R>;
   } finally {
@@ -58,7 +61,7 @@ function openedArray(region: Region, opening: Opening, claim: Claim): HostArray<
   const { epoch, begin, end, storage, mode } = claim;
   const array = region.hostArray(claim);
   const { memo } = region;
-  if (!memo || CHECKING) return array;
+  if (!memo || CHECKING || storage !== region.storage) return array;
   if (mode === READ && !opening.overtook) {
     const era = words[storage.header + ERA];
     if (words[storage.header + EPOCH] === epoch) memo.pass = { epoch, era, begin, end };
@@ -117,6 +120,7 @@ export function accessOnHost(region: Region, mode: Mode, fn: ArrayCallback, opti
   let ending: 'done' | 'failed' = 'failed';
   try {
     const result = checkResult(fn(openedArray(region, opening, claim)), name);
+    if (CHECKING) warnOfLeasedResult(result, opening, name);
     ending = 'done';
     return result;
   } finally {
@@ -136,13 +140,11 @@ export function* accessOnHostAsync(
   const record = mode === READ && memo?.pass && storage ? readAgain(storage, memo.pass) : NO_RECORD;
   if (record !== NO_RECORD && memo && storage) {
     try {
-      return yield* settled(fn(memo.array));
+      return yield* settled(unaudited(() => fn(memo.array)));
     } finally {
       dropRecord(record, storage);
     }
   }
-  const claim = region.hostClaim(mode);
-  const opening = new Opening([claim], HOST, false, false);
-  yield* opening.open(wait);
-  return yield* within(opening, MODE_NAMES[mode], () => fn(openedArray(region, opening, claim)));
+  const opening = yield* new Opening([region.hostClaim(mode)], HOST, false, false).openOrSnapshot(wait);
+  return yield* within(opening, MODE_NAMES[mode], () => fn(openedArray(region, opening, opening.claims[0])));
 }

@@ -39,7 +39,8 @@ function* digest(claims: readonly Claim[], layout: Layout, wait: Wait, on?: numb
       result ??= tryAllocate({ device, byteLength: bytes, capacity: bytes, uncounted: true });
       if (!result) return BUSY;
       const operands = [new Claim(result, 0, bytes, WRITE), ...claims];
-      const ready = startedOn === device ? DONE : native.copyIn(result.id, 0, device, initial, 0, bytes);
+      const ready =
+        startedOn === device ? DONE : native.copyIn(result.id, 0, device, initial, 0, bytes, wait.copyLimitMs());
       if (ready !== DONE) return ready;
       startedOn = device;
       return whenFresh(claims, device, wait.blocking, () =>

@@ -1,7 +1,8 @@
 // Getting, setting, filling and copying elements, wherever they live.
-import { type Outcome, perform } from '../coherence/acquire.js';
+import { perform } from '../coherence/acquire.js';
 import { type Claim, OVERWRITE, READ } from '../coherence/claim.js';
 import { type ByteRange, busiestGpu, devicesIn, validMask } from '../coherence/extents.js';
+import type { Outcome } from '../coherence/refresh.js';
 import { whenFresh } from '../coherence/refresh.js';
 import { type Device, HOST, optionalDevice, startDevice } from '../device/devices.js';
 import { DONE, native, type Status } from '../device/native.js';

@@ -6,7 +6,7 @@ import { TO_LENGTH } from '../coherence/claim.js';
 import type { Storage } from '../coherence/storage.js';
 import { type Device, deviceNumber } from '../device/devices.js';
 import { native } from '../device/native.js';
-import { type AsyncWaitOptions, FINISHED, type Steps, Wait } from '../device/steps.js';
+import { type AsyncWaitOptions, FINISHED, run, type Steps, Wait } from '../device/steps.js';
 import { checkInteger, checkOptions, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { MAX_BYTES } from '../memory/limits.js';
@@ -15,6 +15,7 @@ import { asUserArray, checkArrayType, elementLayout, encodeAll, type UserArray }
 import { encode, type Layout } from '../types/layout.js';
 import { Arena } from './arena.js';
 import { fillFromArray } from './arrays.js';
+import { checkKeepOn, keepOn } from './keep-on.js';
 import { checkLabel } from './label.js';
 import { Region } from './region.js';
 
@@ -27,6 +28,8 @@ export interface CreateOptions {
   arena?: Arena;
   /** Its name in traces and diagnostics. */
   label?: string;
+  /** Keep a standing copy on this device. See `UVec.keepOn`. */
+  keepOn?: Device | null;
 }
 
 const ZERO = new Uint8Array(1);
@@ -75,9 +78,11 @@ function* create(
   initialize: Initializer,
 ): Steps<Region> {
   const spec = specOf(layout, length, options);
+  const keptOn = checkKeepOn(options?.keepOn ?? null);
   const storage = yield* allocate(spec, wait);
   try {
     yield* initialize(storage, spec.device);
+    if (keptOn !== undefined) yield* keepOn(storage, keptOn, wait);
   } catch (error) {
     storage.dispose();
     throw error;
@@ -86,8 +91,13 @@ function* create(
 }
 
 export function uninitialized(dtype: DType, length: number, options: CreateOptions | undefined): Region {
+  if (options?.keepOn !== undefined) return run(uninitializedSteps(dtype, length, options, Wait.BLOCKING));
   const layout = elementLayout(dtype);
   return ownerOfExposed(allocateExposed(specOf(layout, length, options)), layout, true);
+}
+
+export function uninitializedSteps(dtype: DType, length: number, options: CreateOptions, wait: Wait): Steps<Region> {
+  return create(elementLayout(dtype), length, options, wait, () => FINISHED);
 }
 
 function filled(

@@ -1,11 +1,14 @@
-// Going through the elements one by one, and printing the first of them.
+// Going through the elements one by one, and describing a vector for people and logs.
 import type { InspectOptionsStylized, inspect } from 'node:util';
 import { EPOCH, words } from '../coherence/board.js';
 import { Claim, READ } from '../coherence/claim.js';
+import type { Device } from '../device/devices.js';
 import { run, Wait } from '../device/steps.js';
 import { isError, UVecError } from '../errors/error.js';
+import type { DType } from '../types/dtypes.js';
 import { decode } from '../types/layout.js';
 import { copyToArray } from './arrays.js';
+import { labelOf } from './label.js';
 import type { Region } from './region.js';
 import { validOn } from './residency.js';
 
@@ -63,4 +66,19 @@ export function print(region: Region, options: InspectOptionsStylized, format: t
     const busy = error.code === 'ERR_UVEC_TIMEOUT' || error.code === 'ERR_UVEC_DEADLOCK';
     return `${head}${place} <${busy ? 'busy' : error.code.slice('ERR_UVEC_'.length).toLowerCase()}>`;
   }
+}
+
+export type VectorSummary<T extends DType = DType> =
+  { dtype: T; length: number; label: string | undefined; validOn: Device[] } | { disposed: true };
+
+export function summarize(region: Region): VectorSummary {
+  let devices: Device[] = [];
+  try {
+    devices = validOn(region);
+  } catch (error) {
+    // A view that lies past the end of a shortened vector is valid nowhere.
+    if (!(error instanceof UVecError)) throw error;
+  }
+  if (region.disposed) return { disposed: true };
+  return { dtype: region.layout.dtype, length: region.length, label: labelOf(region), validOn: devices };
 }

@@ -1,7 +1,8 @@
 // Changing a vector's length, capacity and storage while other threads hold handles, views and leases.
-import { type Outcome, perform } from '../coherence/acquire.js';
+import { perform } from '../coherence/acquire.js';
 import { type Claim, claimEverything, claimTail, READ } from '../coherence/claim.js';
 import { type ByteRange, contentsOf } from '../coherence/extents.js';
+import type { Outcome } from '../coherence/refresh.js';
 import type { Storage } from '../coherence/storage.js';
 import { DONE, native } from '../device/native.js';
 import { type Steps, Wait } from '../device/steps.js';
@@ -11,6 +12,7 @@ import { checkSameType } from '../types/elements.js';
 import { withArraySource } from './arrays.js';
 import { chosenDevice, copyRange, type DeviceOption, type PlacedOptions } from './contents.js';
 import { checkSize, toUserArray } from './create.js';
+import { workingKeptDevice } from './keep-on.js';
 import { asRegion, type Region, regionOf } from './region.js';
 import { capacityOf, homeOf, Reshaping, type Shape } from './reshaping.js';
 
@@ -151,6 +153,15 @@ export function swap(region: Region, other: unknown, wait: Wait): Steps<void> {
   const [first, second] = [wholeStorage(region), wholeStorage(partner)];
   checkSameType(partner.layout, region.layout, 'the other vector');
   return perform([claimEverything(first), claimEverything(second)], undefined, wait, () => {
+    // Each vector stays kept where it was, so the storage that it gets needs a mirror there.
+    for (const [keeper, incoming] of [
+      [first, second],
+      [second, first],
+    ]) {
+      const device = workingKeptDevice(keeper);
+      const status = device === undefined ? DONE : native.makeMirror(incoming.id, device);
+      if (status !== DONE) return status;
+    }
     native.swap(first.id, second.id);
     return DONE;
   });

@@ -94,8 +94,7 @@ export function* takeLease(
   const { device: name = 'cpu' } = checkOptions(options);
   const device = deviceNumber(name);
   const claim = device === HOST ? region.hostClaim(modeNumber(mode)) : region.claim(modeNumber(mode));
-  const opening = new Opening([claim], device, true, blocking);
-  yield* opening.open(Wait.from(options, blocking));
+  const opening = yield* new Opening([claim], device, true, blocking).openOrSnapshot(Wait.from(options, blocking));
   try {
     return new HeldLease(region, opening);
   } catch (error) {

@@ -37,6 +37,10 @@ type Reading =
   | 'prefetch'
   | 'evict'
   | 'evictAsync'
+  | 'keepOn'
+  | 'keepOnAsync'
+  | 'keptOn'
+  | 'toJSON'
   | 'transfers'
   | 'dispose'
   | typeof Symbol.dispose;

@@ -125,7 +125,7 @@ export class Region {
     const array = mirror
       ? this.layout.array(mirror.buffer, mirror.byteOffset + begin, (end - begin) / this.layout.size)
       : this.layout.array(NO_BYTES, 0, 0);
-    if (this.storage) this.memo = { array, mirror, end, pass: undefined, writePass: undefined };
+    if (storage === this.storage) this.memo = { array, mirror, end, pass: undefined, writePass: undefined };
     return array;
   }
 

@@ -1,12 +1,12 @@
 // Giving a vector another length or capacity, as a step under a lease on all of it.
-import type { Outcome } from '../coherence/acquire.js';
 import { type Claim, claimEverything } from '../coherence/claim.js';
 import { Duplicate, type Route } from '../coherence/duplicate.js';
 import { type ByteRange, busiestGpu, contentsOf, sourceOf } from '../coherence/extents.js';
-import { refresh } from '../coherence/refresh.js';
+import { type Outcome, refresh } from '../coherence/refresh.js';
 import type { Storage } from '../coherence/storage.js';
 import { HOST } from '../device/devices.js';
 import { BUSY, DONE, native, results, type Status } from '../device/native.js';
+import { workingKeptDevice } from './keep-on.js';
 
 /** What a vector is to become, in bytes. */
 export interface Shape {
@@ -44,7 +44,7 @@ export class Reshaping {
     this.claim = claimEverything(storage);
     this.#device = device;
     this.#blocking = blocking;
-    this.#next = new Duplicate(!blocking);
+    this.#next = new Duplicate(!blocking, true);
   }
 
   /** Under a lease on `claim`. */
@@ -65,11 +65,17 @@ export class Reshaping {
       const early = refresh({ storage, ...kept }, device, this.#blocking, 'use');
       if (early !== DONE) return early;
     }
+    const keptOn = workingKeptDevice(storage);
     const route: Route = (extent) => {
       const holder = extent.valid & (1 << device) ? device : sourceOf(extent);
-      return [[holder, holder]];
+      const alsoKept = keptOn !== undefined && keptOn !== holder && extent.valid & (1 << keptOn);
+      return (alsoKept ? [holder, keptOn] : [holder]).map((each) => [each, each]);
     };
-    let outcome: Outcome = this.#next.step({ storage, ...kept }, epoch, spec, route, setShape);
+    const setUp = (created: Storage): Status => {
+      const status = keptOn === undefined ? DONE : native.makeMirror(created.id, keptOn);
+      return status === DONE ? setShape(created) : status;
+    };
+    let outcome: Outcome = this.#next.step({ storage, ...kept }, epoch, spec, route, setUp);
     const next = this.#next.storage as Storage;
     if (outcome === DONE && this.#device !== undefined) {
       outcome = refresh({ storage: next, ...kept }, device, this.#blocking, 'use');

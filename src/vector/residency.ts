@@ -1,16 +1,16 @@
 // Asking where a vector is valid, and moving it there or away ahead of need.
 
-import { type Outcome, perform } from '../coherence/acquire.js';
+import { perform } from '../coherence/acquire.js';
 import { claimEverything, READ, toOperands, WRITE } from '../coherence/claim.js';
 import { evictMirror } from '../coherence/eviction.js';
 import { devicesIn, validMask } from '../coherence/extents.js';
+import type { Outcome } from '../coherence/refresh.js';
 import { refresh } from '../coherence/refresh.js';
 import { awaitBlockers } from '../device/blockers.js';
-import { type Device, deviceName, deviceNumber } from '../device/devices.js';
+import { checkExists, type Device, deviceName, deviceNumber } from '../device/devices.js';
 import { BUSY, DONE, native, results, STALE, type Status } from '../device/native.js';
 import { type AsyncWaitOptions, runAsync, type Steps, Wait } from '../device/steps.js';
 import { fail, isError } from '../errors/error.js';
-import { existingDevice } from '../memory/stats.js';
 import type { Region } from './region.js';
 
 export interface Tally {
@@ -62,12 +62,20 @@ export function prefetch(region: Region, device: Device, wait: AsyncWaitOptions 
 }
 
 /** A mirror is one piece of memory, so this takes the whole vector, even through a view. */
-export function evict(region: Region, name: Device, wait: Wait): Steps<void> {
-  const device = existingDevice(name);
+export function* evict(region: Region, name: Device, wait: Wait): Steps<void> {
+  const device = deviceNumber(name);
+  yield* checkExists(device, wait);
   const storage = region.held();
+  const checkNotKept = (): void => {
+    if (native.keptOn(storage.id) === device)
+      fail('ARGUMENT', `the vector is kept on ${name}. Call keepOn(null) first.`);
+  };
   const refusal = "the host holds the only valid copy of some of the vector. Prefetch it to a GPU before evict('cpu').";
-  const step = (): Outcome => evictMirror(storage, device, wait.blocking) ?? fail('ARGUMENT', refusal);
-  return perform([claimEverything(storage)], device, wait, step);
+  checkNotKept();
+  yield* perform([claimEverything(storage)], device, wait, (): Outcome => {
+    checkNotKept();
+    return evictMirror(storage, device, wait.blocking) ?? fail('ARGUMENT', refusal);
+  });
 }
 
 export function clearPoison(region: Region, wait: Wait): Steps<void> {

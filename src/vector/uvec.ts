@@ -13,9 +13,10 @@ import type { DeviceOption } from './contents.js';
 import * as contents from './contents.js';
 import type { CreateOptions } from './create.js';
 import * as create from './create.js';
-import { iterate, print } from './display.js';
+import { iterate, print, summarize, type VectorSummary } from './display.js';
 import * as growth from './growth.js';
 import { attach, type Handle, type ReadonlyHandle, share, transfer } from './handles.js';
+import { checkKeepOn, keepOn, keptOn } from './keep-on.js';
 import { labelOf, setLabel } from './label.js';
 import { type Lease, takeLease } from './lease.js';
 import * as ownership from './ownership.js';
@@ -169,7 +170,7 @@ export class UVec<T extends DType = DType> {
   }
 
   leaseAsync<M extends ModeName>(mode: M, options?: DeviceOption & AsyncWaitOptions): Promise<Lease<T, M>> {
-    return runAsync(() => takeLease(this[REGION], mode, options, false)) as never;
+    return runAsync(() => takeLease(this[REGION], mode, options, false), 'before') as never;
   }
 
   /** Accepts a poisoned range as it is. */
@@ -395,6 +396,28 @@ export class UVec<T extends DType = DType> {
 
   evictAsync(device: Device, wait?: AsyncWaitOptions): Promise<void> {
     return runAsync(() => residency.evict(this[REGION], device, Wait.from(wait, false)));
+  }
+
+  /**
+   * Keeps a standing copy of the whole vector on a device, for all threads, or with null ends that. Every write
+   * elsewhere queues the copy of its range, and that mirror is never spilled. It returns when the contents have arrived.
+   */
+  keepOn(device: Device | null, wait?: WaitOptions): void {
+    run(keepOn(this[REGION].held(), checkKeepOn(device), Wait.from(wait, true)));
+  }
+
+  keepOnAsync(device: Device | null, wait?: AsyncWaitOptions): Promise<void> {
+    return runAsync(() => keepOn(this[REGION].held(), checkKeepOn(device), Wait.from(wait, false)));
+  }
+
+  /** The device that `keepOn` has named, or null. */
+  get keptOn(): Device | null {
+    return keptOn(this[REGION]);
+  }
+
+  /** For `JSON.stringify`. It never gives the elements, and never throws. */
+  toJSON(): VectorSummary<T> {
+    return summarize(this[REGION]) as VectorSummary<T>;
   }
 
   /** The copies made to bring this vector's mirrors up to date, by all threads. */

@@ -4,7 +4,7 @@ import { persist } from '../device/blockers.js';
 import { type Device, deviceNumber } from '../device/devices.js';
 import { BUSY, DONE, native, newWatchKey, results, watchers } from '../device/native.js';
 import { holdLoop, type Steps, Wait } from '../device/steps.js';
-import { checkFunction, checkObject, show } from '../errors/checks.js';
+import { checkFunction, checkRequiredOptions, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { elementLayout } from '../types/elements.js';
 import { DeviceSpan } from '../types/pointers.js';
@@ -42,7 +42,7 @@ function awaitRelease(key: number, onRelease: (() => void) | undefined): void {
 
 export function* wrap(span: DeviceSpan, options: WrapOptions): Steps<Region> {
   if (!(span instanceof DeviceSpan)) fail('ARGUMENT', `wrap() takes a DeviceSpan, not ${show(span)}.`);
-  const { device: name, stream, onRelease } = checkObject(options, 'the options');
+  const { device: name, stream, onRelease } = checkRequiredOptions(options);
   const device = deviceNumber(name);
   const layout = elementLayout(span.dtype);
   const bytes = checkSize(span.length, "the span's length", layout);

@@ -11,3 +11,7 @@ export const callOnChunks = task((input) => run({ source: input.args.source, arg
 export const unwrapped = () => 1;
 
 export const unwrappedUser = ({ v }) => v.get(0);
+export const unwrappedMimic = () => {
+  throw new Error('worker exited, says the user');
+};
+export const promised = Promise.resolve(task((v) => v.get(0)));

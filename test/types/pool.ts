@@ -10,6 +10,7 @@ const worker = {
   clear: task((v: UVec<'float32'>) => v.fill(0)),
   scale: task(({ chunks, args }: ChunkInput<{ x: UVec<'float32'> }, { by: number }>) => chunks.x.get(0) * args.by),
   count: task(({ chunks }: ChunkInput<{ x: ReadonlyUVec<'int32'> }>) => chunks.x.hash()),
+  promised: Promise.resolve(task((v: UVec<'int32'>) => v.get(0))),
   unwrapped: (n: number) => n,
 };
 const pool = new UVecPool<typeof worker>();
@@ -21,6 +22,9 @@ expectTypeOf(pool.run({ x }, { signal: AbortSignal.abort() })).toEqualTypeOf<Pro
 expectTypeOf(pool.run(ints.tensor([6]), { name: 'pack' })).toEqualTypeOf<Promise<{ copies: Tensor<'int32'>[] }>>();
 expectTypeOf(pool.run('anything', { filename: 'other.js', name: 'other' })).toEqualTypeOf<Promise<unknown>>();
 expectTypeOf(new UVecPool<typeof worker, 'clear'>({ name: 'clear' }).run(x)).toEqualTypeOf<Promise<void>>();
+expectTypeOf(pool.run(ints, { name: 'promised' })).toEqualTypeOf<Promise<number>>();
+// @ts-expect-error: a promised task's input is typed too
+pool.run(x, { name: 'promised' });
 expectTypeOf(worker.default({ x })).toEqualTypeOf<number>();
 
 // @ts-expect-error: another element type

@@ -20,7 +20,7 @@ import { UVec } from '../../vector/uvec.js';
 import { type ArrowElement, type ArrowScalar, elementOf } from './dtypes.js';
 
 export interface FromArrowOptions<T extends ArrowScalar = ArrowScalar>
-  extends Pick<CreateOptions, 'device' | 'arena' | 'label'> {
+  extends Pick<CreateOptions, 'device' | 'arena' | 'label' | 'keepOn'> {
   /** The type that the column must hold. Nothing is converted. */
   dtype?: T;
 }
@@ -61,7 +61,7 @@ function* copyColumn(
   blocking: boolean,
 ): Steps<Region> {
   checkColumn(column);
-  const { dtype: wanted, device, arena, label, timeoutMs, signal } = checkOptions(options);
+  const { dtype: wanted, device, arena, label, keepOn } = checkOptions(options);
   const wait = Wait.from(options, blocking);
   const dtype = elementOf(column.type);
   if (wanted !== undefined) checkSameType(elementLayout(dtype), elementLayout(wanted), 'the column');
@@ -74,11 +74,11 @@ function* copyColumn(
   }
   const capacity = parts.reduce((sum, { length }) => sum + length, 0);
   const [first = [], ...others] = parts;
-  const region = yield* from(first, { dtype, device, arena, label, capacity, timeoutMs, signal }, blocking);
+  const region = yield* from(first, { dtype, device, arena, label, keepOn, capacity, ...wait.options }, blocking);
   try {
     for (const part of others) {
       yield* breathe(wait);
-      yield* append(region, part, { device, timeoutMs, signal }, blocking);
+      yield* append(region, part, { device, ...wait.options }, blocking);
     }
     return region;
   } catch (error) {

@@ -1,8 +1,9 @@
 // From a .npy file to a tensor.
 import type { FileHandle } from 'node:fs/promises';
 import { basename } from 'node:path';
+import { now } from '../../device/clock.js';
 import { type Device, deviceNumber } from '../../device/devices.js';
-import { Wait } from '../../device/steps.js';
+import { type AsyncWaitOptions, Wait } from '../../device/steps.js';
 import { checkOptions } from '../../errors/checks.js';
 import { inContext } from '../../errors/error.js';
 import { checkSameType, elementLayout } from '../../types/elements.js';
@@ -13,14 +14,13 @@ import { fillSlices, uninitializedAsync } from '../slices.js';
 import type { NpyType } from './dtypes.js';
 import { type Header, readHeader } from './header.js';
 
-export interface LoadOptions<T extends NpyType = NpyType> {
+export interface LoadOptions<T extends NpyType = NpyType> extends AsyncWaitOptions {
   /** `'cpu'` by default. Memory is taken on that device only. */
   device?: Device;
   /** The type that the file must hold. Nothing is converted. */
   dtype?: T;
   /** The vector's. The file's name by default. */
   label?: string;
-  signal?: AbortSignal;
 }
 
 function swapBytes(bytes: Buffer, size: number): void {
@@ -34,15 +34,14 @@ async function readElements(
   header: Header,
   device: Device,
   label: string,
-  signal?: AbortSignal,
+  wait: Wait,
 ): Promise<Tensor> {
   const { dtype, bigEndian, geometry, dataOffset } = header;
-  const vector = await uninitializedAsync(dtype, geometry.count, device);
+  const vector = await uninitializedAsync(dtype, geometry.count, device, wait);
   try {
     vector.label = label;
-    await fillSlices(vector, device, async (bytes, at) => {
+    await fillSlices(vector, device, wait, async (bytes, at) => {
       await readInto(file, bytes, dataOffset + at);
-      signal?.throwIfAborted();
       if (bigEndian) swapBytes(bytes, elementLayout(dtype).size);
     });
     return vector.tensor(geometry.shape, { strides: geometry.strides });
@@ -62,12 +61,15 @@ export async function load<T extends NpyType = NpyType>(
   checkLabel(label);
   const wanted = dtype === undefined ? undefined : elementLayout(dtype);
   deviceNumber(device);
-  Wait.from({ signal }, false);
+  const wait = Wait.from(options, false);
+  const start = now();
   try {
     return await withFile(name, async (file, fileBytes) => {
       const header = await readHeader((position, length) => readInto(file, Buffer.alloc(length), position), fileBytes);
       if (wanted) checkSameType(elementLayout(header.dtype), wanted, 'the file');
-      return (await readElements(file, header, device, label, signal)) as unknown as Tensor<T>;
+      wait.extend(now() - start);
+      wait.signal?.throwIfAborted();
+      return (await readElements(file, header, device, label, wait)) as unknown as Tensor<T>;
     });
   } catch (error) {
     throw error === signal?.reason ? error : inContext(error, `cannot load ${name}`);

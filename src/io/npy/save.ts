@@ -1,6 +1,8 @@
 // From a vector or a tensor to a .npy file.
+
+import { now } from '../../device/clock.js';
 import { type AsyncWaitOptions, Wait } from '../../device/steps.js';
-import { checkOptions, show } from '../../errors/checks.js';
+import { show } from '../../errors/checks.js';
 import { fail, inContext, isError } from '../../errors/error.js';
 import type { ReadonlyUVec } from '../../vector/readonly.js';
 import { type ReadonlyTensor, Tensor } from '../../vector/tensor/tensor.js';
@@ -30,17 +32,18 @@ async function snapshotOf(source: Source, wait: AsyncWaitOptions): Promise<Tenso
   }
 }
 
-async function write(path: string, source: Source, wait: AsyncWaitOptions): Promise<void> {
+async function write(path: string, source: Source, wait: Wait): Promise<void> {
   const { dtype, label } = source instanceof Tensor ? source.vector : source;
   const descr = descrOf(dtype);
-  const { vector, shape } = await snapshotOf(source, wait);
+  const { vector, shape } = await snapshotOf(source, wait.options);
   try {
     vector.label = label;
+    const start = now();
     await replaceFile(path, async (file) => {
       await file.writeFile(formatHeader(descr, shape));
-      await readSlices(vector, async (bytes) => {
+      wait.extend(now() - start);
+      await readSlices(vector, wait, async (bytes) => {
         for (let at = 0; at < bytes.length; ) at += (await file.write(bytes, at)).bytesWritten;
-        wait.signal?.throwIfAborted();
       });
     });
   } finally {
@@ -58,11 +61,10 @@ export async function save<T extends NpyType>(
   if (!(source instanceof UVec || source instanceof Tensor)) {
     fail('ARGUMENT', `what is saved must be a UVec or a Tensor, not ${show(source)}.`);
   }
-  const { timeoutMs, signal } = checkOptions(options);
-  Wait.from(options, false);
+  const wait = Wait.from(options, false);
   try {
-    await write(name, source as Source, { timeoutMs, signal });
+    await write(name, source as Source, wait);
   } catch (error) {
-    throw error === signal?.reason ? error : inContext(error, `cannot save ${name}`);
+    throw error === wait.signal?.reason ? error : inContext(error, `cannot save ${name}`);
   }
 }

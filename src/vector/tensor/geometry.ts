@@ -61,9 +61,10 @@ export class Geometry {
   slice(axis: number, begin: number, end: number, step: number): Geometry {
     const size = this.shape[this.#checkAxis(axis)];
     if (checkInteger(step, 'the step', -Number.MAX_SAFE_INTEGER) === 0) fail('RANGE', 'the step must not be 0.');
-    if (step > 0) checkInteger(end, 'end', checkInteger(begin, 'begin', 0, size), size);
-    else checkInteger(end, 'end', -1, checkInteger(begin, 'begin', -1, size - 1));
-    const length = Math.ceil((end - begin) / step);
+    const [lowest, highest] = step > 0 ? [0, size] : [-1, size - 1];
+    checkInteger(begin, 'begin', lowest, highest);
+    checkInteger(end, 'end', lowest, highest);
+    const length = Math.max(Math.ceil((end - begin) / step), 0);
     const stride = this.strides[axis];
     const [shape, strides] = [[...this.shape], [...this.strides]];
     shape[axis] = length;

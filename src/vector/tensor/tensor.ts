@@ -55,8 +55,8 @@ export class Tensor<T extends DType = DType, V extends ReadonlyUVec<T> = UVec<T>
   static attach<T extends DType>(handle: TensorHandle<Handle<T>>, dtype?: T): Tensor<T>;
   static attach<T extends DType>(handle: TensorHandle<ReadonlyHandle<T>>, dtype?: T): ReadonlyTensor<T>;
   static attach(handle: TensorHandle<ReadonlyHandle>, dtype?: DType): unknown {
-    const { vector, shape } = checkObject(handle, "a tensor's handle");
-    return UVec.attach(vector, dtype).tensor(shape, handle);
+    const { vector, shape, strides, offset } = checkObject(handle, "a tensor's handle");
+    return UVec.attach(vector, dtype).tensor(shape, { strides, offset });
   }
 
   /** Axis N of the result is `axes[N]` of this. */
@@ -64,7 +64,8 @@ export class Tensor<T extends DType = DType, V extends ReadonlyUVec<T> = UVec<T>
     return new Tensor(this.vector, this[STRIDED].geometry.permute(axes));
   }
 
-  /** Every `step`th index from `begin` up to `end`, or with a negative step down to it. `end` is left out. */
+  /** Every `step`th index from `begin` up to `end`, or with a negative step down to it. `end` is left out. If
+   * `begin` is past `end` already, the slice is empty. */
   slice(axis: number, begin: number, end: number, step = 1): Tensor<T, V> {
     return new Tensor(this.vector, this[STRIDED].geometry.slice(axis, begin, end, step));
   }

@@ -1,0 +1,1 @@
+// NVRTC has threadIdx and its like built in.

@@ -1,0 +1,1 @@
+// NVRTC has abs, malloc and free built in.

@@ -1,0 +1,66 @@
+// Bindings for compiling and loading users' kernels.
+#include "bindings/bind.h"
+#include "device/kernel.h"
+
+namespace uvec {
+namespace {
+
+template <class Convert>
+auto listOf(Napi::Value value, Convert convert) {
+  if (!value.IsArray()) fail("ARGUMENT", "the addon expected an array.");
+  const auto array = value.As<Napi::Array>();
+  std::vector<decltype(convert(value))> list;
+  for (uint32_t index = 0; index < array.Length(); ++index) list.push_back(convert(array.Get(index)));
+  return list;
+}
+
+template <class T>
+T field(Napi::Value object, const char* name) {
+  return fromJavaScript<T>(object.ToObject().Get(name));
+}
+
+// From a KernelCode of src/device/native.ts.
+KernelCode toKernelCode(Napi::Value code) {
+  const auto toParameter = [](Napi::Value each) {
+    return KernelParameter{field<std::string>(each, "name"), field<size_t>(each, "offset"),
+                           field<size_t>(each, "alignment")};
+  };
+  return {{field<std::string>(code, "text"), field<std::string>(code, "name"), field<std::string>(code, "factsName"),
+           listOf(field<Napi::Value>(code, "flags"), fromJavaScript<std::string>)},
+          field<bool>(code, "isPtx"),
+          listOf(field<Napi::Value>(code, "parameters"), toParameter)};
+}
+
+// The results are the kernel's id, and the most threads that a block of it can have.
+Status load(Session& session, DeviceNumber device, Napi::Value code, Numbers results) {
+  if (device < kFirstCuda) fail("DEVICE", deviceName(device), " cannot run CUDA code.");
+  const Kernel* kernel = loadKernel(session, device, toKernelCode(code));
+  if (!kernel) return Status::Busy;
+  setResults(results, {kernel->id, static_cast<size_t>(kernel->maxThreads)});
+  return Status::Done;
+}
+
+// Compiles source and throws the result away. It needs no driver. The calls for one check have the same `key`.
+Status checkSource(Session& session, size_t key, Napi::Value code, size_t architecture) {
+  EventPtr& job = session.sourceChecks[key];
+  if (!job) {
+    job = Event::ofJob(Pool::Compile, [source = toKernelCode(code).source, architecture] {
+      compileKernel(source, {static_cast<int>(architecture)});
+    });
+  }
+  if (session.blockOn(job)) return Status::Busy;
+  if (const auto error = job->error()) std::rethrow_exception(error);
+  return Status::Done;
+}
+
+void forgetCheck(Session& session, size_t key) { session.sourceChecks.erase(key); }
+
+}  // namespace
+
+void exportKernels(Exports& exports) {
+  exports.operation<load>("loadKernel");
+  exports.operation<checkSource>("checkSource");
+  exports.add<forgetCheck>("forgetCheck");
+}
+
+}  // namespace uvec

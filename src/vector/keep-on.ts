@@ -1,0 +1,43 @@
+// A standing copy of a vector on one device. A request queues the copy of what it wrote as its lease ends.
+import { perform } from '../coherence/acquire.js';
+import { claimEverything } from '../coherence/claim.js';
+import { contentsOf } from '../coherence/extents.js';
+import { type Outcome, refresh } from '../coherence/refresh.js';
+import type { Storage } from '../coherence/storage.js';
+import { type Device, deviceName, deviceNumber } from '../device/devices.js';
+import { DONE, native } from '../device/native.js';
+import { statusOf } from '../device/status.js';
+import type { Steps, Wait } from '../device/steps.js';
+import type { Region } from './region.js';
+
+/** Undefined for null, which stands for no device. */
+export function checkKeepOn(name: Device | null): number | undefined {
+  return name === null ? undefined : deviceNumber(name, 'keepOn');
+}
+
+export function keptOn({ storage }: Region): Device | null {
+  const device = storage ? native.keptOn(storage.id) : null;
+  return device === null ? null : deviceName(device);
+}
+
+/** The device on which new storage for the vector needs a mirror. */
+export function workingKeptDevice({ id }: Storage): number | undefined {
+  const device = native.keptOn(id);
+  return device === null || statusOf(device) === 'lost' ? undefined : device;
+}
+
+function copyAll(storage: Storage, device: number, blocking: boolean): Outcome {
+  let outcome: Outcome = native.startDevice(device);
+  if (outcome === DONE) outcome = native.makeMirror(storage.id, device);
+  if (outcome === DONE) outcome = refresh(contentsOf(storage), device, blocking, 'prefetch');
+  return outcome === DONE ? native.blockOnWrites(storage.id, device) : outcome;
+}
+
+/** It ends when the present contents have arrived. If it fails, the vector is kept where it was before. */
+export function keepOn(storage: Storage, device: number | undefined, wait: Wait): Steps<void> {
+  return perform([claimEverything(storage)], device, wait, () => {
+    const outcome = device === undefined ? DONE : copyAll(storage, device, wait.blocking);
+    if (outcome === DONE) native.setKeptOn(storage.id, device);
+    return outcome;
+  });
+}
