@@ -2,12 +2,17 @@
 import { randomInt } from 'node:crypto';
 import { parseArgs } from 'node:util';
 import type { Device } from 'uvec';
-import { isEmulated, type Plan } from '../stress/plan.js';
+import { isEmulated, type Request } from '../stress/plan.js';
+import { PROFILES, type ProfileName } from '../stress/profiles.js';
 import { formatProgress, formatReport, type Progress } from '../stress/report.js';
 import { EXIT } from './command.js';
 
 const USAGE = `Usage: uvec stress [options]
 
+  --profile NAME   the mix of operations (default: mixed)
+${Object.entries(PROFILES)
+  .map(([name, { summary }]) => `      ${name.padEnd(13)}${summary}`)
+  .join('\n')}
   --seconds N      run for at least this long (default: 10, or 0 with --operations or --kills)
   --operations N   and until this many operations have ended
   --kills N        and until this many workers have been killed
@@ -22,6 +27,7 @@ Exits with 0 if all is well, 1 on a violation, and 2 if it could not run.`;
 
 const TEXT = { type: 'string' } as const;
 const FLAGS = {
+  profile: TEXT,
   seconds: TEXT,
   operations: TEXT,
   kills: TEXT,
@@ -47,7 +53,7 @@ export async function run(args: string[]): Promise<number> {
   }
   const plan = planFrom(values, await import('uvec'));
   const { runStress } = await import('../stress/run.js');
-  console.error(`seed ${plan.seed}, ${plan.threads} threads, on cpu, ${plan.devices.join(', ')}`);
+  console.error(`${plan.profile}, seed ${plan.seed}, ${plan.threads} threads, on cpu, ${plan.devices.join(', ')}`);
   const report = await runStress(plan, showProgress);
   if (process.stderr.isTTY) process.stderr.write('\r\x1b[K');
   console.log(values.json ? JSON.stringify(report) : formatReport(report));
@@ -59,7 +65,7 @@ function showProgress(progress: Progress): void {
   else if (Math.floor(progress.seconds) % 5 === 0) console.error(formatProgress(progress));
 }
 
-function planFrom(values: Values, library: Library): Plan {
+function planFrom(values: Values, library: Library): Request {
   const read = (flag: keyof Values, kind: 'number' | 'whole number', min: number, max: number): number | undefined => {
     const text = values[flag];
     if (text === undefined) return undefined;
@@ -69,7 +75,12 @@ function planFrom(values: Values, library: Library): Plan {
   };
   const operations = read('operations', 'whole number', 0, 1e10) ?? 0;
   const kills = read('kills', 'whole number', 0, 1e7) ?? 0;
-  const plan: Plan = {
+  const { profile = 'mixed' } = values;
+  if (!Object.hasOwn(PROFILES, profile)) {
+    throw new Error(`--profile must be one of ${Object.keys(PROFILES).join(', ')}, not '${profile}'.`);
+  }
+  const plan: Request = {
+    profile: profile as ProfileName,
     seconds: read('seconds', 'number', 0, 1e6) ?? (operations + kills > 0 ? 0 : 10),
     operations,
     kills,

@@ -4,7 +4,8 @@ import { type Device, memoryStats, synchronizeAsync } from 'uvec';
 import type { Checker } from './checker.js';
 import { codeOf } from './errors.js';
 import type { Vector } from './lane.js';
-import { LENGTH } from './plan.js';
+import { LENGTH, lostDevice, type Plan } from './plan.js';
+import { PROFILES } from './profiles.js';
 
 export interface Leak {
   usedBytes: number;
@@ -14,18 +15,19 @@ export interface Leak {
 const PATIENCE_MS = 10_000;
 
 /** Each element must hold its last write, or be poisoned with cause. No lease may be left. */
-export async function auditContents(vectors: readonly Vector[], checker: Checker): Promise<void> {
+export async function auditContents(plan: Plan, vectors: readonly Vector[], checker: Checker): Promise<void> {
+  const { blockLength } = PROFILES[plan.profile];
   for (const [vector, whole] of vectors.entries()) {
     for (let begin = 0; begin < LENGTH && !checker.journal.failed; begin++) {
       const range = { vector, begin, end: begin + 1 };
       const floors = checker.floors(range);
       try {
-        const value = whole.get(begin, { timeoutMs: PATIENCE_MS });
+        const value = whole.get(begin * blockLength, { timeoutMs: PATIENCE_MS });
         checker.checkRead(range, [value], floors, checker.ledger.now(), 'lost-write');
       } catch (error) {
         if (codeOf(error) === 'ERR_UVEC_POISONED') checker.checkPoisoned([{ range, floors }]);
         else if (codeOf(error) === 'ERR_UVEC_TIMEOUT') checker.journal.report('hang', String(error), range);
-        else throw error;
+        else if (codeOf(error) !== 'ERR_UVEC_DEVICE_LOST' || !lostDevice(plan)) throw error;
       }
     }
   }

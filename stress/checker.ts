@@ -9,6 +9,8 @@ import type { Range } from './plan.js';
 export type StaleKind = 'stale-read' | 'lost-write';
 type Finding = [ViolationKind, string] | undefined;
 
+const MOST_OVERTAKERS = 100;
+
 const covers = (write: Write, index: number): boolean => write.begin <= index && index < write.end;
 
 export class Checker {
@@ -76,15 +78,28 @@ export class Checker {
   }
 
   checkProgress(thread: number, idleSeconds: number, limitSeconds: number): void {
-    if (idleSeconds < limitSeconds) return;
-    const step = this.journal.lastStep(thread);
-    const detail = `thread ${thread} has finished nothing for ${Math.round(idleSeconds)} s`;
-    this.journal.report('hang', step ? `${detail}. It last began: ${step.operation}` : detail, step);
+    if (idleSeconds >= limitSeconds) this.#reportIdle('hang', thread, `${Math.round(idleSeconds)} s`);
+  }
+
+  /** For a thread that has waited for long. */
+  checkOvertaken(thread: number, idleSeconds: number, othersOperations: number): void {
+    if (othersOperations < MOST_OVERTAKERS) return;
+    this.#reportIdle(
+      'no-progress',
+      thread,
+      `${Math.round(idleSeconds)} s, in which others finished ${othersOperations}`,
+    );
   }
 
   checkFreed(device: string, { usedBytes, mirrors }: { usedBytes: number; mirrors: number }): void {
     if (usedBytes === 0 && mirrors === 0) return;
     this.journal.report('leak', `${usedBytes} bytes in ${mirrors} mirrors are left on ${device}`);
+  }
+
+  #reportIdle(kind: ViolationKind, thread: number, time: string): void {
+    const step = this.journal.lastStep(thread);
+    const detail = `thread ${thread} has finished no operation for ${time}`;
+    this.journal.report(kind, step ? `${detail}. It last began: ${step.operation}` : detail, step);
   }
 
   #judgeWrite(range: Range, stamp: number, write: Write | undefined, ceiling: number): Finding {

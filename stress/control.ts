@@ -20,7 +20,7 @@ export interface Waits {
 // A row of counters for each thread, which only it writes; the first row holds the run's own words instead.
 const BUCKETS_PER_DOUBLING = 4;
 const BUCKETS = 28 * BUCKETS_PER_DOUBLING;
-const [TOTAL, FAULTS, BY_OUTCOME] = [0, 1, 2];
+const [TOTAL, FAULTS, STARTED, BY_OUTCOME] = [0, 1, 2, 3];
 const BY_WAIT = BY_OUTCOME + OUTCOMES.length;
 const BY_OPERATION = BY_WAIT + BUCKETS;
 const ROW = 256;
@@ -64,6 +64,14 @@ export class Control {
     this.#counters[row + BY_OUTCOME + OUTCOMES.indexOf(outcome)]++;
     this.#counters[row + BY_WAIT + Math.min(bucket, BUCKETS - 1)]++;
     this.#counters[row + BY_OPERATION + operation]++;
+  }
+
+  setStarted(thread: number, started: boolean): void {
+    this.#counters[thread * ROW + STARTED] = Number(started);
+  }
+
+  hasStarted(thread: number): boolean {
+    return this.#counters[thread * ROW + STARTED] === 1;
   }
 
   countFault(thread: number): void {

@@ -1,18 +1,22 @@
 // The workers: starts them, kills them, replaces them, and notices one that hangs or dies unasked.
+import { availableParallelism } from 'node:os';
 import { Piscina } from 'piscina';
 import type { StressTask } from '../workers/stress.js';
 import type { Checker } from './checker.js';
 import { type Control, DEATHS, type Death } from './control.js';
 import { describe } from './errors.js';
 import type { Gift } from './operations/lifetime.js';
+import type { ProfileName } from './profiles.js';
 import type { Random } from './random.js';
 
 const WORKER = new URL('../workers/stress.js', import.meta.url).href;
 /** V8 would let each worker's young generation grow for minutes, which looks like a leak in resident memory. */
 const HEAP = { maxYoungGenerationSizeMb: 3 };
 const HANG_SECONDS = 30;
-/** The operations that a worker ends before it may be killed. */
-const INFANCY = 100;
+/** Where there are at most four workers to a core. With more, each has to wait that much longer for its turn. */
+const STARVED_SECONDS = 10;
+/** The operations that a worker ends before it may be killed. Those on large vectors take far longer. */
+const infancyIn = (profile: ProfileName): number => (profile === 'mixed' ? 100 : 5);
 
 interface Member {
   readonly thread: number;
@@ -20,6 +24,8 @@ interface Member {
   readonly operationsAtBirth: number;
   operations: number;
   progressedAt: number;
+  /** How many operations all workers had ended by then. */
+  everyonesOperations: number;
   death?: Death | 'terminate';
 }
 
@@ -52,7 +58,7 @@ export class Crew {
   killOne(random: Random): boolean {
     const working = [...this.#members].filter(
       ({ thread, death, operationsAtBirth }) =>
-        !death && this.control.operationsOf(thread) > operationsAtBirth + INFANCY,
+        !death && this.control.operationsOf(thread) > operationsAtBirth + infancyIn(this.task.plan.profile),
     );
     if (working.length <= this.task.plan.threads / 2) return false;
     // Mostly the youngest, so that others live long enough to be compiled, and to race at full speed.
@@ -72,12 +78,26 @@ export class Crew {
   }
 
   checkProgress(): void {
-    const now = performance.now();
+    const { checker, control } = this;
+    const [now, everyonesOperations] = [performance.now(), control.operations];
+    const crowding = Math.max(1, this.task.plan.threads / (4 * availableParallelism()));
     for (const member of this.#members) {
-      const operations = this.control.operationsOf(member.thread);
-      if (operations !== member.operations) Object.assign(member, { operations, progressedAt: now });
-      this.checker.checkProgress(member.thread, (now - member.progressedAt) / 1000, HANG_SECONDS);
+      const operations = control.operationsOf(member.thread);
+      if (operations !== member.operations)
+        Object.assign(member, { operations, progressedAt: now, everyonesOperations });
+      const idleSeconds = (now - member.progressedAt) / 1000;
+      if (control.hasStarted(member.thread) && idleSeconds >= STARVED_SECONDS * crowding) {
+        checker.checkOvertaken(member.thread, idleSeconds, everyonesOperations - member.everyonesOperations);
+      }
+      checker.checkProgress(member.thread, idleSeconds, HANG_SECONDS);
     }
+  }
+
+  /** Workers that are still starting have no request to end. */
+  haveProgressedSince(time: number): boolean {
+    return [...this.#members].every(
+      ({ thread, progressedAt }) => progressedAt >= time || !this.control.hasStarted(thread),
+    );
   }
 
   #terminate(member: Member): void {
@@ -98,6 +118,7 @@ export class Crew {
       operations,
       operationsAtBirth: operations,
       progressedAt: performance.now(),
+      everyonesOperations: control.operations,
     };
     const failed = (error: unknown): void => {
       const asked = abort.signal.aborted || /^(uncaught error|worker exited with code: 1)$/.test(messageOf(error));
@@ -134,6 +155,7 @@ export class Crew {
     this.#members.delete(member);
     checker.ledger.bury(thread);
     control.order(thread, undefined);
+    control.setStarted(thread, false);
     if (killed && member.death) this.deaths[member.death]++;
   }
 }

@@ -1,11 +1,14 @@
 // Which errors a run brings on itself.
-import type { Plan } from './plan.js';
+import { lostDevice, type Plan } from './plan.js';
 
+/** Its name, if it has no code. */
 export function codeOf(error: unknown): string {
-  return String((error as { code?: unknown } | undefined)?.code);
+  const { code, name } = (error ?? {}) as { code?: unknown; name?: unknown };
+  return String(code ?? name);
 }
 
 export function isInjected(error: unknown, plan: Plan): boolean {
+  if (codeOf(error) === 'ERR_UVEC_DEVICE_LOST') return lostDevice(plan) !== undefined;
   return plan.faults > 0 && ['ERR_UVEC_DRIVER', 'ERR_UVEC_OUT_OF_MEMORY'].includes(codeOf(error));
 }
 

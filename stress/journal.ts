@@ -16,6 +16,8 @@ export type ViolationKind =
   | 'wrong-result'
   | 'unexpected-error'
   | 'hang'
+  | 'no-progress'
+  | 'blocked-async-call'
   | 'leak';
 
 export interface Step extends Range {

@@ -12,6 +12,14 @@ export const gather = kernel({
   cpu: ({ data, seen }) => seen.set(data),
 });
 
+/** As `gather`, but both of its operands have to be copied to the device. */
+export const gatherOver = kernel({
+  name: 'stress_gather',
+  params: { data: { read: 'uint32' }, seen: { write: 'uint32' }, length: 'uint32' },
+  ptx,
+  cpu: ({ data, seen }) => seen.set(data),
+});
+
 export const exchange = kernel({
   name: 'stress_exchange',
   params: { data: { write: 'uint32' }, seen: { overwrite: 'uint32' }, length: 'uint32', stamp: 'uint32' },
@@ -52,4 +60,4 @@ export const stampEach = batchedCopy({
   },
 });
 
-export const KERNELS = [gather, exchange, gatherSpan, stampSpan];
+export const KERNELS = [gather, gatherOver, exchange, gatherSpan, stampSpan];

@@ -5,7 +5,8 @@ import type { Checker, StaleKind } from './checker.js';
 import type { Outcome } from './control.js';
 import type { Fixtures } from './fixtures.js';
 import { WHOLE } from './ledger.js';
-import { LENGTH, type Plan, type Range, TARGETS, VECTORS } from './plan.js';
+import { LENGTH, type Plan, type Range, TARGETS } from './plan.js';
+import { PROFILES, type ProfileName } from './profiles.js';
 import type { Random } from './random.js';
 
 export type Vector = UVec<'uint32'>;
@@ -15,11 +16,16 @@ export type Steps = Generator<unknown, void, never>;
 
 export interface Operation {
   readonly name: string;
+  /** The default one, unless it is given. */
+  readonly profiles?: readonly ProfileName[];
   /** How often it is drawn, against the others. */
   readonly weight: number;
   /** The driver call to fail ahead of it, under `--faults`. */
   readonly fault?: Fault;
   readonly blockingOnly?: boolean;
+  readonly asyncOnly?: boolean;
+  /** A worker that makes no async calls runs only these. */
+  readonly writes?: boolean;
   /** Errors that are no violation here, besides poison, faults, and the timeouts and aborts that it asked for. */
   readonly allows?: Readonly<Record<string, Outcome>>;
   run(lane: Lane): Steps;
@@ -57,6 +63,7 @@ export class Lane {
   readonly random: Random;
   readonly checker: Checker;
   readonly plan: Plan;
+  readonly thread: number;
   readonly fixtures: Fixtures;
   blocking = true;
   /** For the operation in hand: a GPU, a device that may also be the host, and how to wait. */
@@ -80,6 +87,7 @@ export class Lane {
     this.random = around.random;
     this.checker = around.checker;
     this.plan = around.plan;
+    this.thread = around.thread;
     this.fixtures = around.fixtures;
   }
 
@@ -138,13 +146,13 @@ export class Lane {
   }
 
   wholeTarget(): Target {
-    const vector = this.random.below(VECTORS);
+    const vector = this.random.below(this.#around.vectors.length);
     return this.#aim({ range: { vector, begin: 0, end: LENGTH }, view: this.#around.vectors[vector] });
   }
 
   /** One element, and its index in `view`, which is the whole vector. */
   elementTarget(): Target {
-    const [vector, begin] = [this.random.below(VECTORS), this.random.below(LENGTH)];
+    const [vector, begin] = [this.random.below(this.#around.vectors.length), this.random.below(LENGTH)];
     const range = { vector, begin, end: begin + 1 };
     const last = this.#last;
     const target = this.#aim({ range, view: this.#around.vectors[vector] });
@@ -208,7 +216,14 @@ export class Lane {
 
   #newWindow(): Window {
     const { random } = this;
-    const vector = random.below(VECTORS);
+    const vector = random.below(this.#around.vectors.length);
+    const { blockLength } = PROFILES[this.plan.profile];
+    if (blockLength > 1) {
+      const length = random.oneIn(2) ? LENGTH : 1 + random.below(LENGTH);
+      const begin = random.below(LENGTH - length + 1);
+      const view = this.#around.vectors[vector].view(begin * blockLength, (begin + length) * blockLength);
+      return { range: { vector, begin, end: begin + length }, view };
+    }
     const view = this.#cut(this.#around.vectors[vector]);
     return { range: { vector, begin: view.begin, end: view.begin + view.length }, view };
   }

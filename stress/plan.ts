@@ -1,7 +1,9 @@
 // What a run is to do, and the sizes that all its threads agree on.
 import type { Device } from 'uvec';
+import { PROFILES, type ProfileName } from './profiles.js';
 
 export interface Plan {
+  profile: ProfileName;
   /** The run lasts until it has reached all of these three. */
   seconds: number;
   operations: number;
@@ -13,9 +15,14 @@ export interface Plan {
   killsPerSecond: number;
   /** The share of device operations that have a fault injected ahead of them. */
   faults: number;
+  /** For the files that the run writes. */
+  folder: string;
 }
 
-/** The shared vectors: few and short, so that threads meet and checks are cheap. */
+/** What the user chooses. */
+export type Request = Omit<Plan, 'folder'>;
+
+/** The most shared vectors, and the ledger's entries for each: few, so that threads meet and checks are cheap. */
 export const VECTORS = 16;
 export const LENGTH = 128;
 
@@ -41,6 +48,11 @@ export function isEmulated(device: Device): boolean {
 /** The GPU that has spells of a memory limit. */
 export function squeezedDevice({ devices }: Plan): Device {
   return devices[devices.length - 1];
+}
+
+/** The GPU that is lost again and again, if any. */
+export function lostDevice({ devices, profile }: Plan): Device | undefined {
+  return PROFILES[profile].losesDevices ? devices.filter(isEmulated).at(-1) : undefined;
 }
 
 /** Touched at once, so that it does not show as growth later. */

@@ -4,6 +4,7 @@ import type { Leak } from './audit.js';
 import type { Waits } from './control.js';
 import type { Violation } from './journal.js';
 import type { Range } from './plan.js';
+import type { ProfileName } from './profiles.js';
 
 export interface Progress {
   seconds: number;
@@ -17,6 +18,7 @@ export interface Sample extends Progress {
 }
 
 export interface Report extends Progress {
+  profile: ProfileName;
   seed: number;
   threads: number;
   devices: Device[];
@@ -26,6 +28,8 @@ export interface Report extends Progress {
   raceRounds: number;
   byDeath: Record<string, number>;
   faults: number;
+  /** How often a GPU was lost. */
+  losses: number;
   waitMs: Waits;
   residentMemory: Sample[];
   /** By device. Null if the run ended early. */
@@ -66,11 +70,12 @@ export function formatReport(report: Report): string {
   const leaked = left.map(([device, leak]) => `${number(leak.usedBytes)} bytes on ${device}`).join(', ') || 'none';
   const rows = {
     run: `${report.seconds} s, ${report.threads} threads, on cpu, ${report.devices.join(', ')}`,
+    profile: report.profile,
     seed: report.seed,
     operations: `${number(report.operations)} (${list(report.outcomes)})`,
     copies: `${number(report.copies.count)}, of ${number(report.copies.bytes)} bytes; ${report.raceRounds} race rounds`,
     kills: `${number(report.kills)} (${list(report.byDeath)})`,
-    faults: number(report.faults),
+    faults: number(report.faults) + (report.losses > 0 ? `, and ${number(report.losses)} losses of a GPU` : ''),
     'waits, ms': list(report.waitMs),
     'memory, MiB': memory.join(' ') || 'not sampled',
     leaks: leaks ? leaked : 'not checked',

@@ -1,9 +1,13 @@
 // One run, from the main thread: set up, keep the workers under fire, audit, report.
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { UVec } from 'uvec';
-import { configure, reset } from 'uvec/emulator';
+import { reset } from 'uvec/emulator';
 import { auditContents, auditMemory, type Leak } from './audit.js';
 import { Checker } from './checker.js';
+import { loseDevice, varyDelays } from './conditions.js';
 import { Control } from './control.js';
 import { Crew } from './crew.js';
 import { describe, despiteFaults } from './errors.js';
@@ -12,13 +16,14 @@ import { Journal } from './journal.js';
 import { KERNELS } from './kernels.js';
 import type { Vector } from './lane.js';
 import { LAST_STAMP, Ledger, WHOLE } from './ledger.js';
-import { NAMES, OPERATIONS } from './operations/index.js';
+import { belongsTo, NAMES, OPERATIONS } from './operations/index.js';
 import type { Gift } from './operations/lifetime.js';
-import { isEmulated, LENGTH, type Plan, VECTORS } from './plan.js';
+import { isEmulated, LENGTH, type Plan, type Request } from './plan.js';
+import { PROFILES } from './profiles.js';
 import { RaceStarter } from './races.js';
 import { Random } from './random.js';
 import type { Progress, Report, Sample } from './report.js';
-import { squeeze } from './squeeze.js';
+import { keepTight, squeeze } from './squeeze.js';
 
 const TICK_MS = 20;
 const DRAIN_MS = 50;
@@ -28,11 +33,16 @@ const KEPT_SAMPLES = 120;
 const GRACE_MS = 2000;
 
 /** Rejects if the run cannot be set up. Whatever goes wrong after that is a violation in the report. */
-export async function runStress(plan: Plan, onProgress: (progress: Progress) => void): Promise<Report> {
-  for (const device of plan.devices) {
+export async function runStress(request: Request, onProgress: (progress: Progress) => void): Promise<Report> {
+  for (const device of request.devices) {
     for (const kernel of KERNELS) await kernel.compile(device);
   }
-  return new Run(plan, onProgress).complete();
+  const folder = request.profile === 'pool' ? await mkdtemp(join(tmpdir(), 'uvec-stress-')) : '';
+  try {
+    return await new Run({ ...request, folder }, onProgress).complete();
+  } finally {
+    if (folder) await rm(folder, { recursive: true, force: true });
+  }
 }
 
 class Run {
@@ -46,6 +56,7 @@ class Run {
   readonly #chores = new Set<Promise<void>>();
   readonly #samples: Sample[] = [];
   readonly #start = performance.now();
+  #losses = 0;
 
   constructor(
     readonly plan: Plan,
@@ -55,12 +66,13 @@ class Run {
     const journal = Journal.create(plan.threads, NAMES);
     this.#checker = new Checker(ledger, journal);
     this.#control = Control.create(plan.threads);
-    this.#vectors = Array.from({ length: VECTORS }, (_, vector) => {
+    const { vectors, blockLength } = PROFILES[plan.profile];
+    this.#vectors = Array.from({ length: vectors }, (_, vector) => {
       const range = { vector, begin: 0, end: LENGTH };
       const stamp = ledger.begin(range, WHOLE);
       ledger.raiseFloors(range, stamp);
       ledger.end(stamp);
-      return UVec.full('uint32', LENGTH, stamp, { device: plan.devices[vector % plan.devices.length] });
+      return UVec.full('uint32', LENGTH * blockLength, stamp, { device: plan.devices[vector % plan.devices.length] });
     });
     this.#fixtures = new FixtureOwner(plan, journal);
     this.#races = new RaceStarter(plan, this.#checker, new Random(plan.seed, -1));
@@ -81,9 +93,17 @@ class Run {
     const { journal } = this.#checker;
     const control = this.#control;
     this.#chore(this.#crew.work());
-    this.#chore(this.#holdRaces());
-    this.#chore(this.#drainLog());
-    this.#chore(this.#varyDelays());
+    if (plan.profile === 'mixed') {
+      this.#chore(this.#holdRaces());
+      this.#chore(this.#drainLog());
+    }
+    this.#chore(keepTight(plan, this.#fixtures.arena, journal, control));
+    this.#chore(varyDelays(plan, control));
+    this.#chore(
+      loseDevice(plan, control).then((losses) => {
+        this.#losses = losses;
+      }),
+    );
     await this.#supervise();
     const progress = this.#progress();
     await this.#windDown();
@@ -97,7 +117,7 @@ class Run {
         copies.count += count;
         copies.bytes += bytes;
       }
-      await auditContents(this.#vectors, this.#checker);
+      await auditContents(plan, this.#vectors, this.#checker);
       if (!journal.failed) await this.#fixtures.auditor.drain();
       this.#races.unpin();
       this.#fixtures.dispose();
@@ -107,20 +127,23 @@ class Run {
       journal.report('unexpected-error', describe(error));
     }
 
+    const counts = Object.entries(control.byOperation(OPERATIONS.map(({ name }) => name)));
     const stride = Math.ceil(this.#samples.length / KEPT_SAMPLES);
     return {
+      profile: plan.profile,
       seed: plan.seed,
       threads: plan.threads,
       devices: plan.devices,
       seconds: progress.seconds,
       operations: control.operations,
-      byOperation: control.byOperation(OPERATIONS.map(({ name }) => name)),
+      byOperation: Object.fromEntries(counts.filter((_, number) => belongsTo(plan.profile, OPERATIONS[number]))),
       outcomes: control.outcomes(),
       copies,
       raceRounds: this.#races.rounds,
       kills: this.#crew.kills,
       byDeath: this.#crew.deaths,
       faults: control.faults,
+      losses: this.#losses,
       waitMs: control.waits(),
       residentMemory: this.#samples.filter((_, index) => index % stride === 0),
       leaks,
@@ -138,6 +161,7 @@ class Run {
     const { ledger, journal } = this.#checker;
     const random = new Random(plan.seed, -2);
     let ordered = 0;
+    let reachedAt: number | undefined;
     while (!journal.failed && ledger.now() < LAST_STAMP) {
       await delay(TICK_MS);
       const progress = this.#progress();
@@ -147,9 +171,14 @@ class Run {
         this.#samples.push(sample);
         this.onProgress(sample);
       }
-      if (seconds >= plan.seconds && operations >= plan.operations && kills >= plan.kills) break;
-      if (ordered + 1 <= seconds * plan.killsPerSecond && this.#crew.killOne(random)) ordered++;
+      if (seconds >= plan.seconds && operations >= plan.operations && kills >= plan.kills)
+        reachedAt ??= performance.now();
       this.#crew.checkProgress();
+      if (reachedAt === undefined) {
+        if (ordered + 1 <= seconds * plan.killsPerSecond && this.#crew.killOne(random)) ordered++;
+      } else if (this.#crew.haveProgressedSince(reachedAt)) {
+        break; // and no sooner, or stopping the others would set a starved request free
+      }
     }
     this.#control.stop();
   }
@@ -192,19 +221,6 @@ class Run {
     while (!this.#control.stopped) {
       await delay(DRAIN_MS);
       await this.#fixtures.auditor.drain();
-    }
-  }
-
-  /** Spells in which the emulator's work runs late enough for a missing wait to show. */
-  async #varyDelays(): Promise<void> {
-    const random = new Random(this.plan.seed, -3);
-    const emulated = this.plan.devices.filter(isEmulated);
-    while (emulated.length > 0 && !this.#control.stopped) {
-      await delay(400);
-      const device = random.pick(emulated);
-      configure(device, random.oneIn(2) ? { copyDelayMs: 0.5 } : { kernelDelayMs: 2 });
-      await delay(80);
-      configure(device, { copyDelayMs: 0, kernelDelayMs: 0 });
     }
   }
 

@@ -3,12 +3,13 @@ import { failNext } from 'uvec/emulator';
 import type { Control, Outcome } from './control.js';
 import { codeOf, describe, isInjected, isOverLimit } from './errors.js';
 import { ABORTED, type Lane, type Operation, type Surroundings } from './lane.js';
-import { OPERATIONS } from './operations/index.js';
+import { belongsTo, OPERATIONS } from './operations/index.js';
 import { isEmulated } from './plan.js';
+import { PROFILES, type ProfileName } from './profiles.js';
 
 /** The numbers of the operations, each as often as `weightOf` says. */
-function deck(weightOf: (operation: Operation) => number): Uint8Array {
-  const weights = OPERATIONS.map(weightOf);
+function deck(profile: ProfileName, weightOf: (operation: Operation) => number): Uint8Array {
+  const weights = OPERATIONS.map((each) => (belongsTo(profile, each) ? weightOf(each) : 0));
   const cards = new Uint8Array(weights.reduce((sum, weight) => sum + weight));
   let at = 0;
   for (const [number, weight] of weights.entries()) {
@@ -18,15 +19,22 @@ function deck(weightOf: (operation: Operation) => number): Uint8Array {
   return cards;
 }
 
-const BLOCKING_DECK = deck(({ weight }) => weight);
-// Async operations are fewer, so the cheap ones must not crowd out the rest.
-const ASYNC_DECK = deck(({ weight, blockingOnly }) => (blockingOnly ? 0 : Math.min(weight, 200)));
-
 export class Runner {
+  readonly #blockingDeck: Uint8Array;
+  readonly #asyncDeck: Uint8Array;
+
   constructor(
     readonly around: Surroundings,
     readonly control: Control,
-  ) {}
+  ) {
+    const { profile } = around.plan;
+    const onlyWrites = !PROFILES[profile].turn(around.thread).async;
+    this.#blockingDeck = deck(profile, ({ weight, asyncOnly, writes }) =>
+      asyncOnly || (onlyWrites && !writes) ? 0 : weight,
+    );
+    // Async operations are fewer, so the cheap ones must not crowd out the rest.
+    this.#asyncDeck = deck(profile, ({ weight, blockingOnly }) => (blockingOnly ? 0 : Math.min(weight, 200)));
+  }
 
   runBlocking(lane: Lane): void {
     const number = this.#draw(lane, true);
@@ -61,7 +69,7 @@ export class Runner {
 
   #draw(lane: Lane, blocking: boolean): number {
     const { plan, random, thread } = this.around;
-    const number = random.pick(blocking ? BLOCKING_DECK : ASYNC_DECK);
+    const number = random.pick(blocking ? this.#blockingDeck : this.#asyncDeck);
     const { fault } = OPERATIONS[number];
     lane.begin(number, blocking);
     if (fault && isEmulated(lane.gpu) && random.chance(plan.faults)) {

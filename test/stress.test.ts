@@ -43,6 +43,22 @@ describe('uvec stress', { timeout: RUN_MS }, () => {
       expect(report.leaks?.[device]).toEqual({ usedBytes: 0, mirrors: 0 });
   });
 
+  const profiles = ['large', 'writers', 'losses', 'pool'];
+  const runs = profiles.flatMap((profile) =>
+    ['emu:0,emu:1', ...gpus.map((gpu) => `emu:0,${gpu}`)].map((devices) => [profile, devices]),
+  );
+  test.each(runs)('the profile %s is clean on %s', async (profile, devices) => {
+    const { status, stdout, stderr } = await uvec(
+      `stress --profile=${profile} --devices=${devices} --threads=4 --seconds=2 --operations=600 --seed=7 --json`,
+    );
+    expect(stdout, stderr).not.toBe('');
+    const report: Report = JSON.parse(stdout);
+    expect(report).toMatchObject({ profile, violations: [] });
+    expect(report.outcomes.done).toBeGreaterThan(report.operations / 4);
+    expect(report.losses > 0).toBe(profile === 'losses');
+    expect(status).toBe(0);
+  });
+
   test('a violation ends the run with 1, and names the seed and the range', async () => {
     const library = new URL('../dist/lib/index.js', import.meta.url);
     const sabotage = `import { UVec } from '${library}'; UVec.prototype.get = () => 0;`;
@@ -63,6 +79,7 @@ describe('uvec stress', { timeout: RUN_MS }, () => {
     ['strain', 'no command'],
     ['stress --speed=1', '--speed'],
     ['stress --threads=0', '--threads'],
+    ['stress --profile=toString', '--profile'],
     ['stress --seed=1.5', '--seed'],
     ['stress --seconds=', '--seconds'],
     ['stress --faults=2', '--faults'],
@@ -137,6 +154,7 @@ describe('the checker', () => {
     ],
     ['double-copy', 'more copied than was stale', (s) => s.checker.checkCopies('cpu', 8, 12)],
     ['hang', 'a thread that stands still', (s) => s.checker.checkProgress(0, 31, 30)],
+    ['no-progress', 'one that others overtake', (s) => s.checker.checkOvertaken(0, 10, 5000)],
     ['leak', 'a mirror that is left', (s) => s.checker.checkFreed('cpu', { usedBytes: 64, mirrors: 1 })],
   ])('reports %s for %s', (kind, _, play) => {
     expect(kindsAfter(play)).toEqual([kind]);
@@ -180,7 +198,7 @@ describe("the log's auditor", () => {
 
   async function kindsAfter(play: Play): Promise<ViolationKind[]> {
     const journal = Journal.create(1, []);
-    const auditor = new LogAuditor({ faults: 0 } as Plan, journal);
+    const auditor = new LogAuditor({ faults: 0, profile: 'mixed' } as Plan, journal);
     await play(auditor, auditor.receipts.issue());
     await auditor.drain();
     auditor.log.dispose();

@@ -1,10 +1,10 @@
 // The task of the stress harness: run operations until the run stops or this thread is killed.
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { parentPort } from 'node:worker_threads';
-import { type Handle, UVec } from 'uvec';
+import { type Handle, synchronize, UVec } from 'uvec';
 import { Checker } from '../stress/checker.js';
 import { Control, type Death } from '../stress/control.js';
-import { isInjected } from '../stress/errors.js';
+import { describe, isInjected } from '../stress/errors.js';
 import { attachFixtures, type FixtureHandles } from '../stress/fixtures.js';
 import { sleep, spoil } from '../stress/holding.js';
 import { Journal } from '../stress/journal.js';
@@ -12,6 +12,7 @@ import { Lane, type Surroundings } from '../stress/lane.js';
 import { Ledger } from '../stress/ledger.js';
 import { NAMES, OPERATIONS } from '../stress/operations/index.js';
 import { LANES, type Plan } from '../stress/plan.js';
+import { PROFILES } from '../stress/profiles.js';
 import { Racer, type RaceTicket } from '../stress/races.js';
 import { Random } from '../stress/random.js';
 import { Runner } from '../stress/runner.js';
@@ -29,7 +30,9 @@ export interface StressTask {
   control: SharedArrayBuffer;
 }
 
-const BLOCKING_BATCH = 1000;
+const { auditAsyncCalls }: typeof import('../src/internals.js') = await import(
+  new URL('../lib/internals.js', import.meta.url).href
+);
 
 export default async function stress(task: StressTask): Promise<void> {
   const { plan, thread } = task;
@@ -48,13 +51,18 @@ export default async function stress(task: StressTask): Promise<void> {
   const racer = new Racer(plan, task.races);
   const lanes = Array.from({ length: LANES }, (_, number) => new Lane(around, number));
 
+  const turn = PROFILES[plan.profile].turn(thread);
+  auditAsyncCalls(() => journal.report('blocked-async-call', describe(new Error('an async call blocked its thread'))));
+  control.setStarted(thread, true);
+
   // The two forms take turns: a blocking call that met a lease of its own thread would be refused as a deadlock.
   while (!control.stopped && !journal.failed) {
-    for (let count = 0; count < BLOCKING_BATCH && !journal.failed && !control.orderFor(thread); count++) {
+    for (let count = 0; count < turn.blocking && !journal.failed && !control.orderFor(thread); count++) {
       racer.race();
       runner.runBlocking(lanes[0]);
     }
-    await Promise.all(lanes.map((lane) => runner.runAsync(lane)));
+    if (turn.async) await Promise.all(lanes.map((lane) => runner.runAsync(lane)));
+    else for (const device of plan.devices) synchronize(device); // or the emulator's queue would grow without end
     await nextTurn();
     const death = control.orderFor(thread);
     if (death)

@@ -97,7 +97,7 @@ uint64_t Stream::position() {
 }
 
 void Stream::waitUntil(uint64_t position) {
-  ++blockingWaits();
+  if (!context.lost()) ++blockingWaits();  // or what is queued is only skipped
   Lock lock(mutex_);
   progress_.wait(lock, [&] { return reached(position); });
 }

@@ -190,7 +190,8 @@ void Work::commitLater(const EventPtr& event) {
 
 void Work::spoil() {
   for (const Operand& operand : operands) {
-    if (operand.mode == Mode::Read) continue;
+    // A mirror that has gone with its GPU leaves its range lost, or as it is elsewhere.
+    if (operand.mode == Mode::Read || !operand.vector->mirror(operand.device)) continue;
     operand.vector->extents.update(operand.parts(), [&](Range, Extent& extent) {
       if (const DeviceMask elsewhere = extent.valid & ~maskOf(operand.device)) {
         extent.valid = elsewhere;

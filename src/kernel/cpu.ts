@@ -1,4 +1,5 @@
 // Running a kernel's `cpu` function, on the host's memory or on an emulated device's.
+import type { Claim } from '../coherence/claim.js';
 import { reportLaunch } from '../coherence/observation.js';
 import { Opening } from '../coherence/opening.js';
 import { unaudited } from '../device/blocking-audit.js';
@@ -13,6 +14,7 @@ import type { DType, HostArray } from '../types/dtypes.js';
 import { checkArrayLength, elementLayout } from '../types/elements.js';
 import { DeviceSpan } from '../types/pointers.js';
 import { spanOf } from '../vector/lease.js';
+import type { Region } from '../vector/region.js';
 import type { Bound, Signature } from './params.js';
 
 export interface CpuContext {
@@ -33,6 +35,15 @@ function memoryOf<T extends DType>(span: DeviceSpan<T>, device: number): HostArr
   return layout.array(buffer, results[0], span.length) as HostArray<T>;
 }
 
+function emulatedArray(region: Region, claim: Claim, device: number): HostArray<DType> {
+  try {
+    return memoryOf(spanOf(region, claim, device), device);
+  } catch (error) {
+    spanOf(region, claim, device); // throws if the memory has just gone with its device
+    throw error;
+  }
+}
+
 function cpuArguments(signature: Signature, { packet, regions, claims }: Bound, device: number): never {
   const args: Record<string, unknown> = {};
   let vector = 0;
@@ -42,7 +53,7 @@ function cpuArguments(signature: Signature, { packet, regions, claims }: Bound, 
       continue;
     }
     const [region, claim] = [regions[vector], claims[vector++]];
-    args[name] = device === HOST ? region.hostArray(claim) : memoryOf(spanOf(region, claim, device), device);
+    args[name] = device === HOST ? region.hostArray(claim) : emulatedArray(region, claim, device);
   }
   return args as never;
 }
