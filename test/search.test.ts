@@ -6,8 +6,8 @@ import { accelerators } from './support/devices.js';
 const MAIN = fileURLToPath(new URL('../dist/examples/search/main.js', import.meta.url));
 const TIMEOUT_MS = 120_000;
 
-function outputOf(env: NodeJS.ProcessEnv): string {
-  const { status, stdout, stderr } = spawnSync(process.execPath, [MAIN], {
+function outputOf(env: NodeJS.ProcessEnv, ...flags: string[]): string {
+  const { status, stdout, stderr } = spawnSync(process.execPath, [MAIN, ...flags], {
     encoding: 'utf8',
     env: { ...process.env, ...env },
     timeout: TIMEOUT_MS,
@@ -17,12 +17,14 @@ function outputOf(env: NodeJS.ProcessEnv): string {
 }
 
 describe('the search example', { timeout: 2 * TIMEOUT_MS }, () => {
-  test.each(accelerators)('finds every row on %s, and the matrix stays there', (device) => {
-    const stdout = outputOf({ UVEC_DEVICE: device });
+  test.each(accelerators)('finds every row on %s, and on the CPU once that is lost', (device) => {
+    const stdout = outputOf({ UVEC_DEVICE: device }, '--lose-gpu');
     expect(stdout).toContain(`Device: ${device}`);
     expect(stdout).toContain('2048 rows grew to 3072, and 1024 were updated');
     expect(stdout).toContain('\n3072 of 3072 searches found the right row\n');
-    expect(stdout).toContain('never crossed to the host: 0 bytes downloaded');
+    expect(stdout).toMatch(
+      /^ERR_UVEC_DEVICE_LOST.*\n1024 of 1024 searches found the right row with the matrix on cpu$/m,
+    );
   });
 
   test('uses the emulator where there is no GPU, and says so', () => {

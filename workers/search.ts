@@ -1,5 +1,5 @@
 // The tasks of examples/search. Each ends by searching for its documents, and returns how many were where they belong.
-import { type Device, UVec } from 'uvec';
+import { type Device, deviceStatus, UVec } from 'uvec';
 import { task } from 'uvec/piscina';
 import { BLOCK, bestMatch, Match } from '../examples/search/best-match.js';
 import { DIMENSIONS, embed } from '../examples/search/embeddings.js';
@@ -20,7 +20,7 @@ interface PlacedBatch extends Batch {
 const BLUR = 0.3;
 const GOOD_SCORE = 0.9;
 
-function search({ device, matrix, document, count, row: firstRow }: PlacedBatch): number {
+function searchOn(device: Device, { matrix, document, count, row: firstRow }: PlacedBatch): number {
   const queries = UVec.from(embed(document, count, BLUR), { device });
   const matches = UVec.uninitialized(Match, count, { device });
   try {
@@ -31,6 +31,16 @@ function search({ device, matrix, document, count, row: firstRow }: PlacedBatch)
   } finally {
     queries.dispose();
     matches.dispose();
+  }
+}
+
+/** On the GPU while it lasts. It may fault in the middle of a search, which is then made again. */
+function search(batch: PlacedBatch): number {
+  try {
+    return searchOn(batch.device, batch);
+  } catch (error) {
+    if (deviceStatus(batch.device) !== 'lost') throw error;
+    return searchOn('cpu', batch);
   }
 }
 
