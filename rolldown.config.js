@@ -1,5 +1,11 @@
 // Joins what tsc has made of src/ into one file and a small one for each entry. A thread takes four times as long to
 // load the modules one by one.
+const output = {
+  cleanDir: true,
+  minifyInternalExports: false,
+  codeSplitting: { groups: [{ name: 'core', test: /dist\/src\/(?!io\/|piscina\/)\w+\/(\w+\/)?[\w-]+\.js$/ }] },
+};
+
 export default {
   input: {
     ...Object.fromEntries(
@@ -10,11 +16,9 @@ export default {
   platform: 'node',
   external: /^[^./]/,
   logLevel: 'warn',
-  output: {
-    dir: 'dist/lib',
-    cleanDir: true,
-    chunkFileNames: '[name].js',
-    minifyInternalExports: false,
-    codeSplitting: { groups: [{ name: 'core', test: /dist\/src\/(?!io\/|piscina\/)\w+\/(\w+\/)?[\w-]+\.js$/ }] },
-  },
+  output: [
+    { ...output, dir: 'dist/lib', chunkFileNames: '[name].js' },
+    // For loaders that cannot require an ES module, such as Jest's.
+    { ...output, dir: 'dist/commonjs', format: 'cjs', entryFileNames: '[name].cjs', chunkFileNames: '[name].cjs' },
+  ],
 };

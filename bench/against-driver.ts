@@ -22,7 +22,8 @@ export async function runAgainstDriver(plan: Omit<Plan, 'benchmarks' | 'peers'>)
 async function peerFor(device: Device): Promise<Peer> {
   if (!device.startsWith('cuda')) return memcpy;
   return bareDriver(device).catch((error) => {
-    throw error instanceof Absent ? new Error('calling the bare driver needs koffi. Run "npm install koffi".') : error;
+    if (!(error instanceof Absent)) throw error;
+    throw new Error(`calling the bare driver needs koffi. Run "npm install @koromix/koffi-linux-${process.arch}".`);
   });
 }
 

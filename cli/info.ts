@@ -52,12 +52,13 @@ function line(label: string, facts: (string | undefined)[], finding?: Finding, b
   return label.padEnd(LABEL_WIDTH) + text.replaceAll('\n', `\n${' '.repeat(LABEL_WIDTH)}`);
 }
 
-function format({ version, node, platform, glibc, addon, driver, devices, pinning, nvrtc }: Machine): string {
+function format(machine: Machine): string {
+  const { version, node, platform, glibc, addon, driver, devices, defaultDevice, pinning, nvrtc } = machine;
   const lines = [
     line('uvec', [version, `Node ${node}`, platform, glibc && `glibc ${glibc}`]),
     line('addon', addon.ok ? [addon.prebuilt ? 'prebuilt' : 'built here', addon.path] : [], addon),
   ];
-  if (!driver || !devices || !pinning || !nvrtc) {
+  if (!driver || !devices || !defaultDevice || !pinning || !nvrtc) {
     return [...lines, 'The driver, the devices, pinning and NVRTC cannot be tried without the addon.'].join('\n');
   }
   return [
@@ -65,6 +66,7 @@ function format({ version, node, platform, glibc, addon, driver, devices, pinnin
     line('driver', [driver.version, driver.cuda && `CUDA ${driver.cuda}`], driver, 'no GPU'),
     ...devices.map((each) => line(each.id, [each.name, `${(each.totalBytes / 2 ** 30).toFixed(1)} GiB`], each)),
     line('emu:0-3', ['emulated GPUs, on every machine']),
+    line('default', [defaultDevice.id, defaultDevice.setting && `UVEC_DEVICE=${defaultDevice.setting}`], defaultDevice),
     line('pinning', [pinning.ok ? 'works' : undefined], pinning, 'unavailable'),
     line('NVRTC', [nvrtc.version, nvrtc.path], nvrtc, 'unavailable'),
   ].join('\n');

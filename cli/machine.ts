@@ -26,6 +26,8 @@ export interface Machine {
   /** `cuda` is the newest CUDA that it supports. */
   driver?: Finding & { version?: string; cuda?: string };
   devices?: (DeviceInfo & Trial)[];
+  /** `setting` is the value of UVEC_DEVICE. */
+  defaultDevice?: Finding & { id?: Device; setting?: string };
   pinning?: Finding;
   nvrtc?: Finding & { version?: string; path?: string };
 }
@@ -55,6 +57,7 @@ export async function examine(): Promise<Machine> {
     addon: { ok: true, ...internals.findAddon() },
     driver,
     devices,
+    defaultDevice: { ...tryDefaultDevice(uvec), setting: process.env.UVEC_DEVICE || undefined },
     pinning: judgePinning(devices.filter(({ id }) => id !== 'cpu')),
     nvrtc: tryNvrtc(internals),
   };
@@ -92,6 +95,14 @@ export function tryDevice({ UVec, memoryStats }: Library, device: Device): Trial
     } finally {
       vector.dispose();
     }
+  } catch (error) {
+    return failure(error);
+  }
+}
+
+function tryDefaultDevice({ defaultDevice }: Library): Finding & { id?: Device } {
+  try {
+    return { ok: true, id: defaultDevice() };
   } catch (error) {
     return failure(error);
   }

@@ -29,16 +29,21 @@ async function main([name, ...args]: string[]): Promise<number> {
     console.log(createRequire(import.meta.url)('uvec/package.json').version);
     return EXIT.clean;
   }
+  const giveUp = (problem: string, text: string): number => {
+    if ([name, ...args].includes('--json')) console.log(JSON.stringify({ ok: false, problem }));
+    console.error(text);
+    return EXIT.unusable;
+  };
   const command = COMMANDS.get(name);
   if (!command) {
-    console.error(name === undefined ? USAGE : `uvec: '${name}' is no command.\n\n${USAGE}`);
-    return EXIT.unusable;
+    const problem = `'${name}' is no command.`;
+    return giveUp(problem, name === undefined ? USAGE : `uvec: ${problem}\n\n${USAGE}`);
   }
   try {
     return await (await command.load()).run(args);
   } catch (error) {
-    console.error(`uvec ${name}: ${(error as Error).message}`);
-    return EXIT.unusable;
+    const { message } = error as Error;
+    return giveUp(message, `uvec ${name}: ${message}`);
   }
 }
 

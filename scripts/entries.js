@@ -1,5 +1,5 @@
-// The package's entries, and what CommonJS loads for each: a file that hands over the ES module itself, so that a
-// thread has one copy of the library however it is loaded.
+// The package's entries, and what CommonJS loads for each. Where an ES module can be required, that is a file that
+// hands over the module itself, so that a thread has one copy of the library however it is loaded.
 import { writeFileSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
 import { readJson, root } from './shell.js';
@@ -11,16 +11,13 @@ export function entries() {
     .filter(([, conditions]) => typeof conditions === 'object')
     .map(([subpath, conditions]) => {
       const stem = conditions.default.replace(/\.js$/, '');
-      const commonJs = { types: `${stem}.d.cts`, default: `${stem}.cjs` };
+      const bundle = `./dist/commonjs/${basename(stem)}.cjs`;
+      const commonJs = { types: `${stem}.d.cts`, 'module-sync': `${stem}.cjs`, default: bundle };
       return { specifier: name + subpath.slice(1), conditions, commonJs };
     });
 }
 
-const code = (specifier, path) => `'use strict';
-if (!process.features.require_module) {
-  const message = "require('${specifier}') needs Node 20.19, 22.12 or later. Upgrade, or use import('${specifier}').";
-  throw Object.assign(new Error(message), { code: 'ERR_REQUIRE_ESM' });
-}
+const code = (path) => `'use strict';
 // Under loader hooks, the \`require\` that this file is given may be a lesser one.
 const Module = require('node:module');
 const load = Module.createRequire(__filename);
@@ -41,9 +38,9 @@ export * from '${path}';
 `;
 
 export function writeCommonJsEntries() {
-  for (const { specifier, conditions, commonJs } of entries()) {
+  for (const { conditions, commonJs } of entries()) {
     const declarations = relative(dirname(commonJs.types), conditions.types).replace(/\.d\.ts$/, '.js');
-    writeFileSync(join(root, commonJs.default), code(specifier, `./${basename(conditions.default)}`));
+    writeFileSync(join(root, commonJs['module-sync']), code(`./${basename(conditions.default)}`));
     writeFileSync(join(root, commonJs.types), types(declarations));
   }
 }

@@ -1,4 +1,5 @@
-// The package's install script. It builds the addon, unless the prebuilt one loads on this machine.
+// Builds the addon of an installed package, unless the prebuilt one loads on this machine. The user runs it: pnpm
+// refuses a package that has an install script, and npm skips the script.
 import { spawnSync } from 'node:child_process';
 import { existsSync, rmSync } from 'node:fs';
 import { resolve } from 'node:path';
@@ -11,13 +12,6 @@ function loads(addon) {
   return existsSync(addon) && spawnSync(process.execPath, args, { stdio: 'ignore' }).status === 0;
 }
 
-function needsBuild() {
-  const isCheckout = existsSync('tsconfig.json');
-  // npm sets this in the clone from which it packs a git dependency. It runs this script again where it unpacks that.
-  if (isCheckout) return !process.env._PACOTE_NO_PREPARE_;
-  return existsSync(BUILT) || !loads(PREBUILT);
-}
-
 process.chdir(root);
 if (existsSync(BUILT) && !loads(BUILT)) rmSync('build', { recursive: true });
-if (needsBuild()) buildAddon();
+if (existsSync(BUILT) || !loads(PREBUILT)) buildAddon();

@@ -11,7 +11,7 @@ function prebuildLocally(obstacle) {
   const missing = missingTools();
   if (missing.length > 0) {
     console.error(
-      `uvec: the package has NO prebuilt addon, and builds one when it is installed. Not on the PATH: ${missing.join('; ')}.`,
+      `uvec: the package has NO prebuilt addon, so its users must build one. Not on the PATH: ${missing.join('; ')}.`,
     );
     return;
   }
@@ -21,7 +21,7 @@ function prebuildLocally(obstacle) {
   const needs = versions.map((needed) => needed.join('_')).join(', ') || "this machine's libraries";
   console.error(
     `uvec: the prebuilt addon is NOT the portable one for glibc ${GLIBC}, because ${obstacle}.\n` +
-      `uvec: it is from this machine's compiler and needs ${needs}. Where it does not load, installing builds one.`,
+      `uvec: it is from this machine's compiler and needs ${needs}. Where it does not load, users must build one.`,
   );
 }
 

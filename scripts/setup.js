@@ -1,10 +1,11 @@
 // Brings a checkout up to date: dependencies, the addon in build/, JavaScript in dist/. Each step is skipped
 // when its inputs have not changed. It runs before anything is installed, so it imports no dependency.
 //
-//   --typescript-only   for packing and type checks
-import { existsSync, rmSync } from 'node:fs';
+//   --typescript-only   for type checks and packing
+//   --prepare           as npm's `prepare` script
+import { cpSync, existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { buildAddon } from './addon.js';
+import { BUILT, buildAddon, PREBUILT } from './addon.js';
 import { writeCommonJsEntries } from './entries.js';
 import { fail, readJson, root, run, runTool } from './shell.js';
 import { filesUnder, update } from './stamps.js';
@@ -41,11 +42,19 @@ function buildTypeScript() {
   });
 }
 
+function prepareAddon() {
+  // npm sets this in the clone from which it packs a git dependency. It runs no `prepack` script there.
+  const isGitDependency = Boolean(process.env._PACOTE_NO_PREPARE_);
+  if (isGitDependency || ['install', 'ci'].includes(process.env.npm_command)) buildAddon();
+  if (isGitDependency) cpSync(BUILT, PREBUILT);
+}
+
 const STEPS = new Map([
   ['', [installDependencies, buildAddon, buildTypeScript]],
   ['--typescript-only', [installDependencies, buildTypeScript]],
+  ['--prepare', [installDependencies, prepareAddon, buildTypeScript]],
 ]);
 
-const steps = STEPS.get(process.argv.slice(2).join(' ')) ?? fail('usage: setup.js [--typescript-only]');
+const steps = STEPS.get(process.argv.slice(2).join(' ')) ?? fail('usage: setup.js [--typescript-only | --prepare]');
 process.chdir(root);
 for (const step of steps) step();

@@ -21,6 +21,9 @@ const STRESS = [
   '--faults=0.01',
 ];
 
+/** Installed into the scratch project only. */
+const USERS_TOOLS = ['jest@30', 'esbuild@0.28', 'pnpm@12'];
+
 const scratch = mkdtempSync(join(tmpdir(), 'uvec-package-'));
 process.on('exit', () => rmSync(scratch, { recursive: true, force: true }));
 
@@ -83,9 +86,9 @@ async function runFirstExample({ path, run }) {
   }
 }
 
-async function use(project, { prebuilt }) {
+async function use(project) {
   await runFirstExample(project);
-  assert.equal(JSON.parse(await project.uvec('info', '--json')).addon.prebuilt, prebuilt);
+  assert.equal(JSON.parse(await project.uvec('info', '--json')).addon.prebuilt, true);
   await project.uvec(...STRESS);
 }
 
@@ -95,12 +98,33 @@ async function useWithTools({ path, run }) {
   const specifiers = entries().map(({ specifier }) => specifier);
   await run('node', 'required.cjs', ...specifiers);
   await run(tool('tsx'), 'required.cjs', ...specifiers);
-  for (const file of ['typed.mts', 'typed.cts']) await run(tool('tsx'), file);
+  for (const file of ['typed.mts', 'typed.cts', 'pool.mts']) await run(tool('tsx'), file);
   const types = ['--types', 'node', '--typeRoots', join(root, 'node_modules/@types')];
   for (const module of ['node16', 'nodenext']) {
     await run(tool('tsc'), '--noEmit', '--strict', '--module', module, ...types, 'typed.mts', 'typed.cts');
   }
-  await run(tool('vitest'), 'run', '--globals');
+  await run(tool('vitest'), 'run', '--globals', 'user.spec.js');
+  writeFileSync(join(path, 'jest/package.json'), '{}');
+  await shell(join(path, 'jest'))('../node_modules/.bin/jest');
+}
+
+/** A bundle works with uvec outside it, and otherwise says so. */
+async function useWithEsbuild({ run }) {
+  for (const app of ['app.js', 'pool-app.js']) {
+    for (const [format, file] of Object.entries({ cjs: 'out/app.cjs', esm: 'out/app.mjs' })) {
+      const bundle = [app, '--bundle', '--platform=node', `--format=${format}`, `--outfile=${file}`];
+      await run('node_modules/.bin/esbuild', ...bundle, '--external:uvec');
+      assert.equal(await run('node', file), '7 UVecPool\n');
+      await run('node_modules/.bin/esbuild', ...bundle);
+      await assert.rejects(run('node', file), /ERR_UVEC_DRIVER: .*--external:uvec/);
+    }
+  }
+}
+
+async function useWithPnpm(pnpm, tarball) {
+  const project = newProject('with-pnpm', usersPath.join(delimiter));
+  await project.run(pnpm, 'add', '--store-dir', folder('pnpm-store'), tarball);
+  await use(project);
 }
 
 async function checkTarball() {
@@ -114,15 +138,18 @@ async function checkTarball() {
   const installed = join(project.path, 'node_modules/uvec');
   await project.install('--ignore-scripts', tarball);
   if (!installToolchain()) checkPortable(join(installed, PREBUILT));
-  await project.run('npm', 'run', '--prefix', installed, 'install'); // it has no compiler, so it must do nothing
-  await use(project, { prebuilt: true });
+  await project.run('node', join(installed, 'scripts/install.js')); // it has no compiler, so it must do nothing
+  await use(project);
   await project.uvec('bench', '--device=emu:0', '--tiny');
   await project.run('node', join(installed, 'dist/bench/peers/bare-gpu.js')); // what a GPU adds to that, with koffi
 
   const { peerDependencies = {}, devDependencies } = readJson(join(root, 'package.json'));
   const peers = Object.keys(peerDependencies).map((name) => `${name}@${devDependencies[name]}`);
   await project.install('--ignore-scripts', ...peers);
+  await project.install(...USERS_TOOLS);
   await useWithTools(project);
+  await useWithEsbuild(project);
+  await useWithPnpm(join(project.path, 'node_modules/.bin/pnpm'), tarball);
   console.log(`${filename} works with no compiler and no install script.`);
 }
 
@@ -136,7 +163,7 @@ async function checkGitUrl() {
 
   const project = newProject('from-git', usersPath.join(delimiter));
   await project.install(`git+file://${repository}`);
-  await use(project, { prebuilt: false });
+  await use(project);
   console.log('The git URL builds and works.');
 }
 

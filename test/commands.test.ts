@@ -36,6 +36,16 @@ describe('uvec info', () => {
     for (const part of ['gpu', 'pinning', 'nvrtc']) expect(uvec(`info --require ${part}`, env).status).toBe(1);
   });
 
+  test('shows UVEC_DEVICE, and what is wrong with it', () => {
+    expect(uvec('info', { UVEC_DEVICE: 'emu:2' }).stdout).toMatch(/^default +emu:2, UVEC_DEVICE=emu:2$/m);
+    const defaultFor = (UVEC_DEVICE: string) => JSON.parse(uvec('info --json', { ...NO_GPU, UVEC_DEVICE }).stdout);
+    expect(defaultFor('').defaultDevice).toEqual({ ok: true, id: 'cpu' });
+    for (const setting of ['gpu', 'cuda:0']) {
+      const problem = expect.stringContaining(setting);
+      expect(defaultFor(setting).defaultDevice).toEqual({ ok: false, setting, problem });
+    }
+  });
+
   test('notices a refusal to pin, and a lost device', async () => {
     const { stdout, stderr } = await runScript(`
       import * as uvec from 'uvec';
@@ -73,6 +83,15 @@ test.each([
 ])('uvec %s cannot run, and says why', (args, reason) => {
   expect(uvec(args, NO_GPU)).toMatchObject({ status: 2, stdout: '', stderr: expect.stringMatching(reason) });
 });
+
+test.each(['bench', 'info --luck', 'stress --threads=0', 'report nowhere.jsonl', 'luck'])(
+  'uvec %s --json cannot run, and prints JSON',
+  (args) => {
+    const { status, stdout } = uvec(`${args} --json`, NO_GPU);
+    expect(JSON.parse(stdout)).toEqual({ ok: false, problem: expect.any(String) });
+    expect(status).toBe(2);
+  },
+);
 
 describe('an installed package', () => {
   function install(addons: Record<string, 'sound' | 'damaged'>): string {

@@ -46,3 +46,23 @@ test('only their own entries load the code for NumPy and Arrow', () => {
   const holders = (text: string) => ['index', 'core', 'npy', 'arrow'].filter((name) => textOf(name).includes(text));
   expect([holders('fortran_order'), holders('apache-arrow')]).toEqual([['npy'], ['arrow']]);
 });
+
+test('an import that is collected gives its place up, as under a test runner that imports for every file', async () => {
+  const { stdout, stderr } = await runScript(`
+    import { readFileSync } from 'node:fs';
+    import { createRequire } from 'node:module';
+    import { resolve } from 'node:path';
+    import { setImmediate } from 'node:timers/promises';
+    const file = resolve('dist/commonjs/core.cjs');
+    const evaluate = new Function('exports', 'require', '__filename', readFileSync(file, 'utf8'));
+    const anew = (exports = {}) => (evaluate(exports, createRequire(file), file), exports.UVec);
+    const kept = anew().full('int32', 1 << 20, 7, { device: 'emu:0' });
+    let sum = 0;
+    for (let round = 1; round <= 600; round++) {
+      sum += await anew().full('int32', 1, 1, { device: 'emu:0' }).getAsync(0);
+      if (round % 100 === 0) for (let i = 0; i < 3; i++) await setImmediate(gc());
+    }
+    console.log(sum, await kept.readAsync((xs) => xs[0]));
+  `);
+  expect(stdout, stderr).toBe('600 7\n');
+});

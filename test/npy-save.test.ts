@@ -107,6 +107,48 @@ test('a write that the file system refuses leaves the old file', async () => {
   await expectUntouched();
 });
 
+const SAVE_ONE = `
+  import { UVec } from 'uvec';
+  import { save } from 'uvec/npy';
+  const v = UVec.full('int32', 1, 1, { device: 'emu:0' });`;
+
+const canMount = spawnSync('unshare', ['--map-root-user', '--mount', 'true']).status === 0;
+
+test('a file that is a mount point stays whole, and the error says why', async () => {
+  // Where the system allows no mount, the rename is made to fail as it would.
+  const refuse = `(await import('node:fs')).promises.rename = async () => {
+    throw Object.assign(new Error('EBUSY'), { code: 'EBUSY' });
+  };
+  (await import('node:module')).syncBuiltinESMExports();`;
+  const script = `${SAVE_ONE} ${canMount ? '' : refuse}
+    await save(process.argv[1], v).catch((error) => console.log(error.code, error.message));`;
+  const node = [process.execPath, '--input-type=module', '--eval', script, path];
+  const mounted = ['unshare', '--map-root-user', '--mount', 'sh', '-c', 'mount --bind "$0" "$0" && exec "$@"', path];
+  const [command, ...args] = canMount ? [...mounted, ...node] : node;
+  const { stdout, stderr } = spawnSync(command, args, { encoding: 'utf8' });
+  expect(stdout, stderr).toMatch(/^EBUSY .*bind-mounted.*Mount its folder/);
+  await expectUntouched();
+});
+
+test("under Node's permission model, a file is replaced with its mode, and memory is pinned", async () => {
+  fs.chmodSync(path, 0o640);
+  const flags = [
+    process.allowedNodeEnvironmentFlags.has('--permission') ? '--permission' : '--experimental-permission',
+    '--allow-addons',
+    ...[process.cwd(), fs.realpathSync('node_modules'), folder].map((each) => `--allow-fs-read=${each}/`),
+    `--allow-fs-write=${folder}/`,
+  ];
+  const script = `${SAVE_ONE}
+    await save(process.argv[1], v);
+    const large = UVec.full('uint8', 2 ** 25, 1, { device: '${accelerators.at(-1)}' });
+    large.read(() => {});
+    console.log((await import('uvec')).memoryStats('cpu').pinnedBytes >= large.length);`;
+  const args = [...flags, '--input-type=module', '--eval', script, path];
+  const { stdout, stderr } = spawnSync(process.execPath, args, { encoding: 'utf8' });
+  expect(stdout, stderr).toBe('true\n');
+  expect([await saved(), fs.statSync(path).mode & 0o777]).toEqual([[1], 0o640]);
+});
+
 test('a reader of the old file keeps it, and of racing saves one wins whole', async () => {
   const [reader, old] = [fs.openSync(path, 'r'), fs.readFileSync(path)];
   onTestFinished(() => fs.closeSync(reader));

@@ -1,7 +1,8 @@
 // A stream on a GPU, through koffi alone, with the memory and kernels that were taken for it.
-import koffi from 'koffi';
+
 import { ptx } from '../kernels.js';
 import { ELEMENT_BYTES } from '../sizes.js';
+import { koffi } from './koffi.js';
 import { type Driver, loadDriver } from './libcuda.js';
 
 const CU_STREAM_NON_BLOCKING = 1;

@@ -48,7 +48,7 @@ function touched(buffer: HostBuffer): HostBuffer {
 
 async function driverPeer(name: string, device: Device, works: Partial<Record<Kind, Prepare>>): Promise<Peer> {
   const { BareGpu } = await import('./bare-gpu.js').catch((error) => {
-    throw error.code === 'ERR_MODULE_NOT_FOUND' ? new Absent(name, 'koffi is not installed.') : error;
+    throw error.code === 'MODULE_NOT_FOUND' ? new Absent(name, 'koffi is not installed.') : error;
   });
   const trials: Trials = {};
   for (const [kind, prepare] of Object.entries(works)) {

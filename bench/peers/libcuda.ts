@@ -1,5 +1,5 @@
 // The few driver functions that the peers need, called through koffi. Each throws if the driver refuses.
-import koffi from 'koffi';
+import { koffi } from './koffi.js';
 
 export type Driver = ReturnType<typeof loadDriver>;
 

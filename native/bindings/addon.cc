@@ -5,6 +5,21 @@
 namespace uvec {
 namespace {
 
+using SessionOwner = std::unique_ptr<Session>;
+
+// Finalizers come too late in a thread that is ending, so there a cleanup hook ends the session.
+Napi::Value holdUntilCollected(Napi::Env env, SessionOwner session) {
+  static constexpr auto end = +[](void* owner) { static_cast<SessionOwner*>(owner)->reset(); };
+  auto owner = std::make_unique<SessionOwner>(std::move(session));
+  const auto holder =
+      Napi::External<SessionOwner>::New(env, owner.get(), [](Napi::Env ending, SessionOwner* collected) {
+        const std::unique_ptr<SessionOwner> owned(collected);
+        if (*owned) napi_remove_env_cleanup_hook(ending, end, collected);
+      });
+  if (napi_add_env_cleanup_hook(env, end, owner.release()) != napi_ok) throw Napi::Error::New(env);
+  return holder;
+}
+
 // join(threadId, makeError, onEnded)
 Napi::Value join(const Napi::CallbackInfo& info) {
   Napi::Env env = info.Env();
@@ -13,11 +28,13 @@ Napi::Value join(const Napi::CallbackInfo& info) {
     testSharedBuffers(env);
     auto owned =
         std::make_unique<Session>(env, info[0].ToNumber().Int32Value(), makeError, info[2].As<Napi::Function>());
-    const auto end = [](void* session) { delete static_cast<Session*>(session); };
-    if (napi_add_env_cleanup_hook(env, end, owned.get()) != napi_ok) throw Napi::Error::New(env);
-    Session& session = *owned.release();
+    Session& session = *owned;
+    Napi::Array anchor = Napi::Array::New(env);
+    anchor[0u] = holdUntilCollected(env, std::move(owned));
+    anchor[1u] = makeError;
+    anchor[2u] = info[2];
 
-    Exports exports(session);
+    Exports exports(session, anchor);
     exports.object["board"] = sharedBufferOver(env, board::get().pages);
     exports.object["threadLimit"] = board::get().threadLimit;
     exports.object["threadIndex"] = session.membership.index();

@@ -77,23 +77,31 @@ Napi::Value bound(const Napi::CallbackInfo& info) {
 
 class Exports {
  public:
-  explicit Exports(Session& session) : object(Napi::Object::New(session.env)), session_(session) {}
+  // Each function keeps `anchor` from being collected.
+  Exports(Session& session, Napi::Value anchor)
+      : object(Napi::Object::New(session.env)), session_(session), anchor_(anchor) {}
 
   // An operation, which may block the caller.
   template <auto function>
   void operation(const char* name) {
-    object[name] = Napi::Function::New<bound<function, Blockers::Reset>>(session_.env, name, &session_);
+    put(name, Napi::Function::New<bound<function, Blockers::Reset>>(session_.env, name, &session_));
   }
   // Anything else. It may be called between an operation and the wait for its blockers.
   template <auto function>
   void add(const char* name) {
-    object[name] = Napi::Function::New<bound<function, Blockers::Keep>>(session_.env, name, &session_);
+    put(name, Napi::Function::New<bound<function, Blockers::Keep>>(session_.env, name, &session_));
   }
 
   Napi::Object object;
 
  private:
+  void put(const char* name, Napi::Function function) {
+    function["session"] = anchor_;
+    object[name] = function;
+  }
+
   Session& session_;
+  Napi::Value anchor_;
 };
 
 void exportDevices(Exports& exports);

@@ -4,12 +4,13 @@
 #include <utility>
 
 namespace uvec {
-namespace {
 
 // Any of these calls fails while the thread is being terminated, and then there is nobody to tell.
-void deliver(napi_env env, napi_value onEnded, void*, void* key) {
-  napi_value argument = nullptr;
-  if (!env || napi_create_double(env, static_cast<double>(toAddress(key)), &argument) != napi_ok) return;
+void Session::deliver(napi_env env, napi_value, void* mailbox, void* key) {
+  const Session* session = env ? (*static_cast<std::shared_ptr<Mailbox>*>(mailbox))->session : nullptr;
+  napi_value onEnded = nullptr, argument = nullptr;
+  if (!session || napi_get_reference_value(env, session->onEnded_, &onEnded) != napi_ok || !onEnded) return;
+  if (napi_create_double(env, static_cast<double>(toAddress(key)), &argument) != napi_ok) return;
   // What a user's listener throws is an uncaught exception, as in any callback. Node would drop it.
   napi_value thrown = nullptr;
   bool pending = false;
@@ -19,8 +20,6 @@ void deliver(napi_env env, napi_value onEnded, void*, void* key) {
     napi_fatal_exception(env, thrown);
   }
 }
-
-}  // namespace
 
 Napi::Error makeJavaScriptError(Napi::Function makeError, const Error& error) {
   const Napi::Env env = makeError.Env();
@@ -32,18 +31,28 @@ Session::Session(Napi::Env environment, int nodeThreadId, Napi::Function makeErr
     : env(environment),
       exitWatch(nodeThreadId == 0),
       membership(*this, nodeThreadId, refreshKeptMirror),
-      makeError_(Napi::Persistent(makeError)) {
-  if (napi_create_threadsafe_function(env, onEnded, nullptr, Napi::String::New(env, "uvec"), 0, 1, nullptr, nullptr,
-                                      nullptr, deliver, &mailbox_->function) != napi_ok) {
+      makeError_(Napi::Weak(makeError)),
+      onEnded_(Napi::Weak(onEnded)) {
+  auto shared = std::make_unique<std::shared_ptr<Mailbox>>(mailbox_);
+  const auto close = [](napi_env, void* data, void*) {
+    const std::unique_ptr<std::shared_ptr<Mailbox>> mailbox(static_cast<std::shared_ptr<Mailbox>*>(data));
+    Lock lock((*mailbox)->mutex);
+    (*mailbox)->function = nullptr;
+  };
+  if (napi_create_threadsafe_function(env, nullptr, nullptr, Napi::String::New(env, "uvec"), 0, 1, shared.get(), close,
+                                      shared.get(), deliver, &mailbox_->function) != napi_ok) {
     throw Napi::Error::New(env);
   }
+  std::ignore = shared.release();
+  mailbox_->session = this;
   keepLoopAlive(false);
 }
 
 Session::~Session() {
   for (const auto& [key, entry] : watches_) entry->cancelled = true;
+  mailbox_->session = nullptr;
   Lock lock(mailbox_->mutex);
-  mailbox_->function = nullptr;  // Node's own cleanup hook, which runs after ours, destroys it
+  if (mailbox_->function) napi_release_threadsafe_function(std::exchange(mailbox_->function, nullptr), napi_tsfn_abort);
 }
 
 Napi::Error Session::toJavaScript(const Error& error) const { return makeJavaScriptError(makeError_.Value(), error); }

@@ -1,4 +1,5 @@
-// One import of the library in one thread. It ends with the thread's environment.
+// One import of the library in one thread. It ends with the thread's environment, or when its functions have been
+// collected: a test runner such as Jest imports the library anew for every file.
 #pragma once
 
 #include <napi.h>
@@ -17,6 +18,7 @@ namespace uvec {
 class Session : public Caller {
  public:
   // `makeError(code, message, crowdedDevice)` builds what is thrown; `onEnded(key)` answers `watchBlockers`.
+  // It holds both weakly, since they lead to everything that the import made.
   Session(Napi::Env environment, int nodeThreadId, Napi::Function makeError, Napi::Function onEnded);
   ~Session();
 
@@ -50,9 +52,12 @@ class Session : public Caller {
   struct Mailbox {
     std::mutex mutex;
     napi_threadsafe_function function = nullptr;
+    Session* session = nullptr;  // only for the session's thread
   };
 
-  Napi::FunctionReference makeError_;
+  static void deliver(napi_env env, napi_value, void* mailbox, void* key);
+
+  Napi::FunctionReference makeError_, onEnded_;
   std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();
   std::unordered_map<size_t, std::shared_ptr<Watch>> watches_;
   int64_t reportedCharge_ = 0;

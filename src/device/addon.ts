@@ -3,11 +3,16 @@ import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
 import { fail, UVecError } from '../errors/error.js';
 
-// From the bundle, which is in dist/lib.
-export const PACKAGE_ROOT: string = fileURLToPath(new URL('../../', import.meta.url));
+const KEEP_EXTERNAL =
+  'uvec has been bundled into another file, from where it cannot find its addon. Mark it as external ' +
+  '(esbuild: --external:uvec), and install it where the bundle runs.';
+
+/** The file that holds the library, in dist/lib or dist/commonjs. A bundler that makes CommonJS leaves it undefined. */
+export const LIBRARY_URL: string = import.meta.url ?? fail('DRIVER', KEEP_EXTERNAL);
+export const PACKAGE_ROOT: string = fileURLToPath(new URL('../../', LIBRARY_URL));
 const PLATFORM = `${process.platform}-${process.arch}`;
 
-export const load: NodeJS.Require = createRequire(import.meta.url);
+export const load: NodeJS.Require = createRequire(LIBRARY_URL);
 
 // An import of node:fs would load its streams and promises too, in every thread.
 const { existsSync }: typeof import('node:fs') = load('node:fs');
@@ -21,9 +26,10 @@ export function findAddon(): { path: string; prebuilt: boolean } | undefined {
 }
 
 function failToLoad(problem: string, options?: ErrorOptions): never {
-  const remedy =
-    `Build it with: node "${PACKAGE_ROOT}scripts/install.js". That needs CMake, make and a C++20 compiler. ` +
-    'Installing does it only if install scripts may run, which from npm 12 they do not by default.';
+  const script = `${PACKAGE_ROOT}scripts/install.js`;
+  const remedy = /\/dist\/(lib|commonjs)\/core\.c?js$/.test(LIBRARY_URL)
+    ? `Build it with: node "${script}". That needs CMake, make and a C++20 compiler.`
+    : KEEP_EXTERNAL;
   throw new UVecError('ERR_UVEC_DRIVER', `the addon could not be loaded (${problem}). ${remedy}`, options);
 }
 

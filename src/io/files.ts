@@ -1,7 +1,7 @@
 // Reading files, and replacing them atomically. The file system's errors pass through as they are.
 import { randomUUID } from 'node:crypto';
 import { constants, type Stats } from 'node:fs';
-import { access, type FileHandle, open, readlink, realpath, rename, rm, stat } from 'node:fs/promises';
+import { access, chmod, type FileHandle, lchown, open, readlink, realpath, rename, rm, stat } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { show } from '../errors/checks.js';
@@ -62,10 +62,27 @@ async function checkReplaceable(path: string, stats: Stats): Promise<void> {
   await access(path, constants.W_OK);
 }
 
-async function inherit(file: FileHandle, { uid, gid, mode }: Stats): Promise<void> {
+type Attributes = Pick<FileHandle, 'chown' | 'chmod'>;
+
+/** Node's permission model refuses to change a file through its descriptor. */
+function attributesOf(file: FileHandle, path: string): Attributes {
+  if (!process.permission) return file;
+  return { chown: (uid, gid) => lchown(path, uid, gid), chmod: (mode) => chmod(path, mode) };
+}
+
+async function inherit(file: Attributes, { uid, gid, mode }: Stats): Promise<void> {
   // Only root may give a file away, and only a member may give it to a group.
   await file.chown(uid, gid).catch(() => file.chown(-1, gid).catch(() => {}));
   await file.chmod(mode & 0o777);
+}
+
+function explainMountPoint(error: NodeJS.ErrnoException): never {
+  if (error.code === 'EBUSY') {
+    error.message +=
+      '. The file is a mount point, as a single file that is bind-mounted into a container is, so it cannot be ' +
+      'replaced atomically. It is unchanged. Mount its folder instead.';
+  }
+  throw error;
 }
 
 async function syncFolder(path: string): Promise<void> {
@@ -83,12 +100,12 @@ export async function replaceFile(path: string, write: (file: FileHandle) => Pro
   try {
     try {
       await write(file);
-      if (old) await inherit(file, old);
+      if (old) await inherit(attributesOf(file, temporary), old);
       await file.sync();
     } finally {
       await file.close();
     }
-    await rename(temporary, destination);
+    await rename(temporary, destination).catch(explainMountPoint);
   } catch (error) {
     await rm(temporary, { force: true }).catch(() => {});
     throw error;

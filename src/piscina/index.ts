@@ -1,3 +1,6 @@
+// First, so that an application that has bundled uvec is told so before piscina fails in its own way.
+import '../device/native.js';
+
 export type { ChunkInput } from './chunks.js';
 export { type MapChunksOptions, UVecPool } from './pool.js';
 export type { RunOptions } from './run.js';

@@ -14,3 +14,11 @@ test('a worker writes, and the test reads', async () => {
 test('the entries share one library', () => {
   expect(() => failNext('emu:9', 'copy')).toThrow(UVecError);
 });
+
+test('a large async copy under fake timers', async () => {
+  vi.useFakeTimers();
+  const target = new Int32Array(1 << 24);
+  await UVec.full('int32', target.length, 7, { device: 'emu:0' }).copyToAsync(target);
+  vi.useRealTimers();
+  expect(target.at(-1)).toBe(7);
+});
