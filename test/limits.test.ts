@@ -37,12 +37,9 @@ test('256 live threads hold leases on one vector', async () => {
 test('the 513th live thread is refused, and the place of one that has ended is used again', async () => {
   const outcome = await inChild(async ({ load, messageOf, startWorker }) => {
     // Joining is all that an import does natively, and far cheaper than a real thread.
-    const join = () =>
-      load('./build/Release/uvec.node').join(
-        0,
-        (code, text) => new Error(`${code}: ${text}`),
-        () => {},
-      );
+    const sessions = [];
+    const makeError = (code, text) => new Error(`${code}: ${text}`);
+    const join = () => sessions.push(load('./build/Release/uvec.node').join(0, makeError, () => {}));
     const worker = () => messageOf(() => startWorker(({ UVec }) => UVec.zeros('int8', 1).get(0)).result);
     for (let threads = 1; threads < 511; threads++) join();
     const inLastPlace = [await worker(), await worker(), await worker()];
