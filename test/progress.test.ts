@@ -25,6 +25,7 @@ async function despite<R>(write: (turn: number) => void, promise: Promise<R>): P
   const result = promise.finally(() => {
     settled = true;
   });
+  await nextTurn(); // a lease that is granted at once is held until its promise has been seen to
   for (let turn = 2; !settled; turn++) {
     expect(turn).toBeLessThan(MOST_TURNS);
     write(turn);
@@ -65,6 +66,7 @@ describe.each(accelerators)('on %s', (device) => {
       await compileAll(device);
       const v = slowVector();
       const fill = (turn: number) => range(0, times).map(() => slowFill(device, v, turn, 1));
+      fill(1);
       expect(await despite(fill, call(v))).not.toBe(false);
     });
   });

@@ -101,6 +101,8 @@ CompiledKernel compileKernel(const KernelSource& source, CompileTarget target) {
   const SignalGuard signals;
   const Nvrtc& nvrtc = chooseNvrtc(target);
   auto flags = flagsFor(nvrtc, source, target.architecture);
+  // From 12.9, NVRTC starts the driver for the sake of its cache.
+  if (target.driverMajor == 0 && std::pair(nvrtc.major, nvrtc.minor) >= std::pair(12, 9)) flags.push_back("--no-cache");
   std::string log, secondLog;
   auto compiled = tryCompile(nvrtc, source, flags, log);
   if (!compiled && log.find("-default-device") != std::string::npos) {

@@ -14,11 +14,11 @@ function throughDriver() {
     if (status !== 0) throw new Error(`${signature} gave ${status}`);
     return result[0];
   };
-  call('cuInit(unsigned)', 0);
+  call('cuInit(unsigned int)', 0);
   return {
-    createContext: () => handleFrom('cuCtxCreate_v2(void*, unsigned, int)', 0, 0),
+    createContext: () => handleFrom('cuCtxCreate_v2(void*, unsigned int, int)', 0, 0),
     beginCapture() {
-      const stream = handleFrom('cuStreamCreate(void*, unsigned)', NON_BLOCKING);
+      const stream = handleFrom('cuStreamCreate(void*, unsigned int)', NON_BLOCKING);
       call('cuStreamBeginCapture_v2(uint64_t, int)', stream, GLOBAL_MODE);
       return { stream, end: () => call('cuStreamEndCapture(uint64_t, void*)', stream, new BigUint64Array(1)) === 0 };
     },

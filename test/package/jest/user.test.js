@@ -30,7 +30,7 @@ test('kernels and records', () => {
     cpu: ({ xs }) => xs.set(xs.map((x) => 2 * x)),
   });
   const xs = UVec.from([points.get(0).x, 2], { dtype: 'float32' });
-  twice.launch({ xs }, { device });
+  twice.launch({ xs }, { device, threads: 2 });
   expect(access({ xs: { read: xs } }, ({ xs }) => [...xs])).toEqual([2, 4]);
 });
 
