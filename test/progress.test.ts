@@ -75,7 +75,7 @@ describe.each(accelerators)('on %s', (device) => {
     const v = slowVector();
     v.fill(2, { device });
     const { mirrors } = memoryStats('cpu');
-    let last = 0;
+    let last = 2;
     const fill = (turn: number) => {
       last = turn;
       v.fill(turn, { device });

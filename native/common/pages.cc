@@ -37,6 +37,11 @@ std::byte* mapPages(size_t bytes, bool sparse) {
   return data;
 }
 
+// A write that changes nothing, whatever other threads are writing.
+__attribute__((no_sanitize("thread"))) void touch(std::byte* byte) {
+  __atomic_fetch_or(reinterpret_cast<volatile char*>(byte), 0, __ATOMIC_RELAXED);
+}
+
 }  // namespace
 
 Pages::Pages(size_t bytes, bool sparse) : size_(bytes) {
@@ -60,7 +65,11 @@ void Pages::populate() {
   constexpr size_t kChunk = 8 * MiB;
   if (!mapped()) return;
   parallelFor(divideUp(size_, kChunk), 4, [&](size_t index) {
-    madvise(data_ + index * kChunk, std::min(kChunk, size_ - index * kChunk), kPopulateWrite);
+    const size_t begin = index * kChunk, end = std::min(begin + kChunk, size_);
+    // The system call holds the process's mmap lock, for which the event loop waits whenever it starts a thread or
+    // grows its heap. A fault does not, so huge pages are taken that way, and the call is left with little to do.
+    for (size_t at = begin; at < end; at += kHugePage) touch(data_ + at);
+    madvise(data_ + begin, end - begin, kPopulateWrite);
   });
 }
 
