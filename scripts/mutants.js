@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { withScratchCopy } from './scratch.js';
 import { fail } from './shell.js';
 
-// `tests` are tried if the harness misses the mutant.
+// `tests` are tried if the harness, in its `profile`, misses the mutant.
 const MUTANTS = [
   {
     name: 'copy-lock',
@@ -71,6 +71,44 @@ const MUTANTS = [
     to: '',
     tests: ['thread-death'],
   },
+  {
+    name: 'overtaking',
+    file: 'src/coherence/attempts.ts',
+    from: 'if (epochsOf(claims) !== epochs) request.losses++;',
+    to: 'void epochs;',
+    profile: 'writers',
+    tests: ['progress'],
+  },
+  {
+    name: 'spill-turn',
+    file: 'src/coherence/recovery.ts',
+    from: /if \(!this\.#turn\.isFirst\) return NO_ROOM;(.*)request\.takeAge\(\)/s,
+    to: '$1(0)',
+    profile: 'large',
+    tests: ['progress'],
+  },
+  {
+    name: 'async-wait',
+    file: 'src/coherence/attempts.ts',
+    from: 'const [start, epochs] = [now(), epochsOf(claims)];',
+    to: 'block(1); const [start, epochs] = [now(), epochsOf(claims)];',
+    profile: 'large',
+    tests: ['progress'],
+  },
+  {
+    name: 'context',
+    file: 'native/driver/thread_state.cc',
+    from: 'state.driver->CtxSetCurrent(state.afterScope);',
+    to: '(void)0;',
+    tests: ['guest'],
+  },
+  {
+    name: 'capture-mode',
+    file: 'native/driver/thread_state.cc',
+    from: '{&driver, cu::kCaptureRelaxed,',
+    to: '{&driver, 0,',
+    tests: ['guest'],
+  },
 ];
 
 const STRESS = ['dist/cli/main.js', 'stress', '--seconds=10', '--threads=8', '--devices=emu:0,emu:1', '--kill=3'];
@@ -93,7 +131,7 @@ const survivors = withScratchCopy('mutants', (cwd) => {
     if (status !== 0) throw new Error(`the scratch copy does not build:\n${stdout}${stderr}`);
   };
   const detector = (mutant) => {
-    const stress = node([...STRESS, '--json']);
+    const stress = node([...STRESS, `--profile=${mutant.profile ?? 'mixed'}`, '--json']);
     if (stress.signal) return `the harness, which crashed with ${stress.signal}`;
     if (stress.status === 1) return `the harness: ${JSON.parse(stress.stdout).violations[0].kind}`;
     if (stress.status !== 0) throw new Error(`the harness did not run:\n${stress.stderr}`);
