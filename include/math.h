@@ -19,3 +19,19 @@
 #define M_2_SQRTPI 1.12837916709551257390
 #define M_SQRT2 1.41421356237309504880
 #define M_SQRT1_2 0.70710678118654752440
+
+// With the values that libcu++ gives them.
+#ifndef FP_NAN
+#define FP_NAN 0
+#define FP_INFINITE 1
+#define FP_ZERO 2
+#define FP_SUBNORMAL 3
+#define FP_NORMAL 4
+#endif
+
+template <class Float>
+__device__ int fpclassify(Float x) {
+  constexpr double kSmallestNormal = sizeof(Float) == 4 ? 0x1p-126 : 0x1p-1022;
+  const double size = x < 0 ? -double(x) : double(x);
+  return x != x ? FP_NAN : size == HUGE_VAL ? FP_INFINITE : size == 0 ? FP_ZERO : size < kSmallestNormal ? FP_SUBNORMAL : FP_NORMAL;
+}

@@ -33,6 +33,8 @@ const TESTS = [
   'contents',
   'emulator',
   'faults',
+  'guest',
+  'keep-on',
   'lifetime',
   'residency',
   'scattered',
@@ -42,6 +44,7 @@ const STRESS = ['--seconds=5', '--threads=4', '--devices=emu:0,emu:1', '--seed=1
 const WORKLOADS = {
   'the tests': ['node_modules/vitest/vitest.mjs', 'run', ...TESTS.map((name) => `test/${name}.test.ts`)],
   'the stress harness': ['dist/cli/main.js', 'stress', ...STRESS],
+  'lost devices': ['dist/cli/main.js', 'stress', ...STRESS, '--profile=losses'],
 };
 
 function findLibrary(name) {

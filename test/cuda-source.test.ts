@@ -55,6 +55,19 @@ const SOURCES: [string, number, ReturnType<typeof withBody>][] = [
     5,
     withBody(includes('math.h'), 'constexpr float top = INFINITY; x[0] = fminf(top, 1) + isnan(NAN) + floor(M_PI);'),
   ],
+  [
+    'the float functions of cmath, fpclassify, stdbool.h and inttypes.h',
+    3,
+    withBody(
+      includes('cmath', 'stdbool.h', 'inttypes.h', 'cuda/std/limits'),
+      'x[0] = std::fmaxf(1, 0) + (std::fpclassify(1e-40f) == FP_SUBNORMAL) + (sizeof(PRId64) == 4);',
+    ),
+  ],
+  [
+    'typedefs that use the integer types',
+    2,
+    withBody('typedef int32_t at; typedef struct { uint8_t a; } P;', 'x[0] = at(1) + sizeof(P);'),
+  ],
   ['cmath', 4, withBody(includes('cmath'), 'x[0] = std::sqrt(9.f) + std::isinf(HUGE_VAL);')],
   [
     'stdint.h',

@@ -1,12 +1,16 @@
 // A standing copy on one device, and living through the loss of another.
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { accessOn, copyRanges, copyTensor, type Device, memoryStats, setMemoryLimit, synchronize, UVec } from 'uvec';
 import { configure, failNext, lose, reset } from 'uvec/emulator';
+import { load, save } from 'uvec/npy';
 import { afterEach, describe, expect, test } from 'vitest';
 import { inChild } from './support/child.js';
 import { accelerators, gpus } from './support/devices.js';
 import { forms, refusal, thrownBy } from './support/expect.js';
 import { addOn, number } from './support/kernels.js';
+import { scratchFolder } from './support/npy.js';
 import { signal } from './support/signals.js';
 import { inWorker, spawn } from './support/threads.js';
 import { contents, counting, ints, owned, range } from './support/vectors.js';
@@ -243,4 +247,31 @@ test.each(gpus)("a vector that is kept on the host outlives a kernel's fault on 
     device,
   );
   expect(outcome).toEqual([expect.stringMatching(/^ERR_UVEC_DEVICE_LOST/), true]);
+});
+
+test('a read-only holder starts a standing copy, but does not move or end it', () => {
+  const readonly = UVec.zeros('int32', 2).readonly();
+  readonly.keepOn('emu:0');
+  readonly.keepOn('emu:0');
+  for (const device of [null, 'emu:1'] as const) expect(() => readonly.keepOn(device)).toThrow(refusal('READONLY'));
+  expect(readonly.keptOn).toBe('emu:0');
+});
+
+test('an empty vector whose GPU is lost grows where it is kept', () => {
+  const v = UVec.zeros('int32', 0, { device: 'emu:1', keepOn: 'cpu' });
+  lose('emu:1');
+  v.append([1, 2]);
+  expect([v.validOn(), v.get(1)]).toEqual([['cpu'], 2]);
+});
+
+const folder = scratchFolder(tmpdir());
+
+test('wrap and load take it too', async () => {
+  const lease = UVec.full('int32', 2, 7, { device: 'emu:0' }).lease('read', { device: 'emu:0' });
+  const wrapped = UVec.wrap(lease.span, { device: 'emu:0', stream: lease.stream, keepOn: 'cpu' });
+  const path = join(folder, 'kept.npy');
+  await save(path, wrapped);
+  const { vector } = await load(path, { device: 'emu:0', keepOn: 'cpu' });
+  lose('emu:0');
+  expect([wrapped, vector].map((v) => [v.keptOn, v.get(1)])).toEqual(Array(2).fill(['cpu', 7]));
 });

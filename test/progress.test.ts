@@ -1,6 +1,7 @@
 // Async calls end, whatever else goes on, and never block their event loop.
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setTimeout as delay, setImmediate as nextTurn } from 'node:timers/promises';
 import { accessAsync, kernel, memoryStats, setMemoryLimit, UVec } from 'uvec';
+import { configure } from 'uvec/emulator';
 import { afterEach, describe, expect, onTestFinished, test } from 'vitest';
 import { inChild, runScript } from './support/child.js';
 import { accelerators } from './support/devices.js';
@@ -271,4 +272,38 @@ describe('fake timers stop nothing', () => {
     const { stdout } = await runScript(fake + WORK);
     expect(stdout).toBe(`${Array(3).fill('ERR_UVEC_TIMEOUT')}\n`);
   });
+});
+
+test('async uploads that overfill a spill limit together wait for each other', async () => {
+  onTestFinished(() => setMemoryLimit('emu:0', Infinity));
+  configure('emu:0', { copyDelayMs: 100 }); // so that the first two take longer than a lease is waited for
+  const large = new Uint8Array(24 << 20).fill(7);
+  setMemoryLimit('emu:0', 2.5 * large.length, { spill: true });
+  const vectors = await Promise.all([1, 2, 3].map(() => UVec.fromAsync(large, { device: 'emu:0' }).then(owned)));
+  expect(vectors.map(({ length }) => length)).toEqual(Array(3).fill(large.length));
+});
+
+test('a writer that helps a starved call does so only until its own timeout', async () => {
+  const v = owned(UVec.full('int32', LENGTH, 1, { device: 'emu:0' }));
+  v.read(() => {});
+  v.fill(1, { device: 'emu:0' });
+  configure('emu:0', { copyDelayMs: 100 });
+  const write = v.writeAsync(() => 'ended');
+  while (v.transfers().toHost.count < 7) {
+    v.view(0, 1).fill(2, { device: 'emu:0', timeoutMs: 0 });
+    await delay(2);
+  }
+  expect(await Promise.race([write, 'waiting'])).toBe('waiting');
+  expect(await write).toBe('ended');
+});
+
+test('in a long loop of leases, each keeps its view and its place ahead of later calls', async () => {
+  const v = UVec.zeros('int32', 1);
+  for (let round = 1; round < 3000; round++) {
+    const view = v.view(0);
+    const written = view.leaseAsync('write').then((lease) => [lease.array.fill(round), lease.release()]);
+    view.dispose();
+    if (round % 100 === 0) expect(await v.readAsync((xs) => xs[0])).toBe(round);
+    await written;
+  }
 });

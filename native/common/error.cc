@@ -14,4 +14,14 @@ std::string formatBytes(uint64_t bytes) {
   return text;
 }
 
+bool hasCode(const std::exception_ptr& error, std::string_view code) {
+  try {
+    if (error) std::rethrow_exception(error);
+  } catch (const Error& thrown) {
+    return thrown.code == code;
+  } catch (const std::exception&) {
+  }
+  return false;
+}
+
 }  // namespace uvec

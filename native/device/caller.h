@@ -62,6 +62,7 @@ class Caller : Immovable {
   void awaitJobsUnderLeases();
 
   Events blockers;
+  std::array<EventPtr, kDeviceCount> copyProbes;  // see operations/copy_probe.h
   bool collectsActivities = false;
   std::deque<Activity> activities;
   // The bytes in vectors that this thread made, which its garbage collector is told of.

@@ -1,5 +1,6 @@
 // Copies between mirrors and users' own arrays. V8 owns those, so they are never pinned and never kept.
 #include "common/executor.h"
+#include "operations/copy_probe.h"
 #include "operations/operations.h"
 #include "operations/staging.h"
 
@@ -25,7 +26,7 @@ void uploadFromJob(Caller& caller, Gpu& gpu, Work& work, const std::byte* source
   work.noteStart();
   const EventPtr job = Event::ofJob(
       Pool::Staging, [&gpu, address = target.address(), kept = std::vector(source, source + target.range.size())] {
-        copyNow(&gpu, address, nullptr, toAddress(kept.data()), kept.size());
+        copyWithRetries(&gpu, address, nullptr, toAddress(kept.data()), kept.size());
       });
   work.noteCopy(target, kHost, gpu.device, job);
   work.commit(job);
@@ -50,6 +51,7 @@ Status copyIn(Caller& caller, Operand target, const std::byte* source, Deadline 
   if (staging) return uploadSmall(caller, *gpu, work, std::move(staging), source);
   if (const Status status = work.prepare(nullptr); status != Status::Done) return status;
   if (isSmall && deadline) {
+    if (!passesCopyProbe(caller, work.operands[0])) return Status::Busy;
     uploadFromJob(caller, *gpu, work, source);
     return Status::Done;
   }

@@ -2,6 +2,7 @@
 
 #include "common/error.h"
 #include "device/watcher.h"
+#include "operations/copy_probe.h"
 #include "operations/gather.h"
 #include "operations/peer_test.h"
 #include "operations/staging.h"
@@ -124,6 +125,12 @@ class Crossing {
       const EventPtr probe = gpu ? probeCopies(*gpu, side.mirror.address() + first.begin, first.size()) : nullptr;
       if (probe) probes.push_back(probe);
     }
+    // A refresh that fails leaves its mirror stale, and only the start of a private vector is worth another wait.
+    const Operand& target = work_.operands[0];
+    const bool replacesContents = target.mode != Mode::Refresh && (target.vector->exposed || target.range.begin == 0);
+    if (probes.empty() && replacesContents && !passesCopyProbe(caller_, work_.operands[target.device == kHost])) {
+      return Status::Busy;
+    }
     startStagingJob(std::move(probes), {});
     return Status::Done;
   }
@@ -149,11 +156,17 @@ class Crossing {
     for (size_t index = 0; index < work_.operands[0].parts().size(); ++index) copies.push_back(partAt(index));
     Gpu* into = work_.operands[0].mirror.allocation->memory().gpu;
     Gpu* outOf = work_.operands[1].mirror.allocation->memory().gpu;
-    const auto job = [into, outOf, copies, producers = std::move(producers)] {
+    // Whoever needs any other refresh waits for it, and hears of its failure.
+    const bool retries = work_.operands[0].mode != Mode::Refresh || purpose_ == CopyPurpose::KeptMirror;
+    const auto job = [into, outOf, copies, retries, producers = std::move(producers)] {
       for (const EventPtr& producer : producers) {
-        if (producer->poll() == Event::State::Failed) fail("DEVICE_LOST", "the source of a copy was never written.");
+        if (producer->poll() != Event::State::Failed) continue;
+        const bool isLost = !producer->error() || hasCode(producer->error(), "DEVICE_LOST");
+        fail(isLost ? "DEVICE_LOST" : "POISONED", "the source of a copy was not written whole.");
       }
-      for (const auto& [to, from, bytes] : copies) copyNow(into, to, outOf, from, bytes);
+      for (const auto& [to, from, bytes] : copies) {
+        retries ? copyWithRetries(into, to, outOf, from, bytes) : copyNow(into, to, outOf, from, bytes);
+      }
     };
     work_.noteStart();
     commit(Event::ofJob(Pool::Staging, job, std::move(after)));

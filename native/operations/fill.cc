@@ -5,6 +5,7 @@
 #include "common/error.h"
 #include "kernels/twins.h"
 #include "memory/scratch.h"
+#include "operations/copy_probe.h"
 #include "operations/operations.h"
 #include "operations/staging.h"
 
@@ -37,9 +38,10 @@ Status fillOnHost(Caller& caller, Work& work, std::span<const std::byte> element
 // Without pinned memory the element's upload would block this thread, so a job makes it, and then repeats it.
 Status fillFromJob(Caller& caller, Work& work, Gpu& gpu, std::span<const std::byte> element) {
   if (const Status status = work.prepare(nullptr); status != Status::Done) return status;
+  if (!passesCopyProbe(caller, work.operands[0])) return Status::Busy;
   const uint64_t address = work.operands[0].address(), bytes = work.operands[0].range.size(), size = element.size();
   const EventPtr job = Event::ofJob(Pool::Staging, [=, &gpu, kept = std::vector(element.begin(), element.end())] {
-    copyNow(&gpu, address, nullptr, toAddress(kept.data()), size);
+    copyWithRetries(&gpu, address, nullptr, toAddress(kept.data()), size);
     Caller own;
     Stream& stream = own.stream(gpu);
     launch(stream, Builtin::Repeat, bytes / 4, RepeatParams{address + size, bytes - size, address, size});

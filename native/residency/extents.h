@@ -15,6 +15,7 @@ struct Use {
   EventPtr event;
   int device;
   bool writes;
+  bool refreshes = false;  // it writes what another mirror holds already
 
   bool operator==(const Use&) const = default;
 };

@@ -7,20 +7,6 @@
 
 namespace uvec {
 
-namespace {
-
-bool isDeviceLost(const std::exception_ptr& error) {
-  try {
-    if (error) std::rethrow_exception(error);
-  } catch (const Error& thrown) {
-    return std::string_view(thrown.code) == "DEVICE_LOST";
-  } catch (const std::exception&) {
-  }
-  return false;
-}
-
-}  // namespace
-
 void failDisposed() { fail("DISPOSED", "the vector has been disposed by its owner."); }
 
 std::pair<VectorLock, VectorLock> lockBoth(Vector& first, Vector& second) {
@@ -192,8 +178,9 @@ size_t Vector::unsharedBytesOn(int device) {
 void Vector::noteFailure(Extent& extent, const Use& use) {
   if (!use.writes || !(extent.valid & maskOf(use.device))) return;
   // What a job was copying from a lost GPU is lost, as it is when that GPU made the copy itself.
-  const auto error = isDeviceLost(use.event->error()) ? nullptr : use.event->error();
-  if (error && extent.valid == maskOf(use.device)) {
+  const auto error = hasCode(use.event->error(), "DEVICE_LOST") ? nullptr : use.event->error();
+  // So is what a refresh was bringing, if no other mirror is left. That mirror has the older contents.
+  if (error && extent.valid == maskOf(use.device) && (!use.refreshes || hasCode(error, "POISONED"))) {
     extent.poisoned = true;  // a job failed part way, on a device that is still there
     return;
   }

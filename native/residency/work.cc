@@ -164,7 +164,7 @@ void Work::commit(const EventPtr& event, std::span<const Operand> some) {
         extent.poisoned = false;
       }
       extent.sealed &= operand.device != kHost || operand.mode == Mode::Read;
-      if (event) extent.add({event, operand.device, operand.mode != Mode::Read});
+      if (event) extent.add({event, operand.device, operand.mode != Mode::Read, operand.mode == Mode::Refresh});
     });
     operand.vector->publish();
   }

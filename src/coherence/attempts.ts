@@ -64,7 +64,7 @@ export class Attempts {
     if (claims.length === 0) return yield* awaitBlockers(wait);
     const [start, epochs] = [now(), epochsOf(claims)];
     if (!wait.blocking && request.losses >= LOSSES_BEFORE_HELP) {
-      this.#starved ??= new StarvedRequest(() => this.#help());
+      this.#starved ??= new StarvedRequest((deadline) => this.#help(deadline));
       this.#starved.startWaiting(claims);
     }
     try {
@@ -96,14 +96,14 @@ export class Attempts {
   }
 
   /** Runs inside a blocking call of this thread, while the request waits. False if it cannot have its lease. */
-  #help(): boolean {
+  #help(deadline: number): boolean {
     if (this.#ending !== undefined) return true;
     try {
       let outcome: Attempt;
       do {
         outcome = this.#try(this.#prepare ?? this.#step);
         if (outcome === undefined) return false;
-        if (outcome === BUSY) block(Infinity);
+        if (outcome === BUSY && !block(Math.max(deadline - now(), 0))) break;
       } while (outcome === BUSY || outcome === STALE);
       if (outcome === DONE && !this.#prepare) this.#ending = DONE;
     } catch (error) {

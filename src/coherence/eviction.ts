@@ -25,10 +25,12 @@ export function evictMirror(storage: Storage, device: number, blocking: boolean,
 /**
  * Why nothing could be spilled:
  * - `'pending'`: another thread's operation is using what there is, and will end by itself;
+ * - `'unfinished'`: an operation is still filling it, and may itself be waiting for room;
  * - `'busy'`: it is in use for a time that nobody knows, as under a user's lease in another thread;
  * - `'none'`: there is nothing that waiting would free.
  */
-export type NoVictim = 'pending' | 'busy' | 'none';
+export type NoVictim = (typeof NO_VICTIM)[number];
+const NO_VICTIM = ['pending', 'unfinished', 'busy', 'none'] as const;
 
 // What `spillCandidates` gives instead of an id.
 const FREES_NOTHING = 0;
@@ -83,12 +85,12 @@ export class Spiller {
     const outcome = reasons.has('host is full') ? this.#spillFrom(HOST) : 'none';
     if (typeof outcome !== 'string') return outcome;
     reasons.add(outcome);
-    return reasons.has('pending') ? 'pending' : reasons.has('busy') ? 'busy' : 'none';
+    return NO_VICTIM.find((reason) => reasons.has(reason)) ?? 'none';
   }
 
   #spillVector(id: number, device: number): Outcome | NoVictim | 'host is full' {
     if (id === FREES_NOTHING) return 'none';
-    if (id === BEING_MADE) return 'busy';
+    if (id === BEING_MADE) return 'unfinished';
     const storage = new Storage(id, NO_ANCHOR); // if it ends meanwhile, so much the better
     const request = new Request([claimEverything(storage)], true);
     request.ticket = this.#ticket;

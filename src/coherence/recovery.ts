@@ -10,6 +10,8 @@ import type { Request } from './request.js';
 
 /** How long users' leases in other threads may keep every mirror from being spilled. */
 const PATIENCE_MS = 250;
+/** How long an async call that is making a vector, and so holds nothing, waits for others to finish theirs. */
+const PATIENCE_WITH_UNFINISHED_MS = 10_000;
 
 /** Other operations are using the memory that the step needs. It gives its lease up, and calls `awaitRoom`. */
 export const NO_ROOM = 'no room';
@@ -83,9 +85,10 @@ export class Recovery {
     this.#spiller ??= new Spiller(request.takeAge(), request.blocking);
     const spilled = this.#spiller.spill(device);
     if (spilled === 'none' && this.#hasSettled(device)) return undefined;
-    if (spilled === 'none' || spilled === 'busy') {
+    if (spilled === 'none' || spilled === 'busy' || spilled === 'unfinished') {
+      const canWait = spilled === 'unfinished' && !request.blocking && request.claims.length === 0;
       this.#busySince ??= now();
-      return now() - this.#busySince < PATIENCE_MS ? NO_ROOM : undefined;
+      return now() - this.#busySince < (canWait ? PATIENCE_WITH_UNFINISHED_MS : PATIENCE_MS) ? NO_ROOM : undefined;
     }
     this.#busySince = undefined;
     if (spilled === 'pending') return NO_ROOM;

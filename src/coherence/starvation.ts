@@ -16,14 +16,15 @@ const MOST_HELPS_PER_TASK = 3;
 const waiting = new Set<StarvedRequest>();
 
 export class StarvedRequest {
-  readonly #help: () => boolean;
+  readonly #help: (deadline: number) => boolean;
+  #writersDeadline = Infinity;
   #claims: readonly Claim[] = [];
   #overtaken = false;
   #writesInTask = 0;
   #writesInLastTask = 1;
 
-  /** `help` blocks until the request can go on without waiting, and wakes it. It is false if a lease is in the way. */
-  constructor(help: () => boolean) {
+  /** `help` blocks until the request can go on, or the deadline, and wakes it. It is false if a lease is in the way. */
+  constructor(help: (deadline: number) => boolean) {
     this.#help = help;
   }
 
@@ -48,6 +49,7 @@ export class StarvedRequest {
       );
     if (this.#overtaken || !this.#claims.some(overwrites)) return;
     this.#overtaken = true;
+    this.#writersDeadline = blockingCalls.deadline;
     if (this.#writesInTask++ > 0) return;
     Promise.resolve().then(() => {
       this.#writesInLastTask = this.#writesInTask;
@@ -59,7 +61,8 @@ export class StarvedRequest {
     if (!this.#overtaken) return;
     const beyondLikelyEnd = this.#writesInTask - this.#writesInLastTask;
     // The writer may still hold its lease, as it does until its callback has run. Then the help follows its release.
-    this.#overtaken = beyondLikelyEnd >= 0 && beyondLikelyEnd < MOST_HELPS_PER_TASK && !this.#help();
+    this.#overtaken =
+      beyondLikelyEnd >= 0 && beyondLikelyEnd < MOST_HELPS_PER_TASK && !this.#help(this.#writersDeadline);
   }
 }
 

@@ -27,6 +27,15 @@ const GRACE_MS = 25;
 /** Among options, the Wait of the operation that the call is a part of. */
 const PART_OF = Symbol('wait');
 
+/**
+ * `onEnd` is called where a blocking call has no step half done. src/coherence/starvation.ts sets it. `deadline` is
+ * that of the blocking call that is under way.
+ */
+export const blockingCalls: { onEnd: (() => void) | undefined; deadline: number } = {
+  onEnd: undefined,
+  deadline: Infinity,
+};
+
 export class Wait {
   static readonly BLOCKING = new Wait(true, Infinity);
   static readonly ASYNC = new Wait(false, Infinity);
@@ -42,6 +51,7 @@ export class Wait {
     this.timeoutMs = timeoutMs;
     this.signal = signal;
     this.#deadline = timeoutMs === Infinity ? Infinity : now() + timeoutMs;
+    if (blocking && timeoutMs !== Infinity) blockingCalls.deadline = this.#deadline;
   }
 
   static from(options: AsyncWaitOptions | undefined, blocking: boolean): Wait {
@@ -99,10 +109,8 @@ export class Wait {
 /** Steps that have nothing left to do. */
 export const FINISHED: Steps<void> = (function* (): Steps<void> {})();
 
-/** `onEnd` is called where a blocking call has no step half done. src/coherence/starvation.ts sets it. */
-export const blockingCalls: { onEnd: (() => void) | undefined } = { onEnd: undefined };
-
 export function endBlockingCall(): void {
+  blockingCalls.deadline = Infinity;
   blockingCalls.onEnd?.();
   deliverMessages();
 }
@@ -125,7 +133,7 @@ const LONGEST_RUN_MS = 2;
 /** When the first async call since the event loop last turned began. */
 let runningSince: number | undefined;
 
-function isTurnDue(): boolean {
+export function isTurnDue(): boolean {
   if (runningSince !== undefined) return now() - runningSince > LONGEST_RUN_MS;
   runningSince = now();
   nextTurn().then(() => {
@@ -142,17 +150,16 @@ async function awaitTurn(): Promise<void> {
 
 /**
  * Runs up to the first wait before it returns. A loop of awaited calls that never wait would starve the event loop,
- * so now and then a call lets it turn: after its work, or before it if it ends with a lease held.
+ * so now and then a call lets it turn after its work. One that `endsUnderLease` has to see to that itself.
  */
-export async function runAsync<T>(start: () => Steps<T>, yields: 'after' | 'before' = 'after'): Promise<T> {
-  let mustYield = isTurnDue();
+export async function runAsync<T>(start: () => Steps<T>, endsUnderLease = false): Promise<T> {
+  const mustYield = !endsUnderLease && isTurnDue();
   try {
     let steps: Steps<T> | undefined;
     let step = audited(() => {
-      steps = mustYield && yields === 'before' ? afterTurn(start) : start();
+      steps = start();
       return steps.next();
     });
-    mustYield &&= yields === 'after';
     const cause = !step.done && isObserved() ? findCause() : undefined;
     while (!step.done) {
       deliverMessages();
@@ -171,11 +178,6 @@ export async function runAsync<T>(start: () => Steps<T>, yields: 'after' | 'befo
     deliverMessages();
     if (mustYield && runningSince !== undefined) await awaitTurn();
   }
-}
-
-function* afterTurn<T>(start: () => Steps<T>): Steps<T> {
-  yield awaitTurn();
-  return yield* start();
 }
 
 type Waker = () => void;

@@ -79,6 +79,8 @@ export class Code {
       ...checkList(compilerOptions, 'compilerOptions').map((flag) => checkText(flag, 'each of compilerOptions')),
       ...[...checkList(includeDirs, 'includeDirs'), `${PACKAGE_ROOT}include`].map(includeFlag),
     ];
+    const old = this.#flags.find((flag) => /^--?std[= ]c\+\+(03|11|14)$/.test(flag));
+    if (old) fail('ARGUMENT', `${old} is too old: uvec checks a kernel's parameters with C++17.`);
   }
 
   get exists(): boolean {

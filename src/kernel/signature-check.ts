@@ -98,7 +98,7 @@ function alignmentOf({ layout }: Param, index: number): string {
 
 /** The source, with assertions that fail to compile unless the kernel's signature matches. */
 export function withSignatureCheck(source: string, kernel: string, params: readonly Param[]): string {
-  const definesIntegers = /\b(typedef\b[^;]*\b|using\s+)u?int\d+_t\b/.test(source);
+  const definesIntegers = /\btypedef\b[^;{]*\bu?int\d+_t\s*[;,]|\busing\s+u?int\d+_t\b/.test(source);
   return [
     TRAITS,
     definesIntegers ? '' : '#include <uvec_integer_types.h>',

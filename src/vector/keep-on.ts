@@ -41,3 +41,11 @@ export function keepOn(storage: Storage, device: number | undefined, wait: Wait)
     return outcome;
   });
 }
+
+/** A read-only holder may ask for a standing copy, but not take away the one that others rely on. */
+export function setKeptOn(region: Region, name: Device | null, wait: Wait): Steps<void> {
+  const [storage, device] = [region.held(), checkKeepOn(name)];
+  const present = native.keptOn(storage.id);
+  if (present !== null && present !== device) region.checkWritable();
+  return keepOn(storage, device, wait);
+}

@@ -3,7 +3,7 @@ import { type Claim, MODE_NAMES, type Mode, type ModeName, READ } from '../coher
 import { Opening } from '../coherence/opening.js';
 import { type Device, deviceName, deviceNumber, HOST } from '../device/devices.js';
 import { native } from '../device/native.js';
-import { type AsyncWaitOptions, type Steps, Wait } from '../device/steps.js';
+import { type AsyncWaitOptions, breathe, isTurnDue, type Steps, Wait } from '../device/steps.js';
 import { checkOptions, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import type { DType, HostArray, ReadonlyHostArray } from '../types/dtypes.js';
@@ -86,6 +86,23 @@ export function modeNumber(mode: unknown): Mode {
   return number as Mode;
 }
 
+/** A few overdue calls are no loop, and are granted before they return, as programs may expect. */
+const MOST_OVERDUE_LEASES = 16;
+let overdueLeases = 0;
+
+/** The event loop must not turn under the lease, so it turns beforehand, while the request keeps its place in line. */
+function* yieldInLongLoop(request: Opening, wait: Wait): Steps<void> {
+  overdueLeases = isTurnDue() ? overdueLeases + 1 : 0;
+  if (overdueLeases <= MOST_OVERDUE_LEASES) return;
+  try {
+    if (request.tryGrant(false)) request.suspend();
+    yield* breathe(wait);
+  } catch (error) {
+    request.release();
+    throw error;
+  }
+}
+
 export function* takeLease(
   region: Region,
   mode: ModeName,
@@ -95,7 +112,10 @@ export function* takeLease(
   const { device: name = 'cpu' } = checkOptions(options);
   const device = deviceNumber(name);
   const claim = device === HOST ? region.hostClaim(modeNumber(mode)) : region.claim(modeNumber(mode));
-  const opening = yield* new Opening([claim], device, true, blocking).openOrSnapshot(Wait.from(options, blocking));
+  const wait = Wait.from(options, blocking);
+  const request = new Opening([claim], device, true, blocking);
+  if (!blocking) yield* yieldInLongLoop(request, wait);
+  const opening = yield* request.openOrSnapshot(wait);
   try {
     return new HeldLease(region, opening);
   } catch (error) {

@@ -6,6 +6,7 @@ import { type Outcome, refresh } from '../coherence/refresh.js';
 import type { Storage } from '../coherence/storage.js';
 import { HOST } from '../device/devices.js';
 import { BUSY, DONE, native, results, type Status } from '../device/native.js';
+import { statusOf } from '../device/status.js';
 import { workingKeptDevice } from './keep-on.js';
 
 /** What a vector is to become, in bytes. */
@@ -22,11 +23,12 @@ export function capacityOf({ id }: Storage): number {
   return results[0];
 }
 
-/** It follows its data. While it has none, it stays where it was made. */
+/** It follows its data. While it has none, it stays where it was made, unless that GPU is lost. */
 export function homeOf(range: ByteRange): number {
   if (range.end > range.begin) return busiestGpu([range]) ?? HOST;
   native.describeStorage(range.storage.id, results);
-  return results[1];
+  const home = results[1];
+  return statusOf(home) === 'lost' ? (workingKeptDevice(range.storage) ?? HOST) : home;
 }
 
 /** New storage is filled on the side and then swapped in, so a failure or the thread's death leaves the old. */

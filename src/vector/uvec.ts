@@ -16,7 +16,7 @@ import * as create from './create.js';
 import { iterate, print, summarize, type VectorSummary } from './display.js';
 import * as growth from './growth.js';
 import { attach, type Handle, type ReadonlyHandle, share, transfer } from './handles.js';
-import { checkKeepOn, keepOn, keptOn } from './keep-on.js';
+import { keptOn, setKeptOn } from './keep-on.js';
 import { labelOf, setLabel } from './label.js';
 import { type Lease, takeLease } from './lease.js';
 import * as ownership from './ownership.js';
@@ -170,7 +170,7 @@ export class UVec<T extends DType = DType> {
   }
 
   leaseAsync<M extends ModeName>(mode: M, options?: DeviceOption & AsyncWaitOptions): Promise<Lease<T, M>> {
-    return runAsync(() => takeLease(this[REGION], mode, options, false), 'before') as never;
+    return runAsync(() => takeLease(this[REGION], mode, options, false), true) as never;
   }
 
   /** Accepts a poisoned range as it is. */
@@ -403,11 +403,11 @@ export class UVec<T extends DType = DType> {
    * elsewhere queues the copy of its range, and that mirror is never spilled. It returns when the contents have arrived.
    */
   keepOn(device: Device | null, wait?: WaitOptions): void {
-    run(keepOn(this[REGION].held(), checkKeepOn(device), Wait.from(wait, true)));
+    run(setKeptOn(this[REGION], device, Wait.from(wait, true)));
   }
 
   keepOnAsync(device: Device | null, wait?: AsyncWaitOptions): Promise<void> {
-    return runAsync(() => keepOn(this[REGION].held(), checkKeepOn(device), Wait.from(wait, false)));
+    return runAsync(() => setKeptOn(this[REGION], device, Wait.from(wait, false)));
   }
 
   /** The device that `keepOn` has named, or null. */

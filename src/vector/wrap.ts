@@ -9,6 +9,7 @@ import { fail } from '../errors/error.js';
 import { elementLayout } from '../types/elements.js';
 import { DeviceSpan } from '../types/pointers.js';
 import { checkSize, ownerOf } from './create.js';
+import { checkKeepOn, keepOn } from './keep-on.js';
 import type { Region } from './region.js';
 
 export interface WrapOptions {
@@ -18,6 +19,8 @@ export interface WrapOptions {
   stream?: bigint | undefined;
   /** Called once, from this thread's event loop, after the last use of the memory. */
   onRelease?: () => void;
+  /** Keep a standing copy on this device. See `UVec.keepOn`. */
+  keepOn?: Device | null;
 }
 
 let wraps = 0;
@@ -44,6 +47,7 @@ export function* wrap(span: DeviceSpan, options: WrapOptions): Steps<Region> {
   if (!(span instanceof DeviceSpan)) fail('ARGUMENT', `wrap() takes a DeviceSpan, not ${show(span)}.`);
   const { device: name, stream, onRelease } = checkRequiredOptions(options);
   const device = deviceNumber(name);
+  const keptOn = checkKeepOn(options.keepOn ?? null);
   const layout = elementLayout(span.dtype);
   const bytes = checkSize(span.length, "the span's length", layout);
   if (span.ptr.address % BigInt(layout.alignment) !== 0n)
@@ -59,6 +63,13 @@ export function* wrap(span: DeviceSpan, options: WrapOptions): Steps<Region> {
     return anchor ? DONE : BUSY;
   });
   const storage = new Storage(results[0], anchor as SharedArrayBuffer);
+  try {
+    if (keptOn !== undefined) yield* keepOn(storage, keptOn, Wait.BLOCKING);
+  } catch (error) {
+    storage.dispose();
+    awaitRelease(key, undefined); // the memory stays the caller's
+    throw error;
+  }
   awaitRelease(key, onRelease);
   return ownerOf(storage, layout, span.writable);
 }

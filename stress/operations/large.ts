@@ -34,9 +34,11 @@ export const LARGE: Operation[] = [
     *run(lane): Steps {
       const target = lane.riskyTarget();
       const { view } = target;
-      yield* lane.write(target, (stamp) =>
-        view[lane.form('copyFrom')](new Uint32Array(view.length).fill(stamp), lane.on(lane.device)),
-      );
+      yield* lane.write(target, (stamp) => {
+        // An injected fault may break a staged upload off, which is allowed to poison its range.
+        if (lane.plan.faults > 0) lane.checker.ledger.expectPoison(target.range);
+        return view[lane.form('copyFrom')](new Uint32Array(view.length).fill(stamp), lane.on(lane.device));
+      });
     },
   },
   {

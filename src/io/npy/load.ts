@@ -7,6 +7,7 @@ import { type AsyncWaitOptions, Wait } from '../../device/steps.js';
 import { checkOptions } from '../../errors/checks.js';
 import { inContext } from '../../errors/error.js';
 import { checkSameType, elementLayout } from '../../types/elements.js';
+import { checkKeepOn } from '../../vector/keep-on.js';
 import { checkLabel } from '../../vector/label.js';
 import type { Tensor } from '../../vector/tensor/tensor.js';
 import { checkPath, readInto, withFile } from '../files.js';
@@ -21,6 +22,8 @@ export interface LoadOptions<T extends NpyType = NpyType> extends AsyncWaitOptio
   dtype?: T;
   /** The vector's. The file's name by default. */
   label?: string;
+  /** Keep a standing copy on this device. See `UVec.keepOn`. */
+  keepOn?: Device | null;
 }
 
 function swapBytes(bytes: Buffer, size: number): void {
@@ -32,8 +35,7 @@ function swapBytes(bytes: Buffer, size: number): void {
 async function readElements(
   file: FileHandle,
   header: Header,
-  device: Device,
-  label: string,
+  { device, label, keepOn }: { device: Device; label: string; keepOn: Device | null },
   wait: Wait,
 ): Promise<Tensor> {
   const { dtype, bigEndian, geometry, dataOffset } = header;
@@ -44,6 +46,7 @@ async function readElements(
       await readInto(file, bytes, dataOffset + at);
       if (bigEndian) swapBytes(bytes, elementLayout(dtype).size);
     });
+    if (keepOn !== null) await vector.keepOnAsync(keepOn, wait.options);
     return vector.tensor(geometry.shape, { strides: geometry.strides });
   } catch (error) {
     vector.dispose();
@@ -57,10 +60,11 @@ export async function load<T extends NpyType = NpyType>(
   options?: LoadOptions<T>,
 ): Promise<Tensor<T>> {
   const name = checkPath(path);
-  const { device = 'cpu', dtype, label = basename(name), signal } = checkOptions(options);
+  const { device = 'cpu', dtype, label = basename(name), keepOn = null, signal } = checkOptions(options);
   checkLabel(label);
   const wanted = dtype === undefined ? undefined : elementLayout(dtype);
   deviceNumber(device);
+  checkKeepOn(keepOn);
   const wait = Wait.from(options, false);
   const start = now();
   try {
@@ -69,7 +73,7 @@ export async function load<T extends NpyType = NpyType>(
       if (wanted) checkSameType(elementLayout(header.dtype), wanted, 'the file');
       wait.extend(now() - start);
       wait.signal?.throwIfAborted();
-      return (await readElements(file, header, device, label, wait)) as unknown as Tensor<T>;
+      return (await readElements(file, header, { device, label, keepOn }, wait)) as unknown as Tensor<T>;
     });
   } catch (error) {
     throw error === signal?.reason ? error : inContext(error, `cannot load ${name}`);
