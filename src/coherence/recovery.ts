@@ -87,6 +87,7 @@ export class Recovery {
     if (spilled === 'none' && this.#hasSettled(device)) return undefined;
     if (spilled === 'none' || spilled === 'busy' || spilled === 'unfinished') {
       const canWait = spilled === 'unfinished' && !request.blocking && request.claims.length === 0;
+      if (canWait) this.standBack(); // the operation that it waits for may be this thread's, and need room itself
       this.#busySince ??= now();
       return now() - this.#busySince < (canWait ? PATIENCE_WITH_UNFINISHED_MS : PATIENCE_MS) ? NO_ROOM : undefined;
     }

@@ -100,7 +100,7 @@ export function* withArraySource<R>(
   const device = near();
   if (device !== HOST) {
     try {
-      const staged = yield* (wait.blocking ? allocateIfRoom : allocate)(temporary(device, bytes), wait);
+      const staged = yield* allocateIfRoom(temporary(device, bytes), wait);
       if (staged) return yield* through(staged, device);
     } catch (error) {
       if (!isError(error, 'OUT_OF_MEMORY')) throw error; // the temporary may have taken the target's own room
