@@ -62,12 +62,18 @@ async function checkReplaceable(path: string, stats: Stats): Promise<void> {
   await access(path, constants.W_OK);
 }
 
-type Attributes = Pick<FileHandle, 'chown' | 'chmod'>;
+type Attributes = Pick<FileHandle, 'chown' | 'chmod' | 'sync'>;
 
-/** Node's permission model refuses to change a file through its descriptor. */
-function attributesOf(file: FileHandle, path: string): Attributes {
-  if (!process.permission) return file;
-  return { chown: (uid, gid) => lchown(path, uid, gid), chmod: (mode) => chmod(path, mode) };
+/** Node's permission model refuses these calls on a descriptor. There they go by path, and each write is synchronous. */
+async function createFile(path: string, mode: number): Promise<[FileHandle, Attributes]> {
+  const { O_WRONLY, O_CREAT, O_EXCL, O_SYNC } = constants;
+  const file = await open(path, O_WRONLY | O_CREAT | O_EXCL | (process.permission ? O_SYNC : 0), mode);
+  const byPath: Attributes = {
+    chown: (uid, gid) => lchown(path, uid, gid),
+    chmod: (bits) => chmod(path, bits),
+    sync: async () => {},
+  };
+  return [file, process.permission ? byPath : file];
 }
 
 async function inherit(file: Attributes, { uid, gid, mode }: Stats): Promise<void> {
@@ -96,12 +102,12 @@ export async function replaceFile(path: string, write: (file: FileHandle) => Pro
   const old = await stat(destination).catch(ignoreMissing);
   if (old) await checkReplaceable(destination, old);
   const temporary = join(dirname(destination), `.uvec-${randomUUID()}.tmp`);
-  const file = await open(temporary, 'wx', old ? 0o600 : 0o666);
+  const [file, attributes] = await createFile(temporary, old ? 0o600 : 0o666);
   try {
     try {
       await write(file);
-      if (old) await inherit(attributesOf(file, temporary), old);
-      await file.sync();
+      if (old) await inherit(attributes, old);
+      await attributes.sync();
     } finally {
       await file.close();
     }
