@@ -14,7 +14,11 @@ const RUNTIME = /\((libtsan|libstdc\+\+|libc)\.so/;
 const actorOf = (stack) => stack.split('\n').find((line) => /^\s+#\d+ /.test(line) && !RUNTIME.test(line)) ?? '';
 
 function involvesAddon(report) {
-  return report.split('\n\n').some((stack) => !BACKGROUND.test(stack) && actorOf(stack).includes('(uvec.node+'));
+  const actors = report.split('\n\n').flatMap((stack) => (BACKGROUND.test(stack) ? [] : [actorOf(stack)]));
+  // The loader frees the thread-local variables of a thread that has ended, under a lock that the runtime cannot see.
+  const freesThreadLocals =
+    actors.some((actor) => actor.includes('(ld-linux')) && /Thread T\d+ .*finished/.test(report);
+  return !freesThreadLocals && actors.some((actor) => actor.includes('(uvec.node+'));
 }
 
 /** `log` without the warnings in which the addon made none of the accesses. All else stays. */
