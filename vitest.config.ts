@@ -2,7 +2,7 @@ import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 
 // It takes the whole machine, so it runs after the tests that need slow work to outlast their next steps.
-const HEAVY = 'test/limits.test.ts';
+const HEAVY = 'test/process/limits.test.ts';
 
 export default defineConfig({
   test: {

@@ -13,21 +13,21 @@ const MUTANTS = [
     file: 'src/coherence/refresh.ts',
     from: 'if (blocking) lock(lockWord);\n  else if (!tryLock(lockWord)) return { lockWord };',
     to: 'void [blocking, lock, tryLock];',
-    tests: ['internal/races'],
+    tests: ['races'],
   },
   {
     name: 're-check',
     file: 'src/coherence/refresh.ts',
     from: /( {2}if \(blocking\) lock.*?)( {4}native\.planRefresh.*?\n)/s,
     to: '$2$1',
-    tests: ['internal/races'],
+    tests: ['races'],
   },
   {
     name: 'epoch-check',
     file: 'src/coherence/shortcuts.ts',
     from: 'Atomics.load(words, header + EPOCH) === pass.epoch',
     to: 'pass',
-    tests: ['internal/races'],
+    tests: ['races'],
   },
   {
     name: 'epoch-bump',
@@ -41,7 +41,7 @@ const MUTANTS = [
     file: 'src/coherence/shortcuts.ts',
     from: 'findObstacle(claim, NEWCOMER) === NO_RECORD',
     to: '[findObstacle, NEWCOMER].length',
-    tests: ['shortcuts'],
+    tests: ['fast-paths'],
   },
   {
     name: 'invalidation',
@@ -116,7 +116,7 @@ const testsOf = ({ tests }) => [
   'node_modules/vitest/vitest.mjs',
   'run',
   '--bail=1',
-  ...tests.map((name) => `test/${name}.test.ts`),
+  ...tests.map((name) => `/${name}.test.ts`),
 ];
 
 const names = process.argv.slice(2);

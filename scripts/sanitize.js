@@ -42,7 +42,7 @@ const TESTS = [
 ];
 const STRESS = ['--seconds=5', '--threads=4', '--devices=emu:0,emu:1', '--seed=1', '--kill=2', '--faults=0.01'];
 const WORKLOADS = {
-  'the tests': ['node_modules/vitest/vitest.mjs', 'run', ...TESTS.map((name) => `test/${name}.test.ts`)],
+  'the tests': ['node_modules/vitest/vitest.mjs', 'run', ...TESTS.map((name) => `/${name}.test.ts`)],
   'the stress harness': ['dist/cli/main.js', 'stress', ...STRESS],
   'lost devices': ['dist/cli/main.js', 'stress', ...STRESS, '--profile=losses'],
 };

@@ -1,0 +1,73 @@
+// Runs every js block of README.md and docs/*.md as a program of its own.
+//
+// - A block whose first line is `// name.js` or `// name.mjs` is saved under that name, beside the page's others.
+// - If that name contains `worker`, it is only saved.
+// - Each trailing `// prints: TEXT` must be a line of the block's output, in the same order.
+import { spawnSync } from 'node:child_process';
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { expect, onTestFinished, test } from 'vitest';
+
+const ROOT = fileURLToPath(new URL('../..', import.meta.url));
+const TIMEOUT_MS = 60_000;
+
+interface Block {
+  page: string;
+  line: number;
+  file: string;
+  code: string;
+}
+
+function pages(): string[] {
+  const docs = existsSync(join(ROOT, 'docs')) ? readdirSync(join(ROOT, 'docs')) : [];
+  return ['README.md', ...docs.filter((name) => name.endsWith('.md')).map((name) => `docs/${name}`)];
+}
+
+function blocksOf(page: string): Block[] {
+  const text = readFileSync(join(ROOT, page), 'utf8');
+  return [...text.matchAll(/^ *```js(?: .*)?\n([\s\S]*?)^ *```/gm)].map(({ 1: code, index }) => {
+    const line = text.slice(0, index).split('\n').length;
+    const file = /^ *\/\/ ([\w.-]+\.m?js) *\n/.exec(code)?.[1] ?? `line-${line}.js`;
+    return { page, line, file, code };
+  });
+}
+
+/** Saves the blocks in a new directory inside the package, where 'uvec' resolves to the package itself. */
+function save(blocks: Block[]): string {
+  mkdirSync(join(ROOT, '.cache'), { recursive: true });
+  const directory = mkdtempSync(join(ROOT, '.cache/docs-'));
+  onTestFinished(() => rmSync(directory, { recursive: true }));
+  for (const { file, code } of blocks) writeFileSync(join(directory, file), code);
+  return directory;
+}
+
+const blocks = pages().flatMap(blocksOf);
+const programs = blocks.filter(({ file }) => !file.includes('worker'));
+
+test('the docs have examples to run', () => {
+  expect(programs).not.toHaveLength(0);
+});
+
+test('no page has two blocks of one name', () => {
+  const names = blocks.map(({ page, file }) => `${page}: ${file}`);
+  expect(names.filter((name, i) => names.indexOf(name) !== i)).toEqual([]);
+});
+
+for (const { page, line, file, code } of programs) {
+  test(`the example at ${page}:${line} runs`, { timeout: 2 * TIMEOUT_MS }, () => {
+    const { status, error, stdout, stderr } = spawnSync(process.execPath, [file], {
+      cwd: save(blocks.filter((block) => block.page === page)),
+      encoding: 'utf8',
+      env: { ...process.env, FORCE_COLOR: undefined },
+      timeout: TIMEOUT_MS,
+    });
+    expect(status, `${error ?? ''}\n${stderr}`).toBe(0);
+
+    let remaining = stdout.split('\n').map((printed) => printed.trim());
+    for (const [, text] of code.matchAll(/\/\/ prints: (.*?) *$/gm)) {
+      expect(remaining, `the output was:\n${stdout}`).toContain(text);
+      remaining = remaining.slice(remaining.indexOf(text) + 1);
+    }
+  });
+}
