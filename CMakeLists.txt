@@ -6,8 +6,8 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
-# Each kernels/NAME.ptx becomes a string literal, so the addon is a single file.
-file(GLOB ptx_files CONFIGURE_DEPENDS native/kernels/*.ptx)
+# Each kernels/generated/NAME.ptx becomes a string literal, so the addon is a single file.
+file(GLOB ptx_files CONFIGURE_DEPENDS native/kernels/generated/*.ptx)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ptx_files})
 foreach(path ${ptx_files})
   get_filename_component(name ${path} NAME)

@@ -3,8 +3,8 @@ import { readFileSync } from 'node:fs';
 import { type Device, kernel, type UVec } from 'uvec';
 import { PAGE } from './sizes.js';
 
-// This module runs from dist/, and the PTX stays beside its source.
-export const ptx: string = readFileSync(new URL('../../bench/kernels.ptx', import.meta.url), 'utf8');
+// This module runs from dist/, and the PTX is not copied there.
+export const ptx: string = readFileSync(new URL('../../bench/generated/kernels.ptx', import.meta.url), 'utf8');
 
 export const addFirst = kernel({
   name: 'add_first',

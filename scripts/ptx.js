@@ -1,5 +1,5 @@
-// Compiles each kernel's .cu into the committed .ptx beside it. With --check, only reports those that differ.
-import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+// Compiles each kernel's .cu into a committed .ptx, in the folder generated/ beside it. With --check, only reports those that differ.
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { compile } from './nvrtc.js';
 import { fail, root } from './shell.js';
@@ -20,12 +20,15 @@ function headersBeside(source) {
   return new Map(headers.map((file) => [basename(file), read(file)]));
 }
 
-const problems = files
-  .filter((file) => file.endsWith('.ptx') && !files.includes(file.replace(/\.ptx$/, '.cu')))
-  .map((file) => `${file} has no .cu beside it: delete it`);
+const ptxOf = (source) => join(dirname(source), 'generated', `${basename(source, '.cu')}.ptx`);
+const sources = files.filter((file) => file.endsWith('.cu'));
 
-for (const source of files.filter((file) => file.endsWith('.cu'))) {
-  const target = source.replace(/\.cu$/, '.ptx');
+const problems = files
+  .filter((file) => file.endsWith('.ptx') && !sources.map(ptxOf).includes(file))
+  .map((file) => `${file} has no .cu: delete it`);
+
+for (const source of sources) {
+  const target = ptxOf(source);
   const { log, ptx } = compile(basename(source), read(source), headersBeside(source));
   if (log.trim()) console.error(log);
   if (ptx === undefined) {
@@ -35,6 +38,7 @@ for (const source of files.filter((file) => file.endsWith('.cu'))) {
   } else if (checkOnly) {
     problems.push(`${target} is not what ${source} compiles to: run \`npm run ptx\``);
   } else {
+    mkdirSync(dirname(join(root, target)), { recursive: true });
     writeFileSync(join(root, target), ptx);
     console.log(`${target} written`);
   }

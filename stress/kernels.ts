@@ -2,8 +2,8 @@
 import { readFileSync } from 'node:fs';
 import { batchedCopy, kernel, span } from 'uvec';
 
-// This module runs from dist/, and the PTX stays beside its source.
-const ptx = readFileSync(new URL('../../stress/kernels.ptx', import.meta.url), 'utf8');
+// This module runs from dist/, and the PTX is not copied there.
+const ptx = readFileSync(new URL('../../stress/generated/kernels.ptx', import.meta.url), 'utf8');
 
 export const gather = kernel({
   name: 'stress_gather',

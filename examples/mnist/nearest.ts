@@ -16,8 +16,8 @@ export const nearest = kernel({
     queryCount: 'uint32',
     neighbours: { overwrite: 'uint32' },
   },
-  // This module runs from dist/, and the PTX stays beside its source.
-  ptx: readFileSync(new URL('../../../examples/mnist/nearest.ptx', import.meta.url), 'utf8'),
+  // This module runs from dist/, and the PTX is not copied there.
+  ptx: readFileSync(new URL('../../../examples/mnist/generated/nearest.ptx', import.meta.url), 'utf8'),
   cpu({ train, trainCount, queries, queryCount, neighbours }) {
     for (let query = 0; query < queryCount; query++) {
       neighbours[query] = findNearest(train, trainCount, queries.subarray(query * PIXELS, (query + 1) * PIXELS));

@@ -15,8 +15,8 @@ export const bestMatch = kernel({
     queries: { read: 'float32' },
     matches: { overwrite: Match },
   },
-  // This module runs from dist/, and the PTX stays beside its source.
-  ptx: readFileSync(new URL('../../../examples/search/best_match.ptx', import.meta.url), 'utf8'),
+  // This module runs from dist/, and the PTX is not copied there.
+  ptx: readFileSync(new URL('../../../examples/search/generated/best_match.ptx', import.meta.url), 'utf8'),
   cpu({ matrix, queries, matches }) {
     const rows = matrix.length / DIMENSIONS;
     for (let query = 0; query < matches.length; query++) {
