@@ -1,5 +1,5 @@
 // Contenders that run in this thread.
-import type { Contender, Pace, Sampler } from './benchmark.js';
+import type { Contender, Pace, Sampler } from './contender.js';
 import { median } from './statistics.js';
 
 export interface Trial {

@@ -20,6 +20,14 @@ export { type Kernel, type KernelDefinition, kernel, type LaunchOptions } from '
 export type { CpuArgs, KernelArgs, Params } from './kernel/params.js';
 export { type MemoryLimitOptions, setMemoryLimit, trim } from './memory/limits.js';
 export { type MemoryStats, memoryStats } from './memory/stats.js';
+export {
+  copyTensor,
+  copyTensorAsync,
+  type ReadonlyTensor,
+  Tensor,
+  type TensorHandle,
+  type TensorOptions,
+} from './tensor/tensor.js';
 export type { CopyMessage, EvictMessage, LaunchMessage, WaitMessage } from './trace/messages.js';
 export { array, pointer, span, struct } from './types/define.js';
 export type {
@@ -29,13 +37,14 @@ export type {
   Input,
   PointerType,
   ReadonlyHostArray,
+  ReadonlyRecordArray,
+  RecordArray,
   ScalarType,
   SpanType,
   StructType,
   Value,
 } from './types/dtypes.js';
 export { DevicePtr, DeviceSpan } from './types/pointers.js';
-export type { ReadonlyRecordArray, RecordArray } from './types/record-array.js';
 export { access, accessAsync, accessOn, accessOnAsync, type DeviceContext } from './vector/access.js';
 export { Arena, type ArenaHandle, type ArenaOptions, type ArenaStats } from './vector/arena.js';
 export type { CreateOptions } from './vector/create.js';
@@ -43,15 +52,7 @@ export type { VectorSummary } from './vector/display.js';
 export type { ResizeOptions } from './vector/growth.js';
 export type { Handle, ReadonlyHandle } from './vector/handles.js';
 export type { Lease } from './vector/lease.js';
-export type { ReadonlyUVec } from './vector/readonly.js';
 export type { Transfers } from './vector/residency.js';
-export {
-  copyTensor,
-  copyTensorAsync,
-  type ReadonlyTensor,
-  Tensor,
-  type TensorHandle,
-  type TensorOptions,
-} from './vector/tensor/tensor.js';
+export type { ReadonlyUVec } from './vector/uvec.js';
 export { UVec } from './vector/uvec.js';
 export type { WrapOptions } from './vector/wrap.js';

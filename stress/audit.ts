@@ -3,7 +3,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { type Device, memoryStats, synchronizeAsync } from 'uvec';
 import type { Checker } from './checker.js';
 import { codeOf } from './errors.js';
-import type { Vector } from './lane.js';
+import type { Vector } from './plan.js';
 import { LENGTH, lostDevice, type Plan } from './plan.js';
 import { PROFILES } from './profiles.js';
 

@@ -11,9 +11,8 @@ import {
   UVec,
 } from 'uvec';
 import type { Journal } from './journal.js';
-import type { Vector } from './lane.js';
 import { type Log, LogAuditor, Receipts, type Row } from './log.js';
-import type { Plan } from './plan.js';
+import type { Plan, Vector } from './plan.js';
 
 export interface FixtureHandles {
   log: Handle<typeof Row>;

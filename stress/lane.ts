@@ -5,11 +5,9 @@ import type { Checker, StaleKind } from './checker.js';
 import type { Outcome } from './control.js';
 import type { Fixtures } from './fixtures.js';
 import { WHOLE } from './ledger.js';
-import { LENGTH, type Plan, type Range, TARGETS } from './plan.js';
+import { LENGTH, type Plan, type Range, TARGETS, type Vector } from './plan.js';
 import { PROFILES, type ProfileName } from './profiles.js';
 import type { Random } from './random.js';
-
-export type Vector = UVec<'uint32'>;
 
 /** One body for both forms: it yields each call's result, and gets it back once that has settled. */
 export type Steps = Generator<unknown, void, never>;

@@ -1,6 +1,8 @@
 // What a run is to do, and the sizes that all its threads agree on.
-import type { Device } from 'uvec';
+import type { Device, UVec } from 'uvec';
 import { PROFILES, type ProfileName } from './profiles.js';
+
+export type Vector = UVec<'uint32'>;
 
 export interface Plan {
   profile: ProfileName;

@@ -1,5 +1,6 @@
 // For vectors that a thread makes for itself, so that it knows exactly what they hold.
-import type { Lane, Steps, Vector } from './lane.js';
+import type { Lane, Steps } from './lane.js';
+import type { Vector } from './plan.js';
 
 export function* expectContents(lane: Lane, vector: Vector, expected: ArrayLike<number>): Steps {
   const values: Uint32Array = yield vector[lane.form('toTypedArray')]();

@@ -6,7 +6,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { type Device, type Handle, type Lease, UVec } from 'uvec';
 import type { Checker } from './checker.js';
 import { despiteFaults, isInjected } from './errors.js';
-import type { Vector } from './lane.js';
+import type { Vector } from './plan.js';
 import { type Plan, sharedMemory } from './plan.js';
 import type { Random } from './random.js';
 

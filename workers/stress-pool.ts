@@ -1,7 +1,7 @@
 // The tasks that the stress harness runs through a UVecPool.
 import type { Device } from 'uvec';
 import { type ChunkInput, task } from 'uvec/piscina';
-import type { Vector } from '../stress/lane.js';
+import type { Vector } from '../stress/plan.js';
 
 interface Input {
   view: Vector;

@@ -1,5 +1,5 @@
 // A peer is another way to do the work of a row.
-import type { Contender, Pace, Sampler } from '../benchmark.js';
+import type { Contender, Pace, Sampler } from '../contender.js';
 import { type Trial, warmUp } from '../trial.js';
 
 export const BARE_DRIVER = 'bare driver';

@@ -12,8 +12,8 @@ import { elementLayout } from '../types/elements.js';
 import type { Layout } from '../types/layout.js';
 import { DevicePtr } from '../types/pointers.js';
 import { copyToArray, fillFromArray } from '../vector/arrays.js';
-import type { ReadonlyUVec } from '../vector/readonly.js';
 import { asRegion } from '../vector/region.js';
+import type { ReadonlyUVec } from '../vector/uvec.js';
 
 /** Begins or lengths, in elements. */
 export type Descriptors =

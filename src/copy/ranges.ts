@@ -5,9 +5,8 @@ import { checkBoolean, checkObject } from '../errors/checks.js';
 import type { DType } from '../types/dtypes.js';
 import { checkSameType } from '../types/elements.js';
 import { chosenDevice, type DeviceOption } from '../vector/contents.js';
-import type { ReadonlyUVec } from '../vector/readonly.js';
 import { regionOf } from '../vector/region.js';
-import type { UVec } from '../vector/uvec.js';
+import type { ReadonlyUVec, UVec } from '../vector/uvec.js';
 import { Column, type Descriptors } from './columns.js';
 import { runRangeBatch } from './range-batch.js';
 

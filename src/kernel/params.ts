@@ -7,9 +7,8 @@ import { checkSameType, elementLayout, referenceLayout } from '../types/elements
 import { type Layout, placeMembers } from '../types/layout.js';
 import { soleMode } from '../vector/access.js';
 import { type ArrayFor, modeNumber } from '../vector/lease.js';
-import type { ReadonlyUVec } from '../vector/readonly.js';
 import { type Region, regionOf } from '../vector/region.js';
-import type { UVec } from '../vector/uvec.js';
+import type { ReadonlyUVec, UVec } from '../vector/uvec.js';
 import { Packet } from './packet.js';
 
 /** A vector arrives as a pointer, or with `as: 'span'` as a pointer and a count. */

@@ -1,8 +1,8 @@
 // Cuts several vectors and tensors at the same row boundaries.
 import { checkInteger, checkObject, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { Tensor } from '../tensor/tensor.js';
 import { regionOf } from '../vector/region.js';
-import { Tensor } from '../vector/tensor/tensor.js';
 import type { UVec } from '../vector/uvec.js';
 
 /** What `mapChunks` gives each task: rows `begin` up to `end` of each vector. */

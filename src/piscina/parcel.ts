@@ -5,9 +5,9 @@
 import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { warnOnce } from '../errors/warnings.js';
+import { Tensor, type TensorOptions } from '../tensor/tensor.js';
 import { Arena, type ArenaHandle } from '../vector/arena.js';
 import type { Handle } from '../vector/handles.js';
-import { Tensor, type TensorOptions } from '../vector/tensor/tensor.js';
 import { UVec } from '../vector/uvec.js';
 import { type Shared, survey } from './survey.js';
 

@@ -1,7 +1,7 @@
 // Finds the vectors, tensors and arenas in a value, and the objects that lead to them. It changes and copies nothing.
 import { isAnyArrayBuffer, isMap, isNativeError, isProxy, isSet } from 'node:util/types';
+import { Tensor } from '../tensor/tensor.js';
 import { Arena } from '../vector/arena.js';
-import { Tensor } from '../vector/tensor/tensor.js';
 import { UVec } from '../vector/uvec.js';
 
 /** What travels as a handle. */

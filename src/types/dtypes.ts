@@ -1,57 +1,22 @@
-// Element types as TypeScript sees them.
+// The values and arrays of each element type, as TypeScript sees them.
+import type { ArrayType, DType, PointerType, ScalarArrays, ScalarType, SpanType, StructType } from './descriptors.js';
 import type { DevicePtr, DeviceSpan } from './pointers.js';
-import type { ReadonlyRecordArray, RecordArray } from './record-array.js';
 
-interface ScalarArrays<B extends ArrayBufferLike> {
-  int8: Int8Array<B>;
-  uint8: Uint8Array<B>;
-  int16: Int16Array<B>;
-  uint16: Uint16Array<B>;
-  int32: Int32Array<B>;
-  uint32: Uint32Array<B>;
-  int64: BigInt64Array<B>;
-  uint64: BigUint64Array<B>;
-  float16: Uint16Array<B>;
-  bfloat16: Uint16Array<B>;
-  float32: Float32Array<B>;
-  float64: Float64Array<B>;
-}
+export type * from './descriptors.js';
 
-export type ScalarType = keyof ScalarArrays<ArrayBufferLike>;
-export type TypedArray = ScalarArrays<ArrayBufferLike>[ScalarType];
-
-/** What the elements of a vector, the members of a struct and a kernel's arguments by value can be. */
-export type DType = ScalarType | StructType | ArrayType | PointerType | SpanType;
-
-interface Sized {
-  readonly size: number;
-  readonly alignment: number;
-}
-
-export interface Members {
-  readonly [name: string]: DType;
-}
-
-export interface StructType<M extends Members = Members> extends Sized {
-  readonly kind: 'struct';
-  readonly members: M;
-  readonly offsets: { readonly [K in keyof M]: number };
-}
-
-export interface ArrayType<T extends DType = DType> extends Sized {
-  readonly kind: 'array';
-  readonly of: T;
+export interface ReadonlyRecordArray<T extends DType = DType> extends Iterable<Value<T>> {
+  readonly dtype: T;
   readonly length: number;
+  readonly bytes: Readonly<Uint8Array>;
+  /** A copy of the element. */
+  get(index: number): Value<T>;
 }
 
-export interface PointerType<T extends DType = DType> extends Sized {
-  readonly kind: 'pointer';
-  readonly to: T;
-}
-
-export interface SpanType<T extends DType = DType> extends Sized {
-  readonly kind: 'span';
-  readonly of: T;
+/** The host array of every element type that is no scalar. */
+export interface RecordArray<T extends DType = DType> extends ReadonlyRecordArray<T> {
+  readonly bytes: Uint8Array;
+  /** Sets all of the element, or none of it if a member does not fit. */
+  set(index: number, value: Input<T>): void;
 }
 
 /** The array that holds elements of type `T` on the host. */

@@ -6,6 +6,7 @@ import { fail } from '../errors/error.js';
 import { compositeLayout } from './composites.js';
 import type { DType, HostArray } from './dtypes.js';
 import type { Layout } from './layout.js';
+import { setLayoutLookup } from './pointers.js';
 import { RecordArray } from './record-array.js';
 import { SCALARS } from './scalars.js';
 
@@ -53,6 +54,8 @@ function layoutWithin(dtype: unknown, room: number): Layout {
 export function elementLayout(dtype: unknown): Layout {
   return layoutWithin(dtype, MAX_DEPTH);
 }
+
+setLayoutLookup(elementLayout);
 
 /** How a kernel gets a vector of `element`. This level does not count against the limit. */
 export function referenceLayout(kind: 'pointer' | 'span', element: DType): Layout {

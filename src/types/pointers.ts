@@ -2,8 +2,20 @@
 import { inspect } from 'node:util';
 import { checkBoolean, checkInteger, checkOptions, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
-import type { DType } from './dtypes.js';
-import { elementLayout } from './elements.js';
+import type { DType } from './descriptors.js';
+
+type LayoutLookup = (dtype: unknown) => { readonly dtype: DType; readonly name: string; readonly size: number };
+
+let elementLayout: LayoutLookup;
+
+/**
+ * A pointer has an element type, and an element may be a pointer. elements.ts imports this file for the latter, so it
+ * hands its lookup in for the former.
+ * @internal
+ */
+export function setLayoutLookup(lookup: LayoutLookup): void {
+  elementLayout = lookup;
+}
 
 const order = <V>(a: V, b: V): -1 | 0 | 1 => (a < b ? -1 : a > b ? 1 : 0);
 

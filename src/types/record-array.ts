@@ -1,18 +1,10 @@
 // The host array of every element type that is no scalar.
 import { checkInteger } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
-import type { DType, Input, Value } from './dtypes.js';
+import type { RecordArray as Declared, DType, Input, Value } from './dtypes.js';
 import { encode, type Layout } from './layout.js';
 
-export interface ReadonlyRecordArray<T extends DType = DType> extends Iterable<Value<T>> {
-  readonly dtype: T;
-  readonly length: number;
-  readonly bytes: Readonly<Uint8Array>;
-  /** A copy of the element. */
-  get(index: number): Value<T>;
-}
-
-export class RecordArray<T extends DType = DType> implements ReadonlyRecordArray<T> {
+export class RecordArray<T extends DType = DType> implements Declared<T> {
   readonly length: number;
   readonly bytes: Uint8Array;
   readonly #layout: Layout;
@@ -34,7 +26,6 @@ export class RecordArray<T extends DType = DType> implements ReadonlyRecordArray
     return this.#layout.read(this.#view, this.#offsetOf(index)) as Value<T>;
   }
 
-  /** All of the element, or if a member does not fit, none. */
   set(index: number, value: Input<T>): void {
     this.bytes.set(encode(this.#layout, value), this.#offsetOf(index));
   }

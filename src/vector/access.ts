@@ -9,9 +9,8 @@ import type { DType } from '../types/dtypes.js';
 import type { DeviceSpan } from '../types/pointers.js';
 import { checkCallback, within } from './callbacks.js';
 import { type ArrayFor, modeNumber, spanOf } from './lease.js';
-import type { ReadonlyUVec } from './readonly.js';
 import { type Region, regionOf } from './region.js';
-import type { UVec } from './uvec.js';
+import type { ReadonlyUVec, UVec } from './uvec.js';
 
 // biome-ignore lint/suspicious/noExplicitAny: a vector of any one element type, which no supertype expresses
 type AnyType = any;

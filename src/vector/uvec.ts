@@ -1,4 +1,4 @@
-// The public face of a vector. Each group of methods has its logic in a module of its own.
+// The public face of a vector. Each group of methods has its logic in a module of its own, and src/tensor adds `tensor`.
 import { type InspectOptionsStylized, inspect } from 'node:util';
 import { type ModeName, OVERWRITE, READ, WRITE } from '../coherence/claim.js';
 import type { Device } from '../device/devices.js';
@@ -20,11 +20,9 @@ import { keptOn, setKeptOn } from './keep-on.js';
 import { labelOf, setLabel } from './label.js';
 import { type Lease, takeLease } from './lease.js';
 import * as ownership from './ownership.js';
-import type { ReadonlyUVec } from './readonly.js';
 import { REGION, Region } from './region.js';
 import { capacityOf } from './reshaping.js';
 import * as residency from './residency.js';
-import { type Tensor, type TensorOptions, tensorOf } from './tensor/tensor.js';
 import * as views from './views.js';
 import { type WrapOptions, wrap as wrapMemory } from './wrap.js';
 
@@ -232,10 +230,6 @@ export class UVec<T extends DType = DType> {
     return new UVec(views.reinterpret(this[REGION], dtype));
   }
 
-  tensor(shape: readonly number[], options?: TensorOptions): Tensor<T> {
-    return tensorOf(this, shape, options);
-  }
-
   /** Consumes an owner, and gives adjacent owners of its memory, without a copy. */
   intoChunks(size: number, wait?: WaitOptions): UVec<T>[] {
     return run(ownership.intoChunks(this[REGION], size, Wait.from(wait, true))).map(wrap<T>);
@@ -428,4 +422,56 @@ export class UVec<T extends DType = DType> {
 
 function wrap<T extends DType>(region: Region): UVec<T> {
   return new UVec(region);
+}
+
+type Reading =
+  | 'dtype'
+  | 'length'
+  | 'byteLength'
+  | 'capacity'
+  | 'begin'
+  | 'isOwner'
+  | 'isReadonly'
+  | 'disposed'
+  | 'read'
+  | 'readAsync'
+  | 'get'
+  | 'getAsync'
+  | 'copyTo'
+  | 'copyToAsync'
+  | 'toTypedArray'
+  | 'toTypedArrayAsync'
+  | 'arena'
+  | 'clone'
+  | 'cloneAsync'
+  | 'equals'
+  | 'equalsAsync'
+  | 'hash'
+  | 'hashAsync'
+  | typeof Symbol.iterator
+  | 'validOn'
+  | 'prefetch'
+  | 'evict'
+  | 'evictAsync'
+  | 'keepOn'
+  | 'keepOnAsync'
+  | 'keptOn'
+  | 'toJSON'
+  | 'transfers'
+  | 'dispose'
+  | typeof Symbol.dispose;
+
+/** Writes fail to compile, and throw. Its views and handles are read-only too. */
+export interface ReadonlyUVec<T extends DType = DType> extends Pick<UVec<T>, Reading> {
+  readonly label: string | undefined;
+  lease(mode: 'read', options?: WaitOptions & { device?: Device }): Lease<T, 'read'>;
+  leaseAsync(mode: 'read', options?: AsyncWaitOptions & { device?: Device }): Promise<Lease<T, 'read'>>;
+  share(): ReadonlyHandle<T>;
+  readonly(): ReadonlyUVec<T>;
+  view(begin: number, end?: number): ReadonlyUVec<T>;
+  splitAt(mid: number): [ReadonlyUVec<T>, ReadonlyUVec<T>];
+  split(parts: number, options?: views.SplitOptions): ReadonlyUVec<T>[];
+  chunks(size: number): ReadonlyUVec<T>[];
+  chunksExact(size: number): { chunks: ReadonlyUVec<T>[]; remainder: ReadonlyUVec<T> };
+  reinterpret<U extends DType>(dtype: U): ReadonlyUVec<U>;
 }

@@ -1,8 +1,9 @@
 // Operations that change a vector's length, capacity or storage, and the reads that run into them.
 import { type RecordArray, UVec } from 'uvec';
 import { counting } from '../fixtures.js';
-import type { Lane, Operation, Steps, Vector } from '../lane.js';
+import type { Lane, Operation, Steps } from '../lane.js';
 import { type Log, parseLog, REFUSED, Row, rowsOf } from '../log.js';
+import type { Vector } from '../plan.js';
 import { LENGTH } from '../plan.js';
 import { expectContents, owning } from '../private.js';
 

@@ -3,7 +3,8 @@ import { trim, UVec } from 'uvec';
 import { failNext } from 'uvec/emulator';
 import { checkBlocks } from '../blocks.js';
 import { exchange, gather } from '../kernels.js';
-import type { Lane, Operation, Steps, Target, Vector } from '../lane.js';
+import type { Lane, Operation, Steps, Target } from '../lane.js';
+import type { Vector } from '../plan.js';
 import { isEmulated } from '../plan.js';
 import { owning } from '../private.js';
 

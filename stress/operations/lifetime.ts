@@ -2,7 +2,8 @@
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { parentPort } from 'node:worker_threads';
 import { type CopyMessage, type Handle, type Lease, memoryStats, UVec } from 'uvec';
-import type { Operation, Steps, Vector } from '../lane.js';
+import type { Operation, Steps } from '../lane.js';
+import type { Vector } from '../plan.js';
 import { squeezedDevice } from '../plan.js';
 import { expectContents, owning } from '../private.js';
 

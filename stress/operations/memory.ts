@@ -1,7 +1,8 @@
 // Operations on where memory comes from and goes: chunks, a shared arena, another library's allocation, the caches.
 import { trim, UVec } from 'uvec';
 import { counting } from '../fixtures.js';
-import type { Operation, Steps, Vector } from '../lane.js';
+import type { Operation, Steps } from '../lane.js';
+import type { Vector } from '../plan.js';
 import { expectContents, owning } from '../private.js';
 
 export const MEMORY: Operation[] = [

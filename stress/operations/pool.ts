@@ -5,7 +5,8 @@ import { threadId } from 'node:worker_threads';
 import type { Tensor } from 'uvec';
 import type { UVecPool } from 'uvec/piscina';
 import { checkBlocks } from '../blocks.js';
-import type { Operation, Steps, Vector } from '../lane.js';
+import type { Operation, Steps } from '../lane.js';
+import type { Vector } from '../plan.js';
 import { owning } from '../private.js';
 
 type Pool = UVecPool<typeof import('../../workers/stress-pool.js')>;

@@ -1,8 +1,9 @@
 // Operations that take a vector as a value: copying, comparing, hashing and going through it.
 import { UVec } from 'uvec';
 import { holdRead } from '../holding.js';
-import type { Operation, Steps, Vector } from '../lane.js';
+import type { Operation, Steps } from '../lane.js';
 import { Row, rowsOf } from '../log.js';
+import type { Vector } from '../plan.js';
 import { owning } from '../private.js';
 
 export const VALUES: Operation[] = [

@@ -3,8 +3,8 @@
 //   \x93NUMPY | major | minor | the text's length, in 2 bytes for version 1 and else 4 | a Python dict as text
 import { show } from '../../errors/checks.js';
 import { fail } from '../../errors/error.js';
+import { Geometry } from '../../tensor/geometry.js';
 import { elementLayout } from '../../types/elements.js';
-import { Geometry } from '../../vector/tensor/geometry.js';
 import { type NpyType, parseDescr } from './dtypes.js';
 import { type Literal, parseLiteral } from './literal.js';
 

@@ -1,6 +1,6 @@
 // Where the elements of a tensor lie in its vector.
-import { checkInteger, show } from '../../errors/checks.js';
-import { fail } from '../../errors/error.js';
+import { checkInteger, show } from '../errors/checks.js';
+import { fail } from '../errors/error.js';
 
 export const MAX_RANK = 8;
 

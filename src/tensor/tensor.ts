@@ -1,14 +1,14 @@
 // N-dimensional views of vectors, and copies between them.
 
-import { type AsyncWaitOptions, run, runAsync, type WaitOptions } from '../../device/steps.js';
-import { checkObject, checkOptions, show } from '../../errors/checks.js';
-import { fail } from '../../errors/error.js';
-import type { DType, Value } from '../../types/dtypes.js';
-import type { DeviceOption } from '../contents.js';
-import type { Handle, ReadonlyHandle } from '../handles.js';
-import type { ReadonlyUVec } from '../readonly.js';
-import { regionOf } from '../region.js';
-import { UVec } from '../uvec.js';
+import { type AsyncWaitOptions, run, runAsync, type WaitOptions } from '../device/steps.js';
+import { checkObject, checkOptions, show } from '../errors/checks.js';
+import { fail } from '../errors/error.js';
+import type { DType, Value } from '../types/dtypes.js';
+import type { DeviceOption } from '../vector/contents.js';
+import type { Handle, ReadonlyHandle } from '../vector/handles.js';
+import { regionOf } from '../vector/region.js';
+import type { ReadonlyUVec } from '../vector/uvec.js';
+import { UVec } from '../vector/uvec.js';
 import { Geometry } from './geometry.js';
 import { contiguous, copyStrided, type Strided } from './strided.js';
 
@@ -102,11 +102,24 @@ function stridedOf(value: unknown, name: string): Strided {
   return fail('ARGUMENT', `${name} must be a Tensor, not ${show(value)}. Make one with a vector's tensor().`);
 }
 
-/** @internal */
-export function tensorOf<T extends DType>(vector: UVec<T>, shape: unknown, options?: TensorOptions): Tensor<T> {
-  const { strides, offset } = checkOptions(options);
-  return new Tensor<T>(vector, new Geometry(shape, strides, offset));
+// Vectors are a layer below tensors, so they get their `tensor` method here.
+declare module '../vector/uvec.js' {
+  interface UVec<T extends DType = DType> {
+    tensor(shape: readonly number[], options?: TensorOptions): Tensor<T>;
+  }
+  interface ReadonlyUVec<T extends DType = DType> {
+    tensor(shape: readonly number[], options?: TensorOptions): ReadonlyTensor<T>;
+  }
 }
+
+Object.defineProperty(UVec.prototype, 'tensor', {
+  value: function tensor(this: UVec, shape: unknown, options?: TensorOptions): Tensor {
+    const { strides, offset } = checkOptions(options);
+    return new Tensor(this, new Geometry(shape, strides, offset));
+  },
+  writable: true,
+  configurable: true,
+});
 
 /** Copies by index between two layouts of one shape. Gaps in the target keep their values. */
 export function copyTensor<T extends DType>(

@@ -1,17 +1,17 @@
 // Copying between two strided layouts. The addon plans the kernels; this takes the leases.
-import { perform } from '../../coherence/acquire.js';
-import { allocate } from '../../coherence/allocate.js';
-import { Claim, type Mode, OVERWRITE, READ, toOperands, WRITE } from '../../coherence/claim.js';
-import { busiestGpu } from '../../coherence/extents.js';
-import { whenFresh } from '../../coherence/refresh.js';
-import { HOST } from '../../device/devices.js';
-import { DONE, native } from '../../device/native.js';
-import { type Steps, Wait } from '../../device/steps.js';
-import { fail } from '../../errors/error.js';
-import { checkSameType } from '../../types/elements.js';
-import { chosenDevice, type PlacedOptions } from '../contents.js';
-import { checkSize, ownerOf } from '../create.js';
-import type { Region } from '../region.js';
+import { perform } from '../coherence/acquire.js';
+import { allocate } from '../coherence/allocate.js';
+import { Claim, type Mode, OVERWRITE, READ, toOperands, WRITE } from '../coherence/claim.js';
+import { busiestGpu } from '../coherence/extents.js';
+import { whenFresh } from '../coherence/refresh.js';
+import { HOST } from '../device/devices.js';
+import { DONE, native } from '../device/native.js';
+import { type Steps, Wait } from '../device/steps.js';
+import { fail } from '../errors/error.js';
+import { checkSameType } from '../types/elements.js';
+import { chosenDevice, type PlacedOptions } from '../vector/contents.js';
+import { checkSize, ownerOf } from '../vector/create.js';
+import type { Region } from '../vector/region.js';
 import { aliasingBetween, aliasingWithin, type Verdict } from './aliasing.js';
 import { Geometry, MAX_RANK } from './geometry.js';
 
