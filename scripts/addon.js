@@ -5,7 +5,7 @@ import { resolve } from 'node:path';
 import { fail, isInstalled, runTool } from './shell.js';
 import { filesUnder, update } from './stamps.js';
 
-// As in src/device/addon.ts.
+// As in src/native/addon.ts.
 export const BUILT = 'build/Release/uvec.node';
 export const PREBUILT = `prebuilds/${process.platform}-${process.arch}/uvec.node`;
 

@@ -1,8 +1,8 @@
 // `uvec/emulator`: the controls of the emulated GPUs, for tests. They act on the whole process.
 import { type Device, deviceNumber } from './device/devices.js';
-import { native } from './device/native.js';
 import { checkBoolean, checkInteger, checkObject, checkOptions, show } from './errors/checks.js';
 import { fail } from './errors/error.js';
+import { native } from './native/calls.js';
 
 export interface EmulatorSettings {
   /** 8 GiB by default. */

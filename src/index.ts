@@ -1,4 +1,3 @@
-export type { ModeName as Mode } from './coherence/claim.js';
 export { type BatchedCopy, type BatchedCopyDefinition, type BatchOptions, batchedCopy } from './copy/batched.js';
 export type { Addresses, Descriptors } from './copy/columns.js';
 export { type CopyPointersOptions, copyPointers, copyPointersAsync } from './copy/pointers.js';
@@ -12,12 +11,12 @@ export {
   synchronizeAsync,
 } from './device/devices.js';
 export { type DeviceLoss, type DeviceStatus, deviceStatus, init, onDeviceLost } from './device/status.js';
-export type { AsyncWaitOptions, WaitOptions } from './device/steps.js';
 export { type ErrorCode, UVecError } from './errors/error.js';
 export type { CheckOptions } from './kernel/code.js';
 export type { CpuContext } from './kernel/cpu.js';
 export { type Kernel, type KernelDefinition, kernel, type LaunchOptions } from './kernel/kernel.js';
 export type { CpuArgs, KernelArgs, Params } from './kernel/params.js';
+export type { ModeName as Mode } from './lease/claim.js';
 export { type MemoryLimitOptions, setMemoryLimit, trim } from './memory/limits.js';
 export { type MemoryStats, memoryStats } from './memory/stats.js';
 export {
@@ -56,3 +55,4 @@ export type { Transfers } from './vector/residency.js';
 export type { ReadonlyUVec } from './vector/uvec.js';
 export { UVec } from './vector/uvec.js';
 export type { WrapOptions } from './vector/wrap.js';
+export type { AsyncWaitOptions, WaitOptions } from './wait/steps.js';

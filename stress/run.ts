@@ -9,7 +9,6 @@ import { auditContents, auditMemory, type Leak } from './audit.js';
 import { Checker } from './checker.js';
 import { loseDevice, varyDelays } from './conditions.js';
 import { Control } from './control.js';
-import { Crew } from './crew.js';
 import { describe, despiteFaults } from './errors.js';
 import { FixtureOwner } from './fixtures.js';
 import { Journal } from './journal.js';
@@ -24,6 +23,7 @@ import { RaceStarter } from './races.js';
 import { Random } from './random.js';
 import type { Progress, Report, Sample } from './report.js';
 import { keepTight, squeeze } from './squeeze.js';
+import { WorkerGroup } from './worker-group.js';
 
 const TICK_MS = 20;
 const DRAIN_MS = 50;
@@ -51,7 +51,7 @@ class Run {
   readonly #vectors: Vector[];
   readonly #fixtures: FixtureOwner;
   readonly #races: RaceStarter;
-  readonly #crew: Crew;
+  readonly #workers: WorkerGroup;
   /** What the main thread has under way beside the workers. */
   readonly #chores = new Set<Promise<void>>();
   readonly #samples: Sample[] = [];
@@ -85,14 +85,14 @@ class Run {
       journal: journal.buffer,
       control: this.#control.buffer,
     };
-    this.#crew = new Crew(task, this.#checker, this.#control, (gift) => this.#chore(this.#receive(gift)));
+    this.#workers = new WorkerGroup(task, this.#checker, this.#control, (gift) => this.#chore(this.#receive(gift)));
   }
 
   async complete(): Promise<Report> {
     const { plan } = this;
     const { journal } = this.#checker;
     const control = this.#control;
-    this.#chore(this.#crew.work());
+    this.#chore(this.#workers.work());
     if (plan.profile === 'mixed') {
       this.#chore(this.#holdRaces());
       this.#chore(this.#drainLog());
@@ -140,8 +140,8 @@ class Run {
       outcomes: control.outcomes(),
       copies,
       raceRounds: this.#races.rounds,
-      kills: this.#crew.kills,
-      byDeath: this.#crew.deaths,
+      kills: this.#workers.kills,
+      byDeath: this.#workers.deaths,
       faults: control.faults,
       losses: this.#losses,
       waitMs: control.waits(),
@@ -153,7 +153,7 @@ class Run {
 
   #progress(): Progress {
     const seconds = Math.round(performance.now() - this.#start) / 1000;
-    return { seconds, operations: this.#control.operations, kills: this.#crew.kills };
+    return { seconds, operations: this.#control.operations, kills: this.#workers.kills };
   }
 
   async #supervise(): Promise<void> {
@@ -173,10 +173,10 @@ class Run {
       }
       if (seconds >= plan.seconds && operations >= plan.operations && kills >= plan.kills)
         reachedAt ??= performance.now();
-      this.#crew.checkProgress();
+      this.#workers.checkProgress();
       if (reachedAt === undefined) {
-        if (ordered + 1 <= seconds * plan.killsPerSecond && this.#crew.killOne(random)) ordered++;
-      } else if (this.#crew.haveProgressedSince(reachedAt)) {
+        if (ordered + 1 <= seconds * plan.killsPerSecond && this.#workers.killOne(random)) ordered++;
+      } else if (this.#workers.haveProgressedSince(reachedAt)) {
         break; // and no sooner, or stopping the others would set a starved request free
       }
     }
@@ -191,13 +191,13 @@ class Run {
       return this.#chores.size === 0;
     };
     const failed = (): boolean => {
-      if (!journal.failed) this.#crew.checkProgress();
+      if (!journal.failed) this.#workers.checkProgress();
       return journal.failed;
     };
     if (await settled(60_000, failed)) return;
     if (!journal.failed) journal.report('hang', 'an operation of the main thread has not ended');
     if (await settled(GRACE_MS, () => false)) return;
-    this.#crew.terminateAll();
+    this.#workers.terminateAll();
     await settled(GRACE_MS, () => false);
   }
 

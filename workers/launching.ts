@@ -2,11 +2,11 @@
 import assert from 'node:assert/strict';
 import { type Device, type Handle, synchronize, UVec } from 'uvec';
 import { increment } from '../bench/kernels.js';
-import { type Stint, type StintTask, work } from './stint.js';
+import { type TimedRun, type TimedRunTask, work } from '../bench/timed-run.js';
 
 const BATCH = 20;
 
-export interface LaunchTask extends StintTask {
+export interface LaunchTask extends TimedRunTask {
   chunk: Handle<'uint32'>;
   device: Device;
 }
@@ -16,16 +16,16 @@ function launchBatch(counter: UVec<'uint32'>, device: Device): number {
   return BATCH;
 }
 
-export default function launch(task: LaunchTask): Stint {
+export default function launch(task: LaunchTask): TimedRun {
   const { device } = task;
   const counter = UVec.attach(task.chunk);
   const before = counter.get(0);
-  const stint = work(
+  const timedRun = work(
     task,
     () => launchBatch(counter, device),
     () => synchronize(device),
   );
-  assert.equal(counter.get(0), before + stint.calls);
+  assert.equal(counter.get(0), before + timedRun.calls);
   counter.dispose();
-  return stint;
+  return timedRun;
 }

@@ -1,6 +1,6 @@
 // The task of bench/benchmarks/racing-read.ts: wait for all the other workers, then read.
 import { type ReadonlyHandle, UVec } from 'uvec';
-import { type Gate, now, waitForAll } from './gate.js';
+import { type Gate, now, waitForAll } from '../bench/start-gate.js';
 
 export interface RaceTask {
   vector: ReadonlyHandle<'uint32'>;

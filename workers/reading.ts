@@ -1,10 +1,10 @@
 // The task of bench/benchmarks/reading-threads.ts: read one vector, again and again.
 import { type ReadonlyHandle, type ReadonlyUVec, UVec } from 'uvec';
-import { type Stint, type StintTask, work } from './stint.js';
+import { type TimedRun, type TimedRunTask, work } from '../bench/timed-run.js';
 
 const BATCH = 2000;
 
-export interface ReadTask extends StintTask {
+export interface ReadTask extends TimedRunTask {
   vector: ReadonlyHandle<'uint32'>;
   value: number;
 }
@@ -16,9 +16,9 @@ function readBatch(vector: ReadonlyUVec<'uint32'>, value: number): number {
   return BATCH;
 }
 
-export default function read(task: ReadTask): Stint {
+export default function read(task: ReadTask): TimedRun {
   const vector = UVec.attach(task.vector);
-  const stint = work(task, () => readBatch(vector, task.value));
+  const timedRun = work(task, () => readBatch(vector, task.value));
   vector.dispose();
-  return stint;
+  return timedRun;
 }

@@ -2,18 +2,18 @@
 import { UVec } from 'uvec';
 import type { BareLaunchTask } from '../../workers/bare-launching.js';
 import type { LaunchTask } from '../../workers/launching.js';
-import type { Stint } from '../../workers/stint.js';
 import type { Benchmark, Pace } from '../benchmark.js';
 import { expectCopies } from '../checks.js';
 import { BARE_DRIVER } from '../peers/peer.js';
 import { PAGE } from '../sizes.js';
+import type { TimedRun } from '../timed-run.js';
 import { local, type Trial } from '../trial.js';
-import { Crew, timePerCall, WORKERS } from './crew.js';
+import { timePerCall, WORKERS, WorkerGroup } from './worker-group.js';
 
 const ONE = 'one worker';
 const PACE: Pace = { warmUps: 1, skipped: 0, kept: 1, rounds: 5 };
 // Workers share the driver's rate, so it takes each of them a while to make enough calls for the compiler.
-const WARM_UP_STINTS = 6;
+const WARM_UP_RUNS = 6;
 
 export const launchingWorkers: Benchmark = {
   id: 'workers',
@@ -21,25 +21,25 @@ export const launchingWorkers: Benchmark = {
   async *rows(setting, peers) {
     const { device, tiny } = setting;
     const ms = tiny ? 2 : 100;
-    const crew = new Crew(setting);
-    const vector = UVec.zeros('uint32', crew.size * PAGE, { device });
+    const group = new WorkerGroup(setting);
+    const vector = UVec.zeros('uint32', group.size * PAGE, { device });
     const assertNoCopies = expectCopies(vector, {});
-    const tasks = vector.split(crew.size).map((chunk) => ({ chunk: chunk.share(), device, ms }));
+    const tasks = vector.split(group.size).map((chunk) => ({ chunk: chunk.share(), device, ms }));
 
     const launching = (workers: number): Trial => ({
-      run: async () => timePerCall(await crew.run<LaunchTask, Stint>('launching', tasks.slice(0, workers))),
+      run: async () => timePerCall(await group.run<LaunchTask, TimedRun>('launching', tasks.slice(0, workers))),
       close: assertNoCopies,
     });
     const bareLaunching = (workers: number): Trial => ({
       run: async () =>
-        timePerCall(await crew.run<BareLaunchTask, Stint>('bare-launching', Array(workers).fill({ device, ms }))),
+        timePerCall(await group.run<BareLaunchTask, TimedRun>('bare-launching', Array(workers).fill({ device, ms }))),
     });
 
     try {
-      for (let i = 0; i < WARM_UP_STINTS; i++) await launching(crew.size).run(0);
+      for (let i = 0; i < WARM_UP_RUNS; i++) await launching(group.size).run(0);
       yield {
         title: `${WORKERS} workers launch, each on its own chunk`,
-        contenders: [local('uvec', () => launching(crew.size)), local(ONE, () => launching(1))],
+        contenders: [local('uvec', () => launching(group.size)), local(ONE, () => launching(1))],
         pace: { ...PACE, warmUps: 0 },
         target: { kind: 'speed', bound: 1, against: [ONE] },
       };
@@ -47,11 +47,11 @@ export const launchingWorkers: Benchmark = {
       yield {
         part: 'bare',
         title: `for reference: ${WORKERS} workers launch and record an event, without uvec`,
-        contenders: [local(BARE_DRIVER, () => bareLaunching(crew.size)), local(ONE, () => bareLaunching(1))],
+        contenders: [local(BARE_DRIVER, () => bareLaunching(group.size)), local(ONE, () => bareLaunching(1))],
         pace: { ...PACE, rounds: 3 },
       };
     } finally {
-      await crew.close();
+      await group.close();
       vector.dispose();
     }
   },

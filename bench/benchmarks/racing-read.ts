@@ -6,25 +6,25 @@ import { type Benchmark, LONG, type Setting } from '../benchmark.js';
 import { BARE_DRIVER, doing } from '../peers/peer.js';
 import { ELEMENT_BYTES, lengthOf, MiB } from '../sizes.js';
 import { local, type Trial } from '../trial.js';
-import { Crew, WORKERS } from './crew.js';
 import { makeStale } from './stale-read.js';
+import { WORKERS, WorkerGroup } from './worker-group.js';
 
 function race(setting: Setting, length: number): Trial {
   const { device } = setting;
   const vector = UVec.uninitialized('uint32', length, { device });
-  const crew = new Crew(setting);
-  const tasks = Array.from({ length: crew.size }, () => ({ vector: vector.readonly().share() }));
+  const workers = new WorkerGroup(setting);
+  const tasks = Array.from({ length: workers.size }, () => ({ vector: vector.readonly().share() }));
   return {
     async run(value) {
       const check = makeStale(vector, device, value);
-      const results = await crew.run<RaceTask, RaceResult>('racing-read', tasks);
+      const results = await workers.run<RaceTask, RaceResult>('racing-read', tasks);
       for (const { ends } of results) assert.deepEqual(ends, [value, value], 'a worker read stale data');
       check(results[0].ends[1]);
       // The gate opens when the last worker arrives at it.
       return Math.max(...results.map(({ entered }) => entered)) - Math.max(...results.map(({ arrived }) => arrived));
     },
     async close() {
-      await crew.close();
+      await workers.close();
       vector.dispose();
     },
   };

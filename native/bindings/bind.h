@@ -1,5 +1,5 @@
 // Turns `Result function(Session&, Arguments...)` into a JavaScript function that checks its arguments.
-// src/device/native.ts declares the same functions for TypeScript.
+// src/native/calls.ts declares the same functions for TypeScript.
 // None returns undefined: that is what JavaScript gets when Node drops an error, so "nothing" is null.
 #pragma once
 

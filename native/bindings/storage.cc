@@ -34,7 +34,7 @@ Napi::Value introduce(Session& session, size_t length, size_t capacity, int home
   }
 }
 
-// As in src/coherence/allocate.ts.
+// As in src/residency/new-storage.ts.
 enum Role { kBuffer, kUnfinished, kExposed };
 
 // Null while blocked. The third result tells whether it is all zero.

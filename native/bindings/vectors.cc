@@ -150,7 +150,7 @@ void sealRange(Session&, VectorPtr vector, size_t begin, size_t end) {
 Napi::Value brokenSeal(Session& session, VectorPtr vector, size_t begin, size_t end) {
   VectorLock lock = vector->lock();
   vector->checkRange({begin, end});
-  const auto position = findBrokenSeal(*vector, {begin, end});
+  const auto position = findStrayWrite(*vector, {begin, end});
   lock.unlock();
   return Napi::Number::New(session.env, position ? static_cast<double>(*position) : -1);
 }
@@ -174,7 +174,7 @@ void exportVectors(Exports& exports) {
   exports.operation<blockOnWrites>("blockOnWrites");
   exports.object["checking"] = checking();
   exports.add<sealRange>("seal");
-  exports.add<brokenSeal>("findBrokenSeal");
+  exports.add<brokenSeal>("findStrayWrite");
 }
 
 }  // namespace uvec

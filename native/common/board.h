@@ -1,4 +1,4 @@
-// The board: the shared memory in which the threads run the lease protocol. src/coherence/board.ts describes every
+// The board: the shared memory in which the threads run the lease protocol. src/lease/control-block.ts describes every
 // word, and has the same numbers. JavaScript can write anything here, so nothing read from it is trusted.
 #pragma once
 

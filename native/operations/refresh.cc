@@ -8,7 +8,7 @@
 namespace uvec {
 namespace {
 
-// As sourceOf in src/coherence/extents.ts: a mirror that is ready, the host first.
+// As sourceOf in src/residency/extents.ts: a mirror that is ready, the host first.
 int sourceOf(const Extent& extent) {
   DeviceMask ready = extent.valid;
   for (const Use& use : extent.uses) ready &= use.writes ? ~maskOf(use.device) : ~0u;

@@ -16,7 +16,7 @@ void seal(Vector& vector, Range range) {
   });
 }
 
-std::optional<size_t> findBrokenSeal(Vector& vector, Range range) {
+std::optional<size_t> findStrayWrite(Vector& vector, Range range) {
   std::optional<size_t> broken;
   vector.extents.forEach(range, [&](Range part, Extent& extent) {
     if (!extent.sealed) return;

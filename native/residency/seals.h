@@ -11,6 +11,6 @@ namespace uvec {
 // Both need the vector's lock. Seals the parts of `range` that are valid on the host and not sealed yet.
 void seal(Vector& vector, Range range);
 // The first sealed byte that has changed. Each change is reported once.
-std::optional<size_t> findBrokenSeal(Vector& vector, Range range);
+std::optional<size_t> findStrayWrite(Vector& vector, Range range);
 
 }  // namespace uvec

@@ -1,7 +1,6 @@
 // Batched copies whose reading and writing the user defines.
 import { isAsyncFunction } from 'node:util/types';
 import { type Device, defaultDeviceNumber, deviceName, FIRST_CUDA, optionalDevice } from '../device/devices.js';
-import { type AsyncWaitOptions, run, runAsync, type Steps, Wait, type WaitOptions } from '../device/steps.js';
 import { checkFunction, checkInteger, checkObject, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import type { CheckOptions } from '../kernel/code.js';
@@ -13,6 +12,7 @@ import type { Layout } from '../types/layout.js';
 import type { DeviceOption } from '../vector/contents.js';
 import { zeros } from '../vector/create.js';
 import { REGION } from '../vector/region.js';
+import { type AsyncWaitOptions, run, runAsync, type Steps, Wait, type WaitOptions } from '../wait/steps.js';
 import { BLOCK, batchedSource, type CudaExpressions, KERNEL_NAME, SHARED_WORDS } from './batched-source.js';
 
 export interface CpuFunctions<T extends DType, P extends Params> {

@@ -1,12 +1,11 @@
 // The descriptors of a batch: one number for each range, in a vector or in a user's array.
 import { types } from 'node:util';
-import { allocate } from '../coherence/allocate.js';
-import { Claim, READ } from '../coherence/claim.js';
-import type { Storage } from '../coherence/storage.js';
 import { HOST } from '../device/devices.js';
-import type { Steps, Wait } from '../device/steps.js';
 import { checkInteger, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { Claim, READ } from '../lease/claim.js';
+import type { Storage } from '../lease/storage.js';
+import { allocate } from '../run/allocate.js';
 import type { DType, PointerType } from '../types/dtypes.js';
 import { elementLayout } from '../types/elements.js';
 import type { Layout } from '../types/layout.js';
@@ -14,6 +13,7 @@ import { DevicePtr } from '../types/pointers.js';
 import { copyToArray, fillFromArray } from '../vector/arrays.js';
 import { asRegion } from '../vector/region.js';
 import type { ReadonlyUVec } from '../vector/uvec.js';
+import type { Steps, Wait } from '../wait/steps.js';
 
 /** Begins or lengths, in elements. */
 export type Descriptors =

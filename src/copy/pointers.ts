@@ -1,9 +1,9 @@
 // Copying between tables of raw addresses, under the caller's own leases.
 import { type Device, deviceNumber, startDevice } from '../device/devices.js';
-import { type AsyncWaitOptions, run, runAsync, type Steps, Wait, type WaitOptions } from '../device/steps.js';
 import { checkObject } from '../errors/checks.js';
 import type { DType } from '../types/dtypes.js';
 import { elementLayout } from '../types/elements.js';
+import { type AsyncWaitOptions, run, runAsync, type Steps, Wait, type WaitOptions } from '../wait/steps.js';
 import { type Addresses, Column, type Descriptors } from './columns.js';
 import { runRangeBatch } from './range-batch.js';
 

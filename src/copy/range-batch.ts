@@ -1,13 +1,14 @@
 // Running a batch of ranges. The device checks it and copies it in one go; this thread only learns the verdict.
-import { perform } from '../coherence/acquire.js';
-import { Claim, READ, toOperands } from '../coherence/claim.js';
-import { busiestGpu } from '../coherence/extents.js';
-import { whenFresh } from '../coherence/refresh.js';
+
 import { FIRST_CUDA, HOST } from '../device/devices.js';
-import { BUSY, DONE, native } from '../device/native.js';
-import { type Steps, Wait } from '../device/steps.js';
 import { fail, isError, UVecError } from '../errors/error.js';
+import { Claim, READ, toOperands } from '../lease/claim.js';
+import { BUSY, DONE, native } from '../native/calls.js';
+import { busiestGpu } from '../residency/extents.js';
+import { whenFresh } from '../residency/refresh.js';
+import { runOperation } from '../run/operation.js';
 import { copyToArray } from '../vector/arrays.js';
+import { type Steps, Wait } from '../wait/steps.js';
 import type { Column } from './columns.js';
 import { Workspace } from './workspace.js';
 
@@ -36,7 +37,10 @@ function checkApart({ columns, vectors }: RangeBatch, claims: readonly Claim[]):
   for (let index = 0; index < columns.length; index++) {
     const { storage, begin, end } = claims[index];
     if (storage.id === target?.storage.id && begin < target.end && target.begin < end) {
-      fail('ARGUMENT', `${columns[index].name} overlaps the target, so the copy could change it. Pass a clone.`);
+      fail(
+        'ARGUMENT',
+        `${columns[index].name} overlaps the target, so the copy could change it. BatchAttempt a clone.`,
+      );
     }
   }
 }
@@ -69,7 +73,7 @@ function* refuse(batch: RangeBatch, [outOfBounds, overlapping]: BigUint64Array, 
 }
 
 /** One pass of a device over the batch. */
-interface Pass {
+interface BatchAttempt {
   readonly checkOnly: boolean;
   /** Equal for two passes if both saw the same descriptors and lengths, on the same device. */
   readonly inputs: string;
@@ -89,15 +93,15 @@ class BatchRun {
   }
 
   /** Undefined if there are no ranges. `checkFirst` applies only where a GPU does the work. */
-  *queue(checkFirst: boolean): Steps<Pass | undefined> {
+  *queue(checkFirst: boolean): Steps<BatchAttempt | undefined> {
     const batch = this.#batch;
     const claims = this.#claims;
     const { vectors, elementBytes, checkOverlap } = batch;
     const { blocking } = this.#wait;
-    let pass: Pass | undefined;
-    yield* perform(claims, batch.device, this.#wait, () => {
+    let attempt: BatchAttempt | undefined;
+    yield* runOperation(claims, batch.device, this.#wait, () => {
       const count = countRanges(batch);
-      pass = undefined;
+      attempt = undefined;
       if (count === 0) return DONE;
       checkApart(batch, claims);
       const device = batch.device ?? busiestGpu(vectors) ?? HOST;
@@ -119,7 +123,7 @@ class BatchRun {
       const all = [verdict, plans].concat(operands);
       const seen = (claim: Claim, index: number): string =>
         `${claim.bytes} ${index < batch.columns.length && claim.epoch}`;
-      pass = { checkOnly, inputs: this.#wait.mayGiveUp ? `${device} ${claims.map(seen)}` : '' };
+      attempt = { checkOnly, inputs: this.#wait.mayGiveUp ? `${device} ${claims.map(seen)}` : '' };
       return whenFresh(claims, device, blocking, () =>
         native.copyRanges(
           device,
@@ -134,7 +138,7 @@ class BatchRun {
         ),
       );
     });
-    return pass;
+    return attempt;
   }
 
   *checkVerdict(wait: Wait): Steps<void> {
@@ -155,16 +159,16 @@ export function* runRangeBatch(batch: RangeBatch, wait: Wait): Steps<void> {
     run = new BatchRun(batch, claims, wait);
     // A queued copy cannot be called back. So a call that may give up first waits for a pass that only checks. The
     // verdict of the pass that copies is then known, unless the descriptors have changed in between.
-    let pass = yield* run.queue(wait.mayGiveUp);
+    let attempt = yield* run.queue(wait.mayGiveUp);
     let approved: string | undefined;
-    if (pass?.checkOnly) {
+    if (attempt?.checkOnly) {
       yield* run.checkVerdict(wait);
-      approved = pass.inputs;
+      approved = attempt.inputs;
       (run.workspace as Workspace).uses = 0;
-      pass = yield* run.queue(false);
+      attempt = yield* run.queue(false);
     }
-    if (!pass) return;
-    if (pass.inputs !== approved) yield* run.checkVerdict(wait.blocking ? Wait.BLOCKING : Wait.ASYNC);
+    if (!attempt) return;
+    if (attempt.inputs !== approved) yield* run.checkVerdict(wait.blocking ? Wait.BLOCKING : Wait.ASYNC);
     clean = true;
   } finally {
     run?.workspace?.giveBack(clean);

@@ -1,12 +1,13 @@
 // Copying many ranges of one vector into another.
-import { WRITE } from '../coherence/claim.js';
-import { type AsyncWaitOptions, run, runAsync, type Steps, Wait, type WaitOptions } from '../device/steps.js';
+
 import { checkBoolean, checkObject } from '../errors/checks.js';
+import { WRITE } from '../lease/claim.js';
 import type { DType } from '../types/dtypes.js';
 import { checkSameType } from '../types/elements.js';
 import { chosenDevice, type DeviceOption } from '../vector/contents.js';
 import { regionOf } from '../vector/region.js';
 import type { ReadonlyUVec, UVec } from '../vector/uvec.js';
+import { type AsyncWaitOptions, run, runAsync, type Steps, Wait, type WaitOptions } from '../wait/steps.js';
 import { Column, type Descriptors } from './columns.js';
 import { runRangeBatch } from './range-batch.js';
 

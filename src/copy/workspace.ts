@@ -1,10 +1,11 @@
 // The private vector in which a device checks and plans a batch of ranges: the verdict, then the plans and their list.
 // Allocating and clearing one takes a GPU as long as copying 20 MB, so each thread keeps a clean one for each GPU.
-import { tryAllocate } from '../coherence/allocate.js';
-import { Claim, OVERWRITE } from '../coherence/claim.js';
-import type { Storage } from '../coherence/storage.js';
+
 import { FIRST_CUDA } from '../device/devices.js';
+import { Claim, OVERWRITE } from '../lease/claim.js';
+import type { Storage } from '../lease/storage.js';
 import { beforeTrim } from '../memory/limits.js';
+import { tryAllocate } from '../residency/new-storage.js';
 
 // As in native/kernels/ranges.h. Only a real GPU lists ranges.
 const VERDICT_BYTES = 16;

@@ -2,10 +2,10 @@
 import { totalmem } from 'node:os';
 import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
-import { awaitBlockers, persist } from './blockers.js';
-import { BUSY, native } from './native.js';
-import { isObserved, reportedWait } from './reports.js';
-import { type AsyncWaitOptions, run, runAsync, type Steps, Wait, type WaitOptions } from './steps.js';
+import { BUSY, native } from '../native/calls.js';
+import { isObserved, reportedWait } from '../trace/reports.js';
+import { awaitBlockers, retryWhileBusy } from '../wait/blockers.js';
+import { type AsyncWaitOptions, run, runAsync, type Steps, Wait, type WaitOptions } from '../wait/steps.js';
 
 /** `'cuda'` means `'cuda:0'`. The emulated GPUs exist on every machine. */
 export type Device = 'cpu' | 'cuda' | `cuda:${number}` | `emu:${number}`;
@@ -49,7 +49,7 @@ export function optionalDevice(device: unknown): number | undefined {
 
 /** Throws DEVICE, with the reason, if it is not there. */
 export function startDevice(device: number, wait: Wait): Steps<void> {
-  return persist(wait, () => native.startDevice(device));
+  return retryWhileBusy(wait, () => native.startDevice(device));
 }
 
 /** Throws DEVICE, with the reason, for a GPU that is not there. It starts none, and accepts a lost one. */
@@ -62,7 +62,7 @@ let gpuCount: number | undefined;
 
 function* countGpus(wait: Wait): Steps<number> {
   if (gpuCount === undefined) {
-    yield* persist(wait, () => native.startDriver());
+    yield* retryWhileBusy(wait, () => native.startDriver());
     gpuCount = native.gpus().length;
   }
   return gpuCount;

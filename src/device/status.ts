@@ -1,9 +1,9 @@
 // Starting a device ahead of its use, and learning that it has been lost.
 import { checkFunction } from '../errors/checks.js';
 import { UVecError } from '../errors/error.js';
+import { native, newWatchKey, watchers } from '../native/calls.js';
+import { type AsyncWaitOptions, runAsync, Wait } from '../wait/steps.js';
 import { type Device, deviceName, deviceNumber, startDevice } from './devices.js';
-import { native, newWatchKey, watchers } from './native.js';
-import { type AsyncWaitOptions, runAsync, Wait } from './steps.js';
 
 // By the numbers that the addon gives.
 const STATUSES = ['idle', 'ready', 'lost'] as const;

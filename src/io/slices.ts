@@ -1,10 +1,11 @@
 // Passing the bytes of a private vector through the host, a slice at a time. No host mirror is made for one on a GPU.
-import { now } from '../device/clock.js';
+
 import type { Device } from '../device/devices.js';
-import { runAsync, type Wait } from '../device/steps.js';
+import { now } from '../native/clock.js';
 import type { DType } from '../types/dtypes.js';
 import { uninitializedSteps } from '../vector/create.js';
 import { UVec } from '../vector/uvec.js';
+import { runAsync, type Wait } from '../wait/steps.js';
 
 /** Whole elements of any scalar type, and few enough to swap their bytes in a millisecond or two. */
 const SLICE_BYTES = 2 ** 22;

@@ -1,12 +1,12 @@
 // A kernel's code for GPUs: checking its definition, and having it compiled.
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { PACKAGE_ROOT } from '../device/addon.js';
-import { persist } from '../device/blockers.js';
-import { type KernelCode, native, newWatchKey } from '../device/native.js';
-import { type AsyncWaitOptions, type Steps, Wait } from '../device/steps.js';
 import { checkIdentifier, checkOptions, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { PACKAGE_ROOT } from '../native/addon.js';
+import { type KernelCode, native, newWatchKey } from '../native/calls.js';
+import { retryWhileBusy } from '../wait/blockers.js';
+import { type AsyncWaitOptions, type Steps, Wait } from '../wait/steps.js';
 import type { Param } from './params.js';
 import { checkPtxSignature } from './ptx-signature.js';
 import { ALIGNMENTS_KERNEL, withSignatureCheck } from './signature-check.js';
@@ -116,7 +116,7 @@ export class Code {
     const flags = chosen ? code.flags : [...code.flags, `--gpu-architecture=${kind}${number}${suffix}`];
     const key = newWatchKey();
     try {
-      yield* persist(wait, () => native.checkSource(key, { ...code, flags }, Number(number)));
+      yield* retryWhileBusy(wait, () => native.checkSource(key, { ...code, flags }, Number(number)));
     } finally {
       native.forgetCheck(key);
     }

@@ -1,20 +1,21 @@
 // Running a kernel's `cpu` function, on the host's memory or on an emulated device's.
-import type { Claim } from '../coherence/claim.js';
-import { reportLaunch } from '../coherence/observation.js';
-import { Opening } from '../coherence/opening.js';
-import { unaudited } from '../device/blocking-audit.js';
-import { now } from '../device/clock.js';
+
 import { deviceName, HOST } from '../device/devices.js';
-import { native, results } from '../device/native.js';
-import { isObserved } from '../device/reports.js';
-import type { Steps, Wait } from '../device/steps.js';
 import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import type { Claim } from '../lease/claim.js';
+import { native, results } from '../native/calls.js';
+import { now } from '../native/clock.js';
+import { reportLaunch } from '../residency/observation.js';
+import { UserLease } from '../run/user-lease.js';
+import { isObserved } from '../trace/reports.js';
 import type { DType, HostArray } from '../types/dtypes.js';
 import { checkArrayLength, elementLayout } from '../types/elements.js';
 import { DeviceSpan } from '../types/pointers.js';
 import { spanOf } from '../vector/lease.js';
 import type { Region } from '../vector/region.js';
+import { unaudited } from '../wait/blocking-audit.js';
+import type { Steps, Wait } from '../wait/steps.js';
 import type { Bound, Signature } from './params.js';
 
 export interface CpuContext {
@@ -68,8 +69,8 @@ export function* runOnCpu(
   wait: Wait,
 ): Steps<void> {
   for (const { layout, length } of bound.regions) checkArrayLength(layout, length);
-  const opening = new Opening(bound.claims, device, false, wait.blocking);
-  yield* opening.open(wait, device === HOST ? undefined : () => native.admitLaunch(device));
+  const userLease = new UserLease(bound.claims, device, false, wait.blocking);
+  yield* userLease.open(wait, device === HOST ? undefined : () => native.admitLaunch(device));
   const since = isObserved() ? now() : undefined;
   let ending: 'done' | 'failed' = 'failed';
   try {
@@ -79,6 +80,6 @@ export function* runOnCpu(
     ending = 'done';
     if (since !== undefined) reportLaunch(name, device, bound.claims, { since });
   } finally {
-    opening.close(ending);
+    userLease.close(ending);
   }
 }

@@ -1,10 +1,5 @@
 // Users' kernels. A launch takes its leases, queues the work and returns; events make later accesses wait for it.
-import { perform } from '../coherence/acquire.js';
-import type { Claim } from '../coherence/claim.js';
-import { busiestGpu } from '../coherence/extents.js';
-import { reportActivities } from '../coherence/observation.js';
-import { whenFresh } from '../coherence/refresh.js';
-import { persist } from '../device/blockers.js';
+
 import {
   type Device,
   defaultDeviceNumber,
@@ -14,17 +9,23 @@ import {
   optionalDevice,
   startDevice,
 } from '../device/devices.js';
-import { DONE, native, results, type Status } from '../device/native.js';
-import { isObserved } from '../device/reports.js';
-import { type AsyncWaitOptions, FINISHED, run, runAsync, type Steps, Wait, type WaitOptions } from '../device/steps.js';
 import { checkFunction, checkRequiredOptions } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import type { Claim } from '../lease/claim.js';
+import { DONE, native, results, type Status } from '../native/calls.js';
+import { busiestGpu } from '../residency/extents.js';
+import { reportActivities } from '../residency/observation.js';
+import { whenFresh } from '../residency/refresh.js';
+import { runOperation } from '../run/operation.js';
+import { isObserved } from '../trace/reports.js';
 import type { DeviceOption } from '../vector/contents.js';
+import { retryWhileBusy } from '../wait/blockers.js';
+import { type AsyncWaitOptions, FINISHED, run, runAsync, type Steps, Wait, type WaitOptions } from '../wait/steps.js';
 import { type CheckOptions, Code, type CodeDefinition } from './code.js';
 import { type CpuContext, type CpuFunction, runOnCpu } from './cpu.js';
+import { CheckedShape, type LaunchShape } from './launch-shape.js';
 import type { LoadedKernel } from './packet.js';
 import { type Bound, type CpuArgs, type KernelArgs, type Params, Signature } from './params.js';
-import { type LaunchShape, Shape } from './shape.js';
 
 export interface KernelDefinition<P extends Params> extends CodeDefinition {
   /** Its parameters, in order. */
@@ -103,7 +104,7 @@ export class Kernel<P extends Params = Params> {
     if (!this.#code.exists)
       fail('DEVICE', `kernel ${this.name} cannot run on ${deviceName(device)}: it has no source or ptx.`);
     const code = this.#code.forAddon(this.#signature.params);
-    yield* persist(wait, () => native.loadKernel(device, code, results));
+    yield* retryWhileBusy(wait, () => native.loadKernel(device, code, results));
     this.#loaded[device] = { id: results[0], device, maxBlockThreads: results[1] };
     return this.#loaded[device];
   }
@@ -111,14 +112,14 @@ export class Kernel<P extends Params = Params> {
   /** @internal */
   [LAUNCH](args: unknown, options: LaunchOptions & AsyncWaitOptions, blocking: boolean): Steps<void> {
     const bound = this.#signature.bind(args);
-    const shape = new Shape(options);
+    const shape = new CheckedShape(options);
     const wait = Wait.from(options, blocking);
     const device = namedOrBusiest(bound.claims, options.device);
     const loaded = device === undefined ? undefined : this.#loaded[device];
     return loaded ? this.#queue(loaded, bound, shape, wait) : this.#chooseAndLaunch(device, bound, shape, wait);
   }
 
-  *#chooseAndLaunch(chosen: number | undefined, bound: Bound, shape: Shape, wait: Wait): Steps<void> {
+  *#chooseAndLaunch(chosen: number | undefined, bound: Bound, shape: CheckedShape, wait: Wait): Steps<void> {
     const device = chosen ?? (yield* defaultDeviceNumber(wait));
     if (device >= FIRST_CUDA) {
       return yield* this.#queue(this.#loaded[device] ?? (yield* this.#load(device, wait)), bound, shape, wait);
@@ -127,7 +128,7 @@ export class Kernel<P extends Params = Params> {
     this.#signature.recycle(bound);
   }
 
-  #queue(loaded: LoadedKernel, bound: Bound, shape: Shape, wait: Wait): Steps<void> {
+  #queue(loaded: LoadedKernel, bound: Bound, shape: CheckedShape, wait: Wait): Steps<void> {
     const signature = this.#signature;
     const { claims } = bound;
     const { device } = loaded;
@@ -142,7 +143,7 @@ export class Kernel<P extends Params = Params> {
       if (isObserved()) reportActivities(claims, this.name);
       return status;
     };
-    return perform(claims, device, wait, () => whenFresh(claims, device, wait.blocking, launch));
+    return runOperation(claims, device, wait, () => whenFresh(claims, device, wait.blocking, launch));
   }
 }
 

@@ -1,7 +1,7 @@
 // A launch as the addon takes it, in one array: see launchPacket in native/bindings/operations.cc.
-import { type Claim, writeOperands } from '../coherence/claim.js';
-import { native, OPERAND_NUMBERS, type Status } from '../device/native.js';
-import type { Shape } from './shape.js';
+import { type Claim, writeOperands } from '../lease/claim.js';
+import { native, OPERAND_NUMBERS, type Status } from '../native/calls.js';
+import type { CheckedShape } from './launch-shape.js';
 
 const SHAPE = 3;
 const OPERANDS = 11;
@@ -29,7 +29,7 @@ export class Packet {
     this.view = new DataView(numbers.buffer, count * 8, argumentBytes);
   }
 
-  launch({ id, maxBlockThreads }: LoadedKernel, shape: Shape, claims: readonly Claim[]): Status {
+  launch({ id, maxBlockThreads }: LoadedKernel, shape: CheckedShape, claims: readonly Claim[]): Status {
     const numbers = this.#numbers;
     numbers[0] = id;
     shape.write(numbers, SHAPE, maxBlockThreads);

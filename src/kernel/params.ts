@@ -1,7 +1,8 @@
 // A kernel's parameters: their types, and how a launch's arguments become bytes and claims.
-import { type Claim, type Mode, type ModeName, READ } from '../coherence/claim.js';
+
 import { checkIdentifier, checkObject, isObject, show } from '../errors/checks.js';
 import { fail, inContext } from '../errors/error.js';
+import { type Claim, type Mode, type ModeName, READ } from '../lease/claim.js';
 import type { DType, Input, Value } from '../types/dtypes.js';
 import { checkSameType, elementLayout, referenceLayout } from '../types/elements.js';
 import { type Layout, placeMembers } from '../types/layout.js';

@@ -1,7 +1,7 @@
 // Bounding and returning the memory that the process's vectors take.
 import type { Device } from '../device/devices.js';
-import { native } from '../device/native.js';
 import { checkBoolean, checkInteger, checkOptions } from '../errors/checks.js';
+import { native } from '../native/calls.js';
 import { existingDevice } from './stats.js';
 
 /** Of one vector or arena. */

@@ -1,7 +1,7 @@
 // How much memory the process's vectors take.
 import { checkExists, type Device, deviceNumber, FIRST_CUDA } from '../device/devices.js';
-import { native, results } from '../device/native.js';
-import { run, Wait } from '../device/steps.js';
+import { native, results } from '../native/calls.js';
+import { run, Wait } from '../wait/steps.js';
 
 export interface MemoryStats {
   /** Held by mirrors. */

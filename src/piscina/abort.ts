@@ -1,7 +1,8 @@
 // Passes a caller's abort on to piscina, unless the task's reply is already on its way.
-import { type AbortSource, onAbort } from '../device/signals.js';
+
 import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { type AbortSource, onAbort } from '../wait/signals.js';
 import { tryAbandon } from './stage.js';
 
 /** As piscina's own. */

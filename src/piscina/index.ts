@@ -1,5 +1,5 @@
 // First, so that an application that has bundled uvec is told so before piscina fails in its own way.
-import '../device/native.js';
+import '../native/calls.js';
 
 export type { ChunkInput } from './chunks.js';
 export { type MapChunksOptions, UVecPool } from './pool.js';

@@ -1,16 +1,16 @@
 // What a pool and a task send each other, inside piscina's own messages.
 import { Piscina } from 'piscina';
 import { isObject } from '../errors/checks.js';
-import type { Parcel } from './parcel.js';
+import type { PackedMessage } from './packing.js';
 import type { Thrown } from './thrown.js';
 
 export interface Request {
-  readonly input: Parcel;
+  readonly input: PackedMessage;
   readonly stage: Uint8Array;
   readonly uvecRequest: true;
 }
 
-export type Reply = { readonly uvecReply: true } & ({ readonly result: Parcel } | { readonly thrown: Thrown });
+export type Reply = { readonly uvecReply: true } & ({ readonly result: PackedMessage } | { readonly thrown: Thrown });
 
 export function isRequest(message: unknown): message is Request {
   return isObject(message) && message.uvecRequest === true && message.stage instanceof Uint8Array;

@@ -1,5 +1,5 @@
 // Feeds the parts of one mapChunks call to a pool whose queue may be too short for all of them.
-import type { Unpacked } from './parcel.js';
+import type { Unpacked } from './packing.js';
 import type { Run } from './run.js';
 
 type Outcome = PromiseSettledResult<Unpacked>;

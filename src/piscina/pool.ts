@@ -1,18 +1,18 @@
 // The caller's side: a Piscina whose tasks take and return vectors.
 import { availableParallelism } from 'node:os';
 import { Piscina } from 'piscina';
-import { now, startTimer } from '../device/clock.js';
-import { holdLoop } from '../device/steps.js';
 import { checkOptions, checkRequiredOptions, isObject } from '../errors/checks.js';
 import { warnOnce } from '../errors/warnings.js';
+import { now, startTimer } from '../native/clock.js';
+import { holdLoop } from '../wait/steps.js';
 import { abortError, followSignal } from './abort.js';
 import { type ChunkInput, cut } from './chunks.js';
-import { disposeAll, type Unpacked } from './parcel.js';
+import { disposeAll, type Unpacked } from './packing.js';
 import { Parts } from './parts.js';
 import { Run, type RunOptions } from './run.js';
 import { isReplying, isWaiting, tryAbandon } from './stage.js';
-import { survey } from './survey.js';
 import type { Task } from './task.js';
+import { scanForVectors } from './vector-scan.js';
 
 // biome-ignore lint/suspicious/noExplicitAny: without a module's type, a pool is as loosely typed as a Piscina
 type Untyped = any;
@@ -82,7 +82,7 @@ export class UVecPool<
 
   constructor(options: PoolOptions = {}) {
     super(withoutBlanks(options));
-    if (survey({ value: options?.workerData }).shared.size > 0) {
+    if (scanForVectors({ value: options?.workerData }).shared.size > 0) {
       warnOnce(
         'UVEC_LOST_VECTOR',
         'a vector, tensor or arena in workerData arrives as an empty object. Put its share() there, and attach that.',

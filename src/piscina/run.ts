@@ -1,12 +1,12 @@
 // One task on its way through piscina, from the caller's side.
 import { dirname } from 'node:path';
 import { Piscina } from 'piscina';
-import { load } from '../device/addon.js';
 import { show } from '../errors/checks.js';
 import { UVecError } from '../errors/error.js';
+import { load } from '../native/addon.js';
 import { AbortRelay } from './abort.js';
 import { isReply, openMoved, type Request, withTransfers } from './messages.js';
-import { disposeAll, Packer, type Unpacked, unpack, warnOfLostVectors } from './parcel.js';
+import { disposeAll, Packer, type Unpacked, unpack, warnOfLostVectors } from './packing.js';
 import { isWaiting, newStage } from './stage.js';
 import { rebuild } from './thrown.js';
 
@@ -67,8 +67,8 @@ export class Run {
 
   #messageFor(input: unknown): unknown {
     const { value, transfers } = openMoved(input);
-    const parcel = new Packer(value).pack('share');
-    warnOfLostVectors(parcel);
+    const packed = new Packer(value).pack('share');
+    warnOfLostVectors(packed);
     const advance = (progress: Run['progress']): void => {
       this.progress = progress;
     };
@@ -76,7 +76,7 @@ export class Run {
     const request: Request = {
       get input() {
         advance('being cloned');
-        return parcel;
+        return packed;
       },
       stage: this.stage,
       get uvecRequest(): true {

@@ -1,7 +1,7 @@
 // The worker's side of a UVecPool.
 import { checkFunction } from '../errors/checks.js';
 import { isRequest, openMoved, type Request, withTransfers } from './messages.js';
-import { disposeAll, Packer, type Parcel, unpack } from './parcel.js';
+import { disposeAll, type PackedMessage, Packer, unpack } from './packing.js';
 import { tryReply, tryStart } from './stage.js';
 import { describe } from './thrown.js';
 
@@ -26,7 +26,7 @@ function replyWith(result: unknown): unknown {
   }
 }
 
-async function perform(fn: (input: never) => unknown, input: Parcel): Promise<unknown> {
+async function perform(fn: (input: never) => unknown, input: PackedMessage): Promise<unknown> {
   try {
     const { value, attached } = unpack(input);
     try {

@@ -2,7 +2,7 @@
 import { isNativeError } from 'node:util/types';
 import { show } from '../errors/checks.js';
 import { UVecError } from '../errors/error.js';
-import { survey } from './survey.js';
+import { scanForVectors } from './vector-scan.js';
 
 const CLASSES = {
   UVecError,
@@ -46,7 +46,7 @@ export function describe(value: unknown, seen: Map<unknown, Thrown> = new Map())
   if (!isAnyError(value)) {
     try {
       // A vector would be cloned as an empty object.
-      return { value: survey({ value }).shared.size > 0 ? show(value) : structuredClone(value) };
+      return { value: scanForVectors({ value }).shared.size > 0 ? show(value) : structuredClone(value) };
     } catch {
       return { value: show(value) };
     }

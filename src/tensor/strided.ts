@@ -1,17 +1,18 @@
 // Copying between two strided layouts. The addon plans the kernels; this takes the leases.
-import { perform } from '../coherence/acquire.js';
-import { allocate } from '../coherence/allocate.js';
-import { Claim, type Mode, OVERWRITE, READ, toOperands, WRITE } from '../coherence/claim.js';
-import { busiestGpu } from '../coherence/extents.js';
-import { whenFresh } from '../coherence/refresh.js';
+
 import { HOST } from '../device/devices.js';
-import { DONE, native } from '../device/native.js';
-import { type Steps, Wait } from '../device/steps.js';
 import { fail } from '../errors/error.js';
+import { Claim, type Mode, OVERWRITE, READ, toOperands, WRITE } from '../lease/claim.js';
+import { DONE, native } from '../native/calls.js';
+import { busiestGpu } from '../residency/extents.js';
+import { whenFresh } from '../residency/refresh.js';
+import { allocate } from '../run/allocate.js';
+import { runOperation } from '../run/operation.js';
 import { checkSameType } from '../types/elements.js';
 import { chosenDevice, type PlacedOptions } from '../vector/contents.js';
 import { checkSize, ownerOf } from '../vector/create.js';
 import type { Region } from '../vector/region.js';
+import { type Steps, Wait } from '../wait/steps.js';
 import { aliasingBetween, aliasingWithin, type Verdict } from './aliasing.js';
 import { Geometry, MAX_RANK } from './geometry.js';
 
@@ -58,7 +59,7 @@ function copyOn(device: number | undefined, source: Strided, target: Strided, wa
   if (to.storage.id === from.storage.id && to.begin < from.end && from.begin < to.end) {
     checkApart(aliasingBetween(geometry, source.geometry, size, from.end - 1 - to.begin), 'the source');
   }
-  return perform(claims, device, wait, () => {
+  return runOperation(claims, device, wait, () => {
     if (geometry.count === 0) return DONE;
     const on = device ?? busiestGpu(claims) ?? HOST;
     const rank = geometry.shape.length + 1;

@@ -1,6 +1,5 @@
 // N-dimensional views of vectors, and copies between them.
 
-import { type AsyncWaitOptions, run, runAsync, type WaitOptions } from '../device/steps.js';
 import { checkObject, checkOptions, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import type { DType, Value } from '../types/dtypes.js';
@@ -9,6 +8,7 @@ import type { Handle, ReadonlyHandle } from '../vector/handles.js';
 import { regionOf } from '../vector/region.js';
 import type { ReadonlyUVec } from '../vector/uvec.js';
 import { UVec } from '../vector/uvec.js';
+import { type AsyncWaitOptions, run, runAsync, type WaitOptions } from '../wait/steps.js';
 import { Geometry } from './geometry.js';
 import { contiguous, copyStrided, type Strided } from './strided.js';
 

@@ -3,7 +3,7 @@
 import { findSourceMap } from 'node:module';
 import { dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { LIBRARY_URL } from '../device/addon.js';
+import { LIBRARY_URL } from '../native/addon.js';
 import type { Cause } from './messages.js';
 
 /** The folder of the bundle. The stack names an ES module by its URL, and CommonJS by its path. */

@@ -1,12 +1,13 @@
 // Leases on several vectors at once, all or none.
-import type { Claim, ModeName } from '../coherence/claim.js';
-import { Opening } from '../coherence/opening.js';
+
 import { type Device, deviceNumber, HOST } from '../device/devices.js';
-import { type AsyncWaitOptions, run, runAsync, type Steps, Wait, type WaitOptions } from '../device/steps.js';
 import { checkObject, isObject, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import type { Claim, ModeName } from '../lease/claim.js';
+import { UserLease } from '../run/user-lease.js';
 import type { DType } from '../types/dtypes.js';
 import type { DeviceSpan } from '../types/pointers.js';
+import { type AsyncWaitOptions, run, runAsync, type Steps, Wait, type WaitOptions } from '../wait/steps.js';
 import { checkCallback, within } from './callbacks.js';
 import { type ArrayFor, modeNumber, spanOf } from './lease.js';
 import { type Region, regionOf } from './region.js';
@@ -56,13 +57,13 @@ function* accessAll(
   );
   checkCallback(fn, caller, wait.blocking);
   const claims = entries.map(([, , claim]) => claim);
-  const opening = yield* new Opening(claims, device, true, wait.blocking).openOrSnapshot(wait);
-  return yield* within(opening, caller, () => {
+  const userLease = yield* new UserLease(claims, device, true, wait.blocking).openOrSnapshot(wait);
+  return yield* within(userLease, caller, () => {
     const values = entries.map(([name, region], index) => [
       name,
-      as === 'arrays' ? region.hostArray(opening.claims[index]) : spanOf(region, opening.claims[index], device),
+      as === 'arrays' ? region.hostArray(userLease.claims[index]) : spanOf(region, userLease.claims[index], device),
     ]);
-    return fn(Object.fromEntries(values) as never, { stream: opening.lendStream() });
+    return fn(Object.fromEntries(values) as never, { stream: userLease.lendStream() });
   });
 }
 

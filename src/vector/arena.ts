@@ -1,12 +1,12 @@
 // One allocation up front, handed out to vectors in whole blocks, by any thread.
 import { isSharedArrayBuffer } from 'node:util/types';
-import { performPrivately } from '../coherence/acquire.js';
 import { type Device, deviceName, deviceNumber, HOST } from '../device/devices.js';
-import { BUSY, DONE, native, results } from '../device/native.js';
-import { run, type Steps, Wait } from '../device/steps.js';
 import { checkInteger, checkRequiredOptions, isObject, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { MAX_BYTES } from '../memory/limits.js';
+import { BUSY, DONE, native, results } from '../native/calls.js';
+import { runWithoutLease } from '../run/operation.js';
+import { run, type Steps, Wait } from '../wait/steps.js';
 
 export interface ArenaOptions {
   /** `'cpu'` by default. */
@@ -41,12 +41,12 @@ function* createArena(options: ArenaOptions): Steps<Uint8Array> {
   }
   const total = Math.ceil(checkInteger(bytes, 'bytes', 1, MAX_BYTES) / blockBytes) * blockBytes;
   let created: SharedArrayBuffer | null | undefined;
-  yield* performPrivately(Wait.BLOCKING, () => {
+  yield* runWithoutLease(Wait.BLOCKING, () => {
     created = native.createArena(device, total, blockBytes);
     return created ? DONE : BUSY;
   });
   const anchor = new Uint8Array(created as SharedArrayBuffer);
-  if (device === HOST) yield* performPrivately(Wait.BLOCKING, () => native.pinArena(anchor));
+  if (device === HOST) yield* runWithoutLease(Wait.BLOCKING, () => native.pinArena(anchor));
   return anchor;
 }
 
@@ -82,7 +82,7 @@ export class Arena implements Disposable {
   /** The arena of a handle, in this thread. */
   static attach(handle: ArenaHandle): Arena {
     if (!isObject(handle) || !isSharedArrayBuffer(handle.uvecArena)) {
-      fail('ARGUMENT', `${show(handle)} is not an arena's handle. Pass what share() returns.`);
+      fail('ARGUMENT', `${show(handle)} is not an arena's handle. CachedRead what share() returns.`);
     }
     const arena = new Arena({ [ATTACHING]: new Uint8Array(handle.uvecArena) } as never);
     Arena.anchorOf(arena);

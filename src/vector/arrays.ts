@@ -4,10 +4,13 @@
 // any other time. So a large async copy goes in slices, and through a private vector: the lease then covers one
 // copy between two vectors, and never waits on the event loop. A large blocking upload with a timeout goes through a
 // private vector too, so that it can give up half way and leave its target as it was.
-import { perform, performPrivately } from '../coherence/acquire.js';
-import { allocate, type StorageSpec, tryAllocate } from '../coherence/allocate.js';
-import { Claim, READ, toOperands } from '../coherence/claim.js';
-import { Duplicate } from '../coherence/duplicate.js';
+
+import { HOST } from '../device/devices.js';
+import { fail, isError } from '../errors/error.js';
+import { Claim, READ, toOperands } from '../lease/claim.js';
+import type { Storage } from '../lease/storage.js';
+import { BUSY, DONE, native, type Status } from '../native/calls.js';
+import { Duplicate } from '../residency/duplicate.js';
 import {
   type ByteRange,
   busiestGpu,
@@ -17,12 +20,11 @@ import {
   lowestDevice,
   sourceOf,
   uniformlyValid,
-} from '../coherence/extents.js';
-import type { Storage } from '../coherence/storage.js';
-import { HOST } from '../device/devices.js';
-import { BUSY, DONE, native, type Status } from '../device/native.js';
-import { breathe, type Steps, Wait } from '../device/steps.js';
-import { fail, isError } from '../errors/error.js';
+} from '../residency/extents.js';
+import { type StorageSpec, tryAllocate } from '../residency/new-storage.js';
+import { allocate } from '../run/allocate.js';
+import { runOperation, runWithoutLease } from '../run/operation.js';
+import { type Steps, Wait, yieldToEventLoop } from '../wait/steps.js';
 
 type Memory = NodeJS.TypedArray;
 
@@ -35,8 +37,8 @@ export function checkSameLength(claim: Claim, bytes: number, elementBytes: numbe
   fail('LENGTH', `the vector has ${own} elements and the other side has ${other}. Copy through a view.`);
 }
 
-function settled(storage: Storage, begin: number, end: number, device: number, wait: Wait): Steps<void> {
-  return performPrivately(wait, () => native.probe(device, toOperands([new Claim(storage, begin, end, READ)]), 1));
+function awaitQueuedWrites(storage: Storage, begin: number, end: number, device: number, wait: Wait): Steps<void> {
+  return runWithoutLease(wait, () => native.probe(device, toOperands([new Claim(storage, begin, end, READ)]), 1));
 }
 
 /** Fills a vector that no other thread knows yet. */
@@ -45,10 +47,10 @@ export function* fillFromArray(storage: Storage, device: number, memory: Memory,
   const slice = wait.blocking ? byteLength : SLICE_BYTES;
   for (let at = 0; at < byteLength; at += slice) {
     if (at > 0) {
-      yield* breathe(wait);
-      yield* settled(storage, Math.max(at - 8 * slice, 0), Math.max(at - 7 * slice, 0), device, wait);
+      yield* yieldToEventLoop(wait);
+      yield* awaitQueuedWrites(storage, Math.max(at - 8 * slice, 0), Math.max(at - 7 * slice, 0), device, wait);
     }
-    yield* performPrivately(wait, () =>
+    yield* runWithoutLease(wait, () =>
       native.copyIn(id, at, device, memory, at, Math.min(slice, byteLength - at), wait.copyLimitMs()),
     );
   }
@@ -61,7 +63,7 @@ function temporary(device: number, bytes: number): StorageSpec {
 /** Undefined if there is no room. The call that wants it can do without, so nothing is spilled or collected for it. */
 function* allocateIfRoom(spec: StorageSpec, wait: Wait): Steps<Storage | undefined> {
   let storage: Storage | undefined;
-  yield* performPrivately(wait, () => {
+  yield* runWithoutLease(wait, () => {
     try {
       storage = tryAllocate(spec);
       return storage ? DONE : BUSY;
@@ -119,7 +121,7 @@ export function copyFromArray(
 ): Steps<void> {
   const where = (): number => device ?? busiestGpu([target]) ?? HOST;
   return withArraySource(memory, where, wait, (write) =>
-    perform([target], device, wait, () => {
+    runOperation([target], device, wait, () => {
       check();
       return write(target, where());
     }),
@@ -137,9 +139,9 @@ function* drain(storage: Storage, memory: Memory, wait: Wait): Steps<void> {
         const bytes = Math.min(SLICE_BYTES, extent.end - at);
         const [{ id }, begin] = bounce && device !== HOST ? [bounce, 0] : [storage, at];
         if (device !== HOST)
-          yield* performPrivately(wait, () => native.copy(id, 0, HOST, storage.id, at, device, bytes, true));
-        if (at > 0) yield* breathe(wait);
-        yield* performPrivately(wait, () => native.copyOut(id, begin, HOST, memory, at, bytes, Infinity));
+          yield* runWithoutLease(wait, () => native.copy(id, 0, HOST, storage.id, at, device, bytes, true));
+        if (at > 0) yield* yieldToEventLoop(wait);
+        yield* runWithoutLease(wait, () => native.copyOut(id, begin, HOST, memory, at, bytes, Infinity));
       }
     }
   } finally {
@@ -196,7 +198,7 @@ export function* copyToArray(source: Claim, wait: Wait, provide: () => Memory): 
   let snapshot: Snapshot | undefined;
   let pending: Memory | undefined;
   try {
-    yield* perform([source], undefined, wait, () => {
+    yield* runOperation([source], undefined, wait, () => {
       const memory = provide();
       const extents = extentsOf(source);
       // A direct download looks at the time only between chunks if no memory can be pinned, so a small one with a

@@ -1,17 +1,17 @@
 // Running a user's function under a lease.
 import { isAsyncFunction } from 'node:util/types';
-import { EPOCH, ERA, HOST_VERSION, words } from '../coherence/board.js';
-import { type Claim, MODE_NAMES, type Mode, NO_RECORD, READ, WRITE } from '../coherence/claim.js';
-import { Opening } from '../coherence/opening.js';
-import { dropRecord } from '../coherence/records.js';
-import { CHECKING } from '../coherence/seals.js';
-import { readAgain, writeAgain } from '../coherence/shortcuts.js';
-import { unaudited } from '../device/blocking-audit.js';
 import { HOST } from '../device/devices.js';
-import { type AsyncWaitOptions, run, type Steps, Wait, type WaitOptions } from '../device/steps.js';
 import { checkFunction } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { type Claim, MODE_NAMES, type Mode, NO_RECORD, READ, WRITE } from '../lease/claim.js';
+import { EPOCH, ERA, HOST_VERSION, words } from '../lease/control-block.js';
+import { tryFastRead, tryFastWrite } from '../lease/fast-paths.js';
+import { dropRecord } from '../lease/records.js';
+import { CHECKING } from '../residency/guard-copies.js';
+import { UserLease } from '../run/user-lease.js';
 import type { DType, HostArray } from '../types/dtypes.js';
+import { unaudited } from '../wait/blocking-audit.js';
+import { type AsyncWaitOptions, run, type Steps, Wait, type WaitOptions } from '../wait/steps.js';
 import { warnOfLeasedResult } from './leased-result.js';
 import type { Region } from './region.js';
 
@@ -31,7 +31,7 @@ function checkResult<R>(result: R, name: string): R {
 }
 
 /** A plain result is not awaited: a lease kept for that moment would stand in the way of the next blocking call. */
-function* settled(result: unknown): Steps<unknown> {
+function* awaitIfPromise(result: unknown): Steps<unknown> {
   return isPromiseLike(result) ? yield result : result;
 }
 
@@ -44,31 +44,31 @@ export function checkCallback(fn: unknown, name: string, blocking: boolean): voi
 }
 
 /** Makes a call under an opened lease, and closes that when the call, or in the async form its promise, has ended. */
-export function* within<R>(opening: Opening, name: string, call: () => R): Steps<Awaited<R>> {
+export function* within<R>(userLease: UserLease, name: string, call: () => R): Steps<Awaited<R>> {
   let ending: 'done' | 'failed' = 'failed';
   try {
-    const result = opening.blocking ? checkResult(call(), name) : yield* settled(unaudited(call));
-    if (CHECKING) warnOfLeasedResult(result, opening, name);
+    const result = userLease.blocking ? checkResult(call(), name) : yield* awaitIfPromise(unaudited(call));
+    if (CHECKING) warnOfLeasedResult(result, userLease, name);
     ending = 'done';
     return result as Awaited<R>;
   } finally {
-    opening.close(ending);
+    userLease.close(ending);
   }
 }
 
 /** The array for an opened claim. It leaves a pass behind, but a read does not if a writer was waiting. */
-function openedArray(region: Region, opening: Opening, claim: Claim): HostArray<DType> {
+function openedArray(region: Region, userLease: UserLease, claim: Claim): HostArray<DType> {
   const { epoch, begin, end, storage, mode } = claim;
   const array = region.hostArray(claim);
   const { memo } = region;
   if (!memo || CHECKING || storage !== region.storage) return array;
-  if (mode === READ && !opening.overtook) {
+  if (mode === READ && !userLease.overtook) {
     const era = words[storage.header + ERA];
-    if (words[storage.header + EPOCH] === epoch) memo.pass = { epoch, era, begin, end };
+    if (words[storage.header + EPOCH] === epoch) memo.lastRead = { epoch, era, begin, end };
   } else if (mode === WRITE && begin < end) {
     // An append may have come since the grant, and the pass of a whole vector must not outlast that.
     const byteLength = region.whole ? end : storage.byteLength;
-    memo.writePass = { claim, byteLength, hostVersion: words[storage.header + HOST_VERSION] };
+    memo.lastWrite = { claim, byteLength, hostVersion: words[storage.header + HOST_VERSION] };
   }
   return array;
 }
@@ -84,8 +84,8 @@ function callAgain(
   let record = NO_RECORD;
   if (memo !== undefined && storage !== undefined) {
     if (options !== undefined) Wait.from(options, true);
-    if (mode === READ && memo.pass !== undefined) record = readAgain(storage, memo.pass);
-    if (mode === WRITE && memo.writePass !== undefined) record = writeAgain(memo.writePass);
+    if (mode === READ && memo.lastRead !== undefined) record = tryFastRead(storage, memo.lastRead);
+    if (mode === WRITE && memo.lastWrite !== undefined) record = tryFastWrite(memo.lastWrite);
   }
   if (record === NO_RECORD || !memo || !storage) return accessOnHost(region, mode, fn, options);
   try {
@@ -114,17 +114,17 @@ export function accessOnHost(region: Region, mode: Mode, fn: ArrayCallback, opti
   checkCallback(fn, name, true);
   const wait = Wait.from(options, true);
   const claim = region.hostClaim(mode);
-  const opening = new Opening([claim], HOST, false, true);
-  if (!opening.tryOpen()) run(opening.open(wait));
+  const userLease = new UserLease([claim], HOST, false, true);
+  if (!userLease.tryOpen()) run(userLease.open(wait));
   // As `within`, without the cost of a generator.
   let ending: 'done' | 'failed' = 'failed';
   try {
-    const result = checkResult(fn(openedArray(region, opening, claim)), name);
-    if (CHECKING) warnOfLeasedResult(result, opening, name);
+    const result = checkResult(fn(openedArray(region, userLease, claim)), name);
+    if (CHECKING) warnOfLeasedResult(result, userLease, name);
     ending = 'done';
     return result;
   } finally {
-    opening.close(ending);
+    userLease.close(ending);
   }
 }
 
@@ -137,14 +137,14 @@ export function* accessOnHostAsync(
   checkFunction(fn, 'the callback');
   const wait = Wait.from(options, false);
   const { memo, storage } = region;
-  const record = mode === READ && memo?.pass && storage ? readAgain(storage, memo.pass) : NO_RECORD;
+  const record = mode === READ && memo?.lastRead && storage ? tryFastRead(storage, memo.lastRead) : NO_RECORD;
   if (record !== NO_RECORD && memo && storage) {
     try {
-      return yield* settled(unaudited(() => fn(memo.array)));
+      return yield* awaitIfPromise(unaudited(() => fn(memo.array)));
     } finally {
       dropRecord(record, storage);
     }
   }
-  const opening = yield* new Opening([region.hostClaim(mode)], HOST, false, false).openOrSnapshot(wait);
-  return yield* within(opening, MODE_NAMES[mode], () => fn(openedArray(region, opening, opening.claims[0])));
+  const userLease = yield* new UserLease([region.hostClaim(mode)], HOST, false, false).openOrSnapshot(wait);
+  return yield* within(userLease, MODE_NAMES[mode], () => fn(openedArray(region, userLease, userLease.claims[0])));
 }

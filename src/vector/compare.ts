@@ -1,15 +1,16 @@
 // Equality and hashing by the bits of the elements, padding left out, on a device that has the data.
-import { perform } from '../coherence/acquire.js';
-import { tryAllocate } from '../coherence/allocate.js';
-import { Claim, READ, toOperands, WRITE } from '../coherence/claim.js';
-import { busiestGpu, devicesIn, validMask } from '../coherence/extents.js';
-import { whenFresh } from '../coherence/refresh.js';
-import type { Storage } from '../coherence/storage.js';
+
 import { HOST } from '../device/devices.js';
-import { BUSY, DONE, native } from '../device/native.js';
-import type { Steps, Wait } from '../device/steps.js';
 import { isError } from '../errors/error.js';
+import { Claim, READ, toOperands, WRITE } from '../lease/claim.js';
+import type { Storage } from '../lease/storage.js';
+import { BUSY, DONE, native } from '../native/calls.js';
+import { busiestGpu, devicesIn, validMask } from '../residency/extents.js';
+import { tryAllocate } from '../residency/new-storage.js';
+import { whenFresh } from '../residency/refresh.js';
+import { runOperation } from '../run/operation.js';
 import type { Layout } from '../types/layout.js';
+import type { Steps, Wait } from '../wait/steps.js';
 import { copyToArray } from './arrays.js';
 import { type Region, regionOf } from './region.js';
 
@@ -32,7 +33,7 @@ function* digest(claims: readonly Claim[], layout: Layout, wait: Wait, on?: numb
   let startedOn: number | undefined;
   let comparable = true;
   try {
-    yield* perform(claims, undefined, wait, () => {
+    yield* runOperation(claims, undefined, wait, () => {
       comparable = claims.every((claim) => claim.bytes === claims[0].bytes);
       if (!comparable) return DONE;
       const device = on ?? meetingPlace(claims);

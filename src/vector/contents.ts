@@ -1,17 +1,18 @@
 // Getting, setting, filling and copying elements, wherever they live.
-import { perform } from '../coherence/acquire.js';
-import { type Claim, OVERWRITE, READ } from '../coherence/claim.js';
-import { type ByteRange, busiestGpu, devicesIn, validMask } from '../coherence/extents.js';
-import type { Outcome } from '../coherence/refresh.js';
-import { whenFresh } from '../coherence/refresh.js';
+
 import { type Device, HOST, optionalDevice, startDevice } from '../device/devices.js';
-import { DONE, native, type Status } from '../device/native.js';
-import { type AsyncWaitOptions, run, type Steps, Wait } from '../device/steps.js';
 import { checkOptions, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { type Claim, OVERWRITE, READ } from '../lease/claim.js';
+import { DONE, native, type Status } from '../native/calls.js';
+import { type ByteRange, busiestGpu, devicesIn, validMask } from '../residency/extents.js';
+import type { Outcome } from '../residency/refresh.js';
+import { whenFresh } from '../residency/refresh.js';
+import { runOperation } from '../run/operation.js';
 import type { DType, HostArray } from '../types/dtypes.js';
 import { asUserArray, checkArrayType, checkSameType, newArray, type UserArray } from '../types/elements.js';
 import { decode, encode } from '../types/layout.js';
+import { type AsyncWaitOptions, run, type Steps, Wait } from '../wait/steps.js';
 import { checkSameLength, copyFromArray, copyOutNow, copyToArray } from './arrays.js';
 import { asRegion, type Region } from './region.js';
 
@@ -49,7 +50,7 @@ export function getNow(region: Region, index: number, wait: Wait): unknown {
     if (status === DONE) value = layout.read(oneElementView, 0);
     return status;
   };
-  run(perform([claim], undefined, wait, step));
+  run(runOperation([claim], undefined, wait, step));
   return value;
 }
 
@@ -64,7 +65,7 @@ export function* fill(region: Region, value: unknown, options: PlacedOptions, bl
   const element = encode(region.layout, value);
   const wait = Wait.from(options, blocking);
   const device = yield* chosenDevice(options, wait);
-  yield* perform([claim], device, wait, () =>
+  yield* runOperation([claim], device, wait, () =>
     native.fill(claim.storage.id, claim.begin, claim.end, device ?? busiestGpu([claim]) ?? HOST, element, !blocking),
   );
 }
@@ -109,7 +110,7 @@ export function* copyFrom(region: Region, source: unknown, options: PlacedOption
   const origin = other.claim(READ);
   checkSameLength(target.resolve(), origin.resolve().bytes, size);
   const device = yield* chosenDevice(options, wait);
-  yield* perform([target, origin], device, wait, () => {
+  yield* runOperation([target, origin], device, wait, () => {
     checkSameLength(target, origin.bytes, size);
     return copyRange(target, origin, device ?? busiestGpu([target, origin]) ?? HOST, blocking);
   });

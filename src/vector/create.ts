@@ -1,18 +1,19 @@
 // New vectors. Memory is taken on the chosen device only.
 
-import { performPrivately } from '../coherence/acquire.js';
-import { allocate, allocateExposed, type StorageSpec, wasZeroed } from '../coherence/allocate.js';
-import { TO_LENGTH } from '../coherence/claim.js';
-import type { Storage } from '../coherence/storage.js';
 import { type Device, deviceNumber } from '../device/devices.js';
-import { native } from '../device/native.js';
-import { type AsyncWaitOptions, FINISHED, run, type Steps, Wait } from '../device/steps.js';
 import { checkInteger, checkOptions, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { TO_LENGTH } from '../lease/claim.js';
+import type { Storage } from '../lease/storage.js';
 import { MAX_BYTES } from '../memory/limits.js';
+import { native } from '../native/calls.js';
+import type { StorageSpec } from '../residency/new-storage.js';
+import { allocate, allocateExposed } from '../run/allocate.js';
+import { runWithoutLease } from '../run/operation.js';
 import type { DType } from '../types/dtypes.js';
 import { asUserArray, checkArrayType, elementLayout, encodeAll, type UserArray } from '../types/elements.js';
 import { encode, type Layout } from '../types/layout.js';
+import { type AsyncWaitOptions, FINISHED, run, type Steps, Wait } from '../wait/steps.js';
 import { Arena } from './arena.js';
 import { fillFromArray } from './arrays.js';
 import { checkKeepOn, keepOn } from './keep-on.js';
@@ -52,7 +53,7 @@ function ownerOfExposed(storage: Storage, layout: Layout, writable: boolean): Re
   return region;
 }
 
-type Initializer = (storage: Storage, device: number) => Steps<void>;
+type Initializer = (storage: Storage, device: number, isZeroed: boolean) => Steps<void>;
 
 function specOf(layout: Layout, length: number, options: CreateOptions | undefined): StorageSpec {
   const { device: name, capacity: room = length, arena: given, label } = checkOptions(options);
@@ -79,9 +80,12 @@ function* create(
 ): Steps<Region> {
   const spec = specOf(layout, length, options);
   const keptOn = checkKeepOn(options?.keepOn ?? null);
-  const storage = yield* allocate(spec, wait);
+  let isZeroed = false;
+  const storage = yield* allocate(spec, wait, () => {
+    isZeroed = true;
+  });
   try {
-    yield* initialize(storage, spec.device);
+    yield* initialize(storage, spec.device, isZeroed);
     if (keptOn !== undefined) yield* keepOn(storage, keptOn, wait);
   } catch (error) {
     storage.dispose();
@@ -107,9 +111,9 @@ function filled(
   options?: CreateOptions,
   wait = Wait.BLOCKING,
 ): Steps<Region> {
-  return create(layout, length, options, wait, ({ id, byteLength }, device) => {
-    if (wasZeroed() && element === ZERO) return FINISHED;
-    return performPrivately(wait, () => native.fill(id, 0, byteLength, device, element, !wait.blocking));
+  return create(layout, length, options, wait, ({ id, byteLength }, device, isZeroed) => {
+    if (isZeroed && element === ZERO) return FINISHED;
+    return runWithoutLease(wait, () => native.fill(id, 0, byteLength, device, element, !wait.blocking));
   });
 }
 

@@ -1,12 +1,12 @@
 // Going through the elements one by one, and describing a vector for people and logs.
 import type { InspectOptionsStylized, inspect } from 'node:util';
-import { EPOCH, words } from '../coherence/board.js';
-import { Claim, READ } from '../coherence/claim.js';
 import type { Device } from '../device/devices.js';
-import { run, Wait } from '../device/steps.js';
 import { isError, UVecError } from '../errors/error.js';
+import { Claim, READ } from '../lease/claim.js';
+import { EPOCH, words } from '../lease/control-block.js';
 import type { DType } from '../types/dtypes.js';
 import { decode } from '../types/layout.js';
+import { run, Wait } from '../wait/steps.js';
 import { copyToArray } from './arrays.js';
 import { labelOf } from './label.js';
 import type { Region } from './region.js';

@@ -1,20 +1,21 @@
 // Changing a vector's length, capacity and storage while other threads hold handles, views and leases.
-import { perform } from '../coherence/acquire.js';
-import { type Claim, claimEverything, claimTail, READ } from '../coherence/claim.js';
-import { type ByteRange, contentsOf } from '../coherence/extents.js';
-import type { Outcome } from '../coherence/refresh.js';
-import type { Storage } from '../coherence/storage.js';
-import { DONE, native } from '../device/native.js';
-import { type Steps, Wait } from '../device/steps.js';
+
 import { checkBoolean, checkOptions } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { type Claim, claimEverything, claimTail, READ } from '../lease/claim.js';
+import type { Storage } from '../lease/storage.js';
+import { DONE, native } from '../native/calls.js';
+import { type ByteRange, contentsOf } from '../residency/extents.js';
+import type { Outcome } from '../residency/refresh.js';
+import { runOperation } from '../run/operation.js';
 import { checkSameType } from '../types/elements.js';
+import { type Steps, Wait } from '../wait/steps.js';
 import { withArraySource } from './arrays.js';
 import { chosenDevice, copyRange, type DeviceOption, type PlacedOptions } from './contents.js';
 import { checkSize, toUserArray } from './create.js';
 import { workingKeptDevice } from './keep-on.js';
 import { asRegion, type Region, regionOf } from './region.js';
-import { capacityOf, homeOf, Reshaping, type Shape } from './reshaping.js';
+import { capacityOf, homeOf, Reshaping, type TargetSize } from './reshaping.js';
 
 export interface ResizeOptions extends DeviceOption {
   /** Keep the elements. True by default. */
@@ -39,13 +40,13 @@ function* reshape(
   storage: Storage,
   options: PlacedOptions,
   blocking: boolean,
-  decide: (byteLength: number, capacity: number) => Shape,
+  decide: (byteLength: number, capacity: number) => TargetSize,
 ): Steps<void> {
   const wait = Wait.from(options, blocking);
   const device = yield* chosenDevice(options, wait);
   const reshaping = new Reshaping(storage, device, blocking);
   try {
-    yield* perform([reshaping.claim], device, wait, () =>
+    yield* runOperation([reshaping.claim], device, wait, () =>
       reshaping.step(decide(storage.byteLength, capacityOf(storage))),
     );
   } finally {
@@ -83,7 +84,7 @@ export function reserve(region: Region, wanted: number, options: PlacedOptions, 
 }
 
 export function shrinkToFit(region: Region, options: PlacedOptions, blocking: boolean): Steps<void> {
-  const decide = (byteLength: number): Shape => ({ byteLength, capacity: byteLength, kept: byteLength });
+  const decide = (byteLength: number): TargetSize => ({ byteLength, capacity: byteLength, kept: byteLength });
   return reshape(wholeStorage(region), options, blocking, decide);
 }
 
@@ -116,8 +117,8 @@ function* appendTo(region: Region, addition: Addition, device: number | undefine
   };
   try {
     // The tail excludes other appenders, and no reader.
-    yield* perform([claimTail(storage), ...addition.claims], device, wait, () => step(false));
-    if (index === undefined) yield* perform([reshaping.claim, ...addition.claims], device, wait, () => step(true));
+    yield* runOperation([claimTail(storage), ...addition.claims], device, wait, () => step(false));
+    if (index === undefined) yield* runOperation([reshaping.claim, ...addition.claims], device, wait, () => step(true));
   } finally {
     reshaping.dispose();
   }
@@ -152,7 +153,7 @@ export function swap(region: Region, other: unknown, wait: Wait): Steps<void> {
   const partner = regionOf(other, 'the other vector');
   const [first, second] = [wholeStorage(region), wholeStorage(partner)];
   checkSameType(partner.layout, region.layout, 'the other vector');
-  return perform([claimEverything(first), claimEverything(second)], undefined, wait, () => {
+  return runOperation([claimEverything(first), claimEverything(second)], undefined, wait, () => {
     // Each vector stays kept where it was, so the storage that it gets needs a mirror there.
     for (const [keeper, incoming] of [
       [first, second],

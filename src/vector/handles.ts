@@ -1,11 +1,11 @@
 // Handles: plain objects that carry a vector, or a view of one, to other threads.
 import { isSharedArrayBuffer } from 'node:util/types';
-import { OFFER, takeTicket, words } from '../coherence/board.js';
-import { TO_LENGTH } from '../coherence/claim.js';
-import { Storage } from '../coherence/storage.js';
-import { native } from '../device/native.js';
 import { isObject, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { TO_LENGTH } from '../lease/claim.js';
+import { OFFER, takeTicket, words } from '../lease/control-block.js';
+import { Storage } from '../lease/storage.js';
+import { native } from '../native/calls.js';
 import type { DType } from '../types/dtypes.js';
 import { checkSameType, elementLayout } from '../types/elements.js';
 import { Region } from './region.js';

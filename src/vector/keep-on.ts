@@ -1,13 +1,14 @@
 // A standing copy of a vector on one device. A request queues the copy of what it wrote as its lease ends.
-import { perform } from '../coherence/acquire.js';
-import { claimEverything } from '../coherence/claim.js';
-import { contentsOf } from '../coherence/extents.js';
-import { type Outcome, refresh } from '../coherence/refresh.js';
-import type { Storage } from '../coherence/storage.js';
+
 import { type Device, deviceName, deviceNumber } from '../device/devices.js';
-import { DONE, native } from '../device/native.js';
 import { statusOf } from '../device/status.js';
-import type { Steps, Wait } from '../device/steps.js';
+import { claimEverything } from '../lease/claim.js';
+import type { Storage } from '../lease/storage.js';
+import { DONE, native } from '../native/calls.js';
+import { contentsOf } from '../residency/extents.js';
+import { type Outcome, refresh } from '../residency/refresh.js';
+import { runOperation } from '../run/operation.js';
+import type { Steps, Wait } from '../wait/steps.js';
 import type { Region } from './region.js';
 
 /** Undefined for null, which stands for no device. */
@@ -35,7 +36,7 @@ function copyAll(storage: Storage, device: number, blocking: boolean): Outcome {
 
 /** It ends when the present contents have arrived. If it fails, the vector is kept where it was before. */
 export function keepOn(storage: Storage, device: number | undefined, wait: Wait): Steps<void> {
-  return perform([claimEverything(storage)], device, wait, () => {
+  return runOperation([claimEverything(storage)], device, wait, () => {
     const outcome = device === undefined ? DONE : copyAll(storage, device, wait.blocking);
     if (outcome === DONE) native.setKeptOn(storage.id, device);
     return outcome;

@@ -1,7 +1,8 @@
 // A vector's name in traces and diagnostics. All views and threads see the same one.
-import { native } from '../device/native.js';
+
 import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { native } from '../native/calls.js';
 import type { Region } from './region.js';
 
 const LONGEST = 256;

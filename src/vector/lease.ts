@@ -1,13 +1,14 @@
 // A lease that its holder ends, for code that cannot use a callback.
-import { type Claim, MODE_NAMES, type Mode, type ModeName, READ } from '../coherence/claim.js';
-import { Opening } from '../coherence/opening.js';
+
 import { type Device, deviceName, deviceNumber, HOST } from '../device/devices.js';
-import { native } from '../device/native.js';
-import { type AsyncWaitOptions, breathe, isTurnDue, type Steps, Wait } from '../device/steps.js';
 import { checkOptions, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { type Claim, MODE_NAMES, type Mode, type ModeName, READ } from '../lease/claim.js';
+import { native } from '../native/calls.js';
+import { UserLease } from '../run/user-lease.js';
 import type { DType, HostArray, ReadonlyHostArray } from '../types/dtypes.js';
 import { DevicePtr, DeviceSpan } from '../types/pointers.js';
+import { type AsyncWaitOptions, isTurnDue, type Steps, Wait, yieldToEventLoop } from '../wait/steps.js';
 import type { Region } from './region.js';
 
 /** The array that a lease in mode `M` gives. */
@@ -43,22 +44,22 @@ class HeldLease implements Lease {
   readonly span: DeviceSpan;
   readonly array: HostArray<DType> | undefined;
   readonly stream: bigint | undefined;
-  #opening: Opening | undefined;
+  #userLease: UserLease | undefined;
 
-  constructor(region: Region, opening: Opening) {
-    const { device } = opening;
-    const [claim] = opening.claims;
+  constructor(region: Region, userLease: UserLease) {
+    const { device } = userLease;
+    const [claim] = userLease.claims;
     this.mode = MODE_NAMES[claim.mode];
     this.device = deviceName(device);
     this.span = spanOf(region, claim, device);
     this.ptr = this.span.ptr;
     this.array = device === HOST ? region.hostArray(claim) : undefined;
-    this.stream = opening.lendStream();
-    this.#opening = opening;
+    this.stream = userLease.lendStream();
+    this.#userLease = userLease;
   }
 
   get released(): boolean {
-    return this.#opening === undefined;
+    return this.#userLease === undefined;
   }
 
   release(): void {
@@ -74,9 +75,9 @@ class HeldLease implements Lease {
   }
 
   #end(ending: 'done' | 'aborted'): void {
-    const opening = this.#opening;
-    this.#opening = undefined;
-    opening?.close(ending);
+    const userLease = this.#userLease;
+    this.#userLease = undefined;
+    userLease?.close(ending);
   }
 }
 
@@ -91,12 +92,12 @@ const MOST_OVERDUE_LEASES = 16;
 let overdueLeases = 0;
 
 /** The event loop must not turn under the lease, so it turns beforehand, while the request keeps its place in line. */
-function* yieldInLongLoop(request: Opening, wait: Wait): Steps<void> {
+function* yieldInLongLoop(request: UserLease, wait: Wait): Steps<void> {
   overdueLeases = isTurnDue() ? overdueLeases + 1 : 0;
   if (overdueLeases <= MOST_OVERDUE_LEASES) return;
   try {
     if (request.tryGrant(false)) request.suspend();
-    yield* breathe(wait);
+    yield* yieldToEventLoop(wait);
   } catch (error) {
     request.release();
     throw error;
@@ -113,13 +114,13 @@ export function* takeLease(
   const device = deviceNumber(name);
   const claim = device === HOST ? region.hostClaim(modeNumber(mode)) : region.claim(modeNumber(mode));
   const wait = Wait.from(options, blocking);
-  const request = new Opening([claim], device, true, blocking);
+  const request = new UserLease([claim], device, true, blocking);
   if (!blocking) yield* yieldInLongLoop(request, wait);
-  const opening = yield* request.openOrSnapshot(wait);
+  const userLease = yield* request.openOrSnapshot(wait);
   try {
-    return new HeldLease(region, opening);
+    return new HeldLease(region, userLease);
   } catch (error) {
-    opening.close('failed');
+    userLease.close('failed');
     throw error;
   }
 }

@@ -1,8 +1,8 @@
 // UVEC_CHECK=1: a warning when a callback returns memory that is good only while its lease lasts.
 import { isMap, isSet } from 'node:util/types';
-import type { Opening } from '../coherence/opening.js';
 import { HOST } from '../device/devices.js';
 import { warnOnce } from '../errors/warnings.js';
+import type { UserLease } from '../run/user-lease.js';
 import { RecordArray } from '../types/record-array.js';
 
 /** Of the objects in one result, so that a large one costs little. */
@@ -26,7 +26,7 @@ function* viewsIn(result: unknown): Generator<ArrayBufferView> {
 }
 
 /** To be called before the lease ends. */
-export function warnOfLeasedResult(result: unknown, { device, claims }: Opening, call: string): void {
+export function warnOfLeasedResult(result: unknown, { device, claims }: UserLease, call: string): void {
   if (device !== HOST) return;
   for (const { buffer, byteLength } of viewsIn(result)) {
     if (byteLength === 0 || !claims.some(({ storage, bytes }) => bytes > 0 && storage.hostMirror().buffer === buffer))

@@ -1,13 +1,14 @@
 // Owners that come from another vector: its copy, or its pieces.
-import { perform } from '../coherence/acquire.js';
-import { claimEverything, READ } from '../coherence/claim.js';
-import { Duplicate } from '../coherence/duplicate.js';
-import { devicesIn, sourceOf } from '../coherence/extents.js';
-import { Storage } from '../coherence/storage.js';
-import { DONE, native, results } from '../device/native.js';
-import type { Steps, Wait } from '../device/steps.js';
+
 import { checkInteger } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { claimEverything, READ } from '../lease/claim.js';
+import { Storage } from '../lease/storage.js';
+import { DONE, native, results } from '../native/calls.js';
+import { Duplicate } from '../residency/duplicate.js';
+import { devicesIn, sourceOf } from '../residency/extents.js';
+import { runOperation } from '../run/operation.js';
+import type { Steps, Wait } from '../wait/steps.js';
 import { ownerOf } from './create.js';
 import type { Region } from './region.js';
 import { homeOf } from './reshaping.js';
@@ -17,7 +18,7 @@ export function* clone(region: Region, wait: Wait): Steps<Region> {
   const source = region.claim(READ);
   const copy = new Duplicate(!wait.blocking);
   try {
-    yield* perform([source], undefined, wait, () => {
+    yield* runOperation([source], undefined, wait, () => {
       const spec = { device: homeOf(source), byteLength: source.bytes, capacity: source.bytes };
       return copy.step(source, source.epoch, spec, (extent) =>
         (extent.valid ? devicesIn(extent.valid) : [sourceOf(extent)]).map((device) => [device, device]),
@@ -35,7 +36,7 @@ export function* intoChunks(region: Region, size: number, wait: Wait): Steps<Reg
   const chunkBytes = checkInteger(size, 'the chunk size', 1) * layout.size;
   if (!region.owner) fail('ARGUMENT', 'only the owner of a vector can turn it into chunks. Use chunks() for views.');
   const chunks: Storage[] = [];
-  yield* perform([claimEverything(storage)], undefined, wait, () => {
+  yield* runOperation([claimEverything(storage)], undefined, wait, () => {
     try {
       for (let begin = 0; begin < storage.byteLength; begin += chunkBytes) {
         const anchor = native.carve(storage.id, begin, Math.min(begin + chunkBytes, storage.byteLength), results);

@@ -1,11 +1,12 @@
 // What a UVec object is underneath: a typed range of a storage, and the rights to it.
-import { Claim, type Mode, READ, TO_LENGTH } from '../coherence/claim.js';
-import { contentsOf } from '../coherence/extents.js';
-import { AFTER_RELEASE, CHECKING, checkSeals } from '../coherence/seals.js';
-import type { Pass, WritePass } from '../coherence/shortcuts.js';
-import type { HostMirror, Storage } from '../coherence/storage.js';
+
 import { checkInteger, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { Claim, type Mode, READ, TO_LENGTH } from '../lease/claim.js';
+import type { CachedRead, CachedWrite } from '../lease/fast-paths.js';
+import type { HostMirror, Storage } from '../lease/storage.js';
+import { contentsOf } from '../residency/extents.js';
+import { AFTER_RELEASE, CHECKING, checkGuardCopies } from '../residency/guard-copies.js';
 import type { DType, HostArray } from '../types/dtypes.js';
 import { checkArrayLength, LONGEST_ARRAY } from '../types/elements.js';
 import type { Layout } from '../types/layout.js';
@@ -19,8 +20,8 @@ interface HostMemo {
   readonly array: HostArray<DType>;
   readonly mirror: HostMirror | undefined;
   readonly end: number;
-  pass: Pass | undefined;
-  writePass: WritePass | undefined;
+  lastRead: CachedRead | undefined;
+  lastWrite: CachedWrite | undefined;
 }
 
 export class Region {
@@ -125,7 +126,7 @@ export class Region {
     const array = mirror
       ? this.layout.array(mirror.buffer, mirror.byteOffset + begin, (end - begin) / this.layout.size)
       : this.layout.array(NO_BYTES, 0, 0);
-    if (storage === this.storage) this.memo = { array, mirror, end, pass: undefined, writePass: undefined };
+    if (storage === this.storage) this.memo = { array, mirror, end, lastRead: undefined, lastWrite: undefined };
     return array;
   }
 
@@ -136,7 +137,7 @@ export class Region {
     this.storage = this.memo = undefined;
     if (!owner || !storage) return;
     try {
-      if (CHECKING) checkSeals([contentsOf(storage)], AFTER_RELEASE);
+      if (CHECKING) checkGuardCopies([contentsOf(storage)], AFTER_RELEASE);
     } finally {
       storage.dispose();
     }

@@ -1,16 +1,17 @@
 // Giving a vector another length or capacity, as a step under a lease on all of it.
-import { type Claim, claimEverything } from '../coherence/claim.js';
-import { Duplicate, type Route } from '../coherence/duplicate.js';
-import { type ByteRange, busiestGpu, contentsOf, sourceOf } from '../coherence/extents.js';
-import { type Outcome, refresh } from '../coherence/refresh.js';
-import type { Storage } from '../coherence/storage.js';
+
 import { HOST } from '../device/devices.js';
-import { BUSY, DONE, native, results, type Status } from '../device/native.js';
 import { statusOf } from '../device/status.js';
+import { type Claim, claimEverything } from '../lease/claim.js';
+import type { Storage } from '../lease/storage.js';
+import { BUSY, DONE, native, results, type Status } from '../native/calls.js';
+import { Duplicate, type Route } from '../residency/duplicate.js';
+import { type ByteRange, busiestGpu, contentsOf, sourceOf } from '../residency/extents.js';
+import { type Outcome, refresh } from '../residency/refresh.js';
 import { workingKeptDevice } from './keep-on.js';
 
 /** What a vector is to become, in bytes. */
-export interface Shape {
+export interface TargetSize {
   readonly byteLength: number;
   readonly capacity: number;
   /** The bytes that keep their contents. The rest of the length is new. */
@@ -50,18 +51,18 @@ export class Reshaping {
   }
 
   /** Under a lease on `claim`. */
-  step(shape: Shape): Outcome {
+  step(size: TargetSize): Outcome {
     const { storage } = this.claim;
     const epoch = this.#epochOfContents();
     const device = this.#device ?? homeOf(contentsOf(storage));
-    const setShape = ({ id }: Storage): Status =>
-      native.resize(id, shape.kept, shape.byteLength, device, shape.zero ?? false, !this.#blocking);
-    if (shape.capacity === capacityOf(storage)) return setShape(storage);
+    const setSize = ({ id }: Storage): Status =>
+      native.resize(id, size.kept, size.byteLength, device, size.zero ?? false, !this.#blocking);
+    if (size.capacity === capacityOf(storage)) return setSize(storage);
     const arena = native.arenaOf(storage.id);
-    const spec = { ...shape, device, arena: arena ? new Uint8Array(arena) : undefined };
+    const spec = { ...size, device, arena: arena ? new Uint8Array(arena) : undefined };
     // Each extent moves within a device that holds it. The old storage goes as soon as the copies are queued, and
     // one that crossed the bus could still fail then. A device that the caller has named gets a second copy.
-    const kept = { begin: 0, end: shape.kept };
+    const kept = { begin: 0, end: size.kept };
     if (this.#heldUpIn !== undefined && this.#heldUpIn !== epoch) {
       // Others came between, and might do so every time. A copy into the old storage is not lost when they do.
       const early = refresh({ storage, ...kept }, device, this.#blocking, 'use');
@@ -75,7 +76,7 @@ export class Reshaping {
     };
     const setUp = (created: Storage): Status => {
       const status = keptOn === undefined ? DONE : native.makeMirror(created.id, keptOn);
-      return status === DONE ? setShape(created) : status;
+      return status === DONE ? setSize(created) : status;
     };
     let outcome: Outcome = this.#next.step({ storage, ...kept }, epoch, spec, route, setUp);
     const next = this.#next.storage as Storage;

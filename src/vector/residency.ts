@@ -1,16 +1,16 @@
 // Asking where a vector is valid, and moving it there or away ahead of need.
 
-import { perform } from '../coherence/acquire.js';
-import { claimEverything, READ, toOperands, WRITE } from '../coherence/claim.js';
-import { evictMirror } from '../coherence/eviction.js';
-import { devicesIn, validMask } from '../coherence/extents.js';
-import type { Outcome } from '../coherence/refresh.js';
-import { refresh } from '../coherence/refresh.js';
-import { awaitBlockers } from '../device/blockers.js';
 import { checkExists, type Device, deviceName, deviceNumber } from '../device/devices.js';
-import { BUSY, DONE, native, results, STALE, type Status } from '../device/native.js';
-import { type AsyncWaitOptions, runAsync, type Steps, Wait } from '../device/steps.js';
 import { fail, isError } from '../errors/error.js';
+import { claimEverything, READ, toOperands, WRITE } from '../lease/claim.js';
+import { BUSY, DONE, native, results, STALE, type Status } from '../native/calls.js';
+import { evictMirror } from '../residency/eviction.js';
+import { devicesIn, validMask } from '../residency/extents.js';
+import type { Outcome } from '../residency/refresh.js';
+import { refresh } from '../residency/refresh.js';
+import { runOperation } from '../run/operation.js';
+import { awaitBlockers } from '../wait/blockers.js';
+import { type AsyncWaitOptions, runAsync, type Steps, Wait } from '../wait/steps.js';
 import type { Region } from './region.js';
 
 export interface Tally {
@@ -36,7 +36,7 @@ function* bringTo(region: Region, name: Device, wait: Wait): Steps<void> {
   const device = deviceNumber(name);
   const claims = [region.claim(READ)];
   const probe = (): Status => native.probe(device, toOperands(claims), 1);
-  yield* perform(claims, device, wait, () => {
+  yield* runOperation(claims, device, wait, () => {
     const status = native.startDevice(device);
     if (status !== DONE) return status;
     // Queued is enough here: the lease must not wait for the copies.
@@ -72,7 +72,7 @@ export function* evict(region: Region, name: Device, wait: Wait): Steps<void> {
   };
   const refusal = "the host holds the only valid copy of some of the vector. Prefetch it to a GPU before evict('cpu').";
   checkNotKept();
-  yield* perform([claimEverything(storage)], device, wait, (): Outcome => {
+  yield* runOperation([claimEverything(storage)], device, wait, (): Outcome => {
     checkNotKept();
     return evictMirror(storage, device, wait.blocking) ?? fail('ARGUMENT', refusal);
   });
@@ -80,7 +80,7 @@ export function* evict(region: Region, name: Device, wait: Wait): Steps<void> {
 
 export function clearPoison(region: Region, wait: Wait): Steps<void> {
   const claim = region.claim(WRITE);
-  return perform([claim], undefined, wait, () => {
+  return runOperation([claim], undefined, wait, () => {
     native.setPoisoned(claim.storage.id, claim.begin, claim.end, false);
     return DONE;
   });

@@ -1,11 +1,11 @@
 // The public face of a vector. Each group of methods has its logic in a module of its own, and src/tensor adds `tensor`.
 import { type InspectOptionsStylized, inspect } from 'node:util';
-import { type ModeName, OVERWRITE, READ, WRITE } from '../coherence/claim.js';
 import type { Device } from '../device/devices.js';
-import { type AsyncWaitOptions, run, runAsync, Wait, type WaitOptions } from '../device/steps.js';
 import { fail } from '../errors/error.js';
+import { type ModeName, OVERWRITE, READ, WRITE } from '../lease/claim.js';
 import type { DType, DTypeOf, HostArray, Input, ReadonlyHostArray, TypedArray, Value } from '../types/dtypes.js';
 import type { DeviceSpan } from '../types/pointers.js';
+import { type AsyncWaitOptions, run, runAsync, Wait, type WaitOptions } from '../wait/steps.js';
 import { Arena } from './arena.js';
 import { accessOnHost, accessOnHostAsync, readOnHost, writeOnHost } from './callbacks.js';
 import { equals, hash } from './compare.js';

@@ -1,13 +1,14 @@
 // Vectors over GPU memory that another library allocated.
-import { Storage } from '../coherence/storage.js';
-import { persist } from '../device/blockers.js';
+
 import { type Device, deviceNumber } from '../device/devices.js';
-import { BUSY, DONE, native, newWatchKey, results, watchers } from '../device/native.js';
-import { holdLoop, type Steps, Wait } from '../device/steps.js';
 import { checkFunction, checkRequiredOptions, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { Storage } from '../lease/storage.js';
+import { BUSY, DONE, native, newWatchKey, results, watchers } from '../native/calls.js';
 import { elementLayout } from '../types/elements.js';
 import { DeviceSpan } from '../types/pointers.js';
+import { retryWhileBusy } from '../wait/blockers.js';
+import { holdLoop, type Steps, Wait } from '../wait/steps.js';
 import { checkSize, ownerOf } from './create.js';
 import { checkKeepOn, keepOn } from './keep-on.js';
 import type { Region } from './region.js';
@@ -58,7 +59,7 @@ export function* wrap(span: DeviceSpan, options: WrapOptions): Steps<Region> {
 
   const key = newWatchKey();
   let anchor: SharedArrayBuffer | null | undefined;
-  yield* persist(Wait.BLOCKING, () => {
+  yield* retryWhileBusy(Wait.BLOCKING, () => {
     anchor = native.wrap(device, span.ptr.address, bytes, stream, key, results);
     return anchor ? DONE : BUSY;
   });

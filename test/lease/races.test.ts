@@ -3,7 +3,7 @@ import { Worker } from 'node:worker_threads';
 import { UVec } from 'uvec';
 import { configure } from 'uvec/emulator';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { COPY_LOCKS, lock, NO_RECORD, native, REGION, readAgain, unlock, words } from '../../dist/lib/internals.js';
+import { COPY_LOCKS, lock, NO_RECORD, native, REGION, tryFastRead, unlock, words } from '../../dist/lib/internals.js';
 import { signal } from '../support/signals.js';
 import { spawn } from '../support/threads.js';
 
@@ -42,16 +42,16 @@ test('a reader on the fast path retracts when a writer gets in before its record
   const v = UVec.zeros('int32', 4);
   v.read(() => {});
   const { storage, memo } = v[REGION];
-  const { pass } = memo;
+  const { lastRead } = memo;
   const overtaken = {
-    ...pass,
+    ...lastRead,
     get begin() {
       const lease = v.lease('write');
       onTestFinished(() => lease.release());
-      return pass.begin;
+      return lastRead.begin;
     },
   };
-  expect(readAgain(storage, overtaken)).toBe(NO_RECORD);
+  expect(tryFastRead(storage, overtaken)).toBe(NO_RECORD);
 });
 
 test('reading an unchanged vector again takes no lock and makes no native call', () => {

@@ -1,14 +1,5 @@
 // From an Arrow column to a new vector.
 import { type Data, DataType, type Vector } from 'apache-arrow';
-import {
-  type AsyncWaitOptions,
-  breathe,
-  run,
-  runAsync,
-  type Steps,
-  Wait,
-  type WaitOptions,
-} from '../../device/steps.js';
 import { checkOptions, isObject, show } from '../../errors/checks.js';
 import { fail } from '../../errors/error.js';
 import type { TypedArray } from '../../types/dtypes.js';
@@ -17,6 +8,15 @@ import { type CreateOptions, from } from '../../vector/create.js';
 import { append } from '../../vector/growth.js';
 import type { Region } from '../../vector/region.js';
 import { UVec } from '../../vector/uvec.js';
+import {
+  type AsyncWaitOptions,
+  run,
+  runAsync,
+  type Steps,
+  Wait,
+  type WaitOptions,
+  yieldToEventLoop,
+} from '../../wait/steps.js';
 import { type ArrowElement, type ArrowScalar, elementOf } from './dtypes.js';
 
 export interface FromArrowOptions<T extends ArrowScalar = ArrowScalar>
@@ -77,7 +77,7 @@ function* copyColumn(
   const region = yield* from(first, { dtype, device, arena, label, keepOn, capacity, ...wait.options }, blocking);
   try {
     for (const part of others) {
-      yield* breathe(wait);
+      yield* yieldToEventLoop(wait);
       yield* append(region, part, { device, ...wait.options }, blocking);
     }
     return region;

@@ -1,15 +1,15 @@
 // From a .npy file to a tensor.
 import type { FileHandle } from 'node:fs/promises';
 import { basename } from 'node:path';
-import { now } from '../../device/clock.js';
 import { type Device, deviceNumber } from '../../device/devices.js';
-import { type AsyncWaitOptions, Wait } from '../../device/steps.js';
 import { checkOptions } from '../../errors/checks.js';
 import { inContext } from '../../errors/error.js';
+import { now } from '../../native/clock.js';
 import type { Tensor } from '../../tensor/tensor.js';
 import { checkSameType, elementLayout } from '../../types/elements.js';
 import { checkKeepOn } from '../../vector/keep-on.js';
 import { checkLabel } from '../../vector/label.js';
+import { type AsyncWaitOptions, Wait } from '../../wait/steps.js';
 import { checkPath, readInto, withFile } from '../files.js';
 import { fillSlices, uninitializedAsync } from '../slices.js';
 import type { NpyType } from './dtypes.js';

@@ -1,12 +1,12 @@
 // From a vector or a tensor to a .npy file.
 
-import { now } from '../../device/clock.js';
-import { type AsyncWaitOptions, Wait } from '../../device/steps.js';
 import { show } from '../../errors/checks.js';
 import { fail, inContext, isError } from '../../errors/error.js';
+import { now } from '../../native/clock.js';
 import { type ReadonlyTensor, Tensor } from '../../tensor/tensor.js';
 import type { ReadonlyUVec } from '../../vector/uvec.js';
 import { UVec } from '../../vector/uvec.js';
+import { type AsyncWaitOptions, Wait } from '../../wait/steps.js';
 import { checkPath, replaceFile } from '../files.js';
 import { readSlices } from '../slices.js';
 import { descrOf, type NpyType } from './dtypes.js';

@@ -1,0 +1,71 @@
+// The shape of a launch. It is checked on every device, so that a mistake shows without a GPU too.
+import { checkBoolean, checkObject, show } from '../errors/checks.js';
+import { fail } from '../errors/error.js';
+
+export type Dimensions = number | readonly [x: number, y?: number, z?: number];
+
+export type LaunchShape = (
+  | { /** Rounded up to whole blocks. */ threads: number; block?: number; grid?: undefined }
+  | { grid: Dimensions; block: Dimensions; threads?: undefined }
+) & {
+  sharedBytes?: number;
+  /** All blocks run at once, so that they can wait for each other with `cooperative_groups::this_grid().sync()`. */
+  cooperative?: boolean;
+};
+
+const MAX_GRID = [2 ** 31 - 1, 65535, 65535];
+const MAX_BLOCK = [1024, 1024, 64];
+const MAX_BLOCK_THREADS = 1024;
+const DEFAULT_BLOCK = 256;
+
+function checkCount(value: unknown, name: string, min: number, max: number): number {
+  if (Number.isInteger(value) && (value as number) >= min && (value as number) <= max) return value as number;
+  return fail('ARGUMENT', `${name} must be a whole number from ${min} to ${max}, not ${show(value)}.`);
+}
+
+function checkDimensions(value: unknown, name: string, limits: readonly number[]): number[] {
+  if (!Array.isArray(value)) return [checkCount(value, name, 1, limits[0]), 1, 1];
+  if (value.length > 3) fail('ARGUMENT', `${name} has at most three dimensions, not ${value.length}.`);
+  return limits.map((max, axis) => checkCount(axis > 0 ? (value[axis] ?? 1) : value[0], name, 1, max));
+}
+
+export class CheckedShape {
+  readonly #threads: number | undefined;
+  readonly #grid: readonly number[] | undefined;
+  readonly #block: readonly number[] | undefined;
+  readonly #sharedBytes: number;
+  readonly #cooperative: boolean;
+
+  constructor(options: LaunchShape) {
+    const { threads, grid, block, sharedBytes = 0, cooperative = false } = checkObject(options, 'the launch options');
+    if ((threads === undefined) === (grid === undefined) || (grid !== undefined && block === undefined)) {
+      fail('ARGUMENT', 'a launch needs either threads, or grid and block.');
+    }
+    this.#cooperative = checkBoolean(cooperative, 'cooperative');
+    this.#sharedBytes = checkCount(sharedBytes, 'sharedBytes', 0, 2 ** 20);
+    if (block !== undefined) {
+      if (grid === undefined) checkCount(block, 'block, with threads,', 1, MAX_BLOCK_THREADS);
+      this.#block = checkDimensions(block, 'block', MAX_BLOCK);
+      checkCount(this.#block[0] * this.#block[1] * this.#block[2], 'the threads of a block', 1, MAX_BLOCK_THREADS);
+    }
+    if (grid !== undefined) this.#grid = checkDimensions(grid, 'grid', MAX_GRID);
+    else this.#threads = checkCount(threads, 'threads', 0, MAX_GRID[0] * (this.#block?.[0] ?? DEFAULT_BLOCK));
+  }
+
+  get empty(): boolean {
+    return this.#threads === 0;
+  }
+
+  /** The grid, the block, the shared bytes and whether it is cooperative, as the addon takes them. */
+  write(numbers: Float64Array, at: number, maxBlockThreads: number): void {
+    const width = this.#block?.[0] ?? Math.min(DEFAULT_BLOCK, maxBlockThreads);
+    numbers[at] = this.#grid?.[0] ?? Math.ceil((this.#threads as number) / width);
+    numbers[at + 1] = this.#grid?.[1] ?? 1;
+    numbers[at + 2] = this.#grid?.[2] ?? 1;
+    numbers[at + 3] = width;
+    numbers[at + 4] = this.#block?.[1] ?? 1;
+    numbers[at + 5] = this.#block?.[2] ?? 1;
+    numbers[at + 6] = this.#sharedBytes;
+    numbers[at + 7] = this.#cooperative ? 1 : 0;
+  }
+}

@@ -1,0 +1,96 @@
+// A range of a vector that an operation needs, and how it needs it.
+
+import { fail } from '../errors/error.js';
+import { OPERAND_NUMBERS } from '../native/calls.js';
+import { OVERWRITES, WRITES } from './control-block.js';
+import type { Storage } from './storage.js';
+
+export const READ = 0;
+export const WRITE = 1;
+export const OVERWRITE = 2;
+export type Mode = typeof READ | typeof WRITE | typeof OVERWRITE;
+
+export const MODE_NAMES = ['read', 'write', 'overwrite'] as const;
+export type ModeName = (typeof MODE_NAMES)[number];
+
+/** As an end or a begin: the vector's length, whatever it is when the lease is granted. */
+export const TO_LENGTH = -1;
+
+export const NO_RECORD = -1;
+
+export class Claim {
+  readonly storage: Storage;
+  readonly mode: Mode;
+  /** Its records' key, without GRANTED or ANNOUNCED. */
+  readonly key: number;
+  /** The range in bytes, as of the last `resolve`. */
+  begin: number;
+  end: number;
+  record = NO_RECORD;
+  /** The epoch in which it was granted. */
+  epoch = 0;
+  readonly #wantedBegin: number;
+  readonly #wantedEnd: number;
+
+  constructor(storage: Storage, begin: number, end: number, mode: Mode) {
+    this.storage = storage;
+    this.mode = mode;
+    this.key = storage.key | (mode === READ ? 0 : WRITES) | (mode === OVERWRITE ? OVERWRITES : 0);
+    this.begin = begin;
+    this.end = end;
+    this.#wantedBegin = begin;
+    this.#wantedEnd = end;
+  }
+
+  get bytes(): number {
+    return this.end - this.begin;
+  }
+
+  /** Fits the range to the vector as it is now. Throws DISPOSED or RANGE. */
+  resolve(): this {
+    const { byteLength } = this.storage;
+    this.storage.checkAlive();
+    this.end = this.#wantedEnd === TO_LENGTH ? byteLength : this.#wantedEnd;
+    if (this.#wantedBegin === TO_LENGTH) this.begin = byteLength;
+    if (this.end > byteLength && this.end !== Infinity) {
+      fail('RANGE', `the range ends at byte ${this.end}, but the vector has been shortened to ${byteLength} bytes.`);
+    }
+    return this;
+  }
+
+  /** The same for claims that always meet the same conflicts. */
+  toString(): string {
+    return `${this.storage.id} ${this.#wantedBegin} ${this.#wantedEnd} ${this.mode}`;
+  }
+}
+
+/** For changing its storage: it excludes every other lease, appends included. */
+export function claimEverything(storage: Storage): Claim {
+  return new Claim(storage, 0, Infinity, WRITE);
+}
+
+/** What lies past its length. */
+export function claimTail(storage: Storage): Claim {
+  return new Claim(storage, TO_LENGTH, Infinity, WRITE);
+}
+
+let operands = new Float64Array(16 * OPERAND_NUMBERS);
+
+/** The claims as the addon takes them. The array is good until the next call. */
+export function toOperands(claims: readonly Claim[]): Float64Array {
+  if (operands.length < claims.length * OPERAND_NUMBERS) operands = new Float64Array(claims.length * OPERAND_NUMBERS);
+  writeOperands(claims, operands, 0);
+  return operands;
+}
+
+/** All but the last number of each, which only a launch has. */
+export function writeOperands(claims: readonly Claim[], numbers: Float64Array, first: number): void {
+  for (let index = 0; index < claims.length; index++) {
+    const { storage, begin, end, mode } = claims[index];
+    const at = first + index * OPERAND_NUMBERS;
+    numbers[at] = storage.id;
+    numbers[at + 1] = begin;
+    numbers[at + 2] = end;
+    numbers[at + 3] = mode;
+  }
+}

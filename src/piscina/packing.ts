@@ -1,0 +1,137 @@
+// A value with its vectors, tensors and arenas taken out, so that it can be cloned to another thread.
+//
+// The handles travel beside the value, with the places to put them back. A clone keeps the identity of objects, so a
+// place is just an object and a key: the user's data holds no marker, and the receiver walks nothing.
+import { show } from '../errors/checks.js';
+import { fail } from '../errors/error.js';
+import { warnOnce } from '../errors/warnings.js';
+import { Tensor, type TensorOptions } from '../tensor/tensor.js';
+import { Arena, type ArenaHandle } from '../vector/arena.js';
+import type { Handle } from '../vector/handles.js';
+import { UVec } from '../vector/uvec.js';
+import { type Shared, scanForVectors } from './vector-scan.js';
+
+type Holder = Record<string, unknown>;
+
+/** A tensor names its vector's item, which comes before it. */
+type Item =
+  { vector: Handle } | { arena: ArenaHandle } | ({ over: number; shape: readonly number[] } & Required<TensorOptions>);
+
+export interface PackedMessage {
+  readonly box: { value: unknown };
+  readonly items: Item[];
+  readonly places: [holder: Holder, key: string, item: number][];
+  /** A vector lies where it is not taken out, and arrives as an empty object. */
+  readonly losesVectors: boolean;
+}
+
+export interface Unpacked {
+  readonly value: unknown;
+  /** The vectors and arenas that were attached for it. */
+  readonly attached: (UVec | Arena)[];
+}
+
+function emptyLike(holder: object): Holder {
+  if (Array.isArray(holder)) return new Array(holder.length) as never;
+  const prototype: object | null = Object.getPrototypeOf(holder);
+  // Without a prototype, `__proto__` is a key like any other. The clone has Object's again.
+  if (prototype === null || Object.getPrototypeOf(prototype) === null) return Object.create(null);
+  return fail(
+    'ARGUMENT',
+    `a vector, tensor or arena cannot cross threads inside ${show(holder)}. Put it in a plain object or an array.`,
+  );
+}
+
+/** One value on its way out. The value itself is never changed, and only what leads to a vector is copied. */
+export class Packer {
+  readonly #box: Holder;
+  readonly #holders: Set<object>;
+  readonly #items: Shared[];
+  readonly #losesVectors: boolean;
+  readonly doubtful: boolean;
+
+  constructor(value: unknown) {
+    this.#box = { value };
+    const { shared, holders, doubtful, unsearched } = scanForVectors(this.#box);
+    this.#losesVectors = unsearched.length > 0 && scanForVectors(unsearched).shared.size > 0;
+    const underTensors = [...shared].flatMap((item) => (item instanceof Tensor ? [item.vector] : []));
+    this.#items = [...new Set([...underTensors, ...shared])];
+    this.#holders = holders;
+    this.doubtful = doubtful;
+  }
+
+  /** With `'transfer'`, the receiver becomes the owner of the owners in it, unless this throws. */
+  pack(owners: 'share' | 'transfer'): PackedMessage {
+    const numbers = new Map<unknown, number>(this.#items.map((item, index) => [item, index]));
+    const copies = new Map<unknown, Holder>([...this.#holders].map((holder) => [holder, emptyLike(holder)]));
+    const places: PackedMessage['places'] = [];
+    for (const [holder, copy] of copies) {
+      for (const [key, child] of Object.entries(holder as object)) {
+        const number = numbers.get(child);
+        copy[key] = number === undefined ? (copies.get(child) ?? child) : null;
+        if (number !== undefined) places.push([copy, key, number]);
+      }
+    }
+
+    const items = this.#items.map((item): Item => {
+      if (item instanceof UVec) return { vector: item.share() };
+      if (item instanceof Arena) return { arena: item.share() };
+      const { vector, shape, strides, offset } = item;
+      return { over: numbers.get(vector) as number, shape, strides, offset };
+    });
+    // Last, when nothing can be refused any more.
+    if (owners === 'transfer') {
+      for (const owner of this.owners()) items[numbers.get(owner) as number] = { vector: owner.transfer() };
+    }
+    return {
+      box: (copies.get(this.#box) ?? this.#box) as PackedMessage['box'],
+      items,
+      places,
+      losesVectors: this.#losesVectors,
+    };
+  }
+
+  owners(): UVec[] {
+    return this.#items.filter((item): item is UVec => item instanceof UVec && item.isOwner);
+  }
+}
+
+/** In the pool's thread, where the program listens for warnings. */
+export function warnOfLostVectors({ losesVectors }: PackedMessage): void {
+  if (!losesVectors) return;
+  warnOnce(
+    'UVEC_LOST_VECTOR',
+    'a vector, tensor or arena in a named property of an array crosses a pool as an empty object. Use a plain object.',
+  );
+}
+
+export function disposeAll(items: Iterable<Disposable>): void {
+  for (const item of items) item[Symbol.dispose]();
+}
+
+function attach(item: Item, earlier: Shared[]): Shared {
+  if ('vector' in item) return UVec.attach(item.vector);
+  if ('arena' in item) return Arena.attach(item.arena);
+  return (earlier[item.over] as UVec).tensor(item.shape, { strides: item.strides, offset: item.offset });
+}
+
+/** If one item has been disposed on the way, this throws, and frees the owners that came with it. */
+export function unpack({ box, items, places }: PackedMessage): Unpacked {
+  const shared: Shared[] = [];
+  const errors: unknown[] = [];
+  for (const [index, item] of items.entries()) {
+    try {
+      shared[index] = attach(item, shared);
+    } catch (error) {
+      errors.push(error);
+    }
+  }
+  const attached = shared.filter((item): item is UVec | Arena => !(item instanceof Tensor));
+  if (errors.length > 0) {
+    disposeAll(attached);
+    throw errors[0];
+  }
+  // Each key is an own property already, so even `__proto__` reaches no setter.
+  for (const [holder, key, item] of places) holder[key] = shared[item];
+  return { value: box.value, attached };
+}

@@ -1,0 +1,84 @@
+// Copying a range into new storage, extent by extent, in a step that may be called several times.
+
+import type { Storage } from '../lease/storage.js';
+import { BUSY, DONE, native, type Status } from '../native/calls.js';
+import { type ByteRange, type Extent, extentsOf } from './extents.js';
+import { type StorageSpec, tryAllocate } from './new-storage.js';
+
+/** The devices that an extent is copied to and from. After the first pair, the two of each are the same. */
+export type Route = (extent: Extent) => [to: number, from: number][];
+
+export class Duplicate {
+  storage: Storage | undefined;
+  readonly #background: boolean;
+  readonly #carriesDamage: boolean;
+  #spec: StorageSpec | undefined;
+  /** The copies that are still to be queued, the next one last, and the epoch that they were planned in. */
+  #pending: { epoch: number; copies: (() => Status)[] } | undefined;
+
+  /** With `carriesDamage`, what is poisoned or lost in the source becomes so in the copy, instead of being an error. */
+  constructor(background: boolean, carriesDamage = false) {
+    this.#carriesDamage = carriesDamage;
+    this.#background = background;
+  }
+
+  /** Under a lease that was granted in `epoch`. If it has been given up in between, everything is copied anew.
+   * So whatever else must be done to the new storage, and may have to wait for the copies, goes `first`. */
+  step(
+    source: ByteRange,
+    epoch: number,
+    spec: StorageSpec,
+    route: Route,
+    first?: (storage: Storage) => Status,
+  ): Status {
+    if (this.#spec?.byteLength !== spec.byteLength || this.#spec.capacity !== spec.capacity) this.dispose();
+    this.storage ??= tryAllocate(spec);
+    if (!this.storage) return BUSY;
+    this.#spec = spec;
+
+    const { storage } = this;
+    const planned = (): (() => Status)[] => [...this.#plan(storage, source, route), () => first?.(storage) ?? DONE];
+    const copies = this.#pending?.epoch === epoch ? this.#pending.copies : planned();
+    this.#pending = undefined; // after an error, the plan may name a GPU that is lost
+    let status: Status = DONE;
+    while (copies.length > 0 && status === DONE) {
+      status = copies[copies.length - 1]();
+      if (status === DONE) copies.pop();
+    }
+    if (status === DONE || status === BUSY) this.#pending = { epoch, copies };
+    return status;
+  }
+
+  /** The storage becomes the caller's. */
+  take(): Storage {
+    const storage = this.storage as Storage;
+    this.storage = this.#spec = this.#pending = undefined;
+    return storage;
+  }
+
+  dispose(): void {
+    if (this.storage) this.take().dispose();
+  }
+
+  #plan({ id }: Storage, source: ByteRange, route: Route): (() => Status)[] {
+    const origin = source.storage.id;
+    const copiesOf = (extent: Extent): (() => Status)[] => {
+      const at = extent.begin - source.begin;
+      const bytes = extent.end - extent.begin;
+      const carriesPoison = this.#carriesDamage && extent.poisoned;
+      const isLost = this.#carriesDamage && extent.valid === 0;
+      const copies = (isLost ? [] : route(extent)).map(([to, from], index) => (): Status => {
+        const args = [id, at, to, origin, extent.begin, from, bytes, this.#background] as const;
+        if (at === 0 && index === 0 && !carriesPoison) return native.copy(...args);
+        return native.copyMore(...args, index > 0, carriesPoison);
+      });
+      const markDamage = (): Status => {
+        if (isLost) native.markLost(id, at, at + bytes);
+        native.setPoisoned(id, at, at + bytes, carriesPoison);
+        return DONE;
+      };
+      return isLost || carriesPoison ? [...copies, markDamage] : copies;
+    };
+    return extentsOf(source).flatMap(copiesOf).reverse();
+  }
+}

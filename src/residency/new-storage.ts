@@ -1,0 +1,38 @@
+// New storage. Until it is exposed no other thread knows it, so it needs no leases.
+import { Storage, spareAnchors } from '../lease/storage.js';
+import { native } from '../native/calls.js';
+
+export interface StorageSpec {
+  readonly device: number;
+  readonly byteLength: number;
+  readonly capacity: number;
+  /** An arena's anchor. */
+  readonly arena?: Uint8Array | undefined;
+  /** A small buffer of the library's own, which statistics and limits leave out. */
+  readonly uncounted?: boolean;
+  readonly label?: string | undefined;
+}
+
+// As in native/bindings/storage.cc.
+const BUFFER = 0;
+const UNFINISHED = 1;
+export const EXPOSED = 2;
+
+/** The vector's id, its anchor's number, and 1 if its memory is all zero. */
+const created = new Float64Array(3);
+
+/** Gives undefined if the addon was BUSY. */
+export function tryAllocate(
+  spec: StorageSpec,
+  role: number = spec.uncounted ? BUFFER : UNFINISHED,
+  onZeroed?: () => void,
+): Storage | undefined {
+  const { device, byteLength, capacity, arena } = spec;
+  const spare = spareAnchors.at(-1);
+  const anchor = native.create(device, byteLength, capacity, arena, role, created, spare?.number);
+  if (!anchor) return undefined;
+  if (spare) spareAnchors.pop();
+  if (created[2] === 1) onZeroed?.();
+  if (spec.label) native.setLabel(created[0], spec.label);
+  return new Storage(created[0], spare?.anchor ?? (anchor as SharedArrayBuffer), created[1] | 0);
+}

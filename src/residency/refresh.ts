@@ -1,0 +1,70 @@
+// Bringing a mirror up to date, so that each stale range is copied once however many threads ask for it.
+import { HOST } from '../device/devices.js';
+import { type Claim, OVERWRITE } from '../lease/claim.js';
+import { COPY_LOCKS, HOST_MIRRORED, SUMMARY, words } from '../lease/control-block.js';
+import { lock, tryLock, unlock } from '../lease/locks.js';
+import { DONE, native, STALE, type Status } from '../native/calls.js';
+import { type ByteRange, uniformlyValid } from './extents.js';
+
+/** What a step says: a Status, or in the async form the copy lock that it found taken. */
+export type Outcome = Status | { readonly lockWord: number };
+
+/**
+ * Why a range is wanted. A copy for `'use'` may go ahead of the thread's other work, which has to wait for it anyway.
+ * A number is a device that is to be evicted, and only what it alone holds is copied.
+ */
+export type Purpose = 'use' | 'prefetch' | number;
+
+/** Under a lease on the range, queues the copies of what is stale on `device` and not on its way. */
+export function refresh(range: ByteRange, device: number, blocking: boolean, purpose: Purpose): Outcome {
+  const onlyFrom = typeof purpose === 'number' ? purpose : undefined;
+  if (range.begin === range.end || uniformlyValid(range.storage) & (1 << device)) return DONE;
+  const { id, header } = range.storage;
+  const hasMirror = device === HOST && words[header + SUMMARY] & HOST_MIRRORED;
+  const status = hasMirror ? DONE : native.makeMirror(id, device); // slow, so outside the lock
+  if (status !== DONE) return status;
+
+  // The lock covers planning and queuing, never waiting: a chunk behind a long kernel must not stall the others,
+  // and a dead holder's copy must not land on top of a later write.
+  const lockWord = header + COPY_LOCKS + device;
+  if (blocking) lock(lockWord);
+  else if (!tryLock(lockWord)) return { lockWord };
+  try {
+    native.planRefresh(id, range.begin, range.end, device, onlyFrom); // only now, as another thread may have been first
+    return native.refresh(id, purpose === 'use' && (blocking || device !== HOST));
+  } finally {
+    unlock(lockWord);
+  }
+}
+
+/**
+ * Whether it is clear without the addon that something is stale and nothing is poisoned. Asking would hold a small copy
+ * up by a twentieth of its time.
+ */
+function isKnownStale(claims: readonly Claim[], device: number): boolean {
+  let stale = false;
+  for (let i = 0; i < claims.length; i++) {
+    const { storage, mode, bytes } = claims[i];
+    const valid = uniformlyValid(storage);
+    if (valid === 0) return false;
+    stale ||= !(valid & (1 << device)) && mode !== OVERWRITE && bytes > 0;
+  }
+  return stale;
+}
+
+/** Makes a native call on `claims`, after copying in what is stale on `device`. One that `mayRefuse` is asked first. */
+export function whenFresh(
+  claims: readonly Claim[],
+  device: number,
+  blocking: boolean,
+  call: () => Status,
+  mayRefuse = false,
+): Outcome {
+  const status = !mayRefuse && isKnownStale(claims, device) ? STALE : call();
+  if (status !== STALE) return status;
+  for (let i = 0; i < claims.length; i++) {
+    const outcome = claims[i].mode === OVERWRITE ? DONE : refresh(claims[i], device, blocking, 'use');
+    if (outcome !== DONE) return outcome;
+  }
+  return call();
+}

@@ -1,0 +1,102 @@
+// The one way to run an operation: take the lease, try the step, wait for whatever was in its way, and try again.
+import { awaitGrant } from '../lease/await-grant.js';
+import type { Claim } from '../lease/claim.js';
+import { awaitUnlocked } from '../lease/locks.js';
+import { noneQueued, QueueEntry } from '../lease/request-queues.js';
+import { BUSY, DONE, STALE } from '../native/calls.js';
+import { observedWait } from '../residency/observation.js';
+import { isObserved } from '../trace/reports.js';
+import { pollBriefly } from '../wait/blockers.js';
+import { FINISHED, type Steps, type Wait } from '../wait/steps.js';
+import { type Attempt, Attempts, type Step } from './attempts.js';
+import { OperationRequest } from './operation-request.js';
+import { NO_ROOM, type Recovery } from './recovery.js';
+
+const NO_CLAIMS: readonly Claim[] = [];
+
+type Ending = 'keep the lease' | 'release';
+
+function* keepTrying(
+  attempts: Attempts,
+  first: Attempt,
+  device: number | undefined,
+  wait: Wait,
+  ending: Ending,
+): Steps<void> {
+  const { request } = attempts;
+  const { claims } = request;
+  const queueEntry =
+    wait.blocking || claims.length === 0 ? undefined : new QueueEntry(() => `${claims.join()} ${device}`);
+  let done = false;
+  try {
+    if (queueEntry && !attempts.begun) yield* queueEntry.awaitTurn(wait);
+    for (let outcome = first; outcome !== DONE; outcome = attempts.next()) {
+      if (outcome === STALE) continue;
+      queueEntry?.join();
+      if (outcome === undefined) {
+        attempts.recovery?.stopSpilling();
+        yield* observedWait(awaitGrant(request, wait), 'lease', request);
+      } else if (outcome === BUSY) {
+        yield* observedWait(attempts.awaitDevice(wait), 'device', request);
+      } else {
+        // Short of room, a blocking call gives its lease up too, so that an older one can spill its mirrors.
+        request.suspend();
+        if (outcome === NO_ROOM)
+          yield* observedWait((attempts.recovery as Recovery).awaitRoom(wait), 'device', request);
+        else yield* observedWait(awaitUnlocked(outcome.lockWord), 'copy lock', request);
+      }
+    }
+    done = true;
+  } finally {
+    attempts.recovery?.stopSpilling();
+    if (!done || ending === 'release') request.release();
+    queueEntry?.leave();
+  }
+}
+
+/** Most steps are DONE at the first attempt, so that is made at once, without the cost of a generator. */
+function start(attempts: Attempts, device: number | undefined, wait: Wait, ending: Ending): Steps<void> {
+  const { request } = attempts;
+  let first: Attempt = STALE;
+  try {
+    if (wait.blocking || noneQueued()) first = attempts.next();
+    if (first === BUSY && wait.blocking && !isObserved() && pollBriefly()) first = attempts.next();
+  } catch (error) {
+    attempts.recovery?.stopSpilling();
+    request.release();
+    throw error;
+  }
+  if (first !== DONE) return keepTrying(attempts, first, device, wait, ending);
+  attempts.recovery?.stopSpilling();
+  if (ending === 'release') request.release();
+  return FINISHED;
+}
+
+/**
+ * Ends with the lease held, in the same turn in which `step` was DONE. `device` only tells requests apart, and
+ * `prepare` does the step's waiting without its effect. It begins when it is called, so the result must be driven at once.
+ */
+export function runAndKeepLease(
+  request: OperationRequest,
+  device: number | undefined,
+  wait: Wait,
+  step: Step,
+  prepare: Step,
+): Steps<void> {
+  return start(new Attempts(request, step, prepare), device, wait, 'keep the lease');
+}
+
+/** An operation of the library's own. Its lease ends with the step; events protect what the step has queued. */
+export function runOperation(
+  claims: readonly Claim[],
+  device: number | undefined,
+  wait: Wait,
+  step: Step,
+): Steps<void> {
+  return start(new Attempts(new OperationRequest(claims, wait.blocking), step), device, wait, 'release');
+}
+
+/** A step on storage that no other thread knows. */
+export function runWithoutLease(wait: Wait, step: Step): Steps<void> {
+  return runOperation(NO_CLAIMS, undefined, wait, step);
+}

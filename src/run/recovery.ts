@@ -1,0 +1,99 @@
+// What one operation tries before it lets an error through. A step that throws has changed nothing.
+
+import { fail, isError } from '../errors/error.js';
+import type { LeaseRequest } from '../lease/lease-request.js';
+import { QueueEntry } from '../lease/request-queues.js';
+import { CROWDED_ARENA, crowdedDevices, DONE, native, STALE } from '../native/calls.js';
+import { now } from '../native/clock.js';
+import { Spiller } from '../residency/eviction.js';
+import type { Outcome } from '../residency/refresh.js';
+import { delay, type Steps, type Wait } from '../wait/steps.js';
+
+/** How long users' leases in other threads may keep every mirror from being spilled. */
+const PATIENCE_MS = 250;
+/** How long an async call that is making a vector, and so holds nothing, waits for others to finish theirs. */
+const PATIENCE_WITH_UNFINISHED_MS = 10_000;
+
+/** Other operations are using the memory that the step needs. It gives its lease up, and calls `awaitRoom`. */
+export const NO_ROOM = 'no room';
+
+export class Recovery {
+  readonly #request: LeaseRequest;
+  #replanned = false;
+  #collected = false;
+  #busySince: number | undefined;
+  #lastState: number | null = null;
+  #spiller: Spiller | undefined;
+  /** A thread's async operations take turns to spill. Otherwise each could spill what the other has just brought in. */
+  #turn: QueueEntry | undefined;
+
+  constructor(request: LeaseRequest) {
+    this.#request = request;
+  }
+
+  /** The announced request for the mirror whose download the step is waiting for. */
+  get victim(): LeaseRequest | undefined {
+    return this.#spiller?.victim;
+  }
+
+  /** What to wait for before the step is called again. Throws `error` if that is of no use. */
+  from(error: unknown): Outcome | typeof NO_ROOM {
+    if (isError(error, 'DEVICE_LOST') && !this.#replanned) {
+      this.#replanned = true; // a GPU that has just been found lost is left out of the next plan
+      return STALE;
+    }
+    const crowded = crowdedDevices.get(error as object);
+    if (crowded === undefined) throw error;
+    const outcome = crowded < CROWDED_ARENA && native.spills(crowded) ? this.#makeRoom(crowded) : undefined;
+    if (outcome !== undefined) return outcome;
+    if (this.#collected) throw error;
+    this.#collected = true;
+    native.freeAbandoned(crowded % CROWDED_ARENA, crowded >= CROWDED_ARENA);
+    return STALE;
+  }
+
+  *awaitRoom(wait: Wait): Steps<void> {
+    const limitMs = wait.remainingForWorkMs();
+    if (limitMs > 0 && (!this.#turn || this.#turn.isFirst)) return yield* delay(wait, 1);
+    if (limitMs > 0 && (yield* (this.#turn as QueueEntry).awaitFirst(wait, limitMs))) return;
+    fail(
+      'TIMEOUT',
+      `other operations still held the memory that it needs after ${wait.timeoutMs} ms. Allow more time.`,
+    );
+  }
+
+  /** Lets others spill: at the operation's end, and before it waits for a lease, whose holder may need room too. */
+  stopSpilling(): void {
+    this.#spiller?.releaseVictim();
+    this.#turn?.leave();
+    this.#turn = undefined;
+  }
+
+  /** Finding nothing to spill proves little while other threads make and free mirrors. It takes two looks that agree. */
+  #hasSettled(device: number): boolean {
+    const [before, state] = [this.#lastState, native.settledState(device)];
+    this.#lastState = state;
+    return state !== null && state === before;
+  }
+
+  #makeRoom(device: number): Outcome | typeof NO_ROOM | undefined {
+    const request = this.#request;
+    if (!request.blocking) {
+      this.#turn ??= new QueueEntry(() => `room on ${device}`);
+      this.#turn.join();
+      if (!this.#turn.isFirst) return NO_ROOM;
+    }
+    this.#spiller ??= new Spiller(request.ensureTicket(), request.blocking);
+    const spilled = this.#spiller.spill(device);
+    if (spilled === 'none' && this.#hasSettled(device)) return undefined;
+    if (spilled === 'none' || spilled === 'busy' || spilled === 'unfinished') {
+      const canWait = spilled === 'unfinished' && !request.blocking && request.claims.length === 0;
+      if (canWait) this.stopSpilling(); // the operation that it waits for may be this thread's, and need room itself
+      this.#busySince ??= now();
+      return now() - this.#busySince < (canWait ? PATIENCE_WITH_UNFINISHED_MS : PATIENCE_MS) ? NO_ROOM : undefined;
+    }
+    this.#busySince = undefined;
+    if (spilled === 'pending') return NO_ROOM;
+    return spilled === DONE ? STALE : spilled;
+  }
+}

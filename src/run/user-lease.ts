@@ -1,0 +1,149 @@
+// Leases under which code that is not the library's runs: a callback, a `cpu` function, another CUDA library.
+import { HOST } from '../device/devices.js';
+import { type Claim, OVERWRITE, READ, toOperands } from '../lease/claim.js';
+import { DIRTY, HOST_READABLE, HOST_WRITABLE, STREAM_DEVICE, SUMMARY, TICKET, words } from '../lease/control-block.js';
+import { DONE, native, type Status } from '../native/calls.js';
+import { CHECKING, checkGuardCopies, UNDER_READ } from '../residency/guard-copies.js';
+import { ReadSnapshot } from '../residency/read-snapshot.js';
+import { type Outcome, whenFresh } from '../residency/refresh.js';
+import { deliverMessages } from '../trace/channels.js';
+import { endBlockingCall, type Steps, type Wait } from '../wait/steps.js';
+import { runAndKeepLease } from './operation.js';
+import { OperationRequest } from './operation-request.js';
+
+function isReadyOnHost({ storage, mode }: Claim): boolean {
+  return (Atomics.load(words, storage.header + SUMMARY) & (mode === READ ? HOST_READABLE : HOST_WRITABLE)) !== 0;
+}
+
+/** A read turns to a snapshot when writers have undone its download this often. */
+const LOSSES_BEFORE_SNAPSHOT = 2;
+
+export class UserLease extends OperationRequest {
+  readonly device: number;
+  /** The code queues work on this thread's stream, instead of touching the memory itself. */
+  readonly onStream: boolean;
+  #lentStream = false;
+  /** The private copy that this is a lease on, if it stands in for a read that kept being overtaken. */
+  #snapshot: ReadSnapshot | undefined;
+
+  constructor(claims: readonly Claim[], device: number, onStream: boolean, blocking: boolean) {
+    super(claims, blocking);
+    this.device = device;
+    this.onStream = onStream && device !== HOST;
+  }
+
+  /** The short way, with no native call, for host ranges that are free and ready. If it fails, go on with `open`. */
+  tryOpen(): boolean {
+    try {
+      if (this.device !== HOST || !this.tryGrant(false) || !this.claims.every(isReadyOnHost)) return false;
+    } catch (error) {
+      this.release();
+      throw error;
+    }
+    this.#markRunning(true);
+    return true;
+  }
+
+  /** `admit` may hold the opening up, or refuse it, before anything has changed. */
+  open(wait: Wait, admit?: () => Status): Steps<void> {
+    return runAndKeepLease(this, this.device, wait, this.#step(admit), () => this.#prepare(admit));
+  }
+
+  /**
+   * As `open`, but it gives the opening to use, whose claims are in the same order. That is this one, unless an async
+   * read on the host keeps being overtaken by writers. Then it is served from a copy of one moment after its call.
+   */
+  *openOrSnapshot(wait: Wait): Steps<UserLease> {
+    const { claims, device } = this;
+    if (wait.blocking || device !== HOST || claims.some(({ mode }) => mode !== READ)) {
+      yield* this.open(wait);
+      return this;
+    }
+    const open = this.#step();
+    let snapshot: ReadSnapshot | undefined;
+    const step = (): Outcome => {
+      if (this.losses < LOSSES_BEFORE_SNAPSHOT || this.#probe() === DONE) return open();
+      snapshot ??= new ReadSnapshot(claims);
+      return snapshot.capture() ?? open();
+    };
+    try {
+      yield* runAndKeepLease(this, device, wait, step, () => this.#prepare());
+      if (!snapshot?.claims) return this;
+      this.release();
+      const standIn = new UserLease(snapshot.claims, HOST, false, false);
+      yield* standIn.open(wait);
+      [standIn.#snapshot, snapshot] = [snapshot, undefined];
+      return standIn;
+    } finally {
+      snapshot?.dispose();
+    }
+  }
+
+  /** The `CUstream` for the user's code, or undefined on the host. The GPU's context is current until `close`. */
+  lendStream(): bigint | undefined {
+    if (!this.onStream) return undefined;
+    const stream = native.lendStream(this.device);
+    this.#lentStream = true;
+    return stream;
+  }
+
+  /** Ends the lease. `failed` poisons what was to be overwritten, and `aborted` all that was to be written. */
+  close(ending: 'done' | 'failed' | 'aborted'): void {
+    try {
+      for (let i = 0; i < this.claims.length; i++) {
+        const { storage, begin, end, mode } = this.claims[i];
+        if (this.onStream) native.fence(storage.id, begin, end, this.device, mode !== READ);
+        if (ending === 'aborted' ? mode !== READ : ending === 'failed' && mode === OVERWRITE) {
+          native.setPoisoned(storage.id, begin, end, true);
+        }
+        if (CHECKING && this.device === HOST) native.seal(storage.id, begin, end);
+      }
+      if (CHECKING && ending === 'done') checkGuardCopies(this.claims, UNDER_READ);
+    } finally {
+      this.release();
+      this.#snapshot?.dispose();
+      if (this.#lentStream) native.restoreContext(this.device);
+      if (this.blocking) endBlockingCall();
+      else deliverMessages();
+    }
+  }
+
+  #step(admit?: () => Status): () => Outcome {
+    const { claims, device } = this;
+    const overwrites = claims.some(({ mode }) => mode === OVERWRITE);
+    const call = (): Status => {
+      const admitted = admit?.() ?? DONE;
+      if (admitted !== DONE) return admitted;
+      let status: Status | undefined;
+      try {
+        // An overwrite counts as valid from the moment that it is opened, so its mark cannot wait for the call.
+        if (overwrites) this.#markRunning(true);
+        status = native.open(device, toOperands(claims), claims.length, this.onStream);
+        return status;
+      } finally {
+        this.#markRunning(status === DONE);
+      }
+    };
+    return () => whenFresh(claims, device, this.blocking, call, admit !== undefined);
+  }
+
+  #probe(): Status {
+    return native.probe(this.device, toOperands(this.claims), this.claims.length);
+  }
+
+  /** A step that is DONE when `open` would not have to wait. */
+  #prepare(admit?: () => Status): Outcome {
+    const drained = admit ? native.blockOnQueued(this.device) : DONE;
+    return drained === DONE ? whenFresh(this.claims, this.device, false, () => this.#probe()) : drained;
+  }
+
+  /** Only this thread's own end relies on these marks, so they need no atomics. */
+  #markRunning(running: boolean): void {
+    for (let i = 0; i < this.claims.length; i++) {
+      const { record, mode } = this.claims[i];
+      if (mode !== READ) words[record] = running ? words[record] | DIRTY : words[record] & ~DIRTY;
+      if (running) words[record + TICKET] = 0;
+      if (this.onStream) words[record + STREAM_DEVICE] = running ? this.device : 0;
+    }
+  }
+}
