@@ -73,7 +73,7 @@ function openedFile(library: string): string | undefined {
 }
 
 function examineDriver({ native }: Internals): Machine['driver'] {
-  const { version, problem } = native.describeDriver();
+  const { version, problem } = native.devices.describeDriver();
   return {
     ok: problem === '',
     version: openedFile('libcuda')?.match(/\.so\.(\d+\.[\d.]+)$/)?.[1],
@@ -119,7 +119,7 @@ function judgePinning(gpus: Trial[]): Finding {
 
 function tryNvrtc({ native }: Internals): Machine['nvrtc'] {
   try {
-    const ptx = native.compileToPtx('__global__ void probe() {}', 'probe');
+    const ptx = native.kernels.compileToPtx('__global__ void probe() {}', 'probe');
     return { ok: true, version: /release [\d.]+, V([\d.]+)/.exec(ptx)?.[1], path: openedFile('libnvrtc') };
   } catch (error) {
     return failure(error);

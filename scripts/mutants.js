@@ -16,13 +16,6 @@ const MUTANTS = [
     tests: ['races'],
   },
   {
-    name: 're-check',
-    file: 'src/residency/refresh.ts',
-    from: /( {2}if \(blocking\) lock.*?)( {4}native\.planRefresh.*?\n)/s,
-    to: '$2$1',
-    tests: ['races'],
-  },
-  {
     name: 'epoch-check',
     file: 'src/lease/fast-paths.ts',
     from: 'Atomics.load(words, header + EPOCH) === pass.epoch',

@@ -32,7 +32,7 @@ export function configure(device: Device, settings: EmulatorSettings): void {
   const [unknown] = Object.keys(others);
   if (unknown)
     fail('ARGUMENT', `${show(unknown)} is no setting. Use memoryBytes, copyDelayMs, kernelDelayMs or dropsPeerCopies.`);
-  native.configureEmulator(
+  native.emulator.configureEmulator(
     deviceNumber(device),
     memoryBytes === undefined ? undefined : checkInteger(memoryBytes, 'memoryBytes', 0),
     checkDelay(copyDelayMs, 'copyDelayMs'),
@@ -45,17 +45,17 @@ export function configure(device: Device, settings: EmulatorSettings): void {
 export function failNext(device: Device, fault: Fault, options?: { after?: number }): void {
   if (!FAULTS.includes(fault)) fail('ARGUMENT', `${show(fault)} is no fault. Use one of ${FAULTS.join(', ')}.`);
   const { after = 0 } = checkOptions(options);
-  native.failNext(deviceNumber(device), FAULTS.indexOf(fault), checkInteger(after, 'after', 0));
+  native.emulator.failNext(deviceNumber(device), FAULTS.indexOf(fault), checkInteger(after, 'after', 0));
 }
 
 /** Spoils the device as a faulting kernel does. Queued work never runs. */
 export function lose(device: Device): void {
-  native.lose(deviceNumber(device), ILLEGAL_ADDRESS, false);
+  native.emulator.lose(deviceNumber(device), ILLEGAL_ADDRESS, false);
 }
 
 /** Restores the default settings, ends delays, forgets injected faults, and makes a lost device usable again, empty. */
 export function reset(device: Device): void {
-  native.reset(deviceNumber(device));
+  native.emulator.reset(deviceNumber(device));
 }
 
 export interface Capture {
@@ -67,16 +67,16 @@ export interface Capture {
 
 /** Begins a graph capture in the global mode, as another library might. Calls that are unsafe then invalidate it. */
 export function beginCapture(device: Device): Capture {
-  const stream = native.beginCapture(deviceNumber(device));
-  return { stream, end: () => native.endCapture(stream) };
+  const stream = native.emulator.beginCapture(deviceNumber(device));
+  return { stream, end: () => native.emulator.endCapture(stream) };
 }
 
 /** Makes a new context current on this thread, as another library might, and gives its handle. */
 export function createContext(device: Device): bigint {
-  return native.enterNewContext(deviceNumber(device));
+  return native.emulator.enterNewContext(deviceNumber(device));
 }
 
 /** What the emulated driver keeps for this thread. The context is 0 if none is current. */
 export function threadState(): { context: bigint; captureMode: 'global' | 'relaxed' } {
-  return native.threadState();
+  return native.emulator.threadState();
 }

@@ -35,9 +35,10 @@ Napi::Value join(const Napi::CallbackInfo& info) {
     anchor[2u] = info[2];
 
     Exports exports(session, anchor);
-    exports.object["board"] = sharedBufferOver(env, board::get().pages);
-    exports.object["threadLimit"] = board::get().threadLimit;
-    exports.object["threadIndex"] = session.membership.index();
+    exports.group("session")["controlBlock"] = sharedBufferOver(env, control::get().pages);
+    exports.group("session")["threadLimit"] = control::get().threadLimit;
+    exports.group("session")["threadIndex"] = session.membership.index();
+    exportConstants(exports);
     exportDevices(exports);
     exportEmulator(exports);
     exportInfo(exports);

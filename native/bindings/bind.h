@@ -1,5 +1,5 @@
 // Turns `Result function(Session&, Arguments...)` into a JavaScript function that checks its arguments.
-// src/native/calls.ts declares the same functions for TypeScript.
+// src/native/surface.ts declares the same functions for TypeScript.
 // None returns undefined: that is what JavaScript gets when Node drops an error, so "nothing" is null.
 #pragma once
 
@@ -15,6 +15,9 @@ namespace uvec {
 // The contents of any typed array, good until JavaScript runs again.
 using Bytes = std::span<std::byte>;
 using Numbers = std::span<double>;
+
+// What a new vector is for: a buffer of the library's own, a vector that is still to be filled, or a finished one.
+enum Role { kBuffer, kUnfinished, kExposed };
 
 struct DeviceNumber {
   int value;
@@ -83,27 +86,33 @@ class Exports {
 
   // An operation, which may block the caller.
   template <auto function>
-  void operation(const char* name) {
-    put(name, Napi::Function::New<bound<function, Blockers::Reset>>(session_.env, name, &session_));
+  void operation(const char* subject, const char* name) {
+    put(subject, name, Napi::Function::New<bound<function, Blockers::Reset>>(session_.env, name, &session_));
   }
   // Anything else. It may be called between an operation and the wait for its blockers.
   template <auto function>
-  void add(const char* name) {
-    put(name, Napi::Function::New<bound<function, Blockers::Keep>>(session_.env, name, &session_));
+  void add(const char* subject, const char* name) {
+    put(subject, name, Napi::Function::New<bound<function, Blockers::Keep>>(session_.env, name, &session_));
+  }
+
+  Napi::Object group(const char* subject) {
+    if (!object.Has(subject)) object[subject] = Napi::Object::New(session_.env);
+    return object.Get(subject).As<Napi::Object>();
   }
 
   Napi::Object object;
 
  private:
-  void put(const char* name, Napi::Function function) {
+  void put(const char* subject, const char* name, Napi::Function function) {
     function["session"] = anchor_;
-    object[name] = function;
+    group(subject)[name] = function;
   }
 
   Session& session_;
   Napi::Value anchor_;
 };
 
+void exportConstants(Exports& exports);
 void exportDevices(Exports& exports);
 void exportEmulator(Exports& exports);
 void exportInfo(Exports& exports);

@@ -86,23 +86,23 @@ size_t countBlockingWaits(Session&) { return blockingWaits(); }
 }  // namespace
 
 void exportDevices(Exports& exports) {
-  exports.add<gpus>("gpus");
-  exports.operation<startDriver>("startDriver");
-  exports.operation<startDevice>("startDevice");
-  exports.operation<blockOnQueued>("blockOnQueued");
-  exports.add<deviceStatus>("deviceStatus");
-  exports.add<listenForLosses>("listenForLosses");
-  exports.add<stopListeningForLosses>("stopListeningForLosses");
-  exports.add<nextLoss>("nextLoss");
-  exports.add<lendStream>("lendStream");
-  exports.add<restoreContext>("restoreContext");
-  exports.add<waitForBlockers>("waitForBlockers");
-  exports.add<narrowToSetUp>("narrowToSetUp");
-  exports.add<watchBlockers>("watchBlockers");
-  exports.add<unwatch>("unwatch");
-  exports.add<keepLoopAlive>("keepLoopAlive");
-  exports.add<now>("now");
-  exports.add<countBlockingWaits>("blockingWaits");
+  exports.add<gpus>("devices", "gpus");
+  exports.operation<startDriver>("devices", "startDriver");
+  exports.operation<startDevice>("devices", "startDevice");
+  exports.operation<blockOnQueued>("devices", "blockOnQueued");
+  exports.add<deviceStatus>("devices", "deviceStatus");
+  exports.add<listenForLosses>("devices", "listenForLosses");
+  exports.add<stopListeningForLosses>("devices", "stopListeningForLosses");
+  exports.add<nextLoss>("devices", "nextLoss");
+  exports.add<lendStream>("devices", "lendStream");
+  exports.add<restoreContext>("devices", "restoreContext");
+  exports.add<waitForBlockers>("waits", "waitForBlockers");
+  exports.add<narrowToSetUp>("waits", "narrowToSetUp");
+  exports.add<watchBlockers>("waits", "watchBlockers");
+  exports.add<unwatch>("waits", "unwatch");
+  exports.add<keepLoopAlive>("session", "keepLoopAlive");
+  exports.add<now>("session", "now");
+  exports.add<countBlockingWaits>("session", "blockingWaits");
 }
 
 }  // namespace uvec

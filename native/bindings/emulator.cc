@@ -92,16 +92,16 @@ Napi::Value bufferAt(Session& session, DeviceNumber device, Napi::Value address,
 }  // namespace
 
 void exportEmulator(Exports& exports) {
-  exports.add<configure>("configureEmulator");
-  exports.add<failNext>("failNext");
-  exports.add<lose>("lose");
-  exports.add<reset>("reset");
-  exports.add<enterNewContext>("enterNewContext");
-  exports.add<threadState>("threadState");
-  exports.add<beginCapture>("beginCapture");
-  exports.add<endCapture>("endCapture");
-  exports.operation<admitLaunch>("admitLaunch");
-  exports.add<bufferAt>("bufferAt");
+  exports.add<configure>("emulator", "configureEmulator");
+  exports.add<failNext>("emulator", "failNext");
+  exports.add<lose>("emulator", "lose");
+  exports.add<reset>("emulator", "reset");
+  exports.add<enterNewContext>("emulator", "enterNewContext");
+  exports.add<threadState>("emulator", "threadState");
+  exports.add<beginCapture>("emulator", "beginCapture");
+  exports.add<endCapture>("emulator", "endCapture");
+  exports.operation<admitLaunch>("emulator", "admitLaunch");
+  exports.add<bufferAt>("emulator", "bufferAt");
 }
 
 }  // namespace uvec

@@ -25,8 +25,8 @@ Napi::Value compileToPtx(Session& session, std::string source, std::string name)
 }  // namespace
 
 void exportInfo(Exports& exports) {
-  exports.add<describeDriver>("describeDriver");
-  exports.add<compileToPtx>("compileToPtx");
+  exports.add<describeDriver>("devices", "describeDriver");
+  exports.add<compileToPtx>("kernels", "compileToPtx");
 }
 
 }  // namespace uvec

@@ -58,9 +58,9 @@ void forgetCheck(Session& session, size_t key) { session.sourceChecks.erase(key)
 }  // namespace
 
 void exportKernels(Exports& exports) {
-  exports.operation<load>("loadKernel");
-  exports.operation<checkSource>("checkSource");
-  exports.add<forgetCheck>("forgetCheck");
+  exports.operation<load>("kernels", "loadKernel");
+  exports.operation<checkSource>("kernels", "checkSource");
+  exports.add<forgetCheck>("kernels", "forgetCheck");
 }
 
 }  // namespace uvec

@@ -3,7 +3,7 @@
 
 #include "bindings/bind.h"
 #include "bindings/shared_buffer.h"
-#include "common/executor.h"
+#include "platform/executor.h"
 
 namespace uvec {
 namespace {
@@ -154,20 +154,20 @@ ArenaPtr fromJavaScript(Napi::Value value) {
 }
 
 void exportMemory(Exports& exports) {
-  exports.operation<createArena>("createArena");
-  exports.operation<pinArena>("pinArena");
-  exports.add<describeArena>("describeArena");
-  exports.add<arenaOf>("arenaOf");
-  exports.add<arenaStats>("arenaStats");
-  exports.add<disposeArena>("disposeArena");
-  exports.add<readMemoryStats>("memoryStats");
-  exports.add<setLimit>("setLimit");
-  exports.add<setCgroupBytes>("setCgroupBytes");
-  exports.operation<trim>("trim");
-  exports.add<spillCandidates>("spillCandidates");
-  exports.add<spills>("spills");
-  exports.add<settledState>("settledState");
-  exports.add<freeAbandoned>("freeAbandoned");
+  exports.operation<createArena>("arenas", "createArena");
+  exports.operation<pinArena>("arenas", "pinArena");
+  exports.add<describeArena>("arenas", "describeArena");
+  exports.add<arenaOf>("arenas", "arenaOf");
+  exports.add<arenaStats>("arenas", "arenaStats");
+  exports.add<disposeArena>("arenas", "disposeArena");
+  exports.add<readMemoryStats>("memory", "memoryStats");
+  exports.add<setLimit>("memory", "setLimit");
+  exports.add<setCgroupBytes>("memory", "setCgroupBytes");
+  exports.operation<trim>("memory", "trim");
+  exports.add<spillCandidates>("memory", "spillCandidates");
+  exports.add<spills>("memory", "spills");
+  exports.add<settledState>("memory", "settledState");
+  exports.add<freeAbandoned>("memory", "freeAbandoned");
 }
 
 }  // namespace uvec

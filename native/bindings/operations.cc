@@ -22,15 +22,11 @@ void fence(Session& session, VectorPtr vector, size_t begin, size_t end, DeviceN
   fenceLease(session, vector, {begin, end}, device, wrote);
 }
 
-void planRefresh(Session& session, VectorPtr vector, size_t begin, size_t end, DeviceNumber target,
-                 std::optional<double> onlyFrom) {
+Status refresh(Session& session, VectorPtr vector, size_t begin, size_t end, DeviceNumber target,
+               std::optional<double> onlyFrom, bool forCaller) {
   const auto source = onlyFrom ? std::optional<int>(toDevice(*onlyFrom)) : std::nullopt;
-  session.refreshPlan.make(std::move(vector), {begin, end}, target, source);
-}
-
-// Queues the copies of the last plan.
-Status refresh(Session& session, VectorPtr vector, bool forCaller) {
-  return session.refreshPlan.queue(session, vector, forCaller ? CopyPurpose::NextWork : CopyPurpose::Background);
+  return refreshMirror(session, vector, {begin, end}, target, source,
+                       forCaller ? CopyPurpose::NextWork : CopyPurpose::Background);
 }
 
 // Under a write lease that is about to end.
@@ -110,19 +106,18 @@ Status launchPacket(Session& session, Numbers packet) {
 }  // namespace
 
 void exportOperations(Exports& exports) {
-  exports.operation<openForUser>("open");
-  exports.operation<probe>("probe");
-  exports.add<fence>("fence");
-  exports.add<planRefresh>("planRefresh");
-  exports.operation<refresh>("refresh");
-  exports.add<refreshKept>("refreshKept");
-  exports.operation<fillRange>("fill");
-  exports.operation<copyRange>("copy");
-  exports.operation<copyMore>("copyMore");
-  exports.operation<digestRanges>("digest");
-  exports.operation<copyFromArray>("copyIn");
-  exports.operation<copyToArray>("copyOut");
-  exports.operation<launchPacket>("launch");
+  exports.operation<openForUser>("operations", "open");
+  exports.operation<probe>("operations", "probe");
+  exports.add<fence>("operations", "fence");
+  exports.operation<refresh>("residency", "refresh");
+  exports.add<refreshKept>("residency", "refreshKept");
+  exports.operation<fillRange>("operations", "fill");
+  exports.operation<copyRange>("operations", "copy");
+  exports.operation<copyMore>("operations", "copyMore");
+  exports.operation<digestRanges>("operations", "digest");
+  exports.operation<copyFromArray>("operations", "copyIn");
+  exports.operation<copyToArray>("operations", "copyOut");
+  exports.operation<launchPacket>("kernels", "launch");
 }
 
 }  // namespace uvec

@@ -14,6 +14,6 @@ Status copyBatch(Session& session, DeviceNumber device, Numbers operands, size_t
 
 }  // namespace
 
-void exportRanges(Exports& exports) { exports.operation<copyBatch>("copyRanges"); }
+void exportRanges(Exports& exports) { exports.operation<copyBatch>("operations", "copyRanges"); }
 
 }  // namespace uvec

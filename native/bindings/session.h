@@ -6,11 +6,11 @@
 
 #include <unordered_map>
 
-#include "common/error.h"
-#include "common/exit_guard.h"
 #include "device/losses.h"
 #include "device/watcher.h"
 #include "operations/refresh.h"
+#include "platform/error.h"
+#include "platform/exit_guard.h"
 #include "residency/membership.h"
 
 namespace uvec {
@@ -40,7 +40,6 @@ class Session : public Caller {
   std::unordered_map<size_t, LossListener> lossListeners;
 
   std::unordered_map<size_t, EventPtr> sourceChecks;
-  RefreshPlan refreshPlan;
   Activity currentActivity;
 
   const Napi::Env env;

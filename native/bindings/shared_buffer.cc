@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "common/error.h"
+#include "platform/error.h"
 
 namespace uvec {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <napi.h>
 
-#include "common/pages.h"
+#include "platform/pages.h"
 
 namespace uvec {
 

@@ -34,9 +34,6 @@ Napi::Value introduce(Session& session, size_t length, size_t capacity, int home
   }
 }
 
-// As in src/residency/new-storage.ts.
-enum Role { kBuffer, kUnfinished, kExposed };
-
 // Null while blocked. The third result tells whether it is all zero.
 Napi::Value create(Session& session, DeviceNumber device, size_t length, size_t capacity, ArenaPtr arena, size_t role,
                    Numbers results, std::optional<double> spare) {
@@ -174,15 +171,15 @@ void swapStorage(Session&, VectorPtr first, VectorPtr second) {
 }  // namespace
 
 void exportStorage(Exports& exports) {
-  exports.operation<create>("create");
-  exports.operation<wrap>("wrap");
-  exports.add<abandonedWraps>("abandonedWraps");
-  exports.add<carve>("carve");
-  exports.add<expose>("expose");
-  exports.add<describeStorage>("describeStorage");
-  exports.add<setLength>("setLength");
-  exports.operation<resize>("resize");
-  exports.add<swapStorage>("swap");
+  exports.operation<create>("storage", "create");
+  exports.operation<wrap>("storage", "wrap");
+  exports.add<abandonedWraps>("storage", "abandonedWraps");
+  exports.add<carve>("storage", "carve");
+  exports.add<expose>("storage", "expose");
+  exports.add<describeStorage>("storage", "describeStorage");
+  exports.add<setLength>("storage", "setLength");
+  exports.operation<resize>("storage", "resize");
+  exports.add<swapStorage>("storage", "swap");
 }
 
 }  // namespace uvec

@@ -26,6 +26,6 @@ Status copyTensor(Session& session, DeviceNumber device, Numbers operands, Numbe
 
 }  // namespace
 
-void exportTensors(Exports& exports) { exports.operation<copyTensor>("copyTensor"); }
+void exportTensors(Exports& exports) { exports.operation<copyTensor>("operations", "copyTensor"); }
 
 }  // namespace uvec

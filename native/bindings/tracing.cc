@@ -54,13 +54,13 @@ void traceActivity(Session& session, std::string event) {
 void exportTracing(Exports& exports, int nodeThreadId) {
   TraceFile* file = TraceFile::get();
   if (file) file->nameThread(getpid(), nodeThreadId, nodeThreadId == 0 ? "main" : concat("worker ", nodeThreadId));
-  exports.object["tracing"] = file != nullptr;
-  exports.add<setLabel>("setLabel");
-  exports.add<label>("label");
-  exports.add<collectActivities>("collectActivities");
-  exports.add<nextActivity>("nextActivity");
-  exports.add<trace>("trace");
-  exports.add<traceActivity>("traceActivity");
+  exports.group("session")["tracing"] = file != nullptr;
+  exports.add<setLabel>("trace", "setLabel");
+  exports.add<label>("trace", "label");
+  exports.add<collectActivities>("trace", "collectActivities");
+  exports.add<nextActivity>("trace", "nextActivity");
+  exports.add<trace>("trace", "trace");
+  exports.add<traceActivity>("trace", "traceActivity");
 }
 
 }  // namespace uvec

@@ -3,7 +3,7 @@
 
 #include "bindings/bind.h"
 #include "bindings/shared_buffer.h"
-#include "residency/seals.h"
+#include "residency/guard_copies.h"
 
 namespace uvec {
 namespace {
@@ -140,14 +140,14 @@ Status blockOnWrites(Session& session, VectorPtr vector, DeviceNumber device) {
   return stale ? Status::Stale : session.blockers.empty() ? Status::Done : Status::Busy;
 }
 
-void sealRange(Session&, VectorPtr vector, size_t begin, size_t end) {
+void guardRange(Session&, VectorPtr vector, size_t begin, size_t end) {
   const VectorLock lock = vector->lock();
   vector->checkRange({begin, end});
-  seal(*vector, {begin, end});
+  takeGuardCopy(*vector, {begin, end});
 }
 
 // The byte's position, or -1.
-Napi::Value brokenSeal(Session& session, VectorPtr vector, size_t begin, size_t end) {
+Napi::Value strayWrite(Session& session, VectorPtr vector, size_t begin, size_t end) {
   VectorLock lock = vector->lock();
   vector->checkRange({begin, end});
   const auto position = findStrayWrite(*vector, {begin, end});
@@ -158,23 +158,23 @@ Napi::Value brokenSeal(Session& session, VectorPtr vector, size_t begin, size_t 
 }  // namespace
 
 void exportVectors(Exports& exports) {
-  exports.add<identify>("identify");
-  exports.add<dispose>("dispose");
-  exports.add<finishDispose>("finishDispose");
-  exports.add<readTransfers>("transfers");
-  exports.add<describe>("describe");
-  exports.operation<makeMirror>("makeMirror");
-  exports.add<mirrorAddress>("mirrorAddress");
-  exports.add<hostBuffer>("hostBuffer");
-  exports.operation<dropMirror>("dropMirror");
-  exports.add<setPoisoned>("setPoisoned");
-  exports.add<markLost>("markLost");
-  exports.add<keptOn>("keptOn");
-  exports.add<setKeptOn>("setKeptOn");
-  exports.operation<blockOnWrites>("blockOnWrites");
-  exports.object["checking"] = checking();
-  exports.add<sealRange>("seal");
-  exports.add<brokenSeal>("findStrayWrite");
+  exports.add<identify>("storage", "identify");
+  exports.add<dispose>("storage", "dispose");
+  exports.add<finishDispose>("storage", "finishDispose");
+  exports.add<readTransfers>("residency", "transfers");
+  exports.add<describe>("residency", "describe");
+  exports.operation<makeMirror>("residency", "makeMirror");
+  exports.add<mirrorAddress>("residency", "mirrorAddress");
+  exports.add<hostBuffer>("residency", "hostBuffer");
+  exports.operation<dropMirror>("residency", "dropMirror");
+  exports.add<setPoisoned>("residency", "setPoisoned");
+  exports.add<markLost>("residency", "markLost");
+  exports.add<keptOn>("residency", "keptOn");
+  exports.add<setKeptOn>("residency", "setKeptOn");
+  exports.operation<blockOnWrites>("residency", "blockOnWrites");
+  exports.group("session")["checking"] = checking();
+  exports.add<guardRange>("residency", "takeGuardCopy");
+  exports.add<strayWrite>("residency", "findStrayWrite");
 }
 
 }  // namespace uvec

@@ -8,9 +8,9 @@
 #include <memory>
 #include <vector>
 
-#include "common/basics.h"
-#include "common/executor.h"
 #include "driver/api.h"
+#include "platform/basics.h"
+#include "platform/executor.h"
 
 namespace uvec {
 

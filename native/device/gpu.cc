@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "common/board.h"
-#include "common/error.h"
-#include "common/exit_guard.h"
 #include "device/fault_monitor.h"
 #include "device/losses.h"
 #include "driver/libcuda.h"
 #include "emulator/emulator.h"
+#include "lease/control_block.h"
+#include "platform/error.h"
+#include "platform/exit_guard.h"
 
 namespace uvec {
 namespace {
@@ -144,7 +144,7 @@ void Gpu::forgetIfLost(int device) {
   forgetLoss(device);
 }
 
-uint32_t Gpu::lossCount() { return board::globals().lossCount; }
+uint32_t Gpu::lossCount() { return control::globals().lossCount; }
 
 void Gpu::probe() {
   size_t freeBytes = 0, total = 0;
@@ -157,7 +157,7 @@ void Gpu::markLost(cu::Result cause) {
   Lock lock(immortal<Gpus>().lossMutex);
   if (lost()) return;
   lostBy_ = cause;
-  ++board::globals().lossCount;
+  ++control::globals().lossCount;
   recordLoss({device, describeLoss()});  // last: from here on no vector may claim to be valid on this GPU
 }
 

@@ -3,9 +3,9 @@
 #include <cstring>
 #include <map>
 
-#include "common/error.h"
-#include "common/exit_guard.h"
 #include "driver/libcuda.h"
+#include "platform/error.h"
+#include "platform/exit_guard.h"
 
 namespace uvec {
 namespace {

@@ -5,7 +5,7 @@
 #include <list>
 #include <optional>
 
-#include "common/basics.h"
+#include "platform/basics.h"
 
 namespace uvec {
 

@@ -1,7 +1,7 @@
 #include "device/module.h"
 
-#include "common/error.h"
-#include "common/exit_guard.h"
+#include "platform/error.h"
+#include "platform/exit_guard.h"
 
 namespace uvec {
 namespace {

@@ -6,10 +6,10 @@ namespace uvec {
 
 StreamPool::StreamPool(Gpu& gpu) : gpu_(gpu), streams_{Stream(gpu), Stream(gpu), Stream(gpu)} {}
 
-Stream& StreamPool::siding(Lock& lock) {
-  lock = Lock(sidingMutex_);
-  if (const auto idle = std::ranges::find_if(sidings_, &Stream::idle); idle != sidings_.end()) return *idle;
-  return sidings_.size() < kMaxSidings ? sidings_.emplace_back(gpu_) : sidings_[turn_++ % kMaxSidings];
+Stream& StreamPool::dedicated(Lock& lock) {
+  lock = Lock(dedicatedMutex_);
+  if (const auto idle = std::ranges::find_if(dedicated_, &Stream::idle); idle != dedicated_.end()) return *idle;
+  return dedicated_.size() < kMaxDedicated ? dedicated_.emplace_back(gpu_) : dedicated_[turn_++ % kMaxDedicated];
 }
 
 Stream& StreamPool::borrow() {

@@ -19,20 +19,20 @@ class StreamPool : Immovable {
   Stream& copies(Direction direction) { return streams_[direction == Direction::Up ? 1 : 2]; }
   // For a copy that waits for other work, and so must not hold up other copies. The stream is the caller's alone
   // for as long as it keeps `lock`.
-  Stream& siding(Lock& lock);
+  Stream& dedicated(Lock& lock);
 
   // A thread's compute stream, and its return when the thread ends.
   Stream& borrow();
   void giveBack(Stream& stream);
 
  private:
-  static constexpr size_t kMaxSidings = 32;
+  static constexpr size_t kMaxDedicated = 32;
 
   Gpu& gpu_;
   std::array<Stream, 3> streams_;
 
-  std::mutex sidingMutex_;
-  std::deque<Stream> sidings_;
+  std::mutex dedicatedMutex_;
+  std::deque<Stream> dedicated_;
   size_t turn_ = 0;
 
   std::mutex computeMutex_;

@@ -2,8 +2,8 @@
 
 #include <thread>
 
-#include "common/executor.h"
-#include "common/futex.h"
+#include "platform/executor.h"
+#include "platform/futex.h"
 
 namespace uvec {
 namespace {

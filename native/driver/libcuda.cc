@@ -2,8 +2,8 @@
 
 #include <dlfcn.h>
 
-#include "common/error.h"
-#include "common/exit_guard.h"
+#include "platform/error.h"
+#include "platform/exit_guard.h"
 
 namespace uvec {
 namespace {

@@ -4,10 +4,10 @@
 #include <memory>
 #include <optional>
 
-#include "common/error.h"
-#include "common/exit_guard.h"
 #include "driver/nvrtc_library.h"
 #include "driver/signal_guard.h"
+#include "platform/error.h"
+#include "platform/exit_guard.h"
 
 namespace uvec {
 namespace {

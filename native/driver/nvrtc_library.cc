@@ -7,9 +7,9 @@
 #include <memory>
 #include <set>
 
-#include "common/basics.h"
-#include "common/error.h"
 #include "driver/nvrtc_search.h"
+#include "platform/basics.h"
+#include "platform/error.h"
 
 namespace uvec {
 namespace {

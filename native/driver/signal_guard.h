@@ -2,7 +2,7 @@
 // own handler then raises the signal at itself for ever, so that nothing but SIGKILL ends the process.
 #pragma once
 
-#include "common/basics.h"
+#include "platform/basics.h"
 
 namespace uvec {
 

@@ -2,8 +2,8 @@
 // other libraries too, so each call into the addon puts them back as it found them.
 #pragma once
 
-#include "common/basics.h"
 #include "driver/api.h"
+#include "platform/basics.h"
 
 namespace uvec {
 

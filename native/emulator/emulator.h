@@ -5,8 +5,8 @@
 #include <memory>
 #include <optional>
 
-#include "common/pages.h"
 #include "driver/api.h"
+#include "platform/pages.h"
 
 namespace uvec::emulator {
 

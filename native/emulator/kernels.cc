@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "emulator/state.h"
-#include "kernels/twins.h"
+#include "kernels/core_host.h"
 
 namespace uvec::emulator {
 namespace {

@@ -1,9 +1,9 @@
 // Emulated device memory, pinning and copies. A device address is the host address of the memory behind it.
 #include <cstring>
 
-#include "common/error.h"
-#include "common/executor.h"
 #include "emulator/state.h"
+#include "platform/error.h"
+#include "platform/executor.h"
 
 namespace uvec::emulator {
 namespace {

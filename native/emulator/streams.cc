@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/executor.h"
 #include "emulator/state.h"
+#include "platform/executor.h"
 
 namespace uvec::emulator {
 namespace {

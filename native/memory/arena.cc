@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "common/error.h"
+#include "platform/error.h"
 
 namespace uvec {
 

@@ -1,8 +1,8 @@
 // GPU memory, from the GPU's private stream-ordered pool where it has one.
-#include "common/error.h"
-#include "common/exit_guard.h"
 #include "memory/memory.h"
 #include "memory/retirement.h"
+#include "platform/error.h"
+#include "platform/exit_guard.h"
 
 namespace uvec {
 namespace {

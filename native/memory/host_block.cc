@@ -1,8 +1,8 @@
 #include "memory/host_block.h"
 
-#include "common/executor.h"
-#include "common/exit_guard.h"
 #include "memory/retirement.h"
+#include "platform/executor.h"
+#include "platform/exit_guard.h"
 
 namespace uvec {
 namespace {

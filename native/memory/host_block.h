@@ -1,8 +1,8 @@
 // A mapping of host memory that is pinned, whole, when a GPU first needs it.
 #pragma once
 
-#include "common/pages.h"
 #include "device/caller.h"
+#include "platform/pages.h"
 
 namespace uvec {
 

@@ -6,10 +6,10 @@
 #include <list>
 #include <set>
 
-#include "common/error.h"
 #include "memory/memory.h"
 #include "memory/retirement.h"
 #include "memory/usage.h"
+#include "platform/error.h"
 
 namespace uvec {
 namespace {

@@ -1,7 +1,7 @@
 #include "memory/scratch.h"
 
-#include "common/error.h"
 #include "memory/retirement.h"
+#include "platform/error.h"
 
 namespace uvec {
 

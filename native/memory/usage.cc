@@ -1,7 +1,7 @@
 #include "memory/usage.h"
 
-#include "common/error.h"
 #include "memory/retirement.h"
+#include "platform/error.h"
 
 namespace uvec {
 

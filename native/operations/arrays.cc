@@ -1,8 +1,8 @@
 // Copies between mirrors and users' own arrays. V8 owns those, so they are never pinned and never kept.
-#include "common/executor.h"
 #include "operations/copy_probe.h"
 #include "operations/operations.h"
 #include "operations/staging.h"
+#include "platform/executor.h"
 
 namespace uvec {
 namespace {
@@ -10,8 +10,8 @@ namespace {
 Status uploadSmall(Caller& caller, Gpu& gpu, Work& work, MemoryPtr staging, const std::byte* source) {
   if (const Status status = work.prepare(&gpu); status != Status::Done) return status;
   const Operand& target = work.operands[0];
-  Lock siding;
-  Stream& stream = work.copyStream(gpu, Direction::Up, siding);
+  Lock streamLock;
+  Stream& stream = work.copyStream(gpu, Direction::Up, streamLock);
   work.noteStart(&stream);
   const EventPtr event = stageUpload(stream, std::move(staging), target.address(), source, target.range.size());
   work.noteCopy(target, kHost, gpu.device, event);

@@ -1,9 +1,9 @@
 // Copies between mirrors, of one vector or of two.
-#include "common/error.h"
-#include "common/executor.h"
 #include "memory/scratch.h"
-#include "operations/crossing.h"
+#include "operations/device_copy.h"
 #include "operations/operations.h"
+#include "platform/error.h"
+#include "platform/executor.h"
 
 namespace uvec {
 namespace {
@@ -36,7 +36,7 @@ Status copy(Caller& caller, Operand target, Operand source, bool background, Bac
   if (bytes != source.range.size()) fail("LENGTH", "cannot copy ", source.range.size(), " bytes into ", bytes, ".");
   if (bytes == 0) return Status::Done;
   Work work(caller, {target, source});
-  if (target.device != source.device) return cross(caller, work);
+  if (target.device != source.device) return copyBetweenDevices(caller, work);
   if (target.device != kHost) return copyWithinGpu(caller, work, backlog);
 
   if (const Status status = work.prepare(nullptr); status != Status::Done) return status;

@@ -1,7 +1,7 @@
 #include "operations/copy_probe.h"
 
-#include "common/error.h"
 #include "operations/staging.h"
+#include "platform/error.h"
 
 namespace uvec {
 

@@ -1,7 +1,7 @@
 // Comparing and hashing, where the data is.
-#include "common/error.h"
-#include "kernels/twins.h"
+#include "kernels/core_host.h"
 #include "operations/operations.h"
+#include "platform/error.h"
 
 namespace uvec {
 
@@ -25,7 +25,7 @@ Status digest(Caller& caller, int device, std::vector<Operand> operands, bool ba
     launch(*stream, Builtin::Digest, params.bytes / 8, params);
     work.commit(stream->record());
   } else {
-    runOnHost(caller, work, params.bytes, background, [params] { runTwin(params); });
+    runOnHost(caller, work, params.bytes, background, [params] { hostKernel(params); });
   }
   return Status::Done;
 }

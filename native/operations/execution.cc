@@ -1,9 +1,9 @@
 // Running code on vectors: other people's, users' kernels, and our own on the host.
 #include <cstring>
 
-#include "common/error.h"
 #include "operations/operations.h"
-#include "residency/seals.h"
+#include "platform/error.h"
+#include "residency/guard_copies.h"
 
 namespace uvec {
 
@@ -17,7 +17,8 @@ Status openOperands(Caller& caller, int device, std::vector<Operand> operands, b
   }
   if (status != Status::Done) return status;
   if (checking() && device == kHost) {
-    for (const Operand& operand : work.operands) seal(*operand.vector, operand.range);  // the commit unseals writes
+    for (const Operand& operand : work.operands)
+      takeGuardCopy(*operand.vector, operand.range);  // the commit unseals writes
   }
   work.commit(nullptr);
   return status;

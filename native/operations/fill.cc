@@ -2,12 +2,12 @@
 #include <algorithm>
 #include <cstring>
 
-#include "common/error.h"
-#include "kernels/twins.h"
+#include "kernels/core_host.h"
 #include "memory/scratch.h"
 #include "operations/copy_probe.h"
 #include "operations/operations.h"
 #include "operations/staging.h"
+#include "platform/error.h"
 
 namespace uvec {
 namespace {
@@ -26,10 +26,10 @@ Status fillOnHost(Caller& caller, Work& work, std::span<const std::byte> element
   const Operand& target = work.operands[0];
   const uint64_t address = target.address(), bytes = target.range.size();
   if (fitsPattern(element)) {
-    runOnHost(caller, work, bytes, background, [params = fillParams(target, element)] { runTwin(params); });
+    runOnHost(caller, work, bytes, background, [params = fillParams(target, element)] { hostKernel(params); });
   } else {
     runOnHost(caller, work, bytes, background, [address, bytes, kept = std::vector(element.begin(), element.end())] {
-      runTwin(RepeatParams{address, bytes, toAddress(kept.data()), kept.size()});
+      hostKernel(RepeatParams{address, bytes, toAddress(kept.data()), kept.size()});
     });
   }
   return Status::Done;

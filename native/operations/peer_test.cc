@@ -3,10 +3,10 @@
 #include <map>
 #include <numeric>
 
-#include "common/error.h"
-#include "common/exit_guard.h"
 #include "emulator/emulator.h"
 #include "memory/scratch.h"
+#include "platform/error.h"
+#include "platform/exit_guard.h"
 
 namespace uvec {
 namespace {

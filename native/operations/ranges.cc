@@ -4,12 +4,12 @@
 #include <optional>
 #include <utility>
 
-#include "common/error.h"
-#include "common/executor.h"
 #include "device/module.h"
-#include "kernels/range_twins.h"
+#include "kernels/ranges_host.h"
 #include "memory/scratch.h"
-#include "operations/reach.h"
+#include "operations/address_check.h"
+#include "platform/error.h"
+#include "platform/executor.h"
 
 namespace uvec {
 namespace {
@@ -89,9 +89,9 @@ Status rangesOnHost(Caller& caller, int device, Work& work, RangeBatch batch, bo
   RangesParams params = rangesParams(work.operands, batch);
   const size_t snapshot = snapshotBytes(work.operands);
   const std::shared_ptr<std::byte[]> scratch(new std::byte[markBytes(params) + snapshot]);
-  const auto reach = hasVectors(work.operands) ? nullptr : std::make_shared<Reach>(device, batch.count);
+  const auto addressCheck = hasVectors(work.operands) ? nullptr : std::make_shared<AddressCheck>(device, batch.count);
   const EventPtr job = runOnHost(caller, work, likelyBytes(params) + 16 * batch.count, background, [=]() mutable {
-    if (reach) reach->confine(params);
+    if (addressCheck) addressCheck->confine(params);
     params.marks = toAddress(scratch.get());
     resetRanges(params);
     checkRanges(params);
@@ -102,7 +102,7 @@ Status rangesOnHost(Caller& caller, int device, Work& work, RangeBatch batch, bo
     }
     moveRanges(params);
   });
-  if (job && reach) caller.queuedUnderLeases(job);
+  if (job && addressCheck) caller.queuedUnderLeases(job);
   return Status::Done;
 }
 

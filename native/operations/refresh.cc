@@ -1,9 +1,10 @@
 #include "operations/refresh.h"
 
 #include <bit>
+#include <map>
 
-#include "common/error.h"
 #include "operations/gather.h"
+#include "platform/error.h"
 
 namespace uvec {
 namespace {
@@ -16,11 +17,10 @@ int sourceOf(const Extent& extent) {
   return std::countr_zero(ready ? ready : onGpus ? onGpus : maskOf(kHost));
 }
 
-}  // namespace
+using RangesBySource = std::map<int, std::vector<Range>>;
 
-void RefreshPlan::make(VectorPtr vector, Range range, int target, std::optional<int> onlyFrom) {
-  for (auto& [source, ranges] : bySource_) ranges.clear();
-  target_ = target;
+RangesBySource findStale(const VectorPtr& vector, Range range, int target, std::optional<int> onlyFrom) {
+  RangesBySource bySource;
   const VectorLock lock = vector->lock();
   vector->checkRange(range);
   const Event* polled = nullptr;
@@ -28,7 +28,7 @@ void RefreshPlan::make(VectorPtr vector, Range range, int target, std::optional<
     vector->settle(extent, polled, [](const Use& use) { return use.writes && use.device == kHost; });
     if (extent.valid == 0 || extent.valid & maskOf(target)) return;
     if (onlyFrom ? extent.valid != maskOf(*onlyFrom) : extent.poisoned) return;
-    std::vector<Range>& ranges = bySource_[sourceOf(extent)];
+    std::vector<Range>& ranges = bySource[sourceOf(extent)];
     if (!ranges.empty() && ranges.back().end == part.begin) {
       ranges.back().end = part.end;
     } else {
@@ -36,15 +36,19 @@ void RefreshPlan::make(VectorPtr vector, Range range, int target, std::optional<
     }
   });
   vector->publish();
+  return bySource;
 }
 
-Status RefreshPlan::queue(Caller& caller, const VectorPtr& vector, CopyPurpose purpose) const {
-  for (const auto& [source, all] : bySource_) {
+}  // namespace
+
+Status refreshMirror(Caller& caller, const VectorPtr& vector, Range range, int target, std::optional<int> onlyFrom,
+                     CopyPurpose purpose) {
+  for (const auto& [source, all] : findStale(vector, range, target, onlyFrom)) {
     for (Ranges left = all; !left.empty();) {
       const Ranges some = left.first(std::min(left.size(), Gather::kMostRanges));
       const Range hull{some.front().begin, some.back().end};
-      Work work(caller, {{vector, hull, target_, Mode::Refresh, some}, {vector, hull, source, Mode::Read, some}});
-      if (const Status status = cross(caller, work, purpose); status != Status::Done) return status;
+      Work work(caller, {{vector, hull, target, Mode::Refresh, some}, {vector, hull, source, Mode::Read, some}});
+      if (const Status status = copyBetweenDevices(caller, work, purpose); status != Status::Done) return status;
       left = left.subspan(some.size());
     }
   }
@@ -61,9 +65,7 @@ void refreshKeptMirror(Caller& caller, const VectorPtr& vector, Range range) {
       if (device == kNoDevice || !vector->mirror(device)) break;  // that GPU is lost, or the vector has no capacity
       const Range written = range.upTo(vector->length());
       lock.unlock();
-      RefreshPlan plan;
-      plan.make(vector, written, device, std::nullopt);
-      if (plan.queue(caller, vector, CopyPurpose::KeptMirror) == Status::Done) break;
+      if (refreshMirror(caller, vector, written, device, std::nullopt, CopyPurpose::KeptMirror) == Status::Done) break;
     } catch (const std::exception&) {
       // The write has happened, so its caller must not hear of this. The next read of that mirror meets it again.
     }

@@ -2,9 +2,9 @@
 
 #include <cstring>
 
-#include "common/error.h"
-#include "common/executor.h"
 #include "memory/retirement.h"
+#include "platform/error.h"
+#include "platform/executor.h"
 
 namespace uvec {
 namespace {

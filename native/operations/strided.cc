@@ -1,9 +1,9 @@
 #include "operations/strided.h"
 
-#include "common/error.h"
 #include "device/module.h"
-#include "kernels/strided_twins.h"
+#include "kernels/strided_host.h"
 #include "operations/operations.h"
+#include "platform/error.h"
 
 namespace uvec {
 namespace {
@@ -69,7 +69,7 @@ Status copyStrided(Caller& caller, Operand target, Operand source, std::vector<C
       {work.operands[1].address() + sourceOrigin, work.operands[0].address() + targetOrigin, std::move(axes)});
   if (!stream) {
     runOnHost(caller, work, bytes, background, [parts = std::move(launches)] {
-      for (const StridedLaunch& part : parts) std::visit([](const auto& params) { runTwin(params); }, part.params);
+      for (const StridedLaunch& part : parts) std::visit([](const auto& params) { hostKernel(params); }, part.params);
     });
     return Status::Done;
   }

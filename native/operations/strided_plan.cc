@@ -5,7 +5,7 @@
 #include <climits>
 #include <optional>
 
-#include "kernels/strided_twins.h"
+#include "kernels/strided_host.h"
 
 namespace uvec {
 namespace {
@@ -76,7 +76,7 @@ std::pair<u32, u32> tileLengths(u32 first, u32 second, u32 capacity) {
 
 // Whether, on one side of the copy, the walk of every tile falls into aligned runs of four bytes.
 bool packsWords(const StridedCopy& copy, u32 word, size_t fast, size_t slow, u32 fastLength, uint64_t address,
-                int64_t CopyAxis::*step) {
+                int64_t CopyAxis::* step) {
   const CopyAxis &inner = copy.axes[fast], &outer = copy.axes[slow];
   const bool rowsAdjoin = fastLength == inner.size && outer.*step == inner.size * word;
   uint64_t bits = address | (rowsAdjoin ? inner.size * outer.size * word : inner.size * word | outer.*step);

@@ -5,8 +5,8 @@
 #include <map>
 #include <span>
 
-#include "common/node_pool.h"
 #include "device/event.h"
+#include "platform/node_pool.h"
 
 namespace uvec {
 
@@ -23,7 +23,7 @@ struct Use {
 struct Extent {
   DeviceMask valid = 0;  // once `uses` have ended
   bool poisoned = false;
-  bool sealed = false;  // see seals.h
+  bool guarded = false;  // see seals.h
   std::vector<Use> uses{};
 
   // Adds work that is ordered after all that it conflicts with, and so stands in for it.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "common/error.h"
+#include "platform/error.h"
 #include "residency/registry.h"
 #include "residency/work.h"
 
@@ -11,23 +11,23 @@ namespace {
 
 struct Places {
   std::mutex mutex;
-  std::array<bool, board::kMaxThreads> taken{};
+  std::array<bool, control::kMaxThreads> taken{};
   uint32_t joins = 0;
 };
 
 // The part of a record's range that lies in the vector.
-Range rangeOf(const board::Record& record, size_t length) {
+Range rangeOf(const control::Record& record, size_t length) {
   const auto clamp = [&](double value) { return value > 0 ? static_cast<size_t>(std::min<double>(value, length)) : 0; };
   const size_t begin = clamp(record.begin);
   return {begin, std::max(begin, clamp(record.end))};
 }
 
-void abandonLease(Caller& caller, const board::Record& record, Membership::AfterWrite afterWrite) {
-  using board::Record;
+void abandonLease(Caller& caller, const control::Record& record, Membership::AfterWrite afterWrite) {
+  using control::Record;
   const uint32_t key = record.key;
   if (!(key & Record::kGranted)) return;
   const size_t generation = static_cast<uint32_t>(record.state) >> 1;
-  const VectorPtr vector = findVector(generation * board::kMaxVectors + (key >> Record::kSlotShift));
+  const VectorPtr vector = findVector(generation * control::kMaxVectors + (key >> Record::kSlotShift));
   if (!vector) return;
 
   VectorLock lock = vector->lock();
@@ -60,7 +60,7 @@ Membership::Membership(Caller& caller, int nodeThreadId, AfterWrite afterWrite)
   auto& places = immortal<Places>();
   Lock lock(places.mutex);
   index_ = std::ranges::find(places.taken, false) - places.taken.begin();
-  board::Board& shared = board::get();
+  control::ControlBlock& shared = control::get();
   if (index_ >= shared.threadLimit) {
     fail("LIMIT", shared.threadLimit, " running threads have imported uvec, which is the limit. End some workers.");
   }
@@ -68,16 +68,16 @@ Membership::Membership(Caller& caller, int nodeThreadId, AfterWrite afterWrite)
   places.joins = places.joins % ((1 << 21) - 1) + 1;
   shared.threads[index_].nodeThreadId = nodeThreadId;
   shared.threads[index_].token = static_cast<int32_t>(places.joins << 10 | index_ << 1);
-  if (board::globals().threadCount <= static_cast<int32_t>(index_)) board::globals().threadCount = index_ + 1;
+  if (control::globals().threadCount <= static_cast<int32_t>(index_)) control::globals().threadCount = index_ + 1;
 }
 
 Membership::~Membership() {
   const DriverScope scope;
   caller_.awaitJobsUnderLeases();
-  board::Thread& thread = board::get().threads[index_];
-  const size_t count = std::min<size_t>(thread.recordCount, board::kRecordsPerThread);
-  const std::span records(board::recordsOf(index_), count);
-  for (const board::Record& record : records) {
+  control::Thread& thread = control::get().threads[index_];
+  const size_t count = std::min<size_t>(thread.recordCount, control::kRecordsPerThread);
+  const std::span records(control::recordsOf(index_), count);
+  for (const control::Record& record : records) {
     try {
       abandonLease(caller_, record, afterWrite_);
     } catch (const std::exception&) {
@@ -85,7 +85,7 @@ Membership::~Membership() {
     }
   }
   // Only now: a lease that lies inside another's range must not end before that range is poisoned.
-  for (board::Record& record : records) record.key = 0;
+  for (control::Record& record : records) record.key = 0;
   thread.recordCount = 0;
   thread.blockedTicket = 0;
   thread.token = 0;

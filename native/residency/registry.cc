@@ -4,14 +4,14 @@
 #include <set>
 #include <utility>
 
-#include "common/error.h"
-#include "common/executor.h"
+#include "platform/error.h"
+#include "platform/executor.h"
 
 namespace uvec {
 namespace {
 
-using board::Header;
-using board::kMaxVectors;
+using control::Header;
+using control::kMaxVectors;
 
 constexpr size_t kGenerations = size_t{1} << 30;
 constexpr size_t kAnchorsPerVector = 64;  // those of disposed vectors last until a collection
@@ -29,7 +29,7 @@ struct Registry {
   std::vector<size_t> freeIds;   // the last id of each free slot
   std::set<size_t> disposedIds;  // waiting for leases to end
 
-  Pages anchorBytes{kAnchorsPerVector * board::get().vectorLimit, true};
+  Pages anchorBytes{kAnchorsPerVector * control::get().vectorLimit, true};
   std::vector<size_t> anchoredIds;
   std::vector<uint32_t> freeAnchors;
   std::vector<size_t> abandonedIds;
@@ -52,17 +52,18 @@ void endVector(size_t id) {
 }  // namespace
 
 bool isLeased(size_t id) {
-  board::Board& shared = board::get();
+  control::ControlBlock& shared = control::get();
   const size_t slot = id % kMaxVectors;
   const uint32_t interested = shared.headers[slot].interested;
-  const size_t threads = std::min<size_t>(board::globals().threadCount, shared.threadLimit);
+  const size_t threads = std::min<size_t>(control::globals().threadCount, shared.threadLimit);
   for (size_t thread = 0; thread < threads; ++thread) {
     if (!(interested >> thread % 32 & 1)) continue;
-    const size_t count = std::min<size_t>(shared.threads[thread].recordCount, board::kRecordsPerThread);
+    const size_t count = std::min<size_t>(shared.threads[thread].recordCount, control::kRecordsPerThread);
     for (size_t index = 0; index < count; ++index) {
-      const board::Record& record = board::recordsOf(thread)[index];
+      const control::Record& record = control::recordsOf(thread)[index];
       const uint32_t key = record.key;
-      if (key >> board::Record::kSlotShift == slot && key & board::Record::kGranted && record.state == liveState(id)) {
+      if (key >> control::Record::kSlotShift == slot && key & control::Record::kGranted &&
+          record.state == liveState(id)) {
         return true;
       }
     }
@@ -77,7 +78,7 @@ VectorPtr registerVector(const Caller& creator, size_t length, size_t capacity, 
   if (!registry.freeIds.empty()) {
     id = registry.freeIds.back();
     registry.freeIds.pop_back();
-  } else if (id < board::get().vectorLimit) {
+  } else if (id < control::get().vectorLimit) {
     registry.vectors.emplace_back();
   } else {
     fail("LIMIT", id, " vectors are alive, which is the limit. Dispose some, or use views of larger ones.");
@@ -85,7 +86,7 @@ VectorPtr registerVector(const Caller& creator, size_t length, size_t capacity, 
   id = id / kMaxVectors + 1 < kGenerations ? id + kMaxVectors : id % kMaxVectors + kMaxVectors;
 
   auto vector = std::make_shared<Vector>(id, creator, length, capacity, home);
-  vector->header().owner = 0;
+  vector->header().offer = 0;
   vector->header().state = liveState(id);
   vector->header().bumpEpoch();
   return registry.vectors[vector->slot()] = vector;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/error.h"
+#include "platform/error.h"
 
 namespace uvec {
 
@@ -34,7 +34,7 @@ void Vector::takePartOf(Vector& whole, Range range) {
   whole.extents.forEach(range, [&](Range part, Extent& original) {
     extents.update({part.begin - range.begin, part.end - range.begin}, [&](Range, Extent& extent) {
       extent = original;
-      extent.sealed = false;
+      extent.guarded = false;
     });
   });
   publish();
@@ -57,7 +57,7 @@ void Vector::swapStorage(Vector& other) {
   *charge_ += gained;
   *other.charge_ -= gained;
   std::swap(extents, other.extents);
-  if (checking()) std::swap(extras().sealedBytes, other.extras().sealedBytes);
+  if (checking()) std::swap(extras().guardCopy, other.extras().guardCopy);
   std::swap(arena, other.arena);
   std::swap(home, other.home);
   std::swap(length_, other.length_);
@@ -149,7 +149,7 @@ void Vector::dropMirror(int device) {
   if (found == mirrors_.end()) return;
   extents.forEach({0, capacity_}, [&](Range, Extent& extent) {
     extent.valid &= ~maskOf(device);
-    extent.sealed &= device != kHost;
+    extent.guarded &= device != kHost;
     std::erase_if(extent.uses, [&](const Use& use) {
       if (use.device == device) found->allocation->outlast(use.event);
       return use.device == device;
@@ -198,7 +198,7 @@ void Vector::setPoisoned(Range range, bool poisoned) {
 }
 
 void Vector::publish() {
-  using board::Header;
+  using control::Header;
   int32_t summary = 0;
   if (const Extent* extent = extents.sole(length_); extent && !extent->poisoned && !checking()) {
     bool hostUsed = false, hostWritten = false;

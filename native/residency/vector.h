@@ -4,9 +4,9 @@
 
 #include <utility>
 
-#include "common/board.h"
-#include "common/small_mutex.h"
+#include "lease/control_block.h"
 #include "memory/arena.h"
+#include "platform/small_mutex.h"
 #include "residency/extents.h"
 
 namespace uvec {
@@ -38,8 +38,8 @@ class Vector : Immovable {
   // Frees the mirrors as soon as their queued work has ended.
   void destroy();
 
-  size_t slot() const { return id % board::kMaxVectors; }
-  board::Header& header() const { return board::get().headers[slot()]; }
+  size_t slot() const { return id % control::kMaxVectors; }
+  control::Header& header() const { return control::get().headers[slot()]; }
   size_t length() const { return length_; }
   size_t capacity() const { return capacity_; }
   void checkRange(Range range) const;
@@ -83,7 +83,7 @@ class Vector : Immovable {
   // What many vectors never need, and so is made when it is first asked for.
   struct Extras {
     Transfers transfers;
-    std::unique_ptr<Pages> sealedBytes;
+    std::unique_ptr<Pages> guardCopy;
     std::exception_ptr failure;
     std::string label;
   };

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "common/error.h"
+#include "platform/error.h"
 
 namespace uvec {
 namespace {
@@ -119,11 +119,11 @@ Stream* Work::ownStreamIfClear(Gpu& gpu) {
 }
 
 Stream& Work::copyStream(Gpu& gpu, Direction direction, Lock& lock) {
-  return conflicts_.empty() ? gpu.streams().copies(direction) : sidingStream(gpu, lock);
+  return conflicts_.empty() ? gpu.streams().copies(direction) : dedicatedStream(gpu, lock);
 }
 
-Stream& Work::sidingStream(Gpu& gpu, Lock& lock) {
-  Stream& stream = gpu.streams().siding(lock);
+Stream& Work::dedicatedStream(Gpu& gpu, Lock& lock) {
+  Stream& stream = gpu.streams().dedicated(lock);
   order(stream);
   return stream;
 }
@@ -163,7 +163,7 @@ void Work::commit(const EventPtr& event, std::span<const Operand> some) {
         extent.valid = maskOf(operand.device);
         extent.poisoned = false;
       }
-      extent.sealed &= operand.device != kHost || operand.mode == Mode::Read;
+      extent.guarded &= operand.device != kHost || operand.mode == Mode::Read;
       if (event) extent.add({event, operand.device, operand.mode != Mode::Read, operand.mode == Mode::Refresh});
     });
     operand.vector->publish();

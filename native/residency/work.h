@@ -49,7 +49,7 @@ class Work : Immovable {
   // After `prepare`: a stream for copies, ordered after the conflicting work. Keep `lock` until they are queued.
   Stream& copyStream(Gpu& gpu, Direction direction, Lock& lock);
   // The same for a kernel that copies. It may have to wait for room on the GPU, so no other copy goes behind it.
-  Stream& sidingStream(Gpu& gpu, Lock& lock);
+  Stream& dedicatedStream(Gpu& gpu, Lock& lock);
 
   // Records the validity that the work leads to, and its event if it is still to run.
   void commit(const EventPtr& event) { commit(event, operands); }

@@ -6,8 +6,8 @@
 #include <optional>
 #include <thread>
 
-#include "common/error.h"
-#include "common/executor.h"
+#include "platform/error.h"
+#include "platform/executor.h"
 
 namespace uvec {
 namespace {

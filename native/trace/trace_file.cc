@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <cstring>
 
-#include "common/error.h"
+#include "platform/error.h"
 
 namespace uvec {
 namespace {

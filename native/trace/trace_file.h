@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-#include "common/basics.h"
+#include "platform/basics.h"
 
 namespace uvec {
 

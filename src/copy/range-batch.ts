@@ -108,7 +108,7 @@ class BatchRun {
       const followsAddressesOnHost = vectors.length === 0 && device < FIRST_CUDA;
       if (followsAddressesOnHost && this.#drained !== device) {
         this.#drained = device;
-        if (native.blockOnQueued(device) === BUSY) return BUSY;
+        if (native.devices.blockOnQueued(device) === BUSY) return BUSY;
       }
       if (this.workspace?.device !== device) {
         this.workspace?.giveBack(false);
@@ -125,7 +125,7 @@ class BatchRun {
         `${claim.bytes} ${index < batch.columns.length && claim.epoch}`;
       attempt = { checkOnly, inputs: this.#wait.mayGiveUp ? `${device} ${claims.map(seen)}` : '' };
       return whenFresh(claims, device, blocking, () =>
-        native.copyRanges(
+        native.operations.copyRanges(
           device,
           toOperands(all),
           all.length,

@@ -8,7 +8,7 @@ import { beforeTrim } from '../memory/limits.js';
 import { tryAllocate } from '../residency/new-storage.js';
 
 // As in native/kernels/ranges.h. Only a real GPU lists ranges.
-const VERDICT_BYTES = 16;
+export const VERDICT_BYTES = 16;
 const HEADER_BYTES = 128;
 const LIST_BYTES = 2 ** 20;
 

@@ -16,7 +16,7 @@ export interface DeviceInfo {
   totalBytes: number;
 }
 
-// As in native/common/basics.h.
+// As in native/platform/basics.h.
 export const HOST = 0;
 export const FIRST_EMULATED = 1;
 export const FIRST_CUDA = 5;
@@ -49,7 +49,7 @@ export function optionalDevice(device: unknown): number | undefined {
 
 /** Throws DEVICE, with the reason, if it is not there. */
 export function startDevice(device: number, wait: Wait): Steps<void> {
-  return retryWhileBusy(wait, () => native.startDevice(device));
+  return retryWhileBusy(wait, () => native.devices.startDevice(device));
 }
 
 /** Throws DEVICE, with the reason, for a GPU that is not there. It starts none, and accepts a lost one. */
@@ -62,15 +62,17 @@ let gpuCount: number | undefined;
 
 function* countGpus(wait: Wait): Steps<number> {
   if (gpuCount === undefined) {
-    yield* retryWhileBusy(wait, () => native.startDriver());
-    gpuCount = native.gpus().length;
+    yield* retryWhileBusy(wait, () => native.devices.startDriver());
+    gpuCount = native.devices.gpus().length;
   }
   return gpuCount;
 }
 
 /** The CPU and the real GPUs. */
 export function devices(): DeviceInfo[] {
-  const gpus = native.gpus().map(({ device, name, totalBytes }) => ({ id: deviceName(device), name, totalBytes }));
+  const gpus = native.devices
+    .gpus()
+    .map(({ device, name, totalBytes }) => ({ id: deviceName(device), name, totalBytes }));
   return [{ id: 'cpu', name: `CPU (${process.arch})`, totalBytes: totalmem() }, ...gpus];
 }
 
@@ -92,11 +94,11 @@ export function defaultDevice(): Device {
 function* awaitQueued(name: Device, wait: Wait): Steps<void> {
   const device = deviceNumber(name);
   yield* startDevice(device, wait);
-  if (native.blockOnQueued(device) === BUSY) {
+  if (native.devices.blockOnQueued(device) === BUSY) {
     const steps = awaitBlockers(wait);
     yield* isObserved() ? reportedWait(steps, { reason: 'device', holder: undefined, blocking: wait.blocking }) : steps;
   }
-  native.startDevice(device); // throws if the work faulted
+  native.devices.startDevice(device); // throws if the work faulted
 }
 
 /** Waits for the work that this thread has queued on a device. */

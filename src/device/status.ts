@@ -22,7 +22,7 @@ export function init(device: Device, wait?: AsyncWaitOptions): Promise<void> {
 }
 
 export function statusOf(device: number): DeviceStatus {
-  return STATUSES[native.deviceStatus(device)];
+  return STATUSES[native.devices.deviceStatus(device)];
 }
 
 /** It starts nothing and never waits. A GPU that has not been started is `'idle'`, even if it does not exist. */
@@ -38,12 +38,12 @@ export function onDeviceLost(listener: (loss: DeviceLoss) => void): () => void {
   checkFunction(listener, 'the listener');
   const key = newWatchKey();
   watchers.set(key, () => {
-    const loss = native.nextLoss(key);
+    const loss = native.devices.nextLoss(key);
     if (loss) listener({ device: deviceName(loss.device), error: new UVecError('ERR_UVEC_DEVICE_LOST', loss.message) });
   });
-  native.listenForLosses(key);
+  native.devices.listenForLosses(key);
   return () => {
     watchers.delete(key);
-    native.stopListeningForLosses(key);
+    native.devices.stopListeningForLosses(key);
   };
 }

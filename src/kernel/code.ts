@@ -116,9 +116,9 @@ export class Code {
     const flags = chosen ? code.flags : [...code.flags, `--gpu-architecture=${kind}${number}${suffix}`];
     const key = newWatchKey();
     try {
-      yield* retryWhileBusy(wait, () => native.checkSource(key, { ...code, flags }, Number(number)));
+      yield* retryWhileBusy(wait, () => native.kernels.checkSource(key, { ...code, flags }, Number(number)));
     } finally {
-      native.forgetCheck(key);
+      native.kernels.forgetCheck(key);
     }
   }
 }

@@ -4,7 +4,7 @@ import { deviceName, HOST } from '../device/devices.js';
 import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import type { Claim } from '../lease/claim.js';
-import { native, results } from '../native/calls.js';
+import { native } from '../native/calls.js';
 import { now } from '../native/clock.js';
 import { reportLaunch } from '../residency/observation.js';
 import { UserLease } from '../run/user-lease.js';
@@ -18,6 +18,8 @@ import { unaudited } from '../wait/blocking-audit.js';
 import type { Steps, Wait } from '../wait/steps.js';
 import type { Bound, Signature } from './params.js';
 
+const bufferOffset = new Float64Array(1);
+
 export interface CpuContext {
   /** The typed array behind a span of this device. */
   memory<T extends DType>(span: DeviceSpan<T>): HostArray<T>;
@@ -29,11 +31,11 @@ function memoryOf<T extends DType>(span: DeviceSpan<T>, device: number): HostArr
   if (!(span instanceof DeviceSpan)) fail('ARGUMENT', `memory() takes a DeviceSpan, not ${show(span)}.`);
   const layout = elementLayout(span.dtype);
   if (span.length === 0) return layout.array(new SharedArrayBuffer(0), 0, 0) as HostArray<T>;
-  const buffer = native.bufferAt(device, span.ptr.address, span.byteLength, results);
+  const buffer = native.emulator.bufferAt(device, span.ptr.address, span.byteLength, bufferOffset);
   if (!buffer) fail('RANGE', `the span ${span} is not within memory that uvec holds on ${deviceName(device)}.`);
-  if (results[0] % layout.alignment !== 0) fail('RANGE', `the span ${span} is not aligned for ${layout.name}.`);
+  if (bufferOffset[0] % layout.alignment !== 0) fail('RANGE', `the span ${span} is not aligned for ${layout.name}.`);
   checkArrayLength(layout, span.length);
-  return layout.array(buffer, results[0], span.length) as HostArray<T>;
+  return layout.array(buffer, bufferOffset[0], span.length) as HostArray<T>;
 }
 
 function emulatedArray(region: Region, claim: Claim, device: number): HostArray<DType> {
@@ -70,7 +72,7 @@ export function* runOnCpu(
 ): Steps<void> {
   for (const { layout, length } of bound.regions) checkArrayLength(layout, length);
   const userLease = new UserLease(bound.claims, device, false, wait.blocking);
-  yield* userLease.open(wait, device === HOST ? undefined : () => native.admitLaunch(device));
+  yield* userLease.open(wait, device === HOST ? undefined : () => native.emulator.admitLaunch(device));
   const since = isObserved() ? now() : undefined;
   let ending: 'done' | 'failed' = 'failed';
   try {

@@ -12,7 +12,7 @@ import {
 import { checkFunction, checkRequiredOptions } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import type { Claim } from '../lease/claim.js';
-import { DONE, native, results, type Status } from '../native/calls.js';
+import { DONE, native, type Status } from '../native/calls.js';
 import { busiestGpu } from '../residency/extents.js';
 import { reportActivities } from '../residency/observation.js';
 import { whenFresh } from '../residency/refresh.js';
@@ -26,6 +26,8 @@ import { type CpuContext, type CpuFunction, runOnCpu } from './cpu.js';
 import { CheckedShape, type LaunchShape } from './launch-shape.js';
 import type { LoadedKernel } from './packet.js';
 import { type Bound, type CpuArgs, type KernelArgs, type Params, Signature } from './params.js';
+
+const idAndMaxThreads = new Float64Array(2);
 
 export interface KernelDefinition<P extends Params> extends CodeDefinition {
   /** Its parameters, in order. */
@@ -104,8 +106,8 @@ export class Kernel<P extends Params = Params> {
     if (!this.#code.exists)
       fail('DEVICE', `kernel ${this.name} cannot run on ${deviceName(device)}: it has no source or ptx.`);
     const code = this.#code.forAddon(this.#signature.params);
-    yield* retryWhileBusy(wait, () => native.loadKernel(device, code, results));
-    this.#loaded[device] = { id: results[0], device, maxBlockThreads: results[1] };
+    yield* retryWhileBusy(wait, () => native.kernels.loadKernel(device, code, idAndMaxThreads));
+    this.#loaded[device] = { id: idAndMaxThreads[0], device, maxBlockThreads: idAndMaxThreads[1] };
     return this.#loaded[device];
   }
 

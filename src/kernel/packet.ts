@@ -34,6 +34,6 @@ export class Packet {
     numbers[0] = id;
     shape.write(numbers, SHAPE, maxBlockThreads);
     writeOperands(claims, numbers, OPERANDS);
-    return native.launch(numbers);
+    return native.kernels.launch(numbers);
   }
 }

@@ -1,13 +1,13 @@
-// The board: the shared memory in which all threads run the protocol. native/common/board.h has the same layout.
+// The board: the shared memory in which all threads run the protocol. native/lease/control_block.h has the same layout.
 // Positions are indices into `words`. A position in `doubles` is half of one.
 import { native } from '../native/calls.js';
 
-export const words = new Int32Array(native.board);
-export const doubles = new Float64Array(native.board);
+export const words = new Int32Array(native.session.controlBlock);
+export const doubles = new Float64Array(native.session.controlBlock);
 
 // Records are read and written without a lock. x64 orders every load as an acquire and every store as a release, and
 // there a call to Atomics would cost ten times as much. Arm does not.
-const IS_ORDERED = process.arch === 'x64' && !native.checking;
+const IS_ORDERED = process.arch === 'x64' && !native.session.checking;
 
 /** What this thread reads afterwards is at least as new as the word. */
 export const loadAcquire: (word: number) => number = IS_ORDERED
@@ -21,22 +21,22 @@ export const storeRelease: (word: number, value: number) => void = IS_ORDERED
     }
   : (word, value) => Atomics.store(words, word, value);
 
-const MAX_THREADS = 512;
+export const MAX_THREADS = 512;
 export const RECORDS_PER_THREAD = 32768;
 export const MAX_VECTORS = 2 ** 22;
 
 // Globals.
-const NEXT_TICKET = 0;
+export const NEXT_TICKET = 0;
 /** One more than the highest thread index ever used. */
 export const THREAD_COUNT = 16;
 /** 0 until a GPU is lost. A SUMMARY may name a lost GPU until the addon next looks at its vector. */
 export const LOSS_COUNT = 17;
 
 // A thread. Only it writes these, and the addon when it joins and when it ends.
-const THREADS = 32;
-const THREAD_WORDS = 32;
+export const THREADS = 32;
+export const THREAD_WORDS = 32;
 /** What it puts in the locks that it holds: an even number that names its index. 0 once it has ended. */
-const TOKEN = 0;
+export const TOKEN = 0;
 /** Its records from this one on are empty. */
 export const RECORD_COUNT = 1;
 /** The ticket of the request that it is blocked on, or 0. */
@@ -67,8 +67,8 @@ export const BEGIN = 4;
 export const END = 6;
 
 // A vector's header. Its first word is the header lock.
-const HEADERS = RECORDS + native.threadLimit * RECORDS_PER_THREAD * RECORD_WORDS;
-const HEADER_WORDS = 32;
+const HEADERS = RECORDS + native.session.threadLimit * RECORDS_PER_THREAD * RECORD_WORDS;
+export const HEADER_WORDS = 32;
 /** Changes whenever a reader might have to think again. ERA counts the times that it has wrapped. */
 export const EPOCH = 1;
 export const ERA = 2;
@@ -114,7 +114,7 @@ export function headerAt(slot: number): number {
   return HEADERS + slot * HEADER_WORDS;
 }
 
-export const threadIndex: number = native.threadIndex;
+export const threadIndex: number = native.session.threadIndex;
 export const thisThread: number = threadAt(threadIndex);
 export const threadToken: number = words[thisThread + TOKEN];
 

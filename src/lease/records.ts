@@ -59,7 +59,7 @@ export function fillRecord(record: number, state: number, begin: number, end: nu
 /** To follow the end of a granted record: wakes its waiters, and completes a dispose that waited for it. */
 export function afterLease({ header, key }: Storage): void {
   notifyWaiters(header);
-  if (loadAcquire(header + STATE) & DISPOSED) native.finishDispose(key >> SLOT_SHIFT);
+  if (loadAcquire(header + STATE) & DISPOSED) native.storage.finishDispose(key >> SLOT_SHIFT);
 }
 
 export function dropRecord(record: number, storage: Storage): void {

@@ -1,7 +1,7 @@
 // A thread's reference to a vector. All views made from one object share it.
 
 import { fail } from '../errors/error.js';
-import { native, results } from '../native/calls.js';
+import { native } from '../native/calls.js';
 import {
   BYTE_LENGTH,
   doubles,
@@ -13,6 +13,8 @@ import {
   words,
 } from './control-block.js';
 import { notifyWaiters } from './wait-words.js';
+
+const hostOffset = new Float64Array(1);
 
 export interface HostMirror {
   readonly version: number;
@@ -74,14 +76,14 @@ export class Storage {
   hostMirror(): HostMirror {
     const version = words[this.header + HOST_VERSION];
     if (this.#host?.version !== version) {
-      this.#host = { version, buffer: native.hostBuffer(this.id, results), byteOffset: results[0] };
+      this.#host = { version, buffer: native.residency.hostBuffer(this.id, hostOffset), byteOffset: hostOffset[0] };
     }
     return this.#host;
   }
 
   /** For all threads. The memory goes when the last running lease and queued work have ended. */
   dispose(): void {
-    native.dispose(this.id);
+    native.storage.dispose(this.id);
     this.#host = undefined;
     notifyWaiters(this.header);
     if (this.#anchorNumber === SHARED || spareAnchors.length === MOST_SPARES) return;

@@ -21,12 +21,12 @@ export interface MemoryLimitOptions {
 export function setMemoryLimit(device: Device, bytes: number, options?: MemoryLimitOptions): void {
   const { spill = false, collect = true } = checkOptions(options);
   const limit = bytes === Infinity ? Number.MAX_SAFE_INTEGER : checkInteger(bytes, 'the limit', 0);
-  native.setLimit(existingDevice(device), limit, checkBoolean(spill, 'spill'), checkBoolean(collect, 'collect'));
+  native.memory.setLimit(existingDevice(device), limit, checkBoolean(spill, 'spill'), checkBoolean(collect, 'collect'));
 }
 
 /** Gives cached memory back to the system. */
 export function trim(device: Device): void {
   const number = existingDevice(device);
   for (const release of beforeTrim) release(number);
-  native.trim(number);
+  native.memory.trim(number);
 }

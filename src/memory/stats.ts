@@ -1,7 +1,9 @@
 // How much memory the process's vectors take.
 import { checkExists, type Device, deviceNumber, FIRST_CUDA } from '../device/devices.js';
-import { native, results } from '../native/calls.js';
+import { native } from '../native/calls.js';
 import { run, Wait } from '../wait/steps.js';
+
+const figures = new Float64Array(5);
 
 export interface MemoryStats {
   /** Held by mirrors. */
@@ -24,7 +26,7 @@ export function existingDevice(name: Device): number {
 
 /** For all threads together. */
 export function memoryStats(device: Device): MemoryStats {
-  native.memoryStats(existingDevice(device), results);
-  const [usedBytes, reservedBytes, peakBytes, pinnedBytes, mirrors] = results;
+  native.memory.memoryStats(existingDevice(device), figures);
+  const [usedBytes, reservedBytes, peakBytes, pinnedBytes, mirrors] = figures;
   return { usedBytes, reservedBytes, peakBytes, pinnedBytes, mirrors };
 }

@@ -54,16 +54,16 @@ function awaitEnd(): never {
  * From the moment of `terminate()`, Node drops the errors of native calls and returns undefined, and JavaScript runs
  * on for a little. It must not go on as if the call had worked, so it stops there.
  */
-export function guardCalls<Calls extends object>(calls: Calls): Calls {
+export function guardCalls<Groups extends object>(groups: Groups): Groups {
   const guard =
     (call: (...args: unknown[]) => unknown) =>
     (...args: unknown[]): unknown => {
       const result = call(...args);
       return result === undefined ? awaitEnd() : result;
     };
-  const guarded = Object.entries(calls).map(([name, value]) => [
-    name,
-    typeof value === 'function' ? guard(value) : value,
-  ]);
-  return Object.fromEntries(guarded);
+  const guardGroup = (group: object): object =>
+    Object.fromEntries(
+      Object.entries(group).map(([name, value]) => [name, typeof value === 'function' ? guard(value) : value]),
+    );
+  return Object.fromEntries(Object.entries(groups).map(([name, group]) => [name, guardGroup(group)])) as Groups;
 }

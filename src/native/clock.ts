@@ -3,7 +3,7 @@
 import { native } from './calls.js';
 
 /** Milliseconds on a clock that all threads share, and the addon too. */
-export const now: () => number = native.now;
+export const now: () => number = native.session.now;
 
 const cells = new Int32Array(new SharedArrayBuffer(8));
 const [NEVER_NOTIFIED, NOTIFIED_AT_ONCE] = [0, 1];

@@ -69,12 +69,12 @@ export class Duplicate {
       const isLost = this.#carriesDamage && extent.valid === 0;
       const copies = (isLost ? [] : route(extent)).map(([to, from], index) => (): Status => {
         const args = [id, at, to, origin, extent.begin, from, bytes, this.#background] as const;
-        if (at === 0 && index === 0 && !carriesPoison) return native.copy(...args);
-        return native.copyMore(...args, index > 0, carriesPoison);
+        if (at === 0 && index === 0 && !carriesPoison) return native.operations.copy(...args);
+        return native.operations.copyMore(...args, index > 0, carriesPoison);
       });
       const markDamage = (): Status => {
-        if (isLost) native.markLost(id, at, at + bytes);
-        native.setPoisoned(id, at, at + bytes, carriesPoison);
+        if (isLost) native.residency.markLost(id, at, at + bytes);
+        native.residency.setPoisoned(id, at, at + bytes, carriesPoison);
         return DONE;
       };
       return isLost || carriesPoison ? [...copies, markDamage] : copies;

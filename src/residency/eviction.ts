@@ -13,8 +13,8 @@ import { type Outcome, refresh } from './refresh.js';
 
 /** A step under a lease on everything. Undefined if the host is to be evicted, but has the only copy of something. */
 export function evictMirror(storage: Storage, device: number, blocking: boolean, spilled = false): Outcome | undefined {
-  const isNews = isObserved() && native.mirrorAddress(storage.id, device) !== 0n;
-  const status = native.dropMirror(storage.id, device);
+  const isNews = isObserved() && native.residency.mirrorAddress(storage.id, device) !== 0n;
+  const status = native.residency.dropMirror(storage.id, device);
   if (status === DONE && isNews) reportEviction(contentsOf(storage), device, spilled);
   if (status !== STALE) return status;
   if (device === HOST) return undefined;
@@ -74,7 +74,7 @@ export class Spiller {
     const reasons = new Set<string>();
     for (let tried = 0, room = 16; ; tried = room, room *= 8) {
       const ids = new Float64Array(room);
-      const count = native.spillCandidates(device, ids);
+      const count = native.memory.spillCandidates(device, ids);
       for (const id of ids.subarray(tried, count)) {
         const outcome = this.#spillVector(id, device);
         if (typeof outcome !== 'string') return outcome;
@@ -96,7 +96,7 @@ export class Spiller {
     request.ticket = this.#ticket;
     try {
       if (!request.tryGrant(false)) return this.#judgeObstacle(request.obstacle);
-      if (native.keptOn(id) === device) return 'none';
+      if (native.residency.keptOn(id) === device) return 'none';
       const outcome = evictMirror(storage, device, this.#blocking, true) ?? 'none';
       if (outcome === BUSY) this.victim = request;
       return outcome;

@@ -31,10 +31,10 @@ export interface Extent {
 let described = new Float64Array(3 * 64);
 
 export function extentsOf({ storage, begin, end }: ByteRange): Extent[] {
-  let count = native.describe(storage.id, begin, end, described);
+  let count = native.residency.describe(storage.id, begin, end, described);
   while (count * 3 > described.length) {
     described = new Float64Array(count * 6);
-    count = native.describe(storage.id, begin, end, described);
+    count = native.residency.describe(storage.id, begin, end, described);
   }
   const extents: Extent[] = [];
   for (let at = 0; at < count * 3; at += 3) {

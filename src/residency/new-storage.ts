@@ -13,9 +13,9 @@ export interface StorageSpec {
   readonly label?: string | undefined;
 }
 
-// As in native/bindings/storage.cc.
-const BUFFER = 0;
-const UNFINISHED = 1;
+// The roles of new storage.
+export const BUFFER = 0;
+export const UNFINISHED = 1;
 export const EXPOSED = 2;
 
 /** The vector's id, its anchor's number, and 1 if its memory is all zero. */
@@ -29,10 +29,10 @@ export function tryAllocate(
 ): Storage | undefined {
   const { device, byteLength, capacity, arena } = spec;
   const spare = spareAnchors.at(-1);
-  const anchor = native.create(device, byteLength, capacity, arena, role, created, spare?.number);
+  const anchor = native.storage.create(device, byteLength, capacity, arena, role, created, spare?.number);
   if (!anchor) return undefined;
   if (spare) spareAnchors.pop();
   if (created[2] === 1) onZeroed?.();
-  if (spec.label) native.setLabel(created[0], spec.label);
+  if (spec.label) native.trace.setLabel(created[0], spec.label);
   return new Storage(created[0], spare?.anchor ?? (anchor as SharedArrayBuffer), created[1] | 0);
 }

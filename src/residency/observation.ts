@@ -16,7 +16,7 @@ const KERNEL = 0;
 const LAZY_COPY = 1;
 
 function vectorRange(vector: number, begin: number, end: number): VectorRange {
-  return { vector, label: native.label(vector) ?? undefined, begin, end };
+  return { vector, label: native.trace.label(vector) ?? undefined, begin, end };
 }
 
 function rangeOf({ storage, begin, end }: ByteRange): VectorRange {
@@ -31,7 +31,7 @@ let collecting = false;
 export function collectActivities(): boolean {
   if (collecting !== isObserved()) {
     collecting = !collecting;
-    native.collectActivities(collecting);
+    native.trace.collectActivities(collecting);
   }
   return collecting;
 }
@@ -40,7 +40,7 @@ const activity = new Float64Array(11);
 
 /** Reports the copies and kernels that the addon has queued since it was last asked. */
 export function reportActivities(ranges: readonly ByteRange[], kernel?: string): void {
-  while (native.nextActivity(activity)) {
+  while (native.trace.nextActivity(activity)) {
     const [kind, vector, begin, end, bytes, parts, source, target, isQueued, sinceNs, untilNs] = activity;
     const timing: Timing = isQueued ? 'queued' : { since: now() - sinceNs / 1e6, until: now() - untilNs / 1e6 };
     if (kind === KERNEL) {

@@ -21,7 +21,7 @@ export function refresh(range: ByteRange, device: number, blocking: boolean, pur
   if (range.begin === range.end || uniformlyValid(range.storage) & (1 << device)) return DONE;
   const { id, header } = range.storage;
   const hasMirror = device === HOST && words[header + SUMMARY] & HOST_MIRRORED;
-  const status = hasMirror ? DONE : native.makeMirror(id, device); // slow, so outside the lock
+  const status = hasMirror ? DONE : native.residency.makeMirror(id, device); // slow, so outside the lock
   if (status !== DONE) return status;
 
   // The lock covers planning and queuing, never waiting: a chunk behind a long kernel must not stall the others,
@@ -30,8 +30,15 @@ export function refresh(range: ByteRange, device: number, blocking: boolean, pur
   if (blocking) lock(lockWord);
   else if (!tryLock(lockWord)) return { lockWord };
   try {
-    native.planRefresh(id, range.begin, range.end, device, onlyFrom); // only now, as another thread may have been first
-    return native.refresh(id, purpose === 'use' && (blocking || device !== HOST));
+    // What is stale is found only now, under the lock, since another thread may have queued the copy first.
+    return native.residency.refresh(
+      id,
+      range.begin,
+      range.end,
+      device,
+      onlyFrom,
+      purpose === 'use' && (blocking || device !== HOST),
+    );
   } finally {
     unlock(lockWord);
   }

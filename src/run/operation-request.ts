@@ -20,7 +20,7 @@ export class OperationRequest extends LeaseRequest {
       const { mode, storage, begin, end } = this.claims[i];
       if (mode === READ || !(words[storage.header + SUMMARY] & KEPT)) continue;
       const observed = collectActivities();
-      native.refreshKept(storage.id, begin, Math.min(end, Number.MAX_SAFE_INTEGER));
+      native.residency.refreshKept(storage.id, begin, Math.min(end, Number.MAX_SAFE_INTEGER));
       if (observed) reportActivities(this.claims);
     }
   }

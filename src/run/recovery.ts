@@ -44,11 +44,11 @@ export class Recovery {
     }
     const crowded = crowdedDevices.get(error as object);
     if (crowded === undefined) throw error;
-    const outcome = crowded < CROWDED_ARENA && native.spills(crowded) ? this.#makeRoom(crowded) : undefined;
+    const outcome = crowded < CROWDED_ARENA && native.memory.spills(crowded) ? this.#makeRoom(crowded) : undefined;
     if (outcome !== undefined) return outcome;
     if (this.#collected) throw error;
     this.#collected = true;
-    native.freeAbandoned(crowded % CROWDED_ARENA, crowded >= CROWDED_ARENA);
+    native.memory.freeAbandoned(crowded % CROWDED_ARENA, crowded >= CROWDED_ARENA);
     return STALE;
   }
 
@@ -71,7 +71,7 @@ export class Recovery {
 
   /** Finding nothing to spill proves little while other threads make and free mirrors. It takes two looks that agree. */
   #hasSettled(device: number): boolean {
-    const [before, state] = [this.#lastState, native.settledState(device)];
+    const [before, state] = [this.#lastState, native.memory.settledState(device)];
     this.#lastState = state;
     return state !== null && state === before;
   }

@@ -82,7 +82,7 @@ export class UserLease extends OperationRequest {
   /** The `CUstream` for the user's code, or undefined on the host. The GPU's context is current until `close`. */
   lendStream(): bigint | undefined {
     if (!this.onStream) return undefined;
-    const stream = native.lendStream(this.device);
+    const stream = native.devices.lendStream(this.device);
     this.#lentStream = true;
     return stream;
   }
@@ -92,17 +92,17 @@ export class UserLease extends OperationRequest {
     try {
       for (let i = 0; i < this.claims.length; i++) {
         const { storage, begin, end, mode } = this.claims[i];
-        if (this.onStream) native.fence(storage.id, begin, end, this.device, mode !== READ);
+        if (this.onStream) native.operations.fence(storage.id, begin, end, this.device, mode !== READ);
         if (ending === 'aborted' ? mode !== READ : ending === 'failed' && mode === OVERWRITE) {
-          native.setPoisoned(storage.id, begin, end, true);
+          native.residency.setPoisoned(storage.id, begin, end, true);
         }
-        if (CHECKING && this.device === HOST) native.seal(storage.id, begin, end);
+        if (CHECKING && this.device === HOST) native.residency.takeGuardCopy(storage.id, begin, end);
       }
       if (CHECKING && ending === 'done') checkGuardCopies(this.claims, UNDER_READ);
     } finally {
       this.release();
       this.#snapshot?.dispose();
-      if (this.#lentStream) native.restoreContext(this.device);
+      if (this.#lentStream) native.devices.restoreContext(this.device);
       if (this.blocking) endBlockingCall();
       else deliverMessages();
     }
@@ -118,7 +118,7 @@ export class UserLease extends OperationRequest {
       try {
         // An overwrite counts as valid from the moment that it is opened, so its mark cannot wait for the call.
         if (overwrites) this.#markRunning(true);
-        status = native.open(device, toOperands(claims), claims.length, this.onStream);
+        status = native.operations.open(device, toOperands(claims), claims.length, this.onStream);
         return status;
       } finally {
         this.#markRunning(status === DONE);
@@ -128,12 +128,12 @@ export class UserLease extends OperationRequest {
   }
 
   #probe(): Status {
-    return native.probe(this.device, toOperands(this.claims), this.claims.length);
+    return native.operations.probe(this.device, toOperands(this.claims), this.claims.length);
   }
 
   /** A step that is DONE when `open` would not have to wait. */
   #prepare(admit?: () => Status): Outcome {
-    const drained = admit ? native.blockOnQueued(this.device) : DONE;
+    const drained = admit ? native.devices.blockOnQueued(this.device) : DONE;
     return drained === DONE ? whenFresh(this.claims, this.device, false, () => this.#probe()) : drained;
   }
 

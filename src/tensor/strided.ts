@@ -64,7 +64,13 @@ function copyOn(device: number | undefined, source: Strided, target: Strided, wa
     const on = device ?? busiestGpu(claims) ?? HOST;
     const rank = geometry.shape.length + 1;
     return whenFresh(claims, on, wait.blocking, () =>
-      native.copyTensor(on, toOperands(claims), toAxes(source.geometry, geometry, size), rank, !wait.blocking),
+      native.operations.copyTensor(
+        on,
+        toOperands(claims),
+        toAxes(source.geometry, geometry, size),
+        rank,
+        !wait.blocking,
+      ),
     );
   });
 }

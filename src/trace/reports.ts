@@ -6,7 +6,7 @@ import { findCause } from './cause.js';
 import { hasSubscribers, keepMessage } from './channels.js';
 import type { Cause, Messages, WaitMessage } from './messages.js';
 
-const TRACING = native.tracing;
+const TRACING = native.session.tracing;
 
 /** Nothing is reported, or gathered for a report, unless this is true. */
 export function isObserved(): boolean {
@@ -27,19 +27,19 @@ function toLine(event: object): string {
 
 function trace(name: string, cat: string, args: object, timing: Timing): void {
   if (timing === 'queued') {
-    native.traceActivity(toLine({ name, cat, args: { ...args, thread: threadId } }));
+    native.trace.traceActivity(toLine({ name, cat, args: { ...args, thread: threadId } }));
     return;
   }
   const { since, until = now(), overlapping } = timing;
   const [ts, end] = [since, until].map((ms) => Math.round(ms * 1e6) / 1e3);
   const event = { name, cat, pid: process.pid, tid: threadId, ts, args: { ...args, thread: threadId } };
   if (!overlapping) {
-    native.trace(toLine({ ...event, ph: 'X', dur: Math.round((end - ts) * 1e3) / 1e3 }));
+    native.trace.trace(toLine({ ...event, ph: 'X', dur: Math.round((end - ts) * 1e3) / 1e3 }));
     return;
   }
   const id = `${threadId}.${++lastOverlapping}`;
-  native.trace(toLine({ ...event, ph: 'b', id }));
-  native.trace(toLine({ ...event, ph: 'e', id, ts: end, args: undefined }));
+  native.trace.trace(toLine({ ...event, ph: 'b', id }));
+  native.trace.trace(toLine({ ...event, ph: 'e', id, ts: end, args: undefined }));
 }
 
 export function report<Kind extends keyof Messages>(

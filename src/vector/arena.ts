@@ -4,9 +4,11 @@ import { type Device, deviceName, deviceNumber, HOST } from '../device/devices.j
 import { checkInteger, checkRequiredOptions, isObject, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { MAX_BYTES } from '../memory/limits.js';
-import { BUSY, DONE, native, results } from '../native/calls.js';
+import { BUSY, DONE, native } from '../native/calls.js';
 import { runWithoutLease } from '../run/operation.js';
 import { run, type Steps, Wait } from '../wait/steps.js';
+
+const arenaFacts = new Float64Array(4);
 
 export interface ArenaOptions {
   /** `'cpu'` by default. */
@@ -42,11 +44,11 @@ function* createArena(options: ArenaOptions): Steps<Uint8Array> {
   const total = Math.ceil(checkInteger(bytes, 'bytes', 1, MAX_BYTES) / blockBytes) * blockBytes;
   let created: SharedArrayBuffer | null | undefined;
   yield* runWithoutLease(Wait.BLOCKING, () => {
-    created = native.createArena(device, total, blockBytes);
+    created = native.arenas.createArena(device, total, blockBytes);
     return created ? DONE : BUSY;
   });
   const anchor = new Uint8Array(created as SharedArrayBuffer);
-  if (device === HOST) yield* runWithoutLease(Wait.BLOCKING, () => native.pinArena(anchor));
+  if (device === HOST) yield* runWithoutLease(Wait.BLOCKING, () => native.arenas.pinArena(anchor));
   return anchor;
 }
 
@@ -69,8 +71,8 @@ export class Arena implements Disposable {
     const attached = (options as { [ATTACHING]?: Uint8Array } | undefined)?.[ATTACHING];
     this.#owner = !attached;
     this.#anchor = attached ?? run(createArena(options));
-    native.describeArena(this.#anchor, results);
-    const [id, device, bytes, blockBytes] = results;
+    native.arenas.describeArena(this.#anchor, arenaFacts);
+    const [id, device, bytes, blockBytes] = arenaFacts;
     this.device = deviceName(device);
     this.bytes = bytes;
     this.blockBytes = blockBytes;
@@ -91,11 +93,11 @@ export class Arena implements Disposable {
 
   /** @internal */
   static ofVector(id: number): Arena | undefined {
-    const buffer = native.arenaOf(id);
+    const buffer = native.arenas.arenaOf(id);
     if (!buffer) return undefined;
     const anchor = new Uint8Array(buffer);
-    native.describeArena(anchor, results);
-    return Arena.#known(results[0]) ?? new Arena({ [ATTACHING]: anchor } as never);
+    native.arenas.describeArena(anchor, arenaFacts);
+    return Arena.#known(arenaFacts[0]) ?? new Arena({ [ATTACHING]: anchor } as never);
   }
 
   /** @internal */
@@ -111,12 +113,12 @@ export class Arena implements Disposable {
   }
 
   get disposed(): boolean {
-    return !native.arenaStats(this.#anchor, results);
+    return !native.arenas.arenaStats(this.#anchor, arenaFacts);
   }
 
   stats(): ArenaStats {
-    native.arenaStats(Arena.anchorOf(this), results);
-    const [usedBytes, largestGapBytes, peakBytes] = results;
+    native.arenas.arenaStats(Arena.anchorOf(this), arenaFacts);
+    const [usedBytes, largestGapBytes, peakBytes] = arenaFacts;
     return { totalBytes: this.bytes, usedBytes, freeBytes: this.bytes - usedBytes, largestGapBytes, peakBytes };
   }
 
@@ -129,7 +131,7 @@ export class Arena implements Disposable {
    * back with the last of them. On an attachment, lets go of that object only.
    */
   dispose(): void {
-    if (this.#owner) native.disposeArena(this.#anchor);
+    if (this.#owner) native.arenas.disposeArena(this.#anchor);
     this.#anchor = undefined;
   }
 

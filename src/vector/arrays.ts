@@ -38,7 +38,9 @@ export function checkSameLength(claim: Claim, bytes: number, elementBytes: numbe
 }
 
 function awaitQueuedWrites(storage: Storage, begin: number, end: number, device: number, wait: Wait): Steps<void> {
-  return runWithoutLease(wait, () => native.probe(device, toOperands([new Claim(storage, begin, end, READ)]), 1));
+  return runWithoutLease(wait, () =>
+    native.operations.probe(device, toOperands([new Claim(storage, begin, end, READ)]), 1),
+  );
 }
 
 /** Fills a vector that no other thread knows yet. */
@@ -51,7 +53,7 @@ export function* fillFromArray(storage: Storage, device: number, memory: Memory,
       yield* awaitQueuedWrites(storage, Math.max(at - 8 * slice, 0), Math.max(at - 7 * slice, 0), device, wait);
     }
     yield* runWithoutLease(wait, () =>
-      native.copyIn(id, at, device, memory, at, Math.min(slice, byteLength - at), wait.copyLimitMs()),
+      native.operations.copyIn(id, at, device, memory, at, Math.min(slice, byteLength - at), wait.copyLimitMs()),
     );
   }
 }
@@ -84,7 +86,7 @@ export function* withArraySource<R>(
 ): Steps<R> {
   const bytes = memory.byteLength;
   const directly = (limitMs: number): Steps<R> =>
-    use(({ storage, begin }, device) => native.copyIn(storage.id, begin, device, memory, 0, bytes, limitMs));
+    use(({ storage, begin }, device) => native.operations.copyIn(storage.id, begin, device, memory, 0, bytes, limitMs));
   if (wait === Wait.BLOCKING) return yield* directly(Infinity);
   if (bytes <= SLICE_BYTES) return yield* directly(0); // which is only queued
 
@@ -92,7 +94,7 @@ export function* withArraySource<R>(
     try {
       yield* fillFromArray(staged, stagedOn, memory, wait);
       return yield* use(({ storage, begin }, device) =>
-        native.copy(storage.id, begin, device, staged.id, 0, stagedOn, bytes, true),
+        native.operations.copy(storage.id, begin, device, staged.id, 0, stagedOn, bytes, true),
       );
     } finally {
       staged.dispose();
@@ -139,9 +141,9 @@ function* drain(storage: Storage, memory: Memory, wait: Wait): Steps<void> {
         const bytes = Math.min(SLICE_BYTES, extent.end - at);
         const [{ id }, begin] = bounce && device !== HOST ? [bounce, 0] : [storage, at];
         if (device !== HOST)
-          yield* runWithoutLease(wait, () => native.copy(id, 0, HOST, storage.id, at, device, bytes, true));
+          yield* runWithoutLease(wait, () => native.operations.copy(id, 0, HOST, storage.id, at, device, bytes, true));
         if (at > 0) yield* yieldToEventLoop(wait);
-        yield* runWithoutLease(wait, () => native.copyOut(id, begin, HOST, memory, at, bytes, Infinity));
+        yield* runWithoutLease(wait, () => native.operations.copyOut(id, begin, HOST, memory, at, bytes, Infinity));
       }
     }
   } finally {
@@ -171,7 +173,7 @@ class Snapshot extends Duplicate {
 function copyOut(source: Claim, extents: readonly Extent[], memory: Memory, wait: Wait): Status {
   for (const extent of extents) {
     const { begin, end } = extent;
-    const status = native.copyOut(
+    const status = native.operations.copyOut(
       source.storage.id,
       begin,
       sourceOf(extent),
@@ -190,7 +192,7 @@ export function copyOutNow(source: Claim, memory: Memory): Status {
   const valid = uniformlyValid(source.storage);
   const only = lowestDevice(valid);
   if (valid !== 1 << only) return copyOut(source, extentsOf(source), memory, Wait.BLOCKING);
-  return native.copyOut(source.storage.id, source.begin, only, memory, 0, source.bytes, Infinity);
+  return native.operations.copyOut(source.storage.id, source.begin, only, memory, 0, source.bytes, Infinity);
 }
 
 /** `provide` runs under the lease, perhaps several times, and gives memory for the range as it then is. */

@@ -41,11 +41,13 @@ function* digest(claims: readonly Claim[], layout: Layout, wait: Wait, on?: numb
       if (!result) return BUSY;
       const operands = [new Claim(result, 0, bytes, WRITE), ...claims];
       const ready =
-        startedOn === device ? DONE : native.copyIn(result.id, 0, device, initial, 0, bytes, wait.copyLimitMs());
+        startedOn === device
+          ? DONE
+          : native.operations.copyIn(result.id, 0, device, initial, 0, bytes, wait.copyLimitMs());
       if (ready !== DONE) return ready;
       startedOn = device;
       return whenFresh(claims, device, wait.blocking, () =>
-        native.digest(device, toOperands(operands), operands.length, !wait.blocking),
+        native.operations.digest(device, toOperands(operands), operands.length, !wait.blocking),
       );
     });
     if (!comparable || !result) return undefined;

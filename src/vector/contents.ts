@@ -66,7 +66,14 @@ export function* fill(region: Region, value: unknown, options: PlacedOptions, bl
   const wait = Wait.from(options, blocking);
   const device = yield* chosenDevice(options, wait);
   yield* runOperation([claim], device, wait, () =>
-    native.fill(claim.storage.id, claim.begin, claim.end, device ?? busiestGpu([claim]) ?? HOST, element, !blocking),
+    native.operations.fill(
+      claim.storage.id,
+      claim.begin,
+      claim.end,
+      device ?? busiestGpu([claim]) ?? HOST,
+      element,
+      !blocking,
+    ),
   );
 }
 
@@ -75,7 +82,7 @@ export function copyRange(target: ByteRange, source: Claim, device: number, bloc
   const holders = devicesIn(validMask(source));
   const from = holders.length === 0 || holders.includes(device) ? device : holders[0];
   return whenFresh([source], from, blocking, () =>
-    native.copy(
+    native.operations.copy(
       target.storage.id,
       target.begin,
       device,

@@ -43,7 +43,7 @@ export function checkSize(count: unknown, name: string, layout: Layout, min = 0)
 }
 
 export function ownerOf(storage: Storage, layout: Layout, writable = true): Region {
-  native.expose(storage.id);
+  native.storage.expose(storage.id);
   return ownerOfExposed(storage, layout, writable);
 }
 
@@ -113,7 +113,7 @@ function filled(
 ): Steps<Region> {
   return create(layout, length, options, wait, ({ id, byteLength }, device, isZeroed) => {
     if (isZeroed && element === ZERO) return FINISHED;
-    return runWithoutLease(wait, () => native.fill(id, 0, byteLength, device, element, !wait.blocking));
+    return runWithoutLease(wait, () => native.operations.fill(id, 0, byteLength, device, element, !wait.blocking));
   });
 }
 

@@ -111,7 +111,7 @@ function* appendTo(region: Region, addition: Addition, device: number | undefine
     }
     const outcome = addition.write({ storage, begin, end }, on);
     if (outcome !== DONE) return outcome;
-    native.setLength(storage.id, end); // last: until now nobody could see the new elements
+    native.storage.setLength(storage.id, end); // last: until now nobody could see the new elements
     index = begin / size;
     return DONE;
   };
@@ -160,10 +160,10 @@ export function swap(region: Region, other: unknown, wait: Wait): Steps<void> {
       [second, first],
     ]) {
       const device = workingKeptDevice(keeper);
-      const status = device === undefined ? DONE : native.makeMirror(incoming.id, device);
+      const status = device === undefined ? DONE : native.residency.makeMirror(incoming.id, device);
       if (status !== DONE) return status;
     }
-    native.swap(first.id, second.id);
+    native.storage.swap(first.id, second.id);
     return DONE;
   });
 }

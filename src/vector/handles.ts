@@ -50,7 +50,7 @@ function refuse(handle: unknown): never {
 export function attach(handle: unknown, dtype: DType | undefined): Region {
   if (!isObject(handle) || !isSharedArrayBuffer(handle.uvec) || handle.uvec.byteLength !== 1) refuse(handle);
   const { uvec: anchor, begin, end, writable, offer } = handle as unknown as ReadonlyHandle;
-  const id = native.identify(new Uint8Array(anchor));
+  const id = native.storage.identify(new Uint8Array(anchor));
   if (id === 0 || typeof writable !== 'boolean' || !Number.isInteger(offer)) refuse(handle);
   const layout = elementLayout(handle.dtype);
   const storage = new Storage(id, anchor);

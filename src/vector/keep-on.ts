@@ -17,28 +17,28 @@ export function checkKeepOn(name: Device | null): number | undefined {
 }
 
 export function keptOn({ storage }: Region): Device | null {
-  const device = storage ? native.keptOn(storage.id) : null;
+  const device = storage ? native.residency.keptOn(storage.id) : null;
   return device === null ? null : deviceName(device);
 }
 
 /** The device on which new storage for the vector needs a mirror. */
 export function workingKeptDevice({ id }: Storage): number | undefined {
-  const device = native.keptOn(id);
+  const device = native.residency.keptOn(id);
   return device === null || statusOf(device) === 'lost' ? undefined : device;
 }
 
 function copyAll(storage: Storage, device: number, blocking: boolean): Outcome {
-  let outcome: Outcome = native.startDevice(device);
-  if (outcome === DONE) outcome = native.makeMirror(storage.id, device);
+  let outcome: Outcome = native.devices.startDevice(device);
+  if (outcome === DONE) outcome = native.residency.makeMirror(storage.id, device);
   if (outcome === DONE) outcome = refresh(contentsOf(storage), device, blocking, 'prefetch');
-  return outcome === DONE ? native.blockOnWrites(storage.id, device) : outcome;
+  return outcome === DONE ? native.residency.blockOnWrites(storage.id, device) : outcome;
 }
 
 /** It ends when the present contents have arrived. If it fails, the vector is kept where it was before. */
 export function keepOn(storage: Storage, device: number | undefined, wait: Wait): Steps<void> {
   return runOperation([claimEverything(storage)], device, wait, () => {
     const outcome = device === undefined ? DONE : copyAll(storage, device, wait.blocking);
-    if (outcome === DONE) native.setKeptOn(storage.id, device);
+    if (outcome === DONE) native.residency.setKeptOn(storage.id, device);
     return outcome;
   });
 }
@@ -46,7 +46,7 @@ export function keepOn(storage: Storage, device: number | undefined, wait: Wait)
 /** A read-only holder may ask for a standing copy, but not take away the one that others rely on. */
 export function setKeptOn(region: Region, name: Device | null, wait: Wait): Steps<void> {
   const [storage, device] = [region.held(), checkKeepOn(name)];
-  const present = native.keptOn(storage.id);
+  const present = native.residency.keptOn(storage.id);
   if (present !== null && present !== device) region.checkWritable();
   return keepOn(storage, device, wait);
 }

@@ -13,10 +13,10 @@ export function checkLabel(label: unknown): string | undefined {
 }
 
 export function labelOf({ storage }: Region): string | undefined {
-  return (storage && native.label(storage.id)) ?? undefined;
+  return (storage && native.trace.label(storage.id)) ?? undefined;
 }
 
 export function setLabel(region: Region, label: unknown): void {
   region.checkWritable();
-  native.setLabel(region.live().id, checkLabel(label) ?? '');
+  native.trace.setLabel(region.live().id, checkLabel(label) ?? '');
 }

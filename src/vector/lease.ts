@@ -31,7 +31,7 @@ export interface Lease<T extends DType = DType, M extends ModeName = ModeName> e
 
 /** Under a lease on `claim` that is open on `device`. */
 export function spanOf({ layout }: Region, claim: Claim, device: number): DeviceSpan {
-  const mirror = claim.bytes === 0 ? 0n : native.mirrorAddress(claim.storage.id, device);
+  const mirror = claim.bytes === 0 ? 0n : native.residency.mirrorAddress(claim.storage.id, device);
   if (claim.bytes > 0 && mirror === 0n) fail('DEVICE_LOST', `${deviceName(device)} has faulted since the lease began.`);
   const ptr = DevicePtr.from(mirror && mirror + BigInt(claim.begin), layout.dtype);
   return DeviceSpan.from(ptr, claim.bytes / layout.size, { writable: claim.mode !== READ });

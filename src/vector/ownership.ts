@@ -4,7 +4,7 @@ import { checkInteger } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { claimEverything, READ } from '../lease/claim.js';
 import { Storage } from '../lease/storage.js';
-import { DONE, native, results } from '../native/calls.js';
+import { DONE, native } from '../native/calls.js';
 import { Duplicate } from '../residency/duplicate.js';
 import { devicesIn, sourceOf } from '../residency/extents.js';
 import { runOperation } from '../run/operation.js';
@@ -12,6 +12,8 @@ import type { Steps, Wait } from '../wait/steps.js';
 import { ownerOf } from './create.js';
 import type { Region } from './region.js';
 import { homeOf } from './reshaping.js';
+
+const idAndAnchor = new Float64Array(2);
 
 /** Each device copies what is valid on it, so nothing crosses the bus. */
 export function* clone(region: Region, wait: Wait): Steps<Region> {
@@ -39,8 +41,13 @@ export function* intoChunks(region: Region, size: number, wait: Wait): Steps<Reg
   yield* runOperation([claimEverything(storage)], undefined, wait, () => {
     try {
       for (let begin = 0; begin < storage.byteLength; begin += chunkBytes) {
-        const anchor = native.carve(storage.id, begin, Math.min(begin + chunkBytes, storage.byteLength), results);
-        chunks.push(new Storage(results[0], anchor));
+        const anchor = native.storage.carve(
+          storage.id,
+          begin,
+          Math.min(begin + chunkBytes, storage.byteLength),
+          idAndAnchor,
+        );
+        chunks.push(new Storage(idAndAnchor[0], anchor));
       }
     } catch (error) {
       for (const chunk of chunks.splice(0)) chunk.dispose();

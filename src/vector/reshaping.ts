@@ -4,11 +4,13 @@ import { HOST } from '../device/devices.js';
 import { statusOf } from '../device/status.js';
 import { type Claim, claimEverything } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
-import { BUSY, DONE, native, results, type Status } from '../native/calls.js';
+import { BUSY, DONE, native, type Status } from '../native/calls.js';
 import { Duplicate, type Route } from '../residency/duplicate.js';
 import { type ByteRange, busiestGpu, contentsOf, sourceOf } from '../residency/extents.js';
 import { type Outcome, refresh } from '../residency/refresh.js';
 import { workingKeptDevice } from './keep-on.js';
+
+const capacityAndHome = new Float64Array(2);
 
 /** What a vector is to become, in bytes. */
 export interface TargetSize {
@@ -20,15 +22,15 @@ export interface TargetSize {
 }
 
 export function capacityOf({ id }: Storage): number {
-  native.describeStorage(id, results);
-  return results[0];
+  native.storage.describeStorage(id, capacityAndHome);
+  return capacityAndHome[0];
 }
 
 /** It follows its data. While it has none, it stays where it was made, unless that GPU is lost. */
 export function homeOf(range: ByteRange): number {
   if (range.end > range.begin) return busiestGpu([range]) ?? HOST;
-  native.describeStorage(range.storage.id, results);
-  const home = results[1];
+  native.storage.describeStorage(range.storage.id, capacityAndHome);
+  const home = capacityAndHome[1];
   return statusOf(home) === 'lost' ? (workingKeptDevice(range.storage) ?? HOST) : home;
 }
 
@@ -56,9 +58,9 @@ export class Reshaping {
     const epoch = this.#epochOfContents();
     const device = this.#device ?? homeOf(contentsOf(storage));
     const setSize = ({ id }: Storage): Status =>
-      native.resize(id, size.kept, size.byteLength, device, size.zero ?? false, !this.#blocking);
+      native.storage.resize(id, size.kept, size.byteLength, device, size.zero ?? false, !this.#blocking);
     if (size.capacity === capacityOf(storage)) return setSize(storage);
-    const arena = native.arenaOf(storage.id);
+    const arena = native.arenas.arenaOf(storage.id);
     const spec = { ...size, device, arena: arena ? new Uint8Array(arena) : undefined };
     // Each extent moves within a device that holds it. The old storage goes as soon as the copies are queued, and
     // one that crossed the bus could still fail then. A device that the caller has named gets a second copy.
@@ -75,7 +77,7 @@ export class Reshaping {
       return (alsoKept ? [holder, keptOn] : [holder]).map((each) => [each, each]);
     };
     const setUp = (created: Storage): Status => {
-      const status = keptOn === undefined ? DONE : native.makeMirror(created.id, keptOn);
+      const status = keptOn === undefined ? DONE : native.residency.makeMirror(created.id, keptOn);
       return status === DONE ? setSize(created) : status;
     };
     let outcome: Outcome = this.#next.step({ storage, ...kept }, epoch, spec, route, setUp);
@@ -85,7 +87,7 @@ export class Reshaping {
       if (outcome === BUSY) this.#heldUpIn ??= epoch;
     }
     if (outcome !== DONE) return outcome;
-    native.swap(storage.id, next.id);
+    native.storage.swap(storage.id, next.id);
     this.dispose();
     return DONE;
   }

@@ -3,7 +3,7 @@
 import { checkExists, type Device, deviceName, deviceNumber } from '../device/devices.js';
 import { fail, isError } from '../errors/error.js';
 import { claimEverything, READ, toOperands, WRITE } from '../lease/claim.js';
-import { BUSY, DONE, native, results, STALE, type Status } from '../native/calls.js';
+import { BUSY, DONE, native, STALE, type Status } from '../native/calls.js';
 import { evictMirror } from '../residency/eviction.js';
 import { devicesIn, validMask } from '../residency/extents.js';
 import type { Outcome } from '../residency/refresh.js';
@@ -12,6 +12,8 @@ import { runOperation } from '../run/operation.js';
 import { awaitBlockers } from '../wait/blockers.js';
 import { type AsyncWaitOptions, runAsync, type Steps, Wait } from '../wait/steps.js';
 import type { Region } from './region.js';
+
+const tallies = new Float64Array(4);
 
 export interface Tally {
   count: number;
@@ -28,16 +30,16 @@ export function validOn(region: Region): Device[] {
 }
 
 export function transfers(region: Region): Transfers {
-  native.transfers(region.live().id, results);
-  return { toHost: { count: results[0], bytes: results[1] }, toDevice: { count: results[2], bytes: results[3] } };
+  native.residency.transfers(region.live().id, tallies);
+  return { toHost: { count: tallies[0], bytes: tallies[1] }, toDevice: { count: tallies[2], bytes: tallies[3] } };
 }
 
 function* bringTo(region: Region, name: Device, wait: Wait): Steps<void> {
   const device = deviceNumber(name);
   const claims = [region.claim(READ)];
-  const probe = (): Status => native.probe(device, toOperands(claims), 1);
+  const probe = (): Status => native.operations.probe(device, toOperands(claims), 1);
   yield* runOperation(claims, device, wait, () => {
-    const status = native.startDevice(device);
+    const status = native.devices.startDevice(device);
     if (status !== DONE) return status;
     // Queued is enough here: the lease must not wait for the copies.
     if (probe() !== STALE) return DONE;
@@ -47,7 +49,7 @@ function* bringTo(region: Region, name: Device, wait: Wait): Steps<void> {
   try {
     if (probe() !== BUSY) return;
     yield* awaitBlockers(wait);
-    native.startDevice(device); // these throw if a GPU was lost on the way
+    native.devices.startDevice(device); // these throw if a GPU was lost on the way
     probe();
   } catch (error) {
     // The lease is over, so other threads may have done anything to the vector since.
@@ -67,7 +69,7 @@ export function* evict(region: Region, name: Device, wait: Wait): Steps<void> {
   yield* checkExists(device, wait);
   const storage = region.held();
   const checkNotKept = (): void => {
-    if (native.keptOn(storage.id) === device)
+    if (native.residency.keptOn(storage.id) === device)
       fail('ARGUMENT', `the vector is kept on ${name}. Call keepOn(null) first.`);
   };
   const refusal = "the host holds the only valid copy of some of the vector. Prefetch it to a GPU before evict('cpu').";
@@ -81,7 +83,7 @@ export function* evict(region: Region, name: Device, wait: Wait): Steps<void> {
 export function clearPoison(region: Region, wait: Wait): Steps<void> {
   const claim = region.claim(WRITE);
   return runOperation([claim], undefined, wait, () => {
-    native.setPoisoned(claim.storage.id, claim.begin, claim.end, false);
+    native.residency.setPoisoned(claim.storage.id, claim.begin, claim.end, false);
     return DONE;
   });
 }

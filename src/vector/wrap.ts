@@ -4,7 +4,7 @@ import { type Device, deviceNumber } from '../device/devices.js';
 import { checkFunction, checkRequiredOptions, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { Storage } from '../lease/storage.js';
-import { BUSY, DONE, native, newWatchKey, results, watchers } from '../native/calls.js';
+import { BUSY, DONE, native, newWatchKey, watchers } from '../native/calls.js';
 import { elementLayout } from '../types/elements.js';
 import { DeviceSpan } from '../types/pointers.js';
 import { retryWhileBusy } from '../wait/blockers.js';
@@ -12,6 +12,8 @@ import { holdLoop, type Steps, Wait } from '../wait/steps.js';
 import { checkSize, ownerOf } from './create.js';
 import { checkKeepOn, keepOn } from './keep-on.js';
 import type { Region } from './region.js';
+
+const idAndAnchor = new Float64Array(2);
 
 export interface WrapOptions {
   /** The GPU that the memory is on. */
@@ -30,7 +32,7 @@ let letGo: (() => void) | undefined;
 
 /** Memory that is still in use keeps no thread alive. Memory that only waits for queued work does, for its callback. */
 function stayForReleases(): void {
-  if (native.abandonedWraps() > releases) letGo ??= holdLoop();
+  if (native.storage.abandonedWraps() > releases) letGo ??= holdLoop();
 }
 
 function awaitRelease(key: number, onRelease: (() => void) | undefined): void {
@@ -60,10 +62,10 @@ export function* wrap(span: DeviceSpan, options: WrapOptions): Steps<Region> {
   const key = newWatchKey();
   let anchor: SharedArrayBuffer | null | undefined;
   yield* retryWhileBusy(Wait.BLOCKING, () => {
-    anchor = native.wrap(device, span.ptr.address, bytes, stream, key, results);
+    anchor = native.storage.wrap(device, span.ptr.address, bytes, stream, key, idAndAnchor);
     return anchor ? DONE : BUSY;
   });
-  const storage = new Storage(results[0], anchor as SharedArrayBuffer);
+  const storage = new Storage(idAndAnchor[0], anchor as SharedArrayBuffer);
   try {
     if (keptOn !== undefined) yield* keepOn(storage, keptOn, Wait.BLOCKING);
   } catch (error) {

@@ -12,7 +12,7 @@ const BRIEF_POLL_MS = 0.03;
 
 /** Waits for the blockers for as long as a small copy takes, and tells whether they have ended. */
 export function pollBriefly(): boolean {
-  return native.waitForBlockers(BRIEF_POLL_MS, 0);
+  return native.waits.waitForBlockers(BRIEF_POLL_MS, 0);
 }
 
 const MOST_POLLS_IN_A_ROW = 32;
@@ -29,21 +29,21 @@ function pollBrieflyAsync(): boolean {
 export function block(limitMs: number): boolean {
   countBlockingWait();
   const firstMs = Math.min(SLICE_MS, limitMs);
-  if (native.waitForBlockers(firstMs, 0)) return true;
+  if (native.waits.waitForBlockers(firstMs, 0)) return true;
   const start = now() - firstMs;
   for (let waited = firstMs; waited < limitMs; waited = now() - start) {
-    if (native.waitForBlockers(Math.min(SLICE_MS, limitMs - waited), waited)) return true;
+    if (native.waits.waitForBlockers(Math.min(SLICE_MS, limitMs - waited), waited)) return true;
   }
   return false;
 }
 
 function watch(wake: () => void): () => void {
   const key = newWatchKey();
-  native.watchBlockers(key);
+  native.waits.watchBlockers(key);
   watchers.set(key, wake);
   return () => {
     watchers.delete(key);
-    native.unwatch(key);
+    native.waits.unwatch(key);
   };
 }
 
@@ -54,7 +54,7 @@ function watch(wake: () => void): () => void {
 export function* awaitBlockers(wait: Wait, onPause?: (wake: () => void) => void): Steps<void> {
   if (!wait.blocking && pollBrieflyAsync()) return;
   // Starting a GPU, pinning and compiling always end, and no other thread is to blame for them.
-  const setUpStart = wait.timeoutMs !== Infinity && native.narrowToSetUp() ? now() : undefined;
+  const setUpStart = wait.timeoutMs !== Infinity && native.waits.narrowToSetUp() ? now() : undefined;
   const limitMs = setUpStart === undefined ? wait.remainingForWorkMs() : Infinity;
   const subscribe = (wake: () => void): (() => void) => {
     onPause?.(wake);

@@ -5,7 +5,7 @@ let onBlocked: (() => void) | undefined;
 /** The waits made in JavaScript, less all that were made by users' functions. The addon counts its own. */
 let adjustment = 0;
 
-const count = (): number => native.blockingWaits() + adjustment;
+const count = (): number => native.session.blockingWaits() + adjustment;
 
 /** `listener` is called inside each async call that has just blocked. */
 export function auditAsyncCalls(listener: (() => void) | undefined): void {

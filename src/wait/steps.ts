@@ -186,9 +186,9 @@ let holds = 0;
 
 /** Keeps the event loop alive until the result is called. */
 export function holdLoop(): () => void {
-  if (holds++ === 0) native.keepLoopAlive(true);
+  if (holds++ === 0) native.session.keepLoopAlive(true);
   return () => {
-    if (--holds === 0) native.keepLoopAlive(false);
+    if (--holds === 0) native.session.keepLoopAlive(false);
   };
 }
 

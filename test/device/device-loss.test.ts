@@ -65,7 +65,7 @@ describe('a loss', () => {
   test.each([700, 719, 226, 721, 810, 911])('by error %i is found though no call is made', async (error) => {
     await init('emu:2');
     const next = nextLoss();
-    native.lose(deviceNumber('emu:2'), error, true);
+    native.emulator.lose(deviceNumber('emu:2'), error, true);
     expect([await next, deviceStatus('emu:2')]).toEqual([expect.objectContaining({ device: 'emu:2' }), 'lost']);
   });
 

@@ -24,8 +24,7 @@ test.each(['read', 'readAsync'])(
     await vi.waitUntil(() => Atomics.load(words, word) !== uncontended, { timeout: 10_000 });
     expect(v.transfers().toHost.count).toBe(0);
 
-    native.planRefresh(id, 0, v.byteLength, CPU);
-    native.refresh(id, true);
+    native.residency.refresh(id, 0, v.byteLength, CPU, undefined, true);
     unlock(word);
     expect(await reader.result).toBe(7);
     expect(v.transfers().toHost.count).toBe(1);
@@ -58,9 +57,11 @@ test('reading an unchanged vector again takes no lock and makes no native call',
   const v = UVec.full('int32', 8, 7, { device: 'emu:0' });
   const half = v.view(0, 4);
   half.read(() => {});
-  const calls = Object.keys(native)
-    .filter((name) => typeof native[name] === 'function')
-    .map((name) => vi.spyOn(native, name));
+  const calls = Object.values(native).flatMap((group) =>
+    Object.keys(group)
+      .filter((name) => typeof group[name] === 'function')
+      .map((name) => vi.spyOn(group, name)),
+  );
   const locks = vi.spyOn(Atomics, 'compareExchange');
   onTestFinished(() => vi.restoreAllMocks());
 
@@ -78,7 +79,7 @@ test('a call that is refused while its thread is being terminated does not retur
       const { refused, returned } = workerData;
       for (;;) {
         try {
-          native.expose(-1);
+          native.storage.expose(-1);
           returned[0]++;
         } catch {
           refused[0] = 1;
@@ -95,8 +96,8 @@ test('a call that is refused while its thread is being terminated does not retur
 
 test('async reads whose copies end at once still let the event loop turn', async () => {
   const v = UVec.zeros('int32', 4);
-  const { waitForBlockers } = native;
-  vi.spyOn(native, 'waitForBlockers').mockImplementation(() => waitForBlockers(10_000, 0));
+  const { waitForBlockers } = native.waits;
+  vi.spyOn(native.waits, 'waitForBlockers').mockImplementation(() => waitForBlockers(10_000, 0));
   onTestFinished(() => vi.restoreAllMocks());
   configure('emu:0', { copyDelayMs: 1 });
   let turned = false;

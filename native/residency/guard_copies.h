@@ -9,7 +9,7 @@
 namespace uvec {
 
 // Both need the vector's lock. Seals the parts of `range` that are valid on the host and not sealed yet.
-void seal(Vector& vector, Range range);
+void takeGuardCopy(Vector& vector, Range range);
 // The first sealed byte that has changed. Each change is reported once.
 std::optional<size_t> findStrayWrite(Vector& vector, Range range);
 

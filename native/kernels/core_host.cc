@@ -1,15 +1,15 @@
-#include "kernels/twins.h"
+#include "kernels/core_host.h"
 
 #include <algorithm>
 #include <atomic>
 #include <cstring>
 #include <span>
 
-#include "common/basics.h"
-#include "common/executor.h"
 #include "kernels/digest.h"
-#include "kernels/range_twins.h"
-#include "kernels/strided_twins.h"
+#include "kernels/ranges_host.h"
+#include "kernels/strided_host.h"
+#include "platform/basics.h"
+#include "platform/executor.h"
 
 namespace uvec {
 namespace {
@@ -36,7 +36,7 @@ constexpr Twin twin(std::string_view name) {
   return {name, sizeof(Params), [](const void* bytes) {
             Params params;
             std::memcpy(&params, bytes, sizeof params);
-            runTwin(params);
+            hostKernel(params);
           }};
 }
 
@@ -53,18 +53,18 @@ constexpr Twin kTwins[] = {
 
 }  // namespace
 
-void runTwin(const FillParams& params) {
+void hostKernel(const FillParams& params) {
   std::byte element[16];
   const auto* pattern = reinterpret_cast<const std::byte*>(params.pattern);
   std::rotate_copy(pattern, pattern + params.target % 16, pattern + 16, element);
   tile(toPointer(params.target), params.bytes, element, sizeof element);
 }
 
-void runTwin(const RepeatParams& params) {
+void hostKernel(const RepeatParams& params) {
   tile(toPointer(params.target), params.bytes, toPointer(params.element), params.elementBytes);
 }
 
-void runTwin(const DigestParams& params) {
+void hostKernel(const DigestParams& params) {
   constexpr size_t kChunk = 256 * KiB;
   const size_t words = divideUp(params.bytes, 8);
   parallelFor(divideUp(words, kChunk), 8, [&](size_t chunk) {
@@ -76,7 +76,7 @@ void runTwin(const DigestParams& params) {
   });
 }
 
-void runTwin(const GatherParams& params) {
+void hostKernel(const GatherParams& params) {
   for (const auto [offset, bytes] : std::span(toPointer<GatherPiece>(params.pieces), params.count)) {
     std::memcpy(toPointer(params.target + offset), toPointer(params.source + offset), bytes);
   }

@@ -1,8 +1,8 @@
-#include "common/board.h"
+#include "lease/control_block.h"
 
 #include <sys/resource.h>
 
-namespace uvec::board {
+namespace uvec::control {
 namespace {
 
 // How many things there can be if each needs `bytes` of the process's address space.
@@ -14,7 +14,7 @@ size_t affordable(size_t bytes, size_t most) {
 
 }  // namespace
 
-Board::Board()
+ControlBlock::ControlBlock()
     : threadLimit(affordable(64 * MiB, kMaxThreads)),  // V8 alone takes more for each worker
       vectorLimit(affordable(4 * KiB, kMaxVectors)),
       pages(std::make_shared<Pages>(sizeof(Globals) + kMaxThreads * sizeof(Thread) +
@@ -24,4 +24,4 @@ Board::Board()
       records(reinterpret_cast<Record*>(threads + kMaxThreads)),
       headers(reinterpret_cast<Header*>(records + threadLimit * kRecordsPerThread)) {}
 
-}  // namespace uvec::board
+}  // namespace uvec::control

@@ -5,9 +5,9 @@
 #include <atomic>
 #include <memory>
 
-#include "common/pages.h"
+#include "platform/pages.h"
 
-namespace uvec::board {
+namespace uvec::control {
 
 constexpr size_t kMaxThreads = 512;
 constexpr size_t kRecordsPerThread = 32768;
@@ -45,9 +45,9 @@ struct Header {
     kHostWritable = 1 << 30
   };
 
-  Word lock, epoch, era, state, bell, interested, summary, hostVersion;
+  Word lock, epoch, era, state, waitWord, interested, summary, hostVersion;
   std::atomic<double> byteLength;
-  Word owner;
+  Word offer;
   Word copyLocks[kDeviceCount];
 
   // After a change that was made without the header lock. Whoever is granting a lease meanwhile starts over.
@@ -61,8 +61,8 @@ static_assert(sizeof(Globals) == 128 && sizeof(Thread) == 128 && sizeof(Record) 
 // Globals, then kMaxThreads Threads, then the records of `threadLimit` threads, then `vectorLimit` Headers. That is a
 // gibibyte of addresses, of which only the parts in use take memory. Where the process's address space is limited, as
 // by `ulimit -v`, the two limits are lower, so that the board takes at most a twentieth of it.
-struct Board {
-  Board();
+struct ControlBlock {
+  ControlBlock();
 
   const size_t threadLimit, vectorLimit;
   const std::shared_ptr<Pages> pages;
@@ -71,8 +71,8 @@ struct Board {
   Header* const headers;
 };
 
-inline Board& get() { return immortal<Board>(); }
+inline ControlBlock& get() { return immortal<ControlBlock>(); }
 inline Globals& globals() { return *reinterpret_cast<Globals*>(get().pages->data()); }
 inline Record* recordsOf(size_t thread) { return get().records + thread * kRecordsPerThread; }
 
-}  // namespace uvec::board
+}  // namespace uvec::control

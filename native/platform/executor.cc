@@ -1,4 +1,4 @@
-#include "common/executor.h"
+#include "platform/executor.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -12,7 +12,7 @@
 #include <memory>
 #include <thread>
 
-#include "common/basics.h"
+#include "platform/basics.h"
 
 namespace uvec {
 namespace {

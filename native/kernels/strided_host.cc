@@ -1,10 +1,10 @@
-#include "kernels/strided_twins.h"
+#include "kernels/strided_host.h"
 
 #include <algorithm>
 #include <cstring>
 
-#include "common/basics.h"
-#include "common/executor.h"
+#include "platform/basics.h"
+#include "platform/executor.h"
 
 namespace uvec {
 namespace {
@@ -108,8 +108,8 @@ void copyInParallel(const Params& params, const StridedParams& walk, size_t plac
 
 }  // namespace
 
-void runTwin(const StridedParams& params) { copyInParallel(params, params, kStridedTaskBytes / params.wordBytes); }
+void hostKernel(const StridedParams& params) { copyInParallel(params, params, kStridedTaskBytes / params.wordBytes); }
 
-void runTwin(const TileParams& params) { copyInParallel(params, params.tiles, kStridedTaskBytes / kTileBytes); }
+void hostKernel(const TileParams& params) { copyInParallel(params, params.tiles, kStridedTaskBytes / kTileBytes); }
 
 }  // namespace uvec

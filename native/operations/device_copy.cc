@@ -1,18 +1,18 @@
-#include "operations/crossing.h"
+#include "operations/device_copy.h"
 
-#include "common/error.h"
 #include "device/watcher.h"
 #include "operations/copy_probe.h"
 #include "operations/gather.h"
 #include "operations/peer_test.h"
 #include "operations/staging.h"
+#include "platform/error.h"
 
 namespace uvec {
 namespace {
 
-class Crossing {
+class DeviceCopy {
  public:
-  Crossing(Caller& caller, Work& work, CopyPurpose purpose)
+  DeviceCopy(Caller& caller, Work& work, CopyPurpose purpose)
       : caller_(caller), work_(work), forCaller_(purpose == CopyPurpose::NextWork), purpose_(purpose) {}
 
   Status run() {
@@ -65,22 +65,22 @@ class Crossing {
       target.vector->settle(extent, polled, [](const Use&) { return true; });
       if (extent.valid == maskOf(kHost)) staleBytes += part.size();
       return plain = (extent.valid & ~maskOf(target.device)) == maskOf(kHost) && extent.uses.empty() &&
-                     !extent.poisoned && !extent.sealed;
+                     !extent.poisoned && !extent.guarded;
     });
     return plain && staleBytes == target.bytes();
   }
 
   void runDirect(Direction direction, bool plain) {
     Operand &target = work_.operands[0], &source = work_.operands[1];
-    Lock siding;
+    Lock streamLock;
     if (auto gather = Gather::plan(*gpu_, target, source)) {
-      Stream& stream = work_.sidingStream(*gpu_, siding);
+      Stream& stream = work_.dedicatedStream(*gpu_, streamLock);
       work_.noteStart(&stream);
       return commit(gather->queue(stream), plain);
     }
     // Passing from one stream to another takes as long as a small copy.
     Stream* own = forCaller_ && target.range.size() <= MiB ? work_.ownStreamIfClear(*gpu_) : nullptr;
-    Stream& stream = own ? *own : work_.copyStream(*gpu_, direction, siding);
+    Stream& stream = own ? *own : work_.copyStream(*gpu_, direction, streamLock);
     work_.noteStart(&stream);
     for (size_t index = 0; index < target.parts().size(); ++index) {
       const cu::Result result = queue(stream, partAt(index));
@@ -203,6 +203,8 @@ class Crossing {
 
 }  // namespace
 
-Status cross(Caller& caller, Work& work, CopyPurpose purpose) { return Crossing(caller, work, purpose).run(); }
+Status copyBetweenDevices(Caller& caller, Work& work, CopyPurpose purpose) {
+  return DeviceCopy(caller, work, purpose).run();
+}
 
 }  // namespace uvec

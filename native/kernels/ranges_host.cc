@@ -1,11 +1,11 @@
-#include "kernels/range_twins.h"
+#include "kernels/ranges_host.h"
 
 #include <algorithm>
 #include <array>
 #include <cstring>
 
-#include "common/basics.h"
-#include "common/executor.h"
+#include "platform/basics.h"
+#include "platform/executor.h"
 
 namespace uvec {
 namespace {
@@ -52,10 +52,8 @@ constexpr Twin rangeTwin(std::string_view name) {
 }
 
 constexpr Twin kRangeTwins[] = {
-    rangeTwin<resetRanges>("uvec_ranges_reset"),
-    rangeTwin<checkRanges>("uvec_ranges_check"),
-    rangeTwin<markRanges>("uvec_ranges_mark"),
-    rangeTwin<relistRanges>("uvec_ranges_relist"),
+    rangeTwin<resetRanges>("uvec_ranges_reset"), rangeTwin<checkRanges>("uvec_ranges_check"),
+    rangeTwin<markRanges>("uvec_ranges_mark"),   rangeTwin<relistRanges>("uvec_ranges_relist"),
     rangeTwin<moveRanges>("uvec_ranges_copy"),
 };
 

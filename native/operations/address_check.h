@@ -5,15 +5,15 @@
 #include <memory>
 #include <vector>
 
-#include "common/pages.h"
 #include "kernels/ranges.h"
+#include "platform/pages.h"
 
 namespace uvec {
 
 // A private copy of a batch's tables, and the memory that they point into, which stays while this object does.
-class Reach {
+class AddressCheck {
  public:
-  Reach(int device, size_t count) : device_(device), table_(3 * count) {}
+  AddressCheck(int device, size_t count) : device_(device), table_(3 * count) {}
 
   // Turns `params` to the copy, in which a range outside the device's memory is out of bounds.
   void confine(RangesParams& params);

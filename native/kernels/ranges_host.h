@@ -1,8 +1,8 @@
 // The twins of the kernels in ranges.cu.
 #pragma once
 
+#include "kernels/core_host.h"
 #include "kernels/ranges.h"
-#include "kernels/twins.h"
 
 namespace uvec {
 

@@ -7,10 +7,10 @@
 
 namespace uvec {
 
-void runTwin(const FillParams& params);
-void runTwin(const RepeatParams& params);
-void runTwin(const DigestParams& params);
-void runTwin(const GatherParams& params);
+void hostKernel(const FillParams& params);
+void hostKernel(const RepeatParams& params);
+void hostKernel(const DigestParams& params);
+void hostKernel(const GatherParams& params);
 
 struct Twin {
   std::string_view name;

@@ -4,7 +4,7 @@
 
 #include <chrono>
 
-#include "common/basics.h"
+#include "platform/basics.h"
 
 namespace uvec {
 

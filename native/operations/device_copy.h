@@ -15,6 +15,6 @@ enum class CopyPurpose {
 };
 
 // The operands are the target and the source, with parts of the same sizes.
-Status cross(Caller& caller, Work& work, CopyPurpose purpose = CopyPurpose::Background);
+Status copyBetweenDevices(Caller& caller, Work& work, CopyPurpose purpose = CopyPurpose::Background);
 
 }  // namespace uvec

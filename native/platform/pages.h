@@ -5,7 +5,7 @@
 #include <map>
 #include <memory>
 
-#include "common/basics.h"
+#include "platform/basics.h"
 
 namespace uvec {
 

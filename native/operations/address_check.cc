@@ -1,11 +1,11 @@
-#include "operations/reach.h"
+#include "operations/address_check.h"
 
 #include "emulator/emulator.h"
 #include "memory/host_block.h"
 
 namespace uvec {
 
-bool Reach::hold(uint64_t address, size_t bytes) {
+bool AddressCheck::hold(uint64_t address, size_t bytes) {
   const auto known = heldByEnd_.lower_bound(address + bytes);
   if (known != heldByEnd_.end() && toAddress(known->second->data()) <= address) return true;
   const auto pages = device_ == kHost ? HostBlock::pagesAt(address, bytes)
@@ -14,7 +14,7 @@ bool Reach::hold(uint64_t address, size_t bytes) {
   return pages != nullptr;
 }
 
-void Reach::confine(RangesParams& params) {
+void AddressCheck::confine(RangesParams& params) {
   u64 *sources = table_.data(), *targets = sources + params.count, *lengths = targets + params.count;
   for (size_t index = 0; index < params.count; ++index) {
     const ResolvedRange range = resolveRange(params, index);

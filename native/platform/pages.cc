@@ -1,4 +1,4 @@
-#include "common/pages.h"
+#include "platform/pages.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -7,8 +7,8 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "common/error.h"
-#include "common/executor.h"
+#include "platform/error.h"
+#include "platform/executor.h"
 
 namespace uvec {
 namespace {

@@ -8,7 +8,7 @@ namespace uvec {
 // The most that a tile holds.
 constexpr u32 kTileBytes = kStridedThreads * kTileAccesses<4> * 4;
 
-void runTwin(const StridedParams& params);
-void runTwin(const TileParams& params);
+void hostKernel(const StridedParams& params);
+void hostKernel(const TileParams& params);
 
 }  // namespace uvec

@@ -2,7 +2,7 @@
 // guards is over sooner than a sleeping thread wakes.
 #pragma once
 
-#include "common/futex.h"
+#include "platform/futex.h"
 
 namespace uvec {
 

@@ -1,4 +1,4 @@
-#include "common/exit_guard.h"
+#include "platform/exit_guard.h"
 
 #include <dlfcn.h>
 #include <unistd.h>

@@ -1,0 +1,247 @@
+// The addon's functions, grouped by subject. native/bindings defines them under the same names.
+//
+// Devices are numbers here, and ranges are in bytes. A function with several results writes them to a buffer that its
+// caller passes.
+
+// No call waits for long. One that returns a Status has done all of its work, or none of it and is to be made again.
+export const DONE = 0;
+/** Something is in the way, such as queued work. Wait for it with `awaitBlockers`. */
+export const BUSY = 1;
+/** An operand is not valid on the device. */
+export const STALE = 2;
+export type Status = typeof DONE | typeof BUSY | typeof STALE;
+
+/** The numbers of an operand: the vector's id, begin, end, mode, and where a launch puts its address. */
+export const OPERAND_NUMBERS = 5;
+
+type Bytes = NodeJS.TypedArray;
+
+/** As in native/device/kernel.h. */
+export interface KernelCode {
+  readonly text: string;
+  readonly isPtx: boolean;
+  readonly name: string;
+  readonly factsName: string;
+  readonly flags: readonly string[];
+  readonly parameters: readonly { name: string; offset: number; alignment: number }[];
+}
+
+/** This import's place in the process. */
+interface SessionCalls {
+  /** See src/lease/control-block.ts. */
+  readonly controlBlock: SharedArrayBuffer;
+  /** The addon's own values of the constants that TypeScript repeats. A test compares them. */
+  readonly constants: Readonly<Record<string, number>>;
+  readonly threadLimit: number;
+  readonly threadIndex: number;
+  readonly checking: boolean;
+  readonly tracing: boolean;
+  now(): number;
+  keepLoopAlive(alive: boolean): void;
+  blockingWaits(): number;
+}
+
+/** Waiting for the events that the last BUSY call named, its blockers. */
+interface WaitsCalls {
+  waitForBlockers(limitMs: number, waitedMs: number): boolean;
+  narrowToSetUp(): boolean;
+  watchBlockers(key: number): void;
+  unwatch(key: number): void;
+}
+
+/** Starting GPUs, their streams, and their losses. */
+interface DevicesCalls {
+  gpus(): { device: number; name: string; totalBytes: number }[];
+  startDriver(): Status;
+  startDevice(device: number): Status;
+  blockOnQueued(device: number): Status;
+  deviceStatus(device: number): number;
+  listenForLosses(key: number): void;
+  stopListeningForLosses(key: number): void;
+  nextLoss(key: number): { device: number; message: string } | null;
+  lendStream(device: number): bigint;
+  restoreContext(device: number): void;
+  describeDriver(): { version: number; problem: string };
+}
+
+/** Users' kernels. */
+interface KernelsCalls {
+  loadKernel(device: number, code: KernelCode, results: Float64Array): Status;
+  checkSource(key: number, code: KernelCode, architecture: number): Status;
+  forgetCheck(key: number): void;
+  launch(packet: Float64Array): Status;
+  compileToPtx(source: string, name: string): string;
+}
+
+/** An arena is named by a view of its anchor. */
+interface ArenasCalls {
+  createArena(device: number, bytes: number, blockBytes: number): SharedArrayBuffer | null;
+  pinArena(arena: Uint8Array): Status;
+  describeArena(arena: Uint8Array, results: Float64Array): void;
+  arenaOf(id: number): SharedArrayBuffer | null;
+  arenaStats(arena: Uint8Array | undefined, results: Float64Array): boolean;
+  disposeArena(arena: Uint8Array | undefined): void;
+}
+
+/** Statistics, limits, and what a spiller needs to know. */
+interface MemoryCalls {
+  memoryStats(device: number, results: Float64Array): void;
+  setLimit(device: number, bytes: number, spill: boolean, collect: boolean): void;
+  setCgroupBytes(bytes: number): void;
+  trim(device: number): void;
+  spillCandidates(device: number, ids: Float64Array): number;
+  spills(device: number): boolean;
+  settledState(device: number): number | null;
+  freeAbandoned(device: number, inArena: boolean): void;
+}
+
+/** The controls of `uvec/emulator`, and running `cpu` functions on its memory. */
+interface EmulatorCalls {
+  configureEmulator(
+    device: number,
+    memoryBytes?: number,
+    copyDelayMs?: number,
+    kernelDelayMs?: number,
+    dropsPeerCopies?: number,
+  ): void;
+  failNext(device: number, fault: number, after: number): void;
+  lose(device: number, error: number, unnoticed: boolean): void;
+  enterNewContext(device: number): bigint;
+  threadState(): { context: bigint; captureMode: 'global' | 'relaxed' };
+  beginCapture(device: number): bigint;
+  endCapture(stream: bigint): boolean;
+  reset(device: number): void;
+  admitLaunch(device: number): Status;
+  bufferAt(device: number, address: bigint, bytes: number, results: Float64Array): SharedArrayBuffer | null;
+}
+
+/** Making, resizing and ending vectors. */
+interface StorageCalls {
+  create(
+    device: number,
+    length: number,
+    capacity: number,
+    arena: Uint8Array | undefined,
+    role: number,
+    results: Float64Array,
+    spareAnchor: number | undefined,
+  ): SharedArrayBuffer | true | null;
+  wrap(
+    device: number,
+    address: bigint,
+    bytes: number,
+    stream: bigint | undefined,
+    key: number,
+    results: Float64Array,
+  ): SharedArrayBuffer | null;
+  abandonedWraps(): number;
+  carve(id: number, begin: number, end: number, results: Float64Array): SharedArrayBuffer;
+  expose(id: number): void;
+  describeStorage(id: number, results: Float64Array): void;
+  setLength(id: number, bytes: number): void;
+  resize(id: number, kept: number, length: number, device: number, zero: boolean, background: boolean): Status;
+  swap(first: number, second: number): void;
+  identify(anchor: Uint8Array): number;
+  dispose(id: number): void;
+  finishDispose(slot: number): void;
+}
+
+/** Mirrors, and which ranges of them are valid. */
+interface ResidencyCalls {
+  transfers(id: number, results: Float64Array): void;
+  describe(id: number, begin: number, end: number, results: Float64Array): number;
+  makeMirror(id: number, device: number): Status;
+  mirrorAddress(id: number, device: number): bigint;
+  hostBuffer(id: number, results: Float64Array): SharedArrayBuffer;
+  dropMirror(id: number, device: number): Status;
+  setPoisoned(id: number, begin: number, end: number, poisoned: boolean): void;
+  markLost(id: number, begin: number, end: number): void;
+  keptOn(id: number): number | null;
+  setKeptOn(id: number, device: number | undefined): void;
+  blockOnWrites(id: number, device: number): Status;
+  refresh(
+    id: number,
+    begin: number,
+    end: number,
+    target: number,
+    onlyFrom: number | undefined,
+    forCaller: boolean,
+  ): Status;
+  refreshKept(id: number, begin: number, end: number): void;
+  takeGuardCopy(id: number, begin: number, end: number): void;
+  findStrayWrite(id: number, begin: number, end: number): number;
+}
+
+/** Work on the contents of vectors. The caller holds the leases. */
+interface OperationsCalls {
+  open(device: number, operands: Float64Array, count: number, onStream: boolean): Status;
+  probe(device: number, operands: Float64Array, count: number): Status;
+  fence(id: number, begin: number, end: number, device: number, wrote: boolean): void;
+  fill(id: number, begin: number, end: number, device: number, element: Bytes, background: boolean): Status;
+  copy(
+    target: number,
+    targetBegin: number,
+    targetDevice: number,
+    source: number,
+    sourceBegin: number,
+    sourceDevice: number,
+    bytes: number,
+    background: boolean,
+  ): Status;
+  copyMore(...args: [...Parameters<OperationsCalls['copy']>, adds: boolean, acceptsPoison: boolean]): Status;
+  digest(device: number, operands: Float64Array, count: number, background: boolean): Status;
+  copyTensor(device: number, operands: Float64Array, axes: Float64Array, rank: number, background: boolean): Status;
+  copyRanges(
+    device: number,
+    operands: Float64Array,
+    count: number,
+    ranges: number,
+    elementBytes: number,
+    checkOverlap: boolean,
+    checkOnly: boolean,
+    earlierUses: number,
+    background: boolean,
+  ): Status;
+  copyIn(
+    id: number,
+    begin: number,
+    device: number,
+    array: Bytes,
+    offset: number,
+    bytes: number,
+    limitMs: number,
+  ): Status;
+  copyOut(
+    id: number,
+    begin: number,
+    device: number,
+    array: Bytes,
+    offset: number,
+    bytes: number,
+    limitMs: number,
+  ): Status;
+}
+
+/** Labels, and what this thread has queued. */
+interface TraceCalls {
+  setLabel(id: number, label: string): void;
+  label(id: number): string | null;
+  collectActivities(collects: boolean): void;
+  nextActivity(results: Float64Array): boolean;
+  trace(event: string): void;
+  traceActivity(event: string): void;
+}
+
+export interface Native {
+  readonly session: SessionCalls;
+  readonly waits: WaitsCalls;
+  readonly devices: DevicesCalls;
+  readonly kernels: KernelsCalls;
+  readonly arenas: ArenasCalls;
+  readonly memory: MemoryCalls;
+  readonly emulator: EmulatorCalls;
+  readonly storage: StorageCalls;
+  readonly residency: ResidencyCalls;
+  readonly operations: OperationsCalls;
+  readonly trace: TraceCalls;
+}
