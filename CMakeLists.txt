@@ -6,14 +6,14 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
-# Each kernels/generated/NAME.ptx becomes a string literal, so the addon is a single file.
+# Each kernels/generated/NAME.ptx becomes a string literal in modules.inc, so the addon is a single file.
 file(GLOB ptx_files CONFIGURE_DEPENDS native/kernels/generated/*.ptx)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ptx_files})
 foreach(path ${ptx_files})
-  get_filename_component(name ${path} NAME)
   file(READ ${path} ptx)
-  file(CONFIGURE OUTPUT generated/${name}.inc CONTENT "R\"ptx(@ptx@)ptx\"" @ONLY)
+  string(APPEND modules "R\"ptx(${ptx})ptx\",\n")
 endforeach()
+file(CONFIGURE OUTPUT generated/modules.inc CONTENT "@modules@" @ONLY)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS native/*.cc)
 list(FILTER sources EXCLUDE REGEX "check_declarations")

@@ -47,7 +47,7 @@ Napi::Value anchorFor(Session& session, const ArenaPtr& arena) {
 // The anchor of a new arena, or undefined while blocked.
 Napi::Value createArena(Session& session, DeviceNumber device, size_t bytes, size_t blockBytes) {
   if (blockBytes == 0 || bytes == 0 || bytes % blockBytes != 0) fail("ARGUMENT", "an arena has whole blocks.");
-  auto backing = Allocation::create(session, device, bytes);
+  auto backing = Allocation::create(session, poolOf(device), bytes);
   if (!backing) return session.env.Null();
   if (const EventPtr birth = backing->birth()) waitFor(birth);
   return anchorFor(session, std::make_shared<Arena>(std::move(backing), blockBytes));

@@ -2,6 +2,7 @@
 #include "operations/operations.h"
 
 #include "bindings/bind.h"
+#include "operations/builtin.h"
 
 namespace uvec {
 namespace {
@@ -61,8 +62,10 @@ Status copyMore(Session& session, VectorPtr target, size_t targetBegin, DeviceNu
               background, Backlog::Ignore);
 }
 
-Status digestRanges(Session& session, DeviceNumber device, Numbers operands, size_t count, bool background) {
-  return digest(session, device, toOperands(operands, count, device), background);
+Status builtin(Session& session, std::string kernel, DeviceNumber device, Numbers operands, size_t count, Bytes scalars,
+               size_t bytesPerThread, bool background) {
+  return runSimpleBuiltin(session, kernel, device, toOperands(operands, count, device), scalars, bytesPerThread,
+                          background);
 }
 
 std::byte* arrayPart(Bytes array, size_t offset, size_t bytes) {
@@ -114,7 +117,7 @@ void exportOperations(Exports& exports) {
   exports.operation<fillRange>("operations", "fill");
   exports.operation<copyRange>("operations", "copy");
   exports.operation<copyMore>("operations", "copyMore");
-  exports.operation<digestRanges>("operations", "digest");
+  exports.operation<builtin>("operations", "builtin");
   exports.operation<copyFromArray>("operations", "copyIn");
   exports.operation<copyToArray>("operations", "copyOut");
   exports.operation<launchPacket>("kernels", "launch");

@@ -43,8 +43,7 @@ Napi::Value create(Session& session, DeviceNumber device, size_t length, size_t 
   if (device != kHost && !fromPool && !session.use(device)) return session.env.Null();
   std::shared_ptr<Allocation> first;
   if (capacity > 0) {
-    first = arena && arena->device == device ? arena->allocate(capacity)
-                                             : Allocation::create(session, device, capacity, counted);
+    first = Allocation::create(session, arena && arena->device == device ? *arena : poolOf(device), capacity, counted);
     if (!first) return session.env.Null();
   }
   setResults(results, {0, 0, !first || first->memory().zeroed});

@@ -4,6 +4,7 @@
 
 #include "device/fault_monitor.h"
 #include "device/losses.h"
+#include "device/module.h"
 #include "driver/libcuda.h"
 #include "emulator/emulator.h"
 #include "lease/control_block.h"
@@ -12,10 +13,6 @@
 
 namespace uvec {
 namespace {
-
-constexpr char kCorePtx[] =
-#include "core.ptx.inc"
-    ;
 
 struct Gpus {
   std::mutex mutex, lossMutex;
@@ -64,10 +61,7 @@ Gpu::Gpu(int number) : device(number), driver(driverOf(number)) {
   if (attribute(cu::kPoolsSupported)) createPool();
   streams_.emplace(*this);
   // Now, while no kernel of ours runs that loading would wait for.
-  const cu::Module core = loadModule(kCorePtx);
-  for (const char* name : kBuiltinNames) {
-    check(driver.ModuleGetFunction(&builtins_.emplace_back(), core, name), "loading the built-in kernels");
-  }
+  core = std::make_shared<Module>(Module::loadCore(*this));
 }
 
 void Gpu::createPool() {

@@ -18,8 +18,7 @@ struct DeviceInfo {
 // The real GPUs.
 std::vector<DeviceInfo> listGpus();
 
-enum class Builtin { Fill, Repeat, Digest, Gather };
-constexpr const char* kBuiltinNames[] = {"uvec_fill", "uvec_repeat", "uvec_digest", "uvec_gather"};
+class Module;
 
 class Gpu : Immovable {
  public:
@@ -45,7 +44,6 @@ class Gpu : Immovable {
 
   // Loading waits for every running kernel. Throws COMPILE with the driver's log.
   cu::Module loadModule(const void* image);
-  cu::Function builtin(Builtin kernel) const { return builtins_[static_cast<int>(kernel)]; }
   StreamPool& streams() { return *streams_; }
   int attribute(int which);
 
@@ -53,6 +51,7 @@ class Gpu : Immovable {
   const cu::Driver& driver;
   cu::Context context = nullptr;
   cu::Pool pool = nullptr;  // null where the GPU has none
+  std::shared_ptr<const Module> core;
   size_t totalBytes = 0;
   int multiprocessors = 0;
 
@@ -65,7 +64,6 @@ class Gpu : Immovable {
   cu::Device handle_ = 0;
   std::atomic<cu::Result> lostBy_ = cu::kSuccess;
   std::optional<StreamPool> streams_;
-  std::vector<cu::Function> builtins_;
 };
 
 }  // namespace uvec

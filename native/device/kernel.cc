@@ -1,8 +1,9 @@
 #include "device/kernel.h"
 
 #include <cstring>
-#include <map>
+#include <deque>
 
+#include "device/load_cache.h"
 #include "driver/libcuda.h"
 #include "platform/error.h"
 #include "platform/exit_guard.h"
@@ -11,19 +12,14 @@ namespace uvec {
 namespace {
 
 struct Kernels {
-  struct Entry {
-    Kernel kernel;
-    EventPtr loading;
-  };
-
+  LoadCache<KernelCode, const Kernel*> byCode;
   std::mutex mutex;
-  std::map<std::pair<Gpu*, KernelCode>, Entry> byCode;
-  std::vector<const Entry*> byId;
+  std::deque<Kernel> byId;
 };
 
-void build(Kernel& kernel, const KernelCode& code) {
+const Kernel* build(Gpu& gpu, const KernelCode& code) {
   const auto& [source, isPtx, parameters] = code;
-  Gpu& gpu = *kernel.gpu;
+  Kernel kernel{.gpu = &gpu};
   gpu.bind();
   const int architecture = gpu.attribute(cu::kComputeMajor) * 10 + gpu.attribute(cu::kComputeMinor);
   const CompiledKernel compiled = isPtx ? CompiledKernel{source.text, source.name}
@@ -40,6 +36,10 @@ void build(Kernel& kernel, const KernelCode& code) {
   gpu.check(found, "loading a kernel");
   gpu.check(gpu.driver.FuncGetAttribute(&kernel.maxThreads, cu::kFunctionMaxThreads, kernel.function),
             "loading a kernel");
+  auto& kernels = immortal<Kernels>();
+  Lock lock(kernels.mutex);
+  kernel.id = kernels.byId.size();
+  return &kernels.byId.emplace_back(std::move(kernel));
 }
 
 // More than 48 KiB has to be asked for. The allowance only grows, since threads share the function.
@@ -86,24 +86,8 @@ void launchWith(Stream& stream, cu::Function function, const LaunchShape& shape,
 
 const Kernel* loadKernel(Caller& caller, int device, const KernelCode& code) {
   Gpu* gpu = caller.use(device);
-  if (!gpu) return nullptr;
-  auto& kernels = immortal<Kernels>();
-  Lock lock(kernels.mutex);
-  auto [found, isNew] = kernels.byCode.try_emplace({gpu, code});
-  auto& entry = found->second;
-  if (isNew) {
-    entry.kernel = {.gpu = gpu, .id = kernels.byId.size()};
-    kernels.byId.push_back(&entry);
-  }
-  if (!entry.loading) {
-    entry.loading = Event::ofJob(Pool::Compile, [&entry, code] { build(entry.kernel, code); });
-  }
-  if (caller.blockOn(entry.loading)) return nullptr;
-  if (const auto error = entry.loading->error()) {
-    entry.loading = nullptr;  // the cause may pass: NVRTC gets installed, or memory is freed
-    std::rethrow_exception(error);
-  }
-  return &entry.kernel;
+  const auto* loaded = gpu ? immortal<Kernels>().byCode.use(caller, *gpu, code, build) : nullptr;
+  return loaded ? *loaded : nullptr;
 }
 
 const Kernel& kernelById(size_t id) {
@@ -111,9 +95,8 @@ const Kernel& kernelById(size_t id) {
   if (last && last->id == id) return *last;
   auto& kernels = immortal<Kernels>();
   Lock lock(kernels.mutex);
-  const auto* entry = id < kernels.byId.size() ? kernels.byId[id] : nullptr;
-  if (!entry || !entry->loading || entry->loading->known() != Event::State::Done) fail("ARGUMENT", "no such kernel.");
-  return *(last = &entry->kernel);
+  if (id >= kernels.byId.size()) fail("ARGUMENT", "no such kernel.");
+  return *(last = &kernels.byId[id]);
 }
 
 void launch(Stream& stream, const Kernel& kernel, const LaunchShape& shape, std::span<std::byte> arguments) {

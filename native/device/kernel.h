@@ -51,13 +51,11 @@ void launch(Stream& stream, const Kernel& kernel, const LaunchShape& shape, std:
 void launch(Stream& stream, cu::Function function, const LaunchShape& shape, void* params,
             const char* doing = "a launch");
 
-// The same with up to `threads` threads. Each strides over the work, however much there is.
-template <class Params>
-void launch(Stream& stream, Builtin kernel, size_t threads, Params params) {
+// A grid of up to `threads` threads, for a kernel in which each thread strides over the work, however much there is.
+inline LaunchShape stridingGrid(const Gpu& gpu, size_t threads) {
   constexpr unsigned kBlock = 256;
-  const size_t blocks = std::min<size_t>(threads / kBlock + 1, stream.gpu.multiprocessors * 32);
-  launch(stream, stream.gpu.builtin(kernel), {{static_cast<unsigned>(blocks), 1, 1}, {kBlock, 1, 1}}, &params,
-         kernel == Builtin::Gather ? "a copy" : "a launch");
+  const size_t blocks = std::min<size_t>(threads / kBlock + 1, gpu.multiprocessors * 32);
+  return {{static_cast<unsigned>(blocks), 1, 1}, {kBlock, 1, 1}};
 }
 
 }  // namespace uvec

@@ -1,49 +1,72 @@
 #include "device/module.h"
 
+#include "device/load_cache.h"
 #include "platform/error.h"
 #include "platform/exit_guard.h"
 
 namespace uvec {
 namespace {
 
-struct Modules {
-  std::mutex mutex;
-  std::map<std::pair<const Gpu*, const char*>, Module> byCode;
+// CMakeLists.txt makes each PTX file a string literal.
+constexpr const char* kModules[] = {
+#include "modules.inc"
 };
+
+std::vector<std::string_view> kernelsIn(std::string_view ptx) {
+  constexpr std::string_view kEntry = ".entry ";
+  std::vector<std::string_view> names;
+  for (size_t at = ptx.find(kEntry); at != ptx.npos; at = ptx.find(kEntry, at)) {
+    at += kEntry.size();
+    names.push_back(ptx.substr(at, ptx.find('(', at) - at));
+  }
+  return names;
+}
+
+[[noreturn]] void failMissing(std::string_view kernel) {
+  fail("DRIVER", "the built-in kernel ", kernel, " is missing. Run `npm run ptx`, and build the addon again.");
+}
+
+struct PtxByKernel : std::map<std::string_view, const char*> {
+  PtxByKernel() {
+    for (const char* ptx : kModules) {
+      for (const std::string_view name : kernelsIn(ptx)) emplace(name, ptx);
+    }
+  }
+};
+
+const char* ptxWith(std::string_view kernel) {
+  const auto& all = immortal<PtxByKernel>();
+  const auto found = all.find(kernel);
+  if (found == all.end()) failMissing(kernel);
+  return found->second;
+}
 
 }  // namespace
 
-const Module* Module::use(Caller& caller, int device, const char* ptx) {
-  Gpu* gpu = caller.use(device);
-  if (!gpu) return nullptr;
-  auto& modules = immortal<Modules>();
-  Lock lock(modules.mutex);
-  Module& module = modules.byCode[{gpu, ptx}];
-  if (!module.loading_) module.loading_ = Event::ofJob(Pool::Compile, [&module, gpu, ptx] { module.load(*gpu, ptx); });
-  if (caller.blockOn(module.loading_)) return nullptr;
-  if (const auto error = module.loading_->error()) {
-    module.loading_ = nullptr;  // the next call tries again
-    std::rethrow_exception(error);
-  }
-  return &module;
+Module Module::loadCore(Gpu& gpu) { return load(gpu, ptxWith("uvec_fill")); }
+
+const Module* Module::with(std::string_view kernel, Caller& caller, Gpu& gpu) {
+  if (gpu.core->functions_.contains(kernel)) return gpu.core.get();
+  return immortal<LoadCache<const char*, Module>>().use(caller, gpu, ptxWith(kernel), load);
 }
 
-// All of its kernels, since the driver may load each only when it is looked up, and that waits for running kernels.
-void Module::load(Gpu& gpu, std::string_view ptx) {
-  constexpr std::string_view kEntry = ".entry ";
+// It looks all kernels up now, because the driver may load each only then, and that waits for running kernels.
+Module Module::load(Gpu& gpu, const char* const& ptx) {
   const ExitGuard exit(ExitGuard::kShort);
   gpu.bind();
-  const cu::Module handle = gpu.loadModule(ptx.data());
-  for (size_t at = ptx.find(kEntry); at != ptx.npos; at = ptx.find(kEntry, at)) {
-    at += kEntry.size();
-    const std::string name(ptx.substr(at, ptx.find('(', at) - at));
-    gpu.check(gpu.driver.ModuleGetFunction(&functions_[name], handle, name.c_str()), "loading the built-in kernels");
+  const cu::Module handle = gpu.loadModule(ptx);
+  Module module;
+  for (const std::string_view kernel : kernelsIn(ptx)) {
+    const std::string name(kernel);
+    gpu.check(gpu.driver.ModuleGetFunction(&module.functions_[name], handle, name.c_str()),
+              "loading the built-in kernels");
   }
+  return module;
 }
 
 cu::Function Module::function(std::string_view name) const {
   const auto found = functions_.find(name);
-  if (found == functions_.end()) fail("DRIVER", "the built-in kernel ", name, " is missing. Build the addon again.");
+  if (found == functions_.end()) failMissing(name);
   return found->second;
 }
 

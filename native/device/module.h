@@ -1,4 +1,5 @@
-// Built-in kernels that most programs never need, and that a GPU therefore loads when one of them is first used.
+// The built-in kernels on a GPU. Each file in native/kernels/generated is one module. A GPU loads the core module as it
+// starts, and each other one when one of its kernels is first used.
 #pragma once
 
 #include <map>
@@ -7,17 +8,18 @@
 
 namespace uvec {
 
-class Module : Immovable {
+class Module {
  public:
-  // `ptx` is a string literal. Null, and the caller is blocked, while the GPU starts or the module loads.
-  static const Module* use(Caller& caller, int device, const char* ptx);
+  // Blocks until the running kernels have ended, as all loading does.
+  static Module loadCore(Gpu& gpu);
+  // The module that has this kernel. Null, and the caller is blocked, while it loads.
+  static const Module* with(std::string_view kernel, Caller& caller, Gpu& gpu);
 
   cu::Function function(std::string_view name) const;
 
  private:
-  void load(Gpu& gpu, std::string_view ptx);
+  static Module load(Gpu& gpu, const char* const& ptx);
 
-  EventPtr loading_;
   std::map<std::string, cu::Function, std::less<>> functions_;
 };
 

@@ -1,9 +1,9 @@
-// Emulated modules and launches. The only kernels are the built-in ones, whose C++ twins run in their place.
+// Emulated modules and launches. The only kernels are the built-in ones, whose host implementations run in their place.
 #include <cstring>
 #include <vector>
 
 #include "emulator/state.h"
-#include "kernels/core_host.h"
+#include "kernels/host_kernel.h"
 
 namespace uvec::emulator {
 namespace {
@@ -11,18 +11,18 @@ namespace {
 cu::Result launchKernel(cu::Function function, unsigned gridX, unsigned gridY, unsigned gridZ, unsigned blockX,
                         unsigned blockY, unsigned blockZ, unsigned, cu::Stream handle, void** parameters, void**) {
   Stream& stream = from(handle);
-  const auto& twin = *reinterpret_cast<const Twin*>(function);
+  const auto& kernel = *reinterpret_cast<const HostKernel*>(function);
   if (const cu::Result error = checkCurrent(&stream.context)) return error;
   const uint64_t threads = uint64_t{blockX} * blockY * blockZ;
   if (!gridX || !gridY || !gridZ || threads == 0 || threads > 1024) return cu::kInvalidValue;
   if (!parameters) return cu::kInvalidValue;
   const int ordinal = stream.context.ordinal;
-  const bool isCopy = twin.name == "uvec_gather";  // to the user, whose faults and delays these are
+  const bool isCopy = kernel.name == "uvec_gather";  // to the user, whose faults and delays these are
   if (takeFault(ordinal, isCopy ? Fault::Copy : Fault::Launch)) return cu::kOperatingSystem;
 
   const auto* params = static_cast<const std::byte*>(parameters[0]);
   stream.queue(isCopy ? settings(ordinal).copyDelayMs : settings(ordinal).kernelDelayMs,
-               [&twin, copy = std::vector(params, params + twin.paramBytes)] { twin.run(copy.data()); });
+               [&kernel, copy = std::vector(params, params + kernel.paramBytes)] { kernel.run(copy.data()); });
   return cu::kSuccess;
 }
 
@@ -39,9 +39,9 @@ void addKernelFunctions(cu::Driver& table) {
     return answer(module, static_cast<cu::Module>(const_cast<void*>(image)));
   };
   table.ModuleGetFunction = [](cu::Function* function, cu::Module module, const char* name) {
-    const Twin* twin = findTwin(name);
-    if (!twin || !std::strstr(reinterpret_cast<const char*>(module), name)) return cu::kNotFound;
-    return answer(function, reinterpret_cast<cu::Function>(const_cast<Twin*>(twin)));
+    const HostKernel* kernel = HostKernel::find(name);
+    if (!kernel || !std::strstr(reinterpret_cast<const char*>(module), name)) return cu::kNotFound;
+    return answer(function, reinterpret_cast<cu::Function>(const_cast<HostKernel*>(kernel)));
   };
   table.FuncGetAttribute = [](int* value, int attribute, cu::Function) {
     return attribute == cu::kFunctionMaxThreads ? answer(value, 1024) : cu::kInvalidValue;

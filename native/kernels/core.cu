@@ -43,9 +43,9 @@ extern "C" __global__ void uvec_repeat(RepeatParams p) {
 
 extern "C" __global__ void uvec_digest(DigestParams p) {
   u64 sum = 0;
-  for (u64 index = gridIndex(); index * 8 < p.bytes; index += gridSize()) sum += digestTerm(p, index);
+  for (u64 index = gridIndex(); index * 8 < p.first.bytes; index += gridSize()) sum += digestTerm(p, index);
   for (int distance = 16; distance > 0; distance /= 2) sum += __shfl_down_sync(~0u, sum, distance);
-  if (threadIdx.x % 32 == 0 && sum != 0) atomicAdd(reinterpret_cast<u64*>(p.result), sum);
+  if (threadIdx.x % 32 == 0 && sum != 0) atomicAdd(reinterpret_cast<u64*>(p.result.address), sum);
 }
 
 // A warp to a piece. Across the bus a load takes microseconds, so all of a piece's are made before its first store.

@@ -1,13 +1,11 @@
-#include "kernels/core_host.h"
-
+// The host implementations of the kernels in core.cu.
 #include <algorithm>
 #include <atomic>
 #include <cstring>
 #include <span>
 
 #include "kernels/digest.h"
-#include "kernels/ranges_host.h"
-#include "kernels/strided_host.h"
+#include "kernels/host_kernel.h"
 #include "platform/basics.h"
 #include "platform/executor.h"
 
@@ -31,60 +29,41 @@ void tile(std::byte* target, size_t bytes, const std::byte* element, size_t peri
   });
 }
 
-template <class Params>
-constexpr Twin twin(std::string_view name) {
-  return {name, sizeof(Params), [](const void* bytes) {
-            Params params;
-            std::memcpy(&params, bytes, sizeof params);
-            hostKernel(params);
-          }};
-}
-
-constexpr Twin kTwins[] = {
-    twin<FillParams>("uvec_fill"),           twin<RepeatParams>("uvec_repeat"),
-    twin<StridedParams>("uvec_strided_1"),   twin<StridedParams>("uvec_strided_2"),
-    twin<StridedParams>("uvec_strided_4"),   twin<StridedParams>("uvec_strided_8"),
-    twin<StridedParams>("uvec_strided_16"),  twin<TileParams>("uvec_tiled_1"),
-    twin<TileParams>("uvec_tiled_2"),        twin<TileParams>("uvec_tiled_4"),
-    twin<TileParams>("uvec_tiled_8"),        twin<TileParams>("uvec_tiled_16"),
-    twin<TileParams>("uvec_tiled_packed_1"), twin<TileParams>("uvec_tiled_packed_2"),
-    twin<DigestParams>("uvec_digest"),       twin<GatherParams>("uvec_gather"),
-};
-
-}  // namespace
-
-void hostKernel(const FillParams& params) {
+void hostFill(const FillParams& params) {
   std::byte element[16];
   const auto* pattern = reinterpret_cast<const std::byte*>(params.pattern);
   std::rotate_copy(pattern, pattern + params.target % 16, pattern + 16, element);
   tile(toPointer(params.target), params.bytes, element, sizeof element);
 }
 
-void hostKernel(const RepeatParams& params) {
+void hostRepeat(const RepeatParams& params) {
   tile(toPointer(params.target), params.bytes, toPointer(params.element), params.elementBytes);
 }
 
-void hostKernel(const DigestParams& params) {
+void hostDigest(const DigestParams& params) {
   constexpr size_t kChunk = 256 * KiB;
-  const size_t words = divideUp(params.bytes, 8);
+  const size_t words = divideUp(params.first.bytes, 8);
   parallelFor(divideUp(words, kChunk), 8, [&](size_t chunk) {
     u64 sum = 0;
     for (size_t index = chunk * kChunk; index < std::min(words, (chunk + 1) * kChunk); ++index) {
       sum += digestTerm(params, index);
     }
-    std::atomic_ref(*toPointer<u64>(params.result)) += sum;
+    std::atomic_ref(*toPointer<u64>(params.result.address)) += sum;
   });
 }
 
-void hostKernel(const GatherParams& params) {
+void hostGather(const GatherParams& params) {
   for (const auto [offset, bytes] : std::span(toPointer<GatherPiece>(params.pieces), params.count)) {
     std::memcpy(toPointer(params.target + offset), toPointer(params.source + offset), bytes);
   }
 }
 
-const Twin* findTwin(std::string_view name) {
-  const auto found = std::ranges::find(kTwins, name, &Twin::name);
-  return found == std::end(kTwins) ? findRangeTwin(name) : found;
-}
+const bool kCoreRegistered[] = {
+    HostKernel::add<FillParams, hostFill>("uvec_fill"),
+    HostKernel::add<RepeatParams, hostRepeat>("uvec_repeat"),
+    HostKernel::add<DigestParams, hostDigest>("uvec_digest"),
+    HostKernel::add<GatherParams, hostGather>("uvec_gather"),
+};
 
+}  // namespace
 }  // namespace uvec

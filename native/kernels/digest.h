@@ -22,10 +22,10 @@ UVEC_SHARED u64 scramble(u64 x) {
 
 UVEC_SHARED u64 digestTerm(const DigestParams& p, u64 index) {
   const u64 at = index * 8;
-  u64 word = loadWord(p.first + at, p.bytes - at);
-  if (p.second) word ^= loadWord(p.second + at, p.bytes - at);
-  if (p.maskPeriod) word &= loadWord(p.result + 8 + at % p.maskPeriod, 8);
-  return p.second ? word != 0 : scramble(word ^ scramble(index + 1));
+  u64 word = loadWord(p.first.address + at, p.first.bytes - at);
+  if (p.second.address) word ^= loadWord(p.second.address + at, p.first.bytes - at);
+  if (p.maskPeriod) word &= loadWord(p.result.address + 8 + at % p.maskPeriod, 8);
+  return p.second.address ? word != 0 : scramble(word ^ scramble(index + 1));
 }
 
 }  // namespace uvec

@@ -1,4 +1,4 @@
-// The arguments of the built-in kernels, shared by their CUDA form and their twins for the host and the emulator.
+// The arguments of the built-in kernels, shared by their CUDA form and their host implementations.
 // Each kernel takes one struct.
 #pragma once
 
@@ -15,6 +15,13 @@ using u8 = unsigned char;
 using u32 = unsigned;
 using u64 = unsigned long long;
 
+// An operand of a kernel that TypeScript runs through `Builtin`. Its struct has one for each claim, in their order, and
+// then its scalars. The address is 0 for an empty range.
+struct OperandSpan {
+  u64 address;
+  u64 bytes;
+};
+
 // For elements whose size divides 16. The byte at address A becomes byte A % 16 of `pattern`.
 struct FillParams {
   u64 target;
@@ -30,13 +37,13 @@ struct RepeatParams {
   u64 elementBytes;
 };
 
-// Adds to the u64 at `result`: the number of words that differ, or with no `second`, their hash. A `maskPeriod` is the
-// size of an element that has padding. Then a mask of its other bytes follows the result, and repeats for 8 more.
+// Adds to the u64 at `result`: the number of words that differ, or with an empty `second`, their hash. A `maskPeriod`
+// is the size of an element that has padding. Then a mask of its other bytes follows the result, and repeats for 8
+// more.
 struct DigestParams {
-  u64 first;
-  u64 second;
-  u64 bytes;
-  u64 result;
+  OperandSpan result;
+  OperandSpan first;
+  OperandSpan second;
   u64 maskPeriod;
 };
 

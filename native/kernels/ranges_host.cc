@@ -39,22 +39,15 @@ void moveRun(const RangesParams& params, size_t begin, size_t end) {
   }
 }
 
-// The twin of the check lists nothing, so its list never overflows.
+// On the host the check lists nothing, so its list never overflows.
 void relistRanges(const RangesParams&) {}
 
-template <void (*run)(const RangesParams&)>
-constexpr Twin rangeTwin(std::string_view name) {
-  return {name, sizeof(RangesParams), [](const void* bytes) {
-            RangesParams params;
-            std::memcpy(&params, bytes, sizeof params);
-            run(params);
-          }};
-}
-
-constexpr Twin kRangeTwins[] = {
-    rangeTwin<resetRanges>("uvec_ranges_reset"), rangeTwin<checkRanges>("uvec_ranges_check"),
-    rangeTwin<markRanges>("uvec_ranges_mark"),   rangeTwin<relistRanges>("uvec_ranges_relist"),
-    rangeTwin<moveRanges>("uvec_ranges_copy"),
+const bool kRangeRegistered[] = {
+    HostKernel::add<RangesParams, resetRanges>("uvec_ranges_reset"),
+    HostKernel::add<RangesParams, checkRanges>("uvec_ranges_check"),
+    HostKernel::add<RangesParams, markRanges>("uvec_ranges_mark"),
+    HostKernel::add<RangesParams, relistRanges>("uvec_ranges_relist"),
+    HostKernel::add<RangesParams, moveRanges>("uvec_ranges_copy"),
 };
 
 }  // namespace
@@ -105,11 +98,6 @@ void moveRanges(const RangesParams& params) {
   constexpr size_t kCostOfRange = 128;  // as bytes
   const size_t size = MiB / (plan.unlistedBytes / params.count + kCostOfRange) + 1;
   forEachRun(params.count, size, [&](size_t begin, size_t end) { moveRun(params, begin, end); });
-}
-
-const Twin* findRangeTwin(std::string_view name) {
-  const auto found = std::ranges::find(kRangeTwins, name, &Twin::name);
-  return found == std::end(kRangeTwins) ? nullptr : found;
 }
 
 }  // namespace uvec

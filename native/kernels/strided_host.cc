@@ -1,8 +1,9 @@
-#include "kernels/strided_host.h"
-
+// The host implementations of the kernels in strided.cu.
 #include <algorithm>
 #include <cstring>
 
+#include "kernels/host_kernel.h"
+#include "kernels/strided_params.h"
 #include "platform/basics.h"
 #include "platform/executor.h"
 
@@ -106,10 +107,24 @@ void copyInParallel(const Params& params, const StridedParams& walk, size_t plac
   });
 }
 
+void hostStrided(const StridedParams& params) { copyInParallel(params, params, kStridedTaskBytes / params.wordBytes); }
+
+void hostTiled(const TileParams& params) { copyInParallel(params, params.tiles, kStridedTaskBytes / kTileBytes); }
+
+const bool kStridedRegistered[] = {
+    HostKernel::add<StridedParams, hostStrided>("uvec_strided_1"),
+    HostKernel::add<StridedParams, hostStrided>("uvec_strided_2"),
+    HostKernel::add<StridedParams, hostStrided>("uvec_strided_4"),
+    HostKernel::add<StridedParams, hostStrided>("uvec_strided_8"),
+    HostKernel::add<StridedParams, hostStrided>("uvec_strided_16"),
+    HostKernel::add<TileParams, hostTiled>("uvec_tiled_1"),
+    HostKernel::add<TileParams, hostTiled>("uvec_tiled_2"),
+    HostKernel::add<TileParams, hostTiled>("uvec_tiled_4"),
+    HostKernel::add<TileParams, hostTiled>("uvec_tiled_8"),
+    HostKernel::add<TileParams, hostTiled>("uvec_tiled_16"),
+    HostKernel::add<TileParams, hostTiled>("uvec_tiled_packed_1"),
+    HostKernel::add<TileParams, hostTiled>("uvec_tiled_packed_2"),
+};
+
 }  // namespace
-
-void hostKernel(const StridedParams& params) { copyInParallel(params, params, kStridedTaskBytes / params.wordBytes); }
-
-void hostKernel(const TileParams& params) { copyInParallel(params, params.tiles, kStridedTaskBytes / kTileBytes); }
-
 }  // namespace uvec

@@ -4,14 +4,15 @@
 
 namespace uvec {
 
-std::shared_ptr<Allocation> Allocation::create(Caller& caller, int device, size_t bytes, bool counted) {
-  Gpu* gpu = device == kHost ? nullptr : caller.find(device);
-  if (device != kHost && !gpu) return nullptr;
+std::shared_ptr<Allocation> Allocation::create(Caller& caller, MemoryResource& resource, size_t bytes, bool counted) {
+  const int device = resource.device;
+  if (device != kHost && !caller.find(device)) return nullptr;
+  counted &= resource.countsEachAllocation();
   Usage& usage = Usage::of(device);
   if (counted && !usage.reserve(caller, bytes)) return nullptr;
   // It gives the reservation back if there is no memory to go with it.
   auto allocation = std::make_shared<Allocation>(device, nullptr, counted ? bytes : 0);
-  allocation->memory_ = gpu ? allocateOnGpu(caller, *gpu, bytes) : allocateOnHost(caller, bytes);
+  allocation->memory_ = resource.allocate(caller, bytes);
   if (!allocation->memory_) return nullptr;
   usage.confirm();
   return allocation;

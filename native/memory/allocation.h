@@ -1,7 +1,7 @@
 // The memory behind mirrors, counted in the process's statistics.
 #pragma once
 
-#include "memory/memory.h"
+#include "memory/resource.h"
 #include "memory/usage.h"
 
 namespace uvec {
@@ -9,7 +9,8 @@ namespace uvec {
 class Allocation : Immovable {
  public:
   // Null while the caller is blocked. Throws OUT_OF_MEMORY.
-  static std::shared_ptr<Allocation> create(Caller& caller, int device, size_t bytes, bool counted = true);
+  static std::shared_ptr<Allocation> create(Caller& caller, MemoryResource& resource, size_t bytes,
+                                            bool counted = true);
 
   // `reserved` bytes are in the device's Usage already.
   Allocation(int onDevice, MemoryPtr memory, size_t reserved);

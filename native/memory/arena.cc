@@ -28,7 +28,7 @@ struct Arena::Piece : Memory {
 };
 
 Arena::Arena(std::shared_ptr<Allocation> backing, size_t bytesPerBlock)
-    : device(backing->device),
+    : MemoryResource(backing->device),
       bytes(backing->countedBytes),
       blockBytes(bytesPerBlock),
       id([] {
@@ -39,7 +39,7 @@ Arena::Arena(std::shared_ptr<Allocation> backing, size_t bytesPerBlock)
   backing_->addHolder();
 }
 
-std::shared_ptr<Allocation> Arena::allocate(size_t wanted) {
+MemoryPtr Arena::allocate(Caller&, size_t wanted) {
   const size_t size = roundUp(wanted, blockBytes);
   Lock lock(mutex_);
   if (!backing_) fail("DISPOSED", "the arena has been disposed.");
@@ -48,7 +48,7 @@ std::shared_ptr<Allocation> Arena::allocate(size_t wanted) {
     taken_ += size;
     auto piece = std::make_unique<Piece>(shared_from_this(), *offset, size);
     piece->inherited = inherit({*offset, *offset + size});
-    return std::make_shared<Allocation>(device, std::move(piece), 0);
+    return piece;
   }
   Error error("OUT_OF_MEMORY",
               concat("cannot allocate ", formatBytes(size), " in an arena of ", formatBytes(bytes), " on ",

@@ -11,7 +11,7 @@
 
 namespace uvec {
 
-class Arena : Immovable, public std::enable_shared_from_this<Arena> {
+class Arena : public MemoryResource, public std::enable_shared_from_this<Arena> {
  public:
   struct Stats {
     size_t usedBytes, largestGapBytes, peakBytes;
@@ -20,7 +20,9 @@ class Arena : Immovable, public std::enable_shared_from_this<Arena> {
   Arena(std::shared_ptr<Allocation> backing, size_t bytesPerBlock);
 
   // Throws OUT_OF_MEMORY or DISPOSED.
-  std::shared_ptr<Allocation> allocate(size_t wanted);
+  MemoryPtr allocate(Caller&, size_t wanted) override;
+  bool countsEachAllocation() const override { return false; }
+  size_t reservedBytes() override { return bytes; }
   // The memory goes back when the last piece does.
   void dispose();
   bool disposed();
@@ -30,7 +32,6 @@ class Arena : Immovable, public std::enable_shared_from_this<Arena> {
   bool pin(Gpu& gpu, Events& blockers);
   Stats stats();
 
-  const int device;
   const size_t bytes;
   const size_t blockBytes;
   const size_t id;

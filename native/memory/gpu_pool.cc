@@ -1,5 +1,5 @@
 // GPU memory, from the GPU's private stream-ordered pool where it has one.
-#include "memory/memory.h"
+#include "memory/resource.h"
 #include "memory/retirement.h"
 #include "platform/error.h"
 #include "platform/exit_guard.h"
@@ -35,6 +35,41 @@ struct GpuMemory : Memory {
   size_t bytes;
 };
 
+struct GpuResource : MemoryResource {
+  using MemoryResource::MemoryResource;
+
+  MemoryPtr allocate(Caller& caller, size_t bytes) override {
+    Gpu* gpu = caller.find(device);
+    return gpu ? allocateOnGpu(caller, *gpu, bytes) : nullptr;
+  }
+
+  size_t reservedBytes() override {
+    Gpu* gpu = Gpu::ifStarted(device);
+    if (!gpu) return 0;
+    if (!gpu->pool) return unpooledBytes[device];
+    uint64_t bytes = 0;
+    enterDriver(gpu->driver);
+    gpu->driver.MemPoolGetAttribute(gpu->pool, cu::kPoolReservedBytes, &bytes);
+    return bytes;
+  }
+
+  void trim() override {
+    Gpu* gpu = Gpu::ifStarted(device);
+    if (!gpu || !gpu->pool || gpu->lost()) return;
+    gpu->bind();
+    // The pool gives back only what it has seen freed.
+    gpu->check(gpu->driver.StreamSynchronize(gpu->streams().memory().handle), "trimming");
+    gpu->check(gpu->driver.MemPoolTrimTo(gpu->pool, 0), "trimming");
+  }
+};
+
+struct GpuResources {
+  GpuResources() {
+    for (int device = 0; device < kDeviceCount; ++device) byDevice.emplace_back(device);
+  }
+  std::deque<GpuResource> byDevice;
+};
+
 }  // namespace
 
 MemoryPtr allocateOnGpu(Caller& caller, Gpu& gpu, size_t bytes) {
@@ -60,24 +95,10 @@ MemoryPtr allocateOnGpu(Caller& caller, Gpu& gpu, size_t bytes) {
                                       formatBytes(total - freeBytes), " of ", formatBytes(total),
                                       " are in use. Dispose vectors, or evict them from this device."));
   // Spilling and collecting free only our own memory, so they cannot help if others hold too much of the GPU.
-  if (crowded && bytes <= freeBytes + reservedOnGpu(gpu)) error.crowdedDevice = gpu.device;
+  if (crowded && bytes <= freeBytes + gpuPool(gpu.device).reservedBytes()) error.crowdedDevice = gpu.device;
   throw error;
 }
 
-size_t reservedOnGpu(Gpu& gpu) {
-  if (!gpu.pool) return unpooledBytes[gpu.device];
-  uint64_t bytes = 0;
-  enterDriver(gpu.driver);
-  gpu.driver.MemPoolGetAttribute(gpu.pool, cu::kPoolReservedBytes, &bytes);
-  return bytes;
-}
-
-void trimGpu(Gpu& gpu) {
-  if (!gpu.pool || gpu.lost()) return;
-  gpu.bind();
-  // The pool gives back only what it has seen freed.
-  gpu.check(gpu.driver.StreamSynchronize(gpu.streams().memory().handle), "trimming");
-  gpu.check(gpu.driver.MemPoolTrimTo(gpu.pool, 0), "trimming");
-}
+MemoryResource& gpuPool(int device) { return immortal<GpuResources>().byDevice[device]; }
 
 }  // namespace uvec

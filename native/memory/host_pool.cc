@@ -6,7 +6,7 @@
 #include <list>
 #include <set>
 
-#include "memory/memory.h"
+#include "memory/resource.h"
 #include "memory/retirement.h"
 #include "memory/usage.h"
 #include "platform/error.h"
@@ -175,23 +175,35 @@ MemoryPtr allocateOnHost(size_t bytes) {
   return std::make_unique<WholeBlock>(bytes);
 }
 
-MemoryPtr allocateOnHost(Caller& caller, size_t bytes) {
-  const uint64_t releasedBefore = releasedCount(kHost);
-  try {
-    return allocateOnHost(bytes);
-  } catch (Error& error) {
-    if (bytes > systemBytes()) throw;
-    if (awaitRetired(caller, kHost) || awaitReleased(caller, kHost) || releasedCount(kHost) != releasedBefore)
-      return nullptr;
-    error.crowdedDevice = kHost;  // garbage may hold mirrors, or the addresses of disposed ones
-    throw;
+namespace {
+
+struct HostResource : MemoryResource {
+  HostResource() : MemoryResource(kHost) {}
+
+  size_t reservedBytes() override { return HostBlock::reservedBytes(); }
+  void trim() override { immortal<HostPool>().shrinkCache(0); }
+
+  // If the system refuses while blocks are still being unpinned, the caller waits for those.
+  MemoryPtr allocate(Caller& caller, size_t bytes) override {
+    const uint64_t releasedBefore = releasedCount(kHost);
+    try {
+      return allocateOnHost(bytes);
+    } catch (Error& error) {
+      if (bytes > systemBytes()) throw;
+      if (awaitRetired(caller, kHost) || awaitReleased(caller, kHost) || releasedCount(kHost) != releasedBefore)
+        return nullptr;
+      error.crowdedDevice = kHost;  // garbage may hold mirrors, or the addresses of disposed ones
+      throw;
+    }
   }
-}
+};
+
+}  // namespace
+
+MemoryResource& hostPool() { return immortal<HostResource>(); }
 
 void fitHostCache() { immortal<HostPool>().fitCache(); }
 
 void setCgroupLimit(size_t bytes) { immortal<HostPool>().availableBytes = std::min(bytes, systemBytes()); }
-
-void trimHost() { immortal<HostPool>().shrinkCache(0); }
 
 }  // namespace uvec

@@ -25,9 +25,6 @@ using MemoryPtr = std::unique_ptr<Memory>;
 // Aligned to 64 bytes, or to its size if that is less. Small pieces share slabs; freed blocks stay, pinned, in a
 // bounded cache.
 MemoryPtr allocateOnHost(size_t bytes);
-// The same, but if the system refuses while blocks are still being unpinned, it gives null and blocks the caller.
-MemoryPtr allocateOnHost(Caller& caller, size_t bytes);
-void trimHost();
 // Shrinks the cache to the room that mirrors leave under the host's limit and the cgroup's.
 void fitHostCache();
 // What the process's cgroup allows, if that is less than the machine has.
@@ -35,7 +32,5 @@ void setCgroupLimit(size_t bytes);
 
 // Null, and the caller is blocked, if only memory that is being retired can make room. Throws OUT_OF_MEMORY.
 MemoryPtr allocateOnGpu(Caller& caller, Gpu& gpu, size_t bytes);
-size_t reservedOnGpu(Gpu& gpu);
-void trimGpu(Gpu& gpu);
 
 }  // namespace uvec

@@ -1,5 +1,6 @@
 #include "memory/usage.h"
 
+#include "memory/resource.h"
 #include "memory/retirement.h"
 #include "platform/error.h"
 
@@ -82,22 +83,14 @@ MemoryStats Usage::stats() {
   Lock lock(mutex_);
   MemoryStats result{used_, 0, peak_, 0, countedMirrors_};
   lock.unlock();
-  if (device() == kHost) {
-    result.reservedBytes = HostBlock::reservedBytes();
-    result.pinnedBytes = HostBlock::pinnedBytes();
-  } else if (Gpu* gpu = Gpu::ifStarted(device())) {
-    result.reservedBytes = reservedOnGpu(*gpu);
-  }
+  result.reservedBytes = poolOf(device()).reservedBytes();
+  if (device() == kHost) result.pinnedBytes = HostBlock::pinnedBytes();
   return result;
 }
 
 void Usage::trim(Caller& caller) {
   awaitRetired(caller, device());  // for what it frees now; nobody waits for the rest
-  if (device() == kHost) {
-    trimHost();
-  } else if (Gpu* gpu = Gpu::ifStarted(device())) {
-    trimGpu(*gpu);
-  }
+  poolOf(device()).trim();
 }
 
 }  // namespace uvec

@@ -1,6 +1,7 @@
 #include "operations/gather.h"
 
 #include "device/kernel.h"
+#include "device/module.h"
 #include "memory/retirement.h"
 #include "operations/staging.h"
 
@@ -51,7 +52,8 @@ std::optional<Gather> Gather::plan(Gpu& gpu, const Operand& target, const Operan
 }
 
 EventPtr Gather::queue(Stream& stream) {
-  launch(stream, Builtin::Gather, 32 * params_.count, params_);
+  launch(stream, stream.gpu.core->function("uvec_gather"), stridingGrid(stream.gpu, 32 * params_.count), &params_,
+         "a copy");
   const EventPtr event = stream.record();
   retire(kHost, std::move(table_), 0, {event});
   return event;

@@ -21,9 +21,6 @@ Status fill(Caller& caller, Operand target, std::span<const std::byte> element, 
 // Copies between two vectors, or two ranges of one, on any devices.
 Status copy(Caller& caller, Operand target, Operand source, bool background, Backlog backlog = Backlog::Await);
 
-// The operands are the result, as DigestParams has it, and what is hashed or the two that are compared.
-Status digest(Caller& caller, int device, std::vector<Operand> operands, bool background);
-
 // Copies between a mirror and a user's own array, which is not touched after the call. These block until the copy is
 // over, or throw TIMEOUT at the deadline and leave it half done. But an upload of at most kStagingChunk that has a
 // deadline never blocks.

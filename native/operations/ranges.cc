@@ -14,10 +14,6 @@
 namespace uvec {
 namespace {
 
-constexpr char kRangesPtx[] =
-#include "ranges.ptx.inc"
-    ;
-
 enum RangeOperand {
   kVerdict,
   kPlans,
@@ -115,7 +111,8 @@ void sizeList(RangesParams& params, const std::vector<Operand>& operands) {
 }
 
 Status rangesOnGpu(Caller& caller, int device, Work& work, RangeBatch batch) {
-  const Module* module = Module::use(caller, device, kRangesPtx);
+  Gpu* started = caller.use(device);
+  const Module* module = started ? Module::with("uvec_ranges_copy", caller, *started) : nullptr;
   if (!module) return Status::Busy;
   Status status;
   Stream* stream = work.prepareOnStream(device, status);

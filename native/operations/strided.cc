@@ -1,16 +1,10 @@
 #include "operations/strided.h"
 
-#include "device/module.h"
-#include "kernels/strided_host.h"
-#include "operations/operations.h"
+#include "operations/builtin.h"
 #include "platform/error.h"
 
 namespace uvec {
 namespace {
-
-constexpr char kStridedPtx[] =
-#include "strided.ptx.inc"
-    ;
 
 // Where index zero lies in `range`.
 uint64_t originIn(Range range, std::span<const CopyAxis> axes, int64_t CopyAxis::* step) {
@@ -33,19 +27,10 @@ size_t bytesCopied(std::span<const CopyAxis> axes, size_t limit) {
   return bytes;
 }
 
-void launchParts(Stream& stream, const Module& module, Work& work, std::span<StridedLaunch> parts) {
-  const auto addressOf = [](auto& params) -> void* { return &params; };
-  for (StridedLaunch& part : parts) {
-    try {
-      launch(stream, module.function(part.kernel), part.shape, std::visit(addressOf, part.params));
-    } catch (const Error&) {
-      if (&part == &parts.front()) throw;
-      work.spoil();
-      work.addUses(stream.record());
-      throw;
-    }
-  }
-  work.commit(stream.record());
+BuiltinLaunch toBuiltin(const StridedLaunch& part) {
+  auto built = std::visit([&](const auto& params) { return BuiltinLaunch(part.kernel, 0, &params); }, part.params);
+  built.shape = part.shape;
+  return built;
 }
 
 }  // namespace
@@ -56,25 +41,15 @@ Status copyStrided(Caller& caller, Operand target, Operand source, std::vector<C
   const size_t bytes = bytesCopied(axes, target.range.size());
   const uint64_t targetOrigin = originIn(target.range, axes, &CopyAxis::targetStep);
   const uint64_t sourceOrigin = originIn(source.range, axes, &CopyAxis::sourceStep);
-  const Module* module = device == kHost ? nullptr : Module::use(caller, device, kStridedPtx);
-  if (device != kHost && !module) return Status::Busy;
-
   Work work(caller, {std::move(target), std::move(source)});
-  Status status = Status::Done;
-  Stream* stream = device == kHost ? nullptr : work.prepareOnStream(device, status);
-  if (device == kHost) status = work.prepare(nullptr);
-  if (status != Status::Done) return status;
-
-  auto launches = planStridedCopy(
-      {work.operands[1].address() + sourceOrigin, work.operands[0].address() + targetOrigin, std::move(axes)});
-  if (!stream) {
-    runOnHost(caller, work, bytes, background, [parts = std::move(launches)] {
-      for (const StridedLaunch& part : parts) std::visit([](const auto& params) { hostKernel(params); }, part.params);
-    });
-    return Status::Done;
-  }
-  launchParts(*stream, *module, work, launches);
-  return Status::Done;
+  return runBuiltin(
+      caller, work, {device, "uvec_strided_1", bytes, background}, [&](const std::vector<Operand>& ready) {
+        const auto parts =
+            planStridedCopy({ready[1].address() + sourceOrigin, ready[0].address() + targetOrigin, std::move(axes)});
+        std::vector<BuiltinLaunch> launches;
+        std::ranges::transform(parts, std::back_inserter(launches), toBuiltin);
+        return launches;
+      });
 }
 
 }  // namespace uvec

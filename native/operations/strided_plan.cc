@@ -5,8 +5,6 @@
 #include <climits>
 #include <optional>
 
-#include "kernels/strided_host.h"
-
 namespace uvec {
 namespace {
 

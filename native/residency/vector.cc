@@ -125,7 +125,7 @@ const Mirror* Vector::mirror(int device) const {
 const Mirror* Vector::ensureMirror(Caller& caller, int device) {
   if (const Mirror* existing = mirror(device)) return existing;
   const bool inArena = arena && arena->device == device && arena->usable();
-  auto allocation = inArena ? arena->allocate(capacity_) : Allocation::create(caller, device, capacity_);
+  auto allocation = Allocation::create(caller, inArena ? *arena : poolOf(device), capacity_);
   if (!allocation) return nullptr;
   addMirror({std::move(allocation)});
   return &mirrors_.back();

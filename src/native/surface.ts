@@ -189,7 +189,15 @@ interface OperationsCalls {
     background: boolean,
   ): Status;
   copyMore(...args: [...Parameters<OperationsCalls['copy']>, adds: boolean, acceptsPoison: boolean]): Status;
-  digest(device: number, operands: Float64Array, count: number, background: boolean): Status;
+  builtin(
+    kernel: string,
+    device: number,
+    operands: Float64Array,
+    count: number,
+    scalars: Bytes,
+    bytesPerThread: number,
+    background: boolean,
+  ): Status;
   copyTensor(device: number, operands: Float64Array, axes: Float64Array, rank: number, background: boolean): Status;
   copyRanges(
     device: number,

@@ -2,17 +2,19 @@
 
 import { HOST } from '../device/devices.js';
 import { isError } from '../errors/error.js';
-import { Claim, READ, toOperands, WRITE } from '../lease/claim.js';
+import { Claim, READ, WRITE } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
 import { BUSY, DONE, native } from '../native/calls.js';
 import { busiestGpu, devicesIn, validMask } from '../residency/extents.js';
 import { tryAllocate } from '../residency/new-storage.js';
-import { whenFresh } from '../residency/refresh.js';
+import { Builtin } from '../run/builtin.js';
 import { runOperation } from '../run/operation.js';
 import type { Layout } from '../types/layout.js';
 import type { Steps, Wait } from '../wait/steps.js';
 import { copyToArray } from './arrays.js';
 import { type Region, regionOf } from './region.js';
+
+const DIGEST = new Builtin('uvec_digest', 8);
 
 /** A GPU that holds all of the ranges, else the host if it does, else wherever most of them is. */
 function meetingPlace(claims: readonly Claim[]): number {
@@ -39,16 +41,14 @@ function* digest(claims: readonly Claim[], layout: Layout, wait: Wait, on?: numb
       const device = on ?? meetingPlace(claims);
       result ??= tryAllocate({ device, byteLength: bytes, capacity: bytes, uncounted: true });
       if (!result) return BUSY;
-      const operands = [new Claim(result, 0, bytes, WRITE), ...claims];
+      const operands = [new Claim(result, 0, bytes, WRITE), claims[0], claims[1] ?? new Claim(result, 0, 0, READ)];
       const ready =
         startedOn === device
           ? DONE
           : native.operations.copyIn(result.id, 0, device, initial, 0, bytes, wait.copyLimitMs());
       if (ready !== DONE) return ready;
       startedOn = device;
-      return whenFresh(claims, device, wait.blocking, () =>
-        native.operations.digest(device, toOperands(operands), operands.length, !wait.blocking),
-      );
+      return DIGEST.step(operands, BigUint64Array.of(BigInt(layout.mask?.length ?? 0)), device, wait);
     });
     if (!comparable || !result) return undefined;
     const sum = Buffer.alloc(8);

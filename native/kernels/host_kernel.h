@@ -1,0 +1,31 @@
+// The host implementations of the built-in kernels. The host runs them in place of the CUDA code, and so does the
+// emulator. Each registers itself under the name of its kernel, at namespace scope:
+//
+//   const bool kIotaRegistered = HostKernel::add<IotaParams, hostIota>("uvec_iota");
+#pragma once
+
+#include <cstring>
+#include <string_view>
+
+namespace uvec {
+
+struct HostKernel {
+  template <class Params, void (*implementation)(const Params&)>
+  static bool add(std::string_view kernelName) {
+    return add({kernelName, sizeof(Params), [](const void* bytes) {
+                  Params params;
+                  std::memcpy(&params, bytes, sizeof params);
+                  implementation(params);
+                }});
+  }
+  static bool add(const HostKernel& kernel);
+
+  // Null if there is none of that name.
+  static const HostKernel* find(std::string_view kernelName);
+
+  std::string_view name;
+  size_t paramBytes;
+  void (*run)(const void* params);
+};
+
+}  // namespace uvec
