@@ -18,8 +18,8 @@ const MUTANTS = [
   {
     name: 'epoch-check',
     file: 'src/lease/fast-paths.ts',
-    from: 'Atomics.load(words, header + EPOCH) === pass.epoch',
-    to: 'pass',
+    from: 'Atomics.load(words, header + EPOCH) === lastRead.epoch',
+    to: 'lastRead',
     tests: ['races'],
   },
   {

@@ -1,13 +1,13 @@
 // The workers: starts them, kills them, replaces them, and notices one that hangs or dies unasked.
 import { availableParallelism } from 'node:os';
 import { Piscina } from 'piscina';
-import type { StressTask } from '../workers/stress.js';
 import type { Checker } from './checker.js';
 import { type Control, DEATHS, type Death } from './control.js';
 import { describe } from './errors.js';
 import type { Gift } from './operations/lifetime.js';
 import type { ProfileName } from './profiles.js';
 import type { Random } from './random.js';
+import type { StressTask } from './worker.js';
 
 const WORKER = new URL('../workers/stress.js', import.meta.url).href;
 /** V8 would let each worker's young generation grow for minutes, which looks like a leak in resident memory. */

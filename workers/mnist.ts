@@ -3,6 +3,7 @@ import { access, type Device, type ReadonlyUVec, synchronize, type UVec } from '
 import { task } from 'uvec/piscina';
 import { PIXELS } from '../examples/mnist/dataset.js';
 import { BLOCK, nearest, TILE } from '../examples/mnist/nearest.js';
+import type { Score } from '../examples/mnist/report.js';
 
 interface ClassifyInput {
   device: Device;
@@ -16,12 +17,6 @@ interface ScoreInput {
   neighbours: ReadonlyUVec<'uint32'>;
   trainLabels: ReadonlyUVec<'uint8'>;
   testLabels: ReadonlyUVec<'uint8'>;
-}
-
-export interface Score {
-  digit: number;
-  correct: number;
-  total: number;
 }
 
 export const classify = task(({ device, train, queries, neighbours }: ClassifyInput): void => {

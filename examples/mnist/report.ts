@@ -1,6 +1,12 @@
 // What the example prints.
 import { type DType, devices, type UVec } from 'uvec';
-import type { Score } from '../../workers/mnist.js';
+
+export interface Score {
+  digit: number;
+  correct: number;
+  total: number;
+}
+
 import type { Options } from './options.js';
 
 export function printPlan({ device, isFallback, queries, workers }: Options): void {

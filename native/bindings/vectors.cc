@@ -19,8 +19,7 @@ void readTransfers(Session&, VectorPtr vector, Numbers results) {
 }
 
 // Gives the number of parts of the range that differ in validity. For as many as fit, the results are the end,
-// the mask of devices where it is valid (with bit 30 if it is poisoned), and the mask of those that are still being
-// written.
+// the mask of devices where it is valid (with bit 30 if it is poisoned), and the device to copy it from.
 size_t describe(Session&, VectorPtr vector, size_t begin, size_t end, Numbers results) {
   const VectorLock lock = vector->lock();
   // A caller without a lease may be a moment behind another thread that has shrunk the vector.
@@ -30,11 +29,10 @@ size_t describe(Session&, VectorPtr vector, size_t begin, size_t end, Numbers re
   std::pair<DeviceMask, DeviceMask> last;
   vector->extents.forEach(range, [&](Range part, Extent& extent) {
     vector->settle(extent, polled, [](const Use& use) { return use.writes && use.device == kHost; });
-    std::pair masks{extent.valid | DeviceMask{extent.poisoned} << 30, DeviceMask{0}};
-    for (const Use& use : extent.uses) masks.second |= use.writes ? maskOf(use.device) : 0;
-    if (count == 0 || masks != last) ++count;
-    last = masks;
-    if (count * 3 <= results.size()) setResults(results.subspan(count * 3 - 3), {part.end, masks.first, masks.second});
+    std::pair facts{extent.valid | DeviceMask{extent.poisoned} << 30, static_cast<DeviceMask>(extent.source())};
+    if (count == 0 || facts != last) ++count;
+    last = facts;
+    if (count * 3 <= results.size()) setResults(results.subspan(count * 3 - 3), {part.end, facts.first, facts.second});
   });
   vector->publish();
   return count;

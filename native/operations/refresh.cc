@@ -1,6 +1,5 @@
 #include "operations/refresh.h"
 
-#include <bit>
 #include <map>
 
 #include "operations/gather.h"
@@ -8,14 +7,6 @@
 
 namespace uvec {
 namespace {
-
-// As sourceOf in src/residency/extents.ts: a mirror that is ready, the host first.
-int sourceOf(const Extent& extent) {
-  DeviceMask ready = extent.valid;
-  for (const Use& use : extent.uses) ready &= use.writes ? ~maskOf(use.device) : ~0u;
-  const DeviceMask onGpus = extent.valid & ~maskOf(kHost);
-  return std::countr_zero(ready ? ready : onGpus ? onGpus : maskOf(kHost));
-}
 
 using RangesBySource = std::map<int, std::vector<Range>>;
 
@@ -28,7 +19,7 @@ RangesBySource findStale(const VectorPtr& vector, Range range, int target, std::
     vector->settle(extent, polled, [](const Use& use) { return use.writes && use.device == kHost; });
     if (extent.valid == 0 || extent.valid & maskOf(target)) return;
     if (onlyFrom ? extent.valid != maskOf(*onlyFrom) : extent.poisoned) return;
-    std::vector<Range>& ranges = bySource[sourceOf(extent)];
+    std::vector<Range>& ranges = bySource[extent.source()];
     if (!ranges.empty() && ranges.back().end == part.begin) {
       ranges.back().end = part.end;
     } else {

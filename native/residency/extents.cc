@@ -1,6 +1,15 @@
 #include "residency/extents.h"
 
+#include <bit>
+
 namespace uvec {
+
+int Extent::source() const {
+  DeviceMask ready = valid;
+  for (const Use& use : uses) ready &= use.writes ? ~maskOf(use.device) : ~0u;
+  const DeviceMask onGpus = valid & ~maskOf(kHost);
+  return std::countr_zero(ready ? ready : onGpus ? onGpus : maskOf(kHost));
+}
 
 void Extent::add(Use use) {
   std::erase_if(uses, [&](const Use& old) {

@@ -27,6 +27,9 @@ struct Extent {
   std::vector<Use> uses{};
 
   // Adds work that is ordered after all that it conflicts with, and so stands in for it.
+  // The mirror to copy from: one that no queued work is writing, the host first. For lost data it is the host, where
+  // reading reports the loss.
+  int source() const;
   void add(Use use);
 
   bool operator==(const Extent&) const = default;

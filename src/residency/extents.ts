@@ -1,4 +1,4 @@
-// What is valid where, and what follows from that: where an operation runs, and where a copy comes from.
+// What is valid where, and what follows from that: the device on which an operation runs.
 import { DEVICE_COUNT, HOST } from '../device/devices.js';
 import { LOSS_COUNT, SUMMARY, UNIFORM, words } from '../lease/control-block.js';
 import type { Storage } from '../lease/storage.js';
@@ -23,8 +23,8 @@ export interface Extent {
   readonly end: number;
   /** A mask of devices. It counts work that is still queued. */
   readonly valid: number;
-  /** The devices where queued work may still be writing it. */
-  readonly written: number;
+  /** The device to copy it from. */
+  readonly source: number;
   readonly poisoned: boolean;
 }
 
@@ -42,7 +42,7 @@ export function extentsOf({ storage, begin, end }: ByteRange): Extent[] {
       begin: at === 0 ? begin : described[at - 3],
       end: described[at],
       valid: described[at + 1] & ALL_DEVICES,
-      written: described[at + 2],
+      source: described[at + 2],
       poisoned: (described[at + 1] & POISONED) !== 0,
     });
   }
@@ -69,11 +69,6 @@ export function lowestDevice(mask: number): number {
 export function validMask(range: ByteRange): number {
   if (range.begin === range.end) return HOST_BIT;
   return extentsOf(range).reduce((mask, { valid, poisoned }) => (poisoned ? 0 : mask & valid), ALL_DEVICES);
-}
-
-/** The mirror to read from: one that is ready, the host first. For lost data it is the host, which reports that. */
-export function sourceOf({ valid, written }: Pick<Extent, 'valid' | 'written'>): number {
-  return lowestDevice(valid & ~written || valid & ~HOST_BIT || HOST_BIT);
 }
 
 const weights = new Float64Array(DEVICE_COUNT);

@@ -5,7 +5,6 @@ import { Claim, READ } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
 import { DONE, type Status } from '../native/calls.js';
 import { Duplicate } from './duplicate.js';
-import { sourceOf } from './extents.js';
 
 export class ReadSnapshot {
   /** For reading the copies, once they have all been queued. */
@@ -25,7 +24,7 @@ export class ReadSnapshot {
     try {
       for (const [index, source] of this.#sources.entries()) {
         const spec = { device: HOST, byteLength: source.bytes, capacity: source.bytes };
-        const status = this.#copies[index].step(source, source.epoch, spec, (extent) => [[HOST, sourceOf(extent)]]);
+        const status = this.#copies[index].step(source, source.epoch, spec, (extent) => [[HOST, extent.source]]);
         if (status !== DONE) return status;
       }
     } catch (error) {

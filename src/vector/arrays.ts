@@ -18,7 +18,6 @@ import {
   type Extent,
   extentsOf,
   lowestDevice,
-  sourceOf,
   uniformlyValid,
 } from '../residency/extents.js';
 import { type StorageSpec, tryAllocate } from '../residency/new-storage.js';
@@ -135,7 +134,7 @@ function* drain(storage: Storage, memory: Memory, wait: Wait): Steps<void> {
   let bounce: Storage | undefined;
   try {
     for (const extent of extentsOf(contentsOf(storage))) {
-      const device = sourceOf(extent);
+      const device = extent.source;
       if (device !== HOST) bounce ??= yield* allocate(temporary(HOST, SLICE_BYTES), wait);
       for (let at = extent.begin; at < extent.end; at += SLICE_BYTES) {
         const bytes = Math.min(SLICE_BYTES, extent.end - at);
@@ -158,10 +157,8 @@ class Snapshot extends Duplicate {
   capture(source: Claim, first: Extent): Status {
     this.#onHost ||= source.bytes <= SLICE_BYTES;
     try {
-      const spec = temporary(this.#onHost ? HOST : sourceOf(first), source.bytes);
-      return this.step(source, source.epoch, spec, (extent) => [
-        [this.#onHost ? HOST : sourceOf(extent), sourceOf(extent)],
-      ]);
+      const spec = temporary(this.#onHost ? HOST : first.source, source.bytes);
+      return this.step(source, source.epoch, spec, (extent) => [[this.#onHost ? HOST : extent.source, extent.source]]);
     } catch (error) {
       if (this.#onHost || !isError(error, 'OUT_OF_MEMORY')) throw error;
       this.#onHost = true;
@@ -176,7 +173,7 @@ function copyOut(source: Claim, extents: readonly Extent[], memory: Memory, wait
     const status = native.operations.copyOut(
       source.storage.id,
       begin,
-      sourceOf(extent),
+      extent.source,
       memory,
       begin - source.begin,
       end - begin,
@@ -207,7 +204,7 @@ export function* copyToArray(source: Claim, wait: Wait, provide: () => Memory): 
       // timeout goes the long way too.
       const direct =
         source.bytes <= SLICE_BYTES
-          ? wait === Wait.BLOCKING || extents.every((extent) => sourceOf(extent) === HOST)
+          ? wait === Wait.BLOCKING || extents.every((extent) => extent.source === HOST)
           : wait.blocking;
       pending = direct ? undefined : memory;
       if (direct) return copyOut(source, extents, memory, wait);

@@ -6,7 +6,7 @@ import { claimEverything, READ } from '../lease/claim.js';
 import { Storage } from '../lease/storage.js';
 import { DONE, native } from '../native/calls.js';
 import { Duplicate } from '../residency/duplicate.js';
-import { devicesIn, sourceOf } from '../residency/extents.js';
+import { devicesIn } from '../residency/extents.js';
 import { runOperation } from '../run/operation.js';
 import type { Steps, Wait } from '../wait/steps.js';
 import { ownerOf } from './create.js';
@@ -23,7 +23,7 @@ export function* clone(region: Region, wait: Wait): Steps<Region> {
     yield* runOperation([source], undefined, wait, () => {
       const spec = { device: homeOf(source), byteLength: source.bytes, capacity: source.bytes };
       return copy.step(source, source.epoch, spec, (extent) =>
-        (extent.valid ? devicesIn(extent.valid) : [sourceOf(extent)]).map((device) => [device, device]),
+        (extent.valid ? devicesIn(extent.valid) : [extent.source]).map((device) => [device, device]),
       );
     });
     return ownerOf(copy.take(), region.layout);

@@ -6,7 +6,7 @@ import { type Claim, claimEverything } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
 import { BUSY, DONE, native, type Status } from '../native/calls.js';
 import { Duplicate, type Route } from '../residency/duplicate.js';
-import { type ByteRange, busiestGpu, contentsOf, sourceOf } from '../residency/extents.js';
+import { type ByteRange, busiestGpu, contentsOf } from '../residency/extents.js';
 import { type Outcome, refresh } from '../residency/refresh.js';
 import { workingKeptDevice } from './keep-on.js';
 
@@ -72,7 +72,7 @@ export class Reshaping {
     }
     const keptOn = workingKeptDevice(storage);
     const route: Route = (extent) => {
-      const holder = extent.valid & (1 << device) ? device : sourceOf(extent);
+      const holder = extent.valid & (1 << device) ? device : extent.source;
       const alsoKept = keptOn !== undefined && keptOn !== holder && extent.valid & (1 << keptOn);
       return (alsoKept ? [holder, keptOn] : [holder]).map((each) => [each, each]);
     };
