@@ -1,4 +1,4 @@
-// The kernels of kernels.cu, with their twins for the emulator.
+// The kernels of kernels.cu, with their host implementations.
 import { readFileSync } from 'node:fs';
 import { type Device, kernel, type UVec } from 'uvec';
 import { PAGE } from './sizes.js';

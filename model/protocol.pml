@@ -1,9 +1,9 @@
 /*
- * The lease and copy protocol of src/coherence and native/residency. `npm run model` checks it with spin.
+ * The lease and copy protocol of src/lease and the two residency folders. `npm run model` checks it with spin.
  *
  * THREADS threads run any number of operations, in any order, on any ranges of one vector of CELLS cells, which has
  * a mirror on the host and one on a GPU. Copies and kernels run at any time after they are queued. Any thread may
- * die between any two steps. A step is one native call, or one access to the board together with what no other
+ * die between any two steps. A step is one native call, or one access to the control block together with what no other
  * thread can observe. To keep larger searches small, GPUS=0 leaves the GPU out, and LEASES bounds the operations that
  * take the header lock.
  *
@@ -15,12 +15,12 @@
  *   deadlock      no thread waits for ever once the others have stopped or died
  *
  * Left out:
- *   - Time: announcements, tickets, bells and timeouts. A waiter goes on when its obstacle is gone, so this says
+ *   - Time: announcements, tickets, wake-ups and timeouts. A waiter goes on when its obstacle is gone, so this says
  *     nothing about starvation or livelock.
  *   - Nested leases, and leases on several vectors. A thread has one record, whose key and range change together.
  *   - The async forms. They give their lease up to wait, which looks like a prefetch and then a new operation.
  *   - Dispose, resize, eviction, making mirrors, failed work, lost devices, a second GPU, other libraries' streams.
- *   - Weak memory: the board is sequentially consistent, though the code reads some words without Atomics.
+ *   - Weak memory: the control block is sequentially consistent, though the code reads some words without Atomics.
  *   - Wrapping epochs, reused tokens, and threads that share a bit of the interested mask.
  *   - Streams and events. All queued work on a cell conflicts, so it is one queue, with at most one kernel in it.
  *
@@ -47,7 +47,7 @@
 hidden byte overlap, secondCopy, staleRead, tornRead;
 hidden byte i, cell; /* for loops within one step */
 
-/* ---- The board. A range is a mask of cells. */
+/* ---- The control block. A range is a mask of cells. */
 
 byte headerLock, copyLock[2];
 byte interested;
@@ -57,7 +57,7 @@ byte ended;                /* threads whose token is 0 */
 
 /* Epochs are only compared for equality, so it is enough to know whose remembered epoch is the present one. */
 byte claimIsCurrent;
-byte passRange[THREADS];   /* 0 if there is no pass, or its epoch is over */
+byte cachedRange[THREADS];   /* 0 if no read is cached, or its epoch is over */
 
 /* ---- The addon's extents. `valid` counts work that is still queued. */
 
@@ -153,7 +153,7 @@ inline dropRecord() {
 inline beginDeciding() {
 #ifndef WITHOUT_EPOCH_BUMP
   if
-  :: writes -> claimIsCurrent = 0; for (i : 0 .. THREADS - 1) { passRange[i] = 0 }
+  :: writes -> claimIsCurrent = 0; for (i : 0 .. THREADS - 1) { cachedRange[i] = 0 }
   :: else
   fi;
 #endif
@@ -230,7 +230,7 @@ inline invalidate() {
 
 /* openedArray in callbacks.ts. */
 inline leavePass() {
-  passRange[me] = (claimIsCurrent & BIT(me) -> range : passRange[me]);
+  cachedRange[me] = (claimIsCurrent & BIT(me) -> range : cachedRange[me]);
   claimIsCurrent = claimIsCurrent & ~BIT(me)
 }
 
@@ -268,7 +268,7 @@ inline perform() {
   :: STEP(!REFUSED && STALE -> plan = STALE); refresh()
   :: STEP(operation == LAUNCH && READY && !IN_QUEUE(KERNEL) -> launch()); break
   :: STEP(operation == READ && READY && !HOST_BUSY -> leavePass()); STEP(readOnHost()); break
-  /* Opening.open. Under a write lease, nobody else can undo what the guard has found. */
+  /* UserLease.open. Under a write lease, nobody else can undo what the guard has found. */
 #ifdef WITHOUT_MARKING_FIRST
   :: STEP(writes && device == HOST && READY && !HOST_BUSY -> invalidate());
      STEP(MARK_DIRTY);
@@ -284,15 +284,15 @@ inline perform() {
 
 /* readAgain in records.ts. It takes no lock, and does not look at the extents. */
 inline readAgain() {
-  STEP(passRange[me] -> range = passRange[me]);
+  STEP(cachedRange[me] -> range = cachedRange[me]);
   STEP(publish());
 #ifdef WITHOUT_EPOCH_CHECK
   STEP(beginUse());
   STEP(readOnHost())
 #else
   if
-  :: STEP(passRange[me] -> beginUse()); STEP(readOnHost())
-  :: !passRange[me]
+  :: STEP(cachedRange[me] -> beginUse()); STEP(readOnHost())
+  :: !cachedRange[me]
   fi
 #endif
 }
@@ -334,7 +334,7 @@ active [THREADS] proctype thread() {
   /* ~Membership, which runs however the thread ends. It leaves the thread's locks as they are. */
 cleanup:
   atomic {
-    passRange[me] = 0;
+    cachedRange[me] = 0;
     range = (recordDirty & BIT(me) -> recordRange[me] : 0);
 #ifdef WITHOUT_POISONING_FIRST
     dropRecord()

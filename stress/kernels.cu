@@ -1,4 +1,4 @@
-// The stress harness's kernels. Their twins for the host and the emulator are in kernels.ts.
+// The stress harness's kernels. Their host implementations are in kernels.ts.
 
 struct Span {
   unsigned* data;

@@ -1,4 +1,4 @@
-// The kernels of kernels.cu, with their twins.
+// The kernels of kernels.cu, with their host implementations.
 import { readFileSync } from 'node:fs';
 import { batchedCopy, kernel, span } from 'uvec';
 

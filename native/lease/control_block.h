@@ -1,5 +1,5 @@
-// The board: the shared memory in which the threads run the lease protocol. src/lease/control-block.ts describes every
-// word, and has the same numbers. JavaScript can write anything here, so nothing read from it is trusted.
+// The control block: the shared memory in which threads run the lease protocol. src/lease/control-block.ts describes
+// every word, and has the same numbers. JavaScript can write anything here, so nothing read from it is trusted.
 #pragma once
 
 #include <atomic>
@@ -60,7 +60,7 @@ static_assert(sizeof(Globals) == 128 && sizeof(Thread) == 128 && sizeof(Record) 
 
 // Globals, then kMaxThreads Threads, then the records of `threadLimit` threads, then `vectorLimit` Headers. That is a
 // gibibyte of addresses, of which only the parts in use take memory. Where the process's address space is limited, as
-// by `ulimit -v`, the two limits are lower, so that the board takes at most a twentieth of it.
+// by `ulimit -v`, the two limits are lower, so that the block takes at most a twentieth of it.
 struct ControlBlock {
   ControlBlock();
 

@@ -18,7 +18,7 @@ Status openOperands(Caller& caller, int device, std::vector<Operand> operands, b
   if (status != Status::Done) return status;
   if (checking() && device == kHost) {
     for (const Operand& operand : work.operands)
-      takeGuardCopy(*operand.vector, operand.range);  // the commit unseals writes
+      takeGuardCopy(*operand.vector, operand.range);  // the commit drops the copy of what is written
   }
   work.commit(nullptr);
   return status;

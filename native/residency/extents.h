@@ -23,7 +23,7 @@ struct Use {
 struct Extent {
   DeviceMask valid = 0;  // once `uses` have ended
   bool poisoned = false;
-  bool guarded = false;  // see seals.h
+  bool guarded = false;  // see guard_copies.h
   std::vector<Use> uses{};
 
   // Adds work that is ordered after all that it conflicts with, and so stands in for it.

@@ -1,5 +1,5 @@
-// UVEC_CHECK=1. JavaScript cannot make an array read-only or take it back, so a host range that nobody may write is
-// sealed instead: its bytes are copied aside, and compared at the next lease.
+// UVEC_CHECK=1. JavaScript cannot make an array read-only or take it back, so a host range that nobody may write gets
+// a guard copy instead, with which it is compared at the next lease.
 #pragma once
 
 #include <optional>
@@ -8,9 +8,9 @@
 
 namespace uvec {
 
-// Both need the vector's lock. Seals the parts of `range` that are valid on the host and not sealed yet.
+// Both need the vector's lock. Copies the parts of `range` that are valid on the host and not guarded yet.
 void takeGuardCopy(Vector& vector, Range range);
-// The first sealed byte that has changed. Each change is reported once.
+// The first guarded byte that has changed. Each change is reported once.
 std::optional<size_t> findStrayWrite(Vector& vector, Range range);
 
 }  // namespace uvec

@@ -1,5 +1,6 @@
-// A JavaScript thread's place on the board. Its end runs in the environment's cleanup hook, which even a terminated
-// worker gets to, after its last statement. So what a thread leaves behind is cleared in one step that cannot be cut.
+// A JavaScript thread's row in the control block. Its end runs in the environment's cleanup hook, which even a
+// terminated worker gets to, after its last statement. So what a thread leaves behind is cleared in one step that
+// cannot be cut.
 #pragma once
 
 #include "device/caller.h"

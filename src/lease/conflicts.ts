@@ -1,7 +1,8 @@
-// Looking through the threads' records for what stands in a request's way.
+// Scanning the threads' records for a lease or an announcement that conflicts with a request.
 //
-// Records are read while their owners may be reusing them. That can show a conflict which is gone, and then the
-// bell has rung. It cannot hide one: under the header lock, no new lease on the vector outlives its epoch check.
+// A record may be reused by its thread while it is being read. That can show a conflict which has just ended, and
+// then the wait word has been notified, so the request tries again. It cannot hide a conflict. The scan runs under the
+// header lock, and the only leases that are granted without that lock are fast reads, which check the epoch afterwards.
 import { now } from '../native/clock.js';
 import { type Claim, NO_RECORD } from './claim.js';
 import {
@@ -69,7 +70,8 @@ function isHeldBackBy(announcement: number, requester: Requester): boolean {
   const ticket = words[announcement + TICKET];
   if (ticket === requester.ticket || ((words[announcement + HOLDS_UNTIL] - now()) | 0) <= 0) return false;
   const yields = requester.ticket === 0 || isOlder(ticket, requester.ticket);
-  // A blocked thread would wait in vain for its own requests, and for those that wait for a lease of its own.
+  // A thread that blocks must not yield to its own async requests, or to one that waits for a lease that it holds.
+  // Neither could go on while it is blocked.
   const inVain =
     requester.blocking &&
     (threadOfRecord(announcement) === threadIndex || leaseAgainstRecord(threadIndex, announcement) !== NO_RECORD);
@@ -79,8 +81,9 @@ function isHeldBackBy(announcement: number, requester: Requester): boolean {
 }
 
 /**
- * Under the header lock: a lease that conflicts with the claim, else an announcement that holds it back, else
- * NO_RECORD. A writer has bumped the epoch, so it may also strike off the threads that it finds no record of.
+ * Call this under the header lock. It gives a lease that conflicts with the claim, else an announcement that the claim
+ * must yield to, else NO_RECORD. For a writer it also clears the INTERESTED bits of threads that have no record. That
+ * is safe because the writer has bumped the epoch, so those threads must take the lock, and set their bit, next time.
  */
 export function findObstacle(claim: Claim, requester: Requester): number {
   const { key, begin, end } = claim;

@@ -1,5 +1,8 @@
-// The board: the shared memory in which all threads run the protocol. native/lease/control_block.h has the same layout.
-// Positions are indices into `words`. A position in `doubles` is half of one.
+// The control block: one SharedArrayBuffer in which all threads of the process run the lease protocol. It holds a few
+// globals, a row for each thread, a table of lease records for each thread, and a header for each vector.
+//
+// Constants here are indices into `words`, from the start of the row, record or header. To read a double, halve the
+// index and use `doubles`. native/lease/control_block.h has the same layout, and a test compares the two.
 import { native } from '../native/calls.js';
 
 export const words = new Int32Array(native.session.controlBlock);
@@ -29,34 +32,36 @@ export const MAX_VECTORS = 2 ** 22;
 export const NEXT_TICKET = 0;
 /** One more than the highest thread index ever used. */
 export const THREAD_COUNT = 16;
-/** 0 until a GPU is lost. A SUMMARY may name a lost GPU until the addon next looks at its vector. */
+/** How many GPUs have been lost. Once it is not 0, a SUMMARY may be out of date, so ask the addon instead. */
 export const LOSS_COUNT = 17;
 
-// A thread. Only it writes these, and the addon when it joins and when it ends.
+// A thread's row. Only that thread writes it, or the addon on its behalf when the thread joins and when it ends.
 export const THREADS = 32;
 export const THREAD_WORDS = 32;
-/** What it puts in the locks that it holds: an even number that names its index. 0 once it has ended. */
+/** The value that the thread stores in locks that it holds: an even number that encodes its index. 0 once it has ended. */
 export const TOKEN = 0;
-/** Its records from this one on are empty. */
+/** How many of its records may be in use. Scans stop there. */
 export const RECORD_COUNT = 1;
-/** The ticket of the request that it is blocked on, or 0. */
+/** The ticket of the request that the thread is blocked on, or 0. Deadlock detection reads it. */
 export const BLOCKED_TICKET = 2;
 export const NODE_THREAD_ID = 3;
 
-// A record: one range of a lease, or of a request for one, in its own thread's table. Its first word is its key,
-// 0 while it is empty, which is stored last: the vector's slot, then these flags.
+// A record: one range of a lease, or of a waiting request, in the table of the thread that made it. Its first word is
+// the key, which is the vector's slot shifted left, plus the flags below. The key is 0 while the record is empty. It is
+// stored last, so a thread that sees it also sees the other words.
 const RECORDS = THREADS + MAX_THREADS * THREAD_WORDS;
 export const RECORD_WORDS = 8;
 export const WRITES = 1;
 export const OVERWRITES = 2;
 export const GRANTED = 4;
+/** The request is waiting, and younger conflicting requests let it go first until HOLDS_UNTIL. */
 export const ANNOUNCED = 8;
-/** Code that can be cut short is writing the range, so the thread's end poisons it. */
+/** A user's code is writing the range. If the thread dies now, the addon poisons the range. */
 export const DIRTY = 16;
 export const SLOT_SHIFT = 5;
-/** The vector's STATE. */
+/** The vector's STATE when the record was made. It tells which vector is meant if the slot has been reused. */
 export const RECORD_STATE = 1;
-/** The age of a request that has had to wait, or 0. It is 0 again once code that is not the library's has the lease. */
+/** Orders the requests that have had to wait, oldest first. It is 0 if this one has not, and while a user's code runs. */
 export const TICKET = 2;
 /** While announced, the time until which it holds others back. */
 export const HOLDS_UNTIL = 3;
@@ -69,19 +74,23 @@ export const END = 6;
 // A vector's header. Its first word is the header lock.
 const HEADERS = RECORDS + native.session.threadLimit * RECORDS_PER_THREAD * RECORD_WORDS;
 export const HEADER_WORDS = 32;
-/** Changes whenever a reader might have to think again. ERA counts the times that it has wrapped. */
+/**
+ * Incremented before any change that can invalidate what a reader has checked: a write lease, a resize, an eviction or
+ * a dispose. A reader that still sees the epoch of its last read may skip the header lock and the addon.
+ */
 export const EPOCH = 1;
+/** How often EPOCH has wrapped around. */
 export const ERA = 2;
-/** Twice the slot's generation, plus DISPOSED. */
+/** Twice the number of vectors that the slot has served before, plus DISPOSED once this one is. */
 export const STATE = 3;
 export const DISPOSED = 1;
-/** Rung when a lease or an announcement ends. */
+/** Waiting requests sleep on this word, and it is notified when a lease or an announcement ends. See wait-words.ts. */
 export const WAIT_WORD = 4;
-/** Bit N: some thread whose index is N modulo 32 may have records for the vector. */
+/** Bit N is set if a thread whose index is N modulo 32 may have records for the vector. Scans skip the other threads. */
 export const INTERESTED = 5;
 /** The addon's summary of the extents. With UNIFORM, the low bits are the devices where all of it is valid. */
 export const SUMMARY = 6;
-/** It is kept on some device, so every write lease ends by queuing a copy there. */
+/** `keepOn` names a device, so every write lease ends by queuing a copy there. */
 export const KEPT = 1 << 26;
 export const HOST_MIRRORED = 1 << 27;
 export const UNIFORM = 1 << 28;
@@ -89,13 +98,13 @@ export const UNIFORM = 1 << 28;
 export const HOST_READABLE = 1 << 29;
 /** Valid on the host alone, and no queued work touches it there. */
 export const HOST_WRITABLE = 1 << 30;
-/** Changes when the host mirror is freed or moves. */
+/** Changes when the host mirror is freed or moves, so that threads drop their cached buffer over it. */
 export const HOST_VERSION = 7;
 /** A double. */
 export const BYTE_LENGTH = 8;
-/** The number of the handle that offers ownership, or 0. */
+/** The number of the `transfer()` handle that has not been attached yet, or 0. */
 export const OFFER = 10;
-/** One for each receiving device. */
+/** A lock for each device, which a thread holds while it queues copies to that device. */
 export const COPY_LOCKS = 11;
 
 export function threadAt(index: number): number {

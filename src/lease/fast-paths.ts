@@ -1,5 +1,6 @@
-// Host leases for a thread that has been there before. They make no object and no native call, and never wait: where
-// anything is in the way they give NO_RECORD, and the caller makes a Request.
+// Fast paths for a host lease on a range that this thread has read or written before. They allocate nothing, make no
+// native call and never wait. If anything has changed or conflicts, they give NO_RECORD, and the caller falls back to
+// a LeaseRequest.
 
 import { type Claim, NO_RECORD } from './claim.js';
 import { findObstacle, type Requester, THREAD_BIT } from './conflicts.js';
@@ -29,11 +30,12 @@ export interface CachedRead {
   readonly end: number;
 }
 
-/** It takes no lock either. */
+/** Grants a read lease without the header lock, and gives its record. */
 export function tryFastRead(storage: Storage, lastRead: CachedRead): number {
   const { header } = storage;
   if (words[header + EPOCH] !== lastRead.epoch || words[header + ERA] !== lastRead.era) return NO_RECORD;
-  // In this order. A writer bumps the epoch and then scans, so it sees this record or we see its epoch.
+  // Publish the record, then check the epoch again. A writer bumps the epoch, then scans the records. So either the
+  // writer sees this record and waits, or this thread sees the new epoch and withdraws.
   const record = takeRecord(storage);
   fillRecord(record, storage.state, lastRead.begin, lastRead.end);
   Atomics.store(words, record, storage.key | GRANTED);
@@ -51,7 +53,7 @@ export interface CachedWrite {
 
 const NEWCOMER: Requester = { ticket: 0, blocking: true, overtook: false };
 
-/** What a Request and an UserLease do, for a vector that is on the host alone. */
+/** Grants a write lease on a vector that is valid on the host alone, and gives its record. */
 export function tryFastWrite({ claim, byteLength, hostVersion }: CachedWrite): number {
   const { storage } = claim;
   const { header } = storage;

@@ -1,8 +1,9 @@
 // A request for a lease on one or several ranges, which is granted all at once or not at all.
 //
 //   new         no records
-//   announced   it holds nothing. Its records hold back younger conflicting requests for `holdMs`, then stand down
-//               for as long. Only its own thread renews them, doubling both, so a frozen waiter hangs nobody.
+//   announced   it holds nothing, but younger conflicting requests yield to its records for `holdMs`. After that they
+//               ignore the records for the same time. Then the waiting thread renews them, with twice the `holdMs`.
+//               Only that thread renews them, so a waiter whose event loop is frozen cannot hang the others.
 //   granted     its records exclude conflicting leases
 import { now } from '../native/clock.js';
 import { type Claim, NO_RECORD, READ } from './claim.js';
@@ -54,7 +55,10 @@ export class LeaseRequest implements Requester {
     this.#headers = headersOf(claims);
   }
 
-  /** Takes the lease if nothing is in the way. Otherwise, with `announce`, it takes or keeps its place in line. */
+  /**
+   * This is where a lease is granted. If something conflicts, it returns false, and with `announce` it leaves an
+   * announcement that makes younger requests wait behind this one.
+   */
   tryGrant(announce: boolean): boolean {
     if (announce && this.#stillObstructed()) return false;
     const { claims } = this;
@@ -64,7 +68,7 @@ export class LeaseRequest implements Requester {
     }
     for (let i = 0; i < headers.length; i++) lock(headers[i]);
     try {
-      // The addon disposes and resizes without the lock, but it bumps the epoch after it has.
+      // The addon disposes and resizes vectors without this lock, and then bumps the epoch. If it has, decide again.
       do this.#decide(announce);
       while (this.granted && this.#epochMoved());
     } finally {
@@ -74,14 +78,14 @@ export class LeaseRequest implements Requester {
     return this.granted;
   }
 
-  /** Its ticket. In the records of a granted request, that tells spillers that the library will end the lease. */
+  /** Gives its ticket. A spiller that finds a ticket in a granted record knows that the lease will end by itself. */
   ensureTicket(): number {
     this.ticket ||= takeTicket();
     if (this.granted) for (const { record } of this.claims) words[record + TICKET] = this.ticket;
     return this.ticket;
   }
 
-  /** Gives the lease up and keeps a place in line, which holds others back for at least `holdMs`. */
+  /** Turns the lease back into an announcement, which holds younger requests back for at least `holdMs`. */
   suspend(holdMs = 0): void {
     if (this.granted) this.beforeLeaseEnds();
     if (now() + holdMs >= this.#holdsUntil) this.#renewHold(holdMs);
@@ -161,14 +165,14 @@ export class LeaseRequest implements Requester {
     return now() >= this.#holdsUntil + this.#holdMs;
   }
 
-  /** A hold that is stretched to cover a copy does not double as well, or the two would compound. */
+  /** Each renewal doubles the hold, unless `atLeastMs` lengthens it to cover a copy. Both together would grow too fast. */
   #renewHold(atLeastMs = 0): void {
     this.ticket ||= takeTicket();
     this.#holdMs = atLeastMs > 0 ? Math.max(atLeastMs, this.#holdMs) : this.#holdMs * 2 || FIRST_HOLD_MS;
     this.#holdsUntil = now() + this.#holdMs;
   }
 
-  /** Spares the locks and the scan when a waiter wakes for nothing. */
+  /** Whether the lease that was in the way still is. A waiter that was woken by another release then skips the scan. */
   #stillObstructed(): boolean {
     const { obstacle, obstructed } = this;
     if (obstacle === NO_RECORD || !obstructed || !(Atomics.load(words, obstacle) & GRANTED)) return false;

@@ -1,5 +1,5 @@
-// A thread's async requests for the same thing wait in a line. Only the first has records and watches the bell,
-// so ten thousand of them cost other threads no more than one does.
+// A thread's async requests for the same ranges wait in a queue. Only the first has records and sleeps on the wait
+// word, so ten thousand of them cost other threads no more than one does.
 import { pause, type Steps, type Wait } from '../wait/steps.js';
 
 const queues = new Map<string, Set<QueueEntry>>();
@@ -23,7 +23,7 @@ export class QueueEntry {
     return this.#queue?.values().next().value === this;
   }
 
-  /** If there is a line already, waits until it is first or its time is up. */
+  /** If a queue exists, joins it, and waits until this entry is first or the time is up. */
   *awaitTurn(wait: Wait): Steps<void> {
     if (noneQueued() || wait.timeoutMs === 0 || !queues.has(this.#name())) return;
     this.join();

@@ -1,4 +1,7 @@
-// A thread's reference to a vector. All views made from one object share it.
+// A thread's reference to a vector: where its header is, and what keeps it alive. The views of one object share it.
+//
+// An anchor is a one-byte SharedArrayBuffer that every object and handle of a vector holds. When V8 has collected the
+// last reference in any thread, the addon frees the vector.
 
 import { fail } from '../errors/error.js';
 import { native } from '../native/calls.js';

@@ -1,4 +1,5 @@
-// Sleeping on a word of the board. Every sleep is short: the thread that should have ended it may be dead.
+// Sleeping on a word of the control block. Every sleep has a short timeout, because the thread that should notify the
+// word may have died.
 
 import { nextTurn } from '../native/clock.js';
 import { countBlockingWait } from '../wait/blocking-audit.js';
@@ -49,9 +50,12 @@ export function* sleep(word: number, seen: number, wait: Wait): Steps<void> {
   } else yield* pause(wait, Infinity, (wake) => joinSharedWait(word, seen, wake));
 }
 
-// A bell is a counter:  even, nobody listens;  odd, somebody does, and the next to ring adds one and wakes all.
+// A vector's wait word is a counter:
+//
+//   even   nobody waits, so the end of a lease costs one load
+//   odd    somebody waits. The next lease to end adds one, and wakes all waiters
 
-/** Call it before looking at the records, and then sleep on what it returns. */
+/** Call this before scanning the records, and sleep on the value that it returns. Then no wake-up in between is missed. */
 export function prepareToWait(header: number): number {
   return Atomics.or(words, header + WAIT_WORD, 1) | 1;
 }
@@ -60,5 +64,5 @@ export function notifyWaiters(header: number): void {
   const seen = Atomics.load(words, header + WAIT_WORD);
   if ((seen & 1) === 0) return;
   Atomics.compareExchange(words, header + WAIT_WORD, seen, seen + 1);
-  Atomics.notify(words, header + WAIT_WORD); // all: the one woken might be dying
+  Atomics.notify(words, header + WAIT_WORD); // all of them, since a single woken thread might die before it passes the wake-up on
 }

@@ -1,4 +1,4 @@
-// UVEC_CHECK=1: reporting writes through arrays that were not to be written. See native/residency/guard_copies.h.
+// UVEC_CHECK=1: finding stray writes, by comparing host mirrors with their guard copies. See native/residency/guard_copies.h.
 
 import { fail } from '../errors/error.js';
 import { native } from '../native/calls.js';

@@ -1,4 +1,5 @@
-// The attempts at one step of an operation, and what keeps an async one from losing its progress for ever.
+// The attempts at one step of an operation. An async operation gives its lease up while its copies run, so a writer
+// can make them stale. This counts such losses, and takes stronger measures after each, so that it always ends.
 
 import type { Claim } from '../lease/claim.js';
 import { EPOCH, words } from '../lease/control-block.js';

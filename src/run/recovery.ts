@@ -1,4 +1,5 @@
-// What one operation tries before it lets an error through. A step that throws has changed nothing.
+// Recovering from a step's error: planning again without a GPU that has just been lost, and spilling or collecting
+// garbage when memory is short. A step that throws has changed nothing, so it can simply be called again.
 
 import { fail, isError } from '../errors/error.js';
 import type { LeaseRequest } from '../lease/lease-request.js';
@@ -69,7 +70,7 @@ export class Recovery {
     this.#turn = undefined;
   }
 
-  /** Finding nothing to spill proves little while other threads make and free mirrors. It takes two looks that agree. */
+  /** Other threads may be making or freeing mirrors, so "nothing to spill" counts only if nothing changed since the last try. */
   #hasSettled(device: number): boolean {
     const [before, state] = [this.#lastState, native.memory.settledState(device)];
     this.#lastState = state;

@@ -44,13 +44,13 @@ export class UserLease extends OperationRequest {
     return true;
   }
 
-  /** `admit` may hold the opening up, or refuse it, before anything has changed. */
+  /** `admit` may delay the lease, or refuse it, before anything has changed. */
   open(wait: Wait, admit?: () => Status): Steps<void> {
     return runAndKeepLease(this, this.device, wait, this.#step(admit), () => this.#prepare(admit));
   }
 
   /**
-   * As `open`, but it gives the opening to use, whose claims are in the same order. That is this one, unless an async
+   * As `open`, but it gives the lease to use, whose claims are in the same order. That is this one, unless an async
    * read on the host keeps being overtaken by writers. Then it is served from a copy of one moment after its call.
    */
   *openOrSnapshot(wait: Wait): Steps<UserLease> {

@@ -56,7 +56,10 @@ export function* within<R>(userLease: UserLease, name: string, call: () => R): S
   }
 }
 
-/** The array for an opened claim. It leaves a pass behind, but a read does not if a writer was waiting. */
+/**
+ * Gives the array for a granted claim, and caches the lease for the fast paths. A read that went ahead of a waiting
+ * writer is not cached, or its repeats would starve that writer.
+ */
 function openedArray(region: Region, userLease: UserLease, claim: Claim): HostArray<DType> {
   const { epoch, begin, end, storage, mode } = claim;
   const array = region.hostArray(claim);
@@ -66,7 +69,7 @@ function openedArray(region: Region, userLease: UserLease, claim: Claim): HostAr
     const era = words[storage.header + ERA];
     if (words[storage.header + EPOCH] === epoch) memo.lastRead = { epoch, era, begin, end };
   } else if (mode === WRITE && begin < end) {
-    // An append may have come since the grant, and the pass of a whole vector must not outlast that.
+    // An append may have come since the grant, and the cached write of a whole vector must not outlast that.
     const byteLength = region.whole ? end : storage.byteLength;
     memo.lastWrite = { claim, byteLength, hostVersion: words[storage.header + HOST_VERSION] };
   }

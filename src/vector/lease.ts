@@ -91,7 +91,7 @@ export function modeNumber(mode: unknown): Mode {
 const MOST_OVERDUE_LEASES = 16;
 let overdueLeases = 0;
 
-/** The event loop must not turn under the lease, so it turns beforehand, while the request keeps its place in line. */
+/** The event loop must not turn under the lease, so it turns beforehand, while the request is announced. */
 function* yieldInLongLoop(request: UserLease, wait: Wait): Steps<void> {
   overdueLeases = isTurnDue() ? overdueLeases + 1 : 0;
   if (overdueLeases <= MOST_OVERDUE_LEASES) return;

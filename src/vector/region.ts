@@ -15,7 +15,7 @@ export const REGION: unique symbol = Symbol('region');
 
 const NO_BYTES = new SharedArrayBuffer(0);
 
-/** Its array over the host mirror, and the passes with which it was last read and written there. */
+/** Its array over the host mirror, and what the fast paths need to know of its last read and write there. */
 interface HostMemo {
   readonly array: HostArray<DType>;
   readonly mirror: HostMirror | undefined;

@@ -18,7 +18,10 @@ export function pollBriefly(): boolean {
 const MOST_POLLS_IN_A_ROW = 32;
 let pollsInARow = 0;
 
-/** Waking through the event loop takes longer. But the loop must turn, and thousands of waiters must not all glance. */
+/**
+ * Polling for a small copy is quicker than being woken through the event loop. It is limited, so that the loop still
+ * turns, and skipped while other calls wait, so that thousands of them do not each poll.
+ */
 function pollBrieflyAsync(): boolean {
   const ended = pollsInARow < MOST_POLLS_IN_A_ROW && !isLoopHeld() && pollBriefly();
   pollsInARow = ended ? pollsInARow + 1 : 0;
