@@ -75,8 +75,9 @@ export const END = 6;
 const HEADERS = RECORDS + native.session.threadLimit * RECORDS_PER_THREAD * RECORD_WORDS;
 export const HEADER_WORDS = 32;
 /**
- * Incremented before any change that can invalidate what a reader has checked: a write lease, a resize, an eviction or
- * a dispose. A reader that still sees the epoch of its last read may skip the header lock and the addon.
+ * Tells whether the vector may have changed. A write lease increments it before scanning the records, and the addon does
+ * after a resize or a dispose. A reader that still sees the epoch of its last read may skip the header lock and the
+ * addon. docs/architecture.md has its other uses.
  */
 export const EPOCH = 1;
 /** How often EPOCH has wrapped around. */

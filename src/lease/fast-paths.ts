@@ -1,4 +1,4 @@
-// Fast paths for a host lease on a range that this thread has read or written before. They allocate nothing, make no
+// Fast paths for a host lease on a range that this object has read or written before. They allocate nothing, make no
 // native call and never wait. If anything has changed or conflicts, they give NO_RECORD, and the caller falls back to
 // a LeaseRequest.
 

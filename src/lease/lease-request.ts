@@ -56,7 +56,7 @@ export class LeaseRequest implements Requester {
   }
 
   /**
-   * This is where a lease is granted. If something conflicts, it returns false, and with `announce` it leaves an
+   * Every lease is granted here, unless fast-paths.ts can. After a conflict it returns false, and with `announce` leaves an
    * announcement that makes younger requests wait behind this one.
    */
   tryGrant(announce: boolean): boolean {
