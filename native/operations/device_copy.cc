@@ -12,8 +12,7 @@ namespace {
 
 class DeviceCopy {
  public:
-  DeviceCopy(Caller& caller, Work& work, CopyPurpose purpose)
-      : caller_(caller), work_(work), forCaller_(purpose == CopyPurpose::NextWork), purpose_(purpose) {}
+  DeviceCopy(Caller& caller, Work& work, CopyPurpose purpose) : caller_(caller), work_(work), purpose_(purpose) {}
 
   Status run() {
     const Status status = tryNow();
@@ -28,7 +27,7 @@ class DeviceCopy {
     if (from != kHost && !(gpu_ = caller_.find(from))) return Status::Busy;
     if (to != kHost && from != kHost && isEmulated(to) != isEmulated(from)) return runStaged();
 
-    const bool plain = forCaller_ && isPlainUpload();
+    const bool plain = purpose_ == CopyPurpose::NextWork && isPlainUpload();
     const Ranges all = work_.operands[0].only;
     if (plain) narrowTo(all.first(1));  // the others have nothing more to show
     const Status status = work_.prepare(gpu_);
@@ -79,7 +78,8 @@ class DeviceCopy {
       return commit(gather->queue(stream), plain);
     }
     // Passing from one stream to another takes as long as a small copy.
-    Stream* own = forCaller_ && target.range.size() <= MiB ? work_.ownStreamIfClear(*gpu_) : nullptr;
+    Stream* own =
+        purpose_ == CopyPurpose::NextWork && target.range.size() <= MiB ? work_.ownStreamIfClear(*gpu_) : nullptr;
     Stream& stream = own ? *own : work_.copyStream(*gpu_, direction, streamLock);
     work_.noteStart(&stream);
     for (size_t index = 0; index < target.parts().size(); ++index) {
@@ -196,7 +196,6 @@ class DeviceCopy {
 
   Caller& caller_;
   Work& work_;
-  const bool forCaller_;
   const CopyPurpose purpose_;
   Gpu* gpu_ = nullptr;
 };

@@ -172,6 +172,17 @@ interface ResidencyCalls {
   findStrayWrite(id: number, begin: number, end: number): number;
 }
 
+/** Copies between a mirror and `bytes` of a user's array, from `offset` in that. */
+type ArrayCopy = (
+  id: number,
+  begin: number,
+  device: number,
+  array: Bytes,
+  offset: number,
+  bytes: number,
+  limitMs: number,
+) => Status;
+
 /** Work on the contents of vectors. The caller holds the leases. */
 interface OperationsCalls {
   open(device: number, operands: Float64Array, count: number, onStream: boolean): Status;
@@ -210,24 +221,8 @@ interface OperationsCalls {
     earlierUses: number,
     background: boolean,
   ): Status;
-  copyIn(
-    id: number,
-    begin: number,
-    device: number,
-    array: Bytes,
-    offset: number,
-    bytes: number,
-    limitMs: number,
-  ): Status;
-  copyOut(
-    id: number,
-    begin: number,
-    device: number,
-    array: Bytes,
-    offset: number,
-    bytes: number,
-    limitMs: number,
-  ): Status;
+  copyIn: ArrayCopy;
+  copyOut: ArrayCopy;
 }
 
 /** Labels, and what this thread has queued. */
