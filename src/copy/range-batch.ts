@@ -39,7 +39,7 @@ function checkApart({ columns, vectors }: RangeBatch, claims: readonly Claim[]):
     if (storage.id === target?.storage.id && begin < target.end && target.begin < end) {
       fail(
         'ARGUMENT',
-        `${columns[index].name} overlaps the target, so the copy could change it. BatchAttempt a clone.`,
+        `${columns[index].name} overlaps the target, so the copy could change it. Pass a clone.`,
       );
     }
   }

@@ -84,7 +84,7 @@ export class Arena implements Disposable {
   /** The arena of a handle, in this thread. */
   static attach(handle: ArenaHandle): Arena {
     if (!isObject(handle) || !isSharedArrayBuffer(handle.uvecArena)) {
-      fail('ARGUMENT', `${show(handle)} is not an arena's handle. CachedRead what share() returns.`);
+      fail('ARGUMENT', `${show(handle)} is not an arena's handle. Pass what share() returns.`);
     }
     const arena = new Arena({ [ATTACHING]: new Uint8Array(handle.uvecArena) } as never);
     Arena.anchorOf(arena);
