@@ -84,7 +84,7 @@ const MUTANTS = [
     name: 'async-wait',
     file: 'src/run/attempts.ts',
     from: 'const [start, epochs] = [now(), epochsOf(claims)];',
-    to: 'block(1); const [start, epochs] = [now(), epochsOf(claims)];',
+    to: 'block(busy, 1); const [start, epochs] = [now(), epochsOf(claims)];',
     profile: 'large',
     tests: ['progress'],
   },

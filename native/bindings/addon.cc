@@ -45,11 +45,11 @@ Napi::Value join(const Napi::CallbackInfo& info) {
     exportKernels(exports);
     exportMemory(exports);
     exportStorage(exports);
-    exportTensors(exports);
+
     exportTracing(exports, info[0].ToNumber().Int32Value());
     exportVectors(exports);
     exportOperations(exports);
-    exportRanges(exports);
+
     return exports.object;
   } catch (const Error& error) {
     throw makeJavaScriptError(makeError, error);

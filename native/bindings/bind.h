@@ -38,10 +38,12 @@ void setResults(Numbers results, std::initializer_list<size_t> values);
 template <class T>
 T fromJavaScript(Napi::Value value);
 
-inline Napi::Value toJavaScript(Napi::Env, Napi::Value value) { return value; }
-inline Napi::Value toJavaScript(Napi::Env env, bool value) { return Napi::Boolean::New(env, value); }
-inline Napi::Value toJavaScript(Napi::Env env, size_t value) { return Napi::Number::New(env, value); }
-inline Napi::Value toJavaScript(Napi::Env env, Status value) { return Napi::Number::New(env, static_cast<int>(value)); }
+inline Napi::Value toJavaScript(Session&, Napi::Value value) { return value; }
+inline Napi::Value toJavaScript(Session& session, bool value) { return Napi::Boolean::New(session.env, value); }
+inline Napi::Value toJavaScript(Session& session, size_t value) { return Napi::Number::New(session.env, value); }
+inline Napi::Value toJavaScript(Session& session, Status status) {
+  return Napi::Number::New(session.env, status == Status::Busy ? session.keepBlockers() : static_cast<int>(status));
+}
 
 template <class Result, class... Arguments, size_t... index>
 Napi::Value invoke(Result (*function)(Session&, Arguments...), Session& session, const Napi::CallbackInfo& info,
@@ -50,7 +52,7 @@ Napi::Value invoke(Result (*function)(Session&, Arguments...), Session& session,
     function(session, fromJavaScript<Arguments>(info[index])...);
     return session.env.Null();
   } else {
-    return toJavaScript(session.env, function(session, fromJavaScript<Arguments>(info[index])...));
+    return toJavaScript(session, function(session, fromJavaScript<Arguments>(info[index])...));
   }
 }
 
@@ -59,13 +61,10 @@ constexpr auto argumentIndices(Result (*)(Session&, Arguments...)) {
   return std::index_sequence_for<Arguments...>();
 }
 
-// The caller's blockers are those of its last call, unless that call is about them.
-enum class Blockers { Reset, Keep };
-
-template <auto function, Blockers blockers>
+template <auto function>
 Napi::Value bound(const Napi::CallbackInfo& info) {
   auto& session = *static_cast<Session*>(info.Data());
-  if (blockers == Blockers::Reset) session.blockers.clear();
+  session.blockers.clear();
   try {
     const DriverScope scope;
     return invoke(function, session, info, argumentIndices(function));
@@ -84,15 +83,11 @@ class Exports {
   Exports(Session& session, Napi::Value anchor)
       : object(Napi::Object::New(session.env)), session_(session), anchor_(anchor) {}
 
-  // An operation, which may block the caller.
-  template <auto function>
-  void operation(const char* subject, const char* name) {
-    put(subject, name, Napi::Function::New<bound<function, Blockers::Reset>>(session_.env, name, &session_));
-  }
-  // Anything else. It may be called between an operation and the wait for its blockers.
   template <auto function>
   void add(const char* subject, const char* name) {
-    put(subject, name, Napi::Function::New<bound<function, Blockers::Keep>>(session_.env, name, &session_));
+    Napi::Function exported = Napi::Function::New<bound<function>>(session_.env, name, &session_);
+    exported["session"] = anchor_;
+    group(subject)[name] = exported;
   }
 
   Napi::Object group(const char* subject) {
@@ -103,11 +98,6 @@ class Exports {
   Napi::Object object;
 
  private:
-  void put(const char* subject, const char* name, Napi::Function function) {
-    function["session"] = anchor_;
-    group(subject)[name] = function;
-  }
-
   Session& session_;
   Napi::Value anchor_;
 };
@@ -120,10 +110,9 @@ void exportKernels(Exports& exports);
 void exportMemory(Exports& exports);
 void exportStorage(Exports& exports);
 void exportTracing(Exports& exports, int nodeThreadId);
-void exportTensors(Exports& exports);
+
 void exportVectors(Exports& exports);
 void exportOperations(Exports& exports);
-void exportRanges(Exports& exports);
 
 #define UVEC_ARGUMENT(Type) \
   template <>               \

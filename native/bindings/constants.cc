@@ -52,7 +52,7 @@ void exportConstants(Exports& exports) {
       {"HOST_READABLE", Header::kHostReadable},
       {"HOST_WRITABLE", Header::kHostWritable},
       {"DONE", number(Status::Done)},
-      {"BUSY", number(Status::Busy)},
+
       {"STALE", number(Status::Stale)},
       {"READ", number(Mode::Read)},
       {"WRITE", number(Mode::Write)},

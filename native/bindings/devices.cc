@@ -58,20 +58,21 @@ Napi::Value lendStream(Session& session, DeviceNumber device) {
   return Napi::BigInt::New(session.env, toAddress(session.lendStream(*gpu).handle));
 }
 
-bool waitForBlockers(Session& session, double limitMs, double waitedMs) {
+bool waitForBlockers(Session& session, double busy, double limitMs, double waitedMs) {
   const auto duration = [](double ms) { return std::chrono::microseconds(toSize(std::min(ms, 1e9) * 1000)); };
-  return waitFor(session.blockers, duration(limitMs), duration(waitedMs));
+  return waitFor(session.blockersOf(busy), duration(limitMs), duration(waitedMs));
 }
 
 // If some of the blockers are set-up, drops the others, which the next attempt finds again.
-bool narrowToSetUp(Session& session) {
+bool narrowToSetUp(Session& session, double busy) {
+  Events& blockers = session.blockersOf(busy);
   const auto isSetUp = [](const EventPtr& event) { return event->kind() == Event::Kind::SetUp; };
-  if (std::ranges::none_of(session.blockers, isSetUp)) return false;
-  std::erase_if(session.blockers, std::not_fn(isSetUp));
+  if (std::ranges::none_of(blockers, isSetUp)) return false;
+  std::erase_if(blockers, std::not_fn(isSetUp));
   return true;
 }
 
-void watchBlockers(Session& session, size_t key) { session.watchBlockers(key); }
+void watchBlockers(Session& session, double busy, size_t key) { session.watchBlockers(busy, key); }
 void unwatch(Session& session, size_t key) { session.unwatch(key); }
 void keepLoopAlive(Session& session, bool alive) { session.keepLoopAlive(alive); }
 
@@ -87,9 +88,9 @@ size_t countBlockingWaits(Session&) { return blockingWaits(); }
 
 void exportDevices(Exports& exports) {
   exports.add<gpus>("devices", "gpus");
-  exports.operation<startDriver>("devices", "startDriver");
-  exports.operation<startDevice>("devices", "startDevice");
-  exports.operation<blockOnQueued>("devices", "blockOnQueued");
+  exports.add<startDriver>("devices", "startDriver");
+  exports.add<startDevice>("devices", "startDevice");
+  exports.add<blockOnQueued>("devices", "blockOnQueued");
   exports.add<deviceStatus>("devices", "deviceStatus");
   exports.add<listenForLosses>("devices", "listenForLosses");
   exports.add<stopListeningForLosses>("devices", "stopListeningForLosses");

@@ -100,7 +100,7 @@ void exportEmulator(Exports& exports) {
   exports.add<threadState>("emulator", "threadState");
   exports.add<beginCapture>("emulator", "beginCapture");
   exports.add<endCapture>("emulator", "endCapture");
-  exports.operation<admitLaunch>("emulator", "admitLaunch");
+  exports.add<admitLaunch>("emulator", "admitLaunch");
   exports.add<bufferAt>("emulator", "bufferAt");
 }
 

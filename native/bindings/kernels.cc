@@ -58,8 +58,8 @@ void forgetCheck(Session& session, size_t key) { session.sourceChecks.erase(key)
 }  // namespace
 
 void exportKernels(Exports& exports) {
-  exports.operation<load>("kernels", "loadKernel");
-  exports.operation<checkSource>("kernels", "checkSource");
+  exports.add<load>("kernels", "loadKernel");
+  exports.add<checkSource>("kernels", "checkSource");
   exports.add<forgetCheck>("kernels", "forgetCheck");
 }
 

@@ -44,11 +44,11 @@ Napi::Value anchorFor(Session& session, const ArenaPtr& arena) {
   return newAnchorBuffer(session.env, address, dropArenaAnchor);
 }
 
-// The anchor of a new arena, or undefined while blocked.
+// The anchor of a new arena, or a Busy status.
 Napi::Value createArena(Session& session, DeviceNumber device, size_t bytes, size_t blockBytes) {
   if (blockBytes == 0 || bytes == 0 || bytes % blockBytes != 0) fail("ARGUMENT", "an arena has whole blocks.");
   auto backing = Allocation::create(session, poolOf(device), bytes);
-  if (!backing) return session.env.Null();
+  if (!backing) return toJavaScript(session, Status::Busy);
   if (const EventPtr birth = backing->birth()) waitFor(birth);
   return anchorFor(session, std::make_shared<Arena>(std::move(backing), blockBytes));
 }
@@ -154,8 +154,8 @@ ArenaPtr fromJavaScript(Napi::Value value) {
 }
 
 void exportMemory(Exports& exports) {
-  exports.operation<createArena>("arenas", "createArena");
-  exports.operation<pinArena>("arenas", "pinArena");
+  exports.add<createArena>("arenas", "createArena");
+  exports.add<pinArena>("arenas", "pinArena");
   exports.add<describeArena>("arenas", "describeArena");
   exports.add<arenaOf>("arenas", "arenaOf");
   exports.add<arenaStats>("arenas", "arenaStats");
@@ -163,7 +163,7 @@ void exportMemory(Exports& exports) {
   exports.add<readMemoryStats>("memory", "memoryStats");
   exports.add<setLimit>("memory", "setLimit");
   exports.add<setCgroupBytes>("memory", "setCgroupBytes");
-  exports.operation<trim>("memory", "trim");
+  exports.add<trim>("memory", "trim");
   exports.add<spillCandidates>("memory", "spillCandidates");
   exports.add<spills>("memory", "spills");
   exports.add<settledState>("memory", "settledState");

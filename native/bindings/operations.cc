@@ -2,7 +2,9 @@
 #include "operations/operations.h"
 
 #include "bindings/bind.h"
+#include "kernels/params.h"
 #include "operations/builtin.h"
+#include "operations/ranges.h"
 
 namespace uvec {
 namespace {
@@ -35,11 +37,6 @@ void refreshKept(Session& session, VectorPtr vector, size_t begin, size_t end) {
   refreshKeptMirror(session, vector, {begin, end});
 }
 
-Status fillRange(Session& session, VectorPtr vector, size_t begin, size_t end, DeviceNumber device, Bytes element,
-                 bool background) {
-  return fill(session, {vector, {begin, end}, device, Mode::Overwrite}, element, background);
-}
-
 Status copyRange(Session& session, VectorPtr target, size_t targetBegin, DeviceNumber targetDevice, VectorPtr source,
                  size_t sourceBegin, DeviceNumber sourceDevice, size_t bytes, bool background) {
   return copy(session, {target, {targetBegin, targetBegin + bytes}, targetDevice, Mode::Overwrite},
@@ -62,10 +59,37 @@ Status copyMore(Session& session, VectorPtr target, size_t targetBegin, DeviceNu
               background, Backlog::Ignore);
 }
 
-Status builtin(Session& session, std::string kernel, DeviceNumber device, Numbers operands, size_t count, Bytes scalars,
-               size_t bytesPerThread, bool background) {
-  return runSimpleBuiltin(session, kernel, device, toOperands(operands, count, device), scalars, bytesPerThread,
-                          background);
+size_t findBuiltin(Session&, std::string name) {
+  const HostKernel* kernel = HostKernel::find(name);
+  if (!kernel) fail("ARGUMENT", "the built-in kernel ", name, " has no host implementation.");
+  return kernel->id;
+}
+
+// For each launch, `packet` has the kernel's id, the bytes per thread, the blocks, the shared bytes and the size of
+// the scalars. The scalars follow, padded to whole numbers. An id of 0 ends the list.
+Status builtin(Session& session, DeviceNumber device, Numbers operands, size_t count, Numbers packet, bool background) {
+  constexpr size_t kHead = 5;
+  std::vector<BuiltinLaunch> launches;
+  while (packet.size() > kHead && packet[0] != 0) {
+    const auto at = [&](size_t index) { return static_cast<unsigned>(toSize(packet[index])); };
+    BuiltinLaunch& added = launches.emplace_back(HostKernel::byId(at(0)), at(1), at(2), at(3));
+    const size_t spans = count * sizeof(OperandSpan), scalars = at(4), numbers = kHead + divideUp(scalars, 8);
+    if (spans + scalars != added.kernel->paramBytes || spans + scalars > added.params.size() ||
+        numbers > packet.size()) {
+      fail("ARGUMENT", added.kernel->name, " takes ", added.kernel->paramBytes, " bytes of parameters, not ",
+           spans + scalars, ".");
+    }
+    std::memcpy(added.params.data() + spans, &packet[kHead], scalars);
+    packet = packet.subspan(numbers);
+  }
+  if (launches.empty()) fail("ARGUMENT", "there is nothing to launch.");
+  return runBuiltin(session, device, toOperands(operands, count, device), std::move(launches), background);
+}
+
+Status copyBatch(Session& session, DeviceNumber device, Numbers operands, size_t count, size_t ranges,
+                 size_t elementBytes, bool checkOverlap, bool checkOnly, size_t earlierUses, bool background) {
+  return copyRanges(session, device, toOperands(operands, count, device),
+                    {ranges, elementBytes, checkOverlap, checkOnly, earlierUses}, background);
 }
 
 std::byte* arrayPart(Bytes array, size_t offset, size_t bytes) {
@@ -109,18 +133,19 @@ Status launchPacket(Session& session, Numbers packet) {
 }  // namespace
 
 void exportOperations(Exports& exports) {
-  exports.operation<openForUser>("operations", "open");
-  exports.operation<probe>("operations", "probe");
+  exports.add<openForUser>("operations", "open");
+  exports.add<probe>("operations", "probe");
   exports.add<fence>("operations", "fence");
-  exports.operation<refresh>("residency", "refresh");
+  exports.add<refresh>("residency", "refresh");
   exports.add<refreshKept>("residency", "refreshKept");
-  exports.operation<fillRange>("operations", "fill");
-  exports.operation<copyRange>("operations", "copy");
-  exports.operation<copyMore>("operations", "copyMore");
-  exports.operation<builtin>("operations", "builtin");
-  exports.operation<copyFromArray>("operations", "copyIn");
-  exports.operation<copyToArray>("operations", "copyOut");
-  exports.operation<launchPacket>("kernels", "launch");
+  exports.add<copyBatch>("operations", "copyRanges");
+  exports.add<findBuiltin>("operations", "findBuiltin");
+  exports.add<copyRange>("operations", "copy");
+  exports.add<copyMore>("operations", "copyMore");
+  exports.add<builtin>("operations", "builtin");
+  exports.add<copyFromArray>("operations", "copyIn");
+  exports.add<copyToArray>("operations", "copyOut");
+  exports.add<launchPacket>("kernels", "launch");
 }
 
 }  // namespace uvec

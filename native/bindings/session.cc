@@ -64,7 +64,19 @@ std::function<void()> Session::messenger(size_t key) const {
   };
 }
 
-void Session::watchBlockers(size_t key) { watches_[key] = watch(std::exchange(blockers, {}), true, messenger(key)); }
+double Session::keepBlockers() {
+  blockers.swap(recentBlockers_[++busyCalls_ % recentBlockers_.size()]);
+  return -static_cast<double>(busyCalls_);
+}
+
+Events& Session::blockersOf(double busy) {
+  const bool isRecent = busy < 0 && -busy <= busyCalls_ && busyCalls_ + busy < recentBlockers_.size();
+  return isRecent ? recentBlockers_[static_cast<size_t>(-busy) % recentBlockers_.size()] : blockers;
+}
+
+void Session::watchBlockers(double busy, size_t key) {
+  watches_[key] = watch(std::exchange(blockersOf(busy), {}), true, messenger(key));
+}
 
 void Session::unwatch(size_t key) {
   if (const auto node = watches_.extract(key)) node.mapped()->cancelled = true;

@@ -26,8 +26,13 @@ class Session : public Caller {
 
   // A function for any thread, which has the event loop call `onEnded(key)` if the session still lasts.
   std::function<void()> messenger(size_t key) const;
-  // Calls `onEnded(key)` from the event loop once the present blockers have ended.
-  void watchBlockers(size_t key);
+  // Gives the negative number by which JavaScript names the present call's blockers. That is its Busy status.
+  double keepBlockers();
+  // The blockers of one of the last few calls that were Busy. Older ones count as ended, so their call is made again.
+  Events& blockersOf(double busy);
+
+  // Calls `onEnded(key)` from the event loop once the blockers have ended.
+  void watchBlockers(double busy, size_t key);
   void unwatch(size_t key);
   void keepLoopAlive(bool alive);
 
@@ -40,7 +45,6 @@ class Session : public Caller {
   std::unordered_map<size_t, LossListener> lossListeners;
 
   std::unordered_map<size_t, EventPtr> sourceChecks;
-  Activity currentActivity;
 
   const Napi::Env env;
   const ExitWatch exitWatch;  // before the membership, so that its leases have ended when it waits
@@ -59,6 +63,8 @@ class Session : public Caller {
   Napi::FunctionReference makeError_, onEnded_;
   std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();
   std::unordered_map<size_t, std::shared_ptr<Watch>> watches_;
+  std::array<Events, 8> recentBlockers_;
+  size_t busyCalls_ = 0;
   int64_t reportedCharge_ = 0;
 };
 

@@ -5,6 +5,7 @@
 #include "bindings/bind.h"
 #include "bindings/shared_buffer.h"
 #include "emulator/emulator.h"
+#include "operations/builtin.h"
 #include "operations/operations.h"
 
 namespace uvec {
@@ -34,17 +35,17 @@ Napi::Value introduce(Session& session, size_t length, size_t capacity, int home
   }
 }
 
-// Null while blocked. The third result tells whether it is all zero.
+// As `introduce`, or a Busy status. The third result tells whether the memory is all zero.
 Napi::Value create(Session& session, DeviceNumber device, size_t length, size_t capacity, ArenaPtr arena, size_t role,
                    Numbers results, std::optional<double> spare) {
   const bool counted = role != kBuffer;
   if (length > capacity) fail("RANGE", "a length of ", length, " bytes exceeds the capacity.");
   const bool fromPool = capacity > 0 && !arena;  // which starts and binds the GPU by itself
-  if (device != kHost && !fromPool && !session.use(device)) return session.env.Null();
+  if (device != kHost && !fromPool && !session.use(device)) return toJavaScript(session, Status::Busy);
   std::shared_ptr<Allocation> first;
   if (capacity > 0) {
     first = Allocation::create(session, arena && arena->device == device ? *arena : poolOf(device), capacity, counted);
-    if (!first) return session.env.Null();
+    if (!first) return toJavaScript(session, Status::Busy);
   }
   setResults(results, {0, 0, !first || first->memory().zeroed});
   return introduce(
@@ -95,7 +96,7 @@ Napi::Value wrap(Session& session, DeviceNumber device, Napi::Value address, siz
                  size_t key, Numbers results) {
   if (device == kHost) fail("DEVICE", "only GPU memory can be wrapped. Copy host memory with UVec.from().");
   Gpu* gpu = session.use(device);
-  if (!gpu) return session.env.Null();
+  if (!gpu) return toJavaScript(session, Status::Busy);
   auto memory = std::make_unique<ForeignMemory>();
   ForeignMemory& foreign = *memory;
   foreign.gpu = gpu;
@@ -152,10 +153,11 @@ void setLength(Session&, VectorPtr vector, size_t bytes) {
 Status resize(Session& session, VectorPtr vector, size_t kept, size_t length, DeviceNumber device, bool zero,
               bool background) {
   const Operand rest{vector, {kept, length}, device, Mode::Overwrite};
-  constexpr std::byte kZero[1]{};
   Status status = Status::Done;
-  if (kept != length) {
-    status = zero ? fill(session, rest, kZero, background) : openOperands(session, device, {rest}, device != kHost);
+  if (kept != length && zero) {
+    status = runBuiltin(session, device, {rest}, {{HostKernel::find("uvec_fill"), 16}}, background);
+  } else if (kept != length) {
+    status = openOperands(session, device, {rest}, device != kHost);
   }
   if (status == Status::Done) setLength(session, vector, length);
   return status;
@@ -170,14 +172,14 @@ void swapStorage(Session&, VectorPtr first, VectorPtr second) {
 }  // namespace
 
 void exportStorage(Exports& exports) {
-  exports.operation<create>("storage", "create");
-  exports.operation<wrap>("storage", "wrap");
+  exports.add<create>("storage", "create");
+  exports.add<wrap>("storage", "wrap");
   exports.add<abandonedWraps>("storage", "abandonedWraps");
   exports.add<carve>("storage", "carve");
   exports.add<expose>("storage", "expose");
   exports.add<describeStorage>("storage", "describeStorage");
   exports.add<setLength>("storage", "setLength");
-  exports.operation<resize>("storage", "resize");
+  exports.add<resize>("storage", "resize");
   exports.add<swapStorage>("storage", "swap");
 }
 

@@ -20,17 +20,17 @@ Napi::Value label(Session& session, size_t id) {
   return text.empty() ? session.env.Null() : Napi::Value(Napi::String::New(session.env, text));
 }
 
+// Forgets the activities so far, and chooses whether to keep those to come.
 void collectActivities(Session& session, bool collects) {
   session.collectsActivities = collects;
   session.activities.clear();
 }
 
-// Makes the oldest the current one. Its last two results are the nanoseconds since it was queued, and since it ended.
-bool nextActivity(Session& session, Numbers results) {
-  session.currentActivity = {};
-  if (session.activities.empty()) return false;
-  const Activity& next = session.currentActivity = std::move(session.activities.front());
-  session.activities.pop_front();
+// False if there is none at that index. The last two results are the nanoseconds since it was queued and since it
+// ended.
+bool describeActivity(Session& session, size_t index, Numbers results) {
+  if (index >= session.activities.size()) return false;
+  const Activity& next = session.activities[index];
   const auto since = [now = Clock::now()](Clock::time_point time) -> size_t {
     return std::chrono::nanoseconds(now - time).count();
   };
@@ -44,9 +44,10 @@ void trace(Session&, std::string event) {
   if (TraceFile* file = TraceFile::get()) file->append(event);
 }
 
-void traceActivity(Session& session, std::string event) {
+void traceActivity(Session& session, size_t index, std::string event) {
   TraceFile* file = TraceFile::get();
-  if (file && session.currentActivity.ended) traceWhenEnded(*file, session.currentActivity, std::move(event));
+  if (!file || index >= session.activities.size() || !session.activities[index].ended) return;
+  traceWhenEnded(*file, session.activities[index], std::move(event));
 }
 
 }  // namespace
@@ -58,7 +59,7 @@ void exportTracing(Exports& exports, int nodeThreadId) {
   exports.add<setLabel>("trace", "setLabel");
   exports.add<label>("trace", "label");
   exports.add<collectActivities>("trace", "collectActivities");
-  exports.add<nextActivity>("trace", "nextActivity");
+  exports.add<describeActivity>("trace", "describeActivity");
   exports.add<trace>("trace", "trace");
   exports.add<traceActivity>("trace", "traceActivity");
 }

@@ -161,15 +161,15 @@ void exportVectors(Exports& exports) {
   exports.add<finishDispose>("storage", "finishDispose");
   exports.add<readTransfers>("residency", "transfers");
   exports.add<describe>("residency", "describe");
-  exports.operation<makeMirror>("residency", "makeMirror");
+  exports.add<makeMirror>("residency", "makeMirror");
   exports.add<mirrorAddress>("residency", "mirrorAddress");
   exports.add<hostBuffer>("residency", "hostBuffer");
-  exports.operation<dropMirror>("residency", "dropMirror");
+  exports.add<dropMirror>("residency", "dropMirror");
   exports.add<setPoisoned>("residency", "setPoisoned");
   exports.add<markLost>("residency", "markLost");
   exports.add<keptOn>("residency", "keptOn");
   exports.add<setKeptOn>("residency", "setKeptOn");
-  exports.operation<blockOnWrites>("residency", "blockOnWrites");
+  exports.add<blockOnWrites>("residency", "blockOnWrites");
   exports.group("session")["checking"] = checking();
   exports.add<guardRange>("residency", "takeGuardCopy");
   exports.add<strayWrite>("residency", "findStrayWrite");

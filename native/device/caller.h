@@ -10,8 +10,8 @@ namespace uvec {
 // No operation waits for long. One that cannot go on changes nothing, says why, and is called again.
 enum class Status {
   Done,
-  Busy,   // wait for the caller's `blockers`
-  Stale,  // copy the operands in
+  Stale,  // an operand is not valid on the device, and has to be copied there first
+  Busy,   // the caller's `blockers` have to end first
 };
 
 // A kernel, or a copy between two devices, for those who want to see them.
@@ -61,6 +61,7 @@ class Caller : Immovable {
   void queuedUnderLeases(const EventPtr& job);
   void awaitJobsUnderLeases();
 
+  // What the present call has found in its way. Each call from JavaScript starts with none.
   Events blockers;
   std::array<EventPtr, kDeviceCount> copyProbes;  // see operations/copy_probe.h
   bool collectsActivities = false;

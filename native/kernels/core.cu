@@ -5,28 +5,32 @@
 using namespace uvec;
 
 extern "C" __global__ void uvec_fill(FillParams p) {
-  const uint4 pattern = make_uint4(p.pattern[0], p.pattern[1], p.pattern[2], p.pattern[3]);
-  const u64 end = p.target + p.bytes;
-  for (u64 at = (p.target & ~15ull) + 16 * gridIndex(); at < end; at += 16 * gridSize()) {
-    if (at >= p.target && at + 16 <= end) {
-      *reinterpret_cast<uint4*>(at) = pattern;
+  const u64 begin = p.target.address, end = begin + p.target.bytes;
+  // The pattern is rotated, so that it lines up with the aligned words of memory instead of with the target's start.
+  const u32 bits = 8 * (begin % 8);
+  const u64 first = begin & 8 ? p.pattern[1] : p.pattern[0], second = begin & 8 ? p.pattern[0] : p.pattern[1];
+  const u64 low = bits ? first << bits | second >> (64 - bits) : first;
+  const u64 high = bits ? second << bits | first >> (64 - bits) : second;
+  for (u64 at = (begin & ~15ull) + 16 * gridIndex(); at < end; at += 16 * gridSize()) {
+    if (at >= begin && at + 16 <= end) {
+      *reinterpret_cast<ulonglong2*>(at) = make_ulonglong2(low, high);
       continue;
     }
 #pragma unroll
     for (int i = 0; i < 16; ++i) {
-      if (at + i >= p.target && at + i < end) *reinterpret_cast<u8*>(at + i) = p.pattern[i / 4] >> 8 * (i % 4);
+      if (at + i >= begin && at + i < end) *reinterpret_cast<u8*>(at + i) = (i < 8 ? low : high) >> 8 * (i % 8);
     }
   }
 }
 
 template <class Word>
 __device__ void repeat(const RepeatParams& p) {
-  Word* target = reinterpret_cast<Word*>(p.target);
-  const Word* element = reinterpret_cast<const Word*>(p.element);
-  const u64 period = p.elementBytes / sizeof(Word);
+  Word* target = reinterpret_cast<Word*>(p.target.address);
+  const Word* element = reinterpret_cast<const Word*>(p.element.address);
+  const u64 period = p.element.bytes / sizeof(Word);
   const u64 step = gridSize() % period;
   u64 phase = gridIndex() % period;
-  for (u64 i = gridIndex(); i < p.bytes / sizeof(Word); i += gridSize()) {
+  for (u64 i = gridIndex(); i < p.target.bytes / sizeof(Word); i += gridSize()) {
     target[i] = element[phase];
     phase += step;
     if (phase >= period) phase -= period;
@@ -34,7 +38,7 @@ __device__ void repeat(const RepeatParams& p) {
 }
 
 extern "C" __global__ void uvec_repeat(RepeatParams p) {
-  if ((p.target | p.elementBytes) % 4 == 0) {
+  if ((p.target.address | p.element.bytes) % 4 == 0) {
     repeat<u32>(p);
   } else {
     repeat<u8>(p);

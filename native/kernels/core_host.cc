@@ -29,15 +29,12 @@ void tile(std::byte* target, size_t bytes, const std::byte* element, size_t peri
   });
 }
 
-void hostFill(const FillParams& params) {
-  std::byte element[16];
-  const auto* pattern = reinterpret_cast<const std::byte*>(params.pattern);
-  std::rotate_copy(pattern, pattern + params.target % 16, pattern + 16, element);
-  tile(toPointer(params.target), params.bytes, element, sizeof element);
+void hostFill(const FillParams& p) {
+  tile(toPointer(p.target.address), p.target.bytes, reinterpret_cast<const std::byte*>(p.pattern), sizeof p.pattern);
 }
 
-void hostRepeat(const RepeatParams& params) {
-  tile(toPointer(params.target), params.bytes, toPointer(params.element), params.elementBytes);
+void hostRepeat(const RepeatParams& p) {
+  tile(toPointer(p.target.address), p.target.bytes, toPointer(p.element.address), p.element.bytes);
 }
 
 void hostDigest(const DigestParams& params) {

@@ -1,23 +1,32 @@
 #include "kernels/host_kernel.h"
 
-#include <unordered_map>
+#include <deque>
 
 #include "platform/basics.h"
+#include "platform/error.h"
 
 namespace uvec {
 namespace {
 
 // It is filled while the addon loads, and only read afterwards.
-struct HostKernels : std::unordered_map<std::string_view, HostKernel> {};
+auto& hostKernels() { return immortal<std::deque<HostKernel>>(); }
 
 }  // namespace
 
-bool HostKernel::add(const HostKernel& kernel) { return immortal<HostKernels>().emplace(kernel.name, kernel).second; }
+bool HostKernel::add(HostKernel kernel) {
+  kernel.id = hostKernels().size() + 1;
+  hostKernels().push_back(kernel);
+  return true;
+}
 
 const HostKernel* HostKernel::find(std::string_view kernelName) {
-  const auto& all = immortal<HostKernels>();
-  const auto found = all.find(kernelName);
-  return found == all.end() ? nullptr : &found->second;
+  const auto found = std::ranges::find(hostKernels(), kernelName, &HostKernel::name);
+  return found == hostKernels().end() ? nullptr : &*found;
+}
+
+const HostKernel* HostKernel::byId(size_t id) {
+  if (id - 1 >= hostKernels().size()) fail("ARGUMENT", "there is no such built-in kernel.");
+  return &hostKernels()[id - 1];
 }
 
 }  // namespace uvec

@@ -18,14 +18,18 @@ struct HostKernel {
                   implementation(params);
                 }});
   }
-  static bool add(const HostKernel& kernel);
+  static bool add(HostKernel kernel);
 
   // Null if there is none of that name.
   static const HostKernel* find(std::string_view kernelName);
 
+  // Throws ARGUMENT if there is none.
+  static const HostKernel* byId(size_t id);
+
   std::string_view name;
   size_t paramBytes;
   void (*run)(const void* params);
+  size_t id = 0;  // from 1
 };
 
 }  // namespace uvec

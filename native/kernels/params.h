@@ -15,26 +15,23 @@ using u8 = unsigned char;
 using u32 = unsigned;
 using u64 = unsigned long long;
 
-// An operand of a kernel that TypeScript runs through `Builtin`. Its struct has one for each claim, in their order, and
+// An operand of a kernel that TypeScript runs through `runBuiltin`. Its struct has one for each claim, in their order, and
 // then its scalars. The address is 0 for an empty range.
 struct OperandSpan {
   u64 address;
   u64 bytes;
 };
 
-// For elements whose size divides 16. The byte at address A becomes byte A % 16 of `pattern`.
+// For elements whose size divides 16. Byte N of the target becomes byte N % 16 of `pattern`.
 struct FillParams {
-  u64 target;
-  u64 bytes;
-  u32 pattern[4];
+  OperandSpan target;
+  u64 pattern[2];
 };
 
-// For any other element, which is in memory at `element`.
+// For any other element.
 struct RepeatParams {
-  u64 target;
-  u64 bytes;
-  u64 element;
-  u64 elementBytes;
+  OperandSpan target;
+  OperandSpan element;
 };
 
 // Adds to the u64 at `result`: the number of words that differ, or with an empty `second`, their hash. A `maskPeriod`

@@ -15,8 +15,8 @@ __device__ void copyDirectly(const StridedParams& p) {
 #pragma unroll
   for (u32 k = 0; k < kDirectAccesses; ++k) {
     rest[k] = min(first + k * kStridedThreads, p.count - 1);
-    source[k] = p.source;
-    target[k] = p.target;
+    source[k] = p.source.address + p.sourceOffset;
+    target[k] = p.target.address + p.targetOffset;
   }
 #pragma unroll 1
   for (u32 index = 0; index < p.rank; ++index) {
@@ -63,7 +63,7 @@ __device__ void copyTile(const TileParams& p) {
   Word* tile = reinterpret_cast<Word*>(memory);
   const u32 pitch = p.read.length | 1;  // odd, so that a column lies in all banks
 
-  u64 source = p.tiles.source, target = p.tiles.target;
+  u64 source = p.tiles.source.address + p.tiles.sourceOffset, target = p.tiles.target.address + p.tiles.targetOffset;
   u32 rest = blockIdx.x;
   const auto advance = [&](const StridedAxis& axis) {
     const u32 quotient = divide(rest, axis), at = rest - quotient * axis.size;

@@ -18,7 +18,7 @@ struct StridedPlace {
 };
 
 StridedPlace placeOf(const StridedParams& params, u32 index) {
-  StridedPlace place{params.source, params.target, {}};
+  StridedPlace place{params.source.address + params.sourceOffset, params.target.address + params.targetOffset, {}};
   for (u32 number = 0; number < params.rank; ++number) {
     const StridedAxis& axis = params.axes[number];
     place.at[number] = index % axis.size;

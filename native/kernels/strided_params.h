@@ -1,4 +1,4 @@
-// The arguments of the kernels that copy between two strided layouts.
+// The arguments of the kernels that copy between two strided layouts. src/tensor/copy-plan.ts writes them.
 #pragma once
 
 #include "params.h"
@@ -27,8 +27,10 @@ struct StridedAxis {
 
 // Visits `count` places, fewer than 2³¹, the first axis fastest. As a kernel's argument: copies a word at each.
 struct StridedParams {
-  u64 source;
-  u64 target;
+  OperandSpan target;
+  OperandSpan source;
+  u64 targetOffset;  // of the first place
+  u64 sourceOffset;
   u32 count;
   u32 wordBytes;
   u32 rank;

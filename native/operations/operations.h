@@ -16,8 +16,6 @@ Status openOperands(Caller& caller, int device, std::vector<Operand> operands, b
 Status launchKernel(Caller& caller, const Kernel& kernel, const LaunchShape& shape, std::span<std::byte> arguments,
                     std::vector<Operand> operands);
 
-Status fill(Caller& caller, Operand target, std::span<const std::byte> element, bool background);
-
 // Copies between two vectors, or two ranges of one, on any devices.
 Status copy(Caller& caller, Operand target, Operand source, bool background, Backlog backlog = Backlog::Await);
 

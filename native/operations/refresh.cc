@@ -47,8 +47,8 @@ Status refreshMirror(Caller& caller, const VectorPtr& vector, Range range, int t
 }
 
 void refreshKeptMirror(Caller& caller, const VectorPtr& vector, Range range) {
-  constexpr int kAttempts = 3;                           // the driver may refuse one copy, and accept the next
-  Events blockers = std::exchange(caller.blockers, {});  // of the call that holds the lease
+  constexpr int kAttempts = 3;  // the driver may refuse one copy, and accept the next
+
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
     try {
       VectorLock lock = vector->lock();
@@ -62,7 +62,6 @@ void refreshKeptMirror(Caller& caller, const VectorPtr& vector, Range range) {
     }
     caller.blockers.clear();
   }
-  caller.blockers = std::move(blockers);
 }
 
 }  // namespace uvec

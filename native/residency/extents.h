@@ -26,10 +26,10 @@ struct Extent {
   bool guarded = false;  // see guard_copies.h
   std::vector<Use> uses{};
 
-  // Adds work that is ordered after all that it conflicts with, and so stands in for it.
   // The mirror to copy from: one that no queued work is writing, the host first. For lost data it is the host, where
   // reading reports the loss.
   int source() const;
+  // Adds a use in the place of the earlier ones that it is ordered after. Waiting for it implies waiting for those.
   void add(Use use);
 
   bool operator==(const Extent&) const = default;

@@ -3,7 +3,7 @@
 import { FIRST_CUDA, HOST } from '../device/devices.js';
 import { fail, isError, UVecError } from '../errors/error.js';
 import { Claim, READ, toOperands } from '../lease/claim.js';
-import { BUSY, DONE, native } from '../native/calls.js';
+import { DONE, isBusy, native } from '../native/calls.js';
 import { busiestGpu } from '../residency/extents.js';
 import { whenFresh } from '../residency/refresh.js';
 import { runOperation } from '../run/operation.js';
@@ -37,10 +37,7 @@ function checkApart({ columns, vectors }: RangeBatch, claims: readonly Claim[]):
   for (let index = 0; index < columns.length; index++) {
     const { storage, begin, end } = claims[index];
     if (storage.id === target?.storage.id && begin < target.end && target.begin < end) {
-      fail(
-        'ARGUMENT',
-        `${columns[index].name} overlaps the target, so the copy could change it. Pass a clone.`,
-      );
+      fail('ARGUMENT', `${columns[index].name} overlaps the target, so the copy could change it. Pass a clone.`);
     }
   }
 }
@@ -108,13 +105,16 @@ class BatchRun {
       const followsAddressesOnHost = vectors.length === 0 && device < FIRST_CUDA;
       if (followsAddressesOnHost && this.#drained !== device) {
         this.#drained = device;
-        if (native.devices.blockOnQueued(device) === BUSY) return BUSY;
+        const status = native.devices.blockOnQueued(device);
+        if (status !== DONE) return status;
       }
       if (this.workspace?.device !== device) {
         this.workspace?.giveBack(false);
-        this.workspace = Workspace.take(device);
+        this.workspace = undefined;
+        const taken = Workspace.take(device);
+        if (isBusy(taken)) return taken;
+        this.workspace = taken;
       }
-      if (!this.workspace) return BUSY;
       const { verdict, plans, uses } = this.workspace;
       const checkOnly = checkFirst && device !== HOST && !followsAddressesOnHost;
       const operands = checkOnly

@@ -5,6 +5,7 @@ import { FIRST_CUDA } from '../device/devices.js';
 import { Claim, OVERWRITE } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
 import { beforeTrim } from '../memory/limits.js';
+import { type Busy, isBusy } from '../native/calls.js';
 import { tryAllocate } from '../residency/new-storage.js';
 
 // As in native/kernels/ranges.h. Only a real GPU lists ranges.
@@ -34,13 +35,12 @@ export class Workspace {
     this.plans = new Claim(storage, HEADER_BYTES / 2, storage.byteLength, OVERWRITE);
   }
 
-  /** Undefined if the call was BUSY. */
-  static take(device: number): Workspace | undefined {
+  static take(device: number): Workspace | Busy {
     const spare = spares.get(device);
-    if (spares.delete(device)) return spare;
+    if (spare && spares.delete(device)) return spare;
     const bytes = HEADER_BYTES + (device >= FIRST_CUDA ? LIST_BYTES : 0);
     const storage = tryAllocate({ device, byteLength: bytes, capacity: bytes, uncounted: true });
-    return storage && new Workspace(device, storage);
+    return isBusy(storage) ? storage : new Workspace(device, storage);
   }
 
   /** `clean` says that a batch has run in it and was not refused. */

@@ -2,10 +2,10 @@
 import { totalmem } from 'node:os';
 import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
-import { BUSY, native } from '../native/calls.js';
+import { DONE, isBusy, native, type Status } from '../native/calls.js';
 import { isObserved, reportedWait } from '../trace/reports.js';
 import { awaitBlockers, retryWhileBusy } from '../wait/blockers.js';
-import { type AsyncWaitOptions, run, runAsync, type Steps, Wait, type WaitOptions } from '../wait/steps.js';
+import { type AsyncWaitOptions, FINISHED, run, runAsync, type Steps, Wait, type WaitOptions } from '../wait/steps.js';
 
 /** `'cuda'` means `'cuda:0'`. The emulated GPUs exist on every machine. */
 export type Device = 'cpu' | 'cuda' | `cuda:${number}` | `emu:${number}`;
@@ -48,8 +48,9 @@ export function optionalDevice(device: unknown): number | undefined {
 }
 
 /** Throws DEVICE, with the reason, if it is not there. */
-export function startDevice(device: number, wait: Wait): Steps<void> {
-  return retryWhileBusy(wait, () => native.devices.startDevice(device));
+export function startDevice(device: number, wait: Wait): Steps<unknown> {
+  const start = (): Status => native.devices.startDevice(device);
+  return start() === DONE ? FINISHED : retryWhileBusy(wait, start);
 }
 
 /** Throws DEVICE, with the reason, for a GPU that is not there. It starts none, and accepts a lost one. */
@@ -94,8 +95,9 @@ export function defaultDevice(): Device {
 function* awaitQueued(name: Device, wait: Wait): Steps<void> {
   const device = deviceNumber(name);
   yield* startDevice(device, wait);
-  if (native.devices.blockOnQueued(device) === BUSY) {
-    const steps = awaitBlockers(wait);
+  const status = native.devices.blockOnQueued(device);
+  if (isBusy(status)) {
+    const steps = awaitBlockers(status, wait);
     yield* isObserved() ? reportedWait(steps, { reason: 'device', holder: undefined, blocking: wait.blocking }) : steps;
   }
   native.devices.startDevice(device); // throws if the work faulted

@@ -18,7 +18,9 @@ export interface DeviceLoss {
 
 /** Starts a device off the event loop, so that no later call pays for that. */
 export function init(device: Device, wait?: AsyncWaitOptions): Promise<void> {
-  return runAsync(() => startDevice(deviceNumber(device), Wait.from(wait, false)));
+  return runAsync(function* () {
+    yield* startDevice(deviceNumber(device), Wait.from(wait, false));
+  });
 }
 
 export function statusOf(device: number): DeviceStatus {

@@ -5,11 +5,15 @@
 
 // No call waits for long. One that returns a Status has done all of its work, or none of it and is to be made again.
 export const DONE = 0;
-/** Something is in the way, such as queued work. Wait for it with `awaitBlockers`. */
-export const BUSY = 1;
 /** An operand is not valid on the device. */
-export const STALE = 2;
-export type Status = typeof DONE | typeof BUSY | typeof STALE;
+export const STALE = 1;
+/** Something was in the way, such as queued work. This negative number names it, for `awaitBlockers`. */
+export type Busy = number & { readonly brand: 'Busy' };
+export type Status = typeof DONE | typeof STALE | Busy;
+
+export function isBusy(result: unknown): result is Busy {
+  return typeof result === 'number' && result < 0;
+}
 
 /** The numbers of an operand: the vector's id, begin, end, mode, and where a launch puts its address. */
 export const OPERAND_NUMBERS = 5;
@@ -41,11 +45,11 @@ interface SessionCalls {
   blockingWaits(): number;
 }
 
-/** Waiting for the events that the last BUSY call named, its blockers. */
+/** Waiting for the events that were in the way of a call, its blockers. */
 interface WaitsCalls {
-  waitForBlockers(limitMs: number, waitedMs: number): boolean;
-  narrowToSetUp(): boolean;
-  watchBlockers(key: number): void;
+  waitForBlockers(busy: Busy, limitMs: number, waitedMs: number): boolean;
+  narrowToSetUp(busy: Busy): boolean;
+  watchBlockers(busy: Busy, key: number): void;
   unwatch(key: number): void;
 }
 
@@ -75,7 +79,7 @@ interface KernelsCalls {
 
 /** An arena is named by a view of its anchor. */
 interface ArenasCalls {
-  createArena(device: number, bytes: number, blockBytes: number): SharedArrayBuffer | null;
+  createArena(device: number, bytes: number, blockBytes: number): SharedArrayBuffer | Busy;
   pinArena(arena: Uint8Array): Status;
   describeArena(arena: Uint8Array, results: Float64Array): void;
   arenaOf(id: number): SharedArrayBuffer | null;
@@ -125,7 +129,7 @@ interface StorageCalls {
     role: number,
     results: Float64Array,
     spareAnchor: number | undefined,
-  ): SharedArrayBuffer | true | null;
+  ): SharedArrayBuffer | true | Busy;
   wrap(
     device: number,
     address: bigint,
@@ -133,7 +137,7 @@ interface StorageCalls {
     stream: bigint | undefined,
     key: number,
     results: Float64Array,
-  ): SharedArrayBuffer | null;
+  ): SharedArrayBuffer | Busy;
   abandonedWraps(): number;
   carve(id: number, begin: number, end: number, results: Float64Array): SharedArrayBuffer;
   expose(id: number): void;
@@ -188,7 +192,7 @@ interface OperationsCalls {
   open(device: number, operands: Float64Array, count: number, onStream: boolean): Status;
   probe(device: number, operands: Float64Array, count: number): Status;
   fence(id: number, begin: number, end: number, device: number, wrote: boolean): void;
-  fill(id: number, begin: number, end: number, device: number, element: Bytes, background: boolean): Status;
+
   copy(
     target: number,
     targetBegin: number,
@@ -200,16 +204,8 @@ interface OperationsCalls {
     background: boolean,
   ): Status;
   copyMore(...args: [...Parameters<OperationsCalls['copy']>, adds: boolean, acceptsPoison: boolean]): Status;
-  builtin(
-    kernel: string,
-    device: number,
-    operands: Float64Array,
-    count: number,
-    scalars: Bytes,
-    bytesPerThread: number,
-    background: boolean,
-  ): Status;
-  copyTensor(device: number, operands: Float64Array, axes: Float64Array, rank: number, background: boolean): Status;
+  findBuiltin(name: string): number;
+  builtin(device: number, operands: Float64Array, count: number, packet: Float64Array, background: boolean): Status;
   copyRanges(
     device: number,
     operands: Float64Array,
@@ -230,9 +226,9 @@ interface TraceCalls {
   setLabel(id: number, label: string): void;
   label(id: number): string | null;
   collectActivities(collects: boolean): void;
-  nextActivity(results: Float64Array): boolean;
+  describeActivity(index: number, results: Float64Array): boolean;
   trace(event: string): void;
-  traceActivity(event: string): void;
+  traceActivity(index: number, event: string): void;
 }
 
 export interface Native {

@@ -1,7 +1,7 @@
 // Copying a range into new storage, extent by extent, in a step that may be called several times.
 
 import type { Storage } from '../lease/storage.js';
-import { BUSY, DONE, native, type Status } from '../native/calls.js';
+import { DONE, isBusy, native, type Status } from '../native/calls.js';
 import { type ByteRange, type Extent, extentsOf } from './extents.js';
 import { type StorageSpec, tryAllocate } from './new-storage.js';
 
@@ -32,11 +32,10 @@ export class Duplicate {
     first?: (storage: Storage) => Status,
   ): Status {
     if (this.#spec?.byteLength !== spec.byteLength || this.#spec.capacity !== spec.capacity) this.dispose();
-    this.storage ??= tryAllocate(spec);
-    if (!this.storage) return BUSY;
+    const storage = this.storage ?? tryAllocate(spec);
+    if (isBusy(storage)) return storage;
+    this.storage = storage;
     this.#spec = spec;
-
-    const { storage } = this;
     const planned = (): (() => Status)[] => [...this.#plan(storage, source, route), () => first?.(storage) ?? DONE];
     const copies = this.#pending?.epoch === epoch ? this.#pending.copies : planned();
     this.#pending = undefined; // after an error, the plan may name a GPU that is lost
@@ -45,7 +44,7 @@ export class Duplicate {
       status = copies[copies.length - 1]();
       if (status === DONE) copies.pop();
     }
-    if (status === DONE || status === BUSY) this.#pending = { epoch, copies };
+    if (status === DONE || isBusy(status)) this.#pending = { epoch, copies };
     return status;
   }
 

@@ -5,7 +5,7 @@ import { claimEverything } from '../lease/claim.js';
 import { isOlder, TICKET, threadIndex, threadOfRecord, words } from '../lease/control-block.js';
 import { LeaseRequest } from '../lease/lease-request.js';
 import { NO_ANCHOR, Storage } from '../lease/storage.js';
-import { BUSY, DONE, native, STALE } from '../native/calls.js';
+import { DONE, isBusy, native, STALE } from '../native/calls.js';
 import { isObserved } from '../trace/reports.js';
 import { contentsOf } from './extents.js';
 import { reportEviction } from './observation.js';
@@ -98,7 +98,7 @@ export class Spiller {
       if (!request.tryGrant(false)) return this.#judgeObstacle(request.obstacle);
       if (native.residency.keptOn(id) === device) return 'none';
       const outcome = evictMirror(storage, device, this.#blocking, true) ?? 'none';
-      if (outcome === BUSY) this.victim = request;
+      if (isBusy(outcome)) this.victim = request;
       return outcome;
     } catch (error) {
       if (isError(error, 'DISPOSED')) return 'busy';

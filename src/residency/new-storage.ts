@@ -1,6 +1,6 @@
 // New storage. Until it is exposed no other thread knows it, so it needs no leases.
 import { Storage, spareAnchors } from '../lease/storage.js';
-import { native } from '../native/calls.js';
+import { type Busy, isBusy, native } from '../native/calls.js';
 
 export interface StorageSpec {
   readonly device: number;
@@ -21,16 +21,15 @@ export const EXPOSED = 2;
 /** The vector's id, its anchor's number, and 1 if its memory is all zero. */
 const created = new Float64Array(3);
 
-/** Gives undefined if the addon was BUSY. */
 export function tryAllocate(
   spec: StorageSpec,
   role: number = spec.uncounted ? BUFFER : UNFINISHED,
   onZeroed?: () => void,
-): Storage | undefined {
+): Storage | Busy {
   const { device, byteLength, capacity, arena } = spec;
   const spare = spareAnchors.at(-1);
   const anchor = native.storage.create(device, byteLength, capacity, arena, role, created, spare?.number);
-  if (!anchor) return undefined;
+  if (isBusy(anchor)) return anchor;
   if (spare) spareAnchors.pop();
   if (created[2] === 1) onZeroed?.();
   if (spec.label) native.trace.setLabel(created[0], spec.label);

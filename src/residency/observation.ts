@@ -40,9 +40,11 @@ const activity = new Float64Array(11);
 
 /** Reports the copies and kernels that the addon has queued since it was last asked. */
 export function reportActivities(ranges: readonly ByteRange[], kernel?: string): void {
-  while (native.trace.nextActivity(activity)) {
+  for (let index = 0; native.trace.describeActivity(index, activity); index++) {
     const [kind, vector, begin, end, bytes, parts, source, target, isQueued, sinceNs, untilNs] = activity;
-    const timing: Timing = isQueued ? 'queued' : { since: now() - sinceNs / 1e6, until: now() - untilNs / 1e6 };
+    const timing: Timing = isQueued
+      ? { activity: index }
+      : { since: now() - sinceNs / 1e6, until: now() - untilNs / 1e6 };
     if (kind === KERNEL) {
       reportLaunch(kernel, target, ranges, timing);
       continue;
@@ -51,6 +53,7 @@ export function reportActivities(ranges: readonly ByteRange[], kernel?: string):
     const details = { ...range, from, to, bytes, parts, lazy: kind === LAZY_COPY };
     report('copy', `${nameOf(range)}: ${from} → ${to}`, details, timing);
   }
+  native.trace.collectActivities(collecting);
 }
 
 export function reportLaunch(

@@ -1,27 +1,33 @@
-// Allocating new storage as an operation, so that it can wait for a GPU's start or for room.
+// Allocating as an operation, so that it can wait for a GPU's start or for room.
 import type { Storage } from '../lease/storage.js';
-import { BUSY, DONE, type Status } from '../native/calls.js';
+import { type Busy, DONE, isBusy } from '../native/calls.js';
 import { EXPOSED, type StorageSpec, tryAllocate } from '../residency/new-storage.js';
 import { run, type Steps, Wait } from '../wait/steps.js';
 import { runWithoutLease } from './operation.js';
 
-/** `onZeroed` is called if the memory is all zero already. */
-export function* allocate(spec: StorageSpec, wait: Wait, onZeroed?: () => void): Steps<Storage> {
-  let storage: Storage | undefined;
+/** Repeats `attempt` until it has the memory, and gives its result. */
+export function* obtain<Result>(wait: Wait, attempt: () => Result | Busy): Steps<Result> {
+  let result: Result | Busy | undefined;
   yield* runWithoutLease(wait, () => {
-    storage = tryAllocate(spec, undefined, onZeroed);
-    return storage ? DONE : BUSY;
+    result = attempt();
+    return isBusy(result) ? result : DONE;
   });
-  return storage as Storage;
+  return result as Result;
+}
+
+/** `onZeroed` is called if the memory is all zero already. */
+export function allocate(spec: StorageSpec, wait: Wait, onZeroed?: () => void): Steps<Storage> {
+  return obtain<Storage>(wait, () => tryAllocate(spec, undefined, onZeroed));
 }
 
 /** Storage that needs no contents, and so is exposed from the start. It blocks, without the cost of a generator. */
 export function allocateExposed(spec: StorageSpec): Storage {
-  let storage: Storage | undefined;
-  const step = (): Status => {
-    storage = tryAllocate(spec, EXPOSED);
-    return storage ? DONE : BUSY;
-  };
-  run(runWithoutLease(Wait.BLOCKING, step));
+  let storage: Storage | Busy | undefined;
+  run(
+    runWithoutLease(Wait.BLOCKING, () => {
+      storage = tryAllocate(spec, EXPOSED);
+      return isBusy(storage) ? storage : DONE;
+    }),
+  );
   return storage as Storage;
 }

@@ -3,7 +3,7 @@
 
 import type { Claim } from '../lease/claim.js';
 import { EPOCH, words } from '../lease/control-block.js';
-import { BUSY, DONE, STALE } from '../native/calls.js';
+import { type Busy, DONE, isBusy, STALE } from '../native/calls.js';
 import { now } from '../native/clock.js';
 import { AFTER_RELEASE, CHECKING, checkGuardCopies } from '../residency/guard-copies.js';
 import { collectActivities, reportActivities } from '../residency/observation.js';
@@ -52,25 +52,25 @@ export class Attempts {
     throw this.#ending.error;
   }
 
-  /** After BUSY. A blocking call keeps its lease meanwhile, and an async one holds nothing while the event loop turns. */
-  *awaitDevice(wait: Wait): Steps<void> {
+  /** A blocking call keeps its lease meanwhile, and an async one holds nothing while the event loop turns. */
+  *awaitDevice(busy: Busy, wait: Wait): Steps<void> {
     const { request } = this;
     const victim = this.recovery?.victim;
-    if (!victim && request.claims.length === 0) return yield* awaitBlockers(wait);
+    if (!victim && request.claims.length === 0) return yield* awaitBlockers(busy, wait);
     // Once a writer has come between, others are held back for as long as the copy is likely to take.
     const holdMs = request.losses > 0 ? Math.min(2 * this.#lastWaitMs, request.losses * LONGEST_STRETCH_MS) : 0;
     victim?.suspend(holdMs);
     if (wait.blocking) request.ensureTicket();
     else request.suspend(holdMs);
     const claims = [...(wait.blocking ? [] : request.claims), ...(victim?.claims ?? [])];
-    if (claims.length === 0) return yield* awaitBlockers(wait);
+    if (claims.length === 0) return yield* awaitBlockers(busy, wait);
     const [start, epochs] = [now(), epochsOf(claims)];
     if (!wait.blocking && request.losses >= LOSSES_BEFORE_HELP) {
       this.#starved ??= new StarvedRequest((deadline) => this.#help(deadline));
       this.#starved.startWaiting(claims);
     }
     try {
-      yield* awaitBlockers(wait, (wake) => {
+      yield* awaitBlockers(busy, wait, (wake) => {
         this.#wake = wake;
       });
     } catch (error) {
@@ -105,8 +105,8 @@ export class Attempts {
       do {
         outcome = this.#try(this.#prepare ?? this.#step);
         if (outcome === undefined) return false;
-        if (outcome === BUSY && !block(Math.max(deadline - now(), 0))) break;
-      } while (outcome === BUSY || outcome === STALE);
+        if (isBusy(outcome) && !block(outcome, Math.max(deadline - now(), 0))) break;
+      } while (isBusy(outcome) || outcome === STALE);
       if (outcome === DONE && !this.#prepare) this.#ending = DONE;
     } catch (error) {
       this.#ending = { error };

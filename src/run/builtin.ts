@@ -1,44 +1,77 @@
-// Running one of the addon's built-in kernels on ranges of vectors. docs/contributing.md shows how to add one.
+// Running the addon's built-in kernels on ranges of vectors. docs/contributing.md shows how to add one.
 import { HOST } from '../device/devices.js';
 import { type Claim, toOperands } from '../lease/claim.js';
-import { native } from '../native/calls.js';
+import { DONE, native } from '../native/calls.js';
 import { busiestGpu } from '../residency/extents.js';
 import { type Outcome, whenFresh } from '../residency/refresh.js';
 import type { Steps, Wait } from '../wait/steps.js';
 import { runOperation } from './operation.js';
 
-/** What follows the operands in the kernel's struct of parameters, padding included. */
-type Scalars = NodeJS.TypedArray;
+/** A block has 256 threads. */
+export interface BuiltinLaunch {
+  readonly kernel: string;
+  /** What follows the operands in the kernel's struct of parameters, padding included. */
+  readonly scalars: Uint8Array;
+  /** A GPU gets up to one thread for this many bytes of the largest operand, and each strides over the work. */
+  readonly bytesPerThread?: number;
+  /** Instead of `bytesPerThread`, for a kernel that needs exactly this grid. */
+  readonly blocks?: number;
+  readonly sharedBytes?: number;
+}
 
-export class Builtin {
-  readonly #kernel: string;
-  readonly #bytesPerThread: number;
+/** Gives the launches for a device. It runs under the leases, so the claims' ranges are settled. */
+export type Plan = (device: number) => readonly BuiltinLaunch[];
 
-  /** A GPU gets up to one thread for every `bytesPerThread` of the largest operand. */
-  constructor(kernel: string, bytesPerThread: number) {
-    this.#kernel = kernel;
-    this.#bytesPerThread = bytesPerThread;
+const kernelIds = new Map<string, number>();
+const HEAD_NUMBERS = 5;
+let packet = new Float64Array(128);
+let packetBytes = new Uint8Array(packet.buffer);
+
+/** As `builtin` in native/bindings/operations.cc reads them. The array is good until the next call. */
+function toPacket(launches: readonly BuiltinLaunch[]): Float64Array {
+  let at = 0;
+  for (const { kernel, scalars, bytesPerThread = 0, blocks = 0, sharedBytes = 0 } of launches) {
+    const end = at + HEAD_NUMBERS + Math.ceil(scalars.length / 8);
+    if (end >= packet.length) {
+      packet = new Float64Array(2 * end);
+      packetBytes = new Uint8Array(packet.buffer);
+      return toPacket(launches);
+    }
+    packet[at] = kernelIds.get(kernel) ?? findKernel(kernel);
+    packet[at + 1] = bytesPerThread;
+    packet[at + 2] = blocks;
+    packet[at + 3] = sharedBytes;
+    packet[at + 4] = scalars.length;
+    packetBytes.set(scalars, 8 * (at + HEAD_NUMBERS));
+    at = end;
   }
+  packet[at] = 0;
+  return packet;
+}
 
-  /** Takes the leases, copies in what is stale, and queues the kernel. Without a device it follows the data. */
-  run(claims: readonly Claim[], scalars: Scalars, device: number | undefined, wait: Wait): Steps<void> {
-    return runOperation(claims, device, wait, () =>
-      this.step(claims, scalars, device ?? busiestGpu(claims) ?? HOST, wait),
-    );
-  }
+function findKernel(name: string): number {
+  const id = native.operations.findBuiltin(name);
+  kernelIds.set(name, id);
+  return id;
+}
 
-  /** The same as a step of a larger operation, which holds the leases. */
-  step(claims: readonly Claim[], scalars: Scalars, device: number, { blocking }: Wait): Outcome {
-    return whenFresh(claims, device, blocking, () =>
-      native.operations.builtin(
-        this.#kernel,
-        device,
-        toOperands(claims),
-        claims.length,
-        scalars,
-        this.#bytesPerThread,
-        !blocking,
-      ),
-    );
-  }
+/** A step of an operation that holds the leases: it copies in what is stale, and queues the launches. */
+export function queueBuiltin(
+  claims: readonly Claim[],
+  launches: readonly BuiltinLaunch[],
+  device: number,
+  { blocking }: Wait,
+): Outcome {
+  if (launches.length === 0) return DONE;
+  return whenFresh(claims, device, blocking, () =>
+    native.operations.builtin(device, toOperands(claims), claims.length, toPacket(launches), !blocking),
+  );
+}
+
+/** A whole operation, which also takes the leases. Without a device it follows the data. */
+export function runBuiltin(claims: readonly Claim[], plan: Plan, device: number | undefined, wait: Wait): Steps<void> {
+  return runOperation(claims, device, wait, () => {
+    const on = device ?? busiestGpu(claims) ?? HOST;
+    return queueBuiltin(claims, plan(on), on, wait);
+  });
 }

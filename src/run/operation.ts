@@ -3,7 +3,7 @@ import { awaitGrant } from '../lease/await-grant.js';
 import type { Claim } from '../lease/claim.js';
 import { awaitUnlocked } from '../lease/locks.js';
 import { noneQueued, QueueEntry } from '../lease/request-queues.js';
-import { BUSY, DONE, STALE } from '../native/calls.js';
+import { DONE, isBusy, STALE } from '../native/calls.js';
 import { observedWait } from '../residency/observation.js';
 import { isObserved } from '../trace/reports.js';
 import { pollBriefly } from '../wait/blockers.js';
@@ -36,8 +36,8 @@ function* keepTrying(
       if (outcome === undefined) {
         attempts.recovery?.stopSpilling();
         yield* observedWait(awaitGrant(request, wait), 'lease', request);
-      } else if (outcome === BUSY) {
-        yield* observedWait(attempts.awaitDevice(wait), 'device', request);
+      } else if (isBusy(outcome)) {
+        yield* observedWait(attempts.awaitDevice(outcome, wait), 'device', request);
       } else {
         // Short of room, a blocking call gives its lease up too, so that an older one can spill its mirrors.
         request.suspend();
@@ -60,7 +60,7 @@ function start(attempts: Attempts, device: number | undefined, wait: Wait, endin
   let first: Attempt = STALE;
   try {
     if (wait.blocking || noneQueued()) first = attempts.next();
-    if (first === BUSY && wait.blocking && !isObserved() && pollBriefly()) first = attempts.next();
+    if (isBusy(first) && wait.blocking && !isObserved() && pollBriefly(first)) first = attempts.next();
   } catch (error) {
     attempts.recovery?.stopSpilling();
     request.release();

@@ -2,7 +2,7 @@
 import { checkInteger, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 
-export const MAX_RANK = 8;
+const MAX_RANK = 8;
 
 function checkList(value: unknown, name: string, min: number): readonly number[] {
   if (!Array.isArray(value)) fail('ARGUMENT', `${name} must be an array of numbers, not ${show(value)}.`);

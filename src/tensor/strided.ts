@@ -1,20 +1,21 @@
-// Copying between two strided layouts. The addon plans the kernels; this takes the leases.
+// Copying between two strided layouts.
 
 import { HOST } from '../device/devices.js';
 import { fail } from '../errors/error.js';
-import { Claim, type Mode, OVERWRITE, READ, toOperands, WRITE } from '../lease/claim.js';
-import { DONE, native } from '../native/calls.js';
+import { Claim, type Mode, OVERWRITE, READ, WRITE } from '../lease/claim.js';
+import { native } from '../native/calls.js';
 import { busiestGpu } from '../residency/extents.js';
-import { whenFresh } from '../residency/refresh.js';
+
 import { allocate } from '../run/allocate.js';
-import { runOperation } from '../run/operation.js';
+import { type BuiltinLaunch, type Plan, runBuiltin } from '../run/builtin.js';
 import { checkSameType } from '../types/elements.js';
 import { chosenDevice, type PlacedOptions } from '../vector/contents.js';
 import { checkSize, ownerOf } from '../vector/create.js';
 import type { Region } from '../vector/region.js';
 import { type Steps, Wait } from '../wait/steps.js';
 import { aliasingBetween, aliasingWithin, type Verdict } from './aliasing.js';
-import { Geometry, MAX_RANK } from './geometry.js';
+import { planCopy, type StridedCopy } from './copy-plan.js';
+import { Geometry } from './geometry.js';
 
 /** What a Tensor is underneath. */
 export interface Strided {
@@ -32,20 +33,27 @@ function checkApart(verdict: Verdict, what: string): void {
   if (verdict === 'unknown') fail('ARGUMENT', `the strides are too tangled to show that no target aliases ${what}.`);
 }
 
-const axes = new Float64Array(3 * (MAX_RANK + 1));
+/** Of the claim's first byte on a device, modulo 16. A mirror that is still to be made will be aligned. */
+function phaseOf({ storage, begin }: Claim, device: number): number {
+  return (Number(native.residency.mirrorAddress(storage.id, device) & 15n) + begin) % 16;
+}
 
-/** The axes as the addon takes them, the bytes of an element first. The array is good until the next call. */
-function toAxes(source: Geometry, target: Geometry, size: number): Float64Array {
-  axes[0] = size;
-  axes[1] = axes[2] = 1;
-  for (let axis = 0; axis < source.shape.length; axis++) {
-    const length = source.shape[axis];
-    const scale = length > 1 ? size : 0; // a stride that is never taken may be anything
-    axes[3 * axis + 3] = length;
-    axes[3 * axis + 4] = source.strides[axis] * scale;
-    axes[3 * axis + 5] = target.strides[axis] * scale;
-  }
-  return axes;
+/** Planning takes longer than the rest of a call, so the last plan for each target is kept. */
+const lastPlans = new WeakMap<Geometry, { source: Geometry; key: number; launches: BuiltinLaunch[] }>();
+
+function planFor(source: Geometry, target: Geometry, size: number, phase: StridedCopy['phase']): BuiltinLaunch[] {
+  const key = size * 256 + phase.source * 16 + phase.target;
+  const last = lastPlans.get(target);
+  if (last?.source === source && last.key === key) return last.launches;
+  const axes = target.shape.map((length, axis) => ({
+    size: length,
+    source: source.strides[axis] * size,
+    target: target.strides[axis] * size,
+  }));
+  const origin = { source: (source.offset - source.begin) * size, target: (target.offset - target.begin) * size };
+  const launches = planCopy({ axes: [{ size, source: 1, target: 1 }, ...axes], origin, phase });
+  lastPlans.set(target, { source, key, launches });
+  return launches;
 }
 
 function copyOn(device: number | undefined, source: Strided, target: Strided, wait: Wait): Steps<void> {
@@ -54,25 +62,16 @@ function copyOn(device: number | undefined, source: Strided, target: Strided, wa
   const dense = geometry.count === geometry.end - geometry.begin;
   const to = claimSpan(target, dense ? OVERWRITE : WRITE);
   const from = claimSpan(source, READ);
-  const claims = [to, from];
+
   if (geometry.count > 0) checkApart(aliasingWithin(geometry), 'each other');
   if (to.storage.id === from.storage.id && to.begin < from.end && from.begin < to.end) {
     checkApart(aliasingBetween(geometry, source.geometry, size, from.end - 1 - to.begin), 'the source');
   }
-  return runOperation(claims, device, wait, () => {
-    if (geometry.count === 0) return DONE;
-    const on = device ?? busiestGpu(claims) ?? HOST;
-    const rank = geometry.shape.length + 1;
-    return whenFresh(claims, on, wait.blocking, () =>
-      native.operations.copyTensor(
-        on,
-        toOperands(claims),
-        toAxes(source.geometry, geometry, size),
-        rank,
-        !wait.blocking,
-      ),
-    );
-  });
+  const plan: Plan = (on) =>
+    geometry.count === 0
+      ? []
+      : planFor(source.geometry, geometry, size, { source: phaseOf(from, on), target: phaseOf(to, on) });
+  return runBuiltin([to, from], plan, device, wait);
 }
 
 export function* copyStrided(source: Strided, target: Strided, options: PlacedOptions, blocking: boolean): Steps<void> {

@@ -4,13 +4,13 @@ import { VERDICT_BYTES } from '../copy/workspace.js';
 import { DEVICE_COUNT, FIRST_CUDA, FIRST_EMULATED, HOST } from '../device/devices.js';
 import { OVERWRITE, READ, WRITE } from '../lease/claim.js';
 import * as controlBlock from '../lease/control-block.js';
-import { BUSY, CROWDED_ARENA, DONE, OPERAND_NUMBERS, STALE } from '../native/calls.js';
+import { CROWDED_ARENA, DONE, OPERAND_NUMBERS, STALE } from '../native/calls.js';
 import { BUFFER, EXPOSED, UNFINISHED } from '../residency/new-storage.js';
 
 export function sharedConstants(): Record<string, unknown> {
   return {
     ...controlBlock,
-    ...{ DONE, BUSY, STALE, READ, WRITE, OVERWRITE, OPERAND_NUMBERS, CROWDED_ARENA },
+    ...{ DONE, STALE, READ, WRITE, OVERWRITE, OPERAND_NUMBERS, CROWDED_ARENA },
     ...{ HOST, FIRST_EMULATED, FIRST_CUDA, DEVICE_COUNT, BUFFER, UNFINISHED, EXPOSED, VERDICT_BYTES },
   };
 }

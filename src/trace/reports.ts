@@ -15,8 +15,8 @@ export function isObserved(): boolean {
 
 type Details<Kind extends keyof Messages> = Omit<Messages[Kind], keyof Cause>;
 
-/** When something took place on this thread, by `now`. `'queued'` is for the addon's current activity, which it times. */
-export type Timing = { since: number; until?: number; overlapping?: boolean } | 'queued';
+/** When something took place on this thread, by `now`. Or the index of an activity that the addon has queued, and times itself. */
+export type Timing = { since: number; until?: number; overlapping?: boolean } | { activity: number };
 
 let lastOverlapping = 0;
 
@@ -26,8 +26,8 @@ function toLine(event: object): string {
 }
 
 function trace(name: string, cat: string, args: object, timing: Timing): void {
-  if (timing === 'queued') {
-    native.trace.traceActivity(toLine({ name, cat, args: { ...args, thread: threadId } }));
+  if ('activity' in timing) {
+    native.trace.traceActivity(timing.activity, toLine({ name, cat, args: { ...args, thread: threadId } }));
     return;
   }
   const { since, until = now(), overlapping } = timing;

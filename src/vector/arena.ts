@@ -4,7 +4,8 @@ import { type Device, deviceName, deviceNumber, HOST } from '../device/devices.j
 import { checkInteger, checkRequiredOptions, isObject, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { MAX_BYTES } from '../memory/limits.js';
-import { BUSY, DONE, native } from '../native/calls.js';
+import { type Busy, native } from '../native/calls.js';
+import { obtain } from '../run/allocate.js';
 import { runWithoutLease } from '../run/operation.js';
 import { run, type Steps, Wait } from '../wait/steps.js';
 
@@ -42,12 +43,8 @@ function* createArena(options: ArenaOptions): Steps<Uint8Array> {
     fail('RANGE', `blockBytes must be a multiple of ${MIN_BLOCK_BYTES}, not ${blockBytes}.`);
   }
   const total = Math.ceil(checkInteger(bytes, 'bytes', 1, MAX_BYTES) / blockBytes) * blockBytes;
-  let created: SharedArrayBuffer | null | undefined;
-  yield* runWithoutLease(Wait.BLOCKING, () => {
-    created = native.arenas.createArena(device, total, blockBytes);
-    return created ? DONE : BUSY;
-  });
-  const anchor = new Uint8Array(created as SharedArrayBuffer);
+  const create = (): SharedArrayBuffer | Busy => native.arenas.createArena(device, total, blockBytes);
+  const anchor = new Uint8Array(yield* obtain<SharedArrayBuffer>(Wait.BLOCKING, create));
   if (device === HOST) yield* runWithoutLease(Wait.BLOCKING, () => native.arenas.pinArena(anchor));
   return anchor;
 }

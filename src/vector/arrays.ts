@@ -9,7 +9,7 @@ import { HOST } from '../device/devices.js';
 import { fail, isError } from '../errors/error.js';
 import { Claim, READ, toOperands } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
-import { BUSY, DONE, native, type Status } from '../native/calls.js';
+import { DONE, native, type Status } from '../native/calls.js';
 import { Duplicate } from '../residency/duplicate.js';
 import {
   type ByteRange,
@@ -21,7 +21,7 @@ import {
   uniformlyValid,
 } from '../residency/extents.js';
 import { type StorageSpec, tryAllocate } from '../residency/new-storage.js';
-import { allocate } from '../run/allocate.js';
+import { allocate, obtain } from '../run/allocate.js';
 import { runOperation, runWithoutLease } from '../run/operation.js';
 import { type Steps, Wait, yieldToEventLoop } from '../wait/steps.js';
 
@@ -62,18 +62,15 @@ function temporary(device: number, bytes: number): StorageSpec {
 }
 
 /** Undefined if there is no room. The call that wants it can do without, so nothing is spilled or collected for it. */
-function* allocateIfRoom(spec: StorageSpec, wait: Wait): Steps<Storage | undefined> {
-  let storage: Storage | undefined;
-  yield* runWithoutLease(wait, () => {
+function allocateIfRoom(spec: StorageSpec, wait: Wait): Steps<Storage | undefined> {
+  return obtain<Storage | undefined>(wait, () => {
     try {
-      storage = tryAllocate(spec);
-      return storage ? DONE : BUSY;
+      return tryAllocate(spec);
     } catch (error) {
-      if (!isError(error, 'OUT_OF_MEMORY')) throw error;
-      return DONE;
+      if (isError(error, 'OUT_OF_MEMORY')) return undefined;
+      throw error;
     }
   });
-  return storage;
 }
 
 /** Gives `use` a step that writes all of `memory` to the start of a range. `near` is where that will probably be. */

@@ -2,19 +2,16 @@
 
 import { HOST } from '../device/devices.js';
 import { isError } from '../errors/error.js';
-import { Claim, READ, WRITE } from '../lease/claim.js';
-import type { Storage } from '../lease/storage.js';
-import { BUSY, DONE, native } from '../native/calls.js';
+import { type Claim, READ, WRITE } from '../lease/claim.js';
+import { DONE } from '../native/calls.js';
 import { busiestGpu, devicesIn, validMask } from '../residency/extents.js';
-import { tryAllocate } from '../residency/new-storage.js';
-import { Builtin } from '../run/builtin.js';
+import { queueBuiltin } from '../run/builtin.js';
 import { runOperation } from '../run/operation.js';
+import { SmallBuffer } from '../run/small-buffer.js';
 import type { Layout } from '../types/layout.js';
 import type { Steps, Wait } from '../wait/steps.js';
 import { copyToArray } from './arrays.js';
 import { type Region, regionOf } from './region.js';
-
-const DIGEST = new Builtin('uvec_digest', 8);
 
 /** A GPU that holds all of the ranges, else the host if it does, else wherever most of them is. */
 function meetingPlace(claims: readonly Claim[]): number {
@@ -29,36 +26,28 @@ function initialResult({ mask }: Layout): Uint8Array {
 
 /** The kernel's sum; or undefined, with nothing copied, if the lengths differ. */
 function* digest(claims: readonly Claim[], layout: Layout, wait: Wait, on?: number): Steps<bigint | undefined> {
-  const initial = initialResult(layout);
-  const bytes = initial.length;
-  let result: Storage | undefined;
-  let startedOn: number | undefined;
+  const result = new SmallBuffer(initialResult(layout));
+  const scalars = new Uint8Array(BigUint64Array.of(BigInt(layout.mask?.length ?? 0)).buffer);
   let comparable = true;
   try {
     yield* runOperation(claims, undefined, wait, () => {
       comparable = claims.every((claim) => claim.bytes === claims[0].bytes);
       if (!comparable) return DONE;
       const device = on ?? meetingPlace(claims);
-      result ??= tryAllocate({ device, byteLength: bytes, capacity: bytes, uncounted: true });
-      if (!result) return BUSY;
-      const operands = [new Claim(result, 0, bytes, WRITE), claims[0], claims[1] ?? new Claim(result, 0, 0, READ)];
-      const ready =
-        startedOn === device
-          ? DONE
-          : native.operations.copyIn(result.id, 0, device, initial, 0, bytes, wait.copyLimitMs());
-      if (ready !== DONE) return ready;
-      startedOn = device;
-      return DIGEST.step(operands, BigUint64Array.of(BigInt(layout.mask?.length ?? 0)), device, wait);
+      const status = result.upload(device, wait);
+      if (status !== DONE) return status;
+      const operands = [result.claim(WRITE), claims[0], claims[1] ?? result.claim(READ, 0)];
+      return queueBuiltin(operands, [{ kernel: 'uvec_digest', scalars, bytesPerThread: 8 }], device, wait);
     });
-    if (!comparable || !result) return undefined;
+    if (!comparable) return undefined;
     const sum = Buffer.alloc(8);
-    yield* copyToArray(new Claim(result, 0, 8, READ), wait, () => sum);
+    yield* copyToArray(result.claim(READ, 8), wait, () => sum);
     return sum.readBigUint64LE();
   } catch (error) {
     if (on === HOST || !isError(error, 'OUT_OF_MEMORY')) throw error;
     return yield* digest(claims, layout, wait, HOST);
   } finally {
-    result?.dispose();
+    result.dispose();
   }
 }
 

@@ -1,4 +1,4 @@
-// Getting, setting, filling and copying elements, wherever they live.
+// Getting, setting and copying elements, wherever they live.
 
 import { type Device, HOST, optionalDevice, startDevice } from '../device/devices.js';
 import { checkOptions, show } from '../errors/checks.js';
@@ -58,23 +58,6 @@ export function set(region: Region, index: number, value: unknown, wait: Wait): 
   region.checkWritable();
   const claim = region.elementClaim(index, OVERWRITE);
   return copyFromArray(claim, encode(region.layout, value), undefined, wait, () => {});
-}
-
-export function* fill(region: Region, value: unknown, options: PlacedOptions, blocking: boolean): Steps<void> {
-  const claim = region.claim(OVERWRITE);
-  const element = encode(region.layout, value);
-  const wait = Wait.from(options, blocking);
-  const device = yield* chosenDevice(options, wait);
-  yield* runOperation([claim], device, wait, () =>
-    native.operations.fill(
-      claim.storage.id,
-      claim.begin,
-      claim.end,
-      device ?? busiestGpu([claim]) ?? HOST,
-      element,
-      !blocking,
-    ),
-  );
 }
 
 /** Straight from a mirror that holds all of the source. If none does, the source is brought up to date on `device`. */

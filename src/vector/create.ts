@@ -3,19 +3,20 @@
 import { type Device, deviceNumber } from '../device/devices.js';
 import { checkInteger, checkOptions, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
-import { TO_LENGTH } from '../lease/claim.js';
+import { Claim, OVERWRITE, TO_LENGTH } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
 import { MAX_BYTES } from '../memory/limits.js';
 import { native } from '../native/calls.js';
 import type { StorageSpec } from '../residency/new-storage.js';
 import { allocate, allocateExposed } from '../run/allocate.js';
-import { runWithoutLease } from '../run/operation.js';
+
 import type { DType } from '../types/dtypes.js';
 import { asUserArray, checkArrayType, elementLayout, encodeAll, type UserArray } from '../types/elements.js';
 import { encode, type Layout } from '../types/layout.js';
 import { type AsyncWaitOptions, FINISHED, run, type Steps, Wait } from '../wait/steps.js';
 import { Arena } from './arena.js';
 import { fillFromArray } from './arrays.js';
+import { fillRange } from './fill.js';
 import { checkKeepOn, keepOn } from './keep-on.js';
 import { checkLabel } from './label.js';
 import { Region } from './region.js';
@@ -111,9 +112,9 @@ function filled(
   options?: CreateOptions,
   wait = Wait.BLOCKING,
 ): Steps<Region> {
-  return create(layout, length, options, wait, ({ id, byteLength }, device, isZeroed) => {
+  return create(layout, length, options, wait, (storage, device, isZeroed) => {
     if (isZeroed && element === ZERO) return FINISHED;
-    return runWithoutLease(wait, () => native.operations.fill(id, 0, byteLength, device, element, !wait.blocking));
+    return fillRange(new Claim(storage, 0, storage.byteLength, OVERWRITE), element, device, wait);
   });
 }
 

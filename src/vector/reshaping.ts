@@ -4,7 +4,7 @@ import { HOST } from '../device/devices.js';
 import { statusOf } from '../device/status.js';
 import { type Claim, claimEverything } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
-import { BUSY, DONE, native, type Status } from '../native/calls.js';
+import { DONE, isBusy, native, type Status } from '../native/calls.js';
 import { Duplicate, type Route } from '../residency/duplicate.js';
 import { type ByteRange, busiestGpu, contentsOf } from '../residency/extents.js';
 import { type Outcome, refresh } from '../residency/refresh.js';
@@ -84,7 +84,7 @@ export class Reshaping {
     const next = this.#next.storage as Storage;
     if (outcome === DONE && this.#device !== undefined) {
       outcome = refresh({ storage: next, ...kept }, device, this.#blocking, 'use');
-      if (outcome === BUSY) this.#heldUpIn ??= epoch;
+      if (isBusy(outcome)) this.#heldUpIn ??= epoch;
     }
     if (outcome !== DONE) return outcome;
     native.storage.swap(storage.id, next.id);

@@ -3,7 +3,7 @@
 import { checkExists, type Device, deviceName, deviceNumber } from '../device/devices.js';
 import { fail, isError } from '../errors/error.js';
 import { claimEverything, READ, toOperands, WRITE } from '../lease/claim.js';
-import { BUSY, DONE, native, STALE, type Status } from '../native/calls.js';
+import { DONE, isBusy, native, STALE, type Status } from '../native/calls.js';
 import { evictMirror } from '../residency/eviction.js';
 import { devicesIn, validMask } from '../residency/extents.js';
 import type { Outcome } from '../residency/refresh.js';
@@ -47,8 +47,9 @@ function* bringTo(region: Region, name: Device, wait: Wait): Steps<void> {
     return outcome === DONE && probe() === STALE ? STALE : outcome;
   });
   try {
-    if (probe() !== BUSY) return;
-    yield* awaitBlockers(wait);
+    const status = probe();
+    if (!isBusy(status)) return;
+    yield* awaitBlockers(status, wait);
     native.devices.startDevice(device); // these throw if a GPU was lost on the way
     probe();
   } catch (error) {

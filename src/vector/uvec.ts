@@ -14,6 +14,7 @@ import * as contents from './contents.js';
 import type { CreateOptions } from './create.js';
 import * as create from './create.js';
 import { iterate, print, summarize, type VectorSummary } from './display.js';
+import { fill } from './fill.js';
 import * as growth from './growth.js';
 import { attach, type Handle, type ReadonlyHandle, share, transfer } from './handles.js';
 import { keptOn, setKeptOn } from './keep-on.js';
@@ -252,11 +253,11 @@ export class UVec<T extends DType = DType> {
   }
 
   fill(value: Input<T>, options?: DeviceOption & WaitOptions): void {
-    run(contents.fill(this[REGION], value, options, true));
+    run(fill(this[REGION], value, options, true));
   }
 
   fillAsync(value: Input<T>, options?: DeviceOption & AsyncWaitOptions): Promise<void> {
-    return runAsync(() => contents.fill(this[REGION], value, options, false));
+    return runAsync(() => fill(this[REGION], value, options, false));
   }
 
   /** From a typed array or a vector of the same length and type. The two may overlap. */

@@ -4,7 +4,7 @@ import { type Device, deviceNumber } from '../device/devices.js';
 import { checkFunction, checkRequiredOptions, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { Storage } from '../lease/storage.js';
-import { BUSY, DONE, native, newWatchKey, watchers } from '../native/calls.js';
+import { native, newWatchKey, watchers } from '../native/calls.js';
 import { elementLayout } from '../types/elements.js';
 import { DeviceSpan } from '../types/pointers.js';
 import { retryWhileBusy } from '../wait/blockers.js';
@@ -60,12 +60,10 @@ export function* wrap(span: DeviceSpan, options: WrapOptions): Steps<Region> {
   if (onRelease !== undefined) checkFunction(onRelease, 'onRelease');
 
   const key = newWatchKey();
-  let anchor: SharedArrayBuffer | null | undefined;
-  yield* retryWhileBusy(Wait.BLOCKING, () => {
-    anchor = native.storage.wrap(device, span.ptr.address, bytes, stream, key, idAndAnchor);
-    return anchor ? DONE : BUSY;
-  });
-  const storage = new Storage(idAndAnchor[0], anchor as SharedArrayBuffer);
+  const anchor = yield* retryWhileBusy<SharedArrayBuffer>(Wait.BLOCKING, () =>
+    native.storage.wrap(device, span.ptr.address, bytes, stream, key, idAndAnchor),
+  );
+  const storage = new Storage(idAndAnchor[0], anchor);
   try {
     if (keptOn !== undefined) yield* keepOn(storage, keptOn, Wait.BLOCKING);
   } catch (error) {
