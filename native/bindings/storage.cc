@@ -4,7 +4,7 @@
 
 #include "bindings/bind.h"
 #include "bindings/shared_buffer.h"
-#include "emulator/emulator.h"
+#include "memory/wrapped.h"
 #include "operations/builtin.h"
 #include "operations/operations.h"
 
@@ -60,20 +60,6 @@ Napi::Value create(Session& session, DeviceNumber device, size_t length, size_t 
       spare);
 }
 
-// Memory that another library allocated, and is told about when we are done with it.
-struct ForeignMemory : Memory {
-  void abandon(Events&) override {
-    if (abandoned) ++*abandoned;
-  }
-  ~ForeignMemory() override {
-    if (onRelease) onRelease();
-  }
-
-  std::function<void()> onRelease;
-  std::shared_ptr<std::atomic<size_t>> abandoned;
-  std::shared_ptr<Pages> emulated;  // so that the process survives if its owner frees it early
-};
-
 // A CUstream is a pointer that the driver follows, so only a handle that cannot be one is told from a stream.
 cu::Stream checkForeignStream(Gpu& gpu, uint64_t handle) {
   constexpr uint64_t kLastDefaultStream = 2;  // 0, CU_STREAM_LEGACY and CU_STREAM_PER_THREAD
@@ -97,26 +83,19 @@ Napi::Value wrap(Session& session, DeviceNumber device, Napi::Value address, siz
   if (device == kHost) fail("DEVICE", "only GPU memory can be wrapped. Copy host memory with UVec.from().");
   Gpu* gpu = session.use(device);
   if (!gpu) return toJavaScript(session, Status::Busy);
-  auto memory = std::make_unique<ForeignMemory>();
-  ForeignMemory& foreign = *memory;
-  foreign.gpu = gpu;
-  foreign.address = toDeviceAddress(address);
-  if (isEmulated(device)) foreign.emulated = emulator::memoryAt(device - kFirstEmulated, foreign.address, bytes);
-  if (bytes > 0 && (foreign.address == 0 || (isEmulated(device) && !foreign.emulated))) {
-    fail("ARGUMENT", "the span is not in the memory of ", deviceName(device), ".");
-  }
+  WrappedResource foreign(*gpu, toDeviceAddress(address));
+  const auto allocation = Allocation::create(session, foreign, bytes);
+  if (!allocation) return toJavaScript(session, Status::Busy);
   EventPtr ready;
   if (!stream.IsUndefined()) ready = session.stream(*gpu).follow(checkForeignStream(*gpu, toDeviceAddress(stream)));
 
-  const auto allocation = std::make_shared<Allocation>(device, std::move(memory), 0);
   const Napi::Value anchor = introduce(session, bytes, bytes, device, results, [&](Vector& vector) {
     const VectorLock lock = vector.lock();
     vector.adopt(allocation);
     if (ready) vector.extents.update({0, bytes}, [&](Range, Extent& extent) { extent.add({ready, device, true}); });
   });
   // Last, so that a refused call leaves the memory with its owner.
-  foreign.onRelease = session.messenger(key);
-  foreign.abandoned = session.abandonedWraps;
+  foreign.notify(session.abandonedWraps, session.messenger(key));
   return anchor;
 }
 

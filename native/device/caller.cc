@@ -27,7 +27,7 @@ Stream& Caller::stream(Gpu& gpu) {
 Stream& Caller::lendStream(Gpu& gpu) {
   Stream& lent = stream(gpu);
   lent_ |= maskOf(gpu.device);
-  ContextLoans& loans = contextLoans_[isEmulated(gpu.device)];
+  ContextLoans& loans = contextLoans_[gpu.driverIndex];
   cu::Context& current = contextAfterScope(gpu.driver);
   if (loans.gpus.empty()) loans.before = current;
   loans.gpus.push_back(&gpu);
@@ -36,13 +36,14 @@ Stream& Caller::lendStream(Gpu& gpu) {
 }
 
 void Caller::restoreContext(int device) {
-  auto& [gpus, before] = contextLoans_[isEmulated(device)];
-  const auto loan = std::ranges::find(gpus.rbegin(), gpus.rend(), device, &Gpu::device);
-  if (loan == gpus.rend()) return;
-  const Gpu& gpu = **loan;
-  gpus.erase(std::next(loan).base());
-  cu::Context& current = contextAfterScope(gpu.driver);
-  if (current == gpu.context) current = gpus.empty() ? before : gpus.back()->context;
+  for (auto& [gpus, before] : contextLoans_) {
+    const auto loan = std::ranges::find(gpus.rbegin(), gpus.rend(), device, &Gpu::device);
+    if (loan == gpus.rend()) continue;
+    const Gpu& gpu = **loan;
+    gpus.erase(std::next(loan).base());
+    cu::Context& current = contextAfterScope(gpu.driver);
+    if (current == gpu.context) current = gpus.empty() ? before : gpus.back()->context;
+  }
 }
 
 Stream* Caller::privateStream(const Gpu& gpu) const {

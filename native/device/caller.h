@@ -77,7 +77,7 @@ class Caller : Immovable {
     std::vector<Gpu*> gpus;
     cu::Context before = nullptr;
   };
-  std::array<ContextLoans, 2> contextLoans_;  // for the real driver, and for the emulator
+  std::array<ContextLoans, Gpu::kDriverCount> contextLoans_;
   std::array<Events, kDeviceCount> queued_;
   Events underLeases_;
 };

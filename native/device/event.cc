@@ -89,7 +89,7 @@ Clock::duration pollingPause(Clock::duration waited) {
   return waited < 2ms ? 0ms : std::min<Clock::duration>(waited / 128, 1ms);
 }
 
-static bool isOnRealGpu(const Event& event) { return event.gpu() && !isEmulated(event.gpu()->device); }
+static bool needsHostCore(const Event& event) { return !event.gpu() || event.gpu()->runsOnHost; }
 
 bool waitFor(Events& events, Clock::duration limit, Clock::duration waited) {
   const auto start = Clock::now();
@@ -98,7 +98,7 @@ bool waitFor(Events& events, Clock::duration limit, Clock::duration waited) {
     if (elapsed >= limit) return false;
     if (const auto pause = pollingPause(waited + elapsed); pause > 0ms) {
       std::this_thread::sleep_for(pause);
-    } else if (elapsed > 50us || !isOnRealGpu(*events.back())) {
+    } else if (elapsed > 50us || needsHostCore(*events.back())) {
       std::this_thread::yield();  // a thread of ours may need the core to end the work
     }
   }

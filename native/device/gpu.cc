@@ -51,7 +51,8 @@ std::vector<DeviceInfo> listGpus() {
   return gpus;
 }
 
-Gpu::Gpu(int number) : device(number), driver(driverOf(number)) {
+Gpu::Gpu(int number)
+    : device(number), driverIndex(isEmulated(number)), runsOnHost(isEmulated(number)), driver(driverOf(number)) {
   const ExitGuard exit(ExitGuard::kLong);
   check(driver.DeviceGet(&handle_, device - (isEmulated(device) ? kFirstEmulated : kFirstCuda)), "starting");
   check(driver.DevicePrimaryCtxRetain(&context, handle_), "creating the context");
@@ -79,6 +80,10 @@ void Gpu::createPool() {
     const cu::AccessDescription access{{cu::kLocationDevice, peer}, cu::kAccessReadWrite};
     if (reachable) driver.MemPoolSetAccess(pool, &access, 1);
   }
+}
+
+std::shared_ptr<Pages> Gpu::pagesAt(uint64_t address, size_t bytes) const {
+  return runsOnHost ? emulator::memoryAt(handle_, address, bytes) : nullptr;
 }
 
 int Gpu::attribute(int which) {

@@ -1,4 +1,4 @@
-// One GPU, real or emulated, from its start until it is lost. Nothing here or above knows which of the two it is.
+// One GPU, real or emulated, from its start until it is lost.
 // A Gpu is never destroyed; an emulated device that is reset after a loss gets a new one.
 #pragma once
 
@@ -6,6 +6,7 @@
 
 #include "device/stream_pool.h"
 #include "driver/thread_state.h"
+#include "platform/pages.h"
 
 namespace uvec {
 
@@ -47,7 +48,15 @@ class Gpu : Immovable {
   StreamPool& streams() { return *streams_; }
   int attribute(int which);
 
+  // The memory behind these addresses, if the host can touch this GPU's memory and they lie in one allocation.
+  std::shared_ptr<Pages> pagesAt(uint64_t address, size_t bytes) const;
+
   const int device;
+  // GPUs of one driver share pinned memory and a thread's current context, and may copy to each other directly.
+  static constexpr int kDriverCount = 2;
+  const int driverIndex;
+  // Its memory is the host's, and its work takes the host's cores.
+  const bool runsOnHost;
   const cu::Driver& driver;
   cu::Context context = nullptr;
   cu::Pool pool = nullptr;  // null where the GPU has none

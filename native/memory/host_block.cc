@@ -58,7 +58,7 @@ HostBlock::Pinning HostBlock::record(Registration& registration, Gpu& gpu, bool 
 }
 
 HostBlock::Pinning HostBlock::pin(Gpu& gpu, Events& blockers) {
-  Registration& registration = registrations_[isEmulated(gpu.device)];
+  Registration& registration = registrations_[gpu.driverIndex];
   if (registration.through) return Pinning::Pinned;
 
   Lock lock(mutex_);

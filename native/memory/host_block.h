@@ -38,7 +38,7 @@ class HostBlock : Immovable, public std::enable_shared_from_this<HostBlock> {
   Pinning record(Registration& registration, Gpu& gpu, bool accepted);
 
   std::mutex mutex_;
-  std::array<Registration, 2> registrations_;
+  std::array<Registration, Gpu::kDriverCount> registrations_;
 };
 
 }  // namespace uvec

@@ -1,4 +1,4 @@
-// Where memory comes from: the host's pool, a GPU's pool, or an arena.
+// Where memory comes from: the host's pool, a GPU's pool, an arena, or another library.
 #pragma once
 
 #include "memory/memory.h"

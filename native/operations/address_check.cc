@@ -1,6 +1,5 @@
 #include "operations/address_check.h"
 
-#include "emulator/emulator.h"
 #include "memory/host_block.h"
 
 namespace uvec {
@@ -8,8 +7,7 @@ namespace uvec {
 bool AddressCheck::hold(uint64_t address, size_t bytes) {
   const auto known = heldByEnd_.lower_bound(address + bytes);
   if (known != heldByEnd_.end() && toAddress(known->second->data()) <= address) return true;
-  const auto pages = device_ == kHost ? HostBlock::pagesAt(address, bytes)
-                                      : emulator::memoryAt(device_ - kFirstEmulated, address, bytes);
+  const auto pages = gpu_ ? gpu_->pagesAt(address, bytes) : HostBlock::pagesAt(address, bytes);
   if (pages) heldByEnd_[toAddress(pages->data()) + pages->size()] = pages;
   return pages != nullptr;
 }

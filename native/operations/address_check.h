@@ -5,15 +5,16 @@
 #include <memory>
 #include <vector>
 
+#include "device/gpu.h"
 #include "kernels/ranges.h"
-#include "platform/pages.h"
 
 namespace uvec {
 
 // A private copy of a batch's tables, and the memory that they point into, which stays while this object does.
 class AddressCheck {
  public:
-  AddressCheck(int device, size_t count) : device_(device), table_(3 * count) {}
+  // With no GPU the addresses are the host's.
+  AddressCheck(const Gpu* gpu, size_t count) : gpu_(gpu), table_(3 * count) {}
 
   // Turns `params` to the copy, in which a range outside the device's memory is out of bounds.
   void confine(RangesParams& params);
@@ -21,7 +22,7 @@ class AddressCheck {
  private:
   bool hold(uint64_t address, size_t bytes);
 
-  int device_;
+  const Gpu* gpu_;
   std::vector<u64> table_;
   std::map<uint64_t, std::shared_ptr<Pages>> heldByEnd_;
 };

@@ -24,8 +24,9 @@ class DeviceCopy {
     const int to = work_.operands[0].device, from = work_.operands[1].device;
     // The source's GPU does the work if there is one, so the copy fails if that GPU is lost first.
     if (to != kHost && !(gpu_ = from == kHost ? caller_.find(to) : caller_.use(to))) return Status::Busy;
+    const Gpu* receiver = gpu_;
     if (from != kHost && !(gpu_ = caller_.find(from))) return Status::Busy;
-    if (to != kHost && from != kHost && isEmulated(to) != isEmulated(from)) return runStaged();
+    if (to != kHost && receiver->driverIndex != gpu_->driverIndex) return runStaged();
 
     const bool plain = purpose_ == CopyPurpose::NextWork && isPlainUpload();
     const Ranges all = work_.operands[0].only;

@@ -80,12 +80,12 @@ size_t likelyBytes(const RangesParams& params) {
   return std::min<size_t>(params.target.limit * params.target.unit, GiB);
 }
 
-Status rangesOnHost(Caller& caller, int device, Work& work, RangeBatch batch, bool background) {
+Status rangesOnHost(Caller& caller, const Gpu* owner, Work& work, RangeBatch batch, bool background) {
   if (const Status status = work.prepare(nullptr); status != Status::Done) return status;
   RangesParams params = rangesParams(work.operands, batch);
   const size_t snapshot = snapshotBytes(work.operands);
   const std::shared_ptr<std::byte[]> scratch(new std::byte[markBytes(params) + snapshot]);
-  const auto addressCheck = hasVectors(work.operands) ? nullptr : std::make_shared<AddressCheck>(device, batch.count);
+  const auto addressCheck = hasVectors(work.operands) ? nullptr : std::make_shared<AddressCheck>(owner, batch.count);
   const EventPtr job = runOnHost(caller, work, likelyBytes(params) + 16 * batch.count, background, [=]() mutable {
     if (addressCheck) addressCheck->confine(params);
     params.marks = toAddress(scratch.get());
@@ -163,10 +163,12 @@ Status rangesOnGpu(Caller& caller, int device, Work& work, RangeBatch batch) {
 
 Status copyRanges(Caller& caller, int device, std::vector<Operand> operands, RangeBatch batch, bool background) {
   checkBatch(operands, batch);
+  const Gpu* gpu = device == kHost ? nullptr : caller.find(device);
+  if (device != kHost && !gpu) return Status::Busy;
   Work work(caller, std::move(operands));
-  const bool onHost = device == kHost || (isEmulated(device) && !hasVectors(work.operands));
+  const bool onHost = !gpu || (gpu->runsOnHost && !hasVectors(work.operands));
   if (onHost && batch.checkOnly) fail("ARGUMENT", "only a GPU checks a batch without copying it.");
-  return onHost ? rangesOnHost(caller, device, work, batch, background) : rangesOnGpu(caller, device, work, batch);
+  return onHost ? rangesOnHost(caller, gpu, work, batch, background) : rangesOnGpu(caller, device, work, batch);
 }
 
 }  // namespace uvec

@@ -97,7 +97,7 @@ test('a call that is refused while its thread is being terminated does not retur
 test('async reads whose copies end at once still let the event loop turn', async () => {
   const v = UVec.zeros('int32', 4);
   const { waitForBlockers } = native.waits;
-  vi.spyOn(native.waits, 'waitForBlockers').mockImplementation(() => waitForBlockers(10_000, 0));
+  vi.spyOn(native.waits, 'waitForBlockers').mockImplementation((busy) => waitForBlockers(busy, 10_000, 0));
   onTestFinished(() => vi.restoreAllMocks());
   configure('emu:0', { copyDelayMs: 1 });
   let turned = false;
