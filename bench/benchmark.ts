@@ -9,6 +9,19 @@ export interface Setting {
   device: Device;
   /** Small sizes and few threads: enough to try the program, and no good for judging. */
   tiny: boolean;
+  /** Only the rows whose titles contain this. */
+  title?: string;
+  /** Leaves out the warming up of V8 in the rows of ranges and tensors. */
+  cold?: boolean;
+  /** The side on which ranges are not shuffled. */
+  inOrder?: 'source' | 'target';
+  /** A build of peers/ranges-peers.cc. Without it, nvcc builds one. */
+  rangePeers?: string;
+}
+
+/** The harness leaves other rows out. A benchmark asks too where a row is slow to set up. */
+export function isSelected(title: string, setting: Setting): boolean {
+  return title.includes(setting.title ?? '');
 }
 
 /** What a row's first contender must reach. Of those that it is `against`, the fastest counts. */
@@ -24,6 +37,8 @@ export interface Row {
   contenders: Contender[];
   pace: Pace;
   target?: Target;
+  /** Each gives one more result from the same figures, with its name added to the id. */
+  furtherTargets?: Record<string, Target | undefined>;
   /** Why the target does not apply here. */
   unjudged?: string;
   /** Moved by one run. */

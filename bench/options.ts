@@ -2,15 +2,20 @@
 import { writeFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { type Device, defaultDevice, UVec } from 'uvec';
-import type { Benchmark } from './benchmark.js';
+import type { Benchmark, Setting } from './benchmark.js';
 import { BENCHMARKS } from './benchmarks/index.js';
 
 const MAX_ROUNDS = 1000;
 
-const USAGE = `Usage: npm run bench -- [options]
+const USAGE = `Usage: npm run bench -- [options] [DEVICE...]
 
   --device NAME       cuda:N; emu:0 to try them without a GPU; cpu for those that need none (default: the first GPU)
   --only TEXT[,TEXT]  the benchmark that has this id, or else all whose ids contain it
+  --group ID          the benchmarks whose ids begin with it. --only then picks rows by their titles
+  --cold              ranges and tensors: do not warm V8 up
+  --in-order SIDE     ranges: do not shuffle the source, or the target
+  --peers PROGRAM     ranges: a build of bench/peers/ranges-peers.cc, instead of building it with nvcc
+  --report-only       exit with 0 even if a target is missed
   --rounds N          samples of each contender, 1 to ${MAX_ROUNDS} (default: each row's own number)
   --tiny              small sizes and few threads, to try the program; nothing is judged
   --json              print JSON instead of the table
@@ -20,12 +25,12 @@ Ids: ${BENCHMARKS.map(({ id }) => id).join(' ')}
 
 Exits with 1 if anything fails or a target is missed.`;
 
-export interface Options {
-  /** `'cpu'` if there is no GPU. */
-  device: Device;
+export interface Options extends Omit<Setting, 'device'> {
+  /** Each has a run of its own. `'cpu'` if there is no GPU. */
+  devices: Device[];
+  reportOnly: boolean;
   benchmarks: Benchmark[];
   rounds: number | undefined;
-  tiny: boolean;
   json: boolean;
   out: string | undefined;
 }
@@ -41,8 +46,14 @@ export function parseOptions(): Options {
 }
 
 function parse(): Options {
-  const { values } = parseArgs({
+  const { values, positionals } = parseArgs({
+    allowPositionals: true,
     options: {
+      group: { type: 'string' },
+      cold: { type: 'boolean' },
+      'in-order': { type: 'string' },
+      peers: { type: 'string' },
+      'report-only': { type: 'boolean', default: false },
       device: { type: 'string' },
       only: { type: 'string' },
       rounds: { type: 'string' },
@@ -56,13 +67,20 @@ function parse(): Options {
     console.log(USAGE);
     process.exit(0);
   }
-  const { only, tiny, json, out } = values;
-  const picked = only === undefined ? BENCHMARKS : only.split(',').flatMap(matching);
+  const { only, group, tiny, json, out, cold, peers: rangePeers, 'in-order': inOrder } = values;
+  if (inOrder !== undefined && inOrder !== 'source' && inOrder !== 'target')
+    throw new Error('--in-order takes source or target');
+  const [ids, title] = group === undefined ? [only] : [undefined, only];
+  const picked = ids?.split(',').flatMap(matching) ?? BENCHMARKS.filter(({ id }) => id.startsWith(group ?? ''));
+  if (picked.length === 0) throw new Error(`--group '${group}' matches no benchmark`);
   const benchmarks = BENCHMARKS.filter((benchmark) => picked.includes(benchmark));
   const rounds = values.rounds === undefined ? undefined : parseRounds(values.rounds);
-  const device = chooseDevice(values.device as Device | undefined);
+  const devices = ((positionals.length > 0 ? positionals : [values.device]) as (Device | undefined)[]).map(
+    chooseDevice,
+  );
   if (out !== undefined) writeFileSync(out, '', { flag: 'a' }); // a bad path should fail before the run
-  return { device, benchmarks, rounds, tiny, json, out };
+  const reportOnly = values['report-only'];
+  return { devices, benchmarks, rounds, tiny, json, out, title, cold, inOrder, rangePeers, reportOnly };
 }
 
 function matching(text: string): Benchmark[] {

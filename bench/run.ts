@@ -1,7 +1,7 @@
 // Runs some benchmarks beside some peers. It knows none of either, and a failure stops only what failed.
 import { availableParallelism, cpus } from 'node:os';
 import { devices } from 'uvec';
-import type { Benchmark, Pace, Row, Setting } from './benchmark.js';
+import { type Benchmark, isSelected, type Pace, type Row, type Setting } from './benchmark.js';
 import { collectGarbage } from './garbage.js';
 import { absentRivals, meets, scoreOf } from './judge.js';
 import { measure } from './measure.js';
@@ -66,9 +66,12 @@ class Run {
     const started = performance.now();
     if (!this.#plan.tiny) collectGarbage();
     try {
-      for await (const row of benchmark.rows(this.#plan, peers)) await this.#row(benchmark, row);
+      for await (const row of benchmark.rows(this.#plan, peers)) {
+        if (isSelected(row.title, this.#plan)) await this.#row(benchmark, row);
+      }
     } catch (error) {
-      this.#fail(benchmark.id, error);
+      if (error instanceof Absent) this.note(error.message);
+      else this.#fail(benchmark.id, error);
     }
     this.#progress(benchmark.id, started);
   }
@@ -92,7 +95,7 @@ class Run {
   }
 
   async #row(benchmark: Benchmark, row: Row): Promise<void> {
-    const { title, contenders, target, bytes, unit = 'µs' } = row;
+    const { title, contenders, target, bytes, unit = 'µs' as const } = row;
     const id = row.part ? `${benchmark.id}/${row.part}` : benchmark.id;
     const pace = this.#plan.tiny ? TINY_PACE : row.pace;
     const rounds = this.#plan.rounds ?? pace.rounds;
@@ -101,7 +104,17 @@ class Run {
     );
     if (figures[0]?.name !== contenders[0].name) return;
 
-    const result: Result = { id, title, unit, bytes, figures, target };
+    this.#add(benchmark, row, { id, title, unit, bytes, figures, target });
+    for (const [name, further] of Object.entries(row.furtherTargets ?? {})) {
+      if (further === undefined) continue;
+      const rivals = figures.slice(1).filter((figure) => 'against' in further && further.against.includes(figure.name));
+      const result = { id: `${id}-${name}`, title, unit, bytes, figures: [figures[0], ...rivals], target: further };
+      this.#add(benchmark, row, result);
+    }
+  }
+
+  #add(benchmark: Benchmark, row: Row, result: Result): void {
+    const { figures, target } = result;
     this.#report.results.push(result);
     if (target === undefined) return;
     const score = scoreOf(target, figures);

@@ -1,4 +1,4 @@
-// The thread of bench/recovery.ts that takes a write lease and keeps it until it is terminated.
+// The thread of bench/benchmarks/recovery.ts that takes a write lease and keeps it until it is terminated.
 import { parentPort, workerData } from 'node:worker_threads';
 import { type Handle, UVec } from 'uvec';
 

@@ -8,9 +8,12 @@ import { launchingWorkers } from './launching-workers.js';
 import { pipeline } from './pipeline.js';
 import { plainDownload, plainUpload } from './plain-arrays.js';
 import { racingRead } from './racing-read.js';
+import { rangesOnCpu, rangesOnGpu } from './ranges.js';
 import { readingThreads } from './reading-threads.js';
+import { recovery } from './recovery.js';
 import { manyExtents, manyVectors } from './scaling.js';
 import { scatteredRows } from './scattered-rows.js';
+import { tensorsOnCpu, tensorsOnGpu } from './tensors.js';
 import { TRANSFERS } from './transfers.js';
 
 export const BENCHMARKS: Benchmark[] = [
@@ -33,4 +36,9 @@ export const BENCHMARKS: Benchmark[] = [
   hostAccess,
   readingThreads,
   firstImport,
+  recovery,
+  rangesOnGpu,
+  rangesOnCpu,
+  tensorsOnGpu,
+  tensorsOnCpu,
 ];

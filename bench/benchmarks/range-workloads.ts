@@ -1,5 +1,5 @@
 // Byte ranges that cover both sides exactly, by default in one random order in the source and another in the target.
-import { Random } from '../stress/random.js';
+import { Random } from '../../stress/random.js';
 
 export interface Workload {
   readonly bytes: number;

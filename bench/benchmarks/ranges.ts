@@ -1,31 +1,28 @@
 // copyRanges against a plain loop on the CPU, and against CUB, one block per range and a flat copy on a GPU.
-// Usage: npm run bench:ranges [-- [--cold] [--only TEXT] [--in-order source|target] [--peers PROGRAM]]
-// The GPU peers are built with nvcc, unless --peers names a build of bench/peers/ranges-peers.cc.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { availableParallelism, tmpdir } from 'node:os';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { parseArgs } from 'node:util';
-import { copyRanges, type Device, devices, synchronize, UVec } from 'uvec';
-import { startProgram } from './peers/program.js';
-import { makeWorkload, type Side, type Sizes, type Workload } from './range-workloads.js';
-import { medians, type Sample, timed } from './turns.js';
+import { copyRanges, UVec } from 'uvec';
+import { type Benchmark, type Contender, isSelected, type Row, type Setting } from '../benchmark.js';
+import { Absent } from '../peers/peer.js';
+import { isOnPath, startProgram } from '../peers/program.js';
+import { KiB, MiB } from '../sizes.js';
+import { makeWorkload, type Sizes, type Workload } from './range-workloads.js';
+import { FLAT, PLAIN_LOOP, paceOn, remote, settled, warmUpCalls } from './settled.js';
 
-const MiB = 2 ** 20;
-const GPU_ROUNDS = 21;
-const CPU_ROUNDS = 5;
 const RIVALS = ['CUB', 'block of bytes'];
 /** One block per range too, but tuned: 16 bytes a thread, whatever the alignment. */
 const TUNED = 'block of words';
-const FLAT = 'flat copy';
 const TINY: Sizes = { shortest: 4, longest: 64 };
-const GPU_WORK: [name: string, sizes: Sizes, againstFlat: boolean][] = [
-  ['4-64 B', TINY, false],
-  ['256 B-4 KiB', { shortest: 256, longest: 4096 }, false],
-  ['64 KiB-1 MiB', { shortest: 65536, longest: MiB }, true],
-  ['128 MiB among 256 B-4 KiB', { shortest: 256, longest: 4096, huge: 128 * MiB }, true],
+const SMALL: Sizes = { shortest: 256, longest: 4 * KiB };
+const GPU_WORK: [part: string, name: string, sizes: Sizes, againstFlat: boolean][] = [
+  ['tiny', '4-64 B', TINY, false],
+  ['small', '256 B-4 KiB', SMALL, false],
+  ['large', '64 KiB-1 MiB', { shortest: 64 * KiB, longest: MiB }, true],
+  ['mixed', '128 MiB among 256 B-4 KiB', { ...SMALL, huge: 128 * MiB }, true],
 ];
 
 function pattern(bytes: number): Uint8Array {
@@ -43,18 +40,14 @@ function plainLoop(source: Uint8Array, target: Uint8Array, { sourceBegins, targe
   }
 }
 
-/** Small copies, until V8 has compiled the call as it has in any program that makes many. */
-function warmUp(device: Device): void {
-  const [source, target] = [0, 1].map(() => UVec.zeros('uint8', 1, { device }));
-  const [sourceBegins, targetBegins, lengths] = [0, 0, 1].map((value) => UVec.scalar('uint32', value, { device }));
-  for (let round = 0; round < 5000; round++) {
-    copyRanges({ source, target, sourceBegins, targetBegins, lengths });
-    synchronize(device);
-  }
-}
-
-/** uvec's median, with the descriptors on the device, and then each peer's. */
-async function race(work: Workload, device: Device, peers: Sample[], rounds: number): Promise<number[]> {
+/** The descriptors are on the device. */
+function* race(
+  setting: Setting,
+  work: Workload,
+  peers: Contender[],
+  terms: Omit<Row, 'contenders' | 'pace'>,
+): Iterable<Row> {
+  const { device } = setting;
   const input = pattern(work.bytes);
   const vectors = {
     source: UVec.from(input, { device }),
@@ -63,87 +56,75 @@ async function race(work: Workload, device: Device, peers: Sample[], rounds: num
     targetBegins: UVec.from(work.targetBegins, { device }),
     lengths: UVec.from(work.lengths, { device }),
   };
-  const uvec = timed(device, () => copyRanges(vectors));
-  if (device !== 'cpu' && !values.cold) warmUp(device);
-  const times = await medians([uvec, ...peers], rounds >> 2, rounds);
-  const expected = new Uint8Array(work.bytes);
-  plainLoop(input, expected, work);
-  assert.equal(Buffer.compare(vectors.target.toTypedArray(), expected), 0, 'the copy is wrong');
+  const check = (): void => {
+    const expected = new Uint8Array(work.bytes);
+    plainLoop(input, expected, work);
+    assert.equal(Buffer.compare(vectors.target.toTypedArray(), expected), 0, 'the copy is wrong');
+  };
+  const uvec = settled('uvec', setting, () => copyRanges(vectors), check);
+  yield { ...terms, contenders: [uvec, ...peers], pace: paceOn(device), bytes: 2 * work.bytes };
   for (const vector of Object.values(vectors)) vector.dispose();
-  return times;
 }
 
-async function raceOnGpu(work: Workload, program: string, table: string): Promise<Record<string, number>> {
-  const columns = [work.sourceBegins, work.targetBegins, work.lengths];
-  writeFileSync(table, Buffer.concat(columns.map(({ buffer }) => new Uint8Array(buffer))));
-  const peers = startProgram(program, [table, work.lengths.length, work.bytes].map(String), 'a CUDA GPU');
-  const names = [...RIVALS, TUNED, FLAT];
-  try {
-    const samples = names.map((name) => () => peers.ask(name).then(Number));
-    await samples[0](); // it tunes and checks its peers first, and needs the GPU to itself for that
-    const times = await race(work, 'cuda:0', samples, GPU_ROUNDS);
-    return Object.fromEntries(['uvec', ...names].map((name, i) => [name, times[i]]));
-  } finally {
-    peers.close();
-  }
-}
-
-function judge(ratio: number, of: string, target: number): void {
-  console.log(`  ${ratio.toFixed(2)} x ${of}, target ${target}: ${ratio >= target ? 'met' : 'MISSED'}`);
-}
-
-async function benchCpu(inOrder: Side | undefined): Promise<void> {
-  const work = makeWorkload(TINY, Infinity, 1e6, inOrder);
-  const [source, target] = [pattern(work.bytes), new Uint8Array(work.bytes)];
-  const [uvec, loop] = await race(work, 'cpu', [timed('cpu', () => plainLoop(source, target, work))], CPU_ROUNDS);
-  console.log(`${availableParallelism()} CPU cores, a million ranges of 4-64 B`);
-  console.log(`  uvec ${uvec.toFixed(1)} ms, plain loop ${loop.toFixed(1)} ms`);
-  judge(loop / uvec, 'the loop', 3);
-}
+export const rangesOnCpu: Benchmark = {
+  id: 'ranges-cpu',
+  needs: 'host',
+  *rows(given) {
+    const setting: Setting = { ...given, device: 'cpu' };
+    const work = makeWorkload(TINY, Infinity, setting.tiny ? 100 : 1e6, setting.inOrder);
+    const [source, target] = [pattern(work.bytes), new Uint8Array(work.bytes)];
+    yield* race(setting, work, [settled(PLAIN_LOOP, setting, () => plainLoop(source, target, work))], {
+      title: 'a million ranges of 4-64 B on the CPU',
+      target: { kind: 'speed', bound: 3, against: [PLAIN_LOOP] },
+    });
+  },
+};
 
 function buildPeers(program: string): string {
-  const code = fileURLToPath(new URL('../../bench/peers/ranges-peers.cc', import.meta.url));
-  execFileSync('nvcc', ['-x', 'cu', '-O3', '-std=c++17', '-arch=native', code, '-o', program], { stdio: 'inherit' });
+  if (!isOnPath('nvcc')) throw new Absent('the ranges on a GPU', 'their peers need nvcc.');
+  const code = fileURLToPath(new URL('../../../bench/peers/ranges-peers.cc', import.meta.url));
+  execFileSync('nvcc', ['-x', 'cu', '-O3', '-std=c++17', '-arch=native', code, '-o', program]);
   return program;
 }
 
-async function benchGpu(
-  gpu: string,
-  program: string,
-  table: string,
-  inOrder: Side | undefined,
-  only = '',
-): Promise<void> {
-  for (const [name, sizes, againstFlat] of GPU_WORK.filter(([name]) => name.includes(only))) {
-    const work = makeWorkload(sizes, 256 * MiB, Infinity, inOrder);
-    const times = await raceOnGpu(work, program, table);
-    const rates = Object.entries(times).map(([who, ms]) => `${who} ${((2 * work.bytes) / ms / 1e6).toFixed(0)}`);
-    console.log(`${gpu}, 256 MiB in ranges of ${name}\n  GB/s read + written: ${rates.join(', ')}`);
-    judge(Math.min(...RIVALS.map((rival) => times[rival])) / times.uvec, 'the better of CUB and block of bytes', 1.1);
-    judge(times[TUNED] / times.uvec, TUNED, 1.1);
-    if (againstFlat) judge(times[FLAT] / times.uvec, 'a flat copy', 0.8);
-  }
-}
-
-const { values } = parseArgs({
-  options: {
-    cold: { type: 'boolean' },
-    only: { type: 'string' },
-    'in-order': { type: 'string' },
-    peers: { type: 'string' },
+export const rangesOnGpu: Benchmark = {
+  id: 'ranges',
+  needs: 'device',
+  async *rows(setting) {
+    const { device, tiny, inOrder } = setting;
+    const [source, target] = [0, 1].map(() => UVec.zeros('uint8', 1, { device }));
+    const [sourceBegins, targetBegins, lengths] = [0, 0, 1].map((value) => UVec.scalar('uint32', value, { device }));
+    warmUpCalls(setting, () => copyRanges({ source, target, sourceBegins, targetBegins, lengths }));
+    const folder = mkdtempSync(join(tmpdir(), 'uvec-ranges-'));
+    try {
+      const hasPeers = device.startsWith('cuda') && !tiny;
+      const program = hasPeers ? (setting.rangePeers ?? buildPeers(join(folder, 'peers'))) : undefined;
+      for (const [part, name, sizes, againstFlat] of GPU_WORK.slice(0, tiny ? 1 : undefined)) {
+        const title = `256 MiB in ranges of ${name}`;
+        if (!isSelected(title, setting)) continue;
+        const work = makeWorkload(sizes, tiny ? KiB : 256 * MiB, Infinity, inOrder);
+        const table = join(folder, 'table');
+        const columns = [work.sourceBegins, work.targetBegins, work.lengths];
+        writeFileSync(table, Buffer.concat(columns.map(({ buffer }) => new Uint8Array(buffer))));
+        const peers = program && startProgram(program, [table, work.lengths.length, work.bytes].map(String), 'a GPU');
+        try {
+          if (peers) await peers.ask(FLAT); // it first tunes and checks itself, and needs the GPU alone for that
+          yield* race(setting, work, peers ? [...RIVALS, TUNED, FLAT].map((each) => remote(each, peers, each)) : [], {
+            part,
+            title,
+            target: { kind: 'speed', bound: 1.1, against: RIVALS },
+            furtherTargets: {
+              tuned: { kind: 'speed', bound: 1.1, against: [TUNED] },
+              flat: againstFlat ? { kind: 'speed', bound: 0.8, against: [FLAT] } : undefined,
+            },
+            unjudged: inOrder && 'ranges that are in order on one side',
+          });
+        } finally {
+          if (peers) peers.close();
+        }
+      }
+    } finally {
+      rmSync(folder, { recursive: true });
+    }
   },
-});
-const inOrder = values['in-order'];
-assert(inOrder === undefined || inOrder === 'source' || inOrder === 'target', '--in-order takes source or target');
-if (inOrder) console.log(`The ${inOrder} is in order. The targets are set for both sides shuffled.`);
-if ('CPU'.includes(values.only ?? '')) await benchCpu(inOrder);
-const gpu = devices().find(({ id }) => id === 'cuda:0');
-if (gpu) {
-  const folder = mkdtempSync(join(tmpdir(), 'uvec-ranges-'));
-  try {
-    const program = values.peers ?? buildPeers(join(folder, 'peers'));
-    await benchGpu(gpu.name, program, join(folder, 'table'), inOrder, values.only);
-  } finally {
-    rmSync(folder, { recursive: true });
-  }
-}
+};

@@ -3,13 +3,14 @@ import { once } from 'node:events';
 import { setTimeout } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import { UVec } from 'uvec';
+import { type Benchmark, COLD, type Row } from '../benchmark.js';
+import { local } from '../trial.js';
 
-const ROUNDS = 100;
-const TARGET_MS = 50;
+const FORMS = ['blocking', 'async'] as const;
 
-async function measure(form: 'blocking' | 'async', round: number): Promise<number> {
+async function outliveWriter(form: (typeof FORMS)[number], round: number): Promise<number> {
   const v = UVec.zeros('int32', 1);
-  const holder = new Worker(new URL('../workers/holder.js', import.meta.url), { workerData: v.share() });
+  const holder = new Worker(new URL('../../workers/holder.js', import.meta.url), { workerData: v.share() });
   await once(holder, 'message');
   const granted = form === 'async' ? v.overwriteAsync(() => performance.now()) : undefined;
   await setTimeout(round % 20); // so that the death falls anywhere in the waiter's sleep
@@ -18,17 +19,20 @@ async function measure(form: 'blocking' | 'async', round: number): Promise<numbe
   const delay = (await (granted ?? v.overwrite(() => performance.now()))) - killed;
   await exited;
   v.dispose();
-  return delay;
+  return delay * 1000;
 }
 
-for (const form of ['blocking', 'async'] as const) {
-  const delays: number[] = [];
-  for (let round = 0; round < ROUNDS; round++) delays.push(await measure(form, round));
-  delays.sort((a, b) => a - b);
-  const [median, worst] = [delays[ROUNDS / 2], delays[ROUNDS - 1]];
-  const verdict = worst <= TARGET_MS ? 'met' : 'MISSED';
-  console.log(
-    `${form}: median ${median.toFixed(1)} ms, worst ${worst.toFixed(1)} ms; target ${TARGET_MS} ms ${verdict}`,
-  );
-  if (worst > TARGET_MS) process.exitCode = 1;
-}
+export const recovery: Benchmark = {
+  id: 'recovery',
+  needs: 'host',
+  rows: () =>
+    FORMS.map(
+      (form): Row => ({
+        part: form,
+        title: `from a writer's termination to the lease of the next, ${form}`,
+        contenders: [local('uvec', () => ({ run: (round) => outliveWriter(form, round) }))],
+        pace: { ...COLD, rounds: 100 },
+        target: { kind: 'worst', bound: 50_000 },
+      }),
+    ),
+};

@@ -1,35 +1,45 @@
-// Timing copies in turns with peers that may run in other processes.
+// Contenders for copies within one device, which are timed from the call to completion.
 import { type Device, synchronize } from 'uvec';
+import type { Contender, Pace, Setting } from '../benchmark.js';
+import type { Program } from '../peers/program.js';
+import { local, since } from '../trial.js';
 
-/** Runs the work, and gives its milliseconds. */
-export type Sample = () => number | Promise<number>;
+const SETTLING_MICROSECONDS = 10_000;
 
-const SETTLING_MS = 10;
+export const FLAT = 'flat copy';
+export const PLAIN_LOOP = 'plain loop';
 
-/**
- * From the call to completion. Untimed runs come first, as for every contender: after another's turn the GPU has to
- * change process, and a core that was idle is slow for some milliseconds.
- */
-export function timed(device: Device, work: () => void): Sample {
-  const once = (): number => {
-    const start = performance.now();
-    work();
-    synchronize(device);
-    return performance.now() - start;
-  };
-  return () => {
-    for (let spent = 0; spent < SETTLING_MS; ) spent += once();
-    return once();
-  };
+export function paceOn(device: Device): Pace {
+  return { warmUps: 1, skipped: 0, kept: 1, rounds: device === 'cpu' ? 5 : 21 };
 }
 
-export async function medians(samples: Sample[], warmUps: number, rounds: number): Promise<number[]> {
-  const times = samples.map((): number[] => []);
-  for (let round = -warmUps; round < rounds; round++) {
-    for (const [i, sample] of samples.entries()) {
-      const ms = await sample();
-      if (round >= 0) times[i].push(ms);
-    }
+/**
+ * Untimed runs come first in each turn, as for the peers. After another's turn the GPU has to change process, and a
+ * core that was idle is slow for some milliseconds. `check` runs after the last turn.
+ */
+export function settled(name: string, { device, tiny }: Setting, work: () => void, check?: () => void): Contender {
+  const once = (): number => {
+    const started = performance.now();
+    work();
+    synchronize(device);
+    return since(started);
+  };
+  const run = (): number => {
+    for (let spent = 0; !tiny && spent < SETTLING_MICROSECONDS; ) spent += once();
+    return once();
+  };
+  return local(name, () => ({ run, close: check }));
+}
+
+/** A peer that does the same in its own process, and answers `line` with its milliseconds. */
+export function remote(name: string, program: Program, line: string): Contender {
+  return local(name, () => ({ run: async () => 1000 * Number(await program.ask(line)) }));
+}
+
+/** Repeats small calls until V8 has compiled them, as it has in any program that makes many. */
+export function warmUpCalls({ device, tiny, cold }: Setting, calls: () => void): void {
+  for (let round = 0; round < (tiny || cold ? 0 : 10_000); round++) {
+    calls();
+    synchronize(device);
   }
-  return times.map((list) => list.sort((a, b) => a - b)[rounds >> 1]);
 }

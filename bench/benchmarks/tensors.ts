@@ -1,19 +1,16 @@
-// Times copyTensor from the call to completion, in turns with its peers.
-// Usage: npm run bench:tensors [-- [--cold] [--only TEXT] DEVICE...]
+// copyTensor against a plain loop on the CPU, and against PyTorch and a flat copy on a GPU.
+import assert from 'node:assert/strict';
 import { randomFillSync } from 'node:crypto';
 import { fileURLToPath } from 'node:url';
-import { parseArgs } from 'node:util';
-import { copyTensor, type Device, devices, synchronize, UVec } from 'uvec';
+import { copyTensor, UVec } from 'uvec';
+import { type Benchmark, isSelected, type Row, type Setting, type Target } from '../benchmark.js';
+import { PYTORCH } from '../peers/peer.js';
 import { type Program, startProgram } from '../peers/program.js';
-import { medians, type Sample, timed } from '../turns.js';
-import { type Layout, ON_CPU, ON_GPU } from './layouts.js';
+import { FLAT, PLAIN_LOOP, paceOn, remote, settled, warmUpCalls } from './settled.js';
+import { type Layout, ON_CPU, ON_GPU, TINY } from './tensor-layouts.js';
 
 const BYTES = { uint8: 1, float16: 2, float32: 4, float64: 8 };
-
-function startTorch(): Program {
-  const script = fileURLToPath(new URL('../../../bench/tensors/torch_peer.py', import.meta.url));
-  return startProgram('python3', [script], 'torch for CUDA');
-}
+const TORCH_SCRIPT = fileURLToPath(new URL('../../../bench/peers/python/torch_tensors.py', import.meta.url));
 
 type Words = Uint8Array | Uint16Array | Uint32Array;
 
@@ -43,8 +40,10 @@ function plainMatrixLoop(
     for (let j = 0; j < columns; j++) target[i * columns + j] = source[i * down + j * across];
 }
 
-async function measure(layout: Layout, device: Device, torch?: Program): Promise<void> {
-  const { name, dtype, shape, strides, targets } = layout;
+async function* race(setting: Setting, layout: Layout, torch?: Program): AsyncIterable<Row> {
+  const { device } = setting;
+  const { part, title, dtype, shape, strides, targets = {} } = layout;
+  if (!isSelected(title, setting)) return;
   const size = BYTES[dtype];
   const count = shape.reduce((a, b) => a * b);
   const length = shape.reduce((sum, extent, axis) => sum + (extent - 1) * strides[axis], 1);
@@ -59,56 +58,49 @@ async function measure(layout: Layout, device: Device, torch?: Program): Promise
   const [data, right, result, flat] = owners;
   const source = data.reinterpret(dtype).tensor(shape, { strides });
   const target = result.reinterpret(dtype).tensor(shape);
-  const contenders: Record<string, Sample> = {
-    uvec: timed(device, () => copyTensor(source, target, { device })),
-    'flat copy': timed(device, () => flat.copyFrom(right, { device })),
-  };
+  const check = (): void => assert(result.equals(right), 'the copy is wrong');
+  const contenders = [
+    settled('uvec', setting, () => copyTensor(source, target, { device }), check),
+    settled(FLAT, setting, () => flat.copyFrom(right, { device })),
+  ];
   if (torch) {
     await torch.ask(JSON.stringify({ dtype, shape, strides, length }));
-    contenders.PyTorch = () => torch.ask('').then(Number);
-  } else {
+    contenders.push(remote(PYTORCH, torch, ''));
+  } else if (device === 'cpu') {
     const [rows, columns, down, across] = [...shape, ...strides];
-    contenders['plain loop'] = timed(device, () => plainMatrixLoop(from, to, rows, columns, down, across));
+    contenders.push(settled(PLAIN_LOOP, setting, () => plainMatrixLoop(from, to, rows, columns, down, across)));
   }
-  const times = await medians(Object.values(contenders), torch ? 2 : 1, torch ? 21 : 5);
-  if (!result.equals(right)) throw new Error(`${name}: the copy is wrong`);
+  const [first, second] = Object.entries(targets).map(
+    ([peer, bound]): Target => ({ kind: 'speed', bound, against: [peer] }),
+  );
+  const terms = { target: first, furtherTargets: { flat: second }, bytes: 2 * count * size };
+  yield { part, title, contenders, pace: paceOn(device), ...terms };
   for (const owner of owners) owner.dispose();
-
-  const cells = Object.keys(contenders).map((who, i) => {
-    const [ratio, least] = [times[i] / times[0], targets?.[who]];
-    const verdict = least === undefined ? '' : `, target ${least} ${ratio >= least ? 'met' : 'MISSED'}`;
-    const speed = `${who} ${((2 * count * size) / times[i] / 1e6).toFixed(1)}`;
-    return i === 0 ? `${speed} in ${times[0].toFixed(3)} ms` : `${speed} (${ratio.toFixed(2)} x${verdict})`;
-  });
-  console.log(`${name.padEnd(32)} ${cells.join(' | ')}`);
 }
 
-/** Small copies, until V8 has compiled the calls as it has in any program that makes many. */
-function warmUp(device: Device): void {
-  const [a, b] = [0, 1].map(() => UVec.zeros('float32', 64, { device }));
-  const [source, target] = [a.tensor([8, 8]).permute(1, 0), b.tensor([8, 8])];
-  for (let round = 0; round < 10_000; round++) {
-    copyTensor(source, target, { device });
-    b.copyFrom(a, { device });
-    synchronize(device);
-  }
-}
+export const tensorsOnCpu: Benchmark = {
+  id: 'tensors-cpu',
+  needs: 'host',
+  rows: (setting) => race({ ...setting, device: 'cpu' }, setting.tiny ? TINY : ON_CPU),
+};
 
-const { values, positionals } = parseArgs({
-  options: { cold: { type: 'boolean' }, only: { type: 'string' } },
-  allowPositionals: true,
-});
-const present = devices().map(({ id }) => id);
-const chosen = positionals.length > 0 ? (positionals as Device[]) : present.slice(0, 2);
-for (const device of chosen) {
-  console.log(`${device}: GB/s read and written, medians`);
-  const torch = device.startsWith('cuda') ? startTorch() : undefined;
-  try {
-    if (!values.cold) warmUp(device);
-    for (const layout of torch ? ON_GPU : ON_CPU) {
-      if (layout.name.includes(values.only ?? '')) await measure(layout, device, torch);
+export const tensorsOnGpu: Benchmark = {
+  id: 'tensors',
+  needs: 'peers',
+  async *rows(setting, peers) {
+    const { device, tiny } = setting;
+    const [a, b] = [0, 1].map(() => UVec.zeros('float32', 64, { device }));
+    const [source, target] = [a.tensor([8, 8]).permute(1, 0), b.tensor([8, 8])];
+    warmUpCalls(setting, () => {
+      copyTensor(source, target, { device });
+      b.copyFrom(a, { device });
+    });
+    const hasTorch = peers.some(({ name }) => name === PYTORCH);
+    const torch = hasTorch ? startProgram('python3', [TORCH_SCRIPT], 'torch for CUDA') : undefined;
+    try {
+      for (const layout of tiny ? [TINY] : ON_GPU) yield* race(setting, layout, torch);
+    } finally {
+      torch?.close();
     }
-  } finally {
-    torch?.close();
-  }
-}
+  },
+};

@@ -1,5 +1,7 @@
 // A peer in a process of its own, which answers each line with a line.
 import { spawn } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
 import { createInterface } from 'node:readline';
 
 export interface Program {
@@ -25,4 +27,8 @@ export function startProgram(command: string, args: string[], needs: string): Pr
     close: () => child.stdin.end(),
     kill: () => void child.kill('SIGKILL'),
   };
+}
+
+export function isOnPath(command: string): boolean {
+  return (process.env.PATH ?? '').split(delimiter).some((directory) => existsSync(join(directory, command)));
 }

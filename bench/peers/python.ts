@@ -1,10 +1,8 @@
 // CuPy and PyTorch, each in a process of its own that lasts for the run. They time and check themselves.
-import { existsSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { Device } from 'uvec';
 import { Absent, CUPY, type Kind, type Peer, PYTORCH } from './peer.js';
-import { startProgram } from './program.js';
+import { isOnPath, startProgram } from './program.js';
 import { request } from './request.js';
 
 const PYTHON = 'python3';
@@ -42,8 +40,4 @@ async function pythonPeer(name: string, module: string, device: Device): Promise
     program.close();
     throw error;
   }
-}
-
-function isOnPath(command: string): boolean {
-  return (process.env.PATH ?? '').split(delimiter).some((directory) => existsSync(join(directory, command)));
 }

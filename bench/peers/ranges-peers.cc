@@ -1,5 +1,5 @@
-// The peers of bench/ranges.ts, which builds this with `nvcc -x cu`. Usage: PROGRAM FILE RANGES BYTES, where FILE holds
-// the source begins, the target begins and the lengths as uint32. It answers a peer's name with a time in ms.
+// The peers of benchmarks/ranges.ts, which builds this with `nvcc -x cu`. Usage: PROGRAM FILE RANGES BYTES, where FILE
+// holds the source begins, the target begins and the lengths as uint32. It answers a peer's name with a time in ms.
 #include <thrust/iterator/transform_iterator.h>
 
 #include <algorithm>
@@ -49,7 +49,7 @@ double runMs(const Call& call) {
   return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
 }
 
-// As `timed` in bench/turns.ts.
+// As in bench/benchmarks/settled.ts.
 double sampleMs(const Call& call) {
   for (double spent = 0; spent < 10;) spent += runMs(call);
   return runMs(call);

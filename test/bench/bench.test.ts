@@ -61,6 +61,15 @@ test('targets are judged against the fastest rival, and a failure stops nothing 
   expect(notes).toContain('Skipped CuPy: not installed.');
 });
 
+test('the scripts for ranges and tensors pick a group, its rows by title, and devices', () => {
+  const titles = (...args: string[]) =>
+    JSON.parse(bench('--tiny', '--json', '--cold', ...args).stdout).results.map(({ title }) => title);
+  expect(titles('--group', 'ranges', '--only', 'CPU', '--in-order', 'target', 'emu:0')).toEqual([
+    'a million ranges of 4-64 B on the CPU',
+  ]);
+  expect(titles('--group', 'tensors', 'cpu')).toHaveLength(1);
+});
+
 test('an unknown benchmark is refused', () => {
   const { status, stderr } = bench('--only', 'nothing');
   expect(status).toBe(2);

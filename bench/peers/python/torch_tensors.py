@@ -15,7 +15,7 @@ for line in sys.stdin:
         print(0, flush=True)
         continue
     spent = elapsed = 0
-    while spent < 0.01:  # as `timed` in bench/turns.ts
+    while spent < 0.01:  # as in bench/benchmarks/settled.ts
         spent += elapsed
         start = time.perf_counter()
         target.copy_(source)
