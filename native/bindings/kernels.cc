@@ -19,7 +19,7 @@ T field(Napi::Value object, const char* name) {
   return fromJavaScript<T>(object.ToObject().Get(name));
 }
 
-// From a KernelCode of src/native/calls.ts.
+// From a KernelCode of src/native/surface.ts.
 KernelCode toKernelCode(Napi::Value code) {
   const auto toParameter = [](Napi::Value each) {
     return KernelParameter{field<std::string>(each, "name"), field<size_t>(each, "offset"),

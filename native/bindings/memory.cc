@@ -53,7 +53,8 @@ Napi::Value createArena(Session& session, DeviceNumber device, size_t bytes, siz
   return anchorFor(session, std::make_shared<Arena>(std::move(backing), blockBytes));
 }
 
-// Through a real GPU if one is running, else through an emulated one. It starts none: the first to need it pins it.
+// Pins through a GPU that is running, a real one if there is one. If none is, the first copy that needs it pins the
+// arena.
 Status pinArena(Session& session, ArenaPtr arena) {
   if (!arena || arena->device != kHost) fail("ARGUMENT", "only a host arena is pinned.");
   for (int device = kDeviceCount - 1; device > kHost; --device) {

@@ -113,7 +113,7 @@ Napi::Value carve(Session& session, VectorPtr whole, size_t begin, size_t end, N
   });
 }
 
-// From now on its leases tell when it is busy, so it may be spilled.
+// Marks a new vector as finished. From now on every access takes a lease, so it may be spilled.
 void expose(Session&, VectorPtr vector) { vector->exposed = true; }
 
 // The results are its capacity, and the device that it was made on.

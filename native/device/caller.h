@@ -46,7 +46,7 @@ class Caller : Immovable {
   Stream& lendStream(Gpu& gpu);
   // Makes the context current that was so before `lendStream`, unless the program has chosen another since.
   void restoreContext(int device);
-  // The same, if there is one yet and only the library queues work on it. Otherwise null.
+  // This thread's compute stream, if it exists and has never been lent. Otherwise null.
   Stream* privateStream(const Gpu& gpu) const;
 
   // Blocks the caller if `event` has not ended.

@@ -16,7 +16,7 @@ class Watcher {
       if (!running_) startThread([this] { run(); });
       running_ = true;
     } catch (const std::system_error&) {
-      if (entry->urgent) throw;  // any other comes from a destructor, and waits for a later call to get a thread
+      if (entry->urgent) throw;  // the others come from destructors, and wait until a later call gets a thread
     }
     if (entry->urgent) {
       lastUrgent_ = Clock::now();

@@ -23,7 +23,7 @@ class Allocation : Immovable {
 
   // Keeps the memory from being reused before `event` has ended.
   void outlast(const EventPtr& event);
-  // Allocating counts as a write: this is its event, or null. It is recorded only once somebody asks.
+  // The event that a stream-ordered allocation's first use must wait for, or null. It is recorded at the first call.
   EventPtr birth();
 
   Memory& memory() const { return *memory_; }
@@ -34,7 +34,7 @@ class Allocation : Immovable {
  private:
   std::atomic<bool> born_ = false;
   std::atomic<int> holders_ = 0;
-  // Most allocations have neither, and a million of them may be alive.
+  // It is allocated apart, because most allocations need neither member and a million of them may be alive.
   struct Pending {
     Events work;
     EventPtr birth;

@@ -30,11 +30,11 @@ class DeviceCopy {
 
     const bool plain = purpose_ == CopyPurpose::NextWork && isPlainUpload();
     const Ranges all = work_.operands[0].only;
-    if (plain) narrowTo(all.first(1));  // the others have nothing more to show
+    if (plain) narrowTo(all.first(1));  // isPlainUpload has checked the other parts
     const Status status = work_.prepare(gpu_);
     narrowTo(all);
     if (status == Status::Stale) return status;
-    // Also while blocked, so that pinning overlaps the wait.
+    // Pinning starts even while the caller is blocked, so that it overlaps the wait.
     const Operand& hostSide = work_.operands[from == kHost];
     if (hostSide.device == kHost && hostSide.mirror.allocation) {
       const auto pinning = hostSide.mirror.allocation->memory().block->pin(*gpu_, caller_.blockers);
@@ -78,7 +78,8 @@ class DeviceCopy {
       work_.noteStart(&stream);
       return commit(gather->queue(stream), plain);
     }
-    // Passing from one stream to another takes as long as a small copy.
+    // A small copy runs on the caller's compute stream if it can, since an event between streams takes as long as it
+    // does.
     Stream* own =
         purpose_ == CopyPurpose::NextWork && target.range.size() <= MiB ? work_.ownStreamIfClear(*gpu_) : nullptr;
     Stream& stream = own ? *own : work_.copyStream(*gpu_, direction, streamLock);
@@ -126,7 +127,8 @@ class DeviceCopy {
       const EventPtr probe = gpu ? probeCopies(*gpu, side.mirror.address() + first.begin, first.size()) : nullptr;
       if (probe) probes.push_back(probe);
     }
-    // A refresh that fails leaves its mirror stale, and only the start of a private vector is worth another wait.
+    // Probe before contents are replaced. A failed refresh only leaves its mirror stale, and a private vector that is
+    // filled in slices is probed at the first.
     const Operand& target = work_.operands[0];
     const bool replacesContents = target.mode != Mode::Refresh && (target.vector->exposed || target.range.begin == 0);
     if (probes.empty() && replacesContents && !passesCopyProbe(caller_, work_.operands[target.device == kHost])) {
@@ -157,7 +159,7 @@ class DeviceCopy {
     for (size_t index = 0; index < work_.operands[0].parts().size(); ++index) copies.push_back(partAt(index));
     Gpu* into = work_.operands[0].mirror.allocation->memory().gpu;
     Gpu* outOf = work_.operands[1].mirror.allocation->memory().gpu;
-    // Whoever needs any other refresh waits for it, and hears of its failure.
+    // An ordinary refresh is not retried, because its caller waits for it and gets the error.
     const bool retries = work_.operands[0].mode != Mode::Refresh || purpose_ == CopyPurpose::KeptMirror;
     const auto job = [into, outOf, copies, retries, producers = std::move(producers)] {
       for (const EventPtr& producer : producers) {
@@ -175,7 +177,7 @@ class DeviceCopy {
 
   void commit(const EventPtr& event, bool asOneRange = false) {
     const Operand &target = work_.operands[0], &source = work_.operands[1];
-    // Of two vectors, the one that the user is likelier to know.
+    // The trace names one of the two vectors. Prefer one that is the user's own, and then one that has a label.
     const bool showsSource = !target.vector->exposed || (source.vector->isLabelled() && !target.vector->isLabelled());
     work_.noteCopy(showsSource ? source : target, source.device, target.device, event);
     if (target.mode == Mode::Refresh) {

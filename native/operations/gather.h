@@ -1,5 +1,5 @@
-// Many small ranges between the host and a GPU, by one kernel that reaches into the pinned memory. A copy for each
-// would take thirty times as long.
+// Many small ranges between the host and a GPU, copied by one kernel that accesses the pinned memory directly. A copy
+// for each would take thirty times as long.
 #pragma once
 
 #include <optional>

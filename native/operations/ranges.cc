@@ -40,7 +40,7 @@ void checkBatch(const std::vector<Operand>& operands, RangeBatch batch) {
   if (!sound) fail("ARGUMENT", "a batch of ranges takes a verdict, plans, three columns, and two vectors or none.");
 }
 
-// All but the marks and the size of the list.
+// Leaves `marks` and the list's size to the caller.
 RangesParams rangesParams(const std::vector<Operand>& operands, RangeBatch batch) {
   const auto column = [&](size_t at) {
     return RangeColumn{operands[at].address(), operands[at].range.size() / batch.count};
@@ -75,7 +75,7 @@ size_t snapshotBytes(const std::vector<Operand>& operands) {
   return source.vector == target.vector && source.range.overlaps(target.range) ? source.range.size() : 0;
 }
 
-// What the batch moves is known only to its descriptors.
+// An upper bound, since only the descriptors on the device tell how much the batch moves.
 size_t likelyBytes(const RangesParams& params) {
   return std::min<size_t>(params.target.limit * params.target.unit, GiB);
 }

@@ -1,4 +1,4 @@
-// Device numbers, byte ranges and other words that every layer uses.
+// Device numbers, byte ranges and other definitions that every layer uses.
 #pragma once
 
 #include <algorithm>

@@ -59,7 +59,7 @@ class Vector : Immovable {
   // For a new vector. Shares the memory of a range of `whole`, and takes over what is known about it.
   void takePartOf(Vector& whole, Range range);
   void setLength(size_t length);
-  // Everything but the identity: the slot, the tallies, where it is kept and whom it is charged to.
+  // Swaps mirrors, extents and sizes. Each vector keeps its slot, its transfer counts, `keptOn` and its creator.
   void swapStorage(Vector& other);
 
   // Forgets the uses that have ended; a write that failed leaves its mirror stale. The driver is asked only about

@@ -55,7 +55,7 @@ Status Work::inspect(Operand& operand, Gpu* gpu, const Stream* ownStream) {
     const bool inOrder = ownStream && use.event->stream() == ownStream;
     return use.device == operand.device && (use.writes || operand.mode != Mode::Read) && !inOrder;
   };
-  // An eviction moves what is half written too.
+  // A refresh copies poisoned ranges too, because an eviction must not drop them.
   const bool carriesPoison = operand.acceptsPoison || operands[0].mode == Mode::Refresh;
   bool stale = false;
   const Event* polled = nullptr;
@@ -88,7 +88,7 @@ Status Work::prepare(Gpu* gpu, const Stream* ownStream) {
     if (!mirror) return Status::Busy;
     if (isNew) inspect(operand, gpu, ownStream);  // memory from an arena brings its last holder's work along
     operand.mirror = *mirror;
-    // Being the source of a refresh is no use: a mirror that is being spilled must stay first in line.
+    // The source of a refresh does not count as recently used, or a mirror that is being spilled would lose its place.
     if (operands[0].mode != Mode::Refresh || operand.mode == Mode::Refresh)
       Usage::of(operand.device).touch(mirror->place);
     if (const EventPtr birth = mirror->allocation->birth()) conflictWith(birth, gpu);

@@ -60,7 +60,7 @@ function toNumbers(value: unknown, name: string, pointee: Layout | undefined): N
 
 export class Column {
   readonly name: string;
-  /** An array has none until `copy`. */
+  /** The range that holds the numbers. For an array it is undefined until `copy` has run. */
   claim: Claim | undefined;
   readonly #width: number;
   readonly #source: Claim | Numbers;

@@ -42,7 +42,7 @@ function checkApart({ columns, vectors }: RangeBatch, claims: readonly Claim[]):
   }
 }
 
-/** The batch has been queued by now, so a refused download must not pass for a refused batch. */
+/** The batch has been queued by now. So a failed download is retried, lest the caller think that nothing was copied. */
 function* readVerdict({ storage }: Workspace, wait: Wait): Steps<BigUint64Array> {
   const verdict = new BigUint64Array(2);
   for (let tries = 1; ; tries++) {

@@ -69,7 +69,7 @@ export function claimEverything(storage: Storage): Claim {
   return new Claim(storage, 0, Infinity, WRITE);
 }
 
-/** What lies past its length. */
+/** A claim on what lies past the vector's length. */
 export function claimTail(storage: Storage): Claim {
   return new Claim(storage, TO_LENGTH, Infinity, WRITE);
 }
@@ -83,7 +83,7 @@ export function toOperands(claims: readonly Claim[]): Float64Array {
   return operands;
 }
 
-/** All but the last number of each, which only a launch has. */
+/** Writes each claim as an operand, but leaves the last number of each, which only a launch uses. */
 export function writeOperands(claims: readonly Claim[], numbers: Float64Array, first: number): void {
   for (let index = 0; index < claims.length; index++) {
     const { storage, begin, end, mode } = claims[index];

@@ -32,7 +32,7 @@ const holders: (Storage | undefined)[] = [];
 let lowestFree = 0;
 let count = 0;
 
-/** The lowest free one, so that other threads have few to scan. */
+/** Gives the lowest free record, so that other threads have few to scan. */
 export function takeRecord(storage: Storage): number {
   let index = lowestFree;
   while (index < count && holders[index] !== undefined) index++;
@@ -47,7 +47,7 @@ export function takeRecord(storage: Storage): number {
   return FIRST_RECORD + index * RECORD_WORDS;
 }
 
-/** All but its key. */
+/** Writes all of a record but its key, which the caller stores last. */
 export function fillRecord(record: number, state: number, begin: number, end: number, ticket = 0, until = 0): void {
   words[record + TICKET] = ticket;
   words[record + RECORD_STATE] = state;

@@ -22,8 +22,10 @@ export class Duplicate {
     this.#background = background;
   }
 
-  /** Under a lease that was granted in `epoch`. If it has been given up in between, everything is copied anew.
-   * So whatever else must be done to the new storage, and may have to wait for the copies, goes `first`. */
+  /**
+   * Call it under a lease that was granted in `epoch`. If that differs from the last call's, all copies start over.
+   * `first` prepares the new storage ahead of them. Coming after them it might wait, and so start them over for ever.
+   */
   step(
     source: ByteRange,
     epoch: number,

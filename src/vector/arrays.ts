@@ -73,7 +73,10 @@ function allocateIfRoom(spec: StorageSpec, wait: Wait): Steps<Storage | undefine
   });
 }
 
-/** Gives `use` a step that writes all of `memory` to the start of a range. `near` is where that will probably be. */
+/**
+ * Gives `use` a step that writes all of `memory` to the start of a range. `near` guesses that range's device, for the
+ * temporary.
+ */
 export function* withArraySource<R>(
   memory: Memory,
   near: () => number,
@@ -126,7 +129,7 @@ export function copyFromArray(
   );
 }
 
-/** Empties a private vector into `memory`. */
+/** Copies a private vector into `memory` in slices, and lets the event loop turn between them. */
 function* drain(storage: Storage, memory: Memory, wait: Wait): Steps<void> {
   let bounce: Storage | undefined;
   try {
@@ -147,7 +150,10 @@ function* drain(storage: Storage, memory: Memory, wait: Wait): Steps<void> {
   }
 }
 
-/** Each extent stays on its device, unless the whole is small or there is no room. */
+/**
+ * A private copy of a range. Each extent is copied within its device, or to the host if the range is small or the
+ * device is full.
+ */
 class Snapshot extends Duplicate {
   #onHost = false;
 

@@ -35,10 +35,10 @@ function* awaitIfPromise(result: unknown): Steps<unknown> {
   return isPromiseLike(result) ? yield result : result;
 }
 
-/** Refuses what can be told beforehand, so that nothing has been changed. */
+/** Refuses an async function in a blocking call before the lease is taken, when nothing has been changed yet. */
 export function checkCallback(fn: unknown, name: string, blocking: boolean): void {
   checkFunction(fn, 'the callback');
-  // The first test is cheap, and only the second is sure.
+  // Plain functions have no toStringTag, which spares them the slower native test.
   if (blocking && (fn as { [Symbol.toStringTag]?: string })[Symbol.toStringTag] && isAsyncFunction(fn))
     refusePromise(name);
 }
@@ -76,7 +76,10 @@ function openedArray(region: Region, userLease: UserLease, claim: Claim): HostAr
   return array;
 }
 
-/** The lease is taken and ended in one frame, so that a full stack cannot come between. */
+/**
+ * Tries the fast paths first. Their lease is taken and ended in this one frame, so that a stack overflow cannot leave
+ * it held.
+ */
 function callAgain(
   region: Region,
   mode: typeof READ | typeof WRITE,

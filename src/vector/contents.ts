@@ -60,7 +60,10 @@ export function set(region: Region, index: number, value: unknown, wait: Wait): 
   return copyFromArray(claim, encode(region.layout, value), undefined, wait, () => {});
 }
 
-/** Straight from a mirror that holds all of the source. If none does, the source is brought up to date on `device`. */
+/**
+ * A step that copies from a mirror that holds all of the source. If none does, it first refreshes the source on
+ * `device`.
+ */
 export function copyRange(target: ByteRange, source: Claim, device: number, blocking: boolean): Outcome {
   const holders = devicesIn(validMask(source));
   const from = holders.length === 0 || holders.includes(device) ? device : holders[0];

@@ -33,10 +33,11 @@ export function* iterate(region: Region): Generator<unknown, void, undefined> {
     if (count <= 0) return;
     let fetched: ReturnType<typeof fetch>;
     try {
-      // Only the next element is worth waiting for.
+      // A batch is tried without waiting. The iterator must block only for the element that it gives next.
       fetched = fetch(region, index, count, count === 1 ? Wait.BLOCKING : Wait.from({ timeoutMs: 0 }, true));
     } catch (error) {
-      // The cause may lie ahead of the next element. Or the vector has just been shortened, which ends the loop.
+      // The error may concern only later elements of the batch, so try the next one alone. A RANGE error means that the
+      // vector has just been shortened, and the loop then ends by itself.
       if (count === 1 && !isError(error, 'RANGE')) throw error;
       batch = 1;
       continue;

@@ -31,7 +31,7 @@ function wholeStorage(region: Region): Storage {
   return storage;
 }
 
-/** By half, so that growing in small steps copies each element only a few times. */
+/** The capacity grows by half at least, so that growing in small steps copies each element only a few times. */
 function grownCapacity(capacity: number, needed: number, elementBytes: number): number {
   return needed <= capacity ? capacity : Math.max(needed, Math.ceil((capacity / elementBytes) * 1.5) * elementBytes);
 }
@@ -116,7 +116,8 @@ function* appendTo(region: Region, addition: Addition, device: number | undefine
     return DONE;
   };
   try {
-    // The tail excludes other appenders, and no reader.
+    // A lease on what lies past the length excludes other appenders, but no reader. Only growth needs a lease on
+    // everything.
     yield* runOperation([claimTail(storage), ...addition.claims], device, wait, () => step(false));
     if (index === undefined) yield* runOperation([reshaping.claim, ...addition.claims], device, wait, () => step(true));
   } finally {

@@ -87,7 +87,10 @@ export function modeNumber(mode: unknown): Mode {
   return number as Mode;
 }
 
-/** A few overdue calls are no loop, and are granted before they return, as programs may expect. */
+/**
+ * This many calls in a row are granted before they return even when the event loop is due a turn, as programs may
+ * expect.
+ */
 const MOST_OVERDUE_LEASES = 16;
 let overdueLeases = 0;
 

@@ -15,7 +15,7 @@ export const REGION: unique symbol = Symbol('region');
 
 const NO_BYTES = new SharedArrayBuffer(0);
 
-/** Its array over the host mirror, and what the fast paths need to know of its last read and write there. */
+/** A region's array over the host mirror, and what the fast paths need to know of its last read and write there. */
 interface HostMemo {
   readonly array: HostArray<DType>;
   readonly mirror: HostMirror | undefined;
@@ -110,7 +110,7 @@ export class Region {
     return new Region(storage, this.layout, this.begin + begin * size, this.begin + last * size, this.writable);
   }
 
-  /** The caller sees to the right to write. */
+  /** The claim on one element. It does not check that the region is writable. */
   elementClaim(index: number, mode: Mode): Claim {
     const { storage, bytes } = this.range();
     const { size } = this.layout;

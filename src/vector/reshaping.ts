@@ -26,7 +26,10 @@ export function capacityOf({ id }: Storage): number {
   return capacityAndHome[0];
 }
 
-/** It follows its data. While it has none, it stays where it was made, unless that GPU is lost. */
+/**
+ * The device on which a vector grows: the one that holds most of it. An empty vector stays where it was made, unless
+ * that GPU is lost.
+ */
 export function homeOf(range: ByteRange): number {
   if (range.end > range.begin) return busiestGpu([range]) ?? HOST;
   native.storage.describeStorage(range.storage.id, capacityAndHome);
@@ -34,7 +37,7 @@ export function homeOf(range: ByteRange): number {
   return statusOf(home) === 'lost' ? (workingKeptDevice(range.storage) ?? HOST) : home;
 }
 
-/** New storage is filled on the side and then swapped in, so a failure or the thread's death leaves the old. */
+/** New storage is filled first and then swapped in, so a failure or the thread's death leaves the old. */
 export class Reshaping {
   readonly claim: Claim;
   readonly #device: number | undefined;
@@ -42,7 +45,7 @@ export class Reshaping {
   readonly #next: Duplicate;
   #lastEpoch: number | undefined;
   #unchangedSince = 0;
-  /** The epoch of the first attempt that had to wait to make its second copy. */
+  /** The epoch of the first attempt that had to wait for the copy to the device that the caller named. */
   #heldUpIn: number | undefined;
 
   constructor(storage: Storage, device: number | undefined, blocking: boolean) {
@@ -66,7 +69,8 @@ export class Reshaping {
     // one that crossed the bus could still fail then. A device that the caller has named gets a second copy.
     const kept = { begin: 0, end: size.kept };
     if (this.#heldUpIn !== undefined && this.#heldUpIn !== epoch) {
-      // Others came between, and might do so every time. A copy into the old storage is not lost when they do.
+      // Another thread took a lease while this waited, which restarts the copy into the new storage, and might do so
+      // every time. So bring the data to the device in the old storage first. That progress survives a restart.
       const early = refresh({ storage, ...kept }, device, this.#blocking, 'use');
       if (early !== DONE) return early;
     }

@@ -18,7 +18,10 @@ const idAndAnchor = new Float64Array(2);
 export interface WrapOptions {
   /** The GPU that the memory is on. */
   device: Device;
-  /** A `CUstream`: a raw address, so a wrong one can crash the process. The vector's first use waits for the work that is queued on it now. */
+  /**
+   * A `CUstream`: a raw address, so a wrong one can crash the process. The vector's first use waits for the work that
+   * is queued on it now.
+   */
   stream?: bigint | undefined;
   /** Called once, from this thread's event loop, after the last use of the memory. */
   onRelease?: () => void;
@@ -30,7 +33,7 @@ let wraps = 0;
 let releases = 0;
 let letGo: (() => void) | undefined;
 
-/** Memory that is still in use keeps no thread alive. Memory that only waits for queued work does, for its callback. */
+/** Before an exit, keeps the thread alive for the `onRelease` of memory that only waits for queued work. */
 function stayForReleases(): void {
   if (native.storage.abandonedWraps() > releases) letGo ??= holdLoop();
 }
