@@ -65,10 +65,17 @@ size_t findBuiltin(Session&, std::string name) {
   return kernel->id;
 }
 
-// For each launch, `packet` has the kernel's id, the bytes per thread, the blocks, the shared bytes and the size of
-// the scalars. The scalars follow, padded to whole numbers. An id of 0 ends the list.
-Status builtin(Session& session, DeviceNumber device, Numbers operands, size_t count, Numbers packet, bool background) {
+// `packet` has the device, whether large work on the host may become a job, the count of operands, and the operands.
+// Then, for each launch: the kernel's id, the bytes per thread, the blocks, the shared bytes, the size of the scalars,
+// and the scalars, padded to whole numbers. An id of 0 ends it.
+Status builtin(Session& session, Numbers packet) {
   constexpr size_t kHead = 5;
+  if (packet.size() < 3) fail("ARGUMENT", "the packet is too short.");
+  const int device = toDevice(packet[0]);
+  const bool background = packet[1] != 0;
+  const size_t count = toSize(packet[2]);
+  auto operands = toOperands(packet.subspan(3), count, device);
+  packet = packet.subspan(3 + count * kOperandNumbers);
   std::vector<BuiltinLaunch> launches;
   while (packet.size() > kHead && packet[0] != 0) {
     const auto at = [&](size_t index) { return static_cast<unsigned>(toSize(packet[index])); };
@@ -83,7 +90,7 @@ Status builtin(Session& session, DeviceNumber device, Numbers operands, size_t c
     packet = packet.subspan(numbers);
   }
   if (launches.empty()) fail("ARGUMENT", "there is nothing to launch.");
-  return runBuiltin(session, device, toOperands(operands, count, device), std::move(launches), background);
+  return runBuiltin(session, device, std::move(operands), std::move(launches), background);
 }
 
 Status copyBatch(Session& session, DeviceNumber device, Numbers operands, size_t count, size_t ranges,

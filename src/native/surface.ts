@@ -205,7 +205,7 @@ interface OperationsCalls {
   ): Status;
   copyMore(...args: [...Parameters<OperationsCalls['copy']>, adds: boolean, acceptsPoison: boolean]): Status;
   findBuiltin(name: string): number;
-  builtin(device: number, operands: Float64Array, count: number, packet: Float64Array, background: boolean): Status;
+  builtin(packet: Float64Array): Status;
   copyRanges(
     device: number,
     operands: Float64Array,

@@ -1,7 +1,7 @@
 // Allocating as an operation, so that it can wait for a GPU's start or for room.
 import type { Storage } from '../lease/storage.js';
 import { type Busy, DONE, isBusy } from '../native/calls.js';
-import { EXPOSED, type StorageSpec, tryAllocate } from '../residency/new-storage.js';
+import { type StorageSpec, tryAllocate } from '../residency/new-storage.js';
 import { run, type Steps, Wait } from '../wait/steps.js';
 import { runWithoutLease } from './operation.js';
 
@@ -20,12 +20,12 @@ export function allocate(spec: StorageSpec, wait: Wait, onZeroed?: () => void): 
   return obtain<Storage>(wait, () => tryAllocate(spec, undefined, onZeroed));
 }
 
-/** Storage that needs no contents, and so is exposed from the start. It blocks, without the cost of a generator. */
-export function allocateExposed(spec: StorageSpec): Storage {
+/** The blocking form, without the cost of a generator. */
+export function allocateNow(spec: StorageSpec, role?: number, onZeroed?: () => void): Storage {
   let storage: Storage | Busy | undefined;
   run(
     runWithoutLease(Wait.BLOCKING, () => {
-      storage = tryAllocate(spec, EXPOSED);
+      storage = tryAllocate(spec, role, onZeroed);
       return isBusy(storage) ? storage : DONE;
     }),
   );

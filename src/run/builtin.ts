@@ -1,7 +1,7 @@
 // Running the addon's built-in kernels on ranges of vectors. docs/contributing.md shows how to add one.
 import { HOST } from '../device/devices.js';
-import { type Claim, toOperands } from '../lease/claim.js';
-import { DONE, native } from '../native/calls.js';
+import { type Claim, writeOperands } from '../lease/claim.js';
+import { DONE, native, OPERAND_NUMBERS, type Status } from '../native/calls.js';
 import { busiestGpu } from '../residency/extents.js';
 import { type Outcome, whenFresh } from '../residency/refresh.js';
 import type { Steps, Wait } from '../wait/steps.js';
@@ -23,30 +23,36 @@ export interface BuiltinLaunch {
 export type Plan = (device: number) => readonly BuiltinLaunch[];
 
 const kernelIds = new Map<string, number>();
-const HEAD_NUMBERS = 5;
+const HEAD_NUMBERS = 3;
+const LAUNCH_NUMBERS = 5;
 let packet = new Float64Array(128);
 let packetBytes = new Uint8Array(packet.buffer);
 
-/** As `builtin` in native/bindings/operations.cc reads them. The array is good until the next call. */
-function toPacket(launches: readonly BuiltinLaunch[]): Float64Array {
-  let at = 0;
-  for (const { kernel, scalars, bytesPerThread = 0, blocks = 0, sharedBytes = 0 } of launches) {
-    const end = at + HEAD_NUMBERS + Math.ceil(scalars.length / 8);
+/** Everything goes in one array, as `builtin` in native/bindings/operations.cc reads it. */
+function callAddon(claims: readonly Claim[], launches: readonly BuiltinLaunch[], device: number, wait: Wait): Status {
+  let at = HEAD_NUMBERS + claims.length * OPERAND_NUMBERS;
+  for (let i = 0; i < launches.length; i++) {
+    const { kernel, scalars, bytesPerThread = 0, blocks = 0, sharedBytes = 0 } = launches[i];
+    const end = at + LAUNCH_NUMBERS + Math.ceil(scalars.length / 8);
     if (end >= packet.length) {
       packet = new Float64Array(2 * end);
       packetBytes = new Uint8Array(packet.buffer);
-      return toPacket(launches);
+      return callAddon(claims, launches, device, wait);
     }
     packet[at] = kernelIds.get(kernel) ?? findKernel(kernel);
     packet[at + 1] = bytesPerThread;
     packet[at + 2] = blocks;
     packet[at + 3] = sharedBytes;
     packet[at + 4] = scalars.length;
-    packetBytes.set(scalars, 8 * (at + HEAD_NUMBERS));
+    packetBytes.set(scalars, 8 * (at + LAUNCH_NUMBERS));
     at = end;
   }
   packet[at] = 0;
-  return packet;
+  packet[0] = device;
+  packet[1] = wait.blocking ? 0 : 1;
+  packet[2] = claims.length;
+  writeOperands(claims, packet, HEAD_NUMBERS);
+  return native.operations.builtin(packet);
 }
 
 function findKernel(name: string): number {
@@ -60,12 +66,10 @@ export function queueBuiltin(
   claims: readonly Claim[],
   launches: readonly BuiltinLaunch[],
   device: number,
-  { blocking }: Wait,
+  wait: Wait,
 ): Outcome {
   if (launches.length === 0) return DONE;
-  return whenFresh(claims, device, blocking, () =>
-    native.operations.builtin(device, toOperands(claims), claims.length, toPacket(launches), !blocking),
-  );
+  return whenFresh(claims, device, wait.blocking, () => callAddon(claims, launches, device, wait));
 }
 
 /** A whole operation, which also takes the leases. Without a device it follows the data. */

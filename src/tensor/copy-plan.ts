@@ -22,10 +22,7 @@ export interface StridedCopy {
 // As in native/kernels/strided_params.h.
 const WORDS_PER_BLOCK = 256 * 4;
 const TILE_BYTES = 16384;
-const AXES_AT = 32;
-const AXIS_BYTES = 32;
-const WALK_BYTES = AXES_AT + 9 * AXIS_BYTES;
-const SIDE_BYTES = 20;
+const WALK_BYTES = 32 + 9 * 32;
 const INT_MAX = 2 ** 31 - 1;
 
 const countOf = (axes: readonly Axis[]): number => axes.reduce((count, { size }) => count * size, 1);
@@ -73,30 +70,42 @@ function widen(copy: StridedCopy): [StridedCopy, word: number] {
   return [{ ...copy, axes: words.size === 1 && rest.length > 0 ? rest : [words, ...rest] }, word];
 }
 
-/** The scalars of StridedParams, and room for `extraBytes` after them. */
-function encodeWalk({ axes, origin }: StridedCopy, word: number, extraBytes: number): Buffer {
-  const scalars = Buffer.alloc(WALK_BYTES + extraBytes);
-  scalars.writeBigInt64LE(BigInt(origin.target), 0);
-  scalars.writeBigInt64LE(BigInt(origin.source), 8);
-  scalars.writeUInt32LE(countOf(axes), 16);
-  scalars.writeUInt32LE(word, 20);
-  scalars.writeUInt32LE(axes.length, 24);
-  for (const [index, { size, source, target }] of axes.entries()) {
-    const [at, shift] = [AXES_AT + index * AXIS_BYTES, 32 - Math.clz32(size - 1)];
-    scalars.writeBigInt64LE(BigInt(source), at);
-    scalars.writeBigInt64LE(BigInt(target), at + 8);
-    scalars.writeUInt32LE(size, at + 16);
-    scalars.writeUInt32LE(Number((BigInt(2 ** shift - size) << 32n) / BigInt(size)) + 1, at + 20);
-    scalars.writeUInt32LE(shift, at + 24);
+/** The multiplier with which a kernel divides by `size`. It is worked out in two halves, which doubles hold exactly. */
+function magicOf(size: number, shift: number): number {
+  const excess = (2 ** shift - size) * 65536;
+  return Math.floor(excess / size) * 65536 + Math.floor(((excess % size) * 65536) / size) + 1;
+}
+
+/** The scalars of StridedParams, followed by those of the `sides` of a tile. */
+function encode({ axes, origin }: StridedCopy, word: number, revisitsLines: boolean, sides: number[] = []): Buffer {
+  // From Buffer's pool, which is far quicker than a buffer of its own.
+  const scalars = Buffer.allocUnsafe(WALK_BYTES + 4 * sides.length).fill(0);
+  const words = new Int32Array(scalars.buffer, scalars.byteOffset, scalars.length / 4);
+  let at = 0;
+  const add = (value: number): void => {
+    words[at++] = value;
+  };
+  const addInt64 = (value: number): void => {
+    add(value);
+    add(Math.floor(value / 2 ** 32));
+  };
+  [origin.target, origin.source].forEach(addInt64);
+  [countOf(axes), word, axes.length, Number(revisitsLines)].forEach(add);
+  for (const { size, source, target } of axes) {
+    const shift = 32 - Math.clz32(size - 1);
+    [source, target].forEach(addInt64);
+    [size, magicOf(size, shift), shift, 0].forEach(add);
   }
+  at = WALK_BYTES / 4;
+  sides.forEach(add);
   return scalars;
 }
 
 function directLaunch(copy: StridedCopy, word: number): BuiltinLaunch {
   const { axes } = copy;
-  const scalars = encodeWalk(copy, word, 0);
+
   const goesBack = axes.some(({ source }, i) => i > 0 && Math.abs(source) < Math.abs(axes[i - 1].source));
-  scalars[28] = Number(axes[0].source === 0 || goesBack); // revisitsLines
+  const scalars = encode(copy, word, axes[0].source === 0 || goesBack);
   return { kernel: `uvec_strided_${word}`, scalars, blocks: Math.ceil(countOf(axes) / WORDS_PER_BLOCK) };
 }
 
@@ -138,12 +147,14 @@ function tiledLaunch(given: StridedCopy, word: number): BuiltinLaunch | undefine
     return { size: Math.ceil(size / length), source: source * length, target: target * length };
   });
   const axes = [...tiles, ...others];
-  const scalars = encodeWalk({ ...copy, axes }, word, 2 * SIDE_BYTES);
-  for (const [index, length] of lengths.entries()) {
-    const { size, source, target } = copy.axes[index];
-    const side = Int32Array.of(source, target, size, length, Math.floor((2 ** 32 - 1) / length) + 1);
-    scalars.set(new Uint8Array(side.buffer), WALK_BYTES + index * SIDE_BYTES);
-  }
+  const sideOf = ({ source, target, size }: Axis, length: number): number[] => [
+    source,
+    target,
+    size,
+    length,
+    Math.floor((2 ** 32 - 1) / length) + 1,
+  ];
+  const scalars = encode({ ...copy, axes }, word, false, sideOf(written, lengths[0]).concat(sideOf(read, lengths[1])));
   const sharedBytes = (capacity + Math.floor(capacity / lengths[1]) + 1) * word; // each row has one word of padding
   return { kernel: `uvec_tiled_${packed ? 'packed_' : ''}${word}`, scalars, blocks: countOf(axes), sharedBytes };
 }

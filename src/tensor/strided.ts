@@ -9,7 +9,7 @@ import { busiestGpu } from '../residency/extents.js';
 import { allocate } from '../run/allocate.js';
 import { type BuiltinLaunch, type Plan, runBuiltin } from '../run/builtin.js';
 import { checkSameType } from '../types/elements.js';
-import { chosenDevice, type PlacedOptions } from '../vector/contents.js';
+import { chosenDevice, onChosenDevice, type PlacedOptions } from '../vector/contents.js';
 import { checkSize, ownerOf } from '../vector/create.js';
 import type { Region } from '../vector/region.js';
 import { type Steps, Wait } from '../wait/steps.js';
@@ -38,13 +38,21 @@ function phaseOf({ storage, begin }: Claim, device: number): number {
   return (Number(native.residency.mirrorAddress(storage.id, device) & 15n) + begin) % 16;
 }
 
-/** Planning takes longer than the rest of a call, so the last plan for each target is kept. */
-const lastPlans = new WeakMap<Geometry, { source: Geometry; key: number; launches: BuiltinLaunch[] }>();
+interface KeptPlan {
+  readonly source: Geometry;
+  readonly target: Geometry;
+  readonly key: number;
+  readonly launches: BuiltinLaunch[];
+}
+
+/** Planning takes longer than the rest of a call, so the last few plans are kept, the newest first. */
+const keptPlans: KeptPlan[] = [];
+const MOST_KEPT_PLANS = 8;
 
 function planFor(source: Geometry, target: Geometry, size: number, phase: StridedCopy['phase']): BuiltinLaunch[] {
   const key = size * 256 + phase.source * 16 + phase.target;
-  const last = lastPlans.get(target);
-  if (last?.source === source && last.key === key) return last.launches;
+  const kept = keptPlans.find((plan) => plan.key === key && plan.source.isLike(source) && plan.target.isLike(target));
+  if (kept) return kept.launches;
   const axes = target.shape.map((length, axis) => ({
     size: length,
     source: source.strides[axis] * size,
@@ -52,7 +60,7 @@ function planFor(source: Geometry, target: Geometry, size: number, phase: Stride
   }));
   const origin = { source: (source.offset - source.begin) * size, target: (target.offset - target.begin) * size };
   const launches = planCopy({ axes: [{ size, source: 1, target: 1 }, ...axes], origin, phase });
-  lastPlans.set(target, { source, key, launches });
+  if (keptPlans.unshift({ source, target, key, launches }) > MOST_KEPT_PLANS) keptPlans.pop();
   return launches;
 }
 
@@ -74,7 +82,7 @@ function copyOn(device: number | undefined, source: Strided, target: Strided, wa
   return runBuiltin([to, from], plan, device, wait);
 }
 
-export function* copyStrided(source: Strided, target: Strided, options: PlacedOptions, blocking: boolean): Steps<void> {
+export function copyStrided(source: Strided, target: Strided, options: PlacedOptions, blocking: boolean): Steps<void> {
   target.region.checkWritable();
   checkSameType(source.region.layout, target.region.layout, 'the source');
   if (source.geometry.shapeName !== target.geometry.shapeName) {
@@ -84,7 +92,7 @@ export function* copyStrided(source: Strided, target: Strided, options: PlacedOp
     );
   }
   const wait = Wait.from(options, blocking);
-  yield* copyOn(yield* chosenDevice(options, wait), source, target, wait);
+  return onChosenDevice(options, wait, (device) => copyOn(device, source, target, wait));
 }
 
 /** A row-major copy in a vector of its own. */

@@ -12,7 +12,7 @@ import { runOperation } from '../run/operation.js';
 import type { DType, HostArray } from '../types/dtypes.js';
 import { asUserArray, checkArrayType, checkSameType, newArray, type UserArray } from '../types/elements.js';
 import { decode, encode } from '../types/layout.js';
-import { type AsyncWaitOptions, run, type Steps, Wait } from '../wait/steps.js';
+import { type AsyncWaitOptions, andThen, FINISHED, run, type Steps, Wait } from '../wait/steps.js';
 import { checkSameLength, copyFromArray, copyOutNow, copyToArray } from './arrays.js';
 import { asRegion, type Region } from './region.js';
 
@@ -28,6 +28,13 @@ export function* chosenDevice(options: PlacedOptions, wait: Wait): Steps<number 
   const device = optionalDevice(checkOptions(options).device);
   if (device !== undefined && device !== HOST) yield* startDevice(device, wait);
   return device;
+}
+
+/** Goes on with that device. If it is running already, as it mostly is, this spares the cost of a generator. */
+export function onChosenDevice<R>(options: PlacedOptions, wait: Wait, next: (device?: number) => Steps<R>): Steps<R> {
+  const device = optionalDevice(checkOptions(options).device);
+  const starting = device === undefined || device === HOST ? FINISHED : startDevice(device, wait);
+  return starting === FINISHED ? next(device) : andThen(starting, () => next(device));
 }
 
 export function* get(region: Region, index: number, wait: Wait): Steps<unknown> {

@@ -3,12 +3,12 @@
 import { type Device, deviceNumber } from '../device/devices.js';
 import { checkInteger, checkOptions, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
-import { Claim, OVERWRITE, TO_LENGTH } from '../lease/claim.js';
+import { TO_LENGTH } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
 import { MAX_BYTES } from '../memory/limits.js';
 import { native } from '../native/calls.js';
-import type { StorageSpec } from '../residency/new-storage.js';
-import { allocate, allocateExposed } from '../run/allocate.js';
+import { EXPOSED, type StorageSpec } from '../residency/new-storage.js';
+import { allocate, allocateNow } from '../run/allocate.js';
 
 import type { DType } from '../types/dtypes.js';
 import { asUserArray, checkArrayType, elementLayout, encodeAll, type UserArray } from '../types/elements.js';
@@ -16,7 +16,7 @@ import { encode, type Layout } from '../types/layout.js';
 import { type AsyncWaitOptions, FINISHED, run, type Steps, Wait } from '../wait/steps.js';
 import { Arena } from './arena.js';
 import { fillFromArray } from './arrays.js';
-import { fillRange } from './fill.js';
+import { fillNew, ZERO } from './fill.js';
 import { checkKeepOn, keepOn } from './keep-on.js';
 import { checkLabel } from './label.js';
 import { Region } from './region.js';
@@ -33,8 +33,6 @@ export interface CreateOptions {
   /** Keep a standing copy on this device. See `UVec.keepOn`. */
   keepOn?: Device | null;
 }
-
-const ZERO = new Uint8Array(1);
 
 /** The bytes of `count` elements. */
 export function checkSize(count: unknown, name: string, layout: Layout, min = 0): number {
@@ -82,9 +80,11 @@ function* create(
   const spec = specOf(layout, length, options);
   const keptOn = checkKeepOn(options?.keepOn ?? null);
   let isZeroed = false;
-  const storage = yield* allocate(spec, wait, () => {
+  const onZeroed = (): void => {
     isZeroed = true;
-  });
+  };
+  const storage =
+    wait === Wait.BLOCKING ? allocateNow(spec, undefined, onZeroed) : yield* allocate(spec, wait, onZeroed);
   try {
     yield* initialize(storage, spec.device, isZeroed);
     if (keptOn !== undefined) yield* keepOn(storage, keptOn, wait);
@@ -98,7 +98,7 @@ function* create(
 export function uninitialized(dtype: DType, length: number, options: CreateOptions | undefined): Region {
   if (options?.keepOn !== undefined) return run(uninitializedSteps(dtype, length, options, Wait.BLOCKING));
   const layout = elementLayout(dtype);
-  return ownerOfExposed(allocateExposed(specOf(layout, length, options)), layout, true);
+  return ownerOfExposed(allocateNow(specOf(layout, length, options), EXPOSED), layout, true);
 }
 
 export function uninitializedSteps(dtype: DType, length: number, options: CreateOptions, wait: Wait): Steps<Region> {
@@ -114,7 +114,7 @@ function filled(
 ): Steps<Region> {
   return create(layout, length, options, wait, (storage, device, isZeroed) => {
     if (isZeroed && element === ZERO) return FINISHED;
-    return fillRange(new Claim(storage, 0, storage.byteLength, OVERWRITE), element, device, wait);
+    return fillNew(storage, element, device, wait);
   });
 }
 

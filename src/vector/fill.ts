@@ -1,26 +1,31 @@
 // Setting every element of a range to one value.
 import { HOST } from '../device/devices.js';
-import { type Claim, OVERWRITE, READ } from '../lease/claim.js';
+import { Claim, OVERWRITE, READ } from '../lease/claim.js';
+import type { Storage } from '../lease/storage.js';
 import { DONE } from '../native/calls.js';
 import { busiestGpu } from '../residency/extents.js';
 import { type BuiltinLaunch, queueBuiltin, runBuiltin } from '../run/builtin.js';
-import { runOperation } from '../run/operation.js';
+import { runOperation, runWithoutLease } from '../run/operation.js';
 import { SmallBuffer } from '../run/small-buffer.js';
 import { encode } from '../types/layout.js';
 import { type Steps, Wait } from '../wait/steps.js';
-import { chosenDevice, type PlacedOptions } from './contents.js';
+import { onChosenDevice, type PlacedOptions } from './contents.js';
 import type { Region } from './region.js';
 
 const PATTERN_BYTES = 16;
 const REPEAT: readonly BuiltinLaunch[] = [{ kernel: 'uvec_repeat', scalars: new Uint8Array(0), bytesPerThread: 4 }];
 
-/** Sixteen bytes whose repeats are the element's, if there are such. */
-function patternOf(element: Uint8Array): Uint8Array | undefined {
+/** Undefined unless the element's repeats are those of sixteen bytes. */
+function patternFill(element: Uint8Array): BuiltinLaunch[] | undefined {
   if (PATTERN_BYTES % element.length !== 0 && element.some((byte) => byte !== element[0])) return undefined;
-  const pattern = new Uint8Array(PATTERN_BYTES);
-  for (let i = 0; i < PATTERN_BYTES; i++) pattern[i] = element[i % element.length];
-  return pattern;
+  const scalars = new Uint8Array(PATTERN_BYTES);
+  for (let i = 0; i < PATTERN_BYTES; i++) scalars[i] = i < element.length ? element[i] : scalars[i - element.length];
+  return [{ kernel: 'uvec_fill', scalars, bytesPerThread: PATTERN_BYTES }];
 }
+
+/** One byte that stands for the zero of any type. */
+export const ZERO: Uint8Array = new Uint8Array(1);
+const ZERO_FILL = patternFill(ZERO);
 
 /** Any other element has to be in the device's memory. */
 function* repeat(target: Claim, element: Uint8Array, chosen: number | undefined, wait: Wait): Steps<void> {
@@ -37,16 +42,22 @@ function* repeat(target: Claim, element: Uint8Array, chosen: number | undefined,
   }
 }
 
-export function fillRange(target: Claim, element: Uint8Array, device: number | undefined, wait: Wait): Steps<void> {
-  const scalars = patternOf(element);
-  if (!scalars) return repeat(target, element, device, wait);
-  const launches = [{ kernel: 'uvec_fill', scalars, bytesPerThread: PATTERN_BYTES }];
-  return runBuiltin([target], () => (target.bytes > 0 ? launches : []), device, wait);
+/** Fills new storage, which no other thread knows and which so needs no lease. */
+export function fillNew(storage: Storage, element: Uint8Array, device: number, wait: Wait): Steps<void> {
+  const target = new Claim(storage, 0, storage.byteLength, OVERWRITE);
+  const launches = target.bytes === 0 ? [] : element === ZERO ? ZERO_FILL : patternFill(element);
+  if (!launches) return repeat(target, element, device, wait);
+  return runWithoutLease(wait, () => queueBuiltin([target], launches, device, wait));
 }
 
-export function* fill(region: Region, value: unknown, options: PlacedOptions, blocking: boolean): Steps<void> {
+export function fill(region: Region, value: unknown, options: PlacedOptions, blocking: boolean): Steps<void> {
   const target = region.claim(OVERWRITE);
   const element = encode(region.layout, value);
+  const launches = patternFill(element);
   const wait = Wait.from(options, blocking);
-  yield* fillRange(target, element, yield* chosenDevice(options, wait), wait);
+  return onChosenDevice(options, wait, (device) =>
+    launches
+      ? runBuiltin([target], () => (target.bytes > 0 ? launches : []), device, wait)
+      : repeat(target, element, device, wait),
+  );
 }

@@ -78,7 +78,9 @@ export class Wait {
     return this !== Wait.BLOCKING && this !== Wait.ASYNC;
   }
 
-  /** Options for the calls that make up one operation, so that they share its timeout instead of each having its own. */
+  /**
+   * Options for the calls that make up one operation, so that they share its timeout instead of each having its own.
+   */
   get options(): AsyncWaitOptions {
     return { timeoutMs: this.timeoutMs, signal: this.signal, [PART_OF]: this } as AsyncWaitOptions;
   }
@@ -108,6 +110,11 @@ export class Wait {
 
 /** Steps that have nothing left to do. */
 export const FINISHED: Steps<void> = (function* (): Steps<void> {})();
+
+export function* andThen<T>(first: Steps<unknown>, next: () => Steps<T>): Steps<T> {
+  yield* first;
+  return yield* next();
+}
 
 export function endBlockingCall(): void {
   blockingCalls.deadline = Infinity;
