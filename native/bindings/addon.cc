@@ -43,6 +43,7 @@ Napi::Value join(const Napi::CallbackInfo& info) {
     exportEmulator(exports);
     exportInfo(exports);
     exportKernels(exports);
+    exportLeases(exports);
     exportMemory(exports);
     exportStorage(exports);
 

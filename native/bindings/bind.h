@@ -107,6 +107,7 @@ void exportDevices(Exports& exports);
 void exportEmulator(Exports& exports);
 void exportInfo(Exports& exports);
 void exportKernels(Exports& exports);
+void exportLeases(Exports& exports);
 void exportMemory(Exports& exports);
 void exportStorage(Exports& exports);
 void exportTracing(Exports& exports, int nodeThreadId);

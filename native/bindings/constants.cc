@@ -14,6 +14,10 @@ void exportConstants(Exports& exports) {
   const std::pair<const char*, size_t> constants[] = {
       {"MAX_THREADS", kMaxThreads},
       {"RECORDS_PER_THREAD", kRecordsPerThread},
+      {"SCANNED_RECORDS", kScannedRecords},
+      {"INDEX_SHARDS", kIndexShards},
+      {"INDEXED_COUNTS", offsetof(Globals, indexedCounts) / kWord},
+      {"RECORD_MASK", offsetof(Thread, recordMask) / kWord},
       {"MAX_VECTORS", kMaxVectors},
       {"THREADS", sizeof(Globals) / kWord},
       {"THREAD_WORDS", sizeof(Thread) / kWord},

@@ -15,9 +15,15 @@ Status openForUser(Session& session, DeviceNumber device, Numbers operands, size
 
 // Done if `open` would be, and changes no validity. It needs no lease, and leaves out what has been cut off the
 // vectors: bytes past the length may be valid nowhere without having been lost.
-Status probe(Session& session, DeviceNumber device, Numbers operands, size_t count) {
+// With `pollMs`, it waits that long for what is in the way.
+Status probe(Session& session, DeviceNumber device, Numbers operands, size_t count, std::optional<double> pollMs) {
   Work work(session, toOperands(operands, count, device));
   for (Operand& operand : work.operands) operand.range = operand.range.upTo(operand.vector->length());
+  const Status status = work.prepare(nullptr);
+  if (status != Status::Busy || !pollMs) return status;
+  work.unlock();
+  if (!waitFor(session.blockers, std::chrono::microseconds(toSize(*pollMs * 1000)))) return status;
+  work.lock();
   return work.prepare(nullptr);
 }
 

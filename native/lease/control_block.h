@@ -10,7 +10,9 @@
 namespace uvec::control {
 
 constexpr size_t kMaxThreads = 512;
-constexpr size_t kRecordsPerThread = 32768;
+constexpr size_t kScannedRecords = 24;
+constexpr size_t kRecordsPerThread = 32784;
+constexpr size_t kIndexShards = 256;
 constexpr size_t kMaxVectors = size_t{1} << 22;
 
 using Word = std::atomic<int32_t>;
@@ -21,15 +23,16 @@ struct Globals {
   Word threadCount;
   Word lossCount;
   Word moreUnused[14];
+  Word indexedCounts[kIndexShards];
 };
 
 struct Thread {
-  Word token, recordCount, blockedTicket, nodeThreadId;
-  Word unused[28];  // processors fetch cache lines in pairs
+  Word token, recordMask, blockedTicket, nodeThreadId, recordCount;
+  Word unused[27];  // processors fetch cache lines in pairs
 };
 
 struct Record {
-  enum : int32_t { kWrite = 1, kGranted = 4, kDirty = 16, kSlotShift = 5 };
+  enum : int32_t { kWrite = 1, kGranted = 4, kDirty = 16, kSlotShift = 7 };
 
   Word key, state, ticket, streamDevice;
   std::atomic<double> begin, end;
@@ -56,7 +59,7 @@ struct Header {
   }
 };
 
-static_assert(sizeof(Globals) == 128 && sizeof(Thread) == 128 && sizeof(Record) == 32 && sizeof(Header) == 128);
+static_assert(sizeof(Globals) % 128 == 0 && sizeof(Thread) == 128 && sizeof(Record) == 32 && sizeof(Header) == 128);
 
 // Globals, then kMaxThreads Threads, then the records of `threadLimit` threads, then `vectorLimit` Headers. That is a
 // gibibyte of addresses, of which only the parts in use take memory. Where the process's address space is limited, as

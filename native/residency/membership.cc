@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lease/record_index.h"
 #include "platform/error.h"
 #include "residency/registry.h"
 #include "residency/work.h"
@@ -15,13 +16,6 @@ struct Places {
   uint32_t joins = 0;
 };
 
-// The part of a record's range that lies in the vector.
-Range rangeOf(const control::Record& record, size_t length) {
-  const auto clamp = [&](double value) { return value > 0 ? static_cast<size_t>(std::min<double>(value, length)) : 0; };
-  const size_t begin = clamp(record.begin);
-  return {begin, std::max(begin, clamp(record.end))};
-}
-
 void abandonLease(Caller& caller, const control::Record& record, Membership::AfterWrite afterWrite) {
   using control::Record;
   const uint32_t key = record.key;
@@ -31,7 +25,7 @@ void abandonLease(Caller& caller, const control::Record& record, Membership::Aft
   if (!vector) return;
 
   VectorLock lock = vector->lock();
-  const Range range = rangeOf(record, vector->length());
+  const Range range = control::rangeOf(record).upTo(vector->length());
   if (key & Record::kDirty) vector->setPoisoned(range, true);
   lock.unlock();
   if (const int device = record.streamDevice; device > kHost && device < kDeviceCount) {
@@ -75,7 +69,7 @@ Membership::~Membership() {
   const DriverScope scope;
   caller_.awaitJobsUnderLeases();
   control::Thread& thread = control::get().threads[index_];
-  const size_t count = std::min<size_t>(thread.recordCount, control::kRecordsPerThread);
+  const size_t count = std::clamp<size_t>(thread.recordCount, control::kScannedRecords, control::kRecordsPerThread);
   const std::span records(control::recordsOf(index_), count);
   for (const control::Record& record : records) {
     try {
@@ -85,8 +79,10 @@ Membership::~Membership() {
     }
   }
   // Only now: a lease that lies inside another's range must not end before that range is poisoned.
-  for (control::Record& record : records) record.key = 0;
-  thread.recordCount = 0;
+  for (control::Record& record : records) {
+    if (const uint32_t key = record.key) control::publishIndexed(record, key >> control::Record::kSlotShift, 0);
+  }
+  thread.recordMask = thread.recordCount = 0;
   thread.blockedTicket = 0;
   thread.token = 0;
   finishDisposals();

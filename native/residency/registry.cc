@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "lease/record_index.h"
 #include "platform/error.h"
 #include "platform/executor.h"
 
@@ -51,25 +52,7 @@ void endVector(size_t id) {
 
 }  // namespace
 
-bool isLeased(size_t id) {
-  control::ControlBlock& shared = control::get();
-  const size_t slot = id % kMaxVectors;
-  const uint32_t interested = shared.headers[slot].interested;
-  const size_t threads = std::min<size_t>(control::globals().threadCount, shared.threadLimit);
-  for (size_t thread = 0; thread < threads; ++thread) {
-    if (!(interested >> thread % 32 & 1)) continue;
-    const size_t count = std::min<size_t>(shared.threads[thread].recordCount, control::kRecordsPerThread);
-    for (size_t index = 0; index < count; ++index) {
-      const control::Record& record = control::recordsOf(thread)[index];
-      const uint32_t key = record.key;
-      if (key >> control::Record::kSlotShift == slot && key & control::Record::kGranted &&
-          record.state == liveState(id)) {
-        return true;
-      }
-    }
-  }
-  return false;
-}
+bool isLeased(size_t id) { return control::hasLease(id % kMaxVectors, liveState(id)); }
 
 VectorPtr registerVector(const Caller& creator, size_t length, size_t capacity, int home) {
   auto& registry = immortal<Registry>();

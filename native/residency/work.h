@@ -66,13 +66,13 @@ class Work : Immovable {
 
   // Lets other threads at the vectors. The operands' memory stays for as long as this object does.
   void unlock() { locks_.clear(); }
+  void lock();
   // After `unlock`, and after queuing the work on a GPU: takes the mutexes again, and commits.
   void commitLater(const EventPtr& event);
 
   std::vector<Operand> operands;
 
  private:
-  void lock();
   void order(Stream& stream);
   Status inspect(Operand& operand, Gpu* gpu, const Stream* ownStream);
   void conflictWith(const EventPtr& event, const Gpu* gpu);

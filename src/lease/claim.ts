@@ -18,7 +18,15 @@ export const TO_LENGTH = -1;
 
 export const NO_RECORD = -1;
 
-export class Claim {
+/** A range under a lease, as the addon needs to know it. */
+export interface Operand {
+  readonly storage: Storage;
+  readonly begin: number;
+  readonly end: number;
+  readonly mode: Mode;
+}
+
+export class Claim implements Operand {
   readonly storage: Storage;
   readonly mode: Mode;
   /** Its records' key, without GRANTED or ANNOUNCED. */
@@ -77,14 +85,14 @@ export function claimTail(storage: Storage): Claim {
 let operands = new Float64Array(16 * OPERAND_NUMBERS);
 
 /** The claims as the addon takes them. The array is good until the next call. */
-export function toOperands(claims: readonly Claim[]): Float64Array {
+export function toOperands(claims: readonly Operand[]): Float64Array {
   if (operands.length < claims.length * OPERAND_NUMBERS) operands = new Float64Array(claims.length * OPERAND_NUMBERS);
   writeOperands(claims, operands, 0);
   return operands;
 }
 
 /** Writes each claim as an operand, but leaves the last number of each, which only a launch uses. */
-export function writeOperands(claims: readonly Claim[], numbers: Float64Array, first: number): void {
+export function writeOperands(claims: readonly Operand[], numbers: Float64Array, first: number): void {
   for (let index = 0; index < claims.length; index++) {
     const { storage, begin, end, mode } = claims[index];
     const at = first + index * OPERAND_NUMBERS;

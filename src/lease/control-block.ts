@@ -25,7 +25,9 @@ export const storeRelease: (word: number, value: number) => void = IS_ORDERED
   : (word, value) => Atomics.store(words, word, value);
 
 export const MAX_THREADS = 512;
-export const RECORDS_PER_THREAD = 32768;
+/** A thread's first records are found by scanning its table. The others are found through the addon's index. */
+export const SCANNED_RECORDS = 24;
+export const RECORDS_PER_THREAD = 32784;
 export const MAX_VECTORS = 2 ** 22;
 
 // Globals.
@@ -35,16 +37,26 @@ export const THREAD_COUNT = 16;
 /** How many GPUs have been lost. Once it is not 0, a SUMMARY may be out of date, so ask the addon instead. */
 export const LOSS_COUNT = 17;
 
+/** A count of indexed records for each slot modulo INDEX_SHARDS. While it is 0, the index need not be asked. */
+export const INDEXED_COUNTS = 32;
+export const INDEX_SHARDS = 256;
+
 // A thread's row. Only that thread writes it, or the addon on its behalf when the thread joins and when it ends.
-export const THREADS = 32;
+export const THREADS = 288;
 export const THREAD_WORDS = 32;
-/** The value that the thread stores in locks that it holds: an even number that encodes its index. 0 once it has ended. */
+/**
+ * The value that the thread stores in locks that it holds: an even number that encodes its index. 0 once it has ended.
+ */
 export const TOKEN = 0;
-/** How many of its records may be in use. Scans stop there. */
-export const RECORD_COUNT = 1;
+/** Bit N is set if its record N, of the SCANNED_RECORDS, may be in use. */
+export const RECORD_MASK = 1;
 /** The ticket of the request that the thread is blocked on, or 0. Deadlock detection reads it. */
 export const BLOCKED_TICKET = 2;
 export const NODE_THREAD_ID = 3;
+/** One more than the highest of its indexed records that it has ever used. */
+export const RECORD_COUNT = 4;
+/** A wait word. Requests that are queued behind one of this thread's sleep on it, and they write it too. */
+export const QUEUE_WORD = 16;
 
 // A record: one range of a lease, or of a waiting request, in the table of the thread that made it. Its first word is
 // the key, which is the vector's slot shifted left, plus the flags below. The key is 0 while the record is empty. It is
@@ -54,14 +66,20 @@ export const RECORD_WORDS = 8;
 export const WRITES = 1;
 export const OVERWRITES = 2;
 export const GRANTED = 4;
-/** The request is waiting, and younger conflicting requests let it go first until HOLDS_UNTIL. */
+/** The request is waiting. Until HOLDS_UNTIL, younger requests that have to wait too queue behind it. */
 export const ANNOUNCED = 8;
 /** A user's code is writing the range. If the thread dies now, the addon poisons the range. */
 export const DIRTY = 16;
-export const SLOT_SHIFT = 5;
+/** The thread may take the range again without the header lock, until another clears this flag. See fast-paths.ts. */
+export const BIASED = 32;
+/** With ANNOUNCED: until HOLDS_UNTIL, younger conflicting requests must let it go first even if the range is free. */
+export const URGENT = 64;
+export const SLOT_SHIFT = 7;
 /** The vector's STATE when the record was made. It tells which vector is meant if the slot has been reused. */
 export const RECORD_STATE = 1;
-/** Orders the requests that have had to wait, oldest first. It is 0 if this one has not, and while a user's code runs. */
+/**
+ * Orders the requests that have had to wait, oldest first. It is 0 if this one has not, and while a user's code runs.
+ */
 export const TICKET = 2;
 /** While announced, the time until which it holds others back. */
 export const HOLDS_UNTIL = 3;
@@ -75,7 +93,7 @@ export const END = 6;
 const HEADERS = RECORDS + native.session.threadLimit * RECORDS_PER_THREAD * RECORD_WORDS;
 export const HEADER_WORDS = 32;
 /**
- * Tells whether the vector may have changed. A write lease increments it before scanning the records, and the addon does
+ * Tells whether the vector may have changed. A writer increments it before scanning the records, and the addon does
  * after a resize or a dispose. A reader that still sees the epoch of its last read may skip the header lock and the
  * addon. docs/architecture.md has its other uses.
  */
@@ -85,9 +103,14 @@ export const ERA = 2;
 /** Twice the number of vectors that the slot has served before, plus DISPOSED once this one is. */
 export const STATE = 3;
 export const DISPOSED = 1;
-/** Waiting requests sleep on this word, and it is notified when a lease or an announcement ends. See wait-words.ts. */
+/**
+ * The requests at the head of a queue sleep on this word, and it is notified when a lease or an announcement ends. See
+ * wait-words.ts.
+ */
 export const WAIT_WORD = 4;
-/** Bit N is set if a thread whose index is N modulo 32 may have records for the vector. Scans skip the other threads. */
+/**
+ * Bit N is set if a thread whose index is N modulo 32 may have records for the vector. Scans skip the other threads.
+ */
 export const INTERESTED = 5;
 /** The addon's summary of the extents. With UNIFORM, the low bits are the devices where all of it is valid. */
 export const SUMMARY = 6;

@@ -1,14 +1,16 @@
 // Blocking waits that could never end: cycles that lead from blocked threads to the holders of what they wait for.
 import { fail } from '../errors/error.js';
 import { NO_RECORD } from './claim.js';
-import { describeRecord, endOfRecords, leaseAgainst, leaseAgainstRecord } from './conflicts.js';
+import { describeRecord, leaseAgainst, leaseAgainstRecord } from './conflicts.js';
 import {
   ANNOUNCED,
   BLOCKED_TICKET,
   isOlder,
   loadAcquire,
+  RECORD_COUNT,
   RECORD_WORDS,
   recordsOf,
+  SCANNED_RECORDS,
   THREAD_COUNT,
   TICKET,
   threadAt,
@@ -16,6 +18,7 @@ import {
   words,
 } from './control-block.js';
 import type { LeaseRequest } from './lease-request.js';
+import { hasMoreRecordsThan } from './records.js';
 
 export function checkOwnLeases({ claims }: LeaseRequest): void {
   for (const { key, begin, end } of claims) {
@@ -31,7 +34,8 @@ export function checkOwnLeases({ claims }: LeaseRequest): void {
 
 /** A lease of `holder` that the request of `waiter` with this ticket waits for, or NO_RECORD. */
 function awaitedLease(waiter: number, ticket: number, holder: number): number {
-  for (let record = recordsOf(waiter), stop = endOfRecords(waiter); record < stop; record += RECORD_WORDS) {
+  const count = Math.max(loadAcquire(threadAt(waiter) + RECORD_COUNT), SCANNED_RECORDS);
+  for (let record = recordsOf(waiter), stop = record + count * RECORD_WORDS; record < stop; record += RECORD_WORDS) {
     if (!(loadAcquire(record) & ANNOUNCED) || words[record + TICKET] !== ticket) continue;
     const lease = leaseAgainstRecord(holder, record);
     if (lease !== NO_RECORD) return lease;
@@ -70,7 +74,8 @@ function findCycle(ownTicket: number): Link[] | undefined {
  * The records are read without locks, so one sighting proves nothing. Two with the same tickets do: those threads
  * were blocked all the while, and a blocked thread's leases do not change.
  */
-export function checkForCycle({ ticket }: LeaseRequest): void {
+export function checkForCycle({ ticket, claims }: LeaseRequest): void {
+  if (!hasMoreRecordsThan(claims.length)) return; // a thread that holds nothing is in no cycle
   const cycle = findCycle(ticket);
   if (!cycle || JSON.stringify(cycle) !== JSON.stringify(findCycle(ticket))) return;
   fail(

@@ -1,18 +1,36 @@
 // A request for a lease on one or several ranges, which is granted all at once or not at all.
 //
 //   new         no records
-//   announced   it holds nothing, but younger conflicting requests yield to its records for `holdMs`. After that they
-//               ignore the records for the same time. Then the waiting thread renews them, with twice the `holdMs`.
-//               Only that thread renews them, so a waiter whose event loop is frozen cannot hang the others.
+//   announced   it holds nothing. Younger requests that have to wait queue behind it, but one that finds the range free
+//               takes it. A running thread is far quicker than one that has to be woken.
+//   urgent      younger conflicting requests yield to its records for `holdMs`. After that they ignore the records for
+//               the same time. Then the waiting thread renews them, with twice the `holdMs`. Only that thread renews
+//               them, so a waiter whose event loop is frozen cannot hang the others.
 //   granted     its records exclude conflicting leases
 import { now } from '../native/clock.js';
 import { type Claim, NO_RECORD, READ } from './claim.js';
 import { clashes, findObstacle, type Requester, THREAD_BIT } from './conflicts.js';
-import { ANNOUNCED, bumpEpoch, EPOCH, GRANTED, INTERESTED, TICKET, takeTicket, words } from './control-block.js';
+import {
+  ANNOUNCED,
+  bumpEpoch,
+  EPOCH,
+  GRANTED,
+  HOLDS_UNTIL,
+  INTERESTED,
+  QUEUE_WORD,
+  TICKET,
+  takeTicket,
+  thisThread,
+  URGENT,
+  words,
+} from './control-block.js';
 import { lock, unlock } from './locks.js';
-import { afterLease, dropRecord, fillRecord, takeRecord } from './records.js';
+import { afterLease, dropRecord, fillRecord, storeKey, takeRecord } from './records.js';
+import { notifyWaiters, SLEEP_MS } from './wait-words.js';
 
 const FIRST_HOLD_MS = 10;
+/** How long the head of a queue lets running threads go first. */
+export const URGENT_AFTER_MS = 1;
 const NO_HEADERS: readonly number[] = [];
 
 /** Each once, in slot order, which is the order for locking them. */
@@ -24,15 +42,7 @@ function headersOf(claims: readonly Claim[]): readonly number[] {
     const second = claims[1].storage.header;
     return first < second ? [first, second] : [second, first];
   }
-  const headers: number[] = [];
-  for (let i = 0; i < claims.length; i++) {
-    const { header } = claims[i].storage;
-    if (headers.includes(header)) continue;
-    let at = headers.length;
-    for (; at > 0 && headers[at - 1] > header; at--) headers[at] = headers[at - 1];
-    headers[at] = header;
-  }
-  return headers;
+  return [...new Set(claims.map(({ storage }) => storage.header))].sort((a, b) => a - b);
 }
 
 // Every operation comes through here. The loops are indexed because iterators are slow until V8 has optimized them.
@@ -40,12 +50,17 @@ export class LeaseRequest implements Requester {
   readonly claims: readonly Claim[];
   readonly blocking: boolean;
   ticket = 0;
+  urgent = false;
   overtook = false;
+  predecessor = NO_RECORD;
+  queueHead = NO_RECORD;
+  queueLength = 0;
   granted = false;
   /** After a refusal: the record that was in the way, and the claim that it was in the way of. */
   obstacle = NO_RECORD;
   obstructed: Claim | undefined;
   readonly #headers: readonly number[];
+  #announced = false;
   #holdMs = 0;
   #holdsUntil = 0;
 
@@ -56,11 +71,10 @@ export class LeaseRequest implements Requester {
   }
 
   /**
-   * Every lease is granted here, unless fast-paths.ts can. After a conflict it returns false, and with `announce` leaves an
-   * announcement that makes younger requests wait behind this one.
+   * Every lease is granted here, unless fast-paths.ts can. After a conflict it returns false, and with `announce` takes
+   * its place in the queue.
    */
   tryGrant(announce: boolean): boolean {
-    if (announce && this.#stillObstructed()) return false;
     const { claims } = this;
     const headers = this.#headers;
     for (let i = 0; i < claims.length; i++) {
@@ -74,8 +88,31 @@ export class LeaseRequest implements Requester {
     } finally {
       for (let i = 0; i < headers.length; i++) unlock(headers[i]);
     }
-    if (this.granted) this.afterGrant();
-    return this.granted;
+    if (!this.granted) return false;
+    this.#leaveQueue();
+    this.afterGrant();
+    return true;
+  }
+
+  /** After a refusal: when to try again if no one wakes it. A queue that moves will have reached it by then. */
+  get retryMs(): number {
+    return SLEEP_MS + (this.urgent ? 0 : 2 * URGENT_AFTER_MS * this.queueLength);
+  }
+
+  /** From its next announcement on, younger requests yield to it. */
+  makeUrgent(): void {
+    this.urgent = true;
+    this.#holdsUntil = 0;
+  }
+
+  /** After a refusal: whether the record that was in the way still is, so that another try would be in vain. */
+  isStillObstructed(): boolean {
+    const { obstacle, obstructed } = this;
+    if (!obstructed || !clashes(obstacle, GRANTED | ANNOUNCED, obstructed.key, obstructed.begin, obstructed.end))
+      return false;
+    const time = now();
+    const hasLapsed = (words[obstacle] & GRANTED) === 0 && ((words[obstacle + HOLDS_UNTIL] - time) | 0) <= 0;
+    return !hasLapsed && !this.#renewalIsDue(time) && !this.claims.some(({ storage }) => storage.disposed);
   }
 
   /** Gives its ticket. A spiller that finds a ticket in a granted record knows that the lease will end by itself. */
@@ -85,11 +122,12 @@ export class LeaseRequest implements Requester {
     return this.ticket;
   }
 
-  /** Turns the lease back into an announcement, which holds younger requests back for at least `holdMs`. */
+  /** Turns the lease back into an urgent announcement, which holds younger requests back for at least `holdMs`. */
   suspend(holdMs = 0): void {
     if (this.granted) this.beforeLeaseEnds();
+    if (!this.urgent) this.makeUrgent();
     if (now() + holdMs >= this.#holdsUntil) this.#renewHold(holdMs);
-    this.#publish(ANNOUNCED);
+    this.#announce();
     this.granted = false;
     for (const { storage } of this.claims) afterLease(storage);
   }
@@ -106,6 +144,7 @@ export class LeaseRequest implements Requester {
         dropRecord(claim.record, claim.storage);
         claim.record = NO_RECORD;
       }
+      this.#leaveQueue();
     }
   }
 
@@ -119,7 +158,7 @@ export class LeaseRequest implements Requester {
     this.granted = false;
     for (let i = 0; i < claims.length; i++) {
       const claim = claims[i];
-      if (retracting) Atomics.store(words, claim.record, 0);
+      if (retracting) storeKey(claim.record, claim.storage, 0);
       if (claim.mode !== READ) bumpEpoch(claim.storage.header);
     }
     for (let i = 0; i < claims.length; i++) {
@@ -130,14 +169,18 @@ export class LeaseRequest implements Requester {
       words[header + INTERESTED] |= THREAD_BIT;
     }
     this.overtook = false;
+    this.predecessor = this.queueHead = NO_RECORD;
+    this.queueLength = 0;
     for (let i = 0; i < claims.length; i++) {
       const claim = claims[i];
-      this.obstacle = findObstacle(claim, this);
+      this.obstacle = findObstacle(claim.storage.header, claim.key, claim.begin, claim.end, this);
       if (this.obstacle === NO_RECORD) continue;
       this.obstructed = claim;
       if (!announce) return;
-      if (this.#renewalIsDue()) this.#renewHold();
-      this.#publish(ANNOUNCED);
+      // It renews its place whenever it tries again, and so loses it if its thread freezes.
+      if (!this.urgent) this.#holdsUntil = now() + this.retryMs + 2 * SLEEP_MS;
+      else if (this.#renewalIsDue(now())) this.#renewHold();
+      this.#announce();
       return;
     }
     this.#publish(GRANTED);
@@ -152,31 +195,36 @@ export class LeaseRequest implements Requester {
     return false;
   }
 
-  #publish(flag: number): void {
-    const until = flag === ANNOUNCED ? this.#holdsUntil | 0 : 0;
+  #announce(): void {
+    this.ticket ||= takeTicket();
+    this.#announced = true;
+    this.#publish(this.urgent ? ANNOUNCED | URGENT : ANNOUNCED);
+  }
+
+  #leaveQueue(): void {
+    if (!this.#announced) return;
+    this.#announced = false;
+    notifyWaiters(thisThread + QUEUE_WORD);
+  }
+
+  #publish(flags: number): void {
+    const until = flags === GRANTED ? 0 : this.#holdsUntil | 0;
     for (let i = 0; i < this.claims.length; i++) {
       const { record, key, storage, begin, end } = this.claims[i];
       fillRecord(record, storage.state, begin, end, this.ticket, until);
-      Atomics.store(words, record, key | flag);
+      storeKey(record, storage, key | flags);
     }
   }
 
-  #renewalIsDue(): boolean {
-    return now() >= this.#holdsUntil + this.#holdMs;
+  #renewalIsDue(time: number): boolean {
+    return this.urgent && time >= this.#holdsUntil + this.#holdMs;
   }
 
-  /** Each renewal doubles the hold, unless `atLeastMs` lengthens it to cover a copy. Both together would grow too fast. */
+  /**
+   * Each renewal doubles the hold, unless `atLeastMs` lengthens it to cover a copy. Both together would grow too fast.
+   */
   #renewHold(atLeastMs = 0): void {
-    this.ticket ||= takeTicket();
     this.#holdMs = atLeastMs > 0 ? Math.max(atLeastMs, this.#holdMs) : this.#holdMs * 2 || FIRST_HOLD_MS;
     this.#holdsUntil = now() + this.#holdMs;
-  }
-
-  /** Whether the lease that was in the way still is. A waiter that was woken by another release then skips the scan. */
-  #stillObstructed(): boolean {
-    const { obstacle, obstructed } = this;
-    if (obstacle === NO_RECORD || !obstructed || !(Atomics.load(words, obstacle) & GRANTED)) return false;
-    if (this.#renewalIsDue() || this.claims.some(({ storage }) => storage.disposed)) return false;
-    return clashes(obstacle, obstructed.key, obstructed.begin, obstructed.end);
   }
 }

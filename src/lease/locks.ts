@@ -9,11 +9,11 @@ import type { Mutex } from 'async-mutex';
 import { load } from '../native/addon.js';
 import { type Steps, Wait } from '../wait/steps.js';
 import { isAlive, threadToken, words } from './control-block.js';
-import { SLEEP_MS, sleep } from './wait-words.js';
+import { SLEEP_MS, sleepWhile } from './wait-words.js';
 
 const FREE = 0;
 const CONTENDED = 1;
-const SPINS = 50;
+const SPINS = 300;
 
 export function tryLock(word: number): boolean {
   return Atomics.compareExchange(words, word, FREE, threadToken) === FREE;
@@ -23,8 +23,9 @@ export function lock(word: number): void {
   if (!tryLock(word)) lockContended(word);
 }
 
-export function unlock(word: number): void {
-  if (Atomics.exchange(words, word, FREE) & CONTENDED) Atomics.notify(words, word);
+/** One sleeper is enough to wake, unless some only watch the lock and so would not pass the wake-up on. */
+export function unlock(word: number, sleepersToWake = 1): void {
+  if (Atomics.exchange(words, word, FREE) & CONTENDED) Atomics.notify(words, word, sleepersToWake);
 }
 
 /** The value to sleep on, or FREE if it is worth trying again at once. */
@@ -44,7 +45,8 @@ function lockContended(word: number): void {
   for (let spins = 0; spins < SPINS; spins++) {
     if (Atomics.load(words, word) === FREE && tryLock(word)) return;
   }
-  while (!tryLock(word)) {
+  // Others may still be asleep, so from here on the lock is taken as contended.
+  while (Atomics.compareExchange(words, word, FREE, threadToken | CONTENDED) !== FREE) {
     const held = contend(word);
     if (held !== FREE) Atomics.wait(words, word, held, SLEEP_MS);
   }
@@ -60,8 +62,8 @@ export function* awaitUnlocked(word: number): Steps<void> {
   watchers.set(word, mutex);
   yield mutex.acquire();
   try {
-    const held = contend(word);
-    if (held !== FREE) yield* sleep(word, held, Wait.ASYNC);
+    const isHeld = (): boolean => contend(word) !== FREE;
+    yield* sleepWhile(word, isHeld, Wait.ASYNC, Infinity, () => contend(word) || -1);
   } finally {
     mutex.release();
     if (!mutex.isLocked()) watchers.delete(word);

@@ -1,50 +1,96 @@
 // This thread's table of records. Readers share no cache line, since each writes only to its own table.
-
+//
+//   0 to 3      biased records, which stay in the table between leases
+//   4 to 11     the records of requests, and of the fast paths
+//   12 to 23    for the fast paths alone, so that they work however many leases the thread holds
+//   the rest    further records of requests. Scans leave them out, and the addon's index finds them
 import { fail } from '../errors/error.js';
 import { native } from '../native/calls.js';
+import { NO_RECORD } from './claim.js';
 import {
   BEGIN,
   DISPOSED,
   doubles,
   END,
+  GRANTED,
   HOLDS_UNTIL,
   loadAcquire,
   RECORD_COUNT,
+  RECORD_MASK,
   RECORD_STATE,
   RECORD_WORDS,
-  RECORDS_PER_THREAD,
   recordsOf,
+  SCANNED_RECORDS,
   SLOT_SHIFT,
   STATE,
   storeRelease,
   TICKET,
   thisThread,
   threadIndex,
+  WAIT_WORD,
   words,
 } from './control-block.js';
 import type { Storage } from './storage.js';
 import { notifyWaiters } from './wait-words.js';
 
-const FIRST_RECORD = recordsOf(threadIndex);
+const BIASED_RECORDS = 4;
+const FOR_REQUESTS = 0xff0;
+const FOR_FAST_PATHS = 0xfffff0;
+const MOST_LEASES = 32768;
 
-// The vector of each record in use. This also keeps it alive under a lease that its holder has lost track of.
-const holders: (Storage | undefined)[] = [];
-let lowestFree = 0;
-let count = 0;
+export const FIRST_RECORD: number = recordsOf(threadIndex);
+export const FIRST_UNBIASED: number = FIRST_RECORD + BIASED_RECORDS * RECORD_WORDS;
+const FIRST_INDEXED = FIRST_RECORD + SCANNED_RECORDS * RECORD_WORDS;
 
-/** Gives the lowest free record, so that other threads have few to scan. */
-export function takeRecord(storage: Storage): number {
-  let index = lowestFree;
-  while (index < count && holders[index] !== undefined) index++;
-  if (index === count) {
-    if (count === RECORDS_PER_THREAD) {
-      fail('LIMIT', `this thread holds or waits for ${count} leases, which is the limit. Release or await some.`);
-    }
-    storeRelease(thisThread + RECORD_COUNT, ++count);
-  }
+// The vector of each record in use. This keeps it alive under a lease that its holder has lost track of.
+const holders: (Storage | undefined)[] = new Array(SCANNED_RECORDS).fill(undefined);
+const freeIndexed: number[] = [];
+let scannedInUse = 0;
+let lastBiased = 0;
+
+/** A record that other threads find by scanning, or NO_RECORD if all are in use. */
+export function takeScannedRecord(storage: Storage, allowed = FOR_FAST_PATHS): number {
+  const free = allowed & ~scannedInUse;
+  if (free === 0) return NO_RECORD;
+  const index = 31 - Math.clz32(free & -free);
+  scannedInUse |= free & -free;
+  storeRelease(thisThread + RECORD_MASK, scannedInUse);
   holders[index] = storage;
-  lowestFree = index + 1;
   return FIRST_RECORD + index * RECORD_WORDS;
+}
+
+export function takeRecord(storage: Storage): number {
+  const scanned = takeScannedRecord(storage, FOR_REQUESTS);
+  if (scanned !== NO_RECORD) return scanned;
+  if (
+    freeIndexed.length === 0 &&
+    holders.length > MOST_LEASES - SCANNED_RECORDS &&
+    hasMoreRecordsThan(MOST_LEASES - 1)
+  ) {
+    fail('LIMIT', `this thread holds or waits for ${MOST_LEASES} leases, which is the limit. Release or await some.`);
+  }
+  const index = freeIndexed.pop() ?? holders.length;
+  holders[index] = storage;
+  words[thisThread + RECORD_COUNT] = holders.length;
+  return FIRST_RECORD + index * RECORD_WORDS;
+}
+
+/** The biased records are taken in turn, and lose their bias. Gives NO_RECORD if a lease is running on the next. */
+export function takeBiasedRecord(): number {
+  lastBiased = (lastBiased + 1) % BIASED_RECORDS;
+  scannedInUse |= 1 << lastBiased;
+  storeRelease(thisThread + RECORD_MASK, scannedInUse);
+  const record = FIRST_RECORD + lastBiased * RECORD_WORDS;
+  return words[record] & GRANTED ? NO_RECORD : record;
+}
+
+/** Whether this thread holds or waits for more than `count` leases. */
+export function hasMoreRecordsThan(count: number): boolean {
+  let inUse = holders.length - SCANNED_RECORDS - freeIndexed.length;
+  for (let index = 0; index < SCANNED_RECORDS; index++) {
+    if (holders[index] !== undefined || words[FIRST_RECORD + index * RECORD_WORDS] & GRANTED) inUse++;
+  }
+  return inUse > count;
 }
 
 /** Writes all of a record but its key, which the caller stores last. */
@@ -56,18 +102,25 @@ export function fillRecord(record: number, state: number, begin: number, end: nu
   doubles[(record + END) >> 1] = end;
 }
 
+/** Shows a filled record to the other threads, or with a key of 0 hides it. */
+export function storeKey(record: number, storage: Storage, key: number): void {
+  if (record < FIRST_INDEXED) Atomics.store(words, record, key);
+  else native.leases.publishRecord(record, storage.key >> SLOT_SHIFT, key);
+}
+
 /** To follow the end of a granted record: wakes its waiters, and completes a dispose that waited for it. */
 export function afterLease({ header, key }: Storage): void {
-  notifyWaiters(header);
+  notifyWaiters(header + WAIT_WORD);
   if (loadAcquire(header + STATE) & DISPOSED) native.storage.finishDispose(key >> SLOT_SHIFT);
 }
 
 export function dropRecord(record: number, storage: Storage): void {
-  Atomics.store(words, record, 0);
+  storeKey(record, storage, 0);
   const index = (record - FIRST_RECORD) / RECORD_WORDS;
   holders[index] = undefined;
-  if (index < lowestFree) lowestFree = index;
-  while (count > 0 && holders[count - 1] === undefined) count--;
-  storeRelease(thisThread + RECORD_COUNT, count);
+  if (index < SCANNED_RECORDS) {
+    scannedInUse &= ~(1 << index);
+    storeRelease(thisThread + RECORD_MASK, scannedInUse);
+  } else freeIndexed.push(index);
   afterLease(storage);
 }

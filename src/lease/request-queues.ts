@@ -2,16 +2,19 @@
 // word, so ten thousand of them cost other threads no more than one does.
 import { pause, type Steps, type Wait } from '../wait/steps.js';
 
-const queues = new Map<string, Set<QueueEntry>>();
+/** The last entry of each queue. The entries are linked, so that leaving costs the same however long the queue is. */
+const lastEntries = new Map<string, QueueEntry>();
 
 export function noneQueued(): boolean {
-  return queues.size === 0;
+  return lastEntries.size === 0;
 }
 
 export class QueueEntry {
   readonly #describe: () => string;
   #key: string | undefined;
-  #queue: Set<QueueEntry> | undefined;
+  #isQueued = false;
+  #previous: QueueEntry | undefined;
+  #next: QueueEntry | undefined;
   #wake: (() => void) | undefined;
 
   /** `describe` names what is waited for, and is called only if that is needed. */
@@ -20,12 +23,12 @@ export class QueueEntry {
   }
 
   get isFirst(): boolean {
-    return this.#queue?.values().next().value === this;
+    return this.#isQueued && this.#previous === undefined;
   }
 
   /** If a queue exists, joins it, and waits until this entry is first or the time is up. */
   *awaitTurn(wait: Wait): Steps<void> {
-    if (noneQueued() || wait.timeoutMs === 0 || !queues.has(this.#name())) return;
+    if (noneQueued() || wait.timeoutMs === 0 || !lastEntries.has(this.#name())) return;
     this.join();
     yield* this.awaitFirst(wait, wait.remainingMs());
   }
@@ -40,18 +43,23 @@ export class QueueEntry {
   }
 
   join(): void {
-    if (this.#queue) return;
-    this.#queue = (queues.get(this.#name()) ?? new Set<QueueEntry>()).add(this);
-    queues.set(this.#name(), this.#queue);
+    if (this.#isQueued) return;
+    this.#isQueued = true;
+    this.#previous = lastEntries.get(this.#name());
+    if (this.#previous) this.#previous.#next = this;
+    lastEntries.set(this.#name(), this);
   }
 
   leave(): void {
-    const queue = this.#queue;
-    if (!queue) return;
-    queue.delete(this);
-    const [first] = queue;
-    if (first) first.#wake?.();
-    else queues.delete(this.#name());
+    if (!this.#isQueued) return;
+    const [previous, next] = [this.#previous, this.#next];
+    this.#isQueued = false;
+    this.#previous = this.#next = undefined;
+    if (previous) previous.#next = next;
+    if (next) next.#previous = previous;
+    else if (previous) lastEntries.set(this.#name(), previous);
+    else lastEntries.delete(this.#name());
+    if (next && !previous) next.#wake?.();
   }
 
   #name(): string {

@@ -13,6 +13,7 @@ import {
   MAX_VECTORS,
   SLOT_SHIFT,
   STATE,
+  WAIT_WORD,
   words,
 } from './control-block.js';
 import { notifyWaiters } from './wait-words.js';
@@ -88,7 +89,7 @@ export class Storage {
   dispose(): void {
     native.storage.dispose(this.id);
     this.#host = undefined;
-    notifyWaiters(this.header);
+    notifyWaiters(this.header + WAIT_WORD);
     if (this.#anchorNumber === SHARED || spareAnchors.length === MOST_SPARES) return;
     spareAnchors.push({ anchor: this.#anchor, number: this.#anchorNumber });
     this.#anchor = NO_ANCHOR;

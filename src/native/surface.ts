@@ -53,6 +53,12 @@ interface WaitsCalls {
   unwatch(key: number): void;
 }
 
+/** The index of the lease records that scans leave out. */
+interface LeasesCalls {
+  publishRecord(record: number, slot: number, key: number): void;
+  findClashes(key: number, begin: number, end: number, thread: number | undefined, records: Float64Array): number;
+}
+
 /** Starting GPUs, their streams, and their losses. */
 interface DevicesCalls {
   gpus(): { device: number; name: string; totalBytes: number }[];
@@ -190,7 +196,7 @@ type ArrayCopy = (
 /** Work on the contents of vectors. The caller holds the leases. */
 interface OperationsCalls {
   open(device: number, operands: Float64Array, count: number, onStream: boolean): Status;
-  probe(device: number, operands: Float64Array, count: number): Status;
+  probe(device: number, operands: Float64Array, count: number, pollMs?: number): Status;
   fence(id: number, begin: number, end: number, device: number, wrote: boolean): void;
 
   copy(
@@ -234,6 +240,7 @@ interface TraceCalls {
 export interface Native {
   readonly session: SessionCalls;
   readonly waits: WaitsCalls;
+  readonly leases: LeasesCalls;
   readonly devices: DevicesCalls;
   readonly kernels: KernelsCalls;
   readonly arenas: ArenasCalls;

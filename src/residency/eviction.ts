@@ -94,6 +94,7 @@ export class Spiller {
     const storage = new Storage(id, NO_ANCHOR); // if it ends meanwhile, so much the better
     const request = new LeaseRequest([claimEverything(storage)], true);
     request.ticket = this.#ticket;
+    request.makeUrgent();
     try {
       if (!request.tryGrant(false)) return this.#judgeObstacle(request.obstacle);
       if (native.residency.keptOn(id) === device) return 'none';

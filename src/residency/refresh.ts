@@ -40,7 +40,7 @@ export function refresh(range: ByteRange, device: number, blocking: boolean, pur
       purpose === 'use' && (blocking || device !== HOST),
     );
   } finally {
-    unlock(lockWord);
+    unlock(lockWord, Infinity);
   }
 }
 

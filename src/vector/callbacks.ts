@@ -4,16 +4,28 @@ import { HOST } from '../device/devices.js';
 import { checkFunction } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { type Claim, MODE_NAMES, type Mode, NO_RECORD, READ, WRITE } from '../lease/claim.js';
-import { EPOCH, ERA, HOST_VERSION, words } from '../lease/control-block.js';
-import { tryFastRead, tryFastWrite } from '../lease/fast-paths.js';
-import { dropRecord } from '../lease/records.js';
+import {
+  EPOCH,
+  ERA,
+  HOST_READABLE,
+  HOST_VERSION,
+  HOST_WRITABLE,
+  loadAcquire,
+  SUMMARY,
+  words,
+} from '../lease/control-block.js';
+import { releaseFast, tryFastRead } from '../lease/fast-paths.js';
+import { FIRST_UNBIASED } from '../lease/records.js';
+import type { Storage } from '../lease/storage.js';
 import { CHECKING } from '../residency/guard-copies.js';
+import { mayTakeFastPath, tryReadAfterCopy } from '../run/fast-operation.js';
+import { recorder } from '../run/recording.js';
 import { UserLease } from '../run/user-lease.js';
 import type { DType, HostArray } from '../types/dtypes.js';
 import { unaudited } from '../wait/blocking-audit.js';
 import { type AsyncWaitOptions, run, type Steps, Wait, type WaitOptions } from '../wait/steps.js';
 import { warnOfLeasedResult } from './leased-result.js';
-import type { Region } from './region.js';
+import type { HostMemo, Region } from './region.js';
 
 type ArrayCallback = (array: HostArray<DType>) => unknown;
 
@@ -57,23 +69,36 @@ export function* within<R>(userLease: UserLease, name: string, call: () => R): S
 }
 
 /**
- * Gives the array for a granted claim, and caches the lease for the fast paths. A read that went ahead of a waiting
+ * Gives the array for a granted claim, and remembers a read for the fast path. A read that went ahead of a waiting
  * writer is not cached, or its repeats would starve that writer.
  */
 function openedArray(region: Region, userLease: UserLease, claim: Claim): HostArray<DType> {
   const { epoch, begin, end, storage, mode } = claim;
   const array = region.hostArray(claim);
   const { memo } = region;
-  if (!memo || CHECKING || storage !== region.storage) return array;
-  if (mode === READ && !userLease.overtook) {
-    const era = words[storage.header + ERA];
-    if (words[storage.header + EPOCH] === epoch) memo.lastRead = { epoch, era, begin, end };
-  } else if (mode === WRITE && begin < end) {
-    // An append may have come since the grant, and the cached write of a whole vector must not outlast that.
-    const byteLength = region.whole ? end : storage.byteLength;
-    memo.lastWrite = { claim, byteLength, hostVersion: words[storage.header + HOST_VERSION] };
-  }
+  if (!memo || CHECKING || storage !== region.storage || mode !== READ || userLease.overtook) return array;
+  const era = words[storage.header + ERA];
+  if (words[storage.header + EPOCH] === epoch) memo.lastRead = { epoch, era, begin, end };
   return array;
+}
+
+/** A lease through the fast paths, under which `memo.array` shows the range. Else NO_RECORD. */
+function tryLeaseAgain(region: Region, memo: HostMemo, storage: Storage, mode: typeof READ | typeof WRITE): number {
+  const lease = region.cachedLease();
+  const summary = storage.header + SUMMARY;
+  const ready = mode === READ ? HOST_READABLE : HOST_WRITABLE;
+  const isReady = (words[summary] & ready) !== 0;
+  if (lease?.end !== memo.end || !(isReady || (mode === READ && mayTakeFastPath(true)))) return NO_RECORD;
+  const record = isReady ? lease.tryLease(mode, true) : tryReadAfterCopy(lease);
+  if (record === NO_RECORD) return NO_RECORD;
+  if ((isReady && !(loadAcquire(summary) & ready)) || words[storage.header + HOST_VERSION] !== memo.mirror?.version) {
+    releaseFast(record, storage);
+    return NO_RECORD;
+  }
+  if (mode === READ && lease.era !== -1 && record >= FIRST_UNBIASED) {
+    memo.lastRead = { epoch: lease.epoch, era: lease.era, begin: lease.begin, end: lease.end };
+  }
+  return record;
 }
 
 /**
@@ -88,17 +113,17 @@ function callAgain(
 ): unknown {
   const { memo, storage } = region;
   let record = NO_RECORD;
-  if (memo !== undefined && storage !== undefined) {
+  if (memo !== undefined && storage !== undefined && recorder.calls === undefined) {
     if (options !== undefined) Wait.from(options, true);
     if (mode === READ && memo.lastRead !== undefined) record = tryFastRead(storage, memo.lastRead);
-    if (mode === WRITE && memo.lastWrite !== undefined) record = tryFastWrite(memo.lastWrite);
+    if (record === NO_RECORD && (mode === READ || region.writable)) record = tryLeaseAgain(region, memo, storage, mode);
   }
   if (record === NO_RECORD || !memo || !storage) return accessOnHost(region, mode, fn, options);
   try {
     return checkResult(fn(memo.array), MODE_NAMES[mode]);
   } finally {
     try {
-      dropRecord(record, storage);
+      releaseFast(record, storage);
     } catch {
       words[record] = 0; // the stack has overflowed, and this needs none
     }
@@ -143,12 +168,13 @@ export function* accessOnHostAsync(
   checkFunction(fn, 'the callback');
   const wait = Wait.from(options, false);
   const { memo, storage } = region;
-  const record = mode === READ && memo?.lastRead && storage ? tryFastRead(storage, memo.lastRead) : NO_RECORD;
+  const lastRead = mode === READ && recorder.calls === undefined ? memo?.lastRead : undefined;
+  const record = lastRead && storage ? tryFastRead(storage, lastRead) : NO_RECORD;
   if (record !== NO_RECORD && memo && storage) {
     try {
       return yield* awaitIfPromise(unaudited(() => fn(memo.array)));
     } finally {
-      dropRecord(record, storage);
+      releaseFast(record, storage);
     }
   }
   const userLease = yield* new UserLease([region.hostClaim(mode)], HOST, false, false).openOrSnapshot(wait);

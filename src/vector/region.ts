@@ -3,7 +3,7 @@
 import { checkInteger, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { Claim, type Mode, READ, TO_LENGTH } from '../lease/claim.js';
-import type { CachedRead, CachedWrite } from '../lease/fast-paths.js';
+import { CachedLease, type CachedRead } from '../lease/fast-paths.js';
 import type { HostMirror, Storage } from '../lease/storage.js';
 import { contentsOf } from '../residency/extents.js';
 import { AFTER_RELEASE, CHECKING, checkGuardCopies } from '../residency/guard-copies.js';
@@ -15,13 +15,12 @@ export const REGION: unique symbol = Symbol('region');
 
 const NO_BYTES = new SharedArrayBuffer(0);
 
-/** A region's array over the host mirror, and what the fast paths need to know of its last read and write there. */
-interface HostMemo {
+/** A region's array over the host mirror, and the last read that found it valid there. */
+export interface HostMemo {
   readonly array: HostArray<DType>;
   readonly mirror: HostMirror | undefined;
   readonly end: number;
   lastRead: CachedRead | undefined;
-  lastWrite: CachedWrite | undefined;
 }
 
 export class Region {
@@ -35,6 +34,7 @@ export class Region {
   owner = false;
   /** Made at its first lease on the host. */
   memo: HostMemo | undefined;
+  #cachedLease: CachedLease | undefined;
   #lastByteLength: number;
 
   constructor(storage: Storage, layout: Layout, begin: number, end: number, writable: boolean) {
@@ -96,6 +96,18 @@ export class Region {
     return claim;
   }
 
+  /** For the fast paths. Undefined if the range is empty, or if a Claim would be refused. */
+  cachedLease(): CachedLease | undefined {
+    const { storage } = this;
+    if (storage === undefined) return undefined;
+    const { byteLength } = storage;
+    if (this.#cachedLease?.byteLength === byteLength) return this.#cachedLease;
+    const end = this.end === TO_LENGTH ? byteLength : this.end;
+    this.#cachedLease =
+      this.begin < end && end <= byteLength ? new CachedLease(storage, this.begin, end, byteLength) : undefined;
+    return this.#cachedLease;
+  }
+
   /** Its range as it is now, for a question that needs no lease. */
   range(): Claim {
     return this.claim(READ).resolve();
@@ -126,7 +138,7 @@ export class Region {
     const array = mirror
       ? this.layout.array(mirror.buffer, mirror.byteOffset + begin, (end - begin) / this.layout.size)
       : this.layout.array(NO_BYTES, 0, 0);
-    if (storage === this.storage) this.memo = { array, mirror, end, lastRead: undefined, lastWrite: undefined };
+    if (storage === this.storage) this.memo = { array, mirror, end, lastRead: undefined };
     return array;
   }
 
@@ -134,7 +146,7 @@ export class Region {
     const { storage, owner } = this;
     this.#lastByteLength = this.byteLength;
     this.owner = false;
-    this.storage = this.memo = undefined;
+    this.storage = this.memo = this.#cachedLease = undefined;
     if (!owner || !storage) return;
     try {
       if (CHECKING) checkGuardCopies([contentsOf(storage)], AFTER_RELEASE);
