@@ -44,7 +44,7 @@ export interface Row {
   /** Moved by one run. */
   bytes?: number;
   /** Of a figure that is not a time. */
-  unit?: 'bytes';
+  unit?: 'bytes' | 'cores';
 }
 
 export interface Benchmark {

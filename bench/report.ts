@@ -11,7 +11,7 @@ export interface Figure {
 export interface Result {
   id: string;
   title: string;
-  unit: 'µs' | 'bytes';
+  unit: 'µs' | 'bytes' | 'cores';
   bytes?: number;
   /** The subject's, then those of what it is compared with. */
   figures: Figure[];

@@ -108,7 +108,14 @@ class Run {
     for (const [name, further] of Object.entries(row.furtherTargets ?? {})) {
       if (further === undefined) continue;
       const rivals = figures.slice(1).filter((figure) => 'against' in further && further.against.includes(figure.name));
-      const result = { id: `${id}-${name}`, title, unit, bytes, figures: [figures[0], ...rivals], target: further };
+      const result = {
+        id: `${id}${row.part ? '-' : '/'}${name}`,
+        title,
+        unit,
+        bytes,
+        figures: [figures[0], ...rivals],
+        target: further,
+      };
       this.#add(benchmark, row, result);
     }
   }

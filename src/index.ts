@@ -11,7 +11,9 @@ export {
   synchronizeAsync,
 } from './device/devices.js';
 export { type DeviceLoss, type DeviceStatus, deviceStatus, init, onDeviceLost } from './device/status.js';
+export { Stream, type StreamOptions } from './device/stream.js';
 export { type ErrorCode, UVecError } from './errors/error.js';
+export { Graph, type RunOptions, record } from './graph/graph.js';
 export type { CheckOptions } from './kernel/code.js';
 export type { CpuContext } from './kernel/cpu.js';
 export { type Kernel, type KernelDefinition, kernel, type LaunchOptions } from './kernel/kernel.js';

@@ -2,11 +2,14 @@ import type { Benchmark } from '../benchmark.js';
 import { asyncRead } from './async-read.js';
 import { create, get, launch } from './calls.js';
 import { firstRead, stall } from './cold-read.js';
+import { contendedFill, contention } from './contention.js';
 import { firstImport, idleOverhead } from './footprint.js';
 import { hostAccess } from './host-access.js';
 import { launchingWorkers } from './launching-workers.js';
+import { firstLaunches, heatJob, mnistJob } from './new-process.js';
 import { pipeline } from './pipeline.js';
 import { plainDownload, plainUpload } from './plain-arrays.js';
+import { awaiting, graph, ownStream } from './queues.js';
 import { racingRead } from './racing-read.js';
 import { rangesOnCpu, rangesOnGpu } from './ranges.js';
 import { readingThreads } from './reading-threads.js';
@@ -24,12 +27,20 @@ export const BENCHMARKS: Benchmark[] = [
   plainUpload,
   create,
   launch,
+  firstLaunches,
+  graph,
+  ownStream,
+  awaiting,
   get,
   stall, // before the other async work, so that it includes the first use of that
   asyncRead,
   scatteredRows,
   pipeline,
   launchingWorkers,
+  contention,
+  contendedFill,
+  mnistJob,
+  heatJob,
   manyVectors,
   manyExtents,
   idleOverhead,

@@ -10,8 +10,8 @@ export class WorkerGroup {
   readonly size: number;
   readonly #pool: Piscina;
 
-  constructor({ tiny }: Setting) {
-    this.size = tiny ? 2 : WORKERS;
+  constructor({ tiny }: Setting, size = WORKERS) {
+    this.size = tiny ? Math.min(size, 2) : size;
     this.#pool = new Piscina({ minThreads: this.size, maxThreads: this.size });
   }
 

@@ -8,7 +8,7 @@ export function digits(value: number): string {
 }
 
 function scaleFor(value: number, unit: Result['unit']): [factor: number, name: string] {
-  if (unit === 'bytes') return [1, 'bytes'];
+  if (unit !== 'µs') return [1, unit];
   if (Math.abs(value) >= 1000) return [1e-3, 'ms'];
   return Math.abs(value) >= 1 ? [1, 'µs'] : [1e3, 'ns'];
 }
@@ -41,7 +41,7 @@ export function describeTarget({ target, unit }: Result): string {
   if (target === undefined) return '';
   const { kind, bound } = target;
   const [factor, name] = scaleFor(bound, unit);
-  if (kind === 'speed') return `at least ${bound}`;
+  if (kind === 'speed') return `at least ${Number(bound.toPrecision(3))}`;
   if (kind === 'time') return `at most ${bound}`;
   if (kind === 'growth') return `under ${bound}`;
   return `${kind === 'excess' ? 'at most' : 'under'} ${bound * factor} ${name}`;

@@ -6,6 +6,7 @@ import { koffi } from './koffi.js';
 import { type Driver, loadDriver } from './libcuda.js';
 
 const CU_STREAM_NON_BLOCKING = 1;
+const CU_STREAM_CAPTURE_MODE_RELAXED = 2;
 const CU_EVENT_DISABLE_TIMING = 2;
 
 /** `address` is what to give the driver for it. */
@@ -115,6 +116,18 @@ export class BareGpu {
       args: slots.subarray(count),
       launch: () => cu.launchKernel(code, grid, 1, 1, block, 1, 1, 0, stream, table, null),
     };
+  }
+
+  /** An executable graph of what `queue` puts on the stream. */
+  capture(queue: () => void): bigint {
+    const graph: unknown[] = [null];
+    this.cu.streamBeginCapture(this.stream, CU_STREAM_CAPTURE_MODE_RELAXED);
+    queue();
+    this.cu.streamEndCapture(this.stream, graph);
+    const executable = this.cu.graphInstantiate(graph[0], 0);
+    this.cu.graphDestroy(graph[0]);
+    this.#cleanUps.push(() => this.cu.graphExecDestroy(executable));
+    return executable;
   }
 
   close(): void {

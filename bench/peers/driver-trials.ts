@@ -71,6 +71,25 @@ export function launch(gpu: BareGpu, { kind, length, calls = 1 }: Work): Run {
   };
 }
 
+/** Replays a graph of a hundred launches. */
+export function graph(gpu: BareGpu, { length, calls = 100 }: Work): Run {
+  const [x, sum] = [gpu.allocate(length), gpu.allocate(length)];
+  const addFirst = gpu.kernel('add_first', [x, sum]);
+  gpu.fill(x, length, 1);
+  const executable = gpu.capture(() => {
+    for (let i = 0; i < 100; i++) addFirst.launch();
+  });
+  return (value) => {
+    gpu.fill(sum, length, value);
+    const started = performance.now();
+    for (let i = 0; i < calls / 100; i++) gpu.cu.graphLaunch(executable, gpu.stream);
+    gpu.wait();
+    const time = since(started);
+    assert.equal(gpu.get(sum), value + calls);
+    return time / calls;
+  };
+}
+
 export function get(gpu: BareGpu, { length, calls = 1 }: Work, host: HostBuffer): Run {
   const source = gpu.allocate(length);
   return (value) => {

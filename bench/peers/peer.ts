@@ -17,6 +17,7 @@ export type Kind =
   | 'create'
   | 'launch'
   | 'launchWithEvent'
+  | 'graph'
   | 'get';
 
 export interface Work {

@@ -44,6 +44,8 @@ Napi::Value join(const Napi::CallbackInfo& info) {
     exportInfo(exports);
     exportKernels(exports);
     exportLeases(exports);
+    exportGraphs(exports);
+    exportStreams(exports);
     exportMemory(exports);
     exportStorage(exports);
 

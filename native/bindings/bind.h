@@ -108,6 +108,8 @@ void exportEmulator(Exports& exports);
 void exportInfo(Exports& exports);
 void exportKernels(Exports& exports);
 void exportLeases(Exports& exports);
+void exportGraphs(Exports& exports);
+void exportStreams(Exports& exports);
 void exportMemory(Exports& exports);
 void exportStorage(Exports& exports);
 void exportTracing(Exports& exports, int nodeThreadId);

@@ -2,8 +2,7 @@
 #include "operations/operations.h"
 
 #include "bindings/bind.h"
-#include "kernels/params.h"
-#include "operations/builtin.h"
+#include "bindings/packets.h"
 #include "operations/ranges.h"
 
 namespace uvec {
@@ -71,32 +70,9 @@ size_t findBuiltin(Session&, std::string name) {
   return kernel->id;
 }
 
-// `packet` has the device, whether large work on the host may become a job, the count of operands, and the operands.
-// Then, for each launch: the kernel's id, the bytes per thread, the blocks, the shared bytes, the size of the scalars,
-// and the scalars, padded to whole numbers. An id of 0 ends it.
-Status builtin(Session& session, Numbers packet) {
-  constexpr size_t kHead = 5;
-  if (packet.size() < 3) fail("ARGUMENT", "the packet is too short.");
-  const int device = toDevice(packet[0]);
-  const bool background = packet[1] != 0;
-  const size_t count = toSize(packet[2]);
-  auto operands = toOperands(packet.subspan(3), count, device);
-  packet = packet.subspan(3 + count * kOperandNumbers);
-  std::vector<BuiltinLaunch> launches;
-  while (packet.size() > kHead && packet[0] != 0) {
-    const auto at = [&](size_t index) { return static_cast<unsigned>(toSize(packet[index])); };
-    BuiltinLaunch& added = launches.emplace_back(HostKernel::byId(at(0)), at(1), at(2), at(3));
-    const size_t spans = count * sizeof(OperandSpan), scalars = at(4), numbers = kHead + divideUp(scalars, 8);
-    if (spans + scalars != added.kernel->paramBytes || spans + scalars > added.params.size() ||
-        numbers > packet.size()) {
-      fail("ARGUMENT", added.kernel->name, " takes ", added.kernel->paramBytes, " bytes of parameters, not ",
-           spans + scalars, ".");
-    }
-    std::memcpy(added.params.data() + spans, &packet[kHead], scalars);
-    packet = packet.subspan(numbers);
-  }
-  if (launches.empty()) fail("ARGUMENT", "there is nothing to launch.");
-  return runBuiltin(session, device, std::move(operands), std::move(launches), background);
+Status builtin(Session& session, Numbers numbers) {
+  BuiltinPacket packet(numbers);
+  return runBuiltin(session, packet.device, std::move(packet.operands), std::move(packet.launches), packet.schedule);
 }
 
 Status copyBatch(Session& session, DeviceNumber device, Numbers operands, size_t count, size_t ranges,
@@ -127,20 +103,9 @@ Status copyToArray(Session& session, VectorPtr vector, size_t begin, DeviceNumbe
                  deadlineAfter(limitMs));
 }
 
-// One array, since Node is slow to open each. Its numbers are the kernel's id, the
-// count of operands and of argument bytes, the grid, the block, the shared bytes, whether it is cooperative, and the
-// operands, whose last numbers are where their addresses go. The argument bytes follow.
-Status launchPacket(Session& session, Numbers packet) {
-  constexpr size_t kHead = 11;
-  if (packet.size() < kHead) fail("ARGUMENT", "a launch has eleven numbers at least.");
-  const auto at = [&](size_t index) { return static_cast<unsigned>(toSize(packet[index])); };
-  const Kernel& kernel = kernelById(at(0));
-  const Numbers fields = packet.subspan(kHead);
-  auto operands = toOperands(fields, at(1), kernel.gpu->device);
-  const Bytes rest = std::as_writable_bytes(fields.subspan(operands.size() * kOperandNumbers));
-  const Bytes arguments = rest.first(std::min<size_t>(at(2), rest.size()));
-  return launchKernel(session, kernel, {{at(3), at(4), at(5)}, {at(6), at(7), at(8)}, at(9), at(10) != 0}, arguments,
-                      std::move(operands));
+Status launchPacket(Session& session, Numbers numbers) {
+  KernelPacket packet(numbers);
+  return launchKernel(session, *packet.kernel, packet.shape, packet.arguments, std::move(packet.operands));
 }
 
 }  // namespace

@@ -49,6 +49,8 @@ Session::Session(Napi::Env environment, int nodeThreadId, Napi::Function makeErr
 }
 
 Session::~Session() {
+  const DriverScope scope;
+  graphs.clear();
   for (const auto& [key, entry] : watches_) entry->cancelled = true;
   mailbox_->session = nullptr;
   Lock lock(mailbox_->mutex);
@@ -75,11 +77,14 @@ Events& Session::blockersOf(double busy) {
 }
 
 void Session::watchBlockers(double busy, size_t key) {
-  watches_[key] = watch(std::exchange(blockersOf(busy), {}), true, messenger(key));
+  watches_[key] = watch(std::exchange(blockersOf(busy), {}), true, messenger(key), lastWait_);
 }
 
 void Session::unwatch(size_t key) {
-  if (const auto node = watches_.extract(key)) node.mapped()->cancelled = true;
+  const auto node = watches_.extract(key);
+  if (!node) return;
+  node.mapped()->cancelled = true;
+  lastWait_ = node.mapped()->took;
 }
 
 void Session::keepLoopAlive(bool alive) {

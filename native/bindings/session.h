@@ -8,6 +8,7 @@
 
 #include "device/losses.h"
 #include "device/watcher.h"
+#include "operations/graph.h"
 #include "operations/refresh.h"
 #include "platform/error.h"
 #include "platform/exit_guard.h"
@@ -45,6 +46,7 @@ class Session : public Caller {
   std::unordered_map<size_t, LossListener> lossListeners;
 
   std::unordered_map<size_t, EventPtr> sourceChecks;
+  std::unordered_map<size_t, std::unique_ptr<Graph>> graphs;
 
   const Napi::Env env;
   const ExitWatch exitWatch;  // before the membership, so that its leases have ended when it waits
@@ -65,6 +67,7 @@ class Session : public Caller {
   std::unordered_map<size_t, std::shared_ptr<Watch>> watches_;
   std::array<Events, 8> recentBlockers_;
   size_t busyCalls_ = 0;
+  Clock::duration lastWait_{};
   int64_t reportedCharge_ = 0;
 };
 

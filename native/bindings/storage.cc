@@ -134,7 +134,8 @@ Status resize(Session& session, VectorPtr vector, size_t kept, size_t length, De
   const Operand rest{vector, {kept, length}, device, Mode::Overwrite};
   Status status = Status::Done;
   if (kept != length && zero) {
-    status = runBuiltin(session, device, {rest}, {{HostKernel::find("uvec_fill"), 16}}, background);
+    status = runBuiltin(session, device, {rest}, {{HostKernel::find("uvec_fill"), 16}},
+                        background ? Schedule::Background : Schedule::Queue);
   } else if (kept != length) {
     status = openOperands(session, device, {rest}, device != kHost);
   }

@@ -38,6 +38,11 @@ size_t describe(Session&, VectorPtr vector, size_t begin, size_t end, Numbers re
   return count;
 }
 
+size_t beginOfLastExtents(Session&, VectorPtr vector, size_t count) {
+  const VectorLock lock = vector->lock();
+  return vector->extents.beginOfLast(count, vector->length());
+}
+
 Status makeMirror(Session& session, VectorPtr vector, DeviceNumber device) {
   const VectorLock lock = vector->lock();
   return vector->capacity() == 0 || vector->ensureMirror(session, device) ? Status::Done : Status::Busy;
@@ -161,6 +166,7 @@ void exportVectors(Exports& exports) {
   exports.add<finishDispose>("storage", "finishDispose");
   exports.add<readTransfers>("residency", "transfers");
   exports.add<describe>("residency", "describe");
+  exports.add<beginOfLastExtents>("residency", "beginOfLastExtents");
   exports.add<makeMirror>("residency", "makeMirror");
   exports.add<mirrorAddress>("residency", "mirrorAddress");
   exports.add<hostBuffer>("residency", "hostBuffer");

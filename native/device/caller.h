@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <unordered_map>
 
 #include "device/gpu.h"
 
@@ -27,6 +28,16 @@ struct Activity {
   EventPtr begun{}, ended{};  // either may be null; with no end, it was over when it was noted
 };
 
+// Events that may not have ended. Adding one takes constant time on average, however many there are.
+class PendingEvents {
+ public:
+  void add(const EventPtr& event);
+  Events events;
+
+ private:
+  size_t pruneAt_ = 8;
+};
+
 class Caller : Immovable {
  public:
   ~Caller();
@@ -39,22 +50,30 @@ class Caller : Immovable {
     return gpu && !gpu->lost() ? gpu : use(device);
   }
 
-  // This thread's compute stream.
-  Stream& stream(Gpu& gpu);
+  // This thread's compute stream: the selected one if that is on this GPU, else its default. `operands` is a hash of
+  // those of the launch that is to be queued, if that may defer its event.
+  Stream& stream(Gpu& gpu, uint64_t operands = 0);
   // The same, for other libraries, which may queue work on it from now on. The GPU's context stays current until
   // `restoreContext`.
   Stream& lendStream(Gpu& gpu);
   // Makes the context current that was so before `lendStream`, unless the program has chosen another since.
   void restoreContext(int device);
   // This thread's compute stream, if it exists and has never been lent. Otherwise null.
-  Stream* privateStream(const Gpu& gpu) const;
+  Stream* privateStream(Gpu& gpu);
+
+  // The streams that the program has made, by a number that is not 0. One on the host has no GPU.
+  size_t addStream(Gpu* gpu, Stream::Priority priority);
+  void removeStream(size_t number);
+  // Has the calls that follow use that stream, or with 0 the default.
+  void selectStream(size_t number);
 
   // Blocks the caller if `event` has not ended.
   bool blockOn(const EventPtr& event);
 
   // Notes work for `blockOnQueued`.
   void queued(int device, const EventPtr& event);
-  // Blocks the caller on all that it has queued on a device, other libraries' work on its stream included.
+  // Blocks the caller on all that it has queued on a device, or only on the selected stream's part of that. Other
+  // libraries' work on its streams is included.
   Status blockOnQueued(int device);
 
   // Notes a job on raw addresses. No vector knows of it, so only the thread's leases keep others from that memory.
@@ -70,16 +89,24 @@ class Caller : Immovable {
   const std::shared_ptr<std::atomic<int64_t>> charge = std::make_shared<std::atomic<int64_t>>();
 
  private:
+  struct OwnStream {
+    Stream* stream;
+    PendingEvents queued{};
+  };
+  Stream* currentStream(const Gpu& gpu) const;
+
   std::array<Stream*, kDeviceCount> streams_{};
-  DeviceMask lent_ = 0;
+  std::unordered_map<size_t, OwnStream> ownStreams_;
+  size_t lastStreamNumber_ = 0;
+  OwnStream* selected_ = nullptr;
   // The leases that keep a context current, oldest first, and the context that was current before the first of them.
   struct ContextLoans {
     std::vector<Gpu*> gpus;
     cu::Context before = nullptr;
   };
   std::array<ContextLoans, Gpu::kDriverCount> contextLoans_;
-  std::array<Events, kDeviceCount> queued_;
-  Events underLeases_;
+  std::array<PendingEvents, kDeviceCount> queued_;
+  PendingEvents underLeases_;
 };
 
 }  // namespace uvec

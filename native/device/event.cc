@@ -52,7 +52,8 @@ Event::State Event::poll() {
   if (const State state = known(); state != State::Pending || !stream_) return state;
   Gpu& owner = stream_->gpu;
   enterDriver(owner.driver);
-  const cu::Result result = owner.driver.EventQuery(handle_);
+  cu::Result result = isDeferred ? stream_->flush() : cu::kSuccess;
+  if (result == cu::kSuccess) result = owner.driver.EventQuery(handle_);
   if (result == cu::kNotReady) return State::Pending;
   if (result == cu::kSuccess) {
     stream_->markPassed(sequence_);
@@ -84,7 +85,8 @@ bool allEnded(Events& events) {
   return events.empty();
 }
 
-Clock::duration pollingPause(Clock::duration waited) {
+// The pause between two polls of a blocked thread: none at first, then a small part of the time already waited.
+static Clock::duration pollingPause(Clock::duration waited) {
   // A sleep lasts at least 55 µs, which would show in anything shorter than a millisecond or two.
   return waited < 2ms ? 0ms : std::min<Clock::duration>(waited / 128, 1ms);
 }

@@ -47,6 +47,8 @@ class Event : Immovable {
   // Why a job failed. A stream's event fails only with its GPU.
   std::exception_ptr error() const { return known() == State::Failed ? error_ : nullptr; }
 
+  std::atomic<bool> isDeferred = false;  // see Stream::recordDeferred
+
  private:
   std::atomic<State> state_ = State::Pending;
   Kind kind_ = Kind::Work;
@@ -63,8 +65,6 @@ bool allEnded(Events& events);
 
 using Clock = std::chrono::steady_clock;
 
-// The pause between two polls: none at first, then a small part of the time already waited.
-Clock::duration pollingPause(Clock::duration waited);
 // Waits until `events` have ended or `limit` has passed. `waited` is the time spent on them in earlier calls.
 bool waitFor(Events& events, Clock::duration limit, Clock::duration waited = {});
 // For work that is known to be short.

@@ -52,37 +52,45 @@ cu::Result allowSharedBytes(Gpu& gpu, cu::Function function, int bytes) {
 
 // Each parameter has its own pointer, so the driver places it as the kernel's code asks, whatever its alignment there.
 void launchWith(Stream& stream, cu::Function function, const LaunchShape& shape, void** parameters, const char* doing) {
-  Gpu& gpu = stream.gpu;
-  const auto &grid = shape.grid, &block = shape.block;
-  const unsigned sharedBytes = shape.sharedBytes, threads = block[0] * block[1] * block[2];
   const auto attempt = [&] {
-    return shape.cooperative
-               ? gpu.driver.LaunchCooperativeKernel(function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
-                                                    sharedBytes, stream.handle, parameters)
-               : gpu.driver.LaunchKernel(function, grid[0], grid[1], grid[2], block[0], block[1], block[2], sharedBytes,
-                                         stream.handle, parameters, nullptr);
+    const cu::Driver& driver = stream.gpu.driver;
+    const auto &grid = shape.grid, &block = shape.block;
+    return shape.cooperative ? driver.LaunchCooperativeKernel(function, grid[0], grid[1], grid[2], block[0], block[1],
+                                                              block[2], shape.sharedBytes, stream.handle, parameters)
+                             : driver.LaunchKernel(function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
+                                                   shape.sharedBytes, stream.handle, parameters, nullptr);
   };
-  cu::Result result = attempt();
-  if ((result == cu::kInvalidValue || result == cu::kCooperativeTooLarge) && sharedBytes > 0 &&
-      allowSharedBytes(gpu, function, sharedBytes) == cu::kSuccess) {
-    result = attempt();
-  }
-  if (result == cu::kCooperativeTooLarge) {
-    int perMultiprocessor = 0;
-    gpu.driver.OccupancyMaxActiveBlocksPerMultiprocessor(&perMultiprocessor, function, threads, sharedBytes);
-    fail("ARGUMENT", "all blocks of a cooperative launch must run at once, and ", deviceName(gpu.device),
-         " has room for ", perMultiprocessor * gpu.multiprocessors,
-         " of them. Use a smaller grid, and let each thread loop.");
-  }
-  if (result == cu::kInvalidValue || result == cu::kOutOfResources) {
-    fail("ARGUMENT", deviceName(gpu.device), " refused a launch with blocks of ", threads, " threads and ",
-         formatBytes(sharedBytes), " of shared memory (", errorName(gpu.driver, result),
-         "). Use smaller blocks or less shared memory.");
-  }
-  gpu.check(result, doing);
+  submitLaunch(stream.gpu, function, shape, doing, std::ref(attempt));
 }
 
 }  // namespace
+
+void checkCooperative(Gpu& gpu, cu::Function function, const LaunchShape& shape) {
+  const auto &grid = shape.grid, &block = shape.block;
+  int perMultiprocessor = 0;
+  gpu.driver.OccupancyMaxActiveBlocksPerMultiprocessor(&perMultiprocessor, function, block[0] * block[1] * block[2],
+                                                       shape.sharedBytes);
+  const size_t room = perMultiprocessor * gpu.multiprocessors;
+  if (size_t{grid[0]} * grid[1] * grid[2] <= room) return;
+  fail("ARGUMENT", "all blocks of a cooperative launch must run at once, and ", deviceName(gpu.device),
+       " has room for ", room, " of them. Use a smaller grid, and let each thread loop.");
+}
+
+void submitLaunch(Gpu& gpu, cu::Function function, const LaunchShape& shape, const char* doing,
+                  const std::function<cu::Result()>& attempt) {
+  cu::Result result = attempt();
+  if ((result == cu::kInvalidValue || result == cu::kCooperativeTooLarge) && shape.sharedBytes > 0 &&
+      allowSharedBytes(gpu, function, shape.sharedBytes) == cu::kSuccess) {
+    result = attempt();
+  }
+  if (result == cu::kCooperativeTooLarge) checkCooperative(gpu, function, shape);
+  if (result == cu::kInvalidValue || result == cu::kOutOfResources) {
+    fail("ARGUMENT", deviceName(gpu.device), " refused a launch with blocks of ",
+         shape.block[0] * shape.block[1] * shape.block[2], " threads and ", formatBytes(shape.sharedBytes),
+         " of shared memory (", errorName(gpu.driver, result), "). Use smaller blocks or less shared memory.");
+  }
+  gpu.check(result, doing);
+}
 
 const Kernel* loadKernel(Caller& caller, int device, const KernelCode& code) {
   Gpu* gpu = caller.use(device);
@@ -99,13 +107,11 @@ const Kernel& kernelById(size_t id) {
   return *(last = &kernels.byId[id]);
 }
 
-void launch(Stream& stream, const Kernel& kernel, const LaunchShape& shape, std::span<std::byte> arguments) {
-  constexpr size_t kMostParameters = 4096;  // one for each byte that CUDA allows
-  void* pointers[kMostParameters];
+void pointToParameters(const Kernel& kernel, std::span<std::byte> arguments, ParameterPointers& pointers) {
   size_t count = 0;
   for (const auto& [name, offset, alignment] : kernel.parameters) {
     uint64_t address = 0;
-    if (count == kMostParameters || offset + (alignment > 0 ? sizeof address : 1) > arguments.size())
+    if (count == pointers.size() || offset + (alignment > 0 ? sizeof address : 1) > arguments.size())
       fail("ARGUMENT", "an argument is out of place.");
     pointers[count++] = &arguments[offset];
     if (alignment <= 1) continue;
@@ -115,7 +121,12 @@ void launch(Stream& stream, const Kernel& kernel, const LaunchShape& shape, std:
          " bytes past a multiple of ", alignment, ", which its pointer type needs. Begin the view at a multiple of ",
          alignment, " bytes, or declare a pointer to single elements.");
   }
-  launchWith(stream, kernel.function, shape, pointers, "a launch");
+}
+
+void launch(Stream& stream, const Kernel& kernel, const LaunchShape& shape, std::span<std::byte> arguments) {
+  ParameterPointers pointers;
+  pointToParameters(kernel, arguments, pointers);
+  launchWith(stream, kernel.function, shape, pointers.data(), "a launch");
 }
 
 void launch(Stream& stream, cu::Function function, const LaunchShape& shape, void* params, const char* doing) {

@@ -44,6 +44,16 @@ struct LaunchShape {
   bool cooperative = false;
 };
 
+// One for each byte of arguments that CUDA allows.
+using ParameterPointers = std::array<void*, 4096>;
+// Points to each of the kernel's parameters among `arguments`. Throws as `launch` does.
+void pointToParameters(const Kernel& kernel, std::span<std::byte> arguments, ParameterPointers& pointers);
+// Makes a call of the driver that takes a launch's shape, and throws ARGUMENT if that is why the driver refuses it.
+void submitLaunch(Gpu& gpu, cu::Function function, const LaunchShape& shape, const char* doing,
+                  const std::function<cu::Result()>& attempt);
+// Throws ARGUMENT unless all blocks of the launch can run at once.
+void checkCooperative(Gpu& gpu, cu::Function function, const LaunchShape& shape);
+
 // Throws ARGUMENT for an address that is not aligned for its parameter's type. The kernel would fault on it.
 void launch(Stream& stream, const Kernel& kernel, const LaunchShape& shape, std::span<std::byte> arguments);
 

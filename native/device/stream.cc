@@ -1,11 +1,16 @@
 #include "device/stream.h"
 
+#include <utility>
+
 #include "device/gpu.h"
 
 namespace uvec {
 
-Stream::Stream(Gpu& owner) : gpu(owner) {
-  gpu.check(gpu.driver.StreamCreate(&handle, cu::kStreamNonBlocking), "creating a stream");
+Stream::Stream(Gpu& owner, Priority ofKernels) : gpu(owner), priority(ofKernels) {
+  constexpr int kHighest = -100;  // the driver clamps it to what the GPU has
+  gpu.check(
+      gpu.driver.StreamCreateWithPriority(&handle, cu::kStreamNonBlocking, priority == Priority::High ? kHighest : 0),
+      "creating a stream");
 }
 
 cu::Event Stream::takeEvent() {
@@ -26,18 +31,56 @@ void Stream::recycle(cu::Event event) {
   spareEvents_.push_back(event);
 }
 
-EventPtr Stream::record() {
+void Stream::count(const EventPtr& event, size_t launches) {
+  // Two events may always be pending, however many launches each stands for.
+  const uint64_t before = std::exchange(recorded_, recorded_ + std::clamp<size_t>(launches, 1, 2 * kCheckpointEvery));
+  for (uint64_t at = before / kCheckpointEvery + 1; at <= recorded_ / kCheckpointEvery; ++at) {
+    checkpoints_[at % checkpoints_.size()] = event;
+  }
+}
+
+EventPtr Stream::record(size_t launches) {
   const cu::Event taken = takeEvent();
   Lock lock(mutex_);
   auto event = std::make_shared<Event>(*this, taken, recorded_ + 1);
+  gpu.check(flushLocked(), "recording an event");
   gpu.check(gpu.driver.EventRecord(taken, handle), "recording an event");
-  if (++recorded_ % kCheckpointEvery == 0) checkpoints_[recorded_ / kCheckpointEvery % checkpoints_.size()] = event;
-  last_ = event;
-  return event;
+  count(event, launches);
+  return last_ = event;
+}
+
+EventPtr Stream::recordDeferred() {
+  Lock lock(mutex_);
+  if (!isLastDeferred_) {
+    last_ = std::make_shared<Event>(*this, takeEvent(), recorded_ + 1);
+    last_->isDeferred = isLastDeferred_ = true;
+  }
+  count(last_, 1);
+  if (recorded_ % kCheckpointEvery == 0) flushLocked();  // if that fails, the next poll tries again
+  return last_;
+}
+
+cu::Result Stream::flush() {
+  if (!isLastDeferred_) return cu::kSuccess;
+  Lock lock(mutex_);
+  return flushLocked();
+}
+
+cu::Result Stream::flushLocked() {
+  if (!isLastDeferred_) return cu::kSuccess;
+  enterDriver(gpu.driver);
+  cu::Result result = gpu.driver.EventRecord(last_->handle(), handle);
+  if (result == cu::kInvalidContext && makeCurrent(gpu.driver, gpu.context) == cu::kSuccess) {
+    result = gpu.driver.EventRecord(last_->handle(), handle);
+  }
+  if (result == cu::kSuccess) last_->isDeferred = isLastDeferred_ = false;
+  return result;
 }
 
 void Stream::wait(const Event& event) {
-  if (event.stream() != this) gpu.check(gpu.driver.StreamWaitEvent(handle, event.handle(), 0), "ordering work");
+  if (event.stream() == this) return;
+  if (event.isDeferred) gpu.check(event.stream()->flush(), "ordering work");
+  gpu.check(gpu.driver.StreamWaitEvent(handle, event.handle(), 0), "ordering work");
 }
 
 EventPtr Stream::follow(cu::Stream foreign) {
@@ -53,8 +96,8 @@ EventPtr Stream::last() {
 }
 
 bool Stream::idle() {
-  Lock lock(mutex_);
-  return !last_ || last_->ended();
+  const EventPtr latest = last();
+  return !latest || latest->ended();
 }
 
 EventPtr Stream::backlog() {

@@ -10,10 +10,17 @@ namespace uvec {
 
 class Stream : Immovable {
  public:
-  explicit Stream(Gpu& owner);
+  enum class Priority { Normal, High };
 
-  // An event for all that has been queued so far.
-  EventPtr record();
+  explicit Stream(Gpu& owner, Priority ofKernels = Priority::Normal);
+
+  // An event for all that has been queued so far. It stands for `launches` in the backlog.
+  EventPtr record(size_t launches = 1);
+  // The same after a launch on the same operands as the one before it. Whoever waits for either has to wait for both,
+  // so a run of such launches shares one event. The driver records that only once somebody needs it, or at `flush`.
+  EventPtr recordDeferred();
+  // Has the driver record the deferred event, if there is one. Call it before queuing any other work.
+  cu::Result flush();
   // Makes later work wait for an event of the same GPU.
   void wait(const Event& event);
   // Makes later work wait for what another library has queued on a stream of its own, and gives an event for that.
@@ -31,16 +38,23 @@ class Stream : Immovable {
   void recycle(cu::Event event);
 
   Gpu& gpu;
+  const Priority priority;
   cu::Stream handle = nullptr;
+  // Only the thread that has borrowed the stream uses these two.
+  bool isLent = false;        // other libraries may queue work on it
+  uint64_t lastOperands = 0;  // a hash of those of the last launch, or 0 if other work has followed it
 
  private:
   static constexpr uint64_t kCheckpointEvery = 64;
 
   cu::Event takeEvent();
+  cu::Result flushLocked();
+  void count(const EventPtr& event, size_t launches);
 
   std::mutex mutex_;
   uint64_t recorded_ = 0;
   EventPtr last_;
+  std::atomic<bool> isLastDeferred_ = false;
   std::array<EventPtr, 5> checkpoints_;
   std::atomic<uint64_t> passed_ = 0;
 

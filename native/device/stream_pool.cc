@@ -12,12 +12,14 @@ Stream& StreamPool::dedicated(Lock& lock) {
   return dedicated_.size() < kMaxDedicated ? dedicated_.emplace_back(gpu_) : dedicated_[turn_++ % kMaxDedicated];
 }
 
-Stream& StreamPool::borrow() {
+Stream& StreamPool::borrow(Stream::Priority priority) {
   Lock lock(computeMutex_);
-  const auto idle = std::ranges::find_if(returned_, &Stream::idle);
-  if (idle == returned_.end()) return compute_.emplace_back(gpu_);
+  const auto idle =
+      std::ranges::find_if(returned_, [&](Stream* each) { return each->priority == priority && each->idle(); });
+  if (idle == returned_.end()) return compute_.emplace_back(gpu_, priority);
   Stream& stream = **idle;
   returned_.erase(idle);
+  stream.isLent = false;
   return stream;
 }
 

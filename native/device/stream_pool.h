@@ -21,8 +21,8 @@ class StreamPool : Immovable {
   // for as long as it keeps `lock`.
   Stream& dedicated(Lock& lock);
 
-  // A thread's compute stream, and its return when the thread ends.
-  Stream& borrow();
+  // A stream for one thread's kernels, and its return.
+  Stream& borrow(Stream::Priority priority = Stream::Priority::Normal);
   void giveBack(Stream& stream);
 
  private:

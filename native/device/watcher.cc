@@ -1,5 +1,7 @@
 #include "device/watcher.h"
 
+#include <sys/prctl.h>
+
 #include <thread>
 
 #include "platform/executor.h"
@@ -7,6 +9,18 @@
 
 namespace uvec {
 namespace {
+
+using namespace std::chrono_literals;
+
+// The time until the next poll for a watch that somebody awaits. Polling without a pause would take a whole core, so
+// that is done only at first, for small copies, and around the time that the last wait took, which a loop repeats.
+Clock::duration pauseFor(const Watch& entry, Clock::time_point now) {
+  constexpr Clock::duration kMargin = 60us, kShortest = 20us, kLongest = 1ms;
+  const auto waited = now - entry.since, early = entry.expected - waited;
+  if (waited < 30us || (early < kMargin && early > -kMargin)) return 0us;
+  if (early > 0us) return std::min({early - kMargin, std::max(waited / 4, 4 * kShortest), kLongest});
+  return std::clamp(waited / 32, kShortest, kLongest);
+}
 
 class Watcher {
  public:
@@ -18,12 +32,13 @@ class Watcher {
     } catch (const std::system_error&) {
       if (entry->urgent) throw;  // the others come from destructors, and wait until a later call gets a thread
     }
-    if (entry->urgent) {
-      lastUrgent_ = Clock::now();
-      ++urgentCount_;
-      wakeOne(urgentCount_);
-    }
+    const bool wakes = entry->urgent || isIdle_;
     added_.push_back(std::move(entry));
+    if (!wakes) return;
+    isIdle_ = false;
+    ++wakeUps_;
+    lock.unlock();
+    wakeOne(wakeUps_);
   }
 
  private:
@@ -40,50 +55,61 @@ class Watcher {
     }
   }
 
+  // Gives the time until the next poll.
+  static Clock::duration pollOnce(std::vector<std::shared_ptr<Watch>>& watches) {
+    Clock::duration pause = 1ms;
+    const auto now = Clock::now();
+    std::erase_if(watches, [&](const auto& entry) {
+      if (entry->cancelled) return true;
+      if (!allEnded(entry->events)) {
+        if (entry->urgent) pause = std::min(pause, pauseFor(*entry, now));
+        return false;
+      }
+      entry->took = now - entry->since;
+      entry->callback();
+      return true;
+    });
+    return pause;
+  }
+
+  // The thread lingers for a while with nothing to watch, since starting another takes as long as a short wait.
   void poll(std::vector<std::shared_ptr<Watch>>& watches) {
-    using namespace std::chrono_literals;
+    constexpr Clock::duration kLinger = 500ms;
+    prctl(PR_SET_TIMERSLACK, 1000);  // by default a sleep lasts 50 µs longer than it was asked to
     Lock lock(mutex_);
-    while (!watches.empty() || !added_.empty()) {
+    while (!isIdle_ || !added_.empty()) {
+      isIdle_ = false;
       watches.insert(watches.end(), added_.begin(), added_.end());
       added_.clear();
       lock.unlock();
-      bool urgent = false;
-      std::erase_if(watches, [&](const auto& entry) {
-        if (entry->cancelled) return true;
-        if (!allEnded(entry->events)) {
-          urgent |= entry->urgent;
-          return false;
-        }
-        entry->callback();
-        return true;
-      });
-      std::this_thread::yield();
+      const auto pause = pollOnce(watches);
+      if (pause <= 0ms) std::this_thread::yield();
       lock.lock();
-      const auto pause = urgent ? pollingPause(Clock::now() - lastUrgent_) : 1ms;
       if (!added_.empty() || pause <= 0ms) continue;
-      const int seen = urgentCount_;
-      const timespec limit{0, std::chrono::nanoseconds(pause).count()};
+      isIdle_ = watches.empty();
+      const int seen = wakeUps_;
+      const timespec limit{0, std::chrono::nanoseconds(isIdle_ ? kLinger : pause).count()};
       lock.unlock();
-      sleepOn(urgentCount_, seen, &limit);
+      sleepOn(wakeUps_, seen, &limit);
       lock.lock();
     }
-    running_ = false;
+    running_ = isIdle_ = false;
   }
 
   std::mutex mutex_;
-  std::atomic<int> urgentCount_ = 0;
+  std::atomic<int> wakeUps_ = 0;
   std::vector<std::shared_ptr<Watch>> added_;
-  Clock::time_point lastUrgent_;
-  bool running_ = false;
+  bool running_ = false, isIdle_ = false;
 };
 
 }  // namespace
 
-std::shared_ptr<Watch> watch(Events events, bool urgent, std::function<void()> callback) {
+std::shared_ptr<Watch> watch(Events events, bool urgent, std::function<void()> callback, Clock::duration expected) {
   auto entry = std::make_shared<Watch>();
   entry->events = std::move(events);
   entry->callback = std::move(callback);
   entry->urgent = urgent;
+  entry->expected = expected;
   immortal<Watcher>().add(entry);
   return entry;
 }

@@ -11,8 +11,11 @@ struct Watch {
   std::function<void()> callback;  // runs on the watcher's thread, and must not throw
   bool urgent = false;             // somebody is waiting for it
   std::atomic<bool> cancelled = false;
+  const Clock::time_point since = Clock::now();
+  Clock::duration expected{};  // how long it will probably take
+  std::atomic<Clock::duration> took{};
 };
 
-std::shared_ptr<Watch> watch(Events events, bool urgent, std::function<void()> callback);
+std::shared_ptr<Watch> watch(Events events, bool urgent, std::function<void()> callback, Clock::duration expected = {});
 
 }  // namespace uvec

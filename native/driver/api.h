@@ -10,6 +10,9 @@ struct CUevent_st;
 struct CUmod_st;
 struct CUfunc_st;
 struct CUmemPoolHandle_st;
+struct CUgraph_st;
+struct CUgraphNode_st;
+struct CUgraphExec_st;
 
 namespace uvec::cu {
 
@@ -22,6 +25,9 @@ using Event = CUevent_st*;
 using Module = CUmod_st*;
 using Function = CUfunc_st*;
 using Pool = CUmemPoolHandle_st*;
+using Graph = CUgraph_st*;
+using GraphNode = CUgraphNode_st*;
+using GraphExec = CUgraphExec_st*;
 
 // X(our name, value, NVIDIA's name)
 #define UVEC_DRIVER_CONSTANTS(X)                                                   \
@@ -66,6 +72,7 @@ using Pool = CUmemPoolHandle_st*;
   X(kPoolReservedBytes, 5, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)                   \
   X(kFunctionMaxThreads, 0, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)               \
   X(kFunctionMaxDynamicShared, 8, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) \
+  X(kNodeCooperative, 2, CU_LAUNCH_ATTRIBUTE_COOPERATIVE)                          \
   X(kJitErrorLog, 5, CU_JIT_ERROR_LOG_BUFFER)                                      \
   X(kJitErrorLogSize, 6, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)
 
@@ -91,6 +98,18 @@ struct AccessDescription {
   int flags;
 };
 
+struct KernelNodeParams {
+  Function function;
+  unsigned grid[3], block[3], sharedBytes;
+  void** parameters;
+  void* unused[3];
+};
+
+struct alignas(8) NodeAttribute {
+  int value;
+  char unused[60];
+};
+
 // X(name without "cu", version of the signature, parameters)
 #define UVEC_DRIVER_FUNCTIONS(X)                                                                                   \
   X(Init, 2000, unsigned)                                                                                          \
@@ -107,7 +126,7 @@ struct AccessDescription {
   X(CtxGetCurrent, 4000, Context*)                                                                                 \
   X(ThreadExchangeStreamCaptureMode, 10010, int*)                                                                  \
   X(StreamIsCapturing, 10000, Stream, int*)                                                                        \
-  X(StreamCreate, 2000, Stream*, unsigned)                                                                         \
+  X(StreamCreateWithPriority, 5050, Stream*, unsigned, int)                                                        \
   X(StreamWaitEvent, 3020, Stream, Event, unsigned)                                                                \
   X(StreamSynchronize, 2000, Stream)                                                                               \
   X(EventCreate, 2000, Event*, unsigned)                                                                           \
@@ -137,6 +156,14 @@ struct AccessDescription {
   X(OccupancyMaxActiveBlocksPerMultiprocessor, 6050, int*, Function, int, size_t)                                  \
   X(LaunchCooperativeKernel, 9000, Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
     Stream, void**)                                                                                                \
+  X(GraphCreate, 10000, Graph*, unsigned)                                                                          \
+  X(GraphDestroy, 10000, Graph)                                                                                    \
+  X(GraphAddKernelNode, 12000, GraphNode*, Graph, const GraphNode*, size_t, const KernelNodeParams*)               \
+  X(GraphKernelNodeSetAttribute, 11000, GraphNode, int, const NodeAttribute*)                                      \
+  X(GraphInstantiateWithFlags, 11040, GraphExec*, Graph, unsigned long long)                                       \
+  X(GraphExecKernelNodeSetParams, 12000, GraphExec, GraphNode, const KernelNodeParams*)                            \
+  X(GraphExecDestroy, 10000, GraphExec)                                                                            \
+  X(GraphLaunch, 10000, GraphExec, Stream)                                                                         \
   X(LaunchKernel, 4000, Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream,    \
     void**, void**)
 

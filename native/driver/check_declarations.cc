@@ -28,6 +28,14 @@ template <>
 struct Ours<const CUmemAccessDesc> {
   using type = const cu::AccessDescription;
 };
+template <>
+struct Ours<const CUDA_KERNEL_NODE_PARAMS> {
+  using type = const cu::KernelNodeParams;
+};
+template <>
+struct Ours<const CUkernelNodeAttrValue> {
+  using type = const cu::NodeAttribute;
+};
 template <class... Parameters>
 struct Ours<CUresult(Parameters...)> {
   using type = cu::Result(OursT<Parameters>...);
@@ -50,3 +58,7 @@ static_assert(offsetof(cu::PoolProperties, allocationType) == offsetof(CUmemPool
 static_assert(offsetof(cu::PoolProperties, location) == offsetof(CUmemPoolProps, location));
 static_assert(sizeof(cu::AccessDescription) == sizeof(CUmemAccessDesc));
 static_assert(offsetof(cu::AccessDescription, flags) == offsetof(CUmemAccessDesc, flags));
+static_assert(sizeof(cu::KernelNodeParams) == sizeof(CUDA_KERNEL_NODE_PARAMS));
+static_assert(offsetof(cu::KernelNodeParams, sharedBytes) == offsetof(CUDA_KERNEL_NODE_PARAMS, sharedMemBytes));
+static_assert(offsetof(cu::KernelNodeParams, parameters) == offsetof(CUDA_KERNEL_NODE_PARAMS, kernelParams));
+static_assert(sizeof(cu::NodeAttribute) == sizeof(CUkernelNodeAttrValue));

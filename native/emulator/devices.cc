@@ -67,6 +67,7 @@ const cu::Driver& driver() {
     addStreamFunctions(filled);
     addMemoryFunctions(filled);
     addKernelFunctions(filled);
+    addGraphFunctions(filled);
     return filled;
   }();
   return table;

@@ -128,6 +128,7 @@ void addDeviceFunctions(cu::Driver& table);
 void addCaptureFunctions(cu::Driver& table);
 void addStreamFunctions(cu::Driver& table);
 void addMemoryFunctions(cu::Driver& table);
+void addGraphFunctions(cu::Driver& table);
 void addKernelFunctions(cu::Driver& table);
 
 }  // namespace uvec::emulator

@@ -164,7 +164,9 @@ void Stream::drain() {
 }
 
 void addStreamFunctions(cu::Driver& table) {
-  table.StreamCreate = [](cu::Stream* stream, unsigned) { return createHandle(stream, &Handles::streams); };
+  table.StreamCreateWithPriority = [](cu::Stream* stream, unsigned, int) {
+    return createHandle(stream, &Handles::streams);
+  };
   table.EventCreate = [](cu::Event* event, unsigned) { return createHandle(event, &Handles::events); };
   table.EventRecord = recordEvent;
   table.EventQuery = queryEvent;

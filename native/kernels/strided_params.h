@@ -1,4 +1,4 @@
-// The arguments of the kernels that copy between two strided layouts. src/tensor/copy-plan.ts writes them.
+// The arguments of the kernels that copy between two strided layouts. src/run/copy-plan.ts writes them.
 #pragma once
 
 #include "params.h"

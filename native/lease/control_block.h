@@ -34,7 +34,8 @@ struct Thread {
 struct Record {
   enum : int32_t { kWrite = 1, kGranted = 4, kDirty = 16, kSlotShift = 7 };
 
-  Word key, state, ticket, streamDevice;
+  enum : int32_t { kStreamShift = 5, kDeviceMask = 31 };
+  Word key, state, ticket, stream;
   std::atomic<double> begin, end;
 };
 

@@ -3,11 +3,71 @@
 #include "memory/retirement.h"
 #include "platform/error.h"
 #include "platform/exit_guard.h"
+#include "platform/small_mutex.h"
 
 namespace uvec {
 namespace {
 
 std::array<std::atomic<size_t>, kDeviceCount> unpooledBytes;
+
+// Small pieces that have been freed and that no work uses any more. Taking one again costs no call of the driver.
+class SmallPieces {
+ public:
+  // An emulated pool keeps no cache, so that tests see every allocation.
+  static bool suits(const Gpu& gpu, size_t bytes) { return gpu.pool && !gpu.runsOnHost && bytes <= kLargest; }
+  static SmallPieces& of(int device) { return immortal<std::array<SmallPieces, kDeviceCount>>()[device]; }
+
+  // 0 if there is none of that size.
+  cu::Address take(size_t bytes) {
+    const std::lock_guard lock(mutex_);
+    const auto found = std::ranges::find(pieces_.rbegin(), pieces_.rend(), roundUp(bytes, kGranule), &Piece::second);
+    if (found == pieces_.rend()) return 0;
+    const cu::Address address = found->first;
+    pieces_.erase(std::next(found).base());
+    return address;
+  }
+
+  // Gives the piece that has to make room for it, or 0.
+  cu::Address keep(cu::Address address, size_t bytes) {
+    const std::lock_guard lock(mutex_);
+    pieces_.emplace_back(address, roundUp(bytes, kGranule));
+    return pieces_.size() > kMostPieces ? takeOldestLocked() : 0;
+  }
+
+  cu::Address takeOldest() {
+    const std::lock_guard lock(mutex_);
+    return pieces_.empty() ? 0 : takeOldestLocked();
+  }
+
+  // The driver's pool rounds up to this too.
+  static constexpr size_t kGranule = 512;
+
+ private:
+  using Piece = std::pair<cu::Address, size_t>;
+  static constexpr size_t kLargest = 256 * KiB, kMostPieces = 32;
+
+  cu::Address takeOldestLocked() {
+    const cu::Address address = pieces_.front().first;
+    pieces_.erase(pieces_.begin());
+    return address;
+  }
+
+  SmallMutex mutex_;
+  std::vector<Piece> pieces_;
+};
+
+// Errors are ignored: the GPU is lost or the process is ending, and either way the memory is gone.
+void freeToPool(Gpu& gpu, cu::Address address) {
+  makeCurrent(gpu.driver, gpu.context);
+  gpu.driver.MemFreeAsync(address, gpu.streams().memory().handle);
+}
+
+// False if there were none.
+bool freeSmallPieces(Gpu& gpu) {
+  bool any = false;
+  for (; const cu::Address address = SmallPieces::of(gpu.device).takeOldest(); any = true) freeToPool(gpu, address);
+  return any;
+}
 
 struct GpuMemory : Memory {
   GpuMemory(Gpu& owner, cu::Address start, size_t size) : bytes(size) {
@@ -17,11 +77,11 @@ struct GpuMemory : Memory {
     if (!gpu->pool) unpooledBytes[gpu->device] += bytes;
   }
 
-  // Errors are ignored: the GPU is lost or the process is ending, and either way the memory is gone.
   ~GpuMemory() override {
     if (gpu->pool) {
-      makeCurrent(gpu->driver, gpu->context);
-      gpu->driver.MemFreeAsync(address, gpu->streams().memory().handle);
+      const cu::Address freed =
+          SmallPieces::suits(*gpu, bytes) ? SmallPieces::of(gpu->device).keep(address, bytes) : address;
+      if (freed) freeToPool(*gpu, freed);
       return;
     }
     unpooledBytes[gpu->device] -= bytes;
@@ -57,6 +117,7 @@ struct GpuResource : MemoryResource {
     Gpu* gpu = Gpu::ifStarted(device);
     if (!gpu || !gpu->pool || gpu->lost()) return;
     gpu->bind();
+    freeSmallPieces(*gpu);
     // The pool gives back only what it has seen freed.
     gpu->check(gpu->driver.StreamSynchronize(gpu->streams().memory().handle), "trimming");
     gpu->check(gpu->driver.MemPoolTrimTo(gpu->pool, 0), "trimming");
@@ -73,6 +134,11 @@ struct GpuResources {
 }  // namespace
 
 MemoryPtr allocateOnGpu(Caller& caller, Gpu& gpu, size_t bytes) {
+  if (SmallPieces::suits(gpu, bytes) && !gpu.lost()) {
+    bytes = roundUp(bytes, SmallPieces::kGranule);
+    if (const cu::Address kept = SmallPieces::of(gpu.device).take(bytes))
+      return std::make_unique<GpuMemory>(gpu, kept, bytes);
+  }
   // A loop that allocates, launches and disposes runs far ahead of the GPU, and would fill it.
   if (retiringBytes(gpu.device) > gpu.totalBytes / 8 && awaitRetired(caller, gpu.device)) return nullptr;
 
@@ -84,7 +150,7 @@ MemoryPtr allocateOnGpu(Caller& caller, Gpu& gpu, size_t bytes) {
                : gpu.driver.MemAlloc(&address, bytes);
   if (result == cu::kSuccess) return std::make_unique<GpuMemory>(gpu, address, bytes);
   if (result != cu::kOutOfMemory) gpu.check(result, "an allocation");
-
+  if (freeSmallPieces(gpu)) return allocateOnGpu(caller, gpu, bytes);
   size_t freeBytes = 0, total = 0;
   gpu.check(gpu.driver.MemGetInfo(&freeBytes, &total), "an allocation");
   const bool crowded = bytes <= total && freeBytes < bytes + 64 * MiB;  // a pool grows in steps of 32 MiB

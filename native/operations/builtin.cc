@@ -19,28 +19,29 @@ size_t writeSpans(const std::vector<Operand>& operands, std::vector<BuiltinLaunc
   return largest;
 }
 
-LaunchShape shapeOf(const BuiltinLaunch& builtin, const Gpu& gpu, size_t bytes) {
-  LaunchShape shape = stridingGrid(gpu, bytes / std::max<size_t>(builtin.bytesPerThread, 1));
-  if (builtin.blocks > 0) shape.grid[0] = builtin.blocks;
-  shape.sharedBytes = builtin.sharedBytes;
+}  // namespace
+
+LaunchShape BuiltinLaunch::shapeOn(const Gpu& gpu, size_t largestBytes) const {
+  LaunchShape shape = stridingGrid(gpu, largestBytes / std::max<size_t>(bytesPerThread, 1));
+  if (blocks > 0) shape.grid[0] = blocks;
+  shape.sharedBytes = sharedBytes;
   return shape;
 }
 
-}  // namespace
-
 Status runBuiltin(Caller& caller, int device, std::vector<Operand> operands, std::vector<BuiltinLaunch> launches,
-                  bool background) {
+                  Schedule schedule) {
   Work work(caller, std::move(operands));
-  if (device == kHost) {
+  Gpu* gpu = device == kHost ? nullptr : caller.find(device);
+  if (device != kHost && !gpu) return Status::Busy;
+  if (!gpu || (schedule == Schedule::Inline && gpu->runsOnHost)) {
     if (const Status status = work.prepare(nullptr); status != Status::Done) return status;
     const size_t bytes = writeSpans(work.operands, launches);
-    runOnHost(caller, work, bytes, background, [all = std::move(launches)] {
+    runOnHost(caller, work, bytes, schedule == Schedule::Background, [all = std::move(launches)] {
       for (const BuiltinLaunch& each : all) each.kernel->run(each.params.data());
     });
     return Status::Done;
   }
-  Gpu* gpu = caller.find(device);
-  const Module* module = gpu ? Module::with(launches.at(0).kernel->name, caller, *gpu) : nullptr;
+  const Module* module = Module::with(launches.at(0).kernel->name, caller, *gpu);
   if (!module) return Status::Busy;
   Status status;
   Stream* stream = work.prepareOnStream(device, status);
@@ -49,7 +50,7 @@ Status runBuiltin(Caller& caller, int device, std::vector<Operand> operands, std
   const size_t bytes = writeSpans(work.operands, launches);
   for (BuiltinLaunch& each : launches) {
     try {
-      launch(*stream, module->function(each.kernel->name), shapeOf(each, *gpu, bytes), each.params.data());
+      launch(*stream, module->function(each.kernel->name), each.shapeOn(*gpu, bytes), each.params.data());
     } catch (const Error&) {
       if (&each == &launches.front()) throw;
       work.spoil();

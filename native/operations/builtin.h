@@ -15,11 +15,19 @@ struct BuiltinLaunch {
   unsigned blocks = 0;    // instead, for a kernel that needs exactly this grid
   unsigned sharedBytes = 0;
   alignas(16) std::array<std::byte, 448> params{};  // `runBuiltin` fills in the spans
+
+  LaunchShape shapeOn(const Gpu& gpu, size_t largestBytes) const;
+};
+
+enum class Schedule {
+  Queue,       // on a GPU's stream, or on the host at once
+  Background,  // the same, but large work on the host becomes a job
+  Inline,      // on this thread, also for a GPU whose memory is the host's
 };
 
 // Does all of the work or none. If a launch after the first is refused, what was being written is spoiled.
-// The kernels must be in one module. With `background`, large work on the host becomes a job.
+// The kernels must be in one module.
 Status runBuiltin(Caller& caller, int device, std::vector<Operand> operands, std::vector<BuiltinLaunch> launches,
-                  bool background);
+                  Schedule schedule);
 
 }  // namespace uvec

@@ -7,6 +7,22 @@
 
 namespace uvec {
 
+namespace {
+
+// A collision only makes an event cover more work than it needs to.
+uint64_t hashOf(const std::vector<Operand>& operands) {
+  uint64_t hash = 0;
+  for (const Operand& operand : operands) {
+    for (const size_t part :
+         {operand.vector->id, operand.range.begin, operand.range.end, size_t{operand.mode == Mode::Read}}) {
+      hash = (hash ^ part) * 0x9e3779b97f4a7c15 + 1;
+    }
+  }
+  return hash;
+}
+
+}  // namespace
+
 Status openOperands(Caller& caller, int device, std::vector<Operand> operands, bool onStream) {
   Work work(caller, std::move(operands));
   Status status = Status::Done;
@@ -26,9 +42,10 @@ Status openOperands(Caller& caller, int device, std::vector<Operand> operands, b
 
 Status launchKernel(Caller& caller, const Kernel& kernel, const LaunchShape& shape, std::span<std::byte> arguments,
                     std::vector<Operand> operands) {
+  const uint64_t hash = caller.collectsActivities ? 0 : hashOf(operands);
   Work work(caller, std::move(operands));
   Status status;
-  Stream* stream = work.prepareOnStream(kernel.gpu->device, status);
+  Stream* stream = work.prepareOnStream(kernel.gpu->device, status, Backlog::Await, hash);
   if (!stream) return status;
   for (const Operand& operand : work.operands) {
     const uint64_t address = operand.address();
@@ -37,7 +54,8 @@ Status launchKernel(Caller& caller, const Kernel& kernel, const LaunchShape& sha
   }
   work.unlock();  // threads that launch on other parts of the vectors need not wait for the driver
   launch(*stream, kernel, shape, arguments);
-  work.commitLater(stream->record());
+  const bool repeats = hash != 0 && std::exchange(stream->lastOperands, hash) == hash && !stream->isLent;
+  work.commitLater(repeats ? stream->recordDeferred() : stream->record());
   return Status::Done;
 }
 

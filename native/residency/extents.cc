@@ -12,6 +12,7 @@ int Extent::source() const {
 }
 
 void Extent::add(Use use) {
+  if (!uses.empty() && uses.back() == use && uses.size() == 1) return;
   std::erase_if(uses, [&](const Use& old) {
     if (old.device != use.device) return false;
     return use.writes || (!old.writes && use.event->stream() && old.event->stream() == use.event->stream());
@@ -23,6 +24,15 @@ void Extent::add(Use use) {
 const Extent* ExtentMap::sole(size_t end) const {
   if (!byEnd_) return size_ > 0 ? &whole_ : nullptr;
   return byEnd_->begin()->first >= end ? &byEnd_->begin()->second : nullptr;
+}
+
+size_t ExtentMap::beginOfLast(size_t count, size_t end) const {
+  if (!byEnd_) return 0;
+  auto at = byEnd_->lower_bound(end);
+  for (; count > 0; --count, --at) {
+    if (at == byEnd_->begin()) return 0;
+  }
+  return at->first;
 }
 
 void ExtentMap::assign(Range range, const Extent& extent) {

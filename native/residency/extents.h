@@ -68,6 +68,9 @@ class ExtentMap {
   // Makes one extent of the range, whatever it was before.
   void assign(Range range, const Extent& extent);
 
+  // Where the last `count` extents that reach into [0, end) begin.
+  size_t beginOfLast(size_t count, size_t end) const;
+
   // The one extent that holds all of [0, end), or null.
   const Extent* sole(size_t end) const;
 

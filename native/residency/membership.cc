@@ -28,7 +28,8 @@ void abandonLease(Caller& caller, const control::Record& record, Membership::Aft
   const Range range = control::rangeOf(record).upTo(vector->length());
   if (key & Record::kDirty) vector->setPoisoned(range, true);
   lock.unlock();
-  if (const int device = record.streamDevice; device > kHost && device < kDeviceCount) {
+  if (const int device = record.stream & Record::kDeviceMask; device > kHost && device < kDeviceCount) {
+    caller.selectStream(static_cast<uint32_t>(record.stream) >> Record::kStreamShift);
     fenceLease(caller, vector, range, device, key & Record::kWrite);
   }
   if (key & Record::kWrite) afterWrite(caller, vector, range);

@@ -98,11 +98,11 @@ Status Work::prepare(Gpu* gpu, const Stream* ownStream) {
   return Status::Done;
 }
 
-Stream* Work::prepareOnStream(int device, Status& status, Backlog backlog) {
+Stream* Work::prepareOnStream(int device, Status& status, Backlog backlog, uint64_t operandsHash) {
   status = Status::Busy;
   Gpu* gpu = caller_.find(device);
   if (!gpu) return nullptr;
-  Stream& stream = caller_.stream(*gpu);
+  Stream& stream = caller_.stream(*gpu, operandsHash);
   if (backlog == Backlog::Await) caller_.blockOn(stream.backlog());
   status = prepare(gpu, &stream);
   if (status != Status::Done) return nullptr;

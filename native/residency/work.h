@@ -42,7 +42,8 @@ class Work : Immovable {
   // operands are ready for this thread to touch. Throws POISONED or DEVICE_LOST.
   Status prepare(Gpu* gpu, const Stream* ownStream = nullptr);
   // `prepare` for the caller's compute stream. Gives it, ordered after the conflicting work, if `status` is Done.
-  Stream* prepareOnStream(int device, Status& status, Backlog backlog = Backlog::Await);
+  // `operandsHash` is as for Caller::stream.
+  Stream* prepareOnStream(int device, Status& status, Backlog backlog = Backlog::Await, uint64_t operandsHash = 0);
 
   // After `prepare`: the caller's compute stream, if nothing is ahead there but what the work has to wait for anyway.
   Stream* ownStreamIfClear(Gpu& gpu);

@@ -6,6 +6,7 @@ import { fail } from '../errors/error.js';
 import type { CheckOptions } from '../kernel/code.js';
 import { Kernel, LAUNCH, launchDevice } from '../kernel/kernel.js';
 import { type CpuArgs, type KernelArgs, type Params, Signature } from '../kernel/params.js';
+import { checkNotRecording } from '../run/recording.js';
 import type { DType, Value } from '../types/dtypes.js';
 import { elementLayout } from '../types/elements.js';
 import type { Layout } from '../types/layout.js';
@@ -128,6 +129,7 @@ export class BatchedCopy<T extends DType = DType, P extends Params = Params> {
   }
 
   *#launch(args: object, options: BatchOptions & AsyncWaitOptions, blocking: boolean): Steps<void> {
+    checkNotRecording();
     const { ranges, device: named } = checkObject(options, 'the launch options');
     const all = { ...args, uvec_ranges: checkInteger(ranges, 'ranges', 0) };
     const wait = Wait.from(options, blocking);

@@ -13,19 +13,19 @@ export interface CopyPointersOptions<T extends DType = DType> {
   /** In elements of `dtype`. */
   lengths: Descriptors;
   dtype: T;
-  /** Where the addresses are. */
-  device: Device;
+  /** Where the addresses are. It may be left out with a `stream`. */
+  device?: Device;
 }
 
 function* steps<T extends DType>(options: CopyPointersOptions<T> & AsyncWaitOptions, blocking: boolean): Steps<void> {
   const layout = elementLayout(checkObject(options, 'the options').dtype);
-  const device = deviceNumber(options.device);
+  const wait = Wait.from(options, blocking);
+  const device = deviceNumber(options.device ?? wait.stream?.names[0]);
   const columns = [
     new Column(options.sources, 'sources', layout),
     new Column(options.targets, 'targets', layout),
     new Column(options.lengths, 'lengths'),
   ] as const;
-  const wait = Wait.from(options, blocking);
   yield* startDevice(device, wait);
   yield* runRangeBatch({ columns, vectors: [], elementBytes: layout.size, checkOverlap: false, device }, wait);
 }

@@ -6,6 +6,7 @@ import { DONE, isBusy, native, type Status } from '../native/calls.js';
 import { isObserved, reportedWait } from '../trace/reports.js';
 import { awaitBlockers, retryWhileBusy } from '../wait/blockers.js';
 import { type AsyncWaitOptions, FINISHED, run, runAsync, type Steps, Wait, type WaitOptions } from '../wait/steps.js';
+import { onStream, type StreamState } from '../wait/stream-state.js';
 
 /** `'cuda'` means `'cuda:0'`. The emulated GPUs exist on every machine. */
 export type Device = 'cpu' | 'cuda' | `cuda:${number}` | `emu:${number}`;
@@ -33,6 +34,11 @@ const NUMBERS = new Map<unknown, number>([
 
 export function deviceName(number: number): Device {
   return NAMES[number];
+}
+
+/** Its proper name first. */
+export function namesOf(number: number): readonly Device[] {
+  return number === FIRST_CUDA ? [NAMES[number], 'cuda'] : [NAMES[number]];
 }
 
 /** Checks the name only. Whether a GPU is there shows when it is started. */
@@ -92,10 +98,10 @@ export function defaultDevice(): Device {
   return deviceName(run(defaultDeviceNumber(Wait.BLOCKING)));
 }
 
-function* awaitQueued(name: Device, wait: Wait): Steps<void> {
-  const device = deviceNumber(name);
+/** Waits for what this thread has queued on a device, or for one stream's part of that. */
+export function* awaitQueued(device: number, wait: Wait, stream?: StreamState): Steps<void> {
   yield* startDevice(device, wait);
-  const status = native.devices.blockOnQueued(device);
+  const status = onStream(stream, () => native.devices.blockOnQueued(device));
   if (isBusy(status)) {
     const steps = awaitBlockers(status, wait);
     yield* isObserved() ? reportedWait(steps, { reason: 'device', holder: undefined, blocking: wait.blocking }) : steps;
@@ -103,11 +109,11 @@ function* awaitQueued(name: Device, wait: Wait): Steps<void> {
   native.devices.startDevice(device); // throws if the work faulted
 }
 
-/** Waits for the work that this thread has queued on a device. */
+/** Waits for the work that this thread has queued on a device, on any of its streams. */
 export function synchronize(device: Device, wait?: WaitOptions): void {
-  run(awaitQueued(device, Wait.from(wait, true)));
+  run(awaitQueued(deviceNumber(device), Wait.from(wait, true)));
 }
 
 export function synchronizeAsync(device: Device, wait?: AsyncWaitOptions): Promise<void> {
-  return runAsync(() => awaitQueued(device, Wait.from(wait, false)));
+  return runAsync(() => awaitQueued(deviceNumber(device), Wait.from(wait, false)));
 }

@@ -7,7 +7,7 @@ const OPTIONS = `
   bytes blockBytes spill collect stream onRelease after listSize
   name params source ptx cpu cuda includeDirs compilerOptions arch threads grid block sharedBytes cooperative ranges
   target sourceBegins targetBegins lengths checkOverlap sources targets
-  rows parts args filename transferList`
+  priority times rows parts args filename transferList`
   .trim()
   .split(/\s+/);
 

@@ -61,6 +61,22 @@ function cpuArguments(signature: Signature, { packet, regions, claims }: Bound, 
   return args as never;
 }
 
+/** Under a lease on its vectors that is open on the device. */
+export function callCpuFunction(
+  name: string,
+  fn: CpuFunction,
+  signature: Signature,
+  bound: Bound,
+  device: number,
+): void {
+  const since = isObserved() ? now() : undefined;
+  for (const { layout, length } of bound.regions) checkArrayLength(layout, length);
+  const args = cpuArguments(signature, bound, device);
+  const result = unaudited(() => fn(args, { memory: (span) => memoryOf(span, device) }));
+  if (result instanceof Promise) fail('ARGUMENT', "a kernel's cpu function must not return a promise.");
+  if (since !== undefined) reportLaunch(name, device, bound.claims, { since });
+}
+
 /** On this thread, once the device's stream has drained. */
 export function* runOnCpu(
   name: string,
@@ -73,14 +89,10 @@ export function* runOnCpu(
   for (const { layout, length } of bound.regions) checkArrayLength(layout, length);
   const userLease = new UserLease(bound.claims, device, false, wait.blocking);
   yield* userLease.open(wait, device === HOST ? undefined : () => native.emulator.admitLaunch(device));
-  const since = isObserved() ? now() : undefined;
   let ending: 'done' | 'failed' = 'failed';
   try {
-    const args = cpuArguments(signature, bound, device);
-    const result = unaudited(() => fn(args, { memory: (span) => memoryOf(span, device) }));
-    if (result instanceof Promise) fail('ARGUMENT', "a kernel's cpu function must not return a promise.");
+    callCpuFunction(name, fn, signature, bound, device);
     ending = 'done';
-    if (since !== undefined) reportLaunch(name, device, bound.claims, { since });
   } finally {
     userLease.close(ending);
   }

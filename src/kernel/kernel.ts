@@ -6,6 +6,7 @@ import {
   deviceName,
   deviceNumber,
   FIRST_CUDA,
+  namesOf,
   optionalDevice,
   startDevice,
 } from '../device/devices.js';
@@ -17,12 +18,14 @@ import { busiestGpu } from '../residency/extents.js';
 import { reportActivities } from '../residency/observation.js';
 import { whenFresh } from '../residency/refresh.js';
 import { runOperation } from '../run/operation.js';
+import { recordCall, recordedDevice, recorder } from '../run/recording.js';
 import { isObserved } from '../trace/reports.js';
 import type { DeviceOption } from '../vector/contents.js';
 import { retryWhileBusy } from '../wait/blockers.js';
 import { type AsyncWaitOptions, FINISHED, run, runAsync, type Steps, Wait, type WaitOptions } from '../wait/steps.js';
 import { type CheckOptions, Code, type CodeDefinition } from './code.js';
-import { type CpuContext, type CpuFunction, runOnCpu } from './cpu.js';
+import { type CpuContext, type CpuFunction, callCpuFunction, runOnCpu } from './cpu.js';
+import { FastLaunch } from './fast-launch.js';
 import { CheckedShape, type LaunchShape } from './launch-shape.js';
 import type { LoadedKernel } from './packet.js';
 import { type Bound, type CpuArgs, type KernelArgs, type Params, Signature } from './params.js';
@@ -41,15 +44,15 @@ export type LaunchOptions = LaunchShape & DeviceOption;
 /** A launch as steps, for the library's own operations. */
 export const LAUNCH: unique symbol = Symbol('launch');
 
-function namedOrBusiest(claims: readonly Claim[], named: Device | undefined): number | undefined {
-  if (named !== undefined) return deviceNumber(named);
+function namedOrBusiest(claims: readonly Claim[], named: Device | undefined, { stream }: Wait): number | undefined {
+  if (named !== undefined || stream) return stream?.device ?? deviceNumber(named);
   for (let i = 0; i < claims.length; i++) claims[i].resolve();
   return busiestGpu(claims);
 }
 
 /** The device that is named, else the one that the data is on, else the default. */
 export function* launchDevice(claims: readonly Claim[], named: Device | undefined, wait: Wait): Steps<number> {
-  return namedOrBusiest(claims, named) ?? (yield* defaultDeviceNumber(wait));
+  return namedOrBusiest(claims, named, wait) ?? (yield* defaultDeviceNumber(wait));
 }
 
 export class Kernel<P extends Params = Params> {
@@ -58,6 +61,9 @@ export class Kernel<P extends Params = Params> {
   readonly #code: Code;
   readonly #cpu: CpuFunction | undefined;
   readonly #loaded: (LoadedKernel | undefined)[] = [];
+  readonly #fastLaunches: (FastLaunch | undefined)[] = [];
+  /** For the GPU of the last launch. */
+  #fastLaunch: FastLaunch | undefined;
 
   /** @internal */
   constructor(definition: KernelDefinition<P>) {
@@ -81,12 +87,14 @@ export class Kernel<P extends Params = Params> {
   }
 
   launch(args: KernelArgs<P>, options: LaunchOptions & WaitOptions): void {
-    run(this[LAUNCH](args, options, true));
+    if (!this.#fastLaunch?.tryLaunch(args, options, true)) run(this[LAUNCH](args, options, true));
   }
 
   /** Resolves when the work is queued. */
   launchAsync(args: KernelArgs<P>, options: LaunchOptions & AsyncWaitOptions): Promise<void> {
-    return runAsync(() => this[LAUNCH](args, options, false));
+    return runAsync(() =>
+      this.#fastLaunch?.tryLaunch(args, options, false) ? FINISHED : this[LAUNCH](args, options, false),
+    );
   }
 
   *#prepare(chosen: number | undefined, wait: Wait): Steps<void> {
@@ -101,10 +109,33 @@ export class Kernel<P extends Params = Params> {
     );
   }
 
-  *#load(device: number, wait: Wait): Steps<LoadedKernel> {
-    yield* startDevice(device, wait);
+  #checkHasCode(device: number): void {
     if (!this.#code.exists)
       fail('DEVICE', `kernel ${this.name} cannot run on ${deviceName(device)}: it has no source or ptx.`);
+  }
+
+  #record(device: number, bound: Bound, shape: CheckedShape): void {
+    const { claims, packet } = bound;
+    const fn = device < FIRST_CUDA ? this.#cpuFunction(device) : undefined;
+    if (!fn) this.#checkHasCode(device);
+    if (!fn && shape.empty) return;
+    recordCall({
+      claims,
+      needsJavaScript: fn !== undefined,
+      load: (wait) => (fn || this.#loaded[device] ? FINISHED : this.#load(device, wait)),
+      addTo: (graph) => {
+        packet.writeShape(this.#loaded[device] as LoadedKernel, shape);
+        packet.writeOperands(claims);
+        native.graphs.addLaunch(graph, packet.numbers);
+        return DONE;
+      },
+      runNow: () => callCpuFunction(this.name, fn as CpuFunction, this.#signature, bound, device),
+    });
+  }
+
+  *#load(device: number, wait: Wait): Steps<LoadedKernel> {
+    yield* startDevice(device, wait);
+    this.#checkHasCode(device);
     const code = this.#code.forAddon(this.#signature.params);
     yield* retryWhileBusy(wait, () => native.kernels.loadKernel(device, code, idAndMaxThreads));
     this.#loaded[device] = { id: idAndMaxThreads[0], device, maxBlockThreads: idAndMaxThreads[1] };
@@ -116,7 +147,11 @@ export class Kernel<P extends Params = Params> {
     const bound = this.#signature.bind(args);
     const shape = new CheckedShape(options);
     const wait = Wait.from(options, blocking);
-    const device = namedOrBusiest(bound.claims, options.device);
+    if (recorder.calls) {
+      this.#record(recordedDevice(wait.stream?.device ?? optionalDevice(options.device)), bound, shape);
+      return FINISHED;
+    }
+    const device = namedOrBusiest(bound.claims, options.device, wait);
     const loaded = device === undefined ? undefined : this.#loaded[device];
     return loaded ? this.#queue(loaded, bound, shape, wait) : this.#chooseAndLaunch(device, bound, shape, wait);
   }
@@ -138,9 +173,11 @@ export class Kernel<P extends Params = Params> {
       for (const claim of claims) claim.resolve();
       return FINISHED;
     }
+    this.#fastLaunch = this.#fastLaunches[device] ??= new FastLaunch(loaded, namesOf(device), signature);
+    bound.packet.writeShape(loaded, shape);
     const launch = (): Status => {
-      signature.writeSpanLengths(bound);
-      const status = bound.packet.launch(loaded, shape, claims);
+      bound.packet.writeOperands(claims);
+      const status = native.kernels.launch(bound.packet.numbers);
       if (status === DONE) signature.recycle(bound);
       if (isObserved()) reportActivities(claims, this.name);
       return status;

@@ -1,6 +1,7 @@
-// A launch as the addon takes it, in one array: see launchPacket in native/bindings/operations.cc.
-import { type Claim, writeOperands } from '../lease/claim.js';
-import { native, OPERAND_NUMBERS, type Status } from '../native/calls.js';
+// A launch as the addon takes it, in one array: see KernelPacket in native/bindings/packets.h.
+import { type Operand, writeOperands } from '../lease/claim.js';
+import { OPERAND_NUMBERS } from '../native/calls.js';
+import type { Layout } from '../types/layout.js';
 import type { CheckedShape } from './launch-shape.js';
 
 const SHAPE = 3;
@@ -15,25 +16,36 @@ export interface LoadedKernel {
 export class Packet {
   /** The kernel's arguments. */
   readonly view: DataView;
-  readonly #numbers: Float64Array;
+  readonly numbers: Float64Array;
 
-  /** `addressOffsets` are where the vectors' addresses go among the argument bytes. */
-  constructor(argumentBytes: number, addressOffsets: readonly number[]) {
+  readonly #spans: readonly { index: number; offset: number; elementBytes: number }[];
+
+  constructor(argumentBytes: number, vectors: readonly { offset: number; layout: Layout }[]) {
+    const addressOffsets = vectors.map(({ offset }) => offset);
+    this.#spans = vectors.flatMap(({ offset, layout }, index) =>
+      layout.kind === 'span' ? [{ index, offset, elementBytes: (layout.target as Layout).size }] : [],
+    );
     const count = OPERANDS + addressOffsets.length * OPERAND_NUMBERS;
     const numbers = new Float64Array(count + Math.ceil(argumentBytes / 8));
     numbers[1] = addressOffsets.length;
     numbers[2] = argumentBytes;
     for (const [index, offset] of addressOffsets.entries())
       numbers[OPERANDS + (index + 1) * OPERAND_NUMBERS - 1] = offset;
-    this.#numbers = numbers;
+    this.numbers = numbers;
     this.view = new DataView(numbers.buffer, count * 8, argumentBytes);
   }
 
-  launch({ id, maxBlockThreads }: LoadedKernel, shape: CheckedShape, claims: readonly Claim[]): Status {
-    const numbers = this.#numbers;
-    numbers[0] = id;
-    shape.write(numbers, SHAPE, maxBlockThreads);
-    writeOperands(claims, numbers, OPERANDS);
-    return native.kernels.launch(numbers);
+  writeShape({ id, maxBlockThreads }: LoadedKernel, shape: CheckedShape): void {
+    this.numbers[0] = id;
+    shape.write(this.numbers, SHAPE, maxBlockThreads);
+  }
+
+  /** Under the leases, when the lengths are settled. */
+  writeOperands(operands: readonly Operand[]): void {
+    writeOperands(operands, this.numbers, OPERANDS);
+    for (let i = 0; i < this.#spans.length; i++) {
+      const { index, offset, elementBytes } = this.#spans[i];
+      this.view.setBigUint64(offset + 8, BigInt((operands[index].end - operands[index].begin) / elementBytes), true);
+    }
   }
 }

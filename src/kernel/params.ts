@@ -82,12 +82,7 @@ export class Signature {
   /** Checks the arguments and takes their values. Give the result to `recycle` when it is done with. */
   bind(args: unknown): Bound {
     const given = checkObject(args, 'the arguments') as Record<string, unknown>;
-    const packet =
-      this.#spare ??
-      new Packet(
-        this.#byteLength,
-        this.vectors.map(({ offset }) => offset),
-      );
+    const packet = this.#spare ?? this.newPacket();
     this.#spare = undefined;
     const regions = new Array<Region>(this.vectors.length);
     const claims = new Array<Claim>(this.vectors.length);
@@ -116,13 +111,8 @@ export class Signature {
     this.#spare = bound.packet;
   }
 
-  /** Under the lease, when the lengths are settled. */
-  writeSpanLengths({ packet, regions, claims }: Bound): void {
-    for (let index = 0; index < claims.length; index++) {
-      const { layout, offset } = this.vectors[index];
-      if (layout.kind !== 'span') continue;
-      packet.view.setBigUint64(offset + 8, BigInt(claims[index].bytes / regions[index].layout.size), true);
-    }
+  newPacket(): Packet {
+    return new Packet(this.#byteLength, this.vectors);
   }
 }
 

@@ -26,9 +26,16 @@ export interface Operand {
   readonly mode: Mode;
 }
 
+/** The user's object through which a claim was made. */
+export interface Holder {
+  /** Throws DISPOSED once the object has let go of its vector. */
+  held(): Storage;
+}
+
 export class Claim implements Operand {
   readonly storage: Storage;
   readonly mode: Mode;
+  readonly holder: Holder | undefined;
   /** Its records' key, without GRANTED or ANNOUNCED. */
   readonly key: number;
   /** The range in bytes, as of the last `resolve`. */
@@ -40,7 +47,8 @@ export class Claim implements Operand {
   readonly #wantedBegin: number;
   readonly #wantedEnd: number;
 
-  constructor(storage: Storage, begin: number, end: number, mode: Mode) {
+  constructor(storage: Storage, begin: number, end: number, mode: Mode, holder?: Holder) {
+    this.holder = holder;
     this.storage = storage;
     this.mode = mode;
     this.key = storage.key | (mode === READ ? 0 : WRITES) | (mode === OVERWRITE ? OVERWRITES : 0);
@@ -64,6 +72,11 @@ export class Claim implements Operand {
       fail('RANGE', `the range ends at byte ${this.end}, but the vector has been shortened to ${byteLength} bytes.`);
     }
     return this;
+  }
+
+  /** The same claim, for another request. */
+  copy(): Claim {
+    return new Claim(this.storage, this.#wantedBegin, this.#wantedEnd, this.mode);
   }
 
   /** The same for claims that always meet the same conflicts. */

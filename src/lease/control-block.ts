@@ -83,8 +83,11 @@ export const RECORD_STATE = 1;
 export const TICKET = 2;
 /** While announced, the time until which it holds others back. */
 export const HOLDS_UNTIL = 3;
-/** While granted, the GPU on whose stream other libraries queue work under the lease, or 0. */
-export const STREAM_DEVICE = 3;
+/**
+ * While granted: the GPU on which other libraries queue work under the lease, plus the stream's number shifted left.
+ */
+export const STREAM = 3;
+export const STREAM_SHIFT = 5;
 /** Doubles: the range in bytes. */
 export const BEGIN = 4;
 export const END = 6;

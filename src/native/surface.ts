@@ -74,6 +74,22 @@ interface DevicesCalls {
   describeDriver(): { version: number; problem: string };
 }
 
+/** The streams that a program makes. Like CUDA's current context, the selected one applies to the calls that follow. */
+interface StreamsCalls {
+  create(device: number, isUrgent: boolean): number | Busy;
+  remove(stream: number): void;
+  select(stream: number): void;
+}
+
+/** Lists of launches that are replayed as a whole. The packets are those of `launch` and `builtin`. */
+interface GraphsCalls {
+  create(graph: number, device: number): void;
+  remove(graph: number): void;
+  addLaunch(graph: number, packet: Float64Array): void;
+  addBuiltin(graph: number, packet: Float64Array): Status;
+  replay(graph: number, operands: Float64Array, times: number, background: boolean, results: Float64Array): Status;
+}
+
 /** Users' kernels. */
 interface KernelsCalls {
   loadKernel(device: number, code: KernelCode, results: Float64Array): Status;
@@ -160,6 +176,7 @@ interface StorageCalls {
 interface ResidencyCalls {
   transfers(id: number, results: Float64Array): void;
   describe(id: number, begin: number, end: number, results: Float64Array): number;
+  beginOfLastExtents(id: number, count: number): number;
   makeMirror(id: number, device: number): Status;
   mirrorAddress(id: number, device: number): bigint;
   hostBuffer(id: number, results: Float64Array): SharedArrayBuffer;
@@ -242,6 +259,8 @@ export interface Native {
   readonly waits: WaitsCalls;
   readonly leases: LeasesCalls;
   readonly devices: DevicesCalls;
+  readonly streams: StreamsCalls;
+  readonly graphs: GraphsCalls;
   readonly kernels: KernelsCalls;
   readonly arenas: ArenasCalls;
   readonly memory: MemoryCalls;

@@ -5,7 +5,7 @@ import type { Storage } from '../lease/storage.js';
 import { native } from '../native/calls.js';
 
 const HOST_BIT: number = 1 << HOST;
-const ALL_DEVICES: number = (1 << DEVICE_COUNT) - 1;
+export const ALL_DEVICES: number = (1 << DEVICE_COUNT) - 1;
 const POISONED = 1 << 30;
 
 export interface ByteRange {

@@ -1,6 +1,6 @@
 // Bringing a mirror up to date, so that each stale range is copied once however many threads ask for it.
 import { HOST } from '../device/devices.js';
-import { type Claim, OVERWRITE } from '../lease/claim.js';
+import { type Operand, OVERWRITE } from '../lease/claim.js';
 import { COPY_LOCKS, HOST_MIRRORED, SUMMARY, words } from '../lease/control-block.js';
 import { lock, tryLock, unlock } from '../lease/locks.js';
 import { DONE, native, STALE, type Status } from '../native/calls.js';
@@ -48,20 +48,20 @@ export function refresh(range: ByteRange, device: number, blocking: boolean, pur
  * Whether it is clear without the addon that something is stale and nothing is poisoned. Asking would hold a small copy
  * up by a twentieth of its time.
  */
-function isKnownStale(claims: readonly Claim[], device: number): boolean {
+function isKnownStale(claims: readonly Operand[], device: number): boolean {
   let stale = false;
   for (let i = 0; i < claims.length; i++) {
-    const { storage, mode, bytes } = claims[i];
+    const { storage, mode, begin, end } = claims[i];
     const valid = uniformlyValid(storage);
     if (valid === 0) return false;
-    stale ||= !(valid & (1 << device)) && mode !== OVERWRITE && bytes > 0;
+    stale ||= !(valid & (1 << device)) && mode !== OVERWRITE && begin < end;
   }
   return stale;
 }
 
 /** Makes a native call on `claims`, after copying in what is stale on `device`. One that `mayRefuse` is asked first. */
 export function whenFresh(
-  claims: readonly Claim[],
+  claims: readonly Operand[],
   device: number,
   blocking: boolean,
   call: () => Status,

@@ -10,6 +10,7 @@ import { collectActivities, reportActivities } from '../residency/observation.js
 import type { Outcome } from '../residency/refresh.js';
 import { awaitBlockers, block } from '../wait/blockers.js';
 import type { Steps, Wait } from '../wait/steps.js';
+import type { StreamState } from '../wait/stream-state.js';
 import type { OperationRequest } from './operation-request.js';
 import { type NO_ROOM, Recovery } from './recovery.js';
 import { LOSSES_BEFORE_HELP, StarvedRequest } from './starvation.js';
@@ -30,6 +31,7 @@ export class Attempts {
   readonly request: OperationRequest;
   begun = false;
   recovery: Recovery | undefined;
+  readonly #stream: StreamState | undefined;
   readonly #step: Step;
   readonly #prepare: Step | undefined;
   #lastWaitMs = 0;
@@ -39,8 +41,9 @@ export class Attempts {
   #ending: { error: unknown } | typeof DONE | undefined;
 
   /** If user code follows the step, `prepare` does all of the step's waiting and nothing else. */
-  constructor(request: OperationRequest, step: Step, prepare?: Step) {
+  constructor(request: OperationRequest, { stream }: Wait, step: Step, prepare?: Step) {
     this.request = request;
+    this.#stream = stream;
     this.#step = step;
     this.#prepare = prepare;
   }
@@ -88,7 +91,8 @@ export class Attempts {
     if (CHECKING) checkGuardCopies(request.claims, AFTER_RELEASE);
     const observed = collectActivities();
     try {
-      return step();
+      this.#stream?.checkAlive();
+      return this.#stream ? this.#stream.use(step) : step();
     } catch (error) {
       this.recovery ??= new Recovery(request);
       return this.recovery.from(error);

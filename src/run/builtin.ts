@@ -1,11 +1,16 @@
 // Running the addon's built-in kernels on ranges of vectors. docs/contributing.md shows how to add one.
-import { HOST } from '../device/devices.js';
-import { type Claim, writeOperands } from '../lease/claim.js';
+import { deviceName, HOST } from '../device/devices.js';
+import { fail } from '../errors/error.js';
+import { type Claim, type Mode, NO_RECORD, type Operand, writeOperands } from '../lease/claim.js';
+import { KEPT, SUMMARY, words } from '../lease/control-block.js';
+import { type CachedLease, releaseFast } from '../lease/fast-paths.js';
 import { DONE, native, OPERAND_NUMBERS, type Status } from '../native/calls.js';
 import { busiestGpu } from '../residency/extents.js';
 import { type Outcome, whenFresh } from '../residency/refresh.js';
-import type { Steps, Wait } from '../wait/steps.js';
+import { FINISHED, type Steps, type Wait } from '../wait/steps.js';
+import { mayTakeFastPath, throwUnlessRecoverable } from './fast-operation.js';
 import { runOperation } from './operation.js';
+import { recordCall, recordedDevice, recorder } from './recording.js';
 
 /** A block has 256 threads. */
 export interface BuiltinLaunch {
@@ -28,8 +33,18 @@ const LAUNCH_NUMBERS = 5;
 let packet = new Float64Array(128);
 let packetBytes = new Uint8Array(packet.buffer);
 
-/** Everything goes in one array, as `builtin` in native/bindings/operations.cc reads it. */
-function callAddon(claims: readonly Claim[], launches: readonly BuiltinLaunch[], device: number, wait: Wait): Status {
+// As Schedule in native/operations/builtin.h.
+const QUEUE = 0;
+const BACKGROUND = 1;
+const INLINE = 2;
+
+/** As BuiltinPacket in native/bindings/packets.h. The array is good until the next call. */
+function toPacket(
+  claims: readonly Operand[],
+  launches: readonly BuiltinLaunch[],
+  device: number,
+  schedule: number,
+): Float64Array {
   let at = HEAD_NUMBERS + claims.length * OPERAND_NUMBERS;
   for (let i = 0; i < launches.length; i++) {
     const { kernel, scalars, bytesPerThread = 0, blocks = 0, sharedBytes = 0 } = launches[i];
@@ -37,7 +52,7 @@ function callAddon(claims: readonly Claim[], launches: readonly BuiltinLaunch[],
     if (end >= packet.length) {
       packet = new Float64Array(2 * end);
       packetBytes = new Uint8Array(packet.buffer);
-      return callAddon(claims, launches, device, wait);
+      return toPacket(claims, launches, device, schedule);
     }
     packet[at] = kernelIds.get(kernel) ?? findKernel(kernel);
     packet[at + 1] = bytesPerThread;
@@ -49,10 +64,10 @@ function callAddon(claims: readonly Claim[], launches: readonly BuiltinLaunch[],
   }
   packet[at] = 0;
   packet[0] = device;
-  packet[1] = wait.blocking ? 0 : 1;
+  packet[1] = schedule;
   packet[2] = claims.length;
   writeOperands(claims, packet, HEAD_NUMBERS);
-  return native.operations.builtin(packet);
+  return packet;
 }
 
 function findKernel(name: string): number {
@@ -63,17 +78,70 @@ function findKernel(name: string): number {
 
 /** A step of an operation that holds the leases: it copies in what is stale, and queues the launches. */
 export function queueBuiltin(
-  claims: readonly Claim[],
+  claims: readonly Operand[],
   launches: readonly BuiltinLaunch[],
   device: number,
   wait: Wait,
 ): Outcome {
   if (launches.length === 0) return DONE;
-  return whenFresh(claims, device, wait.blocking, () => callAddon(claims, launches, device, wait));
+  return whenFresh(claims, device, wait.blocking, () =>
+    native.operations.builtin(toPacket(claims, launches, device, wait.blocking ? QUEUE : BACKGROUND)),
+  );
+}
+
+/** Notes it in the graph that is being recorded. `dispose` frees what only it needs. */
+export function recordBuiltin(
+  claims: readonly Claim[],
+  plan: Plan,
+  named: number | undefined,
+  dispose?: () => void,
+): void {
+  const device = recordedDevice(named);
+  const send = (call: (packet: Float64Array) => Status): Status => {
+    const launches = plan(device);
+    return launches.length === 0 ? DONE : call(toPacket(claims, launches, device, INLINE));
+  };
+  recordCall({
+    claims,
+    check: () => plan(device),
+    addTo: (graph) => send((launches) => native.graphs.addBuiltin(graph, launches)),
+    runNow() {
+      if (send(native.operations.builtin) !== DONE)
+        fail('DEVICE_LOST', `${deviceName(device)} was lost during the replay.`);
+    },
+    dispose,
+  });
+}
+
+/** The fast path for one range that this object has leased before. False if the operation has to be run instead. */
+export function tryFastBuiltin(
+  lease: CachedLease,
+  mode: Mode,
+  launches: readonly BuiltinLaunch[],
+  device: number | undefined,
+  wait: Wait,
+): boolean {
+  if (wait.stream || !mayTakeFastPath(wait.blocking)) return false;
+  const record = lease.tryLease(mode, false);
+  if (record === NO_RECORD) return false;
+  try {
+    const operands = [lease];
+    const isKept = words[lease.storage.header + SUMMARY] & KEPT;
+    return !isKept && queueBuiltin(operands, launches, device ?? busiestGpu(operands) ?? HOST, wait) === DONE;
+  } catch (error) {
+    throwUnlessRecoverable(error);
+    return false;
+  } finally {
+    releaseFast(record, lease.storage);
+  }
 }
 
 /** A whole operation, which also takes the leases. Without a device it follows the data. */
 export function runBuiltin(claims: readonly Claim[], plan: Plan, device: number | undefined, wait: Wait): Steps<void> {
+  if (recorder.calls !== undefined) {
+    recordBuiltin(claims, plan, device);
+    return FINISHED;
+  }
   return runOperation(claims, device, wait, () => {
     const on = device ?? busiestGpu(claims) ?? HOST;
     return queueBuiltin(claims, plan(on), on, wait);

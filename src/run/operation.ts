@@ -10,6 +10,7 @@ import { pollBriefly } from '../wait/blockers.js';
 import { FINISHED, type Steps, type Wait } from '../wait/steps.js';
 import { type Attempt, Attempts, type Step } from './attempts.js';
 import { OperationRequest } from './operation-request.js';
+import { checkNotRecording } from './recording.js';
 import { NO_ROOM, type Recovery } from './recovery.js';
 
 const NO_CLAIMS: readonly Claim[] = [];
@@ -83,7 +84,7 @@ export function runAndKeepLease(
   step: Step,
   prepare: Step,
 ): Steps<void> {
-  return start(new Attempts(request, step, prepare), device, wait, 'keep the lease');
+  return start(new Attempts(request, wait, step, prepare), device, wait, 'keep the lease');
 }
 
 /** An operation of the library's own. Its lease ends with the step; events protect what the step has queued. */
@@ -93,7 +94,8 @@ export function runOperation(
   wait: Wait,
   step: Step,
 ): Steps<void> {
-  return start(new Attempts(new OperationRequest(claims, wait.blocking), step), device, wait, 'release');
+  if (claims.length > 0) checkNotRecording();
+  return start(new Attempts(new OperationRequest(claims, wait.blocking), wait, step), device, wait, 'release');
 }
 
 /** A step on storage that no other thread knows. */

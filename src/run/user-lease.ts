@@ -1,15 +1,26 @@
 // Leases under which code that is not the library's runs: a callback, a `cpu` function, another CUDA library.
 import { HOST } from '../device/devices.js';
-import { type Claim, OVERWRITE, READ, toOperands } from '../lease/claim.js';
-import { DIRTY, HOST_READABLE, HOST_WRITABLE, STREAM_DEVICE, SUMMARY, TICKET, words } from '../lease/control-block.js';
+import { type Claim, type Operand, OVERWRITE, READ, toOperands } from '../lease/claim.js';
+import {
+  DIRTY,
+  HOST_READABLE,
+  HOST_WRITABLE,
+  STREAM,
+  STREAM_SHIFT,
+  SUMMARY,
+  TICKET,
+  words,
+} from '../lease/control-block.js';
 import { DONE, native, type Status } from '../native/calls.js';
 import { CHECKING, checkGuardCopies, UNDER_READ } from '../residency/guard-copies.js';
 import { ReadSnapshot } from '../residency/read-snapshot.js';
 import { type Outcome, whenFresh } from '../residency/refresh.js';
 import { deliverMessages } from '../trace/channels.js';
 import { endBlockingCall, type Steps, type Wait } from '../wait/steps.js';
+import { onStream, type StreamState } from '../wait/stream-state.js';
 import { runAndKeepLease } from './operation.js';
 import { OperationRequest } from './operation-request.js';
+import { checkNotRecording } from './recording.js';
 
 function isReadyOnHost({ storage, mode }: Claim): boolean {
   return (Atomics.load(words, storage.header + SUMMARY) & (mode === READ ? HOST_READABLE : HOST_WRITABLE)) !== 0;
@@ -22,12 +33,14 @@ export class UserLease extends OperationRequest {
   readonly device: number;
   /** The code queues work on this thread's stream, instead of touching the memory itself. */
   readonly onStream: boolean;
+  #stream: StreamState | undefined;
   #lentStream = false;
   /** The private copy that this is a lease on, if it stands in for a read that kept being overtaken. */
   #snapshot: ReadSnapshot | undefined;
 
   constructor(claims: readonly Claim[], device: number, onStream: boolean, blocking: boolean) {
     super(claims, blocking);
+    checkNotRecording();
     this.device = device;
     this.onStream = onStream && device !== HOST;
   }
@@ -46,6 +59,7 @@ export class UserLease extends OperationRequest {
 
   /** `admit` may delay the lease, or refuse it, before anything has changed. */
   open(wait: Wait, admit?: () => Status): Steps<void> {
+    if (this.onStream) this.#stream = wait.stream;
     return runAndKeepLease(this, this.device, wait, this.#step(admit), () => this.#prepare(admit));
   }
 
@@ -82,8 +96,9 @@ export class UserLease extends OperationRequest {
   /** The `CUstream` for the user's code, or undefined on the host. The GPU's context is current until `close`. */
   lendStream(): bigint | undefined {
     if (!this.onStream) return undefined;
-    const stream = native.devices.lendStream(this.device);
+    const stream = onStream(this.#stream, () => native.devices.lendStream(this.device));
     this.#lentStream = true;
+    this.#stream?.hold();
     return stream;
   }
 
@@ -92,7 +107,8 @@ export class UserLease extends OperationRequest {
     try {
       for (let i = 0; i < this.claims.length; i++) {
         const { storage, begin, end, mode } = this.claims[i];
-        if (this.onStream) native.operations.fence(storage.id, begin, end, this.device, mode !== READ);
+        if (this.onStream)
+          onStream(this.#stream, () => native.operations.fence(storage.id, begin, end, this.device, mode !== READ));
         if (ending === 'aborted' ? mode !== READ : ending === 'failed' && mode === OVERWRITE) {
           native.residency.setPoisoned(storage.id, begin, end, true);
         }
@@ -102,39 +118,49 @@ export class UserLease extends OperationRequest {
     } finally {
       this.release();
       this.#snapshot?.dispose();
-      if (this.#lentStream) native.devices.restoreContext(this.device);
+      if (this.#lentStream) {
+        native.devices.restoreContext(this.device);
+        this.#stream?.letGo();
+      }
       if (this.blocking) endBlockingCall();
       else deliverMessages();
     }
   }
 
+  /** What the code touches, and how. It is called under the lease. */
+  protected operands(): readonly Operand[] {
+    return this.claims;
+  }
+
   #step(admit?: () => Status): () => Outcome {
-    const { claims, device } = this;
-    const overwrites = claims.some(({ mode }) => mode === OVERWRITE);
+    const { device } = this;
+    const overwrites = this.claims.some(({ mode }) => mode === OVERWRITE);
     const call = (): Status => {
       const admitted = admit?.() ?? DONE;
       if (admitted !== DONE) return admitted;
+      const operands = this.operands();
       let status: Status | undefined;
       try {
         // An overwrite counts as valid from the moment that it is opened, so its mark cannot wait for the call.
         if (overwrites) this.#markRunning(true);
-        status = native.operations.open(device, toOperands(claims), claims.length, this.onStream);
+        status = native.operations.open(device, toOperands(operands), operands.length, this.onStream);
         return status;
       } finally {
         this.#markRunning(status === DONE);
       }
     };
-    return () => whenFresh(claims, device, this.blocking, call, admit !== undefined);
+    return () => whenFresh(this.operands(), device, this.blocking, call, admit !== undefined);
   }
 
   #probe(): Status {
-    return native.operations.probe(this.device, toOperands(this.claims), this.claims.length);
+    const operands = this.operands();
+    return native.operations.probe(this.device, toOperands(operands), operands.length);
   }
 
   /** A step that is DONE when `open` would not have to wait. */
   #prepare(admit?: () => Status): Outcome {
     const drained = admit ? native.devices.blockOnQueued(this.device) : DONE;
-    return drained === DONE ? whenFresh(this.claims, this.device, false, () => this.#probe()) : drained;
+    return drained === DONE ? whenFresh(this.operands(), this.device, false, () => this.#probe()) : drained;
   }
 
   /** Only this thread's own end relies on these marks, so they need no atomics. */
@@ -143,7 +169,8 @@ export class UserLease extends OperationRequest {
       const { record, mode } = this.claims[i];
       if (mode !== READ) words[record] = running ? words[record] | DIRTY : words[record] & ~DIRTY;
       if (running) words[record + TICKET] = 0;
-      if (this.onStream) words[record + STREAM_DEVICE] = running ? this.device : 0;
+      if (this.onStream)
+        words[record + STREAM] = running ? this.device | ((this.#stream?.number ?? 0) << STREAM_SHIFT) : 0;
     }
   }
 }

@@ -3,18 +3,19 @@
 import { HOST } from '../device/devices.js';
 import { fail } from '../errors/error.js';
 import { Claim, type Mode, OVERWRITE, READ, WRITE } from '../lease/claim.js';
-import { native } from '../native/calls.js';
+
 import { busiestGpu } from '../residency/extents.js';
 
 import { allocate } from '../run/allocate.js';
 import { type BuiltinLaunch, type Plan, runBuiltin } from '../run/builtin.js';
+import { phaseOf, planCopy, type StridedCopy } from '../run/copy-plan.js';
+import { checkNotRecording } from '../run/recording.js';
 import { checkSameType } from '../types/elements.js';
 import { chosenDevice, onChosenDevice, type PlacedOptions } from '../vector/contents.js';
 import { checkSize, ownerOf } from '../vector/create.js';
 import type { Region } from '../vector/region.js';
 import { type Steps, Wait } from '../wait/steps.js';
 import { aliasingBetween, aliasingWithin, type Verdict } from './aliasing.js';
-import { planCopy, type StridedCopy } from './copy-plan.js';
 import { Geometry } from './geometry.js';
 
 /** What a Tensor is underneath. */
@@ -25,17 +26,18 @@ export interface Strided {
 
 function claimSpan({ region, geometry }: Strided, mode: Mode): Claim {
   const { begin, layout } = region;
-  return new Claim(region.held(), begin + geometry.begin * layout.size, begin + geometry.end * layout.size, mode);
+  return new Claim(
+    region.held(),
+    begin + geometry.begin * layout.size,
+    begin + geometry.end * layout.size,
+    mode,
+    region,
+  );
 }
 
 function checkApart(verdict: Verdict, what: string): void {
   if (verdict === 'shared') fail('ARGUMENT', `the target's elements alias ${what}.`);
   if (verdict === 'unknown') fail('ARGUMENT', `the strides are too tangled to show that no target aliases ${what}.`);
-}
-
-/** Of the claim's first byte on a device, modulo 16. A mirror that is still to be made will be aligned. */
-function phaseOf({ storage, begin }: Claim, device: number): number {
-  return (Number(native.residency.mirrorAddress(storage.id, device) & 15n) + begin) % 16;
 }
 
 interface KeptPlan {
@@ -97,6 +99,7 @@ export function copyStrided(source: Strided, target: Strided, options: PlacedOpt
 
 /** A row-major copy in a vector of its own. */
 export function* contiguous(source: Strided, options: PlacedOptions, blocking: boolean): Steps<Strided> {
+  checkNotRecording();
   const { layout } = source.region;
   const wait = Wait.from(options, blocking);
   const geometry = new Geometry(source.geometry.shape);

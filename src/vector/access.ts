@@ -1,6 +1,6 @@
 // Leases on several vectors at once, all or none.
 
-import { type Device, deviceNumber, HOST } from '../device/devices.js';
+import { type Device, deviceName, deviceNumber, HOST } from '../device/devices.js';
 import { checkObject, isObject, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import type { Claim, ModeName } from '../lease/claim.js';
@@ -47,6 +47,7 @@ function* accessAll(
   wait: Wait,
 ): Steps<unknown> {
   const caller = as === 'arrays' ? 'access' : 'accessOn';
+  if (as === 'spans') wait.stream?.checkDevice(deviceName(device));
   const entries = Object.entries(checkObject(requests, 'the vectors')).map(
     ([name, request]): [string, Region, Claim] => {
       const [mode, vector] = soleMode(request, show(name));

@@ -86,7 +86,7 @@ export function* withArraySource<R>(
   const bytes = memory.byteLength;
   const directly = (limitMs: number): Steps<R> =>
     use(({ storage, begin }, device) => native.operations.copyIn(storage.id, begin, device, memory, 0, bytes, limitMs));
-  if (wait === Wait.BLOCKING) return yield* directly(Infinity);
+  if (wait.blocksToTheEnd) return yield* directly(Infinity);
   if (bytes <= SLICE_BYTES) return yield* directly(0); // which is only queued
 
   function* through(staged: Storage, stagedOn: number): Steps<R> {
@@ -207,7 +207,7 @@ export function* copyToArray(source: Claim, wait: Wait, provide: () => Memory): 
       // timeout goes the long way too.
       const direct =
         source.bytes <= SLICE_BYTES
-          ? wait === Wait.BLOCKING || extents.every((extent) => extent.source === HOST)
+          ? wait.blocksToTheEnd || extents.every((extent) => extent.source === HOST)
           : wait.blocking;
       pending = direct ? undefined : memory;
       if (direct) return copyOut(source, extents, memory, wait);

@@ -105,12 +105,13 @@ function tryLeaseAgain(region: Region, memo: HostMemo, storage: Storage, mode: t
  * Tries the fast paths first. Their lease is taken and ended in this one frame, so that a stack overflow cannot leave
  * it held.
  */
-function callAgain(
+export function callOnHost(
   region: Region,
   mode: typeof READ | typeof WRITE,
   fn: ArrayCallback,
   options: WaitOptions | undefined,
 ): unknown {
+  checkCallback(fn, 'write', mode === WRITE);
   const { memo, storage } = region;
   let record = NO_RECORD;
   if (memo !== undefined && storage !== undefined && recorder.calls === undefined) {
@@ -128,16 +129,6 @@ function callAgain(
       words[record] = 0; // the stack has overflowed, and this needs none
     }
   }
-}
-
-export function readOnHost(region: Region, fn: ArrayCallback, options: WaitOptions | undefined): unknown {
-  checkFunction(fn, 'the callback');
-  return callAgain(region, READ, fn, options);
-}
-
-export function writeOnHost(region: Region, fn: ArrayCallback, options: WaitOptions | undefined): unknown {
-  checkCallback(fn, 'write', true);
-  return callAgain(region, WRITE, fn, options);
 }
 
 export function accessOnHost(region: Region, mode: Mode, fn: ArrayCallback, options: WaitOptions | undefined): unknown {

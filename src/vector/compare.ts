@@ -33,7 +33,7 @@ function* digest(claims: readonly Claim[], layout: Layout, wait: Wait, on?: numb
     yield* runOperation(claims, undefined, wait, () => {
       comparable = claims.every((claim) => claim.bytes === claims[0].bytes);
       if (!comparable) return DONE;
-      const device = on ?? meetingPlace(claims);
+      const device = on ?? wait.stream?.device ?? meetingPlace(claims);
       const status = result.upload(device, wait);
       if (status !== DONE) return status;
       const operands = [result.claim(WRITE), claims[0], claims[1] ?? result.claim(READ, 0)];

@@ -3,12 +3,17 @@
 import { type Device, HOST, optionalDevice, startDevice } from '../device/devices.js';
 import { checkOptions, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
-import { type Claim, OVERWRITE, READ } from '../lease/claim.js';
+import { Claim, OVERWRITE, READ } from '../lease/claim.js';
 import { DONE, native, type Status } from '../native/calls.js';
 import { type ByteRange, busiestGpu, devicesIn, validMask } from '../residency/extents.js';
+import { EXPOSED } from '../residency/new-storage.js';
 import type { Outcome } from '../residency/refresh.js';
 import { whenFresh } from '../residency/refresh.js';
+import { allocateNow } from '../run/allocate.js';
+import { type Plan, recordBuiltin } from '../run/builtin.js';
+import { planFlatCopy } from '../run/copy-plan.js';
 import { runOperation } from '../run/operation.js';
+import { recordedDevice, recorder } from '../run/recording.js';
 import type { DType, HostArray } from '../types/dtypes.js';
 import { asUserArray, checkArrayType, checkSameType, newArray, type UserArray } from '../types/elements.js';
 import { decode, encode } from '../types/layout.js';
@@ -25,14 +30,14 @@ export type PlacedOptions = (DeviceOption & AsyncWaitOptions) | undefined;
 
 /** The device that the options name, if any, once it is known to be there. */
 export function* chosenDevice(options: PlacedOptions, wait: Wait): Steps<number | undefined> {
-  const device = optionalDevice(checkOptions(options).device);
+  const device = optionalDevice(checkOptions(options).device) ?? wait.stream?.device;
   if (device !== undefined && device !== HOST) yield* startDevice(device, wait);
   return device;
 }
 
 /** Goes on with that device. If it is running already, as it mostly is, this spares the cost of a generator. */
 export function onChosenDevice<R>(options: PlacedOptions, wait: Wait, next: (device?: number) => Steps<R>): Steps<R> {
-  const device = optionalDevice(checkOptions(options).device);
+  const device = optionalDevice(checkOptions(options).device) ?? wait.stream?.device;
   const starting = device === undefined || device === HOST ? FINISHED : startDevice(device, wait);
   return starting === FINISHED ? next(device) : andThen(starting, () => next(device));
 }
@@ -64,7 +69,7 @@ export function getNow(region: Region, index: number, wait: Wait): unknown {
 export function set(region: Region, index: number, value: unknown, wait: Wait): Steps<void> {
   region.checkWritable();
   const claim = region.elementClaim(index, OVERWRITE);
-  return copyFromArray(claim, encode(region.layout, value), undefined, wait, () => {});
+  return copyFromArray(claim, encode(region.layout, value), wait.stream?.device, wait, () => {});
 }
 
 /**
@@ -86,6 +91,26 @@ export function copyRange(target: ByteRange, source: Claim, device: number, bloc
       !blocking,
     ),
   );
+}
+
+/** In a graph a copy is a kernel. Between ranges that overlap it is two, through a vector that the graph keeps. */
+function recordCopy(target: Claim, source: Claim, elementBytes: number, named: number | undefined): void {
+  const recordKernel = (to: Claim, from: Claim, dispose?: () => void): void => {
+    const plan: Plan = (device) => {
+      checkSameLength(to, from.bytes, elementBytes);
+      return to.storage.id === from.storage.id && to.begin === from.begin ? [] : planFlatCopy(to, from, device);
+    };
+    recordBuiltin([to, from], plan, named, dispose);
+  };
+  const { bytes } = source;
+  const distance = target.storage.id === source.storage.id ? Math.abs(target.begin - source.begin) : Infinity;
+  if (distance === 0 || distance >= bytes) {
+    recordKernel(target, source);
+    return;
+  }
+  const between = allocateNow({ device: recordedDevice(named), byteLength: bytes, capacity: bytes }, EXPOSED);
+  recordKernel(new Claim(between, 0, bytes, OVERWRITE), source, () => between.dispose());
+  recordKernel(target, new Claim(between, 0, bytes, READ));
 }
 
 function userArrayFor(region: Region, value: unknown, name: string): UserArray {
@@ -110,6 +135,7 @@ export function* copyFrom(region: Region, source: unknown, options: PlacedOption
   const origin = other.claim(READ);
   checkSameLength(target.resolve(), origin.resolve().bytes, size);
   const device = yield* chosenDevice(options, wait);
+  if (recorder.calls) return recordCopy(target, origin, size, device);
   yield* runOperation([target, origin], device, wait, () => {
     checkSameLength(target, origin.bytes, size);
     return copyRange(target, origin, device ?? busiestGpu([target, origin]) ?? HOST, blocking);

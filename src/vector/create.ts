@@ -1,6 +1,7 @@
 // New vectors. Memory is taken on the chosen device only.
 
 import { type Device, deviceNumber } from '../device/devices.js';
+import type { StreamOption } from '../device/stream.js';
 import { checkInteger, checkOptions, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { TO_LENGTH } from '../lease/claim.js';
@@ -10,6 +11,7 @@ import { native } from '../native/calls.js';
 import { EXPOSED, type StorageSpec } from '../residency/new-storage.js';
 import { allocate, allocateNow } from '../run/allocate.js';
 
+import { checkNotRecording } from '../run/recording.js';
 import type { DType } from '../types/dtypes.js';
 import { asUserArray, checkArrayType, elementLayout, encodeAll, type UserArray } from '../types/elements.js';
 import { encode, type Layout } from '../types/layout.js';
@@ -21,7 +23,7 @@ import { checkKeepOn, keepOn } from './keep-on.js';
 import { checkLabel } from './label.js';
 import { Region } from './region.js';
 
-export interface CreateOptions {
+export interface CreateOptions extends StreamOption {
   /** The arena's, if there is one, else `'cpu'` by default. */
   device?: Device;
   /** Room for this many elements. */
@@ -54,8 +56,15 @@ function ownerOfExposed(storage: Storage, layout: Layout, writable: boolean): Re
 
 type Initializer = (storage: Storage, device: number, isZeroed: boolean) => Steps<void>;
 
-function specOf(layout: Layout, length: number, options: CreateOptions | undefined): StorageSpec {
-  const { device: name, capacity: room = length, arena: given, label } = checkOptions(options);
+/** The calls that have no timeout may still have a stream. */
+function blockingOn(options: CreateOptions | undefined): Wait {
+  return options?.stream === undefined
+    ? Wait.BLOCKING
+    : Wait.from({ stream: options.stream, device: options.device } as StreamOption, true);
+}
+
+function specOf(layout: Layout, length: number, options: CreateOptions | undefined, { stream }: Wait): StorageSpec {
+  const { device: name = stream?.names[0], capacity: room = length, arena: given, label } = checkOptions(options);
   const arena = given === undefined ? undefined : Arena.anchorOf(given);
   const device = deviceNumber(name === undefined ? (given?.device ?? 'cpu') : name);
   if (given && deviceNumber(given.device) !== device)
@@ -77,14 +86,14 @@ function* create(
   wait: Wait,
   initialize: Initializer,
 ): Steps<Region> {
-  const spec = specOf(layout, length, options);
+  checkNotRecording();
+  const spec = specOf(layout, length, options, wait);
   const keptOn = checkKeepOn(options?.keepOn ?? null);
   let isZeroed = false;
   const onZeroed = (): void => {
     isZeroed = true;
   };
-  const storage =
-    wait === Wait.BLOCKING ? allocateNow(spec, undefined, onZeroed) : yield* allocate(spec, wait, onZeroed);
+  const storage = wait.blocksToTheEnd ? allocateNow(spec, undefined, onZeroed) : yield* allocate(spec, wait, onZeroed);
   try {
     yield* initialize(storage, spec.device, isZeroed);
     if (keptOn !== undefined) yield* keepOn(storage, keptOn, wait);
@@ -96,9 +105,9 @@ function* create(
 }
 
 export function uninitialized(dtype: DType, length: number, options: CreateOptions | undefined): Region {
-  if (options?.keepOn !== undefined) return run(uninitializedSteps(dtype, length, options, Wait.BLOCKING));
+  if (options?.keepOn !== undefined) return run(uninitializedSteps(dtype, length, options, blockingOn(options)));
   const layout = elementLayout(dtype);
-  return ownerOfExposed(allocateNow(specOf(layout, length, options), EXPOSED), layout, true);
+  return ownerOfExposed(allocateNow(specOf(layout, length, options, blockingOn(options)), EXPOSED), layout, true);
 }
 
 export function uninitializedSteps(dtype: DType, length: number, options: CreateOptions, wait: Wait): Steps<Region> {
@@ -110,7 +119,7 @@ function filled(
   length: number,
   element: Uint8Array,
   options?: CreateOptions,
-  wait = Wait.BLOCKING,
+  wait = blockingOn(options),
 ): Steps<Region> {
   return create(layout, length, options, wait, (storage, device, isZeroed) => {
     if (isZeroed && element === ZERO) return FINISHED;

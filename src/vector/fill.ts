@@ -2,13 +2,14 @@
 import { HOST } from '../device/devices.js';
 import { Claim, OVERWRITE, READ } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
-import { DONE } from '../native/calls.js';
+import { DONE, native } from '../native/calls.js';
 import { busiestGpu } from '../residency/extents.js';
-import { type BuiltinLaunch, queueBuiltin, runBuiltin } from '../run/builtin.js';
+import { type BuiltinLaunch, queueBuiltin, recordBuiltin, runBuiltin, tryFastBuiltin } from '../run/builtin.js';
 import { runOperation, runWithoutLease } from '../run/operation.js';
+import { recorder } from '../run/recording.js';
 import { SmallBuffer } from '../run/small-buffer.js';
 import { encode } from '../types/layout.js';
-import { type Steps, Wait } from '../wait/steps.js';
+import { FINISHED, type Steps, Wait } from '../wait/steps.js';
 import { onChosenDevice, type PlacedOptions } from './contents.js';
 import type { Region } from './region.js';
 
@@ -42,6 +43,20 @@ function* repeat(target: Claim, element: Uint8Array, chosen: number | undefined,
   }
 }
 
+/** The graph keeps the element, and copies it to its device like any other input. */
+function* recordRepeat(target: Claim, element: Uint8Array, device: number | undefined): Steps<void> {
+  const buffer = new SmallBuffer(element);
+  yield* runWithoutLease(Wait.BLOCKING, () => buffer.upload(HOST, Wait.BLOCKING));
+  const source = buffer.claim(READ);
+  native.storage.expose(source.storage.id);
+  recordBuiltin(
+    [target, source],
+    () => (target.bytes > 0 ? REPEAT : []),
+    device,
+    () => buffer.dispose(),
+  );
+}
+
 /** Fills new storage, which no other thread knows and which so needs no lease. */
 export function fillNew(storage: Storage, element: Uint8Array, device: number, wait: Wait): Steps<void> {
   const target = new Claim(storage, 0, storage.byteLength, OVERWRITE);
@@ -55,9 +70,10 @@ export function fill(region: Region, value: unknown, options: PlacedOptions, blo
   const element = encode(region.layout, value);
   const launches = patternFill(element);
   const wait = Wait.from(options, blocking);
-  return onChosenDevice(options, wait, (device) =>
-    launches
-      ? runBuiltin([target], () => (target.bytes > 0 ? launches : []), device, wait)
-      : repeat(target, element, device, wait),
-  );
+  return onChosenDevice(options, wait, (device) => {
+    if (!launches) return (recorder.calls ? recordRepeat : repeat)(target, element, device, wait);
+    const lease = region.cachedLease();
+    if (lease && tryFastBuiltin(lease, OVERWRITE, launches, device, wait)) return FINISHED;
+    return runBuiltin([target], () => (target.bytes > 0 ? launches : []), device, wait);
+  });
 }

@@ -5,7 +5,7 @@ import { fail } from '../errors/error.js';
 import { type Claim, claimEverything, claimTail, READ } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
 import { DONE, native } from '../native/calls.js';
-import { type ByteRange, contentsOf } from '../residency/extents.js';
+import type { ByteRange } from '../residency/extents.js';
 import type { Outcome } from '../residency/refresh.js';
 import { runOperation } from '../run/operation.js';
 import { checkSameType } from '../types/elements.js';
@@ -15,7 +15,7 @@ import { chosenDevice, copyRange, type DeviceOption, type PlacedOptions } from '
 import { checkSize, toUserArray } from './create.js';
 import { workingKeptDevice } from './keep-on.js';
 import { asRegion, type Region, regionOf } from './region.js';
-import { capacityOf, homeOf, Reshaping, type TargetSize } from './reshaping.js';
+import { capacityOf, homeOfVector, Reshaping, type TargetSize } from './reshaping.js';
 
 export interface ResizeOptions extends DeviceOption {
   /** Keep the elements. True by default. */
@@ -102,7 +102,7 @@ function* appendTo(region: Region, addition: Addition, device: number | undefine
   const step = (mayGrow: boolean): Outcome => {
     const begin = storage.byteLength;
     const end = checkSize((begin + addition.bytes()) / size, 'the length', region.layout);
-    const on = device ?? homeOf(contentsOf(storage));
+    const on = device ?? homeOfVector(storage);
     const capacity = capacityOf(storage);
     if (end > capacity) {
       if (!mayGrow) return DONE;
@@ -144,7 +144,7 @@ export function* append(region: Region, source: unknown, options: PlacedOptions,
   const { memory } = toUserArray(source, region.layout);
   const { byteLength } = memory;
   const device = yield* chosenDevice(options, wait);
-  const near = (): number => device ?? homeOf(contentsOf(storage));
+  const near = (): number => device ?? homeOfVector(storage);
   return yield* withArraySource(memory, near, wait, (write) =>
     appendTo(region, { claims: [], bytes: () => byteLength, write }, device, wait),
   );

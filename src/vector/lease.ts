@@ -1,6 +1,6 @@
 // A lease that its holder ends, for code that cannot use a callback.
 
-import { type Device, deviceName, deviceNumber, HOST } from '../device/devices.js';
+import { type Device, deviceName, HOST, optionalDevice } from '../device/devices.js';
 import { checkOptions, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { type Claim, MODE_NAMES, type Mode, type ModeName, READ } from '../lease/claim.js';
@@ -113,10 +113,10 @@ export function* takeLease(
   options: (AsyncWaitOptions & { device?: Device }) | undefined,
   blocking: boolean,
 ): Steps<Lease> {
-  const { device: name = 'cpu' } = checkOptions(options);
-  const device = deviceNumber(name);
-  const claim = device === HOST ? region.hostClaim(modeNumber(mode)) : region.claim(modeNumber(mode));
+  const named = optionalDevice(checkOptions(options).device);
   const wait = Wait.from(options, blocking);
+  const device = named ?? wait.stream?.device ?? HOST;
+  const claim = device === HOST ? region.hostClaim(modeNumber(mode)) : region.claim(modeNumber(mode));
   const request = new UserLease([claim], device, true, blocking);
   if (!blocking) yield* yieldInLongLoop(request, wait);
   const userLease = yield* request.openOrSnapshot(wait);

@@ -84,7 +84,7 @@ export class Region {
 
   claim(mode: Mode): Claim {
     if (mode !== READ) this.checkWritable();
-    return new Claim(this.held(), this.begin, this.end, mode);
+    return new Claim(this.held(), this.begin, this.end, mode, this);
   }
 
   /** A claim that is to be shown as one array. If it is too long for that, it is refused before anything changes. */

@@ -6,7 +6,7 @@ import { type Claim, claimEverything } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
 import { DONE, isBusy, native, type Status } from '../native/calls.js';
 import { Duplicate, type Route } from '../residency/duplicate.js';
-import { type ByteRange, busiestGpu, contentsOf } from '../residency/extents.js';
+import { type ByteRange, busiestGpu, uniformlyValid } from '../residency/extents.js';
 import { type Outcome, refresh } from '../residency/refresh.js';
 import { workingKeptDevice } from './keep-on.js';
 
@@ -37,6 +37,14 @@ export function homeOf(range: ByteRange): number {
   return statusOf(home) === 'lost' ? (workingKeptDevice(range.storage) ?? HOST) : home;
 }
 
+/** Of a vector with more extents, only the last are weighed, so that an append costs the same however many it has. */
+const MOST_WEIGHED_EXTENTS = 64;
+
+export function homeOfVector(storage: Storage): number {
+  const begin = uniformlyValid(storage) ? 0 : native.residency.beginOfLastExtents(storage.id, MOST_WEIGHED_EXTENTS);
+  return homeOf({ storage, begin, end: Math.max(begin, storage.byteLength) });
+}
+
 /** New storage is filled first and then swapped in, so a failure or the thread's death leaves the old. */
 export class Reshaping {
   readonly claim: Claim;
@@ -59,7 +67,7 @@ export class Reshaping {
   step(size: TargetSize): Outcome {
     const { storage } = this.claim;
     const epoch = this.#epochOfContents();
-    const device = this.#device ?? homeOf(contentsOf(storage));
+    const device = this.#device ?? homeOfVector(storage);
     const setSize = ({ id }: Storage): Status =>
       native.storage.resize(id, size.kept, size.byteLength, device, size.zero ?? false, !this.#blocking);
     if (size.capacity === capacityOf(storage)) return setSize(storage);

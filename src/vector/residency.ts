@@ -1,6 +1,6 @@
 // Asking where a vector is valid, and moving it there or away ahead of need.
 
-import { checkExists, type Device, deviceName, deviceNumber } from '../device/devices.js';
+import { checkExists, type Device, deviceName, deviceNumber, HOST } from '../device/devices.js';
 import { fail, isError } from '../errors/error.js';
 import { claimEverything, READ, toOperands, WRITE } from '../lease/claim.js';
 import { DONE, isBusy, native, STALE, type Status } from '../native/calls.js';
@@ -36,6 +36,7 @@ export function transfers(region: Region): Transfers {
 
 function* bringTo(region: Region, name: Device, wait: Wait): Steps<void> {
   const device = deviceNumber(name);
+  if (device !== HOST) wait.stream?.checkDevice(name);
   const claims = [region.claim(READ)];
   const probe = (): Status => native.operations.probe(device, toOperands(claims), 1);
   yield* runOperation(claims, device, wait, () => {

@@ -7,7 +7,7 @@ import type { DType, DTypeOf, HostArray, Input, ReadonlyHostArray, TypedArray, V
 import type { DeviceSpan } from '../types/pointers.js';
 import { type AsyncWaitOptions, run, runAsync, Wait, type WaitOptions } from '../wait/steps.js';
 import { Arena } from './arena.js';
-import { accessOnHost, accessOnHostAsync, readOnHost, writeOnHost } from './callbacks.js';
+import { accessOnHost, accessOnHostAsync, callOnHost } from './callbacks.js';
 import { equals, hash } from './compare.js';
 import type { DeviceOption } from './contents.js';
 import * as contents from './contents.js';
@@ -138,12 +138,12 @@ export class UVec<T extends DType = DType> {
 
   /** Calls `fn` with the elements, copied in first if they are stale. Other readers may run at the same time. */
   read<R>(fn: (array: ReadonlyHostArray<T>) => R, wait?: WaitOptions): R {
-    return readOnHost(this[REGION], fn as never, wait) as R;
+    return callOnHost(this[REGION], READ, fn as never, wait) as R;
   }
 
   /** As `read`, but alone in the range, and the other mirrors are stale afterwards. */
   write<R>(fn: (array: HostArray<T>) => R, wait?: WaitOptions): R {
-    return writeOnHost(this[REGION], fn as never, wait) as R;
+    return callOnHost(this[REGION], WRITE, fn as never, wait) as R;
   }
 
   /** As `write`, but nothing is copied in: `fn` must set every element. */

@@ -9,6 +9,7 @@ import { deliverMessages } from '../trace/channels.js';
 import { isObserved } from '../trace/reports.js';
 import { audited, countBlockingWait } from './blocking-audit.js';
 import { onAbort } from './signals.js';
+import { StreamState } from './stream-state.js';
 
 export type Steps<T> = Generator<PromiseLike<unknown>, T, unknown>;
 
@@ -27,6 +28,8 @@ const GRACE_MS = 25;
 /** Among options, the Wait of the operation that the call is a part of. */
 const PART_OF = Symbol('wait');
 
+type AnyOptions = AsyncWaitOptions & { stream?: unknown; device?: unknown; [PART_OF]?: Wait };
+
 /**
  * `onEnd` is called where a blocking call has no step half done. src/run/starvation.ts sets it. `deadline` is
  * that of the blocking call that is under way.
@@ -36,6 +39,7 @@ export const blockingCalls: { onEnd: (() => void) | undefined; deadline: number 
   deadline: Infinity,
 };
 
+/** How one call waits, and the stream on which it queues its work. */
 export class Wait {
   static readonly BLOCKING = new Wait(true, Infinity);
   static readonly ASYNC = new Wait(false, Infinity);
@@ -43,10 +47,12 @@ export class Wait {
   readonly blocking: boolean;
   readonly timeoutMs: number;
   readonly signal: AbortSignal | undefined;
+  readonly stream: StreamState | undefined;
   #deadline: number;
   #graceEnd: number | undefined;
 
-  private constructor(blocking: boolean, timeoutMs: number, signal?: AbortSignal) {
+  private constructor(blocking: boolean, timeoutMs: number, signal?: AbortSignal, stream?: StreamState) {
+    this.stream = stream;
     this.blocking = blocking;
     this.timeoutMs = timeoutMs;
     this.signal = signal;
@@ -55,13 +61,14 @@ export class Wait {
   }
 
   static from(options: AsyncWaitOptions | undefined, blocking: boolean): Wait {
-    const { timeoutMs = Infinity, signal } = checkOptions(options);
-    if (timeoutMs === Infinity && signal === undefined) return blocking ? Wait.BLOCKING : Wait.ASYNC;
-    const whole = (options as { [PART_OF]?: Wait })[PART_OF];
-    if (whole) {
+    if (options === undefined) return blocking ? Wait.BLOCKING : Wait.ASYNC;
+    const { timeoutMs = Infinity, signal, stream, device, [PART_OF]: whole } = checkOptions(options as AnyOptions);
+    if (whole && (whole.mayGiveUp || whole.stream)) {
       signal?.throwIfAborted();
       return whole;
     }
+    if (timeoutMs === Infinity && signal === undefined && stream === undefined)
+      return blocking ? Wait.BLOCKING : Wait.ASYNC;
     if (typeof timeoutMs !== 'number' || !(timeoutMs >= 0)) {
       fail('ARGUMENT', `timeoutMs must be a number from 0, not ${show(timeoutMs)}.`);
     }
@@ -70,12 +77,17 @@ export class Wait {
       if (!(signal instanceof AbortSignal)) fail('ARGUMENT', `signal must be an AbortSignal, not ${show(signal)}.`);
       signal.throwIfAborted();
     }
-    return new Wait(blocking, timeoutMs, signal);
+    return new Wait(blocking, timeoutMs, signal, StreamState.from(stream, device));
   }
 
   /** Whether it has a timeout or a signal. */
   get mayGiveUp(): boolean {
-    return this !== Wait.BLOCKING && this !== Wait.ASYNC;
+    return this.timeoutMs !== Infinity || this.signal !== undefined;
+  }
+
+  /** Whether it blocks for as long as it takes. */
+  get blocksToTheEnd(): boolean {
+    return this.blocking && this.timeoutMs === Infinity;
   }
 
   /**

@@ -2,6 +2,7 @@
 import type { Operation } from '../lane.js';
 import type { ProfileName } from '../profiles.js';
 import { CONTENTS } from './contents.js';
+import { GRAPHS } from './graphs.js';
 import { GROWTH } from './growth.js';
 import { LARGE } from './large.js';
 import { LEASES } from './leases.js';
@@ -22,6 +23,7 @@ export const OPERATIONS: readonly Operation[] = [
   ...MEMORY,
   ...RANGES,
   ...TENSORS,
+  ...GRAPHS,
   ...LARGE,
   ...RIVALS,
   ...POOL,

@@ -131,3 +131,62 @@ test("a small prefetch does not get ahead of its thread's other work", () => {
   near.prefetch('emu:0');
   expect(() => add.launch({ x: far, amount: 1, n: 4 }, { device: 'emu:0', threads: 4, timeoutMs: 500 })).not.toThrow();
 });
+
+describe('a range that a thread has written again and again', () => {
+  const biased = (v: UVec<'int32'>) => written(written(written(v)));
+
+  test('is lost to a reader of any part of it, who then sees each later write', async () => {
+    const v = biased(counting(4));
+    const reader = v.view(1, 2);
+    for (let value = 0; value < 3; value++) {
+      v.write((xs) => xs.fill(value));
+      reader.read(() => expect(() => v.write(() => {})).toThrow(refusal('DEADLOCK')));
+      expect(reader.read((xs) => xs[0])).toBe(value);
+    }
+  });
+
+  test('can be read by others while it reads, and then not written until they are done', () => {
+    const v = biased(counting(2));
+    const lease = v.read(() => v.view(0).lease('read'));
+    expect(() => v.write(() => {})).toThrow(refusal('DEADLOCK'));
+    lease.release();
+    v.read(() => expect(() => v.view(0).write(() => {})).toThrow(refusal('DEADLOCK')));
+  });
+
+  test('is not confused with the ranges that it writes next, however many', () => {
+    const chunks = counting(20).chunks(1).map(biased);
+    const lease = chunks[0].view(0).lease('read');
+    for (const chunk of chunks.slice(1))
+      chunk.write(() => expect(() => chunks[0].write(() => {})).toThrow(refusal('DEADLOCK')));
+    lease.release();
+  });
+
+  test('is not poisoned by its end between two writes', async () => {
+    const v = counting(1);
+    await inWorker(({ UVec }, handle) => {
+      const attached = UVec.attach(handle);
+      for (let i = 0; i < 5; i++) attached.write((xs) => xs[0]++);
+    }, v.share());
+    expect(v.get(0)).toBe(5);
+  });
+
+  test('is given up to every waiter, though the thread never pauses', async () => {
+    const [v, served] = [UVec.zeros('int32', 2), signal()];
+    const torn = await inWorkers(
+      6,
+      ({ UVec, isRaised, raise }, { handle, served, index }) => {
+        const attached = UVec.attach(handle);
+        let torn = 0;
+        // Each goes on until all have had their turns, so one that was starved would keep the others going for ever.
+        for (let round = 1; !isRaised(served, 6); round++) {
+          if (index % 2 === 0 || round % 3 === 0) attached.write((xs) => xs.fill(xs[0] + 1));
+          else torn += attached.read((xs) => xs[1] - xs[0]);
+          if (round === 2000) raise(served);
+        }
+        return torn;
+      },
+      { handle: v.share(), served },
+    );
+    expect(torn).toEqual([0, 0, 0, 0, 0, 0]);
+  });
+});

@@ -102,6 +102,26 @@ const CALLS: [name: string, waitsFor: string, run: (scene: Scene) => Promise<unk
     'LKC',
     ({ call, v, wait }) => call(add, 'launch', { x: v, amount: 8, n: 1 }, { device: 'cpu', threads: 1, ...wait }),
   ],
+  [
+    'a graph',
+    'L',
+    ({ call, device, v, other, wait }) =>
+      call(
+        uvec.record(device, () => other.copyFrom(v)),
+        'run',
+        wait,
+      ),
+  ],
+  [
+    'a graph on the host',
+    'LKC',
+    ({ call, v, wait }) =>
+      call(
+        uvec.record('cpu', () => add.launch({ x: v, amount: 8, n: 1 }, { threads: 1 })),
+        'run',
+        wait,
+      ),
+  ],
   ['batchedCopy', 'L', ({ call, device, v, wait }) => call(stamp, 'launch', { x: v }, { device, ranges: 1, ...wait })],
   [
     'copyRanges',

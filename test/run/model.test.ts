@@ -1,6 +1,6 @@
 // Random sequences of operations on two vectors, against plain arrays.
 import fc from 'fast-check';
-import { type Device, memoryStats, setMemoryLimit, struct, trim, UVec } from 'uvec';
+import { type Device, memoryStats, record, Stream, setMemoryLimit, struct, trim, UVec } from 'uvec';
 import { configure } from 'uvec/emulator';
 import { expect, onTestFinished, test } from 'vitest';
 import { type Call, forms, refusal } from '../support/expect.js';
@@ -99,6 +99,21 @@ const operations: Record<string, (step: Step) => unknown> = {
   async copyFromVector({ v, model, other, device, call }) {
     await call(v, 'copyFrom', other.v, { device });
     model.set(other.model);
+  },
+  async replay({ v, model, other, device, value, call }) {
+    const graph = record(device, () => {
+      v.copyFrom(other.v);
+      if (value % 2 === 0) add.launch({ x: v, amount: value, n: v.length }, { threads: v.length });
+    });
+    await call(graph, 'run');
+    graph.dispose();
+    model.set(other.model.map((x) => x + (value % 2 === 0 ? value : 0)));
+  },
+  async fillOnStream({ v, model, device, value, call }) {
+    const stream = new Stream(device);
+    await call(v, 'fill', value, { stream });
+    stream.dispose();
+    model.fill(value);
   },
   prefetch({ v, device, background }) {
     // The vector may be shortened or replaced meanwhile.

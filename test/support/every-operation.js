@@ -1,5 +1,5 @@
 // One call of each kind that reaches the driver.
-import { Arena, accessOn, copyRanges, memoryStats, synchronize, trim, UVec } from 'uvec';
+import { Arena, accessOn, copyRanges, memoryStats, record, Stream, synchronize, trim, UVec } from 'uvec';
 import { addOn } from './kernels.js';
 
 const LARGE = 2 << 20;
@@ -26,6 +26,12 @@ export async function everyOperation(device, after = () => {}) {
     contiguous: () => v.tensor([8, 8]).permute(1, 0).contiguous().get(1, 2) === 5,
     copyRanges: () => copyRanges({ source: v, target: v, sourceBegins: [0], targetBegins: [9], lengths: [2] }),
     append: () => v.append([6]) === LARGE,
+    stream: () => v.fill(5, { stream: new Stream(device) }),
+    graph() {
+      const graph = record(device, () => v.fill(5));
+      graph.run();
+      graph.dispose();
+    },
     accessOn: () => accessOn(device, { v: { write: v } }, () => {}),
     lease: () => v.lease('read', { device }).release(),
     validOn: () => v.validOn().includes(device),

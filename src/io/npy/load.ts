@@ -60,7 +60,14 @@ export async function load<T extends NpyType = NpyType>(
   options?: LoadOptions<T>,
 ): Promise<Tensor<T>> {
   const name = checkPath(path);
-  const { device = 'cpu', dtype, label = basename(name), keepOn = null, signal } = checkOptions(options);
+  const {
+    stream,
+    device = stream?.device ?? 'cpu',
+    dtype,
+    label = basename(name),
+    keepOn = null,
+    signal,
+  } = checkOptions(options);
   checkLabel(label);
   const wanted = dtype === undefined ? undefined : elementLayout(dtype);
   deviceNumber(device);

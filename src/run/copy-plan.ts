@@ -1,5 +1,7 @@
 // From two layouts of one shape to the launches of native/kernels/strided.cu that copy between them.
-import type { BuiltinLaunch } from '../run/builtin.js';
+import { native } from '../native/calls.js';
+import type { ByteRange } from '../residency/extents.js';
+import type { BuiltinLaunch } from './builtin.js';
 
 /** The steps are in bytes. */
 export interface Axis {
@@ -169,4 +171,16 @@ export function planCopy(given: StridedCopy): BuiltinLaunch[] {
   const cutTo = (size: number): Axis[] => copy.axes.map((axis) => (axis === longest ? { ...axis, size } : axis));
   const tail = { ...advance(copy, longest, head), axes: cutTo(longest.size - head) };
   return [...planCopy({ ...copy, axes: cutTo(head) }), ...planCopy(tail)];
+}
+
+/** The address of a range on a device, modulo 16. A mirror that is still to be made will be aligned. */
+export function phaseOf({ storage, begin }: ByteRange, device: number): number {
+  return (Number(native.residency.mirrorAddress(storage.id, device) & 15n) + begin) % 16;
+}
+
+/** A plain copy between two ranges of one size that do not overlap. */
+export function planFlatCopy(target: ByteRange, source: ByteRange, device: number): BuiltinLaunch[] {
+  const axes = [{ size: target.end - target.begin, source: 1, target: 1 }];
+  const phase = { source: phaseOf(source, device), target: phaseOf(target, device) };
+  return axes[0].size === 0 ? [] : planCopy({ axes, origin: { source: 0, target: 0 }, phase });
 }

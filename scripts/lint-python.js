@@ -1,0 +1,11 @@
+// Runs ruff and mypy, from conda-forge, on the Python files that have type annotations.
+import { join } from 'node:path';
+import { condaPrefix } from './conda.js';
+import { run } from './shell.js';
+
+const FILES = ['bench/peers/python/cupy_jobs.py'];
+
+const bin = join(condaPrefix('python-lint', ['ruff', 'mypy']), 'bin');
+run(join(bin, 'ruff'), ['check', '--no-cache', '--line-length=120', ...FILES]);
+run(join(bin, 'ruff'), ['format', '--no-cache', '--line-length=120', '--check', ...FILES]);
+run(join(bin, 'mypy'), ['--strict', '--ignore-missing-imports', '--cache-dir=.cache/mypy', ...FILES]);

@@ -1,0 +1,82 @@
+// The calls of a graph, and what follows from them for the vectors' present lengths and addresses.
+import { type Claim, type Operand, writeOperands } from '../lease/claim.js';
+import type { Storage } from '../lease/storage.js';
+import { DONE, native, newWatchKey, OPERAND_NUMBERS, type Status } from '../native/calls.js';
+import { phaseOf } from '../run/copy-plan.js';
+import type { RecordedCall } from '../run/recording.js';
+import { footprintOf } from './footprint.js';
+
+const replayed = new Float64Array(1);
+
+export class Program {
+  readonly device: number;
+  readonly calls: readonly RecordedCall[];
+  readonly needsJavaScript: boolean;
+  /** Of the addon's graph. */
+  readonly number: number = newWatchKey();
+  /** As of the last `settle`. */
+  footprint: readonly Operand[] = [];
+  readonly #claims: readonly Claim[];
+  readonly #holders: readonly NonNullable<Claim['holder']>[];
+  readonly #storages: readonly Storage[];
+  #operands = new Float64Array(0);
+  /** Each vector's length and alignment at the last `settle`. */
+  #settledFor: number[] | undefined;
+  /** How many of the calls are in the addon's graph. */
+  #added = 0;
+
+  constructor(device: number, calls: readonly RecordedCall[]) {
+    const claims = calls.flatMap((call) => call.claims);
+    this.device = device;
+    this.calls = calls;
+    this.needsJavaScript = calls.some((call) => call.needsJavaScript);
+    this.#claims = [...new Map(claims.map((claim) => [String(claim), claim])).values()];
+    this.#holders = [...new Set(claims.flatMap(({ holder }) => holder ?? []))];
+    this.#storages = [...new Map(claims.map(({ storage }) => [storage.id, storage])).values()];
+  }
+
+  /** For one request. They may overlap. */
+  newClaims(): Claim[] {
+    for (const holder of this.#holders) holder.held();
+    return this.#claims.map((claim) => claim.copy());
+  }
+
+  /**
+   * Under the leases: fits the calls to the vectors as they are now. An append may come at any time, so each vector's
+   * length is taken from the claims that were granted.
+   */
+  settle(granted: readonly Claim[]): void {
+    const state = granted.map(({ end }) => end);
+    for (const storage of this.#storages) state.push(phaseOf({ storage, begin: 0, end: 0 }, this.device));
+    if (this.#settledFor?.every((value, index) => value === state[index])) return;
+    const ends = new Map(granted.map((claim) => [String(claim), claim.end]));
+    for (const call of this.calls) for (const claim of call.claims) claim.end = ends.get(String(claim)) as number;
+    this.footprint = footprintOf(this.calls.map((call) => call.claims));
+    this.#operands = new Float64Array(this.footprint.length * OPERAND_NUMBERS);
+    writeOperands(this.footprint, this.#operands, 0);
+    this.#settledFor = state;
+    this.#added = 0;
+  }
+
+  /** After `settle`: a step that makes the addon's graph, if that is out of date. */
+  build(): Status {
+    if (this.#added === 0) native.graphs.create(this.number, this.device);
+    for (; this.#added < this.calls.length; this.#added++) {
+      const status = this.calls[this.#added].addTo(this.number);
+      if (status !== DONE) return status;
+    }
+    return DONE;
+  }
+
+  /** After `build`: a step that queues up to `times` replays, and tells `onQueued` how many. */
+  replay(times: number, blocking: boolean, onQueued: (count: number) => void): Status {
+    const status = native.graphs.replay(this.number, this.#operands, times, !blocking, replayed);
+    if (status === DONE) onQueued(replayed[0]);
+    return status;
+  }
+
+  dispose(): void {
+    native.graphs.remove(this.number);
+    for (const call of this.calls) call.dispose?.();
+  }
+}
