@@ -5,150 +5,126 @@ import { HOST } from '../device/devices.js';
 import { type Mode, NO_RECORD, READ } from '../lease/claim.js';
 import { KEPT, LOSS_COUNT, SUMMARY, UNIFORM, words } from '../lease/control-block.js';
 import { type CachedLease, releaseFast } from '../lease/fast-paths.js';
-import { DONE, native, type Status } from '../native/calls.js';
+import { DONE, native } from '../native/calls.js';
 import { ALL_DEVICES } from '../residency/extents.js';
 import { whenFresh } from '../residency/refresh.js';
 import { mayTakeFastPath, throwUnlessRecoverable } from '../run/fast-operation.js';
 import type { Layout } from '../types/layout.js';
-import { REGION, Region } from '../vector/region.js';
+import { REGION, type Region } from '../vector/region.js';
 import { Wait } from '../wait/steps.js';
-import type { StreamState } from '../wait/stream-state.js';
+import { onStream, type StreamState } from '../wait/stream-state.js';
 import { CheckedShape, type LaunchShape } from './launch-shape.js';
-import type { LoadedKernel, Packet } from './packet.js';
-import type { Param, Signature } from './params.js';
+import type { LoadedKernel } from './packet.js';
+import type { Signature } from './params.js';
 
 type Options = LaunchShape & { device?: unknown; stream?: unknown; timeoutMs?: number; signal?: AbortSignal };
 
 const GPUS = ALL_DEVICES & ~(1 << HOST);
 
-export class FastLaunch {
-  readonly #kernel: LoadedKernel;
-  readonly #names: readonly unknown[];
-  readonly #params: readonly Param[];
-  readonly #modes: readonly Mode[];
-  readonly #packet: Packet;
-  readonly #records: number[];
-  readonly #send: () => Status;
-  /** Those of the launch that is under way. They are let go of after it, so that they keep no vector alive. */
-  readonly #leases: (CachedLease | undefined)[];
-  /** A getter among the arguments might launch this kernel too. */
-  #isBinding = false;
-  /** The options whose shape is in the packet. */
-  #shape: Partial<Record<keyof LaunchShape, unknown>> | undefined;
+/** Tells whether the launch has been queued. */
+export type FastLaunch = (args: Record<string, unknown>, options: Options, blocking: boolean) => boolean;
 
-  /** `names` are those of the kernel's device. */
-  constructor(kernel: LoadedKernel, names: readonly string[], signature: Signature) {
-    this.#kernel = kernel;
-    this.#names = names;
-    this.#params = signature.params;
-    this.#modes = signature.vectors.map(({ mode }) => mode as Mode);
-    this.#packet = signature.newPacket();
-    this.#records = this.#modes.map(() => NO_RECORD);
-    this.#leases = this.#modes.map(() => undefined);
-    this.#send = () => native.kernels.launch(this.#packet.numbers);
+/**
+ * `deviceNames` are those of the kernel's device. It is a closure, whose variables are quicker than fields until
+ * optimized.
+ */
+export function createFastLaunch(
+  kernel: LoadedKernel,
+  deviceNames: readonly string[],
+  signature: Signature,
+): FastLaunch {
+  const [deviceName, otherName] = deviceNames;
+  const deviceBit = 1 << kernel.device;
+  const scalars = signature.params.filter(({ mode }) => mode === undefined);
+  const names = signature.vectors.map(({ name }) => name);
+  const modes = signature.vectors.map(({ mode }) => mode as Mode);
+  const types = signature.vectors.map(({ layout }) => (layout.target as Layout).name);
+  const count = names.length;
+  const packet = signature.newPacket();
+  const { numbers, view } = packet;
+  const { launch } = native.kernels;
+  const records = modes.map(() => NO_RECORD);
+  /** Those of the launch that is under way. They are let go of after it, so that they keep no vector alive. */
+  const leases = new Array<CachedLease | undefined>(count).fill(undefined) as CachedLease[];
+  /** The last that was checked and written to the packet, unless it has an array, which may have been changed since. */
+  let shape: Partial<Record<keyof LaunchShape, unknown>> | undefined;
+  /** A getter among the arguments might launch this kernel too. */
+  let isUnderWay = false;
+
+  function writeShape(options: Options): boolean {
+    const { threads, grid, block, sharedBytes, cooperative } = options;
+    shape = undefined;
+    const checked = new CheckedShape(options);
+    if (checked.empty) return false;
+    packet.writeShape(kernel, checked);
+    if (typeof grid !== 'object' && typeof block !== 'object')
+      shape = { threads, grid, block, sharedBytes, cooperative };
+    return true;
   }
 
-  /** Tells whether the launch has been queued. */
-  tryLaunch(args: Record<string, unknown>, options: Options, blocking: boolean): boolean {
-    if (this.#isBinding) return false;
-    const leases = this.#leases as CachedLease[];
-    const records = this.#records;
-    let held = 0;
-    let stream: StreamState | undefined;
-    let isNamed: boolean;
+  function refreshAndLaunch(stream: StreamState | undefined, blocking: boolean): boolean {
+    return onStream(stream, () => whenFresh(leases, kernel.device, blocking, () => launch(numbers))) === DONE;
+  }
+
+  return (args, options, blocking) => {
+    if (isUnderWay) return false;
+    isUnderWay = true;
+    let held = -1;
     try {
-      this.#isBinding = true;
-      try {
-        const { device } = options;
-        if (options.stream !== undefined || options.timeoutMs !== undefined || options.signal !== undefined) {
-          stream = Wait.from(options as never, blocking).stream;
-        }
-        const name = stream === undefined ? device : stream.names[0];
-        isNamed = name !== undefined;
-        if (isNamed && name !== this.#names[0] && name !== this.#names[1]) return false;
-        if (!this.#takeShape(options) || !this.#takeArguments(args) || !mayTakeFastPath(blocking)) return false;
-      } catch {
-        return false;
+      const hasWait = options.stream !== undefined || options.timeoutMs !== undefined || options.signal !== undefined;
+      const stream = hasWait ? Wait.from(options as never, blocking).stream : undefined;
+      const named = stream === undefined ? options.device : stream.names[0];
+      if (named !== undefined && named !== deviceName && named !== otherName) return false;
+      const isSameShape =
+        shape !== undefined &&
+        options.threads === shape.threads &&
+        options.grid === shape.grid &&
+        options.block === shape.block &&
+        options.sharedBytes === shape.sharedBytes &&
+        options.cooperative === shape.cooperative;
+      if (!isSameShape && !writeShape(options)) return false;
+
+      let extra = -count - scalars.length;
+      for (const _ in args) extra++;
+      if (extra !== 0) return false;
+      for (let i = 0; i < scalars.length; i++) {
+        const { name, layout, offset } = scalars[i];
+        layout.write(view, offset, args[name]);
       }
-      const bit = 1 << this.#kernel.device;
-      let isKept = false;
-      let validOnAny = 0;
-      let validOnAll = bit;
-      for (; held < leases.length; held++) {
+      for (let i = 0; i < count; i++) {
+        const region = (args[names[i]] as { [REGION]: Region })[REGION];
+        const lease = region.layout.name === types[i] && (region.writable || modes[i] === READ) && region.cachedLease();
+        if (!lease) return false;
+        leases[i] = lease;
+      }
+      if (!mayTakeFastPath(blocking)) return false;
+
+      let onAny = 0;
+      let onAll = deviceBit;
+      for (held = 0; held < count; ) {
         const lease = leases[held];
-        const mode = this.#modes[held];
-        records[held] = lease.tryLease(mode, false);
-        if (records[held] === NO_RECORD) return false;
+        const mode = modes[held];
+        const record = lease.tryLease(mode, false);
+        if (record === NO_RECORD) return false;
+        records[held++] = record;
         const summary = words[lease.storage.header + SUMMARY];
-        isKept ||= mode !== READ && (summary & KEPT) !== 0;
-        validOnAny |= summary & UNIFORM ? summary : GPUS;
-        validOnAll &= summary;
+        if (summary & KEPT && mode !== READ) return false;
+        onAny |= summary & UNIFORM ? summary : GPUS;
+        onAll &= summary;
       }
-      if (isKept) return false;
       // Without a name, the launch follows its data. That is clear if this GPU alone holds any of it.
-      if (!isNamed && ((validOnAny & GPUS) !== bit || words[LOSS_COUNT] !== 0)) return false;
-      this.#packet.writeOperands(leases);
-      if (stream === undefined && validOnAll !== 0) return native.kernels.launch(this.#packet.numbers) === DONE;
-      return this.#refreshAndSend(stream, blocking);
+      if (named === undefined && ((onAny & GPUS) !== deviceBit || words[LOSS_COUNT] !== 0)) return false;
+      packet.writeOperands(leases);
+      return stream === undefined && onAll !== 0 ? launch(numbers) === DONE : refreshAndLaunch(stream, blocking);
     } catch (error) {
-      throwUnlessRecoverable(error);
+      if (held >= 0) throwUnlessRecoverable(error);
       return false;
     } finally {
-      for (let i = 0; i < leases.length; i++) {
+      for (let i = 0; i < count; i++) {
         if (i < held) releaseFast(records[i], leases[i].storage);
-        this.#leases[i] = undefined;
+        (leases as unknown[])[i] = undefined;
       }
-      this.#isBinding = false;
+      isUnderWay = false;
     }
-  }
-
-  #refreshAndSend(stream: StreamState | undefined, blocking: boolean): boolean {
-    const step = (): unknown => whenFresh(this.#leases as CachedLease[], this.#kernel.device, blocking, this.#send);
-    return (stream ? stream.use(step) : step()) === DONE;
-  }
-
-  #takeShape(options: Options): boolean {
-    const { threads, grid, block, sharedBytes, cooperative } = options;
-    const last = this.#shape;
-    if (
-      last !== undefined &&
-      threads === last.threads &&
-      grid === last.grid &&
-      block === last.block &&
-      sharedBytes === last.sharedBytes &&
-      cooperative === last.cooperative
-    ) {
-      return true;
-    }
-    this.#shape = undefined;
-    const shape = new CheckedShape(options);
-    if (shape.empty) return false;
-    this.#packet.writeShape(this.#kernel, shape);
-    // An array may be changed before it comes again.
-    if (typeof grid !== 'object' && typeof block !== 'object')
-      this.#shape = { threads, grid, block, sharedBytes, cooperative };
-    return true;
-  }
-
-  #takeArguments(args: Record<string, unknown>): boolean {
-    const params = this.#params;
-    let unknown = -params.length;
-    for (const _ in args) unknown++;
-    if (unknown !== 0) return false;
-    for (let i = 0, vector = 0; i < params.length; i++) {
-      const { name, layout, offset, mode } = params[i];
-      const value = args[name];
-      if (value === undefined) return false;
-      if (mode === undefined) {
-        layout.write(this.#packet.view, offset, value);
-        continue;
-      }
-      const region = (value as { [REGION]?: unknown })[REGION];
-      if (!(region instanceof Region) || region.layout.name !== (layout.target as Layout).name) return false;
-      const lease = mode === READ || region.writable ? region.cachedLease() : undefined;
-      if (lease === undefined) return false;
-      this.#leases[vector++] = lease;
-    }
-    return true;
-  }
+  };
 }

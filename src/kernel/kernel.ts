@@ -25,7 +25,7 @@ import { retryWhileBusy } from '../wait/blockers.js';
 import { type AsyncWaitOptions, FINISHED, run, runAsync, type Steps, Wait, type WaitOptions } from '../wait/steps.js';
 import { type CheckOptions, Code, type CodeDefinition } from './code.js';
 import { type CpuContext, type CpuFunction, callCpuFunction, runOnCpu } from './cpu.js';
-import { FastLaunch } from './fast-launch.js';
+import { createFastLaunch, type FastLaunch } from './fast-launch.js';
 import { CheckedShape, type LaunchShape } from './launch-shape.js';
 import type { LoadedKernel } from './packet.js';
 import { type Bound, type CpuArgs, type KernelArgs, type Params, Signature } from './params.js';
@@ -87,14 +87,12 @@ export class Kernel<P extends Params = Params> {
   }
 
   launch(args: KernelArgs<P>, options: LaunchOptions & WaitOptions): void {
-    if (!this.#fastLaunch?.tryLaunch(args, options, true)) run(this[LAUNCH](args, options, true));
+    if (!this.#fastLaunch?.(args, options, true)) run(this[LAUNCH](args, options, true));
   }
 
   /** Resolves when the work is queued. */
   launchAsync(args: KernelArgs<P>, options: LaunchOptions & AsyncWaitOptions): Promise<void> {
-    return runAsync(() =>
-      this.#fastLaunch?.tryLaunch(args, options, false) ? FINISHED : this[LAUNCH](args, options, false),
-    );
+    return runAsync(() => (this.#fastLaunch?.(args, options, false) ? FINISHED : this[LAUNCH](args, options, false)));
   }
 
   *#prepare(chosen: number | undefined, wait: Wait): Steps<void> {
@@ -139,6 +137,11 @@ export class Kernel<P extends Params = Params> {
     const code = this.#code.forAddon(this.#signature.params);
     yield* retryWhileBusy(wait, () => native.kernels.loadKernel(device, code, idAndMaxThreads));
     this.#loaded[device] = { id: idAndMaxThreads[0], device, maxBlockThreads: idAndMaxThreads[1] };
+    this.#fastLaunch = this.#fastLaunches[device] = createFastLaunch(
+      this.#loaded[device],
+      namesOf(device),
+      this.#signature,
+    );
     return this.#loaded[device];
   }
 
@@ -153,13 +156,30 @@ export class Kernel<P extends Params = Params> {
     }
     const device = namedOrBusiest(bound.claims, options.device, wait);
     const loaded = device === undefined ? undefined : this.#loaded[device];
-    return loaded ? this.#queue(loaded, bound, shape, wait) : this.#chooseAndLaunch(device, bound, shape, wait);
+    return loaded
+      ? this.#queue(loaded, bound, shape, wait)
+      : this.#chooseAndLaunch(
+          device,
+          bound,
+          shape,
+          wait,
+          () => blocking && !wait.mayGiveUp && this.#fastLaunch?.(args as never, options, true),
+        );
   }
 
-  *#chooseAndLaunch(chosen: number | undefined, bound: Bound, shape: CheckedShape, wait: Wait): Steps<void> {
+  /** A script that only ever takes the fast path should not pay for compiling the other, so `tryFast` comes first. */
+  *#chooseAndLaunch(
+    chosen: number | undefined,
+    bound: Bound,
+    shape: CheckedShape,
+    wait: Wait,
+    tryFast: () => unknown,
+  ): Steps<void> {
     const device = chosen ?? (yield* defaultDeviceNumber(wait));
     if (device >= FIRST_CUDA) {
-      return yield* this.#queue(this.#loaded[device] ?? (yield* this.#load(device, wait)), bound, shape, wait);
+      const isFirst = !this.#loaded[device];
+      const loaded = this.#loaded[device] ?? (yield* this.#load(device, wait));
+      return isFirst && tryFast() ? undefined : yield* this.#queue(loaded, bound, shape, wait);
     }
     yield* runOnCpu(this.name, this.#cpuFunction(device), this.#signature, bound, device, wait);
     this.#signature.recycle(bound);
@@ -173,7 +193,7 @@ export class Kernel<P extends Params = Params> {
       for (const claim of claims) claim.resolve();
       return FINISHED;
     }
-    this.#fastLaunch = this.#fastLaunches[device] ??= new FastLaunch(loaded, namesOf(device), signature);
+    this.#fastLaunch = this.#fastLaunches[device];
     bound.packet.writeShape(loaded, shape);
     const launch = (): Status => {
       bound.packet.writeOperands(claims);

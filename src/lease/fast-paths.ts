@@ -16,6 +16,7 @@ import {
   BYTE_LENGTH,
   bumpEpoch,
   DIRTY,
+  DISPOSED,
   doubles,
   EPOCH,
   ERA,
@@ -25,17 +26,19 @@ import {
   RECORD_WORDS,
   STATE,
   storeRelease,
+  WAIT_WORD,
   WRITES,
   words,
 } from './control-block.js';
 import { tryLock, unlock } from './locks.js';
 import {
+  AFTER_KEPT,
   afterLease,
   dropRecord,
   FIRST_RECORD,
-  FIRST_UNBIASED,
   fillRecord,
-  takeBiasedRecord,
+  KEPT_RECORDS,
+  takeKeptRecord,
   takeScannedRecord,
 } from './records.js';
 import type { Storage } from './storage.js';
@@ -63,8 +66,8 @@ export function tryFastRead(storage: Storage, lastRead: CachedRead): number {
   return NO_RECORD;
 }
 
-/** For each biased record, by its distance from the first: the serial number of the CachedLease that it serves. */
-const biasedTo: number[] = new Array((FIRST_UNBIASED - FIRST_RECORD) / RECORD_WORDS).fill(0);
+/** For each kept record: the serial number of the CachedLease that it serves. */
+const keptFor: number[] = new Array(KEPT_RECORDS).fill(0);
 let lastSerial = 0;
 
 const newcomer: Requester = {
@@ -85,10 +88,13 @@ export class CachedLease implements CachedRead {
   readonly byteLength: number;
   /** Of the last lease that was tried. */
   mode: Mode = READ;
+  /** Of its last read under the header lock. The era is -1 if that gives no right to read again. */
   epoch = 0;
   era = -1;
-  #biasIndex = 0;
-  readonly #serial = ++lastSerial;
+  readonly serial: number = ++lastSerial;
+  /** Which kept record serves it, if `keptFor` still says so, and that record's key between leases. */
+  keptIndex = 0;
+  idleKey = 0;
 
   constructor(storage: Storage, begin: number, end: number, byteLength: number) {
     this.storage = storage;
@@ -97,44 +103,41 @@ export class CachedLease implements CachedRead {
     this.byteLength = byteLength;
   }
 
-  /** Gives the record for `releaseFast`. With `dirty`, the thread's death would poison the range. */
+  /**
+   * Gives the record for `releaseFast`. With `dirty`, the thread's death would poison what it writes. A read that is not
+   * biased keeps its record too, without any flag, and takes it again as `tryFastRead` would a new one.
+   */
   tryLease(mode: Mode, dirty: boolean): number {
-    const { storage } = this;
-    const key = storage.key | GRANTED | (mode === READ ? 0 : dirty ? WRITES | DIRTY : WRITES);
-    const idle = storage.key | BIASED;
-    const record = FIRST_RECORD + this.#biasIndex * RECORD_WORDS;
+    const { storage, keptIndex, idleKey } = this;
+    const { header } = storage;
+    const flags = mode === READ ? GRANTED : dirty ? GRANTED | WRITES | DIRTY : GRANTED | WRITES;
+    const record = FIRST_RECORD + keptIndex * RECORD_WORDS;
     this.mode = mode;
-    if (
-      biasedTo[this.#biasIndex] !== this.#serial ||
-      Atomics.compareExchange(words, record, idle, key | BIASED) !== idle
-    ) {
-      return mode === READ ? this.tryShare() : this.#unlessChanged(this.#tryUnderLock(key));
+    const mayReuse = keptFor[keptIndex] === this.serial && (mode === READ || idleKey & BIASED);
+    if (mayReuse && Atomics.compareExchange(words, record, idleKey, idleKey | flags) === idleKey) {
+      const isCurrent =
+        idleKey & BIASED
+          ? Atomics.load(words, header + STATE) === storage.state &&
+            doubles[(header + BYTE_LENGTH) >> 1] === this.byteLength
+          : Atomics.load(words, header + EPOCH) === this.epoch && words[header + ERA] === this.era;
+      if (isCurrent) return record;
+      releaseFast(record, storage);
     }
-    return this.#unlessChanged(record);
+    return this.#tryUnderLock(storage.key | flags, true);
   }
 
   /** A read lease that does not use the bias. Afterwards this is a CachedRead, unless it went ahead of a writer. */
   tryShare(): number {
     const record = tryFastRead(this.storage, this);
     this.mode = READ;
-    return record === NO_RECORD ? this.#unlessChanged(this.#tryUnderLock(this.storage.key | GRANTED)) : record;
+    return record === NO_RECORD ? this.#tryUnderLock(this.storage.key | GRANTED, false) : record;
   }
 
-  /** The addon disposes and resizes without the header lock, so this looks only once the record is published. */
-  #unlessChanged(record: number): number {
-    if (record === NO_RECORD) return NO_RECORD;
-    const { header, state } = this.storage;
-    if (loadAcquire(header + STATE) === state && doubles[(header + BYTE_LENGTH) >> 1] === this.byteLength)
-      return record;
-    this.era = -1;
-    releaseFast(record, this.storage);
-    return NO_RECORD;
-  }
-
-  #tryUnderLock(key: number): number {
+  #tryUnderLock(key: number, keeps: boolean): number {
     const { storage, begin, end } = this;
-    const { header } = storage;
-    if (words[header + STATE] !== storage.state || !tryLock(header)) return NO_RECORD;
+    const { header, state } = storage;
+    if (words[header + STATE] !== state || !tryLock(header)) return NO_RECORD;
+    let record = NO_RECORD;
     try {
       const epoch = key & WRITES ? bumpEpoch(header) : Atomics.load(words, header + EPOCH);
       words[header + INTERESTED] |= THREAD_BIT;
@@ -143,35 +146,43 @@ export class CachedLease implements CachedRead {
       newcomer.queueLength = 0;
       if (findObstacle(header, key, begin, end, newcomer) !== NO_RECORD) return NO_RECORD;
       // A lease that went ahead of an urgent request leaves no right behind, or its repeats would starve that request.
-      const biased = key & WRITES && !newcomer.overtook ? this.#takeBias() : NO_RECORD;
-      const record = biased === NO_RECORD ? takeScannedRecord(storage) : biased;
+      if (keeps && !newcomer.overtook) record = this.#keepRecord(key & WRITES ? storage.key | BIASED : storage.key);
+      const bias = record === NO_RECORD ? 0 : this.idleKey & BIASED;
+      if (record === NO_RECORD) record = takeScannedRecord(storage);
       if (record === NO_RECORD) return NO_RECORD;
-      fillRecord(record, storage.state, begin, end);
-      storeRelease(record, biased === NO_RECORD ? key : key | BIASED);
+      fillRecord(record, state, begin, end);
+      storeRelease(record, key | bias);
       this.epoch = epoch;
       this.era = key & WRITES || newcomer.overtook ? -1 : words[header + ERA];
-      return record;
     } finally {
       unlock(header);
     }
+    // The addon disposes and resizes without the header lock, so this looks only once the record is published.
+    if (loadAcquire(header + STATE) === state && doubles[(header + BYTE_LENGTH) >> 1] === this.byteLength)
+      return record;
+    this.era = -1;
+    releaseFast(record, storage);
+    return NO_RECORD;
   }
 
-  #takeBias(): number {
-    const last = FIRST_RECORD + this.#biasIndex * RECORD_WORDS;
-    const record = biasedTo[this.#biasIndex] === this.#serial ? last : takeBiasedRecord();
-    if (record === NO_RECORD) return NO_RECORD;
-    this.#biasIndex = (record - FIRST_RECORD) / RECORD_WORDS;
-    biasedTo[this.#biasIndex] = this.#serial;
+  #keepRecord(idleKey: number): number {
+    const last = FIRST_RECORD + this.keptIndex * RECORD_WORDS;
+    const record = keptFor[this.keptIndex] === this.serial ? last : takeKeptRecord();
+    if (record === NO_RECORD || words[record] & GRANTED) return NO_RECORD;
+    this.keptIndex = (record - FIRST_RECORD) / RECORD_WORDS;
+    this.idleKey = idleKey;
+    keptFor[this.keptIndex] = this.serial;
     return record;
   }
 }
 
 /** Ends a lease that one of the fast paths gave. */
 export function releaseFast(record: number, storage: Storage): void {
-  if (record >= FIRST_UNBIASED) {
+  if (record >= AFTER_KEPT) {
     dropRecord(record, storage);
     return;
   }
   Atomics.and(words, record, ~(GRANTED | WRITES | DIRTY));
-  afterLease(storage);
+  const { header } = storage;
+  if (loadAcquire(header + WAIT_WORD) & 1 || loadAcquire(header + STATE) & DISPOSED) afterLease(storage);
 }

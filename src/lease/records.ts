@@ -1,8 +1,8 @@
 // This thread's table of records. Readers share no cache line, since each writes only to its own table.
 //
-//   0 to 3      biased records, which stay in the table between leases
-//   4 to 11     the records of requests, and of the fast paths
-//   12 to 23    for the fast paths alone, so that they work however many leases the thread holds
+//   0 to 7      kept records, which stay in the table between leases
+//   8 to 15     the records of requests, and of the fast paths
+//   16 to 23    for the fast paths alone, so that they work however many leases the thread holds
 //   the rest    further records of requests. Scans leave them out, and the addon's index finds them
 import { fail } from '../errors/error.js';
 import { native } from '../native/calls.js';
@@ -33,20 +33,20 @@ import {
 import type { Storage } from './storage.js';
 import { notifyWaiters } from './wait-words.js';
 
-const BIASED_RECORDS = 4;
-const FOR_REQUESTS = 0xff0;
-const FOR_FAST_PATHS = 0xfffff0;
+export const KEPT_RECORDS = 8;
+const FOR_REQUESTS = 0xff00;
+const FOR_FAST_PATHS = 0xffff00;
 const MOST_LEASES = 32768;
 
 export const FIRST_RECORD: number = recordsOf(threadIndex);
-export const FIRST_UNBIASED: number = FIRST_RECORD + BIASED_RECORDS * RECORD_WORDS;
+export const AFTER_KEPT: number = FIRST_RECORD + KEPT_RECORDS * RECORD_WORDS;
 const FIRST_INDEXED = FIRST_RECORD + SCANNED_RECORDS * RECORD_WORDS;
 
 // The vector of each record in use. This keeps it alive under a lease that its holder has lost track of.
 const holders: (Storage | undefined)[] = new Array(SCANNED_RECORDS).fill(undefined);
 const freeIndexed: number[] = [];
 let scannedInUse = 0;
-let lastBiased = 0;
+let lastKept = 0;
 
 /** A record that other threads find by scanning, or NO_RECORD if all are in use. */
 export function takeScannedRecord(storage: Storage, allowed = FOR_FAST_PATHS): number {
@@ -75,12 +75,14 @@ export function takeRecord(storage: Storage): number {
   return FIRST_RECORD + index * RECORD_WORDS;
 }
 
-/** The biased records are taken in turn, and lose their bias. Gives NO_RECORD if a lease is running on the next. */
-export function takeBiasedRecord(): number {
-  lastBiased = (lastBiased + 1) % BIASED_RECORDS;
-  scannedInUse |= 1 << lastBiased;
+/**
+ * The kept records are taken in turn, from the ranges that they served. NO_RECORD if a lease is running on the next.
+ */
+export function takeKeptRecord(): number {
+  lastKept = (lastKept + 1) % KEPT_RECORDS;
+  scannedInUse |= 1 << lastKept;
   storeRelease(thisThread + RECORD_MASK, scannedInUse);
-  const record = FIRST_RECORD + lastBiased * RECORD_WORDS;
+  const record = FIRST_RECORD + lastKept * RECORD_WORDS;
   return words[record] & GRANTED ? NO_RECORD : record;
 }
 

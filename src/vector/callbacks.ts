@@ -15,7 +15,7 @@ import {
   words,
 } from '../lease/control-block.js';
 import { releaseFast, tryFastRead } from '../lease/fast-paths.js';
-import { FIRST_UNBIASED } from '../lease/records.js';
+
 import type { Storage } from '../lease/storage.js';
 import { CHECKING } from '../residency/guard-copies.js';
 import { mayTakeFastPath, tryReadAfterCopy } from '../run/fast-operation.js';
@@ -95,7 +95,7 @@ function tryLeaseAgain(region: Region, memo: HostMemo, storage: Storage, mode: t
     releaseFast(record, storage);
     return NO_RECORD;
   }
-  if (mode === READ && lease.era !== -1 && record >= FIRST_UNBIASED) {
+  if (mode === READ && lease.era !== -1) {
     memo.lastRead = { epoch: lease.epoch, era: lease.era, begin: lease.begin, end: lease.end };
   }
   return record;
