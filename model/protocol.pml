@@ -4,7 +4,8 @@
  * THREADS threads run any number of operations, in any order, on any ranges of one vector of CELLS cells, which has
  * a mirror on the host and one on a GPU. Copies and kernels run at any time after they are queued. Any thread may
  * die between any two steps. A step is one native call, or one access to the control block together with what no other
- * thread can observe. To keep larger searches small, GPUS=0 leaves the GPU out, and LEASES bounds the operations that
+ * thread can observe. To keep larger searches small, GPUS=0 leaves the GPU out, BIASES=0 the biased records,
+ * and LEASES bounds the operations that
  * take the header lock.
  *
  * Checked:
@@ -15,9 +16,10 @@
  *   deadlock      no thread waits for ever once the others have stopped or died
  *
  * Left out:
- *   - Time: announcements, tickets, wake-ups and timeouts. A waiter goes on when its obstacle is gone, so this says
+ *   - Time: announcements, queues, tickets, wake-ups and timeouts. A waiter goes on when its obstacle is gone, so this says
  *     nothing about starvation or livelock.
- *   - Nested leases, and leases on several vectors. A thread has one record, whose key and range change together.
+ *   - Nested leases, and leases on several vectors. A thread has one record, whose key and range change together,
+ *     and one bias. The index of records is left out too, since it gives what a scan would.
  *   - The async forms. They give their lease up to wait, which looks like a prefetch and then a new operation.
  *   - Dispose, resize, eviction, making mirrors, failed work, lost devices, a second GPU, other libraries' streams.
  *   - Weak memory: the control block is sequentially consistent, though the code reads some words without Atomics.
@@ -37,6 +39,10 @@
 #define GPUS 1 /* or 0 */
 #endif
 
+#ifndef BIASES
+#define BIASES 1 /* or 0 */
+#endif
+
 #define HOST 0
 #define GPU 1
 #define FREE 0
@@ -52,6 +58,7 @@ hidden byte i, cell; /* for loops within one step */
 byte headerLock, copyLock[2];
 byte interested;
 byte recordRange[THREADS]; /* 0 while the record is empty */
+byte biasRange[THREADS];   /* of the thread's biased record, or 0 */
 byte recordWrites, recordDirty; /* masks of threads */
 byte ended;                /* threads whose token is 0 */
 
@@ -149,7 +156,14 @@ inline dropRecord() {
   inUse = inUse & ~BIT(me)
 }
 
-/* The start of Request.#decide. Only the holder of the header lock looks at `interested`. */
+/* revokeBias in conflicts.ts. One atomic operation clears the bias and tells whether the record is granted. */
+#ifdef WITHOUT_REVOKING
+#define REVOKE(t) skip
+#else
+#define REVOKE(t) biasRange[t] = (biasRange[t] & range -> 0 : biasRange[t])
+#endif
+
+/* The start of LeaseRequest.#decide. Only the holder of the header lock looks at `interested`. */
 inline beginDeciding() {
 #ifndef WITHOUT_EPOCH_BUMP
   if
@@ -161,6 +175,9 @@ inline beginDeciding() {
 #ifndef WITHOUT_INTEREST
   interested = interested | BIT(me);
 #endif
+#ifndef WITHOUT_REVOKING_OWN
+  REVOKE(me);
+#endif
   seen = BIT(me);
   other = (me == 0 -> 1 : 0)
 }
@@ -168,7 +185,8 @@ inline beginDeciding() {
 /* findObstacle, one thread at a time. */
 #define OBSTRUCTED (other < THREADS && (interested & BIT(other)) && CLASHES(other))
 inline passOver() {
-  seen = seen | (writes && recordRange[other] -> interested & BIT(other) : 0);
+  if :: interested & BIT(other) -> REVOKE(other) :: else fi;
+  seen = seen | (writes && (recordRange[other] || biasRange[other]) -> interested & BIT(other) : 0);
   other = other + (other + 1 == me -> 2 : 1)
 }
 
@@ -176,11 +194,14 @@ inline grant() {
   interested = (writes -> seen : interested);
   seen = 0;
   other = 0;
+#if BIASES
+  biasRange[me] = (writes -> range : biasRange[me]);
+#endif
   publish();
   beginUse()
 }
 
-/* Request.tryGrant, until the lease is granted. */
+/* LeaseRequest.tryGrant, until the lease is granted. */
 inline acquire() {
   do
   ::
@@ -259,7 +280,7 @@ inline launch() {
     queued[cell] ! KERNEL)
 }
 
-/* The loop of acquire.ts around whenFresh and the native call, and then the callback. */
+/* The loop of operation.ts around whenFresh and the native call, and then the callback. */
 #define READY (!REFUSED && !STALE)
 #define MARK_DIRTY recordDirty = recordDirty | BIT(me)
 inline perform() {
@@ -282,7 +303,7 @@ inline perform() {
   od
 }
 
-/* readAgain in records.ts. It takes no lock, and does not look at the extents. */
+/* tryFastRead in fast-paths.ts. It takes no lock, and does not look at the extents. */
 inline readAgain() {
   STEP(cachedRange[me] -> range = cachedRange[me]);
   STEP(publish());
@@ -306,14 +327,18 @@ active [THREADS] proctype thread() {
   do
   :: if
      :: readAgain()
-     :: atomic {
+     :: if
+        /* CachedLease.tryLease, on a biased record: no lock, and no new epoch. */
+        :: STEP(biasRange[me] -> range = biasRange[me]; if :: writes = false :: writes = true fi; publish(); beginUse())
+        :: atomic {
 #ifdef LEASES
           leasesLeft > 0 -> leasesLeft--;
 #endif
           if :: writes = false :: writes = true fi;
           if :: range = 1 :: CELLS == 2 -> range = 2 :: CELLS == 2 -> range = 3 fi
         };
-        acquire();
+        acquire()
+        fi;
         /* Chosen only now, since the lease does not depend on it. */
         atomic {
           if
@@ -335,6 +360,7 @@ active [THREADS] proctype thread() {
 cleanup:
   atomic {
     cachedRange[me] = 0;
+    biasRange[me] = 0;
     range = (recordDirty & BIT(me) -> recordRange[me] : 0);
 #ifdef WITHOUT_POISONING_FIRST
     dropRecord()

@@ -32,9 +32,37 @@ const MUTANTS = [
   {
     name: 'write-scan',
     file: 'src/lease/fast-paths.ts',
-    from: 'findObstacle(claim, NEWCOMER) === NO_RECORD',
-    to: '[findObstacle, NEWCOMER].length',
+    from: 'findObstacle(header, key, begin, end, newcomer) !== NO_RECORD',
+    to: '!findObstacle',
     tests: ['fast-paths'],
+  },
+  {
+    name: 'revocation',
+    file: 'src/lease/conflicts.ts',
+    from: 'Atomics.and(words, record, ~BIASED)',
+    to: 'Atomics.load(words, record)',
+    tests: ['fast-paths'],
+  },
+  {
+    name: 'record-index',
+    file: 'src/lease/conflicts.ts',
+    from: 'if (hasIndexed(key)) addIndexed(key, begin, end);',
+    to: 'void addIndexed;',
+    tests: ['many-records'],
+  },
+  {
+    name: 'urgency',
+    file: 'src/lease/conflicts.ts',
+    from: '(words[record] & URGENT) !== 0',
+    to: '(words[record] & URGENT) < 0',
+    tests: ['waiting', 'contention'],
+  },
+  {
+    name: 'graph-addresses',
+    file: 'native/operations/graph.cc',
+    from: 'for (const size_t index : changed) {',
+    to: 'for (const size_t index : std::span(changed).first(0)) {',
+    tests: ['graphs'],
   },
   {
     name: 'invalidation',
@@ -148,7 +176,7 @@ const survivors = withScratchCopy('mutants', (cwd) => {
     build();
     const caughtBy = detector(mutant);
     writeFileSync(path, original);
-    console.log(`${mutant.name.padEnd(14)}${caughtBy ? `caught by ${caughtBy}` : 'SURVIVED'}`);
+    console.log(`${mutant.name.padEnd(17)}${caughtBy ? `caught by ${caughtBy}` : 'SURVIVED'}`);
     return !caughtBy;
   });
 });

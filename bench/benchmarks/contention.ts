@@ -17,7 +17,7 @@ const PACE: Pace = { warmUps: 3, skipped: 0, kept: 1, rounds: 3 };
 const unjudged = availableParallelism() < CORES ? `contention, which needs ${CORES} cores` : undefined;
 
 function contender(name: string, setting: Setting, workers: number, kind: Contention, disjoint = false): Contender {
-  return local(name, () => {
+  return local(name, async () => {
     const group = new WorkerGroup(setting, workers);
     const { device } = setting;
     const vector = UVec.zeros('uint32', group.size * PAGE, { device: kind === 'fill' ? device : 'cpu' });
@@ -25,6 +25,12 @@ function contender(name: string, setting: Setting, workers: number, kind: Conten
     const mutex = new Int32Array(new SharedArrayBuffer(8));
     const ms = setting.tiny ? 2 : RUN_MS;
     const tasks = ranges.map((range) => ({ kind, vector: range.share(), mutex, device, ms }));
+    if (kind === 'fill') {
+      // Taking turns, 64 workers would need ten seconds to make the calls that have V8 optimize each one's code.
+      const own = vector.split(group.size).map((chunk) => ({ ...tasks[0], vector: chunk.share(), ms: 5 * ms }));
+      await group.run<ContendTask, Contended>('contending', own);
+      vector.fill(0);
+    }
     let writes = 0;
     return {
       async run() {

@@ -13,12 +13,12 @@ namespace {
 using namespace std::chrono_literals;
 
 // The time until the next poll for a watch that somebody awaits. Polling without a pause would take a whole core, so
-// that is done only at first, for small copies, and around the time that the last wait took, which a loop repeats.
+// that is done only around the time that the last wait took, which a loop repeats.
 Clock::duration pauseFor(const Watch& entry, Clock::time_point now) {
-  constexpr Clock::duration kMargin = 60us, kShortest = 20us, kLongest = 1ms;
+  constexpr Clock::duration kMargin = 45us, kShortest = 20us, kLongest = 1ms;
   const auto waited = now - entry.since, early = entry.expected - waited;
-  if (waited < 30us || (early < kMargin && early > -kMargin)) return 0us;
-  if (early > 0us) return std::min({early - kMargin, std::max(waited / 4, 4 * kShortest), kLongest});
+  if (early < kMargin && early > -kMargin) return 0us;
+  if (early > 0us) return std::min({early - kMargin, std::max(waited, 5 * kShortest), kLongest});
   return std::clamp(waited / 32, kShortest, kLongest);
 }
 

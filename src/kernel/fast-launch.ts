@@ -4,25 +4,48 @@
 import { HOST } from '../device/devices.js';
 import { type Mode, NO_RECORD, READ } from '../lease/claim.js';
 import { KEPT, LOSS_COUNT, SUMMARY, UNIFORM, words } from '../lease/control-block.js';
-import { type CachedLease, releaseFast } from '../lease/fast-paths.js';
-import { DONE, native } from '../native/calls.js';
+import { type CachedLease, KeptLeases, releaseFast } from '../lease/fast-paths.js';
+import { DONE, native, type Status } from '../native/calls.js';
 import { ALL_DEVICES } from '../residency/extents.js';
 import { whenFresh } from '../residency/refresh.js';
 import { mayTakeFastPath, throwUnlessRecoverable } from '../run/fast-operation.js';
-import type { Layout } from '../types/layout.js';
+
 import { REGION, type Region } from '../vector/region.js';
 import { Wait } from '../wait/steps.js';
 import { onStream, type StreamState } from '../wait/stream-state.js';
 import { CheckedShape, type LaunchShape } from './launch-shape.js';
-import type { LoadedKernel } from './packet.js';
+import type { LoadedKernel, Packet } from './packet.js';
 import type { Signature } from './params.js';
 
 type Options = LaunchShape & { device?: unknown; stream?: unknown; timeoutMs?: number; signal?: AbortSignal };
 
 const GPUS = ALL_DEVICES & ~(1 << HOST);
 
+type Arguments = Record<string, { [REGION]: Region }>;
+
+/** A launch that has been queued, ready to be made again with other scalars. It keeps no vector alive. */
+class PreparedLaunch {
+  readonly packet: Packet;
+  readonly leases: KeptLeases;
+  /** Of each vector's CachedLease. */
+  readonly serials: number[];
+  /** Its options. An array may have been changed since, so `grid` is null then, which matches nothing that is valid. */
+  device: unknown;
+  threads: unknown;
+  grid: unknown = null;
+  block: unknown;
+  sharedBytes: unknown;
+  cooperative: unknown;
+
+  constructor(signature: Signature) {
+    this.packet = signature.newPacket();
+    this.leases = new KeptLeases(signature.vectors.length);
+    this.serials = signature.vectors.map(() => 0);
+  }
+}
+
 /** Tells whether the launch has been queued. */
-export type FastLaunch = (args: Record<string, unknown>, options: Options, blocking: boolean) => boolean;
+export type FastLaunch = (args: unknown, options: Options, blocking: boolean) => boolean;
 
 /**
  * `deviceNames` are those of the kernel's device. It is a closure, whose variables are quicker than fields until
@@ -30,84 +53,102 @@ export type FastLaunch = (args: Record<string, unknown>, options: Options, block
  */
 export function createFastLaunch(
   kernel: LoadedKernel,
-  deviceNames: readonly string[],
+  deviceNames: readonly unknown[],
   signature: Signature,
 ): FastLaunch {
-  const [deviceName, otherName] = deviceNames;
   const deviceBit = 1 << kernel.device;
   const scalars = signature.params.filter(({ mode }) => mode === undefined);
-  const names = signature.vectors.map(({ name }) => name);
-  const modes = signature.vectors.map(({ mode }) => mode as Mode);
-  const types = signature.vectors.map(({ layout }) => (layout.target as Layout).name);
+  const { vectors } = signature;
+  const names = vectors.map(({ name }) => name);
   const count = names.length;
-  const packet = signature.newPacket();
-  const { numbers, view } = packet;
+  const paramCount = signature.params.length;
   const { launch } = native.kernels;
-  const records = modes.map(() => NO_RECORD);
-  /** Those of the launch that is under way. They are let go of after it, so that they keep no vector alive. */
-  const leases = new Array<CachedLease | undefined>(count).fill(undefined) as CachedLease[];
-  /** The last that was checked and written to the packet, unless it has an array, which may have been changed since. */
-  let shape: Partial<Record<keyof LaunchShape, unknown>> | undefined;
+  // Two are kept, for a loop that goes back and forth between two vectors.
+  let latest = new PreparedLaunch(signature);
+  let earlier = new PreparedLaunch(signature);
   /** A getter among the arguments might launch this kernel too. */
   let isUnderWay = false;
+  /** From here on an error is the launch's own. Before, it is a mistake that kernel.ts will put into words. */
+  let hasLeases = false;
 
-  function writeShape(options: Options): boolean {
-    const { threads, grid, block, sharedBytes, cooperative } = options;
-    shape = undefined;
-    const checked = new CheckedShape(options);
-    if (checked.empty) return false;
-    packet.writeShape(kernel, checked);
-    if (typeof grid !== 'object' && typeof block !== 'object')
-      shape = { threads, grid, block, sharedBytes, cooperative };
-    return true;
+  function writeScalars(args: Arguments, view: DataView): void {
+    for (let i = 0; i < scalars.length; i++) {
+      const { name, layout, offset } = scalars[i];
+      layout.write(view, offset, args[name]);
+    }
   }
 
-  function refreshAndLaunch(stream: StreamState | undefined, blocking: boolean): boolean {
-    return onStream(stream, () => whenFresh(leases, kernel.device, blocking, () => launch(numbers))) === DONE;
+  function hasSameShape(prepared: PreparedLaunch, options: Options): boolean {
+    return (
+      options.threads === prepared.threads &&
+      options.grid === prepared.grid &&
+      options.block === prepared.block &&
+      options.sharedBytes === prepared.sharedBytes &&
+      options.cooperative === prepared.cooperative &&
+      prepared.grid !== null
+    );
   }
 
-  return (args, options, blocking) => {
-    if (isUnderWay) return false;
-    isUnderWay = true;
-    let held = -1;
+  /** Makes a prepared launch again, if the vectors and the options are the same and nothing has changed. */
+  function repeat(prepared: PreparedLaunch, args: Arguments, options: Options, blocking: boolean): boolean {
+    const { serials, leases, packet } = prepared;
+    for (let i = 0; i < count; i++) if (args[names[i]][REGION].lease?.serial !== serials[i]) return false;
+    if (options.device !== prepared.device || !hasSameShape(prepared, options)) return false;
+    if (count < paramCount) writeScalars(args, packet.view);
+    if (!mayTakeFastPath(blocking) || !leases.tryRetake()) return false;
+    hasLeases = true;
     try {
-      const hasWait = options.stream !== undefined || options.timeoutMs !== undefined || options.signal !== undefined;
-      const stream = hasWait ? Wait.from(options as never, blocking).stream : undefined;
-      const named = stream === undefined ? options.device : stream.names[0];
-      if (named !== undefined && named !== deviceName && named !== otherName) return false;
-      const isSameShape =
-        shape !== undefined &&
-        options.threads === shape.threads &&
-        options.grid === shape.grid &&
-        options.block === shape.block &&
-        options.sharedBytes === shape.sharedBytes &&
-        options.cooperative === shape.cooperative;
-      if (!isSameShape && !writeShape(options)) return false;
+      return launch(packet.numbers) === DONE;
+    } finally {
+      leases.release();
+    }
+  }
 
-      let extra = -count - scalars.length;
-      for (const _ in args) extra++;
-      if (extra !== 0) return false;
-      for (let i = 0; i < scalars.length; i++) {
-        const { name, layout, offset } = scalars[i];
-        layout.write(view, offset, args[name]);
-      }
-      for (let i = 0; i < count; i++) {
-        const region = (args[names[i]] as { [REGION]: Region })[REGION];
-        const lease = region.layout.name === types[i] && (region.writable || modes[i] === READ) && region.cachedLease();
-        if (!lease) return false;
-        leases[i] = lease;
-      }
-      if (!mayTakeFastPath(blocking)) return false;
+  function writeShape(prepared: PreparedLaunch, options: Options): boolean {
+    const { threads, grid, block, sharedBytes, cooperative } = options;
+    const shape = new CheckedShape(options);
+    prepared.packet.writeShape(kernel, shape);
+    const hasArray = typeof grid === 'object' || typeof block === 'object';
+    Object.assign(prepared, { threads, grid: hasArray || shape.empty ? null : grid, block, sharedBytes, cooperative });
+    return !shape.empty;
+  }
 
+  function prepareAndLaunch(
+    prepared: PreparedLaunch,
+    args: Arguments,
+    options: Options,
+    stream: StreamState | undefined,
+    blocking: boolean,
+  ): boolean {
+    const { packet } = prepared;
+    const { device } = options;
+    const named = stream === undefined ? device : stream.names[0];
+    prepared.leases.forget();
+    if (named !== undefined && !deviceNames.includes(named)) return false;
+    if (!hasSameShape(prepared, options) && !writeShape(prepared, options)) return false;
+    writeScalars(args, packet.view);
+    const leases: CachedLease[] = [];
+    for (let i = 0; i < count; i++) {
+      const { mode, layout } = vectors[i];
+      const region = args[names[i]][REGION];
+      const lease =
+        region.layout.name === layout.target?.name && (region.writable || mode === READ) && region.cachedLease();
+      if (!lease) return false;
+      leases.push(lease);
+      prepared.serials[i] = lease.serial;
+    }
+    if (!mayTakeFastPath(blocking)) return false;
+    const records: number[] = [];
+    hasLeases = true;
+    try {
       let onAny = 0;
       let onAll = deviceBit;
-      for (held = 0; held < count; ) {
-        const lease = leases[held];
-        const mode = modes[held];
-        const record = lease.tryLease(mode, false);
+      for (let i = 0; i < count; i++) {
+        const mode = vectors[i].mode as Mode;
+        const record = leases[i].tryLease(mode, false);
         if (record === NO_RECORD) return false;
-        records[held++] = record;
-        const summary = words[lease.storage.header + SUMMARY];
+        records.push(record);
+        const summary = words[leases[i].storage.header + SUMMARY];
         if (summary & KEPT && mode !== READ) return false;
         onAny |= summary & UNIFORM ? summary : GPUS;
         onAll &= summary;
@@ -115,15 +156,38 @@ export function createFastLaunch(
       // Without a name, the launch follows its data. That is clear if this GPU alone holds any of it.
       if (named === undefined && ((onAny & GPUS) !== deviceBit || words[LOSS_COUNT] !== 0)) return false;
       packet.writeOperands(leases);
-      return stream === undefined && onAll !== 0 ? launch(numbers) === DONE : refreshAndLaunch(stream, blocking);
+      const send = (): Status => launch(packet.numbers);
+      const outcome =
+        stream || onAll === 0 ? onStream(stream, () => whenFresh(leases, kernel.device, blocking, send)) : send();
+      prepared.device = device;
+      if (outcome === DONE && !stream) prepared.leases.remember(leases, records);
+      return outcome === DONE;
+    } finally {
+      for (let i = 0; i < records.length; i++) releaseFast(records[i], leases[i].storage);
+    }
+  }
+
+  return (given, options, blocking) => {
+    if (isUnderWay) return false;
+    isUnderWay = true;
+    hasLeases = false;
+    try {
+      const args = given as Arguments;
+      let missing = paramCount;
+      for (const _ in args) missing--;
+      if (missing !== 0) return false;
+      const hasWait = options.stream !== undefined || options.timeoutMs !== undefined || options.signal !== undefined;
+      const stream = hasWait ? Wait.from(options as never, blocking).stream : undefined;
+      if (stream === undefined && repeat(latest, args, options, blocking)) return true;
+      const prepared = earlier;
+      earlier = latest;
+      latest = prepared;
+      if (stream === undefined && repeat(prepared, args, options, blocking)) return true;
+      return prepareAndLaunch(prepared, args, options, stream, blocking);
     } catch (error) {
-      if (held >= 0) throwUnlessRecoverable(error);
+      if (hasLeases) throwUnlessRecoverable(error);
       return false;
     } finally {
-      for (let i = 0; i < count; i++) {
-        if (i < held) releaseFast(records[i], leases[i].storage);
-        (leases as unknown[])[i] = undefined;
-      }
       isUnderWay = false;
     }
   };

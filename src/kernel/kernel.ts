@@ -163,7 +163,7 @@ export class Kernel<P extends Params = Params> {
           bound,
           shape,
           wait,
-          () => blocking && !wait.mayGiveUp && this.#fastLaunch?.(args as never, options, true),
+          () => blocking && !wait.mayGiveUp && this.#fastLaunch?.(args, options, true),
         );
   }
 

@@ -25,6 +25,7 @@ import {
   loadAcquire,
   RECORD_WORDS,
   STATE,
+  SUMMARY,
   storeRelease,
   WAIT_WORD,
   WRITES,
@@ -69,6 +70,8 @@ export function tryFastRead(storage: Storage, lastRead: CachedRead): number {
 /** For each kept record: the serial number of the CachedLease that it serves. */
 const keptFor: number[] = new Array(KEPT_RECORDS).fill(0);
 let lastSerial = 0;
+/** Grows whenever a kept record is given to a range. */
+let keptVersion = 0;
 
 const newcomer: Requester = {
   ticket: 0,
@@ -170,6 +173,7 @@ export class CachedLease implements CachedRead {
     const record = keptFor[this.keptIndex] === this.serial ? last : takeKeptRecord();
     if (record === NO_RECORD || words[record] & GRANTED) return NO_RECORD;
     this.keptIndex = (record - FIRST_RECORD) / RECORD_WORDS;
+    if (keptFor[this.keptIndex] !== this.serial) keptVersion++;
     this.idleKey = idleKey;
     keptFor[this.keptIndex] = this.serial;
     return record;
@@ -185,4 +189,78 @@ export function releaseFast(record: number, storage: Storage): void {
   Atomics.and(words, record, ~(GRANTED | WRITES | DIRTY));
   const { header } = storage;
   if (loadAcquire(header + WAIT_WORD) & 1 || loadAcquire(header + STATE) & DISPOSED) afterLease(storage);
+}
+
+// What KeptLeases remembers of each lease, in this order: its record, that record's key between leases and under one,
+// its vector's header, and the epoch, era and summary there.
+const KEPT_WORDS = 7;
+const { and, compareExchange, load } = Atomics;
+
+/**
+ * Leases on kept records that were held together, and that can be taken again while their vectors are unchanged. It
+ * does what `tryLease` and `releaseFast` would, with a fraction of their work before V8 has optimized them.
+ */
+export class KeptLeases {
+  readonly #plan: number[];
+  #version = -1;
+
+  constructor(count: number) {
+    this.#plan = new Array(count * KEPT_WORDS).fill(0);
+  }
+
+  /** To be called while they are held. */
+  remember(leases: readonly CachedLease[], records: readonly number[]): void {
+    const plan = this.#plan;
+    this.#version = -1;
+    for (let i = 0, at = 0; i < leases.length; i++) {
+      const { storage, idleKey, mode, byteLength, epoch, era } = leases[i];
+      const { header } = storage;
+      plan[at++] = records[i];
+      plan[at++] = idleKey;
+      plan[at++] = mode === READ ? idleKey | GRANTED : idleKey | GRANTED | WRITES;
+      plan[at++] = header;
+      plan[at++] = idleKey & BIASED ? Atomics.load(words, header + EPOCH) : epoch;
+      plan[at++] = idleKey & BIASED ? words[header + ERA] : era;
+      plan[at++] = words[header + SUMMARY];
+      // Only now, since the addon bumps the epoch after it has changed these.
+      if (records[i] >= AFTER_KEPT || storage.disposed || storage.byteLength !== byteLength) return;
+    }
+    this.#version = keptVersion;
+  }
+
+  forget(): void {
+    this.#version = -1;
+  }
+
+  /** Takes all of them or none. */
+  tryRetake(): boolean {
+    if (this.#version !== keptVersion) return false;
+    const plan = this.#plan;
+    for (let at = 0; at < plan.length; at += KEPT_WORDS) {
+      const idleKey = plan[at + 1];
+      const header = plan[at + 3];
+      const isTaken = compareExchange(words, plan[at], idleKey, plan[at + 2]) === idleKey;
+      if (
+        isTaken &&
+        load(words, header + EPOCH) === plan[at + 4] &&
+        words[header + ERA] === plan[at + 5] &&
+        words[header + SUMMARY] === plan[at + 6]
+      ) {
+        continue;
+      }
+      this.release(isTaken ? at + KEPT_WORDS : at);
+      return false;
+    }
+    return true;
+  }
+
+  release(end = this.#plan.length): void {
+    const plan = this.#plan;
+    for (let at = 0; at < end; at += KEPT_WORDS) {
+      const header = plan[at + 3];
+      and(words, plan[at], ~(GRANTED | WRITES));
+      if ((load(words, header + WAIT_WORD) & 1) | (load(words, header + STATE) & DISPOSED))
+        afterLease({ header, key: plan[at + 1] });
+    }
+  }
 }

@@ -9,6 +9,7 @@ import { isObserved } from '../trace/reports.js';
 import { pollBriefly } from '../wait/blockers.js';
 import { FINISHED, type Steps, type Wait } from '../wait/steps.js';
 import { type Attempt, Attempts, type Step } from './attempts.js';
+import { mayTakeFastPath, throwUnlessRecoverable } from './fast-operation.js';
 import { OperationRequest } from './operation-request.js';
 import { checkNotRecording } from './recording.js';
 import { NO_ROOM, type Recovery } from './recovery.js';
@@ -100,5 +101,12 @@ export function runOperation(
 
 /** A step on storage that no other thread knows. */
 export function runWithoutLease(wait: Wait, step: Step): Steps<void> {
+  if (wait.stream === undefined && mayTakeFastPath(true)) {
+    try {
+      if (step() === DONE) return FINISHED;
+    } catch (error) {
+      throwUnlessRecoverable(error);
+    }
+  }
   return runOperation(NO_CLAIMS, undefined, wait, step);
 }

@@ -9,11 +9,11 @@ const CHANNELS: Record<keyof Messages, Channel> = {
   evict: channel('uvec:evict'),
 };
 
+const { copy, wait, launch, evict } = CHANNELS;
 const kept: [Channel, object][] = [];
 let delivering = false;
 
 export function hasSubscribers(): boolean {
-  const { copy, wait, launch, evict } = CHANNELS;
   return copy.hasSubscribers || wait.hasSubscribers || launch.hasSubscribers || evict.hasSubscribers;
 }
 

@@ -1,5 +1,5 @@
 // Setting every element of a range to one value.
-import { HOST } from '../device/devices.js';
+import { HOST, optionalDevice } from '../device/devices.js';
 import { Claim, OVERWRITE, READ } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
 import { DONE, native } from '../native/calls.js';
@@ -65,15 +65,30 @@ export function fillNew(storage: Storage, element: Uint8Array, device: number, w
   return runWithoutLease(wait, () => queueBuiltin([target], launches, device, wait));
 }
 
+const pattern = new Uint8Array(PATTERN_BYTES);
+const patternView = new DataView(pattern.buffer);
+const FILL_WITH_PATTERN = [{ kernel: 'uvec_fill', scalars: pattern, bytesPerThread: PATTERN_BYTES }];
+
+/** The fast path, for a number. Writing one runs none of the user's code, so the pattern can be shared. */
+function tryFastFill(region: Region, value: unknown, options: PlacedOptions, wait: Wait): boolean {
+  const { layout } = region;
+  const isNumber = typeof layout.dtype === 'string' && typeof value !== 'object';
+  const lease = isNumber && region.writable ? region.cachedLease() : undefined;
+  if (!lease) return false;
+  const device = optionalDevice(options?.device);
+  layout.write(patternView, 0, value);
+  for (let filled = layout.size; filled < PATTERN_BYTES; filled *= 2) pattern.copyWithin(filled, 0, filled);
+  return tryFastBuiltin(lease, OVERWRITE, FILL_WITH_PATTERN, device, wait);
+}
+
 export function fill(region: Region, value: unknown, options: PlacedOptions, blocking: boolean): Steps<void> {
+  const wait = Wait.from(options, blocking);
+  if (tryFastFill(region, value, options, wait)) return FINISHED;
   const target = region.claim(OVERWRITE);
   const element = encode(region.layout, value);
   const launches = patternFill(element);
-  const wait = Wait.from(options, blocking);
   return onChosenDevice(options, wait, (device) => {
     if (!launches) return (recorder.calls ? recordRepeat : repeat)(target, element, device, wait);
-    const lease = region.cachedLease();
-    if (lease && tryFastBuiltin(lease, OVERWRITE, launches, device, wait)) return FINISHED;
     return runBuiltin([target], () => (target.bytes > 0 ? launches : []), device, wait);
   });
 }

@@ -16,11 +16,17 @@ export const REGION: unique symbol = Symbol('region');
 const NO_BYTES = new SharedArrayBuffer(0);
 
 /** A region's array over the host mirror, and the last read that found it valid there. */
-export interface HostMemo {
+export class HostMemo {
   readonly array: HostArray<DType>;
   readonly mirror: HostMirror | undefined;
   readonly end: number;
   lastRead: CachedRead | undefined;
+
+  constructor(array: HostArray<DType>, mirror: HostMirror | undefined, end: number) {
+    this.array = array;
+    this.mirror = mirror;
+    this.end = end;
+  }
 }
 
 export class Region {
@@ -34,7 +40,8 @@ export class Region {
   owner = false;
   /** Made at its first lease on the host. */
   memo: HostMemo | undefined;
-  #cachedLease: CachedLease | undefined;
+  /** The last that `cachedLease` gave. */
+  lease: CachedLease | undefined;
   #lastByteLength: number;
 
   constructor(storage: Storage, layout: Layout, begin: number, end: number, writable: boolean) {
@@ -101,11 +108,11 @@ export class Region {
     const { storage } = this;
     if (storage === undefined) return undefined;
     const { byteLength } = storage;
-    if (this.#cachedLease?.byteLength === byteLength) return this.#cachedLease;
+    if (this.lease?.byteLength === byteLength) return this.lease;
     const end = this.end === TO_LENGTH ? byteLength : this.end;
-    this.#cachedLease =
+    this.lease =
       this.begin < end && end <= byteLength ? new CachedLease(storage, this.begin, end, byteLength) : undefined;
-    return this.#cachedLease;
+    return this.lease;
   }
 
   /** Its range as it is now, for a question that needs no lease. */
@@ -113,9 +120,18 @@ export class Region {
     return this.claim(READ).resolve();
   }
 
+  /** As `range().bytes`, without making a claim unless that would be refused. */
+  #checkedByteLength(): number {
+    const storage = this.held();
+    const { byteLength } = storage;
+    storage.checkAlive();
+    return this.end > byteLength ? this.range().bytes : (this.whole ? byteLength : this.end) - this.begin;
+  }
+
   /** Elements `begin` to `end` of it. */
   slice(begin: number, end?: number): Region {
-    const { storage, bytes } = this.range();
+    const bytes = this.#checkedByteLength();
+    const storage = this.held();
     const { size } = this.layout;
     checkInteger(begin, 'begin', 0, bytes / size);
     const last = end === undefined ? bytes / size : checkInteger(end, 'end', begin, bytes / size);
@@ -124,7 +140,8 @@ export class Region {
 
   /** The claim on one element. It does not check that the region is writable. */
   elementClaim(index: number, mode: Mode): Claim {
-    const { storage, bytes } = this.range();
+    const bytes = this.#checkedByteLength();
+    const storage = this.held();
     const { size } = this.layout;
     if (checkInteger(index, 'the index', 0) >= bytes / size)
       fail('RANGE', `index ${index} is outside ${bytes / size} elements.`);
@@ -138,7 +155,7 @@ export class Region {
     const array = mirror
       ? this.layout.array(mirror.buffer, mirror.byteOffset + begin, (end - begin) / this.layout.size)
       : this.layout.array(NO_BYTES, 0, 0);
-    if (storage === this.storage) this.memo = { array, mirror, end, lastRead: undefined };
+    if (storage === this.storage) this.memo = new HostMemo(array, mirror, end);
     return array;
   }
 
@@ -146,7 +163,7 @@ export class Region {
     const { storage, owner } = this;
     this.#lastByteLength = this.byteLength;
     this.owner = false;
-    this.storage = this.memo = this.#cachedLease = undefined;
+    this.storage = this.memo = this.lease = undefined;
     if (!owner || !storage) return;
     try {
       if (CHECKING) checkGuardCopies([contentsOf(storage)], AFTER_RELEASE);
