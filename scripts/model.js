@@ -20,7 +20,7 @@ const VARIANTS = {
   WITHOUT_EPOCH_CHECK: 'overlap',
   WITHOUT_EPOCH_BUMP: 'staleRead',
   WITHOUT_INTEREST: 'overlap',
-  WITHOUT_REVOKING: 'overlap',
+  WITHOUT_REVOKING: 'staleRead',
   WITHOUT_REVOKING_OWN: 'staleRead',
   WITHOUT_COPY_LOCK: 'secondCopy',
   WITHOUT_RECHECK: 'secondCopy',

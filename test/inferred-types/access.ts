@@ -1,4 +1,4 @@
-// Checked by `tsc -p test/types`, never run.
+// Checked by `npm run typecheck`, never run.
 import { access, accessAsync, accessOn, DevicePtr, DeviceSpan, type Lease, UVec } from 'uvec';
 import { expectTypeOf } from 'vitest';
 

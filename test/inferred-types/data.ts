@@ -1,4 +1,4 @@
-// Checked by `tsc -p test/types`, never run.
+// Checked by `npm run typecheck`, never run.
 import * as arrow from 'apache-arrow';
 import { type Tensor, UVec } from 'uvec';
 import { type ArrowScalar, fromArrow, fromArrowAsync, toArrow } from 'uvec/arrow';

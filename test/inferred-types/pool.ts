@@ -1,4 +1,4 @@
-// Checked by `tsc -p test/types`, never run.
+// Checked by `npm run typecheck`, never run.
 import type { Piscina } from 'piscina';
 import { type ReadonlyTensor, type ReadonlyUVec, type Tensor, UVec } from 'uvec';
 import { type ChunkInput, task, UVecPool } from 'uvec/piscina';

@@ -1,4 +1,4 @@
-// Checked by `tsc -p test/types`, never run.
+// Checked by `npm run typecheck`, never run.
 import { array, type DevicePtr, type DeviceSpan, kernel, pointer, type ReadonlyUVec, span, struct, UVec } from 'uvec';
 import { expectTypeOf } from 'vitest';
 

@@ -1,4 +1,4 @@
-// Checked by `tsc -p test/types`, never run.
+// Checked by `npm run typecheck`, never run.
 import { copyTensor, type ReadonlyTensor, Tensor, UVec } from 'uvec';
 import { expectTypeOf } from 'vitest';
 
