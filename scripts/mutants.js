@@ -95,7 +95,7 @@ const MUTANTS = [
   {
     name: 'overtaking',
     file: 'src/run/attempts.ts',
-    from: 'if (epochsOf(claims) !== epochs) request.losses++;',
+    from: 'if (epochsOf(claims) !== epochs) request.timesOvertaken++;',
     to: 'void epochs;',
     profile: 'writers',
     tests: ['progress'],

@@ -33,8 +33,13 @@ export function parseOptions(): Options {
         steps: { type: 'string', default: '200' },
         out: { type: 'string', default: join(tmpdir(), 'uvec-heat') },
         'no-check': { type: 'boolean', default: false },
+        help: { type: 'boolean', short: 'h' },
       },
     });
+    if (values.help) {
+      console.log(USAGE);
+      process.exit(0);
+    }
     const steps = wholeNumber('steps', values.steps, 2, 1e9);
     if (steps % 2 !== 0) throw new Error(`--steps must be even, not ${steps}`);
     const [size, frames] = [wholeNumber('size', values.size, 8, 16384), wholeNumber('frames', values.frames, 1, 9999)];

@@ -4,6 +4,7 @@
 
 #include "bindings/bind.h"
 #include "kernels/ranges.h"
+#include "operations/builtin.h"
 
 namespace uvec {
 
@@ -51,7 +52,7 @@ void exportConstants(Exports& exports) {
       {"DIRTY", Record::kDirty},
       {"SLOT_SHIFT", Record::kSlotShift},
       {"DISPOSED", Header::kDisposed},
-      {"KEPT", Header::kKept},
+      {"HAS_STANDING_COPY", Header::kHasStandingCopy},
       {"HOST_MIRRORED", Header::kHostMirrored},
       {"UNIFORM", Header::kUniform},
       {"HOST_READABLE", Header::kHostReadable},
@@ -63,7 +64,10 @@ void exportConstants(Exports& exports) {
       {"WRITE", number(Mode::Write)},
       {"OVERWRITE", number(Mode::Overwrite)},
       {"OPERAND_NUMBERS", kOperandNumbers},
-      {"CROWDED_ARENA", Error::kCrowdedArena},
+      {"FULL_ARENA", Error::kFullArena},
+      {"QUEUE", number(Schedule::Queue)},
+      {"BACKGROUND", number(Schedule::Background)},
+      {"INLINE", number(Schedule::Inline)},
       {"HOST", kHost},
       {"FIRST_EMULATED", kFirstEmulated},
       {"FIRST_CUDA", kFirstCuda},

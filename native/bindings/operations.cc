@@ -3,6 +3,7 @@
 
 #include "bindings/bind.h"
 #include "bindings/packets.h"
+#include "lease/retaken_leases.h"
 #include "operations/ranges.h"
 
 namespace uvec {
@@ -108,6 +109,11 @@ Status launchPacket(Session& session, Numbers numbers) {
   return launchKernel(session, *packet.kernel, packet.shape, packet.arguments, std::move(packet.operands));
 }
 
+Status launchAgain(Session& session, Numbers numbers, Numbers plan) {
+  const control::RetakenLeases leases(plan);
+  return leases.hasAll() ? launchPacket(session, numbers) : Status::Stale;
+}
+
 }  // namespace
 
 void exportOperations(Exports& exports) {
@@ -124,6 +130,7 @@ void exportOperations(Exports& exports) {
   exports.add<copyFromArray>("operations", "copyIn");
   exports.add<copyToArray>("operations", "copyOut");
   exports.add<launchPacket>("kernels", "launch");
+  exports.add<launchAgain>("kernels", "launchAgain");
 }
 
 }  // namespace uvec

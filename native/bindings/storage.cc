@@ -2,6 +2,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cstring>
+
 #include "bindings/bind.h"
 #include "bindings/shared_buffer.h"
 #include "memory/wrapped.h"
@@ -47,7 +49,10 @@ Napi::Value create(Session& session, DeviceNumber device, size_t length, size_t 
     first = Allocation::create(session, arena && arena->device == device ? *arena : poolOf(device), capacity, counted);
     if (!first) return toJavaScript(session, Status::Busy);
   }
-  setResults(results, {0, 0, !first || first->memory().zeroed});
+  // Clearing a few cache lines takes far less than the call that would otherwise do it.
+  const bool clears = fromPool && device == kHost && capacity <= 256;
+  if (clears) std::memset(toPointer<void>(first->memory().address), 0, capacity);
+  setResults(results, {0, 0, !first || clears || first->memory().zeroed});
   return introduce(
       session, length, capacity, device, results,
       [&](Vector& vector) {

@@ -14,11 +14,13 @@ Stream& StreamPool::dedicated(Lock& lock) {
 
 Stream& StreamPool::borrow(Stream::Priority priority) {
   Lock lock(computeMutex_);
-  const auto idle =
-      std::ranges::find_if(returned_, [&](Stream* each) { return each->priority == priority && each->idle(); });
-  if (idle == returned_.end()) return compute_.emplace_back(gpu_, priority);
-  Stream& stream = **idle;
-  returned_.erase(idle);
+  const auto suits = [&](Stream* each) { return each->priority == priority; };
+  auto found = std::ranges::find_if(returned_, [&](Stream* each) { return suits(each) && each->idle(); });
+  if (found == returned_.end() && std::ranges::count_if(returned_, suits) >= kMaxBusyReturned)
+    found = std::ranges::find_if(returned_, suits);
+  if (found == returned_.end()) return compute_.emplace_back(gpu_, priority);
+  Stream& stream = **found;
+  returned_.erase(found);
   stream.isLent = false;
   return stream;
 }

@@ -27,6 +27,8 @@ class StreamPool : Immovable {
 
  private:
   static constexpr size_t kMaxDedicated = 32;
+  // Streams are never destroyed. Once this many have been given back with work on them, the oldest is lent again.
+  static constexpr ptrdiff_t kMaxBusyReturned = 64;
 
   Gpu& gpu_;
   std::array<Stream, 3> streams_;

@@ -54,7 +54,7 @@ MemoryPtr Arena::allocate(Caller&, size_t wanted) {
               concat("cannot allocate ", formatBytes(size), " in an arena of ", formatBytes(bytes), " on ",
                      deviceName(device), ": ", formatBytes(bytes - taken_), " are free, and the largest gap is ",
                      formatBytes(largestGap()), ". Dispose vectors in it, or make a larger arena."));
-  if (size <= bytes) error.crowdedDevice = Error::kCrowdedArena + device;
+  if (size <= bytes) error.fullDevice = Error::kFullArena + device;
   throw error;
 }
 

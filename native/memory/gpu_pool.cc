@@ -161,7 +161,7 @@ MemoryPtr allocateOnGpu(Caller& caller, Gpu& gpu, size_t bytes) {
                                       formatBytes(total - freeBytes), " of ", formatBytes(total),
                                       " are in use. Dispose vectors, or evict them from this device."));
   // Spilling and collecting free only our own memory, so they cannot help if others hold too much of the GPU.
-  if (crowded && bytes <= freeBytes + gpuPool(gpu.device).reservedBytes()) error.crowdedDevice = gpu.device;
+  if (crowded && bytes <= freeBytes + gpuPool(gpu.device).reservedBytes()) error.fullDevice = gpu.device;
   throw error;
 }
 

@@ -192,7 +192,7 @@ struct HostResource : MemoryResource {
       if (bytes > systemBytes()) throw;
       if (awaitRetired(caller, kHost) || awaitReleased(caller, kHost) || releasedCount(kHost) != releasedBefore)
         return nullptr;
-      error.crowdedDevice = kHost;  // garbage may hold mirrors, or the addresses of disposed ones
+      error.fullDevice = kHost;  // garbage may hold mirrors, or the addresses of disposed ones
       throw;
     }
   }

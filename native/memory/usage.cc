@@ -22,7 +22,7 @@ bool Usage::reserve(Caller& caller, size_t bytes) {
                                       formatBytes(used), " of its limit of ", formatBytes(limit), " are in use. ",
                                       spills_ ? "Release leases, dispose" : "Dispose",
                                       " vectors, or raise the limit with setMemoryLimit()."));
-  if (bytes <= limit) error.crowdedDevice = device();
+  if (bytes <= limit) error.fullDevice = device();
   throw error;
 }
 

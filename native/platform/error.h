@@ -11,11 +11,11 @@ namespace uvec {
 struct Error : std::runtime_error {
   Error(const char* errorCode, const std::string& message) : std::runtime_error(message), code(errorCode) {}
 
-  static constexpr int kCrowdedArena = 1000;
+  static constexpr int kFullArena = 1000;
 
   const char* code;  // without the ERR_UVEC_ prefix
-  // Set if freeing memory would help: the device that is full, plus kCrowdedArena if only an arena on it is.
-  int crowdedDevice = -1;
+  // Set if freeing memory would help: the device that is full, plus kFullArena if only an arena on it is.
+  int fullDevice = -1;
 };
 
 inline std::string piece(std::string_view text) { return std::string(text); }

@@ -210,7 +210,7 @@ void Vector::publish() {
     if (extent->valid & maskOf(kHost) && !hostWritten) summary |= Header::kHostReadable;
     if (extent->valid == maskOf(kHost) && !hostUsed) summary |= Header::kHostWritable;
   }
-  if (keptOn != kNoDevice) summary |= Header::kKept;
+  if (keptOn != kNoDevice) summary |= Header::kHasStandingCopy;
   if (keptOn > kHost) summary &= ~Header::kHostWritable;  // the short way to write would not queue the copy
   // Readers on other cores keep this cache line for as long as nothing is stored in it.
   if (header().summary != summary) header().summary = summary;

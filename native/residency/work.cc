@@ -1,6 +1,7 @@
 #include "residency/work.h"
 
 #include <algorithm>
+#include <memory_resource>
 
 #include "platform/error.h"
 
@@ -31,14 +32,14 @@ Work::Work(Caller& caller, std::vector<Operand> list) : operands(std::move(list)
 void Work::lock() {
   locks_.reserve(operands.size());
   // In the order of their ids, each once.
-  for (size_t locked = 0;;) {
-    const VectorPtr* next = nullptr;
-    for (const Operand& operand : operands) {
-      if (operand.vector->id > locked && (!next || operand.vector->id < (*next)->id)) next = &operand.vector;
-    }
-    if (!next) break;
-    locks_.push_back((*next)->lock());
-    locked = (*next)->id;
+  std::array<Vector*, 16> onStack;
+  std::pmr::monotonic_buffer_resource memory(onStack.data(), sizeof onStack);
+  std::pmr::vector<Vector*> vectors(&memory);
+  vectors.reserve(operands.size());
+  for (const Operand& operand : operands) vectors.push_back(operand.vector.get());
+  std::ranges::sort(vectors, {}, &Vector::id);
+  for (size_t index = 0; index < vectors.size(); ++index) {
+    if (index == 0 || vectors[index] != vectors[index - 1]) locks_.push_back(vectors[index]->lock());
   }
   for (const Operand& operand : operands) operand.vector->checkRange(operand.range);
 }

@@ -4,7 +4,7 @@ import { FIRST_CUDA, HOST } from '../device/devices.js';
 import { fail, isError, UVecError } from '../errors/error.js';
 import { Claim, READ, toOperands } from '../lease/claim.js';
 import { DONE, isBusy, native } from '../native/calls.js';
-import { busiestGpu } from '../residency/extents.js';
+import { deviceOfData } from '../residency/extents.js';
 import { whenFresh } from '../residency/refresh.js';
 import { runOperation } from '../run/operation.js';
 import { copyToArray } from '../vector/arrays.js';
@@ -101,7 +101,7 @@ class BatchRun {
       attempt = undefined;
       if (count === 0) return DONE;
       checkApart(batch, claims);
-      const device = batch.device ?? busiestGpu(vectors) ?? HOST;
+      const device = batch.device ?? deviceOfData(vectors);
       const followsAddressesOnHost = vectors.length === 0 && device < FIRST_CUDA;
       if (followsAddressesOnHost && this.#drained !== device) {
         this.#drained = device;

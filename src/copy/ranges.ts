@@ -4,7 +4,7 @@ import { checkBoolean, checkObject } from '../errors/checks.js';
 import { WRITE } from '../lease/claim.js';
 import type { DType } from '../types/dtypes.js';
 import { checkSameType } from '../types/elements.js';
-import { chosenDevice, type DeviceOption } from '../vector/contents.js';
+import { chosenDevice, type DeviceOption } from '../vector/device-option.js';
 import { regionOf } from '../vector/region.js';
 import type { ReadonlyUVec, UVec } from '../vector/uvec.js';
 import { type AsyncWaitOptions, run, runAsync, type Steps, Wait, type WaitOptions } from '../wait/steps.js';

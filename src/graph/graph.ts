@@ -1,11 +1,11 @@
 // Graphs: calls that are recorded once and replayed as a whole.
-import { isAsyncFunction } from 'node:util/types';
+import { isAsyncFunction, isGeneratorFunction } from 'node:util/types';
 import { type Device, deviceName, deviceNumber, startDevice } from '../device/devices.js';
 import { checkFunction, checkInteger, checkOptions } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { native } from '../native/calls.js';
 import { checkNotRecording, type RecordedCall, recorder } from '../run/recording.js';
-import { type AsyncWaitOptions, run, runAsync, type Steps, Wait, type WaitOptions } from '../wait/steps.js';
+import { type AsyncWaitOptions, asyncCalls, run, runAsync, type Steps, Wait, type WaitOptions } from '../wait/steps.js';
 import { Program } from './program.js';
 import { replay } from './replay.js';
 
@@ -78,16 +78,18 @@ export function record(device: Device, fn: () => void): Graph {
   const refusal = 'the function returns a promise, and what it did after an await would not be recorded.';
   checkFunction(fn, 'the function to record');
   if (isAsyncFunction(fn)) fail('ARGUMENT', refusal);
+  if (isGeneratorFunction(fn)) fail('ARGUMENT', 'a generator function makes no calls until it is iterated.');
   if (recorder.calls) fail('ARGUMENT', 'record() cannot be called inside record().');
   const calls: RecordedCall[] = [];
   Object.assign(recorder, { calls, device: number });
+  asyncCalls.beforeWait = checkNotRecording;
   try {
     if ((fn() as unknown) instanceof Promise) fail('ARGUMENT', refusal);
+    return new Graph(new Program(number, calls));
   } catch (error) {
     for (const call of calls) call.dispose?.();
     throw error;
   } finally {
-    recorder.calls = undefined;
+    recorder.calls = recorder.scratch = asyncCalls.beforeWait = undefined;
   }
-  return new Graph(new Program(number, calls));
 }

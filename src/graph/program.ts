@@ -1,5 +1,7 @@
 // The calls of a graph, and what follows from them for the vectors' present lengths and addresses.
-import { type Claim, type Operand, writeOperands } from '../lease/claim.js';
+import { fail } from '../errors/error.js';
+import { Claim, type Operand, writeOperands } from '../lease/claim.js';
+import { MOST_LEASES } from '../lease/records.js';
 import type { Storage } from '../lease/storage.js';
 import { DONE, native, newWatchKey, OPERAND_NUMBERS, type Status } from '../native/calls.js';
 import { phaseOf } from '../run/copy-plan.js';
@@ -7,6 +9,16 @@ import type { RecordedCall } from '../run/recording.js';
 import { footprintOf } from './footprint.js';
 
 const replayed = new Float64Array(1);
+
+/** Views are joined where they meet. A whole vector's claim stays as it is, since its length may change. */
+function leasesFor(claims: readonly Claim[]): Claim[] {
+  const isJoinable = (claim: Claim): boolean => !claim.followsLength && claim.bytes > 0;
+  const others = new Map(claims.filter((claim) => !isJoinable(claim)).map((claim) => [String(claim), claim]));
+  const joined = footprintOf([claims.filter(isJoinable)]);
+  if (others.size + joined.length > MOST_LEASES)
+    fail('LIMIT', `a graph uses at most ${MOST_LEASES} separate ranges. Record several graphs.`);
+  return [...others.values(), ...joined.map(({ storage, begin, end, mode }) => new Claim(storage, begin, end, mode))];
+}
 
 export class Program {
   readonly device: number;
@@ -30,7 +42,7 @@ export class Program {
     this.device = device;
     this.calls = calls;
     this.needsJavaScript = calls.some((call) => call.needsJavaScript);
-    this.#claims = [...new Map(claims.map((claim) => [String(claim), claim])).values()];
+    this.#claims = leasesFor(claims);
     this.#holders = [...new Set(claims.flatMap(({ holder }) => holder ?? []))];
     this.#storages = [...new Map(claims.map(({ storage }) => [storage.id, storage])).values()];
   }
@@ -50,7 +62,8 @@ export class Program {
     for (const storage of this.#storages) state.push(phaseOf({ storage, begin: 0, end: 0 }, this.device));
     if (this.#settledFor?.every((value, index) => value === state[index])) return;
     const ends = new Map(granted.map((claim) => [String(claim), claim.end]));
-    for (const call of this.calls) for (const claim of call.claims) claim.end = ends.get(String(claim)) as number;
+    for (const call of this.calls)
+      for (const claim of call.claims) if (claim.followsLength) claim.end = ends.get(String(claim)) as number;
     this.footprint = footprintOf(this.calls.map((call) => call.claims));
     this.#operands = new Float64Array(this.footprint.length * OPERAND_NUMBERS);
     writeOperands(this.footprint, this.#operands, 0);

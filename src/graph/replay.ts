@@ -86,6 +86,7 @@ export function* replay(program: Program, times: number, wait: Wait, checkAlive:
       done += yield* replayBatch(program, times - done, wait, checkAlive);
     }
   } catch (error) {
-    throw done > 0 && isError(error, 'TIMEOUT') ? inContext(error, `after ${done} of ${times} replays`) : error;
+    const isCutShort = done > 0 && (isError(error, 'TIMEOUT') || isError(error, 'DISPOSED'));
+    throw isCutShort ? inContext(error, `after ${done} of ${times} replays`) : error;
   }
 }

@@ -3,7 +3,7 @@
 // included, it changes nothing and leaves the launch to kernel.ts.
 import { HOST } from '../device/devices.js';
 import { type Mode, NO_RECORD, READ } from '../lease/claim.js';
-import { KEPT, LOSS_COUNT, SUMMARY, UNIFORM, words } from '../lease/control-block.js';
+import { HAS_STANDING_COPY, LOSS_COUNT, SUMMARY, UNIFORM, words } from '../lease/control-block.js';
 import { type CachedLease, KeptLeases, releaseFast } from '../lease/fast-paths.js';
 import { DONE, native, type Status } from '../native/calls.js';
 import { ALL_DEVICES } from '../residency/extents.js';
@@ -29,7 +29,10 @@ class PreparedLaunch {
   readonly leases: KeptLeases;
   /** Of each vector's CachedLease. */
   readonly serials: number[];
-  /** Its options. An array may have been changed since, so `grid` is null then, which matches nothing that is valid. */
+  /**
+   * The options that it was made with. `grid` is null if they must not be matched, because the launch was empty or they
+   * held an array, which the caller may have changed since.
+   */
   device: unknown;
   threads: unknown;
   grid: unknown = null;
@@ -62,13 +65,16 @@ export function createFastLaunch(
   const names = vectors.map(({ name }) => name);
   const count = names.length;
   const paramCount = signature.params.length;
-  const { launch } = native.kernels;
+  const { launch, launchAgain } = native.kernels;
   // Two are kept, for a loop that goes back and forth between two vectors.
   let latest = new PreparedLaunch(signature);
   let earlier = new PreparedLaunch(signature);
   /** A getter among the arguments might launch this kernel too. */
   let isUnderWay = false;
-  /** From here on an error is the launch's own. Before, it is a mistake that kernel.ts will put into words. */
+  /**
+   * False while the arguments are being read. An error then means that they are wrong, and is dropped, because kernel.ts
+   * finds the same mistake and has a better message for it.
+   */
   let hasLeases = false;
 
   function writeScalars(args: Arguments, view: DataView): void {
@@ -95,12 +101,12 @@ export function createFastLaunch(
     for (let i = 0; i < count; i++) if (args[names[i]][REGION].lease?.serial !== serials[i]) return false;
     if (options.device !== prepared.device || !hasSameShape(prepared, options)) return false;
     if (count < paramCount) writeScalars(args, packet.view);
-    if (!mayTakeFastPath(blocking) || !leases.tryRetake()) return false;
+    if (!mayTakeFastPath(blocking) || !leases.isRemembered()) return false;
     hasLeases = true;
     try {
-      return launch(packet.numbers) === DONE;
+      return launchAgain(packet.numbers, leases.plan) === DONE;
     } finally {
-      leases.release();
+      if (leases.plan[0] !== 0) leases.afterLeases();
     }
   }
 
@@ -149,7 +155,7 @@ export function createFastLaunch(
         if (record === NO_RECORD) return false;
         records.push(record);
         const summary = words[leases[i].storage.header + SUMMARY];
-        if (summary & KEPT && mode !== READ) return false;
+        if (summary & HAS_STANDING_COPY && mode !== READ) return false; // OperationRequest refreshes that
         onAny |= summary & UNIFORM ? summary : GPUS;
         onAll &= summary;
       }

@@ -20,7 +20,7 @@ import { whenFresh } from '../residency/refresh.js';
 import { runOperation } from '../run/operation.js';
 import { recordCall, recordedDevice, recorder } from '../run/recording.js';
 import { isObserved } from '../trace/reports.js';
-import type { DeviceOption } from '../vector/contents.js';
+import type { DeviceOption } from '../vector/device-option.js';
 import { retryWhileBusy } from '../wait/blockers.js';
 import { type AsyncWaitOptions, FINISHED, run, runAsync, type Steps, Wait, type WaitOptions } from '../wait/steps.js';
 import { type CheckOptions, Code, type CodeDefinition } from './code.js';

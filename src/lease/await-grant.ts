@@ -7,22 +7,24 @@ import { fail } from '../errors/error.js';
 import { now } from '../native/clock.js';
 import { delay, type Steps, type Wait } from '../wait/steps.js';
 import { type Claim, NO_RECORD } from './claim.js';
-import { describeRecord } from './conflicts.js';
 import {
   ANNOUNCED,
   BLOCKED_TICKET,
   GRANTED,
   loadAcquire,
   QUEUE_WORD,
+  THREAD_COUNT,
   TICKET,
   thisThread,
   threadAt,
+  threadIndex,
   threadOfRecord,
   WAIT_WORD,
   words,
 } from './control-block.js';
 import { checkForCycle, checkOwnLeases } from './deadlock.js';
-import { type LeaseRequest, URGENT_AFTER_MS } from './lease-request.js';
+import { describeRecord } from './describe-record.js';
+import { type LeaseRequest, retryMsBehind, URGENT_AFTER_MS } from './lease-request.js';
 import { SLEEP_MS, sleepWhile } from './wait-words.js';
 
 /** A head that was woken, but found the range taken again, pauses this long. A hot range then costs few wake-ups. */
@@ -40,7 +42,10 @@ function followPredecessor({ predecessor, retryMs }: LeaseRequest, wait: Wait): 
   const ticket = words[predecessor + TICKET];
   const isQueued = (): boolean =>
     (loadAcquire(predecessor) & ANNOUNCED) !== 0 && words[predecessor + TICKET] === ticket;
-  return sleepWhile(threadAt(threadOfRecord(predecessor)) + QUEUE_WORD, isQueued, wait, retryMs);
+  // A thread may have any number of requests in the queue, and may be frozen. So it counts as one place only.
+  const thread = threadOfRecord(predecessor);
+  const limitMs = thread === threadIndex ? retryMs : Math.min(retryMs, retryMsBehind(loadAcquire(THREAD_COUNT)));
+  return sleepWhile(threadAt(thread) + QUEUE_WORD, isQueued, wait, limitMs);
 }
 
 function awaitObstacle(request: LeaseRequest, wait: Wait, limitMs: number): Steps<void> {

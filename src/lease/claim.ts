@@ -62,6 +62,10 @@ export class Claim implements Operand {
     return this.end - this.begin;
   }
 
+  get followsLength(): boolean {
+    return this.#wantedEnd === TO_LENGTH;
+  }
+
   /** Fits the range to the vector as it is now. Throws DISPOSED or RANGE. */
   resolve(): this {
     const { byteLength } = this.storage;

@@ -1,7 +1,7 @@
 // Blocking waits that could never end: cycles that lead from blocked threads to the holders of what they wait for.
 import { fail } from '../errors/error.js';
 import { NO_RECORD } from './claim.js';
-import { describeRecord, leaseAgainst, leaseAgainstRecord } from './conflicts.js';
+import { leaseAgainst, leaseAgainstRecord } from './conflicts.js';
 import {
   ANNOUNCED,
   BLOCKED_TICKET,
@@ -17,6 +17,7 @@ import {
   threadIndex,
   words,
 } from './control-block.js';
+import { describeRecord } from './describe-record.js';
 import type { LeaseRequest } from './lease-request.js';
 import { hasMoreRecordsThan } from './records.js';
 

@@ -1,5 +1,6 @@
-// Fast paths for a lease on a range that this object has leased before. They allocate nothing and never wait. If
-// anything has changed or conflicts, they give NO_RECORD, and the caller falls back to a LeaseRequest.
+// Fast paths for a lease on a range that this object has leased before. They never wait. Each first tries
+// without a lock, then once under the header lock. After a conflict it gives NO_RECORD, and the caller falls back to a
+// LeaseRequest.
 //
 // A read needs no lock while the epoch is that of the last one. A write leaves its record in the table, biased:
 //
@@ -24,6 +25,7 @@ import {
   INTERESTED,
   loadAcquire,
   RECORD_WORDS,
+  recordsOf,
   STATE,
   SUMMARY,
   storeRelease,
@@ -91,7 +93,10 @@ export class CachedLease implements CachedRead {
   readonly byteLength: number;
   /** Of the last lease that was tried. */
   mode: Mode = READ;
-  /** Of its last read under the header lock. The era is -1 if that gives no right to read again. */
+  /**
+   * The vector's epoch and era when it last took a lease under the header lock. While they last, it may read without the
+   * lock. The era is -1 if it may not, because that lease was a write or went ahead of a waiting writer.
+   */
   epoch = 0;
   era = -1;
   readonly serial: number = ++lastSerial;
@@ -191,34 +196,35 @@ export function releaseFast(record: number, storage: Storage): void {
   if (loadAcquire(header + WAIT_WORD) & 1 || loadAcquire(header + STATE) & DISPOSED) afterLease(storage);
 }
 
-// What KeptLeases remembers of each lease, in this order: its record, that record's key between leases and under one,
-// its vector's header, and the epoch, era and summary there.
-const KEPT_WORDS = 7;
-const { and, compareExchange, load } = Atomics;
+// A plan starts with a number that the addon sets when `afterLease` is due. Then it has these for each lease: its record's
+// number among all threads' records, that record's key between leases, the flags of the lease, and its vector's epoch,
+// era and summary.
+const PLAN_FIELDS = 6;
 
 /**
- * Leases on kept records that were held together, and that can be taken again while their vectors are unchanged. It
- * does what `tryLease` and `releaseFast` would, with a fraction of their work before V8 has optimized them.
+ * Leases on kept records that were held together. While their vectors are unchanged, a native call can take them again
+ * by itself: see native/lease/retaken_leases.h.
  */
 export class KeptLeases {
-  readonly #plan: number[];
+  readonly plan: Float64Array;
+  readonly #headers: number[] = [];
   #version = -1;
 
   constructor(count: number) {
-    this.#plan = new Array(count * KEPT_WORDS).fill(0);
+    this.plan = new Float64Array(1 + count * PLAN_FIELDS);
   }
 
   /** To be called while they are held. */
   remember(leases: readonly CachedLease[], records: readonly number[]): void {
-    const plan = this.#plan;
+    const { plan } = this;
     this.#version = -1;
-    for (let i = 0, at = 0; i < leases.length; i++) {
+    for (let i = 0, at = 1; i < leases.length; i++) {
       const { storage, idleKey, mode, byteLength, epoch, era } = leases[i];
       const { header } = storage;
-      plan[at++] = records[i];
+      this.#headers[i] = header;
+      plan[at++] = (records[i] - recordsOf(0)) / RECORD_WORDS;
       plan[at++] = idleKey;
-      plan[at++] = mode === READ ? idleKey | GRANTED : idleKey | GRANTED | WRITES;
-      plan[at++] = header;
+      plan[at++] = mode === READ ? GRANTED : GRANTED | WRITES;
       plan[at++] = idleKey & BIASED ? Atomics.load(words, header + EPOCH) : epoch;
       plan[at++] = idleKey & BIASED ? words[header + ERA] : era;
       plan[at++] = words[header + SUMMARY];
@@ -232,35 +238,15 @@ export class KeptLeases {
     this.#version = -1;
   }
 
-  /** Takes all of them or none. */
-  tryRetake(): boolean {
-    if (this.#version !== keptVersion) return false;
-    const plan = this.#plan;
-    for (let at = 0; at < plan.length; at += KEPT_WORDS) {
-      const idleKey = plan[at + 1];
-      const header = plan[at + 3];
-      const isTaken = compareExchange(words, plan[at], idleKey, plan[at + 2]) === idleKey;
-      if (
-        isTaken &&
-        load(words, header + EPOCH) === plan[at + 4] &&
-        words[header + ERA] === plan[at + 5] &&
-        words[header + SUMMARY] === plan[at + 6]
-      ) {
-        continue;
-      }
-      this.release(isTaken ? at + KEPT_WORDS : at);
-      return false;
-    }
-    return true;
+  /** False once any of this thread's kept records has been given to another range. */
+  isRemembered(): boolean {
+    return this.#version === keptVersion;
   }
 
-  release(end = this.#plan.length): void {
-    const plan = this.#plan;
-    for (let at = 0; at < end; at += KEPT_WORDS) {
-      const header = plan[at + 3];
-      and(words, plan[at], ~(GRANTED | WRITES));
-      if ((load(words, header + WAIT_WORD) & 1) | (load(words, header + STATE) & DISPOSED))
-        afterLease({ header, key: plan[at + 1] });
-    }
+  /** Due after a native call that has set the plan's first number. */
+  afterLeases(): void {
+    const { plan } = this;
+    plan[0] = 0;
+    for (const [i, header] of this.#headers.entries()) afterLease({ header, key: plan[2 + i * PLAN_FIELDS] });
   }
 }

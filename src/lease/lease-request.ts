@@ -33,6 +33,11 @@ const FIRST_HOLD_MS = 10;
 export const URGENT_AFTER_MS = 1;
 const NO_HEADERS: readonly number[] = [];
 
+/** A queue that moves will have served that many requests by then. */
+export function retryMsBehind(requests: number): number {
+  return SLEEP_MS + 2 * URGENT_AFTER_MS * requests;
+}
+
 /** Each once, in slot order, which is the order for locking them. */
 function headersOf(claims: readonly Claim[]): readonly number[] {
   if (claims.length === 0) return NO_HEADERS;
@@ -94,9 +99,9 @@ export class LeaseRequest implements Requester {
     return true;
   }
 
-  /** After a refusal: when to try again if no one wakes it. A queue that moves will have reached it by then. */
+  /** After a refusal: when to try again if no one wakes it. */
   get retryMs(): number {
-    return SLEEP_MS + (this.urgent ? 0 : 2 * URGENT_AFTER_MS * this.queueLength);
+    return retryMsBehind(this.urgent ? 0 : this.queueLength);
   }
 
   /** From its next announcement on, younger requests yield to it. */

@@ -36,7 +36,7 @@ import { notifyWaiters } from './wait-words.js';
 export const KEPT_RECORDS = 8;
 const FOR_REQUESTS = 0xff00;
 const FOR_FAST_PATHS = 0xffff00;
-const MOST_LEASES = 32768;
+export const MOST_LEASES = 32768;
 
 export const FIRST_RECORD: number = recordsOf(threadIndex);
 export const AFTER_KEPT: number = FIRST_RECORD + KEPT_RECORDS * RECORD_WORDS;

@@ -10,16 +10,18 @@ interface Addon {
   join(threadId: number, makeError: typeof nativeError, onEnded: (key: number) => void): Native;
 }
 
-/** As Error::kCrowdedArena in native/platform/error.h. */
-export const CROWDED_ARENA = 1000;
+/** As Error::kFullArena in native/platform/error.h. */
+export const FULL_ARENA = 1000;
 
-/** For an out-of-memory error that freeing memory could avoid: the device that was full, plus CROWDED_ARENA for an arena. */
-export const crowdedDevices = new WeakMap<object, number>();
+/**
+ * For an out-of-memory error that freeing memory could avoid: the device that was full, plus FULL_ARENA for an arena.
+ */
+export const fullDevices = new WeakMap<object, number>();
 
-function nativeError(kind: ErrorKind, detail: string, crowdedDevice: number): UVecError {
+function nativeError(kind: ErrorKind, detail: string, fullDevice: number): UVecError {
   const error = new UVecError(`ERR_UVEC_${kind}`, detail);
   Error.captureStackTrace(error, nativeError);
-  if (crowdedDevice >= 0) crowdedDevices.set(error, crowdedDevice);
+  if (fullDevice >= 0) fullDevices.set(error, fullDevice);
   return error;
 }
 

@@ -96,6 +96,8 @@ interface KernelsCalls {
   checkSource(key: number, code: KernelCode, architecture: number): Status;
   forgetCheck(key: number): void;
   launch(packet: Float64Array): Status;
+  /** Takes the leases of a KeptLeases' plan for the launch. It gives STALE if it cannot. */
+  launchAgain(packet: Float64Array, plan: Float64Array): Status;
   compileToPtx(source: string, name: string): string;
 }
 

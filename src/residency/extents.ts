@@ -109,3 +109,8 @@ export function busiestGpu(ranges: readonly ByteRange[]): number | undefined {
   }
   return best === HOST ? undefined : best;
 }
+
+/** Where a built-in operation runs if no device is named. */
+export function deviceOfData(ranges: readonly ByteRange[]): number {
+  return busiestGpu(ranges) ?? HOST;
+}

@@ -1,7 +1,7 @@
 // Turning what happens to vectors into messages. Only for while `isObserved`.
 
 import { deviceName } from '../device/devices.js';
-import { describeRecord } from '../lease/conflicts.js';
+import { describeRecord } from '../lease/describe-record.js';
 import type { LeaseRequest } from '../lease/lease-request.js';
 import { native } from '../native/calls.js';
 import { now } from '../native/clock.js';

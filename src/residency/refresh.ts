@@ -59,7 +59,10 @@ function isKnownStale(claims: readonly Operand[], device: number): boolean {
   return stale;
 }
 
-/** Makes a native call on `claims`, after copying in what is stale on `device`. One that `mayRefuse` is asked first. */
+/**
+ * Makes a native call on `claims`, after copying in what is stale on `device`. With `mayRefuse` the call is tried even
+ * when they are known to be stale, so that nothing is copied for a call that throws.
+ */
 export function whenFresh(
   claims: readonly Operand[],
   device: number,

@@ -1,5 +1,5 @@
 // The attempts at one step of an operation. An async operation gives its lease up while its copies run, so a writer
-// can make them stale. This counts such losses, and takes stronger measures after each, so that it always ends.
+// can make them stale. This counts how often, and takes stronger measures each time, so that it always ends.
 
 import type { Claim } from '../lease/claim.js';
 import { EPOCH, words } from '../lease/control-block.js';
@@ -13,7 +13,7 @@ import type { Steps, Wait } from '../wait/steps.js';
 import type { StreamState } from '../wait/stream-state.js';
 import type { OperationRequest } from './operation-request.js';
 import { type NO_ROOM, Recovery } from './recovery.js';
-import { LOSSES_BEFORE_HELP, StarvedRequest } from './starvation.js';
+import { OVERTAKINGS_BEFORE_HELP, StarvedRequest } from './starvation.js';
 
 /** Called under the lease. Unless it returns DONE it must have changed nothing that matters, as it is called again. */
 export type Step = () => Outcome;
@@ -61,14 +61,15 @@ export class Attempts {
     const victim = this.recovery?.victim;
     if (!victim && request.claims.length === 0) return yield* awaitBlockers(busy, wait);
     // Once a writer has come between, others are held back for as long as the copy is likely to take.
-    const holdMs = request.losses > 0 ? Math.min(2 * this.#lastWaitMs, request.losses * LONGEST_STRETCH_MS) : 0;
+    const holdMs =
+      request.timesOvertaken > 0 ? Math.min(2 * this.#lastWaitMs, request.timesOvertaken * LONGEST_STRETCH_MS) : 0;
     victim?.suspend(holdMs);
     if (wait.blocking) request.ensureTicket();
     else request.suspend(holdMs);
     const claims = [...(wait.blocking ? [] : request.claims), ...(victim?.claims ?? [])];
     if (claims.length === 0) return yield* awaitBlockers(busy, wait);
     const [start, epochs] = [now(), epochsOf(claims)];
-    if (!wait.blocking && request.losses >= LOSSES_BEFORE_HELP) {
+    if (!wait.blocking && request.timesOvertaken >= OVERTAKINGS_BEFORE_HELP) {
       this.#starved ??= new StarvedRequest((deadline) => this.#help(deadline));
       this.#starved.startWaiting(claims);
     }
@@ -82,7 +83,7 @@ export class Attempts {
       this.#starved?.stopWaiting();
     }
     this.#lastWaitMs = now() - start;
-    if (epochsOf(claims) !== epochs) request.losses++;
+    if (epochsOf(claims) !== epochs) request.timesOvertaken++;
   }
 
   #try(step: Step): Attempt {

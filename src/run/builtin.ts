@@ -1,11 +1,11 @@
 // Running the addon's built-in kernels on ranges of vectors. docs/contributing.md shows how to add one.
-import { deviceName, HOST } from '../device/devices.js';
+import { deviceName } from '../device/devices.js';
 import { fail } from '../errors/error.js';
 import { type Claim, type Mode, NO_RECORD, type Operand, writeOperands } from '../lease/claim.js';
-import { KEPT, SUMMARY, words } from '../lease/control-block.js';
+import { HAS_STANDING_COPY, SUMMARY, words } from '../lease/control-block.js';
 import { type CachedLease, releaseFast } from '../lease/fast-paths.js';
 import { DONE, native, OPERAND_NUMBERS, type Status } from '../native/calls.js';
-import { busiestGpu } from '../residency/extents.js';
+import { deviceOfData } from '../residency/extents.js';
 import { type Outcome, whenFresh } from '../residency/refresh.js';
 import { FINISHED, type Steps, type Wait } from '../wait/steps.js';
 import { mayTakeFastPath, throwUnlessRecoverable } from './fast-operation.js';
@@ -34,9 +34,9 @@ let packet = new Float64Array(128);
 let packetBytes = new Uint8Array(packet.buffer);
 
 // As Schedule in native/operations/builtin.h.
-const QUEUE = 0;
-const BACKGROUND = 1;
-const INLINE = 2;
+export const QUEUE = 0;
+export const BACKGROUND = 1;
+export const INLINE = 2;
 
 /** As BuiltinPacket in native/bindings/packets.h. The array is good until the next call. */
 function toPacket(
@@ -126,8 +126,8 @@ export function tryFastBuiltin(
   if (record === NO_RECORD) return false;
   try {
     const operands = [lease];
-    const isKept = words[lease.storage.header + SUMMARY] & KEPT;
-    return !isKept && queueBuiltin(operands, launches, device ?? busiestGpu(operands) ?? HOST, wait) === DONE;
+    if (words[lease.storage.header + SUMMARY] & HAS_STANDING_COPY) return false; // OperationRequest refreshes that
+    return queueBuiltin(operands, launches, device ?? deviceOfData(operands), wait) === DONE;
   } catch (error) {
     throwUnlessRecoverable(error);
     return false;
@@ -143,7 +143,7 @@ export function runBuiltin(claims: readonly Claim[], plan: Plan, device: number 
     return FINISHED;
   }
   return runOperation(claims, device, wait, () => {
-    const on = device ?? busiestGpu(claims) ?? HOST;
+    const on = device ?? deviceOfData(claims);
     return queueBuiltin(claims, plan(on), on, wait);
   });
 }

@@ -2,10 +2,10 @@
 // once. If anything is in the way it lets go, and the operation starts over in operation.ts.
 import { HOST } from '../device/devices.js';
 import { isError } from '../errors/error.js';
-import { NO_RECORD, toOperands } from '../lease/claim.js';
-import { type CachedLease, releaseFast } from '../lease/fast-paths.js';
+import { type Claim, NO_RECORD, toOperands } from '../lease/claim.js';
+import { CachedLease, releaseFast } from '../lease/fast-paths.js';
 import { noneQueued } from '../lease/request-queues.js';
-import { crowdedDevices, DONE, native } from '../native/calls.js';
+import { DONE, fullDevices, native, type Status } from '../native/calls.js';
 import { uniformlyValid } from '../residency/extents.js';
 import { CHECKING } from '../residency/guard-copies.js';
 import { collectActivities } from '../residency/observation.js';
@@ -28,7 +28,22 @@ export function mayTakeFastPath(blocking: boolean): boolean {
  * A native call that throws has changed nothing. For the errors that recovery.ts handles, the operation starts over.
  */
 export function throwUnlessRecoverable(error: unknown): void {
-  if (!isError(error, 'DEVICE_LOST') && !crowdedDevices.has(error as object)) throw error;
+  if (!isError(error, 'DEVICE_LOST') && !fullDevices.has(error as object)) throw error;
+}
+
+/** Makes one attempt at a blocking step under a read lease, and tells whether it was DONE. */
+export function tryReadOnce({ storage, begin, end }: Claim, step: () => Status): boolean {
+  if (!mayTakeFastPath(true)) return false;
+  const record = new CachedLease(storage, begin, end, storage.byteLength).tryShare();
+  if (record === NO_RECORD) return false;
+  try {
+    return step() === DONE;
+  } catch (error) {
+    throwUnlessRecoverable(error);
+    return false;
+  } finally {
+    releaseFast(record, storage);
+  }
 }
 
 /** As long as a copy of 1 MiB takes. */

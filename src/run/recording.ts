@@ -2,6 +2,7 @@
 import { deviceName } from '../device/devices.js';
 import { fail } from '../errors/error.js';
 import type { Claim } from '../lease/claim.js';
+import type { Storage } from '../lease/storage.js';
 import type { Status } from '../native/calls.js';
 import type { Steps, Wait } from '../wait/steps.js';
 
@@ -23,7 +24,14 @@ export interface RecordedCall {
 
 const MOST_CALLS = 100_000;
 
-export const recorder: { calls: RecordedCall[] | undefined; device: number } = { calls: undefined, device: 0 };
+interface Recorder {
+  calls: RecordedCall[] | undefined;
+  device: number;
+  /** A vector of the graph's own. Its calls run in order, so each may use it for its temporary data. */
+  scratch: Storage | undefined;
+}
+
+export const recorder: Recorder = { calls: undefined, device: 0, scratch: undefined };
 
 export function checkNotRecording(): void {
   if (recorder.calls === undefined) return;

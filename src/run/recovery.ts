@@ -4,7 +4,7 @@
 import { fail, isError } from '../errors/error.js';
 import type { LeaseRequest } from '../lease/lease-request.js';
 import { QueueEntry } from '../lease/request-queues.js';
-import { CROWDED_ARENA, crowdedDevices, DONE, native, STALE } from '../native/calls.js';
+import { DONE, FULL_ARENA, fullDevices, native, STALE } from '../native/calls.js';
 import { now } from '../native/clock.js';
 import { Spiller } from '../residency/eviction.js';
 import type { Outcome } from '../residency/refresh.js';
@@ -43,13 +43,13 @@ export class Recovery {
       this.#replanned = true; // a GPU that has just been found lost is left out of the next plan
       return STALE;
     }
-    const crowded = crowdedDevices.get(error as object);
+    const crowded = fullDevices.get(error as object);
     if (crowded === undefined) throw error;
-    const outcome = crowded < CROWDED_ARENA && native.memory.spills(crowded) ? this.#makeRoom(crowded) : undefined;
+    const outcome = crowded < FULL_ARENA && native.memory.spills(crowded) ? this.#makeRoom(crowded) : undefined;
     if (outcome !== undefined) return outcome;
     if (this.#collected) throw error;
     this.#collected = true;
-    native.memory.freeAbandoned(crowded % CROWDED_ARENA, crowded >= CROWDED_ARENA);
+    native.memory.freeAbandoned(crowded % FULL_ARENA, crowded >= FULL_ARENA);
     return STALE;
   }
 
@@ -70,7 +70,10 @@ export class Recovery {
     this.#turn = undefined;
   }
 
-  /** Other threads may be making or freeing mirrors, so "nothing to spill" counts only if nothing changed since the last try. */
+  /**
+   * Other threads may be making or freeing mirrors, so "nothing to spill" counts only if nothing changed since the last
+   * try.
+   */
   #hasSettled(device: number): boolean {
     const [before, state] = [this.#lastState, native.memory.settledState(device)];
     this.#lastState = state;

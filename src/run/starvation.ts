@@ -8,10 +8,13 @@
 import { type Claim, READ } from '../lease/claim.js';
 import { blockingCalls } from '../wait/steps.js';
 
-/** From this many losses on, a request is helped. A read has turned to a snapshot before that. */
-export const LOSSES_BEFORE_HELP = 3;
+/** A request is helped once it has been overtaken this often. A read has turned to a snapshot before that. */
+export const OVERTAKINGS_BEFORE_HELP = 3;
 
-/** A task that writes several times undoes all help but the last, so only a few writes near its likely end give any. */
+/**
+ * If one task of the event loop writes several times, each write makes the copies of the one before stale again. So only
+ * the writes that are likely to be its last ones wait for the copies, going by how many the previous task made.
+ */
 const MOST_HELPS_PER_TASK = 3;
 
 const waiting = new Set<StarvedRequest>();

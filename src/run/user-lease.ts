@@ -27,7 +27,7 @@ function isReadyOnHost({ storage, mode }: Claim): boolean {
 }
 
 /** A read turns to a snapshot when writers have undone its download this often. */
-const LOSSES_BEFORE_SNAPSHOT = 2;
+const OVERTAKINGS_BEFORE_SNAPSHOT = 2;
 
 export class UserLease extends OperationRequest {
   readonly device: number;
@@ -76,7 +76,7 @@ export class UserLease extends OperationRequest {
     const open = this.#step();
     let snapshot: ReadSnapshot | undefined;
     const step = (): Outcome => {
-      if (this.losses < LOSSES_BEFORE_SNAPSHOT || this.#probe() === DONE) return open();
+      if (this.timesOvertaken < OVERTAKINGS_BEFORE_SNAPSHOT || this.#probe() === DONE) return open();
       snapshot ??= new ReadSnapshot(claims);
       return snapshot.capture() ?? open();
     };

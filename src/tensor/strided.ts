@@ -1,18 +1,17 @@
 // Copying between two strided layouts.
 
-import { HOST } from '../device/devices.js';
 import { fail } from '../errors/error.js';
 import { Claim, type Mode, OVERWRITE, READ, WRITE } from '../lease/claim.js';
 
-import { busiestGpu } from '../residency/extents.js';
+import { deviceOfData } from '../residency/extents.js';
 
 import { allocate } from '../run/allocate.js';
 import { type BuiltinLaunch, type Plan, runBuiltin } from '../run/builtin.js';
 import { phaseOf, planCopy, type StridedCopy } from '../run/copy-plan.js';
 import { checkNotRecording } from '../run/recording.js';
 import { checkSameType } from '../types/elements.js';
-import { chosenDevice, onChosenDevice, type PlacedOptions } from '../vector/contents.js';
 import { checkSize, ownerOf } from '../vector/create.js';
+import { chosenDevice, onChosenDevice, type PlacedOptions } from '../vector/device-option.js';
 import type { Region } from '../vector/region.js';
 import { type Steps, Wait } from '../wait/steps.js';
 import { aliasingBetween, aliasingWithin, type Verdict } from './aliasing.js';
@@ -105,7 +104,7 @@ export function* contiguous(source: Strided, options: PlacedOptions, blocking: b
   const geometry = new Geometry(source.geometry.shape);
   const byteLength = checkSize(geometry.count, 'the length of the copy', layout);
   const span = claimSpan(source, READ).resolve();
-  const device = (yield* chosenDevice(options, wait)) ?? busiestGpu([span]) ?? HOST;
+  const device = (yield* chosenDevice(options, wait)) ?? deviceOfData([span]);
   const region = ownerOf(yield* allocate({ device, byteLength, capacity: byteLength }, wait), layout);
   try {
     yield* copyOn(device, source, { region, geometry }, wait);

@@ -3,7 +3,7 @@
 import { checkObject, checkOptions, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import type { DType, Value } from '../types/dtypes.js';
-import type { DeviceOption } from '../vector/contents.js';
+import type { DeviceOption } from '../vector/device-option.js';
 import type { Handle, ReadonlyHandle } from '../vector/handles.js';
 import { regionOf } from '../vector/region.js';
 import type { ReadonlyUVec } from '../vector/uvec.js';

@@ -4,13 +4,14 @@ import { VERDICT_BYTES } from '../copy/workspace.js';
 import { DEVICE_COUNT, FIRST_CUDA, FIRST_EMULATED, HOST } from '../device/devices.js';
 import { OVERWRITE, READ, WRITE } from '../lease/claim.js';
 import * as controlBlock from '../lease/control-block.js';
-import { CROWDED_ARENA, DONE, OPERAND_NUMBERS, STALE } from '../native/calls.js';
+import { DONE, FULL_ARENA, OPERAND_NUMBERS, STALE } from '../native/calls.js';
 import { BUFFER, EXPOSED, UNFINISHED } from '../residency/new-storage.js';
+import { BACKGROUND, INLINE, QUEUE } from '../run/builtin.js';
 
 export function sharedConstants(): Record<string, unknown> {
   return {
     ...controlBlock,
-    ...{ DONE, STALE, READ, WRITE, OVERWRITE, OPERAND_NUMBERS, CROWDED_ARENA },
+    ...{ DONE, STALE, READ, WRITE, OVERWRITE, OPERAND_NUMBERS, FULL_ARENA, QUEUE, BACKGROUND, INLINE },
     ...{ HOST, FIRST_EMULATED, FIRST_CUDA, DEVICE_COUNT, BUFFER, UNFINISHED, EXPOSED, VERDICT_BYTES },
   };
 }

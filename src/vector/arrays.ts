@@ -13,8 +13,8 @@ import { DONE, native, type Status } from '../native/calls.js';
 import { Duplicate } from '../residency/duplicate.js';
 import {
   type ByteRange,
-  busiestGpu,
   contentsOf,
+  deviceOfData,
   type Extent,
   extentsOf,
   lowestDevice,
@@ -120,7 +120,7 @@ export function copyFromArray(
   wait: Wait,
   check: () => void,
 ): Steps<void> {
-  const where = (): number => device ?? busiestGpu([target]) ?? HOST;
+  const where = (): number => device ?? deviceOfData([target]);
   return withArraySource(memory, where, wait, (write) =>
     runOperation([target], device, wait, () => {
       check();

@@ -73,12 +73,15 @@ export function* within<R>(userLease: UserLease, name: string, call: () => R): S
  * writer is not cached, or its repeats would starve that writer.
  */
 function openedArray(region: Region, userLease: UserLease, claim: Claim): HostArray<DType> {
-  const { epoch, begin, end, storage, mode } = claim;
+  const { epoch, storage, mode } = claim;
   const array = region.hostArray(claim);
   const { memo } = region;
   if (!memo || CHECKING || storage !== region.storage || mode !== READ || userLease.overtook) return array;
   const era = words[storage.header + ERA];
-  if (words[storage.header + EPOCH] === epoch) memo.lastRead = { epoch, era, begin, end };
+  if (words[storage.header + EPOCH] === epoch) {
+    memo.epoch = epoch;
+    memo.era = era;
+  }
   return array;
 }
 
@@ -96,7 +99,8 @@ function tryLeaseAgain(region: Region, memo: HostMemo, storage: Storage, mode: t
     return NO_RECORD;
   }
   if (mode === READ && lease.era !== -1) {
-    memo.lastRead = { epoch: lease.epoch, era: lease.era, begin: lease.begin, end: lease.end };
+    memo.epoch = lease.epoch;
+    memo.era = lease.era;
   }
   return record;
 }
@@ -116,7 +120,7 @@ export function callOnHost(
   let record = NO_RECORD;
   if (memo !== undefined && storage !== undefined && recorder.calls === undefined) {
     if (options !== undefined) Wait.from(options, true);
-    if (mode === READ && memo.lastRead !== undefined) record = tryFastRead(storage, memo.lastRead);
+    if (mode === READ) record = tryFastRead(storage, memo);
     if (record === NO_RECORD && (mode === READ || region.writable)) record = tryLeaseAgain(region, memo, storage, mode);
   }
   if (record === NO_RECORD || !memo || !storage) return accessOnHost(region, mode, fn, options);
@@ -159,8 +163,8 @@ export function* accessOnHostAsync(
   checkFunction(fn, 'the callback');
   const wait = Wait.from(options, false);
   const { memo, storage } = region;
-  const lastRead = mode === READ && recorder.calls === undefined ? memo?.lastRead : undefined;
-  const record = lastRead && storage ? tryFastRead(storage, lastRead) : NO_RECORD;
+  const mayRepeat = mode === READ && recorder.calls === undefined;
+  const record = mayRepeat && memo && storage ? tryFastRead(storage, memo) : NO_RECORD;
   if (record !== NO_RECORD && memo && storage) {
     try {
       return yield* awaitIfPromise(unaudited(() => fn(memo.array)));

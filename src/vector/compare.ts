@@ -4,7 +4,7 @@ import { HOST } from '../device/devices.js';
 import { isError } from '../errors/error.js';
 import { type Claim, READ, WRITE } from '../lease/claim.js';
 import { DONE } from '../native/calls.js';
-import { busiestGpu, devicesIn, validMask } from '../residency/extents.js';
+import { deviceOfData, devicesIn, validMask } from '../residency/extents.js';
 import { queueBuiltin } from '../run/builtin.js';
 import { runOperation } from '../run/operation.js';
 import { SmallBuffer } from '../run/small-buffer.js';
@@ -16,7 +16,7 @@ import { type Region, regionOf } from './region.js';
 /** A GPU that holds all of the ranges, else the host if it does, else wherever most of them is. */
 function meetingPlace(claims: readonly Claim[]): number {
   const common = devicesIn(claims.reduce((mask, claim) => mask & validMask(claim), -1));
-  return common.at(-1) ?? busiestGpu(claims) ?? HOST;
+  return common.at(-1) ?? deviceOfData(claims);
 }
 
 /** The sum at zero, then the mask, as DigestParams in native/kernels/params.h has them. */

@@ -1,46 +1,24 @@
-// Getting, setting and copying elements, wherever they live.
-
-import { type Device, HOST, optionalDevice, startDevice } from '../device/devices.js';
-import { checkOptions, show } from '../errors/checks.js';
+import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { Claim, OVERWRITE, READ } from '../lease/claim.js';
 import { DONE, native, type Status } from '../native/calls.js';
-import { type ByteRange, busiestGpu, devicesIn, validMask } from '../residency/extents.js';
+import { type ByteRange, deviceOfData, devicesIn, validMask } from '../residency/extents.js';
 import { EXPOSED } from '../residency/new-storage.js';
 import type { Outcome } from '../residency/refresh.js';
 import { whenFresh } from '../residency/refresh.js';
 import { allocateNow } from '../run/allocate.js';
 import { type Plan, recordBuiltin } from '../run/builtin.js';
 import { planFlatCopy } from '../run/copy-plan.js';
+import { tryReadOnce } from '../run/fast-operation.js';
 import { runOperation } from '../run/operation.js';
 import { recordedDevice, recorder } from '../run/recording.js';
 import type { DType, HostArray } from '../types/dtypes.js';
 import { asUserArray, checkArrayType, checkSameType, newArray, type UserArray } from '../types/elements.js';
 import { decode, encode } from '../types/layout.js';
-import { type AsyncWaitOptions, andThen, FINISHED, run, type Steps, Wait } from '../wait/steps.js';
+import { run, type Steps, Wait } from '../wait/steps.js';
 import { checkSameLength, copyFromArray, copyOutNow, copyToArray } from './arrays.js';
+import { chosenDevice, type PlacedOptions } from './device-option.js';
 import { asRegion, type Region } from './region.js';
-
-export interface DeviceOption {
-  /** Where the work is done. By default it follows the data. */
-  device?: Device;
-}
-
-export type PlacedOptions = (DeviceOption & AsyncWaitOptions) | undefined;
-
-/** The device that the options name, if any, once it is known to be there. */
-export function* chosenDevice(options: PlacedOptions, wait: Wait): Steps<number | undefined> {
-  const device = optionalDevice(checkOptions(options).device) ?? wait.stream?.device;
-  if (device !== undefined && device !== HOST) yield* startDevice(device, wait);
-  return device;
-}
-
-/** Goes on with that device. If it is running already, as it mostly is, this spares the cost of a generator. */
-export function onChosenDevice<R>(options: PlacedOptions, wait: Wait, next: (device?: number) => Steps<R>): Steps<R> {
-  const device = optionalDevice(checkOptions(options).device) ?? wait.stream?.device;
-  const starting = device === undefined || device === HOST ? FINISHED : startDevice(device, wait);
-  return starting === FINISHED ? next(device) : andThen(starting, () => next(device));
-}
 
 export function* get(region: Region, index: number, wait: Wait): Steps<unknown> {
   const bytes = Buffer.allocUnsafe(region.layout.size);
@@ -62,7 +40,7 @@ export function getNow(region: Region, index: number, wait: Wait): unknown {
     if (status === DONE) value = layout.read(oneElementView, 0);
     return status;
   };
-  run(runOperation([claim], undefined, wait, step));
+  if (!tryReadOnce(claim, step)) run(runOperation([claim], undefined, wait, step));
   return value;
 }
 
@@ -108,7 +86,12 @@ function recordCopy(target: Claim, source: Claim, elementBytes: number, named: n
     recordKernel(target, source);
     return;
   }
-  const between = allocateNow({ device: recordedDevice(named), byteLength: bytes, capacity: bytes }, EXPOSED);
+  if (!recorder.scratch || recorder.scratch.byteLength < bytes) {
+    // It at least doubles, so that all of them together take less than four times the largest copy.
+    const byteLength = Math.max(bytes, 2 * (recorder.scratch?.byteLength ?? 0));
+    recorder.scratch = allocateNow({ device: recordedDevice(named), byteLength, capacity: byteLength }, EXPOSED);
+  }
+  const between = recorder.scratch;
   recordKernel(new Claim(between, 0, bytes, OVERWRITE), source, () => between.dispose());
   recordKernel(target, new Claim(between, 0, bytes, READ));
 }
@@ -138,7 +121,7 @@ export function* copyFrom(region: Region, source: unknown, options: PlacedOption
   if (recorder.calls) return recordCopy(target, origin, size, device);
   yield* runOperation([target, origin], device, wait, () => {
     checkSameLength(target, origin.bytes, size);
-    return copyRange(target, origin, device ?? busiestGpu([target, origin]) ?? HOST, blocking);
+    return copyRange(target, origin, device ?? deviceOfData([target, origin]), blocking);
   });
 }
 

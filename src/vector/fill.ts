@@ -3,14 +3,14 @@ import { HOST, optionalDevice } from '../device/devices.js';
 import { Claim, OVERWRITE, READ } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
 import { DONE, native } from '../native/calls.js';
-import { busiestGpu } from '../residency/extents.js';
+import { deviceOfData } from '../residency/extents.js';
 import { type BuiltinLaunch, queueBuiltin, recordBuiltin, runBuiltin, tryFastBuiltin } from '../run/builtin.js';
 import { runOperation, runWithoutLease } from '../run/operation.js';
 import { recorder } from '../run/recording.js';
 import { SmallBuffer } from '../run/small-buffer.js';
 import { encode } from '../types/layout.js';
 import { FINISHED, type Steps, Wait } from '../wait/steps.js';
-import { onChosenDevice, type PlacedOptions } from './contents.js';
+import { onChosenDevice, type PlacedOptions } from './device-option.js';
 import type { Region } from './region.js';
 
 const PATTERN_BYTES = 16;
@@ -34,7 +34,7 @@ function* repeat(target: Claim, element: Uint8Array, chosen: number | undefined,
   try {
     yield* runOperation([target], chosen, wait, () => {
       if (target.bytes === 0) return DONE;
-      const device = chosen ?? busiestGpu([target]) ?? HOST;
+      const device = chosen ?? deviceOfData([target]);
       const status = buffer.upload(device, wait);
       return status === DONE ? queueBuiltin([target, buffer.claim(READ)], REPEAT, device, wait) : status;
     });

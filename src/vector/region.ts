@@ -16,15 +16,19 @@ export const REGION: unique symbol = Symbol('region');
 const NO_BYTES = new SharedArrayBuffer(0);
 
 /** A region's array over the host mirror, and the last read that found it valid there. */
-export class HostMemo {
+export class HostMemo implements CachedRead {
   readonly array: HostArray<DType>;
   readonly mirror: HostMirror | undefined;
+  readonly begin: number;
   readonly end: number;
-  lastRead: CachedRead | undefined;
+  epoch = 0;
+  /** -1 until it has been read. */
+  era = -1;
 
-  constructor(array: HostArray<DType>, mirror: HostMirror | undefined, end: number) {
+  constructor(array: HostArray<DType>, mirror: HostMirror | undefined, begin: number, end: number) {
     this.array = array;
     this.mirror = mirror;
+    this.begin = begin;
     this.end = end;
   }
 }
@@ -155,7 +159,7 @@ export class Region {
     const array = mirror
       ? this.layout.array(mirror.buffer, mirror.byteOffset + begin, (end - begin) / this.layout.size)
       : this.layout.array(NO_BYTES, 0, 0);
-    if (storage === this.storage) this.memo = new HostMemo(array, mirror, end);
+    if (storage === this.storage) this.memo = new HostMemo(array, mirror, begin, end);
     return array;
   }
 

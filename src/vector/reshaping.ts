@@ -6,7 +6,7 @@ import { type Claim, claimEverything } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
 import { DONE, isBusy, native, type Status } from '../native/calls.js';
 import { Duplicate, type Route } from '../residency/duplicate.js';
-import { type ByteRange, busiestGpu, uniformlyValid } from '../residency/extents.js';
+import { type ByteRange, deviceOfData, uniformlyValid } from '../residency/extents.js';
 import { type Outcome, refresh } from '../residency/refresh.js';
 import { workingKeptDevice } from './keep-on.js';
 
@@ -31,7 +31,7 @@ export function capacityOf({ id }: Storage): number {
  * that GPU is lost.
  */
 export function homeOf(range: ByteRange): number {
-  if (range.end > range.begin) return busiestGpu([range]) ?? HOST;
+  if (range.end > range.begin) return deviceOfData([range]);
   native.storage.describeStorage(range.storage.id, capacityAndHome);
   const home = capacityAndHome[1];
   return statusOf(home) === 'lost' ? (workingKeptDevice(range.storage) ?? HOST) : home;

@@ -9,10 +9,10 @@ import { type AsyncWaitOptions, run, runAsync, Wait, type WaitOptions } from '..
 import { Arena } from './arena.js';
 import { accessOnHost, accessOnHostAsync, callOnHost } from './callbacks.js';
 import { equals, hash } from './compare.js';
-import type { DeviceOption } from './contents.js';
 import * as contents from './contents.js';
 import type { CreateOptions } from './create.js';
 import * as create from './create.js';
+import type { DeviceOption } from './device-option.js';
 import { iterate, print, summarize, type VectorSummary } from './display.js';
 import { fill } from './fill.js';
 import * as growth from './growth.js';

@@ -167,6 +167,9 @@ async function awaitTurn(): Promise<void> {
   letGo();
 }
 
+/** `beforeWait` may throw, to refuse an async call that would not end in the turn in which it was made. */
+export const asyncCalls: { beforeWait: (() => void) | undefined } = { beforeWait: undefined };
+
 /**
  * Runs up to the first wait before it returns. A loop of awaited calls that never wait would starve the event loop,
  * so now and then a call lets it turn after its work. One that `endsUnderLease` has to see to that itself.
@@ -184,6 +187,7 @@ export async function runAsync<T>(start: () => Steps<T>, endsUnderLease = false)
       deliverMessages();
       let resume: () => typeof step;
       try {
+        asyncCalls.beforeWait?.();
         const outcome = await step.value;
         resume = () => (steps as Steps<T>).next(outcome);
       } catch (error) {

@@ -146,3 +146,15 @@ test('a thread has at most 1,024 streams at once', () => {
   streams[0].dispose();
   new Stream('cpu').dispose();
 });
+
+test('streams that are disposed with work on them do not pile up', () => {
+  configure('emu:0', { kernelDelayMs: 20_000 });
+  const handles = new Set<bigint>();
+  for (let i = 0; i < 2000; i++) {
+    const stream = new Stream('emu:0');
+    handles.add(stream.handle);
+    owned(UVec.uninitialized('int32', 1, { stream })).fill(1, { stream });
+    stream.dispose();
+  }
+  expect(handles.size).toBeLessThan(200);
+});

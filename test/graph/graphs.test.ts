@@ -8,6 +8,7 @@ import {
   type Device,
   Graph,
   kernel,
+  memoryStats,
   record,
   Stream,
   setMemoryLimit,
@@ -16,6 +17,7 @@ import {
 } from 'uvec';
 import { configure, failNext } from 'uvec/emulator';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { inChild } from '../support/child.js';
 import { accelerators, allDevices, gpus } from '../support/devices.js';
 import { forms, refusal } from '../support/expect.js';
 import { add, copy } from '../support/kernels.js';
@@ -367,4 +369,44 @@ test('a run returns while its replays are still queued', () => {
   configure('emu:0', { kernelDelayMs: 20_000 });
   record('emu:0', () => v.fill(1)).run();
   expect(() => v.get(0, { timeoutMs: 0 })).toThrow(refusal('TIMEOUT'));
+});
+
+test('an async call is recorded or refused, also while its device has yet to start', async () => {
+  const outcome = await inChild(async ({ UVec, load }) => {
+    const v = UVec.zeros('int32', 1);
+    const calls: Promise<unknown>[] = [];
+    const graph = load('uvec').record('emu:0', () => {
+      calls.push(v.fillAsync(7, { device: 'emu:0' }), v.leaseAsync('write', { device: 'emu:0' }));
+    });
+    const ends = (await Promise.allSettled(calls)).map((end) => ('reason' in end ? end.reason.code : 'recorded'));
+    const before = v.get(0);
+    graph.run();
+    return [...ends, before, v.get(0)];
+  });
+  expect(outcome).toEqual(['recorded', 'ERR_UVEC_ARGUMENT', 0, 7]);
+});
+
+test('a generator function is refused', () => {
+  expect(() => record('cpu', function* () {})).toThrow(refusal('ARGUMENT'));
+});
+
+test('adjacent views take one lease, and too many separate ones are refused as they are recorded', () => {
+  const v = owned(UVec.zeros('int32', 80_000));
+  const fillEvery = (step: number) => () => {
+    for (let i = 0; i < 40_000; i++) v.view(i * step, i * step + 1).fill(i);
+  };
+  owned(record('cpu', fillEvery(1))).run();
+  expect([v.get(1), v.get(39_999), v.get(40_000)]).toEqual([1, 39_999, 0]);
+  expect(() => record('cpu', fillEvery(2))).toThrow(refusal('LIMIT'));
+});
+
+test('overlapping copies share their temporary memory', () => {
+  const v = counting(1000, 'emu:0');
+  const [first, before] = [v.get(50), memoryStats('emu:0').usedBytes];
+  const graph = record('emu:0', () => {
+    for (let i = 0; i < 50; i++) v.view(0, 999).copyFrom(v.view(1));
+  });
+  owned(graph).run();
+  expect(v.get(0)).toBe(first);
+  expect(memoryStats('emu:0').usedBytes - before).toBeLessThanOrEqual(v.byteLength);
 });

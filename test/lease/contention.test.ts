@@ -128,6 +128,29 @@ test('readers go on when a piscina worker is frozen with a write waiting', async
   expect(v.get(0)).toBe(9);
 });
 
+test('a writer goes on behind thousands of requests of a frozen piscina worker', async () => {
+  const run = startPool(1);
+  const v = counting(30_000);
+  const lease = v.view(0, 30_000).lease('write');
+  const signals = { frozen: signal(), thaw: signal() };
+  const reading = run(
+    ({ UVec, raise, waitFor }, { handle, frozen, thaw }) => {
+      const attached = UVec.attach(handle);
+      const reads = Array.from({ length: attached.length }, (_, i) => attached.getAsync(i));
+      raise(frozen);
+      waitFor(thaw);
+      return Promise.all(reads).then((values) => values.length);
+    },
+    { handle: v.share(), ...signals },
+  );
+  await Atomics.waitAsync(signals.frozen, 0, 0).value;
+  const written = v.writeAsync(() => 'written');
+  lease.release();
+  expect(await written).toBe('written');
+  raise(signals.thaw);
+  expect(await reading).toBe(30_000);
+});
+
 /** Starts threads that each lease their vector over and over. Resolves to a function that stops them. */
 async function keepBusy(mode: 'read' | 'write', vectors: UVec<'int32'>[]) {
   const signals = { running: signal(), stop: signal() };

@@ -1,0 +1,27 @@
+import {
+  ANNOUNCED,
+  BEGIN,
+  doubles,
+  END,
+  GRANTED,
+  loadAcquire,
+  NODE_THREAD_ID,
+  OVERWRITES,
+  threadAt,
+  threadIndex,
+  threadOfRecord,
+  WRITES,
+  words,
+} from './control-block.js';
+
+/** For a message: "thread 3 holds a write lease on bytes 0 to 16". */
+export function describeRecord(record: number): string {
+  const key = loadAcquire(record);
+  const thread = threadOfRecord(record);
+  const id = words[threadAt(thread) + NODE_THREAD_ID];
+  const note = thread === threadIndex ? ' (this thread)' : id === 0 ? ' (the main thread)' : '';
+  if (!(key & (GRANTED | ANNOUNCED))) return `thread ${id}${note} held a lease`;
+  const mode = key & OVERWRITES ? 'an overwrite' : key & WRITES ? 'a write' : 'a read';
+  const range = `bytes ${doubles[(record + BEGIN) >> 1]} to ${doubles[(record + END) >> 1]}`;
+  return `thread ${id}${note} ${key & GRANTED ? 'holds' : 'is first in line for'} ${mode} lease on ${range}`;
+}
