@@ -20,7 +20,7 @@ const MUTANTS = [
     file: 'src/lease/fast-paths.ts',
     from: 'Atomics.load(words, header + EPOCH) === lastRead.epoch',
     to: 'lastRead',
-    tests: ['races'],
+    tests: ['fast-paths'],
   },
   {
     name: 'epoch-bump',

@@ -73,6 +73,7 @@ bool narrowToSetUp(Session& session, double busy) {
 }
 
 void watchBlockers(Session& session, double busy, size_t key) { session.watchBlockers(busy, key); }
+bool confirmWatch(Session& session, size_t key) { return session.confirmEnd(key); }
 void unwatch(Session& session, size_t key) { session.unwatch(key); }
 void keepLoopAlive(Session& session, bool alive) { session.keepLoopAlive(alive); }
 
@@ -100,6 +101,7 @@ void exportDevices(Exports& exports) {
   exports.add<waitForBlockers>("waits", "waitForBlockers");
   exports.add<narrowToSetUp>("waits", "narrowToSetUp");
   exports.add<watchBlockers>("waits", "watchBlockers");
+  exports.add<confirmWatch>("waits", "confirmEnd");
   exports.add<unwatch>("waits", "unwatch");
   exports.add<keepLoopAlive>("session", "keepLoopAlive");
   exports.add<now>("session", "now");

@@ -24,7 +24,7 @@ void Session::deliver(napi_env env, napi_value, void* mailbox, void* key) {
 Napi::Error makeJavaScriptError(Napi::Function makeError, const Error& error) {
   const Napi::Env env = makeError.Env();
   return {env, makeError({Napi::String::New(env, error.code), Napi::String::New(env, error.what()),
-                          Napi::Number::New(env, error.crowdedDevice)})};
+                          Napi::Number::New(env, error.fullDevice)})};
 }
 
 Session::Session(Napi::Env environment, int nodeThreadId, Napi::Function makeError, Napi::Function onEnded)
@@ -77,14 +77,20 @@ Events& Session::blockersOf(double busy) {
 }
 
 void Session::watchBlockers(double busy, size_t key) {
-  watches_[key] = watch(std::exchange(blockersOf(busy), {}), true, messenger(key), lastWait_);
+  const Forecast forecast = watches_.empty() ? forecast_ : Forecast{};  // thousands of calls must not each poll
+  watches_[key] = watch(std::exchange(blockersOf(busy), {}), true, messenger(key), forecast);
+}
+
+bool Session::confirmEnd(size_t key) {
+  const auto found = watches_.find(key);
+  return found == watches_.end() || uvec::confirmEnd(found->second);
 }
 
 void Session::unwatch(size_t key) {
   const auto node = watches_.extract(key);
   if (!node) return;
   node.mapped()->cancelled = true;
-  lastWait_ = node.mapped()->took;
+  if (node.mapped()->hasEnded) forecast_ = node.mapped()->forecast;
 }
 
 void Session::keepLoopAlive(bool alive) {

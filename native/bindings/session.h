@@ -18,7 +18,7 @@ namespace uvec {
 
 class Session : public Caller {
  public:
-  // `makeError(code, message, crowdedDevice)` builds what is thrown; `onEnded(key)` answers `watchBlockers`.
+  // `makeError(code, message, fullDevice)` builds what is thrown; `onEnded(key)` answers `watchBlockers`.
   // It holds both weakly, since they lead to everything that the import made.
   Session(Napi::Env environment, int nodeThreadId, Napi::Function makeError, Napi::Function onEnded);
   ~Session();
@@ -32,8 +32,9 @@ class Session : public Caller {
   // The blockers of one of the last few calls that were Busy. Older ones count as ended, so their call is made again.
   Events& blockersOf(double busy);
 
-  // Calls `onEnded(key)` from the event loop once the blockers have ended.
+  // Calls `onEnded(key)` from the event loop when the blockers have ended, or are about to. `confirmEnd` tells which.
   void watchBlockers(double busy, size_t key);
+  bool confirmEnd(size_t key);
   void unwatch(size_t key);
   void keepLoopAlive(bool alive);
 
@@ -67,7 +68,7 @@ class Session : public Caller {
   std::unordered_map<size_t, std::shared_ptr<Watch>> watches_;
   std::array<Events, 8> recentBlockers_;
   size_t busyCalls_ = 0;
-  Clock::duration lastWait_{};
+  Forecast forecast_;
   int64_t reportedCharge_ = 0;
 };
 

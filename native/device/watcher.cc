@@ -12,14 +12,35 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr Clock::duration kLongestSpin = 80us;
+
 // The time until the next poll for a watch that somebody awaits. Polling without a pause would take a whole core, so
-// that is done only around the time that the last wait took, which a loop repeats.
-Clock::duration pauseFor(const Watch& entry, Clock::time_point now) {
-  constexpr Clock::duration kMargin = 45us, kShortest = 20us, kLongest = 1ms;
-  const auto waited = now - entry.since, early = entry.expected - waited;
-  if (early < kMargin && early > -kMargin) return 0us;
-  if (early > 0us) return std::min({early - kMargin, std::max(waited, 5 * kShortest), kLongest});
-  return std::clamp(waited / 32, kShortest, kLongest);
+// that is done only from the time that the forecast gives.
+Clock::duration pauseFor(Watch& entry, Clock::duration waited) {
+  constexpr Clock::duration kShortest = 20us, kLongest = 1ms;
+  const auto [wakeAfter, trust] = entry.forecast;
+  if (waited >= wakeAfter && waited - entry.spinningFrom.value_or(waited) < kLongestSpin) {
+    if (!entry.spinningFrom) entry.spinningFrom = waited;
+    return 0us;
+  }
+  const auto step = waited >= wakeAfter
+                        ? std::max(waited / 32, kShortest)
+                        : std::min(wakeAfter - waited, trust > 0 ? kLongest : std::max(waited, 5 * kShortest));
+  entry.sleptUntil = waited + std::min(step, kLongest);
+  return entry.sleptUntil - waited;
+}
+
+// The next wait is to wake a little before its end. This goes by when a sleep was meant to end, since sleeps overrun.
+void noteEnd(Watch& entry, Clock::duration waited) {
+  constexpr Clock::duration kMargin = 10us;
+  constexpr int kFullTrust = 6;
+  const auto [wakeAfter, trust] = entry.forecast;
+  if (entry.spinningFrom && entry.sleptUntil <= *entry.spinningFrom) {
+    entry.forecast = {wakeAfter + (waited - *entry.spinningFrom - kMargin) / 2, kFullTrust};
+  } else {
+    entry.forecast = {entry.sleptUntil - kMargin, std::max(trust - 1, 0)};
+  }
+  entry.hasEnded = true;
 }
 
 class Watcher {
@@ -61,11 +82,13 @@ class Watcher {
     const auto now = Clock::now();
     std::erase_if(watches, [&](const auto& entry) {
       if (entry->cancelled) return true;
-      if (!allEnded(entry->events)) {
-        if (entry->urgent) pause = std::min(pause, pauseFor(*entry, now));
+      const auto waited = now - entry->since;
+      if (allEnded(entry->events)) {
+        noteEnd(*entry, waited);
+      } else if (entry->forecast.trust == 0 || waited < entry->forecast.wakeAfter) {
+        if (entry->urgent) pause = std::min(pause, pauseFor(*entry, waited));
         return false;
       }
-      entry->took = now - entry->since;
       entry->callback();
       return true;
     });
@@ -104,14 +127,28 @@ class Watcher {
 
 }  // namespace
 
-std::shared_ptr<Watch> watch(Events events, bool urgent, std::function<void()> callback, Clock::duration expected) {
+std::shared_ptr<Watch> watch(Events events, bool urgent, std::function<void()> callback, Forecast forecast) {
   auto entry = std::make_shared<Watch>();
   entry->events = std::move(events);
   entry->callback = std::move(callback);
   entry->urgent = urgent;
-  entry->expected = expected;
+  entry->forecast = forecast;
   immortal<Watcher>().add(entry);
   return entry;
+}
+
+bool confirmEnd(const std::shared_ptr<Watch>& entry) {
+  if (entry->hasEnded) return true;
+  if (!allEnded(entry->events)) {
+    entry->spinningFrom = Clock::now() - entry->since;
+    if (!waitFor(entry->events, kLongestSpin)) {
+      entry->forecast.trust = 0;
+      immortal<Watcher>().add(entry);
+      return false;
+    }
+  }
+  noteEnd(*entry, Clock::now() - entry->since);
+  return true;
 }
 
 }  // namespace uvec

@@ -28,7 +28,7 @@ import { type LeaseRequest, retryMsBehind, URGENT_AFTER_MS } from './lease-reque
 import { SLEEP_MS, sleepWhile } from './wait-words.js';
 
 /** A head that was woken, but found the range taken again, pauses this long. A hot range then costs few wake-ups. */
-const PAUSE_MS = 0.15;
+const PAUSE_MS = 0.5;
 /** About two microseconds, which is far less than a sleep takes. */
 const SPINS = 200;
 

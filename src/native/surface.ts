@@ -50,6 +50,8 @@ interface WaitsCalls {
   waitForBlockers(busy: Busy, limitMs: number, waitedMs: number): boolean;
   narrowToSetUp(busy: Busy): boolean;
   watchBlockers(busy: Busy, key: number): void;
+  /** The callback of a watch may come early. If this then gives false, it will come again. */
+  confirmEnd(key: number): boolean;
   unwatch(key: number): void;
 }
 

@@ -43,7 +43,9 @@ export function block(busy: Busy, limitMs: number): boolean {
 function watch(busy: Busy, wake: () => void): () => void {
   const key = newWatchKey();
   native.waits.watchBlockers(busy, key);
-  watchers.set(key, wake);
+  watchers.set(key, () => {
+    if (native.waits.confirmEnd(key)) wake();
+  });
   return () => {
     watchers.delete(key);
     native.waits.unwatch(key);

@@ -1,7 +1,7 @@
 // The short ways must keep the rules of the long ones. Above all, a thread's second write of a range.
 import { synchronize, UVec } from 'uvec';
 import { configure } from 'uvec/emulator';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { accelerators } from '../support/devices.js';
 import { refusal } from '../support/expect.js';
 import { add, addOn } from '../support/kernels.js';
@@ -189,4 +189,16 @@ describe('a range that a thread has written again and again', () => {
     );
     expect(torn).toEqual([0, 0, 0, 0, 0, 0]);
   });
+});
+
+test('a repeated read sees a write that comes just before it publishes its record', () => {
+  const v = counting(1);
+  const writer = v.view(0);
+  v.read(() => {});
+  const publishing = vi.spyOn(Atomics, 'store').mockImplementationOnce((...args) => {
+    publishing.mockRestore();
+    writer.fill(7, { device: 'emu:0' });
+    return Atomics.store(...args);
+  });
+  expect(v.read((xs) => xs[0])).toBe(7);
 });
