@@ -5,8 +5,7 @@
  * a mirror on the host and one on a GPU. Copies and kernels run at any time after they are queued. Any thread may
  * die between any two steps. A step is one native call, or one access to the control block together with what no other
  * thread can observe. To keep larger searches small, GPUS=0 leaves the GPU out, BIASES=0 the biased records,
- * and LEASES bounds the operations that
- * take the header lock.
+ * and LEASES bounds the operations that take the header lock.
  *
  * Checked:
  *   overlap       no two conflicting leases are in use at once

@@ -33,11 +33,13 @@ const TESTS = [
   'contents',
   'emulator',
   'faults',
+  'graphs',
   'guest',
   'keep-on',
   'lifetime',
   'residency',
   'scattered',
+  'streams',
   'thread-death',
 ];
 const STRESS = ['--seconds=5', '--threads=4', '--devices=emu:0,emu:1', '--seed=1', '--kill=2', '--faults=0.01'];
