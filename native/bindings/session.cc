@@ -45,7 +45,7 @@ Session::Session(Napi::Env environment, int nodeThreadId, Napi::Function makeErr
   }
   std::ignore = shared.release();
   mailbox_->session = this;
-  keepLoopAlive(false);
+  napi_unref_threadsafe_function(env, mailbox_->function);
 }
 
 Session::~Session() {
@@ -94,6 +94,8 @@ void Session::unwatch(size_t key) {
 }
 
 void Session::keepLoopAlive(bool alive) {
+  // A waiting call may be all that is left of the import, and only `onEnded` leads to it.
+  (alive ? napi_reference_ref : napi_reference_unref)(env, onEnded_, nullptr);
   (alive ? napi_ref_threadsafe_function : napi_unref_threadsafe_function)(env, mailbox_->function);
 }
 

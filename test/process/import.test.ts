@@ -47,15 +47,30 @@ test('only their own entries load the code for NumPy and Arrow', () => {
   expect([holders('fortran_order'), holders('apache-arrow')]).toEqual([['npy'], ['arrow']]);
 });
 
+const IMPORT_ANEW = `
+  import { readFileSync } from 'node:fs';
+  import { createRequire } from 'node:module';
+  import { resolve } from 'node:path';
+  import { setImmediate } from 'node:timers/promises';
+  const file = resolve('dist/commonjs/core.cjs');
+  const evaluate = new Function('exports', 'require', '__filename', readFileSync(file, 'utf8'));
+  const anew = (exports = {}) => (evaluate(exports, createRequire(file), file), exports.UVec);`;
+
+test('an import is not collected while a call of it waits', async () => {
+  const { stdout, stderr } = await runScript(`${IMPORT_ANEW}
+    import { configure, reset } from 'uvec/emulator';
+    configure('emu:0', { kernelDelayMs: 60_000 });
+    (async () => {
+      for (let i = 0; i < 5; i++) await setImmediate(gc());
+      reset('emu:0');
+    })();
+    console.log(await anew().full('int32', 1, 7, { device: 'emu:0' }).getAsync(0));
+  `);
+  expect(stdout, stderr).toBe('7\n');
+});
+
 test('an import that is collected gives its place up, as under a test runner that imports for every file', async () => {
-  const { stdout, stderr } = await runScript(`
-    import { readFileSync } from 'node:fs';
-    import { createRequire } from 'node:module';
-    import { resolve } from 'node:path';
-    import { setImmediate } from 'node:timers/promises';
-    const file = resolve('dist/commonjs/core.cjs');
-    const evaluate = new Function('exports', 'require', '__filename', readFileSync(file, 'utf8'));
-    const anew = (exports = {}) => (evaluate(exports, createRequire(file), file), exports.UVec);
+  const { stdout, stderr } = await runScript(`${IMPORT_ANEW}
     const kept = anew().full('int32', 1 << 20, 7, { device: 'emu:0' });
     let sum = 0;
     for (let round = 1; round <= 600; round++) {
