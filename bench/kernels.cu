@@ -29,3 +29,8 @@ extern "C" __global__ void compute(unsigned* elements, unsigned pages, unsigned 
   }
   for (size_t page = threadIdx.x; page < pages; page += blockDim.x) ++elements[page * kPage];
 }
+
+extern "C" __global__ void add_to_all(unsigned* elements, unsigned length, unsigned amount) {
+  const size_t i = size_t{blockIdx.x} * blockDim.x + threadIdx.x;
+  if (i < length) elements[i] += amount;
+}

@@ -35,6 +35,15 @@ export const compute = kernel({
   },
 });
 
+export const addToAll = kernel({
+  name: 'add_to_all',
+  params: { elements: { write: 'uint32' }, length: 'uint32', amount: 'uint32' },
+  ptx,
+  cpu({ elements, length, amount }) {
+    for (let i = 0; i < length; i++) elements[i] += amount;
+  },
+});
+
 const countMarked = kernel({
   name: 'count_marked',
   params: { elements: { read: 'uint32' }, pages: 'uint32', value: 'uint32', sum: { write: 'uint32' } },

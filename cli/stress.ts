@@ -21,6 +21,7 @@ ${Object.entries(PROFILES)
   --seed N         0 to 4294967295 (default: a random one)
   --kill RATE      workers to kill each second, 0 to 50 (default: 1)
   --faults RATE    the share of device operations that meet an injected fault, 0 to 1; emulated GPUs only (default: 0)
+  --piece-bytes N  page vectors from two pieces of this size, a power of two (default: only large ones are paged)
   --json           print the report as one JSON object
 
 Exits with 0 if all is well, 1 on a violation, and 2 if it could not run.`;
@@ -36,6 +37,7 @@ const FLAGS = {
   seed: TEXT,
   kill: TEXT,
   faults: TEXT,
+  'piece-bytes': TEXT,
   json: { type: 'boolean' },
   help: { type: 'boolean', short: 'h' },
 } as const;
@@ -88,6 +90,7 @@ function planFrom(values: Values, library: Library): Request {
     seed: read('seed', 'whole number', 0, 2 ** 32 - 1) ?? randomInt(2 ** 32),
     killsPerSecond: read('kill', 'number', 0, 50) ?? 1,
     faults: read('faults', 'number', 0, 1) ?? 0,
+    pieceBytes: read('piece-bytes', 'whole number', 16, 2 ** 21),
     devices: chooseDevices(values.devices, library),
   };
   if (plan.seconds + operations + kills === 0) throw new Error('--seconds 0 needs --operations or --kills.');

@@ -37,6 +37,8 @@ const TESTS = [
   'guest',
   'keep-on',
   'lifetime',
+  'paged-spill',
+  'paging-model',
   'residency',
   'scattered',
   'streams',

@@ -15,7 +15,7 @@ export interface EmulatorSettings {
   dropsPeerCopies?: boolean;
 }
 
-const FAULTS = ['alloc', 'copy', 'launch', 'pin', 'query'] as const;
+const FAULTS = ['alloc', 'copy', 'launch', 'pin', 'query', 'reserve', 'map', 'unmap'] as const;
 export type Fault = (typeof FAULTS)[number];
 
 const LONGEST_DELAY_MS = 3_600_000;
@@ -48,6 +48,17 @@ export function failNext(device: Device, fault: Fault, options?: { after?: numbe
   native.emulator.failNext(deviceNumber(device), FAULTS.indexOf(fault), checkInteger(after, 'after', 0));
 }
 
+/**
+ * Scales paging down on all devices, so that short vectors span many pieces. Mirrors that are made from now on are paged
+ * from two pieces, and reserve twice their capacity. A real GPU rounds the size up to its own. Null restores the usual.
+ */
+export function setPieceBytes(bytes: number | null): void {
+  if (bytes !== null && (checkInteger(bytes, 'the piece size', 16, 2 ** 21) & (bytes - 1)) !== 0) {
+    fail('ARGUMENT', `the piece size must be a power of two, not ${bytes}.`);
+  }
+  native.memory.setPieceBytes(bytes ?? 0);
+}
+
 /** Spoils the device as a faulting kernel does. Queued work never runs. */
 export function lose(device: Device): void {
   native.emulator.lose(deviceNumber(device), ILLEGAL_ADDRESS, false);
@@ -74,6 +85,14 @@ export function beginCapture(device: Device): Capture {
 /** Makes a new context current on this thread, as another library might, and gives its handle. */
 export function createContext(device: Device): bigint {
   return native.emulator.enterNewContext(deviceNumber(device));
+}
+
+/**
+ * Makes one copy from the host to an emulated GPU on a lease's stream, as another library might. Like the driver, it
+ * refuses addresses that are not mapped, and a source that is pinned only in part.
+ */
+export function upload(target: bigint, source: bigint, bytes: number, stream: bigint): void {
+  native.emulator.upload(target, source, checkInteger(bytes, 'bytes', 1), stream);
 }
 
 /** What the emulated driver keeps for this thread. The context is 0 if none is current. */

@@ -17,6 +17,8 @@ export interface Plan {
   killsPerSecond: number;
   /** The share of device operations that have a fault injected ahead of them. */
   faults: number;
+  /** Scales paging down, so that the shared vectors span many pieces. */
+  pieceBytes?: number | undefined;
   /** For the files that the run writes. */
   folder: string;
 }

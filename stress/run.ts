@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { UVec } from 'uvec';
-import { reset } from 'uvec/emulator';
+import { reset, setPieceBytes } from 'uvec/emulator';
 import { auditContents, auditMemory, type Leak } from './audit.js';
 import { Checker } from './checker.js';
 import { loseDevice, varyDelays } from './conditions.js';
@@ -37,6 +37,7 @@ export async function runStress(request: Request, onProgress: (progress: Progres
   for (const device of request.devices) {
     for (const kernel of KERNELS) await kernel.compile(device);
   }
+  setPieceBytes(request.pieceBytes ?? null);
   const folder = request.profile === 'pool' ? await mkdtemp(join(tmpdir(), 'uvec-stress-')) : '';
   try {
     return await new Run({ ...request, folder }, onProgress).complete();

@@ -19,6 +19,8 @@ function deck(profile: ProfileName, weightOf: (operation: Operation) => number):
   return cards;
 }
 
+const PAGING_FAULTS = ['reserve', 'alloc', 'map', 'unmap'] as const;
+
 export class Runner {
   readonly #blockingDeck: Uint8Array;
   readonly #asyncDeck: Uint8Array;
@@ -73,7 +75,7 @@ export class Runner {
     const { fault } = OPERATIONS[number];
     lane.begin(number, blocking);
     if (fault && isEmulated(lane.gpu) && random.chance(plan.faults)) {
-      failNext(lane.gpu, fault);
+      failNext(lane.gpu, plan.pieceBytes && random.oneIn(2) ? random.pick(PAGING_FAULTS) : fault);
       this.control.countFault(thread);
     }
     return number;

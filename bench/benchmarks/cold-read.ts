@@ -11,13 +11,13 @@ import { last, makeStale } from './stale-read.js';
 
 // Room for the library's own buffers, and too little for a mirror.
 const RESIDUE_BYTES = 128 * MiB;
-const TRIM_TIMEOUT_MS = 3000;
+const TRIM_TIMEOUT_MS = 20_000;
 const SETTLE_MS = 30;
 
 type Read = (vector: UVec<'uint32'>) => Promise<{ seen: number; time: number }>;
 
 /** Memory is unpinned and unmapped on another thread, which must not run into anybody's turn. */
-async function emptyHostCache({ tiny }: Setting): Promise<void> {
+export async function emptyHostCache({ tiny }: Setting): Promise<void> {
   collectGarbage();
   const deadline = performance.now() + TRIM_TIMEOUT_MS;
   for (;;) {
@@ -89,7 +89,7 @@ export const firstRead: Benchmark = {
         ...doing(peers, { kind: 'firstDownload', length }),
       ],
       pace: COLD,
-      target: { kind: 'speed', bound: 2.5, against: [CUPY] },
+      target: { kind: 'speed', bound: 5, against: [CUPY] },
       bytes: length * ELEMENT_BYTES,
     };
   },

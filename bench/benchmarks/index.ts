@@ -7,6 +7,7 @@ import { firstImport, idleOverhead } from './footprint.js';
 import { hostAccess } from './host-access.js';
 import { launchingWorkers } from './launching-workers.js';
 import { firstLaunches, heatJob, mnistJob } from './new-process.js';
+import { growth, sparseUse, streaming } from './paging.js';
 import { pipeline } from './pipeline.js';
 import { plainDownload, plainUpload } from './plain-arrays.js';
 import { awaiting, graph, ownStream } from './queues.js';
@@ -36,6 +37,9 @@ export const BENCHMARKS: Benchmark[] = [
   asyncRead,
   scatteredRows,
   pipeline,
+  sparseUse,
+  growth,
+  streaming,
   launchingWorkers,
   contention,
   contendedFill,

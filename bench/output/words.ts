@@ -8,6 +8,7 @@ export function digits(value: number): string {
 }
 
 function scaleFor(value: number, unit: Result['unit']): [factor: number, name: string] {
+  if (unit === 'bytes' && value >= 2 ** 20) return [2 ** -20, 'MiB'];
   if (unit !== 'µs') return [1, unit];
   if (Math.abs(value) >= 1000) return [1e-3, 'ms'];
   return Math.abs(value) >= 1 ? [1, 'µs'] : [1e3, 'ns'];
@@ -34,7 +35,7 @@ export function describeScore({ target, score, figures, unit }: Result): string 
   const rival = rivalOf(target, figures)?.name;
   if (rival === undefined) return `${amount(score, unit)}${target.kind === 'worst' ? ' at worst' : ''}`;
   if (target.kind === 'excess') return `${amount(score, unit)} more than ${rival}`;
-  return `${digits(score)} × the ${target.kind === 'speed' ? 'speed' : 'time'} of ${rival}`;
+  return `${digits(score)} × the ${target.kind === 'speed' ? 'speed' : unit === 'bytes' ? 'bytes' : 'time'} of ${rival}`;
 }
 
 export function describeTarget({ target, unit }: Result): string {

@@ -45,11 +45,13 @@ function contextOf(ordinal: number): Context {
 export class BareGpu {
   readonly cu: Driver;
   readonly stream: bigint;
+  readonly #device: string;
   readonly #context: Context;
   readonly #cleanUps: (() => void)[] = [];
   readonly #word: HostBuffer;
 
   constructor(device: string) {
+    this.#device = device;
     this.#context = contextOf(Number(device.split(':')[1]));
     this.cu = this.#context.cu;
     this.bind();
@@ -60,6 +62,13 @@ export class BareGpu {
   /** Call it at the start of each turn: others on this thread may have changed the context. */
   bind(): void {
     this.cu.ctxSetCurrent(this.#context.handle);
+  }
+
+  /** Another stream, which is closed with this one. */
+  sibling(): BareGpu {
+    const other = new BareGpu(this.#device);
+    this.#cleanUps.push(() => other.close());
+    return other;
   }
 
   wait(): void {

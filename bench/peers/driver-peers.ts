@@ -3,7 +3,7 @@ import type { Device } from 'uvec';
 import { fill } from '../checks.js';
 import type { Trial } from '../trial.js';
 import type { BareGpu, HostBuffer } from './bare-gpu.js';
-import { create, download, get, graph, launch, upload } from './driver-trials.js';
+import { create, download, get, graph, launch, stream, upload } from './driver-trials.js';
 import { Absent, BARE_DRIVER, type Kind, localPeer, type Peer, type Trials, type Work } from './peer.js';
 
 type Prepare = (gpu: BareGpu, work: Work) => Trial['run'];
@@ -19,6 +19,7 @@ export function bareDriver(device: Device): Promise<Peer> {
     launch,
     launchWithEvent: launch,
     graph,
+    stream,
     get: (gpu, work) => get(gpu, work, gpu.pinned(1)),
   });
 }

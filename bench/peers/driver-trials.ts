@@ -90,6 +90,34 @@ export function graph(gpu: BareGpu, { length, calls = 100 }: Work): Run {
   };
 }
 
+/** Each of two streams has a buffer, and takes every other chunk up, through a kernel and down again. */
+export function stream(gpu: BareGpu, { length, calls: count = 1 }: Work): Run {
+  const bytes = length * ELEMENT_BYTES;
+  const chunks = Array.from({ length: count }, () => gpu.pinned(length));
+  const lanes = [gpu, gpu.sibling()].map((lane) => {
+    const buffer = lane.allocate(length);
+    return {
+      lane,
+      buffer,
+      add: lane.kernel('add_to_all', [buffer, BigInt(length), 1n], Math.ceil(length / BLOCK), BLOCK),
+    };
+  });
+  return (value) => {
+    for (const { elements } of chunks) elements[length - 1] = value;
+    const started = performance.now();
+    for (const [index, { address }] of chunks.entries()) {
+      const { lane, buffer, add } = lanes[index % 2];
+      gpu.cu.memcpyHtoDAsync(buffer, address, bytes, lane.stream);
+      add.launch();
+      gpu.cu.memcpyDtoHAsync(address, buffer, bytes, lane.stream);
+    }
+    for (const { lane } of lanes) lane.wait();
+    const time = since(started);
+    for (const { elements } of chunks) assert.equal(elements[length - 1], value + 1);
+    return time;
+  };
+}
+
 export function get(gpu: BareGpu, { length, calls = 1 }: Work, host: HostBuffer): Run {
   const source = gpu.allocate(length);
   return (value) => {

@@ -18,13 +18,16 @@ export type Kind =
   | 'launch'
   | 'launchWithEvent'
   | 'graph'
-  | 'get';
+  | 'get'
+  | 'grow'
+  | 'growCold'
+  | 'stream';
 
 export interface Work {
   kind: Kind;
   /** In elements. */
   length: number;
-  /** For `create`, `launch` and `get`: a run makes so many calls, and gives their mean. */
+  /** For `create`, `launch` and `get`: a run makes so many calls, and gives their mean. For `grow` and `stream`: so many chunks of that length. */
   calls?: number;
 }
 

@@ -3,6 +3,7 @@
 
 #include "bindings/bind.h"
 #include "bindings/shared_buffer.h"
+#include "driver/libcuda.h"
 #include "operations/peer_test.h"
 
 namespace uvec {
@@ -65,6 +66,14 @@ bool endCapture(Session&, Napi::Value stream) {
   return emulator::endCapture(toPointer<CUstream_st>(toDeviceAddress(stream)));
 }
 
+void upload(Session&, Napi::Value target, Napi::Value source, size_t bytes, Napi::Value stream) {
+  const auto pages = HostBlock::pagesAt(toDeviceAddress(source), bytes);
+  if (!pages) fail("RANGE", "the source is not within memory that uvec holds on cpu.");
+  const cu::Result result = emulator::upload(toDeviceAddress(target), toDeviceAddress(source), bytes,
+                                             toPointer<CUstream_st>(toDeviceAddress(stream)));
+  if (result != cu::kSuccess) fail("DRIVER", "the copy failed with ", errorName(emulator::driver(), result), ".");
+}
+
 void reset(Session&, DeviceNumber device) {
   emulator::reset(ordinalOf(device));
   Gpu::forgetIfLost(device);
@@ -100,6 +109,7 @@ void exportEmulator(Exports& exports) {
   exports.add<threadState>("emulator", "threadState");
   exports.add<beginCapture>("emulator", "beginCapture");
   exports.add<endCapture>("emulator", "endCapture");
+  exports.add<upload>("emulator", "upload");
   exports.add<admitLaunch>("emulator", "admitLaunch");
   exports.add<bufferAt>("emulator", "bufferAt");
 }

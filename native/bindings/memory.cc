@@ -1,8 +1,11 @@
 // Bindings for statistics, limits and arenas.
+#include <set>
 #include <unordered_map>
 
 #include "bindings/bind.h"
 #include "bindings/shared_buffer.h"
+#include "memory/host_cache.h"
+#include "operations/eviction.h"
 #include "platform/executor.h"
 
 namespace uvec {
@@ -95,21 +98,32 @@ void setLimit(Session&, DeviceNumber device, size_t bytes, bool spill, bool coll
   Usage::of(device).setLimit(bytes, spill, collect);
 }
 
-void setCgroupBytes(Session&, size_t bytes) { setCgroupLimit(bytes); }
+void setCgroupBytes(Session&, size_t bytes) { hostCache().availableBytes = std::min(bytes, systemBytes()); }
+
+void setPieceBytes(Session&, size_t bytes) { Paging::setPieceBytes(bytes); }
+
+// The most that the device could hold if everything else were spilled.
+size_t mostBytes(Session&, DeviceNumber device) {
+  size_t freeBytes = 0, total = SIZE_MAX;
+  Gpu* gpu = Gpu::ifStarted(device);
+  if (gpu && !gpu->runsOnHost) total = gpu->totalBytes;
+  if (gpu && gpu->runsOnHost && makeCurrent(gpu->driver, gpu->context) == cu::kSuccess)
+    gpu->driver.MemGetInfo(&freeBytes, &total);
+  return std::min(total, Usage::of(device).limit());
+}
 
 void trim(Session& session, DeviceNumber device) {
   endAbandonedVectors();
   Usage::of(device).trim(session);
 }
 
-// Gives how many of the device's mirrors it has looked at: as many as there are results, or all. For each, the
-// least recently used first, the result is the vector's id; 1 while it is being made; or 0 if evicting frees nothing.
+// Gives the number of candidates, which is as many as fit the results, or all. Each has four: the vector's id, the size
+// of its pieces, and their begin and end.
 size_t spillCandidates(Session&, DeviceNumber device, Numbers results) {
   if (!Usage::of(device).spills()) return 0;
   size_t count = 0;
-  for (const size_t id : Usage::of(device).leastRecentlyUsed(results.size())) {
-    const VectorPtr vector = findVector(id);
-    results[count++] = !vector || !vector->exposed ? 1 : vector->canSpillFrom(device) ? id : 0;
+  for (const auto& [id, piece, pieces] : findSpillCandidates(device, results.size() / 4)) {
+    setResults(results.subspan(4 * count++), {id, piece, pieces.begin, pieces.end});
   }
   return count;
 }
@@ -126,9 +140,10 @@ Napi::Value settledState(Session& session, DeviceNumber device) {
 bool isAllLeased(int device) {
   constexpr size_t kMostToLookAt = 256;
   size_t leasedBytes = 0;
-  for (const size_t id : Usage::of(device).leastRecentlyUsed(kMostToLookAt)) {
+  std::set<size_t> seen;
+  for (const auto& [id, run] : Usage::of(device).order.oldest(kMostToLookAt)) {
     const VectorPtr vector = findVector(id);
-    if (!vector || !isLeased(id)) continue;
+    if (!vector || !isLeased(id) || !seen.insert(id).second) continue;
     leasedBytes += vector->unsharedBytesOn(device);
   }
   return leasedBytes > 0 && leasedBytes == Usage::of(device).used();
@@ -164,6 +179,8 @@ void exportMemory(Exports& exports) {
   exports.add<readMemoryStats>("memory", "memoryStats");
   exports.add<setLimit>("memory", "setLimit");
   exports.add<setCgroupBytes>("memory", "setCgroupBytes");
+  exports.add<setPieceBytes>("memory", "setPieceBytes");
+  exports.add<mostBytes>("memory", "mostBytes");
   exports.add<trim>("memory", "trim");
   exports.add<spillCandidates>("memory", "spillCandidates");
   exports.add<spills>("memory", "spills");

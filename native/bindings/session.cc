@@ -24,7 +24,7 @@ void Session::deliver(napi_env env, napi_value, void* mailbox, void* key) {
 Napi::Error makeJavaScriptError(Napi::Function makeError, const Error& error) {
   const Napi::Env env = makeError.Env();
   return {env, makeError({Napi::String::New(env, error.code), Napi::String::New(env, error.what()),
-                          Napi::Number::New(env, error.fullDevice)})};
+                          Napi::Number::New(env, error.fullDevice), Napi::Number::New(env, error.missingBytes)})};
 }
 
 Session::Session(Napi::Env environment, int nodeThreadId, Napi::Function makeError, Napi::Function onEnded)

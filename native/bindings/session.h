@@ -18,7 +18,7 @@ namespace uvec {
 
 class Session : public Caller {
  public:
-  // `makeError(code, message, fullDevice)` builds what is thrown; `onEnded(key)` answers `watchBlockers`.
+  // `makeError(code, message, fullDevice, missingBytes)` builds what is thrown; `onEnded(key)` answers `watchBlockers`.
   // It holds both weakly, since they lead to everything that the import made.
   Session(Napi::Env environment, int nodeThreadId, Napi::Function makeError, Napi::Function onEnded);
   ~Session();
@@ -48,6 +48,8 @@ class Session : public Caller {
 
   std::unordered_map<size_t, EventPtr> sourceChecks;
   std::unordered_map<size_t, std::unique_ptr<Graph>> graphs;
+  // For each lease that gives host addresses out, what HostBlock::lend has returned.
+  std::unordered_map<size_t, std::vector<std::shared_ptr<void>>> lentAddresses;
 
   const Napi::Env env;
   const ExitWatch exitWatch;  // before the membership, so that its leases have ended when it waits

@@ -8,6 +8,7 @@
 #include "bindings/shared_buffer.h"
 #include "memory/wrapped.h"
 #include "operations/builtin.h"
+#include "operations/capacity.h"
 #include "operations/operations.h"
 
 namespace uvec {
@@ -37,20 +38,24 @@ Napi::Value introduce(Session& session, size_t length, size_t capacity, int home
   }
 }
 
-// As `introduce`, or a Busy status. The third result tells whether the memory is all zero.
-Napi::Value create(Session& session, DeviceNumber device, size_t length, size_t capacity, ArenaPtr arena, size_t role,
-                   Numbers results, std::optional<double> spare) {
+// As `introduce`, or a Busy status. The third result tells whether the memory is all zero. If the
+// memory is paged, only `backedBytes` are taken now.
+Napi::Value create(Session& session, DeviceNumber device, size_t length, size_t capacity, size_t backedBytes,
+                   ArenaPtr arena, size_t role, Numbers results, std::optional<double> spare) {
   const bool counted = role != kBuffer;
   if (length > capacity) fail("RANGE", "a length of ", length, " bytes exceeds the capacity.");
   const bool fromPool = capacity > 0 && !arena;  // which starts and binds the GPU by itself
   if (device != kHost && !fromPool && !session.use(device)) return toJavaScript(session, Status::Busy);
   std::shared_ptr<Allocation> first;
   if (capacity > 0) {
-    first = Allocation::create(session, arena && arena->device == device ? *arena : poolOf(device), capacity, counted);
+    const bool inArena = arena && arena->device == device;
+    first = inArena || !counted
+                ? Allocation::create(session, inArena ? *arena : poolOf(device), capacity, counted)
+                : Allocation::forMirror(session, device, capacity, {0, std::clamp(backedBytes, length, capacity)});
     if (!first) return toJavaScript(session, Status::Busy);
   }
   // Clearing a few cache lines takes far less than the call that would otherwise do it.
-  const bool clears = fromPool && device == kHost && capacity <= 256;
+  const bool clears = fromPool && device == kHost && capacity <= 256 && !first->paged();
   if (clears) std::memset(toPointer<void>(first->memory().address), 0, capacity);
   setResults(results, {0, 0, !first || clears || first->memory().zeroed});
   return introduce(
@@ -121,10 +126,25 @@ Napi::Value carve(Session& session, VectorPtr whole, size_t begin, size_t end, N
 // Marks a new vector as finished. From now on every access takes a lease, so it may be spilled.
 void expose(Session&, VectorPtr vector) { vector->exposed = true; }
 
-// The results are its capacity, and the device that it was made on.
+// The results are its capacity, the device that it was made on, and whether all of its mirrors are paged.
 void describeStorage(Session&, VectorPtr vector, Numbers results) {
   const VectorLock lock = vector->lock();
-  setResults(results, {vector->capacity(), static_cast<size_t>(vector->home)});
+  setResults(results, {vector->capacity(), static_cast<size_t>(vector->home), vector->isPaged()});
+}
+
+Napi::Value statusOrFalse(Session& session, std::optional<Status> status) {
+  return status ? toJavaScript(session, *status) : toJavaScript(session, false);
+}
+
+Napi::Value relocate(Session& session, VectorPtr vector, size_t capacity) {
+  return statusOrFalse(session, findAddresses(session, *vector, capacity));
+}
+
+Napi::Value setCapacity(Session& session, VectorPtr vector, size_t capacity, DeviceNumber device, size_t begin,
+                        size_t end) {
+  const std::optional<Status> status = changeCapacity(session, *vector, capacity, device, {begin, end});
+  session.reportCharge();
+  return statusOrFalse(session, status);
 }
 
 void setLength(Session&, VectorPtr vector, size_t bytes) {
@@ -163,6 +183,8 @@ void exportStorage(Exports& exports) {
   exports.add<carve>("storage", "carve");
   exports.add<expose>("storage", "expose");
   exports.add<describeStorage>("storage", "describeStorage");
+  exports.add<relocate>("storage", "relocate");
+  exports.add<setCapacity>("storage", "setCapacity");
   exports.add<setLength>("storage", "setLength");
   exports.add<resize>("storage", "resize");
   exports.add<swapStorage>("storage", "swap");

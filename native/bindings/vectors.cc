@@ -3,6 +3,7 @@
 
 #include "bindings/bind.h"
 #include "bindings/shared_buffer.h"
+#include "operations/eviction.h"
 #include "residency/guard_copies.h"
 
 namespace uvec {
@@ -43,58 +44,67 @@ size_t beginOfLastExtents(Session&, VectorPtr vector, size_t count) {
   return vector->extents.beginOfLast(count, vector->length());
 }
 
-Status makeMirror(Session& session, VectorPtr vector, DeviceNumber device) {
+// Also backs the range, if the mirror is paged.
+Status makeMirror(Session& session, VectorPtr vector, DeviceNumber device, size_t begin, size_t end) {
   const VectorLock lock = vector->lock();
-  return vector->capacity() == 0 || vector->ensureMirror(session, device) ? Status::Done : Status::Busy;
-}
-
-Mirror existingMirror(Vector& vector, int device) {
-  const VectorLock lock = vector.lock();
-  const Mirror* mirror = vector.mirror(device);
-  return mirror ? *mirror : Mirror{};
+  const Range range = Range{begin, end}.upTo(vector->capacity());
+  return vector->capacity() == 0 || vector->ensureMirror(session, device, Ranges(&range, 1)) ? Status::Done
+                                                                                             : Status::Busy;
 }
 
 // Zero if there is no mirror.
 Napi::Value mirrorAddress(Session& session, VectorPtr vector, DeviceNumber device) {
-  const Mirror mirror = existingMirror(*vector, device);
-  return Napi::BigInt::New(session.env, mirror.allocation ? mirror.address() : 0);
+  VectorLock lock = vector->lock();
+  const Mirror* mirror = vector->mirror(device);
+  const uint64_t address = mirror ? mirror->address() : 0;
+  lock.unlock();
+  return Napi::BigInt::New(session.env, address);
 }
+
+// Zero unless the mirror can free pieces.
+size_t pieceBytes(Session&, VectorPtr vector, DeviceNumber device) {
+  const VectorLock lock = vector->lock();
+  const Mirror* mirror = vector->mirror(device);
+  return mirror && mirror->isPaged ? mirror->allocation->paged()->pieceBytes : 0;
+}
+
+// Before the host addresses of the operands are given out. It holds until `returnAddresses`, or the next call.
+Status lendAddresses(Session& session, size_t key, Numbers numbers, size_t count) {
+  std::vector<std::shared_ptr<void>> lent;
+  for (const Operand& operand : toOperands(numbers, count, kHost)) {
+    if (operand.range.empty()) continue;
+    const VectorLock lock = operand.vector->lock();
+    operand.vector->checkRange(operand.range);
+    const Mirror* mirror = operand.vector->mirror(kHost);
+    if (!mirror && operand.vector->capacity() < Paging::current().fromBytes) continue;
+    if (!(mirror = operand.vector->ensureMirror(session, kHost, operand.parts()))) return Status::Busy;
+    if (!mirror->allocation->paged()) continue;
+    lent.push_back(
+        mirror->allocation->memory().block->lend(operand.range.shifted(mirror->address()), session.blockers));
+  }
+  if (!lent.empty()) session.lentAddresses[key] = std::move(lent);
+  return session.blockers.empty() ? Status::Done : Status::Busy;
+}
+
+void returnAddresses(Session& session, size_t key) { session.lentAddresses.erase(key); }
 
 // The buffer that the host mirror lies in. The result is its offset there.
 Napi::Value hostBuffer(Session& session, VectorPtr vector, Numbers results) {
-  const Mirror mirror = existingMirror(*vector, kHost);
-  if (!mirror.allocation) fail("ARGUMENT", "the vector has no host mirror.");
-  const auto& pages = mirror.allocation->memory().block->pages;
-  setResults(results, {mirror.address() - toAddress(pages->data())});
+  VectorLock lock = vector->lock();
+  const Mirror* mirror = vector->mirror(kHost);
+  if (!mirror) fail("ARGUMENT", "the vector has no host mirror.");
+  const auto pages = mirror->allocation->memory().block->pages;
+  setResults(results, {mirror->address() - toAddress(pages->data())});
+  lock.unlock();
   return sharedBufferOver(session.env, pages);
 }
 
-// Frees a mirror, unless it holds the only valid copy of something.
 Status dropMirror(Session& session, VectorPtr vector, DeviceNumber device) {
-  // A fault that nobody has noticed yet must not make a good mirror look spare.
-  for (int other = kFirstEmulated; other < kDeviceCount; ++other) {
-    Gpu* gpu = other == device ? nullptr : Gpu::ifStarted(other);
-    if (gpu && existingMirror(*vector, other).allocation) gpu->probe();
-  }
-  const VectorLock lock = vector->lock();
-  bool needed = false;
-  const Event* polled = nullptr;
-  vector->extents.forEach({0, vector->length()}, [&](Range, Extent& extent) {
-    vector->settle(extent, polled, [](const Use& use) { return use.writes; });
-    needed |= extent.valid == maskOf(device);
-    if (!(extent.valid & maskOf(device))) return;
-    for (const Use& use : extent.uses) {
-      if (use.writes && use.device != device) session.blockOn(use.event);  // a copy that may yet fail
-    }
-  });
-  vector->publish();
-  if (needed) {
-    vector->reportFailure();
-    return Status::Stale;
-  }
-  if (!session.blockers.empty()) return Status::Busy;
-  vector->dropMirror(device);
-  return Status::Done;
+  return evict(session, *vector, device, {});
+}
+
+Status dropPieces(Session& session, VectorPtr vector, DeviceNumber device, size_t begin, size_t end) {
+  return evict(session, *vector, device, Range{begin, end});
 }
 
 void setPoisoned(Session&, VectorPtr vector, size_t begin, size_t end, bool poisoned) {
@@ -171,6 +181,10 @@ void exportVectors(Exports& exports) {
   exports.add<mirrorAddress>("residency", "mirrorAddress");
   exports.add<hostBuffer>("residency", "hostBuffer");
   exports.add<dropMirror>("residency", "dropMirror");
+  exports.add<dropPieces>("residency", "dropPieces");
+  exports.add<pieceBytes>("residency", "pieceBytes");
+  exports.add<lendAddresses>("residency", "lendAddresses");
+  exports.add<returnAddresses>("residency", "returnAddresses");
   exports.add<setPoisoned>("residency", "setPoisoned");
   exports.add<markLost>("residency", "markLost");
   exports.add<keptOn>("residency", "keptOn");

@@ -59,27 +59,34 @@ Gpu::Gpu(int number)
   bind();
   check(driver.DeviceTotalMem(&totalBytes, handle_), "starting");
   multiprocessors = attribute(cu::kMultiprocessors);
+  findPeers();
   if (attribute(cu::kPoolsSupported)) createPool();
+  const cu::AllocationProperties properties = memoryProperties();
+  if (attribute(cu::kVirtualMemorySupported)) {
+    driver.MemGetAllocationGranularity(&granularity, &properties, cu::kGranularityMinimum);
+  }
   streams_.emplace(*this);
   // Now, while no kernel of ours runs that loading would wait for.
   core = std::make_shared<Module>(Module::loadCore(*this));
 }
 
-void Gpu::createPool() {
-  const cu::PoolProperties properties{cu::kAllocationPinned, 0, {cu::kLocationDevice, handle_}, nullptr, {}};
-  check(driver.MemPoolCreate(&pool, &properties), "creating the memory pool");
-  uint64_t keepAll = UINT64_MAX;  // by default a pool drops its cache at every synchronisation
-  check(driver.MemPoolSetAttribute(pool, cu::kPoolReleaseThreshold, &keepAll), "setting up the memory pool");
-
-  // Where this fails, the driver takes copies between the two GPUs through the host by itself.
+void Gpu::findPeers() {
   int count = 0;
   driver.DeviceGetCount(&count);
   for (cu::Device peer = 0; peer < count; ++peer) {
     int reachable = 0;
     if (peer != handle_) driver.DeviceCanAccessPeer(&reachable, peer, handle_);
-    const cu::AccessDescription access{{cu::kLocationDevice, peer}, cu::kAccessReadWrite};
-    if (reachable) driver.MemPoolSetAccess(pool, &access, 1);
+    if (reachable) peers.push_back({{cu::kLocationDevice, peer}, cu::kAccessReadWrite});
   }
+}
+
+void Gpu::createPool() {
+  const cu::PoolProperties properties{cu::kAllocationPinned, 0, location(), nullptr, {}};
+  check(driver.MemPoolCreate(&pool, &properties), "creating the memory pool");
+  uint64_t keepAll = UINT64_MAX;  // by default a pool drops its cache at every synchronisation
+  check(driver.MemPoolSetAttribute(pool, cu::kPoolReleaseThreshold, &keepAll), "setting up the memory pool");
+  // Where this fails, the driver takes copies between the two GPUs through the host by itself.
+  for (const cu::AccessDescription& peer : peers) driver.MemPoolSetAccess(pool, &peer, 1);
 }
 
 std::shared_ptr<Pages> Gpu::pagesAt(uint64_t address, size_t bytes) const {

@@ -47,6 +47,8 @@ class Gpu : Immovable {
   cu::Module loadModule(const void* image);
   StreamPool& streams() { return *streams_; }
   int attribute(int which);
+  cu::Location location() const { return {cu::kLocationDevice, handle_}; }
+  cu::AllocationProperties memoryProperties() const { return {cu::kAllocationPinned, 0, location(), nullptr, {}}; }
 
   // The memory behind these addresses, if the host can touch this GPU's memory and they lie in one allocation.
   std::shared_ptr<Pages> pagesAt(uint64_t address, size_t bytes) const;
@@ -59,13 +61,16 @@ class Gpu : Immovable {
   const bool runsOnHost;
   const cu::Driver& driver;
   cu::Context context = nullptr;
-  cu::Pool pool = nullptr;  // null where the GPU has none
+  cu::Pool pool = nullptr;                   // null where the GPU has none
+  size_t granularity = 0;                    // of its virtual memory, or 0 where it has none
+  std::vector<cu::AccessDescription> peers;  // the other GPUs that can reach its memory
   std::shared_ptr<const Module> core;
   size_t totalBytes = 0;
   int multiprocessors = 0;
 
  private:
   explicit Gpu(int number);
+  void findPeers();
   void createPool();
   std::string describeLoss() const;
   [[noreturn]] void raise(cu::Result result, const char* doing);

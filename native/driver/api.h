@@ -19,6 +19,7 @@ namespace uvec::cu {
 using Result = int;
 using Device = int;
 using Address = unsigned long long;
+using MemoryHandle = unsigned long long;
 using Context = CUctx_st*;
 using Stream = CUstream_st*;
 using Event = CUevent_st*;
@@ -30,50 +31,52 @@ using GraphNode = CUgraphNode_st*;
 using GraphExec = CUgraphExec_st*;
 
 // X(our name, value, NVIDIA's name)
-#define UVEC_DRIVER_CONSTANTS(X)                                                   \
-  X(kSuccess, 0, CUDA_SUCCESS)                                                     \
-  X(kInvalidValue, 1, CUDA_ERROR_INVALID_VALUE)                                    \
-  X(kOutOfMemory, 2, CUDA_ERROR_OUT_OF_MEMORY)                                     \
-  X(kDeinitialized, 4, CUDA_ERROR_DEINITIALIZED)                                   \
-  X(kNoDevice, 100, CUDA_ERROR_NO_DEVICE)                                          \
-  X(kInvalidContext, 201, CUDA_ERROR_INVALID_CONTEXT)                              \
-  X(kEccError, 214, CUDA_ERROR_ECC_UNCORRECTABLE)                                  \
-  X(kOperatingSystem, 304, CUDA_ERROR_OPERATING_SYSTEM)                            \
-  X(kInvalidHandle, 400, CUDA_ERROR_INVALID_HANDLE)                                \
-  X(kNotFound, 500, CUDA_ERROR_NOT_FOUND)                                          \
-  X(kNotReady, 600, CUDA_ERROR_NOT_READY)                                          \
-  X(kIllegalAddress, 700, CUDA_ERROR_ILLEGAL_ADDRESS)                              \
-  X(kOutOfResources, 701, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES)                      \
-  X(kLaunchTimeout, 702, CUDA_ERROR_LAUNCH_TIMEOUT)                                \
-  X(kContextDestroyed, 709, CUDA_ERROR_CONTEXT_IS_DESTROYED)                       \
-  X(kAssert, 710, CUDA_ERROR_ASSERT)                                               \
-  X(kAlreadyRegistered, 712, CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED)            \
-  X(kNotRegistered, 713, CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED)                    \
-  X(kStackError, 714, CUDA_ERROR_HARDWARE_STACK_ERROR)                             \
-  X(kLaunchFailed, 719, CUDA_ERROR_LAUNCH_FAILED)                                  \
-  X(kCooperativeTooLarge, 720, CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE)            \
-  X(kCaptureUnsupported, 900, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED)               \
-  X(kCaptureGlobal, 0, CU_STREAM_CAPTURE_MODE_GLOBAL)                              \
-  X(kCaptureRelaxed, 2, CU_STREAM_CAPTURE_MODE_RELAXED)                            \
-  X(kNotCapturing, 0, CU_STREAM_CAPTURE_STATUS_NONE)                               \
-  X(kCapturing, 1, CU_STREAM_CAPTURE_STATUS_ACTIVE)                                \
-  X(kComputeMajor, 75, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)               \
-  X(kComputeMinor, 76, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)               \
-  X(kMultiprocessors, 16, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)                \
-  X(kPoolsSupported, 115, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)              \
-  X(kStreamNonBlocking, 1, CU_STREAM_NON_BLOCKING)                                 \
-  X(kEventDisableTiming, 2, CU_EVENT_DISABLE_TIMING)                               \
-  X(kRegisterPortable, 1, CU_MEMHOSTREGISTER_PORTABLE)                             \
-  X(kRegisterDeviceMap, 2, CU_MEMHOSTREGISTER_DEVICEMAP)                           \
-  X(kAllocationPinned, 1, CU_MEM_ALLOCATION_TYPE_PINNED)                           \
-  X(kLocationDevice, 1, CU_MEM_LOCATION_TYPE_DEVICE)                               \
-  X(kAccessReadWrite, 3, CU_MEM_ACCESS_FLAGS_PROT_READWRITE)                       \
-  X(kPoolReleaseThreshold, 4, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)                   \
-  X(kPoolReservedBytes, 5, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)                   \
-  X(kFunctionMaxThreads, 0, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)               \
-  X(kFunctionMaxDynamicShared, 8, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) \
-  X(kNodeCooperative, 2, CU_LAUNCH_ATTRIBUTE_COOPERATIVE)                          \
-  X(kJitErrorLog, 5, CU_JIT_ERROR_LOG_BUFFER)                                      \
+#define UVEC_DRIVER_CONSTANTS(X)                                                           \
+  X(kSuccess, 0, CUDA_SUCCESS)                                                             \
+  X(kInvalidValue, 1, CUDA_ERROR_INVALID_VALUE)                                            \
+  X(kOutOfMemory, 2, CUDA_ERROR_OUT_OF_MEMORY)                                             \
+  X(kDeinitialized, 4, CUDA_ERROR_DEINITIALIZED)                                           \
+  X(kNoDevice, 100, CUDA_ERROR_NO_DEVICE)                                                  \
+  X(kInvalidContext, 201, CUDA_ERROR_INVALID_CONTEXT)                                      \
+  X(kEccError, 214, CUDA_ERROR_ECC_UNCORRECTABLE)                                          \
+  X(kOperatingSystem, 304, CUDA_ERROR_OPERATING_SYSTEM)                                    \
+  X(kInvalidHandle, 400, CUDA_ERROR_INVALID_HANDLE)                                        \
+  X(kNotFound, 500, CUDA_ERROR_NOT_FOUND)                                                  \
+  X(kNotReady, 600, CUDA_ERROR_NOT_READY)                                                  \
+  X(kIllegalAddress, 700, CUDA_ERROR_ILLEGAL_ADDRESS)                                      \
+  X(kOutOfResources, 701, CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES)                              \
+  X(kLaunchTimeout, 702, CUDA_ERROR_LAUNCH_TIMEOUT)                                        \
+  X(kContextDestroyed, 709, CUDA_ERROR_CONTEXT_IS_DESTROYED)                               \
+  X(kAssert, 710, CUDA_ERROR_ASSERT)                                                       \
+  X(kAlreadyRegistered, 712, CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED)                    \
+  X(kNotRegistered, 713, CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED)                            \
+  X(kStackError, 714, CUDA_ERROR_HARDWARE_STACK_ERROR)                                     \
+  X(kLaunchFailed, 719, CUDA_ERROR_LAUNCH_FAILED)                                          \
+  X(kCooperativeTooLarge, 720, CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE)                    \
+  X(kCaptureUnsupported, 900, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED)                       \
+  X(kCaptureGlobal, 0, CU_STREAM_CAPTURE_MODE_GLOBAL)                                      \
+  X(kCaptureRelaxed, 2, CU_STREAM_CAPTURE_MODE_RELAXED)                                    \
+  X(kNotCapturing, 0, CU_STREAM_CAPTURE_STATUS_NONE)                                       \
+  X(kCapturing, 1, CU_STREAM_CAPTURE_STATUS_ACTIVE)                                        \
+  X(kComputeMajor, 75, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)                       \
+  X(kComputeMinor, 76, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)                       \
+  X(kMultiprocessors, 16, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)                        \
+  X(kPoolsSupported, 115, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)                      \
+  X(kVirtualMemorySupported, 102, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED) \
+  X(kGranularityMinimum, 0, CU_MEM_ALLOC_GRANULARITY_MINIMUM)                              \
+  X(kStreamNonBlocking, 1, CU_STREAM_NON_BLOCKING)                                         \
+  X(kEventDisableTiming, 2, CU_EVENT_DISABLE_TIMING)                                       \
+  X(kRegisterPortable, 1, CU_MEMHOSTREGISTER_PORTABLE)                                     \
+  X(kRegisterDeviceMap, 2, CU_MEMHOSTREGISTER_DEVICEMAP)                                   \
+  X(kAllocationPinned, 1, CU_MEM_ALLOCATION_TYPE_PINNED)                                   \
+  X(kLocationDevice, 1, CU_MEM_LOCATION_TYPE_DEVICE)                                       \
+  X(kAccessReadWrite, 3, CU_MEM_ACCESS_FLAGS_PROT_READWRITE)                               \
+  X(kPoolReleaseThreshold, 4, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)                           \
+  X(kPoolReservedBytes, 5, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)                           \
+  X(kFunctionMaxThreads, 0, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)                       \
+  X(kFunctionMaxDynamicShared, 8, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)         \
+  X(kNodeCooperative, 2, CU_LAUNCH_ATTRIBUTE_COOPERATIVE)                                  \
+  X(kJitErrorLog, 5, CU_JIT_ERROR_LOG_BUFFER)                                              \
   X(kJitErrorLogSize, 6, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)
 
 #define X(name, value, official) constexpr int name = value;
@@ -91,6 +94,14 @@ struct PoolProperties {
   Location location;
   void* securityAttributes;
   unsigned char reserved[64];
+};
+
+struct AllocationProperties {
+  int allocationType;
+  int handleTypes;
+  Location location;
+  void* securityAttributes;
+  unsigned char flags[8];
 };
 
 struct AccessDescription {
@@ -142,6 +153,14 @@ struct alignas(8) NodeAttribute {
   X(MemPoolTrimTo, 11020, Pool, size_t)                                                                            \
   X(MemAllocFromPoolAsync, 11020, Address*, size_t, Pool, Stream)                                                  \
   X(MemFreeAsync, 11020, Address, Stream)                                                                          \
+  X(MemGetAllocationGranularity, 10020, size_t*, const AllocationProperties*, int)                                 \
+  X(MemAddressReserve, 10020, Address*, size_t, size_t, Address, unsigned long long)                               \
+  X(MemAddressFree, 10020, Address, size_t)                                                                        \
+  X(MemCreate, 10020, MemoryHandle*, size_t, const AllocationProperties*, unsigned long long)                      \
+  X(MemRelease, 10020, MemoryHandle)                                                                               \
+  X(MemMap, 10020, Address, size_t, size_t, MemoryHandle, unsigned long long)                                      \
+  X(MemUnmap, 10020, Address, size_t)                                                                              \
+  X(MemSetAccess, 10020, Address, size_t, const AccessDescription*, size_t)                                        \
   X(MemHostRegister, 6050, void*, size_t, unsigned)                                                                \
   X(MemHostGetDevicePointer, 3020, Address*, void*, unsigned)                                                      \
   X(MemHostUnregister, 4000, void*)                                                                                \

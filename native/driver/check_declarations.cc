@@ -25,6 +25,10 @@ struct Ours<const CUmemPoolProps> {
   using type = const cu::PoolProperties;
 };
 template <>
+struct Ours<const CUmemAllocationProp> {
+  using type = const cu::AllocationProperties;
+};
+template <>
 struct Ours<const CUmemAccessDesc> {
   using type = const cu::AccessDescription;
 };
@@ -56,6 +60,9 @@ static_assert(offsetof(cu::Location, id) == offsetof(CUmemLocation, id));
 static_assert(sizeof(cu::PoolProperties) == sizeof(CUmemPoolProps));
 static_assert(offsetof(cu::PoolProperties, allocationType) == offsetof(CUmemPoolProps, allocType));
 static_assert(offsetof(cu::PoolProperties, location) == offsetof(CUmemPoolProps, location));
+static_assert(sizeof(cu::AllocationProperties) == sizeof(CUmemAllocationProp));
+static_assert(offsetof(cu::AllocationProperties, allocationType) == offsetof(CUmemAllocationProp, type));
+static_assert(offsetof(cu::AllocationProperties, location) == offsetof(CUmemAllocationProp, location));
 static_assert(sizeof(cu::AccessDescription) == sizeof(CUmemAccessDesc));
 static_assert(offsetof(cu::AccessDescription, flags) == offsetof(CUmemAccessDesc, flags));
 static_assert(sizeof(cu::KernelNodeParams) == sizeof(CUDA_KERNEL_NODE_PARAMS));

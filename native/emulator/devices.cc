@@ -46,8 +46,9 @@ void addDeviceFunctions(cu::Driver& table) {
   };
   table.DeviceTotalMem = [](size_t* bytes, cu::Device device) { return answer(bytes, settings(device).memoryBytes); };
   table.DeviceGetAttribute = [](int* value, int attribute, cu::Device device) {
-    // The last device is like an old GPU, so that tests cover allocation without pools too.
-    return answer(value, attribute == cu::kPoolsSupported ? device != kEmulatedCount - 1 : 1);
+    // The last device is like an old GPU, so that tests cover allocation without pools and virtual memory too.
+    const bool isRecent = attribute == cu::kPoolsSupported || attribute == cu::kVirtualMemorySupported;
+    return answer(value, isRecent ? device != kEmulatedCount - 1 : 1);
   };
   table.DeviceCanAccessPeer = [](int* can, cu::Device device, cu::Device peer) { return answer(can, device != peer); };
   table.DevicePrimaryCtxRetain = [](cu::Context* context, cu::Device device) {
@@ -66,6 +67,7 @@ const cu::Driver& driver() {
     addCaptureFunctions(filled);
     addStreamFunctions(filled);
     addMemoryFunctions(filled);
+    addVirtualMemoryFunctions(filled);
     addKernelFunctions(filled);
     addGraphFunctions(filled);
     return filled;

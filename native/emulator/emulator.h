@@ -10,8 +10,8 @@
 
 namespace uvec::emulator {
 
-enum class Fault { Alloc, Copy, Launch, Pin, Query };
-constexpr int kFaultKinds = 5;
+enum class Fault { Alloc, Copy, Launch, Pin, Query, Reserve, Map, Unmap };
+constexpr int kFaultKinds = 8;
 
 const cu::Driver& driver();
 
@@ -32,7 +32,7 @@ void reset(int ordinal);
 // What a launch would return now. A user's `cpu` function stands in for the kernel, so none reaches the table.
 cu::Result admitLaunch(int ordinal);
 
-// The allocation that holds these device addresses, or null.
+// The allocation or reservation that holds these device addresses. Null also if any of them is not mapped.
 std::shared_ptr<Pages> memoryAt(int ordinal, uint64_t address, size_t bytes);
 
 // While it lives, this thread's calls meet no injected fault or delay. Those are meant for the program's own work.
@@ -47,5 +47,7 @@ class SelfTest : Immovable {
 cu::Context createContext(int ordinal);
 cu::Stream beginCapture(int ordinal);
 bool endCapture(cu::Stream stream);
+// It returns once the copy is over.
+cu::Result upload(uint64_t target, uint64_t source, size_t bytes, cu::Stream stream);
 
 }  // namespace uvec::emulator

@@ -89,8 +89,8 @@ class Registrations {
 // A null context stands for the host.
 cu::Result copy(uint64_t target, Context* to, uint64_t source, Context* origin, size_t bytes, Stream& stream) {
   if (const cu::Result error = checkCurrent(&stream.context)) return error;
-  const auto targetPages = to ? to->allocations.find(target, bytes) : nullptr;
-  const auto sourcePages = origin ? origin->allocations.find(source, bytes) : nullptr;
+  const auto targetPages = to ? to->memoryAt(target, bytes) : nullptr;
+  const auto sourcePages = origin ? origin->memoryAt(source, bytes) : nullptr;
   if ((to && !targetPages) || (origin && !sourcePages)) return cu::kInvalidValue;
   if (to == origin && Range{target, target + bytes}.overlaps({source, source + bytes})) return cu::kInvalidValue;
 
@@ -116,7 +116,20 @@ cu::Result copy(uint64_t target, Context* to, uint64_t source, Context* origin, 
 }  // namespace
 
 std::shared_ptr<Pages> memoryAt(int ordinal, uint64_t address, size_t bytes) {
-  return primaryContext(ordinal).allocations.find(address, bytes);
+  return primaryContext(ordinal).memoryAt(address, bytes);
+}
+
+std::shared_ptr<Pages> Context::memoryAt(uint64_t address, size_t bytes) {
+  Lock lock(mutex);
+  return holes.overlaps({address, address + bytes}) ? nullptr : allocations.find(address, bytes);
+}
+
+cu::Result upload(uint64_t target, uint64_t source, size_t bytes, cu::Stream handle) {
+  if (!isStream(handle)) return cu::kInvalidHandle;
+  Stream& stream = from(handle);
+  const cu::Result result = copy(target, &stream.context, source, nullptr, bytes, stream);
+  stream.waitUntil(stream.position());
+  return result;
 }
 
 void addMemoryFunctions(cu::Driver& table) {
@@ -141,7 +154,8 @@ void addMemoryFunctions(cu::Driver& table) {
   table.MemPoolSetAttribute = [](cu::Pool pool, int, void*) { return from(pool).status(); };
   table.MemPoolGetAttribute = [](cu::Pool pool, int attribute, void* value) {
     if (attribute != cu::kPoolReservedBytes) return cu::kInvalidValue;
-    return answer(static_cast<uint64_t*>(value), usedBytes(from(pool)));
+    Lock lock(from(pool).mutex);
+    return answer(static_cast<uint64_t*>(value), from(pool).usedBytes - from(pool).physicalBytes);
   };
   table.MemPoolSetAccess = [](cu::Pool pool, const cu::AccessDescription*, size_t) { return from(pool).status(); };
   table.MemPoolTrimTo = [](cu::Pool pool, size_t) { return from(pool).status(); };

@@ -10,6 +10,7 @@
 #include <shared_mutex>
 
 #include "emulator/emulator.h"
+#include "platform/range_set.h"
 
 namespace uvec::emulator {
 
@@ -33,13 +34,18 @@ struct Context {
   cu::Result status() const { return lostBy; }
   bool lost() const { return lostBy != cu::kSuccess; }
 
+  // Null unless all of the addresses are in one allocation or reservation, and accessible.
+  std::shared_ptr<Pages> memoryAt(uint64_t address, size_t bytes);
+
   const int ordinal;
   std::atomic<cu::Result> lostBy = cu::kSuccess;
   std::shared_mutex running;  // shared by work that touches memory, so that none does once it is lost
 
   std::mutex mutex;
   PageIndex allocations;
+  RangeSet holes;  // reserved addresses that are not mapped, or have not been given access
   size_t usedBytes = 0;
+  size_t physicalBytes = 0;  // the part of that which is in handles of virtual memory
 };
 
 class Stream {
@@ -128,6 +134,7 @@ void addDeviceFunctions(cu::Driver& table);
 void addCaptureFunctions(cu::Driver& table);
 void addStreamFunctions(cu::Driver& table);
 void addMemoryFunctions(cu::Driver& table);
+void addVirtualMemoryFunctions(cu::Driver& table);
 void addGraphFunctions(cu::Driver& table);
 void addKernelFunctions(cu::Driver& table);
 

@@ -19,7 +19,7 @@ ControlBlock::ControlBlock()
       vectorLimit(affordable(4 * KiB, kMaxVectors)),
       pages(std::make_shared<Pages>(sizeof(Globals) + kMaxThreads * sizeof(Thread) +
                                         threadLimit * kRecordsPerThread * sizeof(Record) + vectorLimit * sizeof(Header),
-                                    true)),
+                                    Pages::Kind::Sparse)),
       threads(reinterpret_cast<Thread*>(pages->data() + sizeof(Globals))),
       records(reinterpret_cast<Record*>(threads + kMaxThreads)),
       headers(reinterpret_cast<Header*>(records + threadLimit * kRecordsPerThread)) {}

@@ -1,7 +1,7 @@
 // The memory behind mirrors, counted in the process's statistics.
 #pragma once
 
-#include "memory/resource.h"
+#include "memory/paged.h"
 #include "memory/usage.h"
 
 namespace uvec {
@@ -11,6 +11,8 @@ class Allocation : Immovable {
   // Null while the caller is blocked. Throws OUT_OF_MEMORY.
   static std::shared_ptr<Allocation> create(Caller& caller, MemoryResource& resource, size_t bytes,
                                             bool counted = true);
+  // The same from the device's own memory. If that is large it is paged, and only `needed` is backed.
+  static std::shared_ptr<Allocation> forMirror(Caller& caller, int device, size_t capacity, Range needed);
 
   // `reserved` bytes are in the device's Usage already.
   Allocation(int onDevice, MemoryPtr memory, size_t reserved);
@@ -27,13 +29,28 @@ class Allocation : Immovable {
   EventPtr birth();
 
   Memory& memory() const { return *memory_; }
+  size_t countedBytes() const { return countedBytes_; }
 
-  const size_t countedBytes;
+  // Null unless it is paged. The calls below are for one that is.
+  PagedMemory* paged() const { return memory_->isPaged ? static_cast<PagedMemory*>(memory_.get()) : nullptr; }
+  // The pieces that hold a range, of which the last is cut off at the capacity.
+  Range piecesOf(Range range, size_t capacity) const;
+  bool isBacked(Range range);
+  bool isPartlyBacked(Range range);
+  // Backs what `piecesOf` has given, all or none. False while the caller is blocked. Throws OUT_OF_MEMORY.
+  bool back(Caller& caller, Range pieces, Demand demand);
+  // Stops counting the range, and frees the pieces that begin in it. It ends at a piece, or past all that is backed.
+  void unback(Range range);
+  // Moves the pieces to addresses with room for `capacity`. No work may be using them. False if there are none.
+  bool relocate(size_t capacity);
+
   const int device;
 
  private:
+  const bool counts_;
   std::atomic<bool> born_ = false;
   std::atomic<int> holders_ = 0;
+  std::atomic<size_t> countedBytes_;
   // It is allocated apart, because most allocations need neither member and a million of them may be alive.
   struct Pending {
     Events work;

@@ -29,7 +29,7 @@ struct Arena::Piece : Memory {
 
 Arena::Arena(std::shared_ptr<Allocation> backing, size_t bytesPerBlock)
     : MemoryResource(backing->device),
-      bytes(backing->countedBytes),
+      bytes(backing->countedBytes()),
       blockBytes(bytesPerBlock),
       id([] {
         static std::atomic<size_t> last;
@@ -132,7 +132,7 @@ bool Arena::disposed() {
 
 bool Arena::pin(Gpu& gpu, Events& blockers) {
   Lock lock(mutex_);
-  return !backing_ || backing_->memory().block->pin(gpu, blockers) != HostBlock::Pinning::Busy;
+  return !backing_ || backing_->memory().block->pin(gpu, blockers) != Pinning::Busy;
 }
 
 bool Arena::usable() {

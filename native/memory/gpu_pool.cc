@@ -1,5 +1,6 @@
 // GPU memory, from the GPU's private stream-ordered pool where it has one.
-#include "memory/resource.h"
+#include "memory/gpu_shortage.h"
+#include "memory/paged.h"
 #include "memory/retirement.h"
 #include "platform/error.h"
 #include "platform/exit_guard.h"
@@ -124,13 +125,6 @@ struct GpuResource : MemoryResource {
   }
 };
 
-struct GpuResources {
-  GpuResources() {
-    for (int device = 0; device < kDeviceCount; ++device) byDevice.emplace_back(device);
-  }
-  std::deque<GpuResource> byDevice;
-};
-
 }  // namespace
 
 MemoryPtr allocateOnGpu(Caller& caller, Gpu& gpu, size_t bytes) {
@@ -139,32 +133,19 @@ MemoryPtr allocateOnGpu(Caller& caller, Gpu& gpu, size_t bytes) {
     if (const cu::Address kept = SmallPieces::of(gpu.device).take(bytes))
       return std::make_unique<GpuMemory>(gpu, kept, bytes);
   }
-  // A loop that allocates, launches and disposes runs far ahead of the GPU, and would fill it.
-  if (retiringBytes(gpu.device) > gpu.totalBytes / 8 && awaitRetired(caller, gpu.device)) return nullptr;
-
-  const uint64_t freedBefore = retiredCount(gpu.device) + releasedCount(gpu.device);
+  GpuRequest request(caller, gpu, bytes);
+  if (request.waitsForRetired()) return nullptr;
   gpu.bind();
   cu::Address address = 0;
   const cu::Result result =
       gpu.pool ? gpu.driver.MemAllocFromPoolAsync(&address, bytes, gpu.pool, gpu.streams().memory().handle)
                : gpu.driver.MemAlloc(&address, bytes);
   if (result == cu::kSuccess) return std::make_unique<GpuMemory>(gpu, address, bytes);
-  if (result != cu::kOutOfMemory) gpu.check(result, "an allocation");
-  if (freeSmallPieces(gpu)) return allocateOnGpu(caller, gpu, bytes);
-  size_t freeBytes = 0, total = 0;
-  gpu.check(gpu.driver.MemGetInfo(&freeBytes, &total), "an allocation");
-  const bool crowded = bytes <= total && freeBytes < bytes + 64 * MiB;  // a pool grows in steps of 32 MiB
-  if (crowded && (awaitRetired(caller, gpu.device) || awaitReleased(caller, gpu.device))) return nullptr;
-  if (retiredCount(gpu.device) + releasedCount(gpu.device) != freedBefore) return nullptr;  // room was made meanwhile
-
-  Error error("OUT_OF_MEMORY", concat("cannot allocate ", formatBytes(bytes), " on ", deviceName(gpu.device), ": ",
-                                      formatBytes(total - freeBytes), " of ", formatBytes(total),
-                                      " are in use. Dispose vectors, or evict them from this device."));
-  // Spilling and collecting free only our own memory, so they cannot help if others hold too much of the GPU.
-  if (crowded && bytes <= freeBytes + gpuPool(gpu.device).reservedBytes()) error.fullDevice = gpu.device;
-  throw error;
+  if (result == cu::kOutOfMemory && freeSmallPieces(gpu)) return allocateOnGpu(caller, gpu, bytes);
+  request.retryOrFail(result, bytes, gpuPager(gpu.device));
+  return nullptr;
 }
 
-MemoryResource& gpuPool(int device) { return immortal<GpuResources>().byDevice[device]; }
+MemoryResource& gpuPool(int device) { return resourceOf<GpuResource>(device); }
 
 }  // namespace uvec

@@ -1,20 +1,34 @@
-// A mapping of host memory that is pinned, whole, when a GPU first needs it.
+// A mapping of host memory that is pinned when a GPU first needs it: whole, or for a paged mirror in the ranges that
+// are copied. The ranges here are addresses.
 #pragma once
 
-#include "device/caller.h"
+#include <list>
+#include <map>
+
+#include "memory/registration.h"
 #include "platform/pages.h"
+#include "platform/range_set.h"
 
 namespace uvec {
 
 class HostBlock : Immovable, public std::enable_shared_from_this<HostBlock> {
  public:
-  enum class Pinning { Pinned, Refused, Busy };
-
-  // The last reference unpins the block on another thread, and then drops its pages.
   static std::shared_ptr<HostBlock> create(size_t bytes);
 
-  // A small block is pinned at once. A large one is pinned by a job, which blocks the caller.
+  // Pins all of a whole block. A little is pinned at once, and more by a job, which blocks the caller.
   Pinning pin(Gpu& gpu, Events& blockers);
+  // The same for the pieces that hold `parts`, which are offsets from `base`. Unless `steps` is 1, they are pinned in
+  // about that many registrations, in ascending order, so that a copy can follow. `pins` stays empty if an earlier
+  // registration has to end first.
+  Pinning pin(Gpu& gpu, uint64_t base, Ranges parts, size_t steps, Pins& pins, Events& blockers);
+
+  // Another library may copy all of a range whose address it was given in one call. So while the result lives, the
+  // range lies in one registration or in none. That holds once this has added nothing to `blockers`.
+  std::shared_ptr<void> lend(Range range, Events& blockers);
+
+  bool isWhole() const { return pieceBytes_ == 0; }
+  // Gives back the memory that it holds beyond what its mirror uses.
+  virtual void dropSpare() noexcept {}
 
   // The pages of the block that holds these addresses, or null.
   static std::shared_ptr<Pages> pagesAt(uint64_t address, size_t bytes);
@@ -23,22 +37,43 @@ class HostBlock : Immovable, public std::enable_shared_from_this<HostBlock> {
 
   const std::shared_ptr<Pages> pages;
 
- private:
-  // A registration serves all the GPUs of one driver: the emulator's, or the real one.
-  struct Registration {
-    std::atomic<Gpu*> through = nullptr;
-    EventPtr job;
-    Clock::time_point retryAt;
-  };
+ protected:
+  // A whole block has no `pieceBytes`.
+  HostBlock(size_t bytes, size_t pieceBytes);
+  virtual ~HostBlock();
+  // The last reference unpins the block on another thread, and then drops its pages.
+  static void destroy(HostBlock* block);
 
-  explicit HostBlock(size_t bytes);
-  ~HostBlock();
-  bool pinned() const { return registrations_[0].through || registrations_[1].through; }
-  bool registerWith(Gpu& gpu);
-  Pinning record(Registration& registration, Gpu& gpu, bool accepted);
+  // Ends the registrations that touch the range on another thread, and then calls `then` there. No new one begins in
+  // the range before that.
+  void unpin(Range range, std::function<void()> then);
+  void setResidentBytes(size_t bytes);
+
+ private:
+  using ByEnd = std::map<uint64_t, RegistrationPtr>;
+
+  Range toUnits(const Gpu& gpu, Range range) const;
+  Range withLentRanges(const Gpu& gpu, Range range) const;
+  RangeSet findGaps(const Gpu& gpu, uint64_t base, Ranges parts);
+  void planRegistrations(Gpu& gpu, Range gap, size_t stepBytes, std::vector<RegistrationPtr>& added);
+  void startPinning(const std::vector<RegistrationPtr>& added);
+  void settle(Registration& registration, bool accepted);
+  void unpinLocked(Range range, std::function<void()> then);
+  bool blockOnUnpinning(Range range, Events& blockers);
+  void countPinned(int driver, int64_t change);
+
+  const size_t pieceBytes_;
+  std::atomic<size_t> residentBytes_ = 0;
+  std::array<std::atomic<bool>, Gpu::kDriverCount> isPinnedWhole_{};
 
   std::mutex mutex_;
-  std::array<Registration, Gpu::kDriverCount> registrations_;
+  std::array<ByEnd, Gpu::kDriverCount> registrations_;
+  std::array<size_t, Gpu::kDriverCount> pinnedBytes_{};
+  std::list<Range> lent_;
+  // The last range that had to be unpinned for `lend`. It is treated as if it were still lent, or a program that takes
+  // turns to lease it and to copy parts of it would pin and unpin each time.
+  Range lastSplit_;
+  std::list<std::pair<Range, EventPtr>> unpinning_;
 };
 
 }  // namespace uvec

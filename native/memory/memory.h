@@ -18,6 +18,7 @@ struct Memory : Immovable {
   std::shared_ptr<HostBlock> block;  // on the host, the block that it lies in
   bool zeroed = false;               // fresh from the system
   bool streamOrdered = false;        // usable only after what the GPU's memory stream holds now
+  bool isPaged = false;              // it is a PagedMemory
 };
 
 using MemoryPtr = std::unique_ptr<Memory>;
@@ -25,12 +26,10 @@ using MemoryPtr = std::unique_ptr<Memory>;
 // Aligned to 64 bytes, or to its size if that is less. Small pieces share slabs; freed blocks stay, pinned, in a
 // bounded cache.
 MemoryPtr allocateOnHost(size_t bytes);
-// Shrinks the cache to the room that mirrors leave under the host's limit and the cgroup's.
-void fitHostCache();
-// What the process's cgroup allows, if that is less than the machine has.
-void setCgroupLimit(size_t bytes);
+// Throws OUT_OF_MEMORY for more than the machine has, which the system might promise and end the process for later.
+void checkMachineHas(size_t bytes);
 
-// Null, and the caller is blocked, if only memory that is being retired can make room. Throws OUT_OF_MEMORY.
+// Null if it is to be called again, perhaps once memory that is being retired has made room. Throws OUT_OF_MEMORY.
 MemoryPtr allocateOnGpu(Caller& caller, Gpu& gpu, size_t bytes);
 
 }  // namespace uvec

@@ -1,4 +1,4 @@
-// Where memory comes from: the host's pool, a GPU's pool, an arena, or another library.
+// Where memory comes from: the host's pool, a GPU's pool, their pagers, an arena, or another library.
 #pragma once
 
 #include "memory/memory.h"
@@ -21,6 +21,18 @@ class MemoryResource : Immovable {
 
   const int device;
 };
+
+// The process's one resource of this type for the device.
+template <class Resource>
+MemoryResource& resourceOf(int device) {
+  struct All {
+    All() {
+      for (int each = 0; each < kDeviceCount; ++each) byDevice.emplace_back(each);
+    }
+    std::deque<Resource> byDevice;
+  };
+  return immortal<All>().byDevice[device];
+}
 
 MemoryResource& hostPool();
 MemoryResource& gpuPool(int device);

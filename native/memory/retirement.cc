@@ -3,6 +3,7 @@
 #include <map>
 
 #include "device/watcher.h"
+#include "memory/host_cache.h"
 
 namespace uvec {
 namespace {
@@ -54,7 +55,7 @@ void retire(int device, MemoryPtr memory, size_t bytes, Events work) {
   watch(std::move(work), false, [&retiring, key, device] {
     Lock freeing(retiring.mutex);
     retiring.free(key);
-    if (device == kHost) fitHostCache();
+    if (device == kHost) hostCache().fit();
   });
 }
 

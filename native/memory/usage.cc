@@ -1,6 +1,7 @@
 #include "memory/usage.h"
 
-#include "memory/resource.h"
+#include "memory/host_cache.h"
+#include "memory/paged.h"
 #include "memory/retirement.h"
 #include "platform/error.h"
 
@@ -10,7 +11,7 @@ Usage& Usage::of(int device) { return immortal<std::array<Usage, kDeviceCount>>(
 
 int Usage::device() const { return static_cast<int>(this - &of(0)); }
 
-bool Usage::reserve(Caller& caller, size_t bytes) {
+bool Usage::reserve(Caller& caller, size_t bytes, size_t neededBytes) {
   const size_t limit = limit_;
   size_t used = used_;
   while (used + bytes <= limit) {
@@ -18,11 +19,16 @@ bool Usage::reserve(Caller& caller, size_t bytes) {
     if (roomIsRetiring && awaitRetired(caller, device())) return false;
     if (used_.compare_exchange_weak(used, used + bytes)) return true;
   }
-  Error error("OUT_OF_MEMORY", concat("cannot allocate ", formatBytes(bytes), " on ", deviceName(device()), ": ",
-                                      formatBytes(used), " of its limit of ", formatBytes(limit), " are in use. ",
-                                      spills_ ? "Release leases, dispose" : "Dispose",
-                                      " vectors, or raise the limit with setMemoryLimit()."));
-  if (bytes <= limit) error.fullDevice = device();
+  const bool canFit = neededBytes <= limit;
+  const char* remedy = !canFit   ? "Work on less at a time"
+                       : spills_ ? "Release leases, dispose vectors"
+                                 : "Dispose vectors";
+  Error error("OUT_OF_MEMORY",
+              concat("cannot allocate ", formatBytes(canFit ? bytes : neededBytes), " on ", deviceName(device()), ": ",
+                     formatBytes(used), " of its limit of ", formatBytes(limit), " are in use. ", remedy,
+                     ", or raise the limit with setMemoryLimit()."));
+  if (canFit) error.fullDevice = device();
+  error.missingBytes = used + bytes - limit;
   throw error;
 }
 
@@ -46,44 +52,12 @@ void Usage::setLimit(size_t bytes, bool spill, bool collect) {
   limit_ = bytes;
   spills_ = spill;
   collects_ = collect;
-  if (device() == kHost) fitHostCache();
-}
-
-Usage::Place Usage::addMirror(Entry entry) {
-  Lock lock(mutex_);
-  countedMirrors_ += entry.counted;
-  return mirrors_.insert(mirrors_.end(), entry);
-}
-
-void Usage::removeMirror(Place place) {
-  Lock lock(mutex_);
-  countedMirrors_ -= place->counted;
-  mirrors_.erase(place);
-}
-
-void Usage::reassign(Place place, size_t vectorId) {
-  Lock lock(mutex_);
-  place->vectorId = vectorId;
-}
-
-void Usage::touch(Place place) {
-  if (!spills_) return;  // every launch comes here
-  Lock lock(mutex_);
-  mirrors_.splice(mirrors_.end(), mirrors_, place);
-}
-
-std::vector<size_t> Usage::leastRecentlyUsed(size_t count) {
-  Lock lock(mutex_);
-  std::vector<size_t> ids;
-  for (auto at = mirrors_.begin(); at != mirrors_.end() && ids.size() < count; ++at) ids.push_back(at->vectorId);
-  return ids;
+  if (device() == kHost) hostCache().fit();
 }
 
 MemoryStats Usage::stats() {
-  Lock lock(mutex_);
-  MemoryStats result{used_, 0, peak_, 0, countedMirrors_};
-  lock.unlock();
-  result.reservedBytes = poolOf(device()).reservedBytes();
+  MemoryStats result{used_, 0, peak_, 0, order.countedMirrors()};
+  result.reservedBytes = poolOf(device()).reservedBytes() + pagerOf(device()).reservedBytes();
   if (device() == kHost) result.pinnedBytes = HostBlock::pinnedBytes();
   return result;
 }
@@ -91,6 +65,7 @@ MemoryStats Usage::stats() {
 void Usage::trim(Caller& caller) {
   awaitRetired(caller, device());  // for what it frees now; nobody waits for the rest
   poolOf(device()).trim();
+  pagerOf(device()).trim();
 }
 
 }  // namespace uvec

@@ -1,9 +1,8 @@
 // For each device: how much its mirrors take, the limit on that, and which were used longest ago.
 #pragma once
 
-#include <list>
-
 #include "device/caller.h"
+#include "memory/use_order.h"
 
 namespace uvec {
 
@@ -13,16 +12,11 @@ struct MemoryStats {
 
 class Usage : Immovable {
  public:
-  struct Entry {
-    size_t vectorId : 63;
-    size_t counted : 1;
-  };
-  using Place = std::list<Entry>::iterator;
-
   static Usage& of(int device);
 
   // False while the caller is blocked on memory that is being freed. Throws OUT_OF_MEMORY past the limit.
-  bool reserve(Caller& caller, size_t bytes);
+  // `neededBytes` have to be on the device together, these included.
+  bool reserve(Caller& caller, size_t bytes, size_t neededBytes);
   // The reserved bytes have been allocated, and so count towards the peak.
   void confirm();
   void release(size_t bytes);
@@ -39,16 +33,12 @@ class Usage : Immovable {
   bool collects() const { return collects_; }
   bool spills() const { return spills_; }
 
-  Place addMirror(Entry entry);
-  void removeMirror(Place place);
-  void reassign(Place place, size_t vectorId);
-  void touch(Place place);
-  // Up to `count` vectors, the least recently used first.
-  std::vector<size_t> leastRecentlyUsed(size_t count);
-
   MemoryStats stats();
   // Gives cached memory back to the system.
   void trim(Caller& caller);
+
+  // Uses change it only while the device spills, since every launch would have to lock it.
+  UseOrder order;
 
  private:
   int device() const;
@@ -57,9 +47,6 @@ class Usage : Immovable {
   std::atomic<bool> spills_ = false, collects_ = true;
   std::atomic<int> inTransit_ = 0;
   std::atomic<uint64_t> releases_ = 0;
-  std::mutex mutex_;
-  std::list<Entry> mirrors_;
-  size_t countedMirrors_ = 0;
 };
 
 }  // namespace uvec

@@ -4,11 +4,16 @@
 #include "operations/copy_probe.h"
 #include "operations/gather.h"
 #include "operations/peer_test.h"
+#include "operations/pinned_copy.h"
 #include "operations/staging.h"
 #include "platform/error.h"
 
 namespace uvec {
 namespace {
+
+// The driver blocks a thread that has about 1,000 copies queued.
+constexpr size_t kMostRegistrations = 256;
+constexpr int kAttempts = 3;
 
 class DeviceCopy {
  public:
@@ -26,7 +31,7 @@ class DeviceCopy {
     if (to != kHost && !(gpu_ = from == kHost ? caller_.find(to) : caller_.use(to))) return Status::Busy;
     const Gpu* receiver = gpu_;
     if (from != kHost && !(gpu_ = caller_.find(from))) return Status::Busy;
-    if (to != kHost && receiver->driverIndex != gpu_->driverIndex) return runStaged();
+    if (to != kHost && receiver->driverIndex != gpu_->driverIndex) return runInJob();
 
     const bool plain = purpose_ == CopyPurpose::NextWork && isPlainUpload();
     const Ranges all = work_.operands[0].only;
@@ -34,21 +39,52 @@ class DeviceCopy {
     const Status status = work_.prepare(gpu_);
     narrowTo(all);
     if (status == Status::Stale) return status;
+    if (plain && !work_.operands[0].vector->ensureMirror(caller_, to, all)) return Status::Busy;
     // Pinning starts even while the caller is blocked, so that it overlaps the wait.
     const Operand& hostSide = work_.operands[from == kHost];
     if (hostSide.device == kHost && hostSide.mirror.allocation) {
-      const auto pinning = hostSide.mirror.allocation->memory().block->pin(*gpu_, caller_.blockers);
-      if (pinning == HostBlock::Pinning::Busy) return Status::Busy;
-      if (pinning == HostBlock::Pinning::Refused) return runStaged();
+      Events pinJobs;
+      const Pinning pinning = pin(hostSide, pinJobs);
+      if (pinning == Pinning::Busy) return followPinning(pinJobs);
+      if (pinning == Pinning::Refused) return runInJob();
     }
     if (to != kHost && from != kHost && status == Status::Done) {
       Gpu& peer = *work_.operands[0].mirror.allocation->memory().gpu;
       const PeerCopies direct = testPeerCopies(*gpu_, peer, caller_.blockers);
       if (direct == PeerCopies::BeingTested) return Status::Busy;
-      if (direct == PeerCopies::Fail) return runStaged();
+      if (direct == PeerCopies::Fail) return runInJob();
     }
-    if (status == Status::Done) runDirect(from == kHost ? Direction::Up : Direction::Down, plain);
-    return status;
+    return status == Status::Done ? runDirect(plain) : status;
+  }
+
+  Direction direction() const { return work_.operands[1].device == kHost ? Direction::Up : Direction::Down; }
+
+  bool isDownloadOfStale() const {
+    const Operand &target = work_.operands[0], &source = work_.operands[1];
+    return target.device == kHost && target.mode == Mode::Refresh && target.vector == source.vector;
+  }
+
+  // A first download has to wait for the system to find and clear its pages. So it is pinned in steps, which the copy
+  // follows. Anything else is pinned as one, so that later copies need not be split.
+  Pinning pin(const Operand& hostSide, Events& jobs) {
+    const size_t kMostSteps = getenv("XSTEPS") ? atoi(getenv("XSTEPS")) : 32, kFewestPiecesToAStep = 4;
+    HostBlock& block = *hostSide.mirror.allocation->memory().block;
+    const PagedMemory* paged = hostSide.mirror.allocation->paged();
+    if (!paged) return block.pin(*gpu_, jobs);
+    const bool inSteps = isDownloadOfStale() && Paging::current().actsLikeHardware(*gpu_);
+    const size_t steps =
+        inSteps ? std::clamp<size_t>(hostSide.bytes() / paged->pieceBytes / kFewestPiecesToAStep, 1, kMostSteps) : 1;
+    return block.pin(*gpu_, hostSide.mirror.address(), hostSide.parts(), steps, pins_, jobs);
+  }
+
+  Status followPinning(const Events& jobs) {
+    if (pins_.list().size() > 1 && isDownloadOfStale()) {
+      // The caller waits for the pinning although the copy is queued, because timeouts leave that time out.
+      const Status status = runInJob();
+      if (status != Status::Done || purpose_ == CopyPurpose::KeptMirror) return status;
+    }
+    for (const EventPtr& job : jobs) addEvent(caller_.blockers, job);
+    return Status::Busy;
   }
 
   void narrowTo(Ranges parts) { work_.operands[0].only = work_.operands[1].only = parts; }
@@ -70,23 +106,27 @@ class DeviceCopy {
     return plain && staleBytes == target.bytes();
   }
 
-  void runDirect(Direction direction, bool plain) {
+  Status runDirect(bool plain) {
     Operand &target = work_.operands[0], &source = work_.operands[1];
     Lock streamLock;
     if (auto gather = Gather::plan(*gpu_, target, source)) {
       Stream& stream = work_.dedicatedStream(*gpu_, streamLock);
       work_.noteStart(&stream);
-      return commit(gather->queue(stream), plain);
+      commit(gather->queue(stream), plain);
+      return Status::Done;
     }
+    if (pins_.list().size() > kMostRegistrations) return runInJob();
     // A small copy runs on the caller's compute stream if it can, since an event between streams takes as long as it
     // does.
     Stream* own =
         purpose_ == CopyPurpose::NextWork && target.range.size() <= MiB ? work_.ownStreamIfClear(*gpu_) : nullptr;
-    Stream& stream = own ? *own : work_.copyStream(*gpu_, direction, streamLock);
+    Stream& stream = own ? *own : work_.copyStream(*gpu_, direction(), streamLock);
     work_.noteStart(&stream);
     for (size_t index = 0; index < target.parts().size(); ++index) {
-      const cu::Result result = queue(stream, partAt(index));
+      bool begun = false;
+      const cu::Result result = queue(stream, partAt(index), begun);
       if (result == cu::kSuccess) continue;
+      if (begun) noteBrokenOff(stream.record());
       if (index > 0) {  // those that were accepted run all the same
         narrowTo(target.only.first(index));
         commit(stream.record());
@@ -94,31 +134,41 @@ class DeviceCopy {
       gpu_->check(result, "a copy");
     }
     commit(stream.record());
+    return Status::Done;
   }
 
-  struct Part {
-    uint64_t to, from, bytes;
-  };
+  void noteBrokenOff(const EventPtr& event) {
+    if (work_.operands[0].mode != Mode::Refresh) work_.spoil();
+    work_.addUses(event);
+    pins_.noteCopy(event);
+  }
 
-  Part partAt(size_t index) const {
+  Segment partAt(size_t index) const {
     const Operand &target = work_.operands[0], &source = work_.operands[1];
     const Range part = target.parts()[index];
     const size_t offset = part.begin - target.range.begin;
     return {target.address() + offset, source.address() + offset, part.size()};
   }
 
-  cu::Result queue(Stream& stream, Part part) {
+  // `begun` is set if some of the part has been queued.
+  cu::Result queue(Stream& stream, const Segment& part, bool& begun) {
     const Operand &target = work_.operands[0], &source = work_.operands[1];
-    const cu::Driver& driver = gpu_->driver;
-    const auto [to, from, bytes] = part;
-    if (source.device == kHost) return driver.MemcpyHtoDAsync(to, toPointer(from), bytes, stream.handle);
-    if (target.device == kHost) return driver.MemcpyDtoHAsync(toPointer(to), from, bytes, stream.handle);
-    const cu::Context peer = target.mirror.allocation->memory().gpu->context;
-    return driver.MemcpyPeerAsync(to, peer, from, gpu_->context, bytes, stream.handle);
+    if (source.device != kHost && target.device != kHost) {
+      const cu::Context peer = target.mirror.allocation->memory().gpu->context;
+      return gpu_->driver.MemcpyPeerAsync(part.to, peer, part.from, gpu_->context, part.bytes, stream.handle);
+    }
+    if (pins_.list().size() <= 1) return queueCopy(stream, part, direction());
+    for (const Segment& segment : splitAtRegistrations({part}, pins_, direction())) {
+      // Once contents are being replaced, giving up would leave them half written.
+      const int attempts = begun && target.mode != Mode::Refresh ? kAttempts : 1;
+      if (const cu::Result error = queueCopy(stream, segment, direction(), attempts)) return error;
+      begun = true;
+    }
+    return cu::kSuccess;
   }
 
-  // For host memory that cannot be pinned, and between GPUs that cannot reach each other.
-  Status runStaged() {
+  // For host memory that is not pinned, or is in too many registrations, and between GPUs that cannot reach each other.
+  Status runInJob() {
     if (const Status status = work_.prepare(nullptr); status != Status::Done) return status;
     Events probes;
     for (const Operand& side : work_.operands) {
@@ -155,19 +205,22 @@ class DeviceCopy {
 
   // The job starts when `after` have ended. Of those, `producers` write the source, so it fails if one of them has.
   void startStagingJob(Events after, Events producers) {
-    std::vector<Part> copies;
+    std::vector<Segment> copies;
     for (size_t index = 0; index < work_.operands[0].parts().size(); ++index) copies.push_back(partAt(index));
+    const bool hasPins = !pins_.list().empty();
+    if (hasPins) copies = splitAtRegistrations(copies, pins_, direction());
     Gpu* into = work_.operands[0].mirror.allocation->memory().gpu;
     Gpu* outOf = work_.operands[1].mirror.allocation->memory().gpu;
     // An ordinary refresh is not retried, because its caller waits for it and gets the error.
     const bool retries = work_.operands[0].mode != Mode::Refresh || purpose_ == CopyPurpose::KeptMirror;
-    const auto job = [into, outOf, copies, retries, producers = std::move(producers)] {
+    const auto job = [into, outOf, copies, retries, hasPins, way = direction(), producers = std::move(producers)] {
       for (const EventPtr& producer : producers) {
         if (producer->poll() != Event::State::Failed) continue;
         const bool isLost = !producer->error() || hasCode(producer->error(), "DEVICE_LOST");
         fail(isLost ? "DEVICE_LOST" : "POISONED", "the source of a copy was not written whole.");
       }
-      for (const auto& [to, from, bytes] : copies) {
+      if (hasPins) return copyWhilePinning(into ? *into : *outOf, copies, way, retries ? kAttempts : 1);
+      for (const auto& [to, from, bytes, _] : copies) {
         retries ? copyWithRetries(into, to, outOf, from, bytes) : copyNow(into, to, outOf, from, bytes);
       }
     };
@@ -191,6 +244,7 @@ class DeviceCopy {
       narrowTo({});
     }
     work_.commit(event);
+    pins_.noteCopy(event);
     caller_.queued(work_.operands[0].device, event);
     caller_.queued(gpu_->device, event);
     // After a fault the driver no longer tells which copies had ended, so those that a program relies on are watched.
@@ -201,6 +255,7 @@ class DeviceCopy {
   Work& work_;
   const CopyPurpose purpose_;
   Gpu* gpu_ = nullptr;
+  Pins pins_;  // of a paged host mirror
 };
 
 }  // namespace

@@ -37,8 +37,12 @@ std::optional<Gather> Gather::plan(Gpu& gpu, const Operand& target, const Operan
   Gather gather;
   gather.table_ = pinnedStaging(gpu, count * sizeof(GatherPiece));
   if (!gather.table_) return std::nullopt;
-  const auto baseOf = [&](const Operand& side) {
-    return side.device == kHost ? mappedAddress(gpu, side.mirror.address()) : side.mirror.address();
+  const auto baseOf = [&](const Operand& side) -> uint64_t {
+    const uint64_t base = side.mirror.address(), first = base + parts[0].begin;
+    if (side.device != kHost) return base;
+    // Several registrations lie side by side for the GPU only where it sees them at the host's own addresses.
+    if (side.mirror.allocation->paged()) return mappedAddress(gpu, first) == first ? base : 0;
+    return mappedAddress(gpu, base);
   };
   const auto [to, from, table, _] =
       gather.params_ = {baseOf(target), baseOf(source), mappedAddress(gpu, gather.table_->address), count};

@@ -17,7 +17,7 @@ constexpr size_t kProbeBytes = 4 * KiB;
 std::pair<MemoryPtr, bool> stagingMemory(Gpu& gpu, size_t bytes) {
   MemoryPtr memory = allocateOnHost(bytes);
   Events none;  // a block of this size is pinned at once
-  const bool pinned = memory->block->pin(gpu, none) == HostBlock::Pinning::Pinned;
+  const bool pinned = memory->block->pin(gpu, none) == Pinning::Pinned;
   gpu.bind();
   return {std::move(memory), pinned};
 }

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <mutex>
+#include <span>
 #include <string>
 
 namespace uvec {
@@ -36,7 +37,15 @@ struct Range {
   bool empty() const { return begin == end; }
   bool overlaps(Range other) const { return begin < other.end && other.begin < end; }
   Range upTo(size_t limit) const { return {std::min({begin, end, limit}), std::min(end, limit)}; }
+  // What it shares with a range that it overlaps.
+  Range within(Range other) const { return {std::max(begin, other.begin), std::min(end, other.end)}; }
+  Range shifted(size_t offset) const { return {begin + offset, end + offset}; }
+
+  bool operator==(const Range&) const = default;
 };
+
+// In ascending order, and apart. Only one that is alone may be empty.
+using Ranges = std::span<const Range>;
 
 constexpr size_t KiB = 1024;
 constexpr size_t MiB = 1024 * KiB;
@@ -44,6 +53,7 @@ constexpr size_t GiB = 1024 * MiB;
 
 constexpr size_t divideUp(size_t value, size_t unit) { return (value + unit - 1) / unit; }
 constexpr size_t roundUp(size_t value, size_t unit) { return divideUp(value, unit) * unit; }
+constexpr size_t roundDown(size_t value, size_t unit) { return value / unit * unit; }
 
 template <class T = std::byte>
 T* toPointer(uint64_t address) {

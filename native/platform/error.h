@@ -16,6 +16,7 @@ struct Error : std::runtime_error {
   const char* code;  // without the ERR_UVEC_ prefix
   // Set if freeing memory would help: the device that is full, plus kFullArena if only an arena on it is.
   int fullDevice = -1;
+  size_t missingBytes = 0;  // about how much has to be freed there
 };
 
 inline std::string piece(std::string_view text) { return std::string(text); }

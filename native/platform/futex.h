@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <climits>
 #include <ctime>
 
 namespace uvec {
@@ -16,5 +17,6 @@ inline void sleepOn(std::atomic<int>& word, int seen, const timespec* limit = nu
 }
 
 inline void wakeOne(std::atomic<int>& word) { syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, 1); }
+inline void wakeAll(std::atomic<int>& word) { syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, INT_MAX); }
 
 }  // namespace uvec

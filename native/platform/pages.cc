@@ -15,12 +15,16 @@ namespace {
 
 constexpr int kPopulateWrite = 23;  // MADV_POPULATE_WRITE, from Linux 5.14; older kernels refuse it, harmlessly
 
-size_t wholePages(size_t bytes) { return roundUp(bytes, sysconf(_SC_PAGESIZE)); }
+constexpr int kDontUnmap = 4;  // MREMAP_DONTUNMAP, from Linux 5.7
 
-std::byte* mapPages(size_t bytes, bool sparse) {
+size_t systemPage() { return sysconf(_SC_PAGESIZE); }
+size_t wholePages(size_t bytes) { return roundUp(bytes, systemPage()); }
+
+std::byte* mapPages(size_t bytes, Pages::Kind kind) {
+  const bool sparse = kind == Pages::Kind::Sparse;
   const bool huge = !sparse && bytes > Pages::kHugePage;
   const size_t slack = huge ? Pages::kHugePage : 0;
-  const int flags = MAP_PRIVATE | MAP_ANONYMOUS | (sparse ? MAP_NORESERVE : 0);
+  const int flags = MAP_PRIVATE | MAP_ANONYMOUS | (kind == Pages::Kind::Dense ? 0 : MAP_NORESERVE);
   void* mapping = mmap(nullptr, bytes + slack, PROT_READ | PROT_WRITE, flags, -1, 0);
   if (mapping == MAP_FAILED) return nullptr;
 
@@ -44,9 +48,9 @@ __attribute__((no_sanitize("thread"))) void touch(std::byte* byte) {
 
 }  // namespace
 
-Pages::Pages(size_t bytes, bool sparse) : size_(bytes) {
+Pages::Pages(size_t bytes, Kind kind) : size_(bytes) {
   if (mapped()) {
-    data_ = mapPages(wholePages(bytes), sparse);
+    data_ = mapPages(wholePages(bytes), kind);
   } else if ((data_ = static_cast<std::byte*>(std::aligned_alloc(256, roundUp(bytes, 256))))) {
     std::memset(data_, 0, bytes);
   }
@@ -61,11 +65,11 @@ Pages::~Pages() {
   }
 }
 
-void Pages::populate() {
+void Pages::populate(Range range) {
   constexpr size_t kChunk = 8 * MiB;
   if (!mapped()) return;
-  parallelFor(divideUp(size_, kChunk), 4, [&](size_t index) {
-    const size_t begin = index * kChunk, end = std::min(begin + kChunk, size_);
+  parallelFor(divideUp(range.size(), kChunk), 4, [&](size_t index) {
+    const size_t begin = range.begin + index * kChunk, end = std::min(begin + kChunk, range.end);
     // The system call holds the process's mmap lock, for which the event loop waits whenever it starts a thread or
     // grows its heap. A fault does not, so huge pages are taken that way, and the call is left with little to do.
     for (size_t at = begin; at < end; at += kHugePage) touch(data_ + at);
@@ -73,8 +77,24 @@ void Pages::populate() {
   });
 }
 
-void Pages::discard() {
-  if (mapped()) madvise(data_, size_, MADV_DONTNEED);
+void Pages::discard(Range range) {
+  Range inner{wholePages(range.begin), roundDown(range.end, systemPage())};
+  if (!mapped() || inner.begin >= inner.end) inner = {range.end, range.end};
+  std::memset(data_ + range.begin, 0, inner.begin - range.begin);
+  std::memset(data_ + inner.end, 0, range.end - inner.end);
+  if (!inner.empty()) madvise(data_ + inner.begin, inner.size(), MADV_DONTNEED);
+}
+
+void Pages::moveTo(Pages& target, Range range) {
+  constexpr size_t kChunk = 64 * MiB;  // a call moves only what lies in one of the system's mappings
+  for (size_t at = range.begin; at < range.end; at += kChunk) {
+    const size_t bytes = std::min(kChunk, range.end - at);
+    const int flags = MREMAP_MAYMOVE | MREMAP_FIXED | kDontUnmap;
+    const bool isAligned = mapped() && target.mapped() && (at | bytes) % systemPage() == 0;
+    if (!isAligned || mremap(data_ + at, bytes, bytes, flags, target.data_ + at) == MAP_FAILED) {
+      moveBytes(target.data_ + at, data_ + at, bytes);
+    }
+  }
 }
 
 void PageIndex::add(const std::shared_ptr<Pages>& pages) {

@@ -13,17 +13,31 @@ class Pages : Immovable {
  public:
   static constexpr size_t kHugePage = 2 * MiB;
 
-  // Zeroed and aligned to at least 256 bytes. Throws OUT_OF_MEMORY. `sparse` is for tables that stay mostly unused.
-  explicit Pages(size_t bytes, bool sparse = false);
+  enum class Kind {
+    Dense,
+    Sparse,    // a table that stays mostly unused
+    Reserved,  // addresses to grow into, of which a part is used densely
+  };
+
+  // Zeroed and aligned to at least 256 bytes. Throws OUT_OF_MEMORY.
+  explicit Pages(size_t bytes, Kind kind = Kind::Dense);
   ~Pages();
 
   std::byte* data() const { return data_; }
   size_t size() const { return size_; }
 
+  Range addresses() const { return Range{0, size_}.shifted(toAddress(data_)); }
+
+  // The ranges below are offsets from `data`.
   // Makes the pages resident, on several threads. Their contents stay as they are.
-  void populate();
-  // Gives the pages back to the system and keeps the addresses.
-  void discard();
+  void populate(Range range);
+  // Gives the pages back to the system and keeps the addresses, which then read as zero.
+  void discard(Range range);
+  void discard() {
+    if (mapped()) discard({0, size_});
+  }
+  // Hands the pages over to the same offsets in `target`, without a copy where the system can. The addresses stay good.
+  void moveTo(Pages& target, Range range);
 
   // The one V8 backing store over these pages; see bindings/shared_buffer.cc.
   std::mutex storeMutex;

@@ -44,6 +44,20 @@ void ExtentMap::assign(Range range, const Extent& extent) {
   update(range, [&](Range, Extent& old) { old = extent; });
 }
 
+void ExtentMap::resize(size_t size) {
+  if (size == size_) return;
+  if (!byEnd_) expand();
+  if (size < size_) {
+    Extent last = byEnd_->lower_bound(size)->second;
+    byEnd_->erase(byEnd_->lower_bound(size), byEnd_->end());
+    (*byEnd_)[size] = std::move(last);
+  } else {
+    if (byEnd_->rbegin()->second == Extent{}) byEnd_->erase(size_);
+    (*byEnd_)[size] = {};
+  }
+  size_ = size;
+}
+
 ExtentMap::Cursor::Cursor(Map& extents, size_t position)
     : map(extents), at(map.upper_bound(position)), before(at == map.begin() ? map.end() : std::prev(at)) {}
 

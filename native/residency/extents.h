@@ -3,7 +3,6 @@
 #pragma once
 
 #include <map>
-#include <span>
 
 #include "device/event.h"
 #include "platform/node_pool.h"
@@ -35,9 +34,6 @@ struct Extent {
   bool operator==(const Extent&) const = default;
 };
 
-// In ascending order, and apart. Only one that is alone may be empty.
-using Ranges = std::span<const Range>;
-
 class ExtentMap {
  public:
   explicit ExtentMap(size_t size = 0) : size_(size) {}
@@ -67,6 +63,9 @@ class ExtentMap {
 
   // Makes one extent of the range, whatever it was before.
   void assign(Range range, const Extent& extent);
+
+  // What is added is valid nowhere.
+  void resize(size_t size);
 
   // Where the last `count` extents that reach into [0, end) begin.
   size_t beginOfLast(size_t count, size_t end) const;

@@ -8,7 +8,8 @@ namespace uvec {
 void takeGuardCopy(Vector& vector, Range range) {
   const Mirror* host = vector.mirror(kHost);
   if (!host) return;
-  if (!vector.extras().guardCopy) vector.extras().guardCopy = std::make_unique<Pages>(vector.capacity(), true);
+  if (!vector.extras().guardCopy)
+    vector.extras().guardCopy = std::make_unique<Pages>(vector.capacity(), Pages::Kind::Sparse);
   vector.extents.update(range, [&](Range part, Extent& extent) {
     if (extent.guarded || !(extent.valid & maskOf(kHost))) return;
     std::memcpy(vector.extras().guardCopy->data() + part.begin, toPointer(host->address() + part.begin), part.size());

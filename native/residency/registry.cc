@@ -30,7 +30,7 @@ struct Registry {
   std::vector<size_t> freeIds;   // the last id of each free slot
   std::set<size_t> disposedIds;  // waiting for leases to end
 
-  Pages anchorBytes{kAnchorsPerVector * control::get().vectorLimit, true};
+  Pages anchorBytes{kAnchorsPerVector * control::get().vectorLimit, Pages::Kind::Sparse};
   std::vector<size_t> anchoredIds;
   std::vector<uint32_t> freeAnchors;
   std::vector<size_t> abandonedIds;

@@ -21,8 +21,10 @@ Vector::Vector(size_t vectorId, const Caller& creator, size_t length, size_t cap
 }
 
 void Vector::adopt(std::shared_ptr<Allocation> allocation) {
-  extents.forEach({0, capacity_}, [&](Range, Extent& extent) { extent.valid = maskOf(allocation->device); });
-  addMirror({std::move(allocation)});
+  const bool isPaged = allocation->paged();
+  const Range backed{0, isPaged ? allocation->countedBytes() : capacity_};
+  extents.update(backed, [&](Range, Extent& extent) { extent.valid = maskOf(allocation->device); });
+  addMirror({.allocation = std::move(allocation), .isPaged = isPaged});
   publish();
 }
 
@@ -30,7 +32,12 @@ void Vector::takePartOf(Vector& whole, Range range) {
   whole.checkRange(range);
   arena = whole.arena;
   keptOn = whole.keptOn.load();
-  for (const Mirror& shared : whole.mirrors_) addMirror({shared.allocation, shared.offset + range.begin});
+  for (const Mirror& shared : whole.mirrors_) {
+    // A part that has no pieces there would only keep those of the others from being freed.
+    const PagedMemory* paged = shared.allocation->paged();
+    if (paged && !shared.allocation->isPartlyBacked(range.shifted(shared.offset))) continue;
+    addMirror({shared.allocation, shared.offset + range.begin});
+  }
   whole.extents.forEach(range, [&](Range part, Extent& original) {
     extents.update({part.begin - range.begin, part.end - range.begin}, [&](Range, Extent& extent) {
       extent = original;
@@ -64,7 +71,7 @@ void Vector::swapStorage(Vector& other) {
   std::swap(capacity_, other.capacity_);
   std::swap(mirrors_, other.mirrors_);
   for (Vector* vector : {this, &other}) {
-    for (const Mirror& moved : vector->mirrors_) Usage::of(moved.device()).reassign(moved.place, vector->id);
+    for (const Mirror& moved : vector->mirrors_) Usage::of(moved.device()).order.reassign(moved.place, vector->id);
     vector->lossesSeen_ = 0;
     ++vector->header().hostVersion;
     vector->announceLength();
@@ -122,17 +129,26 @@ const Mirror* Vector::mirror(int device) const {
   return found == mirrors_.end() ? nullptr : &*found;
 }
 
-const Mirror* Vector::ensureMirror(Caller& caller, int device) {
-  if (const Mirror* existing = mirror(device)) return existing;
-  const bool inArena = arena && arena->device == device && arena->usable();
-  auto allocation = Allocation::create(caller, inArena ? *arena : poolOf(device), capacity_);
-  if (!allocation) return nullptr;
-  addMirror({std::move(allocation)});
-  return &mirrors_.back();
+const Mirror* Vector::ensureMirror(Caller& caller, int device, Ranges parts) {
+  const Mirror* found = mirror(device);
+  if (!found) {
+    const bool inArena = arena && arena->device == device && arena->usable();
+    auto allocation = inArena || !counted ? Allocation::create(caller, inArena ? *arena : poolOf(device), capacity_)
+                                          : Allocation::forMirror(caller, device, capacity_, parts.front());
+    if (!allocation) return nullptr;
+    const bool isPaged = allocation->paged();
+    addMirror({.allocation = std::move(allocation), .isPaged = isPaged});
+    found = &mirrors_.back();
+  }
+  return !found->allocation->paged() || back(caller, *found, parts) ? found : nullptr;
 }
 
 void Vector::addMirror(Mirror added) {
-  added.place = Usage::of(added.device()).addMirror({id, counted});
+  UseOrder& order = Usage::of(added.device()).order;
+  added.place = order.addMirror({id, counted, added.isPaged});
+  if (added.isPaged) {
+    for (const Range pieces : added.allocation->paged()->backed.partsOf(kEverything)) order.touch(added.place, pieces);
+  }
   added.allocation->addHolder();
   *charge_ += capacity_;
   // As reads: every write waits for them, and until the first write there is nothing to read.
@@ -156,7 +172,7 @@ void Vector::dropMirror(int device) {
     });
   });
   found->allocation->removeHolder();
-  Usage::of(device).removeMirror(found->place);
+  Usage::of(device).order.removeMirror(found->place);
   mirrors_.erase(found);
   *charge_ -= capacity_;
   if (device == kHost) ++header().hostVersion;
@@ -166,13 +182,14 @@ void Vector::dropMirror(int device) {
 bool Vector::canSpillFrom(int device) {
   VectorLock held(mutex_);
   const Mirror* found = mirror(device);
-  return found && found->allocation->countedBytes > 0 && device != keptOn;
+  return found && found->allocation->countedBytes() > 0 && device != keptOn;
 }
 
 size_t Vector::unsharedBytesOn(int device) {
   VectorLock held(mutex_);
   const Mirror* found = mirror(device);
-  return found && found->allocation->countedBytes == capacity_ ? capacity_ : 0;
+  const size_t bytes = found ? found->allocation->countedBytes() : 0;
+  return bytes == capacity_ || (found && found->isPaged) ? bytes : 0;
 }
 
 void Vector::noteFailure(Extent& extent, const Use& use) {
@@ -206,7 +223,8 @@ void Vector::publish() {
       hostUsed |= use.device == kHost;
       hostWritten |= use.device == kHost && use.writes;
     }
-    summary = Header::kUniform | extent->valid | (mirror(kHost) ? Header::kHostMirrored : 0);
+    const Mirror* host = mirror(kHost);
+    summary = Header::kUniform | extent->valid | (host && !host->allocation->paged() ? Header::kHostMirrored : 0);
     if (extent->valid & maskOf(kHost) && !hostWritten) summary |= Header::kHostReadable;
     if (extent->valid == maskOf(kHost) && !hostUsed) summary |= Header::kHostWritable;
   }

@@ -14,7 +14,8 @@ namespace uvec {
 struct Mirror {
   std::shared_ptr<Allocation> allocation;
   size_t offset = 0;
-  Usage::Place place{};
+  UseOrder::Place place{};
+  bool isPaged = false;  // its memory is paged and its alone, so it can grow and free pieces
 
   int device() const { return allocation->device; }
   uint64_t address() const { return allocation->memory().address + offset; }
@@ -45,16 +46,27 @@ class Vector : Immovable {
   void checkRange(Range range) const;
 
   const Mirror* mirror(int device) const;
-  // Null while the caller is blocked.
-  const Mirror* ensureMirror(Caller& caller, int device);
+  // Makes the mirror if there is none, and backs `parts` of it. Null while the caller is blocked.
+  const Mirror* ensureMirror(Caller& caller, int device, Ranges parts);
+  void noteUse(const Mirror& used, Ranges parts) const;
   void dropMirror(int device);
+  // Frees whole pieces of a paged mirror. No work may be using them.
+  void dropPieces(int device, Range pieces);
   // Whether the mirror may be spilled, and that would give memory back to the device. It takes the lock itself.
   bool canSpillFrom(int device);
 
   // What the mirror counts against the limit, or 0 if other vectors share its memory. It takes the lock itself.
   size_t unsharedBytesOn(int device);
 
-  // For a new vector. Makes this its one mirror, valid throughout.
+  // Whether it has mirrors, and all of them are paged. Only then do the next two calls apply.
+  bool isPaged() const;
+  // The mirrors must have the addresses for it, and no work may be using what is cut off.
+  void setCapacity(size_t capacity);
+  // Gives a mirror that no work is using the addresses for `capacity`. False if there are none to be had.
+  bool relocate(int device, size_t capacity);
+  std::span<const Mirror> mirrors() const { return mirrors_; }
+
+  // For a new vector. Makes this its one mirror, valid wherever it is backed.
   void adopt(std::shared_ptr<Allocation> allocation);
   // For a new vector. Shares the memory of a range of `whole`, and takes over what is known about it.
   void takePartOf(Vector& whole, Range range);
@@ -102,6 +114,7 @@ class Vector : Immovable {
 
  private:
   void addMirror(Mirror added);
+  bool back(Caller& caller, const Mirror& paged, Ranges parts);
   void forgetLostGpus();
   void announceLength();
   void noteFailure(Extent& extent, const Use& use);

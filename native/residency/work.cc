@@ -21,12 +21,6 @@ void checkReadable(const Extent& extent, Range part, bool carriesPoison) {
 
 }  // namespace
 
-size_t Operand::bytes() const {
-  size_t sum = 0;
-  for (const Range part : parts()) sum += part.size();
-  return sum;
-}
-
 Work::Work(Caller& caller, std::vector<Operand> list) : operands(std::move(list)), caller_(caller) { lock(); }
 
 void Work::lock() {
@@ -85,13 +79,13 @@ Status Work::prepare(Gpu* gpu, const Stream* ownStream) {
   for (Operand& operand : operands) {
     if (operand.range.empty()) continue;
     const bool isNew = !operand.vector->mirror(operand.device);
-    const Mirror* mirror = operand.vector->ensureMirror(caller_, operand.device);
+    const Mirror* mirror = operand.vector->ensureMirror(caller_, operand.device, operand.parts());
     if (!mirror) return Status::Busy;
     if (isNew) inspect(operand, gpu, ownStream);  // memory from an arena brings its last holder's work along
     operand.mirror = *mirror;
     // The source of a refresh does not count as recently used, or a mirror that is being spilled would lose its place.
     if (operands[0].mode != Mode::Refresh || operand.mode == Mode::Refresh)
-      Usage::of(operand.device).touch(mirror->place);
+      operand.vector->noteUse(*mirror, operand.parts());
     if (const EventPtr birth = mirror->allocation->birth()) conflictWith(birth, gpu);
   }
   if (!caller_.blockers.empty()) return Status::Busy;

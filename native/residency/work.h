@@ -28,7 +28,7 @@ struct Operand {
   size_t argumentOffset = 0;  // where a launch puts its address
   bool acceptsPoison = false;
 
-  size_t bytes() const;
+  size_t bytes() const { return totalSize(parts()); }
   Ranges parts() const { return only.empty() ? Ranges(&range, 1) : only; }
   uint64_t address() const { return mirror.allocation ? mirror.address() + range.begin : 0; }
 };

@@ -13,15 +13,20 @@ interface Addon {
 /** As Error::kFullArena in native/platform/error.h. */
 export const FULL_ARENA = 1000;
 
-/**
- * For an out-of-memory error that freeing memory could avoid: the device that was full, plus FULL_ARENA for an arena.
- */
-export const fullDevices = new WeakMap<object, number>();
+export interface Shortage {
+  /** The device that was full, plus FULL_ARENA for an arena. */
+  readonly device: number;
+  /** About how much has to be freed there. */
+  readonly bytes: number;
+}
 
-function nativeError(kind: ErrorKind, detail: string, fullDevice: number): UVecError {
+/** For each out-of-memory error that freeing memory could avoid. */
+export const shortages = new WeakMap<object, Shortage>();
+
+function nativeError(kind: ErrorKind, detail: string, fullDevice: number, missingBytes: number): UVecError {
   const error = new UVecError(`ERR_UVEC_${kind}`, detail);
   Error.captureStackTrace(error, nativeError);
-  if (fullDevice >= 0) fullDevices.set(error, fullDevice);
+  if (fullDevice >= 0) shortages.set(error, { device: fullDevice, bytes: missingBytes });
   return error;
 }
 

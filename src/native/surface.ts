@@ -119,7 +119,9 @@ interface MemoryCalls {
   setLimit(device: number, bytes: number, spill: boolean, collect: boolean): void;
   setCgroupBytes(bytes: number): void;
   trim(device: number): void;
-  spillCandidates(device: number, ids: Float64Array): number;
+  setPieceBytes(bytes: number): void;
+  mostBytes(device: number): number;
+  spillCandidates(device: number, results: Float64Array): number;
   spills(device: number): boolean;
   settledState(device: number): number | null;
   freeAbandoned(device: number, inArena: boolean): void;
@@ -140,6 +142,7 @@ interface EmulatorCalls {
   threadState(): { context: bigint; captureMode: 'global' | 'relaxed' };
   beginCapture(device: number): bigint;
   endCapture(stream: bigint): boolean;
+  upload(target: bigint, source: bigint, bytes: number, stream: bigint): void;
   reset(device: number): void;
   admitLaunch(device: number): Status;
   bufferAt(device: number, address: bigint, bytes: number, results: Float64Array): SharedArrayBuffer | null;
@@ -151,6 +154,7 @@ interface StorageCalls {
     device: number,
     length: number,
     capacity: number,
+    backedBytes: number,
     arena: Uint8Array | undefined,
     role: number,
     results: Float64Array,
@@ -168,6 +172,9 @@ interface StorageCalls {
   carve(id: number, begin: number, end: number, results: Float64Array): SharedArrayBuffer;
   expose(id: number): void;
   describeStorage(id: number, results: Float64Array): void;
+  // These two are for a paged vector, and give false if they cannot do it. See native/operations/capacity.h.
+  relocate(id: number, capacity: number): Status | false;
+  setCapacity(id: number, capacity: number, device: number, begin: number, end: number): Status | false;
   setLength(id: number, bytes: number): void;
   resize(id: number, kept: number, length: number, device: number, zero: boolean, background: boolean): Status;
   swap(first: number, second: number): void;
@@ -181,10 +188,14 @@ interface ResidencyCalls {
   transfers(id: number, results: Float64Array): void;
   describe(id: number, begin: number, end: number, results: Float64Array): number;
   beginOfLastExtents(id: number, count: number): number;
-  makeMirror(id: number, device: number): Status;
+  makeMirror(id: number, device: number, begin: number, end: number): Status;
   mirrorAddress(id: number, device: number): bigint;
   hostBuffer(id: number, results: Float64Array): SharedArrayBuffer;
   dropMirror(id: number, device: number): Status;
+  dropPieces(id: number, device: number, begin: number, end: number): Status;
+  pieceBytes(id: number, device: number): number;
+  lendAddresses(key: number, operands: Float64Array, count: number): Status;
+  returnAddresses(key: number): void;
   setPoisoned(id: number, begin: number, end: number, poisoned: boolean): void;
   markLost(id: number, begin: number, end: number): void;
   keptOn(id: number): number | null;

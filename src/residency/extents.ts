@@ -110,7 +110,19 @@ export function busiestGpu(ranges: readonly ByteRange[]): number | undefined {
   return best === HOST ? undefined : best;
 }
 
+/** Only a paged vector has some of its bytes on a GPU that could never hold all of the range. */
+function isTooLargeFor(gpu: number, { storage, begin, end }: ByteRange): boolean {
+  return (
+    uniformlyValid(storage) === 0 &&
+    native.residency.pieceBytes(storage.id, gpu) > 0 &&
+    end - begin > native.memory.mostBytes(gpu)
+  );
+}
+
 /** Where a built-in operation runs if no device is named. */
 export function deviceOfData(ranges: readonly ByteRange[]): number {
-  return busiestGpu(ranges) ?? HOST;
+  const gpu = busiestGpu(ranges);
+  if (gpu === undefined) return HOST;
+  for (let i = 0; i < ranges.length; i++) if (isTooLargeFor(gpu, ranges[i])) return HOST;
+  return gpu;
 }

@@ -6,6 +6,8 @@ export interface StorageSpec {
   readonly device: number;
   readonly byteLength: number;
   readonly capacity: number;
+  /** What a paged mirror takes at once. All of the capacity by default. */
+  readonly backedBytes?: number;
   /** An arena's anchor. */
   readonly arena?: Uint8Array | undefined;
   /** A small buffer of the library's own, which statistics and limits leave out. */
@@ -26,9 +28,9 @@ export function tryAllocate(
   role: number = spec.uncounted ? BUFFER : UNFINISHED,
   onZeroed?: () => void,
 ): Storage | Busy {
-  const { device, byteLength, capacity, arena } = spec;
+  const { device, byteLength, capacity, backedBytes = capacity, arena } = spec;
   const spare = spareAnchors.at(-1);
-  const anchor = native.storage.create(device, byteLength, capacity, arena, role, created, spare?.number);
+  const anchor = native.storage.create(device, byteLength, capacity, backedBytes, arena, role, created, spare?.number);
   if (isBusy(anchor)) return anchor;
   if (spare) spareAnchors.pop();
   if (created[2] === 1) onZeroed?.();

@@ -21,7 +21,10 @@ export function refresh(range: ByteRange, device: number, blocking: boolean, pur
   if (range.begin === range.end || uniformlyValid(range.storage) & (1 << device)) return DONE;
   const { id, header } = range.storage;
   const hasMirror = device === HOST && words[header + SUMMARY] & HOST_MIRRORED;
-  const status = hasMirror ? DONE : native.residency.makeMirror(id, device); // slow, so outside the lock
+  // It is slow, so it is done outside the lock. An eviction needs room only for what it turns out to copy.
+  const status = hasMirror
+    ? DONE
+    : native.residency.makeMirror(id, device, range.begin, onlyFrom === undefined ? range.end : range.begin);
   if (status !== DONE) return status;
 
   // The lock covers planning and queuing, never waiting: a chunk behind a long kernel must not stall the others,

@@ -4,10 +4,10 @@
 import { fail, isError } from '../errors/error.js';
 import type { LeaseRequest } from '../lease/lease-request.js';
 import { QueueEntry } from '../lease/request-queues.js';
-import { DONE, FULL_ARENA, fullDevices, native, STALE } from '../native/calls.js';
+import { DONE, FULL_ARENA, native, type Shortage, STALE, shortages } from '../native/calls.js';
 import { now } from '../native/clock.js';
-import { Spiller } from '../residency/eviction.js';
 import type { Outcome } from '../residency/refresh.js';
+import { Spiller } from '../residency/spiller.js';
 import { delay, type Steps, type Wait } from '../wait/steps.js';
 
 /** How long users' leases in other threads may keep every mirror from being spilled. */
@@ -43,9 +43,10 @@ export class Recovery {
       this.#replanned = true; // a GPU that has just been found lost is left out of the next plan
       return STALE;
     }
-    const crowded = fullDevices.get(error as object);
-    if (crowded === undefined) throw error;
-    const outcome = crowded < FULL_ARENA && native.memory.spills(crowded) ? this.#makeRoom(crowded) : undefined;
+    const shortage = shortages.get(error as object);
+    if (shortage === undefined) throw error;
+    const crowded = shortage.device;
+    const outcome = crowded < FULL_ARENA && native.memory.spills(crowded) ? this.#makeRoom(shortage) : undefined;
     if (outcome !== undefined) return outcome;
     if (this.#collected) throw error;
     this.#collected = true;
@@ -80,7 +81,8 @@ export class Recovery {
     return state !== null && state === before;
   }
 
-  #makeRoom(device: number): Outcome | typeof NO_ROOM | undefined {
+  #makeRoom(shortage: Shortage): Outcome | typeof NO_ROOM | undefined {
+    const { device } = shortage;
     const request = this.#request;
     if (!request.blocking) {
       this.#turn ??= new QueueEntry(() => `room on ${device}`);
@@ -88,7 +90,7 @@ export class Recovery {
       if (!this.#turn.isFirst) return NO_ROOM;
     }
     this.#spiller ??= new Spiller(request.ensureTicket(), request.blocking);
-    const spilled = this.#spiller.spill(device);
+    const spilled = this.#spiller.spill(shortage);
     if (spilled === 'none' && this.#hasSettled(device)) return undefined;
     if (spilled === 'none' || spilled === 'busy' || spilled === 'unfinished') {
       const canWait = spilled === 'unfinished' && !request.blocking && request.claims.length === 0;

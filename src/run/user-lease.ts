@@ -11,7 +11,7 @@ import {
   TICKET,
   words,
 } from '../lease/control-block.js';
-import { DONE, native, type Status } from '../native/calls.js';
+import { DONE, native, newWatchKey, type Status } from '../native/calls.js';
 import { CHECKING, checkGuardCopies, UNDER_READ } from '../residency/guard-copies.js';
 import { ReadSnapshot } from '../residency/read-snapshot.js';
 import { type Outcome, whenFresh } from '../residency/refresh.js';
@@ -33,16 +33,25 @@ export class UserLease extends OperationRequest {
   readonly device: number;
   /** The code queues work on this thread's stream, instead of touching the memory itself. */
   readonly onStream: boolean;
+  /** The code gets addresses on the host, so the addon has to know. This names the lease there, and is 0 otherwise. */
+  readonly #addressesKey: number;
   #stream: StreamState | undefined;
   #lentStream = false;
   /** The private copy that this is a lease on, if it stands in for a read that kept being overtaken. */
   #snapshot: ReadSnapshot | undefined;
 
-  constructor(claims: readonly Claim[], device: number, onStream: boolean, blocking: boolean) {
+  /** With `givesAddresses` the code gets addresses, and on a GPU a stream, instead of arrays alone. */
+  constructor(claims: readonly Claim[], device: number, givesAddresses: boolean, blocking: boolean) {
     super(claims, blocking);
     checkNotRecording();
     this.device = device;
-    this.onStream = onStream && device !== HOST;
+    this.onStream = givesAddresses && device !== HOST;
+    this.#addressesKey = givesAddresses && device === HOST ? newWatchKey() : 0;
+  }
+
+  override release(): void {
+    if (this.#addressesKey !== 0) native.residency.returnAddresses(this.#addressesKey);
+    super.release();
   }
 
   /** The short way, with no native call, for host ranges that are free and ready. If it fails, go on with `open`. */
@@ -84,7 +93,7 @@ export class UserLease extends OperationRequest {
       yield* runAndKeepLease(this, device, wait, step, () => this.#prepare());
       if (!snapshot?.claims) return this;
       this.release();
-      const standIn = new UserLease(snapshot.claims, HOST, false, false);
+      const standIn = new UserLease(snapshot.claims, HOST, this.#addressesKey !== 0, false);
       yield* standIn.open(wait);
       [standIn.#snapshot, snapshot] = [snapshot, undefined];
       return standIn;
@@ -149,7 +158,18 @@ export class UserLease extends OperationRequest {
         this.#markRunning(status === DONE);
       }
     };
-    return () => whenFresh(this.operands(), device, this.blocking, call, admit !== undefined);
+    return () => {
+      const lent = this.#lendAddresses();
+      return lent === DONE ? whenFresh(this.operands(), device, this.blocking, call, admit !== undefined) : lent;
+    };
+  }
+
+  /** It comes before any copy, so that the range is pinned in one registration from the start. */
+  #lendAddresses(): Status {
+    const { claims } = this;
+    return this.#addressesKey === 0
+      ? DONE
+      : native.residency.lendAddresses(this.#addressesKey, toOperands(claims), claims.length);
   }
 
   #probe(): Status {

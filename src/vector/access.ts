@@ -58,7 +58,7 @@ function* accessAll(
   );
   checkCallback(fn, caller, wait.blocking);
   const claims = entries.map(([, , claim]) => claim);
-  const userLease = yield* new UserLease(claims, device, true, wait.blocking).openOrSnapshot(wait);
+  const userLease = yield* new UserLease(claims, device, as === 'spans', wait.blocking).openOrSnapshot(wait);
   return yield* within(userLease, caller, () => {
     const values = entries.map(([name, region], index) => [
       name,

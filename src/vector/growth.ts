@@ -2,9 +2,10 @@
 
 import { checkBoolean, checkOptions } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
-import { type Claim, claimEverything, claimTail, READ } from '../lease/claim.js';
+import { Claim, claimEverything, claimTail, READ, TO_LENGTH } from '../lease/claim.js';
+import { HAS_STANDING_COPY, SUMMARY, words } from '../lease/control-block.js';
 import type { Storage } from '../lease/storage.js';
-import { DONE, native } from '../native/calls.js';
+import { DONE, native, type Status } from '../native/calls.js';
 import type { ByteRange } from '../residency/extents.js';
 import type { Outcome } from '../residency/refresh.js';
 import { runOperation } from '../run/operation.js';
@@ -14,9 +15,9 @@ import { withArraySource } from './arrays.js';
 import { copyRange } from './contents.js';
 import { checkSize, toUserArray } from './create.js';
 import { chosenDevice, type DeviceOption, type PlacedOptions } from './device-option.js';
-import { workingKeptDevice } from './keep-on.js';
+import { makeWholeMirror, workingKeptDevice } from './keep-on.js';
 import { asRegion, type Region, regionOf } from './region.js';
-import { capacityOf, homeOfVector, Reshaping, type TargetSize } from './reshaping.js';
+import { capacityOf, homeOfVector, isPaged, Reshaping, type TargetSize } from './reshaping.js';
 
 export interface ResizeOptions extends DeviceOption {
   /** Keep the elements. True by default. */
@@ -37,6 +38,20 @@ function grownCapacity(capacity: number, needed: number, elementBytes: number): 
   return needed <= capacity ? capacity : Math.max(needed, Math.ceil((capacity / elementBytes) * 1.5) * elementBytes);
 }
 
+/**
+ * Gives a paged vector the addresses for a capacity, and tells whether it has them. It is an operation of its own,
+ * because nothing of the vector could be spilled under its lease to make room for the growth.
+ */
+function* relocate(storage: Storage, capacity: () => number, wait: Wait): Steps<boolean> {
+  let status: Status | false = false;
+  if (!isPaged(storage)) return false;
+  yield* runOperation([claimEverything(storage)], undefined, wait, () => {
+    status = native.storage.relocate(storage.id, capacity());
+    return status || DONE;
+  });
+  return status !== false;
+}
+
 function* reshape(
   storage: Storage,
   options: PlacedOptions,
@@ -46,10 +61,22 @@ function* reshape(
   const wait = Wait.from(options, blocking);
   const device = yield* chosenDevice(options, wait);
   const reshaping = new Reshaping(storage, device, blocking);
+  const wanted = (): TargetSize => decide(storage.byteLength, capacityOf(storage));
+  const onlyGrows = (size: TargetSize): boolean =>
+    size.kept === storage.byteLength && size.capacity >= capacityOf(storage);
+  let outcome: Outcome | undefined;
   try {
-    yield* runOperation([reshaping.claim], device, wait, () =>
-      reshaping.step(decide(storage.byteLength, capacityOf(storage))),
-    );
+    // A paged vector grows under a lease on its tail, and so does not wait for readers.
+    while (isPaged(storage) && onlyGrows(wanted())) {
+      const contents = device !== undefined && wanted().bringsContents ? [new Claim(storage, 0, TO_LENGTH, READ)] : [];
+      yield* runOperation([claimTail(storage), ...contents], device, wait, () => {
+        const size = wanted();
+        outcome = onlyGrows(size) ? reshaping.stepInPlace(size, device ?? homeOfVector(storage)) : undefined;
+        return outcome ?? DONE;
+      });
+      if (outcome !== undefined || !(yield* relocate(storage, () => wanted().capacity, wait))) break;
+    }
+    if (outcome === undefined) yield* runOperation([reshaping.claim], device, wait, () => reshaping.step(wanted()));
   } finally {
     reshaping.dispose();
   }
@@ -81,11 +108,18 @@ export function reserve(region: Region, wanted: number, options: PlacedOptions, 
     byteLength,
     capacity: Math.max(capacity, bytes),
     kept: byteLength,
+    backed: [0, bytes],
+    bringsContents: true,
   }));
 }
 
 export function shrinkToFit(region: Region, options: PlacedOptions, blocking: boolean): Steps<void> {
-  const decide = (byteLength: number): TargetSize => ({ byteLength, capacity: byteLength, kept: byteLength });
+  const decide = (byteLength: number): TargetSize => ({
+    byteLength,
+    capacity: byteLength,
+    kept: byteLength,
+    bringsContents: true,
+  });
   return reshape(wholeStorage(region), options, blocking, decide);
 }
 
@@ -100,15 +134,19 @@ function* appendTo(region: Region, addition: Addition, device: number | undefine
   const { size } = region.layout;
   const reshaping = new Reshaping(storage, device, wait.blocking);
   let index: number | undefined;
+  let wantedCapacity = 0;
   const step = (mayGrow: boolean): Outcome => {
     const begin = storage.byteLength;
     const end = checkSize((begin + addition.bytes()) / size, 'the length', region.layout);
     const on = device ?? homeOfVector(storage);
     const capacity = capacityOf(storage);
-    if (end > capacity) {
-      if (!mayGrow) return DONE;
-      const status = reshaping.step({ byteLength: begin, capacity: grownCapacity(capacity, end, size), kept: begin });
-      if (status !== DONE) return status;
+    // A standing copy that is paged needs memory for the new elements too.
+    if (end > capacity || words[storage.header + SUMMARY] & HAS_STANDING_COPY) {
+      wantedCapacity = grownCapacity(capacity, end, size);
+      const target: TargetSize = { byteLength: begin, capacity: wantedCapacity, kept: begin, backed: [begin, end] };
+      const status = mayGrow ? reshaping.step(target) : reshaping.stepInPlace(target, on);
+      if (status === undefined && end > capacity) return DONE;
+      if (status !== undefined && status !== DONE) return status;
     }
     const outcome = addition.write({ storage, begin, end }, on);
     if (outcome !== DONE) return outcome;
@@ -117,9 +155,10 @@ function* appendTo(region: Region, addition: Addition, device: number | undefine
     return DONE;
   };
   try {
-    // A lease on what lies past the length excludes other appenders, but no reader. Only growth needs a lease on
-    // everything.
-    yield* runOperation([claimTail(storage), ...addition.claims], device, wait, () => step(false));
+    // A lease on what lies past the length excludes other appenders, but no reader. Only growth into
+    // new storage or addresses needs a lease on everything.
+    do yield* runOperation([claimTail(storage), ...addition.claims], device, wait, () => step(false));
+    while (index === undefined && (yield* relocate(storage, () => wantedCapacity, wait)));
     if (index === undefined) yield* runOperation([reshaping.claim, ...addition.claims], device, wait, () => step(true));
   } finally {
     reshaping.dispose();
@@ -162,7 +201,7 @@ export function swap(region: Region, other: unknown, wait: Wait): Steps<void> {
       [second, first],
     ]) {
       const device = workingKeptDevice(keeper);
-      const status = device === undefined ? DONE : native.residency.makeMirror(incoming.id, device);
+      const status = device === undefined ? DONE : makeWholeMirror(incoming, device);
       if (status !== DONE) return status;
     }
     native.storage.swap(first.id, second.id);

@@ -4,7 +4,7 @@ import { type Device, deviceName, deviceNumber } from '../device/devices.js';
 import { statusOf } from '../device/status.js';
 import { claimEverything } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
-import { DONE, native } from '../native/calls.js';
+import { DONE, native, type Status } from '../native/calls.js';
 import { contentsOf } from '../residency/extents.js';
 import { type Outcome, refresh } from '../residency/refresh.js';
 import { runOperation } from '../run/operation.js';
@@ -27,9 +27,14 @@ export function workingKeptDevice({ id }: Storage): number | undefined {
   return device === null || statusOf(device) === 'lost' ? undefined : device;
 }
 
+/** A standing copy takes its memory at once, since a write cannot be refused for the want of it. */
+export function makeWholeMirror({ id }: Storage, device: number, bytes = Number.MAX_SAFE_INTEGER): Status {
+  return native.residency.makeMirror(id, device, 0, bytes);
+}
+
 function copyAll(storage: Storage, device: number, blocking: boolean): Outcome {
   let outcome: Outcome = native.devices.startDevice(device);
-  if (outcome === DONE) outcome = native.residency.makeMirror(storage.id, device);
+  if (outcome === DONE) outcome = makeWholeMirror(storage, device);
   if (outcome === DONE) outcome = refresh(contentsOf(storage), device, blocking, 'prefetch');
   return outcome === DONE ? native.residency.blockOnWrites(storage.id, device) : outcome;
 }

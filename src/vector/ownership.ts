@@ -1,5 +1,6 @@
 // Owners that come from another vector: its copy, or its pieces.
 
+import { HOST } from '../device/devices.js';
 import { checkInteger } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { claimEverything, READ } from '../lease/claim.js';
@@ -15,16 +16,17 @@ import { homeOf } from './reshaping.js';
 
 const idAndAnchor = new Float64Array(2);
 
-/** Each device copies what is valid on it, so nothing crosses the bus. */
+/** Each device copies what is valid on it, so nothing crosses the bus. But what is too large for its GPU goes to the host. */
 export function* clone(region: Region, wait: Wait): Steps<Region> {
   const source = region.claim(READ);
   const copy = new Duplicate(!wait.blocking);
   try {
     yield* runOperation([source], undefined, wait, () => {
       const spec = { device: homeOf(source), byteLength: source.bytes, capacity: source.bytes };
-      return copy.step(source, source.epoch, spec, (extent) =>
-        (extent.valid ? devicesIn(extent.valid) : [extent.source]).map((device) => [device, device]),
-      );
+      return copy.step(source, source.epoch, spec, (extent) => {
+        if (spec.device === HOST) return [[HOST, extent.valid & (1 << HOST) ? HOST : extent.source]];
+        return (extent.valid ? devicesIn(extent.valid) : [extent.source]).map((device) => [device, device]);
+      });
     });
     return ownerOf(copy.take(), region.layout);
   } finally {

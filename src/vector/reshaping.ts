@@ -1,4 +1,4 @@
-// Giving a vector another length or capacity, as a step under a lease on all of it.
+// Giving a vector another length or capacity, in place if its mirrors are paged, and otherwise in new storage.
 
 import { HOST } from '../device/devices.js';
 import { statusOf } from '../device/status.js';
@@ -6,11 +6,12 @@ import { type Claim, claimEverything } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
 import { DONE, isBusy, native, type Status } from '../native/calls.js';
 import { Duplicate, type Route } from '../residency/duplicate.js';
-import { type ByteRange, deviceOfData, uniformlyValid } from '../residency/extents.js';
+import { type ByteRange, contentsOf, deviceOfData, uniformlyValid } from '../residency/extents.js';
 import { type Outcome, refresh } from '../residency/refresh.js';
-import { workingKeptDevice } from './keep-on.js';
+import { makeWholeMirror, workingKeptDevice } from './keep-on.js';
 
-const capacityAndHome = new Float64Array(2);
+/** Its capacity, its home, and 1 if it is paged. */
+const described = new Float64Array(3);
 
 /** What a vector is to become, in bytes. */
 export interface TargetSize {
@@ -19,11 +20,20 @@ export interface TargetSize {
   /** The bytes that keep their contents. The rest of the length is new. */
   readonly kept: number;
   readonly zero?: boolean;
+  /** The bytes that need memory now, if not the new ones. The rest of a paged vector's capacity is only addresses. */
+  readonly backed?: readonly [begin: number, end: number];
+  /** A device that the caller has named gets a copy of the contents, even if they stay where they are. */
+  readonly bringsContents?: boolean;
+}
+
+export function isPaged({ id }: Storage): boolean {
+  native.storage.describeStorage(id, described);
+  return described[2] === 1;
 }
 
 export function capacityOf({ id }: Storage): number {
-  native.storage.describeStorage(id, capacityAndHome);
-  return capacityAndHome[0];
+  native.storage.describeStorage(id, described);
+  return described[0];
 }
 
 /**
@@ -32,8 +42,8 @@ export function capacityOf({ id }: Storage): number {
  */
 export function homeOf(range: ByteRange): number {
   if (range.end > range.begin) return deviceOfData([range]);
-  native.storage.describeStorage(range.storage.id, capacityAndHome);
-  const home = capacityAndHome[1];
+  native.storage.describeStorage(range.storage.id, described);
+  const home = described[1];
   return statusOf(home) === 'lost' ? (workingKeptDevice(range.storage) ?? HOST) : home;
 }
 
@@ -68,11 +78,14 @@ export class Reshaping {
     const { storage } = this.claim;
     const epoch = this.#epochOfContents();
     const device = this.#device ?? homeOfVector(storage);
-    const setSize = ({ id }: Storage): Status =>
-      native.storage.resize(id, size.kept, size.byteLength, device, size.zero ?? false, !this.#blocking);
+    const moved = native.storage.relocate(storage.id, size.capacity);
+    const inPlace = moved === DONE ? this.stepInPlace(size, device) : moved || undefined;
+    if (inPlace !== undefined) return inPlace;
+    const setSize = (resized: Storage): Status => this.#setSize(resized, size, device);
     if (size.capacity === capacityOf(storage)) return setSize(storage);
     const arena = native.arenas.arenaOf(storage.id);
-    const spec = { ...size, device, arena: arena ? new Uint8Array(arena) : undefined };
+    const backedBytes = size.backed?.[1] ?? size.byteLength;
+    const spec = { ...size, backedBytes, device, arena: arena ? new Uint8Array(arena) : undefined };
     // Each extent moves within a device that holds it. The old storage goes as soon as the copies are queued, and
     // one that crossed the bus could still fail then. A device that the caller has named gets a second copy.
     const kept = { begin: 0, end: size.kept };
@@ -89,7 +102,7 @@ export class Reshaping {
       return (alsoKept ? [holder, keptOn] : [holder]).map((each) => [each, each]);
     };
     const setUp = (created: Storage): Status => {
-      const status = keptOn === undefined ? DONE : native.residency.makeMirror(created.id, keptOn);
+      const status = keptOn === undefined ? DONE : makeWholeMirror(created, keptOn, backedBytes);
       return status === DONE ? setSize(created) : status;
     };
     let outcome: Outcome = this.#next.step({ storage, ...kept }, epoch, spec, route, setUp);
@@ -104,8 +117,25 @@ export class Reshaping {
     return DONE;
   }
 
+  /**
+   * Undefined if the vector needs new storage, or other addresses. To grow, a lease on the tail is
+   * enough, and for `bringsContents` one for reading the rest.
+   */
+  stepInPlace(size: TargetSize, device: number): Outcome | undefined {
+    const { storage } = this.claim;
+    const [begin, end] = size.backed ?? [size.kept, size.byteLength];
+    const status = native.storage.setCapacity(storage.id, size.capacity, device, begin, end);
+    if (status !== DONE) return status === false ? undefined : status;
+    if (!size.bringsContents) return this.#setSize(storage, size, device);
+    return this.#device === undefined ? DONE : refresh(contentsOf(storage), device, this.#blocking, 'use');
+  }
+
   dispose(): void {
     this.#next.dispose();
+  }
+
+  #setSize({ id }: Storage, { kept, byteLength, zero = false }: TargetSize, device: number): Status {
+    return native.storage.resize(id, kept, byteLength, device, zero, !this.#blocking);
   }
 
   /**

@@ -2,9 +2,9 @@
 
 import { checkExists, type Device, deviceName, deviceNumber, HOST } from '../device/devices.js';
 import { fail, isError } from '../errors/error.js';
-import { claimEverything, READ, toOperands, WRITE } from '../lease/claim.js';
+import { Claim, claimEverything, READ, toOperands, WRITE } from '../lease/claim.js';
 import { DONE, isBusy, native, STALE, type Status } from '../native/calls.js';
-import { evictMirror } from '../residency/eviction.js';
+import { type Eviction, evictMirror, evictPieces } from '../residency/eviction.js';
 import { devicesIn, validMask } from '../residency/extents.js';
 import type { Outcome } from '../residency/refresh.js';
 import { refresh } from '../residency/refresh.js';
@@ -65,20 +65,43 @@ export function prefetch(region: Region, device: Device, wait: AsyncWaitOptions 
   return promise;
 }
 
-/** A mirror is one piece of memory, so this takes the whole vector, even through a view. */
-export function* evict(region: Region, name: Device, wait: Wait): Steps<void> {
+function* evictUnder(claim: Claim, name: Device, wait: Wait, step: (device: number) => Eviction): Steps<void> {
   const device = deviceNumber(name);
   yield* checkExists(device, wait);
-  const storage = region.held();
   const checkNotKept = (): void => {
-    if (native.residency.keptOn(storage.id) === device)
+    if (native.residency.keptOn(claim.storage.id) === device)
       fail('ARGUMENT', `the vector is kept on ${name}. Call keepOn(null) first.`);
   };
   const refusal = "the host holds the only valid copy of some of the vector. Prefetch it to a GPU before evict('cpu').";
   checkNotKept();
-  yield* runOperation([claimEverything(storage)], device, wait, (): Outcome => {
+  yield* runOperation([claim], device, wait, (): Outcome => {
     checkNotKept();
-    return evictMirror(storage, device, wait.blocking) ?? fail('ARGUMENT', refusal);
+    return step(device) ?? fail('ARGUMENT', refusal);
+  });
+}
+
+/** It takes the whole vector, even through a view. */
+export function evict(region: Region, name: Device, wait: Wait): Steps<void> {
+  const storage = region.held();
+  return evictUnder(claimEverything(storage), name, wait, (device) => evictMirror(storage, device, wait.blocking));
+}
+
+/** A mirror that is not paged counts as one piece. */
+export function evictRange(region: Region, name: Device, wait: Wait): Steps<void> {
+  const { storage, begin, end } = region.range();
+  // The last piece reaches past the length, where an append may write.
+  const reachesEnd = end === storage.byteLength;
+  return evictUnder(new Claim(storage, begin, reachesEnd ? Infinity : end, WRITE), name, wait, (device) => {
+    const last = region.range().end;
+    const isLast = reachesEnd && last === storage.byteLength;
+    if (begin === 0 && isLast) return evictMirror(storage, device, wait.blocking);
+    const piece = native.residency.pieceBytes(storage.id, device);
+    const pieces = {
+      storage,
+      begin: Math.ceil(begin / piece) * piece,
+      end: Math[isLast ? 'ceil' : 'floor'](last / piece) * piece,
+    };
+    return piece > 0 && pieces.begin < pieces.end ? evictPieces(pieces, device, wait.blocking) : DONE;
   });
 }
 

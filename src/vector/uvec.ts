@@ -393,6 +393,15 @@ export class UVec<T extends DType = DType> {
     return runAsync(() => residency.evict(this[REGION], device, Wait.from(wait, false)));
   }
 
+  /** As `evict`, for the pieces of a large vector's mirror that lie wholly inside this view. */
+  evictRange(device: Device, wait?: WaitOptions): void {
+    run(residency.evictRange(this[REGION], device, Wait.from(wait, true)));
+  }
+
+  evictRangeAsync(device: Device, wait?: AsyncWaitOptions): Promise<void> {
+    return runAsync(() => residency.evictRange(this[REGION], device, Wait.from(wait, false)));
+  }
+
   /**
    * Keeps a standing copy of the whole vector on a device, for all threads, or with null ends that. Every write
    * elsewhere queues the copy of its range, and that mirror is never spilled. It returns when the contents have arrived.
@@ -454,6 +463,8 @@ type Reading =
   | 'prefetch'
   | 'evict'
   | 'evictAsync'
+  | 'evictRange'
+  | 'evictRangeAsync'
   | 'keepOn'
   | 'keepOnAsync'
   | 'keptOn'

@@ -148,6 +148,17 @@ export const CONTENTS: Operation[] = [
     },
   },
   {
+    name: 'evict a range',
+    profiles: ['mixed', 'large', 'losses'],
+    weight: 6,
+    fault: 'alloc',
+    // The host may have the only copy, or the vector may be kept there.
+    allows: { ERR_UVEC_ARGUMENT: 'refused' },
+    *run(lane): Steps {
+      yield lane.target().view[lane.form('evictRange')](lane.device, lane.wait);
+    },
+  },
+  {
     name: 'evict the host',
     weight: 2,
     allows: { ERR_UVEC_ARGUMENT: 'refused' },

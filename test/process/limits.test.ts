@@ -90,7 +90,9 @@ test('the vector after the 4,194,304th is refused', async () => {
       const { native } = load('./dist/lib/internals.js');
       const results = new Float64Array(3);
       const last = UVec.zeros('int8', 0);
-      const anchors = Array.from({ length: 2 ** 22 - 1 }, () => native.storage.create(0, 0, 0, undefined, 1, results));
+      const anchors = Array.from({ length: 2 ** 22 - 1 }, () =>
+        native.storage.create(0, 0, 0, 0, undefined, 1, results),
+      );
       const refused = await messageOf(() => UVec.zeros('int8', 1));
       last.dispose();
       return [refused, UVec.zeros('int8', 1).length, anchors.length];

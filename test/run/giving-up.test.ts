@@ -79,6 +79,7 @@ const CALLS: [name: string, waitsFor: string, run: (scene: Scene) => Promise<unk
   ['append a vector', 'L', ({ call, v, other, wait }) => call(other, 'append', v, wait)],
   ['swap', 'L', ({ call, v, other, wait }) => call(v, 'swap', other, wait)],
   ['evict', 'LKC', ({ call, device, v, wait }) => call(v, 'evict', device, wait)],
+  ['evictRange', 'LKC', ({ call, device, v, wait }) => call(v, 'evictRange', device, wait)],
   ['keepOn', 'LKC', ({ call, v, wait }) => call(v, 'keepOn', 'cpu', wait)],
   ['synchronize', 'K', ({ call, device, wait }) => call(uvec, 'synchronize', device, wait)],
   [

@@ -1,8 +1,8 @@
 // Random sequences of operations on two vectors, against plain arrays.
 import fc from 'fast-check';
 import { type Device, memoryStats, record, Stream, setMemoryLimit, struct, trim, UVec } from 'uvec';
-import { configure } from 'uvec/emulator';
-import { expect, onTestFinished, test } from 'vitest';
+import { configure, setPieceBytes } from 'uvec/emulator';
+import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { type Call, forms, refusal } from '../support/expect.js';
 import { add } from '../support/kernels.js';
 import { arenaAt, expectAllFreed, home, place, places, runs, seed } from '../support/sequences.js';
@@ -122,6 +122,10 @@ const operations: Record<string, (step: Step) => unknown> = {
   async evict({ whole, device, call }) {
     const evicted = call(whole.v, 'evict', device);
     await (device === 'cpu' ? evicted.catch((error) => expect(error).toEqual(refusal())) : evicted);
+  },
+  async evictRange({ v, device, call }) {
+    const evicted = call(v, 'evictRange', device);
+    await (device === 'cpu' ? evicted.catch((error) => expect(error).toEqual(refusal('ARGUMENT'))) : evicted);
   },
   async resize({ whole, size, placed, call }) {
     await call(whole.attached, 'resize', size, placed);
@@ -276,31 +280,41 @@ const agreesWithModel = (before?: (step: Step) => void) =>
     await expectAllFreed();
   });
 
-test('vectors agree with plain arrays', { timeout: 60_000 * runs }, async () => {
-  await fc.assert(agreesWithModel(), { seed, numRuns: 250 * runs });
-});
+describe.each([
+  ['whole', null],
+  ['paged', 16],
+])('%s vectors agree with plain arrays', (_, pieceBytes) => {
+  beforeEach(() => {
+    setPieceBytes(pieceBytes);
+    return () => setPieceBytes(null);
+  });
 
-test('vectors agree with plain arrays when devices lag', { timeout: 60_000 * runs }, async () => {
-  configure('emu:0', { copyDelayMs: 1, kernelDelayMs: 3 });
-  configure('emu:1', { copyDelayMs: 2, kernelDelayMs: 0 });
-  await fc.assert(agreesWithModel(), { seed: seed + 1, numRuns: 30 * runs });
-});
+  test('wherever they are', { timeout: 60_000 * runs }, async () => {
+    await fc.assert(agreesWithModel(), { seed, numRuns: (pieceBytes ? 120 : 200) * runs });
+  });
 
-test('vectors agree with plain arrays when they are spilled', { timeout: 60_000 * runs }, async () => {
-  const bytes = 1 << 20;
-  for (const device of places.slice(1)) {
-    setMemoryLimit(device, bytes, { spill: true });
-    onTestFinished(() => setMemoryLimit(device, Number.POSITIVE_INFINITY));
-  }
-  // It asks for one byte more than is free, so that the oldest mirror goes, if it can.
-  const crowd = ({ whole: { v }, value }: Step): void => {
-    const [crowded] = v.validOn().filter((each) => each !== 'cpu' && each !== v.arena?.device);
-    if (!crowded || v.length === 0 || value % 2 === 0) return;
-    try {
-      UVec.uninitialized('uint8', bytes - memoryStats(crowded).usedBytes + 1, { device: crowded }).dispose();
-    } catch (error) {
-      expect(error).toEqual(refusal('OUT_OF_MEMORY'));
+  test('when devices lag', { timeout: 60_000 * runs }, async () => {
+    configure('emu:0', { copyDelayMs: 1, kernelDelayMs: 3 });
+    configure('emu:1', { copyDelayMs: 2, kernelDelayMs: 0 });
+    await fc.assert(agreesWithModel(), { seed: seed + 1, numRuns: 30 * runs });
+  });
+
+  test('when they are spilled', { timeout: 60_000 * runs }, async () => {
+    const bytes = 1 << 20;
+    for (const device of places.slice(1)) {
+      setMemoryLimit(device, bytes, { spill: true });
+      onTestFinished(() => setMemoryLimit(device, Number.POSITIVE_INFINITY));
     }
-  };
-  await fc.assert(agreesWithModel(crowd), { seed: seed + 2, numRuns: 60 * runs });
+    // It asks for one byte more than is free, so that the oldest mirror goes, if it can.
+    const crowd = ({ whole: { v }, value }: Step): void => {
+      const [crowded] = v.validOn().filter((each) => each !== 'cpu' && each !== v.arena?.device);
+      if (!crowded || v.length === 0 || value % 2 === 0) return;
+      try {
+        UVec.uninitialized('uint8', bytes - memoryStats(crowded).usedBytes + 1, { device: crowded }).dispose();
+      } catch (error) {
+        expect(error).toEqual(refusal('OUT_OF_MEMORY'));
+      }
+    };
+    await fc.assert(agreesWithModel(crowd), { seed: seed + 2, numRuns: 60 * runs });
+  });
 });

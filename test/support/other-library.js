@@ -22,6 +22,10 @@ function throughDriver() {
       call('cuStreamBeginCapture_v2(uint64_t, int)', stream, GLOBAL_MODE);
       return { stream, end: () => call('cuStreamEndCapture(uint64_t, void*)', stream, new BigUint64Array(1)) === 0 };
     },
+    upload(target, source, bytes, stream) {
+      const status = call('cuMemcpyHtoDAsync_v2(uint64_t, uint64_t, size_t, uint64_t)', target, source, bytes, stream);
+      if (status !== 0) throw new Error(`the copy gave ${status}`);
+    },
     threadState() {
       const mode = Int32Array.of(GLOBAL_MODE);
       call('cuThreadExchangeStreamCaptureMode(void*)', mode);
@@ -37,6 +41,7 @@ export function otherLibrary(device) {
   return {
     createContext: () => emulator.createContext(device),
     beginCapture: () => emulator.beginCapture(device),
+    upload: emulator.upload,
     threadState: emulator.threadState,
   };
 }

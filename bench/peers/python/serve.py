@@ -32,8 +32,8 @@ class Server:
 
     def start(self, module, gpu):
         try:
-            self.kinds = importlib.import_module("works").KINDS
             peer = importlib.import_module(f"{module}_peer")
+            self.kinds = importlib.import_module("works").KINDS | getattr(peer, "KINDS", {})
         except ImportError as error:
             return {"absent": f"{error}."}
         if not peer.has_gpu():

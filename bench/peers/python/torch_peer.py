@@ -1,7 +1,12 @@
 # PyTorch as an expert uses it: its pool, pinned tensors, work in place and no autograd. All work ends with a wait.
+from functools import partial
+
 import torch
 
+from torch_growth import grow
 from works import PAGE
+
+KINDS = {"grow": grow, "growCold": partial(grow, cold=True)}
 
 
 def has_gpu():

@@ -1,0 +1,168 @@
+// The driver's virtual memory calls. A reservation is host memory that can always be touched, since JavaScript may
+// still have an array over it, and copies refuse its holes. Its pages hold the contents, and a handle only counts
+// bytes. So a handle that is mapped a second time gets a copy of the first mapping, and is no alias of it.
+#include <cstring>
+
+#include "emulator/state.h"
+#include "platform/error.h"
+
+namespace uvec::emulator {
+namespace {
+
+constexpr size_t kGranularity = 16;  // far finer than a real GPU's, so that tests can page short vectors
+constexpr size_t kDirtyMappedBytes = 64 * KiB;
+
+// It lasts until it has been released and unmapped.
+struct PhysicalMemory : Immovable {
+  PhysicalMemory(Context& owner, size_t size) : context(owner), bytes(size) {}
+  ~PhysicalMemory() {
+    Lock lock(context.mutex);
+    context.usedBytes -= bytes;
+    context.physicalBytes -= bytes;
+  }
+
+  Context& context;
+  const size_t bytes;
+  std::vector<uint64_t> mappedAt;
+};
+
+struct VirtualMemory {
+  std::mutex mutex;
+  std::map<cu::MemoryHandle, std::shared_ptr<PhysicalMemory>> handles;
+  std::map<uint64_t, std::shared_ptr<PhysicalMemory>> mappings;
+  RangeSet mapped;
+  cu::MemoryHandle lastHandle = 0;
+};
+
+cu::Result admit(Fault fault, size_t bytes) {
+  if (const cu::Result error = checkCurrent()) return error;
+  if (const cu::Result error = checkNoCapture()) return error;
+  if (bytes == 0 || bytes % kGranularity != 0) return cu::kInvalidValue;
+  return takeFault(currentContext()->ordinal, fault) ? cu::kOutOfMemory : cu::kSuccess;
+}
+
+// Also in a lost context, whose memory would otherwise stay with the process.
+cu::Result admitFreeing() {
+  if (!currentContext()) return cu::kInvalidContext;
+  if (const cu::Result error = checkNoCapture()) return error;
+  return takeFault(currentContext()->ordinal, Fault::Unmap) ? cu::kOperatingSystem : cu::kSuccess;
+}
+
+cu::Result reserveAddresses(cu::Address* address, size_t bytes, size_t, cu::Address, unsigned long long) {
+  if (const cu::Result error = admit(Fault::Reserve, bytes)) return error;
+  std::shared_ptr<Pages> pages;
+  try {
+    pages = std::make_shared<Pages>(bytes, Pages::Kind::Reserved);
+  } catch (const Error&) {
+    return cu::kOutOfMemory;
+  }
+  Context& context = *currentContext();
+  Lock lock(context.mutex);
+  context.allocations.add(pages);
+  context.holes.add(pages->addresses());
+  return answer(address, toAddress(pages->data()));
+}
+
+cu::Result freeAddresses(cu::Address address, size_t bytes) {
+  if (const cu::Result error = admitFreeing()) return error;
+  auto& all = immortal<VirtualMemory>();
+  Lock lock(all.mutex);
+  Context& context = *currentContext();
+  Lock contextLock(context.mutex);
+  const Range addresses{address, address + bytes};
+  if (all.mapped.overlaps(addresses) || !context.holes.contains(addresses)) return cu::kInvalidValue;
+  context.allocations.remove(address);
+  context.holes.remove(addresses);
+  return cu::kSuccess;
+}
+
+cu::Result createHandle(cu::MemoryHandle* handle, size_t bytes, const cu::AllocationProperties*, unsigned long long) {
+  if (const cu::Result error = admit(Fault::Alloc, bytes)) return error;
+  Context& context = *currentContext();
+  const size_t total = settings(context.ordinal).memoryBytes;
+  auto& all = immortal<VirtualMemory>();
+  Lock lock(all.mutex);
+  Lock contextLock(context.mutex);
+  if (context.usedBytes + bytes > total) return cu::kOutOfMemory;
+  context.usedBytes += bytes;
+  context.physicalBytes += bytes;
+  all.handles[++all.lastHandle] = std::make_shared<PhysicalMemory>(context, bytes);
+  return answer(handle, all.lastHandle);
+}
+
+cu::Result releaseHandle(cu::MemoryHandle handle) {
+  if (const cu::Result error = admitFreeing()) return error;
+  auto& all = immortal<VirtualMemory>();
+  Lock lock(all.mutex);
+  return all.handles.erase(handle) ? cu::kSuccess : cu::kInvalidValue;
+}
+
+cu::Result mapHandle(cu::Address address, size_t bytes, size_t offset, cu::MemoryHandle handle, unsigned long long) {
+  if (const cu::Result error = admit(Fault::Map, bytes)) return error;
+  auto& all = immortal<VirtualMemory>();
+  Lock lock(all.mutex);
+  const auto found = all.handles.find(handle);
+  const Range addresses{address, address + bytes};
+  const bool isFree = currentContext()->allocations.find(address, bytes) && !all.mapped.overlaps(addresses);
+  if (found == all.handles.end() || found->second->bytes != bytes || offset != 0 || !isFree) return cu::kInvalidValue;
+  std::vector<uint64_t>& mappedAt = found->second->mappedAt;
+  if (mappedAt.empty()) {
+    std::memset(toPointer(address), 0xcd, std::min(bytes, kDirtyMappedBytes));
+  } else {
+    std::memcpy(toPointer(address), toPointer(mappedAt.front()), bytes);
+  }
+  mappedAt.push_back(address);
+  all.mappings[address] = found->second;
+  all.mapped.add(addresses);
+  return cu::kSuccess;
+}
+
+cu::Result unmapHandle(cu::Address address, size_t bytes) {
+  if (const cu::Result error = admitFreeing()) return error;
+  auto& all = immortal<VirtualMemory>();
+  Lock lock(all.mutex);
+  const auto found = all.mappings.find(address);
+  if (found == all.mappings.end() || found->second->bytes != bytes) return cu::kInvalidValue;
+  Context& context = found->second->context;
+  const auto pages = context.allocations.find(address, bytes);
+  const size_t offset = address - toAddress(pages->data());
+  pages->discard({offset, offset + bytes});
+  {
+    Lock contextLock(context.mutex);
+    context.holes.add({address, address + bytes});
+  }
+  std::erase(found->second->mappedAt, address);
+  all.mappings.erase(found);
+  all.mapped.remove({address, address + bytes});
+  return cu::kSuccess;
+}
+
+cu::Result setAccess(cu::Address address, size_t bytes, const cu::AccessDescription* access, size_t) {
+  if (!currentContext()) return cu::kInvalidContext;
+  Context& context = *currentContext();
+  if (access->location.id != context.ordinal) return context.status();  // peers always have it
+  if (const cu::Result error = admit(Fault::Map, bytes)) return error;
+  auto& all = immortal<VirtualMemory>();
+  Lock lock(all.mutex);
+  if (!all.mapped.contains({address, address + bytes})) return cu::kInvalidValue;
+  Lock contextLock(context.mutex);
+  context.holes.remove({address, address + bytes});
+  return cu::kSuccess;
+}
+
+}  // namespace
+
+void addVirtualMemoryFunctions(cu::Driver& table) {
+  table.MemGetAllocationGranularity = [](size_t* bytes, const cu::AllocationProperties*, int) {
+    return answer(bytes, kGranularity);
+  };
+  table.MemAddressReserve = reserveAddresses;
+  table.MemAddressFree = freeAddresses;
+  table.MemCreate = createHandle;
+  table.MemRelease = releaseHandle;
+  table.MemMap = mapHandle;
+  table.MemUnmap = unmapHandle;
+  table.MemSetAccess = setAccess;
+}
+
+}  // namespace uvec::emulator

@@ -1,0 +1,74 @@
+// A GPU's virtual memory: reservations of addresses, and the physical memory that is mapped into them.
+//
+// A mapping costs about the same whatever its size, so one covers many pieces. When none of them is in use it is spare,
+// and stays where it is: using it again takes no call of the driver. A reservation whose mirror has ended is kept for
+// the sake of its spare mappings. New memory is only taken once as much spare memory has been given back.
+#pragma once
+
+#include <list>
+
+#include "memory/paged.h"
+
+namespace uvec {
+
+class GpuMappings : Immovable {
+  struct Mapping;
+  using MappingPlace = std::list<Mapping>::iterator;
+
+ public:
+  struct Reservation {
+    Gpu& gpu;
+    cu::Address address;
+    size_t bytes, pieceBytes;
+    bool keepsSpare;
+    std::list<Reservation>::iterator place{};
+    RangeSet used{};
+    std::map<size_t, MappingPlace> byEnd{};
+  };
+
+  // How a range is to be mapped.
+  struct Layout {
+    size_t unitBytes;       // no mapping crosses a multiple of this
+    size_t aheadBytes = 0;  // but the last reaches this far past the range, if there is room
+    size_t slackBytes = 0;  // what a spare mapping may have outside the range, beyond as much as it has inside
+  };
+
+  static GpuMappings& of(int device) { return immortal<std::array<GpuMappings, kDeviceCount>>()[device]; }
+
+  // The idle reservation with the most mappings for `capacity`, or a new one, as always without that. Null if the
+  // driver refuses that.
+  Reservation* reserve(Gpu& gpu, size_t bytes, size_t pieceBytes, size_t capacity);
+  void giveBack(Reservation& reservation) noexcept;
+
+  // The GPU's context must be current. On failure none of the range is in use.
+  cu::Result use(Reservation& reservation, Range pieces, Layout layout);
+  void stopUsing(Reservation& reservation, Range pieces) noexcept;
+  // Moves what is in use to the same offsets of an unused reservation. On failure nothing has moved.
+  cu::Result move(Reservation& from, Reservation& to);
+
+  // Gives all spare memory back to the driver. False if there was none.
+  bool releaseSpare() noexcept;
+  size_t mappedBytes() const { return mappedBytes_; }
+
+ private:
+  struct Mapping {
+    Reservation* owner;
+    Range range;
+    cu::MemoryHandle handle;
+    bool isSpare = false;
+  };
+
+  std::vector<MappingPlace> mappingsIn(Reservation& reservation, Range range);
+  void classify(Reservation& reservation, Range range);
+  void markUnused(Reservation& reservation, Range pieces);
+  cu::Result map(Reservation& reservation, Range range);
+  bool unmap(MappingPlace mapping, cu::MemoryHandle* kept = nullptr);
+  void freeEmptyReservations();
+
+  std::mutex mutex_;
+  std::list<Reservation> active_, idle_;
+  std::list<Mapping> inUse_, spare_;  // the spare ones in the order in which they became so
+  std::atomic<size_t> mappedBytes_ = 0;
+};
+
+}  // namespace uvec

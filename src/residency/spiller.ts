@@ -1,0 +1,145 @@
+// Making room on a device, by evicting what was used longest ago.
+import { HOST } from '../device/devices.js';
+import { isError } from '../errors/error.js';
+import { Claim, claimEverything, NO_RECORD, WRITE } from '../lease/claim.js';
+import { BEGIN, doubles, END, isOlder, TICKET, threadIndex, threadOfRecord, words } from '../lease/control-block.js';
+import { LeaseRequest } from '../lease/lease-request.js';
+import { NO_ANCHOR, Storage } from '../lease/storage.js';
+import { isBusy, native, type Shortage, shortages } from '../native/calls.js';
+import { type Eviction, evictMirror, evictPieces } from './eviction.js';
+import type { ByteRange } from './extents.js';
+import type { Outcome } from './refresh.js';
+
+/**
+ * Why nothing could be spilled:
+ * - `'pending'`: another thread's operation is using what there is, and will end by itself;
+ * - `'unfinished'`: an operation is still filling it, and may itself be waiting for room;
+ * - `'busy'`: it is in use for a time that nobody knows, as under a user's lease in another thread;
+ * - `'none'`: there is nothing that waiting would free.
+ */
+export type NoVictim = (typeof NO_VICTIM)[number];
+const NO_VICTIM = ['pending', 'unfinished', 'busy', 'none'] as const;
+
+// What `spillCandidates` gives instead of an id.
+const FREES_NOTHING = 0;
+const BEING_MADE = 1;
+const CANDIDATE_NUMBERS = 4;
+
+/** A spiller waits for every older operation, and for this many younger ones. There is no end to those. */
+const MOST_YOUNGER = 64;
+
+/** Makes room for one operation. It leaves alone what older operations have announced, so the oldest always ends. */
+export class Spiller {
+  /** The request for the victim whose download is under way. Its announcement keeps writers from undoing that. */
+  victim: LeaseRequest | undefined;
+  readonly #ticket: number;
+  readonly #blocking: boolean;
+  // What the present call of `spill` has met.
+  readonly #reasons = new Set<NoVictim>();
+  #hostShortage: Shortage | undefined;
+
+  constructor(ticket: number, blocking: boolean) {
+    this.#ticket = ticket;
+    this.#blocking = blocking;
+  }
+
+  /**
+   * One step towards evicting the least recently used mirror or pieces that have no lease. It never waits, and holds no
+   * lease afterwards: a victim whose download is under way is simply the first candidate again the next time.
+   */
+  spill(shortage: Shortage): Outcome | NoVictim {
+    const earlier = this.victim;
+    this.victim = this.#hostShortage = undefined;
+    this.#reasons.clear();
+    try {
+      const outcome = this.#spillFrom(shortage) ?? (this.#hostShortage && this.#spillFrom(this.#hostShortage));
+      return outcome ?? NO_VICTIM.find((reason) => this.#reasons.has(reason)) ?? 'none';
+    } finally {
+      earlier?.release();
+    }
+  }
+
+  releaseVictim(): void {
+    this.victim?.release();
+    this.victim = undefined;
+  }
+
+  #spillFrom(shortage: Shortage): Eviction {
+    const { device } = shortage;
+    for (let tried = 0, room = 16; ; tried = room, room *= 8) {
+      const numbers = new Float64Array(room * CANDIDATE_NUMBERS);
+      const count = native.memory.spillCandidates(device, numbers);
+      for (let at = tried * CANDIDATE_NUMBERS; at < count * CANDIDATE_NUMBERS; at += CANDIDATE_NUMBERS) {
+        const [id, pieceBytes, begin, end] = numbers.subarray(at);
+        if (id === BEING_MADE) this.#reasons.add('unfinished');
+        if (id === BEING_MADE || id === FREES_NOTHING) continue;
+        const storage = new Storage(id, NO_ANCHOR); // if it ends meanwhile, so much the better
+        const outcome =
+          pieceBytes === 0
+            ? this.#evictUnder(this.#request(claimEverything(storage)), device, () =>
+                evictMirror(storage, device, this.#blocking, true),
+              )
+            : this.#spillRun({ storage, begin, end }, pieceBytes, shortage);
+        if (outcome !== undefined) return outcome;
+      }
+      if (count < room) return undefined;
+    }
+  }
+
+  /** Takes the first pieces of the run that no lease touches, and no more of them than are missing. */
+  #spillRun(run: ByteRange, pieceBytes: number, { device, bytes }: Shortage): Eviction {
+    const { storage } = run;
+    const wanted = Math.max(Math.ceil(bytes / pieceBytes), 1) * pieceBytes;
+    for (let begin = run.begin, limit = run.end; begin < run.end; ) {
+      const end = Math.min(begin + wanted, limit);
+      const request = this.#request(new Claim(storage, begin, end > storage.byteLength ? Infinity : end, WRITE));
+      const outcome = this.#evictUnder(request, device, () =>
+        evictPieces({ storage, begin, end }, device, this.#blocking, true),
+      );
+      if (outcome !== undefined || request.obstacle === NO_RECORD) return outcome;
+      // The record may have changed since, which only makes the next try fail too.
+      const [from, to] = [BEGIN, END].map((field) => doubles[(request.obstacle + field) >> 1] / pieceBytes);
+      const freeUntil = Math.floor(from) * pieceBytes;
+      const hasFreeStart = freeUntil > begin && freeUntil < end;
+      limit = hasFreeStart ? freeUntil : run.end;
+      if (!hasFreeStart) begin = Math.max(begin + pieceBytes, Math.ceil(to) * pieceBytes);
+    }
+    return undefined;
+  }
+
+  #request(claim: Claim): LeaseRequest {
+    const request = new LeaseRequest([claim], true);
+    request.ticket = this.#ticket;
+    request.makeUrgent();
+    return request;
+  }
+
+  /** Undefined if this victim is of no use now. */
+  #evictUnder(request: LeaseRequest, device: number, evict: () => Eviction): Eviction {
+    try {
+      if (!request.tryGrant(false)) {
+        this.#reasons.add(this.#judgeObstacle(request.obstacle));
+        return undefined;
+      }
+      const outcome = native.residency.keptOn(request.claims[0].storage.id) === device ? undefined : evict();
+      if (isBusy(outcome)) this.victim = request;
+      return outcome;
+    } catch (error) {
+      // The host may be full for its download. Another victim may need none.
+      if (isError(error, 'OUT_OF_MEMORY'))
+        this.#hostShortage ??= { device: HOST, bytes: shortages.get(error)?.bytes ?? 0 };
+      else if (isError(error, 'DISPOSED') || isError(error, 'RANGE')) this.#reasons.add('busy');
+      else throw error;
+      return undefined;
+    } finally {
+      if (this.victim === request) request.suspend();
+      else request.release();
+    }
+  }
+
+  #judgeObstacle(record: number): NoVictim {
+    if (threadOfRecord(record) === threadIndex) return 'none';
+    const ticket = words[record + TICKET];
+    return ticket !== 0 && isOlder(ticket, this.#ticket + MOST_YOUNGER) ? 'pending' : 'busy';
+  }
+}
