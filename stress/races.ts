@@ -17,7 +17,7 @@ export interface RaceTicket {
 }
 
 const [ROUND, ARRIVED] = [0, 1];
-const PIECES = 48;
+const RANGES = 48;
 const GATE_MS = 4;
 const ROUND_MS = 100;
 
@@ -26,7 +26,7 @@ const placesOf = (plan: Plan): Device[] => ['cpu', ...plan.devices];
 export class RaceStarter {
   readonly tracks: Vector[];
   readonly #words = new Int32Array(sharedMemory(8));
-  /** On an element that no round writes, so that no mirror is spilled and then copied a second time with cause. */
+  /** On an element of each paged piece that no round writes, so that nothing is spilled and then copied a second time with cause. */
   readonly #pins: Lease<'uint32', 'read'>[];
   rounds = 0;
 
@@ -35,8 +35,11 @@ export class RaceStarter {
     readonly checker: Checker,
     readonly random: Random,
   ) {
-    this.tracks = placesOf(plan).map((device) => UVec.zeros('uint32', 2 * PIECES, { device }));
-    this.#pins = placesOf(plan).map((device, at) => this.tracks[at].view(1, 2).lease('read', { device }));
+    this.tracks = placesOf(plan).map((device) => UVec.zeros('uint32', 2 * RANGES, { device }));
+    const length = plan.pieceBytes ? plan.pieceBytes / Uint32Array.BYTES_PER_ELEMENT : 2 * RANGES;
+    this.#pins = placesOf(plan).flatMap((device, at) =>
+      this.tracks[at].chunks(length).map((piece) => piece.view(1, 2).lease('read', { device })),
+    );
   }
 
   unpin(): void {
@@ -55,14 +58,14 @@ export class RaceStarter {
     const copied = (): number => track.transfers()[place === 'cpu' ? 'toHost' : 'toDevice'].bytes;
     const before = copied();
     const device = this.random.pick(places.filter((other) => other !== place));
-    for (let piece = 0; piece < PIECES; piece++) {
-      await despiteFaults(plan, () => track.view(2 * piece, 2 * piece + 1).fillAsync(round, { device }));
+    for (let range = 0; range < RANGES; range++) {
+      await despiteFaults(plan, () => track.view(2 * range, 2 * range + 1).fillAsync(round, { device }));
     }
     Atomics.store(this.#words, ARRIVED, 0);
     Atomics.store(this.#words, ROUND, round);
     await delay(ROUND_MS);
     await despiteFaults(plan, () => track.prefetch(place));
-    this.checker.checkCopies(place, PIECES * 4, copied() - before);
+    this.checker.checkCopies(place, RANGES * 4, copied() - before);
     this.rounds = round;
   }
 }
