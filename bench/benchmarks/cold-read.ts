@@ -11,7 +11,7 @@ import { last, makeStale } from './stale-read.js';
 
 // Room for the library's own buffers, and too little for a mirror.
 const RESIDUE_BYTES = 128 * MiB;
-const TRIM_TIMEOUT_MS = 20_000;
+const TRIM_TIMEOUT_MS = 3000;
 const SETTLE_MS = 30;
 
 type Read = (vector: UVec<'uint32'>) => Promise<{ seen: number; time: number }>;

@@ -34,8 +34,8 @@ function firstUse(setting: Setting, home: Device, figure: Figure): Trial {
       sum.fill(0, { device });
       synchronize(device);
       vector.evict(other);
-      trim(device);
-      await emptyHostCache(setting);
+      if (other === 'cpu') await emptyHostCache(setting);
+      else trim(other);
       const assertCopy = expectCopies(vector, { [home === 'cpu' ? 'toDevice' : 'toHost']: [1, view.byteLength] });
       const [before, started] = [taken(), performance.now()];
       if (home === 'cpu') addFirst.launch({ x: view, sum }, { device, grid: 1, block: 1 });
@@ -195,7 +195,7 @@ function passUnderLimit(device: Device, length: number): Trial {
 export const streaming: Benchmark = {
   id: 'streaming',
   needs: 'peers',
-  async *rows(setting, peers) {
+  *rows(setting, peers) {
     const length = (setting.tiny ? MiB / 2 : 128 * MiB) / ELEMENT_BYTES; // or the vector would not be paged
     yield {
       title: 'add to 16 GiB in chunks of 128 MiB under a limit of 2 GiB, from the second pass',
@@ -206,6 +206,5 @@ export const streaming: Benchmark = {
       pace: { warmUps: 1, skipped: 0, kept: 1, rounds: 3 },
       target: { kind: 'speed', bound: 0.85, against: [BARE_DRIVER] },
     };
-    await emptyHostCache(setting);
   },
 };

@@ -23,7 +23,7 @@ Napi::Value introduce(Session& session, size_t length, size_t capacity, int home
   const VectorPtr vector = registerVector(session, length, capacity, home);
   try {
     finish(*vector);
-    session.reportCharge();
+    if (vector->exposed) session.reportCharge();
     if (spare) {
       reuseAnchor(toSize(*spare), vector->id);
       setResults(results, {vector->id, toSize(*spare)});
@@ -124,12 +124,19 @@ Napi::Value carve(Session& session, VectorPtr whole, size_t begin, size_t end, N
 }
 
 // Marks a new vector as finished. From now on every access takes a lease, so it may be spilled.
-void expose(Session&, VectorPtr vector) { vector->exposed = true; }
+// Only now can it become garbage, so the library's temporaries and the new storage of growth start no collection.
+void expose(Session& session, VectorPtr vector) {
+  vector->exposed = true;
+  session.reportCharge();
+}
 
-// The results are its capacity, the device that it was made on, and whether all of its mirrors are paged.
+// The results are its capacity, the device that it was made on, whether all of its mirrors are paged, and the mask of
+// the devices that have one.
 void describeStorage(Session&, VectorPtr vector, Numbers results) {
   const VectorLock lock = vector->lock();
-  setResults(results, {vector->capacity(), static_cast<size_t>(vector->home), vector->isPaged()});
+  DeviceMask mirrored = 0;
+  for (const Mirror& mirror : vector->mirrors()) mirrored |= maskOf(mirror.device());
+  setResults(results, {vector->capacity(), static_cast<size_t>(vector->home), vector->isPaged(), mirrored});
 }
 
 Napi::Value statusOrFalse(Session& session, std::optional<Status> status) {
@@ -142,9 +149,7 @@ Napi::Value relocate(Session& session, VectorPtr vector, size_t capacity) {
 
 Napi::Value setCapacity(Session& session, VectorPtr vector, size_t capacity, DeviceNumber device, size_t begin,
                         size_t end) {
-  const std::optional<Status> status = changeCapacity(session, *vector, capacity, device, {begin, end});
-  session.reportCharge();
-  return statusOrFalse(session, status);
+  return statusOrFalse(session, changeCapacity(session, *vector, capacity, device, {begin, end}));
 }
 
 void setLength(Session&, VectorPtr vector, size_t bytes) {

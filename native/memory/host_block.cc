@@ -6,7 +6,7 @@
 namespace uvec {
 namespace {
 
-constexpr size_t kPinningThreads = 8;
+constexpr size_t kPinningThreads = 4;
 
 std::atomic<size_t> blockBytes;
 std::atomic<size_t> pinnedBlockBytes;
@@ -117,7 +117,7 @@ void HostBlock::startPinning(const std::vector<RegistrationPtr>& added) {
         Lock lock(self->mutex_);
         self->settle(registration, accepted);
       };
-      parallelFor(added.size(), getenv("XTHREADS") ? atoi(getenv("XTHREADS")) : kPinningThreads, pinOne, Pool::Staging);
+      parallelFor(added.size(), kPinningThreads, pinOne, Pool::Staging);
     });
   }
   for (const RegistrationPtr& registration : added) {

@@ -67,7 +67,7 @@ class DeviceCopy {
   // A first download has to wait for the system to find and clear its pages. So it is pinned in steps, which the copy
   // follows. Anything else is pinned as one, so that later copies need not be split.
   Pinning pin(const Operand& hostSide, Events& jobs) {
-    const size_t kMostSteps = getenv("XSTEPS") ? atoi(getenv("XSTEPS")) : 32, kFewestPiecesToAStep = 4;
+    constexpr size_t kMostSteps = 16, kFewestPiecesToAStep = 4;
     HostBlock& block = *hostSide.mirror.allocation->memory().block;
     const PagedMemory* paged = hostSide.mirror.allocation->paged();
     if (!paged) return block.pin(*gpu_, jobs);

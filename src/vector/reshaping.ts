@@ -6,12 +6,12 @@ import { type Claim, claimEverything } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
 import { DONE, isBusy, native, type Status } from '../native/calls.js';
 import { Duplicate, type Route } from '../residency/duplicate.js';
-import { type ByteRange, contentsOf, deviceOfData, uniformlyValid } from '../residency/extents.js';
+import { type ByteRange, contentsOf, deviceOfData, lowestDevice, uniformlyValid } from '../residency/extents.js';
 import { type Outcome, refresh } from '../residency/refresh.js';
 import { makeWholeMirror, workingKeptDevice } from './keep-on.js';
 
-/** Its capacity, its home, and 1 if it is paged. */
-const described = new Float64Array(3);
+/** Its capacity, its home, 1 if it is paged, and the mask of the devices that have a mirror. */
+const described = new Float64Array(4);
 
 /** What a vector is to become, in bytes. */
 export interface TargetSize {
@@ -51,6 +51,9 @@ export function homeOf(range: ByteRange): number {
 const MOST_WEIGHED_EXTENTS = 64;
 
 export function homeOfVector(storage: Storage): number {
+  native.storage.describeStorage(storage.id, described);
+  const only = lowestDevice(described[3]);
+  if (described[3] === 1 << only && storage.byteLength > 0) return only;
   const begin = uniformlyValid(storage) ? 0 : native.residency.beginOfLastExtents(storage.id, MOST_WEIGHED_EXTENTS);
   return homeOf({ storage, begin, end: Math.max(begin, storage.byteLength) });
 }
