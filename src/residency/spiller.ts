@@ -5,7 +5,7 @@ import { Claim, claimEverything, NO_RECORD, WRITE } from '../lease/claim.js';
 import { BEGIN, doubles, END, isOlder, TICKET, threadIndex, threadOfRecord, words } from '../lease/control-block.js';
 import { LeaseRequest } from '../lease/lease-request.js';
 import { NO_ANCHOR, Storage } from '../lease/storage.js';
-import { isBusy, native, type Shortage, shortages } from '../native/calls.js';
+import { isBusy, native, type Shortage, STALE, shortages } from '../native/calls.js';
 import { type Eviction, evictMirror, evictPieces } from './eviction.js';
 import type { ByteRange } from './extents.js';
 import type { Outcome } from './refresh.js';
@@ -32,6 +32,7 @@ const MOST_YOUNGER = 64;
 export class Spiller {
   /** The request for the victim whose download is under way. Its announcement keeps writers from undoing that. */
   victim: LeaseRequest | undefined;
+  #again: (() => Eviction) | undefined;
   readonly #ticket: number;
   readonly #blocking: boolean;
   // What the present call of `spill` has met.
@@ -45,7 +46,7 @@ export class Spiller {
 
   /**
    * One step towards evicting the least recently used mirror or pieces that have no lease. It never waits, and holds no
-   * lease afterwards: a victim whose download is under way is simply the first candidate again the next time.
+   * lease afterwards.
    */
   spill(shortage: Shortage): Outcome | NoVictim {
     const earlier = this.victim;
@@ -57,6 +58,13 @@ export class Spiller {
     } finally {
       earlier?.release();
     }
+  }
+
+  /** Goes on with the victim, if there is one. That spares the operation another attempt that is bound to fail. */
+  resume(): Eviction {
+    if (!this.victim) return undefined;
+    this.victim = undefined;
+    return this.#again?.();
   }
 
   releaseVictim(): void {
@@ -121,8 +129,12 @@ export class Spiller {
         this.#reasons.add(this.#judgeObstacle(request.obstacle));
         return undefined;
       }
-      const outcome = native.residency.keptOn(request.claims[0].storage.id) === device ? undefined : evict();
-      if (isBusy(outcome)) this.victim = request;
+      if (native.residency.keptOn(request.claims[0].storage.id) === device) return undefined;
+      let outcome = evict();
+      if (outcome === STALE) outcome = evict(); // its download has been queued
+      if (!isBusy(outcome)) return outcome;
+      this.victim = request;
+      this.#again = () => this.#evictUnder(request, device, evict);
       return outcome;
     } catch (error) {
       // The host may be full for its download. Another victim may need none.

@@ -93,7 +93,7 @@ export class Attempts {
     const observed = collectActivities();
     try {
       this.#stream?.checkAlive();
-      return this.#stream ? this.#stream.use(step) : step();
+      return this.recovery?.finishSpill() ?? (this.#stream ? this.#stream.use(step) : step());
     } catch (error) {
       this.recovery ??= new Recovery(request);
       return this.recovery.from(error);

@@ -4,7 +4,7 @@
 import { fail, isError } from '../errors/error.js';
 import type { LeaseRequest } from '../lease/lease-request.js';
 import { QueueEntry } from '../lease/request-queues.js';
-import { DONE, FULL_ARENA, native, type Shortage, STALE, shortages } from '../native/calls.js';
+import { type Busy, DONE, FULL_ARENA, isBusy, native, type Shortage, STALE, shortages } from '../native/calls.js';
 import { now } from '../native/clock.js';
 import type { Outcome } from '../residency/refresh.js';
 import { Spiller } from '../residency/spiller.js';
@@ -35,6 +35,12 @@ export class Recovery {
   /** The announced request for the mirror whose download the step is waiting for. */
   get victim(): LeaseRequest | undefined {
     return this.#spiller?.victim;
+  }
+
+  /** Before the step is called again: finishes the spill that it was waiting for, or gives what that still waits for. */
+  finishSpill(): Busy | undefined {
+    const outcome = this.#spiller?.resume();
+    return isBusy(outcome) ? outcome : undefined;
   }
 
   /** What to wait for before the step is called again. Throws `error` if that is of no use. */
