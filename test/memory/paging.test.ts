@@ -16,7 +16,7 @@ import {
   usedPieces,
   valuesOf,
 } from '../support/pieces.js';
-import { slowFill } from '../support/slow.js';
+import { slowCopy, slowFill } from '../support/slow.js';
 import { holdInWorker } from '../support/threads.js';
 import { owned, range, seenOn } from '../support/vectors.js';
 
@@ -98,6 +98,16 @@ describe.each(accelerators)('on %s', (device) => {
       await call(piecesOf(v, 2, 4).readonly(), 'evictRange', device);
       await holder.release();
       expect([usedPieces(device), valuesOf(v)]).toEqual([2, [0, 1, 9, 9]]);
+    });
+
+    test('waits for queued work that only reads the pieces', async () => {
+      const [v, copy] = [numbered(4), numbered(4, device)];
+      await v.prefetch(device);
+      slowCopy(device, piecesOf(v, 2, 4), piecesOf(copy, 0, 2));
+      await call(piecesOf(v, 1, 4), 'evictRange', device);
+      v.evictRange(device);
+      trim(device);
+      expect(valuesOf(copy)).toEqual([2, 3, 2, 3]);
     });
 
     test('frees a last piece that is short, and all of a mirror that is not paged', async () => {

@@ -79,9 +79,9 @@ describe.each(accelerators)('on %s', (device) => {
 
     test('leased pieces are passed over, in the middle of a run too', async () => {
       const [v, other] = [numbered(6, device), numbered(4)];
-      limitToPieces(device, 6);
       const holder = await holdInWorker(v.view(PIECE + 5, PIECE + 6), 'read', device);
       const own = piecesOf(v, 3, 4).lease('read', { device });
+      limitToPieces(device, 6); // only now, or the leases would count as recent uses
       await launch(other);
       own.release();
       await holder.release();
