@@ -102,14 +102,28 @@ void setCgroupBytes(Session&, size_t bytes) { hostCache().availableBytes = std::
 
 void setPieceBytes(Session&, size_t bytes) { Paging::setPieceBytes(bytes); }
 
-// The most that the device could hold if everything else were spilled.
-size_t mostBytes(Session&, DeviceNumber device) {
-  size_t freeBytes = 0, total = SIZE_MAX;
-  Gpu* gpu = Gpu::ifStarted(device);
-  if (gpu && !gpu->runsOnHost) total = gpu->totalBytes;
-  if (gpu && gpu->runsOnHost && makeCurrent(gpu->driver, gpu->context) == cu::kSuccess)
-    gpu->driver.MemGetInfo(&freeBytes, &total);
-  return std::min(total, Usage::of(device).limit());
+// Whether a GPU could hold all of the operands at once. Where none has a paged mirror there, it is taken to.
+bool hasRoomFor(Session&, DeviceNumber device, Numbers numbers, size_t count) {
+  size_t neededBytes = 0, missingBytes = 0;
+  bool isAnyPaged = false;
+  for (const Operand& operand : toOperands(numbers, count, device)) {
+    const VectorLock lock = operand.vector->lock();
+    const Mirror* mirror = operand.vector->mirror(device);
+    const size_t capacity = operand.vector->capacity();
+    if (mirror && mirror->isPaged) {
+      const Range pieces = mirror->allocation->piecesOf(operand.range.upTo(capacity), capacity);
+      neededBytes += pieces.size();
+      missingBytes += mirror->allocation->unbackedBytes(pieces);
+      isAnyPaged = true;
+    } else {
+      const size_t bytes = capacity < Paging::current().fromBytes ? capacity : operand.range.size();
+      neededBytes += bytes;
+      missingBytes += mirror ? 0 : bytes;
+    }
+  }
+  if (!isAnyPaged || missingBytes == 0) return true;
+  Usage& usage = Usage::of(device);
+  return usage.spills() ? neededBytes <= usage.mostBytes() : missingBytes <= usage.freeBytes();
 }
 
 void trim(Session& session, DeviceNumber device) {
@@ -180,7 +194,7 @@ void exportMemory(Exports& exports) {
   exports.add<setLimit>("memory", "setLimit");
   exports.add<setCgroupBytes>("memory", "setCgroupBytes");
   exports.add<setPieceBytes>("memory", "setPieceBytes");
-  exports.add<mostBytes>("memory", "mostBytes");
+  exports.add<hasRoomFor>("memory", "hasRoomFor");
   exports.add<trim>("memory", "trim");
   exports.add<spillCandidates>("memory", "spillCandidates");
   exports.add<spills>("memory", "spills");

@@ -51,7 +51,7 @@ Napi::Value create(Session& session, DeviceNumber device, size_t length, size_t 
     const bool inArena = arena && arena->device == device;
     first = inArena || !counted
                 ? Allocation::create(session, inArena ? *arena : poolOf(device), capacity, counted)
-                : Allocation::forMirror(session, device, capacity, {0, std::clamp(backedBytes, length, capacity)});
+                : Allocation::forMirror(session, device, capacity, {0, std::min(backedBytes, capacity)});
     if (!first) return toJavaScript(session, Status::Busy);
   }
   // Clearing a few cache lines takes far less than the call that would otherwise do it.
@@ -130,21 +130,22 @@ void expose(Session& session, VectorPtr vector) {
   session.reportCharge();
 }
 
-// The results are its capacity, the device that it was made on, whether all of its mirrors are paged, and the mask of
-// the devices that have one.
+// The results are its capacity, the device that it was made on, whether all of its mirrors are paged, the mask of
+// the devices that have one, and how long it can be without another capacity or other addresses.
 void describeStorage(Session&, VectorPtr vector, Numbers results) {
   const VectorLock lock = vector->lock();
   DeviceMask mirrored = 0;
   for (const Mirror& mirror : vector->mirrors()) mirrored |= maskOf(mirror.device());
-  setResults(results, {vector->capacity(), static_cast<size_t>(vector->home), vector->isPaged(), mirrored});
+  setResults(results, {vector->capacity(), static_cast<size_t>(vector->home), vector->isPaged(), mirrored,
+                       std::min(vector->capacity(), vector->addressableBytes())});
 }
 
 Napi::Value statusOrFalse(Session& session, std::optional<Status> status) {
   return status ? toJavaScript(session, *status) : toJavaScript(session, false);
 }
 
-Napi::Value relocate(Session& session, VectorPtr vector, size_t capacity) {
-  return statusOrFalse(session, findAddresses(session, *vector, capacity));
+Napi::Value relocate(Session& session, VectorPtr vector, size_t neededEnd, size_t capacity) {
+  return statusOrFalse(session, findAddresses(session, *vector, neededEnd, std::max(neededEnd, capacity)));
 }
 
 Napi::Value setCapacity(Session& session, VectorPtr vector, size_t capacity, DeviceNumber device, size_t begin,

@@ -4,6 +4,7 @@
 #include "bindings/bind.h"
 #include "bindings/shared_buffer.h"
 #include "operations/eviction.h"
+#include "operations/lending.h"
 #include "residency/guard_copies.h"
 
 namespace uvec {
@@ -72,15 +73,7 @@ size_t pieceBytes(Session&, VectorPtr vector, DeviceNumber device) {
 Status lendAddresses(Session& session, size_t key, Numbers numbers, size_t count) {
   std::vector<std::shared_ptr<void>> lent;
   for (const Operand& operand : toOperands(numbers, count, kHost)) {
-    if (operand.range.empty()) continue;
-    const VectorLock lock = operand.vector->lock();
-    operand.vector->checkRange(operand.range);
-    const Mirror* mirror = operand.vector->mirror(kHost);
-    if (!mirror && operand.vector->capacity() < Paging::current().fromBytes) continue;
-    if (!(mirror = operand.vector->ensureMirror(session, kHost, operand.parts()))) return Status::Busy;
-    if (!mirror->allocation->paged()) continue;
-    lent.push_back(
-        mirror->allocation->memory().block->lend(operand.range.shifted(mirror->address()), session.blockers));
+    if (lendHostRange(session, *operand.vector, operand.range, lent) != Status::Done) return Status::Busy;
   }
   if (!lent.empty()) session.lentAddresses[key] = std::move(lent);
   return session.blockers.empty() ? Status::Done : Status::Busy;

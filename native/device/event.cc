@@ -14,8 +14,8 @@ Event::~Event() {
   if (stream_) stream_->recycle(handle_);
 }
 
-EventPtr Event::ofJob(Pool pool, std::function<void()> job, Events after) {
-  auto event = std::make_shared<Event>(pool == Pool::SetUp || pool == Pool::Compile ? Kind::SetUp : Kind::Work);
+EventPtr Event::ofJob(Pool pool, std::function<void()> job, Events after, Kind kind) {
+  auto event = std::make_shared<Event>(pool == Pool::SetUp || pool == Pool::Compile ? Kind::SetUp : kind);
   auto run = [event, job = std::move(job)]() mutable {
     try {
       job();

@@ -31,8 +31,8 @@ class Event : Immovable {
   ~Event();
 
   // Runs `job` on a thread of the pool, once the events in `after` have ended. If it throws, the event fails and keeps
-  // the exception. The jobs of Pool::SetUp and Pool::Compile are set-up.
-  static EventPtr ofJob(Pool pool, std::function<void()> job, Events after = {});
+  // the exception. The jobs of Pool::SetUp and Pool::Compile are always set-up.
+  static EventPtr ofJob(Pool pool, std::function<void()> job, Events after = {}, Kind kind = Kind::Work);
 
   // What is known without asking the driver.
   State known() const;

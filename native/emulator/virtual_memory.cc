@@ -1,6 +1,6 @@
 // The driver's virtual memory calls. A reservation is host memory that can always be touched, since JavaScript may
 // still have an array over it, and copies refuse its holes. Its pages hold the contents, and a handle only counts
-// bytes. So a handle that is mapped a second time gets a copy of the first mapping, and is no alias of it.
+// bytes. So a second mapping of a handle is no alias of the first, but gets the contents when that is unmapped.
 #include <cstring>
 
 #include "emulator/state.h"
@@ -106,11 +106,7 @@ cu::Result mapHandle(cu::Address address, size_t bytes, size_t offset, cu::Memor
   const bool isFree = currentContext()->allocations.find(address, bytes) && !all.mapped.overlaps(addresses);
   if (found == all.handles.end() || found->second->bytes != bytes || offset != 0 || !isFree) return cu::kInvalidValue;
   std::vector<uint64_t>& mappedAt = found->second->mappedAt;
-  if (mappedAt.empty()) {
-    std::memset(toPointer(address), 0xcd, std::min(bytes, kDirtyMappedBytes));
-  } else {
-    std::memcpy(toPointer(address), toPointer(mappedAt.front()), bytes);
-  }
+  if (mappedAt.empty()) std::memset(toPointer(address), 0xcd, std::min(bytes, kDirtyMappedBytes));
   mappedAt.push_back(address);
   all.mappings[address] = found->second;
   all.mapped.add(addresses);
@@ -126,6 +122,8 @@ cu::Result unmapHandle(cu::Address address, size_t bytes) {
   Context& context = found->second->context;
   const auto pages = context.allocations.find(address, bytes);
   const size_t offset = address - toAddress(pages->data());
+  const std::vector<uint64_t>& mappedAt = found->second->mappedAt;
+  if (mappedAt.size() > 1 && mappedAt[0] == address) movePages(toPointer(mappedAt[1]), toPointer(address), bytes);
   pages->discard({offset, offset + bytes});
   {
     Lock contextLock(context.mutex);

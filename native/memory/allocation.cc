@@ -25,7 +25,7 @@ std::shared_ptr<Allocation> Allocation::forMirror(Caller& caller, int device, si
   MemoryPtr memory = pagerOf(device).allocate(caller, capacity);
   if (!memory) return create(caller, poolOf(device), capacity);
   auto allocation = std::make_shared<Allocation>(device, std::move(memory), 0);
-  return allocation->back(caller, allocation->piecesOf(needed, capacity), {capacity}) ? allocation : nullptr;
+  return allocation->back(caller, {needed, capacity}) ? allocation : nullptr;
 }
 
 Allocation::Allocation(int onDevice, MemoryPtr memory, size_t reserved)
@@ -70,14 +70,24 @@ bool Allocation::isPartlyBacked(Range range) {
   return paged()->backed.overlaps(range);
 }
 
-bool Allocation::back(Caller& caller, Range pieces, Demand demand) {
+Range Allocation::backedAround(Range range) {
+  Lock lock(paged()->mutex);
+  return paged()->backed.runAt(range.begin);
+}
+
+size_t Allocation::unbackedBytes(Range range) {
+  Lock lock(paged()->mutex);
+  return totalSize(paged()->backed.gapsIn(range));
+}
+
+bool Allocation::back(Caller& caller, Demand demand) {
   PagedMemory& memory = *paged();
+  const Range pieces = piecesOf(demand.range, demand.capacity);
   Lock lock(memory.mutex);
   const std::vector<Range> gaps = memory.backed.gapsIn(pieces);
   const size_t bytes = totalSize(gaps);
   Usage& usage = Usage::of(device);
-  demand.neededBytes = pieces.size();
-  if (bytes > 0 && !usage.reserve(caller, bytes, demand.neededBytes)) return false;
+  if (bytes > 0 && !usage.reserve(caller, bytes, pieces.size())) return false;
   // A gap that begins within a piece is the rest of one in which the capacity used to end. That has its memory.
   const auto toPieces = [&](Range gap) {
     return Range{roundUp(gap.begin, memory.pieceBytes), roundUp(gap.end, memory.pieceBytes)};

@@ -37,9 +37,13 @@ class Allocation : Immovable {
   Range piecesOf(Range range, size_t capacity) const;
   bool isBacked(Range range);
   bool isPartlyBacked(Range range);
-  // Backs what `piecesOf` has given, all or none. False while the caller is blocked. Throws OUT_OF_MEMORY.
-  bool back(Caller& caller, Range pieces, Demand demand);
-  // Stops counting the range, and frees the pieces that begin in it. It ends at a piece, or past all that is backed.
+  // The backed bytes that lie side by side with those of a range that is backed.
+  Range backedAround(Range range);
+  size_t unbackedBytes(Range range);
+  // Backs the pieces of the demand's range, all or none. False while the caller is blocked. Throws OUT_OF_MEMORY.
+  bool back(Caller& caller, Demand demand);
+  // Stops counting the range, and frees the pieces that begin in it. So it must not end in the middle of a backed
+  // piece.
   void unback(Range range);
   // Moves the pieces to addresses with room for `capacity`. No work may be using them. False if there are none.
   bool relocate(size_t capacity);

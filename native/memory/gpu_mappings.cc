@@ -130,6 +130,9 @@ cu::Result GpuMappings::use(Reservation& reservation, Range pieces, Layout layou
       continue;
     }
     size_t end = std::min(roundDown(at, layout.unitBytes) + layout.unitBytes, pieces.end);
+    const size_t lastPiece = pieces.end - reservation.pieceBytes;
+    if (layout.isLastApart && at < lastPiece) end = std::min(end, lastPiece);
+    if (layout.isFirstApart && at == pieces.begin) end = at + reservation.pieceBytes;
     if (end == pieces.end) end += layout.aheadBytes;
     if (const cu::Result error = map(reservation, {at, std::min(end, gapEnd)})) {
       markUnused(reservation, pieces);

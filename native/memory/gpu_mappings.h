@@ -28,15 +28,16 @@ class GpuMappings : Immovable {
 
   // How a range is to be mapped.
   struct Layout {
-    size_t unitBytes;       // no mapping crosses a multiple of this
-    size_t aheadBytes = 0;  // but the last reaches this far past the range, if there is room
-    size_t slackBytes = 0;  // what a spare mapping may have outside the range, beyond as much as it has inside
+    size_t unitBytes;       // a new mapping ends at the next multiple of this
+    size_t aheadBytes = 0;  // the last new mapping reaches this far past the range
+    size_t slackBytes = 0;  // a spare mapping is replaced if it is larger than this plus twice its part of the range
+    bool isFirstApart = false, isLastApart = false;  // that piece gets a mapping of its own
   };
 
   static GpuMappings& of(int device) { return immortal<std::array<GpuMappings, kDeviceCount>>()[device]; }
 
-  // The idle reservation with the most mappings for `capacity`, or a new one, as always without that. Null if the
-  // driver refuses that.
+  // Takes the idle reservation that has the most mapped in its first `capacity` bytes, or a new one if none has
+  // anything there. Null if the driver refuses the addresses.
   Reservation* reserve(Gpu& gpu, size_t bytes, size_t pieceBytes, size_t capacity);
   void giveBack(Reservation& reservation) noexcept;
 

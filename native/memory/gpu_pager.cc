@@ -38,12 +38,12 @@ class GpuPages : public PagedMemory {
     gpu->check(cu::kSuccess, "an allocation");
     GpuMappings::Layout layout = layoutFor(pieces, demand);
     cu::Result result =
-        demand.neededBytes > totalBytes() ? cu::kOutOfMemory : mappings_.use(reservation_, pieces, layout);
+        demand.range.size() > totalBytes() ? cu::kOutOfMemory : mappings_.use(reservation_, pieces, layout);
     if (result == cu::kOutOfMemory && std::exchange(layout.aheadBytes, 0) > 0)
       result = mappings_.use(reservation_, pieces, layout);
     if (result != cu::kSuccess) {
       gpu->bind();
-      request.retryOrFail(result, demand.neededBytes, gpuPool(gpu->device));
+      request.retryOrFail(result, demand.range.size(), gpuPool(gpu->device));
       return false;
     }
     if (demand.appends) appendedBytes_ += pieces.size();
@@ -68,6 +68,12 @@ class GpuPages : public PagedMemory {
     const size_t share = std::bit_floor(demand.capacity / pieceBytes / kMappingsToAMirror);
     GpuMappings::Layout layout{std::clamp(share, kSmallestMapping, kLargestMapping) * pieceBytes};
     layout.slackBytes = kSmallestMapping * pieceBytes;
+    if (!demand.appends) {
+      // A piece that the range shares with its neighbours may stay when the others go, and must not keep them mapped.
+      const auto [begin, end] = demand.range;
+      layout.isFirstApart = begin % pieceBytes != 0 && pieces.begin < begin;
+      layout.isLastApart = end % pieceBytes != 0 && pieces.end > end && end < demand.capacity;
+    }
     if (!demand.appends || !reservation_.keepsSpare) return layout;
     // A run of appends maps ahead, by at most a twelfth of the length and no more than it has appended so far.
     const size_t largest = kLargestMapping * pieceBytes;

@@ -72,7 +72,7 @@ Range HostBlock::withLentRanges(const Gpu& gpu, Range range) const {
     for (const Range lent : lent_) {
       if (lent.overlaps(range)) range = hullOf(range, toUnits(gpu, lent));
     }
-    if (lastSplit_.overlaps(range)) range = hullOf(range, toUnits(gpu, lastSplit_));
+    if (joined_.overlaps(range)) range = hullOf(range, toUnits(gpu, joined_));
   }
   return range;
 }
@@ -188,7 +188,7 @@ bool HostBlock::blockOnUnpinning(Range range, Events& blockers) {
 
 void HostBlock::unpin(Range range, std::function<void()> then) {
   Lock lock(mutex_);
-  if (lastSplit_.overlaps(range)) lastSplit_ = {};
+  if (joined_.overlaps(range)) joined_ = {};
   unpinLocked(range, std::move(then));
 }
 
@@ -215,20 +215,31 @@ void HostBlock::unpinLocked(Range range, std::function<void()> then) {
     }
     then();
   };
-  unpinning_.emplace_back(hull, Event::ofJob(ending.empty() ? Pool::Compute : Pool::Release, run, std::move(earlier)));
+  const Pool pool = ending.empty() ? Pool::Compute : Pool::Release;
+  unpinning_.emplace_back(hull, Event::ofJob(pool, run, std::move(earlier), Event::Kind::SetUp));
   for (const RegistrationPtr& registration : ending)
     registrations_[registration->gpu.driverIndex].erase(registration->addresses.end);
 }
 
-std::shared_ptr<void> HostBlock::lend(Range range, Events& blockers) {
+bool HostBlock::isSplit(Range range) {
   Lock lock(mutex_);
-  const bool isSplit = std::ranges::any_of(registrations_, [&](const ByEnd& known) {
+  return isSplitLocked(range);
+}
+
+bool HostBlock::isSplitLocked(Range range) const {
+  return std::ranges::any_of(registrations_, [&](const ByEnd& known) {
     const auto at = known.upper_bound(range.begin);
     return at != known.end() && at->second->addresses.overlaps(range) && at->second->addresses.within(range) != range;
   });
-  if (isSplit) {
-    unpinLocked(range, [] {});
-    lastSplit_ = range;
+}
+
+std::shared_ptr<void> HostBlock::lend(Range range, Range backed, Events& blockers) {
+  Lock lock(mutex_);
+  if (isSplitLocked(range)) {
+    splitBytes_ = std::exchange(lastBacked_, backed) == backed ? splitBytes_ + range.size() : 0;
+    const Range joined = splitBytes_ >= backed.size() / 16 ? backed : range;
+    unpinLocked(joined, [] {});
+    joined_ = joined;
   }
   blockOnUnpinning(range, blockers);
   const auto place = lent_.insert(lent_.end(), range);

@@ -22,9 +22,11 @@ class HostBlock : Immovable, public std::enable_shared_from_this<HostBlock> {
   // registration has to end first.
   Pinning pin(Gpu& gpu, uint64_t base, Ranges parts, size_t steps, Pins& pins, Events& blockers);
 
+  // Whether the range lies in several registrations, or in one only in part.
+  bool isSplit(Range range);
   // Another library may copy all of a range whose address it was given in one call. So while the result lives, the
-  // range lies in one registration or in none. That holds once this has added nothing to `blockers`.
-  std::shared_ptr<void> lend(Range range, Events& blockers);
+  // range is not split. That holds once this has added nothing to `blockers`. `backed` is the memory around the range.
+  std::shared_ptr<void> lend(Range range, Range backed, Events& blockers);
 
   bool isWhole() const { return pieceBytes_ == 0; }
   // Gives back the memory that it holds beyond what its mirror uses.
@@ -54,6 +56,7 @@ class HostBlock : Immovable, public std::enable_shared_from_this<HostBlock> {
 
   Range toUnits(const Gpu& gpu, Range range) const;
   Range withLentRanges(const Gpu& gpu, Range range) const;
+  bool isSplitLocked(Range range) const;
   RangeSet findGaps(const Gpu& gpu, uint64_t base, Ranges parts);
   void planRegistrations(Gpu& gpu, Range gap, size_t stepBytes, std::vector<RegistrationPtr>& added);
   void startPinning(const std::vector<RegistrationPtr>& added);
@@ -70,9 +73,11 @@ class HostBlock : Immovable, public std::enable_shared_from_this<HostBlock> {
   std::array<ByEnd, Gpu::kDriverCount> registrations_;
   std::array<size_t, Gpu::kDriverCount> pinnedBytes_{};
   std::list<Range> lent_;
-  // The last range that had to be unpinned for `lend`. It is treated as if it were still lent, or a program that takes
-  // turns to lease it and to copy parts of it would pin and unpin each time.
-  Range lastSplit_;
+  // It is pinned as one, as if it were lent. Otherwise a program that takes turns to lease and to copy would have to
+  // unpin for each lease. It is the last range that was split, or all of the memory around that once it pays.
+  Range joined_;
+  Range lastBacked_;
+  size_t splitBytes_ = 0;  // of the ranges that were split while the memory around them stayed `lastBacked_`
   std::list<std::pair<Range, EventPtr>> unpinning_;
 };
 

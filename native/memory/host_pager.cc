@@ -19,7 +19,7 @@ class PagedBlock : public HostBlock {
     }
   }
 
-  // Gives the spare bytes.
+  // Both return how many bytes are spare afterwards.
   size_t use(Range pieces) {
     Lock lock(piecesMutex_);
     used_.add(pieces);
@@ -103,7 +103,7 @@ class HostPages : public PagedMemory {
     for (const Range part : backed.partsOf(kEverything)) {
       const Range pieces{part.begin, roundUp(part.end, pieceBytes)};
       target->use(pieces);
-      block->pages->moveTo(*target->pages, pieces);
+      movePages(target->pages->data() + pieces.begin, block->pages->data() + pieces.begin, pieces.size());
     }
     hasMoved_ = true;
     return moved;

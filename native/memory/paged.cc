@@ -35,8 +35,8 @@ size_t Paging::addressesFor(size_t capacity, bool isHostMemory) const {
   static const bool isLimited = areAddressesLimited();
   if (isLimited) return 0;
   if (isScaledDown || reservedAddresses > kQuarterOfAll) return roundUp(2 * capacity, pieceBytes);
-  // An array's buffer spans the reservation, and Node 20 cannot make a byte array over a buffer of more than 4 GiB.
-  if (isHostMemory && capacity <= 2 * GiB) return 4 * GiB;
+  // An array's buffer spans the reservation. From 4 GiB, Node 20 cannot post it, or make a byte array over all of it.
+  if (isHostMemory && capacity <= 4 * GiB - 256 * MiB) return 4 * GiB - pieceBytes;
   return std::max(64 * GiB, roundUp(4 * capacity, pieceBytes));
 }
 

@@ -24,9 +24,9 @@ struct Paging {
 
 // What pieces are wanted for.
 struct Demand {
+  Range range;  // that an operation needs, what is backed already included
   size_t capacity;
-  size_t neededBytes = 0;  // by the operation's range, what is backed already included
-  bool appends = false;    // they lie past the vector's length, so more are likely to follow
+  bool appends = false;  // the range lies past the vector's length, so more is likely to follow
 };
 
 class PagedMemory : public Memory {

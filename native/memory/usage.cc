@@ -55,6 +55,26 @@ void Usage::setLimit(size_t bytes, bool spill, bool collect) {
   if (device() == kHost) hostCache().fit();
 }
 
+// The free and the total bytes. A GPU that has not been started has no bounds that we know of.
+static std::pair<size_t, size_t> physicalBytes(int device) {
+  if (device == kHost) return {systemBytes(), systemBytes()};
+  size_t free = SIZE_MAX / 2, total = SIZE_MAX;
+  Gpu* gpu = Gpu::ifStarted(device);
+  if (gpu && makeCurrent(gpu->driver, gpu->context) == cu::kSuccess) gpu->driver.MemGetInfo(&free, &total);
+  return {free, total};
+}
+
+size_t Usage::mostBytes() const {
+  const Gpu* gpu = Gpu::ifStarted(device());
+  const bool isFixed = gpu && !gpu->runsOnHost;
+  return std::min<size_t>(limit_, isFixed ? gpu->totalBytes : physicalBytes(device()).second);
+}
+
+size_t Usage::freeBytes() {
+  const size_t used = used_, limit = limit_, reserved = stats().reservedBytes;
+  return std::min(limit - std::min(limit, used), physicalBytes(device()).first + reserved - std::min(reserved, used));
+}
+
 MemoryStats Usage::stats() {
   MemoryStats result{used_, 0, peak_, 0, order.countedMirrors()};
   result.reservedBytes = poolOf(device()).reservedBytes() + pagerOf(device()).reservedBytes();

@@ -29,6 +29,9 @@ class Usage : Immovable {
   void setLimit(size_t bytes, bool spill, bool collect);
   size_t used() const { return used_; }
   size_t limit() const { return limit_; }
+  // The most that the device could hold if all else were spilled, and what it can take without that.
+  size_t mostBytes() const;
+  size_t freeBytes();
   // Whether garbage is collected before an allocation is refused.
   bool collects() const { return collects_; }
   bool spills() const { return spills_; }

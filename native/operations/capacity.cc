@@ -5,23 +5,6 @@
 namespace uvec {
 namespace {
 
-bool hasAddresses(const Mirror& mirror, size_t capacity) {
-  return capacity <= mirror.allocation->paged()->addressBytes;
-}
-
-bool blockOnUses(Caller& caller, Vector& vector, Range range, DeviceMask devices) {
-  const auto matters = [&](const Use& use) { return (devices & maskOf(use.device)) != 0; };
-  const Event* polled = nullptr;
-  vector.extents.forEach(range, [&](Range, Extent& extent) {
-    vector.settle(extent, polled, matters);
-    for (const Use& use : extent.uses) {
-      if (matters(use)) addEvent(caller.blockers, use.event);
-    }
-  });
-  vector.publish();
-  return !caller.blockers.empty();
-}
-
 bool backNeeded(Caller& caller, Vector& vector, int device, Range needed) {
   if (needed.empty()) return true;
   const int kept = vector.keptOn;
@@ -32,12 +15,12 @@ bool backNeeded(Caller& caller, Vector& vector, int device, Range needed) {
 
 }  // namespace
 
-std::optional<Status> findAddresses(Caller& caller, Vector& vector, size_t capacity) {
+std::optional<Status> findAddresses(Caller& caller, Vector& vector, size_t neededEnd, size_t capacity) {
   const VectorLock lock = vector.lock();
   if (!vector.isPaged()) return std::nullopt;
   for (const Mirror& mirror : vector.mirrors()) {
-    if (hasAddresses(mirror, capacity)) continue;
-    if (blockOnUses(caller, vector, {0, vector.capacity()}, maskOf(mirror.device()))) return Status::Busy;
+    if (neededEnd <= mirror.allocation->paged()->addressBytes) continue;
+    if (vector.blockOnUses(caller, {0, vector.capacity()}, maskOf(mirror.device()))) return Status::Busy;
     if (!vector.relocate(mirror.device(), capacity)) return std::nullopt;
   }
   return Status::Done;
@@ -46,13 +29,21 @@ std::optional<Status> findAddresses(Caller& caller, Vector& vector, size_t capac
 std::optional<Status> changeCapacity(Caller& caller, Vector& vector, size_t capacity, int device, Range needed) {
   const VectorLock lock = vector.lock();
   const size_t old = vector.capacity();
-  const auto fits = [&](const Mirror& mirror) { return hasAddresses(mirror, capacity); };
   const bool becomesSmall = capacity < std::min(old, Paging::current().fromBytes);
-  if (!vector.isPaged() || becomesSmall || !std::ranges::all_of(vector.mirrors(), fits)) return std::nullopt;
+  if (!vector.isPaged() || becomesSmall) return std::nullopt;
   if (capacity < vector.length() || needed.begin > needed.end || needed.end > capacity) {
     fail("RANGE", "a capacity of ", capacity, " bytes is too small.");
   }
-  if (capacity < old && blockOnUses(caller, vector, {capacity, old}, ~DeviceMask{0})) return Status::Busy;
+  if (needed.end > vector.addressableBytes()) {
+    // What could never be backed must not wait for all leases, and take addresses, before it is refused.
+    if (device != kHost && !caller.find(device)) return Status::Busy;
+    const size_t most = Usage::of(device).mostBytes();
+    if (needed.size() <= most) return std::nullopt;
+    fail("OUT_OF_MEMORY", "cannot allocate ", formatBytes(needed.size()), " on ", deviceName(device),
+         ", which can hold ", formatBytes(most), ". Ask for less, or raise its limit with setMemoryLimit().");
+  }
+  if (capacity < old && vector.blockOnUses(caller, {capacity, old}, ~DeviceMask{0})) return Status::Busy;
+  // Only pieces within the capacity can be backed, so that comes first. Setting it back frees them again.
   vector.setCapacity(capacity);
   try {
     if (backNeeded(caller, vector, device, needed)) return Status::Done;

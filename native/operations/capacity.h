@@ -1,4 +1,5 @@
 // Changing the capacity of a vector whose mirrors are paged. Nothing is copied, and every mirror stays valid.
+// The capacity may exceed a mirror's addresses, but the length and what is backed never do.
 // Both calls give nothing if they cannot do it.
 #pragma once
 
@@ -6,8 +7,8 @@
 
 namespace uvec {
 
-// Under a lease on everything. Moves the mirrors that have too few addresses for `capacity` to others.
-std::optional<Status> findAddresses(Caller& caller, Vector& vector, size_t capacity);
+// Under a lease on everything. Moves each mirror whose addresses end before `neededEnd` to some that suit `capacity`.
+std::optional<Status> findAddresses(Caller& caller, Vector& vector, size_t neededEnd, size_t capacity);
 
 // Also backs `needed` on `device`, and all up to its end on the device that the vector is kept on. Growth needs only a
 // lease on the tail. Unless it is Done, the capacity is as it was.

@@ -85,15 +85,15 @@ void Pages::discard(Range range) {
   if (!inner.empty()) madvise(data_ + inner.begin, inner.size(), MADV_DONTNEED);
 }
 
-void Pages::moveTo(Pages& target, Range range) {
+void movePages(std::byte* target, std::byte* source, size_t bytes) {
   constexpr size_t kChunk = 64 * MiB;  // a call moves only what lies in one of the system's mappings
-  for (size_t at = range.begin; at < range.end; at += kChunk) {
-    const size_t bytes = std::min(kChunk, range.end - at);
-    const int flags = MREMAP_MAYMOVE | MREMAP_FIXED | kDontUnmap;
-    const bool isAligned = mapped() && target.mapped() && (at | bytes) % systemPage() == 0;
-    if (!isAligned || mremap(data_ + at, bytes, bytes, flags, target.data_ + at) == MAP_FAILED) {
-      moveBytes(target.data_ + at, data_ + at, bytes);
-    }
+  constexpr int kFlags = MREMAP_MAYMOVE | MREMAP_FIXED | kDontUnmap;
+  // Less than this may be part of the heap.
+  const bool isMovable = bytes >= 64 * KiB && (toAddress(target) | toAddress(source) | bytes) % systemPage() == 0;
+  for (size_t at = 0; at < bytes; at += kChunk) {
+    const size_t size = std::min(kChunk, bytes - at);
+    if (!isMovable || mremap(source + at, size, size, kFlags, target + at) == MAP_FAILED)
+      moveBytes(target + at, source + at, size);
   }
 }
 

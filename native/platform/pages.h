@@ -36,8 +36,6 @@ class Pages : Immovable {
   void discard() {
     if (mapped()) discard({0, size_});
   }
-  // Hands the pages over to the same offsets in `target`, without a copy where the system can. The addresses stay good.
-  void moveTo(Pages& target, Range range);
 
   // The one V8 backing store over these pages; see bindings/shared_buffer.cc.
   std::mutex storeMutex;
@@ -49,6 +47,9 @@ class Pages : Immovable {
   std::byte* data_ = nullptr;
   size_t size_;
 };
+
+// Hands memory over from one `Pages` to another, without a copy where the system can. The source can still be touched.
+void movePages(std::byte* target, std::byte* source, size_t bytes);
 
 // Finds pages by an address in them.
 class PageIndex {

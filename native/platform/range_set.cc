@@ -52,6 +52,11 @@ std::vector<Range> RangeSet::gapsIn(Range range) const {
   return gaps;
 }
 
+Range RangeSet::runAt(size_t number) const {
+  const auto at = beginByEnd_.upper_bound(number);
+  return {at->second, at->first};
+}
+
 size_t totalSize(Ranges ranges) {
   size_t sum = 0;
   for (const Range range : ranges) sum += range.size();

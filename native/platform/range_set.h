@@ -21,6 +21,9 @@ class RangeSet {
   std::vector<Range> partsOf(Range range) const;
   std::vector<Range> gapsIn(Range range) const;
 
+  // The range of the set that holds this number, which must be in it.
+  Range runAt(size_t number) const;
+
   // How many numbers it holds.
   size_t size() const { return size_; }
 

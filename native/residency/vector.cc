@@ -205,6 +205,19 @@ void Vector::noteFailure(Extent& extent, const Use& use) {
   if (error) extras().failure = error;
 }
 
+bool Vector::blockOnUses(Caller& caller, Range range, DeviceMask devices) {
+  const auto matters = [&](const Use& use) { return (devices & maskOf(use.device)) != 0; };
+  const Event* polled = nullptr;
+  extents.forEach(range, [&](Range, Extent& extent) {
+    settle(extent, polled, matters);
+    for (const Use& use : extent.uses) {
+      if (matters(use)) addEvent(caller.blockers, use.event);
+    }
+  });
+  publish();
+  return !caller.blockers.empty();
+}
+
 void Vector::reportFailure() {
   if (extras_ && extras_->failure) std::rethrow_exception(std::exchange(extras_->failure, nullptr));
 }

@@ -60,11 +60,13 @@ class Vector : Immovable {
 
   // Whether it has mirrors, and all of them are paged. Only then do the next two calls apply.
   bool isPaged() const;
-  // The mirrors must have the addresses for it, and no work may be using what is cut off.
+  // No work may be using what is cut off.
   void setCapacity(size_t capacity);
   // Gives a mirror that no work is using the addresses for `capacity`. False if there are none to be had.
   bool relocate(int device, size_t capacity);
   std::span<const Mirror> mirrors() const { return mirrors_; }
+  // How long it can be with the addresses that its paged mirrors have, whatever its capacity.
+  size_t addressableBytes() const;
 
   // For a new vector. Makes this its one mirror, valid wherever it is backed.
   void adopt(std::shared_ptr<Allocation> allocation);
@@ -85,6 +87,8 @@ class Vector : Immovable {
       return state != Event::State::Pending;
     });
   }
+  // Blocks the caller on the queued work that uses the range on these devices. False if it is not blocked at all.
+  bool blockOnUses(Caller& caller, Range range, DeviceMask devices);
   // Throws, once, why a job failed to refresh a mirror.
   void reportFailure();
 

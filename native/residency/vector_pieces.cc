@@ -1,4 +1,5 @@
 // The part of Vector that is about paged mirrors. A range is only ever valid on a device where it is backed.
+#include "platform/error.h"
 #include "residency/vector.h"
 
 namespace uvec {
@@ -18,16 +19,24 @@ class InTransit : Immovable {
 
 bool Vector::isPaged() const { return !arena && !mirrors_.empty() && std::ranges::all_of(mirrors_, &Mirror::isPaged); }
 
+size_t Vector::addressableBytes() const {
+  size_t bytes = SIZE_MAX;
+  for (const Mirror& each : mirrors_) {
+    if (const PagedMemory* paged = each.allocation->paged()) bytes = std::min(bytes, paged->addressBytes - each.offset);
+  }
+  return bytes;
+}
+
 bool Vector::back(Caller& caller, const Mirror& paged, Ranges parts) {
   Allocation& allocation = *paged.allocation;
   if (allocation.isBacked(Range{parts.front().begin, parts.back().end}.shifted(paged.offset))) return true;
+  if (parts.back().end > addressableBytes()) fail("RANGE", "byte ", parts.back().end, " is past a mirror's addresses.");
   const InTransit inTransit(paged.device());
   for (const Range part : parts) {
     const Range wanted = part.shifted(paged.offset);
     if (allocation.isBacked(wanted)) continue;
-    const Range pieces = allocation.piecesOf(wanted, paged.offset + capacity_);
-    if (!allocation.back(caller, pieces, {.capacity = capacity_, .appends = part.begin >= length_})) return false;
-    if (paged.isPaged) Usage::of(paged.device()).order.touch(paged.place, pieces);
+    if (!allocation.back(caller, {wanted, paged.offset + capacity_, part.begin >= length_})) return false;
+    if (paged.isPaged) Usage::of(paged.device()).order.touch(paged.place, allocation.piecesOf(part, capacity_));
   }
   return true;
 }

@@ -120,7 +120,7 @@ interface MemoryCalls {
   setCgroupBytes(bytes: number): void;
   trim(device: number): void;
   setPieceBytes(bytes: number): void;
-  mostBytes(device: number): number;
+  hasRoomFor(device: number, operands: Float64Array, count: number): boolean;
   spillCandidates(device: number, results: Float64Array): number;
   spills(device: number): boolean;
   settledState(device: number): number | null;
@@ -173,7 +173,7 @@ interface StorageCalls {
   expose(id: number): void;
   describeStorage(id: number, results: Float64Array): void;
   // These two are for a paged vector, and give false if they cannot do it. See native/operations/capacity.h.
-  relocate(id: number, capacity: number): Status | false;
+  relocate(id: number, neededEnd: number, capacity: number): Status | false;
   setCapacity(id: number, capacity: number, device: number, begin: number, end: number): Status | false;
   setLength(id: number, bytes: number): void;
   resize(id: number, kept: number, length: number, device: number, zero: boolean, background: boolean): Status;

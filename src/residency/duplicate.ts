@@ -34,7 +34,7 @@ export class Duplicate {
     first?: (storage: Storage) => Status,
   ): Status {
     if (this.#spec?.byteLength !== spec.byteLength || this.#spec.capacity !== spec.capacity) this.dispose();
-    const storage = this.storage ?? tryAllocate(spec);
+    const storage = this.storage ?? tryAllocate({ backedBytes: 0, ...spec }); // each copy backs its own range
     if (isBusy(storage)) return storage;
     this.storage = storage;
     this.#spec = spec;

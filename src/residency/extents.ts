@@ -1,5 +1,6 @@
 // What is valid where, and what follows from that: the device on which an operation runs.
 import { DEVICE_COUNT, HOST } from '../device/devices.js';
+import { READ, toOperands } from '../lease/claim.js';
 import { LOSS_COUNT, SUMMARY, UNIFORM, words } from '../lease/control-block.js';
 import type { Storage } from '../lease/storage.js';
 import { native } from '../native/calls.js';
@@ -110,19 +111,19 @@ export function busiestGpu(ranges: readonly ByteRange[]): number | undefined {
   return best === HOST ? undefined : best;
 }
 
-/** Only a paged vector has some of its bytes on a GPU that could never hold all of the range. */
-function isTooLargeFor(gpu: number, { storage, begin, end }: ByteRange): boolean {
-  return (
-    uniformlyValid(storage) === 0 &&
-    native.residency.pieceBytes(storage.id, gpu) > 0 &&
-    end - begin > native.memory.mostBytes(gpu)
-  );
+/** Only a paged vector has some of its bytes on a GPU that may have no room for the rest. */
+export function isPartlyOn(gpu: number, { storage }: ByteRange): boolean {
+  return uniformlyValid(storage) === 0 && native.residency.pieceBytes(storage.id, gpu) > 0;
 }
 
 /** Where a built-in operation runs if no device is named. */
 export function deviceOfData(ranges: readonly ByteRange[]): number {
   const gpu = busiestGpu(ranges);
   if (gpu === undefined) return HOST;
-  for (let i = 0; i < ranges.length; i++) if (isTooLargeFor(gpu, ranges[i])) return HOST;
+  for (let i = 0; i < ranges.length; i++) {
+    if (!isPartlyOn(gpu, ranges[i])) continue;
+    const operands = toOperands(ranges.map(({ storage, begin, end }) => ({ storage, begin, end, mode: READ })));
+    return native.memory.hasRoomFor(gpu, operands, ranges.length) ? gpu : HOST;
+  }
   return gpu;
 }

@@ -5,7 +5,7 @@ import { Claim, claimEverything, NO_RECORD, WRITE } from '../lease/claim.js';
 import { BEGIN, doubles, END, isOlder, TICKET, threadIndex, threadOfRecord, words } from '../lease/control-block.js';
 import { LeaseRequest } from '../lease/lease-request.js';
 import { NO_ANCHOR, Storage } from '../lease/storage.js';
-import { isBusy, native, type Shortage, STALE, shortages } from '../native/calls.js';
+import { DONE, isBusy, native, type Shortage, STALE, type Status, shortages } from '../native/calls.js';
 import { type Eviction, evictMirror, evictPieces } from './eviction.js';
 import type { ByteRange } from './extents.js';
 import type { Outcome } from './refresh.js';
@@ -32,6 +32,7 @@ const MOST_YOUNGER = 64;
 export class Spiller {
   /** The request for the victim whose download is under way. Its announcement keeps writers from undoing that. */
   victim: LeaseRequest | undefined;
+  #hasFreedTails = false;
   #again: (() => Eviction) | undefined;
   readonly #ticket: number;
   readonly #blocking: boolean;
@@ -58,6 +59,23 @@ export class Spiller {
     } finally {
       earlier?.release();
     }
+  }
+
+  /**
+   * Frees the pieces past the length of the vectors whose tails the operation holds, which keeps them from being
+   * victims. It does so only once, or it might keep freeing what the operation has just taken.
+   */
+  freeOwnTails(claims: readonly Claim[], device: number): Status | undefined {
+    if (this.#hasFreedTails) return undefined;
+    const tails = claims.filter(
+      ({ storage, end }) => end === Infinity && native.residency.keptOn(storage.id) !== device,
+    );
+    for (const { storage } of tails) {
+      const status = native.residency.dropPieces(storage.id, device, storage.byteLength, Number.MAX_SAFE_INTEGER);
+      if (isBusy(status)) return status;
+    }
+    this.#hasFreedTails = true;
+    return tails.length > 0 ? DONE : undefined;
   }
 
   /** Goes on with the victim, if there is one. That spares the operation another attempt that is bound to fail. */

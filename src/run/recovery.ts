@@ -96,7 +96,8 @@ export class Recovery {
       if (!this.#turn.isFirst) return NO_ROOM;
     }
     this.#spiller ??= new Spiller(request.ensureTicket(), request.blocking);
-    const spilled = this.#spiller.spill(shortage);
+    let spilled = this.#spiller.spill(shortage);
+    if (typeof spilled === 'string') spilled = this.#spiller.freeOwnTails(request.claims, device) ?? spilled;
     if (spilled === 'none' && this.#hasSettled(device)) return undefined;
     if (spilled === 'none' || spilled === 'busy' || spilled === 'unfinished') {
       const canWait = spilled === 'unfinished' && !request.blocking && request.claims.length === 0;

@@ -17,7 +17,7 @@ import { checkSize, toUserArray } from './create.js';
 import { chosenDevice, type DeviceOption, type PlacedOptions } from './device-option.js';
 import { makeWholeMirror, workingKeptDevice } from './keep-on.js';
 import { asRegion, type Region, regionOf } from './region.js';
-import { capacityOf, homeOfVector, isPaged, Reshaping, type TargetSize } from './reshaping.js';
+import { capacityOf, homeOfVector, isPaged, Reshaping, roomOf, type TargetSize } from './reshaping.js';
 
 export interface ResizeOptions extends DeviceOption {
   /** Keep the elements. True by default. */
@@ -39,17 +39,17 @@ function grownCapacity(capacity: number, needed: number, elementBytes: number): 
 }
 
 /**
- * Gives a paged vector the addresses for a capacity, and tells whether it has them. It is an operation of its own,
+ * Gives a paged vector the addresses for a size, and tells whether it has them. It is an operation of its own,
  * because nothing of the vector could be spilled under its lease to make room for the growth.
  */
-function* relocate(storage: Storage, capacity: () => number, wait: Wait): Steps<boolean> {
-  let status: Status | false = false;
-  if (!isPaged(storage)) return false;
-  yield* runOperation([claimEverything(storage)], undefined, wait, () => {
-    status = native.storage.relocate(storage.id, capacity());
-    return status || DONE;
+function* relocate(reshaping: Reshaping, size: TargetSize, wait: Wait): Steps<boolean> {
+  let status: Status | undefined;
+  if (!isPaged(reshaping.claim.storage)) return false;
+  yield* runOperation([claimEverything(reshaping.claim.storage)], undefined, wait, () => {
+    status = reshaping.relocate(size);
+    return status ?? DONE;
   });
-  return status !== false;
+  return status === DONE;
 }
 
 function* reshape(
@@ -68,13 +68,14 @@ function* reshape(
   try {
     // A paged vector grows under a lease on its tail, and so does not wait for readers.
     while (isPaged(storage) && onlyGrows(wanted())) {
-      const contents = device !== undefined && wanted().bringsContents ? [new Claim(storage, 0, TO_LENGTH, READ)] : [];
+      const contents =
+        device !== undefined && wanted().bringsContents !== undefined ? [new Claim(storage, 0, TO_LENGTH, READ)] : [];
       yield* runOperation([claimTail(storage), ...contents], device, wait, () => {
         const size = wanted();
         outcome = onlyGrows(size) ? reshaping.stepInPlace(size, device ?? homeOfVector(storage)) : undefined;
         return outcome ?? DONE;
       });
-      if (outcome !== undefined || !(yield* relocate(storage, () => wanted().capacity, wait))) break;
+      if (outcome !== undefined || !(yield* relocate(reshaping, wanted(), wait))) break;
     }
     if (outcome === undefined) yield* runOperation([reshaping.claim], device, wait, () => reshaping.step(wanted()));
   } finally {
@@ -104,23 +105,20 @@ export function resize(
 export function reserve(region: Region, wanted: number, options: PlacedOptions, blocking: boolean): Steps<void> {
   const storage = wholeStorage(region);
   const bytes = checkSize(wanted, 'the capacity', region.layout);
-  return reshape(storage, options, blocking, (byteLength, capacity) => ({
-    byteLength,
-    capacity: Math.max(capacity, bytes),
-    kept: byteLength,
-    backed: [0, bytes],
-    bringsContents: true,
-  }));
+  let grows = false; // it stays so while the contents are brought, when the capacity has changed already
+  return reshape(storage, options, blocking, (byteLength, capacity) => {
+    grows ||= bytes > capacity;
+    const backed = [grows ? 0 : Math.min(byteLength, bytes), bytes] as const;
+    return { byteLength, capacity: Math.max(capacity, bytes), kept: byteLength, backed, bringsContents: grows };
+  });
 }
 
 export function shrinkToFit(region: Region, options: PlacedOptions, blocking: boolean): Steps<void> {
-  const decide = (byteLength: number): TargetSize => ({
-    byteLength,
-    capacity: byteLength,
-    kept: byteLength,
-    bringsContents: true,
+  let shrinks = false;
+  return reshape(wholeStorage(region), options, blocking, (byteLength, capacity) => {
+    shrinks ||= byteLength < capacity;
+    return { byteLength, capacity: byteLength, kept: byteLength, bringsContents: shrinks };
   });
-  return reshape(wholeStorage(region), options, blocking, decide);
 }
 
 interface Addition {
@@ -134,18 +132,18 @@ function* appendTo(region: Region, addition: Addition, device: number | undefine
   const { size } = region.layout;
   const reshaping = new Reshaping(storage, device, wait.blocking);
   let index: number | undefined;
-  let wantedCapacity = 0;
+  let target: TargetSize | undefined;
   const step = (mayGrow: boolean): Outcome => {
     const begin = storage.byteLength;
     const end = checkSize((begin + addition.bytes()) / size, 'the length', region.layout);
     const on = device ?? homeOfVector(storage);
-    const capacity = capacityOf(storage);
+    const fits = end <= roomOf(storage);
     // A standing copy that is paged needs memory for the new elements too.
-    if (end > capacity || words[storage.header + SUMMARY] & HAS_STANDING_COPY) {
-      wantedCapacity = grownCapacity(capacity, end, size);
-      const target: TargetSize = { byteLength: begin, capacity: wantedCapacity, kept: begin, backed: [begin, end] };
+    if (!fits || words[storage.header + SUMMARY] & HAS_STANDING_COPY) {
+      const capacity = grownCapacity(capacityOf(storage), end, size);
+      target = { byteLength: begin, capacity, kept: begin, backed: [begin, end] };
       const status = mayGrow ? reshaping.step(target) : reshaping.stepInPlace(target, on);
-      if (status === undefined && end > capacity) return DONE;
+      if (status === undefined && !fits) return DONE;
       if (status !== undefined && status !== DONE) return status;
     }
     const outcome = addition.write({ storage, begin, end }, on);
@@ -158,7 +156,7 @@ function* appendTo(region: Region, addition: Addition, device: number | undefine
     // A lease on what lies past the length excludes other appenders, but no reader. Only growth into
     // new storage or addresses needs a lease on everything.
     do yield* runOperation([claimTail(storage), ...addition.claims], device, wait, () => step(false));
-    while (index === undefined && (yield* relocate(storage, () => wantedCapacity, wait)));
+    while (index === undefined && (yield* relocate(reshaping, target as TargetSize, wait)));
     if (index === undefined) yield* runOperation([reshaping.claim, ...addition.claims], device, wait, () => step(true));
   } finally {
     reshaping.dispose();

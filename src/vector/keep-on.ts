@@ -28,8 +28,8 @@ export function workingKeptDevice({ id }: Storage): number | undefined {
 }
 
 /** A standing copy takes its memory at once, since a write cannot be refused for the want of it. */
-export function makeWholeMirror({ id }: Storage, device: number, bytes = Number.MAX_SAFE_INTEGER): Status {
-  return native.residency.makeMirror(id, device, 0, bytes);
+export function makeWholeMirror(storage: Storage, device: number, bytes = storage.byteLength): Status {
+  return native.residency.makeMirror(storage.id, device, 0, bytes);
 }
 
 function copyAll(storage: Storage, device: number, blocking: boolean): Outcome {

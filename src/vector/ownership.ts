@@ -2,12 +2,12 @@
 
 import { HOST } from '../device/devices.js';
 import { checkInteger } from '../errors/checks.js';
-import { fail } from '../errors/error.js';
+import { fail, isError } from '../errors/error.js';
 import { claimEverything, READ } from '../lease/claim.js';
 import { Storage } from '../lease/storage.js';
 import { DONE, native } from '../native/calls.js';
 import { Duplicate } from '../residency/duplicate.js';
-import { devicesIn } from '../residency/extents.js';
+import { devicesIn, isPartlyOn } from '../residency/extents.js';
 import { runOperation } from '../run/operation.js';
 import type { Steps, Wait } from '../wait/steps.js';
 import { ownerOf } from './create.js';
@@ -16,22 +16,30 @@ import { homeOf } from './reshaping.js';
 
 const idAndAnchor = new Float64Array(2);
 
-/** Each device copies what is valid on it, so nothing crosses the bus. But what is too large for its GPU goes to the host. */
-export function* clone(region: Region, wait: Wait): Steps<Region> {
+/**
+ * Each device copies what is valid on it, so nothing crosses the bus. But a paged vector that is only partly on a GPU is
+ * copied to the host if that GPU has no room.
+ */
+export function* clone(region: Region, wait: Wait, onHost = false): Steps<Region> {
   const source = region.claim(READ);
   const copy = new Duplicate(!wait.blocking);
+  let mayUseHost = false;
   try {
     yield* runOperation([source], undefined, wait, () => {
-      const spec = { device: homeOf(source), byteLength: source.bytes, capacity: source.bytes };
-      return copy.step(source, source.epoch, spec, (extent) => {
-        if (spec.device === HOST) return [[HOST, extent.valid & (1 << HOST) ? HOST : extent.source]];
-        return (extent.valid ? devicesIn(extent.valid) : [extent.source]).map((device) => [device, device]);
+      const device = onHost ? HOST : homeOf(source);
+      mayUseHost = device !== HOST && isPartlyOn(device, source);
+      return copy.step(source, source.epoch, { device, byteLength: source.bytes, capacity: source.bytes }, (extent) => {
+        if (device === HOST) return [[HOST, extent.valid & (1 << HOST) ? HOST : extent.source]];
+        return (extent.valid ? devicesIn(extent.valid) : [extent.source]).map((each) => [each, each]);
       });
     });
     return ownerOf(copy.take(), region.layout);
+  } catch (error) {
+    if (!mayUseHost || !isError(error, 'OUT_OF_MEMORY')) throw error;
   } finally {
     copy.dispose();
   }
+  return yield* clone(region, wait, true);
 }
 
 export function* intoChunks(region: Region, size: number, wait: Wait): Steps<Region[]> {

@@ -10,8 +10,8 @@ import { type ByteRange, contentsOf, deviceOfData, lowestDevice, uniformlyValid 
 import { type Outcome, refresh } from '../residency/refresh.js';
 import { makeWholeMirror, workingKeptDevice } from './keep-on.js';
 
-/** Its capacity, its home, 1 if it is paged, and the mask of the devices that have a mirror. */
-const described = new Float64Array(4);
+/** Its capacity, its home, 1 if it is paged, the mask of the devices that have a mirror, and `roomOf`. */
+const described = new Float64Array(5);
 
 /** What a vector is to become, in bytes. */
 export interface TargetSize {
@@ -24,6 +24,15 @@ export interface TargetSize {
   readonly backed?: readonly [begin: number, end: number];
   /** A device that the caller has named gets a copy of the contents, even if they stay where they are. */
   readonly bringsContents?: boolean;
+}
+
+const backedRange = ({ backed, kept, byteLength }: TargetSize): readonly [number, number] =>
+  backed ?? [kept, byteLength];
+
+/** The capacity, or less if a paged mirror has fewer addresses. */
+export function roomOf({ id }: Storage): number {
+  native.storage.describeStorage(id, described);
+  return described[4];
 }
 
 export function isPaged({ id }: Storage): boolean {
@@ -81,13 +90,17 @@ export class Reshaping {
     const { storage } = this.claim;
     const epoch = this.#epochOfContents();
     const device = this.#device ?? homeOfVector(storage);
-    const moved = native.storage.relocate(storage.id, size.capacity);
-    const inPlace = moved === DONE ? this.stepInPlace(size, device) : moved || undefined;
+    // Addresses are looked for only once it is clear that there can be memory for them.
+    let inPlace = this.stepInPlace(size, device);
+    if (inPlace === undefined) {
+      const moved = this.relocate(size);
+      inPlace = moved === DONE ? this.stepInPlace(size, device) : moved;
+    }
     if (inPlace !== undefined) return inPlace;
     const setSize = (resized: Storage): Status => this.#setSize(resized, size, device);
-    if (size.capacity === capacityOf(storage)) return setSize(storage);
+    const [, backedBytes] = backedRange(size);
+    if (size.capacity === capacityOf(storage) && backedBytes <= roomOf(storage)) return setSize(storage);
     const arena = native.arenas.arenaOf(storage.id);
-    const backedBytes = size.backed?.[1] ?? size.byteLength;
     const spec = { ...size, backedBytes, device, arena: arena ? new Uint8Array(arena) : undefined };
     // Each extent moves within a device that holds it. The old storage goes as soon as the copies are queued, and
     // one that crossed the bus could still fail then. A device that the caller has named gets a second copy.
@@ -120,13 +133,19 @@ export class Reshaping {
     return DONE;
   }
 
+  /** Under a lease on `claim`. Gives paged mirrors the addresses that they need, and is undefined if it cannot. */
+  relocate(size: TargetSize): Status | undefined {
+    const status = native.storage.relocate(this.claim.storage.id, backedRange(size)[1], size.capacity);
+    return status === false ? undefined : status;
+  }
+
   /**
-   * Undefined if the vector needs new storage, or other addresses. To grow, a lease on the tail is
-   * enough, and for `bringsContents` one for reading the rest.
+   * Undefined if the vector needs new storage, or other addresses. To grow, a lease on the tail is enough, and for
+   * `bringsContents` one for reading the rest.
    */
   stepInPlace(size: TargetSize, device: number): Outcome | undefined {
     const { storage } = this.claim;
-    const [begin, end] = size.backed ?? [size.kept, size.byteLength];
+    const [begin, end] = backedRange(size);
     const status = native.storage.setCapacity(storage.id, size.capacity, device, begin, end);
     if (status !== DONE) return status === false ? undefined : status;
     if (!size.bringsContents) return this.#setSize(storage, size, device);

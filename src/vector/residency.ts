@@ -72,7 +72,8 @@ function* evictUnder(claim: Claim, name: Device, wait: Wait, step: (device: numb
     if (native.residency.keptOn(claim.storage.id) === device)
       fail('ARGUMENT', `the vector is kept on ${name}. Call keepOn(null) first.`);
   };
-  const refusal = "the host holds the only valid copy of some of the vector. Prefetch it to a GPU before evict('cpu').";
+  const refusal =
+    'the host holds the only valid copy of some of the vector. Prefetch that to a GPU before evicting it.';
   checkNotKept();
   yield* runOperation([claim], device, wait, (): Outcome => {
     checkNotKept();

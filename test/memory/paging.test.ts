@@ -62,9 +62,35 @@ describe.each(accelerators)('at the usual sizes, on %s', (device) => {
   });
 });
 
-test("a byte array can be made over all of a lease's buffer", () => {
-  const v = owned(UVec.full('uint8', 64 * MiB, 9));
-  expect(v.read((xs) => new Uint8Array(xs.buffer)[xs.byteOffset + xs.length - 1])).toBe(9);
+test.each([64, 3072])("a lease's array over %i MiB can be cloned, and so can all of its buffer be viewed", (size) => {
+  const v = owned(UVec.uninitialized('uint8', size * MiB));
+  v.set(v.length - 1, 9);
+  const lasts = v.read((xs) => [structuredClone(xs).at(-1), new Uint8Array(xs.buffer)[xs.byteOffset + xs.length - 1]]);
+  expect(lasts).toEqual([9, 9]);
+});
+
+test('evictRange after each chunk frees the GPU, although the chunks share pieces', () => {
+  configure('emu:0', { memoryBytes: 64 * MiB });
+  const v = owned(UVec.zeros('uint8', 512 * MiB));
+  for (const chunk of v.chunks(25e6).slice(0, 10)) {
+    chunk.fill(1, { device: 'emu:0' });
+    chunk.evictRange('emu:0');
+  }
+  expect([memoryStats('emu:0').reservedBytes, v.get(25e7 - 1)]).toEqual([10 * PIECE_BYTES, 1]);
+});
+
+test('calls on a vector with a little on a GPU take no more there than they need, and use the host if it is full', () => {
+  configure('emu:0', { memoryBytes: 48 * MiB });
+  const v = owned(UVec.zeros('int32', 16 * MiB));
+  addOn('emu:0', v.view(0, 1), 1);
+  v.reserve(10, { device: 'emu:0' });
+  v.reserve(v.length);
+  expect([owned(v.clone()).get(0), usedPieces('emu:0')]).toEqual([1, 1]);
+  v.fill(2);
+  expect(v.validOn()).toEqual(['cpu']);
+  configure('emu:0', { memoryBytes: 128 * MiB });
+  addOn('emu:0', v.view(0, 1), 1);
+  expect([owned(v.clone()).get(0), usedPieces('emu:0')]).toEqual([3, 2]);
 });
 
 test('a GPU without virtual memory has whole mirrors', () => {
@@ -101,13 +127,12 @@ describe.each(accelerators)('on %s', (device) => {
     });
 
     test('waits for queued work that only reads the pieces', async () => {
-      const [v, copy] = [numbered(4), numbered(4, device)];
+      const [v, copy] = [numbered(8), numbered(2, device)];
       await v.prefetch(device);
-      slowCopy(device, piecesOf(v, 2, 4), piecesOf(copy, 0, 2));
-      await call(piecesOf(v, 1, 4), 'evictRange', device);
-      v.evictRange(device);
+      slowCopy(device, piecesOf(v, 6, 8), copy);
+      await call(piecesOf(v, 4, 8), 'evictRange', device);
       trim(device);
-      expect(valuesOf(copy)).toEqual([2, 3, 2, 3]);
+      expect(valuesOf(copy)).toEqual([6, 7]);
     });
 
     test('frees a last piece that is short, and all of a mirror that is not paged', async () => {
@@ -249,6 +274,17 @@ describe.each(accelerators)('on %s', (device) => {
     test('can be copied in one call after a first download', () => {
       expect(copyBare(numbered(12, device))).toEqual(range(0, 12));
     });
+  });
+
+  test('leases on chunks that share pieces soon stop unpinning each other', async () => {
+    const v = numbered(12);
+    for (let pass = 0; pass < 2; pass++) {
+      for (const chunk of v.chunks(1.25 * PIECE)) {
+        chunk.lease('write').release();
+        await chunk.prefetch(device);
+      }
+    }
+    expect(memoryStats('cpu').pinnedBytes).toBeGreaterThanOrEqual(v.byteLength);
   });
 
   test('a graph follows pieces that are freed between its runs', () => {

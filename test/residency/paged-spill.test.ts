@@ -103,6 +103,25 @@ describe.each(accelerators)('on %s', (device) => {
       expect([usedPieces(device) <= 3, valuesOf(v)]).toEqual([true, range(0, 10)]);
     });
 
+    test('a vector that has been cleared grows into the room that its old pieces take', async () => {
+      const v = numbered(8);
+      limitToPieces(device, 3);
+      await launch(piecesOf(v, 5, 8));
+      v.clear();
+      await call(v, 'append', [7], { device });
+      expect([v.validOn(), v.get(0)]).toEqual([[device], 7]);
+    });
+
+    test('a copy and a clone whose two sides do not fit together go to the host', async () => {
+      const [a, b] = [numbered(4), numbered(4)];
+      limitToPieces(device, 5);
+      await launch(piecesOf(b, 0, 3));
+      const twin = owned(await call(b, 'clone'));
+      await launch(piecesOf(a, 0, 1));
+      await call(a, 'copyFrom', b);
+      expect([a.validOn(), valuesOf(a), valuesOf(twin)]).toEqual([['cpu'], [10, 11, 12, 3], [10, 11, 12, 3]]);
+    });
+
     test('calls on all of a vector that is too large for the GPU follow their data to the host', async () => {
       const v = numbered(8);
       limitToPieces(device, 4);

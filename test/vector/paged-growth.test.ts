@@ -100,6 +100,25 @@ describe.each(allDevices)('on %s', (device) => {
       expect(valuesOf(v)).toEqual([0, 1, 2, 3, 0]);
     });
 
+    test('what could never fit is refused at once, and moves nothing', async () => {
+      const v = numbered(4, device);
+      const address = addressOn(device, v);
+      const reader = await holdInWorker(v, 'read', device);
+      await expect(call(v, 'reserve', 2 ** 41, { timeoutMs: 0 })).rejects.toEqual(refusal('OUT_OF_MEMORY'));
+      await reader.release();
+      expect(addressOn(device, v)).toBe(address);
+    });
+
+    test('only a length past the reservation needs other addresses, whatever the capacity', async () => {
+      const v = numbered(4, device);
+      const address = addressOn(device, v);
+      for (const pieces of [5, 7, 8]) await call(v, 'resize', pieces * PIECE);
+      expect([v.capacity / PIECE, addressOn(device, v)]).toEqual([9, address]);
+      await call(v, 'append', [8]);
+      expect(addressOn(device, v)).not.toBe(address);
+      expect([v.capacity / PIECE, valuesOf(v)]).toEqual([9, [0, 1, 2, 3, 0, 0, 0, 0, 8]]);
+    });
+
     test('outgrowing the reservation waits for readers, and needs no room for a copy', async () => {
       const v = numbered(4, device);
       const address = addressOn(device, v);
@@ -157,6 +176,13 @@ describe.each(accelerators)('with a mirror on %s and one on the host', (device) 
     limitToPieces('cpu', 5, false);
     expect(() => v.append([5])).toThrow(refusal('OUT_OF_MEMORY'));
     expect(valuesOf(v)).toEqual(range(0, 5));
+  });
+
+  test('a new standing copy takes no spare capacity', () => {
+    const v = numbered(4, device);
+    v.append([4]);
+    v.keepOn('cpu');
+    expect([v.capacity / PIECE, usedPieces('cpu')]).toEqual([6, 5]);
   });
 
   test('reserve brings the contents to a device that it names, and append does not', () => {
