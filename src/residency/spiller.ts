@@ -112,12 +112,15 @@ export class Spiller {
     }
   }
 
-  /** Takes the first pieces of the run that no lease touches, and no more of them than are missing. */
+  /**
+   * Takes as many of the run's first pieces as are missing, passing over those that a lease touches. A smaller rest goes
+   * with them, or each chunk of a pass would have to wait for two downloads in turn.
+   */
   #spillRun(run: ByteRange, pieceBytes: number, { device, bytes }: Shortage): Eviction {
     const { storage } = run;
     const wanted = Math.max(Math.ceil(bytes / pieceBytes), 1) * pieceBytes;
     for (let begin = run.begin, limit = run.end; begin < run.end; ) {
-      const end = Math.min(begin + wanted, limit);
+      const end = limit - begin < 2 * wanted ? limit : begin + wanted;
       const request = this.#request(new Claim(storage, begin, end > storage.byteLength ? Infinity : end, WRITE));
       const outcome = this.#evictUnder(request, device, () =>
         evictPieces({ storage, begin, end }, device, this.#blocking, true),
