@@ -108,8 +108,9 @@ void HostBlock::startPinning(const std::vector<RegistrationPtr>& added) {
         Registration& registration = *added[index];
         bool accepted = false;
         try {
-          // Several threads fault pages in much sooner than the driver's one.
-          self->pages->populate(registration.addresses.shifted(-self->pages->addresses().begin));
+          // Several threads fault pages in much sooner than the driver's one. More would take the event loop's core.
+          self->pages->populate(registration.addresses.shifted(-self->pages->addresses().begin),
+                                added.size() > 1 ? 2 : 4);
           accepted = registration.pin();
         } catch (const std::bad_alloc&) {
           // It must be settled all the same, since a copy may be waiting for it.

@@ -79,10 +79,11 @@ class DeviceCopy {
 
   Status followPinning(const Events& jobs) {
     if (pins_.list().size() > 1 && isDownloadOfStale()) {
-      // The caller waits for the pinning although the copy is queued, because timeouts leave that time out.
-      const Status status = runInJob();
-      if (status != Status::Done || purpose_ == CopyPurpose::KeptMirror) return status;
+      if (const Status status = work_.prepare(nullptr); status != Status::Done) return status;
+      startStagingJob({}, {});  // with no probe, which would hold this thread up behind the pinning
+      if (purpose_ == CopyPurpose::KeptMirror) return Status::Done;
     }
+    // The caller waits for the pinning even if the copy has been queued, because timeouts leave that time out.
     for (const EventPtr& job : jobs) addEvent(caller_.blockers, job);
     return Status::Busy;
   }

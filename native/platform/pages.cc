@@ -65,10 +65,10 @@ Pages::~Pages() {
   }
 }
 
-void Pages::populate(Range range) {
+void Pages::populate(Range range, size_t threads) {
   constexpr size_t kChunk = 8 * MiB;
   if (!mapped()) return;
-  parallelFor(divideUp(range.size(), kChunk), 4, [&](size_t index) {
+  parallelFor(divideUp(range.size(), kChunk), threads, [&](size_t index) {
     const size_t begin = range.begin + index * kChunk, end = std::min(begin + kChunk, range.end);
     // The system call holds the process's mmap lock, for which the event loop waits whenever it starts a thread or
     // grows its heap. A fault does not, so huge pages are taken that way, and the call is left with little to do.

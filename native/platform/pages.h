@@ -29,8 +29,8 @@ class Pages : Immovable {
   Range addresses() const { return Range{0, size_}.shifted(toAddress(data_)); }
 
   // The ranges below are offsets from `data`.
-  // Makes the pages resident, on several threads. Their contents stay as they are.
-  void populate(Range range);
+  // Makes the pages resident, on up to that many threads. Their contents stay as they are.
+  void populate(Range range, size_t threads);
   // Gives the pages back to the system and keeps the addresses, which then read as zero.
   void discard(Range range);
   void discard() {

@@ -62,8 +62,8 @@ export class Spiller {
   }
 
   /**
-   * Frees the pieces past the length of the vectors whose tails the operation holds, which keeps them from being
-   * victims. It does so only once, or it might keep freeing what the operation has just taken.
+   * The operation's own lease on a vector's tail keeps the pieces past the length from being spilled, so this frees them.
+   * It does so only once, or it might keep freeing what the operation has just taken.
    */
   freeOwnTails(claims: readonly Claim[], device: number): Status | undefined {
     if (this.#hasFreedTails) return undefined;

@@ -373,6 +373,14 @@ describe.each(forms)('when the driver fails, %s,', (_, call) => {
     expect(valuesOf(v)).toEqual(range(10, 26));
   });
 
+  test.each([0, 2])('a first download that is refused after %i steps is reported, and made again', async (after) => {
+    const v = numbered(16, device);
+    const firsts = (xs: Int32Array) => range(0, 16).map((piece) => xs[piece * PIECE]);
+    failNext(device, 'copy', { after });
+    await expect(call(v, 'read', firsts)).rejects.toEqual(refusal('DRIVER'));
+    expect([v.validOn(), await call(v, 'read', firsts)]).toEqual([[device], range(0, 16)]);
+  });
+
   test('a copy that is refused at its second registration goes on', async () => {
     const [v, source] = [numbered(4), owned(UVec.full('int32', 4 * PIECE, 7, { device }))];
     for (const piece of v.chunks(PIECE)) await piece.prefetch(device);
