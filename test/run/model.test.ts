@@ -290,7 +290,7 @@ describe.each([
   });
 
   test('wherever they are', { timeout: 60_000 * runs }, async () => {
-    await fc.assert(agreesWithModel(), { seed, numRuns: (pieceBytes ? 120 : 200) * runs });
+    await fc.assert(agreesWithModel(), { seed, numRuns: (pieceBytes ? 120 : 250) * runs });
   });
 
   test('when devices lag', { timeout: 60_000 * runs }, async () => {
