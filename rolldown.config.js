@@ -6,19 +6,28 @@ const output = {
   codeSplitting: { groups: [{ name: 'core', test: /dist\/src\/(?!io\/|piscina\/)\w+\/(\w+\/)?[\w-]+\.js$/ }] },
 };
 
-export default {
+const shared = { platform: 'node', external: /^[^./]/, logLevel: 'warn' };
+
+const library = {
   input: {
     ...Object.fromEntries(
       ['index', 'emulator', 'internals', 'npy', 'arrow'].map((name) => [name, `./dist/src/${name}.js`]),
     ),
     piscina: './dist/src/piscina/index.js',
   },
-  platform: 'node',
-  external: /^[^./]/,
-  logLevel: 'warn',
+  ...shared,
   output: [
     { ...output, dir: 'dist/lib', chunkFileNames: '[name].js' },
     // For loaders that cannot require an ES module, such as Jest's.
     { ...output, dir: 'dist/commonjs', format: 'cjs', entryFileNames: '[name].cjs', chunkFileNames: '[name].cjs' },
   ],
 };
+
+// `kernel()` cannot wait for an import, so the compiler is CommonJS. It comes second, since the first empties the folder.
+const compiler = {
+  ...shared,
+  input: './dist/src/compiler/compiler.js',
+  output: { file: 'dist/commonjs/compiler.cjs', format: 'cjs' },
+};
+
+export default [library, compiler];

@@ -3,7 +3,11 @@ import { join } from 'node:path';
 import { condaPrefix } from './conda.js';
 import { run } from './shell.js';
 
-const FILES = ['bench/peers/python/cupy_jobs.py', 'bench/peers/python/torch_growth.py'];
+const FILES = [
+  'bench/peers/python/compute.py',
+  'bench/peers/python/cupy_jobs.py',
+  'bench/peers/python/torch_growth.py',
+];
 
 const bin = join(condaPrefix('python-lint', ['ruff', 'mypy']), 'bin');
 run(join(bin, 'ruff'), ['check', '--no-cache', '--line-length=120', ...FILES]);

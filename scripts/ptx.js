@@ -4,7 +4,7 @@ import { basename, dirname, join } from 'node:path';
 import { compile } from './nvrtc.js';
 import { fail, root } from './shell.js';
 
-const KERNEL_DIRECTORIES = ['native/kernels', 'examples', 'bench', 'stress'];
+const KERNEL_DIRECTORIES = ['native/kernels', 'src/compiler', 'examples', 'bench', 'stress'];
 
 const args = process.argv.slice(2);
 if (args.some((arg) => arg !== '--check')) fail('usage: npm run ptx [-- --check]');

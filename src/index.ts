@@ -16,6 +16,7 @@ export { type ErrorCode, UVecError } from './errors/error.js';
 export { Graph, type RunOptions, record } from './graph/graph.js';
 export type { CheckOptions } from './kernel/code.js';
 export type { CpuContext } from './kernel/cpu.js';
+export type { HalfConversions, Helpers } from './kernel/each.js';
 export { type Kernel, type KernelDefinition, kernel, type LaunchOptions } from './kernel/kernel.js';
 export type { CpuArgs, KernelArgs, Params } from './kernel/params.js';
 export type { ModeName as Mode } from './lease/claim.js';

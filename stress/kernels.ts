@@ -30,6 +30,15 @@ export const exchange = kernel({
   },
 });
 
+export const exchangeEach = kernel({
+  name: 'exchange',
+  params: { data: { write: 'uint32' }, seen: { overwrite: 'uint32' }, length: 'uint32', stamp: 'uint32' },
+  each(i, { data, seen, stamp }) {
+    seen[i] = data[i];
+    data[i] = stamp;
+  },
+});
+
 // These two stand for another CUDA library: they reach their data by address, under the caller's lease.
 
 export const gatherSpan = kernel({
@@ -60,4 +69,4 @@ export const stampEach = batchedCopy({
   },
 });
 
-export const KERNELS = [gather, gatherOver, exchange, gatherSpan, stampSpan];
+export const KERNELS = [gather, gatherOver, exchange, exchangeEach, gatherSpan, stampSpan];

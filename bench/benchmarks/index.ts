@@ -3,6 +3,7 @@ import { asyncRead } from './async-read.js';
 import { create, get, launch } from './calls.js';
 import { firstRead, stall } from './cold-read.js';
 import { contendedFill, contention } from './contention.js';
+import { eachKernels } from './each.js';
 import { firstImport, idleOverhead } from './footprint.js';
 import { hostAccess } from './host-access.js';
 import { launchingWorkers } from './launching-workers.js';
@@ -56,4 +57,5 @@ export const BENCHMARKS: Benchmark[] = [
   rangesOnCpu,
   tensorsOnGpu,
   tensorsOnCpu,
+  eachKernels,
 ];

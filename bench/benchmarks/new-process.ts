@@ -7,22 +7,23 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import { type Benchmark, COLD, type Contender, type Setting } from '../benchmark.js';
+import { type Benchmark, COLD, type Contender, type Pace, type Setting } from '../benchmark.js';
 import { CUPY, type Peer } from '../peers/peer.js';
 import { local, since } from '../trial.js';
 
 const pathOf = (relative: string): string => fileURLToPath(new URL(relative, import.meta.url));
-const PACE = { ...COLD, warmUps: 1, rounds: 3 };
+export const NEW_PROCESS: Pace = { ...COLD, warmUps: 1, rounds: 3 };
 
 /** `figure` checks what a process printed, and gives the row's figure from that or from the time that it took. */
-function processes(
+export function processes(
   { device }: Setting,
   peers: Peer[],
   [script, ...args]: string[],
   pythonArgs: string[],
   figure: (output: string, microseconds: number) => number,
+  variables: Record<string, string> = {},
 ): Contender[] {
-  const env = { ...process.env, UVEC_DEVICE: device };
+  const env = { ...process.env, ...variables, UVEC_DEVICE: device };
   const running = (name: string, command: string, all: string[]): Contender =>
     local(name, () => ({
       async run() {
@@ -43,7 +44,7 @@ export const firstLaunches: Benchmark = {
     yield {
       title: 'launches 2 to 1,000 of a new process',
       contenders: processes(setting, peers, ['../children/first-launches.js', setting.device], ['launches'], Number),
-      pace: PACE,
+      pace: NEW_PROCESS,
       target: { kind: 'time', bound: 1.3, against: [CUPY] },
     };
   },
@@ -62,7 +63,7 @@ export const mnistJob: Benchmark = {
         assert.match(output, isWhole ? /9691 of 10000 correct/ : /\d+ of \d+ correct/);
         return time;
       }),
-      pace: PACE,
+      pace: NEW_PROCESS,
       target: { kind: 'speed', bound: 1, against: [CUPY] },
     };
   },
@@ -96,7 +97,7 @@ export const heatJob: Benchmark = {
       yield {
         title: 'the heat equation, 40,000 steps of 512² cells and 20 PNG files, from a new process',
         contenders: processes(setting, peers, example, ['heat', size, frames, steps, out].map(String), figure),
-        pace: PACE,
+        pace: NEW_PROCESS,
         target: { kind: 'speed', bound: 1, against: [CUPY] },
       };
     } finally {

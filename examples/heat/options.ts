@@ -2,6 +2,7 @@
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
+import { wholeNumber } from '../flags.js';
 
 const USAGE = `Usage: npm run heat -- [options]
   --size N      cells along each side of the plate, 8 to 16384 (default: 256)
@@ -16,11 +17,6 @@ export interface Options {
   steps: number;
   out: string;
   check: boolean;
-}
-
-function wholeNumber(name: string, text: string, least: number, most: number): number {
-  if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
-  throw new Error(`--${name} must be a whole number from ${least} to ${most}, not '${text}'`);
 }
 
 /** Exits with the reason if the command line is wrong. */

@@ -1,6 +1,7 @@
 // The example's command line.
 import { parseArgs } from 'node:util';
 import { type Device, defaultDevice, UVec } from 'uvec';
+import { wholeNumber } from '../flags.js';
 import { TEST_COUNT } from './dataset.js';
 
 const MAX_WORKERS = 64;
@@ -49,17 +50,11 @@ function parse(): Options {
   const isFallback = named === undefined && !process.env.UVEC_DEVICE && defaultDevice() === 'cpu';
   const device = isFallback ? 'emu:0' : (named ?? defaultDevice());
   const onGpu = device.startsWith('cuda');
-  const queries = count('--queries', values.queries ?? String(onGpu ? TEST_COUNT : 100), TEST_COUNT);
-  const workers = count('--workers', values.workers, MAX_WORKERS);
+  const queries = wholeNumber('queries', values.queries ?? String(onGpu ? TEST_COUNT : 100), 1, TEST_COUNT);
+  const workers = wholeNumber('workers', values.workers, 1, MAX_WORKERS);
   UVec.zeros('uint8', 1, { device }).dispose(); // throws, saying why, if there is no such device
 
   // One chunk for each worker. Without a GPU they are kept small, so that a long run still shows progress.
   const chunkSize = Math.min(Math.ceil(queries / workers), onGpu ? queries : 50);
   return { device, isFallback, queries, workers, chunkSize };
-}
-
-function count(flag: string, text: string, max: number): number {
-  const value = Number(text);
-  if (/^\d+$/.test(text) && value >= 1 && value <= max) return value;
-  throw new Error(`${flag} must be a whole number from 1 to ${max}, not '${text}'`);
 }

@@ -5,7 +5,7 @@ import { warnOnce } from './warnings.js';
 const OPTIONS = `
   timeoutMs signal device capacity arena label keepOn dtype preserve zero multipleOf strides offset writable
   bytes blockBytes spill collect stream onRelease after listSize
-  name params source ptx cpu cuda includeDirs compilerOptions arch threads grid block sharedBytes cooperative ranges
+  name params source ptx cpu each helpers precision cuda includeDirs compilerOptions arch threads grid block sharedBytes cooperative ranges
   target sourceBegins targetBegins lengths checkOverlap sources targets
   priority times rows parts args filename transferList`
   .trim()

@@ -7,7 +7,8 @@ import { PACKAGE_ROOT } from '../native/addon.js';
 import { type KernelCode, native, newWatchKey } from '../native/calls.js';
 import { retryWhileBusy } from '../wait/blockers.js';
 import { type AsyncWaitOptions, type Steps, Wait } from '../wait/steps.js';
-import type { Param } from './params.js';
+import type { Each } from './each.js';
+import type { Param, Signature } from './params.js';
 import { checkPtxSignature } from './ptx-signature.js';
 import { ALIGNMENTS_KERNEL, withSignatureCheck } from './signature-check.js';
 
@@ -68,9 +69,11 @@ export class Code {
   readonly name: string;
   readonly #source: string | undefined;
   readonly #ptx: string | undefined;
+  readonly #each: Each | undefined;
   readonly #flags: readonly string[];
 
-  constructor({ name, source, ptx, includeDirs = [], compilerOptions = [] }: CodeDefinition) {
+  constructor({ name, source, ptx, includeDirs = [], compilerOptions = [] }: CodeDefinition, each: Each | undefined) {
+    this.#each = each;
     this.name = checkName(name, ptx !== undefined);
     this.#source = source === undefined ? undefined : checkText(source, 'source');
     this.#ptx = ptx === undefined ? undefined : checkText(ptx, 'ptx');
@@ -84,11 +87,22 @@ export class Code {
   }
 
   get exists(): boolean {
-    return (this.#source ?? this.#ptx) !== undefined;
+    return (this.#source ?? this.#ptx ?? this.#each) !== undefined;
+  }
+
+  get ptx(): string | undefined {
+    return this.#ptx ?? this.#each?.ptx;
   }
 
   /** As the addon takes it. Throws COMPILE if PTX does not match the params. */
-  forAddon(params: readonly Param[]): KernelCode {
+  forAddon({ params, callsOffset }: Signature): KernelCode {
+    if (!this.#each) return this.#givenCode(params);
+    const all = [...params, { name: 'threads', offset: callsOffset as number }];
+    const parameters = all.map(({ name, offset }) => ({ name, offset, alignment: 0 }));
+    return { text: this.#each.ptx, isPtx: true, name: this.#each.entry, factsName: '', flags: [], parameters };
+  }
+
+  #givenCode(params: readonly Param[]): KernelCode {
     const { name } = this;
     const isPtx = this.#ptx !== undefined;
     const alignments = isPtx ? checkPtxSignature(this.#ptx as string, name, params) : [];
@@ -103,14 +117,14 @@ export class Code {
   }
 
   /** Compiles source, or compares PTX with the params. It needs no GPU. */
-  *check(params: readonly Param[], options: CheckOptions | undefined): Steps<void> {
+  *check(signature: Signature, options: CheckOptions | undefined): Steps<void> {
     const { arch } = checkOptions(options);
     const wait = Wait.from(options, false);
     const [, kind = 'sm_', number, suffix] =
       /^(sm_|compute_)?([1-9]\d{1,2})([af]?)$/.exec(String(arch ?? DEFAULT_ARCHITECTURE)) ??
       fail('ARGUMENT', `arch must be an architecture such as 90, 'sm_90' or 'sm_90a', not ${show(arch)}.`);
     if (!this.exists) return;
-    const code = this.forAddon(params);
+    const code = this.forAddon(signature);
     if (code.isPtx) return;
     const chosen = arch === undefined || code.flags.some((flag) => ARCHITECTURE_FLAG.test(flag));
     const flags = chosen ? code.flags : [...code.flags, `--gpu-architecture=${kind}${number}${suffix}`];

@@ -10,7 +10,7 @@ import {
   optionalDevice,
   startDevice,
 } from '../device/devices.js';
-import { checkFunction, checkRequiredOptions } from '../errors/checks.js';
+import { checkFunction, checkRequiredOptions, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import type { Claim } from '../lease/claim.js';
 import { DONE, native, type Status } from '../native/calls.js';
@@ -25,6 +25,7 @@ import { retryWhileBusy } from '../wait/blockers.js';
 import { type AsyncWaitOptions, FINISHED, run, runAsync, type Steps, Wait, type WaitOptions } from '../wait/steps.js';
 import { type CheckOptions, Code, type CodeDefinition } from './code.js';
 import { type CpuContext, type CpuFunction, callCpuFunction, runOnCpu } from './cpu.js';
+import { Each, type HalfConversions, type Helpers } from './each.js';
 import { createFastLaunch, type FastLaunch } from './fast-launch.js';
 import { CheckedShape, type LaunchShape } from './launch-shape.js';
 import type { LoadedKernel } from './packet.js';
@@ -32,11 +33,17 @@ import { type Bound, type CpuArgs, type KernelArgs, type Params, Signature } fro
 
 const idAndMaxThreads = new Float64Array(2);
 
-export interface KernelDefinition<P extends Params> extends CodeDefinition {
+export interface KernelDefinition<P extends Params, H extends Helpers = Record<never, never>> extends CodeDefinition {
   /** Its parameters, in order. */
   params: P;
   /** Runs instead on `'cpu'` and on emulated devices, once for each launch. */
   cpu?(args: CpuArgs<P>, context: CpuContext): void;
+  /** Instead of `source`, `ptx` and `cpu`. It runs once for every `i` below `threads`, in any order, on every device. */
+  each?(i: number, args: CpuArgs<P>, helpers: H & HalfConversions): void;
+  /** The functions that `each` may call. It takes them from its third parameter. */
+  helpers?: H;
+  /** `'float32'` lets a GPU compute the floats of `each` in single precision. */
+  precision?: 'float64' | 'float32';
 }
 
 export type LaunchOptions = LaunchShape & DeviceOption;
@@ -60,20 +67,32 @@ export class Kernel<P extends Params = Params> {
   readonly #signature: Signature;
   readonly #code: Code;
   readonly #cpu: CpuFunction | undefined;
+  readonly #each: Each | undefined;
   readonly #loaded: (LoadedKernel | undefined)[] = [];
   readonly #fastLaunches: (FastLaunch | undefined)[] = [];
   /** For the GPU of the last launch. */
   #fastLaunch: FastLaunch | undefined;
 
   /** @internal */
-  constructor(definition: KernelDefinition<P>) {
-    const { params, cpu } = checkRequiredOptions(definition, "a kernel's definition");
-    this.#code = new Code(definition);
+  constructor(definition: KernelDefinition<P, Helpers>) {
+    const { name, params, cpu, each, source, ptx, helpers, precision } = checkRequiredOptions(
+      definition,
+      "a kernel's definition",
+    );
+    if (each !== undefined && (source ?? ptx ?? cpu) !== undefined)
+      fail('ARGUMENT', `each stands instead of source, ptx and cpu, so give kernel ${show(name)} none of those.`);
+    this.#signature = new Signature(params, each !== undefined);
+    this.#each = each === undefined ? undefined : new Each(name, { each, helpers, precision }, this.#signature);
+    this.#code = new Code(definition, this.#each);
     this.name = this.#code.name;
-    this.#signature = new Signature(params);
     if (cpu !== undefined) checkFunction(cpu, 'cpu');
-    if (!this.#code.exists && !cpu) fail('ARGUMENT', `kernel ${this.name} needs source, ptx or a cpu function.`);
+    if (!this.#code.exists && !cpu) fail('ARGUMENT', `kernel ${this.name} needs each, source, ptx or a cpu function.`);
     this.#cpu = cpu;
+  }
+
+  /** What `each` is translated to, or the `ptx` that was given. It needs no GPU. */
+  get ptx(): string | undefined {
+    return this.#code.ptx;
   }
 
   /** Compiles and loads it ahead of the first launch, once for the process. */
@@ -83,7 +102,7 @@ export class Kernel<P extends Params = Params> {
 
   /** Compiles its source and checks it against `params`, with NVRTC and no GPU. For PTX it checks the sizes only. */
   check(options?: CheckOptions): Promise<void> {
-    return runAsync(() => this.#code.check(this.#signature.params, options));
+    return runAsync(() => this.#code.check(this.#signature, options));
   }
 
   launch(args: KernelArgs<P>, options: LaunchOptions & WaitOptions): void {
@@ -98,13 +117,19 @@ export class Kernel<P extends Params = Params> {
   *#prepare(chosen: number | undefined, wait: Wait): Steps<void> {
     const device = chosen ?? (yield* defaultDeviceNumber(wait));
     if (device >= FIRST_CUDA) yield* this.#load(device, wait);
-    else this.#cpuFunction(device);
+    else if (!this.#each) this.#cpuFunction(device);
   }
 
-  #cpuFunction(device: number): CpuFunction {
+  #cpuFunction(device: number, shape?: CheckedShape): CpuFunction {
+    if (this.#each && shape) return this.#each.asCpuFunction(shape.calls());
     return (
       this.#cpu ?? fail('DEVICE', `kernel ${this.name} cannot run on ${deviceName(device)}: it has no cpu function.`)
     );
+  }
+
+  /** A `cpu` function runs once for each launch, even one without threads. */
+  #runsNothing(device: number, shape: CheckedShape): boolean {
+    return shape.empty && (device >= FIRST_CUDA || this.#each !== undefined);
   }
 
   #checkHasCode(device: number): void {
@@ -114,9 +139,9 @@ export class Kernel<P extends Params = Params> {
 
   #record(device: number, bound: Bound, shape: CheckedShape): void {
     const { claims, packet } = bound;
-    const fn = device < FIRST_CUDA ? this.#cpuFunction(device) : undefined;
+    const fn = device < FIRST_CUDA ? this.#cpuFunction(device, shape) : undefined;
     if (!fn) this.#checkHasCode(device);
-    if (!fn && shape.empty) return;
+    if (this.#runsNothing(device, shape)) return;
     recordCall({
       claims,
       needsJavaScript: fn !== undefined,
@@ -134,7 +159,7 @@ export class Kernel<P extends Params = Params> {
   *#load(device: number, wait: Wait): Steps<LoadedKernel> {
     yield* startDevice(device, wait);
     this.#checkHasCode(device);
-    const code = this.#code.forAddon(this.#signature.params);
+    const code = this.#code.forAddon(this.#signature);
     yield* retryWhileBusy(wait, () => native.kernels.loadKernel(device, code, idAndMaxThreads));
     this.#loaded[device] = { id: idAndMaxThreads[0], device, maxBlockThreads: idAndMaxThreads[1] };
     this.#fastLaunch = this.#fastLaunches[device] = createFastLaunch(
@@ -149,6 +174,7 @@ export class Kernel<P extends Params = Params> {
   [LAUNCH](args: unknown, options: LaunchOptions & AsyncWaitOptions, blocking: boolean): Steps<void> {
     const bound = this.#signature.bind(args);
     const shape = new CheckedShape(options);
+    if (this.#each) shape.calls();
     const wait = Wait.from(options, blocking);
     if (recorder.calls) {
       this.#record(recordedDevice(wait.stream?.device ?? optionalDevice(options.device)), bound, shape);
@@ -181,7 +207,8 @@ export class Kernel<P extends Params = Params> {
       const loaded = this.#loaded[device] ?? (yield* this.#load(device, wait));
       return isFirst && tryFast() ? undefined : yield* this.#queue(loaded, bound, shape, wait);
     }
-    yield* runOnCpu(this.name, this.#cpuFunction(device), this.#signature, bound, device, wait);
+    if (this.#runsNothing(device, shape)) for (const claim of bound.claims) claim.resolve();
+    else yield* runOnCpu(this.name, this.#cpuFunction(device, shape), this.#signature, bound, device, wait);
     this.#signature.recycle(bound);
   }
 
@@ -206,7 +233,9 @@ export class Kernel<P extends Params = Params> {
   }
 }
 
-/** Defines a kernel. `params` types both `launch` and `cpu`. */
-export function kernel<const P extends Params>(definition: KernelDefinition<P>): Kernel<P> {
-  return new Kernel(definition);
+/** Defines a kernel. `params` types `launch`, `cpu` and `each`. */
+export function kernel<const P extends Params, H extends Helpers = Record<never, never>>(
+  definition: KernelDefinition<P, H>,
+): Kernel<P> {
+  return new Kernel(definition as KernelDefinition<P, Helpers>);
 }

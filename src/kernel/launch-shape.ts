@@ -5,7 +5,11 @@ import { fail } from '../errors/error.js';
 export type Dimensions = number | readonly [x: number, y?: number, z?: number];
 
 export type LaunchShape = (
-  | { /** Rounded up to whole blocks. */ threads: number; block?: number; grid?: undefined }
+  | {
+      /** Rounded up to whole blocks, except for an `each` kernel. */ threads: number;
+      block?: number;
+      grid?: undefined;
+    }
   | { grid: Dimensions; block: Dimensions; threads?: undefined }
 ) & {
   sharedBytes?: number;
@@ -27,6 +31,15 @@ function checkDimensions(value: unknown, name: string, limits: readonly number[]
   if (!Array.isArray(value)) return [checkCount(value, name, 1, limits[0]), 1, 1];
   if (value.length > 3) fail('ARGUMENT', `${name} has at most three dimensions, not ${value.length}.`);
   return limits.map((max, axis) => checkCount(axis > 0 ? (value[axis] ?? 1) : value[0], name, 1, max));
+}
+
+/** Several times what the largest GPU holds at once, so that uneven calls still keep it busy. */
+const ENOUGH_BLOCKS = 8192;
+const CALLS_PER_THREAD = 4;
+
+/** In a large launch of an `each` kernel, a thread makes several calls, which share the work of starting it. */
+export function blocksForEach(oneCallEach: number): number {
+  return Math.max(Math.min(oneCallEach, ENOUGH_BLOCKS), Math.ceil(oneCallEach / CALLS_PER_THREAD));
 }
 
 export class CheckedShape {
@@ -54,6 +67,11 @@ export class CheckedShape {
 
   get empty(): boolean {
     return this.#threads === 0;
+  }
+
+  /** For an `each` kernel. */
+  calls(): number {
+    return this.#threads ?? fail('ARGUMENT', 'an each kernel is launched with threads, and not with a grid.');
   }
 
   /** The grid, the block, the shared bytes and whether it is cooperative, as the addon takes them. */

@@ -2,7 +2,7 @@
 import { type Operand, writeOperands } from '../lease/claim.js';
 import { OPERAND_NUMBERS } from '../native/calls.js';
 import type { Layout } from '../types/layout.js';
-import type { CheckedShape } from './launch-shape.js';
+import { blocksForEach, type CheckedShape } from './launch-shape.js';
 
 const SHAPE = 3;
 const OPERANDS = 11;
@@ -19,8 +19,10 @@ export class Packet {
   readonly numbers: Float64Array;
 
   readonly #spans: readonly { index: number; offset: number; elementBytes: number }[];
+  readonly #callsOffset: number | undefined;
 
-  constructor(argumentBytes: number, vectors: readonly { offset: number; layout: Layout }[]) {
+  constructor(argumentBytes: number, vectors: readonly { offset: number; layout: Layout }[], callsOffset?: number) {
+    this.#callsOffset = callsOffset;
     const addressOffsets = vectors.map(({ offset }) => offset);
     this.#spans = vectors.flatMap(({ offset, layout }, index) =>
       layout.kind === 'span' ? [{ index, offset, elementBytes: (layout.target as Layout).size }] : [],
@@ -36,8 +38,10 @@ export class Packet {
   }
 
   writeShape({ id, maxBlockThreads }: LoadedKernel, shape: CheckedShape): void {
+    if (this.#callsOffset !== undefined) this.view.setBigUint64(this.#callsOffset, BigInt(shape.calls()), true);
     this.numbers[0] = id;
     shape.write(this.numbers, SHAPE, maxBlockThreads);
+    if (this.#callsOffset !== undefined) this.numbers[SHAPE] = blocksForEach(this.numbers[SHAPE]);
   }
 
   /** Under the leases, when the lengths are settled. */

@@ -42,14 +42,14 @@ export interface Param {
 /** CUDA's limit. */
 const MAX_ARGUMENT_BYTES = 4096;
 
-function parseParam(name: string, type: unknown): Omit<Param, 'offset'> {
+function parseParam(name: string, type: unknown, isForEach: boolean): Omit<Param, 'offset'> {
   checkIdentifier(name, "a parameter's name");
   if (!isObject(type) || 'kind' in type) return { name, layout: elementLayout(type), mode: undefined };
   const { as = 'pointer', ...access } = type;
   const [mode, dtype] = soleMode(access, `parameter ${name}`);
   if (as !== 'pointer' && as !== 'span') fail('ARGUMENT', `as must be 'pointer' or 'span', not ${show(as)}.`);
   const number = modeNumber(mode);
-  return { name, layout: referenceLayout(as, dtype as DType), mode: number };
+  return { name, layout: referenceLayout(isForEach ? 'span' : as, dtype as DType), mode: number };
 }
 
 /** The arguments of one launch. */
@@ -63,19 +63,26 @@ export interface Bound {
 export class Signature {
   readonly params: readonly Param[];
   readonly vectors: readonly Param[];
+  /** Where the number of calls lies among the argument bytes of an `each` kernel, after its parameters. */
+  readonly callsOffset: number | undefined;
   readonly #names: ReadonlySet<string>;
   readonly #byteLength: number;
   #spare: Packet | undefined;
 
-  constructor(params: Params) {
-    const parsed = Object.entries(checkObject(params, 'params')).map(([name, type]) => parseParam(name, type));
-    const { offsets, end } = placeMembers(parsed.map(({ layout }) => layout));
+  /** The vectors of an `each` kernel are all passed as spans. */
+  constructor(params: Params, isForEach = false) {
+    const parsed = Object.entries(checkObject(params, 'params')).map(([name, type]) =>
+      parseParam(name, type, isForEach),
+    );
+    const layouts = parsed.map(({ layout }) => layout);
+    const { offsets, end } = placeMembers(isForEach ? [...layouts, elementLayout('uint64')] : layouts);
     if (end > MAX_ARGUMENT_BYTES) {
       fail('LIMIT', `the parameters take ${end} bytes, past CUDA's ${MAX_ARGUMENT_BYTES}. Pass some in a vector.`);
     }
     this.params = parsed.map((param, index) => ({ ...param, offset: offsets[index] }));
     this.vectors = this.params.filter(({ mode }) => mode !== undefined);
     this.#names = new Set(parsed.map(({ name }) => name));
+    this.callsOffset = offsets[parsed.length];
     this.#byteLength = end;
   }
 
@@ -112,7 +119,7 @@ export class Signature {
   }
 
   newPacket(): Packet {
-    return new Packet(this.#byteLength, this.vectors);
+    return new Packet(this.#byteLength, this.vectors, this.callsOffset);
   }
 }
 

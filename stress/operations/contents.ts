@@ -1,7 +1,7 @@
 // The library's own operations on a shared vector, which may only queue their work.
 import { synchronize, synchronizeAsync } from 'uvec';
 import { holdWrite } from '../holding.js';
-import { exchange, gather, stampEach } from '../kernels.js';
+import { exchange, exchangeEach, gather, stampEach } from '../kernels.js';
 import type { Operation, Steps } from '../lane.js';
 
 export const CONTENTS: Operation[] = [
@@ -113,7 +113,10 @@ export const CONTENTS: Operation[] = [
       const seen = lane.scratch(target);
       const options = { ...lane.on(lane.device), threads: data.length };
       yield* lane.write(target, (stamp) =>
-        exchange[lane.form('launch')]({ data, seen, length: data.length, stamp }, options),
+        (lane.random.oneIn(2) ? exchange : exchangeEach)[lane.form('launch')](
+          { data, seen, length: data.length, stamp },
+          options,
+        ),
       );
       yield* lane.checkScratch(target, seen, lane.checker.ledger.now(), 'lost-write');
     },

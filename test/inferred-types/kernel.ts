@@ -1,5 +1,5 @@
 // Checked by `npm run typecheck`, never run.
-import { DevicePtr, DeviceSpan, kernel, pointer, span, UVec } from 'uvec';
+import { DevicePtr, DeviceSpan, kernel, pointer, span, struct, UVec } from 'uvec';
 import { expectTypeOf } from 'vitest';
 
 const x = UVec.zeros('float32', 4);
@@ -54,3 +54,26 @@ export function rawLaunches() {
   // @ts-expect-error the element types differ
   raw.launch({ at: DevicePtr.null('int32'), out }, { threads: 1 });
 }
+
+export const activate = kernel({
+  name: 'activate',
+  params: { a: 'float32', x: { read: 'float16' }, y: { write: 'float32' }, shape: struct({ width: 'int32' }) },
+  helpers: { softplus: (v: number) => Math.log(1 + Math.exp(v)) },
+  each(i, { a, x, y, shape }, { softplus, fromFloat16 }) {
+    expectTypeOf([i, a, shape.width]).toEqualTypeOf<number[]>();
+    expectTypeOf(softplus).toEqualTypeOf<(v: number) => number>();
+    y[i] += a * softplus(fromFloat16(x[i]));
+    // @ts-expect-error the array of a read parameter is read-only
+    x[i] = 1;
+  },
+});
+
+export const withoutHelpers = kernel({
+  name: 'withoutHelpers',
+  params: { y: { write: 'bfloat16' } },
+  each(i, { y }, helpers) {
+    y[i] = helpers.toBfloat16(i);
+    // @ts-expect-error there is no such helper
+    helpers.softplus(1);
+  },
+});

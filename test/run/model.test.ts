@@ -1,6 +1,6 @@
 // Random sequences of operations on two vectors, against plain arrays.
 import fc from 'fast-check';
-import { type Device, memoryStats, record, Stream, setMemoryLimit, struct, trim, UVec } from 'uvec';
+import { type Device, kernel, memoryStats, record, Stream, setMemoryLimit, struct, trim, UVec } from 'uvec';
 import { configure, setPieceBytes } from 'uvec/emulator';
 import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { type Call, forms, refusal } from '../support/expect.js';
@@ -34,6 +34,14 @@ function replace(subject: Subject, v: UVec<'int32'>, model: Int32Array): void {
   subject.v.dispose();
   Object.assign(subject, subjectOf(v, model.slice()));
 }
+
+const addEach = kernel({
+  name: 'add',
+  params: { x: { write: 'int32' }, amount: 'int32' },
+  each(i, { x, amount }) {
+    x[i] += amount;
+  },
+});
 
 const Pair = struct({ first: 'int32', second: 'int32' });
 
@@ -90,6 +98,10 @@ const operations: Record<string, (step: Step) => unknown> = {
   },
   async launch({ v, model, device, value, call }) {
     await call(add, 'launch', { x: v, amount: value, n: v.length }, { device, threads: v.length });
+    model.set(model.map((x) => x + value));
+  },
+  async launchEach({ v, model, device, value, call }) {
+    await call(addEach, 'launch', { x: v, amount: value }, { device, threads: v.length + 1 });
     model.set(model.map((x) => x + value));
   },
   async copyFromArray({ v, model, device, value, call }) {

@@ -32,6 +32,17 @@ def launches() -> None:
     print(seconds / 999 * 1e6)
 
 
+def elementwise() -> None:
+    x, y = (cupy.asarray(numpy.full(1024, value, "float32")) for value in (3, 1))
+    cupy.cuda.get_current_stream().synchronize()
+    started = perf_counter()
+    saxpy = cupy.ElementwiseKernel("float32 a, float32 x", "float32 y", "y += a * x", "saxpy")
+    result = saxpy(numpy.float32(2), x, y).get()
+    seconds = perf_counter() - started
+    assert (result == 7).all()
+    print(seconds * 1e6)
+
+
 def mnist(folder: str) -> None:
     def load(name: str, header_bytes: int) -> numpy.ndarray:
         return numpy.fromfile(Path(folder) / name, "uint8", offset=header_bytes)
@@ -79,6 +90,8 @@ def main(gpu: str, job: str, *arguments: str) -> None:
     with cupy.cuda.Stream(non_blocking=True):
         if job == "launches":
             launches()
+        elif job == "elementwise":
+            elementwise()
         elif job == "mnist":
             mnist(arguments[0])
         else:

@@ -1,0 +1,86 @@
+// Checks the compiler of `each` on seeded random programs, spread over processes. In one process, the driver would compile one at a time.
+import { execFileSync, fork } from 'node:child_process';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { availableParallelism, tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { parseArgs } from 'node:util';
+import { kernel } from 'uvec';
+import { interpret } from '../test/support/ptx-interpreter.js';
+import { CALLS, firstDifference, randomProgram, runOn } from '../test/support/random-programs.js';
+import { condaPrefix } from './conda.js';
+import { fail } from './shell.js';
+
+const USAGE = `usage: npm run test:programs -- WAY [--count=N] [--first=SEED] [--jobs=N]
+  ptxas        assembles their PTX, and that of every function of Math, for the oldest and a recent architecture
+  interpreter  runs their PTX in JavaScript, and compares the results with V8's
+  cuda:N       runs them on that GPU, and compares the results with V8's`;
+
+function assemble(ptxas, ptx, architecture) {
+  const folder = mkdtempSync(join(tmpdir(), 'uvec-ptx-'));
+  try {
+    writeFileSync(join(folder, 'in.ptx'), ptx);
+    const args = [`--gpu-name=${architecture}`, '--warning-as-error', '--output-file=out.cubin', 'in.ptx'];
+    execFileSync(ptxas, args, { cwd: folder, stdio: 'pipe' });
+    return undefined;
+  } catch (error) {
+    return String(error.stderr ?? error);
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
+}
+
+function assembleMath(ptxas) {
+  const names = Object.getOwnPropertyNames(Math).filter(
+    (name) => /^[a-z]/.test(name) && !/random|sumPrecise/.test(name),
+  );
+  const each = new Function('i', '{ x }', names.map((name) => `x[i] = Math.${name}(x[i], x[0]);`).join('\n'));
+  for (const precision of ['float32', 'float64']) {
+    const { ptx } = kernel({ name: 'math', params: { x: { write: precision } }, precision, each });
+    const problem = assemble(ptxas, ptx, 'sm_50') ?? assemble(ptxas, ptx, 'sm_90');
+    if (problem) fail(`the functions of Math in ${precision}: ${problem}`);
+  }
+}
+
+function problemWith(program, { way, ptxas }) {
+  if (ptxas) return assemble(ptxas, program.kernel.ptx, program.seed % 2 ? 'sm_50' : 'sm_90');
+  return firstDifference(
+    way === 'interpreter' ? interpret(program, CALLS) : runOn(way, program),
+    runOn('cpu', program),
+  );
+}
+
+function work(job) {
+  for (let seed = job.first; seed < job.end; seed += job.step) {
+    try {
+      const problem = problemWith(randomProgram(seed), job);
+      if (problem) throw problem;
+    } catch (problem) {
+      console.error(`seed ${seed}: ${problem.stack ?? problem}`);
+      process.exitCode = 1;
+    }
+  }
+}
+
+async function main() {
+  const options = Object.fromEntries(['count', 'first', 'jobs'].map((name) => [name, { type: 'string' }]));
+  const { values, positionals } = parseArgs({ options, allowPositionals: true });
+  const [count, first, step] = [values.count ?? 200, values.first ?? 0, values.jobs ?? availableParallelism()].map(
+    Number,
+  );
+  const [way] = positionals;
+  if (!/^(ptxas|interpreter|cuda:\d+)$/.test(way) || !(count > 0 && first >= 0 && step > 0)) fail(USAGE);
+  // As old as the PTX's version, so that it takes nothing that the oldest supported driver would refuse.
+  const ptxas = way === 'ptxas' && join(condaPrefix('ptxas-12.0', ['cuda-nvcc-tools=12.0.76']), 'bin/ptxas');
+  if (ptxas) assembleMath(ptxas);
+  const exits = Array.from({ length: step }, (_, index) => {
+    const job = { way, ptxas, first: first + index, end: first + count, step };
+    const env = { ...process.env, CUDA_CACHE_DISABLE: '1' };
+    return new Promise((resolve) => fork(new URL(import.meta.url), [JSON.stringify(job)], { env }).on('exit', resolve));
+  });
+  if ((await Promise.all(exits)).some((code) => code !== 0))
+    fail('some programs failed. randomProgram(seed).text shows one.');
+  console.log(`${count} programs from seed ${first} passed: ${way}`);
+}
+
+if (process.send) work(JSON.parse(process.argv[2]));
+else await main();

@@ -1,0 +1,202 @@
+// The second stage: refuses syntax that is outside the language, and finds the variable that each name stands for.
+import type { AnyNode, Identifier, Pattern, Statement, SwitchCase, VariableDeclaration } from 'acorn';
+import { MOST_LEVELS } from './limits.js';
+import type { ParsedFunction } from './parse.js';
+import { refuse } from './refusal.js';
+import { COVERAGE_COUNTER, GLOBALS, objectionTo, remedyForName } from './syntax.js';
+
+export interface Variable {
+  readonly name: string;
+}
+
+export interface CheckedFunction extends ParsedFunction {
+  /** A name that is missing here is one of `GLOBALS`. */
+  readonly variables: ReadonlyMap<Identifier, Variable>;
+  /** Those that are `undefined` when the function begins: its parameters and its `var`s. */
+  readonly hoisted: readonly Variable[];
+  /** For each loop. */
+  readonly assigned: ReadonlyMap<AnyNode, ReadonlySet<Variable>>;
+}
+
+interface Declared extends Variable {
+  readonly isConstant: boolean;
+  /** False where JavaScript might throw because its `let` or `const` has not run. */
+  isReady: boolean;
+}
+
+type Scope = Map<string, Declared>;
+
+/** In the order of the text. Labels and the names of members are left out, since they are no variables. */
+function childrenOf(node: AnyNode): AnyNode[] {
+  if (node.type === 'MemberExpression' && !node.computed) return [node.object];
+  const children: AnyNode[] = Object.entries(node).flatMap(([key, child]) => (key === 'label' ? [] : child));
+  return children.filter((child) => typeof child?.type === 'string').sort((a, b) => a.start - b.start);
+}
+
+function namesIn(pattern: Pattern): Identifier[] {
+  if (pattern.type !== 'ObjectPattern') return [pattern as Identifier];
+  return pattern.properties.flatMap((property) => (property.type === 'Property' ? namesIn(property.value) : []));
+}
+
+function declaredBy({ declarations }: VariableDeclaration): Identifier[] {
+  return declarations.flatMap(({ id }) => namesIn(id));
+}
+
+class Checker {
+  readonly variables = new Map<Identifier, Variable>();
+  readonly assigned = new Map<AnyNode, Set<Variable>>();
+  readonly functionScope: Scope = new Map();
+  readonly #scopes: Scope[] = [this.functionScope];
+  readonly #loops: Set<Variable>[] = [];
+  readonly #parsed: ParsedFunction;
+
+  constructor(parsed: ParsedFunction) {
+    this.#parsed = parsed;
+    const { tree } = parsed;
+    if (tree.async || tree.generator)
+      this.#refuse(tree as AnyNode, 'async functions and generators cannot run on a GPU', 'Write a plain function');
+    for (const node of [...tree.params, tree.body]) this.#checkSyntax(node, tree as AnyNode, 1);
+    for (const { name } of tree.params.flatMap(namesIn)) this.#hoist(name);
+    for (const pattern of tree.params) this.#bind(pattern);
+    this.#resolve(tree.body);
+  }
+
+  #refuse(node: AnyNode, problem: string, remedy: string): never {
+    return refuse(this.#parsed.locate(node), problem, remedy);
+  }
+
+  #hoist(name: string): void {
+    if (!this.functionScope.has(name)) this.functionScope.set(name, { name, isConstant: false, isReady: true });
+  }
+
+  #checkSyntax(node: AnyNode, parent: AnyNode, level: number): void {
+    if (level > MOST_LEVELS)
+      this.#refuse(node, `this is nested more than ${MOST_LEVELS} levels deep`, 'Keep parts of it in variables');
+    const objection = objectionTo(node, parent);
+    if (objection) this.#refuse(node, ...objection);
+    for (const child of childrenOf(node)) this.#checkSyntax(child, node, level + 1);
+    if (node.type === 'VariableDeclaration' && node.kind === 'var')
+      for (const { name } of declaredBy(node)) this.#hoist(name);
+  }
+
+  #inScope(statements: readonly (AnyNode | null | undefined)[], body: (scope: Scope) => void): void {
+    const scope: Scope = new Map();
+    for (const statement of statements) {
+      if (statement?.type !== 'VariableDeclaration' || statement.kind === 'var') continue;
+      for (const { name } of declaredBy(statement))
+        scope.set(name, { name, isConstant: statement.kind === 'const', isReady: false });
+    }
+    this.#scopes.push(scope);
+    body(scope);
+    this.#scopes.pop();
+  }
+
+  #lookUp(node: Identifier): Declared | undefined {
+    const variable = this.#scopes.findLast((scope) => scope.has(node.name))?.get(node.name);
+    if (variable) this.variables.set(node, variable);
+    return variable;
+  }
+
+  #use(node: Identifier): Declared | undefined {
+    const { name } = node;
+    const variable = this.#lookUp(node);
+    if (variable && !variable.isReady)
+      this.#refuse(node, `${name} may be used before its declaration has run`, 'Declare it earlier, outside any case');
+    if (variable || GLOBALS.has(name)) return variable;
+    if (COVERAGE_COUNTER.test(name)) {
+      const remedy = "Put /* istanbul ignore next */ before it, or use V8's coverage, which rewrites nothing";
+      this.#refuse(node, 'a coverage tool has rewritten this function', remedy);
+    }
+    return this.#refuse(node, `${name} is a variable from outside the function`, remedyForName(name));
+  }
+
+  #noteAssignment(variable: Variable): void {
+    for (const loop of this.#loops) loop.add(variable);
+  }
+
+  #bind(pattern: Pattern): void {
+    for (const name of namesIn(pattern)) {
+      const variable = this.#lookUp(name) as Declared;
+      variable.isReady = true;
+      this.#noteAssignment(variable);
+    }
+  }
+
+  #assign(target: AnyNode): void {
+    if (target.type === 'MemberExpression') {
+      this.#resolve(target);
+      return;
+    }
+    for (const name of namesIn(target as Pattern)) {
+      if (name.type !== 'Identifier') this.#refuse(name, 'a pattern can only set variables', 'Assign it by itself');
+      const variable = this.#use(name);
+      if (!variable || variable.isConstant)
+        this.#refuse(name, `${name.name} is a constant`, 'Declare a variable with let');
+      this.#noteAssignment(variable);
+    }
+  }
+
+  #resolveCases(cases: readonly SwitchCase[]): void {
+    const statements = cases.flatMap(({ consequent }): Statement[] => consequent);
+    this.#inScope(statements, (scope) => {
+      for (const each of cases) {
+        this.#resolveChildren(each);
+        for (const variable of scope.values()) variable.isReady = false; // a jump to the next case passes it
+      }
+    });
+  }
+
+  #resolveChildren(node: AnyNode): void {
+    for (const child of childrenOf(node)) this.#resolve(child);
+  }
+
+  #resolveLoop(loop: AnyNode): void {
+    const assigned = new Set<Variable>();
+    const init = loop.type === 'ForStatement' ? loop.init : undefined;
+    this.#inScope([init], () => {
+      if (init) this.#resolve(init);
+      this.#loops.push(assigned);
+      for (const child of childrenOf(loop)) if (child !== init) this.#resolve(child);
+      this.#loops.pop();
+    });
+    this.assigned.set(loop, assigned);
+  }
+
+  #resolve(node: AnyNode): void {
+    switch (node.type) {
+      case 'Identifier':
+        this.#use(node);
+        break;
+      case 'ForStatement':
+      case 'WhileStatement':
+      case 'DoWhileStatement':
+        this.#resolveLoop(node);
+        break;
+      case 'BlockStatement':
+        this.#inScope(node.body, () => this.#resolveChildren(node));
+        break;
+      case 'SwitchStatement':
+        this.#resolve(node.discriminant);
+        this.#resolveCases(node.cases);
+        break;
+      case 'VariableDeclarator':
+        if (node.init) this.#resolve(node.init);
+        this.#bind(node.id);
+        break;
+      case 'AssignmentExpression':
+        this.#assign(node.left);
+        this.#resolve(node.right);
+        break;
+      case 'UpdateExpression':
+        this.#assign(node.argument);
+        break;
+      default:
+        this.#resolveChildren(node);
+    }
+  }
+}
+
+export function check(parsed: ParsedFunction): CheckedFunction {
+  const { variables, assigned, functionScope } = new Checker(parsed);
+  return { ...parsed, variables, assigned, hoisted: [...functionScope.values()] };
+}

@@ -1,0 +1,36 @@
+// A kernel is compiled twice. One version is right for every launch. The other assumes ordinary sizes, which lets
+// indices be computed in 32 bits, and the kernel tests its arguments to choose between them.
+import { type Node, type NodeOf, type Program, unrefined } from '../ir.js';
+import { integers, typeOfElement, type ValueType } from './value-type.js';
+
+export interface Assumptions {
+  /** Of the number of calls, and of the length of every vector. */
+  readonly count: ValueType;
+  /** For some of the numbers among the arguments. */
+  readonly numbers: ReadonlyMap<Node, ValueType>;
+}
+
+/** No launch has more threads, and no vector more elements. */
+export const NO_ASSUMPTIONS: Assumptions = { count: integers(0, 2 ** 44), numbers: new Map() };
+
+const LARGEST = 2 ** 31 - 1;
+/** Such as the width of a row. Its product with an index, plus another, is then exact in a double. */
+const LARGEST_FACTOR = 2 ** 21;
+
+const ARITHMETIC = new Set(['+', '-', '*', '/', '%', '<', '<=', '>', '>=']);
+
+/** Integer arguments in arithmetic are taken not to be negative, divisors not to be 0, and factors to be small. */
+export function ordinarySizes({ blocks }: Program): Assumptions {
+  const numbers = new Map<Node, ValueType>();
+  for (const { op, inputs } of blocks.flatMap(({ nodes }) => nodes)) {
+    if (!ARITHMETIC.has(op)) continue;
+    for (const [side, input] of inputs.map(unrefined).entries()) {
+      if (input.op !== 'argument') continue;
+      const { min, max, isWhole } = numbers.get(input) ?? typeOfElement((input as NodeOf<'argument'>).element);
+      const least = side === 1 && (op === '/' || op === '%') ? 1 : 0;
+      if (isWhole)
+        numbers.set(input, integers(Math.max(min, least), Math.min(max, op === '*' ? LARGEST_FACTOR : LARGEST)));
+    }
+  }
+  return { count: integers(0, LARGEST), numbers };
+}

@@ -1,0 +1,133 @@
+// What `Math`, `Number`, `Atomics` and the conversions of 16-bit floats stand for.
+import type { AtomicName, Node, Operator } from '../ir.js';
+import { refuse } from '../refusal.js';
+import { USE_LOCAL_ARRAY } from '../syntax.js';
+import { checkWritable } from './arrays.js';
+import type { Builder } from './builder.js';
+import { type Callable, isNode, type Namespace, type Operand, primitiveOf } from './operands.js';
+import { binary } from './operators.js';
+
+const words = (text: string): string[] => text.split(' ');
+
+const MATH_OPERATORS = words('abs ceil clz32 floor fround round sign sqrt trunc');
+const MATH_CALLS = words(
+  'acos acosh asin asinh atan atanh cbrt cos cosh exp expm1 log log10 log1p log2 sin sinh tan tanh',
+);
+const ATOMICS = words('add sub and or xor exchange compareExchange');
+export const HALF_CONVERSIONS = words('fromFloat16 toFloat16 fromBfloat16 toBfloat16');
+
+/** A function of primitives. Arguments that are missing from the first `arity` are undefined. */
+function numeric(builder: Builder, arity: number, lower: (...inputs: Node[]) => Node): Callable {
+  return {
+    op: 'callable',
+    call(args) {
+      const inputs = args.map(primitiveOf);
+      while (inputs.length < arity) inputs.push(builder.constant(undefined));
+      return lower(...inputs);
+    },
+  };
+}
+
+export function unaryFunction(builder: Builder, name: string): Callable {
+  return numeric(builder, 1, (a) => builder.apply(name as Operator, a));
+}
+
+function mathFunction(builder: Builder, name: string): Callable | undefined {
+  const call = (...inputs: Node[]): Node => builder.add({ op: 'call', name }, inputs);
+  const fold = (ofNone: number, first: Operator, next: (a: Node, b: Node) => Node): Callable =>
+    numeric(builder, 0, (...all) =>
+      all.length === 0
+        ? builder.constant(ofNone)
+        : all.slice(1).reduce((a, b) => next(a, b), builder.apply(first, all[0])),
+    );
+  if (MATH_OPERATORS.includes(name)) return unaryFunction(builder, name);
+  if (MATH_CALLS.includes(name)) return numeric(builder, 1, (a) => call(a));
+  switch (name) {
+    case 'atan2':
+      return numeric(builder, 2, (a, b) => call(a, b));
+    case 'pow':
+      return numeric(builder, 2, (a, b) => binary(builder, '**', a, b));
+    case 'imul':
+      return numeric(builder, 2, (a, b) => builder.apply('imul', a, b));
+    case 'min':
+    case 'max':
+      return fold(name === 'min' ? Infinity : -Infinity, 'toNumber', (a, b) => builder.apply(name, a, b));
+    case 'hypot':
+      return fold(0, 'abs', call);
+    case 'f16round':
+      return name in Math
+        ? numeric(builder, 1, (a) => builder.apply('fromFloat16', builder.apply('toFloat16', a)))
+        : undefined;
+    default:
+      return undefined;
+  }
+}
+
+function atomic(builder: Builder, name: AtomicName): Callable {
+  return {
+    op: 'callable',
+    call([first, ...rest], at) {
+      const vector = first && isNode(first.value) ? first.value : undefined;
+      if (vector?.array?.space !== 'global' || !/^u?int32$/.test(vector.array.element))
+        refuse(first?.at ?? at, 'Atomics needs a vector of int32 or uint32', 'Use one of those, with scaled numbers');
+      checkWritable(vector.array, first.at);
+      const arity = name === 'compareExchange' ? 3 : 2;
+      const lower = (...inputs: Node[]): Node =>
+        builder.add({ op: 'atomic', name }, [vector, ...inputs.slice(0, arity)]);
+      return numeric(builder, arity, lower).call(rest, at);
+    },
+  };
+}
+
+function namespace(
+  title: string,
+  find: (name: string) => Operand | undefined,
+  remedy: (name: string) => string,
+): Namespace {
+  return {
+    op: 'namespace',
+    member: (name, at) => find(name) ?? refuse(at, `a kernel has no ${title}.${name}`, remedy(name)),
+  };
+}
+
+function constantOf(builder: Builder, holder: object, name: string): Node | undefined {
+  const value: unknown = /^[A-Z]/.test(name) ? Reflect.get(holder, name) : undefined;
+  return typeof value === 'number' ? builder.constant(value) : undefined;
+}
+
+/** For one of the GLOBALS of syntax.ts. */
+export function lowerGlobal(builder: Builder, global: string): Operand {
+  switch (global) {
+    case 'undefined':
+      return builder.constant(undefined);
+    case 'NaN':
+    case 'Infinity':
+      return builder.constant(Number(global));
+    case 'Math':
+      return namespace(
+        global,
+        (name) => constantOf(builder, Math, name) ?? mathFunction(builder, name),
+        (name) =>
+          name === 'random' ? 'Hash i and a seed with Math.imul, or pass a vector of random numbers' : 'Write it out',
+      );
+    case 'Number':
+      return namespace(
+        global,
+        (name) =>
+          name === 'isNaN' || name === 'isFinite' ? unaryFunction(builder, name) : constantOf(builder, Number, name),
+        () => 'Use Number.isNaN, Number.isFinite, or a comparison such as Math.trunc(v) === v',
+      );
+    case 'Atomics':
+      return namespace(
+        global,
+        (name) => (ATOMICS.includes(name) ? atomic(builder, name as AtomicName) : undefined),
+        () => `Use one of ${ATOMICS.join(', ')}`,
+      );
+    default:
+      return namespace(
+        global,
+        () => undefined,
+        () => USE_LOCAL_ARRAY,
+      );
+  }
+}

@@ -1,0 +1,101 @@
+import { array, type Params, pointer, struct } from 'uvec';
+import { expect, test } from 'vitest';
+import { unroll } from '../../src/compiler/unroll.js';
+import { fromText, lowered, nodesOf } from '../support/each.js';
+import { refusal, thrownBy } from '../support/expect.js';
+
+const opsOf = (program) => nodesOf(program).map(({ op }) => op);
+const count = (ops: string[], op: string) => ops.filter((each) => each === op).length;
+
+test('only what a store needs is kept, and constants are folded', () => {
+  expect(opsOf(lowered('const unused = x[i] * 2; y[i] = 4 * 4;'))).toEqual(['index', 'argument', 'constant', 'store']);
+});
+
+test('a variable gets a phi only where its value depends on the path', () => {
+  expect(count(opsOf(lowered('let a = 1, b = 2; if (i < n) a = 3; y[i] = a + b + n;')), 'phi')).toBe(1);
+});
+
+test('a helper is copied for each call', () => {
+  expect(count(opsOf(lowered('y[i] = at(x, 0) + at(bytes, 1);', { at: '(v, k) => v[k]' })), 'load')).toBe(2);
+});
+
+test('a counted loop is unrolled, with one check for each run of consecutive elements', () => {
+  const ops = opsOf(unroll(lowered('let s = 0; for (let k = 0; k < n; k++) s += x[i + k] * x[2 * k]; y[i] = s;')));
+  expect([count(ops, 'run'), count(ops, 'loadFromRun'), count(ops, 'load')]).toEqual([1, 8, 8 + 2]);
+});
+
+test.each([
+  'for (let k = 0; k < n; k++) n -= x[k];',
+  'for (let k = 0; k < y[0]; k++) y[0] = x[k];',
+  'for (let k = 0; k < n; k++) k += x[k];',
+  'for (let k = 0; k < n; k += -1) y[i] = x[k];',
+])('%s is not unrolled', (body) => {
+  const program = lowered(body);
+  expect(unroll(program).blocks).toHaveLength(program.blocks.length);
+});
+
+const Pair = struct({ a: 'float32', big: 'int64', taps: array('int8', 2) });
+const PARAMS: Params = {
+  x: { read: 'float32' },
+  y: { write: 'float32' },
+  counts: { read: 'int32' },
+  n: 'int32',
+  pair: Pair,
+  pairs: array(Pair, 2),
+};
+const helpers = { set: (v, k) => v[k]++, apply: (f) => f(1) };
+
+test.each([
+  ['x[i] = 1', /stores to a read parameter/],
+  ['return; x[i]++', /stores to a read parameter/],
+  ['helpers.set(x, 0)', /line 1 of helper set: this stores to a read parameter/],
+  ['(i ? x : y)[0] = 1', /stores to a read parameter/],
+  ['let v = y; for (let k = 0; k < 2; k++) { v[0] = 1; v = x; }', /depends on the path/],
+  ['Atomics.add(counts, 0, 1)', /stores to a read parameter/],
+  ['Atomics.add(y, 0, 1)', /int32 or uint32/],
+  ['Atomics.add(new Int32Array(1), 0, 1)', /int32 or uint32/],
+  ['Atomics.wait(counts, 0, 1)', /no Atomics.wait/],
+  ['y[i] = Math.random()', /Hash i/],
+  ['y[i] = Math.constructor', /no Math.constructor/],
+  ['y[i] = Number(i)', /an object, where a function/],
+  ['y.fill(0)', /no fill/],
+  ['y.length = 0', /only variables and elements/],
+  ['y[i] = x', /an array, where a number/],
+  ['y[i] = n[0]', /a number, where an array/],
+  ['y[i] = (i ? x : counts)[0]', /depends on the path/],
+  ['let t = new Int8Array(1); for (;;) { y[i] = t[0]; t = new Int8Array(1); }', /depends on the path/],
+  ['new Float32Array(n)', /constant whole number/],
+  ['new Float32Array(-1)', /constant whole number/],
+  ['new Float32Array(x)', /constant whole number/],
+  ['new Float64Array(2048); new Int8Array(1)', /more than 16384 bytes/],
+  ['pair.a = 1', /only variables and elements/],
+  ['pair.taps[0] = 1', /passed by value/],
+  ['y[i] = pair.big', /bigints/],
+  ['y[i] = pair.toString', /no member toString/],
+  ['y[i] = pairs[i].a', /index that varies/],
+  ['y[i] = pairs[2].a', /no element 2/],
+  ['helpers.missing()', /no helper missing/],
+  ['helpers.apply(helpers.toFloat16)', /takes no functions/],
+  ['y[i] += 1;'.repeat(10_000), /more than 50000 operations/],
+])('kernel() refuses case %#', (body, message) => {
+  const error = thrownBy(() => fromText(PARAMS, body, { helpers }));
+  expect(error).toEqual(refusal('COMPILE'));
+  expect(error.message).toMatch(message);
+  expect(error.message).toMatch(/kernel tested, line \d+ of .*\n.*\n +\^\n[A-Z]/);
+});
+
+test.each([
+  [{ v: { read: 'int64' } }, /bigints/],
+  [{ v: 'uint64' }, /bigints/],
+  [{ v: { read: Pair } }, /vector of records/],
+  [{ v: pointer('float32') }, /pointer/],
+])('a parameter that it cannot take is refused, used or not: %#', (params, message) => {
+  expect(() => fromText(params as Params, '')).toThrow(message);
+});
+
+test('a helper is checked even if it is not called, and calls no other', () => {
+  const inner = (v) => v;
+  expect(() => fromText({}, '', { helpers: { inner, outer: (v) => inner(v) } })).toThrow(
+    /helper outer: inner is a variable/,
+  );
+});

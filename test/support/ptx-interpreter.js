@@ -1,0 +1,200 @@
+// Runs the PTX of an `each` kernel without a GPU, so that CI sees what the compiler's output computes. It knows only the
+// instructions that the compiler emits, and takes the functions of math.cu from JavaScript.
+
+import { elementLayout } from '../../dist/src/types/elements.js';
+import { SmallFloat } from '../../dist/src/types/small-floats.js';
+
+const scratch = new DataView(new ArrayBuffer(8));
+const [HALF, BFLOAT] = [new SmallFloat(10), new SmallFloat(7)];
+/** The threads stride over the calls. */
+const [BLOCKS, BLOCK] = [2n, 8n];
+
+// Integers are bigints, floats are numbers and predicates are booleans.
+const isFloat = (type) => type[0] === 'f';
+const bitsOf = (type) => Number(type.slice(1));
+
+function as(type, value) {
+  if (type === 'pred') return Boolean(value);
+  if (isFloat(type)) return type === 'f32' ? Math.fround(value) : value;
+  return type[0] === 's' ? BigInt.asIntN(bitsOf(type), value) : BigInt.asUintN(bitsOf(type), value);
+}
+
+function reinterpret(value, bits) {
+  if (typeof value === 'number') scratch[`setFloat${bits}`](0, value);
+  else scratch.setBigUint64(0, BigInt.asUintN(64, value << BigInt(64 - bits)));
+  return typeof value === 'number' ? scratch.getBigUint64(0) >> BigInt(64 - bits) : scratch[`getFloat${bits}`](0);
+}
+
+function nearestEven(x) {
+  const nearest = Math.round(x);
+  return Math.abs(x % 1) === 0.5 && nearest % 2 !== 0 ? nearest - 1 : nearest;
+}
+
+const ROUNDINGS = { rzi: Math.trunc, rmi: Math.floor, rpi: Math.ceil, rni: nearestEven };
+
+function convert(mode, to, from, value) {
+  if (!isFloat(from)) {
+    if (to !== 'f32') return isFloat(to) ? Number(value) : value;
+    return Math.fround(Number(value));
+  }
+  const rounded = (ROUNDINGS[mode] ?? Number)(value);
+  if (isFloat(to)) return rounded;
+  const top = 1n << BigInt(bitsOf(to) - 1);
+  if (Number.isNaN(value)) return from === 'f64' || to === 's64' ? top : 0n;
+  const [least, most] = to[0] === 's' ? [-top, top - 1n] : [0n, 2n * top - 1n];
+  return rounded <= least ? least : rounded >= most ? most : BigInt(rounded);
+}
+
+const eitherUnlessNaN = (a, b, result) => (Number.isNaN(a) ? b : Number.isNaN(b) ? a : result);
+const ofPredicates = (logical, bitwise) => (a, b) => (typeof a === 'boolean' ? logical(a, b) : bitwise(a, b));
+
+const OPERATIONS = {
+  add: (a, b) => a + b,
+  sub: (a, b) => a - b,
+  mul: (a, b) => a * b,
+  div: (a, b) => (b === 0n ? -1n : a / b),
+  rem: (a, b) => (b === 0n ? -1n : a % b),
+  neg: (a) => -a,
+  abs: (a) => (typeof a === 'number' ? Math.abs(a) : a < 0n ? -a : a),
+  min: (a, b) => (typeof a === 'number' ? eitherUnlessNaN(a, b, Math.min(a, b)) : [b, a][Number(a < b)]),
+  max: (a, b) => (typeof a === 'number' ? eitherUnlessNaN(a, b, Math.max(a, b)) : [b, a][Number(a > b)]),
+  sqrt: Math.sqrt,
+  copysign: (sign, a) => (sign < 0 || Object.is(sign, -0) ? -Math.abs(a) : Math.abs(a)),
+  not: (a) => !a,
+  and: ofPredicates(
+    (a, b) => a && b,
+    (a, b) => a & b,
+  ),
+  or: ofPredicates(
+    (a, b) => a || b,
+    (a, b) => a | b,
+  ),
+  xor: ofPredicates(
+    (a, b) => a !== b,
+    (a, b) => a ^ b,
+  ),
+  shl: (a, b) => (b > 32n ? 0n : a << b),
+  shr: (a, b) => a >> (b < 0n || b > 32n ? 32n : b),
+  clz: (a) => BigInt(Math.clz32(Number(a))),
+  exch: (_, b) => b,
+  cas: (a, b, c) => (a === b ? c : a),
+  lt: (a, b) => a < b,
+  le: (a, b) => a <= b,
+  gt: (a, b) => a > b,
+  ge: (a, b) => a >= b,
+  eq: (a, b) => a === b,
+  ne: (a, b) => a < b || a > b,
+  nan: (a, b) => Number.isNaN(a) || Number.isNaN(b),
+};
+
+const FUNCTIONS = {
+  fmod: (a, b) => a % b,
+  toFloat16: (a) => BigInt(HALF.toBits(a)),
+  toBfloat16: (a) => BigInt(BFLOAT.toBits(a)),
+};
+
+/** Each region of memory has its number in the bits above 48. An access outside every region throws. */
+class Memory {
+  #views = [undefined];
+
+  add(buffer) {
+    return BigInt(this.#views.push(new DataView(buffer)) - 1) << 48n;
+  }
+
+  access(address, type, value) {
+    const [view, offset] = [this.#views[Number(address >> 48n)], Number(BigInt.asUintN(48, address))];
+    if (offset % (bitsOf(type) / 8) !== 0) throw new Error('a misaligned address');
+    const isSmall = !isFloat(type) && bitsOf(type) < 64;
+    const kind = `${isFloat(type) || isSmall ? '' : 'Big'}${{ f: 'Float', s: 'Int' }[type[0]] ?? 'Uint'}${bitsOf(type)}`;
+    if (value !== undefined) return view[`set${kind}`](offset, isSmall ? Number(value) : value, true);
+    return isSmall ? BigInt(view[`get${kind}`](offset, true)) : view[`get${kind}`](offset, true);
+  }
+}
+
+function parseLiteral(text) {
+  if (/^0[fd]/.test(text)) return reinterpret(BigInt(`0x${text.slice(2)}`), text[1] === 'f' ? 32 : 64);
+  return /^-?\d/.test(text) ? BigInt(text) : undefined;
+}
+
+function parse(ptx) {
+  const lines = ptx
+    .slice(ptx.lastIndexOf('\n) {\n') + 5)
+    .split('\n')
+    .slice(0, -2);
+  const labels = new Map(lines.map((line, at) => [line.slice(0, -1), at]));
+  const instructions = lines.map((line) => {
+    const half = /half, (%\w+); cvt.f32.f16 (%\w+)/.exec(line);
+    if (half) return { opcode: ['half'], operands: [half[2], half[1]] };
+    const call = /uvec_(\w+)_f\d\d,.* ld\.param\.(\w+) (%\w+)/.exec(line);
+    const inputs = [...line.matchAll(/\[in\d\], ([^;]+);/g)].map(([, operand]) => operand);
+    if (call) return { opcode: ['call', call[1], call[2]], operands: [call[3], ...inputs] };
+    const [, guard, opcode, operands] = /^ +(?:@(%\w+) )?(\w[\w.]*) ?(.*);$/.exec(line) ?? [];
+    return opcode && { guard, opcode: opcode.split('.'), operands: operands.split(', ') };
+  });
+  return { labels, instructions };
+}
+
+function runThread({ labels, instructions }, memory, registers) {
+  const raw = (operand) => {
+    if (!registers.has(operand)) registers.set(operand, parseLiteral(operand));
+    if (registers.get(operand) === undefined) throw new Error(`${operand} is read before it is set`);
+    return registers.get(operand);
+  };
+  const address = (operand) =>
+    operand
+      .slice(1, -1)
+      .split('+')
+      .reduce((sum, part) => sum + raw(part), 0n);
+  for (let at = 0; ; at++) {
+    if (!instructions[at] || (instructions[at].guard && !raw(instructions[at].guard))) continue;
+    const { opcode, operands } = instructions[at];
+    const [[name, mode], type, [target, ...sources]] = [opcode, opcode.at(-1), operands];
+    const read = (operand) => as(type, raw(operand));
+    const set = (value, to = type) => registers.set(target, as(to, value));
+    if (name === 'ret') return;
+    if (name === 'bra') at = labels.get(target);
+    else if (name === 'prefetch') memory.access(address(target), 'u8');
+    else if (name === 'st') memory.access(address(target), type, read(sources[0]));
+    else if (name === 'ld') set(memory.access(address(sources[0]), type));
+    else if (name === 'mov' && type[0] === 'b') registers.set(target, reinterpret(raw(sources[0]), bitsOf(type)));
+    else if (name === 'mov' || name === 'cvta') set(read(sources[0]));
+    else if (name === 'selp') set(read(sources[raw(sources[2]) ? 0 : 1]));
+    else if (name === 'setp') set(OPERATIONS[mode](...sources.map(read)), 'pred');
+    else if (name === 'cvt') set(convert(mode, opcode.at(-2), type, read(sources[0])), opcode.at(-2));
+    else if (name === 'mad') set(read(sources[0]) * read(sources[1]) + raw(sources[2]), mode === 'wide' ? 'u64' : type);
+    else if (name === 'half') set(HALF.fromBits(Number(as('u16', raw(sources[0])))), 'f32');
+    else if (name === 'call') set((FUNCTIONS[mode] ?? Math[mode])(...sources.map(raw)));
+    else if (name === 'atom') {
+      const before = memory.access(address(sources[0]), type);
+      memory.access(address(sources[0]), type, as(type, OPERATIONS[opcode[2]](before, ...sources.slice(1).map(read))));
+      set(before);
+    } else set(OPERATIONS[name](...sources.map(read)));
+  }
+}
+
+/** Takes and gives what `runOn` of random-programs.js does. */
+export function interpret({ kernel, params, args }, threads) {
+  const memory = new Memory();
+  const vectors = [];
+  const symbols = [['calls', memory.add(BigUint64Array.of(BigInt(threads)).buffer)]];
+  for (const [index, [name, dtype]] of Object.entries(params).entries()) {
+    const view = new DataView(new ArrayBuffer(Math.max(dtype.size ?? 0, 16)));
+    if (ArrayBuffer.isView(args[name])) {
+      const elements = args[name].slice();
+      vectors.push([name, elements]);
+      view.setBigUint64(0, memory.add(elements.buffer), true);
+      view.setBigUint64(8, BigInt(elements.length), true);
+    } else {
+      elementLayout(dtype).write(view, 0, args[name]);
+    }
+    symbols.push([`argument${index}`, memory.add(view.buffer)]);
+  }
+  for (const [, name, bytes] of kernel.ptx.matchAll(/\.b8 (local\d+)\[(\d+)\]/g))
+    symbols.push([name, memory.add(new Uint8Array(Number(bytes)).fill(0xa5).buffer)]);
+  const program = parse(kernel.ptx);
+  for (let i = 0n; i < BLOCKS * BLOCK; i++) {
+    const position = { '%ctaid.x': i / BLOCK, '%nctaid.x': BLOCKS, '%ntid.x': BLOCK, '%tid.x': i % BLOCK };
+    runThread(program, memory, new Map([...symbols, ...Object.entries(position)]));
+  }
+  return Object.fromEntries(vectors.map(([name, elements]) => [name, elements.constructor.of(1, ...elements, 1)]));
+}

@@ -1,0 +1,389 @@
+// A seeded generator of whole `each` programs. Their calls do not race, their loops end, and they use nothing that
+// may differ between devices, so every device must give the same bits.
+import { array, kernel, struct, UVec } from 'uvec';
+
+const ARRAYS = {
+  int8: Int8Array,
+  uint8: Uint8Array,
+  int16: Int16Array,
+  uint16: Uint16Array,
+  int32: Int32Array,
+  uint32: Uint32Array,
+  float16: Uint16Array,
+  bfloat16: Uint16Array,
+  float32: Float32Array,
+  float64: Float64Array,
+};
+const DTYPES = Object.keys(ARRAYS);
+const LOCAL_CLASSES = [...new Set(Object.values(ARRAYS)), Uint8ClampedArray].map(({ name }) => name);
+
+const POWERS = [7, 8, 15, 16, 24, 31, 32, 52, 53, 63, 64].flatMap((n) => [2 ** n - 1, 2 ** n, 2 ** n + 1]);
+const FRACTIONS = [0.5, 1.5, 2.5, 0.1, 0.49999999999999994, 300.7, 254.5, 65519.99, 65520, 2 ** 31 - 0.5, 4294967295.5];
+const EXTREMES = [1e-45, 1e-40, 6e-8, 5e-324, 1e-300, 3.4028235e38, 3.5e38, 1e21, 2 ** 70 + 2 ** 20, 1.7e308, Infinity];
+const EDGES = [0, 0, 0, 1, 31, 32, 33, NaN, ...POWERS, ...FRACTIONS, ...EXTREMES];
+
+const words = (text) => text.split(' ');
+const ARITHMETIC = words('+ + + - - * * * / %');
+const BITWISE = words('& | ^ << >> >>>');
+const COMPARISONS = words('< <= > >= < > == != === !==');
+const ONE_ARGUMENT = [
+  ...words('abs ceil floor floor round trunc sign sqrt fround clz32').map((name) => `Math.${name}`),
+  ...words('Number.isNaN Number.isFinite'),
+];
+const HALVES = words('fromFloat16 toFloat16 fromBfloat16 toBfloat16');
+
+export const CALLS = 37;
+/** Each call has this many elements of its own in each vector that is written. */
+const SLOTS = 16;
+const COUNTERS = 8;
+
+const Shape = struct({ flag: 'uint8', taps: array('int16', 3), inner: struct({ half: 'float16', scale: 'float64' }) });
+
+class Generator {
+  #state;
+  #names = 0;
+  /** What is in scope. */
+  #readable = [];
+  #assignable = [];
+  #arrays = [];
+  #locals = [];
+  #jumps = [];
+  #helpers = [];
+  #isHelper = false;
+
+  constructor(seed) {
+    this.#state = Math.imul(seed, 0x9e3779b1);
+    // Half of the programs keep mostly to small integers, where inference has the most to get wrong.
+    this.wildness = this.pick([0.03, 0.1, 0.3, 0.6]);
+  }
+
+  random() {
+    this.#state = (this.#state + 0x6d2b79f5) | 0;
+    let bits = Math.imul(this.#state ^ (this.#state >>> 16), 0x21f0aaad);
+    bits = Math.imul(bits ^ (bits >>> 15), 0x735a2d97);
+    return ((bits ^ (bits >>> 15)) >>> 0) / 2 ** 32;
+  }
+
+  below = (count) => Math.floor(this.random() * count);
+  chance = (share) => this.random() < share;
+  pick = (list) => list[this.below(list.length)];
+  /** Calls one of the functions. */
+  oneOf = (...choices) => this.pick(choices.filter(Boolean))();
+  times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
+
+  number() {
+    if (!this.chance(this.wildness)) return this.below(12) - 3;
+    return this.pick(EDGES) * (this.chance(0.4) ? -1 : 1);
+  }
+
+  literal() {
+    if (this.chance(this.wildness / 3)) return this.pick(['true', 'false', 'undefined', '(void 0)', 'Math.PI']);
+    const value = this.number();
+    return value < 0 || Object.is(value, -0) ? `(-${-value})` : String(value);
+  }
+
+  index(depth) {
+    return this.oneOf(
+      () => this.expression(depth),
+      () => `${this.pick(this.#readable)} + ${this.below(3)}`,
+      () => `${this.expression(depth)} & 3`,
+      () => this.pick(this.#readable),
+    );
+  }
+
+  element(depth) {
+    const from = this.pick([...this.#arrays, ...this.#locals]);
+    return this.chance(0.1) ? `${from}.length` : `${from}[${this.index(depth)}]`;
+  }
+
+  comparison(depth) {
+    const left = this.chance(0.6) ? this.pick(this.#readable) : this.expression(depth);
+    return `(${left} ${this.pick(COMPARISONS)} ${this.expression(depth)})`;
+  }
+
+  condition(depth) {
+    return this.oneOf(
+      () => this.comparison(depth),
+      () => this.comparison(0),
+      () => `(${this.comparison(0)} ${this.pick(['&&', '||'])} !${this.comparison(0)})`,
+      () => this.expression(depth),
+    );
+  }
+
+  /** What may be assigned. */
+  target(depth) {
+    if (this.#locals.length > 0 && this.chance(0.3)) return `${this.pick(this.#locals)}[${this.index(depth)}]`;
+    return this.pick(this.#assignable);
+  }
+
+  assignment(depth) {
+    const operator = this.pick(['', '', ...ARITHMETIC, ...BITWISE.slice(0, 6), '&&', '||', '??']);
+    return this.oneOf(
+      () => `(${this.target(depth)} ${operator}= ${this.expression(depth)})`,
+      () => `(${this.target(depth)} = ${this.expression(depth)})`,
+      () =>
+        this.chance(0.5)
+          ? `(${this.target(0)}${this.pick(['++', '--'])})`
+          : `(${this.pick(['++', '--'])}${this.target(0)})`,
+    );
+  }
+
+  expression(depth) {
+    if (depth <= 0) return this.chance(0.7) ? this.pick(this.#readable) : this.literal();
+    const inner = () => this.expression(depth - 1 - this.below(2));
+    const binary = (operators) => () => `(${inner()} ${this.pick(operators)} ${inner()})`;
+    const element = () => this.element(depth - 1);
+    const inEach = !this.#isHelper;
+    return this.oneOf(
+      ...[ARITHMETIC, ARITHMETIC, ARITHMETIC, BITWISE, ['&&', '||', '??', ',']].map(binary),
+      element,
+      element,
+      () => this.comparison(depth - 1),
+      () => `(${this.pick(['-', '-', '+', '~', '!'])} ${inner()})`,
+      () => `(${this.condition(depth - 1)} ? ${inner()} : ${inner()})`,
+      () => `${this.pick(ONE_ARGUMENT)}(${inner()})`,
+      () => `Math.${this.pick(['min', 'max', 'imul'])}(${this.times(this.pick([0, 1, 2, 2, 2, 2, 2, 3]), inner)})`,
+      () => this.pick([`Math.floor(${inner()} / ${inner()})`, `((${inner()} & 1023) / ${this.expression(0)} | 0)`]),
+      () => this.assignment(depth - 1),
+      inEach && (() => (this.chance(0.5) ? `${this.pick(HALVES)}(${inner()})` : `Math.fround${binary(ARITHMETIC)()}`)),
+      inEach &&
+        this.#helpers.length > 0 &&
+        (() => `${this.pick(this.#helpers)}(${this.vector()}, ${this.times(this.pick([1, 2, 2, 2]), inner)})`),
+    );
+  }
+
+  vector() {
+    const choices = [...this.#arrays, ...this.#locals, `(${this.expression(0)} ? x0 : twin)`];
+    return this.pick(choices);
+  }
+
+  declaration(kind = this.pick(['const', 'let', 'let', 'var'])) {
+    const name = `v${this.#names++}`;
+    const text = `${kind} ${name}${kind !== 'const' && this.chance(0.1) ? '' : ` = ${this.expression(2)}`};`;
+    this.#readable.push(name);
+    if (kind !== 'const') this.#assignable.push(name);
+    return text;
+  }
+
+  localArray() {
+    const name = `t${this.#names++}`;
+    const length = this.chance(0.2)
+      ? `[${this.times(3, () => this.expression(1))}]`
+      : this.pick([0, 1, 4, '2 * 3', 70]);
+    this.#locals.push(name);
+    return `const ${name} = new ${this.pick(LOCAL_CLASSES)}(${length});`;
+  }
+
+  /** What is declared inside is forgotten afterwards. */
+  scoped(make) {
+    const lists = [this.#readable, this.#assignable, this.#locals, this.#jumps];
+    const lengths = lists.map(({ length }) => length);
+    const text = make();
+    for (const [index, list] of lists.entries()) list.length = lengths[index];
+    return text;
+  }
+
+  block = (depth) =>
+    this.scoped(() => `{\n${this.times(1 + this.below(3), () => this.statement(depth)).join('\n')}\n}`);
+
+  loop(depth) {
+    const [label, k] = [`label${this.#names}`, `k${this.#names++}`];
+    const bound = this.chance(0.5) ? String(this.below(6)) : `(${this.expression(1)} & 3)`;
+    const extra = this.chance(0.3) ? ` && ${this.comparison(0)}` : '';
+    this.#readable.push(k);
+    this.#jumps.push('break;', 'continue;', `break ${label};`, `continue ${label};`);
+    const body = this.block(depth);
+    return this.pick([
+      `${label}: for (let ${k} = 0; ${k} < ${bound}${extra}; ${k}++) ${body}`,
+      `${label}: for (let ${k} = ${bound}; ${k} >= -1${extra}; ${k} -= ${this.pick([1, 2, 0.75])}) ${body}`,
+      `{ let ${k} = ${bound}; ${label}: while (${k}-- > 0${extra}) ${body} }`,
+      `{ let ${k} = 0; ${label}: do ${body} while (++${k} <= ${bound}${extra}); }`,
+      `{ let ${k} = 2 ** 31 - 3; ${label}: for (;;) { if (${k}++ > 2 ** 31) break; ${body} } }`,
+    ]);
+  }
+
+  /** A loop that the compiler may unroll, over elements that run out of bounds at either end. */
+  scan() {
+    const k = `k${this.#names++}`;
+    const [sum, other] = this.times(2, () => this.pick(this.#assignable));
+    const term = () => (this.chance(0.5) ? this.pick(this.#readable) : String(this.below(4)));
+    const element = () => {
+      const index = this.pick([k, `${k} + ${term()}`, `${term()} + ${k} - ${term()}`, `${term()} - ${k}`, `2 * ${k}`]);
+      return `${this.pick([...this.#arrays, ...this.#locals])}[${index}]`;
+    };
+    const [from, to] = [
+      this.chance(0.6) ? 0 : `${this.expression(1)} % 5`,
+      this.pick([19, `${this.pick(this.#arrays)}.length`, `(${term()} & 31)`]),
+    ];
+    const store = this.#locals.length > 0 && this.chance(0.3) ? `${this.pick(this.#locals)}[${k} + 1] = ${sum};` : '';
+    const body = `${sum} ${this.pick(['+', '^', ''])}= ${element()} ${this.pick(['*', '-'])} ${element()}; ${store}`;
+    const rest = this.chance(0.4) ? `${other} = ${this.pick([sum, k, `${other} + ${k}`])};` : '';
+    return `for (let ${k} = ${from}; ${k} ${this.pick(['<', '<='])} ${to}; ${this.pick([`${k}++`, `${k} += 2`])}) { ${body} ${rest} }`;
+  }
+
+  switch(depth) {
+    const value = this.chance(0.5) ? `${this.expression(1)} & 3` : this.expression(1);
+    this.#jumps.push('break;');
+    const fallback = this.below(4);
+    const cases = this.times(3, (index) => {
+      const test = index === fallback ? 'default' : `case ${this.chance(0.7) ? index : this.expression(1)}`;
+      return `${test}: ${this.block(depth)} ${this.chance(0.6) ? 'break;' : ''}`;
+    });
+    return `switch (${value}) {\n${cases.join('\n')}\n}`;
+  }
+
+  /** Writes a value where only this call does, or else out of bounds. */
+  output() {
+    const [own, value] = [`i * ${SLOTS} + ${this.below(SLOTS)}`, this.expression(3)];
+    const wild = this.pick([
+      '-1 - i',
+      'i + 0.5',
+      'y0.length + i',
+      'undefined',
+      'i > 3',
+      'NaN',
+      'i + 2 ** 32',
+      '-Infinity',
+    ]);
+    const index = this.chance(0.1) ? wild : own;
+    return this.oneOf(
+      () => `${this.pick(['y0', 'y1'])}[${index}] ${this.pick(['', '', '', '+', '|'])}= ${value};`,
+      () => `trace[${own}] = ${value};`,
+      () => `trace[${own}] += ${value};`,
+      () =>
+        `{ const seen = ${value}; trace[${own}] = seen === undefined ? 7.25 : seen === true || seen === false ? seen + 8.25 : seen; }`,
+      () => this.atomic(own, value),
+    );
+  }
+
+  atomic(own, value) {
+    if (this.chance(0.4))
+      return `Atomics.${this.pick(['add', 'sub'])}(counters, (${this.expression(1)} & 7) + ${this.pick([0, 0.5])}, ${value});`;
+    const name = this.pick(words('add sub and or xor exchange compareExchange'));
+    return `${this.pick(this.#assignable)} = Atomics.${name}(words, ${own}, ${this.expression(1)}, ${value});`;
+  }
+
+  statement(depth) {
+    const nested = (make) => depth > 0 && (() => this.scoped(() => make(depth - 1)));
+    const output = !this.#isHelper && (() => this.output());
+    const leave = () => this.pick([...this.#jumps, this.#isHelper ? `return ${this.expression(1)};` : 'return;']);
+    return this.oneOf(
+      () => this.declaration(),
+      () => `${this.assignment(2)};`,
+      () => `${this.assignment(2)};`,
+      () => (this.chance(0.3) ? this.localArray() : this.declaration()),
+      output,
+      output,
+      output,
+      (this.#isHelper || this.#jumps.length > 0) && (() => `if (${this.comparison(1)}) ${leave()}`),
+      nested(
+        (rest) => `if (${this.condition(2)}) ${this.block(rest)}${this.chance(0.5) ? ` else ${this.block(rest)}` : ''}`,
+      ),
+      nested(() => this.scan()),
+      nested((rest) => this.loop(rest)),
+      nested((rest) => (this.chance(0.5) ? this.switch(rest) : this.loop(rest))),
+    );
+  }
+
+  helper(name) {
+    [this.#isHelper, this.#readable, this.#assignable, this.#arrays] = [true, ['p', 'q'], ['p', 'q'], ['from']];
+    const body = this.scoped(
+      () => `${this.times(2, () => this.statement(1)).join('\n')}\nreturn ${this.expression(2)};`,
+    );
+    this.#helpers.push(name);
+    return `(from, p, q) => {\n${body}\n}`;
+  }
+
+  each(names) {
+    this.#isHelper = false;
+    this.#readable = ['i', 'i', 'a', 'b', 'n', 'n', 'shape.flag', 'shape.inner.half', 'shape.inner.scale'];
+    [this.#assignable, this.#arrays] = [['b'], ['x0', 'x0', 'x1', 'x1', 'shape.taps']];
+    const start = this.times(2, () => this.declaration('let'));
+    const body = this.times(4 + this.below(5), () => this.statement(2));
+    const end = this.#assignable.slice(0, 6).map((name, slot) => `trace[i * ${SLOTS} + ${slot}] = ${name};`);
+    return `function (i, { ${names} }, { ${[...this.#helpers, ...HALVES]} }) {\n${[...start, ...body, ...end].join('\n')}\n}`;
+  }
+
+  elements(dtype, length) {
+    const isHalf = dtype.endsWith('float16');
+    return ARRAYS[dtype].from(this.times(length, () => (isHalf ? this.below(2 ** 16) : this.number())));
+  }
+
+  scalar(dtype) {
+    if (dtype.endsWith('float16')) return this.pick([0, -0, 1.5, -3, 6e-8, 65504, NaN, -Infinity]);
+    return this.elements(dtype, 1)[0];
+  }
+}
+
+/** A kernel, and arguments for it, with a typed array in place of each vector. */
+export function randomProgram(seed) {
+  const g = new Generator(seed);
+  const dtype = () => (g.chance(0.5) ? g.pick(['int32', 'uint32', 'uint8', 'float32']) : g.pick(DTYPES));
+  const [x0, x1, y0, y1, a, b] = g.times(6, dtype);
+  const word = g.pick(['int32', 'uint32']);
+  const params = {
+    a,
+    x0: { read: x0 },
+    twin: { read: x0 },
+    x1: { read: x1 },
+    b,
+    y0: { write: y0 },
+    y1: { write: y1 },
+    n: 'int32',
+    shape: Shape,
+    trace: { write: 'float64' },
+    words: { write: word },
+    counters: { write: word },
+  };
+  const helpers = g.times(g.below(3), (index) => [`h${index}`, g.helper(`h${index}`)]);
+  const each = g.each(Object.keys(params));
+  const text = `{ helpers: { ${helpers.map(([name, body]) => `${name}: ${body}`).join(',\n')} },\neach: ${each} }`;
+  const args = {
+    a: g.scalar(a),
+    b: g.scalar(b),
+    n: g.chance(0.8) ? 1 + g.below(9) : g.scalar('int32'),
+    shape: {
+      flag: g.scalar('uint8'),
+      taps: [...g.elements('int16', 3)],
+      inner: { half: g.scalar('float16'), scale: g.number() },
+    },
+    x0: g.elements(x0, CALLS - 2),
+    twin: g.elements(x0, g.below(5)),
+    x1: g.elements(x1, g.below(2 * CALLS)),
+    y0: g.elements(y0, CALLS * SLOTS - 5),
+    y1: g.elements(y1, CALLS * SLOTS),
+    trace: new Float64Array(CALLS * SLOTS),
+    words: g.elements(word, CALLS * SLOTS),
+    counters: g.elements(word, COUNTERS),
+  };
+  return {
+    seed,
+    text,
+    params,
+    args,
+    kernel: kernel({ name: `program${seed}`, params, ...new Function(`return ${text}`)() }),
+  };
+}
+
+/** Gives the elements of every vector afterwards. Each lies between two others in one vector, which are given too. */
+export function runOn(device, { kernel, params, args }, threads = CALLS) {
+  const padded = Object.entries(args)
+    .filter(([, value]) => ArrayBuffer.isView(value))
+    .map(([name, elements]) => [
+      name,
+      UVec.from(elements.constructor.of(1, ...elements, 1)).reinterpret(Object.values(params[name])[0]),
+    ]);
+  const views = padded.map(([name, vector]) => [name, vector.view(1, vector.length - 1)]);
+  kernel.launch({ ...args, ...Object.fromEntries(views) }, { device, threads });
+  return Object.fromEntries(padded.map(([name, vector]) => [name, vector.toTypedArray()]));
+}
+
+/** The first element that is not the same in both, where all NaNs are the same and the zeros are not. */
+export function firstDifference(found, expected) {
+  for (const [name, elements] of Object.entries(expected)) {
+    const at = elements.findIndex((value, index) => !Object.is(value, found[name][index]));
+    const shown = (value) => (Object.is(value, -0) ? '-0' : value);
+    if (at >= 0) return `${name}[${at - 1}] is ${shown(found[name][at])}, not ${shown(elements[at])}`;
+  }
+  return undefined;
+}
