@@ -37,7 +37,7 @@ function asCountedLoop(header: Block): CountedLoop | undefined {
   const varying = new Set<Node>();
   for (const node of [...header.nodes, ...body.nodes]) {
     const inputs = node.op === 'refine' ? [node.inputs[0]] : node.inputs;
-    if (['phi', 'load', 'store', 'atomic'].includes(node.op) || inputs.some((input) => varying.has(input)))
+    if (['phi', 'load', 'store', 'atomic', 'local'].includes(node.op) || inputs.some((input) => varying.has(input)))
       varying.add(node);
   }
   if (header.nodes.some((node) => varying.has(node) && node.op !== 'phi' && node !== condition)) return undefined;

@@ -28,10 +28,28 @@ test.each([
   'for (let k = 0; k < n; k++) n -= x[k];',
   'for (let k = 0; k < y[0]; k++) y[0] = x[k];',
   'for (let k = 0; k < n; k++) k += x[k];',
+  'for (let k = 0, t; (t = new Int8Array(1)), k < n; k++) y[i] = t[0] + x[k];',
   'for (let k = 0; k < n; k += -1) y[i] = x[k];',
 ])('%s is not unrolled', (body) => {
   const program = lowered(body);
   expect(unroll(program).blocks).toHaveLength(program.blocks.length);
+});
+
+test('a variable may go from a vector that is written to one that is read', () => {
+  expect(opsOf(lowered('let v = x, w = y; for (let k = 0; k < 2; k++) { y[k] = w[k] + v[k]; w = y; }'))).toContain(
+    'store',
+  );
+  const params = { x: { read: 'int8' }, y: { write: 'int8' } } as const;
+  expect(fromText(params, 'let v = y; for (let k = 0; k < 2; k++) { y[k] = v[k]; v = x; }').ptx).toContain('st.global');
+});
+
+const times = (count: number, make: (k: number) => string) => Array.from({ length: count }, (_, k) => make(k)).join('');
+
+test.each([
+  `${times(400, (k) => `let v${k} = x[${k}];`)} switch (i) { ${times(400, (k) => `case ${k}: v${k} = 0; break;`)} }`,
+  `${times(9000, (k) => `var v${k};`)} ${'if (i);'.repeat(3000)}`,
+])('many variables on many paths count towards the limit: %#', (body) => {
+  expect(() => lowered(body)).toThrow(/more than 50000 operations/);
 });
 
 const Pair = struct({ a: 'float32', big: 'int64', taps: array('int8', 2) });
@@ -50,7 +68,7 @@ test.each([
   ['return; x[i]++', /stores to a read parameter/],
   ['helpers.set(x, 0)', /line 1 of helper set: this stores to a read parameter/],
   ['(i ? x : y)[0] = 1', /stores to a read parameter/],
-  ['let v = y; for (let k = 0; k < 2; k++) { v[0] = 1; v = x; }', /depends on the path/],
+  ['let v = y; for (let k = 0; k < 2; k++) { v[0] = 1; v = x; }', /stores to a read parameter/],
   ['Atomics.add(counts, 0, 1)', /stores to a read parameter/],
   ['Atomics.add(y, 0, 1)', /int32 or uint32/],
   ['Atomics.add(new Int32Array(1), 0, 1)', /int32 or uint32/],

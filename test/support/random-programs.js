@@ -1,6 +1,7 @@
 // A seeded generator of whole `each` programs. Their calls do not race, their loops end, and they use nothing that
 // may differ between devices, so every device must give the same bits.
 import { array, kernel, struct, UVec } from 'uvec';
+import { randomSource } from './random.js';
 
 const ARRAYS = {
   int8: Int8Array,
@@ -40,7 +41,6 @@ const COUNTERS = 8;
 const Shape = struct({ flag: 'uint8', taps: array('int16', 3), inner: struct({ half: 'float16', scale: 'float64' }) });
 
 class Generator {
-  #state;
   #names = 0;
   /** What is in scope. */
   #readable = [];
@@ -52,16 +52,9 @@ class Generator {
   #isHelper = false;
 
   constructor(seed) {
-    this.#state = Math.imul(seed, 0x9e3779b1);
+    this.random = randomSource(seed);
     // Half of the programs keep mostly to small integers, where inference has the most to get wrong.
     this.wildness = this.pick([0.03, 0.1, 0.3, 0.6]);
-  }
-
-  random() {
-    this.#state = (this.#state + 0x6d2b79f5) | 0;
-    let bits = Math.imul(this.#state ^ (this.#state >>> 16), 0x21f0aaad);
-    bits = Math.imul(bits ^ (bits >>> 15), 0x735a2d97);
-    return ((bits ^ (bits >>> 15)) >>> 0) / 2 ** 32;
   }
 
   below = (count) => Math.floor(this.random() * count);

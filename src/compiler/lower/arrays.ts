@@ -4,6 +4,7 @@ import { type ArrayInfo, bytesOf, type ElementType, type Node } from '../ir.js';
 import { MOST_LOCAL_BYTES } from '../limits.js';
 import { type Location, refuse } from '../refusal.js';
 import type { Builder } from './builder.js';
+import { refuseReadOnly } from './operands.js';
 
 /** As an index, these name ordinary properties of a typed array, which keep what is stored in them. */
 const PROPERTY_KEYS = [undefined, false, true];
@@ -11,7 +12,7 @@ const PROPERTY_KEYS = [undefined, false, true];
 export function checkWritable({ space, writable }: ArrayInfo, at: Location): void {
   if (space === 'param')
     refuse(at, 'an argument that is passed by value cannot be changed', 'Copy it to a local array');
-  if (!writable) refuse(at, 'this stores to a read parameter', 'Declare it as { write: … } in params');
+  if (!writable) refuseReadOnly(at);
 }
 
 export class Arrays {

@@ -4,7 +4,7 @@ import type { Variable } from '../check.js';
 import type { ArrayInfo, Block, Node, Operation, Operator, Precision, Primitive } from '../ir.js';
 import { MOST_OPERATIONS } from '../limits.js';
 import { type Location, refuse } from '../refusal.js';
-import { CONFLICT, isNode, type Operand, refuseConflict } from './operands.js';
+import { CONFLICT, isNode, type Operand, refuseConflict, refuseReadOnly } from './operands.js';
 
 /** A path that has been left off, to be taken up by `join`. */
 export interface Path {
@@ -27,15 +27,19 @@ function mayShareAPhi(a: Operand, b: Operand): boolean {
 
 /** The most refined node of which all of these are refinements, if there is one. */
 function commonOrigin(operands: readonly Operand[]): Operand | undefined {
-  const isRefinementOf = (operand: Operand, origin: Operand): boolean => {
-    while (operand !== origin && operand.op === 'refine') operand = operand.inputs[0];
-    return operand === origin;
-  };
-  for (let origin = operands[0]; ; origin = origin.inputs[0]) {
-    if (operands.every((operand) => isRefinementOf(operand, origin))) return origin;
-    if (origin.op !== 'refine') return undefined;
+  const chain = [operands[0]];
+  for (let last = chain[0]; last.op === 'refine'; last = last.inputs[0]) chain.push(last.inputs[0]);
+  const depths = new Map(chain.map((operand, depth) => [operand, depth]));
+  let deepest = 0;
+  for (let operand of new Set(operands)) {
+    while (!depths.has(operand) && operand.op === 'refine') operand = operand.inputs[0];
+    deepest = Math.max(deepest, depths.get(operand) ?? Infinity);
   }
+  return chain[deepest];
 }
+
+/** Each path has a copy of all bindings. This many of those count as one operation. */
+const BINDINGS_PER_OPERATION = 50;
 
 export class Builder {
   readonly precision: Precision;
@@ -46,6 +50,8 @@ export class Builder {
   #operations = 0;
   /** Phis to which the end of a loop brings something of another kind than its start did. */
   readonly #conflicts = new Map<Node, Location>();
+  /** Phis to which the end of a loop brings a vector that is only read. */
+  readonly #readOnlyLater = new Map<Node, Location>();
 
   constructor(precision: Precision, at: Location) {
     this.precision = precision;
@@ -58,8 +64,9 @@ export class Builder {
   }
 
   /** Counts work towards the limit. */
-  count(): void {
-    if (++this.#operations <= MOST_OPERATIONS) return;
+  count(operations = 1): void {
+    this.#operations += operations;
+    if (this.#operations <= MOST_OPERATIONS) return;
     const problem = `the kernel has more than ${MOST_OPERATIONS} operations, with a copy of a helper for each call`;
     refuse(this.at, problem, 'Use loops, or split it into several kernels');
   }
@@ -85,6 +92,7 @@ export class Builder {
   /** What follows is unreachable, until the next `join`. */
   leave(): Path {
     const path = this.#path;
+    this.count(path.bindings.size / BINDINGS_PER_OPERATION);
     this.#path = { block: this.#newBlock([], false), bindings: new Map(path.bindings), isReachable: false };
     return path;
   }
@@ -139,9 +147,10 @@ export class Builder {
     header.predecessors.push(block);
     for (const [variable, phi] of phis) {
       const operand = bindings.get(variable) as Node;
-      const fits = mayShareAPhi(phi, operand) && (!phi.array?.writable || operand.array?.writable);
+      const fits = mayShareAPhi(phi, operand);
       phi.inputs.push(fits ? operand : phi);
       if (!fits) this.#conflicts.set(phi, at);
+      else if (operand.array?.writable === false) this.#readOnlyLater.set(phi, at);
     }
   }
 
@@ -152,6 +161,11 @@ export class Builder {
       for (const node of nodes) if (node.op === 'store' || node.op === 'atomic') needed.add(node);
       if (exit.kind === 'branch') needed.add(exit.condition);
     }
+    const written = new Set(
+      [...needed].filter(({ op }) => op === 'store' || op === 'atomic').map(({ inputs }) => inputs[0]),
+    );
+    for (const array of written) for (const input of array.inputs) written.add(input);
+    for (const [phi, at] of this.#readOnlyLater) if (written.has(phi)) refuseReadOnly(at);
     for (const node of needed) for (const input of node.inputs) needed.add(input);
     for (const [phi, at] of this.#conflicts) if (needed.has(phi)) refuseConflict(at);
     for (const block of this.#blocks) block.nodes = block.nodes.filter((node) => needed.has(node));
@@ -185,6 +199,7 @@ export class Builder {
     if (origin) return origin;
     if (!operands.every((operand) => mayShareAPhi(operands[0], operand))) return CONFLICT;
     const nodes = operands as Node[];
+    this.count(nodes.length);
     return this.add({ op: 'phi' }, nodes, (nodes.find(({ array }) => !array?.writable) ?? nodes[0]).array);
   }
 }

@@ -22,6 +22,7 @@ export interface Outcomes {
 }
 
 const MIRRORED: Record<string, Relation | undefined> = { '<': '>', '<=': '>=', '>': '<', '>=': '<=' };
+const USUAL_FORM = 'The arguments come in one object, as in each(i, { x, y }, helpers)';
 const isNull = (node: Syntax.AnyNode): boolean => node.type === 'Literal' && node.raw === 'null';
 
 export class Expressions {
@@ -76,7 +77,8 @@ export class Expressions {
         return this.#assignment(node);
       case 'CallExpression': {
         const [callee, at] = [this.evaluate(node.callee), this.#at(node)];
-        if (callee.op !== 'callable') refuseAs('a function', callee, at, 'Call a helper, or a function of Math');
+        if (callee.op !== 'callable')
+          refuseAs('a function', callee, at, 'Call a helper or a function of Math. For Number(v), write +v');
         const args = node.arguments.map((each) => ({ value: this.evaluate(each), at: this.#at(each) }));
         return callee.call(args, at);
       }
@@ -113,7 +115,7 @@ export class Expressions {
       this.#reference(pattern).set(value, this.#at(pattern));
       return;
     }
-    if (isNode(value) && !value.array) refuseAs('an object', value, this.#at(pattern), 'Give it a plain name');
+    if (isNode(value) && !value.array) refuseAs('an object', value, this.#at(pattern), USUAL_FORM);
     for (const { key, value: inner } of pattern.properties as Syntax.AssignmentProperty[]) {
       const name = key.type === 'Identifier' ? key.name : String((key as Syntax.Literal).value);
       this.bind(inner, this.#member(value, name, this.#at(key)));
@@ -207,7 +209,10 @@ export class Expressions {
       }
       if (object.op !== 'namespace') refuseAs('an array', object, at, 'Pass a vector, as in { read: … }');
       const problem = 'only vectors and arrays of numbers take an index that varies';
-      name = String(numberIn(index) ?? refuse(this.#at(property), problem, 'Use an array for each member'));
+      name = String(
+        numberIn(index) ??
+          refuse(this.#at(property), problem, `For structs use an array for each member. ${USUAL_FORM}`),
+      );
     }
     const value = this.#member(object, name, this.#at(property));
     return {
@@ -233,7 +238,11 @@ export class Expressions {
     const given = values || !first || second ? undefined : this.evaluate(first);
     const length = second ? undefined : (values?.length ?? (given && isNode(given) ? numberIn(given) : undefined));
     if (length === undefined || !Number.isInteger(length) || length < 0)
-      refuse(at, 'the length of a local array must be a constant whole number', USE_LOCAL_ARRAY);
+      refuse(
+        at,
+        'the length of a local array must be a constant whole number, made of literals and operators',
+        USE_LOCAL_ARRAY,
+      );
     const array = this.#arrays.create(ARRAY_CLASSES.get(callee.name) as ElementType, length, at);
     for (const [index, value] of values?.entries() ?? [])
       this.#arrays.store(array, this.#builder.constant(index), value);

@@ -32,8 +32,12 @@ export function refuseConflict(at: Location): never {
   return refuse(
     at,
     'what this stands for depends on the path taken',
-    'A variable may hold numbers, or vectors of one element type. Give each local array, struct and function a const of its own',
+    'A variable may hold numbers, or on every path a vector of one element type. Give each local array, struct and function a const of its own',
   );
+}
+
+export function refuseReadOnly(at: Location): never {
+  return refuse(at, 'this stores to a read parameter', 'Declare it as { write: … } in params');
 }
 
 export function refuseAs(wanted: string, operand: Operand, at: Location, remedy: string): never {
