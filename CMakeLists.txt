@@ -6,8 +6,8 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
-# Each kernels/generated/NAME.ptx becomes a string literal in modules.inc, so the addon is a single file.
-file(GLOB ptx_files CONFIGURE_DEPENDS native/kernels/generated/*.ptx)
+# Each PTX file of the built-in kernels becomes a string literal in modules.inc, so the addon is a single file.
+file(GLOB_RECURSE ptx_files CONFIGURE_DEPENDS native/kernels/*.ptx)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ptx_files})
 foreach(path ${ptx_files})
   file(READ ${path} ptx)

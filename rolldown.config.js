@@ -3,7 +3,7 @@
 const output = {
   cleanDir: true,
   minifyInternalExports: false,
-  codeSplitting: { groups: [{ name: 'core', test: /dist\/src\/(?!io\/|piscina\/)\w+\/(\w+\/)?[\w-]+\.js$/ }] },
+  codeSplitting: { groups: [{ name: 'core', test: /dist\/src\/(?!io\/|ops\/|piscina\/)\w+\/(\w+\/)?[\w-]+\.js$/ }] },
 };
 
 const shared = { platform: 'node', external: /^[^./]/, logLevel: 'warn' };
@@ -13,6 +13,7 @@ const library = {
     ...Object.fromEntries(
       ['index', 'emulator', 'internals', 'npy', 'arrow'].map((name) => [name, `./dist/src/${name}.js`]),
     ),
+    ops: './dist/src/ops/index.js',
     piscina: './dist/src/piscina/index.js',
   },
   ...shared,

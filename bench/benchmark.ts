@@ -37,6 +37,8 @@ export interface Row {
   contenders: Contender[];
   pace: Pace;
   target?: Target;
+  /** The row is judged by this instead, if it misses `target`. */
+  otherwise?: Target | undefined;
   /** Each gives one more result from the same figures, with its name added to the id. */
   furtherTargets?: Record<string, Target | undefined>;
   /** Why the target does not apply here. */

@@ -34,3 +34,27 @@ extern "C" __global__ void add_to_all(unsigned* elements, unsigned length, unsig
   const size_t i = size_t{blockIdx.x} * blockDim.x + threadIdx.x;
   if (i < length) elements[i] += amount;
 }
+
+__device__ inline float dotOfPairs(unsigned a, unsigned b, float sum) {
+  asm("{ .reg .b16 a0, a1, b0, b1; .reg .f32 x, y; mov.b32 {a0, a1}, %1; mov.b32 {b0, b1}, %2;"
+      "cvt.f32.f16 x, a0; cvt.f32.f16 y, b0; fma.rn.f32 %0, x, y, %0;"
+      "cvt.f32.f16 x, a1; cvt.f32.f16 y, b1; fma.rn.f32 %0, x, y, %0; }"
+      : "+f"(sum)
+      : "r"(a), "r"(b));
+  return sum;
+}
+
+// Eight threads take a row of 384 float16, which is 48 words of 16 bytes. The rows must fill whole warps.
+extern "C" __global__ void score_rows(const uint4* __restrict__ matrix, const uint4* __restrict__ query, float* scores,
+                                      unsigned rows) {
+  const unsigned row = (blockIdx.x * blockDim.x + threadIdx.x) / 8, lane = threadIdx.x % 8;
+  if (row >= rows) return;
+  float sum = 0;
+#pragma unroll
+  for (unsigned step = 0; step < 6; ++step) {
+    const uint4 a = matrix[size_t{row} * 48 + 8 * step + lane], b = query[8 * step + lane];
+    sum = dotOfPairs(a.x, b.x, dotOfPairs(a.y, b.y, dotOfPairs(a.z, b.z, dotOfPairs(a.w, b.w, sum))));
+  }
+  for (unsigned apart = 4; apart > 0; apart /= 2) sum += __shfl_xor_sync(~0u, sum, apart);
+  if (lane == 0) scores[row] = sum;
+}

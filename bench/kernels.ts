@@ -44,6 +44,19 @@ export const addToAll = kernel({
   },
 });
 
+export const scoreRows = kernel({
+  name: 'score_rows',
+  params: { matrix: { read: 'float16' }, query: { read: 'float16' }, scores: { overwrite: 'float32' }, rows: 'uint32' },
+  ptx,
+  cpu({ matrix, query, scores }) {
+    // The benchmark's values are from 0 to 1.
+    const decode = (bits: number): number =>
+      bits < 1024 ? bits / 2 ** 24 : ((bits & 1023) + 1024) / 2 ** (25 - (bits >> 10));
+    for (let row = 0; row < scores.length; row++)
+      scores[row] = query.reduce((sum, bits, at) => sum + decode(bits) * decode(matrix[row * query.length + at]), 0);
+  },
+});
+
 const countMarked = kernel({
   name: 'count_marked',
   params: { elements: { read: 'uint32' }, pages: 'uint32', value: 'uint32', sum: { write: 'uint32' } },

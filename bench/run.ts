@@ -1,7 +1,7 @@
 // Runs some benchmarks beside some peers. It knows none of either, and a failure stops only what failed.
 import { availableParallelism, cpus } from 'node:os';
 import { devices } from 'uvec';
-import { type Benchmark, isSelected, type Pace, type Row, type Setting } from './benchmark.js';
+import { type Benchmark, isSelected, type Pace, type Row, type Setting, type Target } from './benchmark.js';
 import { collectGarbage } from './garbage.js';
 import { absentRivals, meets, scoreOf } from './judge.js';
 import { measure } from './measure.js';
@@ -95,7 +95,7 @@ class Run {
   }
 
   async #row(benchmark: Benchmark, row: Row): Promise<void> {
-    const { title, contenders, target, bytes, unit = 'µs' as const } = row;
+    const { title, contenders, bytes, unit = 'µs' as const } = row;
     const id = row.part ? `${benchmark.id}/${row.part}` : benchmark.id;
     const pace = this.#plan.tiny ? TINY_PACE : row.pace;
     const rounds = this.#plan.rounds ?? pace.rounds;
@@ -104,6 +104,9 @@ class Run {
     );
     if (figures[0]?.name !== contenders[0].name) return;
 
+    const score = row.target && scoreOf(row.target, figures);
+    const target =
+      score !== undefined && !meets(row.target as Target, score) ? (row.otherwise ?? row.target) : row.target;
     this.#add(benchmark, row, { id, title, unit, bytes, figures, target });
     for (const [name, further] of Object.entries(row.furtherTargets ?? {})) {
       if (further === undefined) continue;

@@ -1,4 +1,4 @@
-// Runs ruff and mypy, from conda-forge, on the Python files that have type annotations.
+// Runs ruff and mypy, from conda-forge, on the Python files that have type annotations. Tests get ruff only.
 import { join } from 'node:path';
 import { condaPrefix } from './conda.js';
 import { run } from './shell.js';
@@ -8,8 +8,9 @@ const FILES = [
   'bench/peers/python/cupy_jobs.py',
   'bench/peers/python/torch_growth.py',
 ];
+const TESTS = ['test/ops/oracle.py'];
 
 const bin = join(condaPrefix('python-lint', ['ruff', 'mypy']), 'bin');
-run(join(bin, 'ruff'), ['check', '--no-cache', '--line-length=120', ...FILES]);
-run(join(bin, 'ruff'), ['format', '--no-cache', '--line-length=120', '--check', ...FILES]);
+run(join(bin, 'ruff'), ['check', '--no-cache', '--line-length=120', ...FILES, ...TESTS]);
+run(join(bin, 'ruff'), ['format', '--no-cache', '--line-length=120', '--check', ...FILES, ...TESTS]);
 run(join(bin, 'mypy'), ['--strict', '--ignore-missing-imports', '--cache-dir=.cache/mypy', ...FILES]);

@@ -2,10 +2,29 @@
 import { join } from 'node:path';
 import koffi from 'koffi';
 import { condaPrefix } from './conda.js';
+import { root } from './shell.js';
 
 // The exact build, since the PTX names it and must come out the same on every machine.
 const PACKAGE = 'cuda-nvrtc=12.0.76';
 const OPTIONS = ['--gpu-architecture=compute_50', '--std=c++17'];
+
+/** For the kernels of uvec/ops, which include CUB, and their own headers by their paths in native/. */
+export function includeOptions() {
+  const prefix = condaPrefix('cub-2.8.2', ['cccl=2.8.2', 'cuda-cudart-dev_linux-64=12.0.107']);
+  const folders = [
+    join(root, 'native'),
+    join(prefix, 'include'),
+    join(prefix, 'targets/x86_64-linux/include'),
+    join(root, 'include'),
+  ];
+  // 1444 is for what CUB has deprecated and still uses itself.
+  return [
+    '--define-macro=NDEBUG',
+    '--device-as-default-execution-space',
+    '--diag-suppress=1444',
+    ...folders.map((folder) => `--include-path=${folder}`),
+  ];
+}
 
 function load() {
   const library = koffi.load(join(condaPrefix('nvrtc-12.0.76', [PACKAGE]), 'lib/libnvrtc.so.12'));
@@ -43,13 +62,14 @@ let nvrtc;
  * Compiles `source`, which may include any of `headers` (name to text). They are passed as text so that no path
  * of this machine reaches the output. Returns the compiler's `log`, and `ptx` if it succeeded.
  */
-export function compile(name, source, headers) {
+export function compile(name, source, headers, further = []) {
   nvrtc ??= load();
   const handle = [null];
   nvrtc.create(handle, source, name, headers.size, [...headers.values()], [...headers.keys()]);
   const [program] = handle;
   try {
-    const succeeded = nvrtc.compile(program, OPTIONS.length, OPTIONS) === 0;
+    const options = [...OPTIONS, ...further];
+    const succeeded = nvrtc.compile(program, options.length, options) === 0;
     return { log: nvrtc.log(program), ptx: succeeded ? nvrtc.ptx(program) : undefined };
   } finally {
     nvrtc.destroy(handle);

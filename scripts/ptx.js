@@ -1,7 +1,7 @@
 // Compiles each kernel's .cu into a committed .ptx, in the folder generated/ beside it. With --check, only reports those that differ.
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { compile } from './nvrtc.js';
+import { compile, includeOptions } from './nvrtc.js';
 import { fail, root } from './shell.js';
 
 const KERNEL_DIRECTORIES = ['native/kernels', 'src/compiler', 'examples', 'bench', 'stress'];
@@ -29,7 +29,9 @@ const problems = files
 
 for (const source of sources) {
   const target = ptxOf(source);
-  const { log, ptx } = compile(basename(source), read(source), headersBeside(source));
+  const { log, ptx } = source.startsWith('native/kernels/ops/')
+    ? compile(basename(source), read(source), new Map(), includeOptions())
+    : compile(basename(source), read(source), headersBeside(source));
   if (log.trim()) console.error(log);
   if (ptx === undefined) {
     problems.push(`${source} does not compile`);

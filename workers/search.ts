@@ -1,17 +1,21 @@
 // The tasks of examples/search. Each ends by searching for its documents.
 import { task } from 'uvec/piscina';
-import { DIMENSIONS, embed } from '../examples/search/embeddings.js';
+import { DIMENSIONS, rowsFor } from '../examples/search/embeddings.js';
 import { type Batch, type PlacedBatch, search } from '../examples/search/search.js';
 
 export const query = task(search);
 
 export const append = task((batch: Batch): number => {
-  const start = batch.matrix.append(embed(batch.document, batch.count));
+  const rows = rowsFor(batch.document, batch.count, batch.device);
+  const start = batch.matrix.append(rows);
+  rows.dispose();
   return search({ ...batch, row: start / DIMENSIONS });
 });
 
 export const update = task((batch: PlacedBatch): number => {
   const { device, matrix, document, count, row } = batch;
-  matrix.view(row * DIMENSIONS, (row + count) * DIMENSIONS).copyFrom(embed(document, count), { device });
+  const rows = rowsFor(document, count, device);
+  matrix.view(row * DIMENSIONS, (row + count) * DIMENSIONS).copyFrom(rows, { device });
+  rows.dispose();
   return search(batch);
 });

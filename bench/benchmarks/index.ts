@@ -8,6 +8,8 @@ import { firstImport, idleOverhead } from './footprint.js';
 import { hostAccess } from './host-access.js';
 import { launchingWorkers } from './launching-workers.js';
 import { firstLaunches, heatJob, mnistJob } from './new-process.js';
+import { opsOnGpu } from './ops.js';
+import { opsOnCpu } from './ops-cpu.js';
 import { growth, sparseUse, streaming } from './paging.js';
 import { pipeline } from './pipeline.js';
 import { plainDownload, plainUpload } from './plain-arrays.js';
@@ -58,4 +60,6 @@ export const BENCHMARKS: Benchmark[] = [
   tensorsOnGpu,
   tensorsOnCpu,
   eachKernels,
+  opsOnGpu,
+  opsOnCpu,
 ];

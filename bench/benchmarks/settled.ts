@@ -37,8 +37,8 @@ export function remote(name: string, program: Program, line: string): Contender 
 }
 
 /** Repeats small calls until V8 has compiled them, as it has in any program that makes many. */
-export function warmUpCalls({ device, tiny, cold }: Setting, calls: () => void): void {
-  for (let round = 0; round < (tiny || cold ? 0 : 10_000); round++) {
+export function warmUpCalls({ device, tiny, cold }: Setting, calls: () => void, rounds = 10_000): void {
+  for (let round = 0; round < (tiny || cold ? 0 : rounds); round++) {
     calls();
     synchronize(device);
   }

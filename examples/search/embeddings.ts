@@ -1,4 +1,6 @@
 // Synthetic embeddings. Each document is a number, which seeds a unit vector; two of those are nearly orthogonal.
+import { type Device, UVec } from 'uvec';
+import { convert } from 'uvec/ops';
 
 export const DIMENSIONS = 64;
 
@@ -22,4 +24,14 @@ export function embed(first: number, count: number, blur = 0): Float32Array {
     );
   }
   return rows;
+}
+
+/** The same as rows of the matrix, which take half the room. */
+export function rowsFor(first: number, count: number, device: Device): UVec<'float16'> {
+  const wide = UVec.from(embed(first, count), { device });
+  try {
+    return convert(wide, 'float16');
+  } finally {
+    wide.dispose();
+  }
 }

@@ -3,9 +3,9 @@
 //
 // The matrix has a standing copy on the host, so searches go on there if the GPU faults. `--lose-gpu` shows that.
 import { parseArgs } from 'node:util';
-import { defaultDevice, UVec } from 'uvec';
+import { defaultDevice } from 'uvec';
 import { UVecPool } from 'uvec/piscina';
-import { DIMENSIONS, embed } from './embeddings.js';
+import { DIMENSIONS, rowsFor } from './embeddings.js';
 import { loseGpu } from './lose-gpu.js';
 
 const ROWS = 2048;
@@ -17,7 +17,8 @@ const device = process.env.UVEC_DEVICE || defaultDevice() !== 'cpu' ? defaultDev
 console.log(`Device: ${device}${device.startsWith('emu') ? ' (emulated)' : ''}`);
 
 // Row n starts as document n. There is no spare capacity, so the appends must move the matrix.
-const matrix = UVec.from(embed(0, ROWS), { device, keepOn: 'cpu' });
+const matrix = rowsFor(0, ROWS, device);
+matrix.keepOn('cpu');
 const pool = new UVecPool<typeof import('../../workers/search.js')>({
   filename: new URL('../../workers/search.js', import.meta.url).href,
   minThreads: 4,

@@ -1,11 +1,11 @@
 // Searching for a batch of documents, and counting how many are found in the rows where they belong.
-import { type Device, deviceStatus, UVec } from 'uvec';
-import { BLOCK, bestMatch, Match } from './best-match.js';
-import { embed } from './embeddings.js';
+import { type Device, deviceStatus, kernel, UVec } from 'uvec';
+import { topK } from 'uvec/ops';
+import { DIMENSIONS, embed } from './embeddings.js';
 
 export interface Batch {
   device: Device;
-  matrix: UVec<'float32'>;
+  matrix: UVec<'float16'>;
   /** The first of `count` documents. */
   document: number;
   count: number;
@@ -19,17 +19,40 @@ export interface PlacedBatch extends Batch {
 const BLUR = 0.3;
 const GOOD_SCORE = 0.9;
 
+/** One call for each pair of a query and a row. */
+const score = kernel({
+  name: 'score',
+  params: {
+    matrix: { read: 'float16' },
+    queries: { read: 'float32' },
+    scores: { overwrite: 'float32' },
+    rows: 'int32',
+    width: 'int32',
+  },
+  each(i, { matrix, queries, scores, rows, width }, { fromFloat16 }) {
+    const row = (i % rows) * width;
+    const query = Math.floor(i / rows) * width;
+    let product = 0;
+    for (let at = 0; at < width; at++) product += fromFloat16(matrix[row + at]) * queries[query + at];
+    scores[i] = product;
+  },
+});
+
 function searchOn(device: Device, { matrix, document, count, row: firstRow }: PlacedBatch): number {
+  // Rows that other threads append from now on are left to the next search.
+  const rows = matrix.length / DIMENSIONS;
   const queries = UVec.from(embed(document, count, BLUR), { device });
-  const matches = UVec.uninitialized(Match, count, { device });
+  const scores = UVec.uninitialized('float32', count * rows, { device });
+  const temporaries: { dispose(): void }[] = [queries, scores];
   try {
-    bestMatch.launch({ matrix, queries, matches }, { device, grid: count, block: BLOCK });
-    // Only the matches are downloaded: eight bytes a query.
-    const found = [...matches.toTypedArray()];
-    return found.filter(({ row, score }, index) => row === firstRow + index && score > GOOD_SCORE).length;
+    score.launch({ matrix, queries, scores, rows, width: DIMENSIONS }, { device, threads: scores.length });
+    const { values, indices } = topK(scores.tensor([count, rows]), 1, { axis: 1 });
+    temporaries.push(values, indices);
+    // Only the best row of each query and its score are downloaded.
+    const best = values.vector.toTypedArray();
+    return indices.vector.toTypedArray().filter((row, at) => row === firstRow + at && best[at] > GOOD_SCORE).length;
   } finally {
-    queries.dispose();
-    matches.dispose();
+    for (const temporary of temporaries) temporary.dispose();
   }
 }
 

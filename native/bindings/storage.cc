@@ -165,8 +165,11 @@ Status resize(Session& session, VectorPtr vector, size_t kept, size_t length, De
   const Operand rest{vector, {kept, length}, device, Mode::Overwrite};
   Status status = Status::Done;
   if (kept != length && zero) {
-    status = runBuiltin(session, device, {rest}, {{HostKernel::find("uvec_fill"), 16}},
-                        background ? Schedule::Background : Schedule::Queue);
+    const BuiltinLaunch fill{.kernel = HostKernel::find("uvec_fill"),
+                             .bytesPerThread = 16,
+                             .partCount = 1,
+                             .partSlots = {{{0, 0, length - kept}}}};
+    status = runBuiltin(session, device, {rest}, {fill}, background ? Schedule::Background : Schedule::Queue);
   } else if (kept != length) {
     status = openOperands(session, device, {rest}, device != kHost);
   }

@@ -8,24 +8,38 @@
 namespace uvec {
 namespace {
 
-// For prepared operands. Gives the size of the largest.
+// For prepared operands. Gives the size of the largest part.
 size_t writeSpans(const std::vector<Operand>& operands, std::vector<BuiltinLaunch>& launches) {
   size_t largest = 0;
-  for (size_t index = 0; index < operands.size(); ++index) {
-    const OperandSpan span{operands[index].address(), operands[index].range.size()};
-    for (BuiltinLaunch& each : launches) std::memcpy(&each.params[index * sizeof span], &span, sizeof span);
-    largest = std::max<size_t>(largest, span.bytes);
+  for (BuiltinLaunch& each : launches) {
+    for (size_t index = 0; const auto& [operand, begin, bytes] : each.parts()) {
+      const OperandSpan span{bytes > 0 ? operands[operand].address() + begin : 0, bytes};
+      std::memcpy(&each.params[index++ * sizeof span], &span, sizeof span);
+    }
+    largest = std::max(largest, each.largestBytes());
   }
   return largest;
 }
 
 }  // namespace
 
-LaunchShape BuiltinLaunch::shapeOn(const Gpu& gpu, size_t largestBytes) const {
-  LaunchShape shape = stridingGrid(gpu, largestBytes / std::max<size_t>(bytesPerThread, 1));
+size_t BuiltinLaunch::largestBytes() const {
+  size_t largest = 0;
+  for (const Part& part : parts()) largest = std::max(largest, part.bytes);
+  return largest;
+}
+
+LaunchShape BuiltinLaunch::shapeOn(const Gpu& gpu) const {
+  LaunchShape shape = stridingGrid(gpu, largestBytes() / std::max<size_t>(bytesPerThread, 1));
   if (blocks > 0) shape.grid[0] = blocks;
+  if (threads > 0) shape.block[0] = threads;
   shape.sharedBytes = sharedBytes;
   return shape;
+}
+
+cu::Function BuiltinLaunch::functionOn(Caller& caller, Gpu& gpu) const {
+  const Module* module = Module::with(kernel->name, caller, gpu);
+  return module ? module->function(kernel->name) : nullptr;
 }
 
 Status runBuiltin(Caller& caller, int device, std::vector<Operand> operands, std::vector<BuiltinLaunch> launches,
@@ -41,16 +55,17 @@ Status runBuiltin(Caller& caller, int device, std::vector<Operand> operands, std
     });
     return Status::Done;
   }
-  const Module* module = Module::with(launches.at(0).kernel->name, caller, *gpu);
-  if (!module) return Status::Busy;
+  std::vector<cu::Function> functions;
+  for (const BuiltinLaunch& each : launches) functions.push_back(each.functionOn(caller, *gpu));
+  if (std::ranges::count(functions, nullptr) > 0) return Status::Busy;
   Status status;
   Stream* stream = work.prepareOnStream(device, status);
   if (!stream) return status;
   if (&stream->gpu != gpu) gpu->check(cu::kSuccess, "a launch");  // it has been lost and reset meanwhile
-  const size_t bytes = writeSpans(work.operands, launches);
+  writeSpans(work.operands, launches);
   for (BuiltinLaunch& each : launches) {
     try {
-      launch(*stream, module->function(each.kernel->name), each.shapeOn(*gpu, bytes), each.params.data());
+      launch(*stream, functions[&each - launches.data()], each.shapeOn(*gpu), each.params.data());
     } catch (const Error&) {
       if (&each == &launches.front()) throw;
       work.spoil();

@@ -8,15 +8,27 @@
 
 namespace uvec {
 
-// A kernel's parameters are an OperandSpan for each operand, and then its scalars.
+// A kernel's parameters are an OperandSpan for each of its parts, and then its scalars.
 struct BuiltinLaunch {
+  // Bytes of an operand, from its start.
+  struct Part {
+    size_t operand, begin, bytes;
+  };
+
   const HostKernel* kernel;
-  size_t bytesPerThread;  // of the largest operand, for a kernel in which each thread strides over the work
+  size_t bytesPerThread;  // of the largest part, for a kernel in which each thread strides over the work
   unsigned blocks = 0;    // instead, for a kernel that needs exactly this grid
+  unsigned threads = 0;   // in a block of such a grid, if not the usual number
   unsigned sharedBytes = 0;
+  size_t partCount = 0;
+  std::array<Part, 6> partSlots{};
   alignas(16) std::array<std::byte, 448> params{};  // `runBuiltin` fills in the spans
 
-  LaunchShape shapeOn(const Gpu& gpu, size_t largestBytes) const;
+  std::span<const Part> parts() const { return {partSlots.data(), partCount}; }
+  size_t largestBytes() const;
+  LaunchShape shapeOn(const Gpu& gpu) const;
+  // Null while the caller is blocked, until its module has been loaded.
+  cu::Function functionOn(Caller& caller, Gpu& gpu) const;
 };
 
 enum class Schedule {
@@ -26,7 +38,6 @@ enum class Schedule {
 };
 
 // Does all of the work or none. If a launch after the first is refused, what was being written is spoiled.
-// The kernels must be in one module.
 Status runBuiltin(Caller& caller, int device, std::vector<Operand> operands, std::vector<BuiltinLaunch> launches,
                   Schedule schedule);
 

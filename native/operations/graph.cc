@@ -1,6 +1,5 @@
 #include "operations/graph.h"
 
-#include "device/module.h"
 #include "kernels/params.h"
 #include "operations/operations.h"
 #include "platform/error.h"
@@ -35,21 +34,20 @@ void Graph::add(const Kernel& kernel, const LaunchShape& shape, std::span<const 
 
 bool Graph::add(Caller& caller, const std::vector<BuiltinLaunch>& launches, const std::vector<Operand>& operands) {
   Gpu* gpu = device_ == kHost ? nullptr : caller.find(device_);
-  const Module* module = gpu ? Module::with(launches.at(0).kernel->name, caller, *gpu) : nullptr;
-  if (device_ != kHost && !module) return false;
+  const auto isLoaded = [&](const BuiltinLaunch& each) { return gpu && each.functionOn(caller, *gpu); };
+  if (device_ != kHost && !std::ranges::all_of(launches, isLoaded)) return false;
   for (const BuiltinLaunch& each : launches) {
     Node node{nullptr, each.kernel, nullptr, {}, {each.params.begin(), each.params.begin() + each.kernel->paramBytes}};
-    size_t largest = 0;
-    for (size_t index = 0; index < operands.size(); ++index) {
-      const Range range = operands[index].range;
-      const OperandSpan span{0, range.size()};
-      std::memcpy(&node.params[index * sizeof span], &span, sizeof span);
-      if (!range.empty()) node.addresses.push_back({operands[index].vector->id, range.begin, index * sizeof span});
-      largest = std::max(largest, range.size());
+    for (size_t offset = 0; const auto& [operand, begin, bytes] : each.parts()) {
+      const OperandSpan span{0, bytes};
+      std::memcpy(&node.params[offset], &span, sizeof span);
+      if (bytes > 0)
+        node.addresses.push_back({operands[operand].vector->id, operands[operand].range.begin + begin, offset});
+      offset += sizeof span;
     }
-    if (gpu) node.function = module->function(each.kernel->name);
-    if (gpu) node.shape = each.shapeOn(*gpu, largest);
-    builtinBytes_ += largest;
+    if (gpu) node.function = each.functionOn(caller, *gpu);
+    if (gpu) node.shape = each.shapeOn(*gpu);
+    builtinBytes_ += each.largestBytes();
     nodes_.push_back(std::move(node));
   }
   return true;

@@ -17,14 +17,6 @@
 namespace uvec {
 namespace {
 
-size_t usableCores() {
-  static const size_t cores = [] {
-    cpu_set_t set;
-    return sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : 1;
-  }();
-  return cores;
-}
-
 // An exception that left a thread would end the process.
 void runContained(const std::function<void()>& task) noexcept {
   try {
@@ -154,6 +146,14 @@ void startThread(std::function<void()> loop) {
     pthread_setname_np(pthread_self(), "uvec");
     runContained(loop);
   }).detach();
+}
+
+size_t usableCores() {
+  static const size_t cores = [] {
+    cpu_set_t set;
+    return sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : 1;
+  }();
+  return cores;
 }
 
 size_t& blockingWaits() {

@@ -28,6 +28,9 @@ void postCleanup(Pool pool, std::function<void()> task) noexcept;
 // Starts a thread outside the pools, for a polling loop. What `loop` throws is dropped. Throws std::system_error.
 void startThread(std::function<void()> loop);
 
+// The cores that this process may run on.
+size_t usableCores();
+
 // Calls body(0) to body(count - 1) on up to `threads` threads, this one included. After an exception no further
 // call starts, and the first is rethrown once the running ones have ended.
 void parallelFor(size_t count, size_t threads, const std::function<void(size_t)>& body, Pool pool = Pool::Compute);

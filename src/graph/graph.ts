@@ -72,7 +72,7 @@ export class Graph implements Disposable {
   }
 }
 
-/** Calls `fn` once. Its launches, `fill`s, `copyFrom`s between vectors and `copyTensor`s are noted instead of made. */
+/** Calls `fn` once. Its launches, `fill`s, copies between vectors and operations are noted instead of made. */
 export function record(device: Device, fn: () => void): Graph {
   const number = deviceNumber(device);
   const refusal = 'the function returns a promise, and what it did after an await would not be recorded.';

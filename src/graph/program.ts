@@ -24,6 +24,7 @@ export class Program {
   readonly device: number;
   readonly calls: readonly RecordedCall[];
   readonly needsJavaScript: boolean;
+  readonly fitters: readonly NonNullable<RecordedCall['fit']>[];
   /** Of the addon's graph. */
   readonly number: number = newWatchKey();
   /** As of the last `settle`. */
@@ -42,6 +43,7 @@ export class Program {
     this.device = device;
     this.calls = calls;
     this.needsJavaScript = calls.some((call) => call.needsJavaScript);
+    this.fitters = calls.flatMap(({ fit }) => fit ?? []);
     this.#claims = leasesFor(claims);
     this.#holders = [...new Set(claims.flatMap(({ holder }) => holder ?? []))];
     this.#storages = [...new Map(claims.map(({ storage }) => [storage.id, storage])).values()];

@@ -83,6 +83,7 @@ export function* replay(program: Program, times: number, wait: Wait, checkAlive:
         if (wait.remainingForWorkMs() <= 0)
           fail('TIMEOUT', `it had not all been queued within ${wait.timeoutMs} ms. Allow more time.`);
       }
+      for (const fitter of program.fitters) yield* fitter(wait);
       done += yield* replayBatch(program, times - done, wait, checkAlive);
     }
   } catch (error) {

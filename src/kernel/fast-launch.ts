@@ -21,7 +21,7 @@ type Options = LaunchShape & { device?: unknown; stream?: unknown; timeoutMs?: n
 
 const GPUS = ALL_DEVICES & ~(1 << HOST);
 
-type Arguments = Record<string, { [REGION]: Region }>;
+type Arguments = Record<string, { [REGION]?: Region }>;
 
 /** A launch that has been queued, ready to be made again with other scalars. It keeps no vector alive. */
 class PreparedLaunch {
@@ -98,7 +98,7 @@ export function createFastLaunch(
   /** Makes a prepared launch again, if the vectors and the options are the same and nothing has changed. */
   function repeat(prepared: PreparedLaunch, args: Arguments, options: Options, blocking: boolean): boolean {
     const { serials, leases, packet } = prepared;
-    for (let i = 0; i < count; i++) if (args[names[i]][REGION].lease?.serial !== serials[i]) return false;
+    for (let i = 0; i < count; i++) if (args[names[i]][REGION]?.lease?.serial !== serials[i]) return false;
     if (options.device !== prepared.device || !hasSameShape(prepared, options)) return false;
     if (count < paramCount) writeScalars(args, packet.view);
     if (!mayTakeFastPath(blocking) || !leases.isRemembered()) return false;
@@ -138,7 +138,10 @@ export function createFastLaunch(
       const { mode, layout } = vectors[i];
       const region = args[names[i]][REGION];
       const lease =
-        region.layout.name === layout.target?.name && (region.writable || mode === READ) && region.cachedLease();
+        region !== undefined &&
+        region.layout.name === layout.target?.name &&
+        (region.writable || mode === READ) &&
+        region.cachedLease();
       if (!lease) return false;
       leases.push(lease);
       prepared.serials[i] = lease.serial;

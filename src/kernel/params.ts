@@ -3,12 +3,13 @@
 import { checkIdentifier, checkObject, isObject, show } from '../errors/checks.js';
 import { fail, inContext } from '../errors/error.js';
 import { type Claim, type Mode, type ModeName, READ } from '../lease/claim.js';
+import { elementsOf, type ReadonlyTensor, type Tensor } from '../tensor/tensor.js';
 import type { DType, Input, Value } from '../types/dtypes.js';
 import { checkSameType, elementLayout, referenceLayout } from '../types/elements.js';
 import { type Layout, placeMembers } from '../types/layout.js';
 import { soleMode } from '../vector/access.js';
 import { type ArrayFor, modeNumber } from '../vector/lease.js';
-import { type Region, regionOf } from '../vector/region.js';
+import type { Region } from '../vector/region.js';
 import type { ReadonlyUVec, UVec } from '../vector/uvec.js';
 import { Packet } from './packet.js';
 
@@ -22,8 +23,8 @@ export type KernelArgs<P extends Params> = {
   [K in keyof P]: P[K] extends DType
     ? Input<P[K]>
     : P[K] extends { read: infer T extends DType }
-      ? ReadonlyUVec<T>
-      : UVec<VectorType<P[K]>>;
+      ? ReadonlyUVec<T> | ReadonlyTensor<T>
+      : UVec<VectorType<P[K]>> | Tensor<VectorType<P[K]>>;
 };
 
 export type CpuArgs<P extends Params> = {
@@ -101,7 +102,7 @@ export class Signature {
         writeArgument(name, layout, packet.view, offset, value);
         continue;
       }
-      const region = regionOf(value, name);
+      const region = elementsOf(value, name);
       checkSameType(region.layout, layout.target as Layout, name);
       regions[vector] = region;
       claims[vector++] = region.claim(mode);

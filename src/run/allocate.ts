@@ -1,9 +1,10 @@
 // Allocating as an operation, so that it can wait for a GPU's start or for room.
 import type { Storage } from '../lease/storage.js';
 import { type Busy, DONE, isBusy } from '../native/calls.js';
-import { type StorageSpec, tryAllocate } from '../residency/new-storage.js';
+import { EXPOSED, type StorageSpec, tryAllocate } from '../residency/new-storage.js';
 import { run, type Steps, Wait } from '../wait/steps.js';
 import { runWithoutLease } from './operation.js';
+import { recorder } from './recording.js';
 
 /** Repeats `attempt` until it has the memory, and gives its result. */
 export function* obtain<Result>(wait: Wait, attempt: () => Result | Busy): Steps<Result> {
@@ -30,4 +31,14 @@ export function allocateNow(spec: StorageSpec, role?: number, onZeroed?: () => v
     }),
   );
   return storage as Storage;
+}
+
+/** While recording: the graph's temporary vector, of at least this size. The call that uses it disposes it. */
+export function recordedScratch(bytes: number): Storage {
+  if (!recorder.scratch || recorder.scratch.byteLength < bytes) {
+    // It at least doubles, so that all of them together take less than four times the largest need.
+    const byteLength = Math.max(bytes, 2 * (recorder.scratch?.byteLength ?? 0));
+    recorder.scratch = allocateNow({ device: recorder.device, byteLength, capacity: byteLength }, EXPOSED);
+  }
+  return recorder.scratch;
 }

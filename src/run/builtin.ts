@@ -10,17 +10,27 @@ import { type Outcome, whenFresh } from '../residency/refresh.js';
 import { FINISHED, type Steps, type Wait } from '../wait/steps.js';
 import { mayTakeFastPath, throwUnlessRecoverable } from './fast-operation.js';
 import { runOperation } from './operation.js';
-import { recordCall, recordedDevice, recorder } from './recording.js';
+import { type RecordedCall, recordCall, recordedDevice, recorder } from './recording.js';
 
-/** A block has 256 threads. */
+/** Bytes of one of the operands, from its start. */
+export interface Part {
+  readonly operand: number;
+  readonly begin: number;
+  readonly end: number;
+}
+
 export interface BuiltinLaunch {
   readonly kernel: string;
-  /** What follows the operands in the kernel's struct of parameters, padding included. */
+  /** The spans that begin the kernel's struct of parameters. By default they are the operands. */
+  readonly parts?: readonly Part[];
+  /** What follows the spans in the kernel's struct of parameters, padding included. */
   readonly scalars: Uint8Array;
   /** A GPU gets up to one thread for this many bytes of the largest operand, and each strides over the work. */
   readonly bytesPerThread?: number;
   /** Instead of `bytesPerThread`, for a kernel that needs exactly this grid. */
   readonly blocks?: number;
+  /** In a block. 256 by default. */
+  readonly threads?: number | undefined;
   readonly sharedBytes?: number;
 }
 
@@ -29,7 +39,9 @@ export type Plan = (device: number) => readonly BuiltinLaunch[];
 
 const kernelIds = new Map<string, number>();
 const HEAD_NUMBERS = 3;
-const LAUNCH_NUMBERS = 5;
+const LAUNCH_NUMBERS = 7;
+const PART_NUMBERS = 3;
+const NO_PARTS: readonly Part[] = [];
 let packet = new Float64Array(128);
 let packetBytes = new Uint8Array(packet.buffer);
 
@@ -47,8 +59,16 @@ function toPacket(
 ): Float64Array {
   let at = HEAD_NUMBERS + claims.length * OPERAND_NUMBERS;
   for (let i = 0; i < launches.length; i++) {
-    const { kernel, scalars, bytesPerThread = 0, blocks = 0, sharedBytes = 0 } = launches[i];
-    const end = at + LAUNCH_NUMBERS + Math.ceil(scalars.length / 8);
+    const {
+      kernel,
+      parts = NO_PARTS,
+      scalars,
+      bytesPerThread = 0,
+      blocks = 0,
+      threads = 0,
+      sharedBytes = 0,
+    } = launches[i];
+    const end = at + LAUNCH_NUMBERS + parts.length * PART_NUMBERS + Math.ceil(scalars.length / 8);
     if (end >= packet.length) {
       packet = new Float64Array(2 * end);
       packetBytes = new Uint8Array(packet.buffer);
@@ -57,9 +77,17 @@ function toPacket(
     packet[at] = kernelIds.get(kernel) ?? findKernel(kernel);
     packet[at + 1] = bytesPerThread;
     packet[at + 2] = blocks;
-    packet[at + 3] = sharedBytes;
-    packet[at + 4] = scalars.length;
-    packetBytes.set(scalars, 8 * (at + LAUNCH_NUMBERS));
+    packet[at + 3] = threads;
+    packet[at + 4] = sharedBytes;
+    packet[at + 5] = scalars.length;
+    packet[at + 6] = parts.length;
+    at += LAUNCH_NUMBERS;
+    for (let part = 0; part < parts.length; part++) {
+      packet[at++] = parts[part].operand;
+      packet[at++] = parts[part].begin;
+      packet[at++] = parts[part].end;
+    }
+    packetBytes.set(scalars, 8 * at);
     at = end;
   }
   packet[at] = 0;
@@ -95,6 +123,7 @@ export function recordBuiltin(
   plan: Plan,
   named: number | undefined,
   dispose?: () => void,
+  fit?: RecordedCall['fit'],
 ): void {
   const device = recordedDevice(named);
   const send = (call: (packet: Float64Array) => Status): Status => {
@@ -110,6 +139,7 @@ export function recordBuiltin(
         fail('DEVICE_LOST', `${deviceName(device)} was lost during the replay.`);
     },
     dispose,
+    fit,
   });
 }
 

@@ -13,6 +13,8 @@ export interface RecordedCall {
   readonly needsJavaScript?: boolean;
   /** Comes before the first replay, with no lease held. */
   load?(wait: Wait): Steps<unknown>;
+  /** Comes before each batch of replays, with no lease held: resizes the vectors that it has made, if need be. */
+  readonly fit?: ((wait: Wait) => Steps<void>) | undefined;
   /** Throws if the vectors no longer suit it. It comes before `runNow`, while nothing has changed yet. */
   check?(): void;
   /** Adds its launches to one of the addon's graphs. */
@@ -37,7 +39,8 @@ export function checkNotRecording(): void {
   if (recorder.calls === undefined) return;
   fail(
     'ARGUMENT',
-    'inside record() only launches, fill, copyFrom between vectors and copyTensor may touch contents. ' +
+    'inside record() only launches, fill, copyFrom between vectors, copyTensor, and the operations of uvec/ops that ' +
+      'wait for nothing may touch contents. ' +
       'Make this call before record(), or after the graph has run.',
   );
 }

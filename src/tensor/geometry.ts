@@ -22,6 +22,8 @@ export class Geometry {
   readonly count: number;
   /** Equal for equal shapes, and only for those. */
   readonly shapeName: string;
+  /** Its elements follow one another in row-major order. */
+  readonly isContiguous: boolean = true;
   /** The smallest range that holds its elements. */
   readonly begin: number = 0;
   readonly end: number = 0;
@@ -37,6 +39,8 @@ export class Geometry {
     this.shapeName = this.shape.join(', ');
     this.count = this.shape.reduce((a, b) => a * b, 1);
     if (this.count === 0) return;
+    const dense = rowMajor(this.shape);
+    this.isContiguous = this.shape.every((size, axis) => size === 1 || this.strides[axis] === dense[axis]);
     const reaches = this.shape.map((size, axis) => (size - 1) * this.strides[axis]);
     this.begin = reaches.reduce((sum, reach) => sum + Math.min(reach, 0), this.offset);
     this.end = reaches.reduce((sum, reach) => sum + Math.max(reach, 0), this.offset + 1);
@@ -77,6 +81,37 @@ export class Geometry {
     return new Geometry(shape, strides, length === 0 || this.count === 0 ? this.offset : this.offset + begin * stride);
   }
 
+  at(index: number): Geometry {
+    const [size, ...shape] = this.shape;
+    if (!size) fail('RANGE', `a tensor of the shape [${this.shapeName}] has no index ${show(index)}.`);
+    const step = checkInteger(index, 'the index', 0, size - 1) * this.strides[0];
+    return new Geometry(shape, this.strides.slice(1), this.count === 0 ? this.offset : this.offset + step);
+  }
+
+  /** The same elements in the same row-major order. */
+  reshape(given: unknown): Geometry {
+    const shape = this.#completed(checkList(given, 'shape', -1));
+    if (this.isContiguous) return new Geometry(shape, undefined, this.offset);
+    // From the fastest axis up, each new axis must divide a run of old axes that continue one another.
+    const old = this.shape.map((size, axis) => ({ size, stride: this.strides[axis] })).filter(({ size }) => size > 1);
+    let run = old.pop() as (typeof old)[0];
+    const strides = shape.toReversed().map((size) => {
+      while (run.size % size !== 0) {
+        const next = old.pop() as typeof run;
+        if (run.size > 1 && next.stride !== run.size * run.stride)
+          fail(
+            'ARGUMENT',
+            `no strides give this tensor the shape [${shape.join(', ')}]. Call contiguous() first, which copies it.`,
+          );
+        run = run.size > 1 ? { size: run.size * next.size, stride: run.stride } : next;
+      }
+      const { stride } = run;
+      run = { size: run.size / size, stride: stride * size };
+      return stride;
+    });
+    return new Geometry(shape, strides.reverse(), this.offset);
+  }
+
   positionOf(index: readonly number[]): number {
     const { shape, strides } = this;
     if (index.length !== shape.length) fail('ARGUMENT', `give ${shape.length} indices, not ${index.length}.`);
@@ -84,6 +119,23 @@ export class Geometry {
     return shape.reduce(
       (position, size, axis) => position + checkInteger(index[axis], `index ${axis}`, 0, size - 1) * strides[axis],
       this.offset,
+    );
+  }
+
+  /** Of the element that has this number in row-major order. */
+  positionAt(number: number): number {
+    return this.positionOf(rowMajor(this.shape).map((step, axis) => Math.floor(number / step) % this.shape[axis]));
+  }
+
+  /** With its -1 worked out. */
+  #completed(given: readonly number[]): number[] {
+    const known = given.filter((size) => size !== -1);
+    if (known.length < given.length - 1) fail('ARGUMENT', `a shape has at most one -1, not [${given.join(', ')}].`);
+    const shape = given.map((size) => (size === -1 ? this.count / known.reduce((a, b) => a * b, 1) : size));
+    if (shape.every(Number.isInteger) && shape.reduce((a, b) => a * b, 1) === this.count) return shape;
+    return fail(
+      'LENGTH',
+      `the ${this.count} elements of the shape [${this.shapeName}] do not make [${given.join(', ')}].`,
     );
   }
 

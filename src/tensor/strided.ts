@@ -23,7 +23,7 @@ export interface Strided {
   readonly geometry: Geometry;
 }
 
-function claimSpan({ region, geometry }: Strided, mode: Mode): Claim {
+export function claimSpan({ region, geometry }: Strided, mode: Mode): Claim {
   const { begin, layout } = region;
   return new Claim(
     region.held(),
@@ -34,7 +34,7 @@ function claimSpan({ region, geometry }: Strided, mode: Mode): Claim {
   );
 }
 
-function checkApart(verdict: Verdict, what: string): void {
+export function checkApart(verdict: Verdict, what: string): void {
   if (verdict === 'shared') fail('ARGUMENT', `the target's elements alias ${what}.`);
   if (verdict === 'unknown') fail('ARGUMENT', `the strides are too tangled to show that no target aliases ${what}.`);
 }
@@ -50,7 +50,12 @@ interface KeptPlan {
 const keptPlans: KeptPlan[] = [];
 const MOST_KEPT_PLANS = 8;
 
-function planFor(source: Geometry, target: Geometry, size: number, phase: StridedCopy['phase']): BuiltinLaunch[] {
+export function planStrided(
+  source: Geometry,
+  target: Geometry,
+  size: number,
+  phase: StridedCopy['phase'],
+): BuiltinLaunch[] {
   const key = size * 256 + phase.source * 16 + phase.target;
   const kept = keptPlans.find((plan) => plan.key === key && plan.source.isLike(source) && plan.target.isLike(target));
   if (kept) return kept.launches;
@@ -79,7 +84,7 @@ function copyOn(device: number | undefined, source: Strided, target: Strided, wa
   const plan: Plan = (on) =>
     geometry.count === 0
       ? []
-      : planFor(source.geometry, geometry, size, { source: phaseOf(from, on), target: phaseOf(to, on) });
+      : planStrided(source.geometry, geometry, size, { source: phaseOf(from, on), target: phaseOf(to, on) });
   return runBuiltin([to, from], plan, device, wait);
 }
 

@@ -1,11 +1,13 @@
 // N-dimensional views of vectors, and copies between them.
 
+import type { InspectOptionsStylized, inspect } from 'node:util';
 import { checkObject, checkOptions, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import type { DType, Value } from '../types/dtypes.js';
 import type { DeviceOption } from '../vector/device-option.js';
+import { print } from '../vector/display.js';
 import type { Handle, ReadonlyHandle } from '../vector/handles.js';
-import { regionOf } from '../vector/region.js';
+import { type Region, regionOf } from '../vector/region.js';
 import type { ReadonlyUVec } from '../vector/uvec.js';
 import { UVec } from '../vector/uvec.js';
 import { type AsyncWaitOptions, run, runAsync, type WaitOptions } from '../wait/steps.js';
@@ -28,9 +30,12 @@ export interface TensorHandle<H extends ReadonlyHandle = Handle> extends Require
 /** A tensor of a read-only vector. Any tensor can stand in for one. */
 export type ReadonlyTensor<T extends DType = DType> = Tensor<T, ReadonlyUVec<T>>;
 
+/** The tensors that calls have returned as new. */
+const owners = new WeakSet<object>();
+
 const STRIDED: unique symbol = Symbol('strided');
 
-/** A view of a vector with up to 8 dimensions. It owns nothing, and lasts as long as its `vector` does. */
+/** A view of a vector with up to 8 dimensions. It lasts as long as its `vector` does. */
 export class Tensor<T extends DType = DType, V extends ReadonlyUVec<T> = UVec<T>> {
   readonly vector: V;
   readonly shape: readonly number[];
@@ -57,6 +62,20 @@ export class Tensor<T extends DType = DType, V extends ReadonlyUVec<T> = UVec<T>
   static attach(handle: TensorHandle<ReadonlyHandle>, dtype?: DType): unknown {
     const { vector, shape, strides, offset } = checkObject(handle, "a tensor's handle");
     return UVec.attach(vector, dtype).tensor(shape, { strides, offset });
+  }
+
+  get dtype(): T {
+    return this.vector.dtype;
+  }
+
+  /** A view with another shape, in which one size may be -1. It is refused where it would need a copy. */
+  reshape(shape: readonly number[]): Tensor<T, V> {
+    return new Tensor(this.vector, this[STRIDED].geometry.reshape(shape));
+  }
+
+  /** The view at one index of the first axis, which has one dimension less. */
+  at(index: number): Tensor<T, V> {
+    return new Tensor(this.vector, this[STRIDED].geometry.at(index));
   }
 
   /** Axis N of the result is `axes[N]` of this. */
@@ -91,10 +110,55 @@ export class Tensor<T extends DType = DType, V extends ReadonlyUVec<T> = UVec<T>
     const { shape, strides, offset } = this;
     return { vector: this.vector.share() as ReturnType<V['share']>, shape, strides, offset };
   }
+
+  /** Frees the vector of a tensor that a call has returned as new. On any other it does nothing. */
+  dispose(): void {
+    if (owners.has(this)) this.vector.dispose();
+  }
+
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  /** @internal */
+  [Symbol.for('nodejs.util.inspect.custom')](
+    _: number,
+    options: InspectOptionsStylized,
+    format: typeof inspect,
+  ): string {
+    const { region, geometry } = this[STRIDED];
+    const head = `Tensor<${region.layout.name}>(${geometry.shapeName})`;
+    return print(region, options, format, {
+      head,
+      length: geometry.count,
+      positionOf: (at) => geometry.positionAt(at),
+    });
+  }
+}
+
+/** A tensor whose `dispose` frees the vector. */
+export function owningTensor<T extends DType>(vector: UVec<T>, geometry: Geometry): Tensor<T> {
+  const tensor = new Tensor<T>(vector, geometry);
+  owners.add(tensor);
+  return tensor;
+}
+
+export function asStrided(value: unknown): Strided | undefined {
+  return value instanceof Tensor ? value[STRIDED] : undefined;
+}
+
+/** A vector's region, or that of the elements of a contiguous tensor. */
+export function elementsOf(value: unknown, name: string): Region {
+  const strided = asStrided(value);
+  if (!strided) return regionOf(value, name);
+  const { begin, end, isContiguous } = strided.geometry;
+  if (!isContiguous)
+    fail('ARGUMENT', `${name} is a tensor that is not contiguous. Pass its contiguous(), which is a copy.`);
+  return strided.region.slice(begin, end);
 }
 
 function wrap<T extends DType>({ region, geometry }: Strided): Tensor<T> {
-  return new Tensor<T>(new UVec<T>(region), geometry);
+  return owningTensor(new UVec<T>(region), geometry);
 }
 
 function stridedOf(value: unknown, name: string): Strided {

@@ -3,10 +3,9 @@ import { fail } from '../errors/error.js';
 import { Claim, OVERWRITE, READ } from '../lease/claim.js';
 import { DONE, native, type Status } from '../native/calls.js';
 import { type ByteRange, deviceOfData, devicesIn, validMask } from '../residency/extents.js';
-import { EXPOSED } from '../residency/new-storage.js';
 import type { Outcome } from '../residency/refresh.js';
 import { whenFresh } from '../residency/refresh.js';
-import { allocateNow } from '../run/allocate.js';
+import { recordedScratch } from '../run/allocate.js';
 import { type Plan, recordBuiltin } from '../run/builtin.js';
 import { planFlatCopy } from '../run/copy-plan.js';
 import { tryReadOnce } from '../run/fast-operation.js';
@@ -86,12 +85,8 @@ function recordCopy(target: Claim, source: Claim, elementBytes: number, named: n
     recordKernel(target, source);
     return;
   }
-  if (!recorder.scratch || recorder.scratch.byteLength < bytes) {
-    // It at least doubles, so that all of them together take less than four times the largest copy.
-    const byteLength = Math.max(bytes, 2 * (recorder.scratch?.byteLength ?? 0));
-    recorder.scratch = allocateNow({ device: recordedDevice(named), byteLength, capacity: byteLength }, EXPOSED);
-  }
-  const between = recorder.scratch;
+  recordedDevice(named);
+  const between = recordedScratch(bytes);
   recordKernel(new Claim(between, 0, bytes, OVERWRITE), source, () => between.dispose());
   recordKernel(target, new Claim(between, 0, bytes, READ));
 }

@@ -50,14 +50,32 @@ export function* iterate(region: Region): Generator<unknown, void, undefined> {
   }
 }
 
-export function print(region: Region, options: InspectOptionsStylized, format: typeof inspect): string {
-  const { layout, length } = region;
-  const head = `UVec<${layout.name}>(${length})`;
+/** How a tensor differs from its vector in print. */
+interface Arrangement {
+  readonly head: string;
+  readonly length: number;
+  positionOf(index: number): number;
+}
+
+export function print(
+  region: Region,
+  options: InspectOptionsStylized,
+  format: typeof inspect,
+  arrangement?: Arrangement,
+): string {
+  const { layout } = region;
+  const { length } = arrangement ?? region;
+  const head = arrangement?.head ?? `UVec<${layout.name}>(${length})`;
   let place = '';
   try {
     place = ` on ${validOn(region).join(', ') || 'no one device'}`;
     const count = Math.min(length, PRINTED_ELEMENTS);
-    const { bytes } = fetch(region, 0, count, Wait.from({ timeoutMs: 0 }, true));
+    const wait = Wait.from({ timeoutMs: 0 }, true);
+    const bytes = arrangement
+      ? Buffer.concat(
+          Array.from({ length: count }, (_, at) => fetch(region, arrangement.positionOf(at), 1, wait).bytes),
+        )
+      : fetch(region, 0, count, wait).bytes;
     const inline = { ...options, breakLength: Infinity, compact: true, maxArrayLength: PRINTED_ELEMENTS };
     const shown = Array.from({ length: count }, (_, index) => format(decode(layout, bytes, index), inline));
     if (length > count) shown.push(`… ${length - count} more`);

@@ -8,6 +8,7 @@ import { LARGE } from './large.js';
 import { LEASES } from './leases.js';
 import { LIFETIME } from './lifetime.js';
 import { MEMORY } from './memory.js';
+import { OPS } from './ops.js';
 import { POOL } from './pool.js';
 import { RANGES } from './ranges.js';
 import { RIVALS } from './rivals.js';
@@ -23,6 +24,7 @@ export const OPERATIONS: readonly Operation[] = [
   ...MEMORY,
   ...RANGES,
   ...TENSORS,
+  ...OPS,
   ...GRAPHS,
   ...LARGE,
   ...RIVALS,

@@ -2,11 +2,12 @@
 import fc from 'fast-check';
 import { type Device, kernel, memoryStats, record, Stream, setMemoryLimit, struct, trim, UVec } from 'uvec';
 import { configure, setPieceBytes } from 'uvec/emulator';
+import * as ops from 'uvec/ops';
 import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { type Call, forms, refusal } from '../support/expect.js';
 import { add } from '../support/kernels.js';
 import { arenaAt, expectAllFreed, home, place, places, runs, seed } from '../support/sequences.js';
-import { contents, range, seenOn } from '../support/vectors.js';
+import { contents, range, seenOn, sum } from '../support/vectors.js';
 
 const LENGTH = 24;
 
@@ -120,6 +121,28 @@ const operations: Record<string, (step: Step) => unknown> = {
     await call(graph, 'run');
     graph.dispose();
     model.set(other.model.map((x) => x + (value % 2 === 0 ? value : 0)));
+  },
+  async sortInto({ v, model, other, placed, call }) {
+    await call(ops, 'sort', other.v, { ...placed, out: v });
+    model.set(other.model.toSorted());
+  },
+  async scanInto({ v, model, other, placed, call }) {
+    await call(ops, 'scan', other.v, { ...placed, out: v });
+    model.set(other.model.map((_, at) => sum(other.model.subarray(0, at + 1))));
+  },
+  async sum({ v, model, placed, call }) {
+    const total = await call(ops, 'sum', v, placed);
+    expect(total.get(0)).toBe(BigInt(sum(model)));
+    total.dispose();
+  },
+  async select({ v, model, other, placed, call }) {
+    const kept = await call(ops, 'select', v, other.v, placed);
+    expect(contents(kept)).toEqual([...model.filter((_, at) => other.model[at] !== 0)]);
+    kept.dispose();
+  },
+  async scatter({ v, model, other, placed, call }) {
+    await call(ops, 'scatter', v, other.v, other.v, { ...placed, outOfRange: 'skip' });
+    for (const index of other.model.slice()) model[index] = index;
   },
   async fillOnStream({ v, model, device, value, call }) {
     const stream = new Stream(device);

@@ -1,5 +1,6 @@
 // One call of each kind that reaches the driver.
 import { Arena, accessOn, copyRanges, memoryStats, record, Stream, synchronize, trim, UVec } from 'uvec';
+import { gather, max, nonzero, sort } from 'uvec/ops';
 import { addOn } from './kernels.js';
 
 const LARGE = 2 << 20;
@@ -25,6 +26,10 @@ export async function everyOperation(device, after = () => {}) {
     equals: () => v.equals(v.clone()),
     contiguous: () => v.tensor([8, 8]).permute(1, 0).contiguous().get(1, 2) === 5,
     copyRanges: () => copyRanges({ source: v, target: v, sourceBegins: [0], targetBegins: [9], lengths: [2] }),
+    sort: () => sort(v.view(0, 5000), { device }).get(0) === 5,
+    max: () => max(v, { device }).get(0) === 5,
+    nonzero: () => nonzero(v.view(0, 9), { device }).length === 9,
+    gather: () => gather(v, v.view(0, 9), { device }).get(8) === 5,
     append: () => v.append([6]) === LARGE,
     stream: () => v.fill(5, { stream: new Stream(device) }),
     graph() {

@@ -1,8 +1,10 @@
+import { inspect } from 'node:util';
 import * as uvec from 'uvec';
 import { failNext } from 'uvec/emulator';
 import { describe, expect, test } from 'vitest';
 import { accelerators, allDevices, gpus } from '../support/devices.js';
 import { forms, refusal } from '../support/expect.js';
+import { add } from '../support/kernels.js';
 import { holdInWorker, inWorker } from '../support/threads.js';
 import { contents, counting, NO_TRANSFERS, owned, range } from '../support/vectors.js';
 
@@ -176,4 +178,46 @@ test('a slice whose begin is past its end is empty, in either direction', () => 
   const slices = [t.slice(0, 5, 2), t.slice(0, 6, 0, 2), t.slice(0, 1, 4, -1)];
   expect(slices.map((slice) => slice.contiguous().shape)).toEqual(Array(3).fill([0, 2]));
   expect(() => t.slice(0, 7, 2)).toThrow(refusal('RANGE'));
+});
+
+describe('other views of a tensor', () => {
+  const t = counting(24).tensor([2, 3, 4]);
+
+  test('reshape keeps the row-major order, or refuses', () => {
+    expect(t.reshape([-1, 6])).toMatchObject({ dtype: 'int32', shape: [4, 6], strides: [6, 1] });
+    const stepped = t.slice(2, 3, -1, -2);
+    for (const shape of [
+      [6, 2],
+      [1, 3, 2, 2, 1],
+    ])
+      expect(elements(stepped.reshape(shape))).toEqual(elements(stepped));
+    expect(() => stepped.reshape([12])).toThrow(refusal('ARGUMENT'));
+    expect(() => t.reshape([-1, -1])).toThrow(refusal('ARGUMENT'));
+    expect(() => t.reshape([5, -1])).toThrow(refusal('LENGTH'));
+  });
+
+  test('at takes one dimension away', () => {
+    expect([elements(t.at(1).at(2)), t.at(1).at(2).at(3).get()]).toEqual([[20, 21, 22, 23], 23]);
+    for (const call of [() => t.at(2), () => t.at(0).at(0).at(0).at(0)]) expect(call).toThrow(refusal('RANGE'));
+  });
+
+  test('it prints its type, shape and first elements', () => {
+    expect(inspect(t.at(0).permute(1, 0))).toMatch(/^Tensor<int32>\(4, 3\).*0,\s+4,\s+8,\s+1,/s);
+  });
+
+  test('dispose frees only what a call has returned as new', () => {
+    const copy = t.contiguous();
+    for (const view of [t, copy.at(0)]) view.dispose();
+    expect([t.vector.disposed, copy.vector.disposed]).toEqual([false, false]);
+    copy.dispose();
+    expect(copy.vector.disposed).toBe(true);
+  });
+
+  test.each(allDevices)('a contiguous one passes for a vector in a launch on %s', (device) => {
+    const v = counting(6);
+    const rows = v.tensor([3, 2]);
+    for (const row of [0, 2, 2, 2]) add.launch({ x: rows.at(row), amount: 10, n: 2 }, { device, threads: 2 });
+    expect(contents(v)).toEqual([10, 11, 2, 3, 34, 35]);
+    expect(() => add.launch({ x: rows.permute(1, 0), amount: 1, n: 6 }, { device, threads: 6 })).toThrow(/contiguous/);
+  });
 });

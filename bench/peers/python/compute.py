@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from time import perf_counter
 
-LENGTH = 2**26
+LENGTH, ROWS, DIMENSIONS = 2**26, 2**20, 384
 SETTLING_SECONDS = 0.01  # as in bench/benchmarks/settled.ts
 
 Work = Callable[[], object]
@@ -20,12 +20,55 @@ def pytorch(gpu: int) -> Library:
 
     torch.cuda.set_device(gpu)
     x, y = (torch.rand(LENGTH, device="cuda") for _ in range(2))
-    works: dict[str, Work] = {"fused": lambda: (x * 2 + 1) * x - y}
+    integers = torch.randint(16, (LENGTH,), dtype=torch.int32, device="cuda")
+    mask, rows = y < 0.5, x.view(-1, 1024)
+    matrix = torch.rand(ROWS, DIMENSIONS, dtype=torch.float16, device="cuda")
+    query, picks = x[:DIMENSIONS].half(), torch.randint(ROWS, (ROWS // 4,), dtype=torch.int32, device="cuda")
+    works: dict[str, Work] = {
+        "fused": lambda: (x * 2 + 1) * x - y,
+        "sum": x.sum,
+        "argmax": x.argmax,
+        "row-sums": lambda: rows.sum(1),
+        "row-argmax": lambda: rows.argmax(1),
+        "float16": x.half,
+        "top-10": lambda: x.topk(10),
+        "top-1000": lambda: x.topk(1000),
+        "top-rows": lambda: x.view(64, -1).topk(10),
+        "top-small": lambda: x[:ROWS].topk(10),
+        "scan": lambda: integers.cumsum(0, dtype=torch.int32),
+        "select": lambda: x[mask],
+        "gather": lambda: matrix.index_select(0, picks),
+        "sort": x.sort,
+        "argsort": x.argsort,
+        "query": lambda: [each.cpu() for each in (matrix @ query).topk(10)],
+    }
     return works, torch.cuda.synchronize
 
 
+def cupy_library(gpu: int) -> Library:
+    import cupy
+
+    cupy.cuda.Device(gpu).use()
+    x, y = (cupy.random.random(LENGTH, "float32") for _ in range(2))
+    integers, mask, rows = (y * 16).astype("int32"), y < 0.5, x.reshape(-1, 1024)
+    matrix, picks = cupy.ones((ROWS, DIMENSIONS), "float16"), (y[: ROWS // 4] * ROWS).astype("int32")
+    works: dict[str, Work] = {
+        "sum": x.sum,
+        "argmax": x.argmax,
+        "row-sums": lambda: rows.sum(1),
+        "row-argmax": lambda: rows.argmax(1),
+        "float16": lambda: x.astype("float16"),
+        "scan": lambda: integers.cumsum(dtype="int32"),
+        "select": lambda: x[mask],
+        "gather": lambda: matrix.take(picks, axis=0),
+        "sort": lambda: cupy.sort(x),
+        "argsort": x.argsort,
+    }
+    return works, cupy.cuda.get_current_stream().synchronize
+
+
 def main(library: str, gpu: str) -> None:
-    works, synchronize = {"PyTorch": pytorch}[library](int(gpu))
+    works, synchronize = {"PyTorch": pytorch, "CuPy": cupy_library}[library](int(gpu))
 
     def once(name: str) -> float:
         started = perf_counter()

@@ -5,7 +5,7 @@ import { type Device, deviceNumber } from '../../device/devices.js';
 import { checkOptions } from '../../errors/checks.js';
 import { inContext } from '../../errors/error.js';
 import { now } from '../../native/clock.js';
-import type { Tensor } from '../../tensor/tensor.js';
+import { owningTensor, type Tensor } from '../../tensor/tensor.js';
 import { checkSameType, elementLayout } from '../../types/elements.js';
 import { checkKeepOn } from '../../vector/keep-on.js';
 import { checkLabel } from '../../vector/label.js';
@@ -47,7 +47,7 @@ async function readElements(
       if (bigEndian) swapBytes(bytes, elementLayout(dtype).size);
     });
     if (keepOn !== null) await vector.keepOnAsync(keepOn, wait.options);
-    return vector.tensor(geometry.shape, { strides: geometry.strides });
+    return owningTensor(vector, geometry);
   } catch (error) {
     vector.dispose();
     throw error;

@@ -1,0 +1,5 @@
+#include "kernels/ops/sort.cuh"
+
+using namespace uvec;
+
+UVEC_SORT_KERNELS(4, u32)

@@ -1,0 +1,7 @@
+#include "kernels/ops/reduce.cuh"
+
+using namespace uvec;
+
+#define KERNEL(name, T) \
+  extern "C" __global__ void __launch_bounds__(kReduceThreads) uvec_sum_##name(ReduceParams p) { reduce<Adding<T>>(p); }
+UVEC_TYPES(KERNEL)

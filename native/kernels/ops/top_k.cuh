@@ -1,0 +1,195 @@
+// `topK`. The best k elements lie in the k runs that have the best maxima. So one pass builds a tree of maxima, and one
+// block for each row walks down it, keeping k nodes of each level. The work does not depend on the values.
+#pragma once
+
+#include <cub/warp/warp_scan.cuh>
+
+#include "kernels/ops/groups.cuh"
+
+namespace uvec {
+
+// A block takes four groups for each thread, and neighbouring lanes share a run.
+template <class Bits>
+__device__ void findMaxima(const MaximaParams& p) {
+  constexpr u32 kSize = Group<Bits>::kSize, kGroups = 4, kApart = 256 * kSize, kTile = kGroups * kApart;
+  const KeyOrder<Bits> order(p.type, p.isReversed);
+  const u32 tiles = partsOf(p.length, kTile), row = blockIdx.x / tiles, lanes = u32(p.fanOut) / kSize;
+  const u32 shift = __ffs(p.fanOut) - 1;
+  const u64 tile = u64{blockIdx.x % tiles} * kTile, first = tile + threadIdx.x * kSize;
+  const Bits* source = elementsOf<const Bits>(p.source) + row * p.length;
+  Bits* maxima = elementsOf<Bits>(p.maxima) + row * ((p.length + p.fanOut - 1) >> shift);
+
+  Group<Bits> groups[kGroups];
+  if (p.length - tile >= kTile && groups->isAligned(source)) {
+#pragma unroll
+    for (u32 g = 0; g < kGroups; ++g) groups[g].loadAligned(source + first + g * kApart);
+  } else {
+    // The last element is in the last run, so repeating it changes no maximum.
+    const Bits last = source[p.length - 1];
+#pragma unroll
+    for (u32 g = 0; g < kGroups; ++g) groups[g].load(source + first + g * kApart, p.length - first - g * kApart, last);
+  }
+  typename KeyOrder<Bits>::Key best[kGroups] = {};
+#pragma unroll
+  for (u32 i = 0; i < kGroups * kSize; ++i)
+    best[i / kSize] = max(best[i / kSize], order(groups[i / kSize].at[i % kSize]));
+#pragma unroll 1
+  for (u32 apart = lanes / 2; apart > 0; apart /= 2) {
+#pragma unroll
+    for (auto& key : best) key = max(key, __shfl_xor_sync(kWholeWarp, key, apart));
+  }
+#pragma unroll
+  for (u32 g = 0; g < kGroups; ++g) {
+    const u64 at = first + g * kApart;
+    if ((threadIdx.x & (lanes - 1)) == 0 && at < p.length) maxima[at >> shift] = best[g];
+  }
+}
+
+// Chooses among the candidates of one block. Each thread holds some that follow one another.
+template <class Bits>
+class Selection {
+ public:
+  using Key = typename KeyOrder<Bits>::Key;
+
+  struct Shared {
+    typename cub::WarpScan<u32>::TempStorage scans[32];
+    u32 counts[kDigits], ofWarps[32], digit, wanted;
+  };
+
+  __device__ explicit Selection(Shared& shared) : shared_(shared) {}
+
+  // Calls keep(slot, item) for those of this thread's items that are among the best k, where ties go to the first.
+  // Slots follow the order of the candidates.
+  template <class Keep>
+  __device__ void choose(const Key (&keys)[kCandidatesPerThread], u32 held, u32 k, Keep keep) {
+    const Key least = kthLargest(keys, held, k);
+    const u32 tiesWanted = shared_.wanted;
+    u32 own = 0;  // the larger keys in its high half, and the ties in its low half
+#pragma unroll
+    for (u32 item = 0; item < kCandidatesPerThread; ++item) {
+      if (item < held) own += keys[item] > least ? 0x10000 : keys[item] == least;
+    }
+    const u32 before = sumOfThreadsBefore(own);
+    u32 ties = before & 0xffff, slot = (before >> 16) + min(ties, tiesWanted);
+#pragma unroll
+    for (u32 item = 0; item < kCandidatesPerThread; ++item) {
+      if (item < held && (keys[item] > least || (keys[item] == least && ties++ < tiesWanted))) keep(slot++, item);
+    }
+  }
+
+ private:
+  // A radix select. It leaves in `wanted` how many of the keys that equal the result are among the best.
+  __device__ Key kthLargest(const Key (&keys)[kCandidatesPerThread], u32 held, u32 k) {
+    Key found = 0, known = 0;
+#pragma unroll 1
+    for (int shift = 8 * sizeof(Bits) - 8; shift >= 0; shift -= 8) {
+      for (u32 digit = threadIdx.x; digit < kDigits; digit += blockDim.x) shared_.counts[digit] = 0;
+      __syncthreads();
+#pragma unroll
+      for (u32 item = 0; item < kCandidatesPerThread; ++item) {
+        if (item < held && (keys[item] & known) == found) atomicAdd(&shared_.counts[keys[item] >> shift & 0xff], 1);
+      }
+      __syncthreads();
+      if (threadIdx.x < kWarp) findDigit(k);
+      __syncthreads();
+      found |= Key{shared_.digit} << shift;
+      known |= Key{0xff} << shift;
+      k = shared_.wanted;
+    }
+    return found;
+  }
+
+  // For one warp. Each lane has eight digits, the highest first.
+  __device__ void findDigit(u32 k) {
+    const u32 highest = kDigits - 1 - 8 * threadIdx.x;
+    u32 own = 0, above;
+    for (u32 step = 0; step < 8; ++step) own += shared_.counts[highest - step];
+    cub::WarpScan<u32>(shared_.scans[0]).ExclusiveSum(own, above);
+    if (above >= k || above + own < k) return;
+    u32 digit = highest;
+    while (above + shared_.counts[digit] < k) above += shared_.counts[digit--];
+    shared_.digit = digit;
+    shared_.wanted = k - above;
+  }
+
+  __device__ u32 sumOfThreadsBefore(u32 own) {
+    const u32 warp = threadIdx.x / kWarp, lane = threadIdx.x % kWarp;
+    cub::WarpScan<u32> scan(shared_.scans[warp]);
+    u32 inWarp, all, ofWarpsBefore;
+    scan.ExclusiveSum(own, inWarp, all);
+    if (lane == 0) shared_.ofWarps[warp] = all;
+    __syncthreads();
+    scan.ExclusiveSum(lane < warp ? shared_.ofWarps[lane] : 0, all, ofWarpsBefore);
+    return ofWarpsBefore + inWarp;
+  }
+
+  Shared& shared_;
+};
+
+template <class Bits>
+__device__ void walkDown(const TopKParams& p, u64 row) {
+  using Key = typename KeyOrder<Bits>::Key;
+  __shared__ typename Selection<Bits>::Shared shared;
+  __shared__ u64 kept[2][kMostTopK];  // by turns, the nodes of a level in rising order
+  const KeyOrder<Bits> order(p.type, p.isReversed);
+  const u32 k = p.k, shift = __ffs(p.fanOut) - 1;
+  const Bits* source = elementsOf<const Bits>(p.source) + row * p.length;
+
+#pragma unroll 1
+  for (int level = p.topLevel; level >= 0; --level) {
+    const u64 length = ((p.length - 1) >> shift * level) + 1;
+    const Bits* nodes =
+        level == 0 ? source : reinterpret_cast<const Bits*>(p.levels.address + p.offsets[level]) + row * length;
+    const u64* parents = kept[(level + 1) % 2];
+    const bool isTop = level == p.topLevel;
+    const u32 count = isTop ? length : ((k - 1) << shift) + lesser(p.fanOut, length - (parents[k - 1] << shift));
+    const u32 each = (count + blockDim.x - 1) / blockDim.x, first = min(threadIdx.x * each, count),
+              held = min(each, count - first);
+    const auto nodeOf = [&](u32 item) -> u64 {
+      const u32 candidate = first + item;
+      return isTop ? candidate : (parents[candidate >> shift] << shift) + (candidate & (p.fanOut - 1));
+    };
+    Key keys[kCandidatesPerThread];
+#pragma unroll
+    for (u32 item = 0; item < kCandidatesPerThread; ++item) keys[item] = item < held ? nodes[nodeOf(item)] : 0;
+    if (level == 0) {
+#pragma unroll
+      for (Key& key : keys) key = order(key);
+    }
+    Selection<Bits>(shared).choose(keys, held, k, [&](u32 slot, u32 item) { kept[level % 2][slot] = nodeOf(item); });
+    __syncthreads();
+  }
+
+  // An element's place among the k is the number of those that beat it.
+  Key* keys = reinterpret_cast<Key*>(kept[1]);
+  for (u32 slot = threadIdx.x; slot < k; slot += blockDim.x) keys[slot] = order(source[kept[0][slot]]);
+  __syncthreads();
+  for (u32 slot = threadIdx.x; slot < k; slot += blockDim.x) {
+    const Key own = keys[slot];
+    u64 at = row * k;
+#pragma unroll 8
+    for (u32 other = 0; other < k; ++other) at += keys[other] > own || (keys[other] == own && other < slot);
+    elementsOf<Bits>(p.values)[at] = source[kept[0][slot]];
+    storeIndex(p.indices, p.indexBytes, at, kept[0][slot]);
+  }
+  __syncthreads();
+}
+
+template <class Bits>
+__device__ void takeFirst(const TakeParams& p) {
+  for (u64 at = gridIndex(); at < p.rows * p.k; at += gridSize()) {
+    const u64 row = quotient(at, p.k), from = row * p.length + at - row * p.k;
+    const u64 index = p.indexBytes == 8 ? elementsOf<const u64>(p.order)[from] : elementsOf<const u32>(p.order)[from];
+    elementsOf<Bits>(p.values)[at] = elementsOf<const Bits>(p.source)[row * p.length + index];
+    storeIndex(p.indices, p.indexBytes, at, index);
+  }
+}
+
+}  // namespace uvec
+
+#define UVEC_TOP_K_KERNELS(width, Bits)                                                                          \
+  extern "C" __global__ void __launch_bounds__(256) uvec_maxima_##width(MaximaParams p) { findMaxima<Bits>(p); } \
+  extern "C" __global__ void __launch_bounds__(1024) uvec_top_k_##width(TopKParams p) {                          \
+    for (u64 row = blockIdx.x; row < p.rows; row += gridDim.x) walkDown<Bits>(p, row);                           \
+  }                                                                                                              \
+  extern "C" __global__ void uvec_take_##width(TakeParams p) { takeFirst<Bits>(p); }

@@ -1,0 +1,190 @@
+// `gather` and `scatter`.
+import { FIRST_CUDA } from '../device/devices.js';
+import { checkOptions, show } from '../errors/checks.js';
+import { fail } from '../errors/error.js';
+import type { Part } from '../run/builtin.js';
+import { checkNotRecording } from '../run/recording.js';
+import { checkSameType } from '../types/elements.js';
+import type { Layout } from '../types/layout.js';
+import { chosenDevice } from '../vector/device-option.js';
+import { type Steps, Wait } from '../wait/steps.js';
+import { execute, executeOn, first, wrapAll } from './execute.js';
+import type { Operation } from './job.js';
+import { countOf, type Operand, operandOf, type Shape, typeCode } from './operands.js';
+import type { AnyOptions } from './options.js';
+import { NOTHING, type Plan, powerOfTwoFrom } from './plan.js';
+
+const ALL_IN_RANGE = 2n ** 64n - 1n;
+
+/** See IndexedParams in native/kernels/ops/arguments.h. */
+export interface Indexed {
+  readonly count: number;
+  readonly rowBytes: number;
+  readonly limit: number;
+  readonly index: Layout;
+}
+
+/** `parts` are the target, the source, the indices, the verdict and the owners. */
+export function launchIndexed(
+  plan: Plan,
+  name: string,
+  parts: readonly Part[],
+  { count, rowBytes, limit, index }: Indexed,
+): void {
+  const words = name === 'check_indices' ? count : (count * rowBytes) / Math.min(rowBytes & -rowBytes || 16, 16);
+  if (words > 0)
+    plan.launch(name, parts, [count, rowBytes, limit, typeCode(index)], words / (name === 'gather_rows' ? 512 : 256));
+}
+
+export function withRows(value: unknown, name: string): Operand {
+  const operand = operandOf(value, name);
+  if (operand.geometry?.shape.length === 0)
+    fail('LENGTH', `${name} is a tensor without dimensions, which has no rows.`);
+  return operand;
+}
+
+function indicesOf(value: unknown): Operand {
+  const operand = operandOf(value, 'the indices');
+  const { kind, name } = operand.region.layout;
+  if (kind !== 'signed' && kind !== 'unsigned') fail('DTYPE', `the indices must be integers, not ${name}.`);
+  return operand;
+}
+
+/** `skip` has no verdict. `check` only finds that, and `checkAndMove` moves the rows if it is good. */
+type Mode = 'skip' | 'check' | 'checkAndMove';
+
+/** `limit` gives the number of rows, as of the last plan. */
+function* run(
+  operationFor: (mode: Mode) => Operation,
+  limit: () => number,
+  options: AnyOptions,
+  blocking: boolean,
+): Steps<unknown> {
+  const { outOfRange = 'error' } = checkOptions(options);
+  if (outOfRange === 'skip') return yield* execute(operationFor('skip'), options, blocking, first);
+  if (outOfRange !== 'error') fail('ARGUMENT', `outOfRange must be 'error' or 'skip', not ${show(outOfRange)}.`);
+  checkNotRecording();
+  const wait = Wait.from(options, blocking);
+  const named = yield* chosenDevice(options, wait);
+  const checked = function* (operation: Operation): Steps<unknown> {
+    const executed = yield* executeOn(named, operation, wait);
+    const { found = ALL_IN_RANGE, made } = executed;
+    try {
+      if (found === ALL_IN_RANGE) return wrapAll(operation, executed)[0];
+      return fail('RANGE', `the index at position ${found} is outside ${limit()} rows. Nothing was written.`);
+    } catch (error) {
+      made[0]?.dispose();
+      throw error;
+    }
+  };
+  const operation = operationFor('checkAndMove');
+  // A call that gives up must have written nothing, so it does its waiting in a run that only checks.
+  if (wait.mayGiveUp && operation.outs[0]) yield* checked({ ...operationFor('check'), onlyChecks: true });
+  return yield* checked(operation);
+}
+
+function checkRank(shape: Shape): Shape {
+  return shape.length <= 8
+    ? shape
+    : fail('RANGE', `the result would have ${shape.length} dimensions, and a tensor has at most 8.`);
+}
+
+export function gather(value: unknown, indexValue: unknown, options: AnyOptions, blocking: boolean): Steps<unknown> {
+  const { out } = checkOptions(options);
+  const [source, indices] = [withRows(value, 'the source'), indicesOf(indexValue)];
+  const { layout } = source.region;
+  let limit = 0;
+  const operationFor = (mode: Mode): Operation => ({
+    name: 'gather',
+    inputs: [source, indices],
+    outs: [out],
+    keepsElements: mode !== 'skip',
+    results: ([[, ...row], positions]) => [
+      { layout, shape: checkRank([...positions, ...row]), isTensor: Boolean(source.geometry ?? indices.geometry) },
+    ],
+    plan(plan, [[rows, ...row], positions]) {
+      limit = rows;
+      const indexed = {
+        count: countOf(positions),
+        rowBytes: countOf(row) * layout.size,
+        limit,
+        index: indices.region.layout,
+      };
+      if (indexed.count === 0) return undefined;
+      const verdict = plan.filled(mode === 'skip' ? 0 : 8, true);
+      const isKept = mode !== 'skip' && out !== undefined;
+      const parts = [
+        mode === 'check' ? NOTHING : plan.output(0, undefined, isKept),
+        plan.input(0),
+        plan.input(1),
+        verdict,
+        NOTHING,
+      ];
+      if (isKept || (mode !== 'skip' && indexed.rowBytes === 0)) launchIndexed(plan, 'check_indices', parts, indexed);
+      if (mode !== 'check') launchIndexed(plan, 'gather_rows', parts, indexed);
+      return mode === 'skip' ? undefined : verdict;
+    },
+  });
+  return run(operationFor, () => limit, options, blocking);
+}
+
+export function scatter(
+  targetValue: unknown,
+  indexValue: unknown,
+  value: unknown,
+  options: AnyOptions,
+  blocking: boolean,
+): Steps<unknown> {
+  const [target, indices, source] = [
+    withRows(targetValue, 'the target'),
+    indicesOf(indexValue),
+    operandOf(value, 'the source'),
+  ];
+  const { layout } = target.region;
+  checkSameType(source.region.layout, layout, 'the source');
+  let limit = 0;
+  const operationFor = (mode: Mode): Operation => ({
+    name: 'scatter',
+    inputs: [source, indices],
+    outs: [targetValue],
+    keepsElements: true,
+    results([given, positions], [shape = []]) {
+      const wanted = [...positions, ...shape.slice(1)];
+      if (source.geometry ? given.join() !== wanted.join() : given[0] !== countOf(wanted))
+        fail('LENGTH', `scatter needs a source of the shape [${wanted.join(', ')}], not [${given.join(', ')}].`);
+      return [{ layout, shape, isTensor: true }];
+    },
+    plan(
+      plan,
+      [, positions],
+      [
+        {
+          shape: [rows, ...row],
+        },
+      ],
+    ) {
+      limit = rows;
+      const indexed = {
+        count: countOf(positions),
+        rowBytes: countOf(row) * layout.size,
+        limit,
+        index: indices.region.layout,
+      };
+      if (indexed.count === 0) return undefined;
+      const verdict = plan.filled(mode === 'skip' ? 0 : 8, true);
+      const slots =
+        plan.device >= FIRST_CUDA && mode !== 'check' ? powerOfTwoFrom(1.5 * Math.min(indexed.count, limit) + 2) : 0;
+      const parts = [
+        mode === 'check' ? NOTHING : plan.output(0, undefined, true),
+        plan.input(0),
+        plan.input(1),
+        verdict,
+        plan.filled(8 * slots),
+      ];
+      launchIndexed(plan, 'check_indices', parts, indexed);
+      if (mode !== 'check') launchIndexed(plan, 'scatter_rows', parts, indexed);
+      return mode === 'skip' ? undefined : verdict;
+    },
+  });
+  return run(operationFor, () => limit, options, blocking);
+}

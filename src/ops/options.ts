@@ -1,0 +1,81 @@
+// The types of the operations' arguments and results.
+import type { ReadonlyTensor, Tensor } from '../tensor/tensor.js';
+import type { DType, ScalarType } from '../types/dtypes.js';
+import type { DeviceOption } from '../vector/device-option.js';
+import type { ReadonlyUVec, UVec } from '../vector/uvec.js';
+import type { AsyncWaitOptions } from '../wait/steps.js';
+
+export type Source<T extends DType = ScalarType> = ReadonlyUVec<T> | ReadonlyTensor<T>;
+export type Target<T extends DType = DType> = UVec<T> | Tensor<T>;
+export type IndexType = 'uint32' | 'uint64';
+export type IntegerType = Exclude<ScalarType, `${string}float${string}`>;
+
+export interface OutOption<T extends DType> extends DeviceOption {
+  /** Takes the result, and is returned, instead of a new vector. */
+  out?: Target<T>;
+}
+
+export interface AxisOption {
+  /** Work along this axis, and give tensors. A negative one counts from the end. Without it a tensor is taken as flat. */
+  axis?: number;
+}
+
+export interface IndexOption {
+  /** `'uint32'` by default. `'uint64'` is required from 2³² elements. */
+  indexType?: IndexType;
+}
+
+export interface ScanOptions<T extends DType> extends OutOption<T>, AxisOption {
+  /** Each sum leaves its own element out. */
+  exclusive?: boolean;
+}
+
+export interface SortOptions<T extends DType> extends OutOption<T>, AxisOption {
+  descending?: boolean;
+}
+
+export interface TopKOptions<T extends DType> extends DeviceOption, AxisOption, IndexOption {
+  /** True by default. */
+  largest?: boolean;
+  out?: { values?: Target<T>; indices?: Target<IndexType> };
+}
+
+export interface OutOfRangeOption {
+  /** With `'skip'` the call does not wait, and such a row is gathered as zeros, or not scattered. */
+  outOfRange?: 'error' | 'skip';
+}
+
+export type SumOf<T extends ScalarType> = T extends `int${string}`
+  ? 'int64'
+  : T extends `uint${string}`
+    ? 'uint64'
+    : 'float64';
+export type IndexOf<O> = O extends { indexType: infer I extends IndexType } ? I : 'uint32';
+
+/** `out` if the options have it, else `New`. */
+type OutOr<O, New> = O extends { out: infer Out extends object } ? Out : New;
+
+/** The result of an operation that works along `{ axis }`. */
+export type AlongResult<T extends DType, O> = OutOr<O, O extends { axis: number } ? Tensor<T> : UVec<T>>;
+
+/** The result of one that gives a tensor if one of its sources `S` is. */
+export type LikeResult<T extends DType, S, O> = OutOr<
+  O,
+  [Extract<S, { shape: unknown }>] extends [never] ? UVec<T> : Tensor<T>
+>;
+
+type Named<O, Name extends string> = O extends { out: Record<Name, infer Out> } ? { out: Out } : Omit<O, 'out'>;
+
+export interface TopK<T extends DType, O> {
+  values: AlongResult<T, Named<O, 'values'>>;
+  indices: AlongResult<IndexOf<O>, Named<O, 'indices'>>;
+}
+
+export type ElementOf<S> = S extends { dtype: infer T extends DType } ? T : never;
+
+/** Before they have been checked. */
+export type AnyOptions =
+  | (DeviceOption &
+      AsyncWaitOptions &
+      Partial<Record<'out' | 'axis' | 'indexType' | 'exclusive' | 'descending' | 'largest' | 'outOfRange', unknown>>)
+  | undefined;

@@ -1,0 +1,115 @@
+// The operations with graphs, streams, leases, limits and the trace.
+import { subscribe, unsubscribe } from 'node:diagnostics_channel';
+import { memoryStats, record, Stream, setMemoryLimit, synchronize, UVec } from 'uvec';
+import * as ops from 'uvec/ops';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { accelerators, allDevices } from '../support/devices.js';
+import { refusal, thrownBy } from '../support/expect.js';
+import { signal } from '../support/signals.js';
+import { holdInWorker, spawn } from '../support/threads.js';
+import { contents, counting, ints, owned, range } from '../support/vectors.js';
+
+describe.each(allDevices)('on %s', (device) => {
+  test('a graph follows the values and the length of its source', () => {
+    const v = ints([3, 1, 2], device);
+    let [sorted, total, best] = [];
+    const graph = record(device, () => {
+      sorted = ops.sort(v);
+      total = ops.sum(ops.scan(sorted));
+      best = ops.gather(v, ops.topK(v, 2).indices, { outOfRange: 'skip' });
+    });
+    graph.run();
+    expect([sorted, total, best].map(contents)).toEqual([[1, 2, 3], [10n], [3, 2]]);
+    v.append(range(4, 40_001).reverse());
+    graph.run({ times: 2 });
+    expect([sorted, total, best].map(contents)).toEqual([range(1, 40_001), [10667466680000n], [40_000, 39_999]]);
+  });
+
+  test('what waits cannot be recorded', () => {
+    const v = ints([0], device);
+    for (const call of [
+      () => ops.nonzero(v),
+      () => ops.select(v, v),
+      () => ops.gather(v, v),
+      () => ops.scatter(v, v, v),
+    ])
+      expect(thrownBy(() => record(device, call))).toEqual(refusal('ARGUMENT'));
+  });
+
+  test('a stream implies its device', () => {
+    const stream = new Stream(device);
+    const v = ints([2, 0, 1]);
+    const results = [ops.sort(v, { stream }), ops.nonzero(v, { stream }), ops.gather(v, v, { stream })];
+    stream.dispose();
+    expect(results.map((result) => result.validOn())).toEqual([[device], [device], [device]]);
+    expect(results.map(contents)).toEqual([
+      [0, 1, 2],
+      [0, 2],
+      [1, 2, 0],
+    ]);
+  });
+
+  test('a call waits for a writer, and one that gives up changes nothing', async () => {
+    const [v, out] = [ints([2, 0, 1], device), ints([7, 7, 7], device)];
+    const holder = await holdInWorker(v, 'write');
+    expect(thrownBy(() => ops.sort(v, { out, timeoutMs: 1 }))).toEqual(refusal('TIMEOUT'));
+    await expect(ops.selectAsync(v, v, { out, signal: AbortSignal.timeout(1) })).rejects.toThrow();
+    expect(contents(out)).toEqual([7, 7, 7]);
+    const sorted = ops.sortAsync(v);
+    await holder.release();
+    expect(contents(await sorted)).toEqual([0, 1, 2]);
+  });
+
+  test('select sees one state of a mask that another thread keeps changing', async () => {
+    const [v, mask, stop, started] = [
+      counting(40_000, device),
+      UVec.zeros('uint8', 40_000, { device }),
+      signal(),
+      signal(),
+    ];
+    const writer = spawn(
+      ({ UVec, raise }, { handle, stop, started, device }) => {
+        const own = UVec.attach(handle);
+        raise(started);
+        for (let turn = 0; Atomics.load(stop, 0) === 0; turn++) own.view(20_000).fill(turn % 2, { device });
+      },
+      { handle: mask.share(), stop, started, device },
+    );
+    mask.view(0, 20_000).fill(1);
+    await writer.until(started);
+    for (let run = 0; run < 100; run++) {
+      const kept = ops.select(v, mask, { device });
+      expect([20_000, 40_000]).toContain(kept.length);
+      expect(kept.equals(v.view(0, kept.length))).toBe(true);
+      kept.dispose();
+    }
+    Atomics.store(stop, 0, 1);
+    await writer.result;
+  });
+});
+
+describe.each(accelerators)('on %s', (device) => {
+  test('temporary memory counts against the limit, and is given back', () => {
+    const v = owned(counting(1 << 18, device));
+    synchronize(device);
+    const { usedBytes } = memoryStats(device);
+    setMemoryLimit(device, usedBytes + (1 << 18), { collect: false });
+    onTestFinished(() => setMemoryLimit(device, Infinity));
+    expect(() => ops.sort(v, { out: v, descending: true })).toThrow(/OUT_OF_MEMORY.*sort needs \d+ bytes of temporary/);
+    expect(contents(v.view(0, 2))).toEqual([0, 1]);
+    setMemoryLimit(device, Infinity);
+    ops.sort(v, { out: v, descending: true });
+    expect(v.get(0)).toBe(v.length - 1);
+    synchronize(device);
+    expect(memoryStats(device).usedBytes).toBeLessThanOrEqual(usedBytes);
+  });
+
+  test('the copy that an operation causes names it', () => {
+    const messages = [];
+    const listener = (message) => messages.push(message);
+    subscribe('uvec:copy', listener);
+    onTestFinished(() => void unsubscribe('uvec:copy', listener));
+    ops.argSort(ints([1, 2]), { device });
+    expect(messages).toMatchObject([{ to: device, bytes: 8, access: 'argSort' }]);
+  });
+});
