@@ -72,6 +72,11 @@ function* replayOnThread(program: Program, times: number, wait: Wait, checkAlive
   }
 }
 
+function* fitResults({ fitters }: Program, wait: Wait): Steps<void> {
+  const planned = new Map<number, number>();
+  for (const resize of fitters.flatMap((fitter) => fitter(planned) ?? [])) yield* resize(wait);
+}
+
 export function* replay(program: Program, times: number, wait: Wait, checkAlive: () => void): Steps<void> {
   const replayBatch = program.needsJavaScript ? replayOnThread : replayInAddon;
   let done = 0;
@@ -83,7 +88,7 @@ export function* replay(program: Program, times: number, wait: Wait, checkAlive:
         if (wait.remainingForWorkMs() <= 0)
           fail('TIMEOUT', `it had not all been queued within ${wait.timeoutMs} ms. Allow more time.`);
       }
-      for (const fitter of program.fitters) yield* fitter(wait);
+      if (program.fitters.length > 0) yield* fitResults(program, wait);
       done += yield* replayBatch(program, times - done, wait, checkAlive);
     }
   } catch (error) {

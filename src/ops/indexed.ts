@@ -36,7 +36,10 @@ export function launchIndexed(
     plan.launch(name, parts, [count, rowBytes, limit, typeCode(index)], words / (name === 'gather_rows' ? 512 : 256));
 }
 
-export function withRows(value: unknown, name: string): Operand {
+export function withRows(value: unknown, name: string, options: AnyOptions): Operand {
+  const { axis = 0 } = checkOptions(options);
+  if (axis !== 0)
+    fail('ARGUMENT', `rows are taken along axis 0, not ${show(axis)}. Use permute() to put an axis first.`);
   const operand = operandOf(value, name);
   if (operand.geometry?.shape.length === 0)
     fail('LENGTH', `${name} is a tensor without dimensions, which has no rows.`);
@@ -71,7 +74,7 @@ function* run(
     const { found = ALL_IN_RANGE, made } = executed;
     try {
       if (found === ALL_IN_RANGE) return wrapAll(operation, executed)[0];
-      return fail('RANGE', `the index at position ${found} is outside ${limit()} rows. Nothing was written.`);
+      return fail('RANGE', `the index at position ${found} is negative, or not below ${limit()}. Nothing was written.`);
     } catch (error) {
       made[0]?.dispose();
       throw error;
@@ -91,7 +94,7 @@ function checkRank(shape: Shape): Shape {
 
 export function gather(value: unknown, indexValue: unknown, options: AnyOptions, blocking: boolean): Steps<unknown> {
   const { out } = checkOptions(options);
-  const [source, indices] = [withRows(value, 'the source'), indicesOf(indexValue)];
+  const [source, indices] = [withRows(value, 'the source', options), indicesOf(indexValue)];
   const { layout } = source.region;
   let limit = 0;
   const operationFor = (mode: Mode): Operation => ({
@@ -136,7 +139,7 @@ export function scatter(
   blocking: boolean,
 ): Steps<unknown> {
   const [target, indices, source] = [
-    withRows(targetValue, 'the target'),
+    withRows(targetValue, 'the target', options),
     indicesOf(indexValue),
     operandOf(value, 'the source'),
   ];

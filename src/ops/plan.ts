@@ -1,6 +1,8 @@
 // The launches of one operation, and its temporary memory. Kernels see only rows without gaps, so a plan copies any
 // other layout to such rows and back.
+import { fail } from '../errors/error.js';
 import type { Claim } from '../lease/claim.js';
+import { MAX_BYTES } from '../memory/limits.js';
 import type { BuiltinLaunch, Part } from '../run/builtin.js';
 import { phaseOf } from '../run/copy-plan.js';
 import { Geometry } from '../tensor/geometry.js';
@@ -60,6 +62,7 @@ export class Plan {
   temporary(bytes: number): Part {
     if (bytes === 0) return NOTHING;
     const begin = Math.ceil(this.temporaryBytes / ALIGNMENT) * ALIGNMENT;
+    if (begin + bytes > MAX_BYTES) fail('LIMIT', 'the operation needs more than 64 TiB of temporary memory.');
     this.temporaryBytes = begin + bytes;
     return { operand: this.#placed.length, begin, end: begin + bytes };
   }

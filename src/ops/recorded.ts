@@ -5,13 +5,12 @@ import { fail } from '../errors/error.js';
 import { Claim, OVERWRITE, TO_LENGTH } from '../lease/claim.js';
 import { allocateNow, recordedScratch } from '../run/allocate.js';
 import { recordBuiltin } from '../run/builtin.js';
-import { recordedDevice } from '../run/recording.js';
+import { type RecordedCall, recordedDevice } from '../run/recording.js';
 import { elementLayout } from '../types/elements.js';
 import { ownerOf } from '../vector/create.js';
 import { resize } from '../vector/growth.js';
 import { Region } from '../vector/region.js';
 import { UVec } from '../vector/uvec.js';
-import type { Steps, Wait } from '../wait/steps.js';
 import { Job, type Operation } from './job.js';
 import { countOf, type Result } from './operands.js';
 
@@ -20,8 +19,10 @@ export function recordJob(
   named: number | undefined,
 ): { results: readonly Result[]; made: (Region | undefined)[] } {
   const device = recordedDevice(named);
-  const resolved = (job: Job): Job => {
-    for (const claim of [...job.inputClaims, ...job.outClaims]) claim?.resolve();
+  const resolved = (job: Job, planned?: Map<number, number>): Job => {
+    for (const claim of [...job.inputClaims, ...job.outClaims]) {
+      if (claim?.resolve().followsLength) claim.end = planned?.get(claim.storage.id) ?? claim.end;
+    }
     return job;
   };
   const { plan, results } = resolved(new Job(operation)).settle(device);
@@ -41,24 +42,39 @@ export function recordJob(
 
   // The graph's own claims belong to its runs, so lengths are looked up through others.
   const probe = new Job(operation);
-  const lengths = (): string =>
-    resolved(probe)
-      .inputClaims.map(({ bytes }) => bytes)
-      .join();
-  let fittedTo = lengths();
-  function* fit(wait: Wait): Steps<void> {
-    const now = lengths();
-    if (now === fittedTo) return;
+  const lengths = (planned?: Map<number, number>): string =>
+    [...resolved(probe, planned).inputClaims, ...probe.outClaims].map((claim) => claim?.bytes).join();
+  let fittedTo: string | undefined = lengths();
+  const fit: RecordedCall['fit'] = (planned) => {
+    const now = lengths(planned);
+    if (now === fittedTo) return undefined;
     const wanted = probe.settle(device);
-    const options = { ...wait.options, device: deviceName(device), preserve: false, zero: false };
-    for (const [at, region] of made.entries()) {
-      const length = countOf(wanted.results[at].shape);
-      if (region && region.length !== length) yield* resize(region, length, options, wait.blocking);
+    for (const [at, { shape, layout, isTensor }] of wanted.results.entries()) {
+      if (made[at] && isTensor && shape.join() !== results[at].shape.join())
+        fail(
+          'LENGTH',
+          `the tensor that ${operation.name} gave cannot take the shape [${shape.join(', ')}]. Record it again.`,
+        );
+      if (made[at]) planned.set(made[at].held().id, countOf(shape) * layout.size);
     }
-    const bytes = wanted.plan.temporaryBytes;
-    if (bytes > scratch.length) yield* resize(scratch, bytes + Math.ceil(bytes / 8), options, wait.blocking);
-    fittedTo = now;
-  }
+    return function* (wait) {
+      fittedTo = undefined;
+      const options = { ...wait.options, device: deviceName(device) };
+      for (const [at, region] of made.entries()) {
+        const length = countOf(wanted.results[at].shape);
+        if (region && region.length !== length) yield* resize(region, length, options, wait.blocking);
+      }
+      const bytes = wanted.plan.temporaryBytes;
+      if (bytes > scratch.length)
+        yield* resize(
+          scratch,
+          bytes + Math.ceil(bytes / 8),
+          { ...options, preserve: false, zero: false },
+          wait.blocking,
+        );
+      fittedTo = now;
+    };
+  };
 
   const launches = () => {
     const settled = job.settle(device).plan;

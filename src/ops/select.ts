@@ -107,8 +107,8 @@ function* copyInto(
 ): Steps<unknown> {
   const { geometry, region: whole } = operandOf(out, 'out');
   const [room, wanted] = geometry ? [geometry.shape[0], shape[0]] : [whole.length, countOf(shape)];
-  if (!(wanted <= room))
-    fail('LENGTH', `the result has the shape [${shape.join(', ')}], and out has no room for that.`);
+  if (!(wanted <= room) || (geometry && geometry.shape.slice(1).join() !== shape.slice(1).join()))
+    fail('LENGTH', `the result has the shape [${shape.join(', ')}], which does not fit into out.`);
   const first = wanted === room ? out : geometry ? (out as Tensor).slice(0, 0, wanted) : (out as UVec).view(0, wanted);
   const [target, dense] = [operandOf(first, 'out'), new Geometry(shape)];
   yield* copyStrided(
@@ -150,7 +150,7 @@ function* run(selection: Selection, options: AnyOptions, blocking: boolean): Ste
 }
 
 export function select(value: unknown, mask: unknown, options: AnyOptions, blocking: boolean): Steps<unknown> {
-  const source = withRows(value, 'the source');
+  const source = withRows(value, 'the source', options);
   return run(
     { name: 'select', mask: scalarOperand(mask, 'the mask'), source, layout: source.region.layout },
     options,
@@ -159,6 +159,8 @@ export function select(value: unknown, mask: unknown, options: AnyOptions, block
 }
 
 export function nonzero(mask: unknown, options: AnyOptions, blocking: boolean): Steps<unknown> {
-  const layout = indexLayout(checkOptions(options).indexType);
+  const { axis, indexType } = checkOptions(options);
+  if (axis !== undefined) fail('ARGUMENT', 'nonzero takes its mask as flat, and so has no axis.');
+  const layout = indexLayout(indexType);
   return run({ name: 'nonzero', mask: scalarOperand(mask, 'the mask'), layout }, options, blocking);
 }

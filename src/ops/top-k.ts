@@ -78,7 +78,8 @@ export function topK(value: unknown, count: unknown, options: AnyOptions, blocki
   const along = new Along(source, axis);
   const index = indexLayout(indexType);
   const outs = checkObject(out, 'out') as { values?: unknown; indices?: unknown; vector?: unknown };
-  if (asRegion(outs.vector ?? out)) fail('ARGUMENT', 'topK has two results, so its out is { values, indices }.');
+  if (asRegion(outs.vector ?? out) || ArrayBuffer.isView(out))
+    fail('ARGUMENT', 'topK has two results, so its out is { values, indices }.');
   const operation: Operation = {
     name: 'topK',
     inputs: [source],

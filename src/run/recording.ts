@@ -13,8 +13,11 @@ export interface RecordedCall {
   readonly needsJavaScript?: boolean;
   /** Comes before the first replay, with no lease held. */
   load?(wait: Wait): Steps<unknown>;
-  /** Comes before each batch of replays, with no lease held: resizes the vectors that it has made, if need be. */
-  readonly fit?: ((wait: Wait) => Steps<void>) | undefined;
+  /**
+   * Comes before each batch of replays, with no lease held. It changes nothing, so that a later call can still refuse.
+   * It adds the lengths in bytes that the vectors which it has made need to `planned`, and gives what resizes them.
+   */
+  readonly fit?: ((planned: Map<number, number>) => ((wait: Wait) => Steps<void>) | undefined) | undefined;
   /** Throws if the vectors no longer suit it. It comes before `runNow`, while nothing has changed yet. */
   check?(): void;
   /** Adds its launches to one of the addon's graphs. */
@@ -40,7 +43,7 @@ export function checkNotRecording(): void {
   fail(
     'ARGUMENT',
     'inside record() only launches, fill, copyFrom between vectors, copyTensor, and the operations of uvec/ops that ' +
-      'wait for nothing may touch contents. ' +
+      "wait for nothing, as gather does with { outOfRange: 'skip' }, may touch contents. " +
       'Make this call before record(), or after the graph has run.',
   );
 }

@@ -25,6 +25,24 @@ describe.each(allDevices)('on %s', (device) => {
     expect([sorted, total, best].map(contents)).toEqual([range(1, 40_001), [10667466680000n], [40_000, 39_999]]);
   });
 
+  test('a graph that cannot follow a length is refused, and its results stay', () => {
+    const out = ints([0, 0]);
+    for (const last of [(v) => ops.scan(v, { out }), (v) => ops.sort(v, { axis: 0 })]) {
+      const v = ints([3, 1], device);
+      let sorted = v;
+      const graph = record(device, () => {
+        sorted = ops.sort(v);
+        last(sorted);
+      });
+      graph.run();
+      for (const length of [9, 1]) {
+        v.resize(length);
+        expect(() => graph.run()).toThrow(refusal('LENGTH'));
+        expect(contents(sorted)).toEqual([1, 3]);
+      }
+    }
+  });
+
   test('what waits cannot be recorded', () => {
     const v = ints([0], device);
     for (const call of [

@@ -89,7 +89,7 @@ describe.each(allDevices)('on %s', (device) => {
     test.each([-1, 3])('the index %i writes nothing, or is skipped', async (wrong) => {
       const [v, at, out] = [ints([5, 6, 7], device), ints([2, wrong], device), ints([8, 9], device)];
       for (const wait of [{}, { timeoutMs: 20_000 }]) {
-        await expect(call(ops, 'gather', v, at, { out, ...wait })).rejects.toThrow(/RANGE.*position 1 is outside 3/);
+        await expect(call(ops, 'gather', v, at, { out, ...wait })).rejects.toThrow(/RANGE.*position 1 .* below 3/);
         await expect(call(ops, 'scatter', v, at, out, wait)).rejects.toEqual(refusal('RANGE'));
       }
       expect([...contents(v), ...contents(out)]).toEqual([5, 6, 7, 8, 9]);
@@ -117,6 +117,9 @@ test.each([
   ['ARGUMENT', () => ops.topK(ints([1]), 1, { out: ints([1]) })],
   ['ARGUMENT', () => ops.gather(ints([1]), ints([0]), { outOfRange: 'clip' })],
   ['ARGUMENT', () => ops.sort(ints([1, 2]), { out: ints([0]).tensor([2], { strides: [0] }) })],
+  ['ARGUMENT', () => ops.gather(ints([1]).tensor([1, 1]), ints([0]), { axis: 1 })],
+  ['ARGUMENT', () => ops.nonzero(ints([1]), { axis: 0 })],
+  ['LIMIT', () => ops.sum(ints([1]).tensor([2 ** 24, 2 ** 24], { strides: [0, 0] }))],
   ['DTYPE', () => ops.convert(ints([1]), 'float8')],
   ['DTYPE', () => ops.sum(UVec.zeros(struct({ a: 'int32' }), 1))],
   ['DTYPE', () => ops.sum(ints([1]), { out: ints([0]) })],

@@ -58,7 +58,7 @@ extern "C" __global__ void __launch_bounds__(256) uvec_gather_rows(IndexedParams
         if (index < p.limit) values[step] = elementsOf<const Word>(p.source)[index * words + at - position * words];
         if (index >= p.limit) refuse(p, position);
       }
-      if (isRefused(p)) return;
+      if (isRefused(p)) continue;
 #pragma unroll
       for (u32 step = 0; step < kInFlight; ++step) {
         if (first + step * 256 < all) elementsOf<Word>(p.target)[first + step * 256] = values[step];
