@@ -24,9 +24,11 @@ const library = {
   ],
 };
 
-// `kernel()` cannot wait for an import, so the compiler is CommonJS. It comes second, since the first empties the folder.
+// `kernel()` cannot wait for an import, so the compiler is one script, with its parser in it. It comes second, since
+// the first empties the folder.
 const compiler = {
   ...shared,
+  external: [],
   input: './dist/src/compiler/compiler.js',
   output: { file: 'dist/commonjs/compiler.cjs', format: 'cjs' },
 };

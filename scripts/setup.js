@@ -38,6 +38,7 @@ function buildTypeScript() {
     }
     runTool('typescript', 'tsc', []);
     runTool('rolldown', 'rolldown', ['--config']);
+    run(process.execPath, ['scripts/bytecode.js']);
     writeCommonJsEntries();
   });
 }

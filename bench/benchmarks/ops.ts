@@ -107,6 +107,14 @@ const WORKS: Work[] = [
     bound: 1.1,
     run: ({ matrix, picks }) => [gather(matrix.tensor([matrix.length / DIMENSIONS, DIMENSIONS]), picks)],
   },
+  {
+    part: 'gather-skip',
+    title: 'the same without waiting for the check of the indices, as the peers do',
+    bound: 1.1,
+    run: ({ matrix, picks }) => [
+      gather(matrix.tensor([matrix.length / DIMENSIONS, DIMENSIONS]), picks, { outOfRange: 'skip' }),
+    ],
+  },
   { part: 'sort', title: 'sort 2²⁶ float32', bound: 1, run: ({ x }) => [sort(x)] },
   { part: 'argsort', title: 'argSort of 2²⁶ float32', bound: 1.3, run: ({ x }) => [argSort(x)] },
   { part: 'query', title: 'scores of 2²⁰ rows of 384 float16, and the top 10 on the host', bound: 1.2, run: search },
@@ -143,11 +151,14 @@ export const opsOnGpu: Benchmark = {
     const others = computePeers(peers, setting);
     const [small, data] = [dataFor({ ...setting, tiny: true }), dataFor(setting)];
     const copy = UVec.uninitialized('float32', data.x.length, { device: setting.device });
+    const works = WORKS.filter(({ title }) => isSelected(title, setting));
     try {
-      for (const work of WORKS.filter(({ title }) => isSelected(title, setting))) {
+      // V8 compiles their common code anew whenever it meets another operation, so all are met first.
+      warmUpCalls(setting, () => free(works.flatMap(({ run }) => run(small))), 1000);
+      for (const work of works) {
         const { part, title, bound, moves, run } = work;
-        warmUpCalls(setting, () => free(run(small)), 3000);
-        const rivals = await others.doing(part);
+        warmUpCalls(setting, () => free(run(small)), 5000);
+        const rivals = await others.doing(part.replace('-skip', ''));
         const flat = moves ? [settled(FLAT, setting, () => copy.copyFrom(data.x, { device: setting.device }))] : [];
         yield {
           part,

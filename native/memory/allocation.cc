@@ -39,6 +39,7 @@ Allocation::Allocation(int onDevice, MemoryPtr memory, size_t reserved)
 Allocation::~Allocation() {
   if (memory_) {
     Events work = pending_ ? std::move(pending_->work) : Events();
+    if (pending_ && pending_->birth) addEvent(work, pending_->birth);
     memory_->abandon(work);
     retire(device, std::move(memory_), countedBytes_, std::move(work));
   }

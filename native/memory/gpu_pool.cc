@@ -18,20 +18,26 @@ class SmallPieces {
   static bool suits(const Gpu& gpu, size_t bytes) { return gpu.pool && !gpu.runsOnHost && bytes <= kLargest; }
   static SmallPieces& of(int device) { return immortal<std::array<SmallPieces, kDeviceCount>>()[device]; }
 
-  // 0 if there is none of that size.
-  cu::Address take(size_t bytes) {
+  struct Piece {
+    cu::Address address = 0;
+    size_t bytes = 0;
+    bool isUsable = false;  // its allocation has been waited for, so any stream may use it at once
+  };
+
+  // Its address is 0 if there is none of that size.
+  Piece take(size_t bytes) {
     const std::lock_guard lock(mutex_);
-    const auto found = std::ranges::find(pieces_.rbegin(), pieces_.rend(), roundUp(bytes, kGranule), &Piece::second);
-    if (found == pieces_.rend()) return 0;
-    const cu::Address address = found->first;
+    const auto found = std::ranges::find(pieces_.rbegin(), pieces_.rend(), roundUp(bytes, kGranule), &Piece::bytes);
+    if (found == pieces_.rend()) return {};
+    const Piece taken = *found;
     pieces_.erase(std::next(found).base());
-    return address;
+    return taken;
   }
 
   // Gives the piece that has to make room for it, or 0.
-  cu::Address keep(cu::Address address, size_t bytes) {
+  cu::Address keep(cu::Address address, size_t bytes, bool isUsable) {
     const std::lock_guard lock(mutex_);
-    pieces_.emplace_back(address, roundUp(bytes, kGranule));
+    pieces_.push_back({address, roundUp(bytes, kGranule), isUsable});
     return pieces_.size() > kMostPieces ? takeOldestLocked() : 0;
   }
 
@@ -44,11 +50,10 @@ class SmallPieces {
   static constexpr size_t kGranule = 512;
 
  private:
-  using Piece = std::pair<cu::Address, size_t>;
   static constexpr size_t kLargest = 256 * KiB, kMostPieces = 32;
 
   cu::Address takeOldestLocked() {
-    const cu::Address address = pieces_.front().first;
+    const cu::Address address = pieces_.front().address;
     pieces_.erase(pieces_.begin());
     return address;
   }
@@ -71,17 +76,17 @@ bool freeSmallPieces(Gpu& gpu) {
 }
 
 struct GpuMemory : Memory {
-  GpuMemory(Gpu& owner, cu::Address start, size_t size) : bytes(size) {
+  GpuMemory(Gpu& owner, cu::Address start, size_t size, bool isUsable = false) : bytes(size) {
     gpu = &owner;
     address = start;
-    streamOrdered = gpu->pool != nullptr;
+    streamOrdered = gpu->pool && !isUsable;
     if (!gpu->pool) unpooledBytes[gpu->device] += bytes;
   }
 
   ~GpuMemory() override {
     if (gpu->pool) {
       const cu::Address freed =
-          SmallPieces::suits(*gpu, bytes) ? SmallPieces::of(gpu->device).keep(address, bytes) : address;
+          SmallPieces::suits(*gpu, bytes) ? SmallPieces::of(gpu->device).keep(address, bytes, !streamOrdered) : address;
       if (freed) freeToPool(*gpu, freed);
       return;
     }
@@ -130,8 +135,8 @@ struct GpuResource : MemoryResource {
 MemoryPtr allocateOnGpu(Caller& caller, Gpu& gpu, size_t bytes) {
   if (SmallPieces::suits(gpu, bytes) && !gpu.lost()) {
     bytes = roundUp(bytes, SmallPieces::kGranule);
-    if (const cu::Address kept = SmallPieces::of(gpu.device).take(bytes))
-      return std::make_unique<GpuMemory>(gpu, kept, bytes);
+    if (const auto kept = SmallPieces::of(gpu.device).take(bytes); kept.address)
+      return std::make_unique<GpuMemory>(gpu, kept.address, bytes, kept.isUsable);
   }
   GpuRequest request(caller, gpu, bytes);
   if (request.waitsForRetired()) return nullptr;

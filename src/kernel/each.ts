@@ -7,6 +7,7 @@ import type { Layout } from '../types/layout.js';
 import { SmallFloat } from '../types/small-floats.js';
 import type { CpuFunction } from './cpu.js';
 import { checkedEach, type EachCall, shuffled } from './each-check.js';
+import { type Compiler, loadCompiler } from './load-compiler.js';
 import { isReadOnly, type Signature } from './params.js';
 
 /** A function of numbers and vectors, in the language of `each`. */
@@ -52,6 +53,8 @@ function readMathPtx(): string {
   return readFileSync(`${PACKAGE_ROOT}src/compiler/generated/math.ptx`, 'utf8');
 }
 
+let compiler: Compiler | undefined;
+
 export class Each {
   /** The kernel's name in its PTX. The prefix keeps it from being one of PTX's own words. */
   readonly entry: string;
@@ -77,7 +80,7 @@ export class Each {
       return { name, dtype, access, size: layout.size, alignment: layout.alignment } as const;
     });
     const texts = { each: textOf(each), helpers: new Map(named.map(([key, helper]) => [key, textOf(helper)])) };
-    const compiler: typeof import('../compiler/compiler.js') = load(`${PACKAGE_ROOT}dist/commonjs/compiler.cjs`);
+    compiler ??= loadCompiler(PACKAGE_ROOT, load).compiler;
     try {
       this.#emit = compiler.compile({ ...texts, parameters, precision });
     } catch (error) {

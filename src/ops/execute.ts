@@ -110,6 +110,17 @@ export function wrapAll(operation: Operation, { made, results }: Pick<Executed, 
   return results.map((result, at) => operation.outs[at] ?? wrapResult(made[at] as Region, result));
 }
 
+function* runOrRecord<R>(
+  named: number | undefined,
+  operation: Operation,
+  wait: Wait,
+  finish: (results: unknown[]) => R,
+): Steps<R> {
+  return finish(
+    wrapAll(operation, recorder.calls ? recordJob(operation, named) : yield* executeOn(named, operation, wait)),
+  );
+}
+
 /** For an operation that waits for nothing, and so can also be recorded. `finish` gets its results. */
 export function execute<R>(
   operation: Operation,
@@ -118,11 +129,7 @@ export function execute<R>(
   finish: (results: unknown[]) => R,
 ): Steps<R> {
   const wait = Wait.from(options, blocking);
-  return onChosenDevice(options, wait, function* (named) {
-    return finish(
-      wrapAll(operation, recorder.calls ? recordJob(operation, named) : yield* executeOn(named, operation, wait)),
-    );
-  });
+  return onChosenDevice(options, wait, (named) => runOrRecord(named, operation, wait, finish));
 }
 
 export const first = ([result]: unknown[]): unknown => result;

@@ -56,6 +56,14 @@ function indicesOf(value: unknown): Operand {
 /** `skip` has no verdict. `check` only finds that, and `checkAndMove` moves the rows if it is good. */
 type Mode = 'skip' | 'check' | 'checkAndMove';
 
+function* checked(named: number | undefined, operation: Operation, limit: () => number, wait: Wait): Steps<unknown> {
+  const executed = yield* executeOn(named, operation, wait);
+  const { found = ALL_IN_RANGE, made } = executed;
+  if (found === ALL_IN_RANGE) return wrapAll(operation, executed)[0];
+  made[0]?.dispose();
+  return fail('RANGE', `the index at position ${found} is negative, or not below ${limit()}. Nothing was written.`);
+}
+
 /** `limit` gives the number of rows, as of the last plan. */
 function* run(
   operationFor: (mode: Mode) => Operation,
@@ -69,21 +77,11 @@ function* run(
   checkNotRecording();
   const wait = Wait.from(options, blocking);
   const named = yield* chosenDevice(options, wait);
-  const checked = function* (operation: Operation): Steps<unknown> {
-    const executed = yield* executeOn(named, operation, wait);
-    const { found = ALL_IN_RANGE, made } = executed;
-    try {
-      if (found === ALL_IN_RANGE) return wrapAll(operation, executed)[0];
-      return fail('RANGE', `the index at position ${found} is negative, or not below ${limit()}. Nothing was written.`);
-    } catch (error) {
-      made[0]?.dispose();
-      throw error;
-    }
-  };
   const operation = operationFor('checkAndMove');
   // A call that gives up must have written nothing, so it does its waiting in a run that only checks.
-  if (wait.mayGiveUp && operation.outs[0]) yield* checked({ ...operationFor('check'), onlyChecks: true });
-  return yield* checked(operation);
+  if (wait.mayGiveUp && operation.outs[0])
+    yield* checked(named, { ...operationFor('check'), onlyChecks: true }, limit, wait);
+  return yield* checked(named, operation, limit, wait);
 }
 
 function checkRank(shape: Shape): Shape {

@@ -1,8 +1,11 @@
-// `select` and `nonzero`. The length of their result depends on the mask, so they count first. No lease is held while
-// they wait for that, so the run that selects counts again, and its count is the one that holds.
+// `select` and `nonzero`. The length of their result depends on the mask. So they take room for everything and give
+// the rest back, or where memory is short they count first. No lease is held while they wait for a count, so the run
+// that selects counts again, and its count is the one that holds.
 import { deviceName } from '../device/devices.js';
 import { checkOptions } from '../errors/checks.js';
-import { fail } from '../errors/error.js';
+import { fail, isError } from '../errors/error.js';
+import { native } from '../native/calls.js';
+import { deviceOfData } from '../residency/extents.js';
 import { checkNotRecording } from '../run/recording.js';
 import { Geometry } from '../tensor/geometry.js';
 import { copyStrided } from '../tensor/strided.js';
@@ -10,7 +13,7 @@ import type { Tensor } from '../tensor/tensor.js';
 import { checkSameType, elementLayout } from '../types/elements.js';
 import type { Layout } from '../types/layout.js';
 import { chosenDevice } from '../vector/device-option.js';
-import { resize } from '../vector/growth.js';
+import { resize, shrinkToFit } from '../vector/growth.js';
 import type { Region } from '../vector/region.js';
 import type { UVec } from '../vector/uvec.js';
 import { type Steps, Wait } from '../wait/steps.js';
@@ -33,8 +36,8 @@ import { planScan } from './scan.js';
 
 /** As in native/kernels/ops/arguments.h. */
 const TILE = 8192;
-/** A result that cannot be larger than this is not counted first. */
-const SMALL_BYTES = 2 ** 16;
+/** A result that could be larger than this is counted first. */
+const MOST_UNCOUNTED_BYTES = 2 ** 30;
 
 const UINT64 = elementLayout('uint64');
 
@@ -46,8 +49,8 @@ interface Selection {
   readonly layout: Layout;
 }
 
-/** The result has room for `room` rows, or for all if that is few bytes or `room` is infinite. */
-function selecting({ name, mask, source, layout }: Selection, room: number): Operation {
+/** The result has room for `room` rows. By default it has room for all or for none, depending on their size. */
+function selecting({ name, mask, source, layout }: Selection, room?: number): Operation {
   return {
     name,
     inputs: source ? [mask, source] : [mask],
@@ -57,7 +60,7 @@ function selecting({ name, mask, source, layout }: Selection, room: number): Ope
       if (rows !== countOf(maskShape))
         fail('LENGTH', `the mask has ${countOf(maskShape)} elements, but there are ${rows} to select from.`);
       if (!source) checkIndexFits(layout, rows);
-      const kept = countOf(shape) * layout.size <= SMALL_BYTES ? rows : Math.min(room, rows);
+      const kept = Math.min(room ?? (countOf(shape) * layout.size <= MOST_UNCOUNTED_BYTES ? rows : 0), rows);
       return [{ layout, shape: [kept, ...row], isTensor: source?.geometry !== undefined }];
     },
     plan(
@@ -120,27 +123,48 @@ function* copyInto(
   return first;
 }
 
+/** Shrinking may need a copy. If there is no room for that, the vector keeps its capacity. */
+function* cutTo(region: Region, length: number, options: AnyOptions, blocking: boolean): Steps<void> {
+  yield* resize(region, length, options, blocking);
+  try {
+    yield* shrinkToFit(region, options, blocking);
+  } catch (error) {
+    if (!isError(error, 'OUT_OF_MEMORY')) throw error;
+  }
+}
+
 function* run(selection: Selection, options: AnyOptions, blocking: boolean): Steps<unknown> {
   checkNotRecording();
   const { out } = checkOptions(options);
   if (out !== undefined) checkSameType(operandOf(out, 'out').region.layout, selection.layout, 'out');
   const wait = Wait.from(options, blocking);
   let device = yield* chosenDevice(options, wait);
-  // A writer may set more of the mask between two runs. The third has room for everything.
-  for (let room = 0; ; ) {
-    const executed: Executed = yield* executeOn(device, selecting(selection, room), wait);
+  // Room that may not be needed must not spill other vectors.
+  const isSpilling = native.memory.spills(
+    device ?? deviceOfData([(selection.source ?? selection.mask).region.range()]),
+  );
+  for (let room = isSpilling ? 0 : undefined; ; ) {
+    let executed: Executed;
+    try {
+      executed = yield* executeOn(device, selecting(selection, room), wait);
+    } catch (error) {
+      if (room !== undefined || !isError(error, 'OUT_OF_MEMORY')) throw error;
+      room = 0;
+      continue;
+    }
     const [count, region, [result]] = [Number(executed.found ?? 0), executed.made[0] as Region, executed.results];
     let isKept = false;
     try {
       device = executed.device;
       if (count > result.shape[0]) {
-        room = room === 0 ? count : Infinity;
+        // A writer may set more of the mask between two runs. The third has room for everything.
+        room = room ? Infinity : count;
         continue;
       }
       const exact = { ...result, shape: result.shape.with(0, count) };
       const there = { ...wait.options, device: deviceName(device), stream: options?.stream };
       if (out !== undefined) return yield* copyInto(out, region, exact, there, blocking);
-      if (count < result.shape[0]) yield* resize(region, countOf(exact.shape), there, blocking);
+      if (count < result.shape[0]) yield* cutTo(region, countOf(exact.shape), there, blocking);
       isKept = true;
       return wrapResult(region, exact);
     } finally {

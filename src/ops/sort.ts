@@ -12,7 +12,7 @@ import { NOTHING, type Plan, powerOfTwoFrom } from './plan.js';
 const DIGITS = 256;
 const LONGEST_SHORT_ROW = 2048;
 const COUNTED_PER_BLOCK = 65536;
-const THREADS = 384;
+const THREADS = 512;
 const itemsFor = (widestBytes: number): number => (widestBytes === 8 ? 10 : 16);
 
 /** `target` gets the sorted elements, or with `indexBytes` their indices. */

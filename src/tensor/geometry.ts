@@ -7,11 +7,21 @@ const MAX_RANK = 8;
 function checkList(value: unknown, name: string, min: number): readonly number[] {
   if (!Array.isArray(value)) fail('ARGUMENT', `${name} must be an array of numbers, not ${show(value)}.`);
   if (value.length > MAX_RANK) fail('RANGE', `a tensor has at most ${MAX_RANK} dimensions, not ${value.length}.`);
-  return Array.from(value, (item, axis) => checkInteger(item, `${name}[${axis}]`, min));
+  const list: number[] = [];
+  for (let axis = 0; axis < value.length; axis++) {
+    const item = value[axis];
+    // Making the name for a message takes longer than the check.
+    list.push(
+      Number.isSafeInteger(item) && item > min && item !== 0 ? item : checkInteger(item, `${name}[${axis}]`, min),
+    );
+  }
+  return list;
 }
 
 function rowMajor(shape: readonly number[]): readonly number[] {
-  return shape.map((_, axis) => shape.slice(axis + 1).reduce((a, b) => a * Math.max(b, 1), 1));
+  const strides = shape.map(() => 1);
+  for (let axis = shape.length - 1; axis > 0; axis--) strides[axis - 1] = strides[axis] * Math.max(shape[axis], 1);
+  return strides;
 }
 
 /** All in elements. */
@@ -39,7 +49,7 @@ export class Geometry {
     this.shapeName = this.shape.join(', ');
     this.count = this.shape.reduce((a, b) => a * b, 1);
     if (this.count === 0) return;
-    const dense = rowMajor(this.shape);
+    const dense = strides === undefined ? this.strides : rowMajor(this.shape);
     this.isContiguous = this.shape.every((size, axis) => size === 1 || this.strides[axis] === dense[axis]);
     const reaches = this.shape.map((size, axis) => (size - 1) * this.strides[axis]);
     this.begin = reaches.reduce((sum, reach) => sum + Math.min(reach, 0), this.offset);

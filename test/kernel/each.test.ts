@@ -143,12 +143,18 @@ test.each([
 
 test('the compiler and its parser are loaded by the first each kernel', async () => {
   const loaded = await inChild(({ kernel, load }) => {
-    const files = () => Object.keys(load.cache).filter((path) => /acorn|compiler/.test(path)).length;
-    const before = files();
-    kernel({ name: 'nothing', params: {}, each() {} });
-    return [before, files()];
+    const session = new (load('node:inspector').Session)();
+    let count = 0;
+    session.connect();
+    session.on('Debugger.scriptParsed', ({ params }) => {
+      count += /acorn|compiler/.test(params.url);
+    });
+    session.post('Debugger.enable');
+    const before = count;
+    for (const name of ['first', 'second']) kernel({ name, params: {}, each() {} });
+    return [before, count];
   });
-  expect(loaded).toEqual([0, 2]);
+  expect(loaded).toEqual([0, 1]);
 });
 
 describe("after users' tools", () => {

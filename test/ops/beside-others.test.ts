@@ -95,6 +95,9 @@ describe.each(allDevices)('on %s', (device) => {
     );
     mask.view(0, 20_000).fill(1);
     await writer.until(started);
+    // A device that spills counts first.
+    setMemoryLimit(device, 2 ** 33, { spill: true });
+    onTestFinished(() => setMemoryLimit(device, Infinity));
     for (let run = 0; run < 100; run++) {
       const kept = ops.select(v, mask, { device });
       expect([20_000, 40_000]).toContain(kept.length);
@@ -120,6 +123,17 @@ describe.each(accelerators)('on %s', (device) => {
     expect(v.get(0)).toBe(v.length - 1);
     synchronize(device);
     expect(memoryStats(device).usedBytes).toBeLessThanOrEqual(usedBytes);
+  });
+
+  test.each([false, true])('select needs room only for what it keeps, with spill %s', (spill) => {
+    const [v, mask] = [owned(counting(1 << 18, device)), owned(UVec.zeros('uint8', 1 << 18, { device }))];
+    mask.view(5, 7).fill(1);
+    expect(owned(ops.select(v, mask)).capacity).toBe(2);
+    synchronize(device);
+    setMemoryLimit(device, memoryStats(device).usedBytes + (1 << 17), { spill, collect: false });
+    onTestFinished(() => setMemoryLimit(device, Infinity));
+    expect(contents(owned(ops.select(v, mask)))).toEqual([5, 6]);
+    expect([v.validOn(), mask.validOn()]).toEqual([[device], [device]]);
   });
 
   test('the copy that an operation causes names it', () => {

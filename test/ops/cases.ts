@@ -114,7 +114,7 @@ export class Cases {
     const source = this.input(dtype, shape, kind, op === 'sum' || op === 'scan' ? 'exact' : undefined);
     const flip = () => this.below(2) === 0;
     const axis =
-      shape.length > 1 && this.below(4) > 0
+      shape.length > 1 && this.below(4) > 0 && !/select|nonzero|gather|scatter/.test(op)
         ? flip()
           ? shape.indexOf(Math.max(...shape))
           : this.below(shape.length)

@@ -32,12 +32,8 @@ struct ScanParams {
   u64 rows, length, lanes, isExclusive;
 };
 
-#ifndef X_ST
-#define X_ST 256
-#define X_SB 32768
-#endif
-constexpr u32 kScanThreads = X_ST;
-constexpr u32 kScanTileBytes = X_SB;
+constexpr u32 kScanThreads = 256;
+constexpr u32 kScanTileBytes = 32768;
 
 // Gives the largest key in each run of `fanOut` elements, which take from 16 to 512 bytes.
 struct MaximaParams {
@@ -79,13 +75,9 @@ struct SortParams {
 constexpr u32 kDigits = 256;
 constexpr u32 kLongestShortRow = 2048;
 constexpr u32 kCountedPerBlock = 65536;
-#ifndef X_SORT_THREADS
-#define X_SORT_THREADS 384
-#define X_SORT_ITEMS 16
-#endif
-constexpr u32 kSortThreads = X_SORT_THREADS;
+constexpr u32 kSortThreads = 512;
 template <u32 widestBytes>
-constexpr u32 kSortItems = widestBytes == 8 ? 10 : X_SORT_ITEMS;
+constexpr u32 kSortItems = widestBytes == 8 ? 10 : 16;
 
 constexpr u32 kMaskTile = 8192;
 

@@ -47,11 +47,4 @@ struct alignas(count * sizeof(T) < 16 ? count * sizeof(T) : 16) Group {
 // A 64-bit division is a long subroutine.
 __device__ inline u64 quotient(u64 a, u64 b) { return (a | b) >> 32 == 0 ? u32(a) / u32(b) : a / b; }
 
-// Asks for bytes to be brought into the second cache, for a block that starts later. Those past the span are left out.
-__device__ inline void prefetch(OperandSpan span, u64 first, u32 bytes) {
-  for (u64 at = first + threadIdx.x * 128; at < lesser(first + bytes, span.bytes); at += blockDim.x * 128) {
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(elementsOf<u8>(span) + at)));
-  }
-}
-
 }  // namespace uvec

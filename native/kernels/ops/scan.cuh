@@ -8,10 +8,6 @@
 #include "kernels/ops/groups.cuh"
 #include "kernels/ops/numbers.h"
 
-#ifndef X_SCAN_AHEAD
-#define X_SCAN_AHEAD 256
-#endif
-
 namespace uvec {
 
 // The low bits of a sum depend only on those of its terms.
@@ -68,6 +64,17 @@ __device__ Total lookBack(const TileState* states, i64 tile) {
   }
 }
 
+// A block loads nothing while it looks back. So it keeps the memory busy by asking for a tile to be brought into the
+// second cache, as many tiles ahead as the GPU has multiprocessors.
+__device__ inline void prefetchLaterTile(OperandSpan span, u64 ownOffset) {
+  u32 ahead;
+  asm("mov.u32 %0, %%nsmid;" : "=r"(ahead));
+  const u64 first = ownOffset + ahead * u64{kScanTileBytes};
+  for (u64 at = first + threadIdx.x * 128; at < lesser(first + kScanTileBytes, span.bytes); at += kScanThreads * 128) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(elementsOf<u8>(span) + at)));
+  }
+}
+
 template <class T>
 __device__ void scanTile(const ScanParams& p) {
   using Total = Running<T>;
@@ -92,8 +99,7 @@ __device__ void scanTile(const ScanParams& p) {
 #pragma unroll
     for (u32 g = 0; g < kGroups; ++g) groups[g].load(source + g * kApart, left - int(g * kApart));
   }
-  // A block loads nothing while it looks back, so this keeps the memory busy.
-  if (X_SCAN_AHEAD) prefetch(p.source, first * sizeof(T) + X_SCAN_AHEAD * u64{kScanTileBytes}, kScanTileBytes);
+  prefetchLaterTile(p.source, first * sizeof(T));
 
   Total beforeGroup[kGroups], ofWarp = 0;
 #pragma unroll

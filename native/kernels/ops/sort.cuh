@@ -8,13 +8,6 @@
 
 #include "kernels/ops/groups.cuh"
 
-#ifndef X_MATCH
-#define X_MATCH WARP_MATCH_ANY
-#define X_LOOK 4
-#define X_AHEAD 512
-#define X_BLOCKS 3
-#endif
-
 namespace uvec {
 
 // A block takes as many rows as fit when each is padded to a power of two. Positions break ties, so it is stable.
@@ -114,7 +107,7 @@ class DigitStates {
 
   // Where the keys of `tile` begin. The first tile publishes only its end.
   __device__ u64 lookBack(u32 tile) const {
-    constexpr int kAtOnce = X_LOOK;
+    constexpr int kAtOnce = 4;
     u64 start = 0;
     for (int next = tile - 1;;) {
       u64 seen[kAtOnce];
@@ -146,7 +139,8 @@ __device__ void sortPass(const SortParams& p) {
   constexpr bool kHasIndices = sizeof(Index) > 1;
   constexpr u32 kItems = kSortItems<(sizeof(Bits) > sizeof(Index) ? sizeof(Bits) : sizeof(Index))>,
                 kTile = kItems * kSortThreads;
-  using Rank = cub::BlockRadixRankMatchEarlyCounts<kSortThreads, 8, false, cub::BLOCK_SCAN_WARP_SCANS, cub::X_MATCH>;
+  using Rank =
+      cub::BlockRadixRankMatchEarlyCounts<kSortThreads, 8, false, cub::BLOCK_SCAN_WARP_SCANS, cub::WARP_MATCH_ANY>;
   __shared__ union {
     typename Rank::TempStorage rank;
     Bits keys[kTile];
@@ -167,8 +161,6 @@ __device__ void sortPass(const SortParams& p) {
 #pragma unroll
   for (u32 item = 0; item < kItems; ++item)
     keys[item] = own + item * kWarp < count ? __ldg(elementsOf<const Bits>(p.source) + first + item * kWarp) : 0;
-  if (X_AHEAD) prefetch(p.source, (first - own + X_AHEAD * kTile) * sizeof(Bits), kTile * sizeof(Bits));
-  if (X_AHEAD && kHasIndices) prefetch(p.sourceIndices, (first - own) * sizeof(Index), kTile * sizeof(Index));
 #pragma unroll
   for (u32 item = 0; item < kItems; ++item)
     digits[item] = own + item * kWarp < count ? digitOf(keys[item]) : kDigits - 1;
@@ -223,10 +215,9 @@ __device__ void sortPass(const SortParams& p) {
 
 }  // namespace uvec
 
-#define UVEC_SORT_PASS(width, Bits, indexBytes, Index)                 \
-  extern "C" __global__ void __launch_bounds__(kSortThreads, X_BLOCKS) \
-      uvec_sort_pass_##width##_##indexBytes(SortParams p) {            \
-    sortPass<Bits, Index>(p);                                          \
+#define UVEC_SORT_PASS(width, Bits, indexBytes, Index)                                                                \
+  extern "C" __global__ void __launch_bounds__(kSortThreads, 2) uvec_sort_pass_##width##_##indexBytes(SortParams p) { \
+    sortPass<Bits, Index>(p);                                                                                         \
   }
 
 #define UVEC_SORT_KERNELS(width, Bits)                                                            \

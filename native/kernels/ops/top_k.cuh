@@ -53,7 +53,8 @@ class Selection {
 
   struct Shared {
     typename cub::WarpScan<u32>::TempStorage scans[32];
-    u32 counts[kDigits], ofWarps[32], digit, wanted;
+    u32 counts[kDigits], ofWarps[32], digit, wanted, ofDigit;
+    Key first, differing;
   };
 
   __device__ explicit Selection(Shared& shared) : shared_(shared) {}
@@ -61,9 +62,9 @@ class Selection {
   // Calls keep(slot, item) for those of this thread's items that are among the best k, where ties go to the first.
   // Slots follow the order of the candidates.
   template <class Keep>
-  __device__ void choose(const Key (&keys)[kCandidatesPerThread], u32 held, u32 k, Keep keep) {
-    const Key least = kthLargest(keys, held, k);
-    const u32 tiesWanted = shared_.wanted;
+  __device__ void choose(Key (&keys)[kCandidatesPerThread], u32 held, u32 k, Keep keep) {
+    u32 tiesWanted = k;
+    const Key least = kthLargest(keys, held, tiesWanted);
     u32 own = 0;  // the larger keys in its high half, and the ties in its low half
 #pragma unroll
     for (u32 item = 0; item < kCandidatesPerThread; ++item) {
@@ -78,11 +79,26 @@ class Selection {
   }
 
  private:
-  // A radix select. It leaves in `wanted` how many of the keys that equal the result are among the best.
-  __device__ Key kthLargest(const Key (&keys)[kCandidatesPerThread], u32 held, u32 k) {
+  // How many of the low bits are not the same in all keys. The first thread holds a key.
+  __device__ int differingBits(const Key (&keys)[kCandidatesPerThread], u32 held) {
+    if (threadIdx.x == 0) shared_.first = keys[0], shared_.differing = 0;
+    __syncthreads();
+    Key differing = 0;
+#pragma unroll
+    for (u32 item = 0; item < kCandidatesPerThread; ++item) differing |= item < held ? keys[item] ^ shared_.first : 0;
+    for (u32 apart = kWarp / 2; apart > 0; apart /= 2) differing |= __shfl_xor_sync(kWholeWarp, differing, apart);
+    if (threadIdx.x % kWarp == 0) atomicOr(&shared_.differing, differing);
+    __syncthreads();
+    return 64 - __clzll(shared_.differing);
+  }
+
+  // A radix select. It clears the bits of the keys that do not decide, which are those that all share, and those below
+  // a digit whose keys are all wanted. `k` becomes how many of the keys that then equal the result are among the best.
+  __device__ Key kthLargest(Key (&keys)[kCandidatesPerThread], u32 held, u32& k) {
     Key found = 0, known = 0;
 #pragma unroll 1
-    for (int shift = 8 * sizeof(Bits) - 8; shift >= 0; shift -= 8) {
+    for (int left = differingBits(keys, held); left > 0; left -= 8) {
+      const int shift = max(left - 8, 0);
       for (u32 digit = threadIdx.x; digit < kDigits; digit += blockDim.x) shared_.counts[digit] = 0;
       __syncthreads();
 #pragma unroll
@@ -95,7 +111,10 @@ class Selection {
       found |= Key{shared_.digit} << shift;
       known |= Key{0xff} << shift;
       k = shared_.wanted;
+      if (k == shared_.ofDigit) break;
     }
+#pragma unroll
+    for (Key& key : keys) key &= known;
     return found;
   }
 
@@ -110,6 +129,7 @@ class Selection {
     while (above + shared_.counts[digit] < k) above += shared_.counts[digit--];
     shared_.digit = digit;
     shared_.wanted = k - above;
+    shared_.ofDigit = shared_.counts[digit];
   }
 
   __device__ u32 sumOfThreadsBefore(u32 own) {
