@@ -12,7 +12,7 @@ import { NOTHING, type Plan, powerOfTwoFrom } from './plan.js';
 const DIGITS = 256;
 const LONGEST_SHORT_ROW = 2048;
 const COUNTED_PER_BLOCK = 65536;
-const THREADS = 512;
+const threadsFor = (indexBytes: number): number => (indexBytes > 0 ? 512 : 384);
 const itemsFor = (widestBytes: number): number => (widestBytes === 8 ? 10 : 16);
 
 /** `target` gets the sorted elements, or with `indexBytes` their indices. */
@@ -32,7 +32,8 @@ export function planSort(
     plan.launch(`sort_short_${size}`, [keys, indices, source, NOTHING, NOTHING, NOTHING], numbers(0), blocks, 512);
     return;
   }
-  const tiles = rows * Math.ceil(length / (THREADS * itemsFor(Math.max(size, indexBytes))));
+  const threads = threadsFor(indexBytes);
+  const tiles = rows * Math.ceil(length / (threads * itemsFor(Math.max(size, indexBytes))));
   const zeros = plan.filled((rows * size + tiles) * DIGITS * 8);
   const starts = { ...zeros, end: zeros.begin + rows * size * DIGITS * 8 };
   const states = { ...zeros, begin: starts.end };
@@ -47,7 +48,7 @@ export function planSort(
   for (let pass = 0; pass < size; pass++) {
     const left = size - 1 - pass;
     const to = [left === 0 ? keys : keyTurns[left % 2], indexTurns[left % 2]];
-    plan.launch(`sort_pass_${size}_${indexBytes}`, [...to, ...from, starts, states], numbers(pass), tiles, THREADS);
+    plan.launch(`sort_pass_${size}_${indexBytes}`, [...to, ...from, starts, states], numbers(pass), tiles, threads);
     from = to;
   }
 }

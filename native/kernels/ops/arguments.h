@@ -75,7 +75,8 @@ struct SortParams {
 constexpr u32 kDigits = 256;
 constexpr u32 kLongestShortRow = 2048;
 constexpr u32 kCountedPerBlock = 65536;
-constexpr u32 kSortThreads = 512;
+template <bool hasIndices>
+constexpr u32 kSortThreads = hasIndices ? 512 : 384;
 template <u32 widestBytes>
 constexpr u32 kSortItems = widestBytes == 8 ? 10 : 16;
 

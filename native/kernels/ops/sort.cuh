@@ -137,10 +137,11 @@ struct Itself {
 template <class Bits, class Index>
 __device__ void sortPass(const SortParams& p) {
   constexpr bool kHasIndices = sizeof(Index) > 1;
+  constexpr u32 kThreads = kSortThreads<kHasIndices>;
   constexpr u32 kItems = kSortItems<(sizeof(Bits) > sizeof(Index) ? sizeof(Bits) : sizeof(Index))>,
-                kTile = kItems * kSortThreads;
+                kTile = kItems * kThreads;
   using Rank =
-      cub::BlockRadixRankMatchEarlyCounts<kSortThreads, 8, false, cub::BLOCK_SCAN_WARP_SCANS, cub::WARP_MATCH_ANY>;
+      cub::BlockRadixRankMatchEarlyCounts<kThreads, 8, false, cub::BLOCK_SCAN_WARP_SCANS, cub::WARP_MATCH_ANY>;
   __shared__ union {
     typename Rank::TempStorage rank;
     Bits keys[kTile];
@@ -195,7 +196,7 @@ __device__ void sortPass(const SortParams& p) {
   u32 packed[(kItems + 3) / 4] = {};  // the digits of the slots that this thread writes out
 #pragma unroll
   for (u32 item = 0; item < kItems; ++item) {
-    const u32 slot = item * kSortThreads + threadIdx.x, digit = digitOf(shared.keys[slot]);
+    const u32 slot = item * kThreads + threadIdx.x, digit = digitOf(shared.keys[slot]);
     if (slot < count && (!kHasIndices || p.target.bytes > 0))
       __stwb(elementsOf<Bits>(p.target) + (offsets[digit] + slot), shared.keys[slot]);
     packed[item / 4] |= digit << item % 4 * 8;
@@ -207,7 +208,7 @@ __device__ void sortPass(const SortParams& p) {
     __syncthreads();
 #pragma unroll
     for (u32 item = 0; item < kItems; ++item) {
-      const u32 slot = item * kSortThreads + threadIdx.x, digit = packed[item / 4] >> item % 4 * 8 & 0xff;
+      const u32 slot = item * kThreads + threadIdx.x, digit = packed[item / 4] >> item % 4 * 8 & 0xff;
       if (slot < count) __stwb(elementsOf<Index>(p.targetIndices) + (offsets[digit] + slot), shared.indices[slot]);
     }
   }
@@ -216,7 +217,7 @@ __device__ void sortPass(const SortParams& p) {
 }  // namespace uvec
 
 #define UVEC_SORT_PASS(width, Bits, indexBytes, Index)                                                                \
-  extern "C" __global__ void __launch_bounds__(kSortThreads, 2) uvec_sort_pass_##width##_##indexBytes(SortParams p) { \
+  extern "C" __global__ void __launch_bounds__(kSortThreads<indexBytes != 0>, indexBytes ? 2 : 3) uvec_sort_pass_##width##_##indexBytes(SortParams p) { \
     sortPass<Bits, Index>(p);                                                                                         \
   }
 
