@@ -3,7 +3,9 @@
 const output = {
   cleanDir: true,
   minifyInternalExports: false,
-  codeSplitting: { groups: [{ name: 'core', test: /dist\/src\/(?!io\/|ops\/|piscina\/)\w+\/(\w+\/)?[\w-]+\.js$/ }] },
+  codeSplitting: {
+    groups: [{ name: 'core', test: /dist\/src\/(?!io\/|ipc\/|ops\/|piscina\/)\w+\/(\w+\/)?[\w-]+\.js$/ }],
+  },
 };
 
 const shared = { platform: 'node', external: /^[^./]/, logLevel: 'warn' };
@@ -13,6 +15,8 @@ const library = {
     ...Object.fromEntries(
       ['index', 'emulator', 'internals', 'npy', 'arrow'].map((name) => [name, `./dist/src/${name}.js`]),
     ),
+    ipc: './dist/src/ipc/index.js',
+    'ipc-server': './dist/src/ipc/server-thread.js',
     ops: './dist/src/ops/index.js',
     piscina: './dist/src/piscina/index.js',
   },

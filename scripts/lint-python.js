@@ -4,6 +4,7 @@ import { condaPrefix } from './conda.js';
 import { run } from './shell.js';
 
 const FILES = [
+  'python/uvec_client.py',
   'bench/peers/python/compute.py',
   'bench/peers/python/cupy_jobs.py',
   'bench/peers/python/torch_growth.py',

@@ -42,6 +42,7 @@ Napi::Value join(const Napi::CallbackInfo& info) {
     exportDevices(exports);
     exportEmulator(exports);
     exportInfo(exports);
+    exportIpc(exports);
     exportKernels(exports);
     exportLeases(exports);
     exportGraphs(exports);

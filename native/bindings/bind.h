@@ -16,8 +16,9 @@ namespace uvec {
 using Bytes = std::span<std::byte>;
 using Numbers = std::span<double>;
 
-// What a new vector is for: a buffer of the library's own, a vector that is still to be filled, or a finished one.
-enum Role { kBuffer, kUnfinished, kExposed };
+// What a new vector is for: a buffer of the library's own, a vector that is still to be filled, a finished one, or
+// the next storage of a published vector.
+enum Role { kBuffer, kUnfinished, kExposed, kExportable };
 
 struct DeviceNumber {
   int value;
@@ -106,6 +107,7 @@ void exportConstants(Exports& exports);
 void exportDevices(Exports& exports);
 void exportEmulator(Exports& exports);
 void exportInfo(Exports& exports);
+void exportIpc(Exports& exports);
 void exportKernels(Exports& exports);
 void exportLeases(Exports& exports);
 void exportGraphs(Exports& exports);

@@ -75,6 +75,7 @@ void exportConstants(Exports& exports) {
       {"BUFFER", kBuffer},
       {"UNFINISHED", kUnfinished},
       {"EXPOSED", kExposed},
+      {"EXPORTABLE", kExportable},
       {"VERDICT_BYTES", sizeof(RangeVerdict)},
   };
   Napi::Object byName = Napi::Object::New(exports.object.Env());

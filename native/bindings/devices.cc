@@ -13,6 +13,7 @@ Napi::Value gpus(Session& session) {
     entry["device"] = info.device;
     entry["name"] = info.name;
     entry["totalBytes"] = info.totalBytes;
+    entry["uuid"] = info.uuid;
     list[list.Length()] = entry;
   }
   return list;

@@ -6,25 +6,38 @@
 namespace uvec {
 
 // Any of these calls fails while the thread is being terminated, and then there is nobody to tell.
-void Session::deliver(napi_env env, napi_value, void* mailbox, void* key) {
-  const Session* session = env ? (*static_cast<std::shared_ptr<Mailbox>*>(mailbox))->session : nullptr;
+void Session::callOnEnded(size_t key, bool opensScope) const {
+  const napi_env environment = env;  // this object may be collected during the call
   napi_value onEnded = nullptr, argument = nullptr;
-  if (!session || napi_get_reference_value(env, session->onEnded_, &onEnded) != napi_ok || !onEnded) return;
-  if (napi_create_double(env, static_cast<double>(toAddress(key)), &argument) != napi_ok) return;
+  if (napi_get_reference_value(environment, onEnded_, &onEnded) != napi_ok || !onEnded) return;
+  if (napi_create_double(environment, static_cast<double>(key), &argument) != napi_ok) return;
+  const napi_status status = opensScope
+                                 ? napi_make_callback(environment, nullptr, onEnded, onEnded, 1, &argument, nullptr)
+                                 : napi_call_function(environment, argument, onEnded, 1, &argument, nullptr);
   // What a user's listener throws is an uncaught exception, as in any callback. Node would drop it.
   napi_value thrown = nullptr;
   bool pending = false;
-  if (napi_call_function(env, argument, onEnded, 1, &argument, nullptr) != napi_ok &&
-      napi_is_exception_pending(env, &pending) == napi_ok && pending &&
-      napi_get_and_clear_last_exception(env, &thrown) == napi_ok) {
-    napi_fatal_exception(env, thrown);
+  if (status != napi_ok && napi_is_exception_pending(environment, &pending) == napi_ok && pending &&
+      napi_get_and_clear_last_exception(environment, &thrown) == napi_ok) {
+    napi_fatal_exception(environment, thrown);
   }
+}
+
+void Session::deliver(napi_env env, napi_value, void* mailbox, void* key) {
+  const Session* session = env ? (*static_cast<std::shared_ptr<Mailbox>*>(mailbox))->session : nullptr;
+  if (session) session->callOnEnded(toAddress(key), false);
+}
+
+void Session::callFromLoop(size_t key) const {
+  const Napi::HandleScope scope(env);
+  callOnEnded(key, true);
 }
 
 Napi::Error makeJavaScriptError(Napi::Function makeError, const Error& error) {
   const Napi::Env env = makeError.Env();
   return {env, makeError({Napi::String::New(env, error.code), Napi::String::New(env, error.what()),
-                          Napi::Number::New(env, error.fullDevice), Napi::Number::New(env, error.missingBytes)})};
+                          Napi::Number::New(env, error.fullDevice), Napi::Number::New(env, error.missingBytes),
+                          Napi::Number::New(env, error.vectorToMove)})};
 }
 
 Session::Session(Napi::Env environment, int nodeThreadId, Napi::Function makeError, Napi::Function onEnded)
@@ -51,6 +64,7 @@ Session::Session(Napi::Env environment, int nodeThreadId, Napi::Function makeErr
 Session::~Session() {
   const DriverScope scope;
   graphs.clear();
+  ipc_.reset();  // its loans are cut off while their leases still hold
   for (const auto& [key, entry] : watches_) entry->cancelled = true;
   mailbox_->session = nullptr;
   Lock lock(mailbox_->mutex);

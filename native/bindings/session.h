@@ -6,6 +6,7 @@
 
 #include <unordered_map>
 
+#include "bindings/ipc_state.h"
 #include "device/losses.h"
 #include "device/watcher.h"
 #include "operations/graph.h"
@@ -18,8 +19,8 @@ namespace uvec {
 
 class Session : public Caller {
  public:
-  // `makeError(code, message, fullDevice, missingBytes)` builds what is thrown; `onEnded(key)` answers `watchBlockers`.
-  // It holds both weakly, since they lead to everything that the import made.
+  // `makeError(code, message, fullDevice, missingBytes, vectorToMove)` builds what is thrown; `onEnded(key)` answers
+  // `watchBlockers`. It holds both weakly, since they lead to everything that the import made.
   Session(Napi::Env environment, int nodeThreadId, Napi::Function makeError, Napi::Function onEnded);
   ~Session();
 
@@ -27,6 +28,8 @@ class Session : public Caller {
 
   // A function for any thread, which has the event loop call `onEnded(key)` if the session still lasts.
   std::function<void()> messenger(size_t key) const;
+  // Calls `onEnded(key)` now, from a callback of the event loop's.
+  void callFromLoop(size_t key) const;
   // Gives the negative number by which JavaScript names the present call's blockers. That is its Busy status.
   double keepBlockers();
   // The blockers of one of the last few calls that were Busy. Older ones count as ended, so their call is made again.
@@ -37,6 +40,8 @@ class Session : public Caller {
   bool confirmEnd(size_t key);
   void unwatch(size_t key);
   void keepLoopAlive(bool alive);
+
+  IpcState& ipc() { return ipc_ ? *ipc_ : *(ipc_ = std::make_unique<IpcState>()); }
 
   // Shared buffers put no pressure on the collector by themselves.
   void reportCharge();
@@ -65,6 +70,9 @@ class Session : public Caller {
 
   static void deliver(napi_env env, napi_value, void* mailbox, void* key);
 
+  void callOnEnded(size_t key, bool opensScope) const;
+
+  std::unique_ptr<IpcState> ipc_;
   Napi::FunctionReference makeError_, onEnded_;
   std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();
   std::unordered_map<size_t, std::shared_ptr<Watch>> watches_;

@@ -49,9 +49,12 @@ Napi::Value create(Session& session, DeviceNumber device, size_t length, size_t 
   std::shared_ptr<Allocation> first;
   if (capacity > 0) {
     const bool inArena = arena && arena->device == device;
-    first = inArena || !counted
-                ? Allocation::create(session, inArena ? *arena : poolOf(device), capacity, counted)
-                : Allocation::forMirror(session, device, capacity, {0, std::min(backedBytes, capacity)});
+    MemoryResource* whole = inArena               ? arena.get()
+                            : role == kExportable ? &exportableResource(device)
+                            : !counted            ? &poolOf(device)
+                                                  : nullptr;
+    first = whole ? Allocation::create(session, *whole, capacity, counted)
+                  : Allocation::forMirror(session, device, capacity, {0, std::min(backedBytes, capacity)});
     if (!first) return toJavaScript(session, Status::Busy);
   }
   // Clearing a few cache lines takes far less than the call that would otherwise do it.
@@ -65,6 +68,7 @@ Napi::Value create(Session& session, DeviceNumber device, size_t length, size_t 
         vector.arena = arena;
         vector.counted = counted;
         vector.exposed = role == kExposed;
+        vector.publications = role == kExportable;
         if (first) vector.adopt(std::move(first));
       },
       spare);
@@ -107,6 +111,24 @@ Napi::Value wrap(Session& session, DeviceNumber device, Napi::Value address, siz
   // Last, so that a refused call leaves the memory with its owner.
   foreign.notify(session.abandonedWraps, session.messenger(key));
   return anchor;
+}
+
+// A vector over a range of the memory that the session has imported under that key.
+Napi::Value borrow(Session& session, size_t key, DeviceNumber device, bool writable, size_t begin, size_t end,
+                   Numbers results) {
+  const auto allocation = session.ipc().imports(key).map(session, device, writable, {begin, end});
+  if (!allocation) return toJavaScript(session, Status::Busy);
+  return introduce(session, end - begin, end - begin, device, results, [&](Vector& vector) {
+    const VectorLock lock = vector.lock();
+    vector.adoptBorrowed(allocation, begin);
+    vector.exposed = true;
+  });
+}
+
+// As the flags in src/residency/move.ts.
+size_t sharingOf(Session&, VectorPtr vector) {
+  const VectorLock lock = vector->lock();
+  return (vector->publications > 0) | vector->hasMirrorFrom(Memory::Origin::Exportable) << 1 | vector->needsMove() << 2;
 }
 
 size_t abandonedWraps(Session& session) { return *session.abandonedWraps; }
@@ -189,6 +211,8 @@ void exportStorage(Exports& exports) {
   exports.add<create>("storage", "create");
   exports.add<wrap>("storage", "wrap");
   exports.add<abandonedWraps>("storage", "abandonedWraps");
+  exports.add<borrow>("storage", "borrow");
+  exports.add<sharingOf>("storage", "sharingOf");
   exports.add<carve>("storage", "carve");
   exports.add<expose>("storage", "expose");
   exports.add<describeStorage>("storage", "describeStorage");

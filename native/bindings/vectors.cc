@@ -103,6 +103,7 @@ Status dropPieces(Session& session, VectorPtr vector, DeviceNumber device, size_
 void setPoisoned(Session&, VectorPtr vector, size_t begin, size_t end, bool poisoned) {
   const VectorLock lock = vector->lock();
   vector->checkRange({begin, end});
+  if (!poisoned && vector->isCutOff({begin, end})) vector->failUntilMoved();
   vector->setPoisoned({begin, end}, poisoned);
 }
 

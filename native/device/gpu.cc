@@ -46,7 +46,12 @@ std::vector<DeviceInfo> listGpus() {
     driver.DeviceGet(&handle, ordinal);
     driver.DeviceGetName(name, sizeof name, handle);
     driver.DeviceTotalMem(&totalBytes, handle);
-    gpus.push_back({kFirstCuda + ordinal, name, totalBytes});
+    cu::Uuid uuid{};
+    driver.DeviceGetUuid(&uuid, handle);
+    std::string digits;
+    for (const unsigned char byte : uuid.bytes)
+      digits += {"0123456789abcdef"[byte / 16], "0123456789abcdef"[byte % 16]};
+    gpus.push_back({kFirstCuda + ordinal, name, totalBytes, digits});
   }
   return gpus;
 }

@@ -14,6 +14,7 @@ struct DeviceInfo {
   int device;
   std::string name;
   size_t totalBytes;
+  std::string uuid;  // 32 hexadecimal digits
 };
 
 // The real GPUs.

@@ -70,6 +70,8 @@ using GraphExec = CUgraphExec_st*;
   X(kRegisterDeviceMap, 2, CU_MEMHOSTREGISTER_DEVICEMAP)                                   \
   X(kAllocationPinned, 1, CU_MEM_ALLOCATION_TYPE_PINNED)                                   \
   X(kLocationDevice, 1, CU_MEM_LOCATION_TYPE_DEVICE)                                       \
+  X(kHandleDescriptor, 1, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR)                        \
+  X(kAccessRead, 1, CU_MEM_ACCESS_FLAGS_PROT_READ)                                         \
   X(kAccessReadWrite, 3, CU_MEM_ACCESS_FLAGS_PROT_READWRITE)                               \
   X(kPoolReleaseThreshold, 4, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD)                           \
   X(kPoolReservedBytes, 5, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT)                           \
@@ -82,6 +84,10 @@ using GraphExec = CUgraphExec_st*;
 #define X(name, value, official) constexpr int name = value;
 UVEC_DRIVER_CONSTANTS(X)
 #undef X
+
+struct Uuid {
+  char bytes[16];
+};
 
 struct Location {
   int type;
@@ -129,6 +135,7 @@ struct alignas(8) NodeAttribute {
   X(DeviceGetCount, 2000, int*)                                                                                    \
   X(DeviceGet, 2000, Device*, int)                                                                                 \
   X(DeviceGetName, 2000, char*, int, Device)                                                                       \
+  X(DeviceGetUuid, 11040, Uuid*, Device)                                                                           \
   X(DeviceTotalMem, 3020, size_t*, Device)                                                                         \
   X(DeviceGetAttribute, 2000, int*, int, Device)                                                                   \
   X(DeviceCanAccessPeer, 4000, int*, Device, Device)                                                               \
@@ -161,6 +168,9 @@ struct alignas(8) NodeAttribute {
   X(MemMap, 10020, Address, size_t, size_t, MemoryHandle, unsigned long long)                                      \
   X(MemUnmap, 10020, Address, size_t)                                                                              \
   X(MemSetAccess, 10020, Address, size_t, const AccessDescription*, size_t)                                        \
+  X(MemExportToShareableHandle, 10020, void*, MemoryHandle, int, unsigned long long)                               \
+  X(MemImportFromShareableHandle, 10020, MemoryHandle*, void*, int)                                                \
+  X(MemsetD8Async, 3020, Address, unsigned char, size_t, Stream)                                                   \
   X(MemHostRegister, 6050, void*, size_t, unsigned)                                                                \
   X(MemHostGetDevicePointer, 3020, Address*, void*, unsigned)                                                      \
   X(MemHostUnregister, 4000, void*)                                                                                \

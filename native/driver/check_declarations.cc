@@ -21,6 +21,10 @@ struct Ours<T*> {
   using type = OursT<T>*;
 };
 template <>
+struct Ours<CUuuid> {
+  using type = cu::Uuid;
+};
+template <>
 struct Ours<const CUmemPoolProps> {
   using type = const cu::PoolProperties;
 };
@@ -55,6 +59,8 @@ UVEC_DRIVER_FUNCTIONS(X)
 UVEC_DRIVER_CONSTANTS(X)
 #undef X
 
+static_assert(sizeof(cu::Uuid) == sizeof(CUuuid));
+static_assert(offsetof(cu::AllocationProperties, handleTypes) == offsetof(CUmemAllocationProp, requestedHandleTypes));
 static_assert(sizeof(cu::Location) == sizeof(CUmemLocation));
 static_assert(offsetof(cu::Location, id) == offsetof(CUmemLocation, id));
 static_assert(sizeof(cu::PoolProperties) == sizeof(CUmemPoolProps));

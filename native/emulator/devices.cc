@@ -44,6 +44,7 @@ void addDeviceFunctions(cu::Driver& table) {
     std::snprintf(name, size, "Emulated GPU");
     return cu::kSuccess;
   };
+  table.DeviceGetUuid = [](cu::Uuid* uuid, cu::Device device) { return answer(uuid, cu::Uuid{{char(device)}}); };
   table.DeviceTotalMem = [](size_t* bytes, cu::Device device) { return answer(bytes, settings(device).memoryBytes); };
   table.DeviceGetAttribute = [](int* value, int attribute, cu::Device device) {
     // The last device is like an old GPU, so that tests cover allocation without pools and virtual memory too.

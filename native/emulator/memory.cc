@@ -186,6 +186,13 @@ void addMemoryFunctions(cu::Driver& table) {
     return immortal<Registrations>().remove(toAddress(data));
   };
 
+  table.MemsetD8Async = [](cu::Address address, unsigned char byte, size_t bytes, cu::Stream stream) {
+    Context& context = from(stream).context;
+    const auto pages = context.memoryAt(address, bytes);
+    if (!pages) return cu::kInvalidValue;
+    from(stream).queue(0, [pages, address, byte, bytes] { std::memset(toPointer(address), byte, bytes); });
+    return context.status();
+  };
   table.MemcpyHtoDAsync = [](cu::Address target, const void* source, size_t bytes, cu::Stream stream) {
     return copy(target, &from(stream).context, toAddress(source), nullptr, bytes, from(stream));
   };

@@ -1,10 +1,12 @@
 // The driver's virtual memory calls. A reservation is host memory that can always be touched, since JavaScript may
 // still have an array over it, and copies refuse its holes. Its pages hold the contents, and a handle only counts
 // bytes. So a second mapping of a handle is no alias of the first, but gets the contents when that is unmapped.
+// A handle that can be exported is a memory file instead, which is mapped over a whole reservation.
 #include <cstring>
 
 #include "emulator/state.h"
 #include "platform/error.h"
+#include "platform/memory_file.h"
 
 namespace uvec::emulator {
 namespace {
@@ -16,6 +18,7 @@ constexpr size_t kDirtyMappedBytes = 64 * KiB;
 struct PhysicalMemory : Immovable {
   PhysicalMemory(Context& owner, size_t size) : context(owner), bytes(size) {}
   ~PhysicalMemory() {
+    if (isImported) return;
     Lock lock(context.mutex);
     context.usedBytes -= bytes;
     context.physicalBytes -= bytes;
@@ -24,6 +27,8 @@ struct PhysicalMemory : Immovable {
   Context& context;
   const size_t bytes;
   std::vector<uint64_t> mappedAt;
+  Descriptor file;
+  bool isImported = false;  // its bytes count in another process
 };
 
 struct VirtualMemory {
@@ -76,8 +81,15 @@ cu::Result freeAddresses(cu::Address address, size_t bytes) {
   return cu::kSuccess;
 }
 
-cu::Result createHandle(cu::MemoryHandle* handle, size_t bytes, const cu::AllocationProperties*, unsigned long long) {
+cu::Result createHandle(cu::MemoryHandle* handle, size_t bytes, const cu::AllocationProperties* properties,
+                        unsigned long long) {
   if (const cu::Result error = admit(Fault::Alloc, bytes)) return error;
+  Descriptor file;
+  try {
+    if (properties->handleTypes == cu::kHandleDescriptor) file = createMemoryFile(bytes);
+  } catch (const Error&) {
+    return cu::kOperatingSystem;
+  }
   Context& context = *currentContext();
   const size_t total = settings(context.ordinal).memoryBytes;
   auto& all = immortal<VirtualMemory>();
@@ -87,6 +99,28 @@ cu::Result createHandle(cu::MemoryHandle* handle, size_t bytes, const cu::Alloca
   context.usedBytes += bytes;
   context.physicalBytes += bytes;
   all.handles[++all.lastHandle] = std::make_shared<PhysicalMemory>(context, bytes);
+  all.handles[all.lastHandle]->file = std::move(file);
+  return answer(handle, all.lastHandle);
+}
+
+cu::Result exportHandle(void* descriptor, cu::MemoryHandle handle, int, unsigned long long) {
+  auto& all = immortal<VirtualMemory>();
+  Lock lock(all.mutex);
+  const auto found = all.handles.find(handle);
+  if (found == all.handles.end() || !found->second->file) return cu::kInvalidValue;
+  return answer(static_cast<int*>(descriptor), duplicate(found->second->file.get()).release());
+}
+
+cu::Result importHandle(cu::MemoryHandle* handle, void* descriptor, int) {
+  const int number = static_cast<int>(toAddress(descriptor));
+  const size_t bytes = memoryFileBytes(number);
+  if (const cu::Result error = admit(Fault::Map, bytes)) return error;
+  auto memory = std::make_shared<PhysicalMemory>(*currentContext(), bytes);
+  memory->isImported = true;
+  memory->file = duplicate(number);
+  auto& all = immortal<VirtualMemory>();
+  Lock lock(all.mutex);
+  all.handles[++all.lastHandle] = std::move(memory);
   return answer(handle, all.lastHandle);
 }
 
@@ -103,10 +137,14 @@ cu::Result mapHandle(cu::Address address, size_t bytes, size_t offset, cu::Memor
   Lock lock(all.mutex);
   const auto found = all.handles.find(handle);
   const Range addresses{address, address + bytes};
-  const bool isFree = currentContext()->allocations.find(address, bytes) && !all.mapped.overlaps(addresses);
+  const auto pages = currentContext()->allocations.find(address, bytes);
+  const bool isFree = pages && !all.mapped.overlaps(addresses);
   if (found == all.handles.end() || found->second->bytes != bytes || offset != 0 || !isFree) return cu::kInvalidValue;
   std::vector<uint64_t>& mappedAt = found->second->mappedAt;
-  if (mappedAt.empty()) std::memset(toPointer(address), 0xcd, std::min(bytes, kDirtyMappedBytes));
+  const Descriptor& file = found->second->file;
+  if (file && (pages->size() != bytes || !pages->mapFile(file.get()))) return cu::kInvalidValue;
+  if (mappedAt.empty() && !found->second->isImported)
+    std::memset(toPointer(address), 0xcd, std::min(bytes, kDirtyMappedBytes));
   mappedAt.push_back(address);
   all.mappings[address] = found->second;
   all.mapped.add(addresses);
@@ -124,7 +162,7 @@ cu::Result unmapHandle(cu::Address address, size_t bytes) {
   const size_t offset = address - toAddress(pages->data());
   const std::vector<uint64_t>& mappedAt = found->second->mappedAt;
   if (mappedAt.size() > 1 && mappedAt[0] == address) movePages(toPointer(mappedAt[1]), toPointer(address), bytes);
-  pages->discard({offset, offset + bytes});
+  found->second->file ? pages->discard() : pages->discard({offset, offset + bytes});
   {
     Lock contextLock(context.mutex);
     context.holes.add({address, address + bytes});
@@ -158,6 +196,8 @@ void addVirtualMemoryFunctions(cu::Driver& table) {
   table.MemAddressFree = freeAddresses;
   table.MemCreate = createHandle;
   table.MemRelease = releaseHandle;
+  table.MemExportToShareableHandle = exportHandle;
+  table.MemImportFromShareableHandle = importHandle;
   table.MemMap = mapHandle;
   table.MemUnmap = unmapHandle;
   table.MemSetAccess = setAccess;

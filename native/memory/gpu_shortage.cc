@@ -1,5 +1,6 @@
 #include "memory/gpu_shortage.h"
 
+#include "memory/exportable.h"
 #include "memory/paged.h"
 #include "memory/retirement.h"
 #include "platform/error.h"
@@ -21,7 +22,10 @@ void GpuRequest::retryOrFail(cu::Result result, size_t neededBytes, MemoryResour
   size_t freeBytes = 0, total = 0;
   gpu_.check(gpu_.driver.MemGetInfo(&freeBytes, &total), "an allocation");
   const bool crowded = neededBytes <= total && freeBytes < bytes_ + 64 * MiB;  // a pool grows in steps of 32 MiB
-  const auto ownBytes = [&] { return gpuPool(device).reservedBytes() + gpuPager(device).reservedBytes(); };
+  const auto ownBytes = [&] {
+    return gpuPool(device).reservedBytes() + gpuPager(device).reservedBytes() +
+           exportableResource(device).reservedBytes();
+  };
   if (crowded) {
     const size_t before = other.reservedBytes();
     gpuPager(device).trim();

@@ -7,6 +7,13 @@
 namespace uvec {
 
 struct Memory : Immovable {
+  enum class Origin : uint8_t {
+    Private,
+    Exportable,  // it is an ExportableMemory
+    Wrapped,
+    Borrowed,  // from another process
+  };
+
   virtual ~Memory() = default;
   // Its last holder has let go. It is destroyed when what this leaves of `work` has ended.
   virtual void abandon(Events& /* work */) {}
@@ -19,6 +26,7 @@ struct Memory : Immovable {
   bool zeroed = false;               // fresh from the system
   bool streamOrdered = false;        // usable only after what the GPU's memory stream holds now
   bool isPaged = false;              // it is a PagedMemory
+  Origin origin = Origin::Private;
 };
 
 using MemoryPtr = std::unique_ptr<Memory>;

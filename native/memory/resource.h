@@ -1,4 +1,5 @@
-// Where memory comes from: the host's pool, a GPU's pool, their pagers, an arena, or another library.
+// Where memory comes from: the host's pool, a GPU's pool, their pagers, an arena, another library, or memory for other
+// processes.
 #pragma once
 
 #include "memory/memory.h"

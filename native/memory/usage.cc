@@ -1,5 +1,6 @@
 #include "memory/usage.h"
 
+#include "memory/exportable.h"
 #include "memory/host_cache.h"
 #include "memory/paged.h"
 #include "memory/retirement.h"
@@ -77,7 +78,8 @@ size_t Usage::freeBytes() {
 
 MemoryStats Usage::stats() {
   MemoryStats result{used_, 0, peak_, 0, order.countedMirrors()};
-  result.reservedBytes = poolOf(device()).reservedBytes() + pagerOf(device()).reservedBytes();
+  result.reservedBytes = poolOf(device()).reservedBytes() + pagerOf(device()).reservedBytes() +
+                         exportableResource(device()).reservedBytes();
   if (device() == kHost) result.pinnedBytes = HostBlock::pinnedBytes();
   return result;
 }

@@ -12,6 +12,7 @@ class WrappedResource : public MemoryResource {
 
   MemoryPtr allocate(Caller&, size_t bytes) override {
     auto piece = std::make_unique<Piece>();
+    piece->origin = Memory::Origin::Wrapped;
     piece->gpu = &gpu_;
     piece->address = address_;
     piece->pages = gpu_.pagesAt(address_, bytes);

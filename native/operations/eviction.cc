@@ -46,6 +46,8 @@ void addRun(std::vector<SpillCandidate>& found, Vector& vector, int device, Rang
 Status evict(Caller& caller, Vector& vector, int device, std::optional<Range> range) {
   probeOtherGpus(vector, device);
   const VectorLock lock = vector.lock();
+  if (const Mirror* mirror = vector.mirror(device); mirror && mirror->origin() == Memory::Origin::Borrowed)
+    fail("ARGUMENT", "a loan stays on the device that it was borrowed on. Release it instead.");
   if (range) {
     const Mirror* mirror = vector.mirror(device);
     if (!mirror || !mirror->isPaged) return Status::Done;

@@ -17,6 +17,7 @@ struct Error : std::runtime_error {
   // Set if freeing memory would help: the device that is full, plus kFullArena if only an arena on it is.
   int fullDevice = -1;
   size_t missingBytes = 0;  // about how much has to be freed there
+  size_t vectorToMove = 0;  // the id of a vector that has to move to new memory first, which would help too
 };
 
 inline std::string piece(std::string_view text) { return std::string(text); }

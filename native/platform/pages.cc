@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "platform/error.h"
 #include "platform/executor.h"
@@ -83,6 +84,25 @@ void Pages::discard(Range range) {
   std::memset(data_ + range.begin, 0, inner.begin - range.begin);
   std::memset(data_ + inner.end, 0, range.end - inner.end);
   if (!inner.empty()) madvise(data_ + inner.begin, inner.size(), MADV_DONTNEED);
+}
+
+void Pages::discard() {
+  if (std::exchange(showsFile_, false)) {
+    mmap(data_, size_, PROT_READ | PROT_WRITE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  } else if (mapped()) {
+    discard({0, size_});
+  }
+}
+
+bool Pages::mapFile(int descriptor) {
+  if (!mapped() || size_ % kLeastMapped != 0) return false;
+  showsFile_ = true;
+  if (mmap(data_, size_, PROT_READ | PROT_WRITE, MAP_FIXED | MAP_SHARED, descriptor, 0) == MAP_FAILED) {
+    discard();  // the refusal may have left a hole
+    return false;
+  }
+  madvise(data_, size_, MADV_DONTFORK);
+  return true;
 }
 
 void movePages(std::byte* target, std::byte* source, size_t bytes) {

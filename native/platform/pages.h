@@ -12,6 +12,7 @@ namespace uvec {
 class Pages : Immovable {
  public:
   static constexpr size_t kHugePage = 2 * MiB;
+  static constexpr size_t kLeastMapped = 64 * KiB;  // less comes from the heap
 
   enum class Kind {
     Dense,
@@ -33,19 +34,22 @@ class Pages : Immovable {
   void populate(Range range, size_t threads);
   // Gives the pages back to the system and keeps the addresses, which then read as zero.
   void discard(Range range);
-  void discard() {
-    if (mapped()) discard({0, size_});
-  }
+  void discard();
+
+  // Shows a memory file of the same size instead, until `discard()`. The size is a multiple of kLeastMapped. False if
+  // the system refuses.
+  bool mapFile(int descriptor);
 
   // The one V8 backing store over these pages; see bindings/shared_buffer.cc.
   std::mutex storeMutex;
   std::weak_ptr<void> store;
 
  private:
-  bool mapped() const { return size_ >= 64 * KiB; }
+  bool mapped() const { return size_ >= kLeastMapped; }
 
   std::byte* data_ = nullptr;
   size_t size_;
+  bool showsFile_ = false;
 };
 
 // Hands memory over from one `Pages` to another, without a copy where the system can. The source can still be touched.

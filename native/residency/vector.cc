@@ -133,8 +133,12 @@ const Mirror* Vector::ensureMirror(Caller& caller, int device, Ranges parts) {
   const Mirror* found = mirror(device);
   if (!found) {
     const bool inArena = arena && arena->device == device && arena->usable();
-    auto allocation = inArena || !counted ? Allocation::create(caller, inArena ? *arena : poolOf(device), capacity_)
-                                          : Allocation::forMirror(caller, device, capacity_, parts.front());
+    MemoryResource* whole = inArena            ? arena.get()
+                            : publications > 0 ? &exportableResource(device)
+                            : !counted         ? &poolOf(device)
+                                               : nullptr;
+    auto allocation = whole ? Allocation::create(caller, *whole, capacity_)
+                            : Allocation::forMirror(caller, device, capacity_, parts.front());
     if (!allocation) return nullptr;
     const bool isPaged = allocation->paged();
     addMirror({.allocation = std::move(allocation), .isPaged = isPaged});
@@ -182,7 +186,8 @@ void Vector::dropMirror(int device) {
 bool Vector::canSpillFrom(int device) {
   VectorLock held(mutex_);
   const Mirror* found = mirror(device);
-  return found && found->allocation->countedBytes() > 0 && device != keptOn;
+  const bool isTiedToLoans = (publications > 0 && found && found->exportable()) || isCutOff(kEverything);
+  return found && found->allocation->countedBytes() > 0 && device != keptOn && !isTiedToLoans;
 }
 
 size_t Vector::unsharedBytesOn(int device) {
@@ -239,7 +244,7 @@ void Vector::publish() {
     const Mirror* host = mirror(kHost);
     summary = Header::kUniform | extent->valid | (host && !host->allocation->paged() ? Header::kHostMirrored : 0);
     if (extent->valid & maskOf(kHost) && !hostWritten) summary |= Header::kHostReadable;
-    if (extent->valid == maskOf(kHost) && !hostUsed) summary |= Header::kHostWritable;
+    if (extent->valid == maskOf(kHost) && !hostUsed && !isCutOff(kEverything, kHost)) summary |= Header::kHostWritable;
   }
   if (keptOn != kNoDevice) summary |= Header::kHasStandingCopy;
   if (keptOn > kHost) summary &= ~Header::kHostWritable;  // the short way to write would not queue the copy

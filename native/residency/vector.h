@@ -6,6 +6,7 @@
 
 #include "lease/control_block.h"
 #include "memory/arena.h"
+#include "memory/exportable.h"
 #include "platform/small_mutex.h"
 #include "residency/extents.h"
 
@@ -19,6 +20,8 @@ struct Mirror {
 
   int device() const { return allocation->device; }
   uint64_t address() const { return allocation->memory().address + offset; }
+  Memory::Origin origin() const { return allocation->memory().origin; }
+  ExportableMemory* exportable() const { return ExportableMemory::of(allocation->memory()); }
 };
 
 struct Transfers {
@@ -70,6 +73,8 @@ class Vector : Immovable {
 
   // For a new vector. Makes this its one mirror, valid wherever it is backed.
   void adopt(std::shared_ptr<Allocation> allocation);
+  // The same for part of another process's memory.
+  void adoptBorrowed(std::shared_ptr<Allocation> allocation, size_t offset);
   // For a new vector. Shares the memory of a range of `whole`, and takes over what is known about it.
   void takePartOf(Vector& whole, Range range);
   void setLength(size_t length);
@@ -91,6 +96,14 @@ class Vector : Immovable {
   bool blockOnUses(Caller& caller, Range range, DeviceMask devices);
   // Throws, once, why a job failed to refresh a mirror.
   void reportFailure();
+
+  bool hasMirrorFrom(Memory::Origin origin) const;
+  // Whether a loan has been cut off in the range, in any mirror or in one.
+  bool isCutOff(Range range, std::optional<int> device = {}) const;
+  // Whether a loan has been cut off, or it is published and has a mirror that is not exportable.
+  bool needsMove() const;
+  // The operation is to be made again once the vector has moved to new memory.
+  [[noreturn]] void failUntilMoved() const;
 
   void setPoisoned(Range range, bool poisoned);
   // Tells the header what the extents now say. Every change of them ends with this.
@@ -115,6 +128,7 @@ class Vector : Immovable {
   bool counted = true;  // or it is a buffer of the library's own, whose mirrors the statistics leave out
   std::atomic<int8_t> keptOn = kNoDevice;  // where every write is copied to, and whose mirror is never spilled
   std::atomic<bool> exposed = false;
+  std::atomic<int32_t> publications = 0;  // while there are any, new mirrors are exportable
 
  private:
   void addMirror(Mirror added);

@@ -45,6 +45,8 @@ void Work::conflictWith(const EventPtr& event, const Gpu* gpu) {
 
 Status Work::inspect(Operand& operand, Gpu* gpu, const Stream* ownStream) {
   Vector& vector = *operand.vector;
+  if (operand.mode != Mode::Read && !operand.range.empty() && vector.isCutOff(operand.range, operand.device))
+    vector.failUntilMoved();
   const bool needsContents = operand.mode == Mode::Read || operand.mode == Mode::Write;
   const auto conflicts = [&](const Use& use) {
     const bool inOrder = ownStream && use.event->stream() == ownStream;

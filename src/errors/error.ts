@@ -16,6 +16,7 @@ const KINDS = [
   'DEVICE_LOST',
   'DRIVER',
   'COMPILE',
+  'DISCONNECTED',
 ] as const;
 
 export type ErrorKind = (typeof KINDS)[number];

@@ -7,7 +7,7 @@ const OPTIONS = `
   bytes blockBytes spill collect stream onRelease after listSize
   name params source ptx cpu each helpers precision cuda includeDirs compilerOptions arch threads grid block sharedBytes cooperative ranges
   target sourceBegins targetBegins lengths checkOverlap sources targets
-  out axis indexType largest exclusive descending outOfRange
+  out axis indexType largest exclusive descending outOfRange begin end force
   priority times rows parts args filename transferList`
   .trim()
   .split(/\s+/);

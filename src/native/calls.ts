@@ -23,10 +23,20 @@ export interface Shortage {
 /** For each out-of-memory error that freeing memory could avoid. */
 export const shortages = new WeakMap<object, Shortage>();
 
-function nativeError(kind: ErrorKind, detail: string, fullDevice: number, missingBytes: number): UVecError {
+/** For each error that moving a vector to new memory would avoid, that vector's id. */
+export const vectorsToMove = new WeakMap<object, number>();
+
+function nativeError(
+  kind: ErrorKind,
+  detail: string,
+  fullDevice: number,
+  missingBytes: number,
+  vectorToMove: number,
+): UVecError {
   const error = new UVecError(`ERR_UVEC_${kind}`, detail);
   Error.captureStackTrace(error, nativeError);
   if (fullDevice >= 0) shortages.set(error, { device: fullDevice, bytes: missingBytes });
+  if (vectorToMove > 0) vectorsToMove.set(error, vectorToMove);
   return error;
 }
 

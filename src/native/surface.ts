@@ -63,7 +63,7 @@ interface LeasesCalls {
 
 /** Starting GPUs, their streams, and their losses. */
 interface DevicesCalls {
-  gpus(): { device: number; name: string; totalBytes: number }[];
+  gpus(): { device: number; name: string; totalBytes: number; uuid: string }[];
   startDriver(): Status;
   startDevice(device: number): Status;
   blockOnQueued(device: number): Status;
@@ -169,6 +169,15 @@ interface StorageCalls {
     results: Float64Array,
   ): SharedArrayBuffer | Busy;
   abandonedWraps(): number;
+  borrow(
+    importKey: number,
+    device: number,
+    writable: boolean,
+    begin: number,
+    end: number,
+    results: Float64Array,
+  ): SharedArrayBuffer | Busy;
+  sharingOf(id: number): number;
   carve(id: number, begin: number, end: number, results: Float64Array): SharedArrayBuffer;
   expose(id: number): void;
   describeStorage(id: number, results: Float64Array): void;
@@ -269,6 +278,33 @@ interface TraceCalls {
   traceActivity(index: number, event: string): void;
 }
 
+/** Sockets and loans, each under a key that the caller chooses. A socket's watcher is called whenever it is ready. */
+interface IpcCalls {
+  listen(key: number, path: string): void;
+  pauseListening(key: number, isPaused: boolean): void;
+  /** The id of the process that has connected. Null if there was none of this user's. */
+  accept(listener: number, key: number): number | null;
+  /** False while the listener has no room for another connection. */
+  connect(key: number, path: string): boolean;
+  /** With the descriptor of a loan's memory, unless that is 0. Gives the bytes that wait, which are 0 if it has broken. */
+  send(key: number, bytes: Uint8Array, count: number, loan: number): number;
+  /** 0 at the end, and null if nothing has arrived. */
+  receive(key: number, buffer: Uint8Array): number | null;
+  /** Keeps the oldest descriptor that has arrived, for `storage.borrow`. */
+  takeImport(key: number, connection: number, bytes: number): void;
+  beginPublication(key: number, id: number): void;
+  /** Ends any of the above. */
+  close(key: number): void;
+  /** Under a lease. The results are the id of its memory, which is 0 for an empty range, and that memory's size. */
+  lend(key: number, device: number, operand: Float64Array, server: number, note: string, results: Float64Array): Status;
+  /** The key's watcher is called when the vector no longer has that loan's memory. */
+  watchMemory(loan: number, key: number): void;
+  endLoan(key: number, ending: number): void;
+  newServerNumber(): number;
+  /** Of the running loans, whichever thread holds them. */
+  loanNotes(server: number): string[];
+}
+
 export interface Native {
   readonly session: SessionCalls;
   readonly waits: WaitsCalls;
@@ -284,4 +320,5 @@ export interface Native {
   readonly residency: ResidencyCalls;
   readonly operations: OperationsCalls;
   readonly trace: TraceCalls;
+  readonly ipc: IpcCalls;
 }

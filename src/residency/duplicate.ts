@@ -1,5 +1,6 @@
 // Copying a range into new storage, extent by extent, in a step that may be called several times.
 
+import type { Claim } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
 import { DONE, isBusy, native, type Status } from '../native/calls.js';
 import { type ByteRange, type Extent, extentsOf } from './extents.js';
@@ -7,6 +8,23 @@ import { type StorageSpec, tryAllocate } from './new-storage.js';
 
 /** The devices that an extent is copied to and from. After the first pair, the two of each are the same. */
 export type Route = (extent: Extent) => [to: number, from: number][];
+
+/**
+ * The epoch since which the contents under a write claim are unchanged. The async form gives its lease up to wait, and
+ * taking it again bumps the epoch once. That must not count, or a step that waits for its own copies would never end.
+ */
+export class EpochOfContents {
+  #last: number | undefined;
+  #unchangedSince = 0;
+
+  /** Once in each step. */
+  of({ epoch }: Claim): number {
+    const last = this.#last;
+    if (last === undefined || (epoch !== last && epoch !== ((last + 1) | 0))) this.#unchangedSince = epoch;
+    this.#last = epoch;
+    return this.#unchangedSince;
+  }
+}
 
 export class Duplicate {
   storage: Storage | undefined;
@@ -33,7 +51,9 @@ export class Duplicate {
     route: Route,
     first?: (storage: Storage) => Status,
   ): Status {
-    if (this.#spec?.byteLength !== spec.byteLength || this.#spec.capacity !== spec.capacity) this.dispose();
+    const old = this.#spec;
+    if (old?.byteLength !== spec.byteLength || old.capacity !== spec.capacity || old.exportable !== spec.exportable)
+      this.dispose();
     const storage = this.storage ?? tryAllocate({ backedBytes: 0, ...spec }); // each copy backs its own range
     if (isBusy(storage)) return storage;
     this.storage = storage;

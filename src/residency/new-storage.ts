@@ -12,6 +12,8 @@ export interface StorageSpec {
   readonly arena?: Uint8Array | undefined;
   /** A small buffer of the library's own, which statistics and limits leave out. */
   readonly uncounted?: boolean;
+  /** Its mirrors can be lent to other processes. */
+  readonly exportable?: boolean;
   readonly label?: string | undefined;
 }
 
@@ -19,13 +21,14 @@ export interface StorageSpec {
 export const BUFFER = 0;
 export const UNFINISHED = 1;
 export const EXPOSED = 2;
+export const EXPORTABLE = 3;
 
 /** The vector's id, its anchor's number, and 1 if its memory is all zero. */
 const created = new Float64Array(3);
 
 export function tryAllocate(
   spec: StorageSpec,
-  role: number = spec.uncounted ? BUFFER : UNFINISHED,
+  role: number = spec.uncounted ? BUFFER : spec.exportable ? EXPORTABLE : UNFINISHED,
   onZeroed?: () => void,
 ): Storage | Busy {
   const { device, byteLength, capacity, backedBytes = capacity, arena } = spec;

@@ -12,14 +12,14 @@ import { awaitBlockers, block } from '../wait/blockers.js';
 import type { Steps, Wait } from '../wait/steps.js';
 import type { StreamState } from '../wait/stream-state.js';
 import type { OperationRequest } from './operation-request.js';
-import { type NO_ROOM, Recovery } from './recovery.js';
+import { type MustMove, type NO_ROOM, Recovery } from './recovery.js';
 import { OVERTAKINGS_BEFORE_HELP, StarvedRequest } from './starvation.js';
 
 /** Called under the lease. Unless it returns DONE it must have changed nothing that matters, as it is called again. */
 export type Step = () => Outcome;
 
 /** Undefined if the lease is not to be had at once. */
-export type Attempt = Outcome | typeof NO_ROOM | undefined;
+export type Attempt = Outcome | typeof NO_ROOM | MustMove | undefined;
 
 /** For each loss. It bounds how long a thread that freezes after one slow wait holds the others back. */
 const LONGEST_STRETCH_MS = 1000;

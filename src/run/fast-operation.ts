@@ -5,7 +5,7 @@ import { isError } from '../errors/error.js';
 import { type Claim, NO_RECORD, toOperands } from '../lease/claim.js';
 import { CachedLease, releaseFast } from '../lease/fast-paths.js';
 import { noneQueued } from '../lease/request-queues.js';
-import { DONE, native, type Status, shortages } from '../native/calls.js';
+import { DONE, native, type Status, shortages, vectorsToMove } from '../native/calls.js';
 import { uniformlyValid } from '../residency/extents.js';
 import { CHECKING } from '../residency/guard-copies.js';
 import { collectActivities } from '../residency/observation.js';
@@ -28,7 +28,8 @@ export function mayTakeFastPath(blocking: boolean): boolean {
  * A native call that throws has changed nothing. For the errors that recovery.ts handles, the operation starts over.
  */
 export function throwUnlessRecoverable(error: unknown): void {
-  if (!isError(error, 'DEVICE_LOST') && !shortages.has(error as object)) throw error;
+  if (!isError(error, 'DEVICE_LOST') && !shortages.has(error as object) && !vectorsToMove.has(error as object))
+    throw error;
 }
 
 /** Makes one attempt at a blocking step under a read lease, and tells whether it was DONE. */

@@ -3,7 +3,9 @@ import { awaitGrant } from '../lease/await-grant.js';
 import type { Claim } from '../lease/claim.js';
 import { awaitUnlocked } from '../lease/locks.js';
 import { noneQueued, QueueEntry } from '../lease/request-queues.js';
+import type { Storage } from '../lease/storage.js';
 import { DONE, isBusy, STALE } from '../native/calls.js';
+import { Move, needsMove } from '../residency/move.js';
 import { observedWait } from '../residency/observation.js';
 import { isObserved } from '../trace/reports.js';
 import { pollBriefly } from '../wait/blockers.js';
@@ -40,6 +42,10 @@ function* keepTrying(
         yield* observedWait(awaitGrant(request, wait), 'lease', request);
       } else if (isBusy(outcome)) {
         yield* observedWait(attempts.awaitDevice(outcome, wait), 'device', request);
+      } else if (outcome !== NO_ROOM && 'toMove' in outcome) {
+        attempts.recovery?.stopSpilling();
+        request.release();
+        yield* moveIfNeeded(outcome.toMove, wait);
       } else {
         // Short of room, a blocking call gives its lease up too, so that an older one can spill its mirrors.
         request.suspend();
@@ -97,6 +103,25 @@ export function runOperation(
 ): Steps<void> {
   if (claims.length > 0) checkNotRecording();
   return start(new Attempts(new OperationRequest(claims, wait.blocking), wait, step), device, wait, 'release');
+}
+
+/** No device, so that a move never queues behind the request that is waiting for it. */
+const MOVING = -1;
+
+/** Makes a published vector exportable, and takes any vector away from borrowers that have been cut off. */
+export function* moveIfNeeded(storage: Storage, wait: Wait): Steps<void> {
+  if (!needsMove(storage)) return;
+  const move = new Move(storage, wait.blocking);
+  try {
+    yield* runOperation([move.claim], MOVING, wait, () => {
+      if (!needsMove(storage)) return DONE;
+      const status = move.prepare(storage);
+      if (status === DONE) move.commit();
+      return status;
+    });
+  } finally {
+    move.dispose();
+  }
 }
 
 /** A step on storage that no other thread knows. */

@@ -1,10 +1,22 @@
-// Recovering from a step's error: planning again without a GPU that has just been lost, and spilling or collecting
-// garbage when memory is short. A step that throws has changed nothing, so it can simply be called again.
+// Recovering from a step's error: planning again without a GPU that has just been lost, spilling or collecting
+// garbage when memory is short, and leaving memory that a borrower may still use. A step that throws has changed
+// nothing, so it can simply be called again.
 
 import { fail, isError } from '../errors/error.js';
 import type { LeaseRequest } from '../lease/lease-request.js';
 import { QueueEntry } from '../lease/request-queues.js';
-import { type Busy, DONE, FULL_ARENA, isBusy, native, type Shortage, STALE, shortages } from '../native/calls.js';
+import type { Storage } from '../lease/storage.js';
+import {
+  type Busy,
+  DONE,
+  FULL_ARENA,
+  isBusy,
+  native,
+  type Shortage,
+  STALE,
+  shortages,
+  vectorsToMove,
+} from '../native/calls.js';
 import { now } from '../native/clock.js';
 import type { Outcome } from '../residency/refresh.js';
 import { Spiller } from '../residency/spiller.js';
@@ -17,6 +29,11 @@ const PATIENCE_WITH_UNFINISHED_MS = 10_000;
 
 /** Other operations are using the memory that the step needs. It gives its lease up, and calls `awaitRoom`. */
 export const NO_ROOM = 'no room';
+
+/** The step gives its lease up, and moves that vector to new memory. */
+export interface MustMove {
+  readonly toMove: Storage;
+}
 
 export class Recovery {
   readonly #request: LeaseRequest;
@@ -44,7 +61,10 @@ export class Recovery {
   }
 
   /** What to wait for before the step is called again. Throws `error` if that is of no use. */
-  from(error: unknown): Outcome | typeof NO_ROOM {
+  from(error: unknown): Outcome | typeof NO_ROOM | MustMove {
+    const id = vectorsToMove.get(error as object);
+    const toMove = id && this.#request.claims.find(({ storage }) => storage.id === id)?.storage;
+    if (toMove) return { toMove };
     if (isError(error, 'DEVICE_LOST') && !this.#replanned) {
       this.#replanned = true; // a GPU that has just been found lost is left out of the next plan
       return STALE;

@@ -5,13 +5,13 @@ import { DEVICE_COUNT, FIRST_CUDA, FIRST_EMULATED, HOST } from '../device/device
 import { OVERWRITE, READ, WRITE } from '../lease/claim.js';
 import * as controlBlock from '../lease/control-block.js';
 import { DONE, FULL_ARENA, OPERAND_NUMBERS, STALE } from '../native/calls.js';
-import { BUFFER, EXPOSED, UNFINISHED } from '../residency/new-storage.js';
+import { BUFFER, EXPORTABLE, EXPOSED, UNFINISHED } from '../residency/new-storage.js';
 import { BACKGROUND, INLINE, QUEUE } from '../run/builtin.js';
 
 export function sharedConstants(): Record<string, unknown> {
   return {
     ...controlBlock,
     ...{ DONE, STALE, READ, WRITE, OVERWRITE, OPERAND_NUMBERS, FULL_ARENA, QUEUE, BACKGROUND, INLINE },
-    ...{ HOST, FIRST_EMULATED, FIRST_CUDA, DEVICE_COUNT, BUFFER, UNFINISHED, EXPOSED, VERDICT_BYTES },
+    ...{ HOST, FIRST_EMULATED, FIRST_CUDA, DEVICE_COUNT, BUFFER, UNFINISHED, EXPOSED, EXPORTABLE, VERDICT_BYTES },
   };
 }

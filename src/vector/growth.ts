@@ -7,6 +7,8 @@ import { HAS_STANDING_COPY, SUMMARY, words } from '../lease/control-block.js';
 import type { Storage } from '../lease/storage.js';
 import { DONE, native, type Status } from '../native/calls.js';
 import type { ByteRange } from '../residency/extents.js';
+import { capacityOf, homeOfVector, isPaged, makeWholeMirror, roomOf, workingKeptDevice } from '../residency/mirrors.js';
+import { isPublished, Move, mayBeMapped } from '../residency/move.js';
 import type { Outcome } from '../residency/refresh.js';
 import { runOperation } from '../run/operation.js';
 import { checkSameType } from '../types/elements.js';
@@ -15,9 +17,8 @@ import { withArraySource } from './arrays.js';
 import { copyRange } from './contents.js';
 import { checkSize, toUserArray } from './create.js';
 import { chosenDevice, type DeviceOption, type PlacedOptions } from './device-option.js';
-import { makeWholeMirror, workingKeptDevice } from './keep-on.js';
 import { asRegion, type Region, regionOf } from './region.js';
-import { capacityOf, homeOfVector, isPaged, Reshaping, roomOf, type TargetSize } from './reshaping.js';
+import { Reshaping, type TargetSize } from './reshaping.js';
 
 export interface ResizeOptions extends DeviceOption {
   /** Keep the elements. True by default. */
@@ -188,21 +189,33 @@ export function* append(region: Region, source: unknown, options: PlacedOptions,
   );
 }
 
-export function swap(region: Region, other: unknown, wait: Wait): Steps<void> {
+export function* swap(region: Region, other: unknown, wait: Wait): Steps<void> {
   const partner = regionOf(other, 'the other vector');
-  const [first, second] = [wholeStorage(region), wholeStorage(partner)];
+  const pair = [wholeStorage(region), wholeStorage(partner)];
   checkSameType(partner.layout, region.layout, 'the other vector');
-  return runOperation([claimEverything(first), claimEverything(second)], undefined, wait, () => {
-    // Each vector stays kept where it was, so the storage that it gets needs a mirror there.
-    for (const [keeper, incoming] of [
-      [first, second],
-      [second, first],
-    ]) {
+  const moves = pair.map((storage) => new Move(storage, wait.blocking));
+  const step = (): Status => {
+    const prepared: Move[] = [];
+    for (let at = 0; at < 2 && pair[0].id !== pair[1].id; at++) {
+      const [incoming, keeper] = [pair[at], pair[1 - at]];
+      // Each vector stays kept where it was, so the storage that it gets needs a mirror there.
       const device = workingKeptDevice(keeper);
-      const status = device === undefined ? DONE : makeWholeMirror(incoming, device);
+      const isCopied = mayBeMapped(incoming) || isPublished(keeper);
+      const status = isCopied
+        ? moves[at].prepare(keeper)
+        : device === undefined
+          ? DONE
+          : makeWholeMirror(incoming, device);
       if (status !== DONE) return status;
+      if (isCopied) prepared.push(moves[at]);
     }
-    native.storage.swap(first.id, second.id);
+    for (const move of prepared) move.commit();
+    native.storage.swap(pair[0].id, pair[1].id);
     return DONE;
-  });
+  };
+  try {
+    yield* runOperation([moves[0].claim, moves[1].claim], undefined, wait, step);
+  } finally {
+    for (const move of moves) move.dispose();
+  }
 }

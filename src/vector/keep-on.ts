@@ -1,11 +1,11 @@
 // A standing copy of a vector on one device. A request queues the copy of what it wrote as its lease ends.
 
 import { type Device, deviceName, deviceNumber } from '../device/devices.js';
-import { statusOf } from '../device/status.js';
 import { claimEverything } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
-import { DONE, native, type Status } from '../native/calls.js';
+import { DONE, native } from '../native/calls.js';
 import { contentsOf } from '../residency/extents.js';
+import { makeWholeMirror } from '../residency/mirrors.js';
 import { type Outcome, refresh } from '../residency/refresh.js';
 import { runOperation } from '../run/operation.js';
 import type { Steps, Wait } from '../wait/steps.js';
@@ -19,17 +19,6 @@ export function checkKeepOn(name: Device | null): number | undefined {
 export function keptOn({ storage }: Region): Device | null {
   const device = storage ? native.residency.keptOn(storage.id) : null;
   return device === null ? null : deviceName(device);
-}
-
-/** The device on which new storage for the vector needs a mirror. */
-export function workingKeptDevice({ id }: Storage): number | undefined {
-  const device = native.residency.keptOn(id);
-  return device === null || statusOf(device) === 'lost' ? undefined : device;
-}
-
-/** A standing copy takes its memory at once, since a write cannot be refused for the want of it. */
-export function makeWholeMirror(storage: Storage, device: number, bytes = storage.byteLength): Status {
-  return native.residency.makeMirror(storage.id, device, 0, bytes);
 }
 
 function copyAll(storage: Storage, device: number, blocking: boolean): Outcome {

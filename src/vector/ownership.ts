@@ -8,11 +8,12 @@ import { Storage } from '../lease/storage.js';
 import { DONE, native } from '../native/calls.js';
 import { Duplicate } from '../residency/duplicate.js';
 import { devicesIn, isPartlyOn } from '../residency/extents.js';
+import { homeOf } from '../residency/mirrors.js';
+import { mayBeMapped } from '../residency/move.js';
 import { runOperation } from '../run/operation.js';
 import type { Steps, Wait } from '../wait/steps.js';
 import { ownerOf } from './create.js';
 import type { Region } from './region.js';
-import { homeOf } from './reshaping.js';
 
 const idAndAnchor = new Float64Array(2);
 
@@ -49,6 +50,11 @@ export function* intoChunks(region: Region, size: number, wait: Wait): Steps<Reg
   if (!region.owner) fail('ARGUMENT', 'only the owner of a vector can turn it into chunks. Use chunks() for views.');
   const chunks: Storage[] = [];
   yield* runOperation([claimEverything(storage)], undefined, wait, () => {
+    if (mayBeMapped(storage))
+      fail(
+        'ARGUMENT',
+        'a vector that has been published cannot give its memory to chunks. Use chunks(), or a clone().',
+      );
     try {
       for (let begin = 0; begin < storage.byteLength; begin += chunkBytes) {
         const anchor = native.storage.carve(

@@ -1,17 +1,13 @@
 // Giving a vector another length or capacity, in place if its mirrors are paged, and otherwise in new storage.
 
-import { HOST } from '../device/devices.js';
-import { statusOf } from '../device/status.js';
 import { type Claim, claimEverything } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
 import { DONE, isBusy, native, type Status } from '../native/calls.js';
-import { Duplicate, type Route } from '../residency/duplicate.js';
-import { type ByteRange, contentsOf, deviceOfData, lowestDevice, uniformlyValid } from '../residency/extents.js';
+import { Duplicate, EpochOfContents, type Route } from '../residency/duplicate.js';
+import { contentsOf } from '../residency/extents.js';
+import { capacityOf, homeOfVector, makeWholeMirror, roomOf, workingKeptDevice } from '../residency/mirrors.js';
+import { isPublished } from '../residency/move.js';
 import { type Outcome, refresh } from '../residency/refresh.js';
-import { makeWholeMirror, workingKeptDevice } from './keep-on.js';
-
-/** Its capacity, its home, 1 if it is paged, the mask of the devices that have a mirror, and `roomOf`. */
-const described = new Float64Array(5);
 
 /** What a vector is to become, in bytes. */
 export interface TargetSize {
@@ -29,52 +25,13 @@ export interface TargetSize {
 const backedRange = ({ backed, kept, byteLength }: TargetSize): readonly [number, number] =>
   backed ?? [kept, byteLength];
 
-/** The capacity, or less if a paged mirror has fewer addresses. */
-export function roomOf({ id }: Storage): number {
-  native.storage.describeStorage(id, described);
-  return described[4];
-}
-
-export function isPaged({ id }: Storage): boolean {
-  native.storage.describeStorage(id, described);
-  return described[2] === 1;
-}
-
-export function capacityOf({ id }: Storage): number {
-  native.storage.describeStorage(id, described);
-  return described[0];
-}
-
-/**
- * The device on which a vector grows: the one that holds most of it. An empty vector stays where it was made, unless
- * that GPU is lost.
- */
-export function homeOf(range: ByteRange): number {
-  if (range.end > range.begin) return deviceOfData([range]);
-  native.storage.describeStorage(range.storage.id, described);
-  const home = described[1];
-  return statusOf(home) === 'lost' ? (workingKeptDevice(range.storage) ?? HOST) : home;
-}
-
-/** Of a vector with more extents, only the last are weighed, so that an append costs the same however many it has. */
-const MOST_WEIGHED_EXTENTS = 64;
-
-export function homeOfVector(storage: Storage): number {
-  native.storage.describeStorage(storage.id, described);
-  const only = lowestDevice(described[3]);
-  if (described[3] === 1 << only && storage.byteLength > 0) return only;
-  const begin = uniformlyValid(storage) ? 0 : native.residency.beginOfLastExtents(storage.id, MOST_WEIGHED_EXTENTS);
-  return homeOf({ storage, begin, end: Math.max(begin, storage.byteLength) });
-}
-
 /** New storage is filled first and then swapped in, so a failure or the thread's death leaves the old. */
 export class Reshaping {
   readonly claim: Claim;
   readonly #device: number | undefined;
   readonly #blocking: boolean;
   readonly #next: Duplicate;
-  #lastEpoch: number | undefined;
-  #unchangedSince = 0;
+  readonly #epoch = new EpochOfContents();
   /** The epoch of the first attempt that had to wait for the copy to the device that the caller named. */
   #heldUpIn: number | undefined;
 
@@ -88,7 +45,7 @@ export class Reshaping {
   /** Under a lease on `claim`. */
   step(size: TargetSize): Outcome {
     const { storage } = this.claim;
-    const epoch = this.#epochOfContents();
+    const epoch = this.#epoch.of(this.claim);
     const device = this.#device ?? homeOfVector(storage);
     // Addresses are looked for only once it is clear that there can be memory for them.
     let inPlace = this.stepInPlace(size, device);
@@ -101,7 +58,13 @@ export class Reshaping {
     const [, backedBytes] = backedRange(size);
     if (size.capacity === capacityOf(storage) && backedBytes <= roomOf(storage)) return setSize(storage);
     const arena = native.arenas.arenaOf(storage.id);
-    const spec = { ...size, backedBytes, device, arena: arena ? new Uint8Array(arena) : undefined };
+    const spec = {
+      ...size,
+      backedBytes,
+      device,
+      exportable: isPublished(storage),
+      arena: arena ? new Uint8Array(arena) : undefined,
+    };
     // Each extent moves within a device that holds it. The old storage goes as soon as the copies are queued, and
     // one that crossed the bus could still fail then. A device that the caller has named gets a second copy.
     const kept = { begin: 0, end: size.kept };
@@ -158,17 +121,5 @@ export class Reshaping {
 
   #setSize({ id }: Storage, { kept, byteLength, zero = false }: TargetSize, device: number): Status {
     return native.storage.resize(id, kept, byteLength, device, zero, !this.#blocking);
-  }
-
-  /**
-   * The async form gives its lease up to wait, and taking it again bumps the epoch once. That must not count as a
-   * change, or a step that has to wait for its own copies would start over for ever.
-   */
-  #epochOfContents(): number {
-    const { epoch } = this.claim;
-    const last = this.#lastEpoch;
-    if (last === undefined || (epoch !== last && epoch !== ((last + 1) | 0))) this.#unchangedSince = epoch;
-    this.#lastEpoch = epoch;
-    return this.#unchangedSince;
   }
 }

@@ -5,6 +5,7 @@ import { lateCopy, lateFill } from './slow.js';
 
 export * from 'uvec';
 export * as emulator from 'uvec/emulator';
+export * as ipc from 'uvec/ipc';
 export { everyOperation } from './every-operation.js';
 export * from './kernels.js';
 export { otherLibrary } from './other-library.js';

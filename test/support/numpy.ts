@@ -15,6 +15,11 @@ except ImportError:
 args = json.load(sys.stdin)
 `;
 
+/** The first Python that has NumPy. */
+export function pythonWithNumPy(): string {
+  return PYTHONS.find((python) => spawnSync(python, ['-c', 'import numpy']).status === 0) ?? 'python3';
+}
+
 /** Runs Python in `folder` with `np` and `args` defined, and gives what it leaves in `result`. */
 export function withNumPy(folder: string, script: string, args: unknown = null) {
   for (const python of PYTHONS) {

@@ -1,0 +1,438 @@
+"""Borrows vectors that a Node process has published with uvec/ipc. It needs only the standard library.
+
+    with uvec_client.connect(path) as peer, peer.borrow("matrix", "read", device="cuda:0") as loan:
+        matrix = torch.as_tensor(loan, device="cuda")  # on "cpu": numpy.asarray(loan)
+
+An array over a loan is good only until that is released. docs/ipc.md has the rest, and docs/ipc-protocol.md the messages.
+"""
+
+from __future__ import annotations
+
+import array
+import contextlib
+import ctypes
+import functools
+import itertools
+import json
+import mmap
+import os
+import queue
+import re
+import socket
+import struct
+import threading
+import weakref
+from collections.abc import Iterator
+from typing import Any
+
+__all__ = ["Loan", "Peer", "UVecError", "connect"]
+
+_VERSION = 1
+_MOST_REPLY_BYTES = 9 * 2**20
+_MOST_PATH_BYTES = 107
+_LONGEST_NAME = 256
+_MODES = ("read", "write", "overwrite")
+_GRACE_SECONDS = 5  # the publisher keeps a timeout, and is taken to be stuck if it has not answered this much later
+
+_Message = dict[str, Any]
+
+
+class UVecError(Exception):
+    """`code` is as in Node, such as "ERR_UVEC_TIMEOUT", and the message begins with it."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.code = message.partition(":")[0]
+
+
+def _error(kind: str, detail: str) -> UVecError:
+    return UVecError(f"ERR_UVEC_{kind}: {detail}")
+
+
+@functools.cache
+def _driver() -> ctypes.CDLL:
+    try:
+        return ctypes.CDLL("libcuda.so.1")
+    except OSError as error:
+        raise _error("DEVICE", f"NVIDIA's driver could not be loaded: {error}. Borrow on 'cpu'.") from None
+
+
+def _call(name: str, *arguments: object, kind: str = "DRIVER") -> None:
+    result = getattr(_driver(), name)(*arguments)
+    if result != 0:
+        raise _error(kind, f"{name} failed with CUDA error {result}.")
+
+
+class _Gpu:
+    """A GPU and its primary context, which PyTorch and CuPy use too."""
+
+    def __init__(self, ordinal: int) -> None:
+        self.handle, self._context, uuid = ctypes.c_int(), ctypes.c_void_p(), ctypes.create_string_buffer(16)
+        _call("cuInit", 0, kind="DEVICE")
+        _call("cuDeviceGet", ctypes.byref(self.handle), ordinal, kind="DEVICE")
+        _call("cuDeviceGetUuid_v2", uuid, self.handle)
+        _call("cuDevicePrimaryCtxRetain", ctypes.byref(self._context), self.handle)
+        self.name = f"gpu:{uuid.raw.hex()}"
+
+    @contextlib.contextmanager
+    def current(self) -> Iterator[None]:
+        _call("cuCtxPushCurrent_v2", self._context)
+        try:
+            yield
+        finally:
+            _driver().cuCtxPopCurrent_v2(ctypes.byref(ctypes.c_void_p()))
+
+    def synchronize(self) -> None:
+        with self.current():
+            _call("cuCtxSynchronize", kind="DEVICE_LOST")
+
+
+_gpu = functools.cache(_Gpu)
+
+
+class _GpuMapping:
+    """It is unmapped when nothing refers to it any more."""
+
+    def __init__(self, gpu: _Gpu, descriptor: int, size: int, writable: bool) -> None:
+        handle, address, length, zero = ctypes.c_uint64(), ctypes.c_uint64(), ctypes.c_size_t(size), ctypes.c_uint64()
+        posix_descriptor, on_device, read, read_and_write = 1, 1, 1, 3
+        access = (ctypes.c_int * 3)(on_device, gpu.handle.value, read_and_write if writable else read)
+        with gpu.current():
+            _call("cuMemImportFromShareableHandle", ctypes.byref(handle), ctypes.c_void_p(descriptor), posix_descriptor)
+            weakref.finalize(self, self._free, os.getpid(), gpu, handle, address, length).atexit = False
+            _call("cuMemAddressReserve", ctypes.byref(address), length, zero, zero, zero)
+            _call("cuMemMap", address, length, zero, handle, zero)
+            _call("cuMemSetAccess", address, length, access, ctypes.c_size_t(1))
+        self.address = address.value
+
+    @staticmethod
+    def _free(owner: int, gpu: _Gpu, handle: object, address: object, length: object) -> None:
+        if os.getpid() != owner:
+            return  # a forked child must not call the driver
+        with contextlib.suppress(UVecError), gpu.current():
+            _driver().cuMemUnmap(address, length)
+            _driver().cuMemAddressFree(address, length)
+            _driver().cuMemRelease(handle)
+
+
+class _Memory:
+    """What the publisher has sent. It is mapped by its first loan for reading, and again by its first for writing."""
+
+    def __init__(self, descriptor: int, size: int) -> None:
+        self._descriptor, self._size = descriptor, size
+        self._mappings: dict[bool, mmap.mmap | _GpuMapping] = {}
+        weakref.finalize(self, os.close, descriptor).atexit = False
+
+    def mapped(self, gpu: _Gpu | None, writable: bool) -> mmap.mmap | _GpuMapping:
+        if writable in self._mappings:
+            return self._mappings[writable]
+        if gpu:
+            return self._mappings.setdefault(writable, _GpuMapping(gpu, self._descriptor, self._size, writable))
+        access = mmap.ACCESS_WRITE if writable else mmap.ACCESS_READ
+        return self._mappings.setdefault(writable, mmap.mmap(self._descriptor, self._size, access=access))
+
+
+class _Link:
+    """The socket. A thread reads it, so that memory which has gone is freed even while the program is idle."""
+
+    def __init__(self, path: str) -> None:
+        self.memories: dict[int, _Memory] = {}
+        self.refusal: str | None = None
+        self._path = path
+        self._ids = itertools.count(1)
+        self._waiting: dict[int, queue.SimpleQueue[_Message | None]] = {}
+        self._sending = threading.Lock()
+        self._descriptors: list[int] = []
+        self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
+        try:
+            self._socket.connect(path)
+        except OSError as error:
+            self._socket.close()
+            raise _error("DISCONNECTED", f"no publisher answers at {path}: {error.strerror}.") from None
+        _, user, _ = struct.unpack("iII", self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+        if user != os.geteuid():
+            self._socket.close()
+            raise _error("DISCONNECTED", f"the publisher at {path} runs as another user.")
+        _links.add(self)
+        self._reader = threading.Thread(target=self._read, name="uvec_client", daemon=True)
+        self._reader.start()
+
+    def new_id(self) -> int:
+        return next(self._ids)
+
+    def check_open(self) -> None:
+        if self.refusal:
+            raise _error("DISCONNECTED", self.refusal)
+
+    def tell(self, request: _Message) -> None:
+        """If the socket has broken, the reading thread will see that."""
+        if self.refusal:
+            return
+        text = json.dumps({key: value for key, value in request.items() if value is not None}).encode()
+        with self._sending, contextlib.suppress(OSError):
+            self._socket.sendall(struct.pack("<I", len(text)) + text, socket.MSG_NOSIGNAL)
+
+    def ask(self, request: _Message, timeout_ms: float | None = None) -> Any:
+        replies = self._waiting[request["id"]] = queue.SimpleQueue()
+        try:
+            self.check_open()
+            self.tell(request)
+            reply = replies.get(timeout=None if timeout_ms is None else timeout_ms / 1000 + _GRACE_SECONDS)
+        except queue.Empty:
+            raise _error("TIMEOUT", f"the publisher at {self._path} does not answer.") from None
+        finally:
+            del self._waiting[request["id"]]
+        if reply is None:
+            raise _error("DISCONNECTED", str(self.refusal))
+        if reply["type"] == "error":
+            raise UVecError(reply["message"])
+        return reply.get("value")
+
+    def close(self) -> None:
+        self.refusal = self.refusal or "this connection has been closed."
+        with self._sending, contextlib.suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+        self._reader.join()
+
+    def leave_to_parent(self) -> None:
+        """In a forked child, whose copy of the socket would keep the parent's loans running after its death."""
+        self.refusal = "this connection belongs to the parent process. Connect again."
+        self._sending = threading.Lock()
+        self._socket.close()
+        self.memories.clear()
+
+    def _receive(self, count: int) -> bytes:
+        data = bytearray()
+        while len(data) < count:
+            part, extras, _, _ = self._socket.recvmsg(count - len(data), socket.CMSG_LEN(4), socket.MSG_CMSG_CLOEXEC)
+            for _, kind, numbers in extras:
+                if kind == socket.SCM_RIGHTS:
+                    self._descriptors.extend(array.array("i", numbers))
+            if not part:
+                raise EOFError
+            data += part
+        return bytes(data)
+
+    def _read(self) -> None:
+        try:
+            while (size := struct.unpack("<I", self._receive(4))[0]) <= _MOST_REPLY_BYTES:
+                self._handle(json.loads(self._receive(size)))
+        except (EOFError, OSError, LookupError, TypeError, ValueError):
+            pass
+        finally:
+            self.refusal = self.refusal or f"the publisher at {self._path} has ended, or has closed the connection."
+            self.memories.clear()
+            with self._sending:
+                self._socket.close()
+            while self._descriptors:
+                os.close(self._descriptors.pop())
+            for replies in list(self._waiting.values()):
+                replies.put(None)
+
+    def _handle(self, message: _Message) -> None:
+        if message["type"] == "memory":
+            self.memories[message["memory"]] = _Memory(self._descriptors.pop(0), message["bytes"])
+        elif message["type"] == "gone":
+            self.memories.pop(message["memory"], None)
+        elif replies := self._waiting.get(message.get("id", 0)):
+            replies.put(message)
+
+
+_links: weakref.WeakSet[_Link] = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    for link in _links:
+        link.leave_to_parent()
+
+
+os.register_at_fork(after_in_child=_after_fork)
+
+
+def _describe(grant: _Message) -> tuple[_Message, int]:
+    """Gives what both array interfaces have in common, and the offset of the first element in bytes."""
+    tensor = grant.get("tensor") or {"shape": [grant["length"]], "strides": [1], "offset": 0}
+    dtype, size = grant["dtype"], grant["elementBytes"]
+    shape, strides = tuple(tensor["shape"]), tuple(size * stride for stride in tensor["strides"])
+    if isinstance(dtype, str):
+        typestr = f"{'|' if size == 1 else '<'}{'u' if dtype == 'bfloat16' else dtype[0]}{size}"
+    else:
+        typestr, shape, strides = "|u1", (*shape, size), (*strides, 1)
+    return {"version": 3, "typestr": typestr, "shape": shape, "strides": strides}, size * tensor["offset"]
+
+
+class Loan:
+    """A lease that the publisher holds for this process. NumPy, PyTorch and CuPy take it as an array, with no copy."""
+
+    def __init__(self, peer: Peer, request: _Message, device: str, gpu: _Gpu | None, grant: _Message) -> None:
+        self.name: str = request["name"]
+        self.mode: str = request["mode"]
+        self.device = device
+        self.dtype: Any = grant["dtype"]
+        self.released = False
+        self._peer, self._id, self._gpu, self._range = peer, request["id"], gpu, slice(grant["begin"], grant["end"])
+        self._interface, self._offset = _describe(grant)
+        self.shape: tuple[int, ...] = self._interface["shape"]
+        self._mapping: mmap.mmap | _GpuMapping | None = None
+        if grant["memory"]:
+            memory = peer._link.memories.get(grant["memory"])
+            if memory is None:
+                raise _error("DISCONNECTED", str(peer._link.refusal))
+            self._mapping = memory.mapped(gpu, self.mode != "read")
+
+    @property
+    def buffer(self) -> memoryview:
+        """Its bytes, for a loan on "cpu"."""
+        self._check_running()
+        if self._gpu:
+            raise _error("DEVICE", f"the loan is on {self.device}. Borrow it on 'cpu'.")
+        return memoryview(self._mapping if isinstance(self._mapping, mmap.mmap) else bytearray())[self._range]
+
+    @property
+    def __array_interface__(self) -> _Message:
+        if self._gpu:
+            raise AttributeError("__array_interface__")
+        return {**self._interface, "data": self.buffer, "offset": self._offset}
+
+    def __array__(self, *_: object, **__: object) -> None:
+        """NumPy comes here only for a loan on a GPU, of which it would otherwise make an array of one object."""
+        raise _error("DEVICE", f"the loan is on {self.device}, where NumPy cannot reach it. Borrow it on 'cpu'.")
+
+    @property
+    def __cuda_array_interface__(self) -> _Message:
+        if not self._gpu:
+            raise AttributeError("__cuda_array_interface__")
+        self._check_running()
+        mapping = self._mapping
+        address = mapping.address + self._range.start + self._offset if isinstance(mapping, _GpuMapping) else 0
+        # PyTorch refuses memory that is marked as read-only.
+        return {**self._interface, "data": (address, False), "stream": None}
+
+    def release(self) -> None:
+        """Waits for all work that this process has queued on the loan's GPU, and gives the loan back."""
+        self._end("done")
+
+    def abort(self) -> None:
+        """The same, but it poisons the range if that was to be written."""
+        self._end("aborted")
+
+    def __enter__(self) -> Loan:
+        return self
+
+    def __exit__(self, error_type: object, *_: object) -> None:
+        self._end("aborted" if error_type and self.mode == "overwrite" else "done")
+
+    def _check_running(self) -> None:
+        if self.released:
+            raise _error("DISPOSED", "the loan has been released.")
+
+    def _end(self, outcome: str) -> None:
+        if self.released:
+            return
+        fault = None
+        try:
+            if self._gpu and self._peer._process == os.getpid():
+                self._gpu.synchronize()
+        except UVecError as error:
+            fault = error
+        hands_over = outcome == "done" and self.mode != "read"
+        self.released, self._mapping = True, None
+        self._peer._running.discard(self)
+        try:
+            self._peer._link.ask({"id": self._id, "type": "release", "outcome": "aborted" if fault else outcome})
+        except UVecError as error:
+            if hands_over or error.code != "ERR_UVEC_DISCONNECTED":
+                raise
+        if fault and hands_over:
+            raise fault
+
+
+class Peer:
+    """A connection to a publisher. Any number of threads may use it."""
+
+    def __init__(self, link: _Link) -> None:
+        self._link, self._process = link, os.getpid()
+        self._running: set[Loan] = set()
+
+    def list(self) -> Any:
+        """A dict for each name, with "name", "dtype", "length", "shape" and "writable"."""
+        return self._link.ask({"id": self._link.new_id(), "type": "list"})
+
+    def borrow(
+        self,
+        name: str,
+        mode: str,
+        *,
+        device: str = "cpu",
+        begin: int | None = None,
+        end: int | None = None,
+        timeout_ms: float | None = None,
+    ) -> Loan:
+        """Waits until no other lease is in the way, and the range is valid on the device."""
+        if not isinstance(name, str) or len(name) > _LONGEST_NAME:
+            raise _error("ARGUMENT", f"a name is a string of at most {_LONGEST_NAME} characters.")
+        if mode not in _MODES:
+            raise _error("ARGUMENT", f"{mode!r} is no mode. Use 'read', 'write' or 'overwrite'.")
+        timeout_ms = _check_timeout(timeout_ms)
+        gpu = _gpu_named(str(device))
+        request = {"id": self._link.new_id(), "type": "borrow", "name": name, "mode": mode, "timeoutMs": timeout_ms}
+        request |= {"device": gpu.name if gpu else "cpu", "begin": _check_bound(begin), "end": _check_bound(end)}
+        try:
+            loan = Loan(self, request, str(device), gpu, self._link.ask(request, timeout_ms))
+            self._running.add(loan)
+            return loan
+        except BaseException:
+            self._link.tell({"id": request["id"], "type": "release", "outcome": "unused"})
+            raise
+
+    def close(self) -> None:
+        """Releases its loans."""
+        with contextlib.ExitStack() as stack:
+            stack.callback(self._link.close)
+            for loan in self._running.copy():
+                stack.callback(loan.release)
+
+    def __enter__(self) -> Peer:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        with contextlib.ExitStack() as stack:
+            stack.callback(self.close)
+            for loan in self._running.copy():
+                stack.callback(loan.__exit__, *error)
+
+
+def _gpu_named(device: str) -> _Gpu | None:
+    if device == "cpu":
+        return None
+    if match := re.fullmatch(r"cuda(?::([0-9]{1,2}))?", device):
+        return _gpu(int(match[1] or 0))
+    raise _error("DEVICE", f"the device is {device!r}. Use 'cpu', or 'cuda:0' and so on.")
+
+
+def _check_bound(value: Any) -> int | None:
+    if value is None:
+        return None
+    if not hasattr(value, "__index__") or not 0 <= value < 2**53:
+        raise _error("RANGE", f"begin and end must be whole numbers from 0, not {value!r}.")
+    return int(value)
+
+
+def _check_timeout(value: float | None) -> float | None:
+    if value is not None and not (isinstance(value, (int, float)) and value >= 0):
+        raise _error("ARGUMENT", f"timeout_ms must be a number from 0, not {value!r}.")
+    return None if value is None or value / 1000 > threading.TIMEOUT_MAX / 2 else value
+
+
+def connect(path: str | os.PathLike[str], *, timeout_ms: float | None = None) -> Peer:
+    """Connects to the socket of a publisher that runs as the same user."""
+    path, timeout_ms = os.fspath(path), _check_timeout(timeout_ms)
+    if "\0" in path or not 0 < len(os.fsencode(path)) <= _MOST_PATH_BYTES:
+        raise _error("ARGUMENT", f"a socket's path has 1 to {_MOST_PATH_BYTES} bytes. Use a shorter one.")
+    link = _Link(path)
+    try:
+        link.ask({"id": link.new_id(), "type": "hello", "version": _VERSION}, timeout_ms)
+    except BaseException:
+        link.close()
+        raise
+    return Peer(link)

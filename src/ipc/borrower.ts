@@ -1,0 +1,161 @@
+// The server's side of one connection: that borrower's requests, its loans, and the memory that it has been sent.
+import { fail, UVecError } from '../errors/error.js';
+import { now, startTimer } from '../native/clock.js';
+import { runAsync, type Steps, Wait } from '../wait/steps.js';
+import { Channel, type ChannelOwner } from './channel.js';
+import { Lending, type Published } from './lending.js';
+import { hasEnded } from './processes.js';
+import {
+  type BorrowRequest,
+  isRequest,
+  type Listing,
+  MOST_LOANS_OF_A_PEER,
+  MOST_REQUEST_BYTES,
+  type Outcome,
+  type Reply,
+  VERSION,
+} from './protocol.js';
+
+/** A dying process closes its socket a moment before it has ended. */
+const DYING_MS = 250;
+
+/** What a connection needs of its server. The first three throw to refuse a request. */
+export interface Lender {
+  readonly number: number;
+  admit(borrower: Borrower): void;
+  find(name: string): Published;
+  /** One more loan or request, or one less. */
+  count(change: 1 | -1): void;
+  list(): Listing[];
+  /** From now on, all borrowers are told when that memory has gone. */
+  watch(memory: number, lending: Lending): void;
+  forget(borrower: Borrower): void;
+}
+
+interface Entry {
+  readonly lending: Lending;
+  readonly controller: AbortController;
+}
+
+/** Making one takes as long as the rest of a loan. */
+const spareControllers: AbortController[] = [];
+
+export class Borrower implements ChannelOwner {
+  readonly mostBytes = MOST_REQUEST_BYTES;
+  readonly patienceMs = 2000;
+  readonly #lender: Lender;
+  readonly #pid: number;
+  readonly #channel: Channel;
+  readonly #entries = new Map<number, Entry>();
+  readonly #sentMemory = new Set<number>();
+  #stopGreetingTimer: (() => void) | undefined;
+
+  constructor(lender: Lender, key: number, pid: number) {
+    this.#lender = lender;
+    this.#pid = pid;
+    this.#channel = new Channel(key, this);
+    this.#stopGreetingTimer = startTimer(this.patienceMs, () => this.#channel.close());
+  }
+
+  onMessage(message: unknown): boolean {
+    if (!isRequest(message) || (message.type === 'hello') !== (this.#stopGreetingTimer !== undefined)) return false;
+    const { id } = message;
+    if (message.type !== 'release' && this.#entries.has(id)) return false;
+    try {
+      if (message.type === 'hello') this.#greet(message.version);
+      if (message.type === 'release') this.#release(id, message.outcome);
+      if (message.type === 'borrow') this.#borrow(id, message);
+      else this.#send({ type: 'ok', id, value: message.type === 'list' ? this.#lender.list() : undefined });
+    } catch (error) {
+      this.#refuse(id, error);
+    }
+    return true;
+  }
+
+  onClose(byOtherEnd: boolean): void {
+    this.#stopGreetingTimer?.();
+    this.refuseWaiting();
+    const deadline = now() + (byOtherEnd && this.#pid !== 0 && this.#pid !== process.pid ? DYING_MS : 0);
+    const settle = (): void => {
+      if (this.#entries.size > 0 && now() < deadline && !hasEnded(this.#pid)) startTimer(1, settle);
+      else this.cutOff();
+    };
+    settle();
+  }
+
+  refuseWaiting(): void {
+    for (const [id, { lending }] of this.#entries) {
+      if (lending.isGranted) continue;
+      this.#release(id, 'unused');
+      this.#refuse(id, new UVecError('ERR_UVEC_DISCONNECTED', 'the publisher is closing.'));
+    }
+  }
+
+  /** Closes the connection, and ends its loans now. */
+  cutOff(): void {
+    this.#channel.close();
+    const ending = this.#entries.size > 0 && hasEnded(this.#pid) ? 'aborted' : 'cut off';
+    for (const id of this.#entries.keys()) this.#release(id, ending);
+    this.#lender.forget(this);
+  }
+
+  tellGone(memory: number): void {
+    if (this.#sentMemory.delete(memory)) this.#send({ type: 'gone', memory });
+  }
+
+  #greet(version: number): void {
+    if (version !== VERSION)
+      fail(
+        'DISCONNECTED',
+        `the publisher speaks version ${VERSION} of the protocol, not ${version}. Upgrade the older side.`,
+      );
+    this.#lender.admit(this);
+    this.#stopGreetingTimer?.();
+    this.#stopGreetingTimer = undefined;
+  }
+
+  #borrow(id: number, request: BorrowRequest): void {
+    const published = this.#lender.find(request.name);
+    if (this.#entries.size >= MOST_LOANS_OF_A_PEER)
+      fail('LIMIT', `a connection has at most ${MOST_LOANS_OF_A_PEER} loans and requests. Release some.`);
+    this.#lender.count(1);
+    const entry = { lending: new Lending(), controller: spareControllers.pop() ?? new AbortController() };
+    this.#entries.set(id, entry);
+    runAsync(() => this.#lend(id, entry, published, request), true).catch((error) => {
+      if (this.#entries.get(id) !== entry) return;
+      this.#release(id, 'unused');
+      this.#refuse(id, error);
+    });
+  }
+
+  *#lend(id: number, { lending, controller }: Entry, published: Published, request: BorrowRequest): Steps<void> {
+    const wait = Wait.from({ timeoutMs: request.timeoutMs, signal: controller.signal }, false);
+    const grant = yield* lending.open(published, request, this.#lender.number, this.#pid, wait);
+    if (controller.signal.aborted) return lending.end('unused');
+    if (spareControllers.length === 0) spareControllers.push(controller);
+    const { memory } = grant;
+    if (memory !== 0 && !this.#sentMemory.has(memory)) {
+      this.#lender.watch(memory, lending);
+      this.#send({ type: 'memory', memory, bytes: lending.memoryBytes }, lending.key);
+      this.#sentMemory.add(memory);
+    }
+    this.#send({ type: 'ok', id, value: grant });
+  }
+
+  #release(id: number, outcome: Outcome | 'cut off'): void {
+    const entry = this.#entries.get(id);
+    if (!entry) return;
+    this.#entries.delete(id);
+    if (entry.lending.isGranted) entry.lending.end(outcome);
+    else entry.controller.abort();
+    this.#lender.count(-1);
+  }
+
+  #refuse(id: number, error: unknown): void {
+    this.#send({ type: 'error', id, message: (error as Error).message });
+  }
+
+  #send(reply: Reply, loan?: number): void {
+    this.#channel.send(reply, loan);
+  }
+}

@@ -1,0 +1,104 @@
+// The lease that the server's thread holds for one loan.
+
+import type { Device } from '../device/devices.js';
+import { deviceName, startDevice } from '../device/devices.js';
+import { fail } from '../errors/error.js';
+import { MODE_NAMES, type Mode, type ModeName, OVERWRITE, toOperands, WRITE } from '../lease/claim.js';
+import { TICKET, words } from '../lease/control-block.js';
+import { native, newWatchKey, type Status } from '../native/calls.js';
+import { whenFresh } from '../residency/refresh.js';
+import { runAndKeepLease } from '../run/operation.js';
+import { OperationRequest } from '../run/operation-request.js';
+import type { Region } from '../vector/region.js';
+import type { Steps, Wait } from '../wait/steps.js';
+import { type BorrowRequest, fromWireDevice, type Grant, type TensorLayout } from './protocol.js';
+
+/** As Loan::Ending in native/operations/loan.h. */
+const ENDINGS = ['unused', 'done', 'aborted', 'cut off'] as const;
+export type Ending = (typeof ENDINGS)[number];
+
+/** For a tensor, the region is from its lowest element to its highest. */
+export interface Published {
+  readonly region: Region;
+  readonly tensor?: TensorLayout | undefined;
+}
+
+export interface LoanInfo {
+  name: string;
+  mode: ModeName;
+  device: Device;
+  /** In elements. */
+  begin: number;
+  end: number;
+  /** Of the borrower. It is 0 for a process in another container. */
+  pid: number;
+}
+
+const idAndBytes = new Float64Array(2);
+
+export class Lending {
+  /** Of the addon's loan. */
+  readonly key: number = newWatchKey();
+  /** Of all the memory that it lies in. */
+  memoryBytes = 0;
+  #request: OperationRequest | undefined;
+
+  get isGranted(): boolean {
+    return this.#request !== undefined;
+  }
+
+  /** Ends when the range is valid on the device, and no queued work is in the borrower's way. */
+  *open({ region, tensor }: Published, asked: BorrowRequest, server: number, pid: number, wait: Wait): Steps<Grant> {
+    const { name, begin = 0, end } = asked;
+    const isWhole = asked.begin === undefined && end === undefined;
+    if (asked.mode !== 'read' && !region.writable)
+      fail('READONLY', `${JSON.stringify(name)} is published for reading only.`);
+    const hasGaps = isWhole && tensor !== undefined && tensor.shape.reduce((a, b) => a * b, 1) !== region.length;
+    const mode = MODE_NAMES.indexOf(asked.mode) as Mode;
+    const claim = (isWhole ? region : region.slice(begin, end)).claim(hasGaps && mode === OVERWRITE ? WRITE : mode);
+    const device = yield* fromWireDevice(asked.device, wait);
+    yield* startDevice(device, wait);
+
+    const [claims, { size, dtype }] = [[claim], region.layout];
+    const lend = (): Status => {
+      const info: LoanInfo = {
+        name,
+        mode: asked.mode,
+        device: deviceName(device),
+        begin,
+        end: begin + claim.bytes / size,
+        pid,
+      };
+      return native.ipc.lend(this.key, device, toOperands(claims), server, JSON.stringify(info), idAndBytes);
+    };
+    const probe = (): Status => native.operations.probe(device, toOperands(claims), 1);
+    const request = new OperationRequest(claims, false);
+    yield* runAndKeepLease(
+      request,
+      device,
+      wait,
+      () => whenFresh(claims, device, false, lend),
+      () => whenFresh(claims, device, false, probe),
+    );
+    words[claim.record + TICKET] = 0; // like a user's lease, it will not end by itself
+    this.#request = request;
+    this.memoryBytes = idAndBytes[1];
+    return {
+      dtype,
+      elementBytes: size,
+      length: claim.bytes / size,
+      memory: idAndBytes[0],
+      begin: claim.begin,
+      end: claim.end,
+      tensor: isWhole ? tensor : undefined,
+    };
+  }
+
+  end(ending: Ending): void {
+    const request = this.#request;
+    if (!request) return;
+    this.#request = undefined;
+    native.ipc.endLoan(this.key, ENDINGS.indexOf(ending));
+    request.release();
+  }
+}

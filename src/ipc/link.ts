@@ -1,0 +1,119 @@
+// A borrower's connection: requests and their replies, and the memory that the publisher has sent.
+import { isObject } from '../errors/checks.js';
+import { fail, UVecError } from '../errors/error.js';
+import { native, newWatchKey } from '../native/calls.js';
+import { delay, pause, type Steps, type Wait } from '../wait/steps.js';
+import { Channel, type ChannelOwner } from './channel.js';
+import { MOST_REPLY_BYTES, type Reply, type Request, VERSION } from './protocol.js';
+
+/** The publisher keeps a request's timeout. This much later, a publisher that has not answered is taken to be stuck. */
+const GRACE_MS = 5000;
+
+export class Link implements ChannelOwner {
+  readonly mostBytes = MOST_REPLY_BYTES + 1024;
+  /** The publisher sends the rest of a long message only when this end reads, which it may not do for long. */
+  readonly patienceMs = Infinity;
+  readonly #path: string;
+  readonly #channel: Channel;
+  readonly #waiting = new Map<number, (reply?: Reply) => void>();
+  /** The addon's key for each memory. */
+  readonly #imports = new Map<number, number>();
+  #lastId = 0;
+  #refusal = '';
+
+  private constructor(path: string, key: number) {
+    this.#path = path;
+    this.#channel = new Channel(key, this);
+  }
+
+  static *to(path: string, wait: Wait): Steps<Link> {
+    const key = newWatchKey();
+    while (!native.ipc.connect(key, path)) {
+      if (wait.remainingMs() === 0)
+        fail('TIMEOUT', `the publisher at ${path} accepted no connection within ${wait.timeoutMs} ms.`);
+      yield* delay(wait, 1);
+    }
+    const link = new Link(path, key);
+    try {
+      yield* link.ask(link.newId(), { type: 'hello', version: VERSION }, wait);
+      return link;
+    } catch (error) {
+      link.close();
+      throw error;
+    }
+  }
+
+  get isOpen(): boolean {
+    return this.#channel.isOpen;
+  }
+
+  checkOpen(): void {
+    if (!this.isOpen) fail('DISCONNECTED', this.#refusal);
+  }
+
+  newId(): number {
+    return ++this.#lastId;
+  }
+
+  /** Gives the reply's value, or throws its error. */
+  *ask(id: number, request: Request, wait: Wait): Steps<unknown> {
+    this.checkOpen();
+    let reply: Reply | undefined;
+    const isAnswered = yield* pause(wait, wait.remainingMs() + GRACE_MS, (wake) => {
+      this.#waiting.set(id, (received) => {
+        reply ??= received;
+        wake();
+      });
+      this.tell(id, request);
+      return () => this.#waiting.delete(id);
+    });
+    if (reply?.type === 'ok') return reply.value;
+    if (reply?.type === 'error') {
+      const error = UVecError.from(new Error(reply.message));
+      throw error instanceof UVecError ? error : fail('DRIVER', `the publisher has failed: ${reply.message}`);
+    }
+    if (isAnswered) this.checkOpen();
+    return fail('TIMEOUT', `the publisher at ${this.#path} does not answer.`);
+  }
+
+  /** Any reply is ignored. */
+  tell(id: number, request: Request): void {
+    this.#channel.send({ id, ...request });
+  }
+
+  importOf(memory: number): number {
+    this.checkOpen();
+    return this.#imports.get(memory) ?? fail('DISCONNECTED', 'the publisher has lent memory that it has not sent.');
+  }
+
+  close(): void {
+    this.#refusal ||= 'this connection has been closed.';
+    this.#channel.close();
+  }
+
+  onMessage(message: unknown): boolean {
+    if (!isObject(message)) return false;
+    const reply = message as Reply;
+    if (reply.type === 'ok' || reply.type === 'error') {
+      this.#waiting.get(reply.id)?.(reply);
+    } else if (reply.type === 'memory') {
+      if (!Number.isSafeInteger(reply.bytes) || reply.bytes < 0 || this.#imports.has(reply.memory)) return false;
+      const key = newWatchKey();
+      native.ipc.takeImport(key, this.#channel.key, reply.bytes);
+      this.#imports.set(reply.memory, key);
+    } else if (reply.type === 'gone') {
+      native.ipc.close(this.#imports.get(reply.memory) ?? 0);
+      this.#imports.delete(reply.memory);
+    }
+    return true;
+  }
+
+  onClose(byOtherEnd: boolean): void {
+    this.#refusal ||= byOtherEnd
+      ? `the publisher at ${this.#path} has ended, or has closed the connection. Connect again.`
+      : `what listens at ${this.#path} does not behave as a publisher of uvec does.`;
+    for (const key of this.#imports.values()) native.ipc.close(key);
+    this.#imports.clear();
+    for (const wake of this.#waiting.values()) wake();
+  }
+}

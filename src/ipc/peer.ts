@@ -1,0 +1,99 @@
+// What `connect` gives.
+import { type Device, deviceNumber, startDevice } from '../device/devices.js';
+import { checkInteger, checkOptions } from '../errors/checks.js';
+import { fail } from '../errors/error.js';
+import { MODE_NAMES, type ModeName } from '../lease/claim.js';
+import type { DType } from '../types/dtypes.js';
+import { checkSameType, elementLayout } from '../types/elements.js';
+import { modeNumber } from '../vector/lease.js';
+import { type AsyncWaitOptions, runAsync, type Steps, Wait } from '../wait/steps.js';
+import type { Link } from './link.js';
+import { type Loan, openLoan } from './loan.js';
+import { checkName, type Grant, type Listing, toWireDevice } from './protocol.js';
+
+export interface BorrowOptions<T extends DType = DType> extends AsyncWaitOptions {
+  /** `'cpu'` by default. */
+  device?: Device;
+  /** In elements. Without either, the loan is of all that there is when it is granted. */
+  begin?: number;
+  end?: number;
+  /** It is checked, and types the loan. */
+  dtype?: T;
+}
+
+const checkBound = (value: unknown, name: string): number | undefined =>
+  value === undefined ? undefined : checkInteger(value, name, 0);
+
+export class Peer implements AsyncDisposable {
+  readonly #link: Link;
+  readonly #running = new Set<Loan>();
+  /** The ids of the requests for loans that have not been answered. */
+  readonly #asked = new Set<number>();
+  #isClosing = false;
+
+  /** @internal */
+  constructor(link: Link) {
+    this.#link = link;
+  }
+
+  /** False once either side has closed the connection, and this thread has seen that. */
+  get connected(): boolean {
+    return this.#link.isOpen && !this.#isClosing;
+  }
+
+  list(wait?: AsyncWaitOptions): Promise<Listing[]> {
+    const link = this.#link;
+    return runAsync(() => link.ask(link.newId(), { type: 'list' }, Wait.from(wait, false))) as Promise<Listing[]>;
+  }
+
+  /** Waits as `leaseAsync` does. */
+  borrow<M extends ModeName, T extends DType = DType>(
+    name: string,
+    mode: M,
+    options?: BorrowOptions<T>,
+  ): Promise<Loan<T, M>> {
+    return runAsync(() => this.#borrow(name, mode, options), true) as Promise<Loan<T, M>>;
+  }
+
+  /** Releases its loans. If one of those fails, it closes all the same, and then throws that. */
+  async close(): Promise<void> {
+    this.#isClosing = true;
+    // One that has just been granted would otherwise count as cut off.
+    for (const id of this.#asked) this.#link.tell(id, { type: 'release', outcome: 'unused' });
+    const outcomes = await Promise.allSettled([...this.#running].map((loan) => loan.release()));
+    this.#link.close();
+    for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  #checkNotClosing(): void {
+    if (this.#isClosing) fail('DISCONNECTED', 'this connection has been closed.');
+  }
+
+  *#borrow(name: string, modeName: ModeName, options: BorrowOptions | undefined): Steps<Loan> {
+    const { device: named = 'cpu', begin, end, dtype } = checkOptions(options);
+    const [link, device, wait] = [this.#link, deviceNumber(named), Wait.from(options, false)];
+    const mode = MODE_NAMES[modeNumber(modeName)];
+    const range = { name: checkName(name), mode, begin: checkBound(begin, 'begin'), end: checkBound(end, 'end') };
+    const wanted = dtype === undefined ? undefined : elementLayout(dtype);
+    this.#checkNotClosing();
+    yield* startDevice(device, wait);
+    const onWire = yield* toWireDevice(device, wait);
+    const [id, timeoutMs] = [link.newId(), wait.timeoutMs === Infinity ? undefined : wait.remainingMs()];
+    this.#asked.add(id);
+    try {
+      const grant = (yield* link.ask(id, { type: 'borrow', ...range, device: onWire, timeoutMs }, wait)) as Grant;
+      this.#checkNotClosing();
+      if (wanted) checkSameType(elementLayout(grant.dtype), wanted, JSON.stringify(name));
+      return yield* openLoan({ link, id, name, mode, device, running: this.#running }, grant, wait);
+    } catch (error) {
+      link.tell(id, { type: 'release', outcome: 'unused' });
+      throw error;
+    } finally {
+      this.#asked.delete(id);
+    }
+  }
+}

@@ -1,0 +1,177 @@
+// A publisher's server, as its own thread sees it. The work is done in server-thread.ts.
+import { Worker } from 'node:worker_threads';
+import { checkBoolean, checkObject, checkOptions, show } from '../errors/checks.js';
+import { fail, inContext, UVecError } from '../errors/error.js';
+import { PACKAGE_ROOT } from '../native/addon.js';
+import { native, newWatchKey } from '../native/calls.js';
+import { moveIfNeeded } from '../run/operation.js';
+import { asStrided, type ReadonlyTensor } from '../tensor/tensor.js';
+import { share } from '../vector/handles.js';
+import { asRegion } from '../vector/region.js';
+import type { ReadonlyUVec } from '../vector/uvec.js';
+import { type AsyncWaitOptions, pause, runAsync, type Steps, Wait } from '../wait/steps.js';
+import type { LoanInfo, Published } from './lending.js';
+import { checkName, checkPath, MOST_NAMES, MOST_REPLY_BYTES } from './protocol.js';
+import type { Command } from './server-thread.js';
+
+export type Publishable = ReadonlyUVec | ReadonlyTensor;
+
+export interface CloseOptions extends AsyncWaitOptions {
+  /** Cut running loans off, and poison what they were writing. */
+  force?: boolean;
+}
+
+/** More than a listing takes beside its name and type. */
+const LISTING_BYTES = 256;
+
+function toPublished(value: unknown, name: string): Published {
+  const strided = asStrided(value);
+  if (!strided)
+    return {
+      region: asRegion(value) ?? fail('ARGUMENT', `${show(name)} must be a UVec or a Tensor, not ${show(value)}.`),
+    };
+  const { shape, strides, offset, begin, end, count } = strided.geometry;
+  return {
+    region: strided.region.slice(begin, end),
+    tensor: { shape, strides, offset: count === 0 ? 0 : offset - begin },
+  };
+}
+
+export class Server implements AsyncDisposable {
+  readonly path: string;
+  readonly #number = native.ipc.newServerNumber();
+  readonly #worker: Worker;
+  readonly #exited: Promise<void>;
+  /** In the order of the commands. */
+  readonly #answers: ((error?: unknown) => void)[] = [];
+  /** The key of each name's publication in the addon, and the size of its listing. */
+  readonly #names = new Map<string, { key: number; bytes: number }>();
+  #listedBytes = 0;
+  /** Why it takes no more commands. */
+  #refusal: UVecError | undefined;
+
+  private constructor(path: string) {
+    this.path = path;
+    // The program's flags may name loaders, or an --input-type that a file cannot have.
+    this.#worker = new Worker(`${PACKAGE_ROOT}dist/lib/ipc-server.js`, { workerData: this.#number, execArgv: [] });
+    this.#worker.on('message', (error) => this.#answers.shift()?.(error && UVecError.from(error)));
+    this.#worker.on('error', (cause) => {
+      this.#refusal = new UVecError('ERR_UVEC_DISCONNECTED', `the server's thread has failed: ${cause.message}`, {
+        cause,
+      });
+      if (this.#answers.length === 0) process.emitWarning(this.#refusal);
+    });
+    this.#exited = new Promise((resolve) => this.#worker.once('exit', () => resolve(this.#afterExit())));
+  }
+
+  /** @internal */
+  static *start(path: unknown, values: unknown, wait: Wait): Steps<Server> {
+    const all = Object.entries(checkObject(values, 'what is to be published'));
+    if (asRegion(values) ?? asStrided(values)) fail('ARGUMENT', 'publish() takes vectors by name, as in { matrix }.');
+    const published = all.map(([name, value]) => [checkName(name), toPublished(value, name)] as const);
+    const server = new Server(checkPath(path));
+    try {
+      for (const [name, each] of published) yield* server.#add(name, each, wait);
+      yield server.#command({ type: 'listen', path: server.path });
+      return server;
+    } catch (error) {
+      yield server.close({ force: true });
+      throw error;
+    }
+  }
+
+  /** Publishes one more, or another under a name that is in use. */
+  add(name: string, value: Publishable, wait?: AsyncWaitOptions): Promise<void> {
+    return runAsync(() => this.#add(checkName(name), toPublished(value, name), Wait.from(wait, false)));
+  }
+
+  /** Loans that are running go on. */
+  async remove(name: string): Promise<void> {
+    if (this.#refusal) throw this.#refusal;
+    const { key } = this.#names.get(name) ?? fail('ARGUMENT', `nothing is published as ${show(name)}.`);
+    this.#forget(name);
+    await this.#command({ type: 'remove', name }).finally(() => native.ipc.close(key));
+  }
+
+  /** Those that are running. It never waits. */
+  loans(): LoanInfo[] {
+    return native.ipc.loanNotes(this.#number).map((note) => JSON.parse(note));
+  }
+
+  /** Removes the socket, refuses new loans, and waits for the running ones. If the wait is given up, the rest holds. */
+  close(options?: CloseOptions): Promise<void> {
+    return runAsync(() => this.#close(options));
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  *#add(name: string, { region, tensor }: Published, wait: Wait): Steps<void> {
+    if (this.#refusal) throw this.#refusal;
+    const [key, storage] = [newWatchKey(), region.live()];
+    const bytes = Buffer.byteLength(JSON.stringify([name, region.layout.dtype])) + LISTING_BYTES;
+    const checkRoom = (): void => {
+      const old = this.#names.get(name);
+      if ((!old && this.#names.size >= MOST_NAMES) || this.#listedBytes - (old?.bytes ?? 0) + bytes > MOST_REPLY_BYTES)
+        fail('LIMIT', `a server has at most ${MOST_NAMES} names, whose listing takes at most 8 MiB. Start another.`);
+    };
+    let unused: number | undefined = key;
+    try {
+      checkRoom();
+      native.ipc.beginPublication(key, storage.id);
+      yield* moveIfNeeded(storage, wait);
+      if (this.#refusal) throw this.#refusal;
+      checkRoom();
+      const added = this.#command({ type: 'add', name, handle: share(region), tensor });
+      unused = this.#forget(name);
+      this.#names.set(name, { key, bytes });
+      this.#listedBytes += bytes;
+      yield added;
+    } catch (error) {
+      throw inContext(error, `publishing ${show(name)}`);
+    } finally {
+      if (unused !== undefined) native.ipc.close(unused);
+    }
+  }
+
+  /** Gives its key. */
+  #forget(name: string): number | undefined {
+    const old = this.#names.get(name);
+    this.#names.delete(name);
+    this.#listedBytes -= old?.bytes ?? 0;
+    return old?.key;
+  }
+
+  *#close(options: CloseOptions | undefined): Steps<void> {
+    const force = checkBoolean(checkOptions(options).force ?? false, 'force');
+    const wait = Wait.from(options, false);
+    this.#refusal ??= new UVecError('ERR_UVEC_DISCONNECTED', 'the server has been closed.');
+    this.#answers.push(() => {});
+    this.#worker.postMessage({ type: 'close', force } satisfies Command);
+    const subscribe = (wake: () => void): (() => void) => {
+      this.#exited.then(wake);
+      return () => {};
+    };
+    if (yield* pause(wait, force ? Infinity : wait.remainingMs(), subscribe)) return;
+    const { length } = this.loans();
+    if (length > 0)
+      fail(
+        'TIMEOUT',
+        `${length} loans were still running after ${wait.timeoutMs} ms. Wait again, or give { force: true }.`,
+      );
+    yield this.#exited;
+  }
+
+  #command(command: Command): Promise<void> {
+    this.#worker.postMessage(command);
+    return new Promise((resolve, reject) => this.#answers.push((error) => (error ? reject(error) : resolve())));
+  }
+
+  #afterExit(): void {
+    this.#refusal ??= new UVecError('ERR_UVEC_DISCONNECTED', "the server's thread has ended.");
+    for (const answer of this.#answers.splice(0)) answer(this.#refusal);
+    for (const { key } of this.#names.values()) native.ipc.close(key);
+    this.#names.clear();
+  }
+}

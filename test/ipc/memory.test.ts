@@ -1,0 +1,122 @@
+// The memory of published vectors: moving into it, out of it, and what a borrower can see of it.
+import { Arena, memoryStats, setMemoryLimit, synchronize, UVec } from 'uvec';
+import { publish } from 'uvec/ipc';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { accelerators, allDevices } from '../support/devices.js';
+import { forms, refusal } from '../support/expect.js';
+import { borrowIn, connected, published, sharedMemoryIn, socketPath, startBorrower } from '../support/processes.js';
+import { contents, counting, ints, owned, range, seenOn } from '../support/vectors.js';
+
+const readIn = (borrower, device) =>
+  borrower.run(async (_, device, { peer }) => {
+    const loan = await peer.borrow('v', 'read', { device });
+    const values = [...loan.vector.toTypedArray()];
+    await loan.release();
+    return values;
+  }, device);
+
+describe.each(allDevices)('on %s', (device) => {
+  test('the next loan sees growth, a swap and disposal, and the old memory is freed in both processes', async () => {
+    const { reservedBytes } = memoryStats(device);
+    const [v, other] = [counting(3, device), ints([7], device)];
+    const borrower = await startBorrower(await published({ v }));
+    await borrowIn(borrower, 'v', 'read', { device });
+    await borrower.run((_kit, _args, { loan }) => loan.release());
+    v.append(range(3, 50_000));
+    expect(await readIn(borrower, device)).toEqual(range(0, 50_000));
+    v.swap(other);
+    expect([await readIn(borrower, device), other.length]).toEqual([[7], 50_000]);
+    for (const each of [v, other]) each.dispose();
+    await expect(readIn(borrower, device)).rejects.toEqual(refusal('DISPOSED'));
+    await expect.poll(() => sharedMemoryIn(borrower.pid)).toBe(0);
+    if (device === 'emu:0')
+      await expect.poll(() => memoryStats(device).reservedBytes).toBeLessThanOrEqual(reservedBytes);
+    if (device === 'cpu') expect(await borrower.run((_kit, _args, { array }) => array.fill(1)[0])).toBe(1);
+  });
+
+  test('publishing keeps validity, poison and the standing copy', async () => {
+    const v = owned(UVec.from(Int32Array.from(range(0, 6)), { device, keepOn: 'emu:1' }));
+    await v.prefetch('emu:2');
+    const valid = v.validOn();
+    v.view(5).lease('write').abort();
+    await published({ v });
+    expect([contents(v.view(0, 5)), v.keptOn, v.view(0, 5).validOn()]).toEqual([
+      range(0, 5),
+      'emu:1',
+      expect.arrayContaining(['emu:1']),
+    ]);
+    expect(() => v.get(5)).toThrow(refusal('POISONED'));
+    const whole = owned(counting(6, device));
+    await Promise.all(valid.map((each) => whole.prefetch(each)));
+    await published({ whole });
+    expect(whole.validOn()).toEqual(valid);
+  });
+
+  test('a large vector is published, and loans of its parts need no lease on the rest', async () => {
+    const v = owned(UVec.full('uint8', 70 << 20, 3, { device }));
+    const peer = await connected(await published({ v }));
+    v.append([4]);
+    const lease = v.view(0, 1).lease('write', { device });
+    const loan = await peer.borrow('v', 'read', { device, begin: (70 << 20) - 1, timeoutMs: 10_000 });
+    lease.release();
+    expect(contents(loan.vector)).toEqual([3, 4]);
+  });
+});
+
+describe.each(forms)('%s swap', (_, call) => {
+  test('never gives lent memory to another vector', async () => {
+    const [v, secret] = [owned(ints([1, 1])), owned(ints([2, 2]))];
+    const server = await published({ v });
+    const borrower = await startBorrower(server);
+    for (const isPublished of [true, false]) {
+      await borrowIn(borrower, 'v', 'write');
+      await borrower.run((_kit, _args, { loan }) => loan.release());
+      if (!isPublished) await server.remove('v');
+      await call(v, 'swap', secret);
+      secret.fill(9);
+      expect(await borrower.run((_kit, _args, { array }) => array[0])).not.toBe(9);
+      await borrower.run((_kit, _args, { array }) => void array.fill(5));
+      expect(contents(secret)).toEqual([9, 9]);
+      secret.fill(2);
+    }
+    expect(() => secret.intoChunks(1)).not.toThrow();
+  });
+});
+
+describe.each(accelerators)('on %s', (device) => {
+  test('lent memory holds nothing of earlier vectors', async () => {
+    UVec.full('int32', 1 << 20, 7, { device }).dispose();
+    const v = owned(UVec.from(Int32Array.of(1), { device, capacity: 1000 }));
+    await published({ v });
+    v.resize(1000, { zero: false, device });
+    expect(seenOn(device, v.view(1)).filter(Boolean)).toEqual([]);
+  });
+
+  test('a published mirror is not spilled, and publishing needs room for a second one', async () => {
+    const v = owned(counting(1 << 18, device));
+    synchronize(device);
+    const { usedBytes } = memoryStats(device);
+    onTestFinished(() => setMemoryLimit(device, Infinity));
+    setMemoryLimit(device, usedBytes + 1000, { collect: false });
+    await expect(publish(socketPath(), { v })).rejects.toEqual(refusal('OUT_OF_MEMORY'));
+    setMemoryLimit(device, Infinity);
+    const server = await published({ v });
+    setMemoryLimit(device, 1 << 20, { spill: true });
+    expect(() => UVec.zeros('int8', 1000, { device })).toThrow(refusal('OUT_OF_MEMORY'));
+    await server.remove('v');
+    owned(UVec.zeros('int8', 1000, { device }));
+    expect([v.validOn(), v.get(9)]).toEqual([['cpu'], 9]);
+  });
+
+  test("an arena's, a wrapped and a borrowed vector are refused, and a published one does not become chunks", async () => {
+    const v = owned(counting(4, device));
+    const server = await published({ v });
+    expect(() => v.intoChunks(1)).toThrow(refusal('ARGUMENT'));
+    const [arena, lease] = [owned(new Arena({ device, bytes: 4096 })), v.lease('read', { device })];
+    const { vector: borrowed } = await (await connected(server)).borrow('v', 'read', { device });
+    for (const refused of [UVec.zeros('int8', 1, { arena }), UVec.wrap(lease.span, { device }), borrowed]) {
+      await expect(server.add('w', owned(refused))).rejects.toThrow(/ARGUMENT: publishing 'w'.*clone/);
+    }
+    lease.release();
+  });
+});
