@@ -3,7 +3,7 @@
     with uvec_client.connect(path) as peer, peer.borrow("matrix", "read", device="cuda:0") as loan:
         matrix = torch.as_tensor(loan, device="cuda")  # on "cpu": numpy.asarray(loan)
 
-An array over a loan is good only until that is released. docs/ipc.md has the rest, and docs/ipc-protocol.md the messages.
+An array over a loan is good only until that is released. docs/ipc.md has the rest.
 """
 
 from __future__ import annotations
@@ -22,8 +22,11 @@ import socket
 import struct
 import threading
 import weakref
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from typing import Self
 
 __all__ = ["Loan", "Peer", "UVecError", "connect"]
 
@@ -47,6 +50,12 @@ class UVecError(Exception):
 
 def _error(kind: str, detail: str) -> UVecError:
     return UVecError(f"ERR_UVEC_{kind}: {detail}")
+
+
+def _when_collected(owner: object, free: Callable[..., None], *arguments: object) -> None:
+    """Not at the exit, when other threads and queued work may still be using the memory."""
+    finalizer: Any = weakref.finalize(owner, free, *arguments)
+    finalizer.atexit = False
 
 
 @functools.cache
@@ -99,7 +108,7 @@ class _GpuMapping:
         access = (ctypes.c_int * 3)(on_device, gpu.handle.value, read_and_write if writable else read)
         with gpu.current():
             _call("cuMemImportFromShareableHandle", ctypes.byref(handle), ctypes.c_void_p(descriptor), posix_descriptor)
-            weakref.finalize(self, self._free, os.getpid(), gpu, handle, address, length).atexit = False
+            _when_collected(self, self._free, os.getpid(), gpu, handle, address, length)
             _call("cuMemAddressReserve", ctypes.byref(address), length, zero, zero, zero)
             _call("cuMemMap", address, length, zero, handle, zero)
             _call("cuMemSetAccess", address, length, access, ctypes.c_size_t(1))
@@ -121,7 +130,7 @@ class _Memory:
     def __init__(self, descriptor: int, size: int) -> None:
         self._descriptor, self._size = descriptor, size
         self._mappings: dict[bool, mmap.mmap | _GpuMapping] = {}
-        weakref.finalize(self, os.close, descriptor).atexit = False
+        _when_collected(self, os.close, descriptor)
 
     def mapped(self, gpu: _Gpu | None, writable: bool) -> mmap.mmap | _GpuMapping:
         if writable in self._mappings:
@@ -316,7 +325,7 @@ class Loan:
         """The same, but it poisons the range if that was to be written."""
         self._end("aborted")
 
-    def __enter__(self) -> Loan:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, error_type: object, *_: object) -> None:
@@ -392,7 +401,7 @@ class Peer:
             for loan in self._running.copy():
                 stack.callback(loan.release)
 
-    def __enter__(self) -> Peer:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:

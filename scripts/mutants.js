@@ -158,6 +158,38 @@ const MUTANTS = [
     to: '{&driver, 0,',
     tests: ['guest'],
   },
+  {
+    name: 'loan-poison',
+    file: 'native/operations/loan.cc',
+    from: 'extent.poisoned = ending != Ending::Released;',
+    to: 'extent.poisoned = false;',
+    profile: 'borrowers',
+    tests: ['endings'],
+  },
+  {
+    name: 'loan-cut-off',
+    file: 'native/operations/loan.cc',
+    from: 'if (ending == Ending::CutOff) memory()',
+    to: 'if (ending == Ending::Unused) memory()',
+    profile: 'borrowers',
+    tests: ['endings'],
+  },
+  {
+    name: 'loan-lease',
+    file: 'src/ipc/lending.ts',
+    from: 'this.#request = request;',
+    to: 'this.#request = request;\n    request.release();',
+    profile: 'borrowers',
+    tests: ['loans'],
+  },
+  {
+    name: 'lent-swap',
+    file: 'src/vector/growth.ts',
+    from: 'mayBeMapped(incoming) || isPublished(keeper)',
+    to: 'mayBeMapped(incoming) && isPublished(keeper)',
+    profile: 'borrowers',
+    tests: ['ipc/memory'],
+  },
 ];
 
 const STRESS = ['dist/cli/main.js', 'stress', '--seconds=10', '--threads=8', '--devices=emu:0,emu:1', '--kill=3'];

@@ -32,6 +32,7 @@ const TESTS = [
   'contention',
   'contents',
   'emulator',
+  'endings',
   'faults',
   'graphs',
   'guest',

@@ -20,7 +20,7 @@ export interface Waits {
 // A row of counters for each thread, which only it writes; the first row holds the run's own words instead.
 const BUCKETS_PER_DOUBLING = 4;
 const BUCKETS = 28 * BUCKETS_PER_DOUBLING;
-const [TOTAL, FAULTS, STARTED, BY_OUTCOME] = [0, 1, 2, 3];
+const [TOTAL, FAULTS, STARTED, KILLED_BORROWERS, BY_OUTCOME] = [0, 1, 2, 3, 4];
 const BY_WAIT = BY_OUTCOME + OUTCOMES.length;
 const BY_OPERATION = BY_WAIT + BUCKETS;
 const ROW = 256;
@@ -76,6 +76,14 @@ export class Control {
 
   countFault(thread: number): void {
     this.#counters[thread * ROW + FAULTS]++;
+  }
+
+  countKilledBorrower(thread: number): void {
+    this.#counters[thread * ROW + KILLED_BORROWERS]++;
+  }
+
+  get killedBorrowers(): number {
+    return this.#sum(KILLED_BORROWERS);
   }
 
   operationsOf(thread: number): number {

@@ -1,6 +1,7 @@
 // What an operation works with. A lane runs one operation at a time, in its blocking form or its async one.
 import { type AsyncWaitOptions, type Device, UVec } from 'uvec';
 import type { Fault } from 'uvec/emulator';
+import type { BorrowingProcess } from './borrowing-process.js';
 import type { Checker, StaleKind } from './checker.js';
 import type { Outcome } from './control.js';
 import type { Fixtures } from './fixtures.js';
@@ -49,6 +50,8 @@ export interface Surroundings {
   readonly fixtures: Fixtures;
   /** Views that last as long as the thread, since the lock-free path belongs to an object. */
   readonly windows: Window[];
+  /** In a profile that lends. */
+  borrower?: BorrowingProcess;
 }
 
 const KEPT_WINDOWS = 48;
@@ -87,6 +90,10 @@ export class Lane {
     this.plan = around.plan;
     this.thread = around.thread;
     this.fixtures = around.fixtures;
+  }
+
+  get borrower(): BorrowingProcess | undefined {
+    return this.#around.borrower;
   }
 
   begin(operation: number, blocking: boolean): void {

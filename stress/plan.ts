@@ -65,3 +65,8 @@ export function sharedMemory(bytes: number): SharedArrayBuffer {
   new Uint8Array(buffer).fill(0);
   return buffer;
 }
+
+/** Where the vectors are published, each under its number. */
+export function socketOf({ folder }: Plan): string {
+  return `${folder}/socket`;
+}

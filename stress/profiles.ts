@@ -13,6 +13,8 @@ export interface Profile {
   readonly copyDelayMs?: number;
   /** The last emulated GPU is lost again and again, and pinning is refused. */
   readonly losesDevices?: boolean;
+  /** The vectors are published, each worker has a process that borrows them, and those are killed instead of threads. */
+  readonly lends?: boolean;
 }
 
 const TABLE = {
@@ -49,6 +51,13 @@ const TABLE = {
     blockLength: 512,
     vectors: 8,
     turn: () => ({ blocking: 2, async: true }),
+  },
+  borrowers: {
+    summary: 'other processes borrow the vectors, and are killed with SIGKILL',
+    blockLength: 512,
+    vectors: 4,
+    turn: () => ({ blocking: 1, async: true }),
+    lends: true,
   },
 } satisfies Record<string, Profile>;
 

@@ -17,7 +17,7 @@ import { LAST_STAMP, Ledger, WHOLE } from './ledger.js';
 import { belongsTo, NAMES, OPERATIONS } from './operations/index.js';
 import type { Gift } from './operations/lifetime.js';
 import type { Vector } from './plan.js';
-import { isEmulated, LENGTH, type Plan, type Request } from './plan.js';
+import { isEmulated, LENGTH, type Plan, type Request, socketOf } from './plan.js';
 import { PROFILES } from './profiles.js';
 import { RaceStarter } from './races.js';
 import { Random } from './random.js';
@@ -38,7 +38,8 @@ export async function runStress(request: Request, onProgress: (progress: Progres
     for (const kernel of KERNELS) await kernel.compile(device);
   }
   setPieceBytes(request.pieceBytes ?? null);
-  const folder = request.profile === 'pool' ? await mkdtemp(join(tmpdir(), 'uvec-stress-')) : '';
+  const folder =
+    request.profile === 'pool' || PROFILES[request.profile].lends ? await mkdtemp(join(tmpdir(), 'uvec-stress-')) : '';
   try {
     return await new Run({ ...request, folder }, onProgress).complete();
   } finally {
@@ -93,6 +94,10 @@ class Run {
     const { plan } = this;
     const { journal } = this.#checker;
     const control = this.#control;
+    const published = Object.fromEntries(this.#vectors.entries());
+    const server = PROFILES[plan.profile].lends
+      ? await (await import('uvec/ipc')).publish(socketOf(plan), published)
+      : undefined;
     this.#chore(this.#workers.work());
     if (plan.profile === 'mixed') {
       this.#chore(this.#holdRaces());
@@ -108,6 +113,10 @@ class Run {
     await this.#supervise();
     const progress = this.#progress();
     await this.#windDown();
+    await server?.close({ force: journal.failed, timeoutMs: GRACE_MS }).catch((error) => {
+      journal.report('hang', `a loan has outlived its borrower: ${error}`);
+      return server.close({ force: true });
+    });
 
     const copies = { count: 0, bytes: 0 };
     let leaks: Record<string, Leak> | null = null;
@@ -142,7 +151,7 @@ class Run {
       copies,
       raceRounds: this.#races.rounds,
       kills: this.#workers.kills,
-      byDeath: this.#workers.deaths,
+      byDeath: server ? { SIGKILL: control.killedBorrowers } : this.#workers.deaths,
       faults: control.faults,
       losses: this.#losses,
       waitMs: control.waits(),

@@ -5,7 +5,7 @@ import type { Checker } from './checker.js';
 import { type Control, DEATHS, type Death } from './control.js';
 import { describe } from './errors.js';
 import type { Gift } from './operations/lifetime.js';
-import type { ProfileName } from './profiles.js';
+import { PROFILES, type ProfileName } from './profiles.js';
 import type { Random } from './random.js';
 import type { StressTask } from './worker.js';
 
@@ -43,7 +43,7 @@ export class WorkerGroup {
   ) {}
 
   get kills(): number {
-    return Object.values(this.deaths).reduce((sum, count) => sum + count);
+    return Object.values(this.deaths).reduce((sum, count) => sum + count, this.control.killedBorrowers);
   }
 
   /** Resolves when the run has stopped and every worker has exited. */
@@ -56,6 +56,7 @@ export class WorkerGroup {
 
   /** Refuses while half of the workers are starting, or the run would do little else. */
   killOne(random: Random): boolean {
+    if (PROFILES[this.task.plan.profile].lends) return false;
     const working = [...this.#members].filter(
       ({ thread, death, operationsAtBirth }) =>
         !death && this.control.operationsOf(thread) > operationsAtBirth + infancyIn(this.task.plan.profile),

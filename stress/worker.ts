@@ -2,6 +2,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { parentPort } from 'node:worker_threads';
 import { type Handle, synchronize, UVec } from 'uvec';
+import { BorrowingProcess } from './borrowing-process.js';
 import { Checker } from './checker.js';
 import { Control, type Death } from './control.js';
 import { describe, isInjected } from './errors.js';
@@ -47,6 +48,7 @@ export default async function stress(task: StressTask): Promise<void> {
     fixtures: attachFixtures(task.fixtures),
     windows: [],
   };
+  if (PROFILES[plan.profile].lends) around.borrower = new BorrowingProcess(around, control);
   const runner = new Runner(around, control);
   const racer = new Racer(plan, task.races);
   const lanes = Array.from({ length: LANES }, (_, number) => new Lane(around, number));
@@ -57,6 +59,7 @@ export default async function stress(task: StressTask): Promise<void> {
 
   // The two forms take turns: a blocking call that met a lease of its own thread would be refused as a deadlock.
   while (!control.stopped && !journal.failed) {
+    if (around.borrower) await around.borrower.revive();
     for (let count = 0; count < turn.blocking && !journal.failed && !control.orderFor(thread); count++) {
       racer.race();
       runner.runBlocking(lanes[0]);
@@ -68,6 +71,7 @@ export default async function stress(task: StressTask): Promise<void> {
     if (death)
       await die(lanes[0], death).catch((error) => (isInjected(error, plan) ? undefined : Promise.reject(error)));
   }
+  await around.borrower?.stop();
 }
 
 /** Settles only if it cannot get its lease. */

@@ -6,6 +6,7 @@ import { contendedFill, contention } from './contention.js';
 import { eachKernels } from './each.js';
 import { firstImport, idleOverhead } from './footprint.js';
 import { hostAccess } from './host-access.js';
+import { betweenProcesses } from './ipc.js';
 import { launchingWorkers } from './launching-workers.js';
 import { firstLaunches, heatJob, mnistJob } from './new-process.js';
 import { opsOnGpu } from './ops.js';
@@ -62,4 +63,5 @@ export const BENCHMARKS: Benchmark[] = [
   eachKernels,
   opsOnGpu,
   opsOnCpu,
+  betweenProcesses,
 ];

@@ -1,5 +1,5 @@
 // Searching for a batch of documents, and counting how many are found in the rows where they belong.
-import { type Device, deviceStatus, kernel, UVec } from 'uvec';
+import { type Device, deviceStatus, kernel, type ReadonlyUVec, UVec } from 'uvec';
 import { topK } from 'uvec/ops';
 import { DIMENSIONS, embed } from './embeddings.js';
 
@@ -14,6 +14,11 @@ export interface Batch {
 export interface PlacedBatch extends Batch {
   /** The row of the first document. */
   row: number;
+}
+
+export interface Match {
+  row: number;
+  score: number;
 }
 
 const BLUR = 0.3;
@@ -38,7 +43,8 @@ const score = kernel({
   },
 });
 
-function searchOn(device: Device, { matrix, document, count, row: firstRow }: PlacedBatch): number {
+/** For each of `count` documents from `document`, the row that is most like a query for it. */
+export function bestRows(device: Device, matrix: ReadonlyUVec<'float16'>, document: number, count: number): Match[] {
   // Rows that other threads append from now on are left to the next search.
   const rows = matrix.length / DIMENSIONS;
   const queries = UVec.from(embed(document, count, BLUR), { device });
@@ -50,10 +56,15 @@ function searchOn(device: Device, { matrix, document, count, row: firstRow }: Pl
     temporaries.push(values, indices);
     // Only the best row of each query and its score are downloaded.
     const best = values.vector.toTypedArray();
-    return indices.vector.toTypedArray().filter((row, at) => row === firstRow + at && best[at] > GOOD_SCORE).length;
+    return Array.from(indices.vector.toTypedArray(), (row, at) => ({ row, score: best[at] }));
   } finally {
     for (const temporary of temporaries) temporary.dispose();
   }
+}
+
+function searchOn(device: Device, { matrix, document, count, row: firstRow }: PlacedBatch): number {
+  const found = bestRows(device, matrix, document, count);
+  return found.filter((match, at) => match.row === firstRow + at && match.score > GOOD_SCORE).length;
 }
 
 /** On the GPU while it lasts. It may fault in the middle of a search, which is then made again. */

@@ -31,13 +31,13 @@ bool connectTo(Session& session, size_t key, std::string path) {
   return made.has_value();
 }
 
-size_t sendBytes(Session& session, size_t key, Bytes bytes, size_t count, size_t loan) {
+Napi::Value sendBytes(Session& session, size_t key, Bytes bytes, size_t count, size_t loan) {
   auto& [socket, poll] = session.ipc().connections(key);
   const ExportableMemory* memory = loan == 0 ? nullptr : session.ipc().loans(loan)->memory();
   const bool works = socket.send(bytes.first(std::min(count, bytes.size())),
                                  memory ? duplicate(memory->descriptor.get()) : Descriptor());
   poll.watch(true, works && socket.queuedBytes() > 0);
-  return works ? socket.queuedBytes() : 0;
+  return works ? toJavaScript(session, socket.queuedBytes()) : session.env.Null();
 }
 
 Napi::Value receiveBytes(Session& session, size_t key, Bytes buffer) {

@@ -139,7 +139,8 @@ export class Borrower implements ChannelOwner {
       this.#send({ type: 'memory', memory, bytes: lending.memoryBytes }, lending.key);
       this.#sentMemory.add(memory);
     }
-    this.#send({ type: 'ok', id, value: grant });
+    // A borrower that has just died has written nothing.
+    if (!this.#send({ type: 'ok', id, value: grant })) this.#release(id, 'unused');
   }
 
   #release(id: number, outcome: Outcome | 'cut off'): void {
@@ -155,7 +156,7 @@ export class Borrower implements ChannelOwner {
     this.#send({ type: 'error', id, message: (error as Error).message });
   }
 
-  #send(reply: Reply, loan?: number): void {
-    this.#channel.send(reply, loan);
+  #send(reply: Reply, loan?: number): boolean {
+    return this.#channel.send(reply, loan);
   }
 }

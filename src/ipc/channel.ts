@@ -29,14 +29,16 @@ export class Channel {
     this.key = key;
     this.#owner = owner;
     this.#reader = new FrameReader(owner.mostBytes);
-    watchers.set(key, () => this.#receive());
+    watchers.set(key, () => this.receive());
   }
 
-  /** With the descriptor of that loan's memory. If the socket has broken, reading from it will show that. */
-  send(message: object, loan = 0): void {
-    if (!this.isOpen) return;
+  /** With the descriptor of that loan's memory. False if it can never arrive. Reading will then close the channel. */
+  send(message: object, loan = 0): boolean {
+    if (!this.isOpen) return false;
     const [buffer, bytes] = encodeFrame(message);
-    if (native.ipc.send(this.key, buffer, bytes, loan) > MOST_UNREAD_BYTES) this.close();
+    const unread = native.ipc.send(this.key, buffer, bytes, loan);
+    if (unread !== null && unread > MOST_UNREAD_BYTES) this.close();
+    return unread !== null;
   }
 
   close(byOtherEnd = false): void {
@@ -49,7 +51,7 @@ export class Channel {
   }
 
   /** One buffer in each turn of the event loop, so that no connection holds up the others. */
-  #receive(): void {
+  receive(): void {
     const count = native.ipc.receive(this.key, received);
     if (count === 0) this.close(true);
     if (!count) return;

@@ -2,12 +2,15 @@
 import { isObject } from '../errors/checks.js';
 import { fail, UVecError } from '../errors/error.js';
 import { native, newWatchKey } from '../native/calls.js';
+import { now } from '../native/clock.js';
 import { delay, pause, type Steps, type Wait } from '../wait/steps.js';
 import { Channel, type ChannelOwner } from './channel.js';
 import { MOST_REPLY_BYTES, type Reply, type Request, VERSION } from './protocol.js';
 
 /** The publisher keeps a request's timeout. This much later, a publisher that has not answered is taken to be stuck. */
 const GRACE_MS = 5000;
+/** A reply that needs no waiting comes within this time, and polling for it is quicker than being woken. */
+const POLL_MS = 0.05;
 
 export class Link implements ChannelOwner {
   readonly mostBytes = MOST_REPLY_BYTES + 1024;
@@ -59,20 +62,32 @@ export class Link implements ChannelOwner {
   *ask(id: number, request: Request, wait: Wait): Steps<unknown> {
     this.checkOpen();
     let reply: Reply | undefined;
-    const isAnswered = yield* pause(wait, wait.remainingMs() + GRACE_MS, (wake) => {
-      this.#waiting.set(id, (received) => {
-        reply ??= received;
-        wake();
-      });
+    let wake: (() => void) | undefined;
+    const onReply = (received?: Reply): void => {
+      reply ??= received;
+      wake?.();
+    };
+    this.#waiting.set(id, onReply);
+    try {
       this.tell(id, request);
-      return () => this.#waiting.delete(id);
-    });
+      // Only a call that is alone polls, so that thousands of them do not each.
+      const until = this.#waiting.size === 1 ? now() + POLL_MS : 0;
+      while (!reply && this.isOpen && now() < until) this.#channel.receive();
+      if (!reply && this.isOpen) {
+        yield* pause(wait, wait.remainingMs() + GRACE_MS, (given) => {
+          wake = given;
+          return () => {};
+        });
+      }
+    } finally {
+      this.#waiting.delete(id);
+    }
     if (reply?.type === 'ok') return reply.value;
     if (reply?.type === 'error') {
       const error = UVecError.from(new Error(reply.message));
       throw error instanceof UVecError ? error : fail('DRIVER', `the publisher has failed: ${reply.message}`);
     }
-    if (isAnswered) this.checkOpen();
+    this.checkOpen();
     return fail('TIMEOUT', `the publisher at ${this.#path} does not answer.`);
   }
 

@@ -81,7 +81,7 @@ export class Peer implements AsyncDisposable {
     const wanted = dtype === undefined ? undefined : elementLayout(dtype);
     this.#checkNotClosing();
     yield* startDevice(device, wait);
-    const onWire = yield* toWireDevice(device, wait);
+    const onWire = toWireDevice(device);
     const [id, timeoutMs] = [link.newId(), wait.timeoutMs === Infinity ? undefined : wait.remainingMs()];
     this.#asked.add(id);
     try {

@@ -1,5 +1,6 @@
 // The messages between a publisher and a borrower, and their limits. docs/ipc-protocol.md describes them.
-import { checkExists, deviceName, deviceNumber, FIRST_CUDA } from '../device/devices.js';
+import { deviceName, deviceNumber, FIRST_CUDA } from '../device/devices.js';
+import { statusOf } from '../device/status.js';
 import { isObject, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { MODE_NAMES, type ModeName } from '../lease/claim.js';
@@ -111,22 +112,21 @@ export function checkPath(path: unknown): string {
 // Processes may number their GPUs differently, so the messages name those by their UUIDs.
 const uuids = new Map<number, string>();
 
-function* knownUuids(wait: Wait): Steps<Map<number, string>> {
-  if (uuids.size === 0) {
-    yield* retryWhileBusy(wait, () => native.devices.startDriver());
-    for (const { device, uuid } of native.devices.gpus()) uuids.set(device, `gpu:${uuid}`);
-  }
+/** It blocks until the driver has started. */
+function knownUuids(): Map<number, string> {
+  if (uuids.size === 0) for (const { device, uuid } of native.devices.gpus()) uuids.set(device, `gpu:${uuid}`);
   return uuids;
 }
 
-export function* toWireDevice(device: number, wait: Wait): Steps<string> {
-  if (device < FIRST_CUDA) return deviceName(device);
-  yield* checkExists(device, wait);
-  return (yield* knownUuids(wait)).get(device) as string;
+/** For a device that has started. */
+export function toWireDevice(device: number): string {
+  return device < FIRST_CUDA ? deviceName(device) : (knownUuids().get(device) as string);
 }
 
 export function* fromWireDevice(name: string, wait: Wait): Steps<number> {
   if (!name.startsWith('gpu:')) return deviceNumber(name);
-  for (const [device, uuid] of yield* knownUuids(wait)) if (uuid === name) return device;
+  if (uuids.size === 0 && statusOf(FIRST_CUDA) === 'idle')
+    yield* retryWhileBusy(wait, () => native.devices.startDriver());
+  for (const [device, uuid] of knownUuids()) if (uuid === name) return device;
   return fail('DEVICE', 'the publisher does not see that GPU. Check its CUDA_VISIBLE_DEVICES.');
 }

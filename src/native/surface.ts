@@ -286,8 +286,8 @@ interface IpcCalls {
   accept(listener: number, key: number): number | null;
   /** False while the listener has no room for another connection. */
   connect(key: number, path: string): boolean;
-  /** With the descriptor of a loan's memory, unless that is 0. Gives the bytes that wait, which are 0 if it has broken. */
-  send(key: number, bytes: Uint8Array, count: number, loan: number): number;
+  /** With the descriptor of a loan's memory, unless that is 0. Gives the bytes that wait, or null if it has broken. */
+  send(key: number, bytes: Uint8Array, count: number, loan: number): number | null;
   /** 0 at the end, and null if nothing has arrived. */
   receive(key: number, buffer: Uint8Array): number | null;
   /** Keeps the oldest descriptor that has arrived, for `storage.borrow`. */

@@ -7,6 +7,7 @@ import { GROWTH } from './growth.js';
 import { LARGE } from './large.js';
 import { LEASES } from './leases.js';
 import { LIFETIME } from './lifetime.js';
+import { LOANS } from './loans.js';
 import { MEMORY } from './memory.js';
 import { OPS } from './ops.js';
 import { POOL } from './pool.js';
@@ -29,6 +30,7 @@ export const OPERATIONS: readonly Operation[] = [
   ...LARGE,
   ...RIVALS,
   ...POOL,
+  ...LOANS,
 ];
 
 /** By number. The one after the table's is a worker's last act. */

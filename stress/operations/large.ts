@@ -8,7 +8,7 @@ import type { Vector } from '../plan.js';
 import { isEmulated } from '../plan.js';
 import { owning } from '../private.js';
 
-const EVERYWHERE = ['large', 'writers', 'losses', 'pool'] as const;
+const EVERYWHERE = ['large', 'writers', 'losses', 'pool', 'borrowers'] as const;
 
 /** Checks a private vector that has been given the target's elements. */
 function* checkCopy(lane: Lane, target: Target, copy: Vector): Steps {

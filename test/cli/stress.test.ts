@@ -43,7 +43,7 @@ describe('uvec stress', { timeout: RUN_MS }, () => {
       expect(report.leaks?.[device]).toEqual({ usedBytes: 0, mirrors: 0 });
   });
 
-  const profiles = ['large', 'writers', 'losses', 'pool'];
+  const profiles = ['large', 'writers', 'losses', 'pool', 'borrowers'];
   const runs = profiles.flatMap((profile) =>
     ['emu:0,emu:1', ...gpus.map((gpu) => `emu:0,${gpu}`)].map((devices) => [profile, devices]),
   );

@@ -179,7 +179,9 @@ describe('waiting', () => {
     });
     await holder.release();
     const controller = new AbortController();
+    const lease = v.lease('read', { device: 'emu:0' });
     const late = peer.borrow('v', 'overwrite', { signal: controller.signal });
+    lease.release();
     while (server.loans().length === 0);
     controller.abort();
     await expect(late).rejects.toMatchObject({ name: 'AbortError' });

@@ -44,8 +44,13 @@ test('a script that leaves vectors undisposed exits by itself, in silence', asyn
 test('only their own entries load the code for NumPy and Arrow', () => {
   const textOf = (name: string) => readFileSync(new URL(`../../dist/lib/${name}.js`, import.meta.url), 'utf8');
   const holders = (text: string) =>
-    ['index', 'core', 'npy', 'arrow', 'ops'].filter((name) => textOf(name).includes(text));
-  expect(['fortran_order', 'apache-arrow', 'sort_pass'].map(holders)).toEqual([['npy'], ['arrow'], ['ops']]);
+    ['index', 'core', 'npy', 'arrow', 'ops', 'ipc'].filter((name) => textOf(name).includes(text));
+  expect(['fortran_order', 'apache-arrow', 'sort_pass', 'beginPublication'].map(holders)).toEqual([
+    ['npy'],
+    ['arrow'],
+    ['ops'],
+    ['ipc'],
+  ]);
 });
 
 const IMPORT_ANEW = `

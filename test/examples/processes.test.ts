@@ -1,0 +1,81 @@
+// The examples of several processes.
+import { spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
+import { get } from 'node:http';
+import { json } from 'node:stream/consumers';
+import { fileURLToPath } from 'node:url';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { accelerators, gpus } from '../support/devices.js';
+
+const TIMEOUT_MS = 120_000;
+const mainOf = (name) => fileURLToPath(new URL(`../../dist/examples/${name}/main.js`, import.meta.url));
+const run = (name, env) =>
+  spawnSync(process.execPath, [mainOf(name)], {
+    encoding: 'utf8',
+    env: { ...process.env, ...env },
+    timeout: TIMEOUT_MS,
+  });
+
+describe('the example', { timeout: 2 * TIMEOUT_MS }, () => {
+  test.each(accelerators)('service goes on answering on %s when a worker faults or is killed', async (device) => {
+    const service = spawn(process.execPath, [mainOf('service'), '--port=0', '--workers=2'], {
+      env: { ...process.env, UVEC_DEVICE: device },
+      stdio: ['ignore', 'pipe', 'inherit'],
+    });
+    const exited = once(service, 'exit');
+    onTestFinished(() => void service.kill());
+    let output = '';
+    service.stdout.on('data', (text) => {
+      output += text;
+    });
+    const workers = () => [...output.matchAll(/Worker (\d+) serves (\S+)=7/g)];
+    const started = (count) => expect.poll(workers, { timeout: 60_000 }).toHaveLength(count);
+    const expectRight = async (document) => {
+      const [response] = await once(get(`${workers()[0][2]}=${document}`, { agent: false }), 'response');
+      const answer = await json(response);
+      expect(answer).toMatchObject({ row: document });
+      return answer.worker;
+    };
+
+    await started(2);
+    const [first, second] = workers().map(([, pid]) => Number(pid));
+    expect(new Set([await expectRight(1), await expectRight(2)])).toEqual(new Set([first, second]));
+    process.kill(first, 'SIGUSR2');
+    for (let document = 0; workers().length < 3; document++) await expectRight(document % 4096);
+    process.kill(second, 'SIGKILL');
+    await expect.poll(() => output, { timeout: 20_000 }).toContain(`Worker ${second} has ended`);
+    expect([first, second]).not.toContain(await expectRight(4095));
+    await started(4);
+    service.kill();
+    expect(await exited).toEqual([0, null]);
+  });
+
+  for (const device of gpus) {
+    test.each(['cpu', device])('in which PyTorch fills a vector is right on %s', (UVEC_DEVICE) => {
+      const { status, stdout, stderr } = run('pytorch', { UVEC_DEVICE });
+      expect([status, stdout], stderr).toEqual([
+        0,
+        `On ${UVEC_DEVICE}, 1000 of 1000 rows have the right class, with probability 0.451\n`,
+      ]);
+    });
+
+    test(`of NCCL adds up two ranks' vectors on ${device}`, () => {
+      const folder = spawnSync('python3', ['-c', 'import nvidia.nccl; print(*nvidia.nccl.__path__)'], {
+        encoding: 'utf8',
+      }).stdout.trim();
+      const { status, stdout, stderr } = run('nccl', {
+        UVEC_DEVICE: device,
+        ...(folder && { NCCL_LIBRARY: `${folder}/lib/libnccl.so.2` }),
+      });
+      expect(status, stdout + stderr).toBe(0);
+      for (const rank of [0, 1]) expect(stdout).toContain(`Rank ${rank}: 1048576 of 1048576 sums are right`);
+    });
+  }
+
+  test('of NCCL says that it needs a GPU', () => {
+    expect(run('nccl', { UVEC_DEVICE: 'cpu' })).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining('a real GPU'),
+    });
+  });
+});

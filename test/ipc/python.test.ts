@@ -1,0 +1,227 @@
+// The Python client: with NumPy everywhere, and with PyTorch and CuPy on a GPU.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { createInterface } from 'node:readline';
+import { struct, UVec } from 'uvec';
+import { convert } from 'uvec/ops';
+import { expect, onTestFinished, test } from 'vitest';
+import { DTYPES } from '../ops/cases.js';
+import { gpus } from '../support/devices.js';
+import { refusal } from '../support/expect.js';
+import { pythonWithNumPy } from '../support/numpy.js';
+import { published, sharedMemoryIn } from '../support/processes.js';
+import { contents, counting, ints, range } from '../support/vectors.js';
+
+const PRELUDE = `
+import json, os, sys, threading
+import numpy as np
+import uvec_client
+def say(*values): print(json.dumps(values), flush=True)
+def hear(): sys.stdin.readline()
+def code(call):
+    try: call()
+    except uvec_client.UVecError as error: return error.code[9:]
+peer = uvec_client.connect(sys.argv[1])
+`;
+
+/** `heard()` gives what the script says next, and `goOn()` ends its `hear()`. */
+function python({ path }, script: string) {
+  const env = { ...process.env, PYTHONPATH: 'python' };
+  const child = spawn(pythonWithNumPy(), ['-B', '-c', PRELUDE + script, path], {
+    env,
+    stdio: ['pipe', 'pipe', 'inherit'],
+  });
+  onTestFinished(() => {
+    child.stdin.end();
+    child.kill('SIGKILL');
+  });
+  const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
+  return { child, heard: async () => JSON.parse((await lines.next()).value), goOn: () => child.stdin.write('\n') };
+}
+
+test('NumPy reads every type and layout in place', async () => {
+  const v = counting(6, 'emu:0');
+  const typed = Object.fromEntries(DTYPES.map((dtype) => [dtype, convert(v.view(1, 3), dtype)]));
+  const others = {
+    turned: v.tensor([2, 2], { strides: [1, -2], offset: 3 }),
+    scalar: v.tensor([], { offset: 4 }),
+    empty: ints([]),
+    récords: v.view(4).reinterpret(struct({ a: 'int16', b: 'int16' })),
+  };
+  const { heard } = python(
+    await published({ ...typed, ...others }),
+    `
+found = {}
+for entry in peer.list():
+    with peer.borrow(entry["name"], "read") as loan:
+        array = np.asarray(loan)
+        found[loan.name] = [str(array.dtype), array.tolist()]
+        assert array.size == 0 or not array.flags.writeable
+say(found)`,
+  );
+  expect(await heard()).toEqual([
+    {
+      ...Object.fromEntries(DTYPES.map((dtype) => [dtype, [dtype, [1, 2]]])),
+      bfloat16: ['uint16', [0x3f80, 0x4000]],
+      turned: [
+        'int32',
+        [
+          [3, 1],
+          [4, 2],
+        ],
+      ],
+      scalar: ['int32', 4],
+      empty: ['int32', []],
+      récords: [
+        'uint8',
+        [
+          [4, 0, 0, 0],
+          [5, 0, 0, 0],
+        ],
+      ],
+    },
+  ]);
+});
+
+test('threads of Python and of Node that each add 1 lose nothing', async () => {
+  const v = ints([0, 0]);
+  const { heard } = python(
+    await published({ v }),
+    `
+def add():
+    for _ in range(500):
+        with peer.borrow("v", "write", begin=np.int64(1)) as loan: np.asarray(loan)[0] += 1
+threads = [threading.Thread(target=add) for _ in range(3)]
+for thread in threads: thread.start()
+say()
+for thread in threads: thread.join()
+say()`,
+  );
+  await heard();
+  for (let turn = 0; turn < 500; turn++) await v.writeAsync((xs) => xs[1]++);
+  await heard();
+  expect(contents(v)).toEqual([0, 2000]);
+});
+
+test('errors have their codes, and an exception poisons an overwrite but not a write', async () => {
+  const v = counting(4);
+  const { heard } = python(
+    await published({ v, fixed: v.readonly() }),
+    `
+for mode, begin in ("write", 0), ("overwrite", 3):
+    try:
+        with peer.borrow("v", mode, begin=begin, end=begin + 1) as ended:
+            np.asarray(ended)[0] = 9
+            raise KeyError
+    except KeyError: pass
+held = peer.borrow("v", "read", end=1)
+say(*map(code, [
+    lambda: peer.borrow("w", "read"), lambda: peer.borrow("v", "append"), lambda: peer.borrow("fixed", "write"),
+    lambda: peer.borrow("v", "read", end=5), lambda: peer.borrow("v", "read", begin=-1), lambda: peer.borrow("v", "read"),
+    lambda: peer.borrow("v", "read", device="tpu"), lambda: peer.borrow("v", "write", end=1, timeout_ms=5),
+    lambda: ended.buffer, lambda: uvec_client.connect("x" * 108), lambda: uvec_client.connect(sys.argv[1] + "x"),
+    peer.close, peer.list]), held.released)`,
+  );
+  expect((await heard()).join(' ')).toBe(
+    'ARGUMENT ARGUMENT READONLY RANGE RANGE POISONED DEVICE TIMEOUT DISPOSED ARGUMENT DISCONNECTED  DISCONNECTED true',
+  );
+  expect(contents(v.view(0, 3))).toEqual([9, 1, 2]);
+});
+
+test('an idle client lets go of memory that has gone, and an old array does not crash it', async () => {
+  const v = counting(4);
+  const { child, heard, goOn } = python(
+    await published({ v }),
+    `
+with peer.borrow("v", "write") as loan: old = np.asarray(loan)
+say(); hear()
+old[0] = 666
+del old
+with peer.borrow("v", "read") as loan: say(int(np.asarray(loan).sum()))
+hear()`,
+  );
+  await heard();
+  v.append(range(4, 100));
+  goOn();
+  expect(await heard()).toEqual([4950]);
+  v.dispose();
+  await expect.poll(() => sharedMemoryIn(child.pid)).toBe(0);
+});
+
+test("a forked child neither ends its parent's loan nor keeps it running", async () => {
+  const v = counting(4);
+  const server = await published({ v });
+  const { child, heard } = python(
+    server,
+    `
+loan = peer.borrow("v", "write")
+if os.fork() == 0:
+    say(code(peer.list), code(loan.abort))
+hear()`,
+  );
+  expect(await heard()).toEqual(['DISCONNECTED', null]);
+  expect(server.loans()).toHaveLength(1);
+  // The forked child waits on the same input, which Node would close when this process has ended.
+  const { destroy } = child.stdin;
+  child.stdin.destroy = () => child.stdin;
+  child.kill('SIGKILL');
+  await once(child, 'exit');
+  await expect(v.getAsync(0, { timeoutMs: 5000 })).rejects.toEqual(refusal('POISONED'));
+  destroy.call(child.stdin);
+});
+
+test("a read loan outlasts the server, and a write loan's release says that it did not", async () => {
+  const server = await published({ v: counting(4) });
+  const { heard, goOn } = python(
+    server,
+    `
+reading, writing = peer.borrow("v", "read", end=2), peer.borrow("v", "write", begin=2)
+say(); hear()
+say(code(peer.list), np.asarray(reading).tolist(), code(reading.release), code(writing.release))`,
+  );
+  await heard();
+  await server.close({ force: true });
+  goOn();
+  expect(await heard()).toEqual(['DISCONNECTED', [0, 1], null, 'DISCONNECTED']);
+});
+
+for (const device of gpus) {
+  test(`PyTorch and CuPy work in place on ${device}, and release waits for them`, { timeout: 120_000 }, async () => {
+    const v = UVec.from(Float32Array.from(range(0, 6)));
+    const { heard, goOn } = python(
+      await published({ matrix: v.tensor([2, 3]).permute(1, 0), empty: ints([]) }),
+      `
+import cupy, torch
+stream = torch.cuda.Stream()
+with peer.borrow("matrix", "write", device="cuda:0") as loan, torch.cuda.stream(stream):
+    matrix = torch.as_tensor(loan, device="cuda")
+    matrix[0] += 1
+    torch.cuda._sleep(400_000_000)
+    matrix[0] += 9
+say(stream.query()); hear()
+with peer.borrow("matrix", "write", device="cuda") as loan, peer.borrow("empty", "read", device="cuda") as empty:
+    cupy.asarray(loan)[2] *= 2
+    say(cupy.asarray(loan).tolist(), cupy.asarray(empty).size, code(lambda: np.asarray(loan)))
+loan = peer.borrow("matrix", "read", device="cuda")
+say(torch.as_tensor(loan, device="cuda").sum().item())
+try:
+    torch.as_tensor(loan, device="cuda").fill_(0)
+    torch.cuda.synchronize()
+except RuntimeError: say("faulted", code(loan.release))`,
+    );
+    expect(await heard()).toEqual([true]);
+    expect(contents(v)).toEqual([10, 1, 2, 13, 4, 5]);
+    goOn();
+    expect(await heard()).toEqual([
+      [
+        [10, 13],
+        [1, 4],
+        [4, 10],
+      ],
+      0,
+      'DEVICE',
+    ]);
+    expect([await heard(), await heard()]).toEqual([[42], ['faulted', null]]);
+    expect(contents(v)).toEqual([10, 1, 4, 13, 4, 10]);
+  });
+}
