@@ -15,6 +15,7 @@ import functools
 import itertools
 import json
 import mmap
+import numbers
 import os
 import queue
 import re
@@ -127,18 +128,24 @@ class _GpuMapping:
 class _Memory:
     """What the publisher has sent. It is mapped by its first loan for reading, and again by its first for writing."""
 
-    def __init__(self, descriptor: int, size: int) -> None:
+    def __init__(self, descriptor: int | None, size: int) -> None:
         self._descriptor, self._size = descriptor, size
         self._mappings: dict[bool, mmap.mmap | _GpuMapping] = {}
-        _when_collected(self, os.close, descriptor)
+        if descriptor is not None:
+            _when_collected(self, os.close, descriptor)
 
     def mapped(self, gpu: _Gpu | None, writable: bool) -> mmap.mmap | _GpuMapping:
         if writable in self._mappings:
             return self._mappings[writable]
+        if self._descriptor is None:
+            raise _error("LIMIT", "the system refused a file descriptor. Raise `ulimit -n`, and connect again.")
         if gpu:
             return self._mappings.setdefault(writable, _GpuMapping(gpu, self._descriptor, self._size, writable))
         access = mmap.ACCESS_WRITE if writable else mmap.ACCESS_READ
-        return self._mappings.setdefault(writable, mmap.mmap(self._descriptor, self._size, access=access))
+        try:
+            return self._mappings.setdefault(writable, mmap.mmap(self._descriptor, self._size, access=access))
+        except OSError as error:
+            raise _error("LIMIT", f"the system refused to map the loan: {error.strerror}.") from None
 
 
 class _Link:
@@ -197,10 +204,14 @@ class _Link:
             raise UVecError(reply["message"])
         return reply.get("value")
 
-    def close(self) -> None:
+    def shut_down(self) -> None:
         self.refusal = self.refusal or "this connection has been closed."
-        with self._sending, contextlib.suppress(OSError):
+        with contextlib.suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        with self._sending:
+            self.shut_down()
         self._reader.join()
 
     def leave_to_parent(self) -> None:
@@ -214,9 +225,9 @@ class _Link:
         data = bytearray()
         while len(data) < count:
             part, extras, _, _ = self._socket.recvmsg(count - len(data), socket.CMSG_LEN(4), socket.MSG_CMSG_CLOEXEC)
-            for _, kind, numbers in extras:
+            for _, kind, payload in extras:
                 if kind == socket.SCM_RIGHTS:
-                    self._descriptors.extend(array.array("i", numbers))
+                    self._descriptors.extend(array.array("i", payload))
             if not part:
                 raise EOFError
             data += part
@@ -240,7 +251,8 @@ class _Link:
 
     def _handle(self, message: _Message) -> None:
         if message["type"] == "memory":
-            self.memories[message["memory"]] = _Memory(self._descriptors.pop(0), message["bytes"])
+            descriptor = self._descriptors.pop(0) if self._descriptors else None
+            self.memories[message["memory"]] = _Memory(descriptor, message["bytes"])
         elif message["type"] == "gone":
             self.memories.pop(message["memory"], None)
         elif replies := self._waiting.get(message.get("id", 0)):
@@ -362,6 +374,7 @@ class Peer:
     def __init__(self, link: _Link) -> None:
         self._link, self._process = link, os.getpid()
         self._running: set[Loan] = set()
+        _when_collected(self, link.shut_down)
 
     def list(self) -> Any:
         """A dict for each name, with "name", "dtype", "length", "shape" and "writable"."""
@@ -427,15 +440,17 @@ def _check_bound(value: Any) -> int | None:
     return int(value)
 
 
-def _check_timeout(value: float | None) -> float | None:
-    if value is not None and not (isinstance(value, (int, float)) and value >= 0):
+def _check_timeout(value: object) -> float | None:
+    if value is None:
+        return None
+    if not (isinstance(value, numbers.Real) and float(value) >= 0):
         raise _error("ARGUMENT", f"timeout_ms must be a number from 0, not {value!r}.")
-    return None if value is None or value / 1000 > threading.TIMEOUT_MAX / 2 else value
+    return None if float(value) / 1000 > threading.TIMEOUT_MAX / 2 else float(value)
 
 
 def connect(path: str | os.PathLike[str], *, timeout_ms: float | None = None) -> Peer:
     """Connects to the socket of a publisher that runs as the same user."""
-    path, timeout_ms = os.fspath(path), _check_timeout(timeout_ms)
+    path, timeout_ms = os.fsdecode(path), _check_timeout(timeout_ms)
     if "\0" in path or not 0 < len(os.fsencode(path)) <= _MOST_PATH_BYTES:
         raise _error("ARGUMENT", f"a socket's path has 1 to {_MOST_PATH_BYTES} bytes. Use a shorter one.")
     link = _Link(path)

@@ -74,9 +74,11 @@ void watchMemory(Session& session, size_t loan, size_t key) {
   session.ipc().loans(loan)->watchMemory(session.messenger(key));
 }
 
-void endLoan(Session& session, size_t key, size_t ending) {
+bool endLoan(Session& session, size_t key, size_t ending) {
   session.ipc().loans(key)->ending = static_cast<Loan::Ending>(ending);
+  const bool isKept = !session.ipc().loans(key)->hasLostWrites();
   session.ipc().loans.erase(key);
+  return isKept;
 }
 
 Napi::Value loanNotes(Session& session, size_t server) {

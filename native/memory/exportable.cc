@@ -72,12 +72,6 @@ struct ExportableOnGpu : ExportableMemory {
   EventPtr zeroing;
 };
 
-void checkCanShare(const Gpu& gpu) {
-  if (gpu.granularity == 0)
-    fail("DEVICE", deviceName(gpu.device),
-         " has no virtual memory calls, and so cannot share memory between processes.");
-}
-
 std::unique_ptr<ExportableMemory> exportableOnHost(size_t wanted) {
   checkMachineHas(wanted);
   auto memory = std::make_unique<ExportableMemory>();
@@ -88,7 +82,6 @@ std::unique_ptr<ExportableMemory> exportableOnHost(size_t wanted) {
 }
 
 std::unique_ptr<ExportableMemory> exportableOnGpu(Caller& caller, Gpu& gpu, size_t wanted) {
-  checkCanShare(gpu);
   const size_t bytes = roundUp(wanted, std::max(gpu.granularity, Pages::kLeastMapped));
   GpuRequest request(caller, gpu, bytes);
   cu::AllocationProperties properties = gpu.memoryProperties();
@@ -96,6 +89,7 @@ std::unique_ptr<ExportableMemory> exportableOnGpu(Caller& caller, Gpu& gpu, size
   cu::MemoryHandle handle = 0;
   gpu.bind();
   if (const cu::Result error = gpu.driver.MemCreate(&handle, bytes, &properties, 0)) {
+    if (error == cu::kOperatingSystem) fail("LIMIT", "the system refused a file descriptor. Raise `ulimit -n`.");
     const size_t spareBytes = gpuPager(gpu.device).reservedBytes();
     if (error == cu::kOutOfMemory) gpuPager(gpu.device).trim();
     if (gpuPager(gpu.device).reservedBytes() >= spareBytes) request.retryOrFail(error, bytes, gpuPool(gpu.device));
@@ -119,6 +113,7 @@ struct ExportableResource : MemoryResource {
 
   MemoryPtr allocate(Caller& caller, size_t bytes) override {
     Gpu* gpu = device == kHost ? nullptr : caller.find(device);
+    if (gpu && gpu->granularity == 0) return allocateOnGpu(caller, *gpu, bytes);
     auto memory = device == kHost ? exportableOnHost(bytes) : gpu ? exportableOnGpu(caller, *gpu, bytes) : nullptr;
     if (!memory) return nullptr;
     memory->origin = Memory::Origin::Exportable;
@@ -137,6 +132,12 @@ struct ImportedOnGpu : Memory {
 };
 
 }  // namespace
+
+void checkCanShare(const Gpu& gpu) {
+  if (gpu.granularity == 0)
+    fail("DEVICE", deviceName(gpu.device),
+         " has no virtual memory calls, and so cannot share memory between processes.");
+}
 
 MemoryResource& exportableResource(int device) { return resourceOf<ExportableResource>(device); }
 

@@ -25,8 +25,12 @@ struct ExportableMemory : Memory {
   std::vector<std::function<void()>> onAbandon;
 };
 
-// It gives ExportableMemory, zeroed so that it shows nothing of earlier vectors.
+// It gives ExportableMemory, zeroed so that it shows nothing of earlier vectors. A GPU that cannot share memory
+// gives ordinary memory.
 MemoryResource& exportableResource(int device);
+
+// Throws DEVICE.
+void checkCanShare(const Gpu& gpu);
 
 // Maps another process's ExportableMemory. Memory that JavaScript can reach is always writable.
 MemoryPtr importOnHost(int descriptor, size_t bytes);

@@ -22,7 +22,8 @@ struct Loan::Notes {
 std::unique_ptr<Loan> Loan::open(Caller& caller, Operand operand, size_t server, std::string note, Status& status) {
   Work work(caller, {operand});
   Vector& vector = *operand.vector;
-  if (vector.publications == 0) fail("ARGUMENT", "the vector is no longer published.");
+  if (vector.publications == 0) fail("DISCONNECTED", "the publisher is ending.");
+  if (const Gpu* gpu = Gpu::ifStarted(operand.device)) checkCanShare(*gpu);
   if (const Mirror* mirror = vector.mirror(operand.device); mirror && !mirror->exportable()) vector.failUntilMoved();
   status = work.prepare(nullptr);
   if (status != Status::Done) return nullptr;

@@ -39,6 +39,9 @@ class Loan : Immovable {
 
   // Null for an empty range.
   ExportableMemory* memory() const { return operand_.mirror.allocation ? operand_.mirror.exportable() : nullptr; }
+  bool hasLostWrites() const {
+    return operand_.mode != Mode::Read && memory() && memory()->gpu && memory()->gpu->lost();
+  }
   // `tell` is called, on any thread, when the vector no longer has this memory.
   void watchMemory(std::function<void()> tell);
 

@@ -24,7 +24,11 @@ bool Vector::isCutOff(Range range, std::optional<int> device) const {
 }
 
 bool Vector::needsMove() const {
-  return isCutOff(kEverything) || (publications > 0 && !std::ranges::all_of(mirrors_, &Mirror::exportable));
+  const auto couldBeExportable = [](const Mirror& each) {
+    const Gpu* gpu = each.allocation->memory().gpu;
+    return !each.exportable() && (!gpu || gpu->granularity != 0);
+  };
+  return isCutOff(kEverything) || (publications > 0 && std::ranges::any_of(mirrors_, couldBeExportable));
 }
 
 void Vector::failUntilMoved() const {

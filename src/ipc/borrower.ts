@@ -7,9 +7,9 @@ import { Lending, type Published } from './lending.js';
 import { hasEnded } from './processes.js';
 import {
   type BorrowRequest,
+  checkLoansOfPeer,
   isRequest,
   type Listing,
-  MOST_LOANS_OF_A_PEER,
   MOST_REQUEST_BYTES,
   type Outcome,
   type Reply,
@@ -19,13 +19,13 @@ import {
 /** A dying process closes its socket a moment before it has ended. */
 const DYING_MS = 250;
 
-/** What a connection needs of its server. The first three throw to refuse a request. */
+/** What a connection needs of its server. The first two throw to refuse a request. */
 export interface Lender {
   readonly number: number;
   admit(borrower: Borrower): void;
-  find(name: string): Published;
-  /** One more loan or request, or one less. */
-  count(change: 1 | -1): void;
+  /** For one more loan or request. */
+  take(name: string): Published;
+  giveBack(published: Published): void;
   list(): Listing[];
   /** From now on, all borrowers are told when that memory has gone. */
   watch(memory: number, lending: Lending): void;
@@ -33,6 +33,7 @@ export interface Lender {
 }
 
 interface Entry {
+  readonly published: Published;
   readonly lending: Lending;
   readonly controller: AbortController;
 }
@@ -115,23 +116,21 @@ export class Borrower implements ChannelOwner {
   }
 
   #borrow(id: number, request: BorrowRequest): void {
-    const published = this.#lender.find(request.name);
-    if (this.#entries.size >= MOST_LOANS_OF_A_PEER)
-      fail('LIMIT', `a connection has at most ${MOST_LOANS_OF_A_PEER} loans and requests. Release some.`);
-    this.#lender.count(1);
-    const entry = { lending: new Lending(), controller: spareControllers.pop() ?? new AbortController() };
+    checkLoansOfPeer(this.#entries.size);
+    const published = this.#lender.take(request.name);
+    const entry = { published, lending: new Lending(), controller: spareControllers.pop() ?? new AbortController() };
     this.#entries.set(id, entry);
-    runAsync(() => this.#lend(id, entry, published, request), true).catch((error) => {
+    runAsync(() => this.#lend(id, entry, request), true).catch((error) => {
       if (this.#entries.get(id) !== entry) return;
       this.#release(id, 'unused');
       this.#refuse(id, error);
     });
   }
 
-  *#lend(id: number, { lending, controller }: Entry, published: Published, request: BorrowRequest): Steps<void> {
+  *#lend(id: number, { published, lending, controller }: Entry, request: BorrowRequest): Steps<void> {
     const wait = Wait.from({ timeoutMs: request.timeoutMs, signal: controller.signal }, false);
     const grant = yield* lending.open(published, request, this.#lender.number, this.#pid, wait);
-    if (controller.signal.aborted) return lending.end('unused');
+    if (controller.signal.aborted) return void lending.end('unused');
     if (spareControllers.length === 0) spareControllers.push(controller);
     const { memory } = grant;
     if (memory !== 0 && !this.#sentMemory.has(memory)) {
@@ -147,9 +146,11 @@ export class Borrower implements ChannelOwner {
     const entry = this.#entries.get(id);
     if (!entry) return;
     this.#entries.delete(id);
-    if (entry.lending.isGranted) entry.lending.end(outcome);
-    else entry.controller.abort();
-    this.#lender.count(-1);
+    if (!entry.lending.isGranted) entry.controller.abort();
+    const isKept = entry.lending.end(outcome);
+    this.#lender.giveBack(entry.published);
+    if (!isKept && outcome === 'done')
+      fail('DEVICE_LOST', "the publisher's GPU has faulted, so what was written is lost.");
   }
 
   #refuse(id: number, error: unknown): void {

@@ -11,7 +11,9 @@ const PAUSE_MS = 100;
 
 export class SocketLender implements Lender {
   readonly number: number;
-  readonly published = new Map<string, Published>();
+  readonly #published = new Map<string, Published>();
+  /** Its name counts as one use, and so does each loan or request. */
+  readonly #uses = new Map<Published, { count: number; onUnused(): void }>();
   readonly #listener = newWatchKey();
   readonly #borrowers = new Set<Borrower>();
   readonly #admitted = new Set<Borrower>();
@@ -21,6 +23,18 @@ export class SocketLender implements Lender {
 
   constructor(number: number) {
     this.number = number;
+  }
+
+  add(name: string, published: Published, onUnused: () => void): void {
+    this.remove(name);
+    this.#published.set(name, published);
+    this.#uses.set(published, { count: 1, onUnused });
+  }
+
+  remove(name: string): void {
+    const old = this.#published.get(name);
+    this.#published.delete(name);
+    if (old) this.#use(old, -1);
   }
 
   listen(path: string): void {
@@ -44,25 +58,28 @@ export class SocketLender implements Lender {
     this.#admitted.add(borrower);
   }
 
-  find(name: string): Published {
+  take(name: string): Published {
     if (this.#onClosed) fail('DISCONNECTED', 'the publisher is closing.');
-    return (
-      this.published.get(name) ??
-      fail('ARGUMENT', `nothing is published as ${JSON.stringify(name)}. list() gives the names.`)
-    );
+    const published =
+      this.#published.get(name) ??
+      fail('ARGUMENT', `nothing is published as ${JSON.stringify(name)}. list() gives the names.`);
+    if (this.#loans >= MOST_LOANS)
+      fail('LIMIT', `the publisher has ${MOST_LOANS} loans and requests, which is the limit. Release some.`);
+    this.#loans++;
+    this.#use(published, 1);
+    return published;
   }
 
-  count(change: 1 | -1): void {
-    if (this.#loans + change > MOST_LOANS)
-      fail('LIMIT', `the publisher has ${MOST_LOANS} loans and requests, which is the limit. Release some.`);
-    this.#loans += change;
+  giveBack(published: Published): void {
+    this.#loans--;
+    this.#use(published, -1);
     const onClosed = this.#onClosed;
     // The last release is answered first.
     if (this.#loans === 0 && onClosed) nextTurn().then(() => this.close(true, onClosed));
   }
 
   list(): Listing[] {
-    return [...this.published]
+    return [...this.#published]
       .filter(([, { region }]) => !region.disposed)
       .map(
         ([
@@ -90,6 +107,15 @@ export class SocketLender implements Lender {
   forget(borrower: Borrower): void {
     this.#borrowers.delete(borrower);
     this.#admitted.delete(borrower);
+  }
+
+  #use(published: Published, change: number): void {
+    const uses = this.#uses.get(published);
+    if (!uses) return;
+    uses.count += change;
+    if (uses.count > 0) return;
+    this.#uses.delete(published);
+    uses.onUnused();
   }
 
   #accept(): void {

@@ -17,10 +17,12 @@ import { type BorrowRequest, fromWireDevice, type Grant, type TensorLayout } fro
 const ENDINGS = ['unused', 'done', 'aborted', 'cut off'] as const;
 export type Ending = (typeof ENDINGS)[number];
 
-/** For a tensor, the region is from its lowest element to its highest. */
 export interface Published {
+  /** For a tensor, it is from the lowest element to the highest. */
   readonly region: Region;
   readonly tensor?: TensorLayout | undefined;
+  /** Some elements of the region are not the tensor's. */
+  readonly hasGaps?: boolean | undefined;
 }
 
 export interface LoanInfo {
@@ -48,14 +50,21 @@ export class Lending {
   }
 
   /** Ends when the range is valid on the device, and no queued work is in the borrower's way. */
-  *open({ region, tensor }: Published, asked: BorrowRequest, server: number, pid: number, wait: Wait): Steps<Grant> {
+  *open(
+    { region, tensor, hasGaps }: Published,
+    asked: BorrowRequest,
+    server: number,
+    pid: number,
+    wait: Wait,
+  ): Steps<Grant> {
     const { name, begin = 0, end } = asked;
     const isWhole = asked.begin === undefined && end === undefined;
     if (asked.mode !== 'read' && !region.writable)
       fail('READONLY', `${JSON.stringify(name)} is published for reading only.`);
-    const hasGaps = isWhole && tensor !== undefined && tensor.shape.reduce((a, b) => a * b, 1) !== region.length;
     const mode = MODE_NAMES.indexOf(asked.mode) as Mode;
-    const claim = (isWhole ? region : region.slice(begin, end)).claim(hasGaps && mode === OVERWRITE ? WRITE : mode);
+    const claim = (isWhole ? region : region.slice(begin, end)).claim(
+      isWhole && hasGaps && mode === OVERWRITE ? WRITE : mode,
+    );
     const device = yield* fromWireDevice(asked.device, wait);
     yield* startDevice(device, wait);
 
@@ -94,11 +103,13 @@ export class Lending {
     };
   }
 
-  end(ending: Ending): void {
+  /** False if what was written has been lost with the publisher's GPU. */
+  end(ending: Ending): boolean {
     const request = this.#request;
-    if (!request) return;
+    if (!request) return true;
     this.#request = undefined;
-    native.ipc.endLoan(this.key, ENDINGS.indexOf(ending));
+    const isKept = native.ipc.endLoan(this.key, ENDINGS.indexOf(ending));
     request.release();
+    return isKept;
   }
 }

@@ -11,6 +11,8 @@ import { MOST_REPLY_BYTES, type Reply, type Request, VERSION } from './protocol.
 const GRACE_MS = 5000;
 /** A reply that needs no waiting comes within this time, and polling for it is quicker than being woken. */
 const POLL_MS = 0.05;
+/** Their replies must not reach the limit on what a client leaves unread. */
+const MOST_CALLS = 2048;
 
 export class Link implements ChannelOwner {
   readonly mostBytes = MOST_REPLY_BYTES + 1024;
@@ -61,6 +63,8 @@ export class Link implements ChannelOwner {
   /** Gives the reply's value, or throws its error. */
   *ask(id: number, request: Request, wait: Wait): Steps<unknown> {
     this.checkOpen();
+    if (request.type !== 'release' && this.#waiting.size >= MOST_CALLS)
+      fail('LIMIT', `a connection has at most ${MOST_CALLS} calls under way. Await some first.`);
     let reply: Reply | undefined;
     let wake: (() => void) | undefined;
     const onReply = (received?: Reply): void => {

@@ -77,7 +77,7 @@ class RunningLoan implements Loan {
   readonly #terms: Terms;
   readonly #storage: Storage;
   readonly #letGoOfLoop: () => void;
-  #ending: Promise<void> | undefined;
+  readonly #afterEnd: (() => void)[] = [];
 
   constructor(terms: Terms, { dtype, tensor }: Grant, storage: Storage) {
     this.#terms = terms;
@@ -97,50 +97,50 @@ class RunningLoan implements Loan {
   }
 
   release(wait?: AsyncWaitOptions): Promise<void> {
-    return this.#end('done', wait);
+    return runAsync(() => this.#end('done', Wait.from(wait, false)));
   }
 
   abort(wait?: AsyncWaitOptions): Promise<void> {
-    return this.#end('aborted', wait);
+    return runAsync(() => this.#end('aborted', Wait.from(wait, false)));
   }
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.release();
   }
 
-  /** Only the first call to end it hears of a failure. One that gives up leaves the loan running. */
-  async #end(outcome: 'done' | 'aborted', wait: AsyncWaitOptions | undefined): Promise<void> {
-    while (this.#ending) await this.#ending.catch(() => {});
-    if (this.released) return;
-    const ending = runAsync(() => this.#giveBack(outcome, Wait.from(wait, false)));
-    this.#ending = ending;
-    try {
-      await ending;
-    } finally {
-      this.#ending = undefined;
-    }
-  }
-
-  *#giveBack(outcome: 'done' | 'aborted', wait: Wait): Steps<void> {
+  /** Of several calls, the one that disposes the vector tells the publisher, and alone hears of a failure. */
+  *#end(outcome: 'done' | 'aborted', wait: Wait): Steps<void> {
     const { link, id, running } = this.#terms;
     const handsOver = outcome === 'done' && this.mode !== 'read';
     let damage: unknown;
     try {
-      yield* this.#dispose(handsOver ? WRITE : OVERWRITE, wait);
+      damage = yield* this.#handOverAndDispose(handsOver, wait);
     } catch (error) {
-      if (!handsOver || !(isError(error, 'POISONED') || isError(error, 'DEVICE_LOST'))) throw error;
-      damage = error;
-      yield* this.#dispose(OVERWRITE, wait);
+      if (!isError(error, 'DISPOSED') || !this.released) throw error;
+      if (running.has(this)) yield new Promise<void>((resolve) => this.#afterEnd.push(resolve));
+      return;
     }
     try {
-      yield* link.ask(id, { type: 'release', outcome: damage ? 'aborted' : outcome }, Wait.ASYNC);
+      yield* link.ask(id, { type: 'release', outcome: damage ? 'aborted' : outcome }, wait);
     } catch (error) {
       if (handsOver || !isError(error, 'DISCONNECTED')) throw error;
     } finally {
       running.delete(this);
       this.#letGoOfLoop();
+      for (const resume of this.#afterEnd) resume();
     }
     if (damage) throw damage;
+  }
+
+  /** Gives the error that kept what was written from being handed over, if any. */
+  *#handOverAndDispose(handsOver: boolean, wait: Wait): Steps<unknown> {
+    try {
+      return yield* this.#dispose(handsOver ? WRITE : OVERWRITE, wait);
+    } catch (error) {
+      if (!handsOver || !(isError(error, 'POISONED') || isError(error, 'DEVICE_LOST'))) throw error;
+      yield* this.#dispose(OVERWRITE, wait);
+      return error;
+    }
   }
 
   /** When nothing uses the lent memory any more. With WRITE, that memory gets what was written elsewhere first. */

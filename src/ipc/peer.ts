@@ -9,7 +9,7 @@ import { modeNumber } from '../vector/lease.js';
 import { type AsyncWaitOptions, runAsync, type Steps, Wait } from '../wait/steps.js';
 import type { Link } from './link.js';
 import { type Loan, openLoan } from './loan.js';
-import { checkName, type Grant, type Listing, toWireDevice } from './protocol.js';
+import { checkLoansOfPeer, checkName, type Grant, type Listing, toWireDevice } from './protocol.js';
 
 export interface BorrowOptions<T extends DType = DType> extends AsyncWaitOptions {
   /** `'cpu'` by default. */
@@ -81,8 +81,9 @@ export class Peer implements AsyncDisposable {
     const wanted = dtype === undefined ? undefined : elementLayout(dtype);
     this.#checkNotClosing();
     yield* startDevice(device, wait);
+    checkLoansOfPeer(this.#running.size + this.#asked.size);
     const onWire = toWireDevice(device);
-    const [id, timeoutMs] = [link.newId(), wait.timeoutMs === Infinity ? undefined : wait.remainingMs()];
+    const [id, timeoutMs] = [link.newId(), wait.timeoutMs === Infinity ? undefined : Math.round(wait.remainingMs())];
     this.#asked.add(id);
     try {
       const grant = (yield* link.ask(id, { type: 'borrow', ...range, device: onWire, timeoutMs }, wait)) as Grant;

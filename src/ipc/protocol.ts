@@ -17,7 +17,7 @@ export const MOST_NAMES = 4096;
 export const MOST_CONNECTIONS = 1024;
 /** Those that wait count too. */
 export const MOST_LOANS = 16_384;
-export const MOST_LOANS_OF_A_PEER = 1024;
+const MOST_LOANS_OF_A_PEER = 1024;
 const LONGEST_NAME = 256;
 const MOST_PATH_BYTES = 107;
 
@@ -91,6 +91,11 @@ export function isRequest(message: unknown): message is Request & { id: number }
     default:
       return false;
   }
+}
+
+export function checkLoansOfPeer(count: number): void {
+  if (count >= MOST_LOANS_OF_A_PEER)
+    fail('LIMIT', `a connection has at most ${MOST_LOANS_OF_A_PEER} loans and requests. Release some.`);
 }
 
 export function checkName(name: unknown): string {

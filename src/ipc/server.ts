@@ -5,14 +5,14 @@ import { fail, inContext, UVecError } from '../errors/error.js';
 import { PACKAGE_ROOT } from '../native/addon.js';
 import { native, newWatchKey } from '../native/calls.js';
 import { moveIfNeeded } from '../run/operation.js';
+import { aliasingWithin } from '../tensor/aliasing.js';
 import { asStrided, type ReadonlyTensor } from '../tensor/tensor.js';
-import { share } from '../vector/handles.js';
 import { asRegion } from '../vector/region.js';
 import type { ReadonlyUVec } from '../vector/uvec.js';
 import { type AsyncWaitOptions, pause, runAsync, type Steps, Wait } from '../wait/steps.js';
 import type { LoanInfo, Published } from './lending.js';
 import { checkName, checkPath, MOST_NAMES, MOST_REPLY_BYTES } from './protocol.js';
-import type { Command } from './server-thread.js';
+import type { Command, Report } from './server-thread.js';
 
 export type Publishable = ReadonlyUVec | ReadonlyTensor;
 
@@ -34,6 +34,7 @@ function toPublished(value: unknown, name: string): Published {
   return {
     region: strided.region.slice(begin, end),
     tensor: { shape, strides, offset: count === 0 ? 0 : offset - begin },
+    hasGaps: count > 0 && (count !== end - begin || aliasingWithin(strided.geometry) !== 'apart'),
   };
 }
 
@@ -44,8 +45,10 @@ export class Server implements AsyncDisposable {
   readonly #exited: Promise<void>;
   /** In the order of the commands. */
   readonly #answers: ((error?: unknown) => void)[] = [];
-  /** The key of each name's publication in the addon, and the size of its listing. */
-  readonly #names = new Map<string, { key: number; bytes: number }>();
+  /** What keeps each vector alive, by the key of its publication in the addon. */
+  readonly #anchors = new Map<number, SharedArrayBuffer>();
+  /** The size of each name's listing. */
+  readonly #names = new Map<string, number>();
   #listedBytes = 0;
   /** Why it takes no more commands. */
   #refusal: UVecError | undefined;
@@ -54,7 +57,10 @@ export class Server implements AsyncDisposable {
     this.path = path;
     // The program's flags may name loaders, or an --input-type that a file cannot have.
     this.#worker = new Worker(`${PACKAGE_ROOT}dist/lib/ipc-server.js`, { workerData: this.#number, execArgv: [] });
-    this.#worker.on('message', (error) => this.#answers.shift()?.(error && UVecError.from(error)));
+    this.#worker.on('message', (report: Report) => {
+      if (typeof report === 'number') this.#endPublication(report);
+      else this.#answers.shift()?.(UVecError.from(report.error));
+    });
     this.#worker.on('error', (cause) => {
       this.#refusal = new UVecError('ERR_UVEC_DISCONNECTED', `the server's thread has failed: ${cause.message}`, {
         cause,
@@ -67,7 +73,8 @@ export class Server implements AsyncDisposable {
   /** @internal */
   static *start(path: unknown, values: unknown, wait: Wait): Steps<Server> {
     const all = Object.entries(checkObject(values, 'what is to be published'));
-    if (asRegion(values) ?? asStrided(values)) fail('ARGUMENT', 'publish() takes vectors by name, as in { matrix }.');
+    if (Symbol.iterator in (values as object) || asStrided(values))
+      fail('ARGUMENT', 'publish() takes vectors by name, as in { matrix }.');
     const published = all.map(([name, value]) => [checkName(name), toPublished(value, name)] as const);
     const server = new Server(checkPath(path));
     try {
@@ -85,12 +92,12 @@ export class Server implements AsyncDisposable {
     return runAsync(() => this.#add(checkName(name), toPublished(value, name), Wait.from(wait, false)));
   }
 
-  /** Loans that are running go on. */
+  /** Loans that are running or waiting go on. */
   async remove(name: string): Promise<void> {
     if (this.#refusal) throw this.#refusal;
-    const { key } = this.#names.get(name) ?? fail('ARGUMENT', `nothing is published as ${show(name)}.`);
-    this.#forget(name);
-    await this.#command({ type: 'remove', name }).finally(() => native.ipc.close(key));
+    if (!this.#names.has(name)) fail('ARGUMENT', `nothing is published as ${show(name)}.`);
+    this.#unlist(name);
+    await this.#command({ type: 'remove', name });
   }
 
   /** Those that are running. It never waits. */
@@ -107,40 +114,45 @@ export class Server implements AsyncDisposable {
     return this.close();
   }
 
-  *#add(name: string, { region, tensor }: Published, wait: Wait): Steps<void> {
-    if (this.#refusal) throw this.#refusal;
-    const [key, storage] = [newWatchKey(), region.live()];
-    const bytes = Buffer.byteLength(JSON.stringify([name, region.layout.dtype])) + LISTING_BYTES;
-    const checkRoom = (): void => {
+  *#add(name: string, { region, ...rest }: Published, wait: Wait): Steps<void> {
+    const [key, storage, { layout, begin, end, writable }] = [newWatchKey(), region.live(), region];
+    const bytes = Buffer.byteLength(JSON.stringify([name, layout.dtype])) + LISTING_BYTES;
+    const checkAccepted = (): void => {
+      if (this.#refusal) throw this.#refusal;
       const old = this.#names.get(name);
-      if ((!old && this.#names.size >= MOST_NAMES) || this.#listedBytes - (old?.bytes ?? 0) + bytes > MOST_REPLY_BYTES)
+      if ((!old && this.#names.size >= MOST_NAMES) || this.#listedBytes - (old ?? 0) + bytes > MOST_REPLY_BYTES)
         fail('LIMIT', `a server has at most ${MOST_NAMES} names, whose listing takes at most 8 MiB. Start another.`);
     };
-    let unused: number | undefined = key;
     try {
-      checkRoom();
+      checkAccepted();
       native.ipc.beginPublication(key, storage.id);
+      this.#anchors.set(key, storage.shareAnchor());
       yield* moveIfNeeded(storage, wait);
-      if (this.#refusal) throw this.#refusal;
-      checkRoom();
-      const added = this.#command({ type: 'add', name, handle: share(region), tensor });
-      unused = this.#forget(name);
-      this.#names.set(name, { key, bytes });
+      checkAccepted();
+      this.#unlist(name);
+      this.#names.set(name, bytes);
       this.#listedBytes += bytes;
-      yield added;
+      yield this.#command({
+        type: 'add',
+        name,
+        key,
+        vector: { id: storage.id, dtype: layout.dtype, begin, end, writable },
+        ...rest,
+      });
     } catch (error) {
+      this.#endPublication(key);
       throw inContext(error, `publishing ${show(name)}`);
-    } finally {
-      if (unused !== undefined) native.ipc.close(unused);
     }
   }
 
-  /** Gives its key. */
-  #forget(name: string): number | undefined {
-    const old = this.#names.get(name);
+  #unlist(name: string): void {
+    this.#listedBytes -= this.#names.get(name) ?? 0;
     this.#names.delete(name);
-    this.#listedBytes -= old?.bytes ?? 0;
-    return old?.key;
+  }
+
+  #endPublication(key: number): void {
+    native.ipc.close(key);
+    this.#anchors.delete(key);
   }
 
   *#close(options: CloseOptions | undefined): Steps<void> {
@@ -171,7 +183,6 @@ export class Server implements AsyncDisposable {
   #afterExit(): void {
     this.#refusal ??= new UVecError('ERR_UVEC_DISCONNECTED', "the server's thread has ended.");
     for (const answer of this.#answers.splice(0)) answer(this.#refusal);
-    for (const { key } of this.#names.values()) native.ipc.close(key);
-    this.#names.clear();
+    for (const key of this.#anchors.keys()) this.#endPublication(key);
   }
 }

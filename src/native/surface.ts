@@ -299,7 +299,8 @@ interface IpcCalls {
   lend(key: number, device: number, operand: Float64Array, server: number, note: string, results: Float64Array): Status;
   /** The key's watcher is called when the vector no longer has that loan's memory. */
   watchMemory(loan: number, key: number): void;
-  endLoan(key: number, ending: number): void;
+  /** False if what was written has been lost with its GPU. */
+  endLoan(key: number, ending: number): boolean;
   newServerNumber(): number;
   /** Of the running loans, whichever thread holds them. */
   loanNotes(server: number): string[];

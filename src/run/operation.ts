@@ -1,4 +1,5 @@
 // The one way to run an operation: take the lease, try the step, wait for whatever was in its way, and try again.
+import { inContext } from '../errors/error.js';
 import { awaitGrant } from '../lease/await-grant.js';
 import type { Claim } from '../lease/claim.js';
 import { awaitUnlocked } from '../lease/locks.js';
@@ -119,6 +120,11 @@ export function* moveIfNeeded(storage: Storage, wait: Wait): Steps<void> {
       if (status === DONE) move.commit();
       return status;
     });
+  } catch (error) {
+    throw inContext(
+      error,
+      'the whole vector has to move to new memory, because it is or was shared with other processes',
+    );
   } finally {
     move.dispose();
   }

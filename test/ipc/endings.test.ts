@@ -1,6 +1,7 @@
 // Borrowers and publishers that die, close, or are cut off.
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { record, UVec } from 'uvec';
+import { lose } from 'uvec/emulator';
 import { connect } from 'uvec/ipc';
 import { describe, expect, test } from 'vitest';
 import { runScript } from '../support/child.js';
@@ -128,6 +129,28 @@ test.each(accelerators)("a fault on %s harms only the borrower's process", async
   expect(() => v.get(0)).toThrow(refusal('POISONED'));
   addOn(device, v.view(2), 1);
   expect(contents(v.view(2))).toEqual([3, 4]);
+});
+
+test("a writer hears that the publisher's GPU has faulted", async () => {
+  const borrower = await startBorrower(await published({ v: counting(4, 'emu:0') }));
+  await borrowIn(borrower, 'v', 'write', { device: 'emu:0' });
+  lose('emu:0');
+  await expect(borrower.run((_kit, _args, { loan }) => loan.release())).rejects.toEqual(refusal('DEVICE_LOST'));
+});
+
+test('a release can be aborted while the publisher is stopped, and arrives all the same', async () => {
+  const [path, publisher] = [socketPath(), startProcess()];
+  await publisher.run(async ({ ipc, UVec }, path, state) => {
+    state.v = UVec.zeros('int32', 1);
+    await ipc.publish(path, { v: state.v });
+  }, path);
+  const loan = await (await connected({ path })).borrow('v', 'write');
+  loan.vector.fill(3);
+  process.kill(publisher.pid, 'SIGSTOP');
+  await expect.poll(() => readFileSync(`/proc/${publisher.pid}/status`, 'utf8')).toMatch(/^State:\s+T/m);
+  await expect(loan.release({ signal: AbortSignal.timeout(20) })).rejects.toMatchObject({ name: 'TimeoutError' });
+  process.kill(publisher.pid, 'SIGCONT');
+  expect([loan.released, await publisher.run((_kit, _args, { v }) => v.get(0))]).toEqual([true, 3]);
 });
 
 test('the end of the publishing thread cuts loans off', async () => {

@@ -149,6 +149,14 @@ describe.each(accelerators)('queued work on %s', (device) => {
   });
 });
 
+test.each([[[0, 3]], [[1, 4]]])('overwriting a tensor with the strides %j keeps its gaps', async (strides) => {
+  const v = UVec.full('int32', 6, 5);
+  const peer = await connected(await published({ t: v.tensor([2, 2], { strides }) }));
+  v.fill(7, { device: 'emu:0' });
+  await (await peer.borrow('t', 'overwrite')).release();
+  expect(v.get(2)).toBe(7);
+});
+
 describe('waiting', () => {
   test('loans and leases exclude each other only where they conflict', async () => {
     const v = counting(8);
@@ -156,7 +164,7 @@ describe('waiting', () => {
     const borrower = await startBorrower(server);
     await borrowIn(borrower, 'v', 'write', { begin: 2, end: 4 });
     expect(server.loans()).toEqual([{ name: 'v', mode: 'write', device: 'cpu', begin: 2, end: 4, pid: borrower.pid }]);
-    expect(() => v.get(3, { timeoutMs: 1 })).toThrow(refusal('TIMEOUT'));
+    expect(() => v.get(3, { timeoutMs: 1 })).toThrow(/TIMEOUT.*a borrower/);
     v.set(4, 40, { timeoutMs: 0 });
     const released = borrower.run(({ work }, _, { loan, array }) => {
       work(50);

@@ -2,6 +2,7 @@
 import { Arena, memoryStats, setMemoryLimit, synchronize, UVec } from 'uvec';
 import { publish } from 'uvec/ipc';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { inChild } from '../support/child.js';
 import { accelerators, allDevices } from '../support/devices.js';
 import { forms, refusal } from '../support/expect.js';
 import { borrowIn, connected, published, sharedMemoryIn, socketPath, startBorrower } from '../support/processes.js';
@@ -61,6 +62,40 @@ describe.each(allDevices)('on %s', (device) => {
     lease.release();
     expect(contents(loan.vector)).toEqual([3, 4]);
   });
+});
+
+test('a vector that has been replaced is collected, once its waiting loans have ended', async () => {
+  const outcome = await inChild(async ({ UVec, ipc, setMemoryLimit }, path) => {
+    setMemoryLimit('emu:1', 4 << 20);
+    const ones = () => UVec.full('uint8', 1 << 20, 1, { device: 'emu:1' });
+    const server = await ipc.publish(path, {});
+    const peer = await ipc.connect(path);
+    let old = ones();
+    await server.add('v', old);
+    let lease = old.lease('write');
+    const waiting = peer.borrow('v', 'read');
+    await peer.list();
+    await server.add('v', UVec.zeros('uint8', 1));
+    lease.release();
+    old = lease = undefined;
+    globalThis.gc();
+    const seen = (await waiting).vector.get(0);
+    await peer.close();
+    for (let round = 0; round < 20; round++) await server.add('v', ones());
+    await server.close();
+    return seen;
+  }, socketPath());
+  expect(outcome).toBe(1);
+});
+
+test('a GPU that cannot lend still holds mirrors of a published vector', async () => {
+  const v = owned(counting(2, 'emu:3'));
+  const peer = await connected(await published({ v }));
+  await expect(peer.borrow('v', 'read', { device: 'emu:3' })).rejects.toEqual(refusal('DEVICE'));
+  expect([contents((await peer.borrow('v', 'read')).vector), seenOn('emu:3', v)]).toEqual([
+    [0, 1],
+    [0, 1],
+  ]);
 });
 
 describe.each(forms)('%s swap', (_, call) => {

@@ -135,6 +135,15 @@ test('connections, loans and names have limits', { timeout: 120_000 }, async () 
   await (await connected(server)).borrow('0', 'write');
 });
 
+test('a burst of calls meets a limit, and the connection goes on', async () => {
+  const peer = await connected(await published({ v: counting(1) }));
+  for (const call of [() => peer.list(), () => peer.borrow('v', 'read')]) {
+    const outcomes = await Promise.allSettled(range(0, 20_000).map(call));
+    expect(outcomes.filter(({ reason }) => reason && reason.code !== 'ERR_UVEC_LIMIT')).toEqual([]);
+  }
+  expect(await peer.list()).toHaveLength(1);
+});
+
 describe('a client is dropped, and harms no other,', () => {
   test('if it sends rubbish, a huge length, half a message or nothing', async () => {
     const { path, expectUnharmed } = await startPublisher();
