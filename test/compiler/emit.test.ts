@@ -60,3 +60,11 @@ test.each(cases)(
     }
   },
 );
+
+test.each(gpus)(
+  "programs that NVIDIA's assembler gets wrong without the remedies in emit/bits.ts are right on %s",
+  (gpu) => {
+    for (const program of [5193, 5438, 14260, 17571, 19635].map((each) => randomProgram(each)))
+      expect(firstDifference(runOn(gpu, program), runOn('cpu', program)), program.text).toBeUndefined();
+  },
+);

@@ -123,7 +123,7 @@ function parse(ptx) {
     .slice(0, -2);
   const labels = new Map(lines.map((line, at) => [line.slice(0, -1), at]));
   const instructions = lines.map((line) => {
-    const half = /half, (%\w+); cvt.f32.f16 (%\w+)/.exec(line);
+    const half = /half}, (%\w+); cvt.f32.f16 (%\w+)/.exec(line);
     if (half) return { opcode: ['half'], operands: [half[2], half[1]] };
     const call = /uvec_(\w+)_f\d\d,.* ld\.param\.(\w+) (%\w+)/.exec(line);
     const inputs = [...line.matchAll(/\[in\d\], ([^;]+);/g)].map(([, operand]) => operand);
@@ -162,7 +162,7 @@ function runThread({ labels, instructions }, memory, registers) {
     else if (name === 'setp') set(OPERATIONS[mode](...sources.map(read)), 'pred');
     else if (name === 'cvt') set(convert(mode, opcode.at(-2), type, read(sources[0])), opcode.at(-2));
     else if (name === 'mad') set(read(sources[0]) * read(sources[1]) + raw(sources[2]), mode === 'wide' ? 'u64' : type);
-    else if (name === 'half') set(HALF.fromBits(Number(as('u16', raw(sources[0])))), 'f32');
+    else if (name === 'half') set(HALF.fromBits(Number(as('u32', raw(sources[0]))) >>> 16), 'f32');
     else if (name === 'call') set((FUNCTIONS[mode] ?? Math[mode])(...sources.map(raw)));
     else if (name === 'atom') {
       const before = memory.access(address(sources[0]), type);

@@ -231,7 +231,7 @@ class Generator {
     const wild = this.pick([
       '-1 - i',
       'i + 0.5',
-      'y0.length + i',
+      'y1.length + i',
       'undefined',
       'i > 3',
       'NaN',

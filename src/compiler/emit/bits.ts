@@ -22,15 +22,19 @@ export const isBitwise = (op: string): op is Bitwise => op in OPCODES;
 export function emitBitwise(code: Assembly, op: Bitwise, operands: string[], right: ValueType, type: ValueType): Value {
   // JavaScript takes a shift's count modulo 32, where PTX clamps it.
   if (/^[<>]/.test(op) && !isWithin(right, 0, 31)) operands[1] = code.compute('s32', 'and.b32', operands[1], 31);
+  // NVIDIA's assembler can lose the constant of `xor x, -1` on a path where it knows that x is 0.
+  if (op === '^' && operands.includes('-1'))
+    return newValue(type, 's32', code.compute('s32', 'sub.s32', -1, operands[1 - operands.indexOf('-1')]));
   return newValue(type, op === '>>>' ? 'u32' : 's32', code.compute('s32', OPCODES[op], ...operands));
 }
 
 /** From the low 16 bits of a register. */
 export function fromHalf(code: Assembly, isBfloat: boolean, bits: string): Value {
-  if (isBfloat)
-    return newValue(SINGLE, 'f32', code.compute('f32', 'mov.b32', code.compute('s32', 'shl.b32', bits, 16)));
+  const shifted = code.compute('s32', 'shl.b32', bits, 16);
+  if (isBfloat) return newValue(SINGLE, 'f32', code.compute('f32', 'mov.b32', shifted));
   const target = code.register('f32');
-  code.set(target, `{ .reg .b16 half; cvt.u16.u32 half, ${code.copy('s32', bits)}; cvt.f32.f16 ${target}, half; }`);
+  // From a low half that it knows to be 0 or 1, NVIDIA's assembler can convert the integer instead of the float.
+  code.set(target, `{ .reg .b16 low, half; mov.b32 {low, half}, ${shifted}; cvt.f32.f16 ${target}, half; }`);
   return newValue(SINGLE, 'f32', target);
 }
 
