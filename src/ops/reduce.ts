@@ -17,7 +17,7 @@ const BLOCK = 256;
 const PARTIAL_BYTES = 16;
 /** What one thread loads at once. */
 const THREAD_BYTES = 64;
-const ENOUGH_BLOCKS = 2048;
+const ENOUGH_BLOCKS = 512;
 /** Indices within a part have 32 bits. */
 const LONGEST_PART = 2 ** 30;
 
