@@ -19,9 +19,11 @@ import numbers
 import os
 import queue
 import re
+import select
 import socket
 import struct
 import threading
+import time
 import weakref
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -37,6 +39,7 @@ _MOST_PATH_BYTES = 107
 _LONGEST_NAME = 256
 _MODES = ("read", "write", "overwrite")
 _GRACE_SECONDS = 5  # the publisher keeps a timeout, and is taken to be stuck if it has not answered this much later
+_POLL_SECONDS = 0.0005  # a reply that needs no waiting comes by then
 
 _Message = dict[str, Any]
 
@@ -149,7 +152,10 @@ class _Memory:
 
 
 class _Link:
-    """The socket. A thread reads it, so that memory which has gone is freed even while the program is idle."""
+    """The socket. A thread reads it, so that memory which has gone is freed even while the program is idle.
+
+    A caller first looks for its reply itself for a moment, which is quicker than to be woken by that thread.
+    """
 
     def __init__(self, path: str) -> None:
         self.memories: dict[int, _Memory] = {}
@@ -158,6 +164,8 @@ class _Link:
         self._ids = itertools.count(1)
         self._waiting: dict[int, queue.SimpleQueue[_Message | None]] = {}
         self._sending = threading.Lock()
+        self._receiving = threading.Lock()
+        self._received = bytearray()
         self._descriptors: list[int] = []
         self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
         try:
@@ -193,6 +201,7 @@ class _Link:
         try:
             self.check_open()
             self.tell(request)
+            self._poll_for(replies)
             reply = replies.get(timeout=None if timeout_ms is None else timeout_ms / 1000 + _GRACE_SECONDS)
         except queue.Empty:
             raise _error("TIMEOUT", f"the publisher at {self._path} does not answer.") from None
@@ -217,32 +226,54 @@ class _Link:
     def leave_to_parent(self) -> None:
         """In a forked child, whose copy of the socket would keep the parent's loans running after its death."""
         self.refusal = "this connection belongs to the parent process. Connect again."
-        self._sending = threading.Lock()
+        self._sending, self._receiving = threading.Lock(), threading.Lock()
         self._socket.close()
         self.memories.clear()
 
-    def _receive(self, count: int) -> bytes:
-        data = bytearray()
-        while len(data) < count:
-            part, extras, _, _ = self._socket.recvmsg(count - len(data), socket.CMSG_LEN(4), socket.MSG_CMSG_CLOEXEC)
+    def _poll_for(self, replies: queue.SimpleQueue[_Message | None]) -> None:
+        if len(self._waiting) > 1:
+            return
+        with self._receiving:
+            poll, until = select.poll(), time.monotonic() + _POLL_SECONDS
+            if not self.refusal:
+                poll.register(self._socket, select.POLLIN)
+            while replies.empty() and not self.refusal and time.monotonic() < until:
+                if poll.poll(0):
+                    self._receive()
+
+    def _receive(self) -> None:
+        """Handles what has arrived, under `_receiving`. Whatever interrupts it may have lost bytes, and ends the link."""
+        try:
+            flags = socket.MSG_CMSG_CLOEXEC | socket.MSG_DONTWAIT
+            part, extras, _, _ = self._socket.recvmsg(2**16, socket.CMSG_LEN(4), flags)
             for _, kind, payload in extras:
                 if kind == socket.SCM_RIGHTS:
                     self._descriptors.extend(array.array("i", payload))
-            if not part:
+            self._received += part
+            while len(self._received) >= (end := 4 + int.from_bytes(self._received[:4], "little")):
+                self._handle(json.loads(self._received[4:end]))
+                del self._received[:end]
+            if not part or (len(self._received) >= 4 and end > _MOST_REPLY_BYTES):
                 raise EOFError
-            data += part
-        return bytes(data)
+        except BlockingIOError:
+            pass
+        except BaseException as error:
+            self.refusal = self.refusal or f"the publisher at {self._path} has ended, or has closed the connection."
+            self.shut_down()
+            if not isinstance(error, Exception):
+                raise
 
     def _read(self) -> None:
+        poll = select.poll()
+        poll.register(self._socket, select.POLLIN)
         try:
-            while (size := struct.unpack("<I", self._receive(4))[0]) <= _MOST_REPLY_BYTES:
-                self._handle(json.loads(self._receive(size)))
-        except (EOFError, OSError, LookupError, TypeError, ValueError):
-            pass
+            while not self.refusal:
+                poll.poll()
+                with self._receiving:
+                    self._receive()
         finally:
-            self.refusal = self.refusal or f"the publisher at {self._path} has ended, or has closed the connection."
-            self.memories.clear()
-            with self._sending:
+            with self._receiving, self._sending:
+                self.memories.clear()
                 self._socket.close()
             while self._descriptors:
                 os.close(self._descriptors.pop())

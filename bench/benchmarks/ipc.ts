@@ -12,7 +12,7 @@ import { save } from 'uvec/npy';
 import { BATCHED, type Benchmark, COLD, type Contender, type Row, type Setting } from '../benchmark.js';
 import { PYTORCH } from '../peers/peer.js';
 import { type Program, startProgram } from '../peers/program.js';
-import { local, since } from '../trial.js';
+import { local, since, type Trial, warmUp } from '../trial.js';
 
 const pathOf = (relative: string): string => fileURLToPath(new URL(relative, import.meta.url));
 const GIB = 2 ** 30;
@@ -123,27 +123,31 @@ async function* handover(setting: Setting): AsyncIterable<Row> {
     ]);
     /** Its sums are exact. */
     const valueIn = (run: number): number => 2 ** (run % 16);
-    const by = (name: string, way: string, prepare?: () => Promise<void>): Contender =>
-      local(name, () => ({
-        async run(run) {
-          const started = performance.now();
-          v.fill(valueIn(run));
-          await prepare?.();
-          assert.equal(Number(await python.ask(way)), valueIn(run) * v.length);
-          return since(started);
-        },
-      }));
-    const queue = local(QUEUE, () => ({
+    const by = (way: string, prepare?: () => Promise<void>): Trial => ({
+      async run(run) {
+        const started = performance.now();
+        v.fill(valueIn(run));
+        await prepare?.();
+        assert.equal(Number(await python.ask(way)), valueIn(run) * v.length);
+        return since(started);
+      },
+    });
+    const queue: Trial = {
       async run(run) {
         const [time, total] = (await python.ask(`queue ${valueIn(run)}`)).split(' ').map(Number);
         assert.equal(total, valueIn(run) * v.length);
         return time;
       },
-    }));
+    };
+    /** The two quick ways are warmed up as in a service that has run for a while. */
+    const warm = (name: string, trial: Trial): Contender => ({
+      name,
+      open: (pace) => warmUp(trial, { ...pace, warmUps: setting.tiny ? 1 : 500 }),
+    });
     yield {
       part: 'pytorch',
       title: 'Node writes 64 MiB on the GPU, and PyTorch sums it',
-      contenders: [by('uvec', 'loan'), by(FILE, 'file', () => save(file, v)), queue],
+      contenders: [warm('uvec', by('loan')), local(FILE, () => by('file', () => save(file, v))), warm(QUEUE, queue)],
       pace: { warmUps: 10, skipped: 2, kept: 5, rounds: 5 },
       target: { kind: 'speed', bound: 20, against: [FILE] },
       furtherTargets: { queue: { kind: 'speed', bound: 1, against: [QUEUE] } },

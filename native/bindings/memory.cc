@@ -131,6 +131,8 @@ void trim(Session& session, DeviceNumber device) {
   Usage::of(device).trim(session);
 }
 
+void trimSoon(Session&, DeviceNumber device) { Usage::of(device).trimSoon(); }
+
 // Gives the number of candidates, which is as many as fit the results, or all. Each has four: the vector's id, the size
 // of its pieces, and their begin and end.
 size_t spillCandidates(Session&, DeviceNumber device, Numbers results) {
@@ -196,6 +198,7 @@ void exportMemory(Exports& exports) {
   exports.add<setPieceBytes>("memory", "setPieceBytes");
   exports.add<hasRoomFor>("memory", "hasRoomFor");
   exports.add<trim>("memory", "trim");
+  exports.add<trimSoon>("memory", "trimSoon");
   exports.add<spillCandidates>("memory", "spillCandidates");
   exports.add<spills>("memory", "spills");
   exports.add<settledState>("memory", "settledState");

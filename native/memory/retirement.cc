@@ -74,6 +74,22 @@ bool awaitRetired(Caller& caller, int device) {
   return true;
 }
 
+void releaseAfterRetired(int device, std::function<void()> release) {
+  Retiring& retiring = retiringOn(device);
+  Lock lock(retiring.mutex);
+  Events work;
+  for (const auto& [key, entry] : retiring.entries) work.insert(work.end(), entry.work.begin(), entry.work.end());
+  const uint64_t lastKey = retiring.lastKey;
+  lock.unlock();
+  watch(std::move(work), false, [&retiring, lastKey, device, release] {
+    Lock freeing(retiring.mutex);
+    while (!retiring.entries.empty() && retiring.entries.begin()->first <= lastKey)
+      retiring.free(retiring.entries.begin()->first);
+    freeing.unlock();
+    releaseInBackground(device, release);
+  });
+}
+
 void releaseInBackground(int device, std::function<void()> release) noexcept {
   Releasing& releasing = releasingOn(device);
   try {

@@ -11,6 +11,9 @@ void retire(int device, MemoryPtr memory, size_t bytes, Events work);
 // Frees what can be freed now, and blocks the caller on the oldest of the rest. False if there was nothing at all.
 bool awaitRetired(Caller& caller, int device);
 
+// Runs `release` in the background, after all that is retiring now has been freed.
+void releaseAfterRetired(int device, std::function<void()> release);
+
 size_t retiringBytes(int device);
 // Grows with every delayed free.
 uint64_t retiredCount(int device);

@@ -90,4 +90,15 @@ void Usage::trim(Caller& caller) {
   pagerOf(device()).trim();
 }
 
+void Usage::trimSoon() {
+  releaseAfterRetired(device(), [number = device()] {
+    try {
+      pagerOf(number).trim();
+      poolOf(number).trim();
+    } catch (const Error&) {
+      // The GPU has been lost.
+    }
+  });
+}
+
 }  // namespace uvec

@@ -39,6 +39,8 @@ class Usage : Immovable {
   MemoryStats stats();
   // Gives cached memory back to the system.
   void trim(Caller& caller);
+  // The same on another thread, and for memory too that queued work is still using.
+  void trimSoon();
 
   // Uses change it only while the device spills, since every launch would have to lock it.
   UseOrder order;

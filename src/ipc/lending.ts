@@ -1,17 +1,20 @@
 // The lease that the server's thread holds for one loan.
 
 import type { Device } from '../device/devices.js';
-import { deviceName, startDevice } from '../device/devices.js';
+import { deviceName, HOST, startDevice } from '../device/devices.js';
 import { fail } from '../errors/error.js';
 import { MODE_NAMES, type Mode, type ModeName, OVERWRITE, toOperands, WRITE } from '../lease/claim.js';
 import { TICKET, words } from '../lease/control-block.js';
 import { native, newWatchKey, type Status } from '../native/calls.js';
+import { EXPOSED } from '../residency/new-storage.js';
 import { whenFresh } from '../residency/refresh.js';
+import { allocateNow } from '../run/allocate.js';
 import { runAndKeepLease } from '../run/operation.js';
 import { OperationRequest } from '../run/operation-request.js';
-import type { Region } from '../vector/region.js';
-import type { Steps, Wait } from '../wait/steps.js';
-import { type BorrowRequest, fromWireDevice, type Grant, type TensorLayout } from './protocol.js';
+import { elementLayout } from '../types/elements.js';
+import { Region } from '../vector/region.js';
+import { runAsync, type Steps, Wait } from '../wait/steps.js';
+import { type BorrowRequest, fromWireDevice, type Grant, learnUuidsIfStarted, type TensorLayout } from './protocol.js';
 
 /** As Loan::Ending in native/operations/loan.h. */
 const ENDINGS = ['unused', 'done', 'aborted', 'cut off'] as const;
@@ -112,4 +115,22 @@ export class Lending {
     request.release();
     return isKept;
   }
+}
+
+/** Lends an empty vector to nobody, so that the first borrower does not wait 2 ms while this code is compiled. */
+export function warmUp(): Promise<void> {
+  return runAsync(function* () {
+    learnUuidsIfStarted();
+    const [key, storage] = [newWatchKey(), allocateNow({ device: HOST, byteLength: 0, capacity: 0 }, EXPOSED)];
+    const [lending, region] = [new Lending(), new Region(storage, elementLayout('uint8'), 0, 0, false)];
+    try {
+      native.ipc.beginPublication(key, storage.id);
+      const wait = Wait.from({ signal: new AbortController().signal }, false);
+      yield* lending.open({ region }, { type: 'borrow', name: '', mode: 'read', device: 'cpu' }, 0, 0, wait);
+    } finally {
+      lending.end('unused');
+      native.ipc.close(key);
+      storage.dispose();
+    }
+  }, true);
 }

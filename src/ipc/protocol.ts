@@ -123,6 +123,10 @@ function knownUuids(): Map<number, string> {
   return uuids;
 }
 
+export function learnUuidsIfStarted(): void {
+  if (statusOf(FIRST_CUDA) === 'ready') knownUuids();
+}
+
 /** For a device that has started. */
 export function toWireDevice(device: number): string {
   return device < FIRST_CUDA ? deviceName(device) : (knownUuids().get(device) as string);

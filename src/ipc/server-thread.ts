@@ -6,7 +6,7 @@ import type { DType } from '../types/dtypes.js';
 import { elementLayout } from '../types/elements.js';
 import { Region } from '../vector/region.js';
 import { SocketLender } from './lender.js';
-import type { Published } from './lending.js';
+import { type Published, warmUp } from './lending.js';
 
 /**
  * It has no handle, since this thread may be idle and never collect one. The publisher's thread keeps the vector alive
@@ -29,6 +29,7 @@ markThreadAsLender();
 const port = parentPort as MessagePort;
 const report = (message: Report): void => port.postMessage(message);
 const lender = new SocketLender(workerData);
+warmUp().catch(() => {}); // a real loan would meet the same error, and report it
 
 function add({ name, key, vector: { id, dtype, begin, end, writable }, tensor, hasGaps }: Addition): void {
   const region = new Region(new Storage(id, NO_ANCHOR), elementLayout(dtype), begin, end, writable);

@@ -119,6 +119,8 @@ interface MemoryCalls {
   setLimit(device: number, bytes: number, spill: boolean, collect: boolean): void;
   setCgroupBytes(bytes: number): void;
   trim(device: number): void;
+  /** On another thread, once the work that uses freed memory has ended. */
+  trimSoon(device: number): void;
   setPieceBytes(bytes: number): void;
   hasRoomFor(device: number, operands: Float64Array, count: number): boolean;
   spillCandidates(device: number, results: Float64Array): number;

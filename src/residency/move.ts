@@ -1,4 +1,5 @@
 // Moving a vector to new memory on the same devices: into memory that other processes can map, or out of their reach.
+import { HOST } from '../device/devices.js';
 import { type Claim, claimEverything } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
 import { DONE, native, type Status } from '../native/calls.js';
@@ -10,6 +11,8 @@ import { capacityOf, homeOfVector, makeWholeMirror, workingKeptDevice } from './
 const PUBLISHED = 1;
 const HAS_EXPORTABLE_MIRROR = 2;
 const NEEDS_MOVE = 4;
+
+const LEAST_TRIMMED_BYTES = 2 ** 26;
 
 const has = ({ id }: Storage, flag: number): boolean => (native.storage.sharingOf(id) & flag) !== 0;
 
@@ -51,8 +54,13 @@ export class Move {
 
   /** In the step in which `prepare` was DONE. */
   commit(): void {
-    native.storage.swap(this.claim.storage.id, (this.#next.storage as Storage).id);
+    const { storage } = this.claim;
+    const isCached = !mayBeMapped(storage) && storage.byteLength >= LEAST_TRIMMED_BYTES;
+    const holders = isCached ? extentsOf(contentsOf(storage)).reduce((mask, { valid }) => mask | valid, 0) : 0;
+    native.storage.swap(storage.id, (this.#next.storage as Storage).id);
     this.dispose();
+    // Other processes need the GPU too, and cannot use what this one has cached.
+    for (const device of devicesIn(holders)) if (device !== HOST) native.memory.trimSoon(device);
   }
 
   dispose(): void {

@@ -1,5 +1,5 @@
 // The memory of published vectors: moving into it, out of it, and what a borrower can see of it.
-import { Arena, memoryStats, setMemoryLimit, synchronize, UVec } from 'uvec';
+import { Arena, memoryStats, setMemoryLimit, synchronize, trim, UVec } from 'uvec';
 import { publish } from 'uvec/ipc';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { inChild } from '../support/child.js';
@@ -15,6 +15,14 @@ const readIn = (borrower, device) =>
     await loan.release();
     return values;
   }, device);
+
+test.each(accelerators)('the memory that a large vector leaves on %s goes back to the driver', async (device) => {
+  const bytes = 2 ** 27;
+  trim(device);
+  const before = memoryStats(device).reservedBytes;
+  await published({ v: owned(UVec.full('uint8', bytes, 1, { device })) });
+  await expect.poll(() => memoryStats(device).reservedBytes - before).toBeLessThan(1.5 * bytes);
+});
 
 describe.each(allDevices)('on %s', (device) => {
   test('the next loan sees growth, a swap and disposal, and the old memory is freed in both processes', async () => {

@@ -182,7 +182,7 @@ describe('a client is dropped, and harms no other,', () => {
       type: mostly(fc.constantFrom('borrow', 'borrow', 'release', 'list')),
       name: mostly(fc.constantFrom('v', 'w', 'constructor')),
       mode: mostly(fc.constantFrom('read', 'write', 'overwrite')),
-      device: mostly(fc.constantFrom('cpu', 'cpu', 'emu:9', 'gpu:')),
+      device: mostly(fc.constantFrom('cpu', 'cpu', 'emu:9', 'gpu')),
       outcome: mostly(fc.constantFrom('done', 'aborted', 'unused')),
       timeoutMs: mostly(fc.constantFrom(undefined, 0, 1, 1e300)),
       begin: bound,
