@@ -23,6 +23,7 @@ const TYPES = [
 ] as const;
 
 const int32s = (values) => arrow.vectorFromArray(values, new arrow.Int32());
+const listOf = (type, List = arrow.List) => new List(new arrow.Field('item', type, true));
 const throughIpc = (column) => arrow.tableFromIPC(arrow.tableToIPC(new arrow.Table({ column }))).getChild('column');
 
 /** Lists of `size` items each. `valid` has a bit for each of the first 8 lists. */
@@ -55,6 +56,38 @@ describe.each(allDevices)('fromArrow on %s', (device) => {
       expect((await convert(column)).validOn()).toEqual([device]);
     });
 
+    test('flattens the embeddings that tableFromJSON makes', async () => {
+      const rows = range(0, 5).map((id) => ({ id, embedding: [id, id + 0.25, id + 0.5] }));
+      const v = await convert(arrow.tableFromJSON(rows).getChild('embedding'));
+      expect([v.dtype, contents(v)]).toEqual(['float64', rows.flatMap(({ embedding }) => embedding)]);
+    });
+
+    const pairs = (row: number) => range(0, 3).map((i) => [6 * row + 2 * i, 6 * row + 2 * i + 1]);
+    const fixed = (size, type) => new arrow.FixedSizeList(size, new arrow.Field('item', type));
+    test.each([
+      ['booleans', new arrow.Bool(), (row) => row % 3 === 0],
+      ['lists of booleans', listOf(new arrow.Bool()), (row) => [row % 2 === 0, true, row % 3 === 0]],
+      ['large lists', listOf(new arrow.Int32(), arrow.LargeList), (row) => [row, -row - 1]],
+      ['lists of lists', listOf(listOf(new arrow.Int32())), pairs],
+      ['lists of fixed-size lists', listOf(fixed(2, new arrow.Int32())), pairs],
+      ['fixed-size lists of lists', fixed(3, listOf(new arrow.Int32())), pairs],
+      ['empty lists', listOf(listOf(new arrow.Int32())), () => []],
+    ])('flattens %s, chunked and sliced', async (_, type, rowAt) => {
+      const chunk = (begin, end) => arrow.vectorFromArray(range(begin, end).map(rowAt), type);
+      const column = chunk(0, 12).concat(chunk(12, 20));
+      for (const source of [column, throughIpc(column)]) {
+        for (const [begin, end] of [
+          [0, 20],
+          [9, 11],
+          [3, 17],
+        ]) {
+          expect(contents(await convert(source.slice(begin, end)))).toEqual(
+            range(begin, end).map(rowAt).flat(2).map(Number),
+          );
+        }
+      }
+    });
+
     test('flattens nested, chunked and sliced lists', async () => {
       const rows = (begin, end) => lists(lists(int32s(range(6 * begin, 6 * end)), 2), 3);
       const column = rows(0, 3).concat(rows(3, 5));
@@ -73,6 +106,7 @@ describe('fromArrow', () => {
     ['a column', holed(40, 21), 21, 1],
     ['a later chunk', int32s([0, 1]).concat(int32s([2, null, 4])), 3, 1],
     ['a list', lists(int32s(range(0, 8)), 2, 0b1011), 2, 2],
+    ["a variable list's items", arrow.vectorFromArray([[0], [1], [null], [3]], listOf(new arrow.Int32())), 2, 1],
     ["a list's items", lists(holed(12, 7), 3), 2, 3],
     ['an inner list', lists(lists(int32s(range(0, 12)), 2, 0b110111), 2), 1, 4],
     ["an inner list's items", throughIpc(lists(lists(holed(24, 13), 2), 3)), 2, 6],
@@ -85,6 +119,12 @@ describe('fromArrow', () => {
     expect(contents(fromArrow(column.slice(row + 1)))).toEqual(range((row + 1) * perRow, column.length * perRow));
   });
 
+  test('names the row of a list of another length, in a later chunk too', () => {
+    const chunk = (...rows) => arrow.vectorFromArray(rows, listOf(new arrow.Int32()));
+    for (const column of [chunk([1, 2], [3, 4], [5]), chunk([1, 2], [3, 4]).concat(chunk([5]))])
+      expect(() => fromArrow(column)).toThrow(/LENGTH: row 2 has a list of 1 items, but row 0 has one of 2/);
+  });
+
   test('ignores items past the last list, and refuses too few', () => {
     const { type, children } = lists(holed(6, 5), 2).data[0];
     const column = (length) => arrow.makeVector(arrow.makeData({ type, length, child: children[0] }));
@@ -94,11 +134,9 @@ describe('fromArrow', () => {
 
   test.each([
     ['Utf8', arrow.vectorFromArray(['a'], new arrow.Utf8())],
-    ['Bool', arrow.vectorFromArray([true])],
     ['Dictionary', arrow.vectorFromArray(['a'])],
     ['Timestamp', arrow.vectorFromArray([0], new arrow.TimestampMillisecond())],
-    ['List', arrow.vectorFromArray([[1]])],
-    ['FixedSizeList[1]<Bool>', lists(arrow.vectorFromArray([true]), 1)],
+    ['List<Utf8>', arrow.vectorFromArray([['a']], listOf(new arrow.Utf8()))],
   ])('refuses %s by name', (name, column) => {
     const error = thrownBy(() => fromArrow(column));
     expect(error).toEqual(refusal('DTYPE'));

@@ -29,11 +29,13 @@ type Matching<Id> = { [T in ArrowScalar]: ArrowTypes[T]['TType'] extends Id ? T 
 /** The elements that a column of type `A` gives: any of them, if `A` does not tell. */
 export type ArrowElement<A extends arrow.DataType> = 0 extends 1 & A
   ? ArrowScalar
-  : A extends arrow.FixedSizeList<infer Item>
+  : A extends arrow.FixedSizeList<infer Item> | arrow.List<infer Item>
     ? ArrowElement<Item>
-    : [Matching<A['TType']>] extends [never]
-      ? ArrowScalar
-      : Matching<A['TType']>;
+    : A extends arrow.Bool
+      ? 'uint8'
+      : [Matching<A['TType']>] extends [never]
+        ? ArrowScalar
+        : Matching<A['TType']>;
 
 const CLASSES: { readonly [T in ArrowScalar]: new () => ArrowTypes[T] } = {
   int8: arrow.Int8,
@@ -52,15 +54,23 @@ const CLASSES: { readonly [T in ArrowScalar]: new () => ArrowTypes[T] } = {
 /** By Arrow's `Precision`. */
 const FLOATS = ['float16', 'float32', 'float64'] as const;
 
+/** Older versions of Arrow have no name for it. */
+const LARGE_LIST = 21;
+
+export function isList(type: arrow.DataType): boolean {
+  return arrow.DataType.isFixedSizeList(type) || arrow.DataType.isList(type) || type.typeId === LARGE_LIST;
+}
+
 /** Goes by fields and not by classes: a column that was read from a file has the base classes. */
 export function elementOf(column: arrow.DataType): ArrowScalar {
   let type = column;
-  while (arrow.DataType.isFixedSizeList(type)) type = type.valueType;
+  while (isList(type)) type = type.children[0].type;
+  if (arrow.DataType.isBool(type)) return 'uint8';
   if (arrow.DataType.isInt(type)) return `${type.isSigned ? 'int' : 'uint'}${type.bitWidth}`;
   if (arrow.DataType.isFloat(type)) return FLOATS[type.precision];
   return fail(
     'DTYPE',
-    `a column of ${column} is not supported. Cast it to integers, floats or fixed-size lists of them.`,
+    `a column of ${column} is not supported. Cast it to integers, floats, booleans or lists of them.`,
   );
 }
 

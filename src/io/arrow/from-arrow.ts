@@ -1,5 +1,5 @@
 // From an Arrow column to a new vector.
-import { type Data, DataType, type Vector } from 'apache-arrow';
+import type { DataType, Vector } from 'apache-arrow';
 import { checkOptions, isObject, show } from '../../errors/checks.js';
 import { fail } from '../../errors/error.js';
 import type { TypedArray } from '../../types/dtypes.js';
@@ -18,6 +18,7 @@ import {
   yieldToEventLoop,
 } from '../../wait/steps.js';
 import { type ArrowElement, type ArrowScalar, elementOf } from './dtypes.js';
+import { valuesOf } from './values.js';
 
 export interface FromArrowOptions<T extends ArrowScalar = ArrowScalar>
   extends Pick<CreateOptions, 'device' | 'arena' | 'label' | 'keepOn'> {
@@ -29,30 +30,6 @@ export interface FromArrowOptions<T extends ArrowScalar = ArrowScalar>
 function checkColumn(column: Vector): void {
   if (isObject(column) && Array.isArray(column.data) && isObject(column.type)) return;
   fail('ARGUMENT', `the column must be an Arrow Vector, as from table.getChild(name), not ${show(column)}.`);
-}
-
-/**
- * The numbers in a chunk, which begins at `firstRow` of its column. Arrow has cut `values` and `children` to the start
- * of a slice, but they may run on past its end.
- */
-function valuesOf(chunk: Data, firstRow: number): TypedArray {
-  const checkHas = (length: number, needed: number): void => {
-    if (length < needed) fail('LENGTH', `the chunk at row ${firstRow} needs ${needed} values, but has ${length}.`);
-  };
-  for (let data = chunk, perRow = 1; ; data = data.children[0]) {
-    const count = chunk.length * perRow;
-    checkHas(data.length, count);
-    for (let i = 0; data.nullCount > 0 && i < count; i++) {
-      if (data.getValid(i)) continue;
-      const row = firstRow + Math.floor(i / perRow);
-      fail('DTYPE', `the column has a null in row ${row}, which a vector cannot hold. Fill or drop the nulls first.`);
-    }
-    if (!DataType.isFixedSizeList(data.type)) {
-      checkHas(data.values.length, count);
-      return data.values.subarray(0, count);
-    }
-    perRow *= data.type.listSize;
-  }
 }
 
 function* copyColumn(
@@ -67,9 +44,10 @@ function* copyColumn(
   if (wanted !== undefined) checkSameType(elementLayout(dtype), elementLayout(wanted), 'the column');
 
   const parts: TypedArray[] = [];
+  const listSizes: number[] = [];
   let rows = 0;
   for (const chunk of column.data) {
-    if (chunk.length > 0) parts.push(valuesOf(chunk, rows));
+    if (chunk.length > 0) parts.push(valuesOf(chunk, rows, listSizes));
     rows += chunk.length;
   }
   const capacity = parts.reduce((sum, { length }) => sum + length, 0);
@@ -87,7 +65,7 @@ function* copyColumn(
   }
 }
 
-/** Copies a column of numbers, or of fixed-size lists of them, row after row. It must have no nulls. */
+/** Copies a column of numbers or booleans, or of lists of one length, row after row. It must have no nulls. */
 export function fromArrow<A extends DataType, T extends ArrowElement<A> = ArrowElement<A>>(
   column: Vector<A>,
   options?: FromArrowOptions<T> & WaitOptions,
