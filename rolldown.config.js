@@ -13,7 +13,7 @@ const shared = { platform: 'node', external: /^[^./]/, logLevel: 'warn' };
 const library = {
   input: {
     ...Object.fromEntries(
-      ['index', 'emulator', 'internals', 'npy', 'arrow'].map((name) => [name, `./dist/src/${name}.js`]),
+      ['index', 'emulator', 'internals', 'npy', 'safetensors', 'arrow'].map((name) => [name, `./dist/src/${name}.js`]),
     ),
     ipc: './dist/src/ipc/index.js',
     'ipc-server': './dist/src/ipc/server-thread.js',

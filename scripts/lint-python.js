@@ -7,6 +7,7 @@ const FILES = [
   'python/uvec_client.py',
   'examples/pytorch/classify.py',
   'bench/peers/python/handover.py',
+  'bench/peers/python/files.py',
   'bench/peers/python/compute.py',
   'bench/peers/python/cupy_jobs.py',
   'bench/peers/python/torch_growth.py',

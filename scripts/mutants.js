@@ -190,6 +190,20 @@ const MUTANTS = [
     profile: 'borrowers',
     tests: ['ipc/memory'],
   },
+  {
+    name: 'save-moment',
+    file: 'src/io/saved-value.ts',
+    from: 'copy.step(claim, claim.epoch, spec',
+    to: 'copy.step(claim, 0, spec',
+    tests: ['io/moment'],
+  },
+  {
+    name: 'save-lease',
+    file: 'src/io/moment.ts',
+    from: 'for (const { record } of claims) words[record + TICKET] = 0;',
+    to: 'void [words, TICKET, request.release()];',
+    tests: ['io/moment'],
+  },
 ];
 
 const STRESS = ['dist/cli/main.js', 'stress', '--seconds=10', '--threads=8', '--devices=emu:0,emu:1', '--kill=3'];

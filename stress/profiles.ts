@@ -47,7 +47,7 @@ const TABLE = {
     losesDevices: true,
   },
   pool: {
-    summary: 'tasks of a UVecPool, and .npy files',
+    summary: 'tasks of a UVecPool, and files of every format',
     blockLength: 512,
     vectors: 8,
     turn: () => ({ blocking: 2, async: true }),

@@ -4,6 +4,7 @@ import { create, get, launch } from './calls.js';
 import { firstRead, stall } from './cold-read.js';
 import { contendedFill, contention } from './contention.js';
 import { eachKernels } from './each.js';
+import { loadingAndSaving } from './files.js';
 import { firstImport, idleOverhead } from './footprint.js';
 import { hostAccess } from './host-access.js';
 import { betweenProcesses } from './ipc.js';
@@ -64,4 +65,5 @@ export const BENCHMARKS: Benchmark[] = [
   opsOnGpu,
   opsOnCpu,
   betweenProcesses,
+  loadingAndSaving,
 ];

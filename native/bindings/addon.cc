@@ -43,6 +43,7 @@ Napi::Value join(const Napi::CallbackInfo& info) {
     exportEmulator(exports);
     exportInfo(exports);
     exportIpc(exports);
+    exportFiles(exports);
     exportKernels(exports);
     exportLeases(exports);
     exportGraphs(exports);

@@ -106,6 +106,7 @@ class Exports {
 void exportConstants(Exports& exports);
 void exportDevices(Exports& exports);
 void exportEmulator(Exports& exports);
+void exportFiles(Exports& exports);
 void exportInfo(Exports& exports);
 void exportIpc(Exports& exports);
 void exportKernels(Exports& exports);

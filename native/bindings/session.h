@@ -9,6 +9,7 @@
 #include "bindings/ipc_state.h"
 #include "device/losses.h"
 #include "device/watcher.h"
+#include "operations/file_transfer.h"
 #include "operations/graph.h"
 #include "operations/refresh.h"
 #include "platform/error.h"
@@ -53,6 +54,7 @@ class Session : public Caller {
 
   std::unordered_map<size_t, EventPtr> sourceChecks;
   std::unordered_map<size_t, std::unique_ptr<Graph>> graphs;
+  std::unordered_map<size_t, std::unique_ptr<FileTransfer>> fileTransfers;
   // For each lease that gives host addresses out, what HostBlock::lend has returned.
   std::unordered_map<size_t, std::vector<std::shared_ptr<void>>> lentAddresses;
 

@@ -22,8 +22,7 @@ std::pair<MemoryPtr, bool> stagingMemory(Gpu& gpu, size_t bytes) {
   return {std::move(memory), pinned};
 }
 
-void queueUpload(Stream& stream, const Memory& staging, uint64_t target, const std::byte* source, size_t bytes) {
-  std::memcpy(toPointer(staging.address), source, bytes);
+void queueUpload(Stream& stream, const Memory& staging, uint64_t target, size_t bytes) {
   stream.gpu.check(stream.gpu.driver.MemcpyHtoDAsync(target, toPointer(staging.address), bytes, stream.handle),
                    "a copy");
 }
@@ -40,10 +39,13 @@ EventPtr retireAfterQueued(Stream& stream, MemoryPtr staging) {
 }
 
 // Waits for the chunk that has just been queued through `staging`.
-void finishChunk(Stream& stream, MemoryPtr& staging, Deadline deadline) {
+void finishChunk(Stream& stream, MemoryPtr& staging, ChunkWait wait) {
+  const auto [deadline, queuedAt] = wait;
   Events chunk{stream.record()};
   ++blockingWaits();
+  if (queuedAt) *queuedAt = Clock::now();
   const bool ended = waitFor(chunk, deadline ? *deadline - Clock::now() : Clock::duration::max());
+  if (queuedAt) *queuedAt = Clock::time_point::max();
   if (!ended || (deadline && Clock::now() > *deadline)) {
     retire(kHost, std::move(staging), 0, std::move(chunk));
     fail("TIMEOUT", "a copy to or from ", deviceName(stream.gpu.device),
@@ -68,7 +70,8 @@ MemoryPtr pinnedStaging(Gpu& gpu, size_t bytes) {
 }
 
 EventPtr stageUpload(Stream& stream, MemoryPtr staging, uint64_t target, const std::byte* source, size_t bytes) {
-  queueUpload(stream, *staging, target, source, bytes);
+  std::memcpy(toPointer(staging->address), source, bytes);
+  queueUpload(stream, *staging, target, bytes);
   return retireAfterQueued(stream, std::move(staging));
 }
 
@@ -80,12 +83,26 @@ EventPtr probeCopies(Gpu& gpu, uint64_t address, size_t bytes) {
   return retireAfterQueued(stream, std::move(staging));
 }
 
-void uploadNow(Gpu& gpu, uint64_t target, const std::byte* source, size_t bytes, bool& begun, Deadline deadline) {
+void uploadChunk(Gpu& gpu, uint64_t target, size_t bytes, const ChunkVisit& fill, ChunkWait wait) {
+  MemoryPtr staging = stagingMemory(gpu, bytes).first;
+  fill({toPointer(staging->address), bytes});
   Stream& stream = gpu.streams().copies(Direction::Up);
+  queueUpload(stream, *staging, target, bytes);
+  finishChunk(stream, staging, wait);
+}
+
+void downloadChunk(Gpu& gpu, uint64_t source, size_t bytes, const ChunkVisit& use, ChunkWait wait) {
+  MemoryPtr staging = stagingMemory(gpu, bytes).first;
+  Stream& stream = gpu.streams().copies(Direction::Down);
+  queueDownload(stream, *staging, source, bytes);
+  finishChunk(stream, staging, wait);
+  use({toPointer(staging->address), bytes});
+}
+
+void uploadNow(Gpu& gpu, uint64_t target, const std::byte* source, size_t bytes, bool& begun, Deadline deadline) {
   const auto upload = [&](size_t offset, size_t size) {
-    MemoryPtr staging = stagingMemory(gpu, size).first;
-    queueUpload(stream, *staging, target + offset, source + offset, size);
-    finishChunk(stream, staging, deadline);
+    const auto fill = [&](std::span<std::byte> chunk) { std::memcpy(chunk.data(), source + offset, size); };
+    uploadChunk(gpu, target + offset, size, fill, {deadline});
   };
   // A small part goes alone, so that a GPU which refuses copies leaves the target as it was.
   const size_t head = std::min(bytes, kProbeBytes);
@@ -95,12 +112,9 @@ void uploadNow(Gpu& gpu, uint64_t target, const std::byte* source, size_t bytes,
 }
 
 void downloadNow(Gpu& gpu, std::byte* target, uint64_t source, size_t bytes, Deadline deadline) {
-  Stream& stream = gpu.streams().copies(Direction::Down);
   forEachChunk({0, bytes}, [&](size_t offset, size_t size) {
-    MemoryPtr staging = stagingMemory(gpu, size).first;
-    queueDownload(stream, *staging, source + offset, size);
-    finishChunk(stream, staging, deadline);
-    std::memcpy(target + offset, toPointer(staging->address), size);
+    const auto use = [&](std::span<std::byte> chunk) { std::memcpy(target + offset, chunk.data(), size); };
+    downloadChunk(gpu, source + offset, size, use, {deadline});
   });
 }
 

@@ -1,6 +1,8 @@
 // Copies between a GPU and host memory that is not pinned, through pinned blocks.
 #pragma once
 
+#include <span>
+
 #include "memory/memory.h"
 
 namespace uvec {
@@ -24,6 +26,17 @@ EventPtr probeCopies(Gpu& gpu, uint64_t address, size_t bytes);
 using Deadline = std::optional<Clock::time_point>;
 void uploadNow(Gpu& gpu, uint64_t target, const std::byte* source, size_t bytes, bool& begun, Deadline deadline = {});
 void downloadNow(Gpu& gpu, std::byte* target, uint64_t source, size_t bytes, Deadline deadline = {});
+
+struct ChunkWait {
+  Deadline deadline{};
+  // If given, it holds the time at which the copy was queued for as long as that runs, and is otherwise the maximum.
+  std::atomic<Clock::time_point>* queuedAt = nullptr;
+};
+
+// One chunk, which `fill` puts into the staging block or `use` takes from there. These return when the copy is over.
+using ChunkVisit = std::function<void(std::span<std::byte>)>;
+void uploadChunk(Gpu& gpu, uint64_t target, size_t bytes, const ChunkVisit& fill, ChunkWait wait);
+void downloadChunk(Gpu& gpu, uint64_t source, size_t bytes, const ChunkVisit& use, ChunkWait wait);
 
 // Between any two devices. A null GPU is the host.
 void copyNow(Gpu* into, uint64_t target, Gpu* outOf, uint64_t source, size_t bytes);

@@ -91,7 +91,8 @@ ThreadPool& threadsOf(Pool pool) {
                                               ThreadPool(4),
                                               ThreadPool(4),
                                               ThreadPool(2),
-                                              ThreadPool(4)};
+                                              ThreadPool(4),
+                                              ThreadPool(12)};
   return pools[static_cast<size_t>(pool)];
 }
 

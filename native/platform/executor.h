@@ -16,6 +16,7 @@ enum class Pool {
   Compile,   // compiling and loading kernels; loading waits for every running kernel
   Release,   // unpinning and freeing, which wait for every running kernel
   Emulator,  // the work of emulated streams, which never waits
+  File,      // reading and writing files, which waits for a disk and a GPU
 };
 
 // Runs `task` on a thread of the pool, not before `delay` has passed. What it throws is dropped.

@@ -8,6 +8,7 @@ const OPTIONS = `
   name params source ptx cpu each helpers precision cuda includeDirs compilerOptions arch threads grid block sharedBytes cooperative ranges
   target sourceBegins targetBegins lengths checkOverlap sources targets
   out axis indexType largest exclusive descending outOfRange begin end force
+  names maxBytes onProgress compress metadata
   priority times rows parts args filename transferList`
   .trim()
   .split(/\s+/);

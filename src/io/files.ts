@@ -2,32 +2,44 @@
 import { randomUUID } from 'node:crypto';
 import { constants, type Stats } from 'node:fs';
 import { access, chmod, type FileHandle, lchown, open, readlink, realpath, rename, rm, stat } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
 import { basename, dirname, isAbsolute, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 
-export function checkPath(path: unknown): string {
-  if (path instanceof URL && path.protocol === 'file:') return fileURLToPath(path);
-  if (typeof path === 'string' && path !== '') return path;
-  return fail('ARGUMENT', `the path must be a file's name or a file: URL, not ${show(path)}.`);
+export function asPath(value: unknown): string | undefined {
+  if (value instanceof URL && value.protocol === 'file:') return fileURLToPath(value);
+  return typeof value === 'string' && value !== '' ? value : undefined;
 }
 
 /** A folder passes, since the file system has an error of its own for that. */
 function checkNotSpecial(stats: Stats): void {
-  if (!stats.isFile() && !stats.isDirectory()) fail('ARGUMENT', 'it is a pipe, socket or device, not a regular file.');
+  if (!stats.isFile() && !stats.isDirectory())
+    fail('ARGUMENT', 'it is a pipe, socket or device, not a regular file. Pass a stream of it instead.');
 }
 
-export async function withFile<R>(path: string, use: (file: FileHandle, bytes: number) => Promise<R>): Promise<R> {
+export function openToRead(path: string): Promise<FileHandle> {
   // Without O_NONBLOCK, opening a pipe waits for a writer.
-  const file = await open(path, constants.O_RDONLY | constants.O_NONBLOCK);
-  try {
-    const stats = await file.stat();
-    checkNotSpecial(stats);
-    return await use(file, stats.size);
-  } finally {
-    await file.close();
-  }
+  return open(path, constants.O_RDONLY | constants.O_NONBLOCK);
+}
+
+export async function sizeOf(file: FileHandle): Promise<number> {
+  const stats = await file.stat();
+  checkNotSpecial(stats);
+  return stats.size;
+}
+
+/** An empty file in the system's temporary folder. It has no name, so it goes when it is closed. */
+export async function openTemporary(): Promise<FileHandle> {
+  const path = join(tmpdir(), `.uvec-${randomUUID()}.tmp`);
+  const file = await open(path, 'wx+', 0o600);
+  await rm(path).catch(() => {});
+  return file;
+}
+
+export async function writeAt(file: FileHandle, bytes: Uint8Array, position: number): Promise<void> {
+  for (let at = 0; at < bytes.length; )
+    at += (await file.write(bytes, at, bytes.length - at, position + at)).bytesWritten;
 }
 
 /** Fills all of `target`. */

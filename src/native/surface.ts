@@ -308,6 +308,29 @@ interface IpcCalls {
   loanNotes(server: number): string[];
 }
 
+/** Jobs that move bytes between a file and a mirror, each under a key that the caller has chosen. */
+interface FilesCalls {
+  /** An operand that is to be overwritten is read from the file, with each run of `swapBytes` reversed. Any other is written. */
+  start(
+    key: number,
+    device: number,
+    operand: Float64Array,
+    descriptor: number,
+    position: number,
+    swapBytes: number,
+    wantsCrc: boolean,
+  ): Status;
+  /**
+   * The results are the CRC-32 of what was read, and the file system's errno or 0. Other failures are thrown, and so is
+   * TIMEOUT if one copy to or from a GPU has been running for `copyLimitMs`.
+   */
+  finish(key: number, copyLimitMs: number, results: Float64Array): Status;
+  /** A job that is still running stops soon. */
+  forget(key: number): void;
+  extendCrc(before: number, bytes: Uint8Array): number;
+  joinCrcs(first: number, second: number, secondBytes: number): number;
+}
+
 export interface Native {
   readonly session: SessionCalls;
   readonly waits: WaitsCalls;
@@ -324,4 +347,5 @@ export interface Native {
   readonly operations: OperationsCalls;
   readonly trace: TraceCalls;
   readonly ipc: IpcCalls;
+  readonly files: FilesCalls;
 }

@@ -21,6 +21,7 @@ import {
   uniformlyValid,
 } from '../residency/extents.js';
 import { type StorageSpec, tryAllocate } from '../residency/new-storage.js';
+import { whenFresh } from '../residency/refresh.js';
 import { allocate, obtain } from '../run/allocate.js';
 import { runOperation, runWithoutLease } from '../run/operation.js';
 import { type Steps, Wait, yieldToEventLoop } from '../wait/steps.js';
@@ -28,7 +29,7 @@ import { type Steps, Wait, yieldToEventLoop } from '../wait/steps.js';
 type Memory = NodeJS.TypedArray;
 
 /** What the addon queues without waiting, and copies in well under a millisecond. */
-const SLICE_BYTES = 2 ** 21;
+export const SLICE_BYTES: number = 2 ** 21;
 
 export function checkSameLength(claim: Claim, bytes: number, elementBytes: number): void {
   if (claim.bytes === bytes) return;
@@ -36,10 +37,16 @@ export function checkSameLength(claim: Claim, bytes: number, elementBytes: numbe
   fail('LENGTH', `the vector has ${own} elements and the other side has ${other}. Copy through a view.`);
 }
 
-function awaitQueuedWrites(storage: Storage, begin: number, end: number, device: number, wait: Wait): Steps<void> {
+export function awaitQueuedWrites({ storage, begin, end }: ByteRange, device: number, wait: Wait): Steps<void> {
   return runWithoutLease(wait, () =>
     native.operations.probe(device, toOperands([new Claim(storage, begin, end, READ)]), 1),
   );
+}
+
+/** Before the slice at `at` is uploaded. It bounds the staging memory of the slices that are on their way. */
+export function awaitEarlierSlices(storage: Storage, at: number, device: number, wait: Wait): Steps<void> {
+  const [begin, end] = [8, 7].map((slices) => Math.max(at - slices * SLICE_BYTES, 0));
+  return awaitQueuedWrites({ storage, begin, end }, device, wait);
 }
 
 /** Fills a vector that no other thread knows yet. */
@@ -49,7 +56,7 @@ export function* fillFromArray(storage: Storage, device: number, memory: Memory,
   for (let at = 0; at < byteLength; at += slice) {
     if (at > 0) {
       yield* yieldToEventLoop(wait);
-      yield* awaitQueuedWrites(storage, Math.max(at - 8 * slice, 0), Math.max(at - 7 * slice, 0), device, wait);
+      yield* awaitEarlierSlices(storage, at, device, wait);
     }
     yield* runWithoutLease(wait, () =>
       native.operations.copyIn(id, at, device, memory, at, Math.min(slice, byteLength - at), wait.copyLimitMs()),
@@ -129,20 +136,23 @@ export function copyFromArray(
   );
 }
 
-/** Copies a private vector into `memory` in slices, and lets the event loop turn between them. */
-function* drain(storage: Storage, memory: Memory, wait: Wait): Steps<void> {
+/** Copies a range that nobody can write meanwhile into `memory` in slices, and lets the event loop turn between them. */
+export function* drain(range: ByteRange, memory: Memory, wait: Wait): Steps<void> {
+  const { storage } = range;
   let bounce: Storage | undefined;
   try {
-    for (const extent of extentsOf(contentsOf(storage))) {
-      const device = extent.source;
+    for (const { begin, end, source: device } of extentsOf(range)) {
       if (device !== HOST) bounce ??= yield* allocate(temporary(HOST, SLICE_BYTES), wait);
-      for (let at = extent.begin; at < extent.end; at += SLICE_BYTES) {
-        const bytes = Math.min(SLICE_BYTES, extent.end - at);
-        const [{ id }, begin] = bounce && device !== HOST ? [bounce, 0] : [storage, at];
-        if (device !== HOST)
-          yield* runWithoutLease(wait, () => native.operations.copy(id, 0, HOST, storage.id, at, device, bytes, true));
-        if (at > 0) yield* yieldToEventLoop(wait);
-        yield* runWithoutLease(wait, () => native.operations.copyOut(id, begin, HOST, memory, at, bytes, Infinity));
+      for (let at = begin; at < end; at += SLICE_BYTES) {
+        const [bytes, offset] = [Math.min(SLICE_BYTES, end - at), at - range.begin];
+        const readWith = (call: () => Status): Steps<void> =>
+          runWithoutLease(wait, () => whenFresh([new Claim(storage, at, at + bytes, READ)], device, false, call));
+        if (offset > 0) yield* yieldToEventLoop(wait);
+        if (bounce && device !== HOST) {
+          const { id } = bounce;
+          yield* readWith(() => native.operations.copy(id, 0, HOST, storage.id, at, device, bytes, true));
+          yield* runWithoutLease(wait, () => native.operations.copyOut(id, 0, HOST, memory, offset, bytes, Infinity));
+        } else yield* readWith(() => native.operations.copyOut(storage.id, at, HOST, memory, offset, bytes, Infinity));
       }
     }
   } finally {
@@ -214,7 +224,7 @@ export function* copyToArray(source: Claim, wait: Wait, provide: () => Memory): 
       snapshot ??= new Snapshot(true);
       return snapshot.capture(source, extents[0]);
     });
-    if (pending && snapshot?.storage) yield* drain(snapshot.storage, pending, wait);
+    if (pending && snapshot?.storage) yield* drain(contentsOf(snapshot.storage), pending, wait);
   } finally {
     snapshot?.dispose();
   }

@@ -5,11 +5,11 @@ import { fail } from '../errors/error.js';
 import { native } from '../native/calls.js';
 import type { Region } from './region.js';
 
-const LONGEST = 256;
+export const LONGEST_LABEL = 256;
 
 export function checkLabel(label: unknown): string | undefined {
-  if (label === undefined || (typeof label === 'string' && label.length <= LONGEST)) return label;
-  return fail('ARGUMENT', `a label must be text of at most ${LONGEST} characters, not ${show(label)}.`);
+  if (label === undefined || (typeof label === 'string' && label.length <= LONGEST_LABEL)) return label;
+  return fail('ARGUMENT', `a label must be text of at most ${LONGEST_LABEL} characters, not ${show(label)}.`);
 }
 
 export function labelOf({ storage }: Region): string | undefined {

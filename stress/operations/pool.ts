@@ -1,8 +1,10 @@
 // Operations that hand a shared range to a UVecPool of the worker's own, or to a file.
-import { rm } from 'node:fs/promises';
+import { createWriteStream } from 'node:fs';
+import { readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { threadId } from 'node:worker_threads';
-import type { Tensor } from 'uvec';
+import type { AsyncWaitOptions, Tensor } from 'uvec';
+import type { LoadOptions, LoadSource, SaveTarget } from 'uvec/npy';
 import type { UVecPool } from 'uvec/piscina';
 import { checkBlocks } from '../blocks.js';
 import type { Operation, Steps } from '../lane.js';
@@ -22,6 +24,26 @@ function pool(): Promise<Pool> {
   ownPool ??= import('uvec/piscina').then(({ UVecPool }) => new UVecPool({ filename: WORKER, maxThreads: 1 }));
   return ownPool;
 }
+
+interface Format {
+  save(target: SaveTarget, v: Vector, wait?: AsyncWaitOptions): Promise<void>;
+  load(source: LoadSource, options?: LoadOptions): Promise<Tensor>;
+}
+
+/** Each is imported by its first use, since most profiles need none. */
+const FORMATS: Record<string, () => Promise<Format>> = {
+  'save and load': () => import('uvec/npy'),
+  'save and load an archive': () =>
+    import('uvec/npy').then(({ loadArchive, saveArchive }) => ({
+      save: (target, v, wait) => saveArchive(target, { v }, wait),
+      load: async (source, options) => (await loadArchive(source, options)).v,
+    })),
+  'save and load safetensors': () =>
+    import('uvec/safetensors').then(({ load, save }) => ({
+      save: (target, v, wait) => save(target, { v }, wait),
+      load: async (source, options) => (await load(source, options)).tensors.v,
+    })),
+};
 
 export const POOL: Operation[] = [
   {
@@ -71,24 +93,27 @@ export const POOL: Operation[] = [
       });
     },
   },
-  {
-    ...COMMON,
-    name: 'save and load',
-    weight: 30,
-    fault: 'copy',
-    *run(lane): Steps {
-      const { load, save }: typeof import('uvec/npy') = yield import('uvec/npy');
-      const target = lane.target();
-      const path = join(lane.plan.folder, `${threadId}-${files++}.npy`);
-      try {
-        yield save(path, target.view, lane.wait);
-        const { vector }: Tensor<'uint32'> = yield load(path, lane.on(lane.device));
-        yield* owning(vector, function* (): Steps {
-          yield vector.readAsync((elements) => checkBlocks(lane, target, elements));
-        });
-      } finally {
-        yield rm(path, { force: true });
-      }
-    },
-  },
+  ...Object.entries(FORMATS).map(
+    ([name, open]): Operation => ({
+      ...COMMON,
+      name,
+      weight: 12,
+      fault: 'copy',
+      *run(lane): Steps {
+        const { load, save }: Format = yield open();
+        const target = lane.target();
+        const path = join(lane.plan.folder, `${threadId}-${files++}`);
+        try {
+          yield save(lane.random.oneIn(3) ? createWriteStream(path) : path, target.view, lane.wait);
+          const source: string | Buffer = lane.random.oneIn(3) ? yield readFile(path) : path;
+          const { vector }: Tensor<'uint32'> = yield load(source, lane.on(lane.device));
+          yield* owning(vector, function* (): Steps {
+            yield vector.readAsync((elements) => checkBlocks(lane, target, elements));
+          });
+        } finally {
+          yield rm(path, { force: true });
+        }
+      },
+    }),
+  ),
 ];

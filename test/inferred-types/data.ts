@@ -1,8 +1,10 @@
 // Checked by `npm run typecheck`, never run.
+import type { IncomingMessage, ServerResponse } from 'node:http';
 import * as arrow from 'apache-arrow';
 import { type Tensor, UVec } from 'uvec';
 import { type ArrowScalar, fromArrow, fromArrowAsync, toArrow } from 'uvec/arrow';
-import { load, type NpyType, save } from 'uvec/npy';
+import { load, loadArchive, type NpyType, save, saveArchive } from 'uvec/npy';
+import * as safetensors from 'uvec/safetensors';
 import { expectTypeOf } from 'vitest';
 
 const v = UVec.zeros('float32', 6);
@@ -14,6 +16,21 @@ await save('a.npy', v);
 await save('a.npy', v.readonly().tensor([2, 3]));
 // @ts-expect-error: NumPy has no bfloat16
 await save('a.npy', UVec.zeros('bfloat16', 1));
+
+declare const [request, response, body]: [IncomingMessage, ServerResponse, NonNullable<Response['body']>];
+await save(response, await load(request));
+await load(body, { onProgress: ({ bytes, totalBytes }) => bytes / totalBytes });
+expectTypeOf(await loadArchive(new Uint8Array(1))).toEqualTypeOf<Record<string, Tensor<NpyType>>>();
+expectTypeOf(await loadArchive('a.npz', { names: ['x'], dtype: 'int8' })).toEqualTypeOf<Record<'x', Tensor<'int8'>>>();
+await saveArchive('a.npz', { v, t: UVec.zeros('int8', 1).readonly().tensor([]), ...(await loadArchive('a.npz')) });
+const model = await safetensors.load('a.safetensors', { names: ['w'], dtype: 'bfloat16' });
+expectTypeOf(model.tensors).toEqualTypeOf<Record<'w', Tensor<'bfloat16'>>>();
+await safetensors.save('a.safetensors', { v, ...model.tensors }, { metadata: model.metadata });
+// @ts-expect-error: NumPy has no bfloat16
+await saveArchive('a.npz', model.tensors);
+
+declare const lists: arrow.Vector<arrow.List<arrow.Bool>>;
+expectTypeOf(fromArrow(lists)).toEqualTypeOf<UVec<'uint8'>>();
 
 declare const table: arrow.Table<{ id: arrow.Uint64; rows: arrow.FixedSizeList<arrow.FixedSizeList<arrow.Float16>> }>;
 declare const untyped: arrow.Table;

@@ -168,7 +168,7 @@ describe.each(allDevices)('on %s', (device) => {
     ['the file shrinks', () => truncateSync(path, 100), refusal('LENGTH')],
     ['it is aborted', (controller) => controller.abort('enough'), 'enough'],
   ])('a load frees its memory if %s meanwhile', async (_, interrupt, reason) => {
-    writeSparse(64 * MIB);
+    writeSparse(1024 * MIB);
     const before = memoryStats(device).usedBytes;
     const controller = new AbortController();
     const loading = load(path, { device, signal: controller.signal });

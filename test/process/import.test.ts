@@ -41,7 +41,7 @@ test('a script that leaves vectors undisposed exits by itself, in silence', asyn
   expect(outcome).toEqual({ status: 0, stdout: '', stderr: '' });
 });
 
-test('only their own entries load the code for NumPy and Arrow', () => {
+test('only their own entries load the code for files, operations and loans', () => {
   const textOf = (name: string) => readFileSync(new URL(`../../dist/lib/${name}.js`, import.meta.url), 'utf8');
   const holders = (text: string) =>
     ['index', 'core', 'npy', 'arrow', 'ops', 'ipc'].filter((name) => textOf(name).includes(text));

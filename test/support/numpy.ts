@@ -9,7 +9,7 @@ const NO_NUMPY = 42;
 const PRELUDE = `
 import json, sys
 try:
-    import numpy as np
+    import numpy as np, safetensors.numpy
 except ImportError:
     sys.exit(${NO_NUMPY})
 args = json.load(sys.stdin)
@@ -20,7 +20,7 @@ export function pythonWithNumPy(): string {
   return PYTHONS.find((python) => spawnSync(python, ['-c', 'import numpy']).status === 0) ?? 'python3';
 }
 
-/** Runs Python in `folder` with `np` and `args` defined, and gives what it leaves in `result`. */
+/** Runs Python in `folder` with `np`, `safetensors` and `args` defined, and gives what it leaves in `result`. */
 export function withNumPy(folder: string, script: string, args: unknown = null) {
   for (const python of PYTHONS) {
     const { status, error, stdout, stderr } = spawnSync(
@@ -31,7 +31,5 @@ export function withNumPy(folder: string, script: string, args: unknown = null) 
     if (status === 0) return JSON.parse(stdout);
     if (status !== NO_NUMPY && (error as NodeJS.ErrnoException)?.code !== 'ENOENT') throw error ?? new Error(stderr);
   }
-  throw new Error(
-    'these tests need NumPy: run `sudo apt-get install python3-numpy` or `python3 -m pip install numpy`.',
-  );
+  throw new Error('these tests need NumPy and safetensors: run `node scripts/numpy.js`.');
 }

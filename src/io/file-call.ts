@@ -1,0 +1,55 @@
+// The timeout and the signal of one call that loads or saves.
+import { inContext } from '../errors/error.js';
+import { now } from '../native/clock.js';
+import { onAbort } from '../wait/signals.js';
+import { type AsyncWaitOptions, isTurnDue, runAsync, type Steps, Wait, yieldToEventLoop } from '../wait/steps.js';
+
+export class FileCall {
+  /** For leases, room and other calls' queued work. Its time passes only during `run`. */
+  readonly wait: Wait;
+  #pausedAt = now();
+
+  constructor(options: AsyncWaitOptions | undefined) {
+    this.wait = Wait.from(options, false);
+  }
+
+  /** The call makes any number of copies, so each gets the whole timeout. */
+  waitForOwnCopy(): Wait {
+    const { timeoutMs, signal } = this.wait;
+    return Wait.from({ timeoutMs, signal } as AsyncWaitOptions, false);
+  }
+
+  async run<T>(start: (wait: Wait) => Steps<T>, endsUnderLease = false): Promise<T> {
+    this.wait.signal?.throwIfAborted();
+    this.wait.extend(now() - this.#pausedAt);
+    try {
+      return await runAsync(() => start(this.wait), endsUnderLease);
+    } finally {
+      this.#pausedAt = now();
+    }
+  }
+
+  /** For a loop whose steps may never wait. */
+  async letLoopTurn(): Promise<void> {
+    if (isTurnDue()) await runAsync(() => yieldToEventLoop(this.wait));
+  }
+
+  /** The same promise, but it rejects at an abort. */
+  abortable<T>(promise: Promise<T>): Promise<T> {
+    const { signal } = this.wait;
+    if (!signal) return promise;
+    return new Promise((resolve, reject) => {
+      if (signal.aborted) reject(signal.reason);
+      promise.then(resolve, reject).finally(onAbort(signal, () => reject(signal.reason)));
+    });
+  }
+
+  /** Puts `context` in front of the detail of the library's errors. */
+  async within<T>(context: string, work: () => T | Promise<T>): Promise<T> {
+    try {
+      return await work();
+    } catch (error) {
+      throw error === this.wait.signal?.reason ? error : inContext(error, context);
+    }
+  }
+}

@@ -1,0 +1,194 @@
+// Bytes that are read from front to back: a part of a file, or chunks as they arrive.
+import type { FileHandle } from 'node:fs/promises';
+import { types } from 'node:util';
+import { show } from '../errors/checks.js';
+import { fail } from '../errors/error.js';
+import { Claim, OVERWRITE } from '../lease/claim.js';
+import type { Storage } from '../lease/storage.js';
+import { native } from '../native/calls.js';
+import { contentsOf } from '../residency/extents.js';
+import { awaitEarlierSlices, awaitQueuedWrites, copyFromArray, SLICE_BYTES } from '../vector/arrays.js';
+import { runAsync } from '../wait/steps.js';
+import type { FileCall } from './file-call.js';
+import { readInto } from './files.js';
+import type { Transfers } from './transfers.js';
+
+/** A new vector, all of which is to be filled. */
+export interface Destination {
+  readonly storage: Storage;
+  readonly device: number;
+  /** The size of big-endian elements, and otherwise 1. */
+  readonly swapBytes: number;
+  onFilled(bytes: number): void;
+}
+
+/** Any view or buffer, without a copy. */
+export function asBytes(value: unknown): Buffer | undefined {
+  if (ArrayBuffer.isView(value)) return Buffer.from(value.buffer, value.byteOffset, value.byteLength);
+  return types.isAnyArrayBuffer(value) ? Buffer.from(value) : undefined;
+}
+
+export abstract class Input {
+  position = 0;
+  /** Infinity until the end of chunks of unknown size has been seen. */
+  size: number;
+  /** If it is set to 0 at the start, it is the CRC-32 of what has been read, once the transfers have ended. */
+  crc: number | undefined;
+
+  constructor(size: number) {
+    this.size = size;
+  }
+
+  /** The next bytes, or fewer at the end. It does not move on. */
+  abstract peek(length: number): Promise<Buffer>;
+  /** Moves on. Nothing enters the CRC. */
+  abstract skip(length: number): Promise<void>;
+  /** The vector is whole once the transfers have ended. */
+  abstract fill(destination: Destination, transfers: Transfers): Promise<void>;
+  abstract close(): void;
+
+  /** Refuses it if it is known to lack the next `length` bytes. */
+  checkHas(length: number, what: string): void {
+    const needed = this.position + length;
+    if (needed > this.size)
+      fail('LENGTH', `it is truncated: it has ${this.size} bytes, but needs ${needed} for ${what}.`);
+  }
+
+  async read(length: number, what: string): Promise<Buffer> {
+    this.checkHas(length, what);
+    const bytes = await this.peek(length);
+    this.checkHas(length, what);
+    if (this.crc !== undefined) this.crc = native.files.extendCrc(this.crc, bytes);
+    await this.skip(length);
+    return bytes;
+  }
+
+  async checkEnded(): Promise<void> {
+    if ((await this.peek(1)).length > 0)
+      fail('LENGTH', `it goes on after the ${this.position} bytes that its header claims.`);
+  }
+}
+
+export class FileInput extends Input {
+  readonly #file: FileHandle;
+  readonly #begin: number;
+
+  constructor(file: FileHandle, begin: number, size: number) {
+    super(size);
+    this.#file = file;
+    this.#begin = begin;
+  }
+
+  peek(length: number): Promise<Buffer> {
+    return readInto(this.#file, Buffer.alloc(Math.min(length, this.size - this.position)), this.#begin + this.position);
+  }
+
+  async skip(length: number): Promise<void> {
+    this.position += length;
+  }
+
+  async fill({ storage, device, swapBytes, onFilled }: Destination, transfers: Transfers): Promise<void> {
+    const onPiece = (bytes: number, crc: number): void => {
+      if (this.crc !== undefined) this.crc = native.files.joinCrcs(this.crc, crc, bytes);
+      onFilled(bytes);
+    };
+    const reading = { device, swapBytes, wantsCrc: this.crc !== undefined, onPiece };
+    await transfers.read(this.#file, this.#begin + this.position, contentsOf(storage), reading);
+    this.position += storage.byteLength;
+  }
+
+  close(): void {}
+}
+
+const SWAPS: Record<number, 'swap16' | 'swap32' | 'swap64'> = { 2: 'swap16', 4: 'swap32', 8: 'swap64' };
+const NO_BYTES: Buffer = Buffer.alloc(0);
+
+export class ChunkInput extends Input {
+  readonly #chunks: AsyncIterator<unknown> | Iterator<unknown>;
+  readonly #call: FileCall;
+  /** What has arrived and has not been consumed: a copy that `peek` has made, and then the rest of the last chunk. */
+  #peeked = NO_BYTES;
+  #rest = NO_BYTES;
+
+  constructor(chunks: AsyncIterator<unknown> | Iterator<unknown>, size: number, call: FileCall) {
+    super(size);
+    this.#chunks = chunks;
+    this.#call = call;
+  }
+
+  async peek(length: number): Promise<Buffer> {
+    if (this.#peeked.length < length) {
+      const joined = Buffer.allocUnsafe(length);
+      let got = this.#peeked.copy(joined);
+      while (got < length && (await this.#receive())) {
+        const copied = this.#rest.copy(joined, got);
+        this.#rest = this.#rest.subarray(copied);
+        got += copied;
+      }
+      this.#peeked = joined.subarray(0, got);
+      if (got < length) this.size = this.position + got;
+    }
+    return this.#peeked.subarray(0, length);
+  }
+
+  async skip(length: number): Promise<void> {
+    for (let left = length; left > 0; ) left -= (await this.#take(left)).length;
+  }
+
+  /** The next bytes that have arrived, or none at the end. The source may reuse their memory after the next call. */
+  async next(most: number): Promise<Buffer> {
+    let bytes = this.#peeked.subarray(0, most);
+    this.#peeked = this.#peeked.subarray(most);
+    if (bytes.length === 0 && (await this.#receive()))
+      [bytes, this.#rest] = [this.#rest.subarray(0, most), this.#rest.subarray(most)];
+    this.position += bytes.length;
+    return bytes;
+  }
+
+  async fill({ storage, device, swapBytes, onFilled }: Destination): Promise<void> {
+    const { byteLength } = storage;
+    let joined: Buffer | undefined;
+    for (let at = 0; at < byteLength; at += SLICE_BYTES) {
+      const length = Math.min(SLICE_BYTES, byteLength - at);
+      let slice = await this.#take(length);
+      if (slice.length < length || swapBytes > 1) {
+        joined ??= Buffer.allocUnsafe(length);
+        for (let got = slice.copy(joined); got < length; ) got += (await this.#take(length - got)).copy(joined, got);
+        slice = joined.subarray(0, length);
+      }
+      if (this.crc !== undefined) this.crc = native.files.extendCrc(this.crc, slice);
+      if (swapBytes > 1) slice[SWAPS[swapBytes]]();
+      await runAsync(() => awaitEarlierSlices(storage, at, device, this.#call.waitForOwnCopy()));
+      const claim = new Claim(storage, at, at + length, OVERWRITE);
+      await this.#call.run((wait) => copyFromArray(claim, slice, device, wait, () => {}));
+      onFilled(length);
+    }
+    await runAsync(() => awaitQueuedWrites(contentsOf(storage), device, this.#call.waitForOwnCopy()));
+  }
+
+  /** It does not wait, since a source that is stuck would never answer. */
+  close(): void {
+    Promise.resolve()
+      .then(() => this.#chunks.return?.())
+      .catch(() => {});
+  }
+
+  async #take(most: number): Promise<Buffer> {
+    const bytes = await this.next(most);
+    if (bytes.length > 0) return bytes;
+    return fail('LENGTH', `it is truncated: it ends after ${this.position} bytes, before all that its header claims.`);
+  }
+
+  /** Sees to it that there is a rest. False at the end. */
+  async #receive(): Promise<boolean> {
+    while (this.#rest.length === 0) {
+      await this.#call.letLoopTurn();
+      const { done, value } = await this.#call.abortable(Promise.resolve(this.#chunks.next()));
+      if (done) return false;
+      this.#rest =
+        asBytes(value) ??
+        fail('ARGUMENT', `its chunks must be bytes, not ${show(value)}. Give the stream no encoding.`);
+    }
+    return true;
+  }
+}

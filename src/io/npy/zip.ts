@@ -1,0 +1,108 @@
+// The members of a zip archive, as inputs. yauzl reads the directory.
+import { once } from 'node:events';
+import { pipeline, Readable } from 'node:stream';
+import { createInflateRaw } from 'node:zlib';
+import yauzl from 'yauzl';
+import { fail, UVecError } from '../../errors/error.js';
+import { ChunkInput, type Input } from '../input.js';
+import type { Loader } from '../loader.js';
+import type { Content } from '../source.js';
+
+const [STORED, DEFLATED] = [0, 8];
+const OTHER_METHODS: Record<number, string> = { 9: 'Deflate64', 12: 'bzip2', 14: 'LZMA', 93: 'Zstandard', 95: 'xz' };
+/** The most that deflate can reach. */
+const BEST_RATIO = 1032;
+const MOST_MEMBERS = 2 ** 20;
+
+/** The file system's errors and ours pass. */
+function explain(error: NodeJS.ErrnoException): never {
+  if (error instanceof UVecError || error.syscall) throw error;
+  if (error.code === 'Z_BUF_ERROR' || /truncated|EOF|overflows|size mismatch/.test(error.message))
+    fail('LENGTH', `the archive is truncated or damaged: ${error.message}`);
+  return fail('ARGUMENT', `the archive is damaged: ${error.message}`);
+}
+
+async function* chunksOf(input: Input, chunkBytes: number): AsyncIterable<Buffer> {
+  while (input.position < input.size) yield input.read(Math.min(chunkBytes, input.size - input.position), 'a member');
+}
+
+async function* inflate(deflated: Input, chunkSize: number): AsyncGenerator<Buffer> {
+  const chunks = Readable.from(chunksOf(deflated, chunkSize), { highWaterMark: 1 });
+  const closed = once(chunks, 'close').catch(() => {});
+  try {
+    yield* pipeline(chunks, createInflateRaw({ chunkSize }), () => {});
+  } catch (error) {
+    explain(error as Error);
+  } finally {
+    chunks.destroy();
+    await closed;
+  }
+}
+
+export class Zip {
+  /** By name. Of two with one name the later counts, as in Python. */
+  readonly members = new Map<string, yauzl.Entry>();
+  readonly #loader: Loader;
+  readonly #content: Content;
+  readonly #directory: yauzl.ZipFile;
+  readonly #starts = new Map<yauzl.Entry, number>();
+
+  private constructor(loader: Loader, content: Content, directory: yauzl.ZipFile) {
+    this.#loader = loader;
+    this.#content = content;
+    this.#directory = directory;
+  }
+
+  static async open(loader: Loader, content: Content): Promise<Zip> {
+    const { data } = content;
+    // yauzl would refuse names that are unsafe as paths, which these never become.
+    const options = { autoClose: false, decodeStrings: false };
+    const opening = Buffer.isBuffer(data)
+      ? yauzl.fromBufferPromise(data, options)
+      : yauzl.fromFdPromise(data.fd, options);
+    const zip = new Zip(loader, content, await opening.catch(explain));
+    if (zip.#directory.entryCount > MOST_MEMBERS) fail('LIMIT', `it has more than ${MOST_MEMBERS} members.`);
+    await zip
+      .#list()
+      .catch((error) => (error === loader.call.wait.signal?.reason ? Promise.reject(error) : explain(error)));
+    return zip;
+  }
+
+  /** Gives `use` the member's bytes, of which it means to read about `bytes`. */
+  async read<R>(member: yauzl.Entry, bytes: number, use: (input: Input) => Promise<R>): Promise<R> {
+    const { compressionMethod: method, compressedSize, uncompressedSize } = member;
+    if (member.isEncrypted()) fail('ARGUMENT', 'it is encrypted. Unzip the archive with its password first.');
+    if (method !== STORED && method !== DEFLATED)
+      fail(
+        'ARGUMENT',
+        `it is compressed with ${OTHER_METHODS[method] ?? `method ${method}`}. Zip it again with deflate.`,
+      );
+    if (uncompressedSize > compressedSize * BEST_RATIO)
+      fail('LENGTH', `its ${compressedSize} compressed bytes cannot hold the ${uncompressedSize} that it claims.`);
+    const raw = this.#loader.source.inputOf(this.#content, await this.#startOf(member), compressedSize);
+    if (method === STORED) return use(raw);
+    const chunks = inflate(raw, Math.min(Math.max(bytes, 2 ** 10), 2 ** 20));
+    return use(new ChunkInput(chunks, uncompressedSize, this.#loader.call)).finally(() => chunks.return(undefined));
+  }
+
+  async #list(): Promise<void> {
+    let bytes = 0;
+    for await (const entry of this.#directory.eachEntry()) {
+      this.#loader.call.wait.signal?.throwIfAborted();
+      bytes += entry.compressedSize;
+      if (bytes > this.#content.size) fail('LENGTH', 'its members overlap, or claim more bytes than it has.');
+      this.members.set(
+        yauzl.getFileNameLowLevel(entry.generalPurposeBitFlag, entry.fileNameRaw, entry.extraFields, true),
+        entry,
+      );
+    }
+  }
+
+  async #startOf(member: yauzl.Entry): Promise<number> {
+    const start =
+      this.#starts.get(member) ??
+      (await this.#directory.readLocalFileHeaderPromise(member, { minimal: true }).catch(explain)).fileDataStart;
+    this.#starts.set(member, start);
+    return start;
+  }
+}

@@ -1,0 +1,49 @@
+// From vectors and tensors to a safetensors file.
+import { checkOptions, show } from '../../errors/checks.js';
+import { fail } from '../../errors/error.js';
+import type { ScalarType } from '../../types/dtypes.js';
+import type { AsyncWaitOptions } from '../../wait/steps.js';
+import type { FileCall } from '../file-call.js';
+import type { SavedValue } from '../saved-value.js';
+import { namedValues, type Parts, type Savable, type SaveTarget, saveTo } from '../saver.js';
+import { codeOf } from './dtypes.js';
+import { type Entry, formatHeader, isMetadata, METADATA, type Metadata } from './header.js';
+
+export interface SaveOptions extends AsyncWaitOptions {
+  metadata?: Readonly<Metadata>;
+}
+
+function checkMetadata(metadata: unknown): Metadata | undefined {
+  if (metadata === undefined) return undefined;
+  if (!isMetadata(metadata) || /\p{Surrogate}/u.test(Object.entries(metadata).join()))
+    fail('ARGUMENT', `metadata must be an object of strings in valid Unicode, not ${show(metadata)}.`);
+  return { ...metadata };
+}
+
+async function* encode(values: readonly SavedValue[], metadata: Metadata | undefined, call: FileCall): Parts {
+  // With the widest elements first, every tensor is aligned for readers that map the file.
+  const ordered = values.toSorted((a, b) => b.layout.size - a.layout.size);
+  let end = 0;
+  const entries = ordered.map(({ name, layout, shape, bytes }): [string, Entry] => {
+    end += bytes;
+    return [name, { dtype: codeOf(layout), shape, data_offsets: [end - bytes, end] }];
+  });
+  yield formatHeader(entries, metadata);
+  for (const value of ordered) yield* value.ranges(call);
+}
+
+/** Writes all the values as they are at one moment. A file is replaced atomically, and a stream is ended. */
+export function save(
+  target: SaveTarget,
+  values: Readonly<Record<string, Savable<ScalarType>>>,
+  options?: SaveOptions,
+): Promise<void> {
+  return saveTo(target, options, () => {
+    const [named, metadata] = [namedValues(values), checkMetadata(checkOptions(options).metadata)];
+    for (const { name, layout } of named) {
+      if (name === METADATA) fail('ARGUMENT', `${METADATA} cannot be a tensor's name. Use the metadata option.`);
+      codeOf(layout);
+    }
+    return { values: named, encode: (call) => encode(named, metadata, call) };
+  });
+}

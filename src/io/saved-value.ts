@@ -1,0 +1,142 @@
+// A vector or a tensor that is being saved, and its elements in row-major order: from a snapshot, or under a lease.
+import { HOST } from '../device/devices.js';
+import { show } from '../errors/checks.js';
+import { fail, isError } from '../errors/error.js';
+import { Claim, OVERWRITE, READ } from '../lease/claim.js';
+import type { Storage } from '../lease/storage.js';
+import { DONE, isBusy } from '../native/calls.js';
+import { Duplicate } from '../residency/duplicate.js';
+import { type ByteRange, contentsOf, lowestDevice, validMask } from '../residency/extents.js';
+import { type StorageSpec, tryAllocate } from '../residency/new-storage.js';
+import type { Outcome } from '../residency/refresh.js';
+import { queueBuiltin } from '../run/builtin.js';
+import { phaseOf } from '../run/copy-plan.js';
+import { runWithoutLease } from '../run/operation.js';
+import { Geometry } from '../tensor/geometry.js';
+import { claimSpan, planStrided } from '../tensor/strided.js';
+import { asStrided } from '../tensor/tensor.js';
+import type { Layout } from '../types/layout.js';
+import { SLICE_BYTES } from '../vector/arrays.js';
+import { checkSize } from '../vector/create.js';
+import { labelOf } from '../vector/label.js';
+import { asRegion, type Region } from '../vector/region.js';
+import { Wait } from '../wait/steps.js';
+import type { FileCall } from './file-call.js';
+
+/** The host if that holds all of the range, since a GPU can be lost. Else a GPU that does, or the host if none does. */
+const holderOf = (range: ByteRange): number => lowestDevice(validMask(range) || 1 << HOST);
+
+/** A row-major copy of a tensor that is not contiguous, in a step that may be called several times. */
+class StridedCopy {
+  storage: Storage | undefined;
+  #copiedIn: number | undefined;
+
+  step(span: Claim, geometry: Geometry, elementBytes: number, spec: StorageSpec): Outcome {
+    const storage = this.storage ?? tryAllocate(spec);
+    if (isBusy(storage)) return storage;
+    this.storage = storage;
+    if (this.#copiedIn === span.epoch) return DONE;
+    const target = new Claim(storage, 0, spec.byteLength, OVERWRITE);
+    const phase = { source: phaseOf(span, spec.device), target: phaseOf(target, spec.device) };
+    const launches = planStrided(geometry, new Geometry(geometry.shape), elementBytes, phase);
+    const outcome = queueBuiltin([target, span], launches, spec.device, Wait.ASYNC);
+    if (outcome === DONE) this.#copiedIn = span.epoch;
+    return outcome;
+  }
+
+  dispose(): void {
+    this.storage?.dispose();
+    this.storage = this.#copiedIn = undefined;
+  }
+}
+
+/** Parts of at most `most` elements, in row-major order. */
+function* partsOf(geometry: Geometry, most: number): Iterable<Geometry> {
+  if (geometry.count <= most) return yield geometry;
+  const axis = geometry.shape.findIndex((size) => size > 1);
+  const size = geometry.shape[axis];
+  const step = Math.max(Math.floor((most * size) / geometry.count), 1);
+  for (let at = 0; at < size; at += step) yield* partsOf(geometry.slice(axis, at, Math.min(at + step, size), 1), most);
+}
+
+export class SavedValue {
+  readonly name: string;
+  readonly layout: Layout;
+  readonly claim: Claim;
+  readonly #region: Region;
+  readonly #geometry: Geometry | undefined;
+  /** Set if it is a tensor that is not contiguous. */
+  readonly #strided: Geometry | undefined;
+  readonly #copy: Duplicate | StridedCopy;
+  #isGpuFull = false;
+
+  constructor(name: string, value: unknown, what: string) {
+    const tensor = asStrided(value);
+    this.name = name;
+    this.#region =
+      tensor?.region ?? asRegion(value) ?? fail('ARGUMENT', `${what} must be a UVec or a Tensor, not ${show(value)}.`);
+    this.#geometry = tensor?.geometry;
+    this.#strided = tensor?.geometry.isContiguous ? undefined : tensor?.geometry;
+    this.#copy = this.#strided ? new StridedCopy() : new Duplicate(true);
+    this.layout = this.#region.layout;
+    this.claim = tensor ? claimSpan(tensor, READ) : this.#region.claim(READ);
+  }
+
+  /** This and `bytes` are as of the last lease. */
+  get shape(): readonly number[] {
+    return this.#geometry?.shape ?? [this.claim.bytes / this.layout.size];
+  }
+
+  get bytes(): number {
+    return this.#strided ? checkSize(this.#strided.count, 'the length', this.layout) : this.claim.bytes;
+  }
+
+  /** A step under the lease. It copies where the data is, or to the host if `admitOnHost` does not throw. */
+  takeSnapshot(admitOnHost: (value: SavedValue) => void): Outcome {
+    const { claim, bytes } = this;
+    if (bytes === 0) return DONE;
+    const device = this.#isGpuFull ? HOST : holderOf(claim);
+    if (device === HOST) admitOnHost(this);
+    const [copy, spec] = [this.#copy, { device, byteLength: bytes, capacity: bytes, label: labelOf(this.#region) }];
+    try {
+      if (copy instanceof StridedCopy) return copy.step(claim, this.#strided as Geometry, this.layout.size, spec);
+      return copy.step(claim, claim.epoch, spec, ({ valid, source }) => [
+        [device, valid & (1 << device) ? device : source],
+      ]);
+    } catch (error) {
+      if (device === HOST || !isError(error, 'OUT_OF_MEMORY')) throw error;
+      copy.dispose();
+      this.#isGpuFull = true;
+      return this.takeSnapshot(admitOnHost);
+    }
+  }
+
+  /** Of the snapshot, which it then frees. Without one the lease must be held. Each is good until the next is asked for. */
+  async *ranges(call: FileCall): AsyncIterable<ByteRange> {
+    const { storage } = this.#copy;
+    if (this.bytes === 0) return;
+    if (storage) yield contentsOf(storage);
+    else if (this.#strided) yield* this.#gathered(this.#strided, call);
+    else yield this.claim;
+    this.dropSnapshot();
+  }
+
+  dropSnapshot(): void {
+    this.#copy.dispose();
+  }
+
+  /** Through small buffers, which limits leave out. */
+  async *#gathered(strided: Geometry, call: FileCall): AsyncIterable<ByteRange> {
+    const [{ size }, device, copy] = [this.layout, holderOf(this.claim), new StridedCopy()];
+    for (const geometry of partsOf(strided, SLICE_BYTES / size)) {
+      const [span, bytes] = [claimSpan({ region: this.#region, geometry }, READ), geometry.count * size];
+      const spec = { device, byteLength: bytes, capacity: bytes, uncounted: true };
+      try {
+        await call.run((wait) => runWithoutLease(wait, () => copy.step(span, geometry, size, spec)));
+        yield contentsOf(copy.storage as Storage);
+      } finally {
+        copy.dispose();
+      }
+    }
+  }
+}

@@ -1,0 +1,198 @@
+// Archives, both ways against real NumPy.
+import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Writable } from 'node:stream';
+import fc from 'fast-check';
+import { memoryStats, UVec, UVecError } from 'uvec';
+import { loadArchive, saveArchive } from 'uvec/npy';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { allDevices, gpus } from '../support/devices.js';
+import { refusal } from '../support/expect.js';
+import { byName, DESCRIBE, described, SOURCES, scratchFolder } from '../support/npy.js';
+import { withNumPy } from '../support/numpy.js';
+import { runs, seed } from '../support/sequences.js';
+import { contents, counting, owned } from '../support/vectors.js';
+
+const folder = scratchFolder();
+const at = (name: string) => join(folder, name);
+
+const WRITE = `${DESCRIBE}
+import io, zipfile
+random = np.random.default_rng(1)
+arrays = {
+    'long': np.arange(4_500_001, dtype='>i4'), 'layer/0/weight': random.normal(size=(3, 4)).astype('f2', order='F'),
+    'größe 向量': np.array(2.5), 'empty': np.zeros((2, 0), 'u8'), 'mask': np.array([True, False]),
+    '__proto__': np.arange(3, dtype='i1'), '../../up': np.ones(1, 'u2'), '/a\\\\b': np.ones(2, 'f4'), 'x.npy': np.ones(1),
+}
+np.savez('stored.npz', **arrays)
+np.savez_compressed('deflated.npz', **arrays)
+np.savez('none.npz')
+small = dict(a=np.arange(5, dtype='i4'), b=np.ones((2, 2)))
+np.savez('small.npz', **small)
+np.savez_compressed('small-deflated.npz', **small)
+np.savez('pickled.npz', a=small['a'], notes=np.array([{}], dtype=object))
+
+def npy(array):
+    np.save(buffer := io.BytesIO(), array)
+    return buffer.getvalue()
+def zipped(name, members, method=zipfile.ZIP_STORED, edit=lambda info: None):
+    with zipfile.ZipFile(name, 'w', method) as archive:
+        for member, data in members.items():
+            archive.writestr(member, data)
+            edit(archive.getinfo(member))
+a = npy(small['a'])
+def claiming(**fields):
+    return lambda info: [setattr(info, *field) for field in fields.items()]
+zipped('mac.npz', {'data/': '', 'a.npy': a, '__MACOSX/._a.npy': 'x', 'README': 'x'})
+zipped('model.pt', {'model/data.pkl': 'x', 'model/data/0': 'x'})
+zipped('photos.zip', {'a.jpg': 'x'})
+zipped('bzip2.npz', {'a.npy': a}, zipfile.ZIP_BZIP2)
+zipped('encrypted.npz', {'a.npy': a + bytes(12)}, zipfile.ZIP_DEFLATED, claiming(flag_bits=1))
+for word, method in ('stored', zipfile.ZIP_STORED), ('deflated', zipfile.ZIP_DEFLATED):
+    zipped(f'more-{word}.npz', {'a.npy': a + b'x'}, method)
+    zipped(f'less-{word}.npz', {'a.npy': a[:-1]}, method)
+    zipped(f'crc-{word}.npz', {'a.npy': a}, method, claiming(CRC=1))
+zipped('inflates-more.npz', {'a.npy': a + bytes(2**24)}, zipfile.ZIP_DEFLATED, claiming(file_size=len(a)))
+zipped('inflates-less.npz', {'a.npy': a[:-1]}, zipfile.ZIP_DEFLATED, claiming(file_size=len(a)))
+zipped('claims.npz', {'a.npy': a}, zipfile.ZIP_DEFLATED, claiming(file_size=2**40))
+open('cut.npz', 'wb').write(open('small.npz', 'rb').read()[:-30])
+zipfile.ZIP64_LIMIT = 100
+np.savez('zip64.npz', **arrays)
+result = describe(arrays)
+`;
+
+let expected: unknown[];
+beforeAll(() => {
+  expected = withNumPy(folder, WRITE).sort(byName);
+});
+
+describe.each(SOURCES)('from %s', (_, sourceOf) => {
+  const loadFrom = (name: string, options?) => loadArchive(sourceOf(at(name)), options);
+
+  describe.each(allDevices)('on %s', (device) => {
+    test.each(['stored.npz', 'deflated.npz', 'zip64.npz'])('%s loads as NumPy has written it', async (name) => {
+      const files = readdirSync(folder);
+      const tensors = await loadFrom(name, { device });
+      expect([tensors.long.vector.validOn(), tensors.mask.vector.label]).toEqual([[device], 'mask']);
+      expect([described(tensors), readdirSync(folder)]).toEqual([expected, files]);
+    });
+
+    test('a changed bit in any piece of a member is found, and no vector is left', async () => {
+      const [bytes, before] = [readFileSync(at('stored.npz')), memoryStats(device).usedBytes];
+      for (const position of [1000, 9_000_000, 18_000_000]) {
+        writeFileSync(at('flipped.npz'), Buffer.from(bytes).fill(bytes[position] ^ 1, position, position + 1));
+        await expect(loadFrom('flipped.npz', { device })).rejects.toThrow(/ARGUMENT.*CRC of 'long' is wrong/);
+      }
+      await expect.poll(() => memoryStats(device).usedBytes).toBeLessThanOrEqual(before);
+    });
+  });
+
+  test('names picks arrays, and other members are passed over', async () => {
+    const keys = async (name, options?) => described(await loadFrom(name, options)).map(([key]) => key);
+    expect([await keys('pickled.npz', { names: ['a'] }), await keys('mac.npz'), await keys('none.npz')]).toEqual([
+      ['a'],
+      ['a'],
+      [],
+    ]);
+    await expect(loadFrom('small.npz', { names: ['c'] })).rejects.toThrow(/ARGUMENT.*nothing named 'c'.*'a', 'b'/);
+  });
+
+  test.each([
+    ['pickled.npz', /DTYPE.*"notes".*pickled/],
+    ['model.pt', /ARGUMENT.*torch.save/],
+    ['photos.zip', /ARGUMENT.*no .npy files/],
+    ['bzip2.npz', /ARGUMENT.*bzip2/],
+    ['encrypted.npz', /ARGUMENT.*encrypted/],
+    ['cut.npz', /LENGTH.*truncated/],
+    ['claims.npz', /LENGTH.*cannot hold/],
+    ...['stored', 'deflated'].flatMap((word) => [
+      [`more-${word}.npz`, /LENGTH.*"a".*149 bytes, but its header claims 148/],
+      [`less-${word}.npz`, /LENGTH.*"a".*truncated/],
+      [`crc-${word}.npz`, /ARGUMENT.*CRC/],
+    ]),
+    ['inflates-more.npz', /LENGTH.*goes on/],
+    ['inflates-less.npz', /LENGTH.*truncated/],
+  ])("%s is refused with its cause, and takes no more memory than its header's size", async (name, cause) => {
+    const open = readdirSync('/proc/self/fd').length;
+    await expect(loadFrom(name, { device: 'emu:3' })).rejects.toThrow(cause);
+    expect(memoryStats('emu:3').peakBytes).toBeLessThanOrEqual(20);
+    await expect.poll(() => [memoryStats('emu:3').usedBytes, readdirSync('/proc/self/fd').length]).toEqual([0, open]);
+  });
+});
+
+test.each(['small.npz', 'small-deflated.npz'])(
+  '%s with edited bytes gives a coded error, or the right values',
+  async (name) => {
+    const bytes = readFileSync(at(name));
+    const right = described(await loadArchive(bytes)).map(([, ...rest]) => rest);
+    const edits = fc.array(fc.tuple(fc.nat(bytes.length - 1), fc.constantFrom(0, 1, 8, 127, 255)), {
+      minLength: 1,
+      maxLength: 3,
+    });
+    const property = fc.asyncProperty(edits, fc.boolean(), async (list, isFile) => {
+      const edited = Buffer.from(bytes);
+      for (const [position, value] of list) edited[position] = value;
+      writeFileSync(at('edited.npz'), edited);
+      const outcome = await loadArchive(isFile ? at('edited.npz') : edited).catch((error) => error);
+      if (outcome instanceof Error) expect(outcome).toBeInstanceOf(UVecError);
+      else for (const [, ...rest] of described(outcome)) expect(right).toContainEqual(rest);
+    });
+    await fc.assert(property, { seed, numRuns: 500 * runs });
+  },
+);
+
+test('NumPy reads back equal what is saved, and checks its CRCs', async () => {
+  const [names, wanted] = [[], []];
+  for (const [device, compress] of allDevices.flatMap((each) => [
+    [each, false],
+    [each, true],
+  ])) {
+    const cube = owned(counting(24, device)).tensor([2, 3, 4]);
+    const values = () => ({
+      'a/ü': cube.permute(2, 0, 1),
+      ['__proto__']: cube.at(1).at(1).at(1),
+      none: cube.slice(1, 0, 0),
+      long: owned(UVec.full('float64', 600_001, 0.5, { device })).tensor([600_001]),
+    });
+    names.push(`saved-${names.length}.npz`);
+    await saveArchive(at(names.at(-1)), values(), { compress });
+    expect(statSync(at(names.at(-1))).size < 100_000).toBe(compress);
+    wanted.push(described(values()));
+  }
+  const found = withNumPy(folder, `${DESCRIBE}\nresult = [describe(np.load(name)) for name in args]`, names);
+  expect(found.map((each) => each.sort(byName))).toEqual(wanted);
+});
+
+test('what no archive can hold is refused, and a stream is destroyed', async () => {
+  const v = owned(counting(1));
+  for (const name of ['../a', 'a/../b', '/a', 'c:a', 'a\\b', 'a\0', '\ud800', 'a'.repeat(70_000)])
+    await expect(saveArchive(at('refused.npz'), { [name]: v })).rejects.toEqual(refusal('ARGUMENT'));
+  for (const values of [v, v.tensor([1]), [v], new Map([['a', v]]), { a: 1 }, undefined])
+    await expect(saveArchive(at('refused.npz'), values)).rejects.toEqual(refusal('ARGUMENT'));
+  const stream = new Writable();
+  await expect(saveArchive(stream, { half: owned(UVec.zeros('bfloat16', 1)) })).rejects.toThrow(/DTYPE.*'half'/);
+  expect([stream.destroyed, readdirSync(folder).includes('refused.npz')]).toEqual([true, false]);
+});
+
+// It takes 13 GiB of memory and a minute, so it needs UVEC_TEST_RUNS. Small archives with zip64 records are tried above.
+describe.each(runs > 1 ? [gpus[0] ?? 'cpu'] : [])('on %s', (device) => {
+  test('a member of over 4 GiB loads, and NumPy reads one back', { timeout: 180_000 }, async () => {
+    withNumPy(
+      folder,
+      `a = np.zeros(2**29 + 2, 'i8'); a[[1, 2**28, -1]] = 1, 2, 3\nnp.savez('huge.npz', a=a, b=a[-2:]); result = 0`,
+    );
+    const { a, b } = await loadArchive(at('huge.npz'), { device });
+    rmSync(at('huge.npz'));
+    expect([[1, 2 ** 28, 2 ** 29 + 1].map((index) => a.get(index)), contents(b.vector)]).toEqual([
+      [1n, 2n, 3n],
+      [0n, 3n],
+    ]);
+    await saveArchive(at('huge.npz'), { a, b });
+    for (const each of [a, b]) each.dispose();
+    const read = `z = np.load('huge.npz'); result = [z['a'][[1, 2**28, -1]].tolist(), z['b'].tolist()]`;
+    expect(withNumPy(folder, read)).toEqual([
+      [1, 2, 3],
+      [0, 3],
+    ]);
+  });
+});
