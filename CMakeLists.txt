@@ -23,6 +23,8 @@ set_target_properties(uvec PROPERTIES PREFIX "" SUFFIX ".node")
 target_include_directories(uvec PRIVATE native ${CMAKE_BINARY_DIR}/generated)
 target_include_directories(uvec SYSTEM PRIVATE ${CMAKE_JS_INC})
 target_compile_options(uvec PRIVATE -Wall -Wextra -Wshadow $<$<BOOL:$ENV{CI}>:-Werror>)
+# On Arm the compiler would fuse multiplications with additions, and so change results.
+target_compile_options(uvec PRIVATE -ffp-contract=off)
 
 # Without the first, a terminated worker aborts the process. Without nodelete, the last worker's exit unloads
 # the addon under its own threads.

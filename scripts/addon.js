@@ -7,7 +7,8 @@ import { filesUnder, update } from './stamps.js';
 
 // As in src/native/addon.ts.
 export const BUILT = 'build/Release/uvec.node';
-export const PREBUILT = `prebuilds/${process.platform}-${process.arch}/uvec.node`;
+export const prebuiltFor = (arch) => `prebuilds/${process.platform}-${arch}/uvec.node`;
+export const PREBUILT = prebuiltFor(process.arch);
 
 const STAMP = 'build/.stamp';
 

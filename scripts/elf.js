@@ -11,6 +11,7 @@ export function inspect(file, readelf = 'readelf') {
   const dynamic = read('--dynamic');
   const needed = [...read('--version-info').matchAll(/Name: ([A-Z]+)_([\d.]+) /g)].map((match) => match.slice(1));
   return {
+    machine: all(read('--file-header'), /Machine: +(.*)/g)[0],
     versions: Object.fromEntries(needed.sort((a, b) => compareVersions(a[1], b[1]))),
     libraries: all(dynamic, /\(NEEDED\).*\[(.*)\]/g),
     searchPaths: all(dynamic, /\((?:RPATH|RUNPATH)\).*\[(.*)\]/g),

@@ -1,10 +1,10 @@
-// Puts an addon into prebuilds/ for `npm pack`: the portable one if its toolchain can be had, else this machine's.
+// Puts addons into prebuilds/ for `npm pack`: the portable ones if their toolchains can be had, else this machine's.
 //
-//   --for-tests   put the portable one into build/ instead, so that the tests run on what is shipped
+//   --for-tests   put the portable one for x64 into build/ instead, so that the tests run on what is shipped
 import { cpSync, rmSync } from 'node:fs';
-import { adoptAddon, BUILT, buildAddon, missingTools, PREBUILT } from './addon.js';
+import { adoptAddon, BUILT, buildAddon, missingTools, PREBUILT, prebuiltFor } from './addon.js';
 import { inspect } from './elf.js';
-import { buildPortable, GLIBC, installToolchain } from './portable.js';
+import { ARCHITECTURES, buildPortable, GLIBC, installToolchain } from './portable.js';
 import { fail, isInstalled, root, run } from './shell.js';
 
 function prebuildLocally(obstacle) {
@@ -31,7 +31,14 @@ process.chdir(root);
 run(process.execPath, ['scripts/setup.js', '--typescript-only']);
 rmSync('prebuilds', { recursive: true, force: true });
 
-const obstacle = installToolchain();
-if (flags) adoptAddon(obstacle ? fail(`the portable addon cannot be built: ${obstacle}.`) : buildPortable());
-else if (obstacle) prebuildLocally(obstacle);
-else cpSync(buildPortable(), PREBUILT);
+if (flags) {
+  const obstacle = installToolchain('x64');
+  adoptAddon(obstacle ? fail(`the portable addon cannot be built: ${obstacle}.`) : buildPortable('x64'));
+} else {
+  for (const arch of ARCHITECTURES) {
+    const obstacle = installToolchain(arch);
+    if (!obstacle) cpSync(buildPortable(arch), prebuiltFor(arch));
+    else if (arch === process.arch) prebuildLocally(obstacle);
+    else console.error(`uvec: the package has NO prebuilt addon for ${arch}, because ${obstacle}.`);
+  }
+}

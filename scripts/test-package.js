@@ -5,9 +5,9 @@ import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symli
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { promisify } from 'node:util';
-import { PREBUILT } from './addon.js';
+import { prebuiltFor } from './addon.js';
 import { entries } from './entries.js';
-import { checkPortable, installToolchain } from './portable.js';
+import { ARCHITECTURES, checkPortable, installToolchain } from './portable.js';
 import { copyWorkingTree } from './scratch.js';
 import { fail, readJson, root } from './shell.js';
 
@@ -137,7 +137,7 @@ async function checkTarball() {
   const project = newProject('from-tarball', barePath());
   const installed = join(project.path, 'node_modules/uvec');
   await project.install('--ignore-scripts', tarball);
-  if (!installToolchain()) checkPortable(join(installed, PREBUILT));
+  for (const arch of ARCHITECTURES) if (!installToolchain(arch)) checkPortable(join(installed, prebuiltFor(arch)), arch);
   await project.run('node', join(installed, 'scripts/install.js')); // it has no compiler, so it must do nothing
   await use(project);
   await project.uvec('bench', '--device=emu:0', '--tiny');
