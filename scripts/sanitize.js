@@ -42,6 +42,7 @@ const TESTS = [
   'paging-model',
   'residency',
   'scattered',
+  'sources-and-targets',
   'streams',
   'thread-death',
 ];

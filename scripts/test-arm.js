@@ -20,7 +20,8 @@ const STRESS = '--seconds=30 --threads=3 --devices=emu:0,emu:1 --seed=1 --kill=0
 /** Unpacks Debian's Node for arm64 and its libraries. It has lists of its own, and leaves the system's packages alone. */
 function fetchNode() {
   if (existsSync(join(HOME, 'complete'))) return;
-  for (const folder of ['lists/partial', 'archives/partial', 'root']) mkdirSync(join(HOME, folder), { recursive: true });
+  for (const folder of ['lists/partial', 'archives/partial', 'root'])
+    mkdirSync(join(HOME, folder), { recursive: true });
   writeFileSync(join(HOME, 'sources.list'), `deb [arch=arm64] http://deb.debian.org/debian ${DEBIAN} main\n`);
   writeFileSync(join(HOME, 'status'), '');
   const options = Object.entries({
@@ -62,7 +63,13 @@ withScratchCopy('arm', (copy) => {
   run('ln', ['-s', join(root, '.cache'), copy]);
   const [node, env] = prepareNode(copy);
   const files = process.argv.length > 2 ? process.argv.slice(2) : SUITE;
-  const vitest = ['node_modules/vitest/vitest.mjs', 'run', '--reporter=dot', '--testTimeout=600000', '--hookTimeout=600000'];
+  const vitest = [
+    'node_modules/vitest/vitest.mjs',
+    'run',
+    '--reporter=dot',
+    '--testTimeout=600000',
+    '--hookTimeout=600000',
+  ];
   run(process.execPath, [...vitest, ...files], { cwd: copy, env });
   run(node, ['dist/cli/main.js', 'stress', ...STRESS.split(' ')], { cwd: copy, env });
 });

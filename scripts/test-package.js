@@ -137,7 +137,8 @@ async function checkTarball() {
   const project = newProject('from-tarball', barePath());
   const installed = join(project.path, 'node_modules/uvec');
   await project.install('--ignore-scripts', tarball);
-  for (const arch of ARCHITECTURES) if (!installToolchain(arch)) checkPortable(join(installed, prebuiltFor(arch)), arch);
+  for (const arch of ARCHITECTURES)
+    if (!installToolchain(arch)) checkPortable(join(installed, prebuiltFor(arch)), arch);
   await project.run('node', join(installed, 'scripts/install.js')); // it has no compiler, so it must do nothing
   await use(project);
   await project.uvec('bench', '--device=emu:0', '--tiny');

@@ -4,7 +4,7 @@ import { show } from '../errors/checks.js';
 import { fail, isError } from '../errors/error.js';
 import { Claim, OVERWRITE, READ } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
-import { DONE, isBusy } from '../native/calls.js';
+import { DONE, isBusy, native } from '../native/calls.js';
 import { Duplicate } from '../residency/duplicate.js';
 import { type ByteRange, contentsOf, lowestDevice, validMask } from '../residency/extents.js';
 import { type StorageSpec, tryAllocate } from '../residency/new-storage.js';
@@ -95,7 +95,9 @@ export class SavedValue {
   takeSnapshot(admitOnHost: (value: SavedValue) => void): Outcome {
     const { claim, bytes } = this;
     if (bytes === 0) return DONE;
-    const device = this.#isGpuFull ? HOST : holderOf(claim);
+    // A snapshot cannot be spilled, so it keeps off a device where other calls count on that.
+    const holder = holderOf(claim);
+    const device = this.#isGpuFull || native.memory.spills(holder) ? HOST : holder;
     if (device === HOST) admitOnHost(this);
     const [copy, spec] = [this.#copy, { device, byteLength: bytes, capacity: bytes, label: labelOf(this.#region) }];
     try {

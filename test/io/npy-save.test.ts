@@ -2,6 +2,7 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { PassThrough } from 'node:stream';
 import { memoryStats, setMemoryLimit, struct, UVec } from 'uvec';
 import { failNext } from 'uvec/emulator';
 import { load, save } from 'uvec/npy';
@@ -11,7 +12,7 @@ import { refusal } from '../support/expect.js';
 import { scratchFolder } from '../support/npy.js';
 import { contents, ints, NO_TRANSFERS, owned } from '../support/vectors.js';
 
-/** Elements of int32 that take three slices. */
+/** Elements of int32 that take two jobs. */
 const LONG = 2 ** 21 + 1;
 const root = scratchFolder(tmpdir());
 let folder: string;
@@ -78,6 +79,18 @@ describe.each(accelerators)('from %s', (device) => {
     onTestFinished(() => setMemoryLimit('cpu', Infinity));
     await save(path, v);
     expect([v.validOn(), v.transfers(), fs.statSync(path).size]).toEqual([[device], NO_TRANSFERS, 128 + 4 * LONG]);
+  });
+
+  test('a GPU that spills can give all of its room to others meanwhile', async () => {
+    const v = owned(UVec.full('int32', LONG, 5, { device }));
+    setMemoryLimit(device, 10 * LONG, { spill: true });
+    onTestFinished(() => setMemoryLimit(device, Infinity));
+    const stream = new PassThrough();
+    const saving = save(stream, v);
+    await expect.poll(() => stream.readableLength).toBeGreaterThan(0);
+    owned(UVec.zeros('int32', 2 * LONG, { device }));
+    const [tensor] = await Promise.all([load(stream), saving]);
+    expect(owned(tensor.vector).equals(v)).toBe(true);
   });
 
   test('a full GPU has its snapshot taken on the host', async () => {
