@@ -13,8 +13,15 @@ const DEBIAN = 'trixie';
 const HOME = join(root, `.cache/arm64-${DEBIAN}`);
 const SYSTEM = join(HOME, 'root');
 
-const FOLDERS = 'copy errors graph io kernel lease memory ops residency run tensor types vector';
-const SUITE = FOLDERS.split(' ').map((folder) => `test/${folder}/`);
+// The parts that check results on every device. The others start hundreds of threads and processes, each of which
+// takes seconds here, and count on short delays.
+const SUITE = `
+  copy/ graph/ io/arrow io/npy-numpy io/npz io/safetensors kernel/each-language kernel/kernels memory/paging-model
+  ops/numpy ops/results residency/coherence residency/residency residency/scattered run/model tensor/ types/ vector/access
+  vector/contents vector/create vector/growth.test vector/lease vector/readonly vector/sharing vector/values vector/views`
+  .trim()
+  .split(/\s+/)
+  .map((name) => `test/${name}`);
 const STRESS = '--seconds=30 --threads=3 --devices=emu:0,emu:1 --seed=1 --kill=0.2 --faults=0.01';
 
 /** Unpacks Debian's Node for arm64 and its libraries. It has lists of its own, and leaves the system's packages alone. */

@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { constants, type Stats } from 'node:fs';
 import { access, chmod, type FileHandle, lchown, open, readlink, realpath, rename, rm, stat } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { constants as system, tmpdir } from 'node:os';
 import { basename, dirname, isAbsolute, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { fail } from '../errors/error.js';
@@ -20,13 +20,18 @@ function checkNotSpecial(stats: Stats): void {
 
 export function openToRead(path: string): Promise<FileHandle> {
   // Without O_NONBLOCK, opening a pipe waits for a writer.
-  return open(path, constants.O_RDONLY | constants.O_NONBLOCK);
+  return open(path, constants.O_RDONLY | constants.O_NONBLOCK).catch((error) => {
+    if (/^https?:\/\//.test(path)) error.message += '. uvec fetches nothing: pass the body of a response from fetch().';
+    throw error;
+  });
 }
 
-export async function sizeOf(file: FileHandle): Promise<number> {
+export async function sizeOf(file: FileHandle, path: string): Promise<number> {
   const stats = await file.stat();
   checkNotSpecial(stats);
-  return stats.size;
+  if (!stats.isDirectory()) return stats.size;
+  const message = `EISDIR: '${path}' is a folder. Name a file in it, such as a sharded model's .index.json.`;
+  throw Object.assign(new Error(message), { code: 'EISDIR', errno: -system.errno.EISDIR, syscall: 'read', path });
 }
 
 /** An empty file in the system's temporary folder. It has no name, so it goes when it is closed. */

@@ -45,7 +45,6 @@ export abstract class Input {
   abstract skip(length: number): Promise<void>;
   /** The vector is whole once the transfers have ended. */
   abstract fill(destination: Destination, transfers: Transfers): Promise<void>;
-  abstract close(): void;
 
   /** Refuses it if it is known to lack the next `length` bytes. */
   checkHas(length: number, what: string): void {
@@ -96,8 +95,6 @@ export class FileInput extends Input {
     await transfers.read(this.#file, this.#begin + this.position, contentsOf(storage), reading);
     this.position += storage.byteLength;
   }
-
-  close(): void {}
 }
 
 const SWAPS: Record<number, 'swap16' | 'swap32' | 'swap64'> = { 2: 'swap16', 4: 'swap32', 8: 'swap64' };
@@ -164,13 +161,6 @@ export class ChunkInput extends Input {
       onFilled(length);
     }
     await runAsync(() => awaitQueuedWrites(contentsOf(storage), device, this.#call.waitForOwnCopy()));
-  }
-
-  /** It does not wait, since a source that is stuck would never answer. */
-  close(): void {
-    Promise.resolve()
-      .then(() => this.#chunks.return?.())
-      .catch(() => {});
   }
 
   async #take(most: number): Promise<Buffer> {

@@ -62,7 +62,7 @@ export class Loader {
   #bytes = 0;
   #totalBytes = 0;
 
-  private constructor(source: unknown, options: LoadManyOptions | undefined) {
+  private constructor(source: Source, options: LoadManyOptions | undefined) {
     this.#options = { ...checkOptions(options) };
     const {
       stream,
@@ -73,7 +73,7 @@ export class Loader {
       onProgress,
     } = options ?? {};
     this.call = new FileCall(options);
-    this.source = new Source(source, this.call);
+    this.source = source;
     this.transfers = new Transfers(this.call);
     const { maxBytes = this.source.isStream ? STREAM_BYTES : Infinity, label, keepOn = null } = options ?? {};
     this.maxBytes = maxBytes === Infinity ? maxBytes : checkInteger(maxBytes, 'maxBytes', 0);
@@ -93,20 +93,13 @@ export class Loader {
     options: LoadManyOptions | undefined,
     read: (loader: Loader) => Promise<R>,
   ): Promise<R> {
-    const loader = new Loader(source, options);
-    return loader.call.within(`cannot load ${loader.source.name}`, async () => {
-      try {
-        const result = await read(loader);
-        await loader.#finish();
-        return result;
-      } catch (error) {
-        loader.transfers.cancel();
-        for (const region of loader.#regions) region.dispose();
-        throw error;
-      } finally {
-        await loader.source.close();
-      }
-    });
+    const opened = new Source(source);
+    try {
+      const loader = new Loader(opened, options);
+      return await loader.call.within(`cannot load ${opened.name}`, () => loader.#complete(read));
+    } finally {
+      await opened.close();
+    }
   }
 
   /** Those of the entries that the `names` option asks for. */
@@ -146,6 +139,18 @@ export class Loader {
     const onFilled = (bytes: number): void => this.#advance(bytes);
     await input.fill({ storage: region.held(), device: this.#device, swapBytes, onFilled }, this.transfers);
     return owningTensor(new UVec(region), geometry);
+  }
+
+  async #complete<R>(read: (loader: Loader) => Promise<R>): Promise<R> {
+    try {
+      const result = await read(this);
+      await this.#finish();
+      return result;
+    } catch (error) {
+      this.transfers.cancel();
+      for (const region of this.#regions) region.dispose();
+      throw error;
+    }
   }
 
   #advance(bytes: number): void {

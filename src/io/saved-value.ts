@@ -16,11 +16,11 @@ import { Geometry } from '../tensor/geometry.js';
 import { claimSpan, planStrided } from '../tensor/strided.js';
 import { asStrided } from '../tensor/tensor.js';
 import type { Layout } from '../types/layout.js';
-import { SLICE_BYTES } from '../vector/arrays.js';
+import { awaitQueuedWrites, SLICE_BYTES } from '../vector/arrays.js';
 import { checkSize } from '../vector/create.js';
 import { labelOf } from '../vector/label.js';
 import { asRegion, type Region } from '../vector/region.js';
-import { Wait } from '../wait/steps.js';
+import { runAsync, Wait } from '../wait/steps.js';
 import type { FileCall } from './file-call.js';
 
 /** The host if that holds all of the range, since a GPU can be lost. Else a GPU that does, or the host if none does. */
@@ -68,7 +68,8 @@ export class SavedValue {
   /** Set if it is a tensor that is not contiguous. */
   readonly #strided: Geometry | undefined;
   readonly #copy: Duplicate | StridedCopy;
-  #isGpuFull = false;
+  #isFirstChoiceFull = false;
+  #isWithinHost = false;
 
   constructor(name: string, value: unknown, what: string) {
     const tensor = asStrided(value);
@@ -95,20 +96,22 @@ export class SavedValue {
   takeSnapshot(admitOnHost: (value: SavedValue) => void): Outcome {
     const { claim, bytes } = this;
     if (bytes === 0) return DONE;
-    // A snapshot cannot be spilled, so it keeps off a device where other calls count on that.
+    // A snapshot cannot be spilled, so a GPU where other calls count on that is the second choice.
     const holder = holderOf(claim);
-    const device = this.#isGpuFull || native.memory.spills(holder) ? HOST : holder;
-    if (device === HOST) admitOnHost(this);
+    const [first, second] = native.memory.spills(holder) ? [HOST, holder] : [holder, HOST];
+    const device = this.#isFirstChoiceFull ? second : first;
+    this.#isWithinHost = (validMask(claim) & (1 << HOST)) !== 0;
     const [copy, spec] = [this.#copy, { device, byteLength: bytes, capacity: bytes, label: labelOf(this.#region) }];
     try {
+      if (device === HOST) admitOnHost(this);
       if (copy instanceof StridedCopy) return copy.step(claim, this.#strided as Geometry, this.layout.size, spec);
       return copy.step(claim, claim.epoch, spec, ({ valid, source }) => [
         [device, valid & (1 << device) ? device : source],
       ]);
     } catch (error) {
-      if (device === HOST || !isError(error, 'OUT_OF_MEMORY')) throw error;
+      if (device === second || !isError(error, 'OUT_OF_MEMORY')) throw error;
       copy.dispose();
-      this.#isGpuFull = true;
+      this.#isFirstChoiceFull = true;
       return this.takeSnapshot(admitOnHost);
     }
   }
@@ -117,6 +120,8 @@ export class SavedValue {
   async *ranges(call: FileCall): AsyncIterable<ByteRange> {
     const { storage } = this.#copy;
     if (this.bytes === 0) return;
+    // That copy waits for no other work, so its time is not the timeout's, however long it is.
+    if (storage && this.#isWithinHost) await runAsync(() => awaitQueuedWrites(contentsOf(storage), HOST, Wait.ASYNC));
     if (storage) yield contentsOf(storage);
     else if (this.#strided) yield* this.#gathered(this.#strided, call);
     else yield this.claim;

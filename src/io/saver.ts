@@ -1,9 +1,8 @@
 // What the saves of all formats share: a format gives the parts of its file, and these go to a path or a stream.
 import type { FileHandle } from 'node:fs/promises';
-import { Writable } from 'node:stream';
-import { pipeline } from 'node:stream/promises';
 import { checkObject, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { MOST_LEASES } from '../lease/records.js';
 import type { ByteRange } from '../residency/extents.js';
 import { asStrided, type ReadonlyTensor } from '../tensor/tensor.js';
 import type { DType } from '../types/dtypes.js';
@@ -14,6 +13,7 @@ import { FileCall } from './file-call.js';
 import { asPath, replaceFile, writeAt } from './files.js';
 import { holdAtOneMoment } from './moment.js';
 import { SavedValue } from './saved-value.js';
+import { asWriter, type Writer } from './streams.js';
 import { Transfers } from './transfers.js';
 
 /** A file's name or URL, or a stream such as an HTTP response. */
@@ -32,6 +32,7 @@ export function namedValues(values: unknown): SavedValue[] {
   const entries = Object.entries(checkObject(values, 'what is saved'));
   if (Symbol.iterator in (values as object) || asStrided(values))
     fail('ARGUMENT', 'what is saved must be an object of vectors or tensors by name, as in { weights }.');
+  if (entries.length > MOST_LEASES) fail('LIMIT', `at most ${MOST_LEASES} values go into one file. Save several.`);
   return entries.map(([name, value]) => {
     if (/\p{Surrogate}/u.test(name)) fail('ARGUMENT', `the name ${show(name)} is not valid Unicode.`);
     return new SavedValue(name, value, show(name));
@@ -67,22 +68,10 @@ async function writeFile(file: FileHandle, parts: Parts, call: FileCall): Promis
   }
 }
 
-async function writeStream(stream: Writable, parts: Parts, call: FileCall): Promise<void> {
-  const [chunks, { signal }] = [toChunks(parts, call), call.wait];
-  try {
-    await pipeline(chunks, stream, signal ? { signal } : {});
-  } catch (error) {
-    throw signal?.aborted ? signal.reason : error;
-  } finally {
-    await chunks.return(undefined); // nothing may read the values once they are no longer held
-  }
-}
-
-/** An HTTP response is not of the class. */
-function asWritable(target: unknown): Writable | undefined {
-  if (target instanceof WritableStream) return Writable.fromWeb(target);
-  const { write, end, on, destroy } = (target ?? {}) as Writable;
-  return [write, end, on, destroy].every((each) => typeof each === 'function') ? (target as Writable) : undefined;
+async function writeStream(stream: Writer, parts: Parts, call: FileCall): Promise<void> {
+  const chunks = toChunks(parts, call);
+  // Nothing may read the values once they are no longer held.
+  await stream.write(chunks, call).finally(() => chunks.return(undefined));
 }
 
 /** It holds the values from the turn in which it is called, if nothing is in the way. */
@@ -91,10 +80,9 @@ export async function saveTo(
   options: AsyncWaitOptions | undefined,
   makePlan: () => Plan,
 ): Promise<void> {
-  const [path, stream] = [asPath(target), asWritable(target)];
+  const [path, stream] = [asPath(target), asWriter(target)];
   if (path === undefined && !stream)
     fail('ARGUMENT', `the target must be a file's name, a file: URL or a writable stream, not ${show(target)}.`);
-  stream?.on('error', () => {}); // the promise reports it
   try {
     const call = new FileCall(options);
     await call.within(`cannot save ${path ?? 'to the stream'}`, async () => {
@@ -108,7 +96,7 @@ export async function saveTo(
       }
     });
   } catch (error) {
-    stream?.destroy(error as Error);
+    stream?.destroy(error);
     throw error;
   }
 }

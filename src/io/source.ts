@@ -6,6 +6,7 @@ import { fail } from '../errors/error.js';
 import type { FileCall } from './file-call.js';
 import { asPath, openTemporary, openToRead, sizeOf, writeAt } from './files.js';
 import { asBytes, ChunkInput, FileInput, type Input } from './input.js';
+import { asReader, type Reader } from './streams.js';
 
 /** A file's name or URL, its bytes, or chunks of them as from a `Readable` or a response's `body`. */
 export type LoadSource = string | URL | ArrayBufferView | ArrayBufferLike | AsyncIterable<Uint8Array>;
@@ -16,25 +17,26 @@ export interface Content {
   readonly size: number;
 }
 
+export function inputOf({ data, size: whole }: Content, call: FileCall, begin = 0, size = whole): Input {
+  if (!Buffer.isBuffer(data)) return new FileInput(data, begin, size);
+  return new ChunkInput([data.subarray(begin, begin + size)].values(), size, call);
+}
+
 export class Source {
   readonly path: string | undefined;
   readonly bytes: Buffer | undefined;
-  readonly #chunks: AsyncIterable<unknown> | undefined;
-  readonly #call: FileCall;
+  readonly #chunks: Reader | undefined;
   readonly #files: FileHandle[] = [];
-  #stream: ChunkInput | undefined;
 
-  constructor(given: unknown, call: FileCall) {
-    this.#call = call;
+  constructor(given: unknown) {
     this.path = asPath(given);
     this.bytes = asBytes(given);
-    if (this.path !== undefined || this.bytes) return;
-    if (typeof (given as AsyncIterable<unknown> | undefined)?.[Symbol.asyncIterator] !== 'function')
+    this.#chunks = asReader(given);
+    if (this.path === undefined && !this.bytes && !this.#chunks)
       fail(
         'ARGUMENT',
         `the source must be a file's name, a file: URL, bytes or a stream, such as a response's body, not ${show(given)}.`,
       );
-    this.#chunks = given as AsyncIterable<unknown>;
   }
 
   get isStream(): boolean {
@@ -50,31 +52,23 @@ export class Source {
   }
 
   /** All of it. A stream has no content that can be read in any order. */
-  async open(): Promise<{ input: Input; content?: Content }> {
-    if (this.#chunks) {
-      this.#stream = new ChunkInput(this.#chunks[Symbol.asyncIterator](), Infinity, this.#call);
-      return { input: this.#stream };
-    }
+  async open(call: FileCall): Promise<{ input: Input; content?: Content }> {
+    if (this.#chunks) return { input: new ChunkInput(this.#chunks, Infinity, call) };
     const content = this.bytes
       ? { data: this.bytes, size: this.bytes.length }
       : await this.openFile(this.path as string);
-    return { input: this.inputOf(content), content };
+    return { input: inputOf(content, call), content };
   }
 
   async openFile(path: string): Promise<Content> {
     const file = await openToRead(path);
     this.#files.push(file);
-    return { data: file, size: await sizeOf(file) };
-  }
-
-  inputOf({ data, size: whole }: Content, begin = 0, size = whole): Input {
-    if (!Buffer.isBuffer(data)) return new FileInput(data, begin, size);
-    return new ChunkInput([data.subarray(begin, begin + size)].values(), size, this.#call);
+    return { data: file, size: await sizeOf(file, path) };
   }
 
   /** Writes the stream to a temporary file. `checkSize` may refuse each size that it is about to reach. */
-  async spool(checkSize: (bytes: number) => void): Promise<Content> {
-    const [stream, file] = [this.#stream as ChunkInput, await openTemporary()];
+  async spool(stream: ChunkInput, checkSize: (bytes: number) => void): Promise<Content> {
+    const file = await openTemporary();
     this.#files.push(file);
     for (;;) {
       const bytes = await stream.next(Infinity);
@@ -85,7 +79,7 @@ export class Source {
   }
 
   async close(): Promise<void> {
-    this.#stream?.close();
+    this.#chunks?.close();
     await Promise.all(this.#files.map((file) => file.close()));
   }
 }

@@ -5,7 +5,8 @@
 import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { warnOnce } from '../errors/warnings.js';
-import { Tensor, type TensorOptions } from '../tensor/tensor.js';
+import { Geometry } from '../tensor/geometry.js';
+import { owningTensor, ownsVector, Tensor, type TensorOptions } from '../tensor/tensor.js';
 import { Arena, type ArenaHandle } from '../vector/arena.js';
 import type { Handle } from '../vector/handles.js';
 import { UVec } from '../vector/uvec.js';
@@ -15,7 +16,9 @@ type Holder = Record<string, unknown>;
 
 /** A tensor names its vector's item, which comes before it. */
 type Item =
-  { vector: Handle } | { arena: ArenaHandle } | ({ over: number; shape: readonly number[] } & Required<TensorOptions>);
+  | { vector: Handle }
+  | { arena: ArenaHandle }
+  | ({ over: number; owns: boolean; shape: readonly number[] } & Required<TensorOptions>);
 
 export interface PackedMessage {
   readonly box: { value: unknown };
@@ -77,7 +80,7 @@ export class Packer {
       if (item instanceof UVec) return { vector: item.share() };
       if (item instanceof Arena) return { arena: item.share() };
       const { vector, shape, strides, offset } = item;
-      return { over: numbers.get(vector) as number, shape, strides, offset };
+      return { over: numbers.get(vector) as number, owns: ownsVector(item), shape, strides, offset };
     });
     // Last, when nothing can be refused any more.
     if (owners === 'transfer') {
@@ -112,7 +115,8 @@ export function disposeAll(items: Iterable<Disposable>): void {
 function attach(item: Item, earlier: Shared[]): Shared {
   if ('vector' in item) return UVec.attach(item.vector);
   if ('arena' in item) return Arena.attach(item.arena);
-  return (earlier[item.over] as UVec).tensor(item.shape, { strides: item.strides, offset: item.offset });
+  const [vector, geometry] = [earlier[item.over] as UVec, new Geometry(item.shape, item.strides, item.offset)];
+  return item.owns && vector.isOwner ? owningTensor(vector, geometry) : new Tensor(vector, geometry);
 }
 
 /** If one item has been disposed on the way, this throws, and frees the owners that came with it. */

@@ -143,6 +143,8 @@ export function owningTensor<T extends DType>(vector: UVec<T>, geometry: Geometr
   return tensor;
 }
 
+export const ownsVector = (tensor: object): boolean => owners.has(tensor);
+
 export function asStrided(value: unknown): Strided | undefined {
   return value instanceof Tensor ? value[STRIDED] : undefined;
 }

@@ -9,7 +9,7 @@ import { HOST } from '../device/devices.js';
 import { fail, isError } from '../errors/error.js';
 import { Claim, READ, toOperands } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
-import { DONE, native, type Status } from '../native/calls.js';
+import { DONE, native, STALE, type Status } from '../native/calls.js';
 import { Duplicate } from '../residency/duplicate.js';
 import {
   type ByteRange,
@@ -38,9 +38,10 @@ export function checkSameLength(claim: Claim, bytes: number, elementBytes: numbe
 }
 
 export function awaitQueuedWrites({ storage, begin, end }: ByteRange, device: number, wait: Wait): Steps<void> {
-  return runWithoutLease(wait, () =>
-    native.operations.probe(device, toOperands([new Claim(storage, begin, end, READ)]), 1),
-  );
+  return runWithoutLease(wait, () => {
+    const status = native.operations.probe(device, toOperands([new Claim(storage, begin, end, READ)]), 1);
+    return status === STALE ? DONE : status; // it has been spilled since it was written
+  });
 }
 
 /** Before the slice at `at` is uploaded. It bounds the staging memory of the slices that are on their way. */

@@ -125,6 +125,13 @@ describe('fromArrow', () => {
       expect(() => fromArrow(column)).toThrow(/LENGTH: row 2 has a list of 1 items, but row 0 has one of 2/);
   });
 
+  test('lets the event loop turn while it unpacks booleans', async () => {
+    const bits = arrow.makeData({ type: new arrow.Bool(), length: 2 ** 20, data: new Uint8Array(2 ** 17).fill(128) });
+    const [pending, turned] = [fromArrowAsync(arrow.makeVector(bits)), new Promise((resolve) => setImmediate(resolve))];
+    expect(await Promise.race([pending, turned])).toBeUndefined();
+    expect(contents((await pending).view(2 ** 20 - 2))).toEqual([0, 1]);
+  });
+
   test('ignores items past the last list, and refuses too few', () => {
     const { type, children } = lists(holed(6, 5), 2).data[0];
     const column = (length) => arrow.makeVector(arrow.makeData({ type, length, child: children[0] }));

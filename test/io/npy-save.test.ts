@@ -93,6 +93,17 @@ describe.each(accelerators)('from %s', (device) => {
     expect(owned(tensor.vector).equals(v)).toBe(true);
   });
 
+  test('a GPU that spills takes the snapshot if the host is full', async () => {
+    const v = owned(UVec.full('int32', LONG, 5, { device }));
+    setMemoryLimit(device, Infinity, { spill: true });
+    setMemoryLimit('cpu', memoryStats('cpu').usedBytes);
+    onTestFinished(() => [device, 'cpu'].map((each) => setMemoryLimit(each, Infinity)));
+    const saving = save(path, v);
+    v.fill(6);
+    await saving;
+    expect(owned((await load(path, { device })).vector).get(LONG - 1)).toBe(5);
+  });
+
   test('a full GPU has its snapshot taken on the host', async () => {
     const v = owned(ints([1, 2, 3, 4], device));
     setMemoryLimit(device, memoryStats(device).usedBytes);

@@ -55,6 +55,7 @@ for word, method in ('stored', zipfile.ZIP_STORED), ('deflated', zipfile.ZIP_DEF
 zipped('inflates-more.npz', {'a.npy': a + bytes(2**24)}, zipfile.ZIP_DEFLATED, claiming(file_size=len(a)))
 zipped('inflates-less.npz', {'a.npy': a[:-1]}, zipfile.ZIP_DEFLATED, claiming(file_size=len(a)))
 zipped('claims.npz', {'a.npy': a}, zipfile.ZIP_DEFLATED, claiming(file_size=2**40))
+open('renamed.npz', 'wb').write(b'b.npx'.join(open('small.npz', 'rb').read().rsplit(b'b.npy', 1)))
 open('cut.npz', 'wb').write(open('small.npz', 'rb').read()[:-30])
 zipfile.ZIP64_LIMIT = 100
 np.savez('zip64.npz', **arrays)
@@ -103,6 +104,7 @@ describe.each(SOURCES)('from %s', (_, sourceOf) => {
     ['photos.zip', /ARGUMENT.*no .npy files/],
     ['bzip2.npz', /ARGUMENT.*bzip2/],
     ['encrypted.npz', /ARGUMENT.*encrypted/],
+    ['renamed.npz', /ARGUMENT.*another name for 'b.npy'/],
     ['cut.npz', /LENGTH.*truncated/],
     ['claims.npz', /LENGTH.*cannot hold/],
     ...['stored', 'deflated'].flatMap((word) => [

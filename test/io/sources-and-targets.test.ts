@@ -1,7 +1,7 @@
 // What all formats share: sources, targets and options.
 import { once } from 'node:events';
 import { createReadStream, createWriteStream, readFileSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:http';
+import { Agent, createServer, request as httpRequest } from 'node:http';
 import { join } from 'node:path';
 import { PassThrough, Readable, Writable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
@@ -10,7 +10,7 @@ import { makeTable, tableToIPC } from 'apache-arrow';
 import { Arena, memoryStats, setMemoryLimit, UVec } from 'uvec';
 import * as npy from 'uvec/npy';
 import * as safetensors from 'uvec/safetensors';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { accelerators, allDevices } from '../support/devices.js';
 import { refusal } from '../support/expect.js';
 import { dict, FORMATS, inChunks, npyBytes, SOURCES, scratchFolder } from '../support/npy.js';
@@ -51,7 +51,18 @@ describe.each(FORMATS)('%s', (name, format) => {
     const post = (body) => fetch(`http://127.0.0.1:${server.address().port}`, { method: 'POST', body });
     const echoed = await load((await post(await bytesOf(long()))).body);
     expect([echoed.length, isCounting(echoed)]).toEqual([LONG, true]);
-    expect(await (await post('1,2,3,4,5,6')).text()).toBe('ERR_UVEC_ARGUMENT');
+    const agent = new Agent({ keepAlive: true, maxSockets: 1 });
+    for (const isReused of [false, true]) {
+      const request = httpRequest({ host: '127.0.0.1', port: server.address().port, method: 'POST', agent });
+      const [[response]] = await Promise.all([
+        once(request.end(Buffer.alloc(2 ** 23, 'x')), 'response'),
+        once(request, 'finish'),
+      ]);
+      expect([String(await buffer(response)), request.socket.bytesWritten > 2 ** 24]).toEqual([
+        'ERR_UVEC_ARGUMENT',
+        isReused,
+      ]);
+    }
   });
 
   test('every kind of target gets the same bytes, and every kind of source gives the same vector', async () => {
@@ -117,6 +128,41 @@ describe.each(FORMATS)('%s', (name, format) => {
     await expect.poll(() => memoryStats('emu:1').usedBytes).toBe(before);
   });
 
+  test.each([
+    ['a bad option', () => ({ maxBytes: -1 })],
+    ['an earlier abort', () => ({ signal: AbortSignal.abort() })],
+    ['an abort while it is stuck', () => ({ signal: AbortSignal.timeout(5) })],
+  ])('a source is closed after %s, and its own error is not left uncaught', async (_, options) => {
+    const [pipe, cancel] = [new PassThrough(), vi.fn()];
+    for (const open of [
+      () => pipe,
+      () => new ReadableStream({ cancel }),
+      () => createReadStream(join(folder, 'missing')),
+    ])
+      await expect(load(open(), options())).rejects.toThrow();
+    expect([pipe.destroyed, cancel.mock.calls.length]).toEqual([true, 1]);
+  });
+
+  test('a web stream that is cancelled or stuck ends a save', async () => {
+    const [v, cancelled] = [long(), new TransformStream()];
+    const [saving, reader] = [save(cancelled.writable, v), cancelled.readable.getReader()];
+    await reader.read();
+    await Promise.all([reader.cancel('gone'), expect(saving).rejects.toBe('gone')]);
+    const stuck = save(new TransformStream().writable, v, { signal: AbortSignal.timeout(20) });
+    await expect(stuck).rejects.toMatchObject({ name: 'TimeoutError' });
+  });
+
+  test("a save's own copy on the host does not count against its timeout", async () => {
+    const v = owned(UVec.zeros('int32', name === 'npz' ? LONG : 2 ** 27));
+    let bytes = 0;
+    const write = (chunk, _, done) => {
+      bytes += chunk.length;
+      done();
+    };
+    await save(new Writable({ write }), v, { timeoutMs: 0 });
+    expect(bytes).toBeGreaterThan(v.byteLength);
+  });
+
   describe.each(SOURCES)('from %s', (_, sourceOf) => {
     test('progress rises to the total, and an error from it ends the load', async () => {
       const seen = [];
@@ -164,6 +210,15 @@ describe.each(FORMATS)('%s', (name, format) => {
         [{ arena: 1 }, 'ARGUMENT'],
       ])
         await expect(load(sourceOf(path), options)).rejects.toEqual(refusal(code));
+    });
+
+    test.each(accelerators)('a vector that is spilled from %s while it is filled is whole', async (device) => {
+      await save(path, long());
+      setMemoryLimit(device, 6 * LONG, { spill: true });
+      onTestFinished(() => setMemoryLimit(device, Infinity));
+      const onProgress = () => UVec.zeros('int32', LONG, { device }).dispose();
+      const v = await load(sourceOf(path), { device, onProgress });
+      expect([v.validOn().includes(device), isCounting(v)]).toEqual([false, true]);
     });
 
     test.each(accelerators)('a load onto %s takes no vector on the host', async (device) => {

@@ -27,6 +27,19 @@ describe.each(allDevices)('on %s', (device) => {
     expect([v.isOwner, v.transfers(), contents(v)]).toEqual([true, NO_TRANSFERS, [0, 1, 9, 9, 4, 5]]);
   });
 
+  test('a new tensor that comes back frees its vector, and a view of it does not', async () => {
+    const [made, turned] = await call(({ UVec }) => {
+      const source = UVec.zeros('int32', 4);
+      const tensor = source.tensor([2, 2]).contiguous();
+      source.dispose();
+      return [tensor, tensor.permute(1, 0)];
+    });
+    turned.dispose();
+    expect(made.vector.disposed).toBe(false);
+    made.dispose();
+    expect(made.vector.disposed).toBe(true);
+  });
+
   test('the caller owns the owners that come back, under tensors too', async () => {
     const { v, head, t } = await call(({ UVec }, device) => {
       const v = UVec.from(Int32Array.of(1, 2, 3, 4), { device });

@@ -47,7 +47,7 @@ function* copyColumn(
   const listSizes: number[] = [];
   let rows = 0;
   for (const chunk of column.data) {
-    if (chunk.length > 0) parts.push(valuesOf(chunk, rows, listSizes));
+    if (chunk.length > 0) parts.push(yield* valuesOf(chunk, rows, listSizes, wait));
     rows += chunk.length;
   }
   const capacity = parts.reduce((sum, { length }) => sum + length, 0);

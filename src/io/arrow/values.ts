@@ -2,11 +2,24 @@
 import { type Data, DataType } from 'apache-arrow';
 import { fail } from '../../errors/error.js';
 import type { TypedArray } from '../../types/dtypes.js';
+import { type Steps, type Wait, yieldToEventLoop } from '../../wait/steps.js';
 import { isList } from './dtypes.js';
 
-function unpackBits({ values, offset }: Data, first: number, count: number): Uint8Array {
+const ITEMS_TO_A_TURN = 2 ** 18;
+
+function* forEach(count: number, wait: Wait, visit: (index: number) => void): Steps<void> {
+  for (let begin = 0; begin < count; begin += ITEMS_TO_A_TURN) {
+    if (begin > 0) yield* yieldToEventLoop(wait);
+    for (let i = begin; i < Math.min(begin + ITEMS_TO_A_TURN, count); i++) visit(i);
+  }
+}
+
+function* unpackBits({ values, offset }: Data, first: number, count: number, wait: Wait): Steps<Uint8Array> {
   const bytes = new Uint8Array(count);
-  for (let i = 0, bit = offset + first; i < count; i++, bit++) bytes[i] = (values[bit >>> 3] >> (bit & 7)) & 1;
+  yield* forEach(count, wait, (i) => {
+    const bit = offset + first + i;
+    bytes[i] = (values[bit >>> 3] >> (bit & 7)) & 1;
+  });
   return bytes;
 }
 
@@ -15,7 +28,7 @@ function unpackBits({ values, offset }: Data, first: number, count: number): Uin
  * chunk fills it. Arrow has cut `values`, `valueOffsets` and the children of fixed-size lists to the start of a slice,
  * but they may run on past its end.
  */
-export function valuesOf(chunk: Data, firstRow: number, listSizes: number[]): TypedArray {
+export function* valuesOf(chunk: Data, firstRow: number, listSizes: number[], wait: Wait): Steps<TypedArray> {
   const checkHas = (length: number, needed: number): void => {
     if (length < needed) fail('LENGTH', `the chunk at row ${firstRow} needs ${needed} values, but has ${length}.`);
   };
@@ -23,16 +36,16 @@ export function valuesOf(chunk: Data, firstRow: number, listSizes: number[]): Ty
     const count = chunk.length * perRow;
     const rowOf = (index: number): number => firstRow + Math.floor(index / perRow);
     checkHas(data.length, first + count);
-    for (let i = 0; data.nullCount > 0 && i < count; i++) {
-      if (data.getValid(first + i)) continue;
-      fail(
-        'DTYPE',
-        `the column has a null in row ${rowOf(i)}, which a vector cannot hold. Fill or drop the nulls first.`,
-      );
-    }
+    yield* forEach(data.nullCount > 0 ? count : 0, wait, (i) => {
+      if (!data.getValid(first + i))
+        fail(
+          'DTYPE',
+          `the column has a null in row ${rowOf(i)}, which a vector cannot hold. Fill or drop the nulls first.`,
+        );
+    });
     if (DataType.isBool(data.type)) {
       checkHas(8 * data.values.length - data.offset, first + count);
-      return unpackBits(data, first, count);
+      return yield* unpackBits(data, first, count, wait);
     }
     if (!isList(data.type)) {
       checkHas(data.values.length, first + count);
@@ -46,14 +59,14 @@ export function valuesOf(chunk: Data, firstRow: number, listSizes: number[]): Ty
     const offsets = data.valueOffsets;
     const startOf = (index: number): number => (count === 0 ? 0 : Number(offsets[first + index]));
     listSizes[depth] ??= startOf(1) - startOf(0);
-    for (let i = 0; i < count; i++) {
+    yield* forEach(count, wait, (i) => {
       const size = startOf(i + 1) - startOf(i);
       if (size !== listSizes[depth] || size < 0)
         fail(
           'LENGTH',
           `row ${rowOf(i)} has a list of ${size} items, but row 0 has one of ${listSizes[depth]}. Pad them to one length.`,
         );
-    }
+    });
     [first, perRow] = [startOf(0), perRow * listSizes[depth]];
   }
 }

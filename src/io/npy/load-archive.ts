@@ -4,7 +4,7 @@ import { show } from '../../errors/checks.js';
 import { fail } from '../../errors/error.js';
 import type { Tensor } from '../../tensor/tensor.js';
 import { checkFormat, PYTORCH_CHECKPOINT } from '../formats.js';
-import type { Input } from '../input.js';
+import type { ChunkInput, Input } from '../input.js';
 import { bytesOf, Loader, type LoadManyOptions } from '../loader.js';
 import type { LoadSource } from '../source.js';
 import type { NpyType } from './dtypes.js';
@@ -19,22 +19,28 @@ const SLACK_BYTES = 2 ** 26;
 
 async function openZip(loader: Loader): Promise<Zip> {
   const { source, maxBytes } = loader;
-  const { input, content } = await source.open();
+  const { input, content } = await source.open(loader.call);
   await checkFormat(input, 'a zip archive, as a .npz file is', 'npz');
   const checkSize = (bytes: number): void => {
     if (bytes > maxBytes + SLACK_BYTES)
       fail('LIMIT', `it has more bytes than maxBytes, which is ${maxBytes}. Give a larger one.`);
   };
   // The directory is at the end, so a stream has to be kept whole first.
-  return (await import('./zip.js')).Zip.open(loader, content ?? (await source.spool(checkSize)));
+  return (await import('./zip.js')).Zip.open(loader, content ?? (await source.spool(input as ChunkInput, checkSize)));
 }
 
-/** By the names that NumPy gives them. macOS adds a member of its own for each file that it zips. */
-function arraysIn({ members }: Zip): Map<string, Entry> {
+/** macOS adds a member of its own for each file that it zips. */
+const isArray = (name: string): boolean => name.endsWith('.npy') && !name.startsWith('__MACOSX/');
+
+/** By the names that NumPy gives them. */
+async function arraysIn(zip: Zip): Promise<Map<string, Entry>> {
+  const { members } = zip;
   const names = [...members.keys()];
-  const arrays = [...members].filter(([name]) => name.endsWith('.npy') && !name.startsWith('__MACOSX/'));
+  const arrays = [...members].filter(([name]) => isArray(name));
   if (arrays.length === 0 && names.some((name) => name.endsWith('/data.pkl'))) fail('ARGUMENT', PYTORCH_CHECKPOINT);
   if (arrays.length === 0 && names.length > 0) fail('ARGUMENT', `it has no .npy files, only ${show(names)}.`);
+  // An array whose name has been damaged must not be passed over.
+  for (const [name, member] of members) if (!isArray(name)) await zip.locate(member);
   return new Map(arrays.map(([name, member]) => [name.slice(0, -'.npy'.length), member]));
 }
 
@@ -53,7 +59,7 @@ export function loadArchive<T extends NpyType = NpyType, const N extends string 
   return Loader.run(source, options, async (loader) => {
     const zip = await openZip(loader);
     const arrays = [];
-    for (const [name, member] of loader.select(arraysIn(zip))) {
+    for (const [name, member] of loader.select(await arraysIn(zip))) {
       await loader.call.letLoopTurn();
       const found = await loader.about(name, () => zip.read(member, 0, readMemberHeader));
       await loader.about(name, () => loader.admit(found.header));

@@ -10,7 +10,7 @@ export interface LoadOptions<T extends NpyType = NpyType> extends AnyLoadOptions
 /** Reads a .npy file into a new vector. The tensor's `vector` is its owner. */
 export function load<T extends NpyType = NpyType>(source: LoadSource, options?: LoadOptions<T>): Promise<Tensor<T>> {
   return Loader.run(source, options, async (loader) => {
-    const { input, content } = await loader.source.open();
+    const { input, content } = await loader.source.open(loader.call);
     const header = await readHeader(input);
     loader.admit(header);
     const tensor = await loader.take(loader.source.fileName, header, input);

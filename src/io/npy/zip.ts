@@ -3,10 +3,11 @@ import { once } from 'node:events';
 import { pipeline, Readable } from 'node:stream';
 import { createInflateRaw } from 'node:zlib';
 import yauzl from 'yauzl';
+import { show } from '../../errors/checks.js';
 import { fail, UVecError } from '../../errors/error.js';
 import { ChunkInput, type Input } from '../input.js';
 import type { Loader } from '../loader.js';
-import type { Content } from '../source.js';
+import { type Content, inputOf } from '../source.js';
 
 const [STORED, DEFLATED] = [0, 8];
 const OTHER_METHODS: Record<number, string> = { 9: 'Deflate64', 12: 'bzip2', 14: 'LZMA', 93: 'Zstandard', 95: 'xz' };
@@ -79,10 +80,21 @@ export class Zip {
       );
     if (uncompressedSize > compressedSize * BEST_RATIO)
       fail('LENGTH', `its ${compressedSize} compressed bytes cannot hold the ${uncompressedSize} that it claims.`);
-    const raw = this.#loader.source.inputOf(this.#content, await this.#startOf(member), compressedSize);
+    const raw = inputOf(this.#content, this.#loader.call, await this.locate(member), compressedSize);
     if (method === STORED) return use(raw);
     const chunks = inflate(raw, Math.min(Math.max(bytes, 2 ** 10), 2 ** 20));
     return use(new ChunkInput(chunks, uncompressedSize, this.#loader.call)).finally(() => chunks.return(undefined));
+  }
+
+  /** Where its bytes begin. No CRC covers its name, so the two copies of that are compared. */
+  async locate(member: yauzl.Entry): Promise<number> {
+    const known = this.#starts.get(member);
+    if (known !== undefined) return known;
+    const { fileDataStart, fileName } = await this.#directory.readLocalFileHeaderPromise(member).catch(explain);
+    if (!fileName.equals(member.fileNameRaw))
+      fail('ARGUMENT', `the archive is damaged: its directory has another name for ${show(fileName.toString())}.`);
+    this.#starts.set(member, fileDataStart);
+    return fileDataStart;
   }
 
   async #list(): Promise<void> {
@@ -96,13 +108,5 @@ export class Zip {
         entry,
       );
     }
-  }
-
-  async #startOf(member: yauzl.Entry): Promise<number> {
-    const start =
-      this.#starts.get(member) ??
-      (await this.#directory.readLocalFileHeaderPromise(member, { minimal: true }).catch(explain)).fileDataStart;
-    this.#starts.set(member, start);
-    return start;
   }
 }

@@ -6,7 +6,7 @@ import type { ScalarType } from '../../types/dtypes.js';
 import { checkFormat } from '../formats.js';
 import type { Input } from '../input.js';
 import { Loader, type LoadManyOptions, type Stored } from '../loader.js';
-import type { LoadSource } from '../source.js';
+import { inputOf, type LoadSource } from '../source.js';
 import { type Header, type Metadata, readHeader, toStored } from './header.js';
 import { readIndex, type Shard } from './shards.js';
 
@@ -41,7 +41,7 @@ async function admitAll(loader: Loader, input: Input, header: Header, names: Ite
 
 function openShard(loader: Loader, { name, path, wanted }: Shard): Promise<Opened> {
   return loader.call.within(`the shard ${show(name)}`, async () => {
-    const input = loader.source.inputOf(await loader.source.openFile(path));
+    const input = inputOf(await loader.source.openFile(path), loader.call);
     await checkFormat(input, NAME, 'safetensors');
     return admitAll(loader, input, await readHeader(input), wanted);
   });
@@ -49,7 +49,7 @@ function openShard(loader: Loader, { name, path, wanted }: Shard): Promise<Opene
 
 /** All headers are read before any memory is taken. */
 async function openAll(loader: Loader): Promise<Opened[]> {
-  const { input } = await loader.source.open();
+  const { input } = await loader.source.open(loader.call);
   if ((await checkFormat(input, NAME, 'safetensors', 'json')) === 'safetensors') {
     const header = await readHeader(input);
     return [await admitAll(loader, input, header, loader.select(header.entries).keys())];
