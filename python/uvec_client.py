@@ -177,6 +177,9 @@ class _Link:
         if user != os.geteuid():
             self._socket.close()
             raise _error("DISCONNECTED", f"the publisher at {path} runs as another user.")
+        self._arrivals, self._readable = select.epoll(), select.poll()
+        self._arrivals.register(self._socket, select.EPOLLIN)
+        self._readable.register(self._socket, select.POLLIN)
         _links.add(self)
         self._reader = threading.Thread(target=self._read, name="uvec_client", daemon=True)
         self._reader.start()
@@ -200,8 +203,10 @@ class _Link:
         replies = self._waiting[request["id"]] = queue.SimpleQueue()
         try:
             self.check_open()
-            self.tell(request)
-            self._poll_for(replies)
+            if len(self._waiting) > 1:
+                self.tell(request)
+            else:
+                self._tell_and_poll(request, replies)
             reply = replies.get(timeout=None if timeout_ms is None else timeout_ms / 1000 + _GRACE_SECONDS)
         except queue.Empty:
             raise _error("TIMEOUT", f"the publisher at {self._path} does not answer.") from None
@@ -228,18 +233,22 @@ class _Link:
         self.refusal = "this connection belongs to the parent process. Connect again."
         self._sending, self._receiving = threading.Lock(), threading.Lock()
         self._socket.close()
+        self._arrivals.close()
         self.memories.clear()
 
-    def _poll_for(self, replies: queue.SimpleQueue[_Message | None]) -> None:
-        if len(self._waiting) > 1:
-            return
+    def _tell_and_poll(self, request: _Message, replies: queue.SimpleQueue[_Message | None]) -> None:
+        """The reading thread is not woken meanwhile, since it would take the interpreter's lock from this one."""
         with self._receiving:
-            poll, until = select.poll(), time.monotonic() + _POLL_SECONDS
-            if not self.refusal:
-                poll.register(self._socket, select.POLLIN)
-            while replies.empty() and not self.refusal and time.monotonic() < until:
-                if poll.poll(0):
-                    self._receive()
+            self.check_open()
+            try:
+                self._arrivals.modify(self._socket, 0)
+                self.tell(request)
+                until = time.monotonic() + _POLL_SECONDS
+                while replies.empty() and not self.refusal and time.monotonic() < until:
+                    if self._readable.poll(0):
+                        self._receive()
+            finally:
+                self._arrivals.modify(self._socket, select.EPOLLIN)
 
     def _receive(self) -> None:
         """Handles what has arrived, under `_receiving`. Whatever interrupts it may have lost bytes, and ends the link."""
@@ -264,17 +273,16 @@ class _Link:
                 raise
 
     def _read(self) -> None:
-        poll = select.poll()
-        poll.register(self._socket, select.POLLIN)
         try:
             while not self.refusal:
-                poll.poll()
+                self._arrivals.poll()
                 with self._receiving:
                     self._receive()
         finally:
             with self._receiving, self._sending:
                 self.memories.clear()
                 self._socket.close()
+                self._arrivals.close()
             while self._descriptors:
                 os.close(self._descriptors.pop())
             for replies in list(self._waiting.values()):
@@ -455,6 +463,7 @@ class Peer:
                 stack.callback(loan.__exit__, *error)
 
 
+@functools.cache
 def _gpu_named(device: str) -> _Gpu | None:
     if device == "cpu":
         return None
