@@ -70,13 +70,13 @@ function newProject(name, PATH) {
   };
 }
 
-/** The README's `// main.js` block, with the one that follows it. */
+/** The README's `// main.js` block, with the other files beside it. */
 async function runFirstExample({ path, run }) {
   const readme = readFileSync(join(root, 'README.md'), 'utf8');
   const blocks = [...readme.matchAll(/^```js\n(\/\/ ([\w.-]+)\n[\s\S]*?)^```/gm)];
   const first = blocks.findIndex(([, , file]) => file === 'main.js');
   assert(first >= 0, 'README.md has no block that starts with `// main.js`');
-  for (const [, code, file] of blocks.slice(first, first + 2)) writeFileSync(join(path, file), code);
+  for (const [, code, file] of blocks) writeFileSync(join(path, file), code);
 
   const output = await run('node', 'main.js');
   let lines = output.split('\n').map((line) => line.trim());
@@ -132,7 +132,7 @@ async function checkTarball() {
   const [{ filename }] = Object.values(JSON.parse(await run('npm', 'pack', '--json', '--pack-destination', scratch)));
   const tarball = join(scratch, filename);
   await run(tool('publint'), '--strict', tarball);
-  await run(tool('attw'), tarball);
+  await run(tool('attw'), tarball, '--exclude-entrypoints', 'python/uvec_client.py');
 
   const project = newProject('from-tarball', barePath());
   const installed = join(project.path, 'node_modules/uvec');

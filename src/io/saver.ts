@@ -42,7 +42,7 @@ export function namedValues(values: unknown): SavedValue[] {
 /** Each is new memory, since a stream may keep it. */
 export async function* toChunks(parts: Parts, call: FileCall): AsyncGenerator<Uint8Array> {
   for await (const part of parts) {
-    if (part instanceof Uint8Array) yield part;
+    if (ArrayBuffer.isView(part)) yield part;
     else
       for (let begin = part.begin; begin < part.end; begin += SLICE_BYTES) {
         const end = Math.min(begin + SLICE_BYTES, part.end);
@@ -59,8 +59,8 @@ async function writeFile(file: FileHandle, parts: Parts, call: FileCall): Promis
   try {
     for await (const part of parts) {
       call.wait.signal?.throwIfAborted();
-      await (part instanceof Uint8Array ? writeAt(file, part, position) : transfers.write(file, position, part));
-      position += part instanceof Uint8Array ? part.length : part.end - part.begin;
+      await (ArrayBuffer.isView(part) ? writeAt(file, part, position) : transfers.write(file, position, part));
+      position += ArrayBuffer.isView(part) ? part.length : part.end - part.begin;
     }
     await transfers.finish();
   } finally {

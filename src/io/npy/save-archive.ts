@@ -29,7 +29,7 @@ function checkMember({ name, layout }: SavedValue): void {
 }
 
 async function* encodeZip(values: readonly SavedValue[], compress: boolean, call: FileCall): Parts {
-  const zip = new (await import('yazl')).default.ZipFile();
+  const zip = (await import('./zip.js')).newZipWriter();
   const output = zip.outputStream as Readable;
   const abandon = (error: Error): void => void output.destroy(error);
   let chunks: AsyncGenerator<Uint8Array> | undefined;

@@ -1,8 +1,9 @@
-// The members of a zip archive, as inputs. yauzl reads the directory.
+// The members of a zip archive, as inputs. It is imported on first use, and so are the zip libraries.
 import { once } from 'node:events';
 import { pipeline, Readable } from 'node:stream';
 import { createInflateRaw } from 'node:zlib';
 import yauzl from 'yauzl';
+import yazl from 'yazl';
 import { show } from '../../errors/checks.js';
 import { fail, UVecError } from '../../errors/error.js';
 import { ChunkInput, type Input } from '../input.js';
@@ -39,6 +40,8 @@ async function* inflate(deflated: Input, chunkSize: number): AsyncGenerator<Buff
     await closed;
   }
 }
+
+export const newZipWriter = (): yazl.ZipFile => new yazl.ZipFile();
 
 export class Zip {
   /** By name. Of two with one name the later counts, as in Python. */

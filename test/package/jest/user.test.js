@@ -5,7 +5,8 @@ const { pathToFileURL } = require('node:url');
 const { access, kernel, struct, UVec, UVecError } = require('uvec');
 const { fromArrow } = require('uvec/arrow');
 const { configure, failNext } = require('uvec/emulator');
-const { load, save } = require('uvec/npy');
+const { load, loadArchive, save, saveArchive } = require('uvec/npy');
+const safetensors = require('uvec/safetensors');
 const { UVecPool } = require('uvec/piscina');
 const { vectorFromArray } = require('apache-arrow');
 
@@ -64,4 +65,11 @@ test('a large async copy under fake timers', async () => {
   ).rejects.toThrow();
   jest.useRealTimers();
   expect(target.at(-1)).toBe(7);
+});
+
+test('archives and safetensors, from a path and from bytes', async () => {
+  const path = join(mkdtempSync('files-'), 'data');
+  await saveArchive(path, { v: UVec.full('int32', 2, 7, { device }) }, { compress: true });
+  await safetensors.save(path, await loadArchive(path));
+  expect((await safetensors.load(readFileSync(path))).tensors.v.get(1)).toBe(7);
 });
