@@ -18,7 +18,11 @@ function involvesAddon(report) {
   // The loader frees the thread-local variables of a thread that has ended, under a lock that the runtime cannot see.
   const freesThreadLocals =
     actors.some((actor) => actor.includes('(ld-linux')) && /Thread T\d+ .*finished/.test(report);
-  return !freesThreadLocals && actors.some((actor) => actor.includes('(uvec.node+'));
+  const isAddon = (actor) => actor.includes('(uvec.node+');
+  // The runtime does not see libuv close a descriptor, nor memfd_create or fcntl give its number out again.
+  const reusesDescriptor =
+    report.includes('Location is file descriptor') && actors.some((actor) => actor.includes('(node+'));
+  return !freesThreadLocals && !reusesDescriptor && actors.some(isAddon);
 }
 
 /** `log` without the warnings in which the addon made none of the accesses. All else stays. */
