@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -14,6 +14,7 @@ import { runBenchmarks } from '../../dist/bench/run.js';
 import { local } from '../../dist/bench/trial.js';
 
 const MAIN = fileURLToPath(new URL('../../dist/bench/main.js', import.meta.url));
+const CHART = fileURLToPath(new URL('../../dist/bench/chart.js', import.meta.url));
 
 const bench = (...args: string[]) => spawnSync(process.execPath, [MAIN, ...args], { encoding: 'utf8' });
 
@@ -31,6 +32,25 @@ test('every benchmark runs on the emulator, and its JSON can be drawn and tabula
     expect(text).toContain('memcpy');
     expect(text).not.toMatch(/NaN|undefined|Infinity/);
   }
+});
+
+test('a chart of some rows has them in the order given, each beside its rival alone', () => {
+  const directory = mkdtempSync(join(tmpdir(), 'uvec-bench-'));
+  onTestFinished(() => rmSync(directory, { recursive: true }));
+  const [json, svg] = [join(directory, 'results.json'), join(directory, 'chart.svg')];
+  const figures = Object.entries({ uvec: 10, slow: 80, fast: 20 }).map(([name, median]) => ({ name, median }));
+  const target = { kind: 'speed', bound: 1, against: ['slow', 'fast'] };
+  const results = ['a', 'b', 'c'].map((id) => ({ id, title: `row ${id}`, figures, target }));
+  writeFileSync(json, JSON.stringify({ machine: {}, peers: [], results }));
+  const chart = (...ids) => spawnSync(process.execPath, [CHART, json, svg, ...ids], { encoding: 'utf8' });
+
+  expect(chart('c', 'a').status).toBe(0);
+  expect(
+    readFileSync(svg, 'utf8')
+      .match(/(?<=>)(row .|slow|fast|\d\.00×)(?=<)/g)
+      .join(),
+  ).toBe('row c,fast,2.00×,row a,fast,2.00×');
+  expect(chart('d')).toMatchObject({ status: 2, stderr: expect.stringContaining("no row with the id 'd'") });
 });
 
 test('targets are judged against the fastest rival, and a failure stops nothing else', async () => {
