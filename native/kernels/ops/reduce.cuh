@@ -21,7 +21,7 @@ __device__ typename Reducer::State reduceShare(const Reducer& reducer, const T* 
     for (; at + (kInFlight - 1) * stride + kSize <= count; at += kInFlight * stride) {
       Group<T> groups[kInFlight];
 #pragma unroll
-      for (u32 g = 0; g < kInFlight; ++g) groups[g].loadAligned(source + at + g * stride);
+      for (u32 g = 0; g < kInFlight; ++g) groups[g].loadOnce(source + at + g * stride);
 #pragma unroll
       for (u32 i = 0; i < kInFlight * kSize; ++i)
         reducer.add(state, groups[i / kSize].at[i % kSize], at + i / kSize * stride + i % kSize);
