@@ -48,9 +48,10 @@ class SmallPieces {
 
   // The driver's pool rounds up to this too.
   static constexpr size_t kGranule = 512;
+  static constexpr size_t kLargest = MiB;
 
  private:
-  static constexpr size_t kLargest = 256 * KiB, kMostPieces = 32;
+  static constexpr size_t kMostPieces = 32;
 
   cu::Address takeOldestLocked() {
     const cu::Address address = pieces_.front().address;
@@ -133,6 +134,8 @@ struct GpuResource : MemoryResource {
 }  // namespace
 
 MemoryPtr allocateOnGpu(Caller& caller, Gpu& gpu, size_t bytes) {
+  // A loop of short operations then takes the same few pieces again and again.
+  if (bytes <= SmallPieces::kLargest) freeEnded(gpu.device);
   if (SmallPieces::suits(gpu, bytes) && !gpu.lost()) {
     bytes = roundUp(bytes, SmallPieces::kGranule);
     if (const auto kept = SmallPieces::of(gpu.device).take(bytes); kept.address)

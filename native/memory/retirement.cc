@@ -59,6 +59,14 @@ void retire(int device, MemoryPtr memory, size_t bytes, Events work) {
   });
 }
 
+void freeEnded(int device) {
+  Retiring& retiring = retiringOn(device);
+  const Lock lock(retiring.mutex, std::try_to_lock);
+  const auto isPending = [](const EventPtr& event) { return event->known() == Event::State::Pending; };
+  while (lock && !retiring.entries.empty() && std::ranges::none_of(retiring.entries.begin()->second.work, isPending))
+    retiring.free(retiring.entries.begin()->first);
+}
+
 bool awaitRetired(Caller& caller, int device) {
   Retiring& retiring = retiringOn(device);
   Lock lock(retiring.mutex);

@@ -8,6 +8,10 @@ namespace uvec {
 // Frees `memory` as soon as `work` has ended.
 void retire(int device, MemoryPtr memory, size_t bytes, Events work);
 
+// Frees the oldest, as far as their work is known to have ended. The watcher would take up to a millisecond to see
+// that.
+void freeEnded(int device);
+
 // Frees what can be freed now, and blocks the caller on the oldest of the rest. False if there was nothing at all.
 bool awaitRetired(Caller& caller, int device);
 

@@ -1,10 +1,12 @@
 // These tests count mirrors, so every vector in this file is disposed.
-import { type Device, memoryStats, UVec } from 'uvec';
+import { type Device, memoryStats, Stream, synchronize, UVec } from 'uvec';
+import { configure } from 'uvec/emulator';
 import { describe, expect, test } from 'vitest';
 import { accelerators, allDevices } from '../support/devices.js';
 import { forms, refusal } from '../support/expect.js';
+import { slowCopy } from '../support/slow.js';
 import { holdInWorker, inWorker } from '../support/threads.js';
-import { counting, NO_COPIES, owned, range, seenOn } from '../support/vectors.js';
+import { contents, counting, NO_COPIES, owned, range, seenOn } from '../support/vectors.js';
 
 const NOTHING = { usedBytes: 0, mirrors: 0 };
 
@@ -103,6 +105,17 @@ describe.each(accelerators)('a vector on %s only', (device) => {
     v.read(() => {});
     expect(memoryStats('cpu')).toMatchObject({ usedBytes: 1 << 22, mirrors: 1 });
     expect(memoryStats('cpu').pinnedBytes).toBeGreaterThanOrEqual(1 << 22);
+  });
+
+  test('keeps its memory from the next vector while queued work still reads it', () => {
+    const stream = owned(new Stream(device));
+    const [old, seen] = [UVec.full('int32', 4, 7, { device }), owned(counting(4, device))];
+    synchronize(device);
+    slowCopy(device, old, seen, 400);
+    old.dispose();
+    if (device.startsWith('emu')) configure(device, { copyDelayMs: 0, kernelDelayMs: 0 });
+    for (let count = 0; count < 4; count++) owned(UVec.uninitialized('int32', 4, { device })).fill(1, { stream });
+    expect(contents(seen)).toEqual([7, 7, 7, 7]);
   });
 
   test('loses each mirror to evict, and all of them to dispose', async () => {
