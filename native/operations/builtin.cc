@@ -21,6 +21,14 @@ size_t writeSpans(const std::vector<Operand>& operands, std::vector<BuiltinLaunc
   return largest;
 }
 
+void spoilWhatWasGiven(Work& work, std::span<const BuiltinLaunch> queued) {
+  for (const BuiltinLaunch& each : queued) {
+    for (const BuiltinLaunch::Part& part : each.parts()) {
+      if (part.bytes > 0) work.spoil(work.operands[part.operand]);
+    }
+  }
+}
+
 }  // namespace
 
 size_t BuiltinLaunch::largestBytes() const {
@@ -68,7 +76,7 @@ Status runBuiltin(Caller& caller, int device, std::vector<Operand> operands, std
       launch(*stream, functions[&each - launches.data()], each.shapeOn(*gpu), each.params.data());
     } catch (const Error&) {
       if (&each == &launches.front()) throw;
-      work.spoil();
+      spoilWhatWasGiven(work, {launches.data(), &each});
       work.addUses(stream->record());
       throw;
     }

@@ -37,7 +37,7 @@ enum class Schedule {
   Inline,      // on this thread, also for a GPU whose memory is the host's
 };
 
-// Does all of the work or none. If a launch after the first is refused, what was being written is spoiled.
+// Does all of the work or none. If a launch is refused, what those before it were given to write is spoiled.
 Status runBuiltin(Caller& caller, int device, std::vector<Operand> operands, std::vector<BuiltinLaunch> launches,
                   Schedule schedule);
 

@@ -186,18 +186,20 @@ void Work::commitLater(const EventPtr& event) {
 }
 
 void Work::spoil() {
-  for (const Operand& operand : operands) {
-    // A mirror that has gone with its GPU leaves its range lost, or as it is elsewhere.
-    if (operand.mode == Mode::Read || !operand.vector->mirror(operand.device)) continue;
-    operand.vector->extents.update(operand.parts(), [&](Range, Extent& extent) {
-      if (const DeviceMask elsewhere = extent.valid & ~maskOf(operand.device)) {
-        extent.valid = elsewhere;
-      } else {
-        extent.poisoned = true;
-      }
-    });
-    operand.vector->publish();
-  }
+  for (const Operand& operand : operands) spoil(operand);
+}
+
+void Work::spoil(const Operand& operand) {
+  // A mirror that has gone with its GPU leaves its range lost, or as it is elsewhere.
+  if (operand.mode == Mode::Read || !operand.vector->mirror(operand.device)) return;
+  operand.vector->extents.update(operand.parts(), [&](Range, Extent& extent) {
+    if (const DeviceMask elsewhere = extent.valid & ~maskOf(operand.device)) {
+      extent.valid = elsewhere;
+    } else {
+      extent.poisoned = true;
+    }
+  });
+  operand.vector->publish();
 }
 
 void Work::addUses(const EventPtr& event) {

@@ -60,6 +60,7 @@ class Work : Immovable {
   // Instead of `commit`, for work that broke off part way. What it was writing keeps its old contents where another
   // mirror has them, and is poisoned elsewhere.
   void spoil();
+  void spoil(const Operand& operand);
   // For a caller that collects activities: the work starts now, or behind what `stream` holds.
   void noteStart(Stream* stream = nullptr);
   // The same: `shown`, one of the operands, has crossed between two devices, or will have by `event`.

@@ -31,9 +31,11 @@ export function launchIndexed(
   parts: readonly Part[],
   { count, rowBytes, limit, index }: Indexed,
 ): void {
-  const words = name === 'check_indices' ? count : (count * rowBytes) / Math.min(rowBytes & -rowBytes || 16, 16);
+  const onlyChecks = name === 'check_indices';
+  const words = onlyChecks ? count : (count * rowBytes) / Math.min(rowBytes & -rowBytes || 16, 16);
+  const blocks = words / (name === 'gather_rows' ? 512 : 256);
   if (words > 0)
-    plan.launch(name, parts, [count, rowBytes, limit, typeCode(index)], words / (name === 'gather_rows' ? 512 : 256));
+    plan.launch(name, onlyChecks ? parts.with(0, NOTHING) : parts, [count, rowBytes, limit, typeCode(index)], blocks);
 }
 
 export function withRows(value: unknown, name: string, options: AnyOptions): Operand {

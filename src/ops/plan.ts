@@ -75,7 +75,10 @@ export class Plan {
     return part;
   }
 
-  /** `blocks` is rounded up. Only a kernel that strides over its work can be given more than a grid holds. */
+  /**
+   * `blocks` is rounded up. Only a kernel that strides over its work can be given more than a grid holds. An output
+   * belongs among the `parts` only if the kernel uses it, since it is poisoned if a later launch is refused.
+   */
   launch(
     name: string,
     parts: readonly Part[],

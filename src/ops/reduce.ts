@@ -54,10 +54,11 @@ export function reduce(name: Reduction, value: unknown, options: AnyOptions, blo
       const parts = Math.ceil(length / partLength) || 1;
       const [input, output] = [plan.input(0, along.axis), plan.output(0)];
       const partials = plan.temporary(parts > 1 ? rows * parts * PARTIAL_BYTES : 0);
-      const spans = index ? [NOTHING, output, partials, input] : [output, NOTHING, partials, input];
       const kernel = name === 'sum' ? `sum_${layout.name}` : `find_${layout.size}`;
       const launch = (teams: number, lanes: number, isSecond: boolean): void => {
         const isMinimum = name === 'min' || name === 'argMin';
+        const result = isSecond || parts === 1 ? output : NOTHING;
+        const spans = index ? [NOTHING, result, partials, input] : [result, NOTHING, partials, input];
         const numbers = [
           rows,
           length,
