@@ -103,8 +103,17 @@ Status dropPieces(Session& session, VectorPtr vector, DeviceNumber device, size_
 void setPoisoned(Session&, VectorPtr vector, size_t begin, size_t end, bool poisoned) {
   const VectorLock lock = vector->lock();
   vector->checkRange({begin, end});
-  if (!poisoned && vector->isCutOff({begin, end})) vector->failUntilMoved();
   vector->setPoisoned({begin, end}, poisoned);
+}
+
+// The contents must be final first, and so out of the reach of a borrower that was cut off.
+Status clearPoison(Session& session, VectorPtr vector, size_t begin, size_t end) {
+  const VectorLock lock = vector->lock();
+  vector->checkRange({begin, end});
+  if (vector->isCutOff({begin, end})) vector->failUntilMoved();
+  if (vector->wasCutOff && vector->blockOnUses(session, {begin, end}, ~DeviceMask{0})) return Status::Busy;
+  vector->setPoisoned({begin, end}, false);
+  return Status::Done;
 }
 
 // For new storage, in the place of a range of the old one that was lost with its GPU.
@@ -180,6 +189,7 @@ void exportVectors(Exports& exports) {
   exports.add<lendAddresses>("residency", "lendAddresses");
   exports.add<returnAddresses>("residency", "returnAddresses");
   exports.add<setPoisoned>("residency", "setPoisoned");
+  exports.add<clearPoison>("residency", "clearPoison");
   exports.add<markLost>("residency", "markLost");
   exports.add<keptOn>("residency", "keptOn");
   exports.add<setKeptOn>("residency", "setKeptOn");

@@ -62,7 +62,10 @@ Loan::~Loan() {
 void Loan::recordEnding() {
   Vector& vector = *operand_.vector;
   const VectorLock lock = vector.lock();
-  if (ending == Ending::CutOff) memory()->cutOff.add(operand_.range);
+  if (ending == Ending::CutOff) {
+    memory()->cutOff.add(operand_.range);
+    vector.wasCutOff = true;
+  }
   if (operand_.mode != Mode::Read) {
     const Mirror* mirror = vector.mirror(operand_.device);
     const bool isLost = !mirror || mirror->allocation != operand_.mirror.allocation;

@@ -31,6 +31,7 @@ void Vector::adopt(std::shared_ptr<Allocation> allocation) {
 void Vector::takePartOf(Vector& whole, Range range) {
   whole.checkRange(range);
   arena = whole.arena;
+  wasCutOff = whole.wasCutOff;
   keptOn = whole.keptOn.load();
   for (const Mirror& shared : whole.mirrors_) {
     // A part that has no pieces there would only keep those of the others from being freed.
@@ -70,6 +71,7 @@ void Vector::swapStorage(Vector& other) {
   std::swap(length_, other.length_);
   std::swap(capacity_, other.capacity_);
   std::swap(mirrors_, other.mirrors_);
+  wasCutOff = other.wasCutOff = wasCutOff || other.wasCutOff;
   for (Vector* vector : {this, &other}) {
     for (const Mirror& moved : vector->mirrors_) Usage::of(moved.device()).order.reassign(moved.place, vector->id);
     vector->lossesSeen_ = 0;

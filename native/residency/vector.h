@@ -123,9 +123,10 @@ class Vector : Immovable {
 
   const size_t id;  // generation * kMaxVectors + slot
   ExtentMap extents;
-  ArenaPtr arena;       // which provides the mirror on its device
-  int home;             // where it grows while it is empty
-  bool counted = true;  // or it is a buffer of the library's own, whose mirrors the statistics leave out
+  ArenaPtr arena;          // which provides the mirror on its device
+  int home;                // where it grows while it is empty
+  bool counted = true;     // or it is a buffer of the library's own, whose mirrors the statistics leave out
+  bool wasCutOff = false;  // a queued copy may still be reading the memory of such a loan, after a move
   std::atomic<int8_t> keptOn = kNoDevice;  // where every write is copied to, and whose mirror is never spilled
   std::atomic<bool> exposed = false;
   std::atomic<int32_t> publications = 0;  // while there are any, new mirrors are exportable

@@ -208,6 +208,7 @@ interface ResidencyCalls {
   lendAddresses(key: number, operands: Float64Array, count: number): Status;
   returnAddresses(key: number): void;
   setPoisoned(id: number, begin: number, end: number, poisoned: boolean): void;
+  clearPoison(id: number, begin: number, end: number): Status;
   markLost(id: number, begin: number, end: number): void;
   keptOn(id: number): number | null;
   setKeptOn(id: number, device: number | undefined): void;

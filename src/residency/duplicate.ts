@@ -88,7 +88,9 @@ export class Duplicate {
       const bytes = extent.end - extent.begin;
       const carriesPoison = this.#carriesDamage && extent.poisoned;
       const isLost = this.#carriesDamage && extent.valid === 0;
-      const copies = (isLost ? [] : route(extent)).map(([to, from], index) => (): Status => {
+      // The mirrors of a poisoned range may differ, if a borrower that was cut off has gone on writing to one.
+      const pairs = isLost ? [] : route(extent).slice(0, carriesPoison ? 1 : undefined);
+      const copies = pairs.map(([to, from], index) => (): Status => {
         const args = [id, at, to, origin, extent.begin, from, bytes, this.#background] as const;
         if (at === 0 && index === 0 && !carriesPoison) return native.operations.copy(...args);
         return native.operations.copyMore(...args, index > 0, carriesPoison);

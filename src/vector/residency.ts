@@ -108,8 +108,7 @@ export function evictRange(region: Region, name: Device, wait: Wait): Steps<void
 
 export function clearPoison(region: Region, wait: Wait): Steps<void> {
   const claim = region.claim(WRITE);
-  return runOperation([claim], undefined, wait, () => {
-    native.residency.setPoisoned(claim.storage.id, claim.begin, claim.end, false);
-    return DONE;
-  });
+  return runOperation([claim], undefined, wait, () =>
+    native.residency.clearPoison(claim.storage.id, claim.begin, claim.end),
+  );
 }

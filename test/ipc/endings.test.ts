@@ -1,5 +1,6 @@
 // Borrowers and publishers that die, close, or are cut off.
 import { existsSync, readFileSync } from 'node:fs';
+import { setTimeout as delay } from 'node:timers/promises';
 import { record, UVec } from 'uvec';
 import { lose } from 'uvec/emulator';
 import { connect } from 'uvec/ipc';
@@ -10,8 +11,9 @@ import { refusal } from '../support/expect.js';
 import { addOn } from '../support/kernels.js';
 import { borrowIn, connected, published, socketPath, startBorrower, startProcess } from '../support/processes.js';
 import { signal } from '../support/signals.js';
+import { delayCopies } from '../support/slow.js';
 import { spawn } from '../support/threads.js';
-import { contents, counting, ints } from '../support/vectors.js';
+import { contents, counting, ints, seenOn } from '../support/vectors.js';
 
 describe.each(allDevices)('on %s', (device) => {
   test('a killed borrower poisons what it was writing, and not what it read or waited for', async () => {
@@ -74,8 +76,23 @@ describe.each(allDevices)('on %s', (device) => {
       v.fill(4, { device: 'emu:3' });
       addOn(device, v, 1);
     },
-    clearPoison: (v) => v.clearPoison(),
+    clearPoison: (v) => {
+      delayCopies(device, 300);
+      v.clearPoison();
+    },
+    'clearPoison after growth': (v, whole) => {
+      delayCopies(device, 300);
+      whole.reserve(1000);
+      return v.clearPoisonAsync();
+    },
   };
+
+  const writeLate = (borrower) =>
+    borrower.run(({ synchronize }, device, { loan }) => {
+      loan.vector.fill(666, { device });
+      synchronize(device);
+      return loan.release();
+    }, device);
 
   test('the late writes of a borrower that was cut off never land on good data', { timeout: 120_000 }, async () => {
     const borrower = startProcess();
@@ -89,14 +106,24 @@ describe.each(allDevices)('on %s', (device) => {
       await server.close({ force: true });
       expect(() => v.get(0), name).toThrow(refusal('POISONED'));
       await mend(v.view(0, 2), v);
-      const late = borrower.run(({ synchronize }, device, { loan }) => {
-        loan.vector.fill(666, { device });
-        synchronize(device);
-        return loan.release();
-      }, device);
-      await expect(late).rejects.toEqual(refusal('DISCONNECTED'));
+      await expect(writeLate(borrower)).rejects.toEqual(refusal('DISCONNECTED'));
       expect(contents(v), name).toEqual([5, 5, 2, 3]);
     }
+  });
+
+  test('a late write ahead of clearPoison leaves no two mirrors that differ', async () => {
+    const v = counting(4, device);
+    const server = await published({ v });
+    const borrower = await startBorrower(server);
+    await borrowIn(borrower, 'v', 'write', { device, end: 2 });
+    await server.close({ force: true });
+    // An eviction that gives up leaves the poisoned range on both sides.
+    delayCopies(device, 50);
+    await v.evictAsync(device, { timeoutMs: 0 }).catch(() => {});
+    await delay(200);
+    await expect(writeLate(borrower)).rejects.toEqual(refusal('DISCONNECTED'));
+    v.clearPoison();
+    expect(seenOn(device, v)).toEqual(contents(v));
   });
 
   test('a reader that was cut off sees no later write', async () => {
