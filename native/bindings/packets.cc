@@ -26,7 +26,7 @@ KernelPacket::KernelPacket(Numbers packet) {
 }
 
 BuiltinPacket::BuiltinPacket(Numbers packet) {
-  constexpr size_t kHead = 3, kLaunchHead = 7, kPartNumbers = 3;
+  constexpr size_t kHead = 3, kLaunchHead = 8, kPartNumbers = 3;
   if (packet.size() < kHead) fail("ARGUMENT", "a built-in launch has three numbers at least.");
   const auto at = [&](size_t index) { return static_cast<unsigned>(toSize(packet[index])); };
   device = toDevice(packet[0]);
@@ -47,6 +47,7 @@ BuiltinPacket::BuiltinPacket(Numbers packet) {
                                           : BuiltinLaunch::Part{index, 0, operands[index].range.size()};
     }
     added.partCount = count;
+    added.writtenParts = std::min<size_t>(at(7), count);
     std::memcpy(added.params.data() + spans, packet.data() + scalarsAt, scalars);
     packet = packet.subspan(numbers);
   }

@@ -19,8 +19,8 @@ struct KernelPacket {
 
 // The numbers are the device, the Schedule, the count of operands, and the operands. Then, for each launch: the
 // kernel's id, the bytes per thread, the blocks, the threads, the shared bytes, the size of the scalars, the count of
-// parts, each part as its operand, begin and end, and the scalars, padded to whole numbers. Without parts, a launch
-// takes each operand whole. An id of 0 ends it.
+// parts, how many of them it may write, each part as its operand, begin and end, and the scalars, padded to whole
+// numbers. Without parts, a launch takes each operand whole. An id of 0 ends it.
 struct BuiltinPacket {
   explicit BuiltinPacket(Numbers packet);
 

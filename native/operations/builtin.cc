@@ -21,9 +21,9 @@ size_t writeSpans(const std::vector<Operand>& operands, std::vector<BuiltinLaunc
   return largest;
 }
 
-void spoilWhatWasGiven(Work& work, std::span<const BuiltinLaunch> queued) {
+void spoilTargets(Work& work, std::span<const BuiltinLaunch> queued) {
   for (const BuiltinLaunch& each : queued) {
-    for (const BuiltinLaunch::Part& part : each.parts()) {
+    for (const BuiltinLaunch::Part& part : each.parts().first(each.writtenParts)) {
       if (part.bytes > 0) work.spoil(work.operands[part.operand]);
     }
   }
@@ -76,7 +76,7 @@ Status runBuiltin(Caller& caller, int device, std::vector<Operand> operands, std
       launch(*stream, functions[&each - launches.data()], each.shapeOn(*gpu), each.params.data());
     } catch (const Error&) {
       if (&each == &launches.front()) throw;
-      spoilWhatWasGiven(work, {launches.data(), &each});
+      spoilTargets(work, {launches.data(), &each});
       work.addUses(stream->record());
       throw;
     }

@@ -21,6 +21,7 @@ struct BuiltinLaunch {
   unsigned threads = 0;   // in a block of such a grid, if not the usual number
   unsigned sharedBytes = 0;
   size_t partCount = 0;
+  size_t writtenParts = 0;  // it only reads those that come after so many
   std::array<Part, 6> partSlots{};
   alignas(16) std::array<std::byte, 448> params{};  // `runBuiltin` fills in the spans
 

@@ -153,7 +153,7 @@ export class Plan {
       return ((claim ? phaseOf(claim, this.device) : 0) + begin) % 16;
     };
     const launches = planStrided(from, to, size, { source: phase(source), target: phase(target) });
-    return launches.map((launch) => ({ ...launch, parts: [target, source] }));
+    return launches.map((launch) => ({ ...launch, parts: [target, source], writtenParts: 1 }));
   }
 }
 

@@ -23,6 +23,8 @@ export interface BuiltinLaunch {
   readonly kernel: string;
   /** The spans that begin the kernel's struct of parameters. By default they are the operands. */
   readonly parts?: readonly Part[];
+  /** How many parts, from the first, it may write. They are poisoned if a later launch is refused. All by default. */
+  readonly writtenParts?: number;
   /** What follows the spans in the kernel's struct of parameters, padding included. */
   readonly scalars: Uint8Array;
   /** A GPU gets up to one thread for this many bytes of the largest operand, and each strides over the work. */
@@ -39,7 +41,7 @@ export type Plan = (device: number) => readonly BuiltinLaunch[];
 
 const kernelIds = new Map<string, number>();
 const HEAD_NUMBERS = 3;
-const LAUNCH_NUMBERS = 7;
+const LAUNCH_NUMBERS = 8;
 const PART_NUMBERS = 3;
 const NO_PARTS: readonly Part[] = [];
 let packet = new Float64Array(128);
@@ -62,6 +64,7 @@ function toPacket(
     const {
       kernel,
       parts = NO_PARTS,
+      writtenParts = parts.length || claims.length,
       scalars,
       bytesPerThread = 0,
       blocks = 0,
@@ -81,6 +84,7 @@ function toPacket(
     packet[at + 4] = sharedBytes;
     packet[at + 5] = scalars.length;
     packet[at + 6] = parts.length;
+    packet[at + 7] = writtenParts;
     at += LAUNCH_NUMBERS;
     for (let part = 0; part < parts.length; part++) {
       packet[at++] = parts[part].operand;
@@ -95,6 +99,8 @@ function toPacket(
   packet[1] = schedule;
   packet[2] = claims.length;
   writeOperands(claims, packet, HEAD_NUMBERS);
+  // That leaves the last number of each operand, where an earlier call's scalars may lie.
+  for (let i = 1; i <= claims.length; i++) packet[HEAD_NUMBERS + i * OPERAND_NUMBERS - 1] = 0;
   return packet;
 }
 

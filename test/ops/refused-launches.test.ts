@@ -41,6 +41,12 @@ test.each([
   ['select', (x, out) => select(x, x, { out }), LENGTH],
   ['gather', (x, out) => gather(x, x, { out }), LENGTH],
   ['scatter', (x, out) => scatter(out, x, x), LENGTH],
+  ['gather in place', (x, out) => gather(out, x, { out }), LENGTH],
+  [
+    'scatter into a transposed tensor',
+    (x, out) => scatter(out.tensor([2, LENGTH]).permute(1, 0), x.view(0, 1), x.view(0, 2)),
+    2 * LENGTH,
+  ],
 ])('%s leaves out as it was, whichever launch is refused', (_, call, length) => {
   expect([...new Set(outcomesOf(call, length))]).toEqual(['unchanged']);
 });

@@ -1,6 +1,6 @@
 // Known answers, `out`, and refusals.
 import { readdirSync, statSync } from 'node:fs';
-import { struct, UVec } from 'uvec';
+import { copyTensor, struct, UVec } from 'uvec';
 import * as ops from 'uvec/ops';
 import { describe, expect, test } from 'vitest';
 import { allDevices } from '../support/devices.js';
@@ -141,4 +141,20 @@ test('the shipped PTX stays under 6 MiB', () => {
   const files = readdirSync(folder, { recursive: true }).filter((name) => name.endsWith('.ptx'));
   expect(files.length).toBeGreaterThan(10);
   expect(files.reduce((bytes, name) => bytes + statSync(new URL(name, folder)).size, 0)).toBeLessThan(6 << 20);
+});
+
+test("a call takes nothing over from the last one's arguments, however many operands it has", () => {
+  const [x, y, positions] = [0, 1, 2].map(() => owned(UVec.zeros('int32', 4)));
+  const earlier = [() => y.fill(-1), () => copyTensor(x.tensor([4]).slice(0, 3, -1, -1), y.tensor([4]))];
+  const later = [
+    () => x.equals(positions),
+    () => ops.gather(x, positions, { out: y }).equals(x),
+    () => ops.topK(x, 4).values.equals(x),
+  ];
+  for (const before of earlier) {
+    for (const call of later) {
+      before();
+      expect(call()).toBe(true);
+    }
+  }
 });
