@@ -169,8 +169,8 @@ const MUTANTS = [
   {
     name: 'loan-cut-off',
     file: 'native/operations/loan.cc',
-    from: 'if (ending == Ending::CutOff) memory()',
-    to: 'if (ending == Ending::Unused) memory()',
+    from: 'if (ending == Ending::CutOff) {',
+    to: 'if (ending == Ending::Unused) {',
     profile: 'borrowers',
     tests: ['endings'],
   },

@@ -166,7 +166,8 @@ describe.each(accelerators)('on %s', (device) => {
 
   test('what is written to freed host pieces at once is not wiped afterwards', async () => {
     const v = numbered(4);
-    for (let round = 1; round <= 20; round++) {
+    // The write has to overtake the thread that discards them, which it does in only some rounds.
+    for (let round = 1; round <= 100; round++) {
       await v.prefetch(device);
       piecesOf(v, 1, 3).evictRange('cpu');
       piecesOf(v, 1, 3).fill(round, { device: 'cpu' });
