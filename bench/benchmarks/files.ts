@@ -123,17 +123,17 @@ async function toHost(files: Files, values: Values): Promise<Omit<Row, 'title'>>
   };
 }
 
-async function fromGpu(files: Files, values: Values): Promise<Omit<Row, 'title'>> {
+async function fromGpu(files: Files, format: keyof typeof FORMATS, values: Values): Promise<Omit<Row, 'title'>> {
   const [original, path] = [await files.write('safetensors', values, 'one'), join(files.folder, 'saved')];
   await files.python?.ask(`load ${original}`);
   const saving = local('uvec', () => ({
     async run() {
       const started = performance.now();
-      await safetensors.save(path, values);
+      await FORMATS[format].save(path, values);
       return since(started);
     },
     async close() {
-      const { v } = (await safetensors.load(path, { device: files.setting.device })).tensors;
+      const [v] = await FORMATS[format].load(path, files.setting.device);
       assert(v.vector.equals(values.v));
       v.dispose();
     },
@@ -166,7 +166,8 @@ export const loadingAndSaving: Benchmark = {
         () => toGpu(files, 'safetensors', modelOf(files.all), 'model'),
       ],
       ['host', '1 GiB to the host, from an npy file', () => toHost(files, one)],
-      ['save', 'saving 1 GiB from the GPU as safetensors, synced', () => fromGpu(files, one)],
+      ['save', 'saving 1 GiB from the GPU as safetensors, synced', () => fromGpu(files, 'safetensors', one)],
+      ['save-npz', 'saving 1 GiB from the GPU as stored npz, synced', () => fromGpu(files, 'npz', one)],
     ];
     try {
       for (const [part, title, make] of rows) if (isSelected(title, setting)) yield { part, title, ...(await make()) };

@@ -89,6 +89,7 @@ void FileTransfer::State::read(std::span<std::byte> chunk) {
 }
 
 void FileTransfer::State::write(std::span<std::byte> chunk) {
+  if (options.wantsCrc) result.crc = extendCrc(result.crc, chunk);
   while (!chunk.empty())
     chunk = chunk.subspan(checked(pwrite(file.get(), chunk.data(), chunk.size(), options.position)));
 }

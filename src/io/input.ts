@@ -5,10 +5,10 @@ import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { Claim, OVERWRITE } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
-import { native } from '../native/calls.js';
 import { contentsOf } from '../residency/extents.js';
 import { awaitEarlierSlices, awaitQueuedWrites, copyFromArray, SLICE_BYTES } from '../vector/arrays.js';
 import { runAsync } from '../wait/steps.js';
+import type { Checksum } from './checksum.js';
 import type { FileCall } from './file-call.js';
 import { readInto } from './files.js';
 import type { Transfers } from './transfers.js';
@@ -32,8 +32,8 @@ export abstract class Input {
   position = 0;
   /** Infinity until the end of chunks of unknown size has been seen. */
   size: number;
-  /** If it is set to 0 at the start, it is the CRC-32 of what has been read, once the transfers have ended. */
-  crc: number | undefined;
+  /** If it is set, all that is read is added to it by the time the transfers have ended. */
+  checksum: Checksum | undefined;
 
   constructor(size: number) {
     this.size = size;
@@ -41,7 +41,7 @@ export abstract class Input {
 
   /** The next bytes, or fewer at the end. It does not move on. */
   abstract peek(length: number): Promise<Buffer>;
-  /** Moves on. Nothing enters the CRC. */
+  /** Moves on. Nothing is added to the checksum. */
   abstract skip(length: number): Promise<void>;
   /** The vector is whole once the transfers have ended. */
   abstract fill(destination: Destination, transfers: Transfers): Promise<void>;
@@ -57,7 +57,7 @@ export abstract class Input {
     this.checkHas(length, what);
     const bytes = await this.peek(length);
     this.checkHas(length, what);
-    if (this.crc !== undefined) this.crc = native.files.extendCrc(this.crc, bytes);
+    this.checksum?.add(bytes);
     await this.skip(length);
     return bytes;
   }
@@ -87,11 +87,7 @@ export class FileInput extends Input {
   }
 
   async fill({ storage, device, swapBytes, onFilled }: Destination, transfers: Transfers): Promise<void> {
-    const onPiece = (bytes: number, crc: number): void => {
-      if (this.crc !== undefined) this.crc = native.files.joinCrcs(this.crc, crc, bytes);
-      onFilled(bytes);
-    };
-    const reading = { device, swapBytes, wantsCrc: this.crc !== undefined, onPiece };
+    const reading = { device, swapBytes, checksum: this.checksum, onPiece: onFilled };
     await transfers.read(this.#file, this.#begin + this.position, contentsOf(storage), reading);
     this.position += storage.byteLength;
   }
@@ -153,7 +149,7 @@ export class ChunkInput extends Input {
         for (let got = slice.copy(joined); got < length; ) got += (await this.#take(length - got)).copy(joined, got);
         slice = joined.subarray(0, length);
       }
-      if (this.crc !== undefined) this.crc = native.files.extendCrc(this.crc, slice);
+      this.checksum?.add(slice);
       if (swapBytes > 1) slice[SWAPS[swapBytes]]();
       await runAsync(() => awaitEarlierSlices(storage, at, device, this.#call.waitForOwnCopy()));
       const claim = new Claim(storage, at, at + length, OVERWRITE);

@@ -9,6 +9,7 @@ import type { DType } from '../types/dtypes.js';
 import { drain, SLICE_BYTES } from '../vector/arrays.js';
 import type { ReadonlyUVec } from '../vector/uvec.js';
 import { type AsyncWaitOptions, runAsync } from '../wait/steps.js';
+import type { Checksum } from './checksum.js';
 import { FileCall } from './file-call.js';
 import { asPath, replaceFile, writeAt } from './files.js';
 import { holdAtOneMoment } from './moment.js';
@@ -20,7 +21,12 @@ import { Transfers } from './transfers.js';
 export type SaveTarget = string | URL | NodeJS.WritableStream | WritableStream<Uint8Array>;
 export type Savable<T extends DType> = ReadonlyUVec<T> | ReadonlyTensor<T>;
 
-export type Parts = AsyncIterable<Uint8Array | ByteRange>;
+interface SavedRange extends ByteRange {
+  /** If it is given, the range is added to it before the next part is asked for. */
+  readonly checksum?: Checksum;
+}
+
+export type Parts = AsyncIterable<Uint8Array | SavedRange>;
 
 /** A format's checks of the arguments give this. `encode` is called once the values are held. */
 export interface Plan {
@@ -39,6 +45,14 @@ export function namedValues(values: unknown): SavedValue[] {
   });
 }
 
+/** The same parts. When they have ended, all have been added to `checksum`. */
+export async function* withChecksum(parts: Parts, checksum: Checksum): Parts {
+  for await (const part of parts) {
+    if (ArrayBuffer.isView(part)) checksum.add(part);
+    yield ArrayBuffer.isView(part) ? part : { storage: part.storage, begin: part.begin, end: part.end, checksum };
+  }
+}
+
 /** Each is new memory, since a stream may keep it. */
 export async function* toChunks(parts: Parts, call: FileCall): AsyncGenerator<Uint8Array> {
   for await (const part of parts) {
@@ -48,6 +62,7 @@ export async function* toChunks(parts: Parts, call: FileCall): AsyncGenerator<Ui
         const end = Math.min(begin + SLICE_BYTES, part.end);
         const chunk = Buffer.allocUnsafeSlow(end - begin);
         await runAsync(() => drain({ storage: part.storage, begin, end }, chunk, call.waitForOwnCopy()));
+        part.checksum?.add(chunk);
         yield chunk;
       }
   }
@@ -59,8 +74,14 @@ async function writeFile(file: FileHandle, parts: Parts, call: FileCall): Promis
   try {
     for await (const part of parts) {
       call.wait.signal?.throwIfAborted();
-      await (ArrayBuffer.isView(part) ? writeAt(file, part, position) : transfers.write(file, position, part));
-      position += ArrayBuffer.isView(part) ? part.length : part.end - part.begin;
+      if (ArrayBuffer.isView(part)) {
+        await writeAt(file, part, position);
+        position += part.length;
+      } else {
+        await transfers.write(file, position, part, part.checksum);
+        if (part.checksum) await transfers.finish();
+        position += part.end - part.begin;
+      }
     }
     await transfers.finish();
   } finally {

@@ -9,6 +9,7 @@ import { whenFresh } from '../residency/refresh.js';
 import { runOperation, runWithoutLease } from '../run/operation.js';
 import { awaitBlockers } from '../wait/blockers.js';
 import { runAsync, type Steps } from '../wait/steps.js';
+import type { Checksum } from './checksum.js';
 import type { FileCall } from './file-call.js';
 
 const PIECE_BYTES = 2 ** 23;
@@ -18,17 +19,18 @@ const MOST_JOBS = 24;
 interface Job {
   readonly key: number;
   readonly syscall: 'read' | 'write';
-  /** Each is given the CRC-32 of the piece. */
-  readonly onEnd: ((crc: number) => void)[];
+  readonly bytes: number;
+  readonly checksum: Checksum | undefined;
+  readonly onEnd: (() => void)[];
 }
 
 export interface Reading {
   readonly device: number;
   /** The size of big-endian elements, and otherwise 1. */
   readonly swapBytes: number;
-  readonly wantsCrc: boolean;
+  readonly checksum: Checksum | undefined;
   /** It is called in the order of the file. */
-  onPiece(bytes: number, crc: number): void;
+  onPiece(bytes: number): void;
 }
 
 const crcAndErrno = new Float64Array(2);
@@ -50,26 +52,26 @@ export class Transfers {
 
   /** Like `write`, it resolves when the last piece has been queued. */
   async read(file: FileHandle, position: number, { storage, begin, end }: ByteRange, reading: Reading): Promise<void> {
-    const { device, swapBytes, wantsCrc } = reading;
+    const { device, swapBytes, checksum, onPiece } = reading;
     for (let at = begin; at < end; at += PIECE_BYTES) {
       const [key, piece] = [await this.#nextKey(), new Claim(storage, at, Math.min(at + PIECE_BYTES, end), OVERWRITE)];
       const start = () =>
-        native.files.start(key, device, toOperands([piece]), file.fd, position + at - begin, swapBytes, wantsCrc);
+        native.files.start(key, device, toOperands([piece]), file.fd, position + at - begin, swapBytes, !!checksum);
       await this.#call.run((wait) => runOperation([piece], device, wait, start));
-      this.#jobs.push({ key, syscall: 'read', onEnd: [(crc) => reading.onPiece(piece.bytes, crc)] });
+      this.#jobs.push({ key, syscall: 'read', bytes: piece.bytes, checksum, onEnd: [() => onPiece(piece.bytes)] });
     }
   }
 
   /** Nobody may write the range until this has resolved. After that, writers wait for the jobs. */
-  async write(file: FileHandle, position: number, range: ByteRange): Promise<void> {
+  async write(file: FileHandle, position: number, range: ByteRange, checksum?: Checksum): Promise<void> {
     for (const { begin, end, source } of extentsOf(range)) {
       for (let at = begin; at < end; at += PIECE_BYTES) {
         const key = await this.#nextKey();
         const piece = [new Claim(range.storage, at, Math.min(at + PIECE_BYTES, end), READ)];
         const start = () =>
-          native.files.start(key, source, toOperands(piece), file.fd, position + at - range.begin, 1, false);
+          native.files.start(key, source, toOperands(piece), file.fd, position + at - range.begin, 1, !!checksum);
         await this.#call.run((wait) => runWithoutLease(wait, () => whenFresh(piece, source, false, start)));
-        this.#jobs.push({ key, syscall: 'write', onEnd: [] });
+        this.#jobs.push({ key, syscall: 'write', bytes: piece[0].bytes, checksum, onEnd: [] });
       }
     }
   }
@@ -110,11 +112,12 @@ export class Transfers {
   }
 
   async #finishOldest(): Promise<void> {
-    const [{ key, syscall, onEnd }] = this.#jobs;
+    const [{ key, syscall, bytes, checksum, onEnd }] = this.#jobs;
     const [crc, errno] = await runAsync(() => this.#awaitEnd(key));
     this.#jobs.shift();
     native.files.forget(key);
     if (errno !== 0) throw systemError(errno, syscall);
-    for (const call of onEnd) call(crc);
+    checksum?.join(crc, bytes);
+    for (const call of onEnd) call();
   }
 }

@@ -322,7 +322,7 @@ interface FilesCalls {
     wantsCrc: boolean,
   ): Status;
   /**
-   * The results are the CRC-32 of what was read, and the file system's errno or 0. Other failures are thrown, and so is
+   * The results are the CRC-32 of the file's part, and the file system's errno or 0. Other failures are thrown, and so is
    * TIMEOUT if one copy to or from a GPU has been running for `copyLimitMs`.
    */
   finish(key: number, copyLimitMs: number, results: Float64Array): Status;

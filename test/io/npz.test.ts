@@ -1,9 +1,11 @@
 // Archives, both ways against real NumPy.
+import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Writable } from 'node:stream';
+import { PassThrough, Writable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
 import fc from 'fast-check';
-import { memoryStats, UVec, UVecError } from 'uvec';
+import { memoryStats, synchronize, UVec, UVecError } from 'uvec';
 import { loadArchive, saveArchive } from 'uvec/npy';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { allDevices, gpus } from '../support/devices.js';
@@ -163,6 +165,45 @@ test('NumPy reads back equal what is saved, and checks its CRCs', async () => {
   }
   const found = withNumPy(folder, `${DESCRIBE}\nresult = [describe(np.load(name)) for name in args]`, names);
   expect(found.map((each) => each.sort(byName))).toEqual(wanted);
+});
+
+/** Elements that deflate cannot shrink, and of which no two pieces have the same CRC. */
+function noise(length: number, device?) {
+  const bytes = createHash('shake128', { outputLength: 4 * length }).digest();
+  return owned(UVec.from(new Int32Array(bytes.buffer, bytes.byteOffset, length), { device }));
+}
+
+test.each(allDevices)(
+  'the CRC of a member that lies partly on %s is right, in a file and in a stream',
+  async (device) => {
+    const v = noise(5 * 2 ** 20 + 3);
+    v.view(1001, 3 * 2 ** 20).fill(7, { device });
+    const small = Array.from({ length: 300 }, (_, i) => [`s${i}`, v.view(i, 200 * i + i)]);
+    const [values, stream] = [{ v, ...Object.fromEntries(small), again: v }, new PassThrough()];
+    const [streamed] = await Promise.all([
+      buffer(stream),
+      saveArchive(stream, values),
+      saveArchive(at('v.npz'), values),
+    ]);
+    expect(streamed.equals(readFileSync(at('v.npz')))).toBe(true);
+    const read = `import zipfile
+z = np.load('v.npz'); result = [zipfile.ZipFile('v.npz').testzip(), len(z.files), np.array_equal(z['again'], z['v']), int(z['v'][1001]), int(z['v'][-1])]`;
+    expect(withNumPy(folder, read)).toEqual([null, 302, true, 7, v.get(v.length - 1)]);
+  },
+);
+
+test('deflating waits for a slow target, and stops when that fails', async () => {
+  const [v, error] = [noise(2 ** 23, 'emu:1'), new Error('full')];
+  synchronize('emu:1');
+  const [before, stream] = [memoryStats('emu:1').usedBytes, new PassThrough()];
+  const saving = saveArchive(stream, { first: v, second: v }, { compress: true });
+  await expect.poll(() => stream.readableLength).toBeGreaterThan(0);
+  // In the time that it takes to deflate all of it, the first snapshot has not been read to its end and freed.
+  await saveArchive(at('v.npz'), { v }, { compress: true });
+  await expect.poll(() => memoryStats('emu:1').usedBytes).toBe(before + 2 * v.byteLength);
+  stream.destroy(error);
+  await expect(saving).rejects.toBe(error);
+  await expect.poll(() => memoryStats('emu:1').usedBytes).toBe(before);
 });
 
 test('what no archive can hold is refused, and a stream is destroyed', async () => {

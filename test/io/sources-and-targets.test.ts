@@ -153,7 +153,7 @@ describe.each(FORMATS)('%s', (name, format) => {
   });
 
   test("a save's own copy on the host does not count against its timeout", async () => {
-    const v = owned(UVec.zeros('int32', name === 'npz' ? LONG : 2 ** 27));
+    const v = owned(UVec.zeros('int32', 2 ** 27));
     let bytes = 0;
     const write = (chunk, _, done) => {
       bytes += chunk.length;

@@ -3,6 +3,7 @@ import type { Entry } from 'yauzl';
 import { show } from '../../errors/checks.js';
 import { fail } from '../../errors/error.js';
 import type { Tensor } from '../../tensor/tensor.js';
+import { Checksum } from '../checksum.js';
 import { checkFormat, PYTORCH_CHECKPOINT } from '../formats.js';
 import type { ChunkInput, Input } from '../input.js';
 import { bytesOf, Loader, type LoadManyOptions } from '../loader.js';
@@ -67,16 +68,17 @@ export function loadArchive<T extends NpyType = NpyType, const N extends string 
     }
     const tensors: [string, Tensor][] = [];
     for (const { name, member, header, headerBytes } of arrays) {
-      const readElements = async (input: Input): Promise<Input> => {
-        input.crc = 0;
+      const checksum = new Checksum();
+      const readElements = async (input: Input): Promise<void> => {
+        input.checksum = checksum;
         await input.read(headerBytes, 'its header');
         tensors.push([name, await loader.take(name, header, input)]);
         await input.checkEnded();
-        return input;
       };
-      const input = await loader.about(name, () => zip.read(member, member.uncompressedSize, readElements));
+      await loader.about(name, () => zip.read(member, member.uncompressedSize, readElements));
       loader.transfers.afterwards(() => {
-        if (input.crc !== member.crc32) fail('ARGUMENT', `the archive is damaged: the CRC of ${show(name)} is wrong.`);
+        if (checksum.value !== member.crc32)
+          fail('ARGUMENT', `the archive is damaged: the CRC of ${show(name)} is wrong.`);
       });
     }
     return Object.fromEntries(tensors) as unknown as Record<N, Tensor<T>>;

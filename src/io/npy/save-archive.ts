@@ -1,11 +1,10 @@
-// From vectors and tensors to a .npz file, which yazl writes.
-import { Readable } from 'node:stream';
+// From vectors and tensors to a .npz file.
 import { checkBoolean, checkOptions, show } from '../../errors/checks.js';
 import { fail, inContext } from '../../errors/error.js';
 import type { AsyncWaitOptions } from '../../wait/steps.js';
 import type { FileCall } from '../file-call.js';
 import type { SavedValue } from '../saved-value.js';
-import { namedValues, type Parts, type Savable, type SaveTarget, saveTo, toChunks } from '../saver.js';
+import { namedValues, type Parts, type Savable, type SaveTarget, saveTo } from '../saver.js';
 import { descrOf, type NpyType } from './dtypes.js';
 import { encodeNpy, headerOf } from './save.js';
 
@@ -28,32 +27,14 @@ function checkMember({ name, layout }: SavedValue): void {
   }
 }
 
-async function* encodeZip(values: readonly SavedValue[], compress: boolean, call: FileCall): Parts {
-  const zip = (await import('./zip.js')).newZipWriter();
-  const output = zip.outputStream as Readable;
-  const abandon = (error: Error): void => void output.destroy(error);
-  let chunks: AsyncGenerator<Uint8Array> | undefined;
-  zip.on('error', abandon);
-  for (const value of values) {
-    // With NumPy's fixed date, equal values give equal files.
-    const options = {
-      compress,
-      size: headerOf(value).length + value.bytes,
-      mtime: new Date(1980, 0),
-      forceDosTimestamp: true,
-    };
-    zip.addReadStreamLazy(`${value.name}.npy`, options, (give) => {
-      chunks = toChunks(encodeNpy(value, call), call);
-      give(null, Readable.from(chunks, { objectMode: false }).on('error', abandon));
-    });
-  }
-  zip.end();
-  try {
-    yield* output;
-  } finally {
-    zip.emit('error', new Error('the archive has ended')); // so that it begins no further member
-    await chunks?.return(undefined);
-  }
+async function* encode(values: readonly SavedValue[], compress: boolean, call: FileCall): Parts {
+  const { zip } = await import('./zip-writer.js');
+  const members = values.map((value) => ({
+    name: `${value.name}.npy`,
+    bytes: headerOf(value).length + value.bytes,
+    parts: encodeNpy(value, call),
+  }));
+  yield* zip(members, compress, call);
 }
 
 /** Writes all the values as they are at one moment. A file is replaced atomically, and a stream is ended. */
@@ -65,6 +46,6 @@ export function saveArchive(
   return saveTo(target, options, () => {
     const [named, compress] = [namedValues(values), checkBoolean(checkOptions(options).compress ?? false, 'compress')];
     named.forEach(checkMember);
-    return { values: named, encode: (call) => encodeZip(named, compress, call) };
+    return { values: named, encode: (call) => encode(named, compress, call) };
   });
 }

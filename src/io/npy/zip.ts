@@ -1,14 +1,11 @@
-// The members of a zip archive, as inputs. It is imported on first use, and so are the zip libraries.
-import { once } from 'node:events';
-import { pipeline, Readable } from 'node:stream';
-import { createInflateRaw } from 'node:zlib';
+// The members of a zip archive, as inputs. It is imported on first use, and so is yauzl.
 import yauzl from 'yauzl';
-import yazl from 'yazl';
 import { show } from '../../errors/checks.js';
 import { fail, UVecError } from '../../errors/error.js';
 import { ChunkInput, type Input } from '../input.js';
 import type { Loader } from '../loader.js';
 import { type Content, inputOf } from '../source.js';
+import { chunkBytesFor, inflate } from './deflate.js';
 
 const [STORED, DEFLATED] = [0, 8];
 const OTHER_METHODS: Record<number, string> = { 9: 'Deflate64', 12: 'bzip2', 14: 'LZMA', 93: 'Zstandard', 95: 'xz' };
@@ -28,20 +25,13 @@ async function* chunksOf(input: Input, chunkBytes: number): AsyncIterable<Buffer
   while (input.position < input.size) yield input.read(Math.min(chunkBytes, input.size - input.position), 'a member');
 }
 
-async function* inflate(deflated: Input, chunkSize: number): AsyncGenerator<Buffer> {
-  const chunks = Readable.from(chunksOf(deflated, chunkSize), { highWaterMark: 1 });
-  const closed = once(chunks, 'close').catch(() => {});
+async function* inflated(deflated: Input, bytes: number): AsyncGenerator<Buffer> {
   try {
-    yield* pipeline(chunks, createInflateRaw({ chunkSize }), () => {});
+    yield* inflate(chunksOf(deflated, chunkBytesFor(bytes)), bytes);
   } catch (error) {
     explain(error as Error);
-  } finally {
-    chunks.destroy();
-    await closed;
   }
 }
-
-export const newZipWriter = (): yazl.ZipFile => new yazl.ZipFile();
 
 export class Zip {
   /** By name. Of two with one name the later counts, as in Python. */
@@ -85,7 +75,7 @@ export class Zip {
       fail('LENGTH', `its ${compressedSize} compressed bytes cannot hold the ${uncompressedSize} that it claims.`);
     const raw = inputOf(this.#content, this.#loader.call, await this.locate(member), compressedSize);
     if (method === STORED) return use(raw);
-    const chunks = inflate(raw, Math.min(Math.max(bytes, 2 ** 10), 2 ** 20));
+    const chunks = inflated(raw, bytes);
     return use(new ChunkInput(chunks, uncompressedSize, this.#loader.call)).finally(() => chunks.return(undefined));
   }
 
