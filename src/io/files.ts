@@ -34,9 +34,11 @@ export async function sizeOf(file: FileHandle, path: string): Promise<number> {
   throw Object.assign(new Error(message), { code: 'EISDIR', errno: -system.errno.EISDIR, syscall: 'read', path });
 }
 
+const temporaryIn = (folder: string): string => join(folder, `.uvec-${randomUUID()}.tmp`);
+
 /** An empty file in the system's temporary folder. It has no name, so it goes when it is closed. */
 export async function openTemporary(): Promise<FileHandle> {
-  const path = join(tmpdir(), `.uvec-${randomUUID()}.tmp`);
+  const path = temporaryIn(tmpdir());
   const file = await open(path, 'wx+', 0o600);
   await rm(path).catch(() => {});
   return file;
@@ -118,7 +120,7 @@ export async function replaceFile(path: string, write: (file: FileHandle) => Pro
   const destination = await destinationOf(path);
   const old = await stat(destination).catch(ignoreMissing);
   if (old) await checkReplaceable(destination, old);
-  const temporary = join(dirname(destination), `.uvec-${randomUUID()}.tmp`);
+  const temporary = temporaryIn(dirname(destination));
   const [file, attributes] = await createFile(temporary, old ? 0o600 : 0o666);
   try {
     try {
