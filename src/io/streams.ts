@@ -1,7 +1,8 @@
 // Users' streams, as a load reads them and a save writes them. Each is taken over before anything can fail.
 import type { IncomingMessage } from 'node:http';
-import { Readable, type Writable } from 'node:stream';
+import { finished, Readable, type Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
+import { fail } from '../errors/error.js';
 import type { FileCall } from './file-call.js';
 
 export interface Reader extends AsyncIterator<unknown> {
@@ -41,6 +42,25 @@ export function asReader(source: unknown): Reader | undefined {
   return typeof iterate === 'function' ? readerOf(iterate.call(source)) : undefined;
 }
 
+/** Node's `pipeline` never settles once other code has ended the stream. */
+async function pipeAll(chunks: AsyncIterable<Uint8Array>, stream: Writable, signal?: AbortSignal): Promise<void> {
+  let isWhole = false;
+  async function* all(): AsyncGenerator<Uint8Array> {
+    yield* chunks;
+    isWhole = true;
+  }
+  const endedEarly = new Promise<void>((resolve) => {
+    finished(stream, { readable: false }, (error) => error || isWhole || resolve());
+  });
+  try {
+    await Promise.race([pipeline(all(), stream, signal ? { signal } : {}), endedEarly]);
+  } catch (error) {
+    throw signal?.aborted ? signal.reason : error;
+  }
+  if (!isWhole)
+    fail('ARGUMENT', 'other code has ended it. Give each save a stream of its own, and let the save end it.');
+}
+
 export function asWriter(target: unknown): Writer | undefined {
   if (target instanceof WritableStream) {
     const writer = target.getWriter();
@@ -58,10 +78,7 @@ export function asWriter(target: unknown): Writer | undefined {
     return undefined;
   stream.on('error', ignore);
   return {
-    write: (chunks, { wait: { signal } }) =>
-      pipeline(chunks, stream, signal ? { signal } : {}).catch((error) =>
-        Promise.reject(signal?.aborted ? signal.reason : error),
-      ),
+    write: (chunks, call) => pipeAll(chunks, stream, call.wait.signal),
     destroy: (error) => void stream.destroy(error as Error),
   };
 }

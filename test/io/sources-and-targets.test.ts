@@ -128,6 +128,16 @@ describe.each(FORMATS)('%s', (name, format) => {
     await expect.poll(() => memoryStats('emu:1').usedBytes).toBe(before);
   });
 
+  test.each(['before', 'during'])('a target that other code ends %s the save fails it', async (when) => {
+    const v = long('emu:1');
+    const before = memoryStats('emu:1').usedBytes;
+    const stream = new Writable({ write: (chunk, _, done) => setTimeout(done, chunk.length > 1000 ? 20 : 0) });
+    if (when === 'before') await once(stream.end(), 'close');
+    else stream.once('drain', () => setTimeout(() => stream.end(), 5));
+    await expect(save(stream, v)).rejects.toThrow(/other code has ended it|write after end/);
+    await expect.poll(() => memoryStats('emu:1').usedBytes).toBe(before);
+  });
+
   test.each([
     ['a bad option', () => ({ maxBytes: -1 })],
     ['an earlier abort', () => ({ signal: AbortSignal.abort() })],

@@ -3,8 +3,9 @@ import { checkBoolean, checkOptions, show } from '../../errors/checks.js';
 import { fail, inContext } from '../../errors/error.js';
 import type { AsyncWaitOptions } from '../../wait/steps.js';
 import type { FileCall } from '../file-call.js';
+import type { Parts } from '../parts.js';
 import type { SavedValue } from '../saved-value.js';
-import { namedValues, type Parts, type Savable, type SaveTarget, saveTo } from '../saver.js';
+import { namedValues, type Savable, type SaveTarget, saveTo } from '../saver.js';
 import { descrOf, type NpyType } from './dtypes.js';
 import { encodeNpy, headerOf } from './save.js';
 

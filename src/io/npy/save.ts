@@ -1,14 +1,15 @@
 // From a vector or a tensor to a .npy file.
 import type { AsyncWaitOptions } from '../../wait/steps.js';
 import type { FileCall } from '../file-call.js';
+import type { BytesAndRanges } from '../parts.js';
 import { SavedValue } from '../saved-value.js';
-import { type Parts, type Savable, type SaveTarget, saveTo } from '../saver.js';
+import { type Savable, type SaveTarget, saveTo } from '../saver.js';
 import { descrOf, type NpyType } from './dtypes.js';
 import { formatHeader } from './header.js';
 
 export const headerOf = ({ layout, shape }: SavedValue): Buffer => formatHeader(descrOf(layout.dtype), shape);
 
-export async function* encodeNpy(value: SavedValue, call: FileCall): Parts {
+export async function* encodeNpy(value: SavedValue, call: FileCall): BytesAndRanges {
   yield headerOf(value);
   yield* value.ranges(call);
 }

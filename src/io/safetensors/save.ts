@@ -4,8 +4,9 @@ import { fail } from '../../errors/error.js';
 import type { ScalarType } from '../../types/dtypes.js';
 import type { AsyncWaitOptions } from '../../wait/steps.js';
 import type { FileCall } from '../file-call.js';
+import type { Parts } from '../parts.js';
 import type { SavedValue } from '../saved-value.js';
-import { namedValues, type Parts, type Savable, type SaveTarget, saveTo } from '../saver.js';
+import { namedValues, type Savable, type SaveTarget, saveTo } from '../saver.js';
 import { codeOf } from './dtypes.js';
 import { type Entry, formatHeader, isMetadata, METADATA, type Metadata } from './header.js';
 
