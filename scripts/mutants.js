@@ -200,8 +200,8 @@ const MUTANTS = [
   {
     name: 'save-lease',
     file: 'src/io/moment.ts',
-    from: 'for (const { record } of claims) words[record + TICKET] = 0;',
-    to: 'void [words, TICKET, request.release()];',
+    from: 'for (const { record } of claims) markOpenEnded(record);',
+    to: 'void [markOpenEnded, request.release()];',
     tests: ['io/moment'],
   },
 ];

@@ -43,7 +43,6 @@ std::vector<Operand> toOperands(Numbers numbers, size_t count, int device) {
     const size_t mode = toSize(fields[3]);
     expect(mode <= static_cast<size_t>(Mode::Overwrite), "a mode");
     operands.push_back({toVector(fields[0]), {toSize(fields[1]), toSize(fields[2])}, device, static_cast<Mode>(mode)});
-    operands.back().argumentOffset = toSize(fields[4]);
   }
   return operands;
 }

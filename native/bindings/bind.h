@@ -29,7 +29,7 @@ size_t toSize(double number);
 DeviceNumber toDevice(double number);
 VectorPtr toVector(double id);
 
-// An operand list has five numbers for each: the vector's id, begin, end, mode, and its `argumentOffset`.
+// An operand list has five numbers for each: the vector's id, begin, end, mode, and one that only KernelPacket reads.
 constexpr size_t kOperandNumbers = 5;
 std::vector<Operand> toOperands(Numbers numbers, size_t count, int device);
 

@@ -21,6 +21,8 @@ KernelPacket::KernelPacket(Numbers packet) {
   kernel = &kernelById(at(0));
   shape = {{at(3), at(4), at(5)}, {at(6), at(7), at(8)}, at(9), at(10) != 0};
   operands = toOperands(packet.subspan(kHead), at(1), kernel->gpu->device);
+  for (size_t index = 0; index < operands.size(); ++index)
+    operands[index].argumentOffset = toSize(packet[kHead + (index + 1) * kOperandNumbers - 1]);
   const Bytes rest = std::as_writable_bytes(packet.subspan(kHead + operands.size() * kOperandNumbers));
   arguments = rest.first(std::min<size_t>(at(2), rest.size()));
 }

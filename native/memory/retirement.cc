@@ -25,6 +25,12 @@ struct Retiring {
     ++count;
   }
 
+  // Frees the oldest entry for as long as `isDue(key, entry)`.
+  template <class Predicate>
+  void freeWhile(Predicate isDue) {
+    while (!entries.empty() && isDue(entries.begin()->first, entries.begin()->second)) free(entries.begin()->first);
+  }
+
   std::mutex mutex;
   std::map<uint64_t, Entry> entries;
   uint64_t lastKey = 0;
@@ -63,8 +69,8 @@ void freeEnded(int device) {
   Retiring& retiring = retiringOn(device);
   const Lock lock(retiring.mutex, std::try_to_lock);
   const auto isPending = [](const EventPtr& event) { return event->known() == Event::State::Pending; };
-  while (lock && !retiring.entries.empty() && std::ranges::none_of(retiring.entries.begin()->second.work, isPending))
-    retiring.free(retiring.entries.begin()->first);
+  if (lock)
+    retiring.freeWhile([&](uint64_t, const auto& entry) { return std::ranges::none_of(entry.work, isPending); });
 }
 
 bool awaitRetired(Caller& caller, int device) {
@@ -91,8 +97,7 @@ void releaseAfterRetired(int device, std::function<void()> release) {
   lock.unlock();
   watch(std::move(work), false, [&retiring, lastKey, device, release] {
     Lock freeing(retiring.mutex);
-    while (!retiring.entries.empty() && retiring.entries.begin()->first <= lastKey)
-      retiring.free(retiring.entries.begin()->first);
+    retiring.freeWhile([&](uint64_t key, const auto&) { return key <= lastKey; });
     freeing.unlock();
     releaseInBackground(device, release);
   });

@@ -84,17 +84,20 @@ MemoryStats Usage::stats() {
   return result;
 }
 
+static void trimCaches(int device) {
+  pagerOf(device).trim();
+  poolOf(device).trim();
+}
+
 void Usage::trim(Caller& caller) {
   awaitRetired(caller, device());  // for what it frees now; nobody waits for the rest
-  poolOf(device()).trim();
-  pagerOf(device()).trim();
+  trimCaches(device());
 }
 
 void Usage::trimSoon() {
   releaseAfterRetired(device(), [number = device()] {
     try {
-      pagerOf(number).trim();
-      poolOf(number).trim();
+      trimCaches(number);
     } catch (const Error&) {
       // The GPU has been lost.
     }

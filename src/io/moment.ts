@@ -1,7 +1,7 @@
 // Holding several values as they were at one moment, for as long as it takes to write them.
 import { totalmem } from 'node:os';
 import { fail, isError } from '../errors/error.js';
-import { TICKET, words } from '../lease/control-block.js';
+import { markOpenEnded } from '../lease/records.js';
 import { DONE } from '../native/calls.js';
 import type { Outcome } from '../residency/refresh.js';
 import { runAndKeepLease, runOperation } from '../run/operation.js';
@@ -48,7 +48,7 @@ export function* holdAtOneMoment(values: readonly SavedValue[], wait: Wait): Ste
   }
   const [request, step] = [new OperationRequest(claims, false), (): Outcome => DONE];
   yield* runAndKeepLease(request, undefined, wait, step, step);
-  for (const { record } of claims) words[record + TICKET] = 0; // like a user's lease, it will not end by itself
+  for (const { record } of claims) markOpenEnded(record);
   return () => {
     dropSnapshots();
     request.release();

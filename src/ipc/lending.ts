@@ -4,7 +4,7 @@ import type { Device } from '../device/devices.js';
 import { deviceName, HOST, startDevice } from '../device/devices.js';
 import { fail } from '../errors/error.js';
 import { MODE_NAMES, type Mode, type ModeName, OVERWRITE, toOperands, WRITE } from '../lease/claim.js';
-import { TICKET, words } from '../lease/control-block.js';
+import { markOpenEnded } from '../lease/records.js';
 import { native, newWatchKey, type Status } from '../native/calls.js';
 import { EXPOSED } from '../residency/new-storage.js';
 import { whenFresh } from '../residency/refresh.js';
@@ -92,7 +92,7 @@ export class Lending {
       () => whenFresh(claims, device, false, lend),
       () => whenFresh(claims, device, false, probe),
     );
-    words[claim.record + TICKET] = 0; // like a user's lease, it will not end by itself
+    markOpenEnded(claim.record);
     this.#request = request;
     this.memoryBytes = idAndBytes[1];
     return {

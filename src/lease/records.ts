@@ -104,6 +104,11 @@ export function fillRecord(record: number, state: number, begin: number, end: nu
   doubles[(record + END) >> 1] = end;
 }
 
+/** Tells spillers not to wait for this lease, since its holder decides when it ends. */
+export function markOpenEnded(record: number): void {
+  words[record + TICKET] = 0;
+}
+
 /** Shows a filled record to the other threads, or with a key of 0 hides it. */
 export function storeKey(record: number, storage: Storage, key: number): void {
   if (record < FIRST_INDEXED) Atomics.store(words, record, key);

@@ -24,18 +24,27 @@ export interface Indexed {
   readonly index: Layout;
 }
 
+const THREADS = 256;
+/** As `kInFlight` in native/kernels/ops/indexed.cu. */
+const GATHERED_AT_ONCE = 2;
+
 /** `parts` are the target, the source, the indices, the verdict and the owners. */
-export function launchIndexed(
-  plan: Plan,
-  name: string,
-  parts: readonly Part[],
-  { count, rowBytes, limit, index }: Indexed,
-): void {
-  const onlyChecks = name === 'check_indices';
-  const words = onlyChecks ? count : (count * rowBytes) / Math.min(rowBytes & -rowBytes || 16, 16);
-  const blocks = words / (name === 'gather_rows' ? 512 : 256);
-  if (words > 0)
-    plan.launch(name, onlyChecks ? parts.with(0, NOTHING) : parts, [count, rowBytes, limit, typeCode(index)], blocks);
+function launch(plan: Plan, kernel: string, parts: readonly Part[], indexed: Indexed, threads: number): void {
+  const { count, rowBytes, limit, index } = indexed;
+  if (threads > 0) plan.launch(kernel, parts, [count, rowBytes, limit, typeCode(index)], threads / THREADS);
+}
+
+/** Rows are moved in the largest words that divide them, of up to 16 bytes. */
+function wordsOf({ count, rowBytes }: Indexed): number {
+  return (count * rowBytes) / Math.min(rowBytes & -rowBytes || 16, 16);
+}
+
+function launchCheck(plan: Plan, parts: readonly Part[], indexed: Indexed): void {
+  launch(plan, 'check_indices', parts.with(0, NOTHING), indexed, indexed.count);
+}
+
+export function launchGather(plan: Plan, parts: readonly Part[], indexed: Indexed): void {
+  launch(plan, 'gather_rows', parts, indexed, wordsOf(indexed) / GATHERED_AT_ONCE);
 }
 
 export function withRows(value: unknown, name: string, options: AnyOptions): Operand {
@@ -123,8 +132,8 @@ export function gather(value: unknown, indexValue: unknown, options: AnyOptions,
         verdict,
         NOTHING,
       ];
-      if (isKept || (mode !== 'skip' && indexed.rowBytes === 0)) launchIndexed(plan, 'check_indices', parts, indexed);
-      if (mode !== 'check') launchIndexed(plan, 'gather_rows', parts, indexed);
+      if (isKept || (mode !== 'skip' && indexed.rowBytes === 0)) launchCheck(plan, parts, indexed);
+      if (mode !== 'check') launchGather(plan, parts, indexed);
       return mode === 'skip' ? undefined : verdict;
     },
   });
@@ -184,8 +193,8 @@ export function scatter(
         verdict,
         plan.filled(8 * slots),
       ];
-      launchIndexed(plan, 'check_indices', parts, indexed);
-      if (mode !== 'check') launchIndexed(plan, 'scatter_rows', parts, indexed);
+      launchCheck(plan, parts, indexed);
+      if (mode !== 'check') launch(plan, 'scatter_rows', parts, indexed, wordsOf(indexed));
       return mode === 'skip' ? undefined : verdict;
     },
   });

@@ -18,7 +18,7 @@ import type { Region } from '../vector/region.js';
 import type { UVec } from '../vector/uvec.js';
 import { type Steps, Wait } from '../wait/steps.js';
 import { type Executed, executeOn } from './execute.js';
-import { launchIndexed, withRows } from './indexed.js';
+import { launchGather, withRows } from './indexed.js';
 import type { Operation } from './job.js';
 import {
   checkIndexFits,
@@ -93,7 +93,7 @@ function selecting({ name, mask, source, layout }: Selection, room?: number): Op
         const indices = plan.filled(kept * 8, true);
         plan.launch('compact_8', [indices, NOTHING, bits, ends], [length], tiles);
         const parts = [plan.output(0), plan.input(1), indices, NOTHING, NOTHING];
-        launchIndexed(plan, 'gather_rows', parts, { count: kept, rowBytes, limit: length, index: UINT64 });
+        launchGather(plan, parts, { count: kept, rowBytes, limit: length, index: UINT64 });
       }
       return { ...ends, begin: ends.end - 8 };
     },

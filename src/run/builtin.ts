@@ -99,8 +99,6 @@ function toPacket(
   packet[1] = schedule;
   packet[2] = claims.length;
   writeOperands(claims, packet, HEAD_NUMBERS);
-  // That leaves the last number of each operand, where an earlier call's scalars may lie.
-  for (let i = 1; i <= claims.length; i++) packet[HEAD_NUMBERS + i * OPERAND_NUMBERS - 1] = 0;
   return packet;
 }
 

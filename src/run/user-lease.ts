@@ -1,16 +1,8 @@
 // Leases under which code that is not the library's runs: a callback, a `cpu` function, another CUDA library.
 import { HOST } from '../device/devices.js';
 import { type Claim, type Operand, OVERWRITE, READ, toOperands } from '../lease/claim.js';
-import {
-  DIRTY,
-  HOST_READABLE,
-  HOST_WRITABLE,
-  STREAM,
-  STREAM_SHIFT,
-  SUMMARY,
-  TICKET,
-  words,
-} from '../lease/control-block.js';
+import { DIRTY, HOST_READABLE, HOST_WRITABLE, STREAM, STREAM_SHIFT, SUMMARY, words } from '../lease/control-block.js';
+import { markOpenEnded } from '../lease/records.js';
 import { DONE, native, newWatchKey, type Status } from '../native/calls.js';
 import { CHECKING, checkGuardCopies, UNDER_READ } from '../residency/guard-copies.js';
 import { ReadSnapshot } from '../residency/read-snapshot.js';
@@ -188,7 +180,7 @@ export class UserLease extends OperationRequest {
     for (let i = 0; i < this.claims.length; i++) {
       const { record, mode } = this.claims[i];
       if (mode !== READ) words[record] = running ? words[record] | DIRTY : words[record] & ~DIRTY;
-      if (running) words[record + TICKET] = 0;
+      if (running) markOpenEnded(record);
       if (this.onStream)
         words[record + STREAM] = running ? this.device | ((this.#stream?.number ?? 0) << STREAM_SHIFT) : 0;
     }
