@@ -123,13 +123,14 @@ class Vector : Immovable {
 
   const size_t id;  // generation * kMaxVectors + slot
   ExtentMap extents;
-  ArenaPtr arena;          // which provides the mirror on its device
-  int home;                // where it grows while it is empty
-  bool counted = true;     // or it is a buffer of the library's own, whose mirrors the statistics leave out
-  bool wasCutOff = false;  // a queued copy may still be reading the memory of such a loan, after a move
+  ArenaPtr arena;                          // which provides the mirror on its device
+  std::atomic<int32_t> publications = 0;   // while there are any, new mirrors are exportable
   std::atomic<int8_t> keptOn = kNoDevice;  // where every write is copied to, and whose mirror is never spilled
   std::atomic<bool> exposed = false;
-  std::atomic<int32_t> publications = 0;  // while there are any, new mirrors are exportable
+  int8_t home;  // where it grows while it is empty
+  // These share a byte with `destroyed_`, so even reading one needs the lock.
+  bool counted : 1 = true;     // or it is a buffer of the library's own, whose mirrors the statistics leave out
+  bool wasCutOff : 1 = false;  // a queued copy may still be reading the memory of such a loan, after a move
 
  private:
   void addMirror(Mirror added);
@@ -138,7 +139,7 @@ class Vector : Immovable {
   void announceLength();
   void noteFailure(Extent& extent, const Use& use);
 
-  bool destroyed_ = false;
+  bool destroyed_ : 1 = false;
   SmallMutex mutex_;
   uint32_t lossesSeen_ = 0;
   size_t length_;
@@ -147,6 +148,8 @@ class Vector : Immovable {
   std::shared_ptr<std::atomic<int64_t>> charge_;
   std::unique_ptr<Extras> extras_;
 };
+
+static_assert(sizeof(Vector) <= 152, "an idle vector is to cost under 1 KiB in all, so put rare fields in Extras");
 
 using VectorPtr = std::shared_ptr<Vector>;
 
