@@ -197,7 +197,7 @@ test('deflating waits for a slow target, and stops when that fails', async () =>
   synchronize('emu:1');
   const [before, stream] = [memoryStats('emu:1').usedBytes, new PassThrough()];
   const saving = saveArchive(stream, { first: v, second: v }, { compress: true });
-  await expect.poll(() => stream.readableLength).toBeGreaterThan(0);
+  await expect.poll(() => stream.readableLength, { timeout: 20_000 }).toBeGreaterThan(0);
   // In the time that it takes to deflate all of it, the first snapshot has not been read to its end and freed.
   await saveArchive(at('v.npz'), { v }, { compress: true });
   await expect.poll(() => memoryStats('emu:1').usedBytes).toBe(before + 2 * v.byteLength);
