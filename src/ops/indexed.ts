@@ -12,7 +12,7 @@ import { execute, executeOn, first, wrapAll } from './execute.js';
 import type { Operation } from './job.js';
 import { countOf, type Operand, operandOf, type Shape, typeCode } from './operands.js';
 import type { AnyOptions } from './options.js';
-import { NOTHING, type Plan, powerOfTwoFrom } from './plan.js';
+import { BLOCK, NOTHING, type Plan, powerOfTwoFrom } from './plan.js';
 
 const ALL_IN_RANGE = 2n ** 64n - 1n;
 
@@ -24,14 +24,13 @@ export interface Indexed {
   readonly index: Layout;
 }
 
-const THREADS = 256;
 /** As `kInFlight` in native/kernels/ops/indexed.cu. */
 const GATHERED_AT_ONCE = 2;
 
 /** `parts` are the target, the source, the indices, the verdict and the owners. */
 function launch(plan: Plan, kernel: string, parts: readonly Part[], indexed: Indexed, threads: number): void {
   const { count, rowBytes, limit, index } = indexed;
-  if (threads > 0) plan.launch(kernel, parts, [count, rowBytes, limit, typeCode(index)], threads / THREADS);
+  if (threads > 0) plan.launch(kernel, parts, [count, rowBytes, limit, typeCode(index)], threads / BLOCK);
 }
 
 /** Rows are moved in the largest words that divide them, of up to 16 bytes. */

@@ -20,6 +20,9 @@ export interface Placed {
 
 export const NOTHING: Part = { operand: 0, begin: 0, end: 0 };
 
+/** The threads in a block, unless a launch names another number. */
+export const BLOCK = 256;
+
 /** Of temporary memory. Each part then begins a line of the cache. */
 const ALIGNMENT = 256;
 const MOST_BLOCKS = 2 ** 31 - 1;
@@ -84,7 +87,7 @@ export class Plan {
     parts: readonly Part[],
     numbers: Parameters<typeof encode>[0],
     blocks: number,
-    threads?: number,
+    threads = BLOCK,
   ): void {
     const grid = Math.min(Math.max(Math.ceil(blocks), 1), MOST_BLOCKS);
     this.#launches.push({ kernel: `uvec_${name}`, parts, scalars: encode(numbers), blocks: grid, threads });

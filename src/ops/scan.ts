@@ -5,7 +5,7 @@ import { execute, first } from './execute.js';
 import type { Operation } from './job.js';
 import { Along, type Rows, scalarOperand } from './operands.js';
 import type { AnyOptions } from './options.js';
-import { NOTHING, type Plan, powerOfTwoFrom } from './plan.js';
+import { BLOCK, NOTHING, type Plan, powerOfTwoFrom } from './plan.js';
 
 // As in native/kernels/ops/arguments.h.
 const THREADS = 256;
@@ -28,7 +28,7 @@ export function planScan(
       `scan_short_${suffix}`,
       [target, source, NOTHING],
       [rows, length, lanes, isExclusive],
-      (rows * lanes) / 256,
+      (rows * lanes) / BLOCK,
     );
     return;
   }

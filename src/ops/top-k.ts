@@ -8,7 +8,7 @@ import { execute } from './execute.js';
 import type { Operation } from './job.js';
 import { Along, checkIndexFits, indexLayout, type Rows, scalarOperand, typeCode } from './operands.js';
 import type { AnyOptions } from './options.js';
-import { NOTHING, type Plan } from './plan.js';
+import { BLOCK, NOTHING, type Plan } from './plan.js';
 import { planSort } from './sort.js';
 
 // As in native/kernels/ops/arguments.h and top_k.cuh.
@@ -66,7 +66,7 @@ function planTopK(plan: Plan, request: Request): void {
   }
   const order = plan.temporary(rows * length * indexBytes);
   planSort(plan, order, parts[2], request, !isReversed, indexBytes);
-  plan.launch(`take_${layout.size}`, [...parts, order], [rows, length, k, indexBytes], (rows * k) / 256);
+  plan.launch(`take_${layout.size}`, [...parts, order], [rows, length, k, indexBytes], (rows * k) / BLOCK);
 }
 
 export function topK(value: unknown, count: unknown, options: AnyOptions, blocking: boolean): Steps<unknown> {
