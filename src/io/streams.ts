@@ -19,9 +19,27 @@ export interface Writer {
 /** The call's own promise reports the error. */
 const ignore = (): void => {};
 
+const [beingRead, beingWritten] = [new WeakSet<object>(), new WeakSet<object>()];
+
+/** Two calls at once on one stream would mix their chunks. Web streams have locks of their own. Gives what ends the use. */
+function take(stream: object, call: 'load' | 'save'): () => void {
+  const inUse = call === 'load' ? beingRead : beingWritten;
+  if (inUse.has(stream))
+    fail('ARGUMENT', `another ${call} is using the stream. Give each ${call} a stream of its own.`);
+  inUse.add(stream);
+  return () => void inUse.delete(stream);
+}
+
 function readerOf(chunks: AsyncIterator<unknown>, afterReturn = ignore): Reader {
   const close = async (): Promise<unknown> => chunks.return?.();
   return { next: () => chunks.next(), close: () => void close().then(afterReturn, ignore) };
+}
+
+function nodeReaderOf(source: Readable): Reader {
+  const chunks = source.on('error', ignore).iterator({ destroyOnReturn: false });
+  // The rest of a server's request is thrown away instead, so that its connection can carry the answer, and go on.
+  if (typeof (source as IncomingMessage).method === 'string') return readerOf(chunks, () => void source.resume());
+  return { next: () => chunks.next(), close: () => void (source.readableEnded || source.destroy()) };
 }
 
 export function asReader(source: unknown): Reader | undefined {
@@ -32,14 +50,19 @@ export function asReader(source: unknown): Reader | undefined {
       close: () => void reader.cancel().catch(ignore),
     };
   }
-  if (source instanceof Readable) {
-    const chunks = source.on('error', ignore).iterator({ destroyOnReturn: false });
-    // The rest of a server's request is thrown away instead, so that its connection can carry the answer, and go on.
-    if (typeof (source as IncomingMessage).method === 'string') return readerOf(chunks, () => void source.resume());
-    return { next: () => chunks.next(), close: () => void (source.readableEnded || source.destroy()) };
-  }
   const iterate = (source as AsyncIterable<unknown> | undefined)?.[Symbol.asyncIterator];
-  return typeof iterate === 'function' ? readerOf(iterate.call(source)) : undefined;
+  if (typeof iterate !== 'function') return undefined;
+  // Any other iterable may give each load an iterator of its own.
+  const stream = source instanceof Readable ? source : iterate.call(source);
+  const release = take(stream, 'load');
+  const { next, close } = stream instanceof Readable ? nodeReaderOf(stream) : readerOf(stream);
+  return {
+    next,
+    close() {
+      release();
+      close();
+    },
+  };
 }
 
 /** Node's `pipeline` never settles once other code has ended the stream. */
@@ -76,9 +99,13 @@ export function asWriter(target: unknown): Writer | undefined {
   const stream = (target ?? {}) as Writable;
   if (![stream.write, stream.end, stream.on, stream.destroy].every((each) => typeof each === 'function'))
     return undefined;
+  const release = take(stream, 'save');
   stream.on('error', ignore);
   return {
-    write: (chunks, call) => pipeAll(chunks, stream, call.wait.signal),
-    destroy: (error) => void stream.destroy(error as Error),
+    write: (chunks, call) => pipeAll(chunks, stream, call.wait.signal).then(release),
+    destroy(error) {
+      release();
+      stream.destroy(error as Error);
+    },
   };
 }

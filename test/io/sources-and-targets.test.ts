@@ -138,6 +138,32 @@ describe.each(FORMATS)('%s', (name, format) => {
     await expect.poll(() => memoryStats('emu:1').usedBytes).toBe(before);
   });
 
+  test('a second call on a stream that is in use is refused, and the first is not harmed', async () => {
+    const [v, other, pipe] = [owned(counting(5)), owned(UVec.zeros('int32', 5)), new PassThrough()];
+    const refused = (call) => expect(call).rejects.toThrow(/ARGUMENT.*another (load|save) is using/);
+    const [piped] = await Promise.all([load(pipe), save(pipe, v), refused(save(pipe, other)), refused(load(pipe))]);
+    const chunks = inChunks(await bytesOf(v), 7);
+    const [iterated] = await Promise.all([load(chunks), refused(load(chunks))]);
+    expect([contents(piped), contents(iterated)]).toEqual([range(0, 5), range(0, 5)]);
+  });
+
+  test('an iterable that starts afresh can be loaded again', async () => {
+    const bytes = await bytesOf(owned(counting(5)));
+    const rewinding = {
+      [Symbol.asyncIterator]() {
+        const chunks = inChunks(bytes, 7);
+        return Object.assign(this, { next: () => chunks.next() });
+      },
+    };
+    const reopening = { [Symbol.asyncIterator]: () => inChunks(bytes, 7) };
+    const loaded = [
+      await load(rewinding),
+      await load(rewinding),
+      ...(await Promise.all([load(reopening), load(reopening)])),
+    ];
+    expect(loaded.map(contents)).toEqual(Array(4).fill(range(0, 5)));
+  });
+
   test.each([
     ['a bad option', () => ({ maxBytes: -1 })],
     ['an earlier abort', () => ({ signal: AbortSignal.abort() })],
