@@ -1,8 +1,12 @@
 // The timeout and the signal of one call that loads or saves.
 import { inContext } from '../errors/error.js';
 import { now } from '../native/clock.js';
+import { LONGEST_LABEL } from '../vector/label.js';
 import { onAbort } from '../wait/signals.js';
 import { type AsyncWaitOptions, isTurnDue, runAsync, type Steps, Wait, yieldToEventLoop } from '../wait/steps.js';
+
+/** The name of a value in a file, for messages. */
+export const quoteName = (name: string): string => JSON.stringify(name.slice(0, LONGEST_LABEL));
 
 export class FileCall {
   /** For leases, room and other calls' queued work. Its time passes only during `run`. */

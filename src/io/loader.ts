@@ -13,7 +13,7 @@ import { checkLabel, LONGEST_LABEL } from '../vector/label.js';
 import type { Region } from '../vector/region.js';
 import { UVec } from '../vector/uvec.js';
 import type { AsyncWaitOptions } from '../wait/steps.js';
-import { FileCall } from './file-call.js';
+import { FileCall, quoteName } from './file-call.js';
 import type { Input } from './input.js';
 import { Source } from './source.js';
 import { Transfers } from './transfers.js';
@@ -114,7 +114,7 @@ export class Loader {
 
   /** Puts the entry's name in front of the detail of errors. */
   about<R>(name: string, work: () => R | Promise<R>): Promise<R> {
-    return this.call.within(JSON.stringify(name.slice(0, LONGEST_LABEL)), work);
+    return this.call.within(quoteName(name), work);
   }
 
   /** Call it for all arrays before the first `take`. */

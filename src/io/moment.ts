@@ -34,7 +34,7 @@ export function* holdAtOneMoment(values: readonly SavedValue[], wait: Wait): Ste
   // A value that has been written since an earlier attempt is copied again, so the last attempt is the moment.
   const takeSnapshots = (): Outcome => {
     for (const value of values) {
-      const outcome = value.takeSnapshot(admit);
+      const outcome = value.about(() => value.takeSnapshot(admit));
       if (outcome !== DONE) return outcome;
     }
     return DONE;

@@ -1,7 +1,7 @@
 // A vector or a tensor that is being saved, and its elements in row-major order: from a snapshot, or under a lease.
 import { HOST } from '../device/devices.js';
 import { show } from '../errors/checks.js';
-import { fail, isError } from '../errors/error.js';
+import { fail, inContext, isError } from '../errors/error.js';
 import { Claim, OVERWRITE, READ } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
 import { DONE, isBusy, native } from '../native/calls.js';
@@ -21,7 +21,7 @@ import { checkSize } from '../vector/create.js';
 import { labelOf } from '../vector/label.js';
 import { asRegion, type Region } from '../vector/region.js';
 import { runAsync, Wait } from '../wait/steps.js';
-import type { FileCall } from './file-call.js';
+import { type FileCall, quoteName } from './file-call.js';
 
 /** The host if that holds all of the range, since a GPU can be lost. Else a GPU that does, or the host if none does. */
 const holderOf = (range: ByteRange): number => lowestDevice(validMask(range) || 1 << HOST);
@@ -63,6 +63,7 @@ export class SavedValue {
   readonly name: string;
   readonly layout: Layout;
   readonly claim: Claim;
+  readonly #quotedName: string | undefined;
   readonly #region: Region;
   readonly #geometry: Geometry | undefined;
   /** Set if it is a tensor that is not contiguous. */
@@ -71,16 +72,30 @@ export class SavedValue {
   #isFirstChoiceFull = false;
   #isWithinHost = false;
 
-  constructor(name: string, value: unknown, what: string) {
+  /** It has a name if the format holds several values. */
+  constructor(value: unknown, name?: string) {
     const tensor = asStrided(value);
-    this.name = name;
+    this.name = name ?? '';
+    this.#quotedName = name === undefined ? undefined : quoteName(name);
     this.#region =
-      tensor?.region ?? asRegion(value) ?? fail('ARGUMENT', `${what} must be a UVec or a Tensor, not ${show(value)}.`);
+      tensor?.region ??
+      asRegion(value) ??
+      fail('ARGUMENT', `${this.#quotedName ?? 'what is saved'} must be a UVec or a Tensor, not ${show(value)}.`);
     this.#geometry = tensor?.geometry;
     this.#strided = tensor?.geometry.isContiguous ? undefined : tensor?.geometry;
     this.#copy = this.#strided ? new StridedCopy() : new Duplicate(true);
     this.layout = this.#region.layout;
-    this.claim = tensor ? claimSpan(tensor, READ) : this.#region.claim(READ);
+    this.claim = this.about(() => (tensor ? claimSpan(tensor, READ) : this.#region.claim(READ)));
+    this.about(() => this.claim.storage.checkAlive());
+  }
+
+  /** Puts its name in front of the detail of errors. */
+  about<R>(work: () => R): R {
+    try {
+      return work();
+    } catch (error) {
+      throw this.#quotedName === undefined ? error : inContext(error, this.#quotedName);
+    }
   }
 
   /** This and `bytes` are as of the last lease. */

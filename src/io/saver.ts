@@ -30,7 +30,7 @@ export function namedValues(values: unknown): SavedValue[] {
   if (entries.length > MOST_LEASES) fail('LIMIT', `at most ${MOST_LEASES} values go into one file. Save several.`);
   return entries.map(([name, value]) => {
     if (/\p{Surrogate}/u.test(name)) fail('ARGUMENT', `the name ${show(name)} is not valid Unicode.`);
-    return new SavedValue(name, value, show(name));
+    return new SavedValue(value, name);
   });
 }
 

@@ -213,7 +213,7 @@ test('what no archive can hold is refused, and a stream is destroyed', async () 
   for (const values of [v, v.tensor([1]), [v], new Map([['a', v]]), { a: 1 }, undefined])
     await expect(saveArchive(at('refused.npz'), values)).rejects.toEqual(refusal('ARGUMENT'));
   const stream = new Writable();
-  await expect(saveArchive(stream, { half: owned(UVec.zeros('bfloat16', 1)) })).rejects.toThrow(/DTYPE.*'half'/);
+  await expect(saveArchive(stream, { half: owned(UVec.zeros('bfloat16', 1)) })).rejects.toThrow(/DTYPE.*"half"/);
   expect([stream.destroyed, readdirSync(folder).includes('refused.npz')]).toEqual([true, false]);
 });
 

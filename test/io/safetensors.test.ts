@@ -226,9 +226,7 @@ test('thousands of vectors are saved and come back, bfloat16 among them', async 
 test('what the format cannot hold is refused', async () => {
   const v = owned(counting(1));
   await expect(save(at('refused'), { __metadata__: v })).rejects.toEqual(refusal('ARGUMENT'));
-  await expect(save(at('refused'), { v: owned(UVec.zeros(struct({ x: 'int8' }), 1)) })).rejects.toEqual(
-    refusal('DTYPE'),
-  );
+  await expect(save(at('refused'), { v: owned(UVec.zeros(struct({ x: 'int8' }), 1)) })).rejects.toThrow(/DTYPE.*"v"/);
   for (const metadata of [{ step: 1 }, 'text', new Map([['a', 'b']]), { a: '\ud800' }])
     await expect(save(at('refused'), { v }, { metadata })).rejects.toEqual(refusal('ARGUMENT'));
 });

@@ -289,6 +289,19 @@ describe.each(FORMATS)('%s', (name, format) => {
   });
 });
 
+test.each([
+  ['POISONED', (v) => v.lease('write').abort()],
+  ['DISPOSED', (v) => v.dispose()],
+])('a save of several values names the one that is %s', async (code, spoil) => {
+  const [good, bad] = [owned(counting(4)), owned(counting(4))];
+  const forms = [bad, bad.view(1, 3), bad.tensor([2, 2]).permute(1, 0)];
+  spoil(bad);
+  for (const save of [npy.saveArchive, safetensors.save]) {
+    for (const form of forms)
+      await expect(save(path, { good, bad: form })).rejects.toThrow(new RegExp(`${code}: cannot save .*: "bad": `));
+  }
+});
+
 test('a stream may claim 4 GiB unless more is allowed, and is closed when it is refused', async () => {
   const stream = new PassThrough();
   stream.write(npyBytes(dict("'|u1'", `(${2 ** 32 + 1},)`)));

@@ -1,6 +1,6 @@
 // From vectors and tensors to a .npz file.
 import { checkBoolean, checkOptions, show } from '../../errors/checks.js';
-import { fail, inContext } from '../../errors/error.js';
+import { fail } from '../../errors/error.js';
 import type { AsyncWaitOptions } from '../../wait/steps.js';
 import type { FileCall } from '../file-call.js';
 import type { Parts } from '../parts.js';
@@ -18,14 +18,11 @@ export interface SaveArchiveOptions extends AsyncWaitOptions {
 const UNSAFE_NAME = /^\/|^[a-z]:|(?:^|\/)\.\.\/|[\\\0]|^__MACOSX\//i;
 const MOST_NAME_BYTES = 0xffff - '.npy'.length;
 
-function checkMember({ name, layout }: SavedValue): void {
+function checkMember(value: SavedValue): void {
+  const { name, layout } = value;
   if (UNSAFE_NAME.test(name) || Buffer.byteLength(name) > MOST_NAME_BYTES)
     fail('ARGUMENT', `${show(name)} cannot be a name in a zip archive. Use a relative one with no backslash or '..'.`);
-  try {
-    descrOf(layout.dtype);
-  } catch (error) {
-    throw inContext(error, show(name));
-  }
+  value.about(() => descrOf(layout.dtype));
 }
 
 async function* encode(values: readonly SavedValue[], compress: boolean, call: FileCall): Parts {

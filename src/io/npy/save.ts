@@ -21,7 +21,7 @@ export function save<T extends NpyType>(
   options?: AsyncWaitOptions,
 ): Promise<void> {
   return saveTo(target, options, () => {
-    const value = new SavedValue('', source, 'what is saved');
+    const value = new SavedValue(source);
     descrOf(value.layout.dtype);
     return { values: [value], encode: (call) => encodeNpy(value, call) };
   });

@@ -41,9 +41,9 @@ export function save(
 ): Promise<void> {
   return saveTo(target, options, () => {
     const [named, metadata] = [namedValues(values), checkMetadata(checkOptions(options).metadata)];
-    for (const { name, layout } of named) {
-      if (name === METADATA) fail('ARGUMENT', `${METADATA} cannot be a tensor's name. Use the metadata option.`);
-      codeOf(layout);
+    for (const value of named) {
+      if (value.name === METADATA) fail('ARGUMENT', `${METADATA} cannot be a tensor's name. Use the metadata option.`);
+      value.about(() => codeOf(value.layout));
     }
     return { values: named, encode: (call) => encode(named, metadata, call) };
   });
