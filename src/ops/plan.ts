@@ -20,7 +20,7 @@ export interface Placed {
 
 export const NOTHING: Part = { operand: 0, begin: 0, end: 0 };
 
-/** The threads in a block, unless a launch names another number. */
+/** The threads in a block, unless a launch names another number. As `kBlockThreads` in native/kernels/ops/arguments.h. */
 export const BLOCK = 256;
 
 /** Of temporary memory. Each part then begins a line of the cache. */

@@ -8,12 +8,11 @@ import { execute, first } from './execute.js';
 import type { Operation } from './job.js';
 import { Along, checkIndexFits, indexLayout, scalarOperand, typeCode } from './operands.js';
 import type { AnyOptions } from './options.js';
-import { NOTHING, powerOfTwoFrom } from './plan.js';
+import { BLOCK, NOTHING, powerOfTwoFrom } from './plan.js';
 
 export type Reduction = 'sum' | 'min' | 'max' | 'argMin' | 'argMax';
 
 // See ReduceParams in native/kernels/ops/arguments.h. None of these depends on the device, so no result does on its model.
-const BLOCK = 256;
 const PARTIAL_BYTES = 16;
 /** What one thread loads at once. */
 const THREAD_BYTES = 64;

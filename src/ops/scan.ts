@@ -8,7 +8,6 @@ import type { AnyOptions } from './options.js';
 import { BLOCK, NOTHING, type Plan, powerOfTwoFrom } from './plan.js';
 
 // As in native/kernels/ops/arguments.h.
-const THREADS = 256;
 const TILE_BYTES = 32768;
 const STATE_BYTES = 16;
 
@@ -35,7 +34,7 @@ export function planScan(
   const tiles = rows * Math.ceil((length * layout.size) / TILE_BYTES);
   // The one tile of a row reads no state.
   const states = tiles > rows ? plan.filled(tiles * STATE_BYTES) : plan.temporary(tiles * STATE_BYTES);
-  plan.launch(`scan_${suffix}`, [target, source, states], [rows, length, 0, isExclusive], tiles, THREADS);
+  plan.launch(`scan_${suffix}`, [target, source, states], [rows, length, 0, isExclusive], tiles);
 }
 
 export function scan(value: unknown, options: AnyOptions, blocking: boolean): Steps<unknown> {

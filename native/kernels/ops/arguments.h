@@ -6,6 +6,9 @@
 
 namespace uvec {
 
+// The threads in a block, unless a kernel names another number.
+constexpr u32 kBlockThreads = 256;
+
 struct ConvertParams {
   OperandSpan target, source;
   u64 count;
@@ -32,7 +35,6 @@ struct ScanParams {
   u64 rows, length, lanes, isExclusive;
 };
 
-constexpr u32 kScanThreads = 256;
 constexpr u32 kScanTileBytes = 32768;
 
 // Gives the largest key in each run of `fanOut` elements, which take from 16 to 512 bytes.

@@ -5,8 +5,8 @@
 using namespace uvec;
 
 // Each thread takes two groups of four elements, a block's width apart.
-extern "C" __global__ void __launch_bounds__(256) uvec_convert(ConvertParams p) {
-  constexpr u32 kGroups = 2, kSize = 4, kApart = 256 * kSize;
+extern "C" __global__ void __launch_bounds__(kBlockThreads) uvec_convert(ConvertParams p) {
+  constexpr u32 kGroups = 2, kSize = 4, kApart = kBlockThreads * kSize;
   for (u64 tile = blockIdx.x * u64{kGroups * kApart}; tile < p.count; tile += gridSize() * kGroups * kSize) {
     const u64 first = tile + threadIdx.x * kSize;
     const i64 left = p.count - first;

@@ -3,8 +3,8 @@
 
 using namespace uvec;
 
-#define KERNEL(width, Bits)                                                                        \
-  extern "C" __global__ void __launch_bounds__(kReduceThreads) uvec_find_##width(ReduceParams p) { \
-    reduce<Finding<Bits>>(p);                                                                      \
+#define KERNEL(width, Bits)                                                                       \
+  extern "C" __global__ void __launch_bounds__(kBlockThreads) uvec_find_##width(ReduceParams p) { \
+    reduce<Finding<Bits>>(p);                                                                     \
   }
 UVEC_WIDTHS(KERNEL)

@@ -43,17 +43,17 @@ extern "C" __global__ void uvec_check_indices(IndexedParams p) {
 }
 
 // Without a check before it, it gives the verdict itself.
-extern "C" __global__ void __launch_bounds__(256) uvec_gather_rows(IndexedParams p) {
+extern "C" __global__ void __launch_bounds__(kBlockThreads) uvec_gather_rows(IndexedParams p) {
   constexpr u32 kInFlight = 2;
   withWord(p, [&](auto zeros) {
     using Word = decltype(zeros);
     const u64 words = p.rowBytes / sizeof(Word), all = p.count * words;
-    for (u64 first = gridIndex() + blockIdx.x * u64{(kInFlight - 1) * 256}; first < all;
+    for (u64 first = gridIndex() + blockIdx.x * u64{(kInFlight - 1) * kBlockThreads}; first < all;
          first += gridSize() * kInFlight) {
       Word values[kInFlight] = {};
 #pragma unroll
       for (u32 step = 0; step < kInFlight; ++step) {
-        const u64 at = lesser(first + step * 256, all - 1), position = quotient(at, words),
+        const u64 at = lesser(first + step * kBlockThreads, all - 1), position = quotient(at, words),
                   index = indexAt(p, position);
         if (index < p.limit) values[step] = elementsOf<const Word>(p.source)[index * words + at - position * words];
         if (index >= p.limit) refuse(p, position);
@@ -61,7 +61,7 @@ extern "C" __global__ void __launch_bounds__(256) uvec_gather_rows(IndexedParams
       if (isRefused(p)) continue;
 #pragma unroll
       for (u32 step = 0; step < kInFlight; ++step) {
-        if (first + step * 256 < all) elementsOf<Word>(p.target)[first + step * 256] = values[step];
+        if (first + step * kBlockThreads < all) elementsOf<Word>(p.target)[first + step * kBlockThreads] = values[step];
       }
     }
   });

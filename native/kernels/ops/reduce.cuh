@@ -6,8 +6,6 @@
 
 namespace uvec {
 
-constexpr u32 kReduceThreads = 256;
-
 // This thread's share of `count` elements.
 template <class Reducer, class T>
 __device__ typename Reducer::State reduceShare(const Reducer& reducer, const T* source, u32 count, u32 lane,
@@ -52,13 +50,13 @@ __device__ Partial joinLanes(Partial own, u32 lanes) {
 // The team's first thread gets the result.
 template <class Reducer>
 __device__ Partial joinTeam(Partial own, u32 lanes) {
-  __shared__ Partial ofWarps[kReduceThreads / kWarp];
+  __shared__ Partial ofWarps[kBlockThreads / kWarp];
   own = joinLanes<Reducer>(own, lesser(lanes, kWarp));
   if (lanes <= kWarp) return own;
   __syncthreads();
   if (threadIdx.x % kWarp == 0) ofWarps[threadIdx.x / kWarp] = own;
   __syncthreads();
-  return joinLanes<Reducer>(ofWarps[threadIdx.x % (kReduceThreads / kWarp)], kReduceThreads / kWarp);
+  return joinLanes<Reducer>(ofWarps[threadIdx.x % (kBlockThreads / kWarp)], kBlockThreads / kWarp);
 }
 
 template <class Reducer>

@@ -70,7 +70,7 @@ __device__ inline void prefetchLaterTile(OperandSpan span, u64 ownOffset) {
   u32 ahead;
   asm("mov.u32 %0, %%nsmid;" : "=r"(ahead));
   const u64 first = ownOffset + ahead * u64{kScanTileBytes};
-  for (u64 at = first + threadIdx.x * 128; at < lesser(first + kScanTileBytes, span.bytes); at += kScanThreads * 128) {
+  for (u64 at = first + threadIdx.x * 128; at < lesser(first + kScanTileBytes, span.bytes); at += kBlockThreads * 128) {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(elementsOf<u8>(span) + at)));
   }
 }
@@ -78,8 +78,8 @@ __device__ inline void prefetchLaterTile(OperandSpan span, u64 ownOffset) {
 template <class T>
 __device__ void scanTile(const ScanParams& p) {
   using Total = Running<T>;
-  constexpr u32 kSize = Group<T>::kSize, kTile = kScanTileBytes / sizeof(T), kWarps = kScanThreads / kWarp;
-  constexpr u32 kGroups = kTile / kScanThreads / kSize, kApart = kWarp * kSize;
+  constexpr u32 kSize = Group<T>::kSize, kTile = kScanTileBytes / sizeof(T), kWarps = kBlockThreads / kWarp;
+  constexpr u32 kGroups = kTile / kBlockThreads / kSize, kApart = kWarp * kSize;
   __shared__ typename cub::WarpScan<Total>::TempStorage storage[kWarps];
   __shared__ Total ofWarps[kWarps], beforeTile;
 
@@ -174,6 +174,6 @@ __device__ void scanShortRows(const ScanParams& p) {
 
 }  // namespace uvec
 
-#define UVEC_SCAN_KERNELS(name, T)                                                                              \
-  extern "C" __global__ void __launch_bounds__(kScanThreads) uvec_scan_##name(ScanParams p) { scanTile<T>(p); } \
+#define UVEC_SCAN_KERNELS(name, T)                                                                               \
+  extern "C" __global__ void __launch_bounds__(kBlockThreads) uvec_scan_##name(ScanParams p) { scanTile<T>(p); } \
   extern "C" __global__ void uvec_scan_short_##name(ScanParams p) { scanShortRows<T>(p); }

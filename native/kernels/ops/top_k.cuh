@@ -11,7 +11,7 @@ namespace uvec {
 // A block takes four groups for each thread, and neighbouring lanes share a run.
 template <class Bits>
 __device__ void findMaxima(const MaximaParams& p) {
-  constexpr u32 kSize = Group<Bits>::kSize, kGroups = 4, kApart = 256 * kSize, kTile = kGroups * kApart;
+  constexpr u32 kSize = Group<Bits>::kSize, kGroups = 4, kApart = kBlockThreads * kSize, kTile = kGroups * kApart;
   const KeyOrder<Bits> order(p.type, p.isReversed);
   const u32 tiles = partsOf(p.length, kTile), row = blockIdx.x / tiles, lanes = u32(p.fanOut) / kSize;
   const u32 shift = __ffs(p.fanOut) - 1;
@@ -207,9 +207,11 @@ __device__ void takeFirst(const TakeParams& p) {
 
 }  // namespace uvec
 
-#define UVEC_TOP_K_KERNELS(width, Bits)                                                                          \
-  extern "C" __global__ void __launch_bounds__(256) uvec_maxima_##width(MaximaParams p) { findMaxima<Bits>(p); } \
-  extern "C" __global__ void __launch_bounds__(1024) uvec_top_k_##width(TopKParams p) {                          \
-    for (u64 row = blockIdx.x; row < p.rows; row += gridDim.x) walkDown<Bits>(p, row);                           \
-  }                                                                                                              \
+#define UVEC_TOP_K_KERNELS(width, Bits)                                                             \
+  extern "C" __global__ void __launch_bounds__(kBlockThreads) uvec_maxima_##width(MaximaParams p) { \
+    findMaxima<Bits>(p);                                                                            \
+  }                                                                                                 \
+  extern "C" __global__ void __launch_bounds__(1024) uvec_top_k_##width(TopKParams p) {             \
+    for (u64 row = blockIdx.x; row < p.rows; row += gridDim.x) walkDown<Bits>(p, row);              \
+  }                                                                                                 \
   extern "C" __global__ void uvec_take_##width(TakeParams p) { takeFirst<Bits>(p); }
