@@ -204,6 +204,13 @@ const MUTANTS = [
     to: 'void [markOpenEnded, request.release()];',
     tests: ['io/moment'],
   },
+  {
+    name: 'memory-pressure',
+    file: 'native/bindings/session.cc',
+    from: 'napi_adjust_external_memory(env, change, &total);',
+    to: 'napi_adjust_external_memory(env, 0, &total);',
+    tests: ['leaks'],
+  },
 ];
 
 const STRESS = ['dist/cli/main.js', 'stress', '--seconds=10', '--threads=8', '--devices=emu:0,emu:1', '--kill=3'];

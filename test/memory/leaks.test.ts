@@ -27,7 +27,14 @@ test('a million attachments in a default piscina worker, none disposed, take fla
 test('vectors that a default piscina worker makes and drops are freed, although it runs no finalizers', async () => {
   const peak = await inChild(async ({ memoryStats, load }) => {
     const { Piscina } = load('piscina');
-    const pool = new Piscina({ filename: `${process.cwd()}/test/support/task.js`, maxThreads: 1, execArgv: [] });
+    const pool = new Piscina({
+      filename: `${process.cwd()}/test/support/task.js`,
+      maxThreads: 1,
+      execArgv: [],
+      // V8 forces a collection when external memory has grown by half of this limit. The default depends on the
+      // machine, and at 4 GiB it lets a hundred of these vectors pile up if V8's background threads fall behind.
+      resourceLimits: { maxOldGenerationSizeMb: 256 },
+    });
     const source = String(({ UVec }) => UVec.uninitialized('uint8', 64 << 20).length);
     for (let task = 0; task < 200; task++) await pool.run({ source });
     return memoryStats('cpu').peakBytes;
