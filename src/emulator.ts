@@ -59,6 +59,11 @@ export function setPieceBytes(bytes: number | null): void {
   native.memory.setPieceBytes(bytes ?? 0);
 }
 
+/** Fills host memory with the byte 0xCD as it is freed. New memory on an emulated GPU always holds that byte. */
+export function markFreedMemory(marks: boolean): void {
+  native.memory.markFreedMemory(checkBoolean(marks, 'the argument'));
+}
+
 /** Spoils the device as a faulting kernel does. Queued work never runs. */
 export function lose(device: Device): void {
   native.emulator.lose(deviceNumber(device), ILLEGAL_ADDRESS, false);

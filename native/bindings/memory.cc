@@ -5,6 +5,7 @@
 #include "bindings/bind.h"
 #include "bindings/shared_buffer.h"
 #include "memory/host_cache.h"
+#include "memory/marker.h"
 #include "operations/eviction.h"
 #include "platform/executor.h"
 
@@ -102,6 +103,8 @@ void setCgroupBytes(Session&, size_t bytes) { hostCache().availableBytes = std::
 
 void setPieceBytes(Session&, size_t bytes) { Paging::setPieceBytes(bytes); }
 
+void markFreedMemory(Session&, bool marks) { marksFreedMemory = marks; }
+
 // Whether a GPU could hold all of the operands at once. Where none has a paged mirror there, it is taken to.
 bool hasRoomFor(Session&, DeviceNumber device, Numbers numbers, size_t count) {
   size_t neededBytes = 0, missingBytes = 0;
@@ -196,6 +199,7 @@ void exportMemory(Exports& exports) {
   exports.add<setLimit>("memory", "setLimit");
   exports.add<setCgroupBytes>("memory", "setCgroupBytes");
   exports.add<setPieceBytes>("memory", "setPieceBytes");
+  exports.add<markFreedMemory>("memory", "markFreedMemory");
   exports.add<hasRoomFor>("memory", "hasRoomFor");
   exports.add<trim>("memory", "trim");
   exports.add<trimSoon>("memory", "trimSoon");

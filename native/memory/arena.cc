@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "memory/marker.h"
 #include "platform/error.h"
 
 namespace uvec {
@@ -17,6 +18,7 @@ struct Arena::Piece : Memory {
   void abandon(Events& work) override {
     for (const EventPtr& event : inherited) addEvent(work, event);
     for (const EventPtr& event : work) backing->outlast(event);
+    if (marksFreedMemory && (!gpu || gpu->runsOnHost) && allEnded(work)) markFreed(address, size);
     arena->giveBack(offset, size, std::exchange(work, {}));
   }
   Events takeInherited() override { return std::exchange(inherited, {}); }

@@ -1,6 +1,7 @@
 // Paged mirrors on the host. A reservation can be read and written throughout, so that no array over it ever faults.
 // A piece takes memory when it is first touched, and gives it back with MADV_DONTNEED once it has been unpinned.
 #include "memory/host_cache.h"
+#include "memory/marker.h"
 #include "memory/paged.h"
 #include "platform/error.h"
 
@@ -77,6 +78,7 @@ class HostPages : public PagedMemory {
   }
 
   ~HostPages() override {
+    for (const Range part : backed.partsOf({0, 16 * MiB})) markFreed(address + part.begin, part.size());
     hostCache().noteSpare(block, 0);
     const size_t residentBytes = paged_.stopUsing(kEverything);
     if (!hasMoved_) hostCache().add(std::move(block), residentBytes);

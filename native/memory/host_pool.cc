@@ -5,6 +5,7 @@
 #include <set>
 
 #include "memory/host_cache.h"
+#include "memory/marker.h"
 #include "memory/resource.h"
 #include "memory/retirement.h"
 #include "platform/error.h"
@@ -102,7 +103,10 @@ struct SlabPiece : Memory {
     block = slab->block;
     address = toAddress(block->pages->data()) + offset;
   }
-  ~SlabPiece() override { immortal<HostPool>().returnPiece(slab, address - toAddress(block->pages->data())); }
+  ~SlabPiece() override {
+    markFreed(address, slab->pieceBytes);
+    immortal<HostPool>().returnPiece(slab, address - toAddress(block->pages->data()));
+  }
 
   Slab* slab;
 };
@@ -112,7 +116,10 @@ struct WholeBlock : Memory {
     block = takeBlock(blockSizeFor(bytes), zeroed);
     address = toAddress(block->pages->data());
   }
-  ~WholeBlock() override { returnBlock(std::move(block)); }
+  ~WholeBlock() override {
+    markFreed(address, block->pages->size());
+    returnBlock(std::move(block));
+  }
 };
 
 }  // namespace

@@ -122,6 +122,7 @@ interface MemoryCalls {
   /** On another thread, once the work that uses freed memory has ended. */
   trimSoon(device: number): void;
   setPieceBytes(bytes: number): void;
+  markFreedMemory(marks: boolean): void;
   hasRoomFor(device: number, operands: Float64Array, count: number): boolean;
   spillCandidates(device: number, results: Float64Array): number;
   spills(device: number): boolean;

@@ -1,7 +1,9 @@
 import { synchronize } from 'uvec';
-import { reset } from 'uvec/emulator';
+import { markFreedMemory, reset } from 'uvec/emulator';
 import { afterEach } from 'vitest';
 import { accelerators, emulated } from './devices.js';
+
+markFreedMemory(true);
 
 // No test inherits another's delays, injected faults or slow kernels.
 afterEach(() => {
