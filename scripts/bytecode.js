@@ -10,12 +10,14 @@ const each = `each(i, { n, x, y }, { half }) {
   let total = 0;
   for (let k = 0; k < n; k++) if (k % 2 === 0 && k !== i) total += half(x[Math.floor(i / n) + k]) * Math.sqrt(k);
   const largest = total > 1 ? total : -1;
-  y[i] += largest + x[i] * (x.length >> 1);
+  if (i < y.length) y[i] += largest + x[i] * (x.length >> 1);
 }`;
 const parameters = [
   { name: 'n', dtype: 'int32', access: 'value', size: 4, alignment: 4 },
   { name: 'x', dtype: 'float32', access: 'read', size: 16, alignment: 8 },
   { name: 'y', dtype: 'float32', access: 'write', size: 16, alignment: 8 },
 ];
-compiler.compile({ each, helpers: new Map([['half', '(v) => v / 2']]), parameters, precision: 'float64' })('sample');
+compiler
+  .compile({ each, helpers: new Map([['half', '(v) => v / 2']]), parameters, precision: 'float64' })
+  .emit('sample');
 writeFileSync(bytecodePath, script.createCachedData());

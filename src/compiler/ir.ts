@@ -76,7 +76,8 @@ export type Operator =
 
 export type Operation =
   | { readonly op: Operator }
-  | { readonly op: 'constant'; readonly value: Primitive }
+  /** `isRounded` says that `precision: 'float32'` has made it differ from what the function itself computes. */
+  | { readonly op: 'constant'; readonly value: Primitive; readonly isRounded?: boolean }
   /** A number, a vector or an array among the arguments. */
   | { readonly op: 'argument'; readonly place: Place; readonly element: ElementType }
   /** A function of math.cu. */
@@ -119,4 +120,11 @@ export interface Program {
 export function unrefined(node: Node): Node {
   while (node.op === 'refine') node = node.inputs[0];
   return node;
+}
+
+/** The node itself, without the steps that leave a number as it is. */
+export function numberOf(node: Node): Node {
+  let origin = unrefined(node);
+  while (origin.op === 'toNumber') origin = unrefined(origin.inputs[0]);
+  return origin;
 }

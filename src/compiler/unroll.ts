@@ -3,7 +3,7 @@
 // A new loop goes before the old one and makes several rounds at a time. It checks bounds once for each run of
 // consecutive elements, so that their loads can be under way together. When too few rounds are left, or a run is out
 // of bounds, the old loop goes on from there.
-import { type Block, type Node, type Operation, type Program, unrefined } from './ir.js';
+import { type Block, type Node, numberOf, type Operation, type Program, unrefined } from './ir.js';
 
 const ROUNDS = 8;
 const MOST_NODES_IN_BODY = 64;
@@ -19,11 +19,6 @@ interface CountedLoop {
   readonly step: number;
   /** The nodes whose value may differ from round to round. */
   readonly varying: ReadonlySet<Node>;
-}
-
-function numberOf(node: Node): Node {
-  const origin = unrefined(node);
-  return origin.op === 'toNumber' ? numberOf(origin.inputs[0]) : origin;
 }
 
 function asCountedLoop(header: Block): CountedLoop | undefined {

@@ -82,7 +82,7 @@ export class Each {
     const texts = { each: textOf(each), helpers: new Map(named.map(([key, helper]) => [key, textOf(helper)])) };
     compiler ??= loadCompiler(PACKAGE_ROOT, load).compiler;
     try {
-      this.#emit = compiler.compile({ ...texts, parameters, precision });
+      this.#emit = compiler.compile({ ...texts, parameters, precision }).emit;
     } catch (error) {
       throw error instanceof compiler.Refusal ? fail('COMPILE', `kernel ${name}, ${error.message}`) : error;
     }

@@ -84,9 +84,12 @@ export class Builder {
     return this.add({ op }, inputs);
   }
 
-  constant(value: Primitive): Node {
-    const isRounded = this.precision === 'float32' && typeof value === 'number' && !Number.isInteger(value);
-    return this.add({ op: 'constant', value: isRounded ? Math.fround(value) : value });
+  /** `foldedFrom` are the constants that it was computed from. */
+  constant(exact: Primitive, ...foldedFrom: Node[]): Node {
+    const isSingle = this.precision === 'float32' && typeof exact === 'number' && !Number.isInteger(exact);
+    const value = isSingle ? Math.fround(exact) : exact;
+    const isRounded = !Object.is(value, exact) || foldedFrom.some((node) => node.op === 'constant' && node.isRounded);
+    return this.add({ op: 'constant', value, isRounded });
   }
 
   /** What follows is unreachable, until the next `join`. */
