@@ -1,7 +1,8 @@
 // `uvec/emulator`: the controls of the emulated GPUs, for tests. They act on the whole process.
 import { type Device, deviceNumber } from './device/devices.js';
-import { checkBoolean, checkInteger, checkObject, checkOptions, show } from './errors/checks.js';
+import { checkBoolean, checkInteger, checkObject, show } from './errors/checks.js';
 import { fail } from './errors/error.js';
+import { checkOptions, optionNames } from './errors/options.js';
 import { native } from './native/calls.js';
 
 export interface EmulatorSettings {
@@ -44,7 +45,7 @@ export function configure(device: Device, settings: EmulatorSettings): void {
 /** Makes the next driver call of this kind fail, or the next `after` some that succeed. Faults add up. */
 export function failNext(device: Device, fault: Fault, options?: { after?: number }): void {
   if (!FAULTS.includes(fault)) fail('ARGUMENT', `${show(fault)} is no fault. Use one of ${FAULTS.join(', ')}.`);
-  const { after = 0 } = checkOptions(options);
+  const { after = 0 } = checkOptions(options, optionNames('after'));
   native.emulator.failNext(deviceNumber(device), FAULTS.indexOf(fault), checkInteger(after, 'after', 0));
 }
 

@@ -41,7 +41,7 @@ std::vector<Operand> toOperands(Numbers numbers, size_t count, int device) {
   for (size_t index = 0; index < count; ++index) {
     const Numbers fields = numbers.subspan(index * kOperandNumbers);
     const size_t mode = toSize(fields[3]);
-    expect(mode <= static_cast<size_t>(Mode::Overwrite), "a mode");
+    expect(mode <= static_cast<size_t>(Mode::Patch), "a mode");
     operands.push_back({toVector(fields[0]), {toSize(fields[1]), toSize(fields[2])}, device, static_cast<Mode>(mode)});
   }
   return operands;

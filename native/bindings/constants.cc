@@ -63,6 +63,7 @@ void exportConstants(Exports& exports) {
       {"READ", number(Mode::Read)},
       {"WRITE", number(Mode::Write)},
       {"OVERWRITE", number(Mode::Overwrite)},
+      {"PATCH", number(Mode::Patch)},
       {"OPERAND_NUMBERS", kOperandNumbers},
       {"FULL_ARENA", Error::kFullArena},
       {"QUEUE", number(Schedule::Queue)},

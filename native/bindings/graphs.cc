@@ -27,11 +27,18 @@ Status addBuiltin(Session& session, size_t number, Numbers numbers) {
   return graphOf(session, number).add(session, packet.launches, packet.operands) ? Status::Done : Status::Busy;
 }
 
-// The result is the number of replays that it has queued.
-Status replay(Session& session, size_t number, Numbers operands, size_t times, bool background, Numbers results) {
+// The result is the number of replays that it has queued. `lengths` has pairs of a vector's id and the length that it
+// gets with them. That is one call, so that a thread cannot die between the two.
+Status replay(Session& session, size_t number, Numbers operands, Numbers lengths, size_t times, bool background,
+              Numbers results) {
   Graph& graph = graphOf(session, number);
   const Status status =
       graph.replay(session, toOperands(operands, operands.size() / kOperandNumbers, graph.device()), times, background);
+  for (size_t at = 0; status == Status::Done && at + 1 < lengths.size(); at += 2) {
+    const VectorPtr vector = toVector(lengths[at]);
+    const VectorLock lock = vector->lock();
+    vector->setLength(toSize(lengths[at + 1]));
+  }
   setResults(results, {times});
   return status;
 }

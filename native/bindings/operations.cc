@@ -10,7 +10,7 @@ namespace uvec {
 namespace {
 
 Status openForUser(Session& session, DeviceNumber device, Numbers operands, size_t count, bool onStream) {
-  return openOperands(session, device, toOperands(operands, count, device), onStream && device != kHost);
+  return openOperands(session, device, toOperands(operands, count, device), device >= kFirstCuda || (onStream && device != kHost));
 }
 
 // Done if `open` would be, and changes no validity. It needs no lease, and leaves out what has been cut off the

@@ -193,7 +193,7 @@ Status resize(Session& session, VectorPtr vector, size_t kept, size_t length, De
                              .partSlots = {{{0, 0, length - kept}}}};
     status = runBuiltin(session, device, {rest}, {fill}, background ? Schedule::Background : Schedule::Queue);
   } else if (kept != length) {
-    status = openOperands(session, device, {rest}, device != kHost);
+    status = openOperands(session, device, {rest}, device != kHost, true);
   }
   if (status == Status::Done) setLength(session, vector, length);
   return status;

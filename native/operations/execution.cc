@@ -1,6 +1,7 @@
 // Running code on vectors: other people's, users' kernels, and our own on the host.
 #include <cstring>
 
+#include "operations/old_bytes.h"
 #include "operations/operations.h"
 #include "platform/error.h"
 #include "residency/guard_copies.h"
@@ -23,14 +24,16 @@ uint64_t hashOf(const std::vector<Operand>& operands) {
 
 }  // namespace
 
-Status openOperands(Caller& caller, int device, std::vector<Operand> operands, bool onStream) {
+Status openOperands(Caller& caller, int device, std::vector<Operand> operands, bool onStream, bool showsOldBytes) {
   Work work(caller, std::move(operands));
   Status status = Status::Done;
+  Stream* stream = nullptr;
   if (onStream) {
-    work.prepareOnStream(device, status);
+    stream = work.prepareOnStream(device, status);
   } else {
     status = work.prepare(nullptr);
   }
+  if (status == Status::Done && !showsOldBytes) status = clearOldBytes(caller, work, stream);
   if (status != Status::Done) return status;
   if (checking() && device == kHost) {
     for (const Operand& operand : work.operands)
@@ -52,6 +55,7 @@ Status launchKernel(Caller& caller, const Kernel& kernel, const LaunchShape& sha
     if (operand.argumentOffset + sizeof address > arguments.size()) fail("ARGUMENT", "an argument is out of place.");
     std::memcpy(&arguments[operand.argumentOffset], &address, sizeof address);
   }
+  clearOldBytes(caller, work, stream);
   work.unlock();  // threads that launch on other parts of the vectors need not wait for the driver
   launch(*stream, kernel, shape, arguments);
   const bool repeats = hash != 0 && std::exchange(stream->lastOperands, hash) == hash && !stream->isLent;

@@ -1,6 +1,7 @@
 #include "operations/graph.h"
 
 #include "kernels/params.h"
+#include "operations/old_bytes.h"
 #include "operations/operations.h"
 #include "platform/error.h"
 
@@ -113,6 +114,7 @@ Status Graph::replay(Caller& caller, std::vector<Operand> operands, size_t& time
   Status status;
   Stream* stream = work.prepareOnStream(device_, status);
   if (!stream) return status;
+  clearOldBytes(caller, work, stream);
   work.unlock();
   updateCudaGraph(stream->gpu, work.operands);
   cudaGraph_->launch(*stream);

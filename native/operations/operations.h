@@ -10,7 +10,9 @@ namespace uvec {
 
 // Readies operands, all on `device`, for code that is not ours, and makes the other mirrors of those that it writes
 // stale. With `onStream` that code queues work on the caller's stream; without, it touches the memory itself.
-Status openOperands(Caller& caller, int device, std::vector<Operand> operands, bool onStream);
+// With `showsOldBytes`, what is overwritten stays as the memory happens to be.
+Status openOperands(Caller& caller, int device, std::vector<Operand> operands, bool onStream,
+                    bool showsOldBytes = false);
 
 // Launches a user's kernel. The operands' addresses go into `arguments`.
 Status launchKernel(Caller& caller, const Kernel& kernel, const LaunchShape& shape, std::span<std::byte> arguments,

@@ -15,6 +15,7 @@ struct Use {
   int device;
   bool writes;
   bool refreshes = false;  // it writes what another mirror holds already
+  bool replacesOldBytes = false;  // it is a job, and the mirror was stale, so a failure may leave any bytes there
 
   bool operator==(const Use&) const = default;
 };
@@ -25,6 +26,7 @@ struct Extent {
   bool guarded = false;  // see guard_copies.h
   std::vector<Use> uses{};
 
+  bool isDamaged() const { return poisoned || valid == 0; }
   // The mirror to copy from: one that no queued work is writing, the host first. For lost data it is the host, where
   // reading reports the loss.
   int source() const;

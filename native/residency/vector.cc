@@ -6,6 +6,15 @@
 #include "platform/error.h"
 
 namespace uvec {
+namespace {
+
+// For new memory that no other vector shares.
+Mirror soleMirror(std::shared_ptr<Allocation> allocation) {
+  const Memory& memory = allocation->memory();
+  return {.allocation = std::move(allocation), .isPaged = memory.isPaged, .isClean = memory.zeroed};
+}
+
+}  // namespace
 
 void failDisposed() { fail("DISPOSED", "the vector has been disposed by its owner."); }
 
@@ -21,10 +30,9 @@ Vector::Vector(size_t vectorId, const Caller& creator, size_t length, size_t cap
 }
 
 void Vector::adopt(std::shared_ptr<Allocation> allocation) {
-  const bool isPaged = allocation->paged();
-  const Range backed{0, isPaged ? allocation->countedBytes() : capacity_};
+  const Range backed{0, allocation->paged() ? allocation->countedBytes() : capacity_};
   extents.update(backed, [&](Range, Extent& extent) { extent.valid = maskOf(allocation->device); });
-  addMirror({.allocation = std::move(allocation), .isPaged = isPaged});
+  addMirror(soleMirror(std::move(allocation)));
   publish();
 }
 
@@ -73,7 +81,11 @@ void Vector::swapStorage(Vector& other) {
   std::swap(mirrors_, other.mirrors_);
   wasCutOff = other.wasCutOff = wasCutOff || other.wasCutOff;
   for (Vector* vector : {this, &other}) {
-    for (const Mirror& moved : vector->mirrors_) Usage::of(moved.device()).order.reassign(moved.place, vector->id);
+    for (Mirror& moved : vector->mirrors_) {
+      Usage::of(moved.device()).order.reassign(moved.place, vector->id);
+      moved.isClean = false;  // where it is stale, it holds earlier values of the other vector
+    }
+    if (vector->extras_) vector->extras_->cleared.clear();
     vector->lossesSeen_ = 0;
     ++vector->header().hostVersion;
     vector->announceLength();
@@ -142,8 +154,7 @@ const Mirror* Vector::ensureMirror(Caller& caller, int device, Ranges parts) {
     auto allocation = whole ? Allocation::create(caller, *whole, capacity_)
                             : Allocation::forMirror(caller, device, capacity_, parts.front());
     if (!allocation) return nullptr;
-    const bool isPaged = allocation->paged();
-    addMirror({.allocation = std::move(allocation), .isPaged = isPaged});
+    addMirror(soleMirror(std::move(allocation)));
     found = &mirrors_.back();
   }
   return !found->allocation->paged() || back(caller, *found, parts) ? found : nullptr;
@@ -180,6 +191,7 @@ void Vector::dropMirror(int device) {
   found->allocation->removeHolder();
   Usage::of(device).order.removeMirror(found->place);
   mirrors_.erase(found);
+  if (extras_) extras_->cleared.erase(device);
   *charge_ -= capacity_;
   if (device == kHost) ++header().hostVersion;
   publish();
@@ -206,6 +218,7 @@ void Vector::noteFailure(Extent& extent, const Use& use) {
   // So is what a refresh was bringing, if no other mirror is left. That mirror has the older contents.
   if (error && extent.valid == maskOf(use.device) && (!use.refreshes || hasCode(error, "POISONED"))) {
     extent.poisoned = true;  // a job failed part way, on a device that is still there
+    if (use.replacesOldBytes) extent.valid = 0;  // so that `clearPoison` cannot show another vector's bytes
     return;
   }
   extent.valid &= ~maskOf(use.device);

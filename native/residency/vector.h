@@ -7,6 +7,7 @@
 #include "lease/control_block.h"
 #include "memory/arena.h"
 #include "memory/exportable.h"
+#include "platform/range_set.h"
 #include "platform/small_mutex.h"
 #include "residency/extents.h"
 
@@ -17,6 +18,7 @@ struct Mirror {
   size_t offset = 0;
   UseOrder::Place place{};
   bool isPaged = false;  // its memory is paged and its alone, so it can grow and free pieces
+  bool isClean = false;  // its memory was all zeros when this vector got it
 
   int device() const { return allocation->device; }
   uint64_t address() const { return allocation->memory().address + offset; }
@@ -115,6 +117,8 @@ class Vector : Immovable {
     std::unique_ptr<Pages> guardCopy;
     std::exception_ptr failure;
     std::string label;
+    // By device: the ranges of a mirror that `clearOldBytes` has cleared, and that only this vector has had since.
+    std::map<int, RangeSet> cleared;
   };
   Extras& extras();
   bool isLabelled() const { return extras_ && !extras_->label.empty(); }

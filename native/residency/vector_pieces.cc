@@ -57,6 +57,7 @@ void Vector::dropPieces(int device, Range pieces) {
   });
   Usage::of(device).order.forget(paged.place, pieces);
   paged.allocation->unback(pieces);
+  if (extras_) extras_->cleared[device].remove(pieces);
   publish();
 }
 

@@ -15,7 +15,7 @@ void checkReadable(const Extent& extent, Range part, bool carriesPoison) {
   }
   if (extent.valid == 0) {
     fail("DEVICE_LOST", "bytes ", part.begin, " to ", part.end,
-         " of the vector were valid only on a GPU that has been lost. Overwrite them.");
+         " of the vector were valid only on a GPU that has been lost, or never arrived there. Overwrite them.");
   }
 }
 
@@ -58,9 +58,12 @@ Status Work::inspect(Operand& operand, Gpu* gpu, const Stream* ownStream) {
   const Event* polled = nullptr;
   vector.extents.forEach(operand.parts(), [&](Range part, Extent& extent) {
     vector.settle(extent, polled, [&](const Use& use) { return !gpu || conflicts(use); });
-    if (needsContents) {
+    const bool isValid = extent.valid & maskOf(operand.device);
+    if (needsContents || (operand.mode == Mode::Patch && !extent.isDamaged())) {
       checkReadable(extent, part, carriesPoison);
-      stale |= !(extent.valid & maskOf(operand.device));
+      stale |= !isValid;
+    } else {
+      hasOldBytes |= !isValid || operand.mode == Mode::Patch;
     }
     for (const Use& use : extent.uses) {
       if (conflicts(use)) conflictWith(use.event, gpu);
@@ -74,6 +77,7 @@ Status Work::inspect(Operand& operand, Gpu* gpu, const Stream* ownStream) {
 
 Status Work::prepare(Gpu* gpu, const Stream* ownStream) {
   conflicts_.clear();
+  hasOldBytes = false;
   bool stale = false;
   for (Operand& operand : operands) stale |= inspect(operand, gpu, ownStream) == Status::Stale;
   if (stale) return Status::Stale;
@@ -154,6 +158,7 @@ void Work::commit(const EventPtr& event, std::span<const Operand> some) {
   for (const Operand& operand : some) {
     if (operand.mode == Mode::Read && !event) continue;
     operand.vector->extents.update(operand.parts(), [&](Range, Extent& extent) {
+      const bool replacesOldBytes = event && !event->gpu() && !(extent.valid & maskOf(operand.device));
       if (operand.mode == Mode::Refresh) {
         extent.valid |= maskOf(operand.device);
       } else if (operand.mode != Mode::Read) {
@@ -161,7 +166,8 @@ void Work::commit(const EventPtr& event, std::span<const Operand> some) {
         extent.poisoned = false;
       }
       extent.guarded &= operand.device != kHost || operand.mode == Mode::Read;
-      if (event) extent.add({event, operand.device, operand.mode != Mode::Read, operand.mode == Mode::Refresh});
+      if (event)
+        extent.add({event, operand.device, operand.mode != Mode::Read, operand.mode == Mode::Refresh, replacesOldBytes});
     });
     operand.vector->publish();
   }

@@ -12,6 +12,7 @@ enum class Mode {
   Read,
   Write,
   Overwrite,
+  Patch,    // as Write, but it accepts what is poisoned or lost, which `clearOldBytes` sets to zero
   Refresh,  // brings a stale mirror up to date, and leaves the others valid
 };
 
@@ -73,6 +74,8 @@ class Work : Immovable {
   void commitLater(const EventPtr& event);
 
   std::vector<Operand> operands;
+  // After `prepare`: an operand that is to be written has bytes in its mirror that are not its contents.
+  bool hasOldBytes = false;
 
  private:
   void order(Stream& stream);

@@ -1,8 +1,9 @@
 // Batched copies whose reading and writing the user defines.
 import { isAsyncFunction } from 'node:util/types';
 import { type Device, defaultDeviceNumber, deviceName, FIRST_CUDA, optionalDevice } from '../device/devices.js';
-import { checkFunction, checkInteger, checkObject, show } from '../errors/checks.js';
+import { checkFunction, checkInteger, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { checkKeys, checkRequiredOptions, optionNames } from '../errors/options.js';
 import type { CheckOptions } from '../kernel/code.js';
 import { Kernel, LAUNCH, launchDevice } from '../kernel/kernel.js';
 import { type CpuArgs, type KernelArgs, type Params, Signature } from '../kernel/params.js';
@@ -38,6 +39,9 @@ export interface BatchOptions extends DeviceOption {
 }
 
 const PARTS = ['length', 'read', 'write'] as const;
+const PART_KEYS = new Set(PARTS);
+const DEFINITION_KEYS = new Set(['dtype', 'params', 'cuda', 'cpu']);
+const OPTIONS = optionNames('ranges');
 /** Enough to fill any GPU. Blocks that find no work end at once. */
 const GRID = 2048;
 
@@ -53,7 +57,7 @@ function conversion<V>(layout: Layout): (value: V) => V {
 
 function onCpu<T extends DType, P extends Params>(cpu: CpuFunctions<T, P>, layout: Layout): (all: object) => void {
   for (const part of PARTS) {
-    checkFunction(checkObject(cpu, 'cpu')[part], `cpu.${part}`);
+    checkFunction(checkKeys(cpu, PART_KEYS, 'cpu')[part], `cpu.${part}`);
     if (isAsyncFunction(cpu[part])) fail('ARGUMENT', `cpu.${part} is async, but nothing would wait for it.`);
   }
   const convert = conversion<Value<T>>(layout);
@@ -76,7 +80,7 @@ export class BatchedCopy<T extends DType = DType, P extends Params = Params> {
 
   /** @internal */
   constructor(definition: BatchedCopyDefinition<T, P>) {
-    const { dtype, params, cuda, cpu } = checkObject(definition, "a batched copy's definition");
+    const { dtype, params, cuda, cpu } = checkKeys(definition, DEFINITION_KEYS, "a batched copy's definition");
     const layout = elementLayout(dtype);
     this.#signature = new Signature(params);
     const taken = Object.keys(params).find((name) => /^(range|i|value|uvec_.*)$/.test(name));
@@ -87,7 +91,7 @@ export class BatchedCopy<T extends DType = DType, P extends Params = Params> {
     if (cpu !== undefined) this.#onCpu = new Kernel({ name: KERNEL_NAME, params: counted, cpu: onCpu(cpu, layout) });
     if (cuda !== undefined) {
       for (const part of PARTS) {
-        const text = checkObject(cuda, 'cuda')[part];
+        const text = checkKeys(cuda, PART_KEYS, 'cuda')[part];
         if (typeof text !== 'string') fail('ARGUMENT', `cuda.${part} must be a C++ expression, not ${show(text)}.`);
       }
       const source = batchedSource(layout.dtype, this.#signature.params, cuda);
@@ -130,10 +134,14 @@ export class BatchedCopy<T extends DType = DType, P extends Params = Params> {
 
   *#launch(args: object, options: BatchOptions & AsyncWaitOptions, blocking: boolean): Steps<void> {
     checkNotRecording();
-    const { ranges, device: named } = checkObject(options, 'the launch options');
-    const all = { ...args, uvec_ranges: checkInteger(ranges, 'ranges', 0) };
-    const wait = Wait.from(options, blocking);
-    const number = yield* launchDevice(this.#signature.bind(args).claims, named, wait);
+    const { ranges, device: named } = checkRequiredOptions(options, OPTIONS, 'the launch options');
+    const all: Record<string, unknown> = { ...args, uvec_ranges: checkInteger(ranges, 'ranges', 0) };
+    const wait = Wait.fromChecked(options, blocking);
+    const { claims, regions } = this.#signature.bind(args);
+    // The launch below may come after a wait, and must not overwrite what has been appended by then.
+    for (const [at, { name }] of this.#signature.vectors.entries())
+      if (claims[at].isCapped) all[name] = { [REGION]: regions[at].slice(0) };
+    const number = yield* launchDevice(claims, named, wait);
     const kernel = this.#kernelFor(number);
     const shape = { device: deviceName(number), grid: GRID, block: BLOCK, ...wait.options };
     if (number < FIRST_CUDA) return yield* kernel[LAUNCH](all, shape, blocking);

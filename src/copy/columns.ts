@@ -32,13 +32,22 @@ function checkPointee(found: Layout, wanted: Layout, name: string): void {
   fail('DTYPE', `${name} points to ${found.name}, but the dtype is ${wanted.name}. Cast it, or pass addresses.`);
 }
 
-function toUint64(value: unknown, name: string, pointee: Layout | undefined): bigint {
-  if (pointee && value instanceof DevicePtr) {
-    checkPointee(elementLayout(value.dtype), pointee, name);
-    return value.address;
+function toWideNumbers(items: ArrayLike<unknown>, name: string, pointee: Layout | undefined): BigUint64Array {
+  const wide = new BigUint64Array(items.length);
+  for (let i = 0; i < wide.length; i++) {
+    let item = items[i];
+    if (pointee && item instanceof DevicePtr) {
+      if (item.dtype !== pointee.dtype) checkPointee(elementLayout(item.dtype), pointee, `${name}[${i}]`);
+      item = item.address;
+    }
+    if (typeof item !== 'bigint') {
+      if (!Number.isSafeInteger(item) || (item as number) < 0) checkInteger(item, `${name}[${i}]`, 0);
+      item = BigInt(item as number);
+    }
+    wide[i] = item as bigint;
+    if (wide[i] !== item) fail('RANGE', `${name}[${i}] is ${item}, which is no uint64.`);
   }
-  if (typeof value !== 'bigint') return BigInt(checkInteger(value, name, 0));
-  return value === BigInt.asUintN(64, value) ? value : fail('RANGE', `${name} is ${value}, which is no uint64.`);
+  return wide;
 }
 
 function toNumbers(value: unknown, name: string, pointee: Layout | undefined): Numbers {
@@ -50,9 +59,7 @@ function toNumbers(value: unknown, name: string, pointee: Layout | undefined): N
   const narrow = new Uint32Array(items.length);
   for (let i = 0; i < narrow.length; i++) {
     const item = items[i];
-    if (typeof item !== 'number' || item >>> 0 !== item) {
-      return BigUint64Array.from(items, (each, index) => toUint64(each, `${name}[${index}]`, pointee));
-    }
+    if (typeof item !== 'number' || item >>> 0 !== item) return toWideNumbers(items, name, pointee);
     narrow[i] = item;
   }
   return narrow;

@@ -1,6 +1,6 @@
 // Copying between tables of raw addresses, under the caller's own leases.
 import { type Device, deviceNumber, startDevice } from '../device/devices.js';
-import { checkObject } from '../errors/checks.js';
+import { checkRequiredOptions, optionNames } from '../errors/options.js';
 import type { DType } from '../types/dtypes.js';
 import { elementLayout } from '../types/elements.js';
 import { type AsyncWaitOptions, run, runAsync, type Steps, Wait, type WaitOptions } from '../wait/steps.js';
@@ -17,9 +17,11 @@ export interface CopyPointersOptions<T extends DType = DType> {
   device?: Device;
 }
 
+const OPTIONS = optionNames('sources', 'targets', 'lengths', 'dtype');
+
 function* steps<T extends DType>(options: CopyPointersOptions<T> & AsyncWaitOptions, blocking: boolean): Steps<void> {
-  const layout = elementLayout(checkObject(options, 'the options').dtype);
-  const wait = Wait.from(options, blocking);
+  const layout = elementLayout(checkRequiredOptions(options, OPTIONS).dtype);
+  const wait = Wait.fromChecked(options, blocking);
   const device = deviceNumber(options.device ?? wait.stream?.names[0]);
   const columns = [
     new Column(options.sources, 'sources', layout),

@@ -2,7 +2,7 @@
 
 import { FIRST_CUDA, HOST } from '../device/devices.js';
 import { fail, isError, UVecError } from '../errors/error.js';
-import { Claim, READ, toOperands } from '../lease/claim.js';
+import { Claim, overlap, READ, toOperands } from '../lease/claim.js';
 import { DONE, isBusy, native } from '../native/calls.js';
 import { deviceOfData } from '../residency/extents.js';
 import { whenFresh } from '../residency/refresh.js';
@@ -35,8 +35,7 @@ function countRanges({ columns }: RangeBatch): number {
 function checkApart({ columns, vectors }: RangeBatch, claims: readonly Claim[]): void {
   const target = vectors[1];
   for (let index = 0; index < columns.length; index++) {
-    const { storage, begin, end } = claims[index];
-    if (storage.id === target?.storage.id && begin < target.end && target.begin < end) {
+    if (target && overlap(claims[index], target)) {
       fail('ARGUMENT', `${columns[index].name} overlaps the target, so the copy could change it. Pass a clone.`);
     }
   }

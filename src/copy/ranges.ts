@@ -1,6 +1,7 @@
 // Copying many ranges of one vector into another.
 
-import { checkBoolean, checkObject } from '../errors/checks.js';
+import { checkBoolean } from '../errors/checks.js';
+import { checkRequiredOptions, optionNames } from '../errors/options.js';
 import { WRITE } from '../lease/claim.js';
 import type { DType } from '../types/dtypes.js';
 import { checkSameType } from '../types/elements.js';
@@ -21,8 +22,10 @@ export interface CopyRangesOptions<T extends DType = DType> extends DeviceOption
   checkOverlap?: boolean;
 }
 
+const OPTIONS = optionNames('source', 'target', 'sourceBegins', 'targetBegins', 'lengths', 'checkOverlap');
+
 function* steps<T extends DType>(options: CopyRangesOptions<T> & AsyncWaitOptions, blocking: boolean): Steps<void> {
-  const { checkOverlap = false } = checkObject(options, 'the options');
+  const { checkOverlap = false } = checkRequiredOptions(options, OPTIONS);
   const source = regionOf(options.source, 'the source');
   const target = regionOf(options.target, 'the target');
   const vectors = [source.range(), target.claim(WRITE)] as const;
@@ -33,7 +36,7 @@ function* steps<T extends DType>(options: CopyRangesOptions<T> & AsyncWaitOption
     new Column(options.targetBegins, 'targetBegins'),
     new Column(options.lengths, 'lengths'),
   ] as const;
-  const wait = Wait.from(options, blocking);
+  const wait = Wait.fromChecked(options, blocking);
   const device = yield* chosenDevice(options, wait);
   yield* runRangeBatch({ columns, vectors, elementBytes: target.layout.size, checkOverlap, device }, wait);
 }

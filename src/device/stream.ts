@@ -1,6 +1,7 @@
 // Streams of a thread's own, so that some of its work need not queue behind the rest.
-import { checkOptions, show } from '../errors/checks.js';
+import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { checkOptions, optionNames } from '../errors/options.js';
 import { native } from '../native/calls.js';
 import { retryWhileBusy } from '../wait/blockers.js';
 import { type AsyncWaitOptions, run, runAsync, type Steps, Wait, type WaitOptions } from '../wait/steps.js';
@@ -22,6 +23,8 @@ declare module '../wait/steps.js' {
   interface WaitOptions extends StreamOption {}
 }
 
+const OPTIONS = optionNames('priority');
+
 /** Streams are pooled and never destroyed, so a thread that made them without end would exhaust the driver. */
 const MOST_STREAMS = 1024;
 const alive = new Set<StreamState>();
@@ -41,7 +44,7 @@ export class Stream implements Disposable {
   /** It starts the device if that has not been done. */
   constructor(device: Device, options?: StreamOptions) {
     const number = deviceNumber(device);
-    const { priority = 'normal' } = checkOptions(options);
+    const { priority = 'normal' } = checkOptions(options, OPTIONS);
     if (priority !== 'normal' && priority !== 'high')
       fail('ARGUMENT', `priority must be 'normal' or 'high', not ${show(priority)}.`);
     if (alive.size === MOST_STREAMS)

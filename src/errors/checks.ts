@@ -1,7 +1,6 @@
 // Checks of users' arguments that every layer needs.
 import { inspect } from 'node:util';
 import { fail } from './error.js';
-import { warnOfUnknownOptions } from './option-names.js';
 
 /** A short form of any value, for a message. */
 export function show(value: unknown): string {
@@ -25,20 +24,6 @@ export function isObject(value: unknown): value is Record<string, unknown> {
 export function checkObject<T>(value: T, name: string): T & object {
   if (!isObject(value)) fail('ARGUMENT', `${name} must be an object, not ${show(value)}.`);
   return value;
-}
-
-const NO_OPTIONS = Object.freeze({});
-
-const CHECKS_NAMES = process.env.UVEC_CHECK === '1';
-
-export function checkRequiredOptions<T>(options: T, name = 'the options'): T & object {
-  const checked = checkObject(options, name);
-  if (CHECKS_NAMES) warnOfUnknownOptions(checked);
-  return checked;
-}
-
-export function checkOptions<T extends object>(options: T | undefined): Partial<T> {
-  return options === undefined ? NO_OPTIONS : checkRequiredOptions(options);
 }
 
 export function checkFunction(value: unknown, name: string): void {

@@ -1,8 +1,9 @@
 // Graphs: calls that are recorded once and replayed as a whole.
 import { isAsyncFunction, isGeneratorFunction } from 'node:util/types';
 import { type Device, deviceName, deviceNumber, startDevice } from '../device/devices.js';
-import { checkFunction, checkInteger, checkOptions } from '../errors/checks.js';
+import { checkFunction, checkInteger } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { checkOptions, optionNames } from '../errors/options.js';
 import { native } from '../native/calls.js';
 import { checkNotRecording, type RecordedCall, recorder } from '../run/recording.js';
 import { type AsyncWaitOptions, asyncCalls, run, runAsync, type Steps, Wait, type WaitOptions } from '../wait/steps.js';
@@ -13,6 +14,8 @@ export interface RunOptions {
   /** How often the calls are made. 1 by default. */
   times?: number;
 }
+
+const RUN_OPTIONS = optionNames('times');
 
 const abandoned = new FinalizationRegistry<number>((number) => native.graphs.remove(number));
 
@@ -59,8 +62,8 @@ export class Graph implements Disposable {
 
   *#replay(options: (RunOptions & AsyncWaitOptions) | undefined, blocking: boolean): Steps<void> {
     const program = this.#alive();
-    const times = checkInteger(checkOptions(options).times ?? 1, 'times', 0);
-    const wait = Wait.from(options, blocking);
+    const times = checkInteger(checkOptions(options, RUN_OPTIONS).times ?? 1, 'times', 0);
+    const wait = Wait.fromChecked(options, blocking);
     wait.stream?.checkDevice(this.device);
     checkNotRecording();
     if (!this.#isLoaded) {

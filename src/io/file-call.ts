@@ -14,7 +14,7 @@ export class FileCall {
   #pausedAt = now();
 
   constructor(options: AsyncWaitOptions | undefined) {
-    this.wait = Wait.from(options, false);
+    this.wait = Wait.fromChecked(options, false);
   }
 
   /** The call makes any number of copies, so each gets the whole timeout. */

@@ -1,7 +1,8 @@
 // What the loads of all formats share: the options, the new vectors, progress, and cleaning up after a failure.
 import { deviceNumber } from '../device/devices.js';
-import { checkFunction, checkInteger, checkOptions, show } from '../errors/checks.js';
+import { checkFunction, checkInteger, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { checkOptions, optionNames } from '../errors/options.js';
 import type { Geometry } from '../tensor/geometry.js';
 import { owningTensor, type Tensor } from '../tensor/tensor.js';
 import type { ScalarType } from '../types/dtypes.js';
@@ -63,7 +64,12 @@ export class Loader {
   #totalBytes = 0;
 
   private constructor(source: Source, options: LoadManyOptions | undefined) {
-    this.#options = { ...checkOptions(options) };
+    this.#options = {
+      ...checkOptions(
+        options,
+        optionNames('capacity', 'arena', 'label', 'keepOn', 'dtype', 'maxBytes', 'onProgress', 'names'),
+      ),
+    };
     const {
       stream,
       arena,

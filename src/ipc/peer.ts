@@ -1,7 +1,8 @@
 // What `connect` gives.
 import { type Device, deviceNumber, startDevice } from '../device/devices.js';
-import { checkInteger, checkOptions } from '../errors/checks.js';
+import { checkInteger } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { checkOptions, optionNames } from '../errors/options.js';
 import { MODE_NAMES, type ModeName } from '../lease/claim.js';
 import type { DType } from '../types/dtypes.js';
 import { checkSameType, elementLayout } from '../types/elements.js';
@@ -74,8 +75,8 @@ export class Peer implements AsyncDisposable {
   }
 
   *#borrow(name: string, modeName: ModeName, options: BorrowOptions | undefined): Steps<Loan> {
-    const { device: named = 'cpu', begin, end, dtype } = checkOptions(options);
-    const [link, device, wait] = [this.#link, deviceNumber(named), Wait.from(options, false)];
+    const { device: named = 'cpu', begin, end, dtype } = checkOptions(options, optionNames('begin', 'end', 'dtype'));
+    const [link, device, wait] = [this.#link, deviceNumber(named), Wait.fromChecked(options, false)];
     const mode = MODE_NAMES[modeNumber(modeName)];
     const range = { name: checkName(name), mode, begin: checkBound(begin, 'begin'), end: checkBound(end, 'end') };
     const wanted = dtype === undefined ? undefined : elementLayout(dtype);

@@ -1,7 +1,8 @@
 // A publisher's server, as its own thread sees it. The work is done in server-thread.ts.
 import { Worker } from 'node:worker_threads';
-import { checkBoolean, checkObject, checkOptions, show } from '../errors/checks.js';
+import { checkBoolean, checkObject, show } from '../errors/checks.js';
 import { fail, inContext, UVecError } from '../errors/error.js';
+import { checkOptions, optionNames } from '../errors/options.js';
 import { PACKAGE_ROOT } from '../native/addon.js';
 import { native, newWatchKey } from '../native/calls.js';
 import { moveIfNeeded } from '../run/operation.js';
@@ -156,8 +157,8 @@ export class Server implements AsyncDisposable {
   }
 
   *#close(options: CloseOptions | undefined): Steps<void> {
-    const force = checkBoolean(checkOptions(options).force ?? false, 'force');
-    const wait = Wait.from(options, false);
+    const force = checkBoolean(checkOptions(options, optionNames('force')).force ?? false, 'force');
+    const wait = Wait.fromChecked(options, false);
     this.#refusal ??= new UVecError('ERR_UVEC_DISCONNECTED', 'the server has been closed.');
     this.#answers.push(() => {});
     this.#worker.postMessage({ type: 'close', force } satisfies Command);

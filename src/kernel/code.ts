@@ -1,8 +1,9 @@
 // A kernel's code for GPUs: checking its definition, and having it compiled.
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { checkIdentifier, checkOptions, show } from '../errors/checks.js';
+import { checkIdentifier, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { checkOptions, optionNames } from '../errors/options.js';
 import { PACKAGE_ROOT } from '../native/addon.js';
 import { type KernelCode, native, newWatchKey } from '../native/calls.js';
 import { retryWhileBusy } from '../wait/blockers.js';
@@ -29,6 +30,8 @@ export interface CheckOptions extends AsyncWaitOptions {
   /** The architecture to compile for, as `90`, `'sm_90'` or `'sm_90a'`. It is `'sm_90'` by default. */
   arch?: number | string;
 }
+
+const CHECK_OPTIONS = optionNames('arch');
 
 const DEFAULT_ARCHITECTURE = 90;
 const ARCHITECTURE_FLAG = /^(--gpu-architecture|-arch)\b/;
@@ -118,8 +121,8 @@ export class Code {
 
   /** Compiles source, or compares PTX with the params. It needs no GPU. */
   *check(signature: Signature, options: CheckOptions | undefined): Steps<void> {
-    const { arch } = checkOptions(options);
-    const wait = Wait.from(options, false);
+    const { arch } = checkOptions(options, CHECK_OPTIONS);
+    const wait = Wait.fromChecked(options, false);
     const [, kind = 'sm_', number, suffix] =
       /^(sm_|compute_)?([1-9]\d{1,2})([af]?)$/.exec(String(arch ?? DEFAULT_ARCHITECTURE)) ??
       fail('ARGUMENT', `arch must be an architecture such as 90, 'sm_90' or 'sm_90a', not ${show(arch)}.`);

@@ -3,7 +3,7 @@
 import { deviceName, HOST } from '../device/devices.js';
 import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
-import type { Claim } from '../lease/claim.js';
+import type { Claim, Operand } from '../lease/claim.js';
 import { native } from '../native/calls.js';
 import { now } from '../native/clock.js';
 import { reportLaunch } from '../residency/observation.js';
@@ -30,12 +30,12 @@ export type CpuFunction = (args: never, context: CpuContext) => unknown;
 function memoryOf<T extends DType>(span: DeviceSpan<T>, device: number): HostArray<T> {
   if (!(span instanceof DeviceSpan)) fail('ARGUMENT', `memory() takes a DeviceSpan, not ${show(span)}.`);
   const layout = elementLayout(span.dtype);
-  if (span.length === 0) return layout.array(new SharedArrayBuffer(0), 0, 0) as HostArray<T>;
+  if (span.length === 0) return layout.array(new SharedArrayBuffer(0), 0, 0, !span.writable) as HostArray<T>;
   const buffer = native.emulator.bufferAt(device, span.ptr.address, span.byteLength, bufferOffset);
   if (!buffer) fail('RANGE', `the span ${span} is not within memory that uvec holds on ${deviceName(device)}.`);
   if (bufferOffset[0] % layout.alignment !== 0) fail('RANGE', `the span ${span} is not aligned for ${layout.name}.`);
   checkArrayLength(layout, span.length);
-  return layout.array(buffer, bufferOffset[0], span.length) as HostArray<T>;
+  return layout.array(buffer, bufferOffset[0], span.length, !span.writable) as HostArray<T>;
 }
 
 function emulatedArray(region: Region, claim: Claim, device: number): HostArray<DType> {
@@ -77,17 +77,27 @@ export function callCpuFunction(
   if (since !== undefined) reportLaunch(name, device, bound.claims, { since });
 }
 
-/** On this thread, once the device's stream has drained. */
+class KernelLease extends UserLease {
+  protected override readonly operands: () => readonly Operand[];
+
+  constructor(claims: readonly Claim[], operands: () => readonly Operand[], device: number, blocking: boolean) {
+    super(claims, device, false, blocking);
+    this.operands = operands;
+  }
+}
+
+/** On this thread, once the device's stream has drained. `operands` is called under the leases. */
 export function* runOnCpu(
   name: string,
   fn: CpuFunction,
   signature: Signature,
   bound: Bound,
+  operands: () => readonly Operand[],
   device: number,
   wait: Wait,
 ): Steps<void> {
   for (const { layout, length } of bound.regions) checkArrayLength(layout, length);
-  const userLease = new UserLease(bound.claims, device, false, wait.blocking);
+  const userLease = new KernelLease(bound.claims, operands, device, wait.blocking);
   yield* userLease.open(wait, device === HOST ? undefined : () => native.emulator.admitLaunch(device));
   let ending: 'done' | 'failed' = 'failed';
   try {

@@ -2,11 +2,13 @@
 import type { Emit } from '../compiler/compiler.js';
 import { checkFunction, checkIdentifier, checkObject, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import type { Operand } from '../lease/claim.js';
 import { load, PACKAGE_ROOT } from '../native/addon.js';
 import type { Layout } from '../types/layout.js';
 import { SmallFloat } from '../types/small-floats.js';
 import type { CpuFunction } from './cpu.js';
 import { checkedEach, type EachCall, shuffled } from './each-check.js';
+import { needsCopy, Overwrites } from './each-operands.js';
 import { type Compiler, loadCompiler } from './load-compiler.js';
 import { isReadOnly, type Signature } from './params.js';
 
@@ -58,6 +60,7 @@ let compiler: Compiler | undefined;
 export class Each {
   /** The kernel's name in its PTX. The prefix keeps it from being one of PTX's own words. */
   readonly entry: string;
+  readonly overwrites: Overwrites;
   readonly #signature: Signature;
   readonly #call: EachCall;
   readonly #emit: Emit;
@@ -82,7 +85,9 @@ export class Each {
     const texts = { each: textOf(each), helpers: new Map(named.map(([key, helper]) => [key, textOf(helper)])) };
     compiler ??= loadCompiler(PACKAGE_ROOT, load).compiler;
     try {
-      this.#emit = compiler.compile({ ...texts, parameters, precision }).emit;
+      const { emit, access } = compiler.compile({ ...texts, parameters, precision });
+      this.#emit = emit;
+      this.overwrites = new Overwrites(signature, access);
     } catch (error) {
       throw error instanceof compiler.Refusal ? fail('COMPILE', `kernel ${name}, ${error.message}`) : error;
     }
@@ -96,11 +101,15 @@ export class Each {
   }
 
   /** Makes all calls of one launch. */
-  asCpuFunction(calls: number): CpuFunction {
+  asCpuFunction(calls: number, claims: readonly Operand[]): CpuFunction {
     const { each, helpers, guard } = this.#call;
     return (args: Record<string, object>) => {
-      for (const { name } of this.#signature.vectors) {
-        const own = Object.defineProperties((args[name] as Uint8Array).subarray(), IGNORED_KEYS);
+      for (const [at, { name }] of this.#signature.vectors.entries()) {
+        const array = args[name] as Uint8Array;
+        const own = Object.defineProperties(
+          needsCopy(claims[at], claims) ? array.slice() : array.subarray(),
+          IGNORED_KEYS,
+        );
         args[name] = guard?.(own, name) ?? own;
       }
       if (IS_CHECKING) for (const i of shuffled(calls)) each(i, args, helpers);

@@ -13,7 +13,8 @@ import { mayTakeFastPath, throwUnlessRecoverable } from '../run/fast-operation.j
 import { REGION, type Region } from '../vector/region.js';
 import { Wait } from '../wait/steps.js';
 import { onStream, type StreamState } from '../wait/stream-state.js';
-import { CheckedShape, type LaunchShape } from './launch-shape.js';
+import { needsCopies, type Overwrites } from './each-operands.js';
+import { CheckedShape, LAUNCH_OPTIONS, type LaunchShape } from './launch-shape.js';
 import type { LoadedKernel, Packet } from './packet.js';
 import type { Signature } from './params.js';
 
@@ -51,13 +52,14 @@ class PreparedLaunch {
 export type FastLaunch = (args: unknown, options: Options, blocking: boolean) => boolean;
 
 /**
- * `deviceNames` are those of the kernel's device. It is a closure, whose variables are quicker than fields until
- * optimized.
+ * `deviceNames` are those of the kernel's device, and `overwrites` is there for an `each` kernel. It is a closure, whose
+ * variables are quicker than fields until optimized.
  */
 export function createFastLaunch(
   kernel: LoadedKernel,
   deviceNames: readonly unknown[],
   signature: Signature,
+  overwrites: Overwrites | undefined,
 ): FastLaunch {
   const deviceBit = 1 << kernel.device;
   const scalars = signature.params.filter(({ mode }) => mode === undefined);
@@ -164,13 +166,17 @@ export function createFastLaunch(
       }
       // Without a name, the launch follows its data. That is clear if this GPU alone holds any of it.
       if (named === undefined && ((onAny & GPUS) !== deviceBit || words[LOSS_COUNT] !== 0)) return false;
-      packet.writeOperands(leases);
+      if (overwrites && needsCopies(leases)) return false;
+      const operands = overwrites?.operandsFor(leases, packet.view, prepared.threads as number) ?? leases;
+      packet.writeOperands(operands);
       const send = (): Status => launch(packet.numbers);
       const outcome =
-        stream || onAll === 0 ? onStream(stream, () => whenFresh(leases, kernel.device, blocking, send)) : send();
+        stream || onAll === 0 ? onStream(stream, () => whenFresh(operands, kernel.device, blocking, send)) : send();
       prepared.device = device;
-      if (outcome === DONE && !stream) prepared.leases.remember(leases, records);
-      return outcome === DONE;
+      if (outcome !== DONE || stream) return outcome === DONE;
+      prepared.leases.remember(leases, records);
+      if (overwrites && count < paramCount) packet.writeOperands(overwrites.operandsForAnyArguments(leases));
+      return true;
     } finally {
       for (let i = 0; i < records.length; i++) releaseFast(records[i], leases[i].storage);
     }
@@ -185,8 +191,9 @@ export function createFastLaunch(
       let missing = paramCount;
       for (const _ in args) missing--;
       if (missing !== 0) return false;
+      for (const key in options) if (key !== 'threads' && key !== 'device' && !LAUNCH_OPTIONS.has(key)) return false;
       const hasWait = options.stream !== undefined || options.timeoutMs !== undefined || options.signal !== undefined;
-      const stream = hasWait ? Wait.from(options as never, blocking).stream : undefined;
+      const stream = hasWait ? Wait.fromChecked(options as never, blocking).stream : undefined;
       if (stream === undefined && repeat(latest, args, options, blocking)) return true;
       const prepared = earlier;
       earlier = latest;

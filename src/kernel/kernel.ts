@@ -10,15 +10,16 @@ import {
   optionalDevice,
   startDevice,
 } from '../device/devices.js';
-import { checkFunction, checkRequiredOptions, show } from '../errors/checks.js';
+import { checkFunction, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
-import type { Claim } from '../lease/claim.js';
+import { checkKeys } from '../errors/options.js';
+import type { Claim, Operand } from '../lease/claim.js';
 import { DONE, native, type Status } from '../native/calls.js';
 import { busiestGpu } from '../residency/extents.js';
 import { reportActivities } from '../residency/observation.js';
 import { whenFresh } from '../residency/refresh.js';
 import { runOperation } from '../run/operation.js';
-import { recordCall, recordedDevice, recorder } from '../run/recording.js';
+import { type RecordedCall, recordCall, recordedDevice, recorder } from '../run/recording.js';
 import { isObserved } from '../trace/reports.js';
 import type { DeviceOption } from '../vector/device-option.js';
 import { retryWhileBusy } from '../wait/blockers.js';
@@ -30,6 +31,7 @@ import { createFastLaunch, type FastLaunch } from './fast-launch.js';
 import { CheckedShape, type LaunchShape } from './launch-shape.js';
 import type { LoadedKernel } from './packet.js';
 import { type Bound, type CpuArgs, type KernelArgs, type Params, Signature } from './params.js';
+import { mayNeedCopies, ReadCopies, withRecordedCopies } from './read-copies.js';
 
 const idAndMaxThreads = new Float64Array(2);
 
@@ -45,6 +47,10 @@ export interface KernelDefinition<P extends Params, H extends Helpers = Record<n
   /** `'float32'` lets a GPU compute the floats of `each` in single precision. */
   precision?: 'float64' | 'float32';
 }
+
+const DEFINITION_KEYS = new Set(
+  'name params each helpers precision source ptx cpu includeDirs compilerOptions'.split(' '),
+);
 
 export type LaunchOptions = LaunchShape & DeviceOption;
 
@@ -75,8 +81,9 @@ export class Kernel<P extends Params = Params> {
 
   /** @internal */
   constructor(definition: KernelDefinition<P, Helpers>) {
-    const { name, params, cpu, each, source, ptx, helpers, precision } = checkRequiredOptions(
+    const { name, params, cpu, each, source, ptx, helpers, precision } = checkKeys(
       definition,
+      DEFINITION_KEYS,
       "a kernel's definition",
     );
     if (each !== undefined && (source ?? ptx ?? cpu) !== undefined)
@@ -120,8 +127,16 @@ export class Kernel<P extends Params = Params> {
     else if (!this.#each) this.#cpuFunction(device);
   }
 
-  #cpuFunction(device: number, shape?: CheckedShape): CpuFunction {
-    if (this.#each && shape) return this.#each.asCpuFunction(shape.calls());
+  /** Under the leases. */
+  #operandsOf({ claims, packet }: Bound, shape: CheckedShape): readonly Operand[] {
+    return this.#each?.overwrites.operandsFor(claims, packet.view, shape.calls()) ?? claims;
+  }
+
+  #functionFor(device: number, { claims }: Bound, shape: CheckedShape): CpuFunction {
+    return this.#each?.asCpuFunction(shape.calls(), claims) ?? this.#cpuFunction(device);
+  }
+
+  #cpuFunction(device: number): CpuFunction {
     return (
       this.#cpu ?? fail('DEVICE', `kernel ${this.name} cannot run on ${deviceName(device)}: it has no cpu function.`)
     );
@@ -139,21 +154,24 @@ export class Kernel<P extends Params = Params> {
 
   #record(device: number, bound: Bound, shape: CheckedShape): void {
     const { claims, packet } = bound;
-    const fn = device < FIRST_CUDA ? this.#cpuFunction(device, shape) : undefined;
+    const fn = device < FIRST_CUDA ? this.#functionFor(device, bound, shape) : undefined;
     if (!fn) this.#checkHasCode(device);
     if (this.#runsNothing(device, shape)) return;
-    recordCall({
+    const add = (graph: number, operands: readonly Operand[]): Status => {
+      packet.writeShape(this.#loaded[device] as LoadedKernel, shape);
+      packet.writeOperands(operands);
+      native.graphs.addLaunch(graph, packet.numbers);
+      return DONE;
+    };
+    const call: RecordedCall = {
       claims,
       needsJavaScript: fn !== undefined,
       load: (wait) => (fn || this.#loaded[device] ? FINISHED : this.#load(device, wait)),
-      addTo: (graph) => {
-        packet.writeShape(this.#loaded[device] as LoadedKernel, shape);
-        packet.writeOperands(claims);
-        native.graphs.addLaunch(graph, packet.numbers);
-        return DONE;
-      },
+      operands: () => this.#operandsOf(bound, shape),
+      addTo: (graph) => add(graph, claims),
       runNow: () => callCpuFunction(this.name, fn as CpuFunction, this.#signature, bound, device),
-    });
+    };
+    recordCall(!fn && this.#each && mayNeedCopies(claims) ? withRecordedCopies(call, device, add) : call);
   }
 
   *#load(device: number, wait: Wait): Steps<LoadedKernel> {
@@ -166,6 +184,7 @@ export class Kernel<P extends Params = Params> {
       this.#loaded[device],
       namesOf(device),
       this.#signature,
+      this.#each?.overwrites,
     );
     return this.#loaded[device];
   }
@@ -175,7 +194,7 @@ export class Kernel<P extends Params = Params> {
     const bound = this.#signature.bind(args);
     const shape = new CheckedShape(options);
     if (this.#each) shape.calls();
-    const wait = Wait.from(options, blocking);
+    const wait = Wait.fromChecked(options, blocking);
     if (recorder.calls) {
       this.#record(recordedDevice(wait.stream?.device ?? optionalDevice(options.device)), bound, shape);
       return FINISHED;
@@ -205,10 +224,16 @@ export class Kernel<P extends Params = Params> {
     if (device >= FIRST_CUDA) {
       const isFirst = !this.#loaded[device];
       const loaded = this.#loaded[device] ?? (yield* this.#load(device, wait));
-      return isFirst && tryFast() ? undefined : yield* this.#queue(loaded, bound, shape, wait);
+      // The fast path takes the lengths as they are now, and an append may have come while the kernel was loading.
+      return isFirst && !bound.claims.some(({ isCapped }) => isCapped) && tryFast()
+        ? undefined
+        : yield* this.#queue(loaded, bound, shape, wait);
     }
     if (this.#runsNothing(device, shape)) for (const claim of bound.claims) claim.resolve();
-    else yield* runOnCpu(this.name, this.#cpuFunction(device, shape), this.#signature, bound, device, wait);
+    else {
+      const [fn, operands] = [this.#functionFor(device, bound, shape), () => this.#operandsOf(bound, shape)];
+      yield* runOnCpu(this.name, fn, this.#signature, bound, operands, device, wait);
+    }
     this.#signature.recycle(bound);
   }
 
@@ -222,14 +247,27 @@ export class Kernel<P extends Params = Params> {
     }
     this.#fastLaunch = this.#fastLaunches[device];
     bound.packet.writeShape(loaded, shape);
-    const launch = (): Status => {
-      bound.packet.writeOperands(claims);
+    const launch = (operands: readonly Operand[]): Status => {
+      bound.packet.writeOperands(operands);
       const status = native.kernels.launch(bound.packet.numbers);
       if (status === DONE) signature.recycle(bound);
       if (isObserved()) reportActivities(claims, this.name);
       return status;
     };
-    return runOperation(claims, device, wait, () => whenFresh(claims, device, wait.blocking, launch));
+    const runWith = (send: typeof launch): Steps<void> =>
+      runOperation(claims, device, wait, () => {
+        const operands = this.#operandsOf(bound, shape);
+        return whenFresh(operands, device, wait.blocking, () => send(operands));
+      });
+    if (!this.#each || !mayNeedCopies(claims)) return runWith(launch);
+    return (function* withCopies(): Steps<void> {
+      const copies = new ReadCopies(claims, device);
+      try {
+        yield* runWith((operands) => copies.launch(operands, launch));
+      } finally {
+        copies.dispose();
+      }
+    })();
   }
 }
 

@@ -1,6 +1,7 @@
 // The shape of a launch. It is checked on every device, so that a mistake shows without a GPU too.
-import { checkBoolean, checkObject, show } from '../errors/checks.js';
+import { checkBoolean, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { checkRequiredOptions, type Names, optionNames } from '../errors/options.js';
 
 export type Dimensions = number | readonly [x: number, y?: number, z?: number];
 
@@ -16,6 +17,8 @@ export type LaunchShape = (
   /** All blocks run at once, so that they can wait for each other with `cooperative_groups::this_grid().sync()`. */
   cooperative?: boolean;
 };
+
+export const LAUNCH_OPTIONS: Names = optionNames('threads', 'grid', 'block', 'sharedBytes', 'cooperative');
 
 const MAX_GRID = [2 ** 31 - 1, 65535, 65535];
 const MAX_BLOCK = [1024, 1024, 64];
@@ -50,7 +53,13 @@ export class CheckedShape {
   readonly #cooperative: boolean;
 
   constructor(options: LaunchShape) {
-    const { threads, grid, block, sharedBytes = 0, cooperative = false } = checkObject(options, 'the launch options');
+    const {
+      threads,
+      grid,
+      block,
+      sharedBytes = 0,
+      cooperative = false,
+    } = checkRequiredOptions(options, LAUNCH_OPTIONS, 'the launch options');
     if ((threads === undefined) === (grid === undefined) || (grid !== undefined && block === undefined)) {
       fail('ARGUMENT', 'a launch needs either threads, or grid and block.');
     }

@@ -105,7 +105,8 @@ export class Signature {
       const region = elementsOf(value, name);
       checkSameType(region.layout, layout.target as Layout, name);
       regions[vector] = region;
-      claims[vector++] = region.claim(mode);
+      // What an `each` kernel does not store is kept, so it may follow the length.
+      claims[vector++] = this.callsOffset === undefined ? region.userClaim(mode) : region.claim(mode);
     }
     let index = 0;
     for (const name in given) {

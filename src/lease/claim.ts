@@ -9,6 +9,8 @@ export const READ = 0;
 export const WRITE = 1;
 export const OVERWRITE = 2;
 export type Mode = typeof READ | typeof WRITE | typeof OVERWRITE;
+/** For an operand only: as WRITE, but what is poisoned or lost begins as zeros instead of being an error. */
+export const PATCH = 3;
 
 export const MODE_NAMES = ['read', 'write', 'overwrite'] as const;
 export type ModeName = (typeof MODE_NAMES)[number];
@@ -23,7 +25,11 @@ export interface Operand {
   readonly storage: Storage;
   readonly begin: number;
   readonly end: number;
-  readonly mode: Mode;
+  readonly mode: Mode | typeof PATCH;
+}
+
+export function overlap(a: Operand, b: Operand): boolean {
+  return Math.max(a.begin, b.begin) < Math.min(a.end, b.end) && a.storage.id === b.storage.id;
 }
 
 /** The user's object through which a claim was made. */
@@ -46,6 +52,8 @@ export class Claim implements Operand {
   epoch = 0;
   readonly #wantedBegin: number;
   readonly #wantedEnd: number;
+  /** How far it follows the vector's length. */
+  #cap: number | undefined;
 
   constructor(storage: Storage, begin: number, end: number, mode: Mode, holder?: Holder) {
     this.holder = holder;
@@ -66,11 +74,25 @@ export class Claim implements Operand {
     return this.#wantedEnd === TO_LENGTH;
   }
 
-  /** Fits the range to the vector as it is now. Throws DISPOSED or RANGE. */
-  resolve(): this {
-    const { byteLength } = this.storage;
+  get isCapped(): boolean {
+    return this.#cap !== undefined;
+  }
+
+  /** Whether `resolve` would leave its end as it is. */
+  get isCurrent(): boolean {
+    return this.#wantedEnd !== TO_LENGTH || this.end === this.#followed(this.storage.byteLength);
+  }
+
+  /** Leaves out the elements that are appended from now on. */
+  capAtLength(): this {
+    if (this.followsLength) this.#cap = this.storage.byteLength;
+    return this;
+  }
+
+  /** Fits the range to the vector as it is now, or to a length that it is about to get. Throws DISPOSED or RANGE. */
+  resolve(byteLength = this.storage.byteLength): this {
     this.storage.checkAlive();
-    this.end = this.#wantedEnd === TO_LENGTH ? byteLength : this.#wantedEnd;
+    this.end = this.#wantedEnd === TO_LENGTH ? this.#followed(byteLength) : this.#wantedEnd;
     if (this.#wantedBegin === TO_LENGTH) this.begin = byteLength;
     if (this.end > byteLength && this.end !== Infinity) {
       fail('RANGE', `the range ends at byte ${this.end}, but the vector has been shortened to ${byteLength} bytes.`);
@@ -80,12 +102,18 @@ export class Claim implements Operand {
 
   /** The same claim, for another request. */
   copy(): Claim {
-    return new Claim(this.storage, this.#wantedBegin, this.#wantedEnd, this.mode);
+    const copy = new Claim(this.storage, this.#wantedBegin, this.#wantedEnd, this.mode);
+    copy.#cap = this.#cap;
+    return copy;
   }
 
   /** The same for claims that always meet the same conflicts. */
   toString(): string {
-    return `${this.storage.id} ${this.#wantedBegin} ${this.#wantedEnd} ${this.mode}`;
+    return `${this.storage.id} ${this.#wantedBegin} ${this.#wantedEnd} ${this.#cap} ${this.mode}`;
+  }
+
+  #followed(byteLength: number): number {
+    return this.#cap === undefined ? byteLength : Math.min(byteLength, this.#cap);
   }
 }
 

@@ -194,8 +194,9 @@ export class LeaseRequest implements Requester {
 
   #epochMoved(): boolean {
     for (let i = 0; i < this.claims.length; i++) {
-      const { storage, epoch } = this.claims[i];
-      if (Atomics.load(words, storage.header + EPOCH) !== epoch) return true;
+      const { storage, epoch, isCurrent } = this.claims[i];
+      // An append sets the length before it bumps the epoch, and two claims on one vector must not see two lengths.
+      if (!isCurrent || Atomics.load(words, storage.header + EPOCH) !== epoch) return true;
     }
     return false;
   }

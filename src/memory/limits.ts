@@ -1,6 +1,7 @@
 // Bounding and returning the memory that the process's vectors take.
 import type { Device } from '../device/devices.js';
-import { checkBoolean, checkInteger, checkOptions } from '../errors/checks.js';
+import { checkBoolean, checkInteger } from '../errors/checks.js';
+import { checkOptions, optionNames } from '../errors/options.js';
 import { native } from '../native/calls.js';
 import { existingDevice } from './stats.js';
 
@@ -17,9 +18,11 @@ export interface MemoryLimitOptions {
   collect?: boolean;
 }
 
+const OPTIONS = optionNames('spill', 'collect');
+
 /** Bounds `usedBytes` on a device from now on. `Infinity` lifts the limit. */
 export function setMemoryLimit(device: Device, bytes: number, options?: MemoryLimitOptions): void {
-  const { spill = false, collect = true } = checkOptions(options);
+  const { spill = false, collect = true } = checkOptions(options, OPTIONS);
   const limit = bytes === Infinity ? Number.MAX_SAFE_INTEGER : checkInteger(bytes, 'the limit', 0);
   native.memory.setLimit(existingDevice(device), limit, checkBoolean(spill, 'spill'), checkBoolean(collect, 'collect'));
 }

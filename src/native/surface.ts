@@ -89,7 +89,15 @@ interface GraphsCalls {
   remove(graph: number): void;
   addLaunch(graph: number, packet: Float64Array): void;
   addBuiltin(graph: number, packet: Float64Array): Status;
-  replay(graph: number, operands: Float64Array, times: number, background: boolean, results: Float64Array): Status;
+  /** `lengths` has pairs of a vector's id and the length that it gets with the replays. */
+  replay(
+    graph: number,
+    operands: Float64Array,
+    lengths: Float64Array,
+    times: number,
+    background: boolean,
+    results: Float64Array,
+  ): Status;
 }
 
 /** Users' kernels. */

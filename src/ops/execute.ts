@@ -21,6 +21,7 @@ import { recordJob } from './recorded.js';
 import { wrapResult } from './results.js';
 
 export interface Executed {
+  readonly job: Job;
   readonly device: number;
   readonly results: readonly Result[];
   /** The owners of the results that are new. */
@@ -82,7 +83,7 @@ function* awaitFound(job: Job, { awaited }: Settled, temporary: Storage, wait: W
 
 export function* executeOn(named: number | undefined, operation: Operation, wait: Wait): Steps<Executed> {
   const job = new Job(operation);
-  const claims = job.inputClaims.concat(job.outClaims.filter((claim) => claim !== undefined));
+  const { claims } = job;
   const allocations = new Allocations();
   let settled: Settled | undefined;
   try {
@@ -95,7 +96,7 @@ export function* executeOn(named: number | undefined, operation: Operation, wait
     const found = awaited && (yield* awaitFound(job, settled as Settled, storages[results.length] as Storage, wait));
     const made = results.map(({ layout }, at) => storages[at] && ownerOf(storages[at], layout));
     storages.fill(undefined, 0, results.length);
-    return { device: plan.device, results, made, found };
+    return { job, device: plan.device, results, made, found };
   } catch (error) {
     const bytes = isError(error, 'OUT_OF_MEMORY') ? settled?.plan.temporaryBytes : 0;
     throw bytes
@@ -121,14 +122,14 @@ function* runOrRecord<R>(
   );
 }
 
-/** For an operation that waits for nothing, and so can also be recorded. `finish` gets its results. */
+/** For an operation that waits for nothing, and so can be recorded. Its options are checked. `finish` gets its results. */
 export function execute<R>(
   operation: Operation,
   options: PlacedOptions,
   blocking: boolean,
   finish: (results: unknown[]) => R,
 ): Steps<R> {
-  const wait = Wait.from(options, blocking);
+  const wait = Wait.fromChecked(options, blocking);
   return onChosenDevice(options, wait, (named) => runOrRecord(named, operation, wait, finish));
 }
 

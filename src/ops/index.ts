@@ -13,8 +13,10 @@ import type {
   IndexType,
   IntegerType,
   LikeResult,
+  Only,
   OutOfRangeOption,
   OutOption,
+  ScanOf,
   ScanOptions,
   SortOptions,
   Source,
@@ -34,99 +36,97 @@ export type { IndexType, ScanOptions, SortOptions, Source, Target, TopK, TopKOpt
 type None = Record<never, never>;
 
 /** Floats round to the nearest, ties to even. To an integer type, values truncate and saturate, and NaN gives 0. */
-export function convert<S extends Source, T extends ScalarType, const O extends OutOption<T> & WaitOptions = None>(
-  source: S,
-  dtype: T,
-  options?: O,
-): LikeResult<T, S, O> {
+export function convert<
+  S extends Source,
+  T extends ScalarType,
+  const O extends Only<O, OutOption<T> & WaitOptions> = None,
+>(source: S, dtype: T, options?: O): LikeResult<T, S, O> {
   return run(converted(source, dtype, options, true)) as never;
 }
 
 export function convertAsync<
   S extends Source,
   T extends ScalarType,
-  const O extends OutOption<T> & AsyncWaitOptions = None,
+  const O extends Only<O, OutOption<T> & AsyncWaitOptions> = None,
 >(source: S, dtype: T, options?: O): Promise<LikeResult<T, S, O>> {
   return runAsync(() => converted(source, dtype, options, false)) as never;
 }
 
 /** Integers add up exactly, modulo 2⁶⁴, and floats in `float64`. */
-export function sum<T extends ScalarType, const O extends OutOption<SumOf<T>> & AxisOption & WaitOptions = None>(
-  source: Source<T>,
-  options?: O,
-): AlongResult<SumOf<T>, O> {
+export function sum<
+  T extends ScalarType,
+  const O extends Only<O, OutOption<SumOf<T>> & AxisOption & WaitOptions> = None,
+>(source: Source<T>, options?: O): AlongResult<SumOf<T>, O> {
   return run(reduce('sum', source, options, true)) as never;
 }
 
 export function sumAsync<
   T extends ScalarType,
-  const O extends OutOption<SumOf<T>> & AxisOption & AsyncWaitOptions = None,
+  const O extends Only<O, OutOption<SumOf<T>> & AxisOption & AsyncWaitOptions> = None,
 >(source: Source<T>, options?: O): Promise<AlongResult<SumOf<T>, O>> {
   return runAsync(() => reduce('sum', source, options, false)) as never;
 }
 
 /** NaN wins. */
-export function min<T extends ScalarType, const O extends OutOption<T> & AxisOption & WaitOptions = None>(
+export function min<T extends ScalarType, const O extends Only<O, OutOption<T> & AxisOption & WaitOptions> = None>(
   source: Source<T>,
   options?: O,
 ): AlongResult<T, O> {
   return run(reduce('min', source, options, true)) as never;
 }
 
-export function minAsync<T extends ScalarType, const O extends OutOption<T> & AxisOption & AsyncWaitOptions = None>(
-  source: Source<T>,
-  options?: O,
-): Promise<AlongResult<T, O>> {
+export function minAsync<
+  T extends ScalarType,
+  const O extends Only<O, OutOption<T> & AxisOption & AsyncWaitOptions> = None,
+>(source: Source<T>, options?: O): Promise<AlongResult<T, O>> {
   return runAsync(() => reduce('min', source, options, false)) as never;
 }
 
 /** NaN wins. */
-export function max<T extends ScalarType, const O extends OutOption<T> & AxisOption & WaitOptions = None>(
+export function max<T extends ScalarType, const O extends Only<O, OutOption<T> & AxisOption & WaitOptions> = None>(
   source: Source<T>,
   options?: O,
 ): AlongResult<T, O> {
   return run(reduce('max', source, options, true)) as never;
 }
 
-export function maxAsync<T extends ScalarType, const O extends OutOption<T> & AxisOption & AsyncWaitOptions = None>(
-  source: Source<T>,
-  options?: O,
-): Promise<AlongResult<T, O>> {
+export function maxAsync<
+  T extends ScalarType,
+  const O extends Only<O, OutOption<T> & AxisOption & AsyncWaitOptions> = None,
+>(source: Source<T>, options?: O): Promise<AlongResult<T, O>> {
   return runAsync(() => reduce('max', source, options, false)) as never;
 }
 
 /** NaN wins, and ties go to the lowest index. */
-export function argMin<const O extends OutOption<IndexType> & AxisOption & IndexOption & WaitOptions = None>(
+export function argMin<const O extends Only<O, OutOption<IndexType> & AxisOption & IndexOption & WaitOptions> = None>(
   source: Source,
   options?: O,
 ): AlongResult<IndexOf<O>, O> {
   return run(reduce('argMin', source, options, true)) as never;
 }
 
-export function argMinAsync<const O extends OutOption<IndexType> & AxisOption & IndexOption & AsyncWaitOptions = None>(
-  source: Source,
-  options?: O,
-): Promise<AlongResult<IndexOf<O>, O>> {
+export function argMinAsync<
+  const O extends Only<O, OutOption<IndexType> & AxisOption & IndexOption & AsyncWaitOptions> = None,
+>(source: Source, options?: O): Promise<AlongResult<IndexOf<O>, O>> {
   return runAsync(() => reduce('argMin', source, options, false)) as never;
 }
 
 /** NaN wins, and ties go to the lowest index. */
-export function argMax<const O extends OutOption<IndexType> & AxisOption & IndexOption & WaitOptions = None>(
+export function argMax<const O extends Only<O, OutOption<IndexType> & AxisOption & IndexOption & WaitOptions> = None>(
   source: Source,
   options?: O,
 ): AlongResult<IndexOf<O>, O> {
   return run(reduce('argMax', source, options, true)) as never;
 }
 
-export function argMaxAsync<const O extends OutOption<IndexType> & AxisOption & IndexOption & AsyncWaitOptions = None>(
-  source: Source,
-  options?: O,
-): Promise<AlongResult<IndexOf<O>, O>> {
+export function argMaxAsync<
+  const O extends Only<O, OutOption<IndexType> & AxisOption & IndexOption & AsyncWaitOptions> = None,
+>(source: Source, options?: O): Promise<AlongResult<IndexOf<O>, O>> {
   return runAsync(() => reduce('argMax', source, options, false)) as never;
 }
 
 /** The best first, and ties by the lowest index. NaN is larger than any number. */
-export function topK<T extends ScalarType, const O extends TopKOptions<T> & WaitOptions = None>(
+export function topK<T extends ScalarType, const O extends Only<O, TopKOptions<T> & WaitOptions> = None>(
   source: Source<T>,
   k: number,
   options?: O,
@@ -134,7 +134,7 @@ export function topK<T extends ScalarType, const O extends TopKOptions<T> & Wait
   return run(best(source, k, options, true)) as never;
 }
 
-export function topKAsync<T extends ScalarType, const O extends TopKOptions<T> & AsyncWaitOptions = None>(
+export function topKAsync<T extends ScalarType, const O extends Only<O, TopKOptions<T> & AsyncWaitOptions> = None>(
   source: Source<T>,
   k: number,
   options?: O,
@@ -142,30 +142,30 @@ export function topKAsync<T extends ScalarType, const O extends TopKOptions<T> &
   return runAsync(() => best(source, k, options, false)) as never;
 }
 
-/** Running sums, in the source's type. Integers wrap. */
-export function scan<T extends ScalarType, const O extends ScanOptions<T> & WaitOptions = None>(
+/** Running sums. Those of 8- and 16-bit integers have 64 bits. Wider integers keep their type, and wrap. */
+export function scan<T extends ScalarType, const O extends Only<O, ScanOptions<T> & WaitOptions> = None>(
   source: Source<T>,
   options?: O,
-): AlongResult<T, O> {
+): AlongResult<ScanOf<T, O>, O> {
   return run(scanned(source, options, true)) as never;
 }
 
-export function scanAsync<T extends ScalarType, const O extends ScanOptions<T> & AsyncWaitOptions = None>(
+export function scanAsync<T extends ScalarType, const O extends Only<O, ScanOptions<T> & AsyncWaitOptions> = None>(
   source: Source<T>,
   options?: O,
-): Promise<AlongResult<T, O>> {
+): Promise<AlongResult<ScanOf<T, O>, O>> {
   return runAsync(() => scanned(source, options, false)) as never;
 }
 
 /** Stable. NaN is larger than any number, and -0 equals 0. */
-export function sort<T extends ScalarType, const O extends SortOptions<T> & WaitOptions = None>(
+export function sort<T extends ScalarType, const O extends Only<O, SortOptions<T> & WaitOptions> = None>(
   source: Source<T>,
   options?: O,
 ): AlongResult<T, O> {
   return run(sorted('sort', source, options, true)) as never;
 }
 
-export function sortAsync<T extends ScalarType, const O extends SortOptions<T> & AsyncWaitOptions = None>(
+export function sortAsync<T extends ScalarType, const O extends Only<O, SortOptions<T> & AsyncWaitOptions> = None>(
   source: Source<T>,
   options?: O,
 ): Promise<AlongResult<T, O>> {
@@ -173,14 +173,14 @@ export function sortAsync<T extends ScalarType, const O extends SortOptions<T> &
 }
 
 /** The indices that `sort` would take the elements from. */
-export function argSort<const O extends SortOptions<IndexType> & IndexOption & WaitOptions = None>(
+export function argSort<const O extends Only<O, SortOptions<IndexType> & IndexOption & WaitOptions> = None>(
   source: Source,
   options?: O,
 ): AlongResult<IndexOf<O>, O> {
   return run(sorted('argSort', source, options, true)) as never;
 }
 
-export function argSortAsync<const O extends SortOptions<IndexType> & IndexOption & AsyncWaitOptions = None>(
+export function argSortAsync<const O extends Only<O, SortOptions<IndexType> & IndexOption & AsyncWaitOptions> = None>(
   source: Source,
   options?: O,
 ): Promise<AlongResult<IndexOf<O>, O>> {
@@ -188,7 +188,7 @@ export function argSortAsync<const O extends SortOptions<IndexType> & IndexOptio
 }
 
 /** The elements, or a tensor's rows, whose mask is not 0. It waits to learn their number. */
-export function select<S extends Source<DType>, const O extends OutOption<ElementOf<S>> & WaitOptions = None>(
+export function select<S extends Source<DType>, const O extends Only<O, OutOption<ElementOf<S>> & WaitOptions> = None>(
   source: S,
   mask: Source,
   options?: O,
@@ -196,23 +196,22 @@ export function select<S extends Source<DType>, const O extends OutOption<Elemen
   return run(selected(source, mask, options, true)) as never;
 }
 
-export function selectAsync<S extends Source<DType>, const O extends OutOption<ElementOf<S>> & AsyncWaitOptions = None>(
-  source: S,
-  mask: Source,
-  options?: O,
-): Promise<LikeResult<ElementOf<S>, S, O>> {
+export function selectAsync<
+  S extends Source<DType>,
+  const O extends Only<O, OutOption<ElementOf<S>> & AsyncWaitOptions> = None,
+>(source: S, mask: Source, options?: O): Promise<LikeResult<ElementOf<S>, S, O>> {
   return runAsync(() => selected(source, mask, options, false)) as never;
 }
 
 /** The indices at which the mask is not 0. It waits to learn their number. */
-export function nonzero<const O extends OutOption<IndexType> & IndexOption & WaitOptions = None>(
+export function nonzero<const O extends Only<O, OutOption<IndexType> & IndexOption & WaitOptions> = None>(
   mask: Source,
   options?: O,
 ): LikeResult<IndexOf<O>, never, O> {
   return run(indicesOfSet(mask, options, true)) as never;
 }
 
-export function nonzeroAsync<const O extends OutOption<IndexType> & IndexOption & AsyncWaitOptions = None>(
+export function nonzeroAsync<const O extends Only<O, OutOption<IndexType> & IndexOption & AsyncWaitOptions> = None>(
   mask: Source,
   options?: O,
 ): Promise<LikeResult<IndexOf<O>, never, O>> {
@@ -223,7 +222,7 @@ export function nonzeroAsync<const O extends OutOption<IndexType> & IndexOption 
 export function gather<
   S extends Source<DType>,
   I extends Source<IntegerType>,
-  const O extends OutOption<ElementOf<S>> & OutOfRangeOption & WaitOptions = None,
+  const O extends Only<O, OutOption<ElementOf<S>> & OutOfRangeOption & WaitOptions> = None,
 >(source: S, indices: I, options?: O): LikeResult<ElementOf<S>, S | I, O> {
   return run(gathered(source, indices, options, true)) as never;
 }
@@ -231,7 +230,7 @@ export function gather<
 export function gatherAsync<
   S extends Source<DType>,
   I extends Source<IntegerType>,
-  const O extends OutOption<ElementOf<S>> & OutOfRangeOption & AsyncWaitOptions = None,
+  const O extends Only<O, OutOption<ElementOf<S>> & OutOfRangeOption & AsyncWaitOptions> = None,
 >(source: S, indices: I, options?: O): Promise<LikeResult<ElementOf<S>, S | I, O>> {
   return runAsync(() => gathered(source, indices, options, false)) as never;
 }

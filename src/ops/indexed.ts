@@ -1,14 +1,16 @@
 // `gather` and `scatter`.
 import { FIRST_CUDA } from '../device/devices.js';
-import { checkOptions, show } from '../errors/checks.js';
+import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { checkOptions, optionNames } from '../errors/options.js';
 import type { Part } from '../run/builtin.js';
 import { checkNotRecording } from '../run/recording.js';
 import { checkSameType } from '../types/elements.js';
 import type { Layout } from '../types/layout.js';
 import { chosenDevice } from '../vector/device-option.js';
 import { type Steps, Wait } from '../wait/steps.js';
-import { execute, executeOn, first, wrapAll } from './execute.js';
+import { type Checked, type Computed, executeChecked, overwriteDamaged } from './checked.js';
+import { execute, first, wrapAll } from './execute.js';
 import type { Operation } from './job.js';
 import { countOf, type Operand, operandOf, type Shape, typeCode } from './operands.js';
 import type { AnyOptions } from './options.js';
@@ -27,7 +29,7 @@ export interface Indexed {
 /** As `kInFlight` in native/kernels/ops/indexed.cu. */
 const GATHERED_AT_ONCE = 2;
 
-/** `parts` are the target, the source, the indices, the verdict and the owners. */
+/** `parts` are the target, the source, the indices, the verdict, the owners and the number of rows wanted. */
 function launch(plan: Plan, kernel: string, parts: readonly Part[], indexed: Indexed, threads: number): void {
   const { count, rowBytes, limit, index } = indexed;
   if (threads > 0) plan.launch(kernel, parts, [count, rowBytes, limit, typeCode(index)], threads / BLOCK);
@@ -46,8 +48,7 @@ export function launchGather(plan: Plan, parts: readonly Part[], indexed: Indexe
   launch(plan, 'gather_rows', parts, indexed, wordsOf(indexed) / GATHERED_AT_ONCE);
 }
 
-export function withRows(value: unknown, name: string, options: AnyOptions): Operand {
-  const { axis = 0 } = checkOptions(options);
+export function withRows(value: unknown, name: string, axis: unknown = 0): Operand {
   if (axis !== 0)
     fail('ARGUMENT', `rows are taken along axis 0, not ${show(axis)}. Use permute() to put an axis first.`);
   const operand = operandOf(value, name);
@@ -66,33 +67,49 @@ function indicesOf(value: unknown): Operand {
 /** `skip` has no verdict. `check` only finds that, and `checkAndMove` moves the rows if it is good. */
 type Mode = 'skip' | 'check' | 'checkAndMove';
 
-function* checked(named: number | undefined, operation: Operation, limit: () => number, wait: Wait): Steps<unknown> {
-  const executed = yield* executeOn(named, operation, wait);
-  const { found = ALL_IN_RANGE, made } = executed;
-  if (found === ALL_IN_RANGE) return wrapAll(operation, executed)[0];
-  made[0]?.dispose();
-  return fail('RANGE', `the index at position ${found} is negative, or not below ${limit()}. Nothing was written.`);
+interface Indexing {
+  operationFor(mode: Mode, out: unknown): Operation;
+  /** The number of rows, as of the last plan. */
+  limit(): number;
+  readonly out: unknown;
+  /** It sets every element of `out`. */
+  readonly overwrites: boolean;
 }
 
-/** `limit` gives the number of rows, as of the last plan. */
-function* run(
-  operationFor: (mode: Mode) => Operation,
-  limit: () => number,
-  options: AnyOptions,
-  blocking: boolean,
-): Steps<unknown> {
-  const { outOfRange = 'error' } = checkOptions(options);
-  if (outOfRange === 'skip') return yield* execute(operationFor('skip'), options, blocking, first);
+function checkedInto(out: unknown, { operationFor, limit }: Indexing): Checked {
+  return {
+    operation: (onlyChecks) => operationFor(onlyChecks ? 'check' : 'checkAndMove', out),
+    judge({ found = ALL_IN_RANGE, made }) {
+      if (found === ALL_IN_RANGE) return;
+      made[0]?.dispose();
+      fail('RANGE', `the index at position ${found} is negative, or not below ${limit()}. Nothing was written.`);
+    },
+  };
+}
+
+function* run(indexing: Indexing, options: AnyOptions, blocking: boolean): Steps<unknown> {
+  const { out } = indexing;
+  const { outOfRange = 'error' } = options ?? {};
+  if (outOfRange === 'skip') return yield* execute(indexing.operationFor('skip', out), options, blocking, first);
   if (outOfRange !== 'error') fail('ARGUMENT', `outOfRange must be 'error' or 'skip', not ${show(outOfRange)}.`);
   checkNotRecording();
-  const wait = Wait.from(options, blocking);
+  const wait = Wait.fromChecked(options, blocking);
   const named = yield* chosenDevice(options, wait);
-  const operation = operationFor('checkAndMove');
-  // A call that gives up must have written nothing, so it does its waiting in a run that only checks.
-  if (wait.mayGiveUp && operation.outs[0])
-    yield* checked(named, { ...operationFor('check'), onlyChecks: true }, limit, wait);
-  return yield* checked(named, operation, limit, wait);
+  function* compute(): Steps<Computed> {
+    const executed = yield* executeChecked(named, checkedInto(undefined, indexing), wait);
+    return { executed, result: executed.results[0] };
+  }
+  try {
+    const executed = yield* executeChecked(named, checkedInto(out, indexing), wait);
+    return wrapAll(executed.job.operation, executed)[0];
+  } catch (error) {
+    if (!indexing.overwrites) throw error;
+    return yield* overwriteDamaged(error, out, compute, () => out, wait);
+  }
 }
+
+const SCATTER_OPTIONS = optionNames('axis', 'outOfRange');
+const GATHER_OPTIONS = optionNames(...SCATTER_OPTIONS, 'out');
 
 function checkRank(shape: Shape): Shape {
   return shape.length <= 8
@@ -101,11 +118,11 @@ function checkRank(shape: Shape): Shape {
 }
 
 export function gather(value: unknown, indexValue: unknown, options: AnyOptions, blocking: boolean): Steps<unknown> {
-  const { out } = checkOptions(options);
-  const [source, indices] = [withRows(value, 'the source', options), indicesOf(indexValue)];
+  const { axis } = checkOptions(options, GATHER_OPTIONS);
+  const [source, indices] = [withRows(value, 'the source', axis), indicesOf(indexValue)];
   const { layout } = source.region;
   let limit = 0;
-  const operationFor = (mode: Mode): Operation => ({
+  const operationFor = (mode: Mode, out: unknown): Operation => ({
     name: 'gather',
     inputs: [source, indices],
     outs: [out],
@@ -130,13 +147,14 @@ export function gather(value: unknown, indexValue: unknown, options: AnyOptions,
         plan.input(1),
         verdict,
         NOTHING,
+        NOTHING,
       ];
       if (isKept || (mode !== 'skip' && indexed.rowBytes === 0)) launchCheck(plan, parts, indexed);
       if (mode !== 'check') launchGather(plan, parts, indexed);
       return mode === 'skip' ? undefined : verdict;
     },
   });
-  return run(operationFor, () => limit, options, blocking);
+  return run({ operationFor, limit: () => limit, out: options?.out, overwrites: true }, options, blocking);
 }
 
 export function scatter(
@@ -147,7 +165,7 @@ export function scatter(
   blocking: boolean,
 ): Steps<unknown> {
   const [target, indices, source] = [
-    withRows(targetValue, 'the target', options),
+    withRows(targetValue, 'the target', checkOptions(options, SCATTER_OPTIONS).axis),
     indicesOf(indexValue),
     operandOf(value, 'the source'),
   ];
@@ -191,11 +209,12 @@ export function scatter(
         plan.input(1),
         verdict,
         plan.filled(8 * slots),
+        NOTHING,
       ];
       launchCheck(plan, parts, indexed);
       if (mode !== 'check') launch(plan, 'scatter_rows', parts, indexed, wordsOf(indexed));
       return mode === 'skip' ? undefined : verdict;
     },
   });
-  return run(operationFor, () => limit, options, blocking);
+  return run({ operationFor, limit: () => limit, out: targetValue, overwrites: false }, options, blocking);
 }

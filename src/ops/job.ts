@@ -1,13 +1,13 @@
 // An operation of uvec/ops on particular operands: checking them against each other, and planning for their lengths.
 import { fail } from '../errors/error.js';
-import { type Claim, OVERWRITE, READ, WRITE } from '../lease/claim.js';
+import { type Claim, OVERWRITE, overlap, READ, WRITE } from '../lease/claim.js';
 import type { Part } from '../run/builtin.js';
 import { aliasingWithin } from '../tensor/aliasing.js';
 import { checkApart } from '../tensor/strided.js';
 import { checkSameType } from '../types/elements.js';
 import { checkSize } from '../vector/create.js';
 import { claimOf, countOf, type Operand, operandOf, type Result, type Shape, shapeOf } from './operands.js';
-import { overlap, type Placed, Plan } from './plan.js';
+import { type Placed, Plan } from './plan.js';
 
 export interface Operation {
   /** For messages. */
@@ -19,6 +19,8 @@ export interface Operation {
   readonly keepsElements?: boolean;
   /** It has its `outs` only in order to wait for them, and changes no element. */
   readonly onlyChecks?: boolean;
+  /** It is called first under the leases, and may refuse. */
+  admit?(inputClaims: readonly Claim[]): void;
   /** From the shapes of the inputs and of the `outs`. It throws if they do not suit each other. */
   results(shapes: readonly Shape[], outShapes: readonly (Shape | undefined)[]): Result[];
   /** It may give a u64 in temporary memory, which the call then waits for. */
@@ -42,12 +44,15 @@ export class Job {
   readonly inputClaims: readonly Claim[];
   readonly outs: readonly (Operand | undefined)[];
   readonly outClaims: readonly (Claim | undefined)[];
+  /** Those of the inputs, then those of the `outs` that there are. */
+  readonly claims: readonly Claim[];
 
   constructor(operation: Operation) {
     this.operation = operation;
     this.inputClaims = operation.inputs.map((input) => claimOf(input, READ));
     this.outs = operation.outs.map((out) => (out === undefined ? undefined : operandOf(out, 'out')));
     this.outClaims = this.outs.map((out) => out && this.#claimOut(out));
+    this.claims = this.inputClaims.concat(this.outClaims.filter((claim) => claim !== undefined));
   }
 
   /** With the claims resolved. */
@@ -60,6 +65,7 @@ export class Job {
 
   settle(device: number): Settled {
     const { name, inputs } = this.operation;
+    this.operation.admit?.(this.inputClaims);
     const [shapes, results] = [this.#inputShapes(), this.results()];
     const placed = inputs.map(({ region: { layout }, geometry }, at) => ({
       layout,
@@ -75,8 +81,7 @@ export class Job {
       return out.geometry ? own : { ...own, shape: result.shape };
     });
     const [first, second] = this.outClaims;
-    if (first && first.storage.id === second?.storage.id && overlap(first, second))
-      fail('ARGUMENT', `the two outs of ${name} overlap.`);
+    if (first && second && overlap(first, second)) fail('ARGUMENT', `the two outs of ${name} overlap.`);
     const plan = new Plan(device, placed, outputs);
     return { plan, results, awaited: this.operation.plan(plan, shapes, results) };
   }

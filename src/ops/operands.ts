@@ -30,6 +30,15 @@ export function scalarOperand(value: unknown, name: string): Operand {
   return operand;
 }
 
+export function scalarLayout(dtype: unknown, call: string): Layout {
+  return SCALARS.get(dtype) ?? fail('DTYPE', `${call} takes the name of a scalar type, not ${show(dtype)}.`);
+}
+
+/** The type in which elements are added up. */
+export function sumLayout({ kind }: Layout): Layout {
+  return SCALARS.get(kind === 'signed' ? 'int64' : kind === 'unsigned' ? 'uint64' : 'float64') as Layout;
+}
+
 export function claimOf(operand: Operand, mode: Mode): Claim {
   return operand.geometry ? claimSpan(operand as Strided, mode) : operand.region.claim(mode);
 }

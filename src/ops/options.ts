@@ -25,7 +25,9 @@ export interface IndexOption {
   indexType?: IndexType;
 }
 
-export interface ScanOptions<T extends DType> extends OutOption<T>, AxisOption {
+export interface ScanOptions<T extends DType = ScalarType> extends OutOption<T | ScalarType>, AxisOption {
+  /** The type of the sums. By default it is that of `out`, 64 bits for 8- and 16-bit integers, or else the source's. */
+  dtype?: ScalarType;
   /** Each sum leaves its own element out. */
   exclusive?: boolean;
 }
@@ -50,7 +52,15 @@ export type SumOf<T extends ScalarType> = T extends `int${string}`
   : T extends `uint${string}`
     ? 'uint64'
     : 'float64';
+export type ScanOf<T extends ScalarType, O> = O extends { dtype: infer D extends ScalarType }
+  ? D
+  : T extends `${string}int${8 | 16}`
+    ? SumOf<T>
+    : T;
 export type IndexOf<O> = O extends { indexType: infer I extends IndexType } ? I : 'uint32';
+
+/** The constraint of options `O`. TypeScript looks for unknown keys by itself only where a type is not inferred. */
+export type Only<O, Known> = Known & { [Key in Exclude<keyof O, keyof Known | 'signal'>]?: undefined };
 
 /** `out` if the options have it, else `New`. */
 type OutOr<O, New> = O extends { out: infer Out extends object } ? Out : New;
@@ -77,5 +87,7 @@ export type ElementOf<S> = S extends { dtype: infer T extends DType } ? T : neve
 export type AnyOptions =
   | (DeviceOption &
       AsyncWaitOptions &
-      Partial<Record<'out' | 'axis' | 'indexType' | 'exclusive' | 'descending' | 'largest' | 'outOfRange', unknown>>)
+      Partial<
+        Record<'out' | 'dtype' | 'axis' | 'indexType' | 'exclusive' | 'descending' | 'largest' | 'outOfRange', unknown>
+      >)
   | undefined;

@@ -1,7 +1,7 @@
 // The launches of one operation, and its temporary memory. Kernels see only rows without gaps, so a plan copies any
 // other layout to such rows and back.
 import { fail } from '../errors/error.js';
-import type { Claim } from '../lease/claim.js';
+import { type Claim, overlap } from '../lease/claim.js';
 import { MAX_BYTES } from '../memory/limits.js';
 import type { BuiltinLaunch, Part } from '../run/builtin.js';
 import { phaseOf } from '../run/copy-plan.js';
@@ -102,13 +102,13 @@ export class Plan {
     return rows;
   }
 
-  /** Where kernels write an output, in the same order. With `keeps` it holds the output's elements beforehand. */
+  /** Where kernels write an output, in the same order. With `keeps` it holds the elements of an `out` beforehand. */
   output(which: number, axis?: number, keeps = false): Part {
     const index = this.#inputCount + which;
     const geometry = this.#unlessDense(index, axis, this.#overlapsAnInput(index));
     if (!geometry) return this.#whole(index);
     const rows = this.temporary(this.#bytesOf(index));
-    if (keeps) this.#launches.push(...this.#copy(index, geometry, rows, true));
+    if (keeps && this.#placed[index].claim) this.#launches.push(...this.#copy(index, geometry, rows, true));
     this.#lastLaunches.push(...this.#copy(index, geometry, rows, false));
     return rows;
   }
@@ -117,6 +117,14 @@ export class Plan {
   copy(target: Part, source: Part): void {
     const bytes = new Geometry([source.end - source.begin]);
     this.#launches.push(...this.#strided(target, bytes, source, bytes, 1));
+  }
+
+  /** Copies the low bytes of each of `count` integers to a part with narrower elements. */
+  narrow(target: Part, source: Part, count: number): void {
+    const [size, wide] = [target, source].map(({ begin, end }) => (end - begin) / count);
+    this.#launches.push(
+      ...this.#strided(target, new Geometry([count]), source, new Geometry([count], [wide / size]), size),
+    );
   }
 
   #bytesOf(index: number): number {
@@ -141,7 +149,7 @@ export class Plan {
   #overlapsAnInput(index: number): boolean {
     const { claim } = this.#placed[index];
     const overlaps = ({ claim: other }: Placed, at: number): boolean =>
-      at < this.#inputCount && other?.storage.id === claim?.storage.id && overlap(other as Claim, claim as Claim);
+      at < this.#inputCount && overlap(other as Claim, claim as Claim);
     return claim !== undefined && this.#placed.some(overlaps);
   }
 
@@ -159,8 +167,6 @@ export class Plan {
     return launches.map((launch) => ({ ...launch, parts: [target, source], writtenParts: 1 }));
   }
 }
-
-export const overlap = (a: Claim, b: Claim): boolean => a.begin < b.end && b.begin < a.end;
 
 /** The least that is not below `count`. */
 export const powerOfTwoFrom = (count: number): number => (count <= 1 ? 1 : 2 ** Math.ceil(Math.log2(count)));

@@ -1,87 +1,65 @@
-// Operations inside `record`. Their new results and the graph's temporary vector are made at once, and are fitted to
-// the lengths of whole vectors before each run.
-import { deviceName } from '../device/devices.js';
+// Operations inside `record`. Their new results and the graph's temporary vector are made at once. Each run plans their
+// lengths under its leases, from those of the whole vectors that the operation reads.
 import { fail } from '../errors/error.js';
-import { Claim, OVERWRITE, TO_LENGTH } from '../lease/claim.js';
-import { allocateNow, recordedScratch } from '../run/allocate.js';
+import { native } from '../native/calls.js';
+import { allocateNow, FittedScratch } from '../run/allocate.js';
 import { recordBuiltin } from '../run/builtin.js';
-import { type RecordedCall, recordedDevice } from '../run/recording.js';
-import { elementLayout } from '../types/elements.js';
+import { type PlannedLengths, recordedDevice } from '../run/recording.js';
 import { ownerOf } from '../vector/create.js';
-import { resize } from '../vector/growth.js';
-import { Region } from '../vector/region.js';
+import { fillNew, ZERO } from '../vector/fill.js';
+import type { Region } from '../vector/region.js';
 import { UVec } from '../vector/uvec.js';
+import { run, Wait } from '../wait/steps.js';
 import { Job, type Operation } from './job.js';
 import { countOf, type Result } from './operands.js';
+
+/** It is poisoned until the first run, and holds zeros in case somebody clears that poison. */
+function unwrittenResult({ layout, shape }: Result, device: number): Region {
+  const bytes = countOf(shape) * layout.size;
+  const storage = allocateNow({ device, byteLength: bytes, capacity: bytes });
+  try {
+    run(fillNew(storage, ZERO, device, Wait.BLOCKING));
+    native.residency.setPoisoned(storage.id, 0, bytes, true);
+  } catch (error) {
+    storage.dispose();
+    throw error;
+  }
+  return ownerOf(storage, layout);
+}
 
 export function recordJob(
   operation: Operation,
   named: number | undefined,
 ): { results: readonly Result[]; made: (Region | undefined)[] } {
   const device = recordedDevice(named);
-  const resolved = (job: Job, planned?: Map<number, number>): Job => {
-    for (const claim of [...job.inputClaims, ...job.outClaims]) {
-      if (claim?.resolve().followsLength) claim.end = planned?.get(claim.storage.id) ?? claim.end;
-    }
-    return job;
-  };
-  const { plan, results } = resolved(new Job(operation)).settle(device);
-  const made = results.map(({ layout, shape }, at) => {
-    const bytes = countOf(shape) * layout.size;
-    return operation.outs[at]
-      ? undefined
-      : ownerOf(allocateNow({ device, byteLength: bytes, capacity: bytes }), layout);
+  const asRecorded = new Job(operation);
+  for (const claim of asRecorded.claims) claim.resolve();
+  const { plan, results } = asRecorded.settle(device);
+  const made = results.map((result, at) => (operation.outs[at] ? undefined : unwrittenResult(result, device)));
+  const job = new Job({
+    ...operation,
+    outs: made.map((region, at) => (region ? new UVec(region) : operation.outs[at])),
   });
-  const job = resolved(
-    new Job({ ...operation, outs: made.map((region, at) => (region ? new UVec(region) : operation.outs[at])) }),
-  );
-  const scratch = new Region(recordedScratch(plan.temporaryBytes), elementLayout('uint8'), 0, TO_LENGTH, true);
-  // A call that needs no temporary memory now may need some later, and must not have it copied in.
-  const temporary = new Claim(scratch.held(), 0, TO_LENGTH, OVERWRITE);
-  const claims = [...job.inputClaims, ...(job.outClaims as Claim[]), temporary];
+  const scratch = new FittedScratch(plan.temporaryBytes);
 
-  // The graph's own claims belong to its runs, so lengths are looked up through others.
-  const probe = new Job(operation);
-  const lengths = (planned?: Map<number, number>): string =>
-    [...resolved(probe, planned).inputClaims, ...probe.outClaims].map((claim) => claim?.bytes).join();
-  let fittedTo: string | undefined = lengths();
-  const fit: RecordedCall['fit'] = (planned) => {
-    const now = lengths(planned);
-    if (now === fittedTo) return undefined;
-    const wanted = probe.settle(device);
-    for (const [at, { shape, layout, isTensor }] of wanted.results.entries()) {
-      if (made[at] && isTensor && shape.join() !== results[at].shape.join())
+  const fit = (lengths: PlannedLengths): void => {
+    for (const [at, { shape, layout, isTensor }] of job.results().entries()) {
+      const claim = made[at] && job.outClaims[at];
+      if (!claim) continue;
+      if (isTensor && shape.join() !== results[at].shape.join())
         fail(
           'LENGTH',
           `the tensor that ${operation.name} gave cannot take the shape [${shape.join(', ')}]. Record it again.`,
         );
-      if (made[at]) planned.set(made[at].held().id, countOf(shape) * layout.size);
+      lengths.set(claim.storage.id, claim.resolve(countOf(shape) * layout.size).end);
     }
-    return function* (wait) {
-      fittedTo = undefined;
-      const options = { ...wait.options, device: deviceName(device) };
-      for (const [at, region] of made.entries()) {
-        const length = countOf(wanted.results[at].shape);
-        if (region && region.length !== length) yield* resize(region, length, options, wait.blocking);
-      }
-      const bytes = wanted.plan.temporaryBytes;
-      if (bytes > scratch.length)
-        yield* resize(
-          scratch,
-          bytes + Math.ceil(bytes / 8),
-          { ...options, preserve: false, zero: false },
-          wait.blocking,
-        );
-      fittedTo = now;
-    };
+    scratch.fit(lengths, job.settle(device).plan.temporaryBytes);
   };
-
-  const launches = () => {
-    const settled = job.settle(device).plan;
-    if (settled.temporaryBytes > temporary.bytes)
-      fail('LENGTH', `a source of ${operation.name} changed its length while the graph was starting. Run it again.`);
-    return settled.launches;
-  };
-  recordBuiltin(claims, launches, named, () => scratch.held().dispose(), fit);
+  const fitted = made.flatMap((region) => (region ? { storage: region.held(), elementBytes: region.layout.size } : []));
+  recordBuiltin([...job.claims, scratch.claim], () => job.settle(device).plan.launches, named, {
+    fitted: [...fitted, scratch],
+    fit,
+    dispose: () => scratch.storage.dispose(),
+  });
   return { results, made };
 }

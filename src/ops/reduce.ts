@@ -1,12 +1,10 @@
 // `sum`, `min`, `max`, `argMin` and `argMax`.
-import { checkOptions } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
-import { elementLayout } from '../types/elements.js';
-import type { Layout } from '../types/layout.js';
+import { checkOptions, optionNames } from '../errors/options.js';
 import type { Steps } from '../wait/steps.js';
 import { execute, first } from './execute.js';
 import type { Operation } from './job.js';
-import { Along, checkIndexFits, indexLayout, scalarOperand, typeCode } from './operands.js';
+import { Along, checkIndexFits, indexLayout, scalarOperand, sumLayout, typeCode } from './operands.js';
 import type { AnyOptions } from './options.js';
 import { BLOCK, NOTHING, powerOfTwoFrom } from './plan.js';
 
@@ -24,12 +22,11 @@ function lanesFor(bytes: number): number {
   return bytes >= BLOCK * THREAD_BYTES ? BLOCK : Math.min(powerOfTwoFrom(bytes / THREAD_BYTES), 32);
 }
 
-function sumLayout({ kind }: Layout): Layout {
-  return elementLayout(kind === 'signed' ? 'int64' : kind === 'unsigned' ? 'uint64' : 'float64');
-}
+const OPTIONS = optionNames('axis', 'out');
+const INDEX_OPTIONS = optionNames(...OPTIONS, 'indexType');
 
 export function reduce(name: Reduction, value: unknown, options: AnyOptions, blocking: boolean): Steps<unknown> {
-  const { axis, indexType, out } = checkOptions(options);
+  const { axis, indexType, out } = checkOptions(options, name.startsWith('arg') ? INDEX_OPTIONS : OPTIONS);
   const source = scalarOperand(value, 'the source');
   const { layout } = source.region;
   const along = new Along(source, axis);

@@ -1,5 +1,6 @@
 // `sort` and `argSort`.
-import { checkBoolean, checkOptions } from '../errors/checks.js';
+import { checkBoolean } from '../errors/checks.js';
+import { checkOptions, optionNames } from '../errors/options.js';
 import type { Part } from '../run/builtin.js';
 import type { Steps } from '../wait/steps.js';
 import { execute, first } from './execute.js';
@@ -53,8 +54,11 @@ export function planSort(
   }
 }
 
+const OPTIONS = optionNames('axis', 'descending', 'out');
+const INDEX_OPTIONS = optionNames(...OPTIONS, 'indexType');
+
 export function sort(name: 'sort' | 'argSort', value: unknown, options: AnyOptions, blocking: boolean): Steps<unknown> {
-  const { axis, descending = false, indexType, out } = checkOptions(options);
+  const { axis, descending = false, indexType, out } = checkOptions(options, name === 'sort' ? OPTIONS : INDEX_OPTIONS);
   const isReversed = checkBoolean(descending, 'descending');
   const source = scalarOperand(value, 'the source');
   const { layout } = source.region;

@@ -1,5 +1,6 @@
-import { checkBoolean, checkInteger, checkObject, checkOptions } from '../errors/checks.js';
+import { checkBoolean, checkInteger, checkObject } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { checkKeys, checkOptions, optionNames } from '../errors/options.js';
 import type { Part } from '../run/builtin.js';
 import { elementLayout } from '../types/elements.js';
 import { asRegion } from '../vector/region.js';
@@ -69,8 +70,11 @@ function planTopK(plan: Plan, request: Request): void {
   plan.launch(`take_${layout.size}`, [...parts, order], [rows, length, k, indexBytes], (rows * k) / BLOCK);
 }
 
+const OPTIONS = optionNames('axis', 'largest', 'indexType', 'out');
+const OUTS = new Set(['values', 'indices']);
+
 export function topK(value: unknown, count: unknown, options: AnyOptions, blocking: boolean): Steps<unknown> {
-  const { axis, largest = true, indexType, out = {} } = checkOptions(options);
+  const { axis, largest = true, indexType, out = {} } = checkOptions(options, OPTIONS);
   const isReversed = !checkBoolean(largest, 'largest');
   const k = checkInteger(count, 'k', 0);
   const source = scalarOperand(value, 'the source');
@@ -80,6 +84,7 @@ export function topK(value: unknown, count: unknown, options: AnyOptions, blocki
   const outs = checkObject(out, 'out') as { values?: unknown; indices?: unknown; vector?: unknown };
   if (asRegion(outs.vector ?? out) || ArrayBuffer.isView(out))
     fail('ARGUMENT', 'topK has two results, so its out is { values, indices }.');
+  checkKeys(outs, OUTS, 'the out of topK');
   const operation: Operation = {
     name: 'topK',
     inputs: [source],

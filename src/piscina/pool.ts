@@ -1,7 +1,8 @@
 // The caller's side: a Piscina whose tasks take and return vectors.
 import { availableParallelism } from 'node:os';
 import { Piscina } from 'piscina';
-import { checkOptions, checkRequiredOptions, isObject } from '../errors/checks.js';
+import { checkObject, isObject } from '../errors/checks.js';
+import { checkRequiredOptions, optionNames } from '../errors/options.js';
 import { warnOnce } from '../errors/warnings.js';
 import { now, startTimer } from '../native/clock.js';
 import { holdLoop } from '../wait/steps.js';
@@ -103,7 +104,7 @@ export class UVecPool<
   override run(input: unknown, options: RunOptions & { filename: string }): Promise<unknown>;
   override async run(input: unknown, options?: RunOptions): Promise<unknown> {
     this.#checkOpen();
-    return (await this.#send(input, checkOptions(options))[1]).value;
+    return (await this.#send(input, options === undefined ? {} : checkObject(options, 'the options'))[1]).value;
   }
 
   /**
@@ -118,7 +119,15 @@ export class UVecPool<
   mapChunks(vectors: object, options: MapChunksOptions & { name?: string; filename: string }): Promise<unknown[]>;
   async mapChunks(vectors: unknown, options: MapChunksOptions & RunOptions): Promise<unknown[]> {
     const threads = Number.isFinite(this.maxThreads) ? Math.ceil(this.maxThreads) : availableParallelism();
-    const { rows, parts: count = threads, name, filename, args, signal, transferList } = checkRequiredOptions(options);
+    const {
+      rows,
+      parts: count = threads,
+      name,
+      filename,
+      args,
+      signal,
+      transferList,
+    } = checkRequiredOptions(options, optionNames('rows', 'parts', 'name', 'filename', 'args', 'transferList'));
     const inputs = cut(vectors as object, rows, count, args);
     if (transferList?.length) {
       warnOnce('UVEC_POOL_OPTION', 'mapChunks ignores transferList: every part gets args, so nothing can be moved.');

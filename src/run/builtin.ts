@@ -121,29 +121,34 @@ export function queueBuiltin(
   );
 }
 
-/** Notes it in the graph that is being recorded. `dispose` frees what only it needs. */
+/** Adds launches to one of the addon's graphs. */
+export function addBuiltin(
+  graph: number,
+  operands: readonly Operand[],
+  launches: readonly BuiltinLaunch[],
+  device: number,
+): Status {
+  return launches.length === 0 ? DONE : native.graphs.addBuiltin(graph, toPacket(operands, launches, device, INLINE));
+}
+
+/** Notes it in the graph that is being recorded. */
 export function recordBuiltin(
   claims: readonly Claim[],
   plan: Plan,
   named: number | undefined,
-  dispose?: () => void,
-  fit?: RecordedCall['fit'],
+  more?: Pick<RecordedCall, 'fitted' | 'fit' | 'dispose'>,
 ): void {
   const device = recordedDevice(named);
-  const send = (call: (packet: Float64Array) => Status): Status => {
-    const launches = plan(device);
-    return launches.length === 0 ? DONE : call(toPacket(claims, launches, device, INLINE));
-  };
   recordCall({
+    ...more,
     claims,
     check: () => plan(device),
-    addTo: (graph) => send((launches) => native.graphs.addBuiltin(graph, launches)),
+    addTo: (graph) => addBuiltin(graph, claims, plan(device), device),
     runNow() {
-      if (send(native.operations.builtin) !== DONE)
+      const launches = plan(device);
+      if (launches.length > 0 && native.operations.builtin(toPacket(claims, launches, device, INLINE)) !== DONE)
         fail('DEVICE_LOST', `${deviceName(device)} was lost during the replay.`);
     },
-    dispose,
-    fit,
   });
 }
 

@@ -1,23 +1,32 @@
 // While `record` runs its function, the calls that can be part of a graph are noted here instead of being made.
 import { deviceName } from '../device/devices.js';
 import { fail } from '../errors/error.js';
-import type { Claim } from '../lease/claim.js';
+import type { Claim, Operand } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
 import type { Status } from '../native/calls.js';
 import type { Steps, Wait } from '../wait/steps.js';
 
-/** `check`, `addTo` and `runNow` are called under the graph's leases, with the claims resolved. */
+/** A vector whose length the graph decides: a result that was made inside `record`, or temporary memory. */
+export interface FittedVector {
+  readonly storage: Storage;
+  readonly elementBytes: number;
+}
+
+/** For each vector's id, its length in bytes during the next replay. */
+export type PlannedLengths = Map<number, number>;
+
+/** Every method but `load` and `dispose` is called under the graph's leases, with the claims resolved. */
 export interface RecordedCall {
   readonly claims: readonly Claim[];
   /** It is a `cpu` function, which the addon cannot replay. */
   readonly needsJavaScript?: boolean;
   /** Comes before the first replay, with no lease held. */
   load?(wait: Wait): Steps<unknown>;
-  /**
-   * Comes before each batch of replays, with no lease held. It changes nothing, so that a later call can still refuse.
-   * It adds the lengths in bytes that the vectors which it has made need to `planned`, and gives what resizes them.
-   */
-  readonly fit?: ((planned: Map<number, number>) => ((wait: Wait) => Steps<void>) | undefined) | undefined;
+  readonly fitted?: readonly FittedVector[];
+  /** Plans the lengths of `fitted`, and resolves its claims on them. It changes no vector. */
+  fit?(lengths: PlannedLengths): void;
+  /** What it touches, and how, if that is not what the claims say. */
+  operands?(): readonly Operand[];
   /** Throws if the vectors no longer suit it. It comes before `runNow`, while nothing has changed yet. */
   check?(): void;
   /** Adds its launches to one of the addon's graphs. */

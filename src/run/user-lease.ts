@@ -107,7 +107,8 @@ export class UserLease extends OperationRequest {
   close(ending: 'done' | 'failed' | 'aborted'): void {
     try {
       for (let i = 0; i < this.claims.length; i++) {
-        const { storage, begin, end, mode } = this.claims[i];
+        const { storage, begin, mode } = this.claims[i];
+        const end = this.claims[i].end === Infinity ? storage.byteLength : this.claims[i].end;
         if (this.onStream)
           onStream(this.#stream, () => native.operations.fence(storage.id, begin, end, this.device, mode !== READ));
         if (ending === 'aborted' ? mode !== READ : ending === 'failed' && mode === OVERWRITE) {
@@ -126,6 +127,11 @@ export class UserLease extends OperationRequest {
       if (this.blocking) endBlockingCall();
       else deliverMessages();
     }
+  }
+
+  /** The first part of each step, which must be DONE before `operands` is called. */
+  protected settle(): Status {
+    return DONE;
   }
 
   /** What the code touches, and how. It is called under the lease. */
@@ -151,8 +157,8 @@ export class UserLease extends OperationRequest {
       }
     };
     return () => {
-      const lent = this.#lendAddresses();
-      return lent === DONE ? whenFresh(this.operands(), device, this.blocking, call, admit !== undefined) : lent;
+      const status = this.settle() || this.#lendAddresses();
+      return status === DONE ? whenFresh(this.operands(), device, this.blocking, call, admit !== undefined) : status;
     };
   }
 
@@ -171,8 +177,8 @@ export class UserLease extends OperationRequest {
 
   /** A step that is DONE when `open` would not have to wait. */
   #prepare(admit?: () => Status): Outcome {
-    const drained = admit ? native.devices.blockOnQueued(this.device) : DONE;
-    return drained === DONE ? whenFresh(this.operands(), this.device, false, () => this.#probe()) : drained;
+    const status = this.settle() || (admit ? native.devices.blockOnQueued(this.device) : DONE);
+    return status === DONE ? whenFresh(this.operands(), this.device, false, () => this.#probe()) : status;
   }
 
   /** Only this thread's own end relies on these marks, so they need no atomics. */

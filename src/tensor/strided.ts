@@ -1,7 +1,7 @@
 // Copying between two strided layouts.
 
 import { fail } from '../errors/error.js';
-import { Claim, type Mode, OVERWRITE, READ, WRITE } from '../lease/claim.js';
+import { Claim, type Mode, OVERWRITE, overlap, READ, WRITE } from '../lease/claim.js';
 
 import { deviceOfData } from '../residency/extents.js';
 
@@ -78,7 +78,7 @@ function copyOn(device: number | undefined, source: Strided, target: Strided, wa
   const from = claimSpan(source, READ);
 
   if (geometry.count > 0) checkApart(aliasingWithin(geometry), 'each other');
-  if (to.storage.id === from.storage.id && to.begin < from.end && from.begin < to.end) {
+  if (overlap(to, from)) {
     checkApart(aliasingBetween(geometry, source.geometry, size, from.end - 1 - to.begin), 'the source');
   }
   const plan: Plan = (on) =>

@@ -1,8 +1,9 @@
 // N-dimensional views of vectors, and copies between them.
 
 import type { InspectOptionsStylized, inspect } from 'node:util';
-import { checkObject, checkOptions, show } from '../errors/checks.js';
+import { checkObject, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { checkOptions, optionNames } from '../errors/options.js';
 import type { DType, Value } from '../types/dtypes.js';
 import type { DeviceOption } from '../vector/device-option.js';
 import { print } from '../vector/display.js';
@@ -29,6 +30,8 @@ export interface TensorHandle<H extends ReadonlyHandle = Handle> extends Require
 
 /** A tensor of a read-only vector. Any tensor can stand in for one. */
 export type ReadonlyTensor<T extends DType = DType> = Tensor<T, ReadonlyUVec<T>>;
+
+const OPTIONS = optionNames('strides', 'offset');
 
 /** The tensors that calls have returned as new. */
 const owners = new WeakSet<object>();
@@ -180,7 +183,7 @@ declare module '../vector/uvec.js' {
 
 Object.defineProperty(UVec.prototype, 'tensor', {
   value: function tensor(this: UVec, shape: unknown, options?: TensorOptions): Tensor {
-    const { strides, offset } = checkOptions(options);
+    const { strides, offset } = checkOptions(options, OPTIONS);
     return new Tensor(this, new Geometry(shape, strides, offset));
   },
   writable: true,

@@ -18,7 +18,7 @@ function complete(parts: Parts, description: object): Layout {
   const layout: Layout = {
     ...parts,
     dtype,
-    array: (buffer, byteOffset, length) => new RecordArray<StructType>(layout, buffer, byteOffset, length),
+    array: (...range) => new RecordArray<StructType>(layout, ...range),
   };
   return layout;
 }

@@ -117,10 +117,13 @@ export function newArray(layout: Layout, length: number): HostArray<DType> {
   return layout.array(buffer, 0, length);
 }
 
-export function encodeAll(layout: Layout, values: readonly unknown[]): UserArray {
-  const { length } = values;
-  const array = asUserArray(newArray(layout, length)) as UserArray;
-  const view = new DataView(array.memory.buffer);
-  for (let index = 0; index < length; index++) layout.write(view, index * layout.size, values[index]);
-  return { ...array, layout };
+/** Checks and stores `values[begin]` up to `values[end]`, at the same places of an array that has its own buffer. */
+export function encodeRange(
+  { memory, layout }: UserArray,
+  values: readonly unknown[],
+  begin: number,
+  end: number,
+): void {
+  const view = new DataView(memory.buffer);
+  for (let index = begin; index < end; index++) layout.write(view, index * layout.size, values[index]);
 }

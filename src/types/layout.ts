@@ -20,7 +20,7 @@ export interface Layout {
   read(view: DataView, offset: number): unknown;
   /** Throws for a value that the type cannot hold, perhaps after writing some of it. */
   write(view: DataView, offset: number, value: unknown): void;
-  array(buffer: ArrayBufferLike, byteOffset: number, length: number): HostArray<DType>;
+  array(buffer: ArrayBufferLike, byteOffset: number, length: number, isReadonly?: boolean): HostArray<DType>;
 }
 
 /** Places members one after another, as C does. */

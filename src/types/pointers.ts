@@ -1,7 +1,8 @@
 // Typed addresses in a device's memory. They are plain values: they take no lease and keep nothing alive.
 import { inspect } from 'node:util';
-import { checkBoolean, checkInteger, checkOptions, show } from '../errors/checks.js';
+import { checkBoolean, checkInteger, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { checkOptions, optionNames } from '../errors/options.js';
 import type { DType } from './descriptors.js';
 
 type LayoutLookup = (dtype: unknown) => { readonly dtype: DType; readonly name: string; readonly size: number };
@@ -73,6 +74,8 @@ export class DevicePtr<T extends DType = DType> {
 }
 
 /** On the device it is `struct { T* data; uint64_t length; }`. */
+const SPAN_OPTIONS = optionNames('writable');
+
 export class DeviceSpan<T extends DType = DType> {
   readonly ptr: DevicePtr<T>;
   readonly length: number;
@@ -87,7 +90,7 @@ export class DeviceSpan<T extends DType = DType> {
 
   static from<T extends DType>(ptr: DevicePtr<T>, length: number, options?: { writable?: boolean }): DeviceSpan<T> {
     checkInstance(ptr, DevicePtr);
-    const { writable = true } = checkOptions(options);
+    const { writable = true } = checkOptions(options, SPAN_OPTIONS);
     return new DeviceSpan(ptr, checkInteger(length, 'the length', 0), checkBoolean(writable, 'writable'));
   }
 

@@ -3,6 +3,7 @@ import { checkInteger } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import type { RecordArray as Declared, DType, Input, Value } from './dtypes.js';
 import { encode, type Layout } from './layout.js';
+import { isReadonlyArray, ReadonlyBytes, refuseWrite } from './readonly-arrays.js';
 
 export class RecordArray<T extends DType = DType> implements Declared<T> {
   readonly length: number;
@@ -11,9 +12,9 @@ export class RecordArray<T extends DType = DType> implements Declared<T> {
   readonly #view: DataView;
 
   /** @internal */
-  constructor(layout: Layout, buffer: ArrayBufferLike, byteOffset: number, length: number) {
+  constructor(layout: Layout, buffer: ArrayBufferLike, byteOffset: number, length: number, isReadonly = false) {
     this.length = length;
-    this.bytes = new Uint8Array(buffer, byteOffset, length * layout.size);
+    this.bytes = new (isReadonly ? ReadonlyBytes : Uint8Array)(buffer, byteOffset, length * layout.size) as Uint8Array;
     this.#layout = layout;
     this.#view = new DataView(buffer, byteOffset, length * layout.size);
   }
@@ -27,7 +28,13 @@ export class RecordArray<T extends DType = DType> implements Declared<T> {
   }
 
   set(index: number, value: Input<T>): void {
+    if (isReadonlyArray(this.bytes)) refuseWrite('set()');
     this.bytes.set(encode(this.#layout, value), this.#offsetOf(index));
+  }
+
+  /** @internal */
+  copy(): RecordArray<T> {
+    return new RecordArray(this.#layout, this.bytes.slice().buffer, 0, this.length);
   }
 
   *[Symbol.iterator](): Iterator<Value<T>> {

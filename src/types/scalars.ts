@@ -1,15 +1,10 @@
 // The twelve scalar types.
 import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
-import type { ScalarType, TypedArray } from './dtypes.js';
+import type { ScalarType } from './dtypes.js';
 import type { Layout } from './layout.js';
+import { type ArrayClass, readonlyClass } from './readonly-arrays.js';
 import { SmallFloat } from './small-floats.js';
-
-interface ArrayClass {
-  new (buffer: ArrayBufferLike, byteOffset: number, length: number): TypedArray;
-  readonly BYTES_PER_ELEMENT: number;
-  readonly name: string;
-}
 
 type Codec = Pick<Layout, 'kind' | 'read' | 'write'>;
 type Store<V> = (view: DataView, offset: number, value: V) => void;
@@ -64,7 +59,12 @@ function half(dtype: string, fractionBits: number): Codec {
 
 function scalar(dtype: ScalarType, Class: ArrayClass, codec: (dtype: string) => Codec): [string, Layout] {
   const size = Class.BYTES_PER_ELEMENT;
-  const array: Layout['array'] = (buffer, byteOffset, length) => new Class(buffer, byteOffset, length);
+  let ReadonlyClass: ArrayClass | undefined;
+  const array: Layout['array'] = (buffer, byteOffset, length, isReadonly) => {
+    if (!isReadonly) return new Class(buffer, byteOffset, length);
+    ReadonlyClass ??= readonlyClass(Class);
+    return new ReadonlyClass(buffer, byteOffset, length);
+  };
   return [
     dtype,
     { dtype, name: dtype, size, alignment: size, depth: 0, arrayName: Class.name, array, ...codec(dtype) },

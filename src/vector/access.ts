@@ -32,7 +32,7 @@ type Callback = (values: never, context: DeviceContext) => unknown;
 
 /** The one property of `{ read: x }` and its like. */
 export function soleMode(request: unknown, name: string): [ModeName, unknown] {
-  const entries = isObject(request) ? Object.entries(request) : [];
+  const entries = isObject(request) ? Object.entries(request).filter(([, value]) => value !== undefined) : [];
   if (entries.length !== 1) {
     fail('ARGUMENT', `${name} must be { read: … }, { write: … } or { overwrite: … }, not ${show(request)}.`);
   }
@@ -53,17 +53,19 @@ function* accessAll(
       const [mode, vector] = soleMode(request, show(name));
       const number = modeNumber(mode);
       const region = regionOf(vector, show(name));
-      return [name, region, as === 'arrays' ? region.hostClaim(number) : region.claim(number)];
+      return [name, region, as === 'arrays' ? region.hostClaim(number) : region.userClaim(number)];
     },
   );
   checkCallback(fn, caller, wait.blocking);
   const claims = entries.map(([, , claim]) => claim);
   const userLease = yield* new UserLease(claims, device, as === 'spans', wait.blocking).openOrSnapshot(wait);
-  return yield* within(userLease, caller, () => {
-    const values = entries.map(([name, region], index) => [
-      name,
-      as === 'arrays' ? region.hostArray(userLease.claims[index]) : spanOf(region, userLease.claims[index], device),
-    ]);
+  return yield* within(userLease, caller, (arrays) => {
+    const values = entries.map(([name, region], index) => {
+      const claim = userLease.claims[index];
+      if (as === 'spans') return [name, spanOf(region, claim, device)];
+      arrays.push(region.hostArray(claim));
+      return [name, arrays[index]];
+    });
     return fn(Object.fromEntries(values) as never, { stream: userLease.lendStream() });
   });
 }

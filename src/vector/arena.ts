@@ -1,8 +1,9 @@
 // One allocation up front, handed out to vectors in whole blocks, by any thread.
 import { isSharedArrayBuffer } from 'node:util/types';
 import { type Device, deviceName, deviceNumber, HOST } from '../device/devices.js';
-import { checkInteger, checkRequiredOptions, isObject, show } from '../errors/checks.js';
+import { checkInteger, isObject, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { checkRequiredOptions, optionNames } from '../errors/options.js';
 import { MAX_BYTES } from '../memory/limits.js';
 import { type Busy, native } from '../native/calls.js';
 import { obtain } from '../run/allocate.js';
@@ -35,9 +36,14 @@ export interface ArenaHandle {
 }
 
 const MIN_BLOCK_BYTES = 64;
+const OPTIONS = optionNames('bytes', 'blockBytes');
 
 function* createArena(options: ArenaOptions): Steps<Uint8Array> {
-  const { device: name = 'cpu', bytes, blockBytes = 256 } = checkRequiredOptions(options, "an arena's options");
+  const {
+    device: name = 'cpu',
+    bytes,
+    blockBytes = 256,
+  } = checkRequiredOptions(options, OPTIONS, "an arena's options");
   const device = deviceNumber(name);
   if (checkInteger(blockBytes, 'blockBytes', MIN_BLOCK_BYTES, MAX_BYTES) % MIN_BLOCK_BYTES !== 0) {
     fail('RANGE', `blockBytes must be a multiple of ${MIN_BLOCK_BYTES}, not ${blockBytes}.`);

@@ -24,7 +24,7 @@ import { UserLease } from '../run/user-lease.js';
 import type { DType, HostArray } from '../types/dtypes.js';
 import { unaudited } from '../wait/blocking-audit.js';
 import { type AsyncWaitOptions, run, type Steps, Wait, type WaitOptions } from '../wait/steps.js';
-import { warnOfLeasedResult } from './leased-result.js';
+import { detachResult } from './leased-result.js';
 import type { HostMemo, Region } from './region.js';
 
 type ArrayCallback = (array: HostArray<DType>) => unknown;
@@ -37,14 +37,20 @@ function isPromiseLike(result: unknown): result is PromiseLike<unknown> {
   return typeof (result as PromiseLike<unknown> | undefined)?.then === 'function';
 }
 
-function checkResult<R>(result: R, name: string): R {
+const isObject = (value: unknown): value is object => typeof value === 'object' && value !== null;
+
+/** What a blocking call gives for the result of a callback that had one array. */
+function resultOver(array: object, result: unknown, name: string): unknown {
   if (isPromiseLike(result)) refusePromise(name);
-  return result;
+  return isObject(result) ? detachResult(result, [array]) : result;
 }
 
-/** A plain result is not awaited: a lease kept for that moment would stand in the way of the next blocking call. */
-function* awaitIfPromise(result: unknown): Steps<unknown> {
-  return isPromiseLike(result) ? yield result : result;
+/** The same for any form and any arrays. */
+function* resultOf(call: () => unknown, arrays: readonly object[], name: string, blocking: boolean): Steps<unknown> {
+  let result = blocking ? call() : unaudited(call);
+  // A plain result is not awaited: a lease kept for that moment would stand in the way of the next blocking call.
+  if (isPromiseLike(result)) result = blocking ? refusePromise(name) : yield result;
+  return isObject(result) && arrays.length > 0 ? detachResult(result, arrays) : result;
 }
 
 /** Refuses an async function in a blocking call before the lease is taken, when nothing has been changed yet. */
@@ -55,14 +61,17 @@ export function checkCallback(fn: unknown, name: string, blocking: boolean): voi
     refusePromise(name);
 }
 
-/** Makes a call under an opened lease, and closes that when the call, or in the async form its promise, has ended. */
-export function* within<R>(userLease: UserLease, name: string, call: () => R): Steps<Awaited<R>> {
+/**
+ * Makes a call under an opened lease, and closes that when the call, or in the async form its promise, has ended. The
+ * call lists the host arrays that it hands out in `arrays`.
+ */
+export function* within(userLease: UserLease, name: string, call: (arrays: object[]) => unknown): Steps<unknown> {
   let ending: 'done' | 'failed' = 'failed';
   try {
-    const result = userLease.blocking ? checkResult(call(), name) : yield* awaitIfPromise(unaudited(call));
-    if (CHECKING) warnOfLeasedResult(result, userLease, name);
+    const arrays: object[] = [];
+    const result = yield* resultOf(() => call(arrays), arrays, name, userLease.blocking);
     ending = 'done';
-    return result as Awaited<R>;
+    return result;
   } finally {
     userLease.close(ending);
   }
@@ -85,7 +94,7 @@ function openedArray(region: Region, userLease: UserLease, claim: Claim): HostAr
   return array;
 }
 
-/** A lease through the fast paths, under which `memo.array` shows the range. Else NO_RECORD. */
+/** A lease through the fast paths, under which the arrays of `memo` show the range. Else NO_RECORD. */
 function tryLeaseAgain(region: Region, memo: HostMemo, storage: Storage, mode: typeof READ | typeof WRITE): number {
   const lease = region.cachedLease();
   const summary = storage.header + SUMMARY;
@@ -125,7 +134,8 @@ export function callOnHost(
   }
   if (record === NO_RECORD || !memo || !storage) return accessOnHost(region, mode, fn, options);
   try {
-    return checkResult(fn(memo.array), MODE_NAMES[mode]);
+    const array = memo.arrayFor(mode);
+    return resultOver(array, fn(array), MODE_NAMES[mode]);
   } finally {
     try {
       releaseFast(record, storage);
@@ -145,8 +155,8 @@ export function accessOnHost(region: Region, mode: Mode, fn: ArrayCallback, opti
   // As `within`, without the cost of a generator.
   let ending: 'done' | 'failed' = 'failed';
   try {
-    const result = checkResult(fn(openedArray(region, userLease, claim)), name);
-    if (CHECKING) warnOfLeasedResult(result, userLease, name);
+    const array = openedArray(region, userLease, claim);
+    const result = resultOver(array, fn(array), name);
     ending = 'done';
     return result;
   } finally {
@@ -167,11 +177,16 @@ export function* accessOnHostAsync(
   const record = mayRepeat && memo && storage ? tryFastRead(storage, memo) : NO_RECORD;
   if (record !== NO_RECORD && memo && storage) {
     try {
-      return yield* awaitIfPromise(unaudited(() => fn(memo.array)));
+      const array = memo.arrayFor(READ);
+      return yield* resultOf(() => fn(array), [array], 'read', false);
     } finally {
       releaseFast(record, storage);
     }
   }
   const userLease = yield* new UserLease([region.hostClaim(mode)], HOST, false, false).openOrSnapshot(wait);
-  return yield* within(userLease, MODE_NAMES[mode], () => fn(openedArray(region, userLease, userLease.claims[0])));
+  return yield* within(userLease, MODE_NAMES[mode], (arrays) => {
+    const array = openedArray(region, userLease, userLease.claims[0]);
+    arrays.push(array);
+    return fn(array);
+  });
 }

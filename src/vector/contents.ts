@@ -14,6 +14,7 @@ import { recordedDevice, recorder } from '../run/recording.js';
 import type { DType, HostArray } from '../types/dtypes.js';
 import { asUserArray, checkArrayType, checkSameType, newArray, type UserArray } from '../types/elements.js';
 import { decode, encode } from '../types/layout.js';
+import { isReadonlyArray, refuseWrite } from '../types/readonly-arrays.js';
 import { run, type Steps, Wait } from '../wait/steps.js';
 import { checkSameLength, copyFromArray, copyOutNow, copyToArray } from './arrays.js';
 import { chosenDevice, type PlacedOptions } from './device-option.js';
@@ -77,7 +78,7 @@ function recordCopy(target: Claim, source: Claim, elementBytes: number, named: n
       checkSameLength(to, from.bytes, elementBytes);
       return to.storage.id === from.storage.id && to.begin === from.begin ? [] : planFlatCopy(to, from, device);
     };
-    recordBuiltin([to, from], plan, named, dispose);
+    recordBuiltin([to, from], plan, named, { dispose });
   };
   const { bytes } = source;
   const distance = target.storage.id === source.storage.id ? Math.abs(target.begin - source.begin) : Infinity;
@@ -122,6 +123,7 @@ export function* copyFrom(region: Region, source: unknown, options: PlacedOption
 
 export function copyTo(region: Region, target: unknown, wait: Wait): Steps<void> {
   const { memory } = userArrayFor(region, target, 'the target');
+  if (isReadonlyArray(memory)) refuseWrite('copyTo()');
   const source = region.range();
   const provide = (): NodeJS.TypedArray => {
     checkSameLength(source, memory.byteLength, region.layout.size);

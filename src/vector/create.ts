@@ -2,8 +2,9 @@
 
 import { type Device, deviceNumber } from '../device/devices.js';
 import type { StreamOption } from '../device/stream.js';
-import { checkInteger, checkOptions, show } from '../errors/checks.js';
+import { checkInteger, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { checkOptions, type Names, optionNames } from '../errors/options.js';
 import { TO_LENGTH } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
 import { MAX_BYTES } from '../memory/limits.js';
@@ -13,9 +14,16 @@ import { allocate, allocateNow } from '../run/allocate.js';
 
 import { checkNotRecording } from '../run/recording.js';
 import type { DType } from '../types/dtypes.js';
-import { asUserArray, checkArrayType, elementLayout, encodeAll, type UserArray } from '../types/elements.js';
+import {
+  asUserArray,
+  checkArrayType,
+  elementLayout,
+  encodeRange,
+  newArray,
+  type UserArray,
+} from '../types/elements.js';
 import { encode, type Layout } from '../types/layout.js';
-import { type AsyncWaitOptions, FINISHED, run, type Steps, Wait } from '../wait/steps.js';
+import { type AsyncWaitOptions, FINISHED, run, type Steps, Wait, yieldToEventLoop } from '../wait/steps.js';
 import { Arena } from './arena.js';
 import { fillFromArray } from './arrays.js';
 import { fillNew, ZERO } from './fill.js';
@@ -35,6 +43,9 @@ export interface CreateOptions extends StreamOption {
   /** Keep a standing copy on this device. See `UVec.keepOn`. */
   keepOn?: Device | null;
 }
+
+export const CREATE_OPTIONS: Names = optionNames('capacity', 'arena', 'label', 'keepOn');
+const FROM_OPTIONS = optionNames(...CREATE_OPTIONS, 'dtype');
 
 /** The bytes of `count` elements. */
 export function checkSize(count: unknown, name: string, layout: Layout, min = 0): number {
@@ -56,15 +67,14 @@ function ownerOfExposed(storage: Storage, layout: Layout, writable: boolean): Re
 
 type Initializer = (storage: Storage, device: number, isZeroed: boolean) => Steps<void>;
 
-/** The calls that have no timeout may still have a stream. */
+/** Checks the options of the calls that have no timeout. They may still have a stream. */
 function blockingOn(options: CreateOptions | undefined): Wait {
-  return options?.stream === undefined
-    ? Wait.BLOCKING
-    : Wait.from({ stream: options.stream, device: options.device } as StreamOption, true);
+  const { stream, device } = checkOptions(options, CREATE_OPTIONS);
+  return stream === undefined ? Wait.BLOCKING : Wait.fromChecked({ stream, device } as StreamOption, true);
 }
 
 function specOf(layout: Layout, length: number, options: CreateOptions | undefined, { stream }: Wait): StorageSpec {
-  const { device: name = stream?.names[0], capacity: room = length, arena: given, label } = checkOptions(options);
+  const { device: name = stream?.names[0], capacity: room = length, arena: given, label } = options ?? {};
   const arena = given === undefined ? undefined : Arena.anchorOf(given);
   const device = deviceNumber(name === undefined ? (given?.device ?? 'cpu') : name);
   if (given && deviceNumber(given.device) !== device)
@@ -136,8 +146,24 @@ export function full(dtype: DType, length: number, value: unknown, options: Crea
   return filled(layout, length, encode(layout, value), options);
 }
 
+/** Checking this many bytes of values takes some milliseconds at most. */
+const ENCODED_PER_TURN = 2 ** 17;
+
+function* encodeAll(layout: Layout, source: Iterable<unknown>, wait: Wait): Steps<UserArray> {
+  const slice = wait.blocking ? Infinity : Math.ceil(ENCODED_PER_TURN / layout.size);
+  // The caller may change its array while the event loop turns, so a long one is copied first.
+  const values = !Array.isArray(source) ? [...source] : source.length > slice ? source.slice() : source;
+  const { length } = values;
+  const array = { ...(asUserArray(newArray(layout, length)) as UserArray), layout };
+  for (let at = 0; at < length; at += slice) {
+    if (at > 0) yield* yieldToEventLoop(wait);
+    encodeRange(array, values, at, Math.min(at + slice, length));
+  }
+  return array;
+}
+
 /** A typed array as it is; the values of any other iterable, each checked. */
-export function toUserArray(source: unknown, layout: Layout | undefined): UserArray {
+export function* toUserArray(source: unknown, layout: Layout | undefined, wait: Wait): Steps<UserArray> {
   const array = asUserArray(source);
   if (array) {
     if (layout) checkArrayType(array, layout, 'the source');
@@ -147,16 +173,19 @@ export function toUserArray(source: unknown, layout: Layout | undefined): UserAr
     fail('ARGUMENT', `the source must be a typed array, an array or an iterable, not ${show(source)}.`);
   }
   if (!layout) fail('ARGUMENT', "the source has no element type of its own. Give one, as in { dtype: 'float32' }.");
-  return encodeAll(layout, Array.isArray(source) ? source : [...(source as Iterable<unknown>)]);
+  return yield* encodeAll(layout, source as Iterable<unknown>, wait);
 }
 
-export function from(
+export function* from(
   source: unknown,
   options: (CreateOptions & AsyncWaitOptions & { dtype?: DType }) | undefined,
   blocking: boolean,
 ): Steps<Region> {
-  const { dtype } = checkOptions(options);
-  const wait = Wait.from(options, blocking);
-  const { memory, layout, length } = toUserArray(source, dtype === undefined ? undefined : elementLayout(dtype));
-  return create(layout, length, options, wait, (storage, device) => fillFromArray(storage, device, memory, wait));
+  const { dtype } = checkOptions(options, FROM_OPTIONS);
+  const wait = Wait.fromChecked(options, blocking);
+  const wanted = dtype === undefined ? undefined : elementLayout(dtype);
+  const { memory, layout, length } = yield* toUserArray(source, wanted, wait);
+  return yield* create(layout, length, options, wait, (storage, device) =>
+    fillFromArray(storage, device, memory, wait),
+  );
 }

@@ -1,6 +1,5 @@
 // The `device` option of an operation.
 import { type Device, HOST, optionalDevice, startDevice } from '../device/devices.js';
-import { checkOptions } from '../errors/checks.js';
 import { recorder } from '../run/recording.js';
 import { type AsyncWaitOptions, andThen, FINISHED, type Steps, type Wait } from '../wait/steps.js';
 
@@ -12,7 +11,7 @@ export interface DeviceOption {
 export type PlacedOptions = (DeviceOption & AsyncWaitOptions) | undefined;
 
 function namedDevice(options: PlacedOptions, wait: Wait): number | undefined {
-  return optionalDevice(checkOptions(options).device) ?? wait.stream?.device;
+  return optionalDevice(options?.device) ?? wait.stream?.device;
 }
 
 /** A graph starts its device when it first runs. */
@@ -20,7 +19,7 @@ function start(device: number | undefined, wait: Wait): Steps<unknown> {
   return device === undefined || device === HOST || recorder.calls ? FINISHED : startDevice(device, wait);
 }
 
-/** The device that the options name, if any, once it is known to be there. */
+/** The device that checked options name, if any, once it is known to be there. */
 export function* chosenDevice(options: PlacedOptions, wait: Wait): Steps<number | undefined> {
   const device = namedDevice(options, wait);
   yield* start(device, wait);

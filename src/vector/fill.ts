@@ -49,12 +49,7 @@ function* recordRepeat(target: Claim, element: Uint8Array, device: number | unde
   yield* runWithoutLease(Wait.BLOCKING, () => buffer.upload(HOST, Wait.BLOCKING));
   const source = buffer.claim(READ);
   native.storage.expose(source.storage.id);
-  recordBuiltin(
-    [target, source],
-    () => (target.bytes > 0 ? REPEAT : []),
-    device,
-    () => buffer.dispose(),
-  );
+  recordBuiltin([target, source], () => (target.bytes > 0 ? REPEAT : []), device, { dispose: () => buffer.dispose() });
 }
 
 /** Fills new storage, which no other thread knows and which so needs no lease. */

@@ -1,7 +1,8 @@
 // Changing a vector's length, capacity and storage while other threads hold handles, views and leases.
 
-import { checkBoolean, checkOptions } from '../errors/checks.js';
+import { checkBoolean } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { COMMON_OPTIONS, checkOptions, optionNames } from '../errors/options.js';
 import { Claim, claimEverything, claimTail, READ, TO_LENGTH } from '../lease/claim.js';
 import { HAS_STANDING_COPY, SUMMARY, words } from '../lease/control-block.js';
 import type { Storage } from '../lease/storage.js';
@@ -27,6 +28,8 @@ export interface ResizeOptions extends DeviceOption {
   zero?: boolean;
 }
 
+const RESIZE_OPTIONS = optionNames('preserve', 'zero');
+
 function wholeStorage(region: Region): Storage {
   region.checkWritable();
   const storage = region.live();
@@ -37,6 +40,13 @@ function wholeStorage(region: Region): Storage {
 /** The capacity grows by half at least, so that growing in small steps copies each element only a few times. */
 function grownCapacity(capacity: number, needed: number, elementBytes: number): number {
   return needed <= capacity ? capacity : Math.max(needed, Math.ceil((capacity / elementBytes) * 1.5) * elementBytes);
+}
+
+/** What a vector becomes so that it has the memory for `end` bytes. It keeps its length. */
+export function withRoomFor(storage: Storage, end: number, elementBytes: number): TargetSize {
+  const { byteLength } = storage;
+  const capacity = grownCapacity(capacityOf(storage), end, elementBytes);
+  return { byteLength, capacity, kept: byteLength, backed: [byteLength, end] };
 }
 
 /**
@@ -56,12 +66,11 @@ function* relocate(reshaping: Reshaping, size: TargetSize, wait: Wait): Steps<bo
 function* reshape(
   storage: Storage,
   options: PlacedOptions,
-  blocking: boolean,
+  wait: Wait,
   decide: (byteLength: number, capacity: number) => TargetSize,
 ): Steps<void> {
-  const wait = Wait.from(options, blocking);
   const device = yield* chosenDevice(options, wait);
-  const reshaping = new Reshaping(storage, device, blocking);
+  const reshaping = new Reshaping(claimEverything(storage), device, wait.blocking);
   const wanted = (): TargetSize => decide(storage.byteLength, capacityOf(storage));
   const onlyGrows = (size: TargetSize): boolean =>
     size.kept === storage.byteLength && size.capacity >= capacityOf(storage);
@@ -92,10 +101,10 @@ export function resize(
 ): Steps<void> {
   const storage = wholeStorage(region);
   const byteLength = checkSize(length, 'the length', region.layout);
-  const { preserve = true, zero = true } = checkOptions(options);
+  const { preserve = true, zero = true } = checkOptions(options, RESIZE_OPTIONS);
   checkBoolean(preserve, 'preserve');
   checkBoolean(zero, 'zero');
-  return reshape(storage, options, blocking, (old, capacity) => ({
+  return reshape(storage, options, Wait.fromChecked(options, blocking), (old, capacity) => ({
     byteLength,
     capacity: grownCapacity(capacity, byteLength, region.layout.size),
     kept: preserve ? Math.min(old, byteLength) : 0,
@@ -103,11 +112,15 @@ export function resize(
   }));
 }
 
+export function clear(region: Region, options: PlacedOptions, blocking: boolean): Steps<void> {
+  return resize(region, 0, checkOptions(options, COMMON_OPTIONS), blocking);
+}
+
 export function reserve(region: Region, wanted: number, options: PlacedOptions, blocking: boolean): Steps<void> {
   const storage = wholeStorage(region);
   const bytes = checkSize(wanted, 'the capacity', region.layout);
   let grows = false; // it stays so while the contents are brought, when the capacity has changed already
-  return reshape(storage, options, blocking, (byteLength, capacity) => {
+  return reshape(storage, options, Wait.from(options, blocking), (byteLength, capacity) => {
     grows ||= bytes > capacity;
     const backed = [grows ? 0 : Math.min(byteLength, bytes), bytes] as const;
     return { byteLength, capacity: Math.max(capacity, bytes), kept: byteLength, backed, bringsContents: grows };
@@ -116,7 +129,7 @@ export function reserve(region: Region, wanted: number, options: PlacedOptions, 
 
 export function shrinkToFit(region: Region, options: PlacedOptions, blocking: boolean): Steps<void> {
   let shrinks = false;
-  return reshape(wholeStorage(region), options, blocking, (byteLength, capacity) => {
+  return reshape(wholeStorage(region), options, Wait.from(options, blocking), (byteLength, capacity) => {
     shrinks ||= byteLength < capacity;
     return { byteLength, capacity: byteLength, kept: byteLength, bringsContents: shrinks };
   });
@@ -131,7 +144,7 @@ interface Addition {
 function* appendTo(region: Region, addition: Addition, device: number | undefined, wait: Wait): Steps<number> {
   const storage = region.held();
   const { size } = region.layout;
-  const reshaping = new Reshaping(storage, device, wait.blocking);
+  const reshaping = new Reshaping(claimEverything(storage), device, wait.blocking);
   let index: number | undefined;
   let target: TargetSize | undefined;
   const step = (mayGrow: boolean): Outcome => {
@@ -141,8 +154,7 @@ function* appendTo(region: Region, addition: Addition, device: number | undefine
     const fits = end <= roomOf(storage);
     // A standing copy that is paged needs memory for the new elements too.
     if (!fits || words[storage.header + SUMMARY] & HAS_STANDING_COPY) {
-      const capacity = grownCapacity(capacityOf(storage), end, size);
-      target = { byteLength: begin, capacity, kept: begin, backed: [begin, end] };
+      target = withRoomFor(storage, end, size);
       const status = mayGrow ? reshaping.step(target) : reshaping.stepInPlace(target, on);
       if (status === undefined && !fits) return DONE;
       if (status !== undefined && status !== DONE) return status;
@@ -180,7 +192,7 @@ export function* append(region: Region, source: unknown, options: PlacedOptions,
       wait,
     );
   }
-  const { memory } = toUserArray(source, region.layout);
+  const { memory } = yield* toUserArray(source, region.layout, wait);
   const { byteLength } = memory;
   const device = yield* chosenDevice(options, wait);
   const near = (): number => device ?? homeOfVector(storage);

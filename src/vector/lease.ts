@@ -1,7 +1,7 @@
 // A lease that its holder ends, for code that cannot use a callback.
 
 import { type Device, deviceName, HOST, optionalDevice } from '../device/devices.js';
-import { checkOptions, show } from '../errors/checks.js';
+import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { type Claim, MODE_NAMES, type Mode, type ModeName, READ } from '../lease/claim.js';
 import { native } from '../native/calls.js';
@@ -113,10 +113,9 @@ export function* takeLease(
   options: (AsyncWaitOptions & { device?: Device }) | undefined,
   blocking: boolean,
 ): Steps<Lease> {
-  const named = optionalDevice(checkOptions(options).device);
   const wait = Wait.from(options, blocking);
-  const device = named ?? wait.stream?.device ?? HOST;
-  const claim = device === HOST ? region.hostClaim(modeNumber(mode)) : region.claim(modeNumber(mode));
+  const device = optionalDevice(options?.device) ?? wait.stream?.device ?? HOST;
+  const claim = device === HOST ? region.hostClaim(modeNumber(mode)) : region.userClaim(modeNumber(mode));
   const request = new UserLease([claim], device, true, blocking);
   if (!blocking) yield* yieldInLongLoop(request, wait);
   const userLease = yield* request.openOrSnapshot(wait);

@@ -2,7 +2,7 @@
 
 import { checkInteger, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
-import { Claim, type Mode, READ, TO_LENGTH } from '../lease/claim.js';
+import { Claim, type Mode, OVERWRITE, READ, TO_LENGTH } from '../lease/claim.js';
 import { CachedLease, type CachedRead } from '../lease/fast-paths.js';
 import type { HostMirror, Storage } from '../lease/storage.js';
 import { contentsOf } from '../residency/extents.js';
@@ -15,21 +15,36 @@ export const REGION: unique symbol = Symbol('region');
 
 const NO_BYTES = new SharedArrayBuffer(0);
 
-/** A region's array over the host mirror, and the last read that found it valid there. */
+/** A region's arrays over the host mirror, and the last read that found it valid there. */
 export class HostMemo implements CachedRead {
-  readonly array: HostArray<DType>;
   readonly mirror: HostMirror | undefined;
   readonly begin: number;
   readonly end: number;
   epoch = 0;
   /** -1 until it has been read. */
   era = -1;
+  readonly #layout: Layout;
+  #forReading: HostArray<DType> | undefined;
+  #forWriting: HostArray<DType> | undefined;
 
-  constructor(array: HostArray<DType>, mirror: HostMirror | undefined, begin: number, end: number) {
-    this.array = array;
+  constructor(layout: Layout, mirror: HostMirror | undefined, begin: number, end: number) {
+    this.#layout = layout;
     this.mirror = mirror;
     this.begin = begin;
     this.end = end;
+  }
+
+  arrayFor(mode: Mode): HostArray<DType> {
+    return (mode === READ ? this.#forReading : this.#forWriting) ?? this.#makeArray(mode);
+  }
+
+  #makeArray(mode: Mode): HostArray<DType> {
+    const { mirror, begin, end } = this;
+    const [buffer, byteOffset] = mirror ? [mirror.buffer, mirror.byteOffset + begin] : [NO_BYTES, 0];
+    const array = this.#layout.array(buffer, byteOffset, (end - begin) / this.#layout.size, mode === READ);
+    if (mode === READ) this.#forReading = array;
+    else this.#forWriting = array;
+    return array;
   }
 }
 
@@ -98,9 +113,17 @@ export class Region {
     return new Claim(this.held(), this.begin, this.end, mode, this);
   }
 
-  /** A claim that is to be shown as one array. If it is too long for that, it is refused before anything changes. */
+  /**
+   * A claim for a user's callback, lease or kernel. That code was written for the length that the vector has now, so
+   * what it overwrites leaves out the elements that are appended before it runs.
+   */
+  userClaim(mode: Mode): Claim {
+    return mode === OVERWRITE ? this.claim(mode).capAtLength() : this.claim(mode);
+  }
+
+  /** A `userClaim` that is to be shown as one array. If it is too long for that, it is refused before anything changes. */
   hostClaim(mode: Mode): Claim {
-    const claim = this.claim(mode);
+    const claim = this.userClaim(mode);
     if ((this.whole ? claim.storage.byteLength : this.end - this.begin) > LONGEST_ARRAY) {
       checkArrayLength(this.layout, claim.resolve().bytes / this.layout.size);
     }
@@ -153,14 +176,12 @@ export class Region {
   }
 
   /** The array over the host mirror, under a lease on `claim`. */
-  hostArray({ storage, begin, end }: Claim): HostArray<DType> {
+  hostArray({ storage, begin, end, mode }: Claim): HostArray<DType> {
     const mirror = begin === end ? undefined : storage.hostMirror();
-    if (this.memo?.end === end && this.memo.mirror === mirror) return this.memo.array;
-    const array = mirror
-      ? this.layout.array(mirror.buffer, mirror.byteOffset + begin, (end - begin) / this.layout.size)
-      : this.layout.array(NO_BYTES, 0, 0);
-    if (storage === this.storage) this.memo = new HostMemo(array, mirror, begin, end);
-    return array;
+    if (this.memo?.end === end && this.memo.mirror === mirror) return this.memo.arrayFor(mode);
+    const memo = new HostMemo(this.layout, mirror, begin, end);
+    if (storage === this.storage) this.memo = memo;
+    return memo.arrayFor(mode);
   }
 
   dispose(): void {

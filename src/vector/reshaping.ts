@@ -1,6 +1,6 @@
 // Giving a vector another length or capacity, in place if its mirrors are paged, and otherwise in new storage.
 
-import { type Claim, claimEverything } from '../lease/claim.js';
+import type { Claim } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
 import { DONE, isBusy, native, type Status } from '../native/calls.js';
 import { Duplicate, EpochOfContents, type Route } from '../residency/duplicate.js';
@@ -35,8 +35,9 @@ export class Reshaping {
   /** The epoch of the first attempt that had to wait for the copy to the device that the caller named. */
   #heldUpIn: number | undefined;
 
-  constructor(storage: Storage, device: number | undefined, blocking: boolean) {
-    this.claim = claimEverything(storage);
+  /** `claim` is from `claimEverything`. */
+  constructor(claim: Claim, device: number | undefined, blocking: boolean) {
+    this.claim = claim;
     this.#device = device;
     this.#blocking = blocking;
     this.#next = new Duplicate(!blocking, true);

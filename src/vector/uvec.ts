@@ -350,11 +350,11 @@ export class UVec<T extends DType = DType> {
 
   /** Keeps the capacity. */
   clear(wait?: WaitOptions): void {
-    run(growth.resize(this[REGION], 0, wait, true));
+    run(growth.clear(this[REGION], wait, true));
   }
 
   clearAsync(wait?: AsyncWaitOptions): Promise<void> {
-    return runAsync(() => growth.resize(this[REGION], 0, wait, false));
+    return runAsync(() => growth.clear(this[REGION], wait, false));
   }
 
   shrinkToFit(options?: DeviceOption & WaitOptions): void {

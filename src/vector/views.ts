@@ -1,6 +1,7 @@
 // Other ways of looking at the same storage. Bounds are checked, never clamped.
-import { checkInteger, checkOptions } from '../errors/checks.js';
+import { checkInteger } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { checkOptions, optionNames } from '../errors/options.js';
 import type { DType } from '../types/dtypes.js';
 import { elementLayout } from '../types/elements.js';
 import { Region } from './region.js';
@@ -9,6 +10,8 @@ export interface SplitOptions {
   /** Every part but the last has a multiple of this many elements. */
   multipleOf?: number;
 }
+
+const SPLIT_OPTIONS = optionNames('multipleOf');
 
 const MAX_PARTS = 2 ** 24;
 
@@ -29,7 +32,7 @@ export function splitAt(region: Region, mid: number): Region[] {
 }
 
 export function split(region: Region, parts: number, options: SplitOptions | undefined): Region[] {
-  const { multipleOf = 1 } = checkOptions(options);
+  const { multipleOf = 1 } = checkOptions(options, SPLIT_OPTIONS);
   const length = lengthOf(region);
   checkInteger(parts, 'the number of parts', 1);
   const units = Math.ceil(length / checkInteger(multipleOf, 'multipleOf', 1));

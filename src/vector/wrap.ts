@@ -1,8 +1,9 @@
 // Vectors over GPU memory that another library allocated.
 
 import { type Device, deviceNumber } from '../device/devices.js';
-import { checkFunction, checkRequiredOptions, show } from '../errors/checks.js';
+import { checkFunction, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { checkKeys, optionNames } from '../errors/options.js';
 import { Storage } from '../lease/storage.js';
 import { native, newWatchKey, watchers } from '../native/calls.js';
 import { elementLayout } from '../types/elements.js';
@@ -29,6 +30,8 @@ export interface WrapOptions {
   keepOn?: Device | null;
 }
 
+const OPTIONS = optionNames('onRelease', 'keepOn');
+
 let wraps = 0;
 let releases = 0;
 let letGo: (() => void) | undefined;
@@ -51,7 +54,7 @@ function awaitRelease(key: number, onRelease: (() => void) | undefined): void {
 
 export function* wrap(span: DeviceSpan, options: WrapOptions): Steps<Region> {
   if (!(span instanceof DeviceSpan)) fail('ARGUMENT', `wrap() takes a DeviceSpan, not ${show(span)}.`);
-  const { device: name, stream, onRelease } = checkRequiredOptions(options);
+  const { device: name, stream, onRelease } = checkKeys(options, OPTIONS, 'the options');
   const device = deviceNumber(name);
   const keptOn = checkKeepOn(options.keepOn ?? null);
   const layout = elementLayout(span.dtype);

@@ -1,7 +1,8 @@
 // The blocking and the async form of an operation are one generator. Wherever it has to wait, it looks at its Wait:
 // in the blocking form it blocks there and then, and in the async form it yields a promise.
-import { checkOptions, show } from '../errors/checks.js';
+import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { COMMON_OPTIONS, checkRequiredOptions, type Names } from '../errors/options.js';
 import { native } from '../native/calls.js';
 import { blockFor, nextTurn, now, startTimer } from '../native/clock.js';
 import { findCause, resumed } from '../trace/cause.js';
@@ -60,9 +61,15 @@ export class Wait {
     if (blocking && timeoutMs !== Infinity) blockingCalls.deadline = this.#deadline;
   }
 
-  static from(options: AsyncWaitOptions | undefined, blocking: boolean): Wait {
+  /** `names` are all the options that the call takes. */
+  static from(options: AsyncWaitOptions | undefined, blocking: boolean, names: Names = COMMON_OPTIONS): Wait {
+    return Wait.fromChecked(options === undefined ? undefined : checkRequiredOptions(options, names), blocking);
+  }
+
+  /** For options whose keys have been checked. */
+  static fromChecked(options: AsyncWaitOptions | undefined, blocking: boolean): Wait {
     if (options === undefined) return blocking ? Wait.BLOCKING : Wait.ASYNC;
-    const { timeoutMs = Infinity, signal, stream, device, [PART_OF]: whole } = checkOptions(options as AnyOptions);
+    const { timeoutMs = Infinity, signal, stream, device, [PART_OF]: whole } = options as AnyOptions;
     if (whole && (whole.mayGiveUp || whole.stream)) {
       signal?.throwIfAborted();
       return whole;

@@ -20,9 +20,8 @@ export class StreamState {
     this.names = names;
   }
 
-  /** A `CUstream` is ignored, so that one object can be the options of `wrap` and of other calls. */
   static from(stream: unknown, device: unknown): StreamState | undefined {
-    if (stream === undefined || stream === null || typeof stream === 'bigint') return undefined;
+    if (stream === undefined || stream === null) return undefined;
     const state =
       streamStates.get(stream) ?? fail('ARGUMENT', `stream must be a Stream of this thread, not ${show(stream)}.`);
     state.checkAlive();

@@ -58,12 +58,12 @@ describe.each(allDevices)('on %s', (device) => {
   });
 });
 
-test('a wrong priority or device is refused, and a CUstream among the options is ignored as before', () => {
+test('a wrong priority or device is refused, and so is a CUstream among the options', () => {
   expect(() => new Stream('cpu', { priority: 'urgent' as never })).toThrow(refusal('ARGUMENT'));
   expect(() => new Stream('tpu' as never)).toThrow(refusal('DEVICE'));
   const v = counting(1);
-  v.fill(3, { stream: 1n as never });
-  expect(v.get(0)).toBe(3);
+  expect(() => v.fill(3, { stream: 1n as never })).toThrow(refusal('ARGUMENT'));
+  expect(v.get(0)).toBe(0);
 });
 
 describe.each(accelerators)('on %s', (device) => {

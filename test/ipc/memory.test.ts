@@ -40,7 +40,8 @@ describe.each(allDevices)('on %s', (device) => {
     await expect.poll(() => sharedMemoryIn(borrower.pid)).toBe(0);
     if (device === 'emu:0')
       await expect.poll(() => memoryStats(device).reservedBytes).toBeLessThanOrEqual(reservedBytes);
-    if (device === 'cpu') expect(await borrower.run((_kit, _args, { array }) => array.fill(1)[0])).toBe(1);
+    if (device === 'cpu')
+      expect(await borrower.run((_kit, _args, { array }) => Int32Array.prototype.fill.call(array, 1)[0])).toBe(1);
   });
 
   test('publishing keeps validity, poison and the standing copy', async () => {

@@ -178,7 +178,7 @@ describe.each(accelerators)('on %s', (device) => {
 
   test('an old array can be written after its pieces have been freed, and spoils nothing', async () => {
     const v = numbered(4);
-    const old = v.write((xs) => xs);
+    const old = v.write((xs) => () => xs)();
     await v.prefetch(device);
     piecesOf(v, 1, 3).evictRange('cpu');
     old.fill(-1, PIECE, 3 * PIECE);

@@ -31,6 +31,18 @@ const FLOAT_EDGES = [0, -0, NaN, Infinity, -Infinity, 65519.99, 65520, 2 ** 31, 
 const HALF_EDGES = [0, 0x8000, 0x7c00, 0xfc00, 0x7f80, 0xff80, 0x7fff, 0xffff, 1];
 const WIDE_EDGES = [2n ** 63n, 2n ** 63n - 1n, -1n, 2n ** 62n + 2n ** 38n + 1n, -(2n ** 62n + 2n ** 54n + 1n)];
 
+/** Beside `axis`. `k` and `to` stand for the second argument. */
+const OPTIONS = {
+  convert: ['to'],
+  scan: ['exclusive', 'dtype'],
+  sort: ['descending'],
+  argSort: ['descending', 'indexType'],
+  topK: ['k', 'largest', 'indexType'],
+  argMin: ['indexType'],
+  argMax: ['indexType'],
+  nonzero: ['indexType'],
+};
+
 /** The kinds of source that every operation gets for every type. */
 export const KINDS = ['empty', 'one', 'view', 'view', 'rows', 'strided', 'strided'] as const;
 
@@ -114,23 +126,25 @@ export class Cases {
     const source = this.input(dtype, shape, kind, op === 'sum' || op === 'scan' ? 'exact' : undefined);
     const flip = () => this.below(2) === 0;
     const axis =
-      shape.length > 1 && this.below(4) > 0 && !/select|nonzero|gather|scatter/.test(op)
+      shape.length > 1 && this.below(4) > 0 && !/convert|select|nonzero|gather|scatter/.test(op)
         ? flip()
           ? shape.indexOf(Math.max(...shape))
           : this.below(shape.length)
         : undefined;
     const length = axis === undefined ? shape.reduce((a, b) => a * b) : shape[axis];
     const k = Math.min(length, this.pick([1, 10, 10, 129, 1000, 2048, 2049]));
-    const indexType = this.pick(['uint32', 'uint32', 'uint64']);
-    const options = {
-      axis,
-      indexType,
+    const drawn = {
+      indexType: this.pick(['uint32', 'uint32', 'uint64']),
       k,
       to: this.pick(DTYPES),
       exclusive: flip(),
       descending: flip(),
       largest: flip(),
+      // Random integers do not add up exactly as floats, and devices add in different orders.
+      dtype: flip() ? this.pick(dtype.includes('int') ? DTYPES.slice(0, 8) : DTYPES) : undefined,
     };
+    const options: Record<string, unknown> = { axis };
+    for (const name of OPTIONS[op] ?? []) options[name] = drawn[name];
     const inputs = [source];
     const count = shape[0] && this.below(2 * shape[0] + 1);
     if (op === 'select') inputs.push(this.input(this.pick(DTYPES), [shape[0]], kind, 'few'));

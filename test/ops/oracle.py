@@ -31,10 +31,10 @@ def order(x, axis, descending):
 
 
 def scan(x, axis, exclusive, dtype):
-    sums = np.cumsum(x, axis=axis, dtype="float64" if x.dtype.kind == "f" else x.dtype)
+    sums = np.cumsum(x, axis=axis, dtype=x.dtype.kind + "8")
     if exclusive:
         sums = np.delete(np.insert(sums, 0, 0, axis=axis), -1, axis=axis)
-    return convert(sums, dtype)
+    return convert(sums, dtype) if x.dtype.kind == "f" else sums.astype(dtype)
 
 
 def compute(op, inputs, options, dtype):
@@ -57,7 +57,8 @@ def compute(op, inputs, options, dtype):
     if op == "sum":
         return [np.sum(x, axis=axis, dtype=x.dtype.kind + "8")]
     if op == "scan":
-        return [scan(x, axis, options["exclusive"], dtype)]
+        usual = x.dtype.kind + "8" if x.dtype.kind != "f" and x.itemsize <= 2 else dtype
+        return [scan(x, axis, options["exclusive"], options.get("dtype", usual))]
     if op in ("sort", "argSort", "topK"):
         found = order(x, axis, options["largest" if op == "topK" else "descending"])
         if op == "topK":

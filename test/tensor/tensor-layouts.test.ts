@@ -6,6 +6,8 @@ import { allDevices } from '../support/devices.js';
 import { refusal } from '../support/expect.js';
 import { counting, range } from '../support/vectors.js';
 
+const placed = ({ strides, offset }: { strides: number[]; offset: number }) => ({ strides, offset });
+
 interface Side {
   strides: number[];
   offset: number;
@@ -42,7 +44,11 @@ function check(device: Device, size: number, shape: number[], from: Side & { len
   const expected = new Uint8Array(to.length * size).fill(99);
   const [source, target] = [input, expected].map((bytes) => UVec.from(bytes));
   const dtype = array('uint8', size);
-  copyTensor(source.reinterpret(dtype).tensor(shape, from), target.reinterpret(dtype).tensor(shape, to), { device });
+  copyTensor(
+    source.reinterpret(dtype).tensor(shape, placed(from)),
+    target.reinterpret(dtype).tensor(shape, placed(to)),
+    { device },
+  );
   const [reads, writes] = [positions(shape, from), positions(shape, to)];
   for (let i = 0; i < reads.length; i++) {
     for (let byte = 0; byte < size; byte++) expected[writes[i] * size + byte] = input[reads[i] * size + byte];
@@ -92,7 +98,7 @@ test('a target is refused exactly when it aliases itself or the source', () => {
   const property = fc.property(three(1, 3), side, side, (shape, from, to) => {
     const writes = positions(shape, to);
     const aliases = new Set(writes).size < writes.length || positions(shape, from).some((at) => writes.includes(at));
-    const copy = () => copyTensor(v.tensor(shape, from), v.tensor(shape, to));
+    const copy = () => copyTensor(v.tensor(shape, placed(from)), v.tensor(shape, placed(to)));
     if (aliases) expect(copy).toThrow(refusal('ARGUMENT'));
     else copy();
   });

@@ -101,3 +101,16 @@ describe.each(allDevices)('on %s', (device) => {
 test.each(['float', 'Float32', 'toString', undefined])('the element type %s is refused', (dtype) => {
   expect(() => UVec.zeros(dtype as DType, 1)).toThrow(refusal('ARGUMENT', 'DTYPE'));
 });
+
+test('a long plain array is converted in several turns of the event loop, as it was at the call', async () => {
+  const values = Array.from({ length: 200_000 }, (_, i) => i);
+  let turns = 0;
+  let immediate = setImmediate(function count() {
+    turns++;
+    immediate = setImmediate(count);
+  });
+  const making = UVec.fromAsync(values, { dtype: 'int32' });
+  values.fill(0);
+  const v = await making.finally(() => clearImmediate(immediate));
+  expect([turns > 3, v.get(199_999)]).toEqual([true, 199_999]);
+});

@@ -110,7 +110,7 @@ test('disposal ends the waits of all threads', async () => {
 test('an array that is used after its vector is gone does not crash the process', async () => {
   const length = await inChild(async ({ UVec }) => {
     const v = UVec.zeros('uint8', 1 << 24);
-    const escaped = v.write((xs) => xs);
+    const escaped = v.write((xs) => () => xs)();
     v.dispose();
     gc();
     await new Promise(setImmediate);

@@ -230,7 +230,7 @@ test('UVEC_CHECK finds a stray write after growth in place', async () => {
       const v = UVec.zeros('int32', 16);
       v.read(() => {});
       v.resize(30);
-      v.read((xs) => xs).fill(1, 29);
+      v.read((xs) => () => xs)()[29] = 1;
       return messageOf(() => v.read(() => {}));
     },
     undefined,

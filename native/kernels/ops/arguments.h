@@ -90,21 +90,29 @@ struct MaskParams {
   u64 length, valueBits;
 };
 
-// Keeps the elements whose bit is set, or with an empty source their indices, as far as the target has room. `ends` are
-// the running sums of the counts.
+// Keeps the elements whose bit is set, or with an empty source their indices. It writes nothing unless the target has
+// room for all of them. `ends` are the running sums of the counts.
 struct CompactParams {
   OperandSpan target, source, bits, ends;
   u64 length;
 };
 
+UVEC_SHARED u64 keptInAll(const CompactParams& p) { return elementsOf<const u64>(p.ends)[p.ends.bytes / 8 - 1]; }
+
 // Rows of `rowBytes` go from the places that `indices` names, or to them. Those places are below `limit`. `verdict` is
 // empty, or a u64 that begins as all ones and gets the position of the first index that is out of range. Nothing is
-// moved if it has been set by then. `owners` is a hash table of zeros, whose size is a power of two.
+// moved if it has been set by then. `owners` is a hash table of zeros, whose size is a power of two. `wanted` is empty, or a
+// u64 that says how many rows to gather. None is gathered if that is above `count`.
 struct IndexedParams {
-  OperandSpan target, source, indices, verdict, owners;
+  OperandSpan target, source, indices, verdict, owners, wanted;
   u64 count, rowBytes, limit;
   Type indexType;
 };
+
+UVEC_SHARED u64 rowsToGather(const IndexedParams& p) {
+  const u64 wanted = p.wanted.bytes > 0 ? *elementsOf<const u64>(p.wanted) : p.count;
+  return wanted <= p.count ? wanted : 0;
+}
 
 constexpr u64 kAllInRange = ~u64{0};
 

@@ -47,7 +47,7 @@ extern "C" __global__ void __launch_bounds__(kBlockThreads) uvec_gather_rows(Ind
   constexpr u32 kInFlight = 2;
   withWord(p, [&](auto zeros) {
     using Word = decltype(zeros);
-    const u64 words = p.rowBytes / sizeof(Word), all = p.count * words;
+    const u64 words = p.rowBytes / sizeof(Word), all = rowsToGather(p) * words;
     for (u64 first = gridIndex() + blockIdx.x * u64{(kInFlight - 1) * kBlockThreads}; first < all;
          first += gridSize() * kInFlight) {
       Word values[kInFlight] = {};

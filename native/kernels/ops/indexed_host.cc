@@ -51,7 +51,7 @@ void hostGatherRows(const IndexedParams& p) {
   if (hasBeenRefused(p)) return;
   withWord(p, [&]<class Word>(Word zeros) {
     const u64 words = p.rowBytes / sizeof(Word);
-    forEachPart(p.count, partsOf(kTaskElements, words), [&](u64, u64 begin, u64 end) {
+    forEachPart(rowsToGather(p), partsOf(kTaskElements, words), [&](u64, u64 begin, u64 end) {
       forEachIndex(p, begin, end, [p, words, zeros](u64 position, u64 index) {
         Word* row = elementsOf<Word>(p.target) + position * words;
         if (index < p.limit) return copyRow(row, elementsOf<const Word>(p.source) + index * words, words);

@@ -38,10 +38,8 @@ __device__ void compact(const CompactParams& p) {
   using Scan = cub::BlockScan<u32, kThreads, cub::BLOCK_SCAN_WARP_SCANS>;
   __shared__ typename Scan::TempStorage storage;
   const u32 ownWord = elementsOf<const u32>(p.bits)[gridIndex()], lane = threadIdx.x % kWarp;
-  const u64 start = blockIdx.x > 0 ? elementsOf<const u64>(p.ends)[blockIdx.x - 1] : 0,
-            room = p.target.bytes / sizeof(Bits);
-  if (start >= room) return;
-  const u32 left = lesser(room - start, kMaskTile);
+  const u64 start = blockIdx.x > 0 ? elementsOf<const u64>(p.ends)[blockIdx.x - 1] : 0;
+  if (keptInAll(p) > p.target.bytes / sizeof(Bits)) return;
   const u64 first = (gridIndex() - lane) * 32 + lane;
   Bits* target = elementsOf<Bits>(p.target) + start;
   u32 ownBefore;
@@ -59,7 +57,7 @@ __device__ void compact(const CompactParams& p) {
 #pragma unroll
     for (u32 step = 0; step < kInFlight; ++step) {
       const u32 at = __shfl_sync(kWholeWarp, ownBefore, done + step) + __popc(words[step] & ((1u << lane) - 1));
-      if (words[step] >> lane & 1 && at < left) target[at] = values[step];
+      if (words[step] >> lane & 1) target[at] = values[step];
     }
   }
 }

@@ -24,11 +24,11 @@ void hostPackMask(const MaskParams& p) {
 
 template <class Bits>
 void hostCompact(const CompactParams& p) {
+  if (keptInAll(p) > p.target.bytes / sizeof(Bits)) return;
   forEachPart(p.length, kMaskTile, [p](u64 tile, u64 begin, u64 end) {
     u64 next = tile > 0 ? elementsOf<const u64>(p.ends)[tile - 1] : 0;
     for (u64 first = begin; first < end; first += 32) {
       for (u32 word = elementsOf<const u32>(p.bits)[first / 32]; word != 0; word &= word - 1) {
-        if (next >= p.target.bytes / sizeof(Bits)) return;
         const u64 at = first + std::countr_zero(word);
         elementsOf<Bits>(p.target)[next++] = p.source.bytes > 0 ? elementsOf<const Bits>(p.source)[at] : at;
       }

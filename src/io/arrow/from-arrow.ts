@@ -1,7 +1,8 @@
 // From an Arrow column to a new vector.
 import type { DataType, Vector } from 'apache-arrow';
-import { checkOptions, isObject, show } from '../../errors/checks.js';
+import { isObject, show } from '../../errors/checks.js';
 import { fail } from '../../errors/error.js';
+import { checkOptions, optionNames } from '../../errors/options.js';
 import type { TypedArray } from '../../types/dtypes.js';
 import { checkSameType, elementLayout } from '../../types/elements.js';
 import { type CreateOptions, from } from '../../vector/create.js';
@@ -38,8 +39,14 @@ function* copyColumn(
   blocking: boolean,
 ): Steps<Region> {
   checkColumn(column);
-  const { dtype: wanted, device, arena, label, keepOn } = checkOptions(options);
-  const wait = Wait.from(options, blocking);
+  const {
+    dtype: wanted,
+    device,
+    arena,
+    label,
+    keepOn,
+  } = checkOptions(options, optionNames('dtype', 'arena', 'label', 'keepOn'));
+  const wait = Wait.fromChecked(options, blocking);
   const dtype = elementOf(column.type);
   if (wanted !== undefined) checkSameType(elementLayout(dtype), elementLayout(wanted), 'the column');
 

@@ -1,7 +1,8 @@
 // An Arrow column over the memory of a lease.
 import { Data, Field, FixedSizeList, makeVector, type Vector } from 'apache-arrow';
-import { checkInteger, checkOptions, isObject, show } from '../../errors/checks.js';
+import { checkInteger, isObject, show } from '../../errors/checks.js';
 import { fail } from '../../errors/error.js';
+import { checkOptions, optionNames } from '../../errors/options.js';
 import { DeviceSpan } from '../../types/pointers.js';
 import type { Lease } from '../../vector/lease.js';
 import { type ArrowScalar, type ArrowType, arrowTypeOf } from './dtypes.js';
@@ -27,7 +28,7 @@ export function toArrow<T extends ArrowScalar>(
 ): Vector<FixedSizeList<ArrowType<T>>>;
 export function toArrow(lease: Lease, options?: { listSize?: number }): Vector {
   checkLease(lease);
-  const { listSize } = checkOptions(options);
+  const { listSize } = checkOptions(options, optionNames('listSize'));
   const { length, ptr } = lease.span;
   const type = arrowTypeOf(ptr.dtype);
   const child = new Data(type, 0, length, 0, [undefined, lease.array as never]);

@@ -1,6 +1,7 @@
 // From vectors and tensors to a .npz file.
-import { checkBoolean, checkOptions, show } from '../../errors/checks.js';
+import { checkBoolean, show } from '../../errors/checks.js';
 import { fail } from '../../errors/error.js';
+import { checkOptions, optionNames } from '../../errors/options.js';
 import type { AsyncWaitOptions } from '../../wait/steps.js';
 import type { FileCall } from '../file-call.js';
 import type { Parts } from '../parts.js';
@@ -42,7 +43,10 @@ export function saveArchive(
   options?: SaveArchiveOptions,
 ): Promise<void> {
   return saveTo(target, options, () => {
-    const [named, compress] = [namedValues(values), checkBoolean(checkOptions(options).compress ?? false, 'compress')];
+    const [named, compress] = [
+      namedValues(values),
+      checkBoolean(checkOptions(options, optionNames('compress')).compress ?? false, 'compress'),
+    ];
     named.forEach(checkMember);
     return { values: named, encode: (call) => encode(named, compress, call) };
   });

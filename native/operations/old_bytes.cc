@@ -1,0 +1,93 @@
+#include "operations/old_bytes.h"
+
+#include <cstring>
+
+#include "platform/executor.h"
+
+namespace uvec {
+namespace {
+
+struct OldBytes {
+  const Operand* operand;
+  Range range;
+
+  Range addresses() const { return range.shifted(operand->mirror.address()); }
+};
+
+std::vector<OldBytes> findOldBytes(const Work& work, Mode mode) {
+  std::vector<OldBytes> found;
+  for (const Operand& operand : work.operands) {
+    if (operand.mode != mode || (mode == Mode::Overwrite && operand.mirror.isClean)) continue;
+    operand.vector->extents.forEach(operand.range, [&](Range part, Extent& extent) {
+      if (mode == Mode::Patch) {
+        if (extent.isDamaged()) found.push_back({&operand, part});
+      } else if (!(extent.valid & maskOf(operand.device))) {
+        for (const Range gap : operand.vector->extras().cleared[operand.device].gapsIn(part))
+          found.push_back({&operand, gap});
+      }
+    });
+  }
+  return found;
+}
+
+void clearOnHost(Range addresses) {
+  constexpr size_t kChunk = 2 * MiB;
+  parallelFor(divideUp(addresses.size(), kChunk), 8, [&](size_t index) {
+    std::memset(toPointer(addresses.begin + index * kChunk), 0, std::min(kChunk, addresses.size() - index * kChunk));
+  });
+}
+
+void addClearingUses(const std::vector<OldBytes>& all, const EventPtr& event) {
+  for (const auto& [operand, range] : all) {
+    const Use use{event, operand->device, true};
+    operand->vector->extents.update(range, [&](Range, Extent& extent) { extent.add(use); });
+    operand->vector->publish();
+  }
+}
+
+void clearOnStream(const std::vector<OldBytes>& all, Stream& stream) {
+  if (all.empty()) return;
+  cu::Result result = stream.flush();
+  for (const OldBytes& each : all) {
+    if (result == cu::kSuccess)
+      result = stream.gpu.driver.MemsetD8Async(each.addresses().begin, 0, each.range.size(), stream.handle);
+  }
+  addClearingUses(all, stream.record());
+  stream.gpu.check(result, "clearing memory");
+}
+
+// Gives the event of the clearing, unless that has been done on this thread.
+EventPtr clearSoon(const std::vector<OldBytes>& all) {
+  std::vector<Range> addresses;
+  for (const OldBytes& each : all) addresses.push_back(each.addresses());
+  const auto clear = [addresses] { std::ranges::for_each(addresses, clearOnHost); };
+  if (totalSize(addresses) <= 2 * MiB) {
+    clear();
+    return nullptr;
+  }
+  const EventPtr job = Event::ofJob(Pool::Compute, clear);
+  addClearingUses(all, job);
+  return job;
+}
+
+}  // namespace
+
+Status clearOldBytes(Caller& caller, Work& work, Stream* stream) {
+  if (!work.hasOldBytes) return Status::Done;
+  const std::vector<OldBytes> foreign = findOldBytes(work, Mode::Overwrite);
+  if (stream) clearOnStream(foreign, *stream);
+  const EventPtr job = stream ? nullptr : clearSoon(foreign);
+  for (const auto& [operand, range] : foreign) operand->vector->extras().cleared[operand->device].add(range);
+  if (caller.blockOn(job)) return Status::Busy;
+
+  // Only `each` kernels patch. Without a stream they run on this thread, which may then as well do the clearing.
+  const std::vector<OldBytes> damaged = findOldBytes(work, Mode::Patch);
+  if (stream) {
+    clearOnStream(damaged, *stream);
+  } else {
+    for (const OldBytes& each : damaged) clearOnHost(each.addresses());
+  }
+  return Status::Done;
+}
+
+}  // namespace uvec
