@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { UVec } from 'uvec';
-import { reset, setPieceBytes } from 'uvec/emulator';
+import { markFreedMemory, reset, setPieceBytes } from 'uvec/emulator';
 import { auditContents, auditMemory, type Leak } from './audit.js';
 import { Checker } from './checker.js';
 import { loseDevice, varyDelays } from './conditions.js';
@@ -16,6 +16,7 @@ import { KERNELS } from './kernels.js';
 import { LAST_STAMP, Ledger, WHOLE } from './ledger.js';
 import { belongsTo, NAMES, OPERATIONS } from './operations/index.js';
 import type { Gift } from './operations/lifetime.js';
+import { PAIR_KERNELS } from './pair-calls.js';
 import type { Vector } from './plan.js';
 import { isEmulated, LENGTH, type Plan, type Request, socketOf } from './plan.js';
 import { PROFILES } from './profiles.js';
@@ -35,8 +36,9 @@ const GRACE_MS = 2000;
 /** Rejects if the run cannot be set up. Whatever goes wrong after that is a violation in the report. */
 export async function runStress(request: Request, onProgress: (progress: Progress) => void): Promise<Report> {
   for (const device of request.devices) {
-    for (const kernel of KERNELS) await kernel.compile(device);
+    for (const kernel of [...KERNELS, ...PAIR_KERNELS]) await kernel.compile(device);
   }
+  markFreedMemory(true);
   setPieceBytes(request.pieceBytes ?? null);
   const folder =
     request.profile === 'pool' || PROFILES[request.profile].lends ? await mkdtemp(join(tmpdir(), 'uvec-stress-')) : '';

@@ -4,6 +4,7 @@ import { type Device, setMemoryLimit, UVec } from 'uvec';
 import { configure } from 'uvec/emulator';
 import { gatherOver } from '../kernels.js';
 import type { Lane, Operation, Steps } from '../lane.js';
+import { runPair } from '../pairs.js';
 import { LENGTH, squeezedDevice } from '../plan.js';
 import { owning } from '../private.js';
 import { PROFILES } from '../profiles.js';
@@ -20,6 +21,16 @@ function tightDevice({ plan, thread }: Lane, roomBytes: number): Device {
 }
 
 export const RIVALS: Operation[] = [
+  {
+    name: 'two calls at once',
+    weight: 60,
+    fault: 'launch',
+    asyncOnly: true,
+    *run(lane): Steps {
+      const expected: string | undefined = yield runPair((bound) => lane.random.below(bound), ['cpu', lane.gpu]);
+      lane.expect(expected === undefined, expected ?? '');
+    },
+  },
   {
     name: 'read while this thread fills',
     profiles: ['large', 'writers'],

@@ -4,6 +4,8 @@ import { type Device, kernel, memoryStats, record, Stream, setMemoryLimit, struc
 import { configure, setPieceBytes } from 'uvec/emulator';
 import * as ops from 'uvec/ops';
 import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
+import { runPair } from '../../stress/pairs.js';
+import { Random } from '../../stress/random.js';
 import { type Call, forms, refusal } from '../support/expect.js';
 import { add } from '../support/kernels.js';
 import { arenaAt, expectAllFreed, home, place, places, runs, seed } from '../support/sequences.js';
@@ -332,6 +334,15 @@ describe.each([
     configure('emu:0', { copyDelayMs: 1, kernelDelayMs: 3 });
     configure('emu:1', { copyDelayMs: 2, kernelDelayMs: 0 });
     await fc.assert(agreesWithModel(), { seed: seed + 1, numRuns: 30 * runs });
+  });
+
+  test('when two calls run at once', { timeout: 60_000 * runs }, async () => {
+    const random = new Random(seed, pieceBytes ?? 0);
+    for (let round = 0; round < 2500 * runs; round++) {
+      if (round === 2000 * runs) configure('emu:0', { copyDelayMs: 1, kernelDelayMs: 1 });
+      expect(await runPair((bound) => random.below(bound), places)).toBeUndefined();
+    }
+    await expectAllFreed();
   });
 
   test('when they are spilled', { timeout: 60_000 * runs }, async () => {
