@@ -35,7 +35,8 @@ export function planSort(
   }
   const threads = threadsFor(indexBytes);
   const tiles = rows * Math.ceil(length / (threads * itemsFor(Math.max(size, indexBytes))));
-  const zeros = plan.filled((rows * size + tiles) * DIGITS * 8);
+  // The states end with a counter of tickets for each pass.
+  const zeros = plan.filled(((rows * size + tiles) * DIGITS + size) * 8);
   const starts = { ...zeros, end: zeros.begin + rows * size * DIGITS * 8 };
   const states = { ...zeros, begin: starts.end };
   const counting = rows * Math.ceil(length / COUNTED_PER_BLOCK);

@@ -66,7 +66,7 @@ struct TakeParams {
 
 // One pass of a radix sort goes by one byte of the keys, the lowest first. Without `sourceIndices`, it takes each
 // element's position. `starts` has, for each row and pass, where each of the 256 digits begins. `states` has a u64 for
-// each digit of each tile. Both are zeros before the digits are counted.
+// each digit of each tile, and then one for each pass. Both are zeros before the digits are counted.
 struct SortParams {
   OperandSpan target, targetIndices, source, sourceIndices, starts, states;
   u64 rows, length, pass;

@@ -49,6 +49,15 @@ struct alignas(count * sizeof(T) < 16 ? count * sizeof(T) : 16) Group {
   }
 };
 
+// Numbers the blocks in the order in which they start, which CUDA does not promise for `blockIdx`. A block may wait for
+// one with a lower ticket, since that one is running. `counter` begins at 0, and all threads of a block call this once.
+__device__ inline u32 takeTicket(u64* counter) {
+  __shared__ u32 ticket;
+  if (threadIdx.x == 0) ticket = atomicAdd(counter, 1);
+  __syncthreads();
+  return ticket;
+}
+
 // A 64-bit division is a long subroutine.
 __device__ inline u64 quotient(u64 a, u64 b) { return (a | b) >> 32 == 0 ? u32(a) / u32(b) : a / b; }
 

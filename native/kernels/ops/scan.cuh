@@ -83,7 +83,11 @@ __device__ void scanTile(const ScanParams& p) {
   __shared__ typename cub::WarpScan<Total>::TempStorage storage[kWarps];
   __shared__ Total ofWarps[kWarps], beforeTile;
 
-  const u32 tiles = partsOf(p.length, kTile), row = blockIdx.x / tiles, tile = blockIdx.x % tiles;
+  // The very last tile's state counts the tickets. Nothing looks back at that tile, and it publishes only once the last
+  // ticket has been taken. Rows of one tile wait for nothing, and their states are not cleared.
+  const u32 tiles = partsOf(p.length, kTile);
+  const u32 ticket = tiles > 1 ? takeTicket(&elementsOf<TileState>(p.states)[gridDim.x - 1].bits) : blockIdx.x;
+  const u32 row = ticket / tiles, tile = ticket % tiles;
   const u32 warp = threadIdx.x / kWarp, inTile = warp * kGroups * kApart + threadIdx.x % kWarp * kSize;
   const u64 first = row * p.length + u64{tile} * kTile;
   const T* source = elementsOf<const T>(p.source) + first + inTile;

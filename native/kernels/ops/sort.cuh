@@ -151,7 +151,9 @@ __device__ void sortPass(const SortParams& p) {
 
   const KeyOrder<Bits> order(p.type, p.isReversed);
   const auto digitOf = [&, shift = 8 * u32(p.pass)](Bits bits) -> u32 { return order(bits) >> shift & 0xff; };
-  const u32 tiles = partsOf(p.length, kTile), row = blockIdx.x / tiles, tile = blockIdx.x % tiles;
+  // Each pass has a counter of tickets, after the states of all tiles.
+  const u32 ticket = takeTicket(elementsOf<u64>(p.states) + u64{gridDim.x} * kDigits + p.pass);
+  const u32 tiles = partsOf(p.length, kTile), row = ticket / tiles, tile = ticket % tiles;
   const u32 count = lesser(p.length - u64{tile} * kTile, kTile),
             own = threadIdx.x / kWarp * kWarp * kItems + threadIdx.x % kWarp;
   const u64 position = u64{tile} * kTile + own, first = row * p.length + position;
