@@ -3,7 +3,7 @@ import type { AnyNode, Identifier, Pattern, Statement, SwitchCase, VariableDecla
 import { MOST_LEVELS } from './limits.js';
 import type { ParsedFunction } from './parse.js';
 import { refuse } from './refusal.js';
-import { COVERAGE_COUNTER, GLOBALS, objectionTo, remedyForName } from './syntax.js';
+import { COVERAGE_COUNTER, GLOBALS, objectionTo, remedyForName, SPLIT_UP } from './syntax.js';
 
 export interface Variable {
   readonly name: string;
@@ -70,8 +70,7 @@ class Checker {
   }
 
   #checkSyntax(node: AnyNode, parent: AnyNode, level: number): void {
-    if (level > MOST_LEVELS)
-      this.#refuse(node, `this is nested more than ${MOST_LEVELS} levels deep`, 'Keep parts of it in variables');
+    if (level > MOST_LEVELS) this.#refuse(node, `this is nested more than ${MOST_LEVELS} levels deep`, SPLIT_UP);
     const objection = objectionTo(node, parent);
     if (objection) this.#refuse(node, ...objection);
     for (const child of childrenOf(node)) this.#checkSyntax(child, node, level + 1);
@@ -104,7 +103,9 @@ class Checker {
       this.#refuse(node, `${name} may be used before its declaration has run`, 'Declare it earlier, outside any case');
     if (variable || GLOBALS.has(name)) return variable;
     if (COVERAGE_COUNTER.test(name)) {
-      const remedy = "Put /* istanbul ignore next */ before it, or use V8's coverage, which rewrites nothing";
+      const remedy =
+        'Put /* istanbul ignore next -- @preserve */ before the statement that calls kernel(), and before each helper that ' +
+        "is declared elsewhere. Or use V8's coverage, which rewrites nothing";
       this.#refuse(node, 'a coverage tool has rewritten this function', remedy);
     }
     return this.#refuse(node, `${name} is a variable from outside the function`, remedyForName(name));

@@ -1,8 +1,10 @@
-// The compiler of `each` functions: parse, check, lower, unroll, infer types, emit. It is a bundle of its own, loaded on first
-// use, and so imports no code from the rest of the library. docs/compiler.md describes it.
+// The compiler of `each` functions: parse, check, lower, analyse, unroll, infer types, emit. It is a bundle of its own, loaded on
+// first use, and so imports no code from the rest of the library. docs/compiler.md describes it.
 import { accessOf, type VectorAccess } from './access/access.js';
 import { check } from './check.js';
 import { emit } from './emit/emit.js';
+import { placeFences } from './fences.js';
+import { checkHalves } from './halves.js';
 import type { Parameter, Precision } from './ir.js';
 import { lower } from './lower/lower.js';
 import { parse } from './parse.js';
@@ -34,5 +36,9 @@ export function compile({ each, helpers, parameters, precision }: KernelText): C
     [...helpers].map(([name, text]) => [name, check(parse({ title: `helper ${name}`, text }))]),
   );
   const program = lower(checked, checkedHelpers, parameters, precision);
-  return { access: accessOf(program), emit: (entry, readMathPtx) => emit(unroll(program), entry, readMathPtx) };
+  checkHalves(program);
+  return {
+    access: accessOf(program),
+    emit: (entry, readMathPtx) => emit(unroll(placeFences(program)), entry, readMathPtx),
+  };
 }

@@ -1,6 +1,7 @@
 // The intermediate form between checking and emitting: basic blocks in static single assignment. A node that is no
 // array has JavaScript's meaning, and its value is a number, a boolean or undefined.
 import type { DType, ScalarType } from '../types/descriptors.js';
+import type { Location } from './refusal.js';
 
 export type Primitive = number | boolean | undefined;
 export type Precision = 'float64' | 'float32';
@@ -82,7 +83,7 @@ export type Operation =
   | { readonly op: 'argument'; readonly place: Place; readonly element: ElementType }
   /** A function of math.cu. */
   | { readonly op: 'call'; readonly name: string }
-  | { readonly op: 'atomic'; readonly name: AtomicName }
+  | { readonly op: 'atomic'; readonly name: AtomicName; readonly hasFenceBefore?: true; readonly hasFenceAfter?: true }
   /**
    * Whether an array has the elements from an index to `span` past it. Further inputs are the sums that the index is
    * made of, down to a loop's counter. It is false unless they are exact, and so grow with the counter.
@@ -93,7 +94,8 @@ export type Operation =
   /** Its first input, at a point where a comparison with its second is known to have come out as `holds`. */
   | { readonly op: 'refine'; readonly relation: Relation; readonly holds: boolean };
 
-export type Node = Operation & { readonly inputs: Node[]; readonly array?: ArrayInfo };
+/** `at` is the expression that a node was lowered from. */
+export type Node = Operation & { readonly inputs: Node[]; readonly array?: ArrayInfo; readonly at?: Location };
 export type NodeOf<Op> = Node & { readonly op: Op };
 
 export type Exit =
@@ -127,4 +129,11 @@ export function numberOf(node: Node): Node {
   let origin = unrefined(node);
   while (origin.op === 'toNumber') origin = unrefined(origin.inputs[0]);
   return origin;
+}
+
+/** The arguments and local arrays that an array may stand for, where a variable chooses between them. */
+export function arraysOf(array: Node): Node[] {
+  const all = new Set([array]);
+  for (const { inputs } of all) for (const input of inputs) all.add(input);
+  return [...all].filter(({ op }) => op !== 'phi');
 }

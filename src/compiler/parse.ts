@@ -2,6 +2,7 @@
 import { type Expression, type Function as FunctionNode, Parser, type Property } from 'acorn';
 import { MOST_CHARACTERS, MOST_LEVELS } from './limits.js';
 import { type Location, refuse, type Source } from './refusal.js';
+import { SPLIT_UP } from './syntax.js';
 
 export interface ParsedFunction {
   readonly tree: FunctionNode;
@@ -32,7 +33,7 @@ export function parse(source: Source): ParsedFunction {
   if (parsed instanceof Error) {
     const errors = [asFunction, parsed] as (Error & { pos?: number })[];
     if (errors.some(({ message }) => /stack/.test(message)))
-      refuse(start, `the function is nested more than ${MOST_LEVELS} levels deep`, 'Keep parts of it in variables');
+      refuse(start, `the function is nested more than ${MOST_LEVELS} levels deep`, SPLIT_UP);
     const [{ message, pos = 0 }] = errors.sort((a, b) => (b.pos ?? 0) - (a.pos ?? 0));
     const problem = `the function cannot be read by itself: ${message.replace(/ \(\d+:\d+\)$/, '')}`;
     refuse(locate({ start: pos }), problem, 'Use only its parameters and its own variables');

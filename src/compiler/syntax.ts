@@ -23,10 +23,13 @@ export const GLOBALS: ReadonlySet<string> = new Set([
 export const COVERAGE_COUNTER = /^_*cov_\w+$|^__coverage__$/;
 
 export const NO_BIGINTS = 'Use numbers, or two 32-bit halves; for 64-bit integers write CUDA source';
+export const SPLIT_UP = 'Keep parts of an expression in variables, and turn a chain of else if into a switch';
 export const USE_LOCAL_ARRAY = 'Use variables, or a typed array of a constant length such as new Float32Array(4)';
 
 export function remedyForName(name: string): string {
   if (name === 'isNaN' || name === 'isFinite') return `Write Number.${name}`;
+  if (/^_+pow\d*$/.test(name))
+    return "A bundler has rewritten ** for an old target. Write Math.pow(a, b), or set its target to 'es2016' or later";
   if (name === 'console') return 'Write what you want to see into a vector';
   if (name.startsWith('Big')) return NO_BIGINTS;
   if (['Array', 'Object', 'Map', 'Set'].includes(name)) return USE_LOCAL_ARRAY;
@@ -46,7 +49,10 @@ const ALLOWED = new Set([
 
 type Objection = readonly [problem: string, remedy: string];
 
-const INNER_FUNCTION: Objection = ['a kernel has no inner functions', 'List the function in helpers'];
+const INNER_FUNCTION: Objection = [
+  'a kernel has no inner functions',
+  'List the function in helpers, and call it from each. Inside a helper, write it out',
+];
 const ALLOCATION: Objection = ['a GPU cannot allocate objects or arrays', USE_LOCAL_ARRAY];
 const STRING: Objection = ['a kernel has no strings', 'Use numbers'];
 const EXCEPTION: Objection = ['a kernel has no exceptions', 'Note the failure in a vector, and return'];

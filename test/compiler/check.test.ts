@@ -27,7 +27,7 @@ test.each([
   ['«arguments[0]', /from outside/],
   ['«console.log(i)', /into a vector/],
   ['«isNaN(i)', /Number.isNaN/],
-  ['«cov_1x9a2b().s[0]++', /coverage tool/],
+  ['«cov_1x9a2b().s[0]++', /coverage tool.*@preserve/s],
   ['{ let a; } «a', /from outside/],
   ['«a; let a', /before its declaration/],
   ['const a = «a + 1', /before its declaration/],

@@ -159,3 +159,61 @@ describe.each([...gpus, 'the PTX interpreter' as const])('on %s', (runner) => {
     expect(wrong.slice(0, 5).map((k) => `${a[k]}, ${b[k]}: ${y[k]}, not ${expected(k)}`)).toEqual([]);
   });
 });
+
+const range = (first: number, last: number) => Array.from({ length: last - first + 1 }, (_, k) => first + k);
+
+function powerOfTwo(exponent: number): number {
+  let power = 1;
+  for (let k = 0; k < Math.abs(exponent); k++) power *= exponent < 0 ? 0.5 : 2;
+  return power;
+}
+
+type Row = [a: number, b: number, result: number];
+const wholePowers = (base: number) =>
+  range(0, 53)
+    .map((exponent): Row => [base, exponent, Number(BigInt(base) ** BigInt(exponent))])
+    .filter(([, , power]) => Math.abs(power) < 2 ** 53);
+
+const EXACT: Record<string, Row[]> = {
+  'Math.log2(a[i])': range(-1074, 1023).map((e) => [powerOfTwo(e), 0, e]),
+  'Math.log10(a[i])': range(0, 22).map((e) => [Number(`1e${e}`), 0, e]),
+  'Math.cbrt(a[i])': [...range(-300, 300), 208063, ...range(-358, 341).map(powerOfTwo)].map((r) => [r * r * r, 0, r]),
+  'a[i] ** b[i]': [
+    ...range(-1074, 1023).map((e): Row => [2, e, powerOfTwo(e)]),
+    ...range(-99, 99).map((e): Row => [-0.5, e, powerOfTwo(-e) * (e % 2 ? -1 : 1)]),
+    ...range(-99, 99).map((e): Row => [16, e / 4, powerOfTwo(e)]),
+    ...[-7, -3, 3, 5, 10, 1001].flatMap(wholePowers),
+    ...[3, 6, 10, 47].flatMap(wholePowers).map(([base, e, power]): Row => [base * base, e / 2, power]),
+    [3 ** 8, 0.375, 27],
+    [powerOfTwo(-1074), 0.5, powerOfTwo(-537)],
+    [powerOfTwo(-1024), -1 / 1024, 2],
+  ],
+};
+
+describe.each([...gpus, 'the PTX interpreter' as const])('on %s', (runner) => {
+  describe.each([
+    ['float64', Float64Array],
+    ['float32', Float32Array],
+  ] as const)('in %s', (precision, Floats) => {
+    const params = { a: { read: precision }, b: { read: precision }, y: { write: precision } };
+
+    test.each(Object.keys(EXACT))('%s is exact where it is a whole number or a power of two', (call) => {
+      const rows = EXACT[call].filter((row) => Floats.from(row).every((value, at) => value === row[at]));
+      const [a, b] = [0, 1].map((column) => Floats.from(rows, (row) => row[column]));
+      const { y } = runWith(runner, params, `y[i] = ${call};`, { a, b, y: a.slice() }, a.length, { precision });
+      expect(rows.map(([first, second], k) => [first, second, y[k]])).toEqual(rows);
+    });
+  });
+
+  test.each([3, 4, 10])("Math.hypot of %i arguments is within 4 ulp of V8's", (count) => {
+    const spread = range(1, runner === 'the PTX interpreter' ? 200 : 100_000).map(
+      (k) => Math.sin(k) * (k % 5 ? 1e-3 : 2),
+    );
+    const x = Float64Array.from([...spread, ...EDGES.flatMap((edge) => [...Array(count).fill(-edge), 1]), ...EDGES]);
+    const body = `y[i] = Math.hypot(${range(0, count - 1).map((k) => `x[i + ${k}]`)});`;
+    const [found, expected] = [runner, 'cpu' as const].map(
+      (each) => runWith(each, DOUBLES, body, { x, y: x.slice() }, x.length).y,
+    );
+    expect([...x.keys()].filter((k) => ulpsApart(found[k], expected[k]) > 4)).toEqual([]);
+  });
+});

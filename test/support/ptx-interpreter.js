@@ -152,6 +152,7 @@ function runThread({ labels, instructions }, memory, registers) {
     const read = (operand) => as(type, raw(operand));
     const set = (value, to = type) => registers.set(target, as(to, value));
     if (name === 'ret') return;
+    if (name === 'membar') continue;
     if (name === 'bra') at = labels.get(target);
     else if (name === 'prefetch') memory.access(address(target), 'u8');
     else if (name === 'st') memory.access(address(target), type, read(sources[0]));

@@ -138,11 +138,17 @@ class Generator {
       () => `Math.${this.pick(['min', 'max', 'imul'])}(${this.times(this.pick([0, 1, 2, 2, 2, 2, 2, 3]), inner)})`,
       () => this.pick([`Math.floor(${inner()} / ${inner()})`, `((${inner()} & 1023) / ${this.expression(0)} | 0)`]),
       () => this.assignment(depth - 1),
-      inEach && (() => (this.chance(0.5) ? `${this.pick(HALVES)}(${inner()})` : `Math.fround${binary(ARITHMETIC)()}`)),
+      inEach && (() => (this.chance(0.5) ? this.half(inner) : `Math.fround${binary(ARITHMETIC)()}`)),
       inEach &&
         this.#helpers.length > 0 &&
         (() => `${this.pick(this.#helpers)}(${this.vector()}, ${this.times(this.pick([1, 2, 2, 2]), inner)})`),
     );
+  }
+
+  /** A bit operator lets the bits of a 16-bit float go into arithmetic. */
+  half(argument) {
+    const name = this.pick(HALVES);
+    return name.startsWith('to') ? `(${name}(${argument()}) | 0)` : `${name}(${argument()})`;
   }
 
   vector() {
@@ -314,14 +320,16 @@ export function randomProgram(seed) {
   const dtype = () => (g.chance(0.5) ? g.pick(['int32', 'uint32', 'uint8', 'float32']) : g.pick(DTYPES));
   const [x0, x1, y0, y1, a, b] = g.times(6, dtype);
   const word = g.pick(['int32', 'uint32']);
+  // Arithmetic on a vector of 16-bit floats is refused, and its bits compile to the same code as uint16.
+  const asBits = (name) => (name.endsWith('float16') ? 'uint16' : name);
   const params = {
     a,
-    x0: { read: x0 },
-    twin: { read: x0 },
-    x1: { read: x1 },
+    x0: { read: asBits(x0) },
+    twin: { read: asBits(x0) },
+    x1: { read: asBits(x1) },
     b,
-    y0: { write: y0 },
-    y1: { write: y1 },
+    y0: { write: asBits(y0) },
+    y1: { write: asBits(y1) },
     n: 'int32',
     shape: Shape,
     trace: { write: 'float64' },

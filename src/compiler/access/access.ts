@@ -1,5 +1,5 @@
 // What a kernel does to each of its vectors. A launch needs no old contents of one that it stores whole and never loads.
-import type { Block, Node, Program } from '../ir.js';
+import { arraysOf, type Block, type Node, type Program } from '../ir.js';
 import { type Formula, Formulas, type Sizes } from './formula.js';
 import { type CertainStore, type Guard, StoreFinder } from './stores.js';
 
@@ -85,15 +85,16 @@ export function accessOf(program: Program): (VectorAccess | undefined)[] {
       else if (node.op === 'store' && array.op === 'argument') stores[array.place.parameter].set(node, block);
     }
   }
-  // A phi chooses between vectors.
-  for (const array of loaded) for (const input of array.inputs) loaded.add(input);
-  const mayLoad = new Set([...loaded].map((array) => array.op === 'argument' && array.place.parameter));
+  const mayLoad = new Set(
+    [...loaded].flatMap(arraysOf).map((array) => array.op === 'argument' && array.place.parameter),
+  );
 
+  const formulas = new Formulas(program.parameters);
+  const finder = new StoreFinder(program, formulas);
   return program.parameters.map(({ access }, parameter) => {
     if (access === 'value') return undefined;
-    const formulas = new Formulas(program.parameters);
-    const certain = new StoreFinder(program, formulas).find(stores[parameter]);
-    const used = [...formulas.used.add(parameter)];
+    const certain = finder.find(stores[parameter]);
+    const used = [...new Set(formulas.used).add(parameter)];
     return { mayLoad: mayLoad.has(parameter), storesAll: storesAllOf(parameter, certain, used) };
   });
 }

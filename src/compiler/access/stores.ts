@@ -22,6 +22,7 @@ type Condition = readonly Guard[] | undefined;
 /** These bound the time of the analysis and of its check in a launch. */
 const MOST_GUARDS = 16;
 const MOST_INDICES = 64;
+const MOST_VISITS_OF_BLOCKS = 100_000;
 
 function both(a: Condition, b: Condition): Condition {
   if (!a || !b) return undefined;
@@ -33,6 +34,7 @@ export class StoreFinder {
   readonly #blocks: readonly Block[];
   readonly #formulas: Formulas;
   readonly #guards = new Map<Node, [whenTrue: Guard, whenFalse: Guard] | undefined>();
+  #visits = 0;
 
   constructor({ blocks }: Program, formulas: Formulas) {
     this.#blocks = blocks;
@@ -77,7 +79,9 @@ export class StoreFinder {
    * `start`. A loop that begins later is taken to end, since a launch has no result otherwise. Guards may use `counter`.
    */
   #toReach(start: Block, goals: ReadonlySet<Block>, counter?: Node): Condition {
+    if (this.#visits > MOST_VISITS_OF_BLOCKS) return undefined;
     const blocks = this.#blocks.slice(this.#blocks.indexOf(start));
+    this.#visits += blocks.length;
     // Only a jump back to the start of a loop finds this first value.
     const from = new Map<Block, Condition>(blocks.filter(({ isLoop }) => isLoop).map((header) => [header, []]));
     for (const block of blocks.reverse()) {

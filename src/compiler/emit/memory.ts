@@ -1,7 +1,7 @@
 // Loads, stores and atomics. Each is guarded by a comparison of the very register that its address is made from, and
 // no inferred type ever removes that guard. This is why no kernel can fault.
 import { integers, isWithin, typeOfElement, type ValueType } from '../infer/value-type.js';
-import { type ArrayInfo, type AtomicName, bytesOf, type ElementType, type Place } from '../ir.js';
+import { type ArrayInfo, bytesOf, type ElementType, type NodeOf, type Place } from '../ir.js';
 import { type Assembly, type Flag, literal, type RegisterType } from './assembly.js';
 import { fromHalf } from './bits.js';
 import { asFloat, asInteger, constantValue, isFloat, isNotANumber, newValue, type Value } from './values.js';
@@ -165,13 +165,21 @@ function atomicIndex(code: Assembly, index: Value): Value {
   );
 }
 
-/** The operands have been through ToInt32. */
-export function atomic(code: Assembly, name: AtomicName, vector: ArrayValue, index: Value, operands: string[]): Value {
+/** The operands have been through ToInt32. From sm_70 on, `membar.gl` is `fence.sc.gpu`, which older targets lack. */
+export function atomic(
+  code: Assembly,
+  { name, hasFenceBefore, hasFenceAfter }: NodeOf<'atomic'>,
+  vector: ArrayValue,
+  index: Value,
+  operands: string[],
+): Value {
   const { element } = vector.info;
   const { address, isInBounds } = locate(code, vector, atomicIndex(code, index));
   const opcode = { add: 'add.u32', sub: 'add.u32', exchange: 'exch.b32', compareExchange: 'cas.b32' }[name as string];
   const values = name === 'sub' ? [code.compute('s32', 'neg.s32', operands[0])] : operands;
   const before = code.copy('s32', '0');
+  if (hasFenceBefore) code.effect('membar.gl');
   code.effect(`atom.global.${opcode ?? `${name}.b32`} ${before}, [${address}], ${values.join(', ')}`, isInBounds);
+  if (hasFenceAfter) code.effect('membar.gl');
   return newValue(typeOfElement(element), heldIn(element), before);
 }

@@ -171,7 +171,7 @@ export class Version {
       case 'loadFromRun':
         return loadFromRun(code, this.#array(inputs[0]), this.#runs.get(inputs[1]) as string, node.offset);
       case 'atomic':
-        return atomic(code, node.name, this.#array(inputs[0]), b, inputs.slice(2).map(asInt32));
+        return atomic(code, node, this.#array(inputs[0]), b, inputs.slice(2).map(asInt32));
       case 'refine':
       case 'toNumber':
         return a;

@@ -11,7 +11,11 @@ const PROPERTY_KEYS = [undefined, false, true];
 
 export function checkWritable({ space, writable }: ArrayInfo, at: Location): void {
   if (space === 'param')
-    refuse(at, 'an argument that is passed by value cannot be changed', 'Copy it to a local array');
+    refuse(
+      at,
+      'an argument that is passed by value cannot be changed',
+      'Copy its elements to a local array, in a loop',
+    );
   if (!writable) refuseReadOnly(at);
 }
 

@@ -177,7 +177,7 @@ export class Builder {
 
   #addTo(block: Block, operation: Operation, inputs: Node[], array: ArrayInfo | undefined): Node {
     this.count();
-    const node = { ...operation, inputs, array };
+    const node = { ...operation, inputs, array, at: this.at };
     block.nodes.push(node);
     return node;
   }

@@ -42,8 +42,16 @@ export class Expressions {
 
   evaluate(node: Syntax.AnyNode): Operand {
     const builder = this.#builder;
+    const outer = builder.at;
     builder.at = this.#at(node);
     builder.count();
+    const value = this.#valueOf(node);
+    builder.at = outer;
+    return value;
+  }
+
+  #valueOf(node: Syntax.AnyNode): Operand {
+    const builder = this.#builder;
     switch (node.type) {
       case 'Literal':
         return builder.constant(isNull(node) ? undefined : (node.value as number | boolean));

@@ -16,6 +16,14 @@ const MATH_CALLS = words(
 const ATOMICS = words('add sub and or xor exchange compareExchange');
 export const HALF_CONVERSIONS = words('fromFloat16 toFloat16 fromBfloat16 toBfloat16');
 
+/** For what `Math` and `Atomics` lack in a kernel. */
+const REMEDIES = new Map([
+  ['random', 'Hash i and a seed with Math.imul, or pass a vector of random numbers'],
+  ['f16round', 'Write fromFloat16(toFloat16(v)), from the third parameter of each'],
+  ['load', 'Write Atomics.or(vector, index, 0), with the vector as { write: … } in params'],
+  ['store', 'Write Atomics.exchange(vector, index, value)'],
+]);
+
 /** A function of primitives. Arguments that are missing from the first `arity` are undefined. */
 function numeric(builder: Builder, arity: number, lower: (...inputs: Node[]) => Node): Callable {
   return {
@@ -32,14 +40,33 @@ export function unaryFunction(builder: Builder, name: string): Callable {
   return numeric(builder, 1, (a) => builder.apply(name as Operator, a));
 }
 
+/** V8's steps: Kahan's sum of the squares, scaled by the largest. A chain of calls would add an error for each term. */
+function hypotOfMany(builder: Builder, terms: readonly Node[]): Node {
+  const [zero, infinity] = [builder.constant(0), builder.constant(Infinity)];
+  const sizes = terms.map((term) => builder.apply('abs', term));
+  const largest = sizes.reduce((a, b) => builder.apply('max', a, b));
+  let [sum, lost] = [zero, zero];
+  for (const size of sizes) {
+    const ratio = builder.apply('select', size, builder.apply('/', size, largest), zero);
+    const summand = builder.apply('-', builder.apply('*', ratio, ratio), lost);
+    const next = builder.apply('+', sum, summand);
+    [sum, lost] = [next, builder.apply('-', builder.apply('-', next, sum), summand)];
+  }
+  // An infinite term decides, even beside NaN.
+  return sizes.reduce(
+    (result, size) => builder.apply('select', builder.apply('===', size, infinity), infinity, result),
+    builder.apply('*', builder.apply('sqrt', sum), largest),
+  );
+}
+
 function mathFunction(builder: Builder, name: string): Callable | undefined {
   const call = (...inputs: Node[]): Node => builder.add({ op: 'call', name }, inputs);
-  const fold = (ofNone: number, first: Operator, next: (a: Node, b: Node) => Node): Callable =>
-    numeric(builder, 0, (...all) =>
+  const fold =
+    (ofNone: number, first: Operator, next: (a: Node, b: Node) => Node) =>
+    (...all: Node[]): Node =>
       all.length === 0
         ? builder.constant(ofNone)
-        : all.slice(1).reduce((a, b) => next(a, b), builder.apply(first, all[0])),
-    );
+        : all.slice(1).reduce((a, b) => next(a, b), builder.apply(first, all[0]));
   if (MATH_OPERATORS.includes(name)) return unaryFunction(builder, name);
   if (MATH_CALLS.includes(name)) return numeric(builder, 1, (a) => call(a));
   switch (name) {
@@ -51,9 +78,15 @@ function mathFunction(builder: Builder, name: string): Callable | undefined {
       return numeric(builder, 2, (a, b) => builder.apply('imul', a, b));
     case 'min':
     case 'max':
-      return fold(name === 'min' ? Infinity : -Infinity, 'toNumber', (a, b) => builder.apply(name, a, b));
+      return numeric(
+        builder,
+        0,
+        fold(name === 'min' ? Infinity : -Infinity, 'toNumber', (a, b) => builder.apply(name, a, b)),
+      );
     case 'hypot':
-      return fold(0, 'abs', call);
+      return numeric(builder, 0, (...all) =>
+        all.length > 2 ? hypotOfMany(builder, all) : fold(0, 'abs', call)(...all),
+      );
     case 'f16round':
       return name in Math
         ? numeric(builder, 1, (a) => builder.apply('fromFloat16', builder.apply('toFloat16', a)))
@@ -107,8 +140,7 @@ export function lowerGlobal(builder: Builder, global: string): Operand {
       return namespace(
         global,
         (name) => constantOf(builder, Math, name) ?? mathFunction(builder, name),
-        (name) =>
-          name === 'random' ? 'Hash i and a seed with Math.imul, or pass a vector of random numbers' : 'Write it out',
+        (name) => REMEDIES.get(name) ?? 'Write it out',
       );
     case 'Number':
       return namespace(
@@ -121,7 +153,7 @@ export function lowerGlobal(builder: Builder, global: string): Operand {
       return namespace(
         global,
         (name) => (ATOMICS.includes(name) ? atomic(builder, name as AtomicName) : undefined),
-        () => `Use one of ${ATOMICS.join(', ')}`,
+        (name) => REMEDIES.get(name) ?? `Use one of ${ATOMICS.join(', ')}`,
       );
     default:
       return namespace(
