@@ -11,6 +11,7 @@ const each = `each(i, { n, x, y }, { half }) {
   for (let k = 0; k < n; k++) if (k % 2 === 0 && k !== i) total += half(x[Math.floor(i / n) + k]) * Math.sqrt(k);
   const largest = total > 1 ? total : -1;
   if (i < y.length) y[i] += largest + x[i] * (x.length >> 1);
+  for (let k = 0; k < n; k++) y[i * n + k] = total;
 }`;
 const parameters = [
   { name: 'n', dtype: 'int32', access: 'value', size: 4, alignment: 4 },

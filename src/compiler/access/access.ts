@@ -60,8 +60,8 @@ function storesAllOf(
   stores: readonly CertainStore[],
   used: readonly number[],
 ): VectorAccess['storesAll'] {
-  const lastSizes: unknown[] = used.map(() => NaN);
-  let lastThreads = NaN;
+  const lastSizes: unknown[] = used.map(() => undefined);
+  let lastThreads = -1;
   let answer = false;
   return (threads, sizes) => {
     let isSame = threads === lastThreads;
