@@ -23,7 +23,8 @@ struct Use {
 struct Extent {
   DeviceMask valid = 0;  // once `uses` have ended
   bool poisoned = false;
-  bool guarded = false;  // see guard_copies.h
+  bool guarded = false;    // see guard_copies.h
+  bool unwritten = false;  // it is part of an overwrite loan, and the borrower has not written it yet
   std::vector<Use> uses{};
 
   bool isDamaged() const { return poisoned || valid == 0; }

@@ -170,8 +170,9 @@ void Vector::addMirror(Mirror added) {
   *charge_ += capacity_;
   // As reads: every write waits for them, and until the first write there is nothing to read.
   for (const EventPtr& event : added.allocation->memory().takeInherited()) {
-    extents.forEach({0, capacity_},
-                    [&](Range, Extent& extent) { extent.uses.push_back({event, added.device(), false}); });
+    extents.forEach({0, capacity_}, [&](Range, Extent& extent) {
+      extent.uses.push_back({event, added.device(), false});
+    });
   }
   mirrors_.push_back(std::move(added));
   lossesSeen_ = 0;  // its GPU may have been lost since the allocation
@@ -260,6 +261,7 @@ void Vector::publish() {
     summary = Header::kUniform | extent->valid | (host && !host->allocation->paged() ? Header::kHostMirrored : 0);
     if (extent->valid & maskOf(kHost) && !hostWritten) summary |= Header::kHostReadable;
     if (extent->valid == maskOf(kHost) && !hostUsed && !isCutOff(kEverything, kHost)) summary |= Header::kHostWritable;
+    if (extent->unwritten) summary &= ~Header::kHostWritable;  // the short way to write would not record that
   }
   if (keptOn != kNoDevice) summary |= Header::kHasStandingCopy;
   if (keptOn > kHost) summary &= ~Header::kHostWritable;  // the short way to write would not queue the copy

@@ -24,6 +24,7 @@ struct Mirror {
   uint64_t address() const { return allocation->memory().address + offset; }
   Memory::Origin origin() const { return allocation->memory().origin; }
   ExportableMemory* exportable() const { return ExportableMemory::of(allocation->memory()); }
+  bool canBeLent() const { return exportable() && exportable()->descriptor; }
 };
 
 struct Transfers {
@@ -102,7 +103,7 @@ class Vector : Immovable {
   bool hasMirrorFrom(Memory::Origin origin) const;
   // Whether a loan has been cut off in the range, in any mirror or in one.
   bool isCutOff(Range range, std::optional<int> device = {}) const;
-  // Whether a loan has been cut off, or it is published and has a mirror that is not exportable.
+  // Whether a loan has been cut off, or it is published and has a mirror that cannot be lent.
   bool needsMove() const;
   // The operation is to be made again once the vector has moved to new memory.
   [[noreturn]] void failUntilMoved() const;

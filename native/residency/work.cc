@@ -164,6 +164,7 @@ void Work::commit(const EventPtr& event, std::span<const Operand> some) {
       } else if (operand.mode != Mode::Read) {
         extent.valid = maskOf(operand.device);
         extent.poisoned = false;
+        extent.unwritten = false;
       }
       extent.guarded &= operand.device != kHost || operand.mode == Mode::Read;
       if (event)
