@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "bindings/bind.h"
+#include "platform/executor.h"
 
 namespace uvec {
 namespace {
@@ -84,6 +85,8 @@ Napi::Value now(Session& session) {
                            std::chrono::duration<double, std::milli>(Clock::now().time_since_epoch()).count());
 }
 
+void setCores(Session&, size_t count) { setUsableCores(count); }
+
 size_t countBlockingWaits(Session&) { return blockingWaits(); }
 
 }  // namespace
@@ -105,6 +108,7 @@ void exportDevices(Exports& exports) {
   exports.add<confirmWatch>("waits", "confirmEnd");
   exports.add<unwatch>("waits", "unwatch");
   exports.add<keepLoopAlive>("session", "keepLoopAlive");
+  exports.add<setCores>("session", "setCores");
   exports.add<now>("session", "now");
   exports.add<countBlockingWaits>("session", "blockingWaits");
 }

@@ -1,7 +1,6 @@
 #include "platform/executor.h"
 
 #include <pthread.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <atomic>
@@ -16,6 +15,8 @@
 
 namespace uvec {
 namespace {
+
+std::atomic<size_t> coreCount = 1;
 
 // An exception that left a thread would end the process.
 void runContained(const std::function<void()>& task) noexcept {
@@ -149,13 +150,9 @@ void startThread(std::function<void()> loop) {
   }).detach();
 }
 
-size_t usableCores() {
-  static const size_t cores = [] {
-    cpu_set_t set;
-    return sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : 1;
-  }();
-  return cores;
-}
+size_t usableCores() { return coreCount; }
+
+void setUsableCores(size_t count) { coreCount = std::max<size_t>(count, 1); }
 
 size_t& blockingWaits() {
   thread_local size_t count = 0;

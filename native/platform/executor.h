@@ -29,8 +29,9 @@ void postCleanup(Pool pool, std::function<void()> task) noexcept;
 // Starts a thread outside the pools, for a polling loop. What `loop` throws is dropped. Throws std::system_error.
 void startThread(std::function<void()> loop);
 
-// The cores that this process may run on.
+// How many cores this process can keep busy. Node knows that, and each import passes it on.
 size_t usableCores();
+void setUsableCores(size_t count);
 
 // Calls body(0) to body(count - 1) on up to `threads` threads, this one included. After an exception no further
 // call starts, and the first is rethrown once the running ones have ended.

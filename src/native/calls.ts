@@ -1,7 +1,7 @@
 // Joins the addon. `native` is this thread's way to call it, and surface.ts declares the calls.
 import { threadId } from 'node:worker_threads';
 import { type ErrorKind, UVecError } from '../errors/error.js';
-import { guardCalls, loadAddon } from './addon.js';
+import { guardCalls, load, loadAddon } from './addon.js';
 import type { Native } from './surface.js';
 
 export * from './surface.js';
@@ -55,3 +55,5 @@ export const native: Native = guardCalls(
 
 // Node gives 0, undefined or a huge number where the process has no such limit.
 native.memory.setCgroupBytes(Math.min(process.constrainedMemory() || Infinity, Number.MAX_SAFE_INTEGER));
+// Unlike the number of processors, this counts a container's CPU quota.
+native.session.setCores((load('node:os') as typeof import('node:os')).availableParallelism());

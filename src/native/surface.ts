@@ -43,6 +43,8 @@ interface SessionCalls {
   now(): number;
   keepLoopAlive(alive: boolean): void;
   blockingWaits(): number;
+  /** How many threads the addon spreads work on host memory over. */
+  setCores(count: number): void;
 }
 
 /** Waiting for the events that were in the way of a call, its blockers. */
@@ -143,11 +145,14 @@ interface EmulatorCalls {
   configureEmulator(
     device: number,
     memoryBytes?: number,
+    addressBytes?: number,
     copyDelayMs?: number,
     kernelDelayMs?: number,
     dropsPeerCopies?: number,
+    exportsMemory?: number,
   ): void;
   failNext(device: number, fault: number, after: number): void;
+  failNextRemap(): void;
   lose(device: number, error: number, unnoticed: boolean): void;
   enterNewContext(device: number): bigint;
   threadState(): { context: bigint; captureMode: 'global' | 'relaxed' };
@@ -304,6 +309,8 @@ interface IpcCalls {
   receive(key: number, buffer: Uint8Array): number | null;
   /** Keeps the oldest descriptor that has arrived, for `storage.borrow`. */
   takeImport(key: number, connection: number, bytes: number): void;
+  /** Maps it and closes its descriptor. False if the device has not started. */
+  mapImport(key: number, device: number): boolean;
   beginPublication(key: number, id: number): void;
   /** Ends any of the above. */
   close(key: number): void;
@@ -311,11 +318,17 @@ interface IpcCalls {
   lend(key: number, device: number, operand: Float64Array, server: number, note: string, results: Float64Array): Status;
   /** The key's watcher is called when the vector no longer has that loan's memory. */
   watchMemory(loan: number, key: number): void;
+  /** In bytes from the start of an overwrite loan. */
+  markUnwritten(loan: number, begin: number, end: number): void;
   /** False if what was written has been lost with its GPU. */
   endLoan(key: number, ending: number): boolean;
   newServerNumber(): number;
   /** Of the running loans, whichever thread holds them. */
   loanNotes(server: number): string[];
+  /** From now on, a borrowed vector records which of its bytes are written. */
+  trackWrites(id: number): void;
+  /** The begin and the end of each range of bytes that has not been written since then. */
+  unwrittenRanges(id: number): Float64Array;
 }
 
 /** Jobs that move bytes between a file and a mirror, each under a key that the caller has chosen. */
