@@ -8,12 +8,16 @@ import { native } from './native/calls.js';
 export interface EmulatorSettings {
   /** 8 GiB by default. */
   memoryBytes?: number;
+  /** How many addresses paged and lent mirrors can reserve in all. Set it before the device's first use. */
+  addressBytes?: number;
   /** Added to every copy to, from or on the device. */
   copyDelayMs?: number;
   /** Added to every built-in kernel, such as `fill`. */
   kernelDelayMs?: number;
   /** Copies between this and other GPUs report success and deliver nothing, as on some real boards. */
   dropsPeerCopies?: boolean;
+  /** With false, the device cannot lend its memory to other processes. Set it before the device's first use. */
+  exportsMemory?: boolean;
 }
 
 const FAULTS = ['alloc', 'copy', 'launch', 'pin', 'query', 'reserve', 'map', 'unmap'] as const;
@@ -27,18 +31,30 @@ function checkDelay(value: unknown, name: string): number | undefined {
   return fail('ARGUMENT', `${name} must be a number from 0 to ${LONGEST_DELAY_MS}, not ${show(value)}.`);
 }
 
+const checkSize = (value: unknown, name: string): number | undefined =>
+  value === undefined ? undefined : checkInteger(value, name, 0);
+
+const checkFlag = (value: unknown, name: string): number | undefined =>
+  value === undefined ? undefined : Number(checkBoolean(value, name));
+
 /** Settings that are left out stay as they are. */
 export function configure(device: Device, settings: EmulatorSettings): void {
-  const { memoryBytes, copyDelayMs, kernelDelayMs, dropsPeerCopies, ...others } = checkObject(settings, 'the settings');
+  const { memoryBytes, addressBytes, copyDelayMs, kernelDelayMs, dropsPeerCopies, exportsMemory, ...others } =
+    checkObject(settings, 'the settings');
   const [unknown] = Object.keys(others);
   if (unknown)
-    fail('ARGUMENT', `${show(unknown)} is no setting. Use memoryBytes, copyDelayMs, kernelDelayMs or dropsPeerCopies.`);
+    fail(
+      'ARGUMENT',
+      `${show(unknown)} is no setting. Use memoryBytes, addressBytes, copyDelayMs, kernelDelayMs, dropsPeerCopies or exportsMemory.`,
+    );
   native.emulator.configureEmulator(
     deviceNumber(device),
-    memoryBytes === undefined ? undefined : checkInteger(memoryBytes, 'memoryBytes', 0),
+    checkSize(memoryBytes, 'memoryBytes'),
+    checkSize(addressBytes, 'addressBytes'),
     checkDelay(copyDelayMs, 'copyDelayMs'),
     checkDelay(kernelDelayMs, 'kernelDelayMs'),
-    dropsPeerCopies === undefined ? undefined : Number(checkBoolean(dropsPeerCopies, 'dropsPeerCopies')),
+    checkFlag(dropsPeerCopies, 'dropsPeerCopies'),
+    checkFlag(exportsMemory, 'exportsMemory'),
   );
 }
 
@@ -47,6 +63,14 @@ export function failNext(device: Device, fault: Fault, options?: { after?: numbe
   if (!FAULTS.includes(fault)) fail('ARGUMENT', `${show(fault)} is no fault. Use one of ${FAULTS.join(', ')}.`);
   const { after = 0 } = checkOptions(options, optionNames('after'));
   native.emulator.failNext(deviceNumber(device), FAULTS.indexOf(fault), checkInteger(after, 'after', 0));
+}
+
+/**
+ * The next time that a paged mirror in host memory moves to new addresses, the system call unmaps its target and then
+ * fails, as it can before Linux 6.17.
+ */
+export function failNextRemap(): void {
+  native.emulator.failNextRemap();
 }
 
 /**

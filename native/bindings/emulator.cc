@@ -16,13 +16,16 @@ int ordinalOf(int device) {
 
 using Setting = std::optional<double>;
 
-void configure(Session&, DeviceNumber device, Setting memoryBytes, Setting copyDelayMs, Setting kernelDelayMs,
-               Setting dropsPeerCopies) {
-  const auto bytes = memoryBytes ? std::optional(toSize(*memoryBytes)) : std::nullopt;
-  const auto drops = dropsPeerCopies ? std::optional(*dropsPeerCopies != 0) : std::nullopt;
-  emulator::configure(ordinalOf(device), {bytes, copyDelayMs, kernelDelayMs, drops});
-  if (drops) forgetPeerTests();
+void configure(Session&, DeviceNumber device, Setting memoryBytes, Setting addressBytes, Setting copyDelayMs,
+               Setting kernelDelayMs, Setting dropsPeerCopies, Setting exportsMemory) {
+  const auto size = [](Setting given) { return given ? std::optional(toSize(*given)) : std::nullopt; };
+  const auto flag = [](Setting given) { return given ? std::optional(*given != 0) : std::nullopt; };
+  emulator::configure(ordinalOf(device), {size(memoryBytes), size(addressBytes), copyDelayMs, kernelDelayMs,
+                                          flag(dropsPeerCopies), flag(exportsMemory)});
+  if (dropsPeerCopies) forgetPeerTests();
 }
+
+void failNextRemap(Session&) { failNextPageMove(); }
 
 void failNext(Session&, DeviceNumber device, size_t fault, size_t after) {
   if (fault >= emulator::kFaultKinds) fail("ARGUMENT", "no such fault.");
@@ -103,6 +106,7 @@ Napi::Value bufferAt(Session& session, DeviceNumber device, Napi::Value address,
 void exportEmulator(Exports& exports) {
   exports.add<configure>("emulator", "configureEmulator");
   exports.add<failNext>("emulator", "failNext");
+  exports.add<failNextRemap>("emulator", "failNextRemap");
   exports.add<lose>("emulator", "lose");
   exports.add<reset>("emulator", "reset");
   exports.add<enterNewContext>("emulator", "enterNewContext");

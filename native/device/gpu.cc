@@ -69,6 +69,8 @@ Gpu::Gpu(int number)
   const cu::AllocationProperties properties = memoryProperties();
   if (attribute(cu::kVirtualMemorySupported)) {
     driver.MemGetAllocationGranularity(&granularity, &properties, cu::kGranularityMinimum);
+    addressBytes = estimateAddresses();
+    canShare = granularity != 0 && attribute(cu::kDescriptorsSupported);
   }
   streams_.emplace(*this);
   // Now, while no kernel of ours runs that loading would wait for.
@@ -92,6 +94,16 @@ void Gpu::createPool() {
   check(driver.MemPoolSetAttribute(pool, cu::kPoolReleaseThreshold, &keepAll), "setting up the memory pool");
   // Where this fails, the driver takes copies between the two GPUs through the host by itself.
   for (const cu::AccessDescription& peer : peers) driver.MemPoolSetAccess(pool, &peer, 1);
+}
+
+// The driver does not tell. It has the process's 47 bits under Linux, and about 40 under WSL2 and on older GPUs.
+size_t Gpu::estimateAddresses() {
+  constexpr size_t kFew = size_t{1} << 40, kTrial = 2 * kFew;
+  if (runsOnHost) return emulator::addressBytes(handle_);  // a trial would really map that much
+  cu::Address address = 0;
+  if (driver.MemAddressReserve(&address, kTrial, 0, 0, 0) != cu::kSuccess) return kFew;
+  driver.MemAddressFree(address, kTrial);
+  return Pages::kProcessAddresses;
 }
 
 std::shared_ptr<Pages> Gpu::pagesAt(uint64_t address, size_t bytes) const {

@@ -64,6 +64,8 @@ class Gpu : Immovable {
   cu::Context context = nullptr;
   cu::Pool pool = nullptr;                   // null where the GPU has none
   size_t granularity = 0;                    // of its virtual memory, or 0 where it has none
+  size_t addressBytes = 0;                   // about how many addresses its virtual memory has
+  bool canShare = false;                     // it can export memory as a descriptor
   std::vector<cu::AccessDescription> peers;  // the other GPUs that can reach its memory
   std::shared_ptr<const Module> core;
   size_t totalBytes = 0;
@@ -73,6 +75,7 @@ class Gpu : Immovable {
   explicit Gpu(int number);
   void findPeers();
   void createPool();
+  size_t estimateAddresses();
   std::string describeLoss() const;
   [[noreturn]] void raise(cu::Result result, const char* doing);
 

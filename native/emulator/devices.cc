@@ -47,6 +47,7 @@ void addDeviceFunctions(cu::Driver& table) {
   table.DeviceGetUuid = [](cu::Uuid* uuid, cu::Device device) { return answer(uuid, cu::Uuid{{char(device)}}); };
   table.DeviceTotalMem = [](size_t* bytes, cu::Device device) { return answer(bytes, settings(device).memoryBytes); };
   table.DeviceGetAttribute = [](int* value, int attribute, cu::Device device) {
+    if (attribute == cu::kDescriptorsSupported) return answer(value, settings(device).exportsMemory);
     // The last device is like an old GPU, so that tests cover allocation without pools and virtual memory too.
     const bool isRecent = attribute == cu::kPoolsSupported || attribute == cu::kVirtualMemorySupported;
     return answer(value, isRecent ? device != kEmulatedCount - 1 : 1);
@@ -98,6 +99,8 @@ Settings settings(int ordinal) {
   return devices.settings[ordinal];
 }
 
+size_t addressBytes(int ordinal) { return settings(ordinal).addressBytes; }
+
 double copyDelayMs(int ordinal) { return selfTesting ? 0 : settings(ordinal).copyDelayMs; }
 
 SelfTest::SelfTest() { selfTesting = true; }
@@ -115,9 +118,11 @@ void configure(int ordinal, const Changes& changes) {
   Lock lock(devices.mutex);
   Settings& current = devices.settings[ordinal];
   current.memoryBytes = changes.memoryBytes.value_or(current.memoryBytes);
+  current.addressBytes = changes.addressBytes.value_or(current.addressBytes);
   current.copyDelayMs = changes.copyDelayMs.value_or(current.copyDelayMs);
   current.kernelDelayMs = changes.kernelDelayMs.value_or(current.kernelDelayMs);
   current.dropsPeerCopies = changes.dropsPeerCopies.value_or(current.dropsPeerCopies);
+  current.exportsMemory = changes.exportsMemory.value_or(current.exportsMemory);
 }
 
 void failNext(int ordinal, Fault fault, size_t after) {

@@ -17,9 +17,9 @@ const cu::Driver& driver();
 
 // What is left out stays as it is.
 struct Changes {
-  std::optional<size_t> memoryBytes;
+  std::optional<size_t> memoryBytes, addressBytes;
   std::optional<double> copyDelayMs, kernelDelayMs;
-  std::optional<bool> dropsPeerCopies;
+  std::optional<bool> dropsPeerCopies, exportsMemory;
 };
 
 void configure(int ordinal, const Changes& changes);
@@ -28,6 +28,9 @@ void failNext(int ordinal, Fault fault, size_t after);
 void lose(int ordinal, cu::Result error);
 // Restores the default settings, also for work that is queued, and gives a lost device a new context.
 void reset(int ordinal);
+
+// How many addresses can be reserved on the device in all.
+size_t addressBytes(int ordinal);
 
 // What a launch would return now. A user's `cpu` function stands in for the kernel, so none reaches the table.
 cu::Result admitLaunch(int ordinal);

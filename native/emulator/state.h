@@ -21,9 +21,11 @@ struct ComingFaults {
 
 struct Settings {
   size_t memoryBytes = 8 * GiB;
+  size_t addressBytes = Pages::kProcessAddresses;
   double copyDelayMs = 0;
   double kernelDelayMs = 0;
   bool dropsPeerCopies = false;
+  bool exportsMemory = true;
   std::array<ComingFaults, kFaultKinds> faults{};
 };
 
@@ -44,6 +46,7 @@ struct Context {
   std::mutex mutex;
   PageIndex allocations;
   RangeSet holes;  // reserved addresses that are not mapped, or have not been given access
+  size_t reservedAddresses = 0;
   size_t usedBytes = 0;
   size_t physicalBytes = 0;  // the part of that which is in handles of virtual memory
 };

@@ -27,7 +27,8 @@ struct PhysicalMemory : Immovable {
   Context& context;
   const size_t bytes;
   std::vector<uint64_t> mappedAt;
-  Descriptor file;
+  Descriptor file;  // until the handle is released
+  bool isFile = false;
   bool isImported = false;  // its bytes count in another process
 };
 
@@ -62,7 +63,10 @@ cu::Result reserveAddresses(cu::Address* address, size_t bytes, size_t, cu::Addr
     return cu::kOutOfMemory;
   }
   Context& context = *currentContext();
+  const size_t total = addressBytes(context.ordinal);
   Lock lock(context.mutex);
+  if (context.reservedAddresses + bytes > total) return cu::kOutOfMemory;
+  context.reservedAddresses += bytes;
   context.allocations.add(pages);
   context.holes.add(pages->addresses());
   return answer(address, toAddress(pages->data()));
@@ -76,6 +80,7 @@ cu::Result freeAddresses(cu::Address address, size_t bytes) {
   Lock contextLock(context.mutex);
   const Range addresses{address, address + bytes};
   if (all.mapped.overlaps(addresses) || !context.holes.contains(addresses)) return cu::kInvalidValue;
+  context.reservedAddresses -= bytes;
   context.allocations.remove(address);
   context.holes.remove(addresses);
   return cu::kSuccess;
@@ -84,9 +89,11 @@ cu::Result freeAddresses(cu::Address address, size_t bytes) {
 cu::Result createHandle(cu::MemoryHandle* handle, size_t bytes, const cu::AllocationProperties* properties,
                         unsigned long long) {
   if (const cu::Result error = admit(Fault::Alloc, bytes)) return error;
+  const bool isExportable = properties->handleTypes == cu::kHandleDescriptor;
+  if (isExportable && !settings(currentContext()->ordinal).exportsMemory) return cu::kInvalidValue;
   Descriptor file;
   try {
-    if (properties->handleTypes == cu::kHandleDescriptor) file = createMemoryFile(bytes);
+    if (isExportable) file = createMemoryFile(bytes);
   } catch (const Error&) {
     return cu::kOperatingSystem;
   }
@@ -100,6 +107,7 @@ cu::Result createHandle(cu::MemoryHandle* handle, size_t bytes, const cu::Alloca
   context.physicalBytes += bytes;
   all.handles[++all.lastHandle] = std::make_shared<PhysicalMemory>(context, bytes);
   all.handles[all.lastHandle]->file = std::move(file);
+  all.handles[all.lastHandle]->isFile = isExportable;
   return answer(handle, all.lastHandle);
 }
 
@@ -116,7 +124,7 @@ cu::Result importHandle(cu::MemoryHandle* handle, void* descriptor, int) {
   const size_t bytes = memoryFileBytes(number);
   if (const cu::Result error = admit(Fault::Map, bytes)) return error;
   auto memory = std::make_shared<PhysicalMemory>(*currentContext(), bytes);
-  memory->isImported = true;
+  memory->isFile = memory->isImported = true;
   memory->file = duplicate(number);
   auto& all = immortal<VirtualMemory>();
   Lock lock(all.mutex);
@@ -128,7 +136,10 @@ cu::Result releaseHandle(cu::MemoryHandle handle) {
   if (const cu::Result error = admitFreeing()) return error;
   auto& all = immortal<VirtualMemory>();
   Lock lock(all.mutex);
-  return all.handles.erase(handle) ? cu::kSuccess : cu::kInvalidValue;
+  const auto released = all.handles.extract(handle);
+  if (!released) return cu::kInvalidValue;
+  released.mapped()->file = Descriptor();
+  return cu::kSuccess;
 }
 
 cu::Result mapHandle(cu::Address address, size_t bytes, size_t offset, cu::MemoryHandle handle, unsigned long long) {
@@ -162,7 +173,7 @@ cu::Result unmapHandle(cu::Address address, size_t bytes) {
   const size_t offset = address - toAddress(pages->data());
   const std::vector<uint64_t>& mappedAt = found->second->mappedAt;
   if (mappedAt.size() > 1 && mappedAt[0] == address) movePages(toPointer(mappedAt[1]), toPointer(address), bytes);
-  found->second->file ? pages->discard() : pages->discard({offset, offset + bytes});
+  found->second->isFile ? pages->discard() : pages->discard({offset, offset + bytes});
   {
     Lock contextLock(context.mutex);
     context.holes.add({address, address + bytes});

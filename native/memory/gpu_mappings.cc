@@ -57,10 +57,30 @@ GpuMappings::Reservation* GpuMappings::reserve(Gpu& gpu, size_t bytes, size_t pi
     return &*best;
   }
   cu::Address address = 0;
-  if (gpu.driver.MemAddressReserve(&address, bytes, 0, 0, 0) != cu::kSuccess) return nullptr;
+  lock.unlock();
+  if (reserveAddresses(gpu, address, bytes) != cu::kSuccess) return nullptr;
+  lock.lock();
   active_.push_back({gpu, address, bytes, pieceBytes, keepsSpare});
   active_.back().place = std::prev(active_.end());
   return &active_.back();
+}
+
+cu::Result GpuMappings::reserveAddresses(Gpu& gpu, cu::Address& address, size_t bytes) {
+  const cu::Result result = gpu.driver.MemAddressReserve(&address, bytes, 0, 0, 0);
+  if (result == cu::kSuccess || !freeIdleReservations()) return result;
+  makeCurrent(gpu.driver, gpu.context);
+  return gpu.driver.MemAddressReserve(&address, bytes, 0, 0, 0);
+}
+
+// False if there were none.
+bool GpuMappings::freeIdleReservations() noexcept {
+  Lock lock(mutex_);
+  const size_t before = idle_.size();
+  for (Reservation& idle : idle_) {
+    for (const MappingPlace mapping : mappingsIn(idle, kEverything)) unmap(mapping);
+  }
+  freeEmptyReservations();
+  return idle_.size() < before;
 }
 
 void GpuMappings::giveBack(Reservation& reservation) noexcept {

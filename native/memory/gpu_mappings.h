@@ -39,6 +39,8 @@ class GpuMappings : Immovable {
   // Takes the idle reservation that has the most mapped in its first `capacity` bytes, or a new one if none has
   // anything there. Null if the driver refuses the addresses.
   Reservation* reserve(Gpu& gpu, size_t bytes, size_t pieceBytes, size_t capacity);
+  // The driver's call. If it refuses, the idle reservations are freed and it is asked again.
+  cu::Result reserveAddresses(Gpu& gpu, cu::Address& address, size_t bytes);
   void giveBack(Reservation& reservation) noexcept;
 
   // The GPU's context must be current. On failure none of the range is in use.
@@ -65,6 +67,7 @@ class GpuMappings : Immovable {
   cu::Result map(Reservation& reservation, Range range);
   bool unmap(MappingPlace mapping, cu::MemoryHandle* kept = nullptr);
   void freeEmptyReservations();
+  bool freeIdleReservations() noexcept;
 
   std::mutex mutex_;
   std::list<Reservation> active_, idle_;

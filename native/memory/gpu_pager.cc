@@ -15,18 +15,18 @@ class GpuPages : public PagedMemory {
  public:
   // Null if addresses are refused. With `reuses` it may take over the spare mappings of a mirror that has ended.
   static std::unique_ptr<GpuPages> reserve(Gpu& owner, size_t capacity, size_t piece, bool reuses) {
-    const size_t addresses = roundUp(Paging::current().addressesFor(capacity, owner.runsOnHost), piece);
-    if (addresses == 0) return nullptr;
     owner.bind();
-    auto* reservation = GpuMappings::of(owner.device).reserve(owner, addresses, piece, reuses ? capacity : 0);
-    return reservation ? std::make_unique<GpuPages>(*reservation) : nullptr;
+    for (const size_t addresses : Paging::current().addressesFor(capacity, piece, &owner)) {
+      if (auto* reservation = GpuMappings::of(owner.device).reserve(owner, addresses, piece, reuses ? capacity : 0))
+        return std::make_unique<GpuPages>(*reservation);
+    }
+    return nullptr;
   }
 
   explicit GpuPages(GpuMappings::Reservation& reservation)
-      : PagedMemory(reservation.pieceBytes, reservation.bytes),
+      : PagedMemory(&reservation.gpu, reservation.pieceBytes, reservation.bytes),
         mappings_(GpuMappings::of(reservation.gpu.device)),
         reservation_(reservation) {
-    gpu = &reservation.gpu;
     address = reservation.address;
   }
 

@@ -11,13 +11,16 @@ namespace {
 // A block that has come from the cache still has its earlier pieces. They are spare until its new mirror uses them.
 class PagedBlock : public HostBlock {
  public:
-  // Null if the addresses are refused.
-  static std::shared_ptr<PagedBlock> reserve(size_t addresses, size_t piece) {
-    try {
-      return {new PagedBlock(addresses, piece), destroy};
-    } catch (const Error&) {
-      return nullptr;
+  // Takes the first of the sizes that the system grants. Null if all are refused.
+  static std::shared_ptr<PagedBlock> reserve(const std::vector<size_t>& sizes, size_t piece) {
+    for (const size_t addresses : sizes) {
+      try {
+        return {new PagedBlock(addresses, piece), destroy};
+      } catch (const Error&) {
+        hostCache().shrink(0);  // its blocks hold addresses too
+      }
     }
+    return nullptr;
   }
 
   // Both return how many bytes are spare afterwards.
@@ -72,7 +75,7 @@ class PagedBlock : public HostBlock {
 class HostPages : public PagedMemory {
  public:
   explicit HostPages(const std::shared_ptr<PagedBlock>& reserved)
-      : PagedMemory(reserved->pieceBytes, reserved->addressBytes), paged_(*reserved) {
+      : PagedMemory(nullptr, reserved->pieceBytes, reserved->addressBytes), paged_(*reserved) {
     block = reserved;
     address = toAddress(block->pages->data());
   }
@@ -98,8 +101,7 @@ class HostPages : public PagedMemory {
   }
 
   std::unique_ptr<PagedMemory> relocate(size_t capacity) override {
-    const auto target =
-        PagedBlock::reserve(roundUp(Paging::current().addressesFor(capacity, true), pieceBytes), pieceBytes);
+    const auto target = PagedBlock::reserve(Paging::current().addressesFor(capacity, pieceBytes), pieceBytes);
     if (!target) return nullptr;
     auto moved = std::make_unique<HostPages>(target);
     for (const Range part : backed.partsOf(kEverything)) {
@@ -121,8 +123,9 @@ struct HostPager : MemoryResource {
 
   MemoryPtr allocate(Caller&, size_t capacity) override {
     const Paging paging = Paging::current();
-    const size_t addresses = paging.addressesFor(capacity, true);
-    if (addresses == 0) return nullptr;
+    const std::vector<size_t> sizes = paging.addressesFor(capacity, paging.pieceBytes);
+    if (sizes.empty()) return nullptr;
+    const size_t addresses = sizes.front();
     // A block with far fewer pieces would have to be cleared for little gain, and one with far more suits another.
     const auto cached = hostCache().take([&](const HostBlock& block, size_t bytes) {
       if (block.isWhole() || bytes < capacity / 2 || bytes > capacity + capacity / 8 + paging.pieceBytes) return false;
@@ -131,7 +134,7 @@ struct HostPager : MemoryResource {
              paged.pieceBytes == paging.pieceBytes;
     });
     const auto block =
-        cached ? std::static_pointer_cast<PagedBlock>(cached) : PagedBlock::reserve(addresses, paging.pieceBytes);
+        cached ? std::static_pointer_cast<PagedBlock>(cached) : PagedBlock::reserve(sizes, paging.pieceBytes);
     if (!block) return nullptr;
     auto memory = std::make_unique<HostPages>(block);
     memory->zeroed = !cached;

@@ -12,8 +12,9 @@ struct Paging {
   // For tests: pieces of this size, and paging from two pieces on. 0 restores the usual sizes.
   static void setPieceBytes(size_t bytes);
 
-  // How many addresses to reserve for a mirror, or 0 where the process has too few to spare.
-  size_t addressesFor(size_t capacity, bool isHostMemory) const;
+  // The sizes of reservation to try for a mirror on the host or on that GPU, from the largest down. There are none
+  // where the process has too few addresses to spare.
+  std::vector<size_t> addressesFor(size_t capacity, size_t piece, const Gpu* gpu = nullptr) const;
   // An emulated GPU usually keeps no cache and pins in one step, so that tests see each allocation and copy.
   bool actsLikeHardware(const Gpu& gpu) const { return !gpu.runsOnHost || isScaledDown; }
 
@@ -31,7 +32,7 @@ struct Demand {
 
 class PagedMemory : public Memory {
  public:
-  PagedMemory(size_t piece, size_t addresses);
+  PagedMemory(Gpu* owner, size_t piece, size_t addresses);
   ~PagedMemory() override;
 
   // Puts memory behind whole pieces that have none. False while the caller is blocked. Throws OUT_OF_MEMORY.

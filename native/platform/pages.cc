@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
+#include <cerrno>
 #include <cstdlib>
 #include <cstring>
 #include <utility>
@@ -17,6 +19,10 @@ namespace {
 constexpr int kPopulateWrite = 23;  // MADV_POPULATE_WRITE, from Linux 5.14; older kernels refuse it, harmlessly
 
 constexpr int kDontUnmap = 4;  // MREMAP_DONTUNMAP, from Linux 5.7
+
+constexpr int kFixedUnlessTaken = 0x100000;  // MAP_FIXED_NOREPLACE, from Linux 4.17
+
+std::atomic<bool> failsNextMove;
 
 size_t systemPage() { return sysconf(_SC_PAGESIZE); }
 size_t wholePages(size_t bytes) { return roundUp(bytes, systemPage()); }
@@ -45,6 +51,35 @@ std::byte* mapPages(size_t bytes, Pages::Kind kind) {
 // A write that changes nothing, whatever other threads are writing.
 __attribute__((no_sanitize("thread"))) void touch(std::byte* byte) {
   __atomic_fetch_or(reinterpret_cast<volatile char*>(byte), 0, __ATOMIC_RELAXED);
+}
+
+// The system refuses to extend a range with EFAULT if it spans several of its mappings, and with ENOMEM if it only
+// lacks the room.
+bool isOneMapping(std::byte* start, size_t bytes) {
+  if (mremap(start, bytes, bytes + systemPage(), 0) == MAP_FAILED) return errno == ENOMEM;
+  munmap(start + bytes, systemPage());
+  return true;
+}
+
+// If it gives false, both ranges are still mapped, and the source has its contents.
+bool remap(std::byte* target, std::byte* source, size_t bytes) {
+  // Before Linux 6.17, a move unmaps its target and only then refuses a source of several mappings. Another thread
+  // could be given the addresses of that hole, so the source is looked at first.
+  if (!isOneMapping(source, bytes)) return false;
+  if (failsNextMove.exchange(false)) {
+    munmap(target, bytes);
+  } else if (mremap(source, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED | kDontUnmap, target) != MAP_FAILED) {
+    return true;
+  }
+  // A system that is short of memory can leave the hole too.
+  const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | kFixedUnlessTaken;
+  if (void* filled = mmap(target, bytes, PROT_READ | PROT_WRITE, flags, -1, 0); filled == target) {
+    madvise(target, bytes, MADV_HUGEPAGE);
+    madvise(target, bytes, MADV_DONTFORK);
+  } else if (filled != MAP_FAILED) {
+    munmap(filled, bytes);  // there was no hole, and the system has taken the address for a hint
+  }
+  return false;
 }
 
 }  // namespace
@@ -107,15 +142,15 @@ bool Pages::mapFile(int descriptor) {
 
 void movePages(std::byte* target, std::byte* source, size_t bytes) {
   constexpr size_t kChunk = 64 * MiB;  // a call moves only what lies in one of the system's mappings
-  constexpr int kFlags = MREMAP_MAYMOVE | MREMAP_FIXED | kDontUnmap;
   // Less than this may be part of the heap.
   const bool isMovable = bytes >= 64 * KiB && (toAddress(target) | toAddress(source) | bytes) % systemPage() == 0;
   for (size_t at = 0; at < bytes; at += kChunk) {
     const size_t size = std::min(kChunk, bytes - at);
-    if (!isMovable || mremap(source + at, size, size, kFlags, target + at) == MAP_FAILED)
-      moveBytes(target + at, source + at, size);
+    if (!isMovable || !remap(target + at, source + at, size)) moveBytes(target + at, source + at, size);
   }
 }
+
+void failNextPageMove() { failsNextMove = true; }
 
 void PageIndex::add(const std::shared_ptr<Pages>& pages) {
   Lock lock(mutex_);

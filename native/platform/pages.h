@@ -13,6 +13,7 @@ class Pages : Immovable {
  public:
   static constexpr size_t kHugePage = 2 * MiB;
   static constexpr size_t kLeastMapped = 64 * KiB;  // less comes from the heap
+  static constexpr size_t kProcessAddresses = size_t{1} << 47;
 
   enum class Kind {
     Dense,
@@ -54,6 +55,8 @@ class Pages : Immovable {
 
 // Hands memory over from one `Pages` to another, without a copy where the system can. The source can still be touched.
 void movePages(std::byte* target, std::byte* source, size_t bytes);
+// For tests: the system call of the next move fails after it has unmapped its target, as it can before Linux 6.17.
+void failNextPageMove();
 
 // Finds pages by an address in them.
 class PageIndex {

@@ -1,7 +1,8 @@
 // Mirrors take memory only for the pieces that are used.
 import { accessOn, memoryStats, record, synchronize, trim, UVec } from 'uvec';
-import { configure, failNext, lose, setPieceBytes } from 'uvec/emulator';
+import { configure, failNext, failNextRemap, lose, setPieceBytes } from 'uvec/emulator';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { inChild } from '../support/child.js';
 import { accelerators, allDevices } from '../support/devices.js';
 import { forms, refusal } from '../support/expect.js';
 import { add, addOn } from '../support/kernels.js';
@@ -346,11 +347,14 @@ describe.each(forms)('when the driver fails, %s,', (_, call) => {
     expect(valuesOf(v)).toEqual(before.map((value) => value + 10));
   });
 
-  test('a mirror whose addresses are refused is whole', async () => {
+  test.each([
+    ['once is paged in fewer', 1, 1],
+    ['at every size is whole', 2, 4],
+  ])('a mirror whose addresses are refused %s', async (_, refusals, pieces) => {
     const v = numbered(4);
-    failNext(device, 'reserve');
+    for (let count = 0; count < refusals; count++) failNext(device, 'reserve');
     await launch(piecesOf(v, 0, 1));
-    expect([usedPieces(device), valuesOf(v)]).toEqual([4, [10, 1, 2, 3]]);
+    expect([usedPieces(device), valuesOf(v)]).toEqual([pieces, [10, 1, 2, 3]]);
   });
 
   test('memory whose unmapping is refused is freed later', async () => {
@@ -397,6 +401,54 @@ describe.each(forms)('when the driver fails, %s,', (_, call) => {
     await expect(call(piecesOf(v, 1, 2), 'get', 0)).rejects.toEqual(refusal('DEVICE_LOST'));
     await call(v, 'append', [4]);
     expect([usedPieces(device), valuesOf(v.view(2 * PIECE))]).toEqual([0, [2, 3, 4]]);
+  });
+});
+
+describe('on a GPU with few addresses', () => {
+  // An emulated mirror takes 4 GiB where a real one takes 64, so 2^36 addresses stand for a real GPU's 2^40.
+  test.each([2 ** 36, 2 ** 40])(
+    'of %i, many large vectors are all paged, and leave most of them free',
+    async (addressBytes) => {
+      const outcome = await inChild(({ UVec, emulator, memoryStats, load }, addressBytes) => {
+        const addressesInUse = () =>
+          1024 *
+          load('node:fs')
+            .readFileSync('/proc/self/status', 'utf8')
+            .match(/VmSize:\s*(\d+)/)[1];
+        emulator.configure('emu:0', { addressBytes });
+        const vectors = Array.from({ length: 100 }, () => UVec.uninitialized('uint8', 2 ** 26));
+        const before = addressesInUse();
+        for (const v of vectors) v.view(0, 1).fill(1, { device: 'emu:0' });
+        return { pieces: memoryStats('emu:0').usedBytes / 2 ** 21, share: (addressesInUse() - before) / addressBytes };
+      }, addressBytes);
+      expect(outcome.pieces).toBe(100);
+      expect(outcome.share).toBeLessThan(0.6);
+    },
+  );
+
+  test('the addresses of mirrors that have ended are freed for a new one', async () => {
+    const pieces = await inChild(({ UVec, emulator, memoryStats }, pieceBytes) => {
+      emulator.setPieceBytes(pieceBytes);
+      emulator.configure('emu:0', { addressBytes: 20 * pieceBytes });
+      UVec.uninitialized('uint8', 6 * pieceBytes, { device: 'emu:0' }).dispose();
+      const v = UVec.uninitialized('uint8', 10 * pieceBytes);
+      v.view(0, 1).fill(1, { device: 'emu:0' });
+      return memoryStats('emu:0').usedBytes / pieceBytes;
+    }, PIECE_BYTES);
+    expect(pieces).toBe(1);
+  });
+});
+
+describe.each(['cpu', 'emu:0'] as const)('on %s, a vector that outgrows its addresses keeps its contents', (device) => {
+  pageShortVectors();
+
+  test('when the system unmaps the target of a move and then refuses it', () => {
+    const v = numbered(2, device);
+    for (const piece of range(2, 12)) {
+      failNextRemap();
+      v.append(new Int32Array(PIECE).fill(piece), { device });
+    }
+    expect(valuesOf(v)).toEqual(range(0, 12));
   });
 });
 
