@@ -217,7 +217,7 @@ describe('when the driver fails', () => {
 
   test('a vector that gets no new addresses moves into new storage', () => {
     const v = numbered(4, 'emu:0');
-    failNext('emu:0', 'reserve');
+    for (let sizes = 0; sizes < 2; sizes++) failNext('emu:0', 'reserve');
     v.resize(9 * PIECE);
     expect([memoryStats('emu:0').usedBytes, valuesOf(piecesOf(v, 0, 5))]).toEqual([9 * PIECE_BYTES, [0, 1, 2, 3, 0]]);
   });
