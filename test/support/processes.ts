@@ -29,8 +29,11 @@ export async function connected({ path }) {
 }
 
 /** `run(fn, args)` calls `fn(kit, args, state)` there. The process is killed when the test ends. */
-export function startProcess(env = {}) {
-  const child = fork(new URL('./process.js', import.meta.url), { execArgv: [], env: { ...process.env, ...env } });
+export function startProcess(env = {}, mostDescriptors?: number) {
+  const program = mostDescriptors
+    ? { execPath: '/bin/sh', execArgv: ['-c', `ulimit -n ${mostDescriptors} && exec "$0" "$@"`, process.execPath] }
+    : { execArgv: [] };
+  const child = fork(new URL('./process.js', import.meta.url), { ...program, env: { ...process.env, ...env } });
   const exited = once(child, 'exit');
   const waiting = new Map();
   child.on('message', ({ id, ...answer }) => waiting.get(id)(answer));
