@@ -3,7 +3,7 @@
     with uvec_client.connect(path) as peer, peer.borrow("matrix", "read", device="cuda:0") as loan:
         matrix = torch.as_tensor(loan, device="cuda")  # on "cpu": numpy.asarray(loan)
 
-An array over a loan is good only until that is released. docs/ipc.md has the rest.
+An array over a loan keeps it from being collected, and is good until it is released. docs/ipc.md has the rest.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
     from typing import Self
@@ -56,10 +56,11 @@ def _error(kind: str, detail: str) -> UVecError:
     return UVecError(f"ERR_UVEC_{kind}: {detail}")
 
 
-def _when_collected(owner: object, free: Callable[..., None], *arguments: object) -> None:
-    """Not at the exit, when other threads and queued work may still be using the memory."""
+def _when_collected(owner: object, free: Callable[..., None], *arguments: object) -> Callable[[], None]:
+    """Not at the exit, when other threads and queued work may still be using the memory. The result frees it early."""
     finalizer: Any = weakref.finalize(owner, free, *arguments)
     finalizer.atexit = False
+    return cast("Callable[[], None]", finalizer)
 
 
 @functools.cache
@@ -86,6 +87,7 @@ class _Gpu:
         _call("cuDeviceGetUuid_v2", uuid, self.handle)
         _call("cuDevicePrimaryCtxRetain", ctypes.byref(self._context), self.handle)
         self.name = f"gpu:{uuid.raw.hex()}"
+        _gpus_by_name[self.name] = self
 
     @contextlib.contextmanager
     def current(self) -> Iterator[None]:
@@ -101,6 +103,7 @@ class _Gpu:
 
 
 _gpu = functools.cache(_Gpu)
+_gpus_by_name: dict[str, _Gpu] = {}
 
 
 class _GpuMapping:
@@ -128,27 +131,51 @@ class _GpuMapping:
             _driver().cuMemRelease(handle)
 
 
+@functools.cache
+def _libc() -> ctypes.CDLL:
+    libc = ctypes.CDLL(None, use_errno=True)
+    libc.mmap.restype = ctypes.c_ssize_t
+    return libc
+
+
+class _HostMapping:
+    """It is unmapped when nothing refers to it any more. An `mmap.mmap` would keep a descriptor open until then."""
+
+    def __init__(self, descriptor: int, size: int, writable: bool) -> None:
+        length, protection = ctypes.c_size_t(size), mmap.PROT_READ | (mmap.PROT_WRITE if writable else 0)
+        self.address: int = _libc().mmap(None, length, protection, mmap.MAP_SHARED, descriptor, ctypes.c_long(0))
+        if self.address == -1:
+            raise _error("LIMIT", f"the system refused to map the loan: {os.strerror(ctypes.get_errno())}.")
+        _when_collected(self, _libc().munmap, ctypes.c_void_p(self.address), length)
+        self._array_type, self._writable = ctypes.c_ubyte * size, writable
+
+    def view(self, owner: object) -> memoryview:
+        """All of its bytes. Whatever is made from the view keeps this mapping and `owner` alive."""
+        exporter: Any = self._array_type.from_address(self.address)
+        exporter.kept = self, owner
+        view = memoryview(exporter).cast("B")
+        return view if self._writable else view.toreadonly()
+
+
 class _Memory:
-    """What the publisher has sent. It is mapped by its first loan for reading, and again by its first for writing."""
+    """What the publisher has sent. It is mapped for reading and for writing at once, so that it needs no descriptor."""
 
     def __init__(self, descriptor: int | None, size: int) -> None:
         self._descriptor, self._size = descriptor, size
-        self._mappings: dict[bool, mmap.mmap | _GpuMapping] = {}
+        self._mappings: list[_HostMapping | _GpuMapping] = []
+        self._mapping = threading.Lock()
         if descriptor is not None:
-            _when_collected(self, os.close, descriptor)
+            self._close_descriptor = _when_collected(self, os.close, descriptor)
 
-    def mapped(self, gpu: _Gpu | None, writable: bool) -> mmap.mmap | _GpuMapping:
-        if writable in self._mappings:
-            return self._mappings[writable]
-        if self._descriptor is None:
-            raise _error("LIMIT", "the system refused a file descriptor. Raise `ulimit -n`, and connect again.")
-        if gpu:
-            return self._mappings.setdefault(writable, _GpuMapping(gpu, self._descriptor, self._size, writable))
-        access = mmap.ACCESS_WRITE if writable else mmap.ACCESS_READ
-        try:
-            return self._mappings.setdefault(writable, mmap.mmap(self._descriptor, self._size, access=access))
-        except OSError as error:
-            raise _error("LIMIT", f"the system refused to map the loan: {error.strerror}.") from None
+    def mapped(self, gpu: _Gpu | None, writable: bool) -> _HostMapping | _GpuMapping:
+        with self._mapping:
+            if not self._mappings:
+                if self._descriptor is None:
+                    raise _error("LIMIT", "the system refused a file descriptor. Raise `ulimit -n`, and connect again.")
+                mapping = functools.partial(_GpuMapping, gpu) if gpu else _HostMapping
+                self._mappings = [mapping(self._descriptor, self._size, each) for each in (False, True)]
+                self._close_descriptor()
+        return self._mappings[writable]
 
 
 class _Link:
@@ -167,22 +194,25 @@ class _Link:
         self._receiving = threading.Lock()
         self._received = bytearray()
         self._descriptors: list[int] = []
-        self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
-        try:
-            self._socket.connect(path)
-        except OSError as error:
-            self._socket.close()
-            raise _error("DISCONNECTED", f"no publisher answers at {path}: {error.strerror}.") from None
-        _, user, _ = struct.unpack("iII", self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
-        if user != os.geteuid():
-            self._socket.close()
-            raise _error("DISCONNECTED", f"the publisher at {path} runs as another user.")
-        self._arrivals, self._readable = select.epoll(), select.poll()
-        self._arrivals.register(self._socket, select.EPOLLIN)
-        self._readable.register(self._socket, select.POLLIN)
-        _links.add(self)
-        self._reader = threading.Thread(target=self._read, name="uvec_client", daemon=True)
-        self._reader.start()
+        with contextlib.ExitStack() as on_failure:
+            try:
+                self._socket = on_failure.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_STREAM))
+                self._arrivals, self._readable = on_failure.enter_context(select.epoll()), select.poll()
+            except OSError as error:
+                raise _error("LIMIT", f"the system refused a socket: {error.strerror}. Raise `ulimit -n`.") from None
+            try:
+                self._socket.connect(path)
+            except OSError as error:
+                raise _error("DISCONNECTED", f"no publisher answers at {path}: {error.strerror}.") from None
+            _, user, _ = struct.unpack("iII", self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+            if user != os.geteuid():
+                raise _error("DISCONNECTED", f"the publisher at {path} runs as another user.")
+            self._arrivals.register(self._socket, select.EPOLLIN)
+            self._readable.register(self._socket, select.POLLIN)
+            _links.add(self)
+            self._reader = threading.Thread(target=self._read, name="uvec_client", daemon=True)
+            self._reader.start()
+            on_failure.pop_all()
 
     def new_id(self) -> int:
         return next(self._ids)
@@ -291,7 +321,11 @@ class _Link:
     def _handle(self, message: _Message) -> None:
         if message["type"] == "memory":
             descriptor = self._descriptors.pop(0) if self._descriptors else None
-            self.memories[message["memory"]] = _Memory(descriptor, message["bytes"])
+            memory = self.memories[message["memory"]] = _Memory(descriptor, message["bytes"])
+            # Mapping is not left to the loan, which its caller may have given up. If it fails, the loan tries again.
+            if "device" in message:
+                with contextlib.suppress(UVecError):
+                    memory.mapped(_gpus_by_name.get(message["device"]), False)
         elif message["type"] == "gone":
             self.memories.pop(message["memory"], None)
         elif replies := self._waiting.get(message.get("id", 0)):
@@ -318,7 +352,9 @@ def _describe(grant: _Message) -> tuple[_Message, int]:
         typestr = f"{'|' if size == 1 else '<'}{'u' if dtype == 'bfloat16' else dtype[0]}{size}"
     else:
         typestr, shape, strides = "|u1", (*shape, size), (*strides, 1)
-    return {"version": 3, "typestr": typestr, "shape": shape, "strides": strides}, size * tensor["offset"]
+    # CuPy works the size out from the strides, if there are any, and refuses a null pointer unless that is 0.
+    given_strides = None if 0 in shape else strides
+    return {"version": 3, "typestr": typestr, "shape": shape, "strides": given_strides}, size * tensor["offset"]
 
 
 class Loan:
@@ -333,7 +369,9 @@ class Loan:
         self._peer, self._id, self._gpu, self._range = peer, request["id"], gpu, slice(grant["begin"], grant["end"])
         self._interface, self._offset = _describe(grant)
         self.shape: tuple[int, ...] = self._interface["shape"]
-        self._mapping: mmap.mmap | _GpuMapping | None = None
+        self._is_overwrite = grant.get("mode", self.mode) == "overwrite"  # a tensor with gaps is lent for writing
+        self._is_exposed = False  # its memory has been handed out, and so may have been written
+        self._mapping: _HostMapping | _GpuMapping | None = None
         if grant["memory"]:
             memory = peer._link.memories.get(grant["memory"])
             if memory is None:
@@ -346,7 +384,9 @@ class Loan:
         self._check_running()
         if self._gpu:
             raise _error("DEVICE", f"the loan is on {self.device}. Borrow it on 'cpu'.")
-        return memoryview(self._mapping if isinstance(self._mapping, mmap.mmap) else bytearray())[self._range]
+        self._is_exposed = True
+        mapping = self._mapping
+        return mapping.view(self)[self._range] if isinstance(mapping, _HostMapping) else memoryview(bytearray())
 
     @property
     def __array_interface__(self) -> _Message:
@@ -363,6 +403,7 @@ class Loan:
         if not self._gpu:
             raise AttributeError("__cuda_array_interface__")
         self._check_running()
+        self._is_exposed = True
         mapping = self._mapping
         address = mapping.address + self._range.start + self._offset if isinstance(mapping, _GpuMapping) else 0
         # PyTorch refuses memory that is marked as read-only.
@@ -396,6 +437,8 @@ class Loan:
         except UVecError as error:
             fault = error
         hands_over = outcome == "done" and self.mode != "read"
+        if outcome == "done" and self._is_overwrite and not self._is_exposed:
+            outcome = "unused"  # the lent memory may be stale, and must not become the vector's contents
         self.released, self._mapping = True, None
         self._peer._running.discard(self)
         try:
@@ -447,11 +490,11 @@ class Peer:
             raise
 
     def close(self) -> None:
-        """Releases its loans."""
+        """Releases its loans, but aborts those for "overwrite", since nothing shows what they have written."""
         with contextlib.ExitStack() as stack:
             stack.callback(self._link.close)
             for loan in self._running.copy():
-                stack.callback(loan.release)
+                stack.callback(loan.abort if loan._is_overwrite else loan.release)
 
     def __enter__(self) -> Self:
         return self

@@ -45,7 +45,8 @@ async function run({
   halves[0]?.fill(stamp, { device: devices[1] });
   await (lingers ? delay(1) : nextTurn());
   halves[1]?.fill(stamp, { device: devices[2] });
-  await loan.release();
+  // All of it has been written, so disposal must poison nothing.
+  await (stamp % 2 ? loan.release() : loan[Symbol.asyncDispose]());
   return seen;
 }
 

@@ -1,6 +1,5 @@
 // Bindings for sockets and loans. src/native/surface.ts describes them.
 #include "bindings/bind.h"
-#include "platform/memory_file.h"
 
 namespace uvec {
 namespace {
@@ -27,15 +26,16 @@ Napi::Value acceptFrom(Session& session, size_t listener, size_t key) {
 
 bool connectTo(Session& session, size_t key, std::string path) {
   auto made = Connection::to(path);
-  if (made) session.ipc().connections.try_emplace(key, session.env, std::move(*made), callerOf(session, key));
-  return made.has_value();
+  if (!made) return false;
+  session.ipc().connections.try_emplace(key, session.env, std::move(*made), callerOf(session, key));
+  session.ipc().weights.try_emplace(key, session.env);
+  return true;
 }
 
 Napi::Value sendBytes(Session& session, size_t key, Bytes bytes, size_t count, size_t loan) {
   auto& [socket, poll] = session.ipc().connections(key);
-  const ExportableMemory* memory = loan == 0 ? nullptr : session.ipc().loans(loan)->memory();
   const bool works = socket.send(bytes.first(std::min(count, bytes.size())),
-                                 memory ? duplicate(memory->descriptor.get()) : Descriptor());
+                                 loan == 0 ? nullptr : session.ipc().loans(loan)->descriptor());
   poll.watch(true, works && socket.queuedBytes() > 0);
   return works ? toJavaScript(session, socket.queuedBytes()) : session.env.Null();
 }
@@ -51,6 +51,7 @@ void closeKey(Session& session, size_t key) {
   IpcState& ipc = session.ipc();
   ipc.listeners.erase(key);
   ipc.connections.erase(key);
+  ipc.weights.erase(key);
   ipc.imports.erase(key);
   ipc.publications.erase(key);
 }
@@ -72,6 +73,10 @@ Status lend(Session& session, size_t key, DeviceNumber device, Numbers operand, 
 
 void watchMemory(Session& session, size_t loan, size_t key) {
   session.ipc().loans(loan)->watchMemory(session.messenger(key));
+}
+
+void markUnwritten(Session& session, size_t loan, size_t begin, size_t end) {
+  session.ipc().loans(loan)->markUnwritten({begin, end});
 }
 
 bool endLoan(Session& session, size_t key, size_t ending) {
@@ -96,6 +101,30 @@ void takeImport(Session& session, size_t key, size_t connection, size_t bytes) {
   session.ipc().imports.try_emplace(key, session.ipc().connections(connection).socket.takeDescriptor(), bytes);
 }
 
+bool mapImport(Session& session, size_t key, DeviceNumber device) {
+  return session.ipc().imports(key).ensureMapped(session, device);
+}
+
+void trackWrites(Session&, VectorPtr vector) {
+  const VectorLock lock = vector->lock();
+  vector->extents.update({0, vector->length()}, [](Range, Extent& extent) { extent.unwritten = true; });
+  vector->publish();
+}
+
+Napi::Value unwrittenRanges(Session& session, VectorPtr vector) {
+  std::vector<double> bounds;
+  VectorLock lock = vector->lock();
+  vector->extents.forEach({0, vector->length()}, [&](Range part, Extent& extent) {
+    if (!extent.unwritten) return;
+    if (bounds.empty() || bounds.back() != part.begin) bounds.insert(bounds.end(), 2, part.begin);
+    bounds.back() = part.end;
+  });
+  lock.unlock();
+  auto array = Napi::Float64Array::New(session.env, bounds.size());
+  std::ranges::copy(bounds, array.Data());
+  return array;
+}
+
 }  // namespace
 
 void exportIpc(Exports& exports) {
@@ -109,10 +138,14 @@ void exportIpc(Exports& exports) {
   exports.add<beginPublication>("ipc", "beginPublication");
   exports.add<lend>("ipc", "lend");
   exports.add<watchMemory>("ipc", "watchMemory");
+  exports.add<markUnwritten>("ipc", "markUnwritten");
   exports.add<endLoan>("ipc", "endLoan");
   exports.add<loanNotes>("ipc", "loanNotes");
   exports.add<newServerNumber>("ipc", "newServerNumber");
   exports.add<takeImport>("ipc", "takeImport");
+  exports.add<mapImport>("ipc", "mapImport");
+  exports.add<trackWrites>("ipc", "trackWrites");
+  exports.add<unwrittenRanges>("ipc", "unwrittenRanges");
 }
 
 }  // namespace uvec

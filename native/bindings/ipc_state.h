@@ -20,6 +20,24 @@ struct Polled {
   Poll poll;
 };
 
+// Has V8 count a connection as a large object, so that peers which are dropped without being closed are collected long
+// before they use up the descriptors or a server's connections.
+class ConnectionWeight : Immovable {
+ public:
+  explicit ConnectionWeight(napi_env env) : env_(env) { adjust(kBytes); }
+  ~ConnectionWeight() { adjust(-kBytes); }
+
+ private:
+  static constexpr int64_t kBytes = MiB;
+
+  void adjust(int64_t change) {
+    int64_t total = 0;
+    napi_adjust_external_memory(env_, change, &total);
+  }
+
+  const napi_env env_;
+};
+
 template <class Value>
 struct Keyed : std::unordered_map<size_t, Value> {
   Value& operator()(size_t key) {
@@ -33,6 +51,7 @@ struct IpcState {
   Keyed<Publication> publications;
   Keyed<Polled<Listener>> listeners;
   Keyed<Polled<Connection>> connections;
+  Keyed<ConnectionWeight> weights;
   Keyed<Import> imports;
   Keyed<std::unique_ptr<Loan>> loans;
 };

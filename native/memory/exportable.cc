@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 
+#include "memory/gpu_mappings.h"
 #include "memory/gpu_shortage.h"
-#include "memory/paged.h"
 #include "platform/error.h"
 #include "platform/memory_file.h"
 
@@ -20,6 +20,12 @@ void mapOnHost(Memory& memory, int descriptor, size_t bytes) {
     fail("OUT_OF_MEMORY", "the system refused to map ", formatBytes(bytes), " of shared memory.");
 }
 
+// As Gpu::check, for a call in which the driver opens a descriptor.
+void checkHadDescriptor(Gpu& gpu, cu::Result result, const char* doing) {
+  if (result == cu::kOperatingSystem) fail("LIMIT", "the system refused a file descriptor. Raise `ulimit -n`.");
+  gpu.check(result, doing);
+}
+
 // A handle of the driver's, and addresses of its own for it.
 class MappedHandle : Immovable {
  public:
@@ -30,12 +36,12 @@ class MappedHandle : Immovable {
     makeCurrent(gpu_.driver, gpu_.context);
     if (isMapped_) gpu_.driver.MemUnmap(address_, bytes_);
     if (address_) gpu_.driver.MemAddressFree(address_, bytes_);
-    gpu_.driver.MemRelease(handle_);
+    releaseHandle();
   }
 
   cu::Address map(int access) {
     constexpr auto kDoing = "mapping shared memory";
-    gpu_.check(gpu_.driver.MemAddressReserve(&address_, bytes_, 0, 0, 0), kDoing);
+    gpu_.check(GpuMappings::of(gpu_.device).reserveAddresses(gpu_, address_, bytes_), kDoing);
     gpu_.check(gpu_.driver.MemMap(address_, bytes_, 0, handle_, 0), kDoing);
     isMapped_ = true;
     const cu::AccessDescription own{gpu_.location(), access};
@@ -48,12 +54,17 @@ class MappedHandle : Immovable {
     return address_;
   }
 
+  // The mapping keeps the memory alive. The handle may hold a descriptor of its own.
+  void releaseHandle() {
+    if (std::exchange(hasHandle_, false)) gpu_.driver.MemRelease(handle_);
+  }
+
  private:
   Gpu& gpu_;
   const cu::MemoryHandle handle_;
   const size_t bytes_;
   cu::Address address_ = 0;
-  bool isMapped_ = false;
+  bool hasHandle_ = true, isMapped_ = false;
 };
 
 struct ExportableOnGpu : ExportableMemory {
@@ -76,8 +87,8 @@ std::unique_ptr<ExportableMemory> exportableOnHost(size_t wanted) {
   checkMachineHas(wanted);
   auto memory = std::make_unique<ExportableMemory>();
   memory->bytes = roundUp(wanted, Pages::kLeastMapped);
-  memory->descriptor = createMemoryFile(memory->bytes);
-  mapOnHost(*memory, memory->descriptor.get(), memory->bytes);
+  memory->descriptor = std::make_shared<Descriptor>(createMemoryFile(memory->bytes));
+  mapOnHost(*memory, memory->descriptor->get(), memory->bytes);
   return memory;
 }
 
@@ -89,7 +100,7 @@ std::unique_ptr<ExportableMemory> exportableOnGpu(Caller& caller, Gpu& gpu, size
   cu::MemoryHandle handle = 0;
   gpu.bind();
   if (const cu::Result error = gpu.driver.MemCreate(&handle, bytes, &properties, 0)) {
-    if (error == cu::kOperatingSystem) fail("LIMIT", "the system refused a file descriptor. Raise `ulimit -n`.");
+    if (error != cu::kOutOfMemory) checkHadDescriptor(gpu, error, "an allocation");
     const size_t spareBytes = gpuPager(gpu.device).reservedBytes();
     if (error == cu::kOutOfMemory) gpuPager(gpu.device).trim();
     if (gpuPager(gpu.device).reservedBytes() >= spareBytes) request.retryOrFail(error, bytes, gpuPool(gpu.device));
@@ -98,9 +109,11 @@ std::unique_ptr<ExportableMemory> exportableOnGpu(Caller& caller, Gpu& gpu, size
   auto memory = std::make_unique<ExportableOnGpu>(gpu, handle, bytes);
   memory->address = memory->mapping.map(cu::kAccessReadWrite);
   int descriptor = -1;
-  gpu.check(gpu.driver.MemExportToShareableHandle(&descriptor, handle, cu::kHandleDescriptor, 0), "exporting memory");
-  memory->descriptor = Descriptor(descriptor);
+  checkHadDescriptor(gpu, gpu.driver.MemExportToShareableHandle(&descriptor, handle, cu::kHandleDescriptor, 0),
+                     "exporting memory");
+  memory->descriptor = std::make_shared<Descriptor>(descriptor);
   fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+  memory->mapping.releaseHandle();
   Stream& stream = gpu.streams().memory();
   gpu.check(gpu.driver.MemsetD8Async(memory->address, 0, bytes, stream.handle), "clearing memory");
   memory->zeroing = stream.record();
@@ -113,7 +126,7 @@ struct ExportableResource : MemoryResource {
 
   MemoryPtr allocate(Caller& caller, size_t bytes) override {
     Gpu* gpu = device == kHost ? nullptr : caller.find(device);
-    if (gpu && gpu->granularity == 0) return allocateOnGpu(caller, *gpu, bytes);
+    if (gpu && !gpu->canShare) return allocateOnGpu(caller, *gpu, bytes);
     auto memory = device == kHost ? exportableOnHost(bytes) : gpu ? exportableOnGpu(caller, *gpu, bytes) : nullptr;
     if (!memory) return nullptr;
     memory->origin = Memory::Origin::Exportable;
@@ -134,9 +147,9 @@ struct ImportedOnGpu : Memory {
 }  // namespace
 
 void checkCanShare(const Gpu& gpu) {
-  if (gpu.granularity == 0)
-    fail("DEVICE", deviceName(gpu.device),
-         " has no virtual memory calls, and so cannot share memory between processes.");
+  if (!gpu.canShare)
+    fail("DEVICE", "the driver of ", deviceName(gpu.device),
+         " cannot export its memory to other processes. Borrow on 'cpu', and use the loan's vector on the GPU.");
 }
 
 MemoryResource& exportableResource(int device) { return resourceOf<ExportableResource>(device); }
@@ -158,6 +171,7 @@ MemoryPtr importOnGpu(Gpu& gpu, int descriptor, size_t bytes, bool writable) {
   auto memory = std::make_unique<ImportedOnGpu>(gpu, handle, bytes);
   memory->origin = Memory::Origin::Borrowed;
   memory->address = memory->mapping.map(writable ? cu::kAccessReadWrite : cu::kAccessRead);
+  memory->mapping.releaseHandle();
   return memory;
 }
 

@@ -7,7 +7,7 @@
 
 namespace uvec {
 
-// The mutex of the vector that has it guards `cutOff` and `onAbandon`.
+// The mutex of the vector that has it guards what can change.
 struct ExportableMemory : Memory {
   static ExportableMemory* of(Memory& memory) {
     return memory.origin == Origin::Exportable ? static_cast<ExportableMemory*>(&memory) : nullptr;
@@ -17,9 +17,16 @@ struct ExportableMemory : Memory {
     for (const auto& tell : onAbandon) tell();
   }
 
-  size_t id = 0;     // the process never uses one twice
-  size_t bytes = 0;  // that a borrower maps
-  Descriptor descriptor;
+  // Its vector is no longer published. Memory that no borrower has seen becomes like any other.
+  void withdraw() {
+    descriptor = nullptr;
+    if (!wasLent) origin = Origin::Private;
+  }
+
+  size_t id = 0;                // the process never uses one twice
+  size_t bytes = 0;             // that a borrower maps
+  SharedDescriptor descriptor;  // null once it has been withdrawn
+  bool wasLent = false;
   // The ranges of loans that ended while their borrowers may still have been at work. They must never be written again.
   RangeSet cutOff;
   std::vector<std::function<void()>> onAbandon;

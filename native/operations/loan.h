@@ -7,12 +7,12 @@
 
 namespace uvec {
 
-// While one lasts, the vector's new mirrors are exportable.
+// While one lasts, the vector's new mirrors are exportable. The last one to end closes their descriptors.
 class Publication : Immovable {
  public:
   // Throws ARGUMENT for memory that cannot be moved.
   explicit Publication(VectorPtr vector);
-  ~Publication() { --vector_->publications; }
+  ~Publication();
 
  private:
   const VectorPtr vector_;
@@ -24,9 +24,10 @@ class Loan : Immovable {
   // As ENDINGS in src/ipc/lending.ts.
   enum class Ending {
     Unused,
-    Released,
-    Aborted,  // by the borrower, or by its death
-    CutOff,   // the borrower may still be at work
+    Released,  // what is `unwritten` stays as it was
+    Closed,    // what is `unwritten` is poisoned
+    Aborted,   // by the borrower, or by its death
+    CutOff,    // the borrower may still be at work
   };
 
   // Null unless `status` is Done. `server` and `note` are for `notesOf`.
@@ -42,6 +43,10 @@ class Loan : Immovable {
   bool hasLostWrites() const {
     return operand_.mode != Mode::Read && memory() && memory()->gpu && memory()->gpu->lost();
   }
+  // Of that memory.
+  SharedDescriptor descriptor() const { return descriptor_; }
+  // The borrower reports that it has not written these bytes, which count from the start of the loan.
+  void markUnwritten(Range range);
   // `tell` is called, on any thread, when the vector no longer has this memory.
   void watchMemory(std::function<void()> tell);
 
@@ -53,14 +58,18 @@ class Loan : Immovable {
   void recordEnding();
 
   const Operand operand_;
+  const SharedDescriptor descriptor_;
+  RangeSet unwritten_;
   std::list<std::pair<size_t, std::string>>::iterator note_;
 };
 
-// Memory that a publisher has sent. It is mapped by its first loan, and stays so while this or a loan lasts.
+// Memory that a publisher has sent. It stays mapped while this or a loan lasts, and needs no descriptor then.
 class Import {
  public:
   Import(Descriptor descriptor, size_t bytes) : descriptor_(std::move(descriptor)), bytes_(bytes) {}
 
+  // Unless it is mapped already. False while the caller is blocked. After a failure it can be tried again.
+  bool ensureMapped(Caller& caller, int device);
   // Null while the caller is blocked. Throws unless it holds the range.
   std::shared_ptr<Allocation> map(Caller& caller, int device, bool writable, Range range);
 

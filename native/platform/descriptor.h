@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include <memory>
 #include <utility>
 
 namespace uvec {
@@ -26,5 +27,7 @@ class Descriptor {
  private:
   int number_;
 };
+
+using SharedDescriptor = std::shared_ptr<const Descriptor>;
 
 }  // namespace uvec

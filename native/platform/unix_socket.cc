@@ -24,9 +24,13 @@ struct SocketAddress : sockaddr_un {
   const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(this); }
 };
 
+[[noreturn]] void failWithoutDescriptor() {
+  fail("LIMIT", "the system refused a socket: ", std::strerror(errno), ". Raise `ulimit -n`.");
+}
+
 Descriptor newSocket() {
   Descriptor made(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  if (!made) fail("LIMIT", "the system refused a socket: ", std::strerror(errno), ". Raise `ulimit -n`.");
+  if (!made) failWithoutDescriptor();
   return made;
 }
 
@@ -69,7 +73,7 @@ std::optional<Connection> Connection::to(const std::string& path) {
   return made;
 }
 
-bool Connection::send(std::span<const std::byte> bytes, Descriptor attached) {
+bool Connection::send(std::span<const std::byte> bytes, SharedDescriptor attached) {
   outgoing_.push_back({{reinterpret_cast<const char*>(bytes.data()), bytes.size()}, std::move(attached)});
   queuedBytes_ += bytes.size() + kBytesForEachMessage;
   return flush();
@@ -84,12 +88,17 @@ bool Connection::flush() {
       header->cmsg_len = CMSG_LEN(sizeof(int));
       header->cmsg_level = SOL_SOCKET;
       header->cmsg_type = SCM_RIGHTS;
-      const int number = attached.get();
+      const int number = attached->get();
       std::memcpy(CMSG_DATA(header), &number, sizeof number);
     }
     const ssize_t count = sendmsg(socket_.get(), &envelope, MSG_NOSIGNAL);
-    if (count < 0) return errno == EAGAIN || errno == EINTR;
-    attached = Descriptor();
+    if (count < 0) {
+      if (errno == EAGAIN || errno == EINTR) return true;
+      // The system also refuses when too many descriptors are on their way. The other end must not wait for ever then.
+      shutdown(socket_.get(), SHUT_WR);
+      return false;
+    }
+    attached = nullptr;
     if ((sent += count) < bytes.size()) continue;
     queuedBytes_ -= bytes.size() + kBytesForEachMessage;
     outgoing_.pop_front();
@@ -129,7 +138,9 @@ std::optional<int> Connection::peerOfSameUser() const {
 Listener::Listener(const std::string& path) : socket_(newSocket()), name_(path.substr(path.rfind('/') + 1)) {
   const SocketAddress address(path);
   const auto check = [&](bool succeeded) {
-    if (!succeeded) fail("ARGUMENT", "cannot make a socket at ", path, ": ", std::strerror(errno), ".");
+    if (succeeded) return;
+    if (errno == EMFILE || errno == ENFILE) failWithoutDescriptor();
+    fail("ARGUMENT", "cannot make a socket at ", path, ": ", std::strerror(errno), ".");
   };
   // It is kept open, since the process may change its working directory.
   folder_ = Descriptor(open((path.substr(0, path.size() - name_.size()) + ".").c_str(), O_PATH | O_CLOEXEC));

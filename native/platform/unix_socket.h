@@ -19,7 +19,7 @@ class Connection {
       : socket_(std::move(socket)), takesDescriptors_(takesDescriptors) {}
 
   // Queues what the socket does not take at once. False if it has broken.
-  bool send(std::span<const std::byte> bytes, Descriptor attached);
+  bool send(std::span<const std::byte> bytes, SharedDescriptor attached);
   bool flush();
   // The bytes that wait, with a share for each message.
   size_t queuedBytes() const { return queuedBytes_; }
@@ -36,7 +36,7 @@ class Connection {
  private:
   struct Message {
     std::string bytes;
-    Descriptor attached;
+    SharedDescriptor attached;
     size_t sent = 0;
   };
 
@@ -50,7 +50,7 @@ class Connection {
 // A socket file of mode 0600, which lasts as long as this object.
 class Listener : Immovable {
  public:
-  // Replaces a socket on which nobody listens. Throws ARGUMENT.
+  // Replaces a socket on which nobody listens. Throws ARGUMENT or LIMIT.
   explicit Listener(const std::string& path);
   ~Listener();
 

@@ -26,7 +26,7 @@ bool Vector::isCutOff(Range range, std::optional<int> device) const {
 bool Vector::needsMove() const {
   const auto couldBeExportable = [](const Mirror& each) {
     const Gpu* gpu = each.allocation->memory().gpu;
-    return !each.exportable() && (!gpu || gpu->granularity != 0);
+    return !each.canBeLent() && (!gpu || gpu->canShare);
   };
   return isCutOff(kEverything) || (publications > 0 && std::ranges::any_of(mirrors_, couldBeExportable));
 }

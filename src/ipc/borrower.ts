@@ -64,6 +64,7 @@ export class Borrower implements ChannelOwner {
     if (message.type !== 'release' && this.#entries.has(id)) return false;
     try {
       if (message.type === 'hello') this.#greet(message.version);
+      if (message.type === 'unwritten') this.#granted(message.loan).markUnwritten(message.bounds);
       if (message.type === 'release') this.#release(id, message.outcome);
       if (message.type === 'borrow') this.#borrow(id, message);
       else this.#send({ type: 'ok', id, value: message.type === 'list' ? this.#lender.list() : undefined });
@@ -115,6 +116,11 @@ export class Borrower implements ChannelOwner {
     this.#stopGreetingTimer = undefined;
   }
 
+  #granted(id: number): Lending {
+    const lending = this.#entries.get(id)?.lending;
+    return lending?.isGranted ? lending : fail('ARGUMENT', `this connection has no running loan with the id ${id}.`);
+  }
+
   #borrow(id: number, request: BorrowRequest): void {
     checkLoansOfPeer(this.#entries.size);
     const published = this.#lender.take(request.name);
@@ -135,7 +141,7 @@ export class Borrower implements ChannelOwner {
     const { memory } = grant;
     if (memory !== 0 && !this.#sentMemory.has(memory)) {
       this.#lender.watch(memory, lending);
-      this.#send({ type: 'memory', memory, bytes: lending.memoryBytes }, lending.key);
+      this.#send({ type: 'memory', memory, bytes: lending.memoryBytes, device: request.device }, lending.key);
       this.#sentMemory.add(memory);
     }
     // A borrower that has just died has written nothing.
@@ -149,7 +155,7 @@ export class Borrower implements ChannelOwner {
     if (!entry.lending.isGranted) entry.controller.abort();
     const isKept = entry.lending.end(outcome);
     this.#lender.giveBack(entry.published);
-    if (!isKept && outcome === 'done')
+    if (!isKept && (outcome === 'done' || outcome === 'closed'))
       fail('DEVICE_LOST', "the publisher's GPU has faulted, so what was written is lost.");
   }
 

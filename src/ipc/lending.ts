@@ -14,10 +14,18 @@ import { OperationRequest } from '../run/operation-request.js';
 import { elementLayout } from '../types/elements.js';
 import { Region } from '../vector/region.js';
 import { runAsync, type Steps, Wait } from '../wait/steps.js';
-import { type BorrowRequest, fromWireDevice, type Grant, learnUuidsIfStarted, type TensorLayout } from './protocol.js';
+import {
+  type BorrowRequest,
+  fromWireDevice,
+  type Grant,
+  learnUuidsIfStarted,
+  OUTCOMES,
+  startDriverFor,
+  type TensorLayout,
+} from './protocol.js';
 
 /** As Loan::Ending in native/operations/loan.h. */
-const ENDINGS = ['unused', 'done', 'aborted', 'cut off'] as const;
+const ENDINGS = [...OUTCOMES, 'cut off'] as const;
 export type Ending = (typeof ENDINGS)[number];
 
 export interface Published {
@@ -68,7 +76,8 @@ export class Lending {
     const claim = (isWhole ? region : region.slice(begin, end)).claim(
       isWhole && hasGaps && mode === OVERWRITE ? WRITE : mode,
     );
-    const device = yield* fromWireDevice(asked.device, wait);
+    yield* startDriverFor(asked.device, wait);
+    const device = fromWireDevice(asked.device);
     yield* startDevice(device, wait);
 
     const [claims, { size, dtype }] = [[claim], region.layout];
@@ -96,6 +105,7 @@ export class Lending {
     this.#request = request;
     this.memoryBytes = idAndBytes[1];
     return {
+      mode: MODE_NAMES[claim.mode],
       dtype,
       elementBytes: size,
       length: claim.bytes / size,
@@ -104,6 +114,10 @@ export class Lending {
       end: claim.end,
       tensor: isWhole ? tensor : undefined,
     };
+  }
+
+  markUnwritten(bounds: readonly number[]): void {
+    for (let at = 0; at < bounds.length; at += 2) native.ipc.markUnwritten(this.key, bounds[at], bounds[at + 1]);
   }
 
   /** False if what was written has been lost with the publisher's GPU. */

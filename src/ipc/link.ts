@@ -5,7 +5,7 @@ import { native, newWatchKey } from '../native/calls.js';
 import { now } from '../native/clock.js';
 import { delay, pause, type Steps, type Wait } from '../wait/steps.js';
 import { Channel, type ChannelOwner } from './channel.js';
-import { MOST_REPLY_BYTES, type Reply, type Request, VERSION } from './protocol.js';
+import { fromWireDevice, MOST_REPLY_BYTES, type Reply, type Request, VERSION } from './protocol.js';
 
 /** The publisher keeps a request's timeout. This much later, a publisher that has not answered is taken to be stuck. */
 const GRACE_MS = 5000;
@@ -120,6 +120,12 @@ export class Link implements ChannelOwner {
       const key = newWatchKey();
       native.ipc.takeImport(key, this.#channel.key, reply.bytes);
       this.#imports.set(reply.memory, key);
+      try {
+        // Mapping closes the descriptor. It is not left to the loan, which its caller may have given up.
+        if (reply.device) native.ipc.mapImport(key, fromWireDevice(reply.device));
+      } catch {
+        // A loan in that memory tries again, and reports the error.
+      }
     } else if (reply.type === 'gone') {
       native.ipc.close(this.#imports.get(reply.memory) ?? 0);
       this.#imports.delete(reply.memory);

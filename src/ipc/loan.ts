@@ -16,10 +16,11 @@ import { type ReadonlyUVec, UVec } from '../vector/uvec.js';
 import { retryWhileBusy } from '../wait/blockers.js';
 import { type AsyncWaitOptions, holdLoop, runAsync, type Steps, Wait } from '../wait/steps.js';
 import type { Link } from './link.js';
-import type { Grant } from './protocol.js';
+import { type Grant, MOST_BOUNDS, type Outcome, type Request } from './protocol.js';
 
 type VectorFor<T extends DType, M extends ModeName> = M extends 'read' ? ReadonlyUVec<T> : UVec<T>;
 
+/** Disposing a loan releases it, but poisons the parts of an `overwrite` loan that have not been written. */
 export interface Loan<T extends DType = DType, M extends ModeName = ModeName> extends AsyncDisposable {
   readonly name: string;
   readonly mode: M;
@@ -37,6 +38,8 @@ export interface Loan<T extends DType = DType, M extends ModeName = ModeName> ex
 
 /** What was asked for. */
 export interface Terms {
+  /** It is kept from being collected, which would close the link. */
+  readonly peer: object;
   readonly link: Link;
   readonly id: number;
   readonly name: string;
@@ -47,6 +50,7 @@ export interface Terms {
 }
 
 const idAndAnchor = new Float64Array(2);
+const NO_BOUNDS = new Float64Array();
 
 export function* openLoan(terms: Terms, grant: Grant, wait: Wait): Steps<Loan> {
   const { link, device, mode } = terms;
@@ -61,6 +65,7 @@ export function* openLoan(terms: Terms, grant: Grant, wait: Wait): Steps<Loan> {
     storage = new Storage(idAndAnchor[0], anchor);
   }
   try {
+    if (grant.mode === 'overwrite') native.ipc.trackWrites(storage.id);
     return new RunningLoan(terms, grant, storage) as Loan;
   } catch (error) {
     storage.dispose();
@@ -78,6 +83,8 @@ class RunningLoan implements Loan {
   readonly #storage: Storage;
   readonly #letGoOfLoop: () => void;
   readonly #afterEnd: (() => void)[] = [];
+  /** The bounds of the ranges of an `overwrite` loan that had not been written when its vector was disposed. */
+  #unwritten: Float64Array = NO_BOUNDS;
 
   constructor(terms: Terms, { dtype, tensor }: Grant, storage: Storage) {
     this.#terms = terms;
@@ -105,13 +112,13 @@ class RunningLoan implements Loan {
   }
 
   [Symbol.asyncDispose](): Promise<void> {
-    return this.release();
+    return runAsync(() => this.#end('closed', Wait.from(undefined, false)));
   }
 
   /** Of several calls, the one that disposes the vector tells the publisher, and alone hears of a failure. */
-  *#end(outcome: 'done' | 'aborted', wait: Wait): Steps<void> {
-    const { link, id, running } = this.#terms;
-    const handsOver = outcome === 'done' && this.mode !== 'read';
+  *#end(outcome: Exclude<Outcome, 'unused'>, wait: Wait): Steps<void> {
+    const { running } = this.#terms;
+    const handsOver = outcome !== 'aborted' && this.mode !== 'read';
     let damage: unknown;
     try {
       damage = yield* this.#handOverAndDispose(handsOver, wait);
@@ -121,7 +128,7 @@ class RunningLoan implements Loan {
       return;
     }
     try {
-      yield* link.ask(id, { type: 'release', outcome: damage ? 'aborted' : outcome }, wait);
+      yield* this.#tellPublisher(damage ? 'aborted' : outcome, wait);
     } catch (error) {
       if (handsOver || !isError(error, 'DISCONNECTED')) throw error;
     } finally {
@@ -130,6 +137,28 @@ class RunningLoan implements Loan {
       for (const resume of this.#afterEnd) resume();
     }
     if (damage) throw damage;
+  }
+
+  /** Every request is sent, even if the wait for their replies is given up. */
+  *#tellPublisher(outcome: Outcome, wait: Wait): Steps<void> {
+    const [{ link, id }, bounds] = [this.#terms, this.#unwritten];
+    let sent = 0;
+    const nextReport = (): Request => {
+      sent += MOST_BOUNDS;
+      return { type: 'unwritten', loan: id, bounds: [...bounds.subarray(sent - MOST_BOUNDS, sent)] };
+    };
+    const release: Request = {
+      type: 'release',
+      outcome: outcome === 'closed' && bounds.length === 0 ? 'done' : outcome,
+    };
+    try {
+      while (sent < bounds.length) yield* link.ask(link.newId(), nextReport(), wait);
+    } catch (error) {
+      while (sent < bounds.length) link.tell(link.newId(), nextReport());
+      link.tell(id, release);
+      throw error;
+    }
+    yield* link.ask(id, release, wait);
   }
 
   /** Gives the error that kept what was written from being handed over, if any. */
@@ -156,8 +185,10 @@ class RunningLoan implements Loan {
         // Nothing runs on a GPU that is lost.
         if (mode === WRITE || !isError(error, 'DEVICE_LOST')) throw error;
       }
-      if (outcome === DONE) storage.dispose();
-      return outcome;
+      if (outcome !== DONE) return outcome;
+      if (mode === WRITE && this.mode === 'overwrite') this.#unwritten = native.ipc.unwrittenRanges(storage.id);
+      storage.dispose();
+      return DONE;
     });
   }
 }

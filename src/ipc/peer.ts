@@ -25,6 +25,9 @@ export interface BorrowOptions<T extends DType = DType> extends AsyncWaitOptions
 const checkBound = (value: unknown, name: string): number | undefined =>
   value === undefined ? undefined : checkInteger(value, name, 0);
 
+/** Closes the connection of a peer that was dropped. Each running loan refers to its peer, and so keeps that open. */
+const dropped = new FinalizationRegistry<{ link: Link; running: Set<Loan> }>(({ link }) => link.close());
+
 export class Peer implements AsyncDisposable {
   readonly #link: Link;
   readonly #running = new Set<Loan>();
@@ -35,6 +38,7 @@ export class Peer implements AsyncDisposable {
   /** @internal */
   constructor(link: Link) {
     this.#link = link;
+    dropped.register(this, { link, running: this.#running });
   }
 
   /** False once either side has closed the connection, and this thread has seen that. */
@@ -43,8 +47,7 @@ export class Peer implements AsyncDisposable {
   }
 
   list(wait?: AsyncWaitOptions): Promise<Listing[]> {
-    const link = this.#link;
-    return runAsync(() => link.ask(link.newId(), { type: 'list' }, Wait.from(wait, false))) as Promise<Listing[]>;
+    return runAsync(() => this.#list(Wait.from(wait, false)));
   }
 
   /** Waits as `leaseAsync` does. */
@@ -56,12 +59,12 @@ export class Peer implements AsyncDisposable {
     return runAsync(() => this.#borrow(name, mode, options), true) as Promise<Loan<T, M>>;
   }
 
-  /** Releases its loans. If one of those fails, it closes all the same, and then throws that. */
+  /** Disposes its loans. If one of those fails, it closes all the same, and then throws that. */
   async close(): Promise<void> {
     this.#isClosing = true;
     // One that has just been granted would otherwise count as cut off.
     for (const id of this.#asked) this.#link.tell(id, { type: 'release', outcome: 'unused' });
-    const outcomes = await Promise.allSettled([...this.#running].map((loan) => loan.release()));
+    const outcomes = await Promise.allSettled([...this.#running].map((loan) => loan[Symbol.asyncDispose]()));
     this.#link.close();
     for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
   }
@@ -72,6 +75,11 @@ export class Peer implements AsyncDisposable {
 
   #checkNotClosing(): void {
     if (this.#isClosing) fail('DISCONNECTED', 'this connection has been closed.');
+  }
+
+  /** As a method, it keeps the peer from being collected while it waits. */
+  *#list(wait: Wait): Steps<Listing[]> {
+    return (yield* this.#link.ask(this.#link.newId(), { type: 'list' }, wait)) as Listing[];
   }
 
   *#borrow(name: string, modeName: ModeName, options: BorrowOptions | undefined): Steps<Loan> {
@@ -90,7 +98,7 @@ export class Peer implements AsyncDisposable {
       const grant = (yield* link.ask(id, { type: 'borrow', ...range, device: onWire, timeoutMs }, wait)) as Grant;
       this.#checkNotClosing();
       if (wanted) checkSameType(elementLayout(grant.dtype), wanted, JSON.stringify(name));
-      return yield* openLoan({ link, id, name, mode, device, running: this.#running }, grant, wait);
+      return yield* openLoan({ peer: this, link, id, name, mode, device, running: this.#running }, grant, wait);
     } catch (error) {
       link.tell(id, { type: 'release', outcome: 'unused' });
       throw error;

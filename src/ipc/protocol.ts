@@ -12,6 +12,8 @@ import type { Steps, Wait } from '../wait/steps.js';
 export const VERSION = 1;
 
 export const MOST_REQUEST_BYTES = 4096;
+/** Of one `unwritten` request, so that it fits. */
+export const MOST_BOUNDS = 200;
 export const MOST_REPLY_BYTES = 8 * 2 ** 20;
 export const MOST_NAMES = 4096;
 export const MOST_CONNECTIONS = 1024;
@@ -31,11 +33,20 @@ export interface BorrowRequest {
   timeoutMs?: number | undefined;
 }
 
-/** `unused` also takes back a request that is still waiting. */
-export type Outcome = 'done' | 'aborted' | 'unused';
+/**
+ * As Loan::Ending in native/operations/loan.h. `unused` also takes back a request that is still waiting. What has been
+ * reported as unwritten stays as it was with `done`, and is poisoned with `closed`.
+ */
+export const OUTCOMES = ['unused', 'done', 'closed', 'aborted'] as const;
+export type Outcome = (typeof OUTCOMES)[number];
 
 export type Request =
-  { type: 'hello'; version: number } | { type: 'list' } | BorrowRequest | { type: 'release'; outcome: Outcome };
+  | { type: 'hello'; version: number }
+  | { type: 'list' }
+  | BorrowRequest
+  /** `bounds` has the begin and the end of each range, in bytes from the start of that loan. */
+  | { type: 'unwritten'; loan: number; bounds: number[] }
+  | { type: 'release'; outcome: Outcome };
 
 /** In elements, from the start of the loan. */
 export interface TensorLayout {
@@ -45,6 +56,8 @@ export interface TensorLayout {
 }
 
 export interface Grant {
+  /** As the publisher holds it. A tensor with gaps is lent for `write` when `overwrite` is asked for. */
+  mode?: ModeName;
   dtype: DType;
   elementBytes: number;
   length: number;
@@ -67,7 +80,7 @@ export interface Listing {
 export type Reply =
   | { type: 'ok'; id: number; value?: unknown }
   | { type: 'error'; id: number; message: string }
-  | { type: 'memory'; memory: number; bytes: number }
+  | { type: 'memory'; memory: number; bytes: number; device?: string }
   | { type: 'gone'; memory: number };
 
 const isCount = (value: unknown): boolean => Number.isSafeInteger(value) && (value as number) >= 0;
@@ -86,8 +99,12 @@ export function isRequest(message: unknown): message is Request & { id: number }
       const areNames = typeof name === 'string' && typeof device === 'string' && MODE_NAMES.includes(mode as ModeName);
       return isWait && areNames && isCountOrAbsent(begin) && isCountOrAbsent(end);
     }
+    case 'unwritten': {
+      const { loan, bounds } = message;
+      return isCount(loan) && Array.isArray(bounds) && bounds.length % 2 === 0 && bounds.every(isCount);
+    }
     case 'release':
-      return message.outcome === 'done' || message.outcome === 'aborted' || message.outcome === 'unused';
+      return OUTCOMES.includes(message.outcome as Outcome);
     default:
       return false;
   }
@@ -132,10 +149,14 @@ export function toWireDevice(device: number): string {
   return device < FIRST_CUDA ? deviceName(device) : (knownUuids().get(device) as string);
 }
 
-export function* fromWireDevice(name: string, wait: Wait): Steps<number> {
-  if (!name.startsWith('gpu:')) return deviceNumber(name);
-  if (uuids.size === 0 && statusOf(FIRST_CUDA) === 'idle')
+/** Lets `fromWireDevice` answer without blocking. */
+export function* startDriverFor(name: string, wait: Wait): Steps<void> {
+  if (name.startsWith('gpu:') && uuids.size === 0 && statusOf(FIRST_CUDA) === 'idle')
     yield* retryWhileBusy(wait, () => native.devices.startDriver());
+}
+
+export function fromWireDevice(name: string): number {
+  if (!name.startsWith('gpu:')) return deviceNumber(name);
   for (const [device, uuid] of knownUuids()) if (uuid === name) return device;
   return fail('DEVICE', 'the publisher does not see that GPU. Check its CUDA_VISIBLE_DEVICES.');
 }

@@ -39,6 +39,20 @@ function toPublished(value: unknown, name: string): Published {
   };
 }
 
+function startThread(server: number): Worker {
+  if (process.permission?.has('worker') === false)
+    fail('DRIVER', "a server needs a thread, which Node's permission model refuses. Start Node with --allow-worker.");
+  // The program's flags may name loaders, or an --input-type that a file cannot have.
+  return new Worker(`${PACKAGE_ROOT}dist/lib/ipc-server.js`, { workerData: server, execArgv: [] });
+}
+
+function threadFailure(cause: Error): UVecError {
+  const detail = `the server's thread has failed: ${cause.message}`;
+  return /E[MN]FILE|too many open files/i.test(cause.message)
+    ? new UVecError('ERR_UVEC_LIMIT', `${detail}. Raise \`ulimit -n\`.`, { cause })
+    : new UVecError('ERR_UVEC_DISCONNECTED', detail, { cause });
+}
+
 export class Server implements AsyncDisposable {
   readonly path: string;
   readonly #number = native.ipc.newServerNumber();
@@ -56,16 +70,13 @@ export class Server implements AsyncDisposable {
 
   private constructor(path: string) {
     this.path = path;
-    // The program's flags may name loaders, or an --input-type that a file cannot have.
-    this.#worker = new Worker(`${PACKAGE_ROOT}dist/lib/ipc-server.js`, { workerData: this.#number, execArgv: [] });
+    this.#worker = startThread(this.#number);
     this.#worker.on('message', (report: Report) => {
       if (typeof report === 'number') this.#endPublication(report);
       else this.#answers.shift()?.(UVecError.from(report.error));
     });
     this.#worker.on('error', (cause) => {
-      this.#refusal = new UVecError('ERR_UVEC_DISCONNECTED', `the server's thread has failed: ${cause.message}`, {
-        cause,
-      });
+      this.#refusal = threadFailure(cause);
       if (this.#answers.length === 0) process.emitWarning(this.#refusal);
     });
     this.#exited = new Promise((resolve) => this.#worker.once('exit', () => resolve(this.#afterExit())));

@@ -107,6 +107,26 @@ test('a GPU that cannot lend still holds mirrors of a published vector', async (
   ]);
 });
 
+test('a GPU that has virtual memory but cannot export it refuses only the loans that are on it', async () => {
+  const outcome = await inChild(async ({ UVec, ipc, emulator, addOn, messageOf }, path) => {
+    const device = 'emu:0';
+    emulator.configure(device, { exportsMemory: false });
+    const [v, large] = [UVec.full('int32', 2, 1), UVec.full('uint8', 2 ** 26, 1, { device })];
+    const server = await ipc.publish(path, { v, large });
+    addOn(device, v, 1);
+    large.append([5]);
+    const peer = await ipc.connect(path);
+    const refused = await messageOf(() => peer.borrow('v', 'read', { device }));
+    const loan = await peer.borrow('v', 'write');
+    addOn(device, loan.vector, 1);
+    const last = (await peer.borrow('large', 'read', { begin: 2 ** 26 })).vector.get(0);
+    await peer.close();
+    await server.close();
+    return { refused, values: [...v.toTypedArray()], last };
+  }, socketPath());
+  expect(outcome).toEqual({ refused: expect.stringMatching(/^ERR_UVEC_DEVICE:.*'cpu'/), values: [3, 3], last: 5 });
+});
+
 describe.each(forms)('%s swap', (_, call) => {
   test('never gives lent memory to another vector', async () => {
     const [v, secret] = [owned(ints([1, 1])), owned(ints([2, 2]))];

@@ -9,11 +9,11 @@ import { DTYPES } from '../ops/cases.js';
 import { gpus } from '../support/devices.js';
 import { refusal } from '../support/expect.js';
 import { pythonWithNumPy } from '../support/numpy.js';
-import { published, sharedMemoryIn } from '../support/processes.js';
-import { contents, counting, ints, range } from '../support/vectors.js';
+import { descriptorsOf, published, sharedMemoryIn } from '../support/processes.js';
+import { contents, counting, ints, owned, range } from '../support/vectors.js';
 
 const PRELUDE = `
-import json, os, sys, threading
+import gc, json, os, sys, threading
 import numpy as np
 import uvec_client
 def say(*values): print(json.dumps(values), flush=True)
@@ -46,6 +46,7 @@ test('NumPy reads every type and layout in place', async () => {
     turned: v.tensor([2, 2], { strides: [1, -2], offset: 3 }),
     scalar: v.tensor([], { offset: 4 }),
     empty: ints([]),
+    noColumns: v.tensor([3, 0], { strides: [2, 1] }),
     récords: v.view(4).reinterpret(struct({ a: 'int16', b: 'int16' })),
   };
   const { heard } = python(
@@ -72,6 +73,7 @@ say(found)`,
       ],
       scalar: ['int32', 4],
       empty: ['int32', []],
+      noColumns: ['int32', [[], [], []]],
       récords: [
         'uint8',
         [
@@ -126,6 +128,95 @@ say(*map(code, [
     'ARGUMENT ARGUMENT READONLY RANGE RANGE POISONED DEVICE TIMEOUT DISPOSED ARGUMENT DISCONNECTED  DISCONNECTED true',
   );
   expect(contents(v.view(0, 3))).toEqual([9, 1, 2]);
+});
+
+test('close poisons an overwrite loan, and one whose memory was never taken changes nothing', async () => {
+  const v = UVec.full('int32', 6, 1);
+  const server = await published({ v, gapped: v.view(3).tensor([2], { strides: [2] }) });
+  v.fill(2, { device: 'emu:0' });
+  const { heard } = python(
+    server,
+    `
+with peer.borrow("v", "overwrite", end=1): pass
+with peer.borrow("v", "overwrite", begin=1, end=2) as loan: np.asarray(loan)[0] = 3
+np.asarray(peer.borrow("v", "overwrite", begin=2, end=3))
+np.asarray(peer.borrow("gapped", "overwrite"))[:] = 4
+peer.close()
+say()`,
+  );
+  await heard();
+  expect([contents(v.view(0, 2)), contents(v.view(3))]).toEqual([
+    [2, 3],
+    [4, 2, 4],
+  ]);
+  expect(() => v.get(2)).toThrow(refusal('POISONED'));
+});
+
+/** The script keeps only what `array` makes of `loan`, on a connection that it drops. */
+async function expectToKeepLoan(array: string, device = 'cpu', modules = 'numpy') {
+  const server = await published({ v: counting(4) });
+  const { heard, goOn } = python(
+    server,
+    `
+import ${modules}
+loan = uvec_client.connect(sys.argv[1]).borrow("v", "write", device="${device}")
+array = ${array}
+del loan
+gc.collect()
+say(code(lambda: peer.borrow("v", "read", timeout_ms=500))); hear()
+del array
+gc.collect()
+say(code(lambda: peer.borrow("v", "read")))`,
+  );
+  expect(await heard()).toEqual(['TIMEOUT']);
+  goOn();
+  expect(await heard()).toEqual(['POISONED']);
+}
+
+test.each(['np.asarray(loan)[1:]', 'np.frombuffer(loan.buffer)', 'loan.buffer[4:].cast("i")'])(
+  '%s keeps its loan from being collected',
+  (array) => expectToKeepLoan(array),
+);
+
+/** The script borrows each vector for reading and then for writing, and keeps the second loan. */
+async function expectNoDescriptorsKept(device: string) {
+  const vectors = range(0, 40).map((index) => owned(ints([index])));
+  const { child, heard, goOn } = python(
+    await published({ ...vectors, first: counting(1) }),
+    `
+peer.borrow("first", "read", device="${device}")
+say(); hear()
+for name in map(str, range(40)):
+    peer.borrow(name, "read", device="${device}").release()
+    peer.borrow(name, "write", device="${device}")
+say(); hear()`,
+  );
+  await heard();
+  const before = descriptorsOf(child.pid).length;
+  goOn();
+  await heard();
+  expect(descriptorsOf(child.pid).length - before).toBeLessThan(10);
+}
+
+test('loans keep no descriptors', () => expectNoDescriptorsKept('cpu'));
+
+test('a connection for which too few descriptors are left names the limit, and keeps none', async () => {
+  const { heard } = python(
+    await published({}),
+    `
+import resource
+resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+taken = []
+try:
+    while True: taken.append(os.dup(0))
+except OSError: pass
+codes = []
+for _ in range(3):
+    codes.append(code(lambda: uvec_client.connect(sys.argv[1])))
+    os.close(taken.pop())
+say(*codes)`,
+  );
+  expect(await heard()).toEqual(['LIMIT', 'LIMIT', null]);
 });
 
 test('an idle client lets go of memory that has gone, and an old array does not crash it', async () => {
@@ -186,6 +277,28 @@ say(code(peer.list), np.asarray(reading).tolist(), code(reading.release), code(w
 });
 
 for (const device of gpus) {
+  test.each([
+    ['cupy.asarray(loan)[1:]', 'cupy'],
+    ['torch.as_tensor(loan, device="cuda")[1:]', 'torch'],
+  ])('%s keeps its loan from being collected', { timeout: 120_000 }, (array, module) =>
+    expectToKeepLoan(array, device, module),
+  );
+
+  test(`loans on ${device} keep no descriptors`, () => expectNoDescriptorsKept(device));
+
+  test(`CuPy makes an empty array of an empty loan on ${device}, whatever its shape`, {
+    timeout: 120_000,
+  }, async () => {
+    const v = counting(6);
+    const { heard } = python(
+      await published({ vector: ints([]), rows: v.tensor([0, 3]), columns: v.tensor([3, 0], { strides: [2, 1] }) }),
+      `
+import cupy
+say(*(cupy.asarray(peer.borrow(entry["name"], "read", device="cuda")).shape for entry in peer.list()))`,
+    );
+    expect(await heard()).toEqual([[0], [0, 3], [3, 0]]);
+  });
+
   test(`PyTorch and CuPy work in place on ${device}, and release waits for them`, { timeout: 120_000 }, async () => {
     const v = UVec.from(Float32Array.from(range(0, 6)));
     const { heard, goOn } = python(

@@ -179,11 +179,13 @@ describe('a client is dropped, and harms no other,', () => {
     const bound = mostly(fc.constantFrom(undefined, 0, 1, 4, 5, 2 ** 53 - 1));
     const request = fc.record({
       id: mostly(fc.nat(9)),
-      type: mostly(fc.constantFrom('borrow', 'borrow', 'release', 'list')),
+      type: mostly(fc.constantFrom('borrow', 'borrow', 'release', 'list', 'unwritten')),
       name: mostly(fc.constantFrom('v', 'w', 'constructor')),
       mode: mostly(fc.constantFrom('read', 'write', 'overwrite')),
       device: mostly(fc.constantFrom('cpu', 'cpu', 'emu:9', 'gpu')),
-      outcome: mostly(fc.constantFrom('done', 'aborted', 'unused')),
+      outcome: mostly(fc.constantFrom('done', 'closed', 'aborted', 'unused')),
+      loan: mostly(fc.nat(9)),
+      bounds: mostly(fc.array(fc.constantFrom(0, 4, 16, 17, 2 ** 53 - 1), { maxLength: 4 })),
       timeoutMs: mostly(fc.constantFrom(undefined, 0, 1, 1e300)),
       begin: bound,
       end: bound,
