@@ -161,10 +161,17 @@ const MUTANTS = [
   {
     name: 'loan-poison',
     file: 'native/operations/loan.cc',
-    from: 'extent.poisoned = ending != Ending::Released;',
+    from: 'extent.poisoned = ending != Ending::Released && ending != Ending::Closed;',
     to: 'extent.poisoned = false;',
     profile: 'borrowers',
     tests: ['endings'],
+  },
+  {
+    name: 'loan-unwritten',
+    file: 'src/ipc/loan.ts',
+    from: "if (grant.mode === 'overwrite') native.ipc.trackWrites(storage.id);",
+    to: '',
+    tests: ['ipc/overwrite'],
   },
   {
     name: 'loan-cut-off',
