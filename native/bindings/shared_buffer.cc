@@ -91,6 +91,14 @@ void testSharedBuffers(Napi::Env env) {
     const auto bytes = view.As<Napi::Uint8Array>();
     if (bytes.ElementLength() == 16 && toAddress(bytes.Data()) == toAddress(pages->data())) return;
   }
+  // Other runtimes give the version of Node that they imitate.
+  const auto versions = env.Global().Get("process").ToObject().Get("versions").ToObject();
+  for (const auto& [key, name] : {std::pair{"bun", "Bun"}, {"deno", "Deno"}}) {
+    if (!versions.Has(key)) continue;
+    fail("DRIVER", name, " ", versions.Get(key).ToString().Utf8Value(),
+         " cannot make a SharedArrayBuffer over native memory, which uvec needs. Run the program with Node 20 or "
+         "later.");
+  }
   fail("DRIVER", "this build of Node ", node->major, ".", node->minor,
        " cannot make a SharedArrayBuffer over native memory. Use an official build of Node 20 or later.");
 }

@@ -25,11 +25,16 @@ export function findAddon(): { path: string; prebuilt: boolean } | undefined {
   ].find(({ path }) => existsSync(path));
 }
 
-function failToLoad(problem: string, options?: ErrorOptions): never {
-  const script = `${PACKAGE_ROOT}scripts/install.js`;
-  const remedy = /\/dist\/(lib|commonjs)\/core\.c?js$/.test(LIBRARY_URL)
-    ? `Build it with: node "${script}". That needs CMake, make and a C++20 compiler.`
+function remedyFor(cause: unknown): string {
+  if ((cause as NodeJS.ErrnoException | undefined)?.code === 'ERR_DLOPEN_DISABLED')
+    return "Under Node's permission model, start the program with --allow-addons. Otherwise, drop --no-addons.";
+  return /\/dist\/(lib|commonjs)\/core\.c?js$/.test(LIBRARY_URL)
+    ? `Build it with: node "${PACKAGE_ROOT}scripts/install.js". That needs CMake, make and a C++20 compiler.`
     : KEEP_EXTERNAL;
+}
+
+function failToLoad(problem: string, options?: ErrorOptions): never {
+  const remedy = remedyFor(options?.cause);
   throw new UVecError('ERR_UVEC_DRIVER', `the addon could not be loaded (${problem}). ${remedy}`, options);
 }
 
