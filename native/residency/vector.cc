@@ -170,9 +170,8 @@ void Vector::addMirror(Mirror added) {
   *charge_ += capacity_;
   // As reads: every write waits for them, and until the first write there is nothing to read.
   for (const EventPtr& event : added.allocation->memory().takeInherited()) {
-    extents.forEach({0, capacity_}, [&](Range, Extent& extent) {
-      extent.uses.push_back({event, added.device(), false});
-    });
+    extents.forEach({0, capacity_},
+                    [&](Range, Extent& extent) { extent.uses.push_back({event, added.device(), false}); });
   }
   mirrors_.push_back(std::move(added));
   lossesSeen_ = 0;  // its GPU may have been lost since the allocation
