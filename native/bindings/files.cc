@@ -5,11 +5,12 @@
 namespace uvec {
 namespace {
 
-Status startTransfer(Session& session, size_t key, DeviceNumber device, Numbers operand, size_t descriptor,
-                     size_t position, size_t swapBytes, bool wantsCrc) {
+Status startTransfer(Session& session, size_t key, DeviceNumber device, Numbers operand,
+                     std::optional<double> descriptor, size_t position, size_t swapBytes, bool wantsCrc) {
   Status status;
-  auto transfer = FileTransfer::start(session, toOperands(operand, 1, device).at(0), static_cast<int>(descriptor),
-                                      {position, swapBytes, wantsCrc}, status);
+  const int file = descriptor ? static_cast<int>(toSize(*descriptor)) : FileTransfer::kNoFile;
+  auto transfer =
+      FileTransfer::start(session, toOperands(operand, 1, device).at(0), file, {position, swapBytes, wantsCrc}, status);
   if (transfer) session.fileTransfers[key] = std::move(transfer);
   return status;
 }
@@ -24,6 +25,18 @@ Status finishTransfer(Session& session, size_t key, double copyLimitMs, Numbers 
 
 void forgetTransfer(Session& session, size_t key) { session.fileTransfers.erase(key); }
 
+void takeSaveTurn(Session& session, size_t key, std::string path) {
+  session.saveTurns.try_emplace(key, std::move(path));
+}
+
+Status awaitSaveTurn(Session& session, size_t key) {
+  const auto found = session.saveTurns.find(key);
+  if (found == session.saveTurns.end()) fail("ARGUMENT", "the save has ended.");
+  return found->second.await(session);
+}
+
+void endSaveTurn(Session& session, size_t key) { session.saveTurns.erase(key); }
+
 size_t crcOf(Session&, size_t before, Bytes bytes) { return extendCrc(before, bytes); }
 
 size_t crcOfBoth(Session&, size_t first, size_t second, size_t secondBytes) {
@@ -36,6 +49,9 @@ void exportFiles(Exports& exports) {
   exports.add<startTransfer>("files", "start");
   exports.add<finishTransfer>("files", "finish");
   exports.add<forgetTransfer>("files", "forget");
+  exports.add<takeSaveTurn>("files", "takeTurn");
+  exports.add<awaitSaveTurn>("files", "awaitTurn");
+  exports.add<endSaveTurn>("files", "endTurn");
   exports.add<crcOf>("files", "extendCrc");
   exports.add<crcOfBoth>("files", "joinCrcs");
 }

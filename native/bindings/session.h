@@ -12,6 +12,7 @@
 #include "operations/file_transfer.h"
 #include "operations/graph.h"
 #include "operations/refresh.h"
+#include "operations/save_turn.h"
 #include "platform/error.h"
 #include "platform/exit_guard.h"
 #include "residency/membership.h"
@@ -55,6 +56,7 @@ class Session : public Caller {
   std::unordered_map<size_t, EventPtr> sourceChecks;
   std::unordered_map<size_t, std::unique_ptr<Graph>> graphs;
   std::unordered_map<size_t, std::unique_ptr<FileTransfer>> fileTransfers;
+  std::unordered_map<size_t, SaveTurn> saveTurns;
   // For each lease that gives host addresses out, what HostBlock::lend has returned.
   std::unordered_map<size_t, std::vector<std::shared_ptr<void>>> lentAddresses;
 

@@ -34,6 +34,9 @@ class Event : Immovable {
   // the exception. The jobs of Pool::SetUp and Pool::Compile are always set-up.
   static EventPtr ofJob(Pool pool, std::function<void()> job, Events after = {}, Kind kind = Kind::Work);
 
+  // Ends an event that has neither a stream nor a job.
+  void markDone() { state_ = State::Done; }
+
   // What is known without asking the driver.
   State known() const;
   State poll();

@@ -34,7 +34,7 @@ std::unique_ptr<FileTransfer> FileTransfer::start(Caller& caller, Operand operan
   const bool reads = ready.mode == Mode::Overwrite;
   Gpu* gpu = ready.mirror.allocation->memory().gpu;
   auto transfer = std::make_unique<FileTransfer>();
-  transfer->state_->file = duplicate(descriptor);
+  if (descriptor != kNoFile) transfer->state_->file = duplicate(descriptor);
   transfer->state_->options = options;
   work.noteStart();
   transfer->job_ = Event::ofJob(Pool::File, [state = transfer->state_, gpu, address = ready.address(),
@@ -65,7 +65,7 @@ void FileTransfer::State::run(Gpu* gpu, uint64_t address, size_t bytes, bool rea
     }
   }
   // The disk starts on this part now, instead of on all of them at the final sync.
-  if (!reads) sync_file_range(file.get(), begin, bytes, SYNC_FILE_RANGE_WRITE);
+  if (!reads && file) sync_file_range(file.get(), begin, bytes, SYNC_FILE_RANGE_WRITE);
 }
 
 size_t FileTransfer::State::checked(ssize_t count) {
@@ -90,7 +90,7 @@ void FileTransfer::State::read(std::span<std::byte> chunk) {
 
 void FileTransfer::State::write(std::span<std::byte> chunk) {
   if (options.wantsCrc) result.crc = extendCrc(result.crc, chunk);
-  while (!chunk.empty())
+  while (file && !chunk.empty())
     chunk = chunk.subspan(checked(pwrite(file.get(), chunk.data(), chunk.size(), options.position)));
 }
 

@@ -15,6 +15,9 @@ class FileTransfer : Immovable {
     bool wantsCrc = false;
   };
 
+  // As the descriptor of a job that writes, it has the job compute the CRC alone.
+  static constexpr int kNoFile = -1;
+
   // It reads the file into an operand that is to be overwritten, and otherwise writes the file. It has a descriptor of
   // its own, so the caller's thread may end meanwhile. Null unless `status` is Done.
   static std::unique_ptr<FileTransfer> start(Caller& caller, Operand operand, int descriptor, Options options,

@@ -333,12 +333,15 @@ interface IpcCalls {
 
 /** Jobs that move bytes between a file and a mirror, each under a key that the caller has chosen. */
 interface FilesCalls {
-  /** An operand that is to be overwritten is read from the file, with each run of `swapBytes` reversed. Any other is written. */
+  /**
+   * An operand that is to be overwritten is read from the file, with each run of `swapBytes` reversed. Any other is
+   * written, or without a descriptor only gives its CRC.
+   */
   start(
     key: number,
     device: number,
     operand: Float64Array,
-    descriptor: number,
+    descriptor: number | undefined,
     position: number,
     swapBytes: number,
     wantsCrc: boolean,
@@ -350,6 +353,11 @@ interface FilesCalls {
   finish(key: number, copyLimitMs: number, results: Float64Array): Status;
   /** A job that is still running stops soon. */
   forget(key: number): void;
+  /** Joins the process's queue of saves to the file at this absolute path, until `endTurn` or the thread's end. */
+  takeTurn(key: number, path: string): void;
+  /** Busy while an earlier save is in that queue. */
+  awaitTurn(key: number): Status;
+  endTurn(key: number): void;
   extendCrc(before: number, bytes: Uint8Array): number;
   joinCrcs(first: number, second: number, secondBytes: number): number;
 }
