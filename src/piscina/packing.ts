@@ -4,7 +4,6 @@
 // place is just an object and a key: the user's data holds no marker, and the receiver walks nothing.
 import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
-import { warnOnce } from '../errors/warnings.js';
 import { Geometry } from '../tensor/geometry.js';
 import { owningTensor, ownsVector, Tensor, type TensorOptions } from '../tensor/tensor.js';
 import { Arena, type ArenaHandle } from '../vector/arena.js';
@@ -24,8 +23,6 @@ export interface PackedMessage {
   readonly box: { value: unknown };
   readonly items: Item[];
   readonly places: [holder: Holder, key: string, item: number][];
-  /** A vector lies where it is not taken out, and arrives as an empty object. */
-  readonly losesVectors: boolean;
 }
 
 export interface Unpacked {
@@ -35,9 +32,9 @@ export interface Unpacked {
 }
 
 function emptyLike(holder: object): Holder {
-  if (Array.isArray(holder)) return new Array(holder.length) as never;
+  // Without a prototype, `__proto__` is a key like any other. The clone has the usual one again.
+  if (Array.isArray(holder)) return Object.setPrototypeOf(new Array(holder.length), null);
   const prototype: object | null = Object.getPrototypeOf(holder);
-  // Without a prototype, `__proto__` is a key like any other. The clone has Object's again.
   if (prototype === null || Object.getPrototypeOf(prototype) === null) return Object.create(null);
   return fail(
     'ARGUMENT',
@@ -48,15 +45,13 @@ function emptyLike(holder: object): Holder {
 /** One value on its way out. The value itself is never changed, and only what leads to a vector is copied. */
 export class Packer {
   readonly #box: Holder;
-  readonly #holders: Set<object>;
+  readonly #holders: Map<object, unknown[]>;
   readonly #items: Shared[];
-  readonly #losesVectors: boolean;
   readonly doubtful: boolean;
 
   constructor(value: unknown) {
     this.#box = { value };
-    const { shared, holders, doubtful, unsearched } = scanForVectors(this.#box);
-    this.#losesVectors = unsearched.length > 0 && scanForVectors(unsearched).shared.size > 0;
+    const { shared, holders, doubtful } = scanForVectors(this.#box);
     const underTensors = [...shared].flatMap((item) => (item instanceof Tensor ? [item.vector] : []));
     this.#items = [...new Set([...underTensors, ...shared])];
     this.#holders = holders;
@@ -66,10 +61,12 @@ export class Packer {
   /** With `'transfer'`, the receiver becomes the owner of the owners in it, unless this throws. */
   pack(owners: 'share' | 'transfer'): PackedMessage {
     const numbers = new Map<unknown, number>(this.#items.map((item, index) => [item, index]));
-    const copies = new Map<unknown, Holder>([...this.#holders].map((holder) => [holder, emptyLike(holder)]));
+    const copies = new Map<unknown, Holder>([...this.#holders.keys()].map((holder) => [holder, emptyLike(holder)]));
     const places: PackedMessage['places'] = [];
-    for (const [holder, copy] of copies) {
-      for (const [key, child] of Object.entries(holder as object)) {
+    for (const [holder, children] of this.#holders) {
+      const copy = copies.get(holder) as Holder;
+      for (const [index, key] of Object.keys(holder).entries()) {
+        const child = children[index];
         const number = numbers.get(child);
         copy[key] = number === undefined ? (copies.get(child) ?? child) : null;
         if (number !== undefined) places.push([copy, key, number]);
@@ -86,26 +83,12 @@ export class Packer {
     if (owners === 'transfer') {
       for (const owner of this.owners()) items[numbers.get(owner) as number] = { vector: owner.transfer() };
     }
-    return {
-      box: (copies.get(this.#box) ?? this.#box) as PackedMessage['box'],
-      items,
-      places,
-      losesVectors: this.#losesVectors,
-    };
+    return { box: (copies.get(this.#box) ?? this.#box) as PackedMessage['box'], items, places };
   }
 
   owners(): UVec[] {
     return this.#items.filter((item): item is UVec => item instanceof UVec && item.isOwner);
   }
-}
-
-/** In the pool's thread, where the program listens for warnings. */
-export function warnOfLostVectors({ losesVectors }: PackedMessage): void {
-  if (!losesVectors) return;
-  warnOnce(
-    'UVEC_LOST_VECTOR',
-    'a vector, tensor or arena in a named property of an array crosses a pool as an empty object. Use a plain object.',
-  );
 }
 
 export function disposeAll(items: Iterable<Disposable>): void {

@@ -2,8 +2,8 @@
 import { availableParallelism } from 'node:os';
 import { Piscina } from 'piscina';
 import { checkObject, isObject } from '../errors/checks.js';
+import { fail } from '../errors/error.js';
 import { checkRequiredOptions, optionNames } from '../errors/options.js';
-import { warnOnce } from '../errors/warnings.js';
 import { now, startTimer } from '../native/clock.js';
 import { holdLoop } from '../wait/steps.js';
 import { abortError, followSignal } from './abort.js';
@@ -55,6 +55,16 @@ function withoutBlanks(options: PoolOptions): PoolOptions {
   return Object.fromEntries(Object.entries(options).filter((entry) => !isBlank(entry)));
 }
 
+/** Piscina clones it for each worker that it starts, and a vector's clone is an empty object. */
+function checkWorkerData(options: PoolOptions): PoolOptions {
+  if (scanForVectors({ value: options?.workerData }).shared.size === 0) return options;
+  return fail(
+    'ARGUMENT',
+    "a vector, tensor or arena cannot be in workerData. Pass it in a task's input, or put the share() of a vector or " +
+      'arena there, and attach that in the worker.',
+  );
+}
+
 /** Resolves when all have settled or the time is up. */
 async function settledWithin(ms: number, promises: readonly unknown[]): Promise<void> {
   const letGo = holdLoop();
@@ -82,13 +92,7 @@ export class UVecPool<
   #droppingReplies = 0;
 
   constructor(options: PoolOptions = {}) {
-    super(withoutBlanks(options));
-    if (scanForVectors({ value: options?.workerData }).shared.size > 0) {
-      warnOnce(
-        'UVEC_LOST_VECTOR',
-        'a vector, tensor or arena in workerData arrives as an empty object. Put its share() there, and attach that.',
-      );
-    }
+    super(withoutBlanks(checkWorkerData(options)));
     this.on('workerDestroy', () => this.#replaceWorker());
     this.on('workerCreate', () => {
       for (const parts of this.#maps.keys()) parts.offerAgain();
@@ -129,9 +133,8 @@ export class UVecPool<
       transferList,
     } = checkRequiredOptions(options, optionNames('rows', 'parts', 'name', 'filename', 'args', 'transferList'));
     const inputs = cut(vectors as object, rows, count, args);
-    if (transferList?.length) {
-      warnOnce('UVEC_POOL_OPTION', 'mapChunks ignores transferList: every part gets args, so nothing can be moved.');
-    }
+    if (transferList !== undefined)
+      fail('ARGUMENT', 'mapChunks takes no transferList: every part gets args, so nothing can be moved. Leave it out.');
     this.#checkOpen();
     // An emitter does not remember its abort for the parts that are sent later.
     const relay = signal ? new AbortController() : undefined;

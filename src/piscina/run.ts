@@ -6,7 +6,7 @@ import { UVecError } from '../errors/error.js';
 import { load } from '../native/addon.js';
 import { AbortRelay } from './abort.js';
 import { isReply, openMoved, type Request, withTransfers } from './messages.js';
-import { disposeAll, Packer, type Unpacked, unpack, warnOfLostVectors } from './packing.js';
+import { disposeAll, Packer, type Unpacked, unpack } from './packing.js';
 import { isWaiting, newStage } from './stage.js';
 import { rebuild } from './thrown.js';
 
@@ -55,7 +55,6 @@ export class Run {
     if (!isReply(reply)) throw this.#notWrapped('is not a task');
     try {
       if ('thrown' in reply) throw rebuild(reply.thrown);
-      warnOfLostVectors(reply.result);
       const result = unpack(reply.result);
       if (!abort?.late) return result;
       disposeAll(result.attached);
@@ -68,7 +67,6 @@ export class Run {
   #messageFor(input: unknown): unknown {
     const { value, transfers } = openMoved(input);
     const packed = new Packer(value).pack('share');
-    warnOfLostVectors(packed);
     const advance = (progress: Run['progress']): void => {
       this.progress = progress;
     };

@@ -9,13 +9,19 @@ export type Shared = UVec | Tensor | Arena;
 
 export interface VectorScan {
   readonly shared: Set<Shared>;
-  /** The objects from which one of those can be reached. */
-  readonly holders: Set<object>;
+  /** The objects from which one of those can be reached, each with the values that were found in it. */
+  readonly holders: Map<object, unknown[]>;
   /** It has a function, a symbol or an exotic object, so cloning it may well fail. */
   readonly doubtful: boolean;
-  /** What arrays have in named properties. Those are cloned as they are, and not searched. */
-  readonly unsearched: unknown[];
 }
+
+interface Visit {
+  readonly parents: object[];
+  /** They are kept if any is an object, since a getter may give another vector each time. */
+  children: unknown[];
+}
+
+const NO_CHILDREN: unknown[] = [];
 
 function isShared(value: object): value is Shared {
   return value instanceof UVec || value instanceof Tensor || value instanceof Arena;
@@ -26,41 +32,40 @@ function isExotic(node: object): boolean {
   return isProxy(node) || (Symbol.toStringTag in node && !isMap(node) && !isSet(node) && !isAnyArrayBuffer(node));
 }
 
-function childrenOf(node: object, unsearched: unknown[]): unknown[] {
+/** Of a plain object or an array, in the order of its keys. */
+function childrenOf(node: object): unknown[] {
   if (isMap(node)) return [...node.keys(), ...node.values()];
   if (isSet(node)) return [...node];
-  if (isNativeError(node)) return [node.cause, ...Object.values(node)];
-  const values = Object.values(node);
-  if (!Array.isArray(node)) return values;
-  // An array with holes may be billions long, and nearly empty.
-  for (let i = 0; i < node.length; i++) if (!(i in node)) return values;
-  if (values.length > node.length) unsearched.push(values.slice(node.length));
-  return node;
+  return isNativeError(node) ? [node.cause, ...Object.values(node)] : Object.values(node);
 }
 
 export function scanForVectors(root: object): VectorScan {
   const shared = new Set<Shared>();
-  const unsearched: unknown[] = [];
   let doubtful = false;
   // Iterating a Map or a Set reaches what is added meanwhile, so neither pass recurses or repeats itself.
-  const parents = new Map<object, object[]>([[root, []]]);
-  for (const node of parents.keys()) {
+  const visits = new Map<object, Visit>([[root, { parents: [], children: NO_CHILDREN }]]);
+  for (const [node, visit] of visits) {
     if (isShared(node)) {
       shared.add(node);
       continue;
     }
     doubtful ||= isExotic(node);
-    for (const child of childrenOf(node, unsearched)) {
+    const children = childrenOf(node);
+    for (const child of children) {
       if (typeof child === 'function' || typeof child === 'symbol') doubtful = true;
       if (typeof child !== 'object' || child === null || ArrayBuffer.isView(child)) continue;
-      const known = parents.get(child);
-      if (known) known.push(node);
-      else parents.set(child, [node]);
+      visit.children = children;
+      const known = visits.get(child);
+      if (known) known.parents.push(node);
+      else visits.set(child, { parents: [node], children: NO_CHILDREN });
     }
   }
 
-  const holders = new Set<object>(shared);
-  for (const node of holders) for (const parent of parents.get(node) ?? []) holders.add(parent);
+  const holders = new Map<object, unknown[]>([...shared].map((item) => [item, NO_CHILDREN]));
+  for (const node of holders.keys()) {
+    for (const parent of (visits.get(node) as Visit).parents)
+      holders.set(parent, (visits.get(parent) as Visit).children);
+  }
   for (const item of shared) holders.delete(item);
-  return { shared, holders, doubtful, unsearched };
+  return { shared, holders, doubtful };
 }

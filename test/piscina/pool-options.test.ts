@@ -4,7 +4,7 @@ import { ArrayTaskQueue, FixedQueue } from 'piscina';
 import { UVec } from 'uvec';
 import { UVecPool } from 'uvec/piscina';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { refusal } from '../support/expect.js';
+import { refusal, thrownBy } from '../support/expect.js';
 import { PATIENCE, POOL_TASKS } from '../support/pool.js';
 import { raise, signal } from '../support/signals.js';
 import { sourceOf } from '../support/start-worker.js';
@@ -180,18 +180,38 @@ test('an emitter aborts the parts of mapChunks that had not been sent', async ()
   expect(inside[0]).toBe(1);
 });
 
-test('what cannot travel gets one warning, and the call still succeeds', async () => {
-  const [v, given] = [owned(counting(1)), warnings()];
-  const { pool, call, map } = poolWith({ maxThreads: 1, workerData: { deep: [v] } });
-  for (let round = 0; round < 2; round++) {
-    expect(await pool.run(Object.assign([1], { note: 'text' }))).toHaveProperty('note', 'text');
-    await call(({ UVec }) => Object.assign([1], { extra: UVec.zeros('int8', 1) }));
-    await pool.run(Object.assign([1], { extra: { v } }));
-    await map(1, undefined, {}, { transferList: [new ArrayBuffer(1)] });
-  }
-  expect(given()).toEqual(
-    ['workerData', 'named property', 'transferList'].map((text) => expect.stringContaining(text)),
-  );
+test('a vector in workerData is refused, and its handle arrives', async () => {
+  const v = owned(counting(3));
+  for (const workerData of [v, { deep: [v.tensor([3])] }, new Map([[1, v]]), Object.assign([], { v })])
+    expect(thrownBy(() => poolWith({ workerData }))).toEqual(refusal('ARGUMENT'));
+  const { call } = poolWith({ maxThreads: 1, workerData: v.share() });
+  expect(await call(({ UVec, load }) => UVec.attach(load('piscina').workerData).get(2))).toBe(2);
+});
+
+test('mapChunks refuses a transferList, and moves nothing', async () => {
+  const [{ map }, bytes] = [poolWith({ maxThreads: 1 }), new ArrayBuffer(1)];
+  await expect(map(1, undefined, {}, { transferList: [bytes] })).rejects.toEqual(refusal('ARGUMENT'));
+  expect([bytes.byteLength, await map(1, undefined, {}, { transferList: undefined })]).toEqual([1, [0]]);
+});
+
+test("a vector arrives from an array's named property, and from a getter that makes a new one each time", async () => {
+  const [v, { pool, call }] = [owned(counting(3)), poolWith({ maxThreads: 1 })];
+  const list = Object.assign([1], { note: 'text', extra: { v } });
+  Object.defineProperty(list, '__proto__', { value: v, enumerable: true });
+  const back = await pool.run({
+    list,
+    get tail() {
+      return v.view(1, 3);
+    },
+    get nested() {
+      return [v.view(2, 3)];
+    },
+  });
+  const hidden = Object.getOwnPropertyDescriptor(back.list, '__proto__').value;
+  expect([[...back.list], back.list.note]).toEqual([[1], 'text']);
+  expect([back.list.extra.v, hidden, back.tail, back.nested[0]].map((each) => each.get(0))).toEqual([0, 0, 1, 2]);
+  const made = await call(({ UVec }) => Object.assign([1], { extra: UVec.full('int8', 1, 7) }));
+  expect([owned(made.extra).isOwner, made.extra.get(0)]).toEqual([true, 7]);
 });
 
 test("piscina's errors are told from an unwrapped function's by where they arise, not by their text", async () => {
