@@ -19,6 +19,7 @@ const library = {
     'ipc-server': './dist/src/ipc/server-thread.js',
     ops: './dist/src/ops/index.js',
     piscina: './dist/src/piscina/index.js',
+    'safetensors-listing': './dist/src/io/safetensors/listing-thread.js',
   },
   ...shared,
   output: [

@@ -1,5 +1,5 @@
 // `uvec/npy`: NumPy's files.
-export type { Progress } from './io/loader.js';
+export type { Progress, Tensors } from './io/loader.js';
 export type { NpyType } from './io/npy/dtypes.js';
 export { type LoadOptions, load } from './io/npy/load.js';
 export { type LoadArchiveOptions, loadArchive } from './io/npy/load-archive.js';

@@ -26,10 +26,11 @@ export function openToRead(path: string): Promise<FileHandle> {
   });
 }
 
-export async function sizeOf(file: FileHandle, path: string): Promise<number> {
+/** `version` differs once the file has been replaced or written. */
+export async function describeFile(file: FileHandle, path: string): Promise<{ size: number; version: string }> {
   const stats = await file.stat();
   checkNotSpecial(stats);
-  if (!stats.isDirectory()) return stats.size;
+  if (!stats.isDirectory()) return { size: stats.size, version: `${stats.ino} ${stats.size} ${stats.mtimeMs}` };
   const message = `EISDIR: '${path}' is a folder. Name a file in it, such as a sharded model's .index.json.`;
   throw Object.assign(new Error(message), { code: 'EISDIR', errno: -system.errno.EISDIR, syscall: 'read', path });
 }
@@ -115,8 +116,15 @@ async function syncFolder(path: string): Promise<void> {
   await folder.sync().finally(() => folder.close());
 }
 
-/** Readers of `path` see the old file or all that `write` wrote. If it fails, the old one stays and nothing is left. */
-export async function replaceFile(path: string, write: (file: FileHandle) => Promise<void>): Promise<void> {
+/**
+ * Readers of `path` see the old file or all that `write` wrote. If that or `beforeRename` fails, the old one stays and
+ * nothing is left.
+ */
+export async function replaceFile(
+  path: string,
+  write: (file: FileHandle) => Promise<void>,
+  beforeRename: () => Promise<void>,
+): Promise<void> {
   const destination = await destinationOf(path);
   const old = await stat(destination).catch(ignoreMissing);
   if (old) await checkReplaceable(destination, old);
@@ -130,6 +138,7 @@ export async function replaceFile(path: string, write: (file: FileHandle) => Pro
     } finally {
       await file.close();
     }
+    await beforeRename();
     await rename(temporary, destination).catch(explainMountPoint);
   } catch (error) {
     await rm(temporary, { force: true }).catch(() => {});

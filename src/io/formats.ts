@@ -9,7 +9,11 @@ const PREFIX_BYTES = 48;
 /** Each pattern is for the bytes as Latin-1. The first that matches counts. */
 const FORMATS = {
   npy: [/^\x93NUMPY/, "a .npy file. Read it with load() of 'uvec/npy'"],
-  npz: [/^PK(?:\x03\x04|\x05\x06)/, "a zip archive, such as .npz. Read it with loadArchive() of 'uvec/npy'"],
+  npz: [
+    /^PK(?:\x03\x04|\x05\x06)/,
+    "a zip archive. Read a .npz file with loadArchive() of 'uvec/npy'. " +
+      'Write a checkpoint from torch.save() again with safetensors.torch.save_file()',
+  ],
   safetensors: [/^.{7}[^\s -~]\s*\{/s, "a safetensors file. Read it with load() of 'uvec/safetensors'"],
   json: [
     /^(?:\xef\xbb\xbf)?\s*\{/,
@@ -33,6 +37,8 @@ type Format = keyof typeof FORMATS;
 
 export const PYTORCH_CHECKPOINT =
   'it is a checkpoint from torch.save(), which only Python can run. Write it with safetensors.torch.save_file().';
+
+export const SAVE_AGAIN = 'Write it again with numpy.savez(new, **dict(numpy.load(old))).';
 
 /** Gives which of `wanted` it is, or refuses it. `name` is that of the first. */
 export async function checkFormat<F extends Format>(input: Input, name: string, ...wanted: F[]): Promise<F> {

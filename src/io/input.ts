@@ -153,7 +153,12 @@ export class ChunkInput extends Input {
       if (swapBytes > 1) slice[SWAPS[swapBytes]]();
       await runAsync(() => awaitEarlierSlices(storage, at, device, this.#call.waitForOwnCopy()));
       const claim = new Claim(storage, at, at + length, OVERWRITE);
-      await this.#call.run((wait) => copyFromArray(claim, slice, device, wait, () => {}));
+      // A shorter slice would leave the rest of the range as the memory was.
+      const checkWhole = (): void => {
+        if (slice.length < length)
+          fail('LENGTH', 'its buffer was transferred or shrunk during the load. Await the load before you do that.');
+      };
+      await this.#call.run((wait) => copyFromArray(claim, slice, device, wait, checkWhole));
       onFilled(length);
     }
     await runAsync(() => awaitQueuedWrites(contentsOf(storage), device, this.#call.waitForOwnCopy()));

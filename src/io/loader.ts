@@ -1,7 +1,7 @@
 // What the loads of all formats share: the options, the new vectors, progress, and cleaning up after a failure.
 import { deviceNumber } from '../device/devices.js';
-import { checkFunction, checkInteger, show } from '../errors/checks.js';
-import { fail } from '../errors/error.js';
+import { checkFunction, checkInteger, isObject, show } from '../errors/checks.js';
+import { fail, UVecError } from '../errors/error.js';
 import { checkOptions, optionNames } from '../errors/options.js';
 import type { Geometry } from '../tensor/geometry.js';
 import { owningTensor, type Tensor } from '../tensor/tensor.js';
@@ -13,7 +13,7 @@ import { checkKeepOn, keepOn } from '../vector/keep-on.js';
 import { checkLabel, LONGEST_LABEL } from '../vector/label.js';
 import type { Region } from '../vector/region.js';
 import { UVec } from '../vector/uvec.js';
-import type { AsyncWaitOptions } from '../wait/steps.js';
+import { type AsyncWaitOptions, isTurnDue, runAsync, type Steps, Wait, yieldToEventLoop } from '../wait/steps.js';
 import { FileCall, quoteName } from './file-call.js';
 import type { Input } from './input.js';
 import { Source } from './source.js';
@@ -34,9 +34,41 @@ export interface LoadOptions<T extends ScalarType = ScalarType> extends CreateOp
   onProgress?: (progress: Progress) => void;
 }
 
-export interface LoadManyOptions<T extends ScalarType = ScalarType, N extends string = string> extends LoadOptions<T> {
+export type Dtypes = Readonly<Record<string, ScalarType>>;
+export type NoDtypes = Record<never, never>;
+
+export interface LoadManyOptions<
+  T extends ScalarType = ScalarType,
+  N extends string = string,
+  D extends Dtypes = Dtypes,
+> extends LoadOptions<T> {
   /** Load only these. Each must be there. */
   names?: readonly N[];
+  /** The type that each of these must hold, in the place of `dtype`. Each must be there. Nothing is converted. */
+  dtypes?: D;
+}
+
+/** The tensors of a load with `dtype` T, `names` N and `dtypes` D. */
+export type Tensors<T extends ScalarType, N extends string, D extends Dtypes> = [keyof D] extends [never]
+  ? Record<N, Tensor<T>>
+  : string extends keyof D
+    ? Record<N, Tensor<T | D[string]>>
+    : string extends N
+      ? { -readonly [K in keyof D]: Tensor<D[K]> } & Record<string, Tensor<T | D[keyof D]>>
+      : { [K in N]: Tensor<K extends keyof D ? D[K] : T> };
+
+/** An object that is built a name at a time, so that the event loop can turn meanwhile. `__proto__` is a name too. */
+export class NamedValues<V> {
+  readonly #values: Record<string, V> = Object.create(null);
+
+  set(name: string, value: V): void {
+    this.#values[name] = value;
+  }
+
+  /** Nothing may be set afterwards. */
+  toObject(): Record<string, V> {
+    return Object.setPrototypeOf(this.#values, Object.prototype);
+  }
 }
 
 /** An array in a file, as its header describes it. */
@@ -50,12 +82,32 @@ export const bytesOf = ({ dtype, geometry }: Stored): number => geometry.count *
 
 const STREAM_BYTES = 2 ** 32;
 
+function checkDtypes(dtypes: unknown): Map<string, Layout> {
+  if (!isObject(dtypes) || Symbol.iterator in dtypes)
+    fail('ARGUMENT', `dtypes must be an object of types by name, as in { weight: 'float32' }, not ${show(dtypes)}.`);
+  return new Map(Object.entries(dtypes).map(([name, dtype]) => [name, elementLayout(dtype as ScalarType)]));
+}
+
+function* disposeAll(regions: readonly Region[]): Steps<void> {
+  for (const region of regions) {
+    region.dispose();
+    if (isTurnDue()) yield* yieldToEventLoop(Wait.ASYNC);
+  }
+}
+
 export class Loader {
+  /** The remedy for any entry that is refused. */
+  static readonly LEAVE_OUT = 'To leave it out, list the others in the names option.';
+
   readonly call: FileCall;
   readonly source: Source;
   readonly transfers: Transfers;
   readonly maxBytes: number;
+  /** The names that `names` or `dtypes` has, or undefined if all entries are wanted. */
+  readonly mentioned: ReadonlySet<string> | undefined;
   readonly #options: LoadManyOptions;
+  readonly #names: ReadonlySet<string> | undefined;
+  readonly #dtypes: ReadonlyMap<string, Layout>;
   readonly #wanted: Layout | undefined;
   readonly #device: number;
   readonly #keptOn: number | undefined;
@@ -75,6 +127,7 @@ export class Loader {
       arena,
       device = stream?.device ?? arena?.device ?? 'cpu',
       dtype,
+      dtypes = {},
       names,
       onProgress,
     } = options ?? {};
@@ -91,6 +144,9 @@ export class Loader {
     if (onProgress !== undefined) checkFunction(onProgress, 'onProgress');
     if (names !== undefined && !(Array.isArray(names) && names.every((name) => typeof name === 'string')))
       fail('ARGUMENT', `names must be an array of strings, not ${show(names)}.`);
+    this.#dtypes = checkDtypes(dtypes);
+    this.#names = names && new Set(names);
+    this.mentioned = names && new Set([...names, ...this.#dtypes.keys()]);
   }
 
   /** The tensors that `read` has made are whole when this resolves, and disposed when it rejects. */
@@ -108,14 +164,27 @@ export class Loader {
     }
   }
 
-  /** Those of the entries that the `names` option asks for. */
-  select<V>(entries: ReadonlyMap<string, V>): Map<string, V> {
-    const { names } = this.#options;
-    const missing = names?.find((name) => !entries.has(name));
-    if (missing !== undefined)
-      fail('ARGUMENT', `it has nothing named ${show(missing)}. Its names are ${show([...entries.keys()])}.`);
-    const wanted = names && new Set(names);
-    return new Map([...entries].filter(([name]) => wanted?.has(name) ?? true));
+  /** Those of the entries that the `names` option asks for. `firstNames` are some of the file's, for a message. */
+  async select<V>(entries: Iterable<[string, V]>, firstNames: readonly string[]): Promise<[string, V][]> {
+    const missing = new Set(this.mentioned ?? this.#dtypes.keys());
+    const selected: [string, V][] = [];
+    for (const entry of entries) {
+      await this.call.letLoopTurn();
+      missing.delete(entry[0]);
+      if (this.#names?.has(entry[0]) ?? true) selected.push(entry);
+    }
+    for (const name of missing)
+      fail('ARGUMENT', `it has nothing named ${show(name)}. Its names begin with ${show(firstNames)}.`);
+    return selected;
+  }
+
+  mentions(name: string): boolean {
+    return (this.mentioned ?? this.#dtypes).has(name);
+  }
+
+  /** The type that the options demand of an entry, or of the only array. */
+  typeWanted(name?: string): Layout | undefined {
+    return (name === undefined ? undefined : this.#dtypes.get(name)) ?? this.#wanted;
   }
 
   /** Puts the entry's name in front of the detail of errors. */
@@ -123,10 +192,27 @@ export class Loader {
     return this.call.within(quoteName(name), work);
   }
 
-  /** Call it for all arrays before the first `take`. */
-  admit(stored: Stored): void {
-    if (this.#wanted) checkSameType(elementLayout(stored.dtype), this.#wanted, 'the file');
+  /** The same for checks that refuse this entry alone. Their errors also say how to do without it. */
+  aboutOptional<R>(name: string, check: () => R | Promise<R>): Promise<R> {
+    return this.about(name, async () => {
+      try {
+        return await check();
+      } catch (error) {
+        if (!(error instanceof UVecError) || error === this.call.wait.signal?.reason) throw error;
+        const detail = error.message.slice(error.code.length + 2).replace(/\.?$/, '.');
+        throw new UVecError(error.code, `${detail} ${Loader.LEAVE_OUT}`);
+      }
+    });
+  }
+
+  /** Call it for all arrays, and then `checkTotal`, before the first `take`. */
+  admit(stored: Stored, name?: string): void {
+    const wanted = this.typeWanted(name);
+    if (wanted) checkSameType(elementLayout(stored.dtype), wanted, name === undefined ? 'the file' : 'it');
     this.#totalBytes += bytesOf(stored);
+  }
+
+  checkTotal(): void {
     if (this.#totalBytes > this.maxBytes)
       fail(
         'LIMIT',
@@ -154,7 +240,7 @@ export class Loader {
       return result;
     } catch (error) {
       this.transfers.cancel();
-      for (const region of this.#regions) region.dispose();
+      await runAsync(() => disposeAll(this.#regions));
       throw error;
     }
   }

@@ -13,11 +13,14 @@ interface SavedRange extends ByteRange {
   readonly checksum?: Checksum;
 }
 
-/** Bytes that hold checksums. They are made in order, and only when all ranges before them have been written. */
+/**
+ * Bytes that hold checksums. In a file they are made when all ranges have been written, and in a stream when those before
+ * them have.
+ */
 interface Deferred {
   /** Only the last part of a file may leave it out. */
   readonly length?: number;
-  make(): Uint8Array;
+  make(): Uint8Array | Promise<Uint8Array>;
 }
 
 export type Parts = AsyncIterable<Uint8Array | SavedRange | Deferred>;
@@ -30,6 +33,20 @@ export async function* withChecksum(parts: BytesAndRanges, checksum: Checksum): 
   for await (const part of parts) {
     if (ArrayBuffer.isView(part)) checksum.add(part);
     yield ArrayBuffer.isView(part) ? part : { storage: part.storage, begin: part.begin, end: part.end, checksum };
+  }
+}
+
+/** Reads the parts for their checksum alone, on the addon's threads. The bytes must come before the ranges. */
+export async function addToChecksum(parts: BytesAndRanges, checksum: Checksum, call: FileCall): Promise<void> {
+  const transfers = new Transfers(call);
+  try {
+    for await (const part of parts) {
+      if (ArrayBuffer.isView(part)) checksum.add(part);
+      else await transfers.write(undefined, 0, part, checksum);
+    }
+    await transfers.finish();
+  } finally {
+    transfers.cancel();
   }
 }
 
@@ -83,7 +100,7 @@ export async function writeToFile(file: FileHandle, parts: Parts, call: FileCall
       position += 'storage' in part ? part.end - part.begin : (part.length ?? 0);
     }
     await transfers.finish();
-    for (const [part, at] of deferred) await write(part.make(), at);
+    for (const [part, at] of deferred) await write(await part.make(), at);
   } finally {
     transfers.cancel();
   }

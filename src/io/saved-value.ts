@@ -3,6 +3,7 @@ import { HOST } from '../device/devices.js';
 import { show } from '../errors/checks.js';
 import { fail, inContext, isError } from '../errors/error.js';
 import { Claim, OVERWRITE, READ } from '../lease/claim.js';
+import { EPOCH, words } from '../lease/control-block.js';
 import type { Storage } from '../lease/storage.js';
 import { DONE, isBusy, native } from '../native/calls.js';
 import { Duplicate } from '../residency/duplicate.js';
@@ -71,6 +72,8 @@ export class SavedValue {
   readonly #copy: Duplicate | StridedCopy;
   #isFirstChoiceFull = false;
   #isWithinHost = false;
+  /** The epoch in which all copies to its snapshot were queued. */
+  #takenIn: number | undefined;
 
   /** It has a name if the format holds several values. */
   constructor(value: unknown, name?: string) {
@@ -107,8 +110,21 @@ export class SavedValue {
     return this.#strided ? checkSize(this.#strided.count, 'the length', this.layout) : this.claim.bytes;
   }
 
-  /** A step under the lease. It copies where the data is, or to the host if `admitOnHost` does not throw. */
+  /** Since its snapshot was taken. It needs no lease. */
+  get mayHaveChanged(): boolean {
+    return this.#takenIn !== Atomics.load(words, this.claim.storage.header + EPOCH);
+  }
+
+  /** A step under the lease, which does nothing if the snapshot is up to date. */
   takeSnapshot(admitOnHost: (value: SavedValue) => void): Outcome {
+    if (this.#takenIn === this.claim.epoch) return DONE;
+    const outcome = this.#queueCopies(admitOnHost);
+    if (outcome === DONE) this.#takenIn = this.claim.epoch;
+    return outcome;
+  }
+
+  /** It copies where the data is, or to the host if `admitOnHost` does not throw. */
+  #queueCopies(admitOnHost: (value: SavedValue) => void): Outcome {
     const { claim, bytes } = this;
     if (bytes === 0) return DONE;
     // A snapshot cannot be spilled, so a GPU where other calls count on that is the second choice.
@@ -127,12 +143,15 @@ export class SavedValue {
       if (device === second || !isError(error, 'OUT_OF_MEMORY')) throw error;
       copy.dispose();
       this.#isFirstChoiceFull = true;
-      return this.takeSnapshot(admitOnHost);
+      return this.#queueCopies(admitOnHost);
     }
   }
 
-  /** Of the snapshot, which it then frees. Without one the lease must be held. Each is good until the next is asked for. */
-  async *ranges(call: FileCall): AsyncIterable<ByteRange> {
+  /**
+   * Of the snapshot, which it frees after the last time. Without one the lease must be held. Each is good until the next
+   * is asked for.
+   */
+  async *ranges(call: FileCall, isLastTime = true): AsyncIterable<ByteRange> {
     const { storage } = this.#copy;
     if (this.bytes === 0) return;
     // That copy waits for no other work, so its time is not the timeout's, however long it is.
@@ -140,7 +159,7 @@ export class SavedValue {
     if (storage) yield contentsOf(storage);
     else if (this.#strided) yield* this.#gathered(this.#strided, call);
     else yield this.claim;
-    this.dropSnapshot();
+    if (isLastTime) this.dropSnapshot();
   }
 
   dropSnapshot(): void {

@@ -1,4 +1,5 @@
 // What the saves of all formats share: a format gives the parts of its file, and these go to a path or a stream.
+import type { FileHandle } from 'node:fs/promises';
 import { checkObject, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { MOST_LEASES } from '../lease/records.js';
@@ -10,6 +11,7 @@ import { FileCall } from './file-call.js';
 import { asPath, replaceFile } from './files.js';
 import { holdAtOneMoment } from './moment.js';
 import { type Parts, toChunks, writeToFile } from './parts.js';
+import { SaveTurn } from './save-turn.js';
 import { SavedValue } from './saved-value.js';
 import { asWriter, type Writer } from './streams.js';
 
@@ -20,16 +22,17 @@ export type Savable<T extends DType> = ReadonlyUVec<T> | ReadonlyTensor<T>;
 /** A format's checks of the arguments give this. `encode` is called once the values are held. */
 export interface Plan {
   readonly values: readonly SavedValue[];
-  encode(call: FileCall): Parts;
+  encode(call: FileCall, canSeek: boolean): Parts;
 }
 
 export function namedValues(values: unknown): SavedValue[] {
   const entries = Object.entries(checkObject(values, 'what is saved'));
   if (Symbol.iterator in (values as object) || asStrided(values))
     fail('ARGUMENT', 'what is saved must be an object of vectors or tensors by name, as in { weights }.');
-  if (entries.length > MOST_LEASES) fail('LIMIT', `at most ${MOST_LEASES} values go into one file. Save several.`);
+  if (entries.length > MOST_LEASES)
+    fail('LIMIT', `at most ${MOST_LEASES} values go into one file. Divide them among several files.`);
   return entries.map(([name, value]) => {
-    if (/\p{Surrogate}/u.test(name)) fail('ARGUMENT', `the name ${show(name)} is not valid Unicode.`);
+    if (!name.isWellFormed()) fail('ARGUMENT', `the name ${show(name)} is not valid Unicode.`);
     return new SavedValue(value, name);
   });
 }
@@ -40,7 +43,13 @@ async function writeStream(stream: Writer, parts: Parts, call: FileCall): Promis
   await stream.write(chunks, call).finally(() => chunks.return(undefined));
 }
 
-/** It holds the values from the turn in which it is called, if nothing is in the way. */
+function writeFile(turn: SaveTurn, parts: Parts, call: FileCall, letGo: () => void): Promise<void> {
+  // The values are let go first: an earlier save may be waiting for a writer that waits for their leases.
+  const write = (file: FileHandle): Promise<void> => writeToFile(file, parts, call).then(letGo);
+  return replaceFile(turn.path, write, () => call.run((wait) => turn.awaitEarlier(wait)));
+}
+
+/** If nothing is in the way, it holds the values from the turn in which it is called: see `holdAtOneMoment`. */
 export async function saveTo(
   target: unknown,
   options: AsyncWaitOptions | undefined,
@@ -49,14 +58,16 @@ export async function saveTo(
   const [path, stream] = [asPath(target), asWriter(target)];
   if (path === undefined && !stream)
     fail('ARGUMENT', `the target must be a file's name, a file: URL or a writable stream, not ${show(target)}.`);
+  let turn: SaveTurn | undefined;
   try {
     const call = new FileCall(options);
     await call.within(`cannot save ${path ?? 'to the stream'}`, async () => {
       const { values, encode } = makePlan();
+      if (path !== undefined) turn = new SaveTurn(path);
       const letGo = await call.run((wait) => holdAtOneMoment(values, wait), true);
       try {
-        if (stream) await writeStream(stream, encode(call), call);
-        else await replaceFile(path as string, (file) => writeToFile(file, encode(call), call));
+        if (turn) await writeFile(turn, encode(call, true), call, letGo);
+        else await writeStream(stream as Writer, encode(call, false), call);
       } finally {
         letGo();
       }
@@ -64,5 +75,7 @@ export async function saveTo(
   } catch (error) {
     stream?.destroy(error);
     throw error;
+  } finally {
+    turn?.end();
   }
 }

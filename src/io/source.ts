@@ -4,7 +4,7 @@ import { basename } from 'node:path';
 import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import type { FileCall } from './file-call.js';
-import { asPath, openTemporary, openToRead, sizeOf, writeAt } from './files.js';
+import { asPath, describeFile, openTemporary, openToRead, writeAt } from './files.js';
 import { asBytes, ChunkInput, FileInput, type Input } from './input.js';
 import { asReader, type Reader } from './streams.js';
 
@@ -17,6 +17,11 @@ export interface Content {
   readonly size: number;
 }
 
+interface FileContent extends Content {
+  readonly data: FileHandle;
+  readonly version: string;
+}
+
 export function inputOf({ data, size: whole }: Content, call: FileCall, begin = 0, size = whole): Input {
   if (!Buffer.isBuffer(data)) return new FileInput(data, begin, size);
   return new ChunkInput([data.subarray(begin, begin + size)].values(), size, call);
@@ -26,7 +31,7 @@ export class Source {
   readonly path: string | undefined;
   readonly bytes: Buffer | undefined;
   readonly #chunks: Reader | undefined;
-  readonly #files: FileHandle[] = [];
+  readonly #files = new Set<FileHandle>();
 
   constructor(given: unknown) {
     this.path = asPath(given);
@@ -60,16 +65,22 @@ export class Source {
     return { input: inputOf(content, call), content };
   }
 
-  async openFile(path: string): Promise<Content> {
+  async openFile(path: string): Promise<FileContent> {
     const file = await openToRead(path);
-    this.#files.push(file);
-    return { data: file, size: await sizeOf(file, path) };
+    this.#files.add(file);
+    return { data: file, ...(await describeFile(file, path)) };
+  }
+
+  /** Transfers that have been queued go on, since each has a descriptor of its own. */
+  closeFile({ data: file }: FileContent): Promise<void> {
+    this.#files.delete(file);
+    return file.close();
   }
 
   /** Writes the stream to a temporary file. `checkSize` may refuse each size that it is about to reach. */
   async spool(stream: ChunkInput, checkSize: (bytes: number) => void): Promise<Content> {
     const file = await openTemporary();
-    this.#files.push(file);
+    this.#files.add(file);
     for (;;) {
       const bytes = await stream.next(Infinity);
       if (bytes.length === 0) return { data: file, size: stream.position };
@@ -80,6 +91,6 @@ export class Source {
 
   async close(): Promise<void> {
     this.#chunks?.close();
-    await Promise.all(this.#files.map((file) => file.close()));
+    await Promise.all([...this.#files].map((file) => file.close()));
   }
 }

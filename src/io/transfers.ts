@@ -62,14 +62,17 @@ export class Transfers {
     }
   }
 
-  /** Nobody may write the range until this has resolved. After that, writers wait for the jobs. */
-  async write(file: FileHandle, position: number, range: ByteRange, checksum?: Checksum): Promise<void> {
+  /**
+   * Nobody may write the range until this has resolved. After that, writers wait for the jobs. Without a file the range is
+   * only added to the checksum.
+   */
+  async write(file: FileHandle | undefined, position: number, range: ByteRange, checksum?: Checksum): Promise<void> {
     for (const { begin, end, source } of extentsOf(range)) {
       for (let at = begin; at < end; at += PIECE_BYTES) {
         const key = await this.#nextKey();
         const piece = [new Claim(range.storage, at, Math.min(at + PIECE_BYTES, end), READ)];
         const start = () =>
-          native.files.start(key, source, toOperands(piece), file.fd, position + at - range.begin, 1, !!checksum);
+          native.files.start(key, source, toOperands(piece), file?.fd, position + at - range.begin, 1, !!checksum);
         await this.#call.run((wait) => runWithoutLease(wait, () => whenFresh(piece, source, false, start)));
         this.#jobs.push({ key, syscall: 'write', bytes: piece[0].bytes, checksum, onEnd: [] });
       }

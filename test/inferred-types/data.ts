@@ -29,6 +29,23 @@ await safetensors.save('a.safetensors', { v, ...model.tensors }, { metadata: mod
 // @ts-expect-error: NumPy has no bfloat16
 await saveArchive('a.npz', model.tensors);
 
+expectTypeOf(await load('a.npy', { dtype: 'bfloat16' })).toEqualTypeOf<Tensor<'bfloat16'>>();
+const mixed = await loadArchive('a.npz', { dtypes: { w: 'bfloat16', ids: 'int64' } });
+expectTypeOf(mixed.w).toEqualTypeOf<Tensor<'bfloat16'>>();
+expectTypeOf(mixed.ids.get(0)).toEqualTypeOf<bigint>();
+expectTypeOf(mixed.other).toExtend<Tensor<NpyType | 'bfloat16'>>();
+const picked = await safetensors.load('a.safetensors', { names: ['w', 'b'], dtypes: { w: 'int8' }, dtype: 'float32' });
+expectTypeOf(picked.tensors).toEqualTypeOf<{ w: Tensor<'int8'>; b: Tensor<'float32'> }>();
+expectTypeOf((await safetensors.load('a.safetensors', { dtypes: { w: 'int8' } })).tensors.w).toEqualTypeOf<
+  Tensor<'int8'>
+>();
+declare const anyOptions: safetensors.LoadOptions;
+expectTypeOf((await safetensors.load('a.safetensors', anyOptions)).tensors).toEqualTypeOf<
+  safetensors.Loaded['tensors']
+>();
+// @ts-expect-error: there is no such type
+await loadArchive('a.npz', { dtypes: { w: 'float8' } });
+
 declare const lists: arrow.Vector<arrow.List<arrow.Bool>>;
 expectTypeOf(fromArrow(lists)).toEqualTypeOf<UVec<'uint8'>>();
 

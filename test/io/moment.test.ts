@@ -2,15 +2,17 @@
 import { join } from 'node:path';
 import { PassThrough } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { memoryStats, setMemoryLimit, synchronize, UVec } from 'uvec';
 import { configure, reset } from 'uvec/emulator';
+import * as safetensors from 'uvec/safetensors';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { allDevices } from '../support/devices.js';
 import { refusal, thrownBy } from '../support/expect.js';
 import { described, FORMATS, scratchFolder } from '../support/npy.js';
 import { raise, signal } from '../support/signals.js';
 import { spawn } from '../support/threads.js';
-import { contents, ints, owned } from '../support/vectors.js';
+import { contents, ints, owned, range } from '../support/vectors.js';
 
 const path = join(scratchFolder(), 'data');
 const LONG = 3 * 2 ** 20;
@@ -121,5 +123,30 @@ describe.each(FORMATS.slice(1))('%s', (_, { save, load }) => {
     expect(memoryStats('cpu').usedBytes).toBeLessThanOrEqual(before);
     await saving;
     expect(described(await load(path))).toEqual(described({ v: v.tensor([LONG]) }));
+  });
+});
+
+describe.each(allDevices)('from %s', (device) => {
+  test.each([
+    ['the first and the last', (all) => [all[0], all.at(-1)]],
+    ['all', (all) => all],
+  ])('thousands of values are copied over many turns, and agree though each turn writes %s', async (_, pick) => {
+    const all = range(0, 2400).map(() => owned(UVec.zeros('int32', 1, { device })));
+    synchronize(device);
+    const [before, stream, written] = [memoryStats(device).usedBytes, new PassThrough(), pick(all)];
+    owned(all[0].clone());
+    const perValue = memoryStats(device).usedBytes - before;
+    const saving = safetensors.save(stream, { ...all });
+    expect(memoryStats(device).usedBytes - before).toBeLessThan((perValue * all.length) / 2);
+    // The header comes as soon as all values are held.
+    for (let turn = 1; stream.readableLength === 0; turn++) {
+      for (const each of written) each.fill(turn, { device });
+      await nextTurn();
+    }
+    const [bytes] = await Promise.all([buffer(stream), saving]);
+    const found = pick(Object.values((await safetensors.load(bytes)).tensors).map(owned)).map((tensor) =>
+      tensor.get(0),
+    );
+    expect([new Set(found).size, found[0] > 0]).toEqual([1, true]);
   });
 });

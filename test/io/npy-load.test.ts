@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { closeSync, openSync, readdirSync, truncateSync, writeFileSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 import fc from 'fast-check';
 import { memoryStats, setMemoryLimit, UVecError } from 'uvec';
@@ -219,4 +220,49 @@ test(`more than ${GIBS} GiB load with no second copy, while the event loop turns
   expect([shape, found]).toEqual([[length], [0, 1, 2, 3, 4, 5, 6]]);
   expect(turns).toBeGreaterThan(50);
   expect(peak).toBeLessThan(length + 512 * MIB);
+});
+
+describe('floats that NumPy has no name for', () => {
+  const file = (descr: string, data: Uint8Array) => npyBytes(dict(`'${descr}'`, '(1,)'), data);
+
+  test.each([
+    ['<V2', 'bfloat16', Buffer.of(0xc0, 0x3f), 1.5],
+    ['|V2', 'bfloat16', Buffer.of(0xc0, 0x3f), 1.5],
+    ['<V1', 'uint8', Buffer.of(0x3e), 0x3e],
+    ['<f1', 'uint8', Buffer.of(0x3e), 0x3e],
+  ])('%s loads as %s, and only when that is asked for', async (descr, dtype, data, value) => {
+    for (const options of [{}, { dtype: 'float16' }])
+      await expect(load(file(descr, data), options)).rejects.toThrow(
+        new RegExp(`DTYPE.*only with { dtype: '${dtype}' }`),
+      );
+    const tensor = await load(file(descr, data), { dtype });
+    expect([tensor.dtype, tensor.get(0)]).toEqual([dtype, value]);
+    tensor.dispose();
+  });
+
+  test.each(['<u2', '<f2', '<V4'])('%s is not taken for bfloat16', async (descr) => {
+    await expect(load(file(descr, Buffer.alloc(4)), { dtype: 'bfloat16' })).rejects.toEqual(refusal('DTYPE'));
+  });
+});
+
+test('a header with a key twice is refused, and so is one with very many values', async () => {
+  await expect(load(npyBytes(dict("'<i4', 'descr': '<f4'", '(0,)')))).rejects.toThrow(/ARGUMENT.*'descr' twice/);
+  const many = npyBytes(dict("'<i4'", `(${'0,'.repeat(500_000)})`), undefined, 2);
+  await expect(load(many)).rejects.toThrow(/LIMIT.*values/);
+});
+
+test('bytes that are transferred away at any step of a load give an error or the right vector', async () => {
+  const outcomes = new Set();
+  for (let steps = 0; steps < 100; steps++) {
+    const elements = new Uint8Array(20_000).fill(steps + 1);
+    const bytes = new Uint8Array(npyBytes(dict("'|u1'", `(${elements.length},)`), elements));
+    await nextTurn();
+    const loading = load(bytes).catch((error) => error);
+    for (let step = 0; step < steps; step++) await undefined;
+    structuredClone(bytes.buffer, { transfer: [bytes.buffer] });
+    const outcome = await loading;
+    if (!(outcome instanceof Error)) expect(Buffer.compare(owned(outcome).vector.toTypedArray(), elements)).toBe(0);
+    outcomes.add(outcome instanceof Error);
+  }
+  expect(outcomes.size).toBe(2);
 });

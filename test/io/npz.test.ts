@@ -1,6 +1,6 @@
 // Archives, both ways against real NumPy.
 import { createHash } from 'node:crypto';
-import { readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { appendFileSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { PassThrough, Writable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
@@ -8,9 +8,10 @@ import fc from 'fast-check';
 import { memoryStats, synchronize, UVec, UVecError } from 'uvec';
 import { loadArchive, saveArchive } from 'uvec/npy';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { directoryEntry, endRecords, header, headerBytes } from '../../src/io/npy/zip-records.js';
 import { allDevices, gpus } from '../support/devices.js';
 import { refusal } from '../support/expect.js';
-import { byName, DESCRIBE, described, SOURCES, scratchFolder } from '../support/npy.js';
+import { byName, DESCRIBE, described, dict, npyBytes, SOURCES, scratchFolder } from '../support/npy.js';
 import { withNumPy } from '../support/numpy.js';
 import { runs, seed } from '../support/sequences.js';
 import { contents, counting, owned } from '../support/vectors.js';
@@ -19,7 +20,8 @@ const folder = scratchFolder();
 const at = (name: string) => join(folder, name);
 
 const WRITE = `${DESCRIBE}
-import io, zipfile
+import io, warnings, zipfile
+warnings.simplefilter('ignore')
 random = np.random.default_rng(1)
 arrays = {
     'long': np.arange(4_500_001, dtype='>i4'), 'layer/0/weight': random.normal(size=(3, 4)).astype('f2', order='F'),
@@ -46,6 +48,16 @@ a = npy(small['a'])
 def claiming(**fields):
     return lambda info: [setattr(info, *field) for field in fields.items()]
 zipped('mac.npz', {'data/': '', 'a.npy': a, '__MACOSX/._a.npy': 'x', 'README': 'x'})
+zipped('bare.npz', {'a.npy': a, 'b': a, 'c.dat': a, '__MACOSX/d.npy': a, 'notes.json': '{}', 'e/.DS_Store': 'x'}, zipfile.ZIP_DEFLATED)
+zipped('twice.npz', {'a.npy': a, 'b.npy': a})
+with zipfile.ZipFile('twice.npz', 'a') as archive:
+    archive.writestr('a.npy', npy(small['b']))
+np.savez('twice-again.npz', **dict(np.load('twice.npz')))
+zipped('both.npz', {'a.npy': a, 'a': a})
+zipped('pointer.npz', {'a.npy': a, 'b.npy': 'version https://git-lfs.github.com/spec/v1'})
+np.savez('halves.npz', w=np.array([0x3fc0], 'u2').view('V2'), **small)
+whole = open('small.npz', 'rb').read()
+open('uncounted.npz', 'wb').write(whole[:-14] + bytes([1, 0, 1, 0]) + whole[-10:])
 zipped('model.pt', {'model/data.pkl': 'x', 'model/data/0': 'x'})
 zipped('photos.zip', {'a.jpg': 'x'})
 zipped('bzip2.npz', {'a.npy': a}, zipfile.ZIP_BZIP2)
@@ -90,18 +102,58 @@ describe.each(SOURCES)('from %s', (_, sourceOf) => {
     });
   });
 
-  test('names picks arrays, and other members are passed over', async () => {
+  test('names picks arrays, and what macOS adds is passed over', async () => {
     const keys = async (name, options?) => described(await loadFrom(name, options)).map(([key]) => key);
     expect([await keys('pickled.npz', { names: ['a'] }), await keys('mac.npz'), await keys('none.npz')]).toEqual([
       ['a'],
-      ['a'],
+      ['README', 'a'],
       [],
     ]);
     await expect(loadFrom('small.npz', { names: ['c'] })).rejects.toThrow(/ARGUMENT.*nothing named 'c'.*'a', 'b'/);
   });
 
+  test('an array is known by its first bytes, and any other member gives its bytes', async () => {
+    const loaded = Object.entries(await loadFrom('bare.npz'));
+    expect(loaded.map(([name, { dtype, vector }]) => [name, dtype, contents(owned(vector))])).toEqual([
+      ...['a', 'b', 'c.dat', '__MACOSX/d'].map((name) => [name, 'int32', [0, 1, 2, 3, 4]]),
+      ['notes.json', 'uint8', [...Buffer.from('{}')]],
+    ]);
+  });
+
   test.each([
-    ['pickled.npz', /DTYPE.*"notes".*pickled/],
+    ['twice.npz', ['b']],
+    ['pointer.npz', ['a']],
+    ['photos.zip', ['a.jpg']],
+    ['twice-again.npz', ['a', 'b']],
+  ])('the remedy that a refusal names works for %s', async (name, names) => {
+    expect(described(await loadFrom(name, { names })).map(([key]) => key)).toEqual(names);
+  });
+
+  test('dtypes checks the members that it names, and dtype the others', async () => {
+    const { w, a, b } = await loadFrom('halves.npz', { dtypes: { w: 'bfloat16', a: 'int32' }, dtype: 'float64' });
+    expect([w, a, b].map((tensor) => owned(tensor).dtype)).toEqual(['bfloat16', 'int32', 'float64']);
+    expect(w.get(0)).toBe(1.5);
+    for (const [options, cause] of [
+      [{}, /DTYPE.*"w".*bfloat16.*dtypes.*names/],
+      [{ dtypes: { w: 'bfloat16', a: 'uint32' } }, /DTYPE.*"a".*int32, where uint32/],
+      [{ dtypes: { w: 'bfloat16', c: 'int32' } }, /ARGUMENT.*nothing named 'c'/],
+      [{ dtypes: { c: 'int32' }, names: ['a'] }, /ARGUMENT.*nothing named 'c'/],
+      [{ dtypes: new Map() }, /ARGUMENT.*dtypes must be an object/],
+    ])
+      await expect(loadFrom('halves.npz', options)).rejects.toThrow(cause);
+  });
+
+  test('a refusal for maxBytes gives the number that is needed', async () => {
+    await expect(loadFrom('small.npz', { maxBytes: 1 })).rejects.toThrow(/LIMIT.*have 52 bytes/);
+    expect(described(await loadFrom('small.npz', { maxBytes: 52 }))).toHaveLength(2);
+  });
+
+  test.each([
+    ['twice.npz', /ARGUMENT.*"a": two members have this name.*names/],
+    ['both.npz', /ARGUMENT.*"a": two members have this name/],
+    ['pointer.npz', /ARGUMENT.*"b".*Git LFS.*names/],
+    ['uncounted.npz', /ARGUMENT.*more members than the 1 that it counts/],
+    ['pickled.npz', /DTYPE.*"notes".*pickled.*names/],
     ['model.pt', /ARGUMENT.*torch.save/],
     ['photos.zip', /ARGUMENT.*no .npy files/],
     ['bzip2.npz', /ARGUMENT.*bzip2/],
@@ -128,7 +180,7 @@ test.each(['small.npz', 'small-deflated.npz'])(
   '%s with edited bytes gives a coded error, or the right values',
   async (name) => {
     const bytes = readFileSync(at(name));
-    const right = described(await loadArchive(bytes)).map(([, ...rest]) => rest);
+    const right = described(await loadArchive(bytes));
     const edits = fc.array(fc.tuple(fc.nat(bytes.length - 1), fc.constantFrom(0, 1, 8, 127, 255)), {
       minLength: 1,
       maxLength: 3,
@@ -139,7 +191,7 @@ test.each(['small.npz', 'small-deflated.npz'])(
       writeFileSync(at('edited.npz'), edited);
       const outcome = await loadArchive(isFile ? at('edited.npz') : edited).catch((error) => error);
       if (outcome instanceof Error) expect(outcome).toBeInstanceOf(UVecError);
-      else for (const [, ...rest] of described(outcome)) expect(right).toContainEqual(rest);
+      else expect(described(outcome)).toEqual(right);
     });
     await fc.assert(property, { seed, numRuns: 500 * runs });
   },
@@ -191,6 +243,44 @@ z = np.load('v.npz'); result = [zipfile.ZipFile('v.npz').testzip(), len(z.files)
     expect(withNumPy(folder, read)).toEqual([null, 302, true, 7, v.get(v.length - 1)]);
   },
 );
+
+test.each([false, true])(
+  'with compress %s, a reader that goes from front to back finds all members',
+  async (compress) => {
+    const values = { small: noise(3), large: noise(2 ** 16, 'emu:0'), empty: noise(0) };
+    await saveArchive(at('walked.npz'), values, { compress });
+    const walk = `import struct, zlib
+data, result = open('walked.npz', 'rb').read(), []
+while data.startswith(b'PK\\3\\4'):
+    flags, method, crc, packed, size, name, extra = struct.unpack_from('<6xHH4xIIIHH', data)
+    name, data = data[30:30 + name].decode(), data[30 + name + extra:]
+    member = data[:packed]
+    if method == 8:
+        member = (inflater := zlib.decompressobj(-15)).decompress(data)
+        crc, packed, size = struct.unpack_from('<4xIII', inflater.unused_data)
+    data = data[packed + (16 if flags & 8 else 0):]
+    result.append([name, bool(flags & 8), crc == zlib.crc32(member), size == len(member)])`;
+    expect(withNumPy(folder, walk)).toEqual(Object.keys(values).map((name) => [`${name}.npy`, compress, true, true]));
+  },
+);
+
+test('the records of a member of over 4 GiB, and of one after it, are read by Python and by uvec', async () => {
+  const small = npyBytes(dict("'|u1'", '(1,)'), Buffer.of(7));
+  const huge = { name: 'huge', isDeflated: false, offset: 0, bytes: 2 ** 32 + 1, packedBytes: 2 ** 32 + 1, crc: 0 };
+  const offset = headerBytes(huge) + huge.bytes;
+  const crc = withNumPy(folder, 'import zlib; result = zlib.crc32(bytes(args))', [...small]);
+  const after = { name: 'a.npy', isDeflated: false, offset, bytes: small.length, packedBytes: small.length, crc };
+  const [body, entries] = [Buffer.concat([header(after), small]), Buffer.concat([huge, after].map(directoryEntry))];
+  const begin = offset + body.length;
+  expect([huge, after].map(headerBytes)).toEqual([huge, after].map((each) => header(each).length));
+  // The huge member is a hole in the file.
+  writeFileSync(at('sparse.npz'), header(huge));
+  truncateSync(at('sparse.npz'), offset);
+  appendFileSync(at('sparse.npz'), Buffer.concat([body, entries, endRecords(2, begin, begin + entries.length)]));
+  const read = `z = np.load('sparse.npz'); result = [z.zip.getinfo('huge').file_size, z.zip.open('huge').read(1)[0], z['a'].tolist()]`;
+  expect(withNumPy(folder, read)).toEqual([huge.bytes, 0, [7]]);
+  expect(owned((await loadArchive(at('sparse.npz'), { names: ['a'] })).a).get(0)).toBe(7);
+});
 
 test('deflating waits for a slow target, and stops when that fails', async () => {
   const [v, error] = [noise(2 ** 23, 'emu:1'), new Error('full')];

@@ -1,13 +1,22 @@
 // Both ways against the safetensors package, and files that it would never write.
-import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { memoryStats, struct, UVec, UVecError } from 'uvec';
 import { load, save } from 'uvec/safetensors';
-import { beforeAll, describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { allDevices } from '../support/devices.js';
 import { refusal } from '../support/expect.js';
-import { byName, DESCRIBE, described, inChunks, SOURCES, safetensorsBytes, scratchFolder } from '../support/npy.js';
+import {
+  byName,
+  DESCRIBE,
+  described,
+  inChunks,
+  openDescriptors,
+  SOURCES,
+  safetensorsBytes,
+  scratchFolder,
+} from '../support/npy.js';
 import { withNumPy } from '../support/numpy.js';
 import { runs, seed } from '../support/sequences.js';
 import { contents, counting, owned, range } from '../support/vectors.js';
@@ -37,6 +46,7 @@ const entry = (begin: number, end: number, dtype = 'U8', shape = [end - begin]) 
   data_offsets: [begin, end],
 });
 const FOUR = Buffer.of(1, 2, 3, 4);
+const TEXT = JSON.stringify(entry(0, 4));
 
 describe.each(SOURCES)('from %s', (kind, sourceOf) => {
   function loadBytes(bytes: Uint8Array, options?) {
@@ -80,6 +90,16 @@ describe.each(SOURCES)('from %s', (kind, sourceOf) => {
     ]);
   });
 
+  test('dtypes checks the tensors that it names, and dtype the others', async () => {
+    const bytes = safetensorsBytes({ a: entry(0, 2, 'BF16', [1]), b: entry(2, 4) }, FOUR);
+    const { tensors } = await loadBytes(bytes, { dtypes: { a: 'bfloat16' }, dtype: 'uint8' });
+    expect(Object.values(tensors).map((tensor) => owned(tensor).dtype)).toEqual(['bfloat16', 'uint8']);
+    await expect(loadBytes(bytes, { dtypes: { a: 'float16' } })).rejects.toThrow(/DTYPE.*"a".*where float16/);
+    await expect(loadBytes(bytes, { dtypes: { c: 'uint8' } })).rejects.toThrow(/ARGUMENT.*nothing named 'c'/);
+    const picked = await loadBytes(bytes, { dtypes: { a: 'bfloat16', b: 'uint8' }, names: ['b'] });
+    expect(described(picked.tensors).map(([name]) => name)).toEqual(['b']);
+  });
+
   const withLength = (length: bigint) =>
     Buffer.concat([new Uint8Array(BigUint64Array.of(length).buffer), Buffer.from('{}')]);
   test.each([
@@ -100,6 +120,9 @@ describe.each(SOURCES)('from %s', (kind, sourceOf) => {
     ['negative offsets', safetensorsBytes({ a: entry(-4, 0) }, FOUR), /ARGUMENT.*malformed/],
     ['nine dimensions', safetensorsBytes({ a: entry(0, 4, 'F32', Array(9).fill(1)) }, FOUR), /RANGE.*8 dimensions/],
     ['a number in its metadata', safetensorsBytes({ __metadata__: { a: 1 } }), /ARGUMENT.*only strings/],
+    ['a name twice', safetensorsBytes(`{"a":${TEXT},"b\\\\":{},"\\u0061":${TEXT}}`, FOUR), /ARGUMENT.*name 'a' twice/],
+    ['a field twice', safetensorsBytes(`{"a":{"dtype":"I8",${TEXT.slice(1)}}`, FOUR), /ARGUMENT.*name 'dtype' twice/],
+    ['a key of metadata twice', safetensorsBytes('{"__metadata__":{"k":"\\":{","k":""}}'), /ARGUMENT.*name 'k' twice/],
     ['no JSON', safetensorsBytes('{"a":'), /ARGUMENT.*malformed/],
     ['a huge header', withLength(2n ** 27n), /LIMIT.*100 MB/],
     ['the hugest header', withLength(2n ** 64n - 1n), /LIMIT.*100 MB/],
@@ -177,12 +200,46 @@ describe('a sharded model', () => {
     expect(memoryStats('emu:2').peakBytes).toBe(0);
   });
 
-  test.each(['../blob1', at('blob1'), './1.safetensors', '..', '', 'a\\b', 'a\0', 1])(
+  test.each(['../blob1', at('blob1'), 'a/../1.safetensors', 'a/..', '..', '.', 'a/', '', 'a\\b', 'a\0', 1])(
     'may not have the shard %j',
     async (name) => {
-      await expect(load(model({ weight_map: { a: name } }))).rejects.toThrow(/ARGUMENT.*not a plain file name/);
+      await expect(load(model({ weight_map: { a: name } }))).rejects.toThrow(
+        /ARGUMENT.*in the index's folder or below/,
+      );
     },
   );
+
+  test('may have shards in subfolders', async () => {
+    const index = model({ weight_map: { a: './1.safetensors', b: 'vision/..v1/tower..safetensors' } });
+    mkdirSync(join(index, '../vision/..v1'), { recursive: true });
+    symlinkSync(at('blob2'), join(index, '../vision/..v1/tower..safetensors'));
+    const { tensors } = await load(index, { dtypes: { b: 'int32' } });
+    expect(Object.values(tensors).map(({ vector }) => contents(owned(vector)))).toEqual([[1], [2, 3]]);
+  });
+
+  test('of many shards keeps few open, and refuses one that is replaced meanwhile', async () => {
+    const names = range(0, 200).map((i) => `t${i}`);
+    const index = model({ weight_map: Object.fromEntries(names.map((name) => [name, name])) });
+    const write = (name, data) => {
+      writeFileSync(at('next'), safetensorsBytes({ [name]: entry(0, 4) }, data));
+      renameSync(at('next'), join(index, '..', name));
+    };
+    for (const name of names) write(name, FOUR);
+    const [before, counts] = [openDescriptors(), []];
+    expect(described((await load(index, { onProgress: () => counts.push(openDescriptors()) })).tensors)).toHaveLength(
+      200,
+    );
+    expect(Math.max(...counts) - before).toBeLessThan(64);
+    const onProgress = ({ bytes }) => bytes === 4 && write('t199', Buffer.alloc(4));
+    await expect(load(index, { onProgress })).rejects.toThrow(/ARGUMENT.*'t199'.*replaced during the load/);
+    await expect.poll(openDescriptors).toBeLessThanOrEqual(before);
+  });
+
+  test('may not name a tensor twice', async () => {
+    const index = model({});
+    writeFileSync(index, '{"weight_map":{"a":"2.safetensors","a":"1.safetensors"}}');
+    await expect(load(index)).rejects.toThrow(/ARGUMENT.*index is malformed.*'a' twice/);
+  });
 
   test('names what is wrong with its index', async () => {
     await expect(load(model({ weight_map: { b: '1.safetensors' } }))).rejects.toThrow(
@@ -190,6 +247,48 @@ describe('a sharded model', () => {
     );
     await expect(load(model({ hidden_size: 1 }))).rejects.toThrow(/ARGUMENT.*no weight_map/);
     await expect(load(readFileSync(model({ weight_map: weights })))).rejects.toThrow(/ARGUMENT.*give its path/);
+  });
+});
+
+describe('large JSON is parsed off the event loop', () => {
+  const names = range(0, 30_000).map((i) => `tensor-${i}`);
+  const entries = Object.fromEntries(names.map((name, i) => [name, entry(i, i + 1)]));
+  const metadata = Object.fromEntries(names.map((name) => [name, name]));
+  const data = Uint8Array.from(names.keys());
+  const bytes = safetensorsBytes({ __metadata__: metadata, ...entries }, data);
+
+  /** Gives the longest text that this thread has parsed since. */
+  function watchParsing() {
+    const parse = vi.spyOn(JSON, 'parse');
+    onTestFinished(() => parse.mockRestore());
+    return () => parse.mock.calls.reduce((most, [text]) => Math.max(most, text.length), 0);
+  }
+
+  test('in a header and an index, with all rows kept', async () => {
+    writeFileSync(at('large.safetensors'), bytes);
+    const weights = Object.fromEntries(names.map((name) => [name, 'large.safetensors']));
+    writeFileSync(at('large.index.json'), JSON.stringify({ weight_map: weights }));
+    const [longestParsed, picked] = [watchParsing(), names.filter((_, i) => i % 10 === 9)];
+    for (const source of [inChunks(bytes, 70_001), at('large.index.json')]) {
+      const loaded = await load(source, { names: picked });
+      expect(picked.map((name) => owned(loaded.tensors[name]).get(0))).toEqual([
+        ...data.filter((_, i) => i % 10 === 9),
+      ]);
+      expect(loaded.metadata).toEqual(metadata);
+    }
+    expect(longestParsed()).toBeLessThan(2 ** 19);
+  });
+
+  test('a refusal keeps its code, an abort ends the wait, and no descriptor is left', async () => {
+    const before = openDescriptors();
+    const malformed = safetensorsBytes({ ...entries, last: entry(0, 1) }, data);
+    await expect(load(malformed)).rejects.toEqual(refusal('ARGUMENT'));
+    await expect(load(bytes, { names: ['other'] })).rejects.toThrow(/nothing named 'other'.*'tensor-0'/);
+    const controller = new AbortController();
+    process.once('worker', () => controller.abort('enough'));
+    await expect(load(bytes, { signal: controller.signal })).rejects.toBe('enough');
+    expect(described((await load(bytes, { names: ['tensor-1'] })).tensors)).toHaveLength(1);
+    await expect.poll(openDescriptors).toBeLessThanOrEqual(before);
   });
 });
 

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import * as npy from 'uvec/npy';
@@ -96,3 +96,5 @@ export const FORMATS = [
     },
   ],
 ] as const;
+
+export const openDescriptors = (): number => readdirSync('/proc/self/fd').length;

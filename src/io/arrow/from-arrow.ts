@@ -11,6 +11,7 @@ import type { Region } from '../../vector/region.js';
 import { UVec } from '../../vector/uvec.js';
 import {
   type AsyncWaitOptions,
+  isTurnDue,
   run,
   runAsync,
   type Steps,
@@ -56,6 +57,7 @@ function* copyColumn(
   for (const chunk of column.data) {
     if (chunk.length > 0) parts.push(yield* valuesOf(chunk, rows, listSizes, wait));
     rows += chunk.length;
+    if (!blocking && isTurnDue()) yield* yieldToEventLoop(wait);
   }
   const capacity = parts.reduce((sum, { length }) => sum + length, 0);
   const [first = [], ...others] = parts;

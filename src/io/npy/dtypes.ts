@@ -36,12 +36,26 @@ const FOREIGN = new Map<string, string>([
   ['m', 'time spans'],
 ]);
 
-/** The type that a header's `descr` stands for. */
-export function parseDescr(descr: Literal): { dtype: NpyType; bigEndian: boolean } {
+/** How NumPy saves the floats of ml_dtypes and JAX. The file does not say which they are, so the caller has to. */
+const UNTYPED = new Map<string, readonly [ScalarType, holds: string]>([
+  ['V2', ['bfloat16', 'raw bytes, as NumPy saves bfloat16']],
+  ['V1', ['uint8', 'raw bytes, as NumPy saves 8-bit floats']],
+  ['f1', ['uint8', '8-bit floats']],
+]);
+
+/** The type that a header's `descr` stands for. `wanted` is the one that the caller has named. */
+export function parseDescr(descr: Literal, wanted: DType | undefined): { dtype: ScalarType; bigEndian: boolean } {
   if (Array.isArray(descr)) fail('DTYPE', 'structured dtypes are not supported. Save each field as a file of its own.');
   if (typeof descr !== 'string') fail('ARGUMENT', `the header is malformed: its descr is ${show(descr)}.`);
   const code = descr.replace(/^[<>|=]/, '');
-  const dtype = TYPES.get(code);
+  const [untyped, holds] = UNTYPED.get(code) ?? [];
+  if (untyped && untyped !== wanted)
+    fail(
+      'DTYPE',
+      `the dtype ${show(descr)} (${holds}) loads only with { dtype: '${untyped}' }, ` +
+        'or in an archive with that type for its name in dtypes.',
+    );
+  const dtype = untyped ?? TYPES.get(code);
   if (dtype) return { dtype, bigEndian: descr.startsWith('>') };
   return fail(
     'DTYPE',
@@ -55,5 +69,8 @@ export function descrOf(dtype: DType): string {
   const code = CODES.get(dtype);
   if (code) return `${size === 1 ? '|' : '<'}${code}`;
   const bits = dtype === 'bfloat16' ? 'uint16' : 'uint8';
-  return fail('DTYPE', `elements of ${name} are not supported. Save their bits, with reinterpret('${bits}').`);
+  return fail(
+    'DTYPE',
+    `elements of ${name} are not supported. Save their bits, with reinterpret('${bits}') of the vector, or of a tensor's contiguous().vector.`,
+  );
 }

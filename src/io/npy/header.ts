@@ -5,10 +5,11 @@ import { show } from '../../errors/checks.js';
 import { fail } from '../../errors/error.js';
 import { Geometry } from '../../tensor/geometry.js';
 import { elementLayout } from '../../types/elements.js';
+import type { Layout } from '../../types/layout.js';
 import { checkFormat } from '../formats.js';
 import type { Input } from '../input.js';
 import type { Stored } from '../loader.js';
-import { type NpyType, parseDescr } from './dtypes.js';
+import { parseDescr } from './dtypes.js';
 import { type Literal, parseLiteral } from './literal.js';
 
 const MAGIC = '\x93NUMPY';
@@ -18,8 +19,8 @@ const ALIGNMENT = 64;
 /** Where the text begins in version 1. */
 const SHORT_PREFIX = 10;
 
-export interface Header extends Stored {
-  readonly dtype: NpyType;
+export async function beginsAsNpy(input: Input): Promise<boolean> {
+  return (await input.peek(MAGIC.length)).toString('latin1') === MAGIC;
 }
 
 async function readText(input: Input): Promise<string> {
@@ -49,13 +50,13 @@ function isShape(shape: Literal): shape is number[] {
 }
 
 /** Reads the header, and checks that the input holds all that it claims, if its size is known. */
-export async function readHeader(input: Input): Promise<Header> {
+export async function readHeader(input: Input, wanted: Layout | undefined): Promise<Stored> {
   const [descr, fortranOrder, shape] = fieldsOf(await readText(input));
   if (typeof fortranOrder !== 'boolean') {
     fail('ARGUMENT', `the header is malformed: its fortran_order is ${show(fortranOrder)}.`);
   }
   if (!isShape(shape)) fail('ARGUMENT', `the header is malformed: its shape is ${show(shape)}.`);
-  const { dtype, bigEndian } = parseDescr(descr);
+  const { dtype, bigEndian } = parseDescr(descr, wanted?.dtype);
   const count = shape.includes(0) ? 0 : shape.reduce((a, b) => a * b, 1);
   const claimed = `the [${shape.slice(0, 9).join(', ')}] elements of ${dtype} that its header claims`;
   input.checkHas(count * elementLayout(dtype).size, claimed);

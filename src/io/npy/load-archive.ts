@@ -2,18 +2,32 @@
 import type { Entry } from 'yauzl';
 import { show } from '../../errors/checks.js';
 import { fail } from '../../errors/error.js';
+import { Geometry } from '../../tensor/geometry.js';
 import type { Tensor } from '../../tensor/tensor.js';
+import type { ScalarType } from '../../types/dtypes.js';
 import { Checksum } from '../checksum.js';
-import { checkFormat, PYTORCH_CHECKPOINT } from '../formats.js';
+import { checkFormat, PYTORCH_CHECKPOINT, SAVE_AGAIN } from '../formats.js';
 import type { ChunkInput, Input } from '../input.js';
-import { bytesOf, Loader, type LoadManyOptions } from '../loader.js';
+import {
+  bytesOf,
+  type Dtypes,
+  Loader,
+  type LoadManyOptions,
+  NamedValues,
+  type NoDtypes,
+  type Stored,
+  type Tensors,
+} from '../loader.js';
 import type { LoadSource } from '../source.js';
 import type { NpyType } from './dtypes.js';
-import { type Header, readHeader } from './header.js';
+import { beginsAsNpy, readHeader } from './header.js';
 import type { Zip } from './zip.js';
 
-export interface LoadArchiveOptions<T extends NpyType = NpyType, N extends string = string>
-  extends LoadManyOptions<T, N> {}
+export interface LoadArchiveOptions<
+  T extends ScalarType = NpyType,
+  N extends string = string,
+  D extends Dtypes = NoDtypes,
+> extends LoadManyOptions<T, N, D> {}
 
 /** What a stream may have beyond `maxBytes`, for its headers and its directory. */
 const SLACK_BYTES = 2 ** 26;
@@ -30,57 +44,90 @@ async function openZip(loader: Loader): Promise<Zip> {
   return (await import('./zip.js')).Zip.open(loader, content ?? (await source.spool(input as ChunkInput, checkSize)));
 }
 
-/** macOS adds a member of its own for each file that it zips. */
-const isArray = (name: string): boolean => name.endsWith('.npy') && !name.startsWith('__MACOSX/');
+/** What macOS adds to the files that it zips. */
+const MACOS_ADDITION = /^__MACOSX\/|(?:^|\/)(?:\._[^/]*|\.DS_Store)$/;
 
-/** By the names that NumPy gives them. */
-async function arraysIn(zip: Zip): Promise<Map<string, Entry>> {
-  const { members } = zip;
-  const names = [...members.keys()];
-  const arrays = [...members].filter(([name]) => isArray(name));
-  if (arrays.length === 0 && names.some((name) => name.endsWith('/data.pkl'))) fail('ARGUMENT', PYTORCH_CHECKPOINT);
-  if (arrays.length === 0 && names.length > 0) fail('ARGUMENT', `it has no .npy files, only ${show(names)}.`);
-  // An array whose name has been damaged must not be passed over.
-  for (const [name, member] of members) if (!isArray(name)) await zip.locate(member);
-  return new Map(arrays.map(([name, member]) => [name.slice(0, -'.npy'.length), member]));
+interface Member {
+  readonly entry: Entry;
+  /** As the archive spells it, which may be with `.npy`. */
+  readonly path: string;
 }
 
-async function readMemberHeader(input: Input): Promise<{ header: Header; headerBytes: number }> {
-  const header = await readHeader(input);
-  const claimed = input.position + bytesOf(header);
+/** As NumPy names a member. */
+const nameOf = (path: string): string => path.replace(/\.npy$/, '');
+
+/** The entries of folders are left out. */
+function* membersOf(zip: Zip): Iterable<[string, Member]> {
+  for (const [path, entry] of zip.members)
+    if (!path.endsWith('/') || entry.uncompressedSize > 0) yield [nameOf(path), { entry, path }];
+}
+
+interface Contents {
+  readonly stored: Stored;
+  /** 0 if it is no array. */
+  readonly headerBytes: number;
+}
+
+/** As in NumPy, the first bytes tell an array, and any other member is its bytes. Undefined if it is none of the user's. */
+async function readContents(loader: Loader, name: string, path: string, input: Input): Promise<Contents | undefined> {
+  if (!(await beginsAsNpy(input))) {
+    if (MACOS_ADDITION.test(path) && !loader.mentions(name)) return undefined;
+    // One that is named as an array is damaged, and reading its header says how.
+    if (path === name) return { stored: { dtype: 'uint8', geometry: new Geometry([input.size]) }, headerBytes: 0 };
+  }
+  const stored = await readHeader(input, loader.typeWanted(name));
+  const claimed = input.position + bytesOf(stored);
   if (input.size > claimed) fail('LENGTH', `it has ${input.size} bytes, but its header claims ${claimed}.`);
-  return { header, headerBytes: input.position };
+  return { stored, headerBytes: input.position };
 }
 
-/** Reads the arrays of a .npz file, each into a new vector. */
-export function loadArchive<T extends NpyType = NpyType, const N extends string = string>(
-  source: LoadSource,
-  options?: LoadArchiveOptions<T, N>,
-): Promise<Record<N, Tensor<T>>> {
+/** Checks all members that are wanted, before any memory is taken. */
+async function admitMembers(loader: Loader, zip: Zip): Promise<Map<string, Member & Contents>> {
+  const firstNames = zip.members.slice(0, 5).map(([path]) => nameOf(path));
+  const hasSuffix = (suffix: string): boolean => zip.members.some(([path]) => path.endsWith(suffix));
+  if (hasSuffix('/data.pkl') && !hasSuffix('.npy')) fail('ARGUMENT', PYTORCH_CHECKPOINT);
+  const admitted = new Map<string, Member & Contents>();
+  let hasArray = false;
+  for (const [name, member] of await loader.select(membersOf(zip), firstNames)) {
+    await loader.call.letLoopTurn();
+    await loader.aboutOptional(name, async () => {
+      const contents = await zip.read(member.entry, 0, (input) => readContents(loader, name, member.path, input));
+      if (!contents) return;
+      if (admitted.has(name)) fail('ARGUMENT', `two members have this name. ${SAVE_AGAIN} That keeps one of them.`);
+      loader.admit(contents.stored, name);
+      admitted.set(name, { ...member, ...contents });
+      hasArray ||= contents.headerBytes > 0;
+    });
+  }
+  if (!hasArray && admitted.size > 0 && !loader.mentioned)
+    fail('ARGUMENT', `it has no .npy files, only ${show(firstNames)}. To load members as bytes, list them in names.`);
+  loader.checkTotal();
+  return admitted;
+}
+
+/** Reads the arrays of a .npz file, each into a new vector. A member that is no array gives its bytes. */
+export function loadArchive<
+  T extends ScalarType = NpyType,
+  const N extends string = string,
+  const D extends Dtypes = NoDtypes,
+>(source: LoadSource, options?: LoadArchiveOptions<T, N, D>): Promise<Tensors<T, N, D>> {
   return Loader.run(source, options, async (loader) => {
     const zip = await openZip(loader);
-    const arrays = [];
-    for (const [name, member] of loader.select(await arraysIn(zip))) {
-      await loader.call.letLoopTurn();
-      const found = await loader.about(name, () => zip.read(member, 0, readMemberHeader));
-      await loader.about(name, () => loader.admit(found.header));
-      arrays.push({ name, member, ...found });
-    }
-    const tensors: [string, Tensor][] = [];
-    for (const { name, member, header, headerBytes } of arrays) {
+    const tensors = new NamedValues<Tensor>();
+    for (const [name, { entry, stored, headerBytes }] of await admitMembers(loader, zip)) {
       const checksum = new Checksum();
       const readElements = async (input: Input): Promise<void> => {
         input.checksum = checksum;
         await input.read(headerBytes, 'its header');
-        tensors.push([name, await loader.take(name, header, input)]);
+        tensors.set(name, await loader.take(name, stored, input));
         await input.checkEnded();
       };
-      await loader.about(name, () => zip.read(member, member.uncompressedSize, readElements));
+      await loader.about(name, () => zip.read(entry, entry.uncompressedSize, readElements));
       loader.transfers.afterwards(() => {
-        if (checksum.value !== member.crc32)
-          fail('ARGUMENT', `the archive is damaged: the CRC of ${show(name)} is wrong.`);
+        if (checksum.value !== entry.crc32)
+          fail('ARGUMENT', `the archive is damaged: the CRC of ${show(name)} is wrong. ${Loader.LEAVE_OUT}`);
       });
     }
-    return Object.fromEntries(tensors) as unknown as Record<N, Tensor<T>>;
+    return tensors.toObject() as unknown as Tensors<T, N, D>;
   });
 }

@@ -9,6 +9,7 @@ import type { SavedValue } from '../saved-value.js';
 import { namedValues, type Savable, type SaveTarget, saveTo } from '../saver.js';
 import { descrOf, type NpyType } from './dtypes.js';
 import { encodeNpy, headerOf } from './save.js';
+import type { Member, ZipOptions } from './zip-writer.js';
 
 export interface SaveArchiveOptions extends AsyncWaitOptions {
   /** With deflate, as `numpy.savez_compressed` does. False by default. */
@@ -21,19 +22,27 @@ const MOST_NAME_BYTES = 0xffff - '.npy'.length;
 
 function checkMember(value: SavedValue): void {
   const { name, layout } = value;
-  if (UNSAFE_NAME.test(name) || Buffer.byteLength(name) > MOST_NAME_BYTES)
-    fail('ARGUMENT', `${show(name)} cannot be a name in a zip archive. Use a relative one with no backslash or '..'.`);
+  if (UNSAFE_NAME.test(name))
+    fail(
+      'ARGUMENT',
+      `${show(name)} cannot be a name in a zip archive. Use one that has no backslash, NUL or '../', ` +
+        "and does not begin with '/', a drive such as 'c:', or '__MACOSX/'.",
+    );
+  if (Buffer.byteLength(name) > MOST_NAME_BYTES)
+    fail('ARGUMENT', `${show(name)} cannot be a name in a zip archive. Use one of at most ${MOST_NAME_BYTES} bytes.`);
   value.about(() => descrOf(layout.dtype));
 }
 
-async function* encode(values: readonly SavedValue[], compress: boolean, call: FileCall): Parts {
+function* membersOf(values: readonly SavedValue[], call: FileCall): Iterable<Member> {
+  for (const value of values) {
+    const read: Member['read'] = (isLastTime) => encodeNpy(value, call, isLastTime);
+    yield { name: `${value.name}.npy`, bytes: headerOf(value).length + value.bytes, read };
+  }
+}
+
+async function* encode(values: readonly SavedValue[], options: ZipOptions, call: FileCall): Parts {
   const { zip } = await import('./zip-writer.js');
-  const members = values.map((value) => ({
-    name: `${value.name}.npy`,
-    bytes: headerOf(value).length + value.bytes,
-    parts: encodeNpy(value, call),
-  }));
-  yield* zip(members, compress, call);
+  yield* zip(membersOf(values, call), options, call);
 }
 
 /** Writes all the values as they are at one moment. A file is replaced atomically, and a stream is ended. */
@@ -48,6 +57,6 @@ export function saveArchive(
       checkBoolean(checkOptions(options, optionNames('compress')).compress ?? false, 'compress'),
     ];
     named.forEach(checkMember);
-    return { values: named, encode: (call) => encode(named, compress, call) };
+    return { values: named, encode: (call, canSeek) => encode(named, { compress, canSeek }, call) };
   });
 }

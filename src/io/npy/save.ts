@@ -9,9 +9,9 @@ import { formatHeader } from './header.js';
 
 export const headerOf = ({ layout, shape }: SavedValue): Buffer => formatHeader(descrOf(layout.dtype), shape);
 
-export async function* encodeNpy(value: SavedValue, call: FileCall): BytesAndRanges {
+export async function* encodeNpy(value: SavedValue, call: FileCall, isLastTime = true): BytesAndRanges {
   yield headerOf(value);
-  yield* value.ranges(call);
+  yield* value.ranges(call, isLastTime);
 }
 
 /** Writes the elements as they are at one moment. A file is replaced atomically, and a stream is ended. */

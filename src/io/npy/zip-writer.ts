@@ -1,93 +1,71 @@
-// The parts of a zip archive, with the records that yazl makes around its members. It is imported on first use.
-//
-// yazl wants every byte of a member in a stream, on one thread, and computes the CRC in JavaScript. So it is told the
-// CRC and the length instead, through fields that it does not document. That is why its version is pinned.
-import yazl from 'yazl';
+// The parts of a zip archive: its members, with the records around them. It is imported on first use, and so is zlib.
 import { Checksum } from '../checksum.js';
 import type { FileCall } from '../file-call.js';
-import { type BytesAndRanges, joined, type Parts, toChunks, withChecksum } from '../parts.js';
+import { addToChecksum, type BytesAndRanges, joined, type Parts, toChunks, withChecksum } from '../parts.js';
 import { deflate } from './deflate.js';
+import { descriptor, directoryEntry, endRecords, header, headerBytes, type ZipMember } from './zip-records.js';
 
 export interface Member {
   readonly name: string;
   readonly bytes: number;
-  readonly parts: BytesAndRanges;
+  /** It cannot be read again after the last time. */
+  read(isLastTime: boolean): BytesAndRanges;
 }
 
-interface Entry {
-  crc32: number;
-  compressedSize: number;
-  state: number;
-  getDataDescriptor(): Buffer;
+export interface ZipOptions {
+  readonly compress: boolean;
+  /** The target is a file, so a part can be deferred until the ranges after it have been written. */
+  readonly canSeek: boolean;
 }
 
-interface Undocumented {
-  outputStream: { write(record: Buffer): void; end(): void };
-  outputStreamCursor: number;
-  entries: Entry[];
-}
-
-const ENTRY_DONE = 3;
 /** A smaller member is copied sooner than it could be handed to another thread. */
 const LEAST_JOB_BYTES = 2 ** 17;
 
-class Records {
-  readonly #zip = new yazl.ZipFile();
-  readonly #inner = this.#zip as unknown as Undocumented;
-  readonly #written: Buffer[] = [];
-  /** They are kept from yazl until the end, since it searches all of its entries for each new one. */
-  readonly #done: Entry[] = [];
-
-  constructor() {
-    this.#inner.outputStream = { write: (record) => this.#written.push(record), end() {} };
-  }
-
-  header({ name, bytes }: Member, compress: boolean): Buffer {
-    // With NumPy's fixed date, equal values give equal files.
-    const options = { compress, size: bytes, mtime: new Date(1980, 0), forceDosTimestamp: true };
-    this.#zip.addReadStreamLazy(name, options, () => {});
-    return Buffer.concat(this.#written.splice(0));
-  }
-
-  /** Ends the member whose header was the last. */
-  descriptor(checksum: Checksum, compressedSize: number): { length: number; make(): Buffer } {
-    const entry = Object.assign(this.#inner.entries.pop() as Entry, { crc32: 0, compressedSize, state: ENTRY_DONE });
-    const { length } = entry.getDataDescriptor();
-    this.#inner.outputStreamCursor += compressedSize + length;
-    this.#done.push(entry);
-    return { length, make: () => Object.assign(entry, { crc32: checksum.value }).getDataDescriptor() };
-  }
-
-  /** All descriptors must have been made. */
-  directory(): Buffer {
-    this.#inner.entries = this.#done;
-    this.#zip.end();
-    return Buffer.concat(this.#written);
-  }
-}
-
-async function* partsOf(members: Iterable<Member>, compress: boolean, call: FileCall): Parts {
-  const records = new Records();
-  for (const member of members) {
+async function* partsOf(members: Iterable<Member>, { compress, canSeek }: ZipOptions, call: FileCall): Parts {
+  const written: (() => ZipMember)[] = [];
+  let position = 0;
+  for (const { name, bytes, read } of members) {
     await call.letLoopTurn();
-    yield records.header(member, compress);
-    const checksum = new Checksum();
-    const parts = withChecksum(member.parts, checksum);
-    if (compress || member.bytes < LEAST_JOB_BYTES) {
-      const chunks = toChunks(parts, call);
-      let bytes = 0;
-      for await (const chunk of compress ? deflate(chunks, member.bytes) : chunks) {
-        bytes += chunk.length;
+    const [checksum, offset] = [new Checksum(), position];
+    let packedBytes = compress ? 0 : bytes;
+    const member = (): ZipMember => ({ name, isDeflated: compress, offset, bytes, packedBytes, crc: checksum.value });
+    const length = headerBytes(member());
+    if (compress) {
+      yield header(member());
+      for await (const chunk of deflate(toChunks(withChecksum(read(true), checksum), call), bytes)) {
+        packedBytes += chunk.length;
         yield chunk;
       }
-      yield records.descriptor(checksum, bytes).make();
+      const last = descriptor(member());
+      position += last.length;
+      yield last;
+    } else if (bytes < LEAST_JOB_BYTES) {
+      const chunks: Uint8Array[] = [];
+      for await (const chunk of toChunks(withChecksum(read(true), checksum), call)) chunks.push(chunk);
+      yield Buffer.concat([header(member()), ...chunks]);
+    } else if (canSeek) {
+      yield { length, make: () => header(member()) };
+      yield* withChecksum(read(true), checksum);
     } else {
-      yield* parts;
-      yield records.descriptor(checksum, member.bytes);
+      await addToChecksum(read(false), checksum, call);
+      yield header(member());
+      yield* read(true);
     }
+    position += length + packedBytes;
+    written.push(member);
   }
-  yield { make: () => records.directory() };
+  yield { make: () => directory(written, position, call) };
 }
 
-export const zip = (members: Iterable<Member>, compress: boolean, call: FileCall): Parts =>
-  joined(partsOf(members, compress, call));
+async function directory(members: readonly (() => ZipMember)[], begin: number, call: FileCall): Promise<Buffer> {
+  const entries: Buffer[] = [];
+  for (const member of members) {
+    await call.letLoopTurn();
+    entries.push(directoryEntry(member()));
+  }
+  const end = entries.reduce((sum, { length }) => sum + length, begin);
+  return Buffer.concat([...entries, endRecords(entries.length, begin, end)]);
+}
+
+export const zip = (members: Iterable<Member>, options: ZipOptions, call: FileCall): Parts =>
+  joined(partsOf(members, options, call));

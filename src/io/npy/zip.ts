@@ -2,16 +2,19 @@
 import yauzl from 'yauzl';
 import { show } from '../../errors/checks.js';
 import { fail, UVecError } from '../../errors/error.js';
+import { SAVE_AGAIN } from '../formats.js';
 import { ChunkInput, type Input } from '../input.js';
 import type { Loader } from '../loader.js';
 import { type Content, inputOf } from '../source.js';
 import { chunkBytesFor, inflate } from './deflate.js';
+import { DEFLATED, SEE_ZIP64, STORED } from './zip-records.js';
 
-const [STORED, DEFLATED] = [0, 8];
 const OTHER_METHODS: Record<number, string> = { 9: 'Deflate64', 12: 'bzip2', 14: 'LZMA', 93: 'Zstandard', 95: 'xz' };
 /** The most that deflate can reach. */
 const BEST_RATIO = 1032;
 const MOST_MEMBERS = 2 ** 20;
+/** The fixed parts of an entry in the directory and of the archive's last record, and where that has the directory's size. */
+const [ENTRY_BYTES, END_BYTES, SIZE_IN_END] = [46, 22, 12];
 
 /** The file system's errors and ours pass. */
 function explain(error: NodeJS.ErrnoException): never {
@@ -34,8 +37,8 @@ async function* inflated(deflated: Input, bytes: number): AsyncGenerator<Buffer>
 }
 
 export class Zip {
-  /** By name. Of two with one name the later counts, as in Python. */
-  readonly members = new Map<string, yauzl.Entry>();
+  /** In the order of the directory. A name may occur twice. */
+  readonly members: [name: string, yauzl.Entry][] = [];
   readonly #loader: Loader;
   readonly #content: Content;
   readonly #directory: yauzl.ZipFile;
@@ -73,14 +76,14 @@ export class Zip {
       );
     if (uncompressedSize > compressedSize * BEST_RATIO)
       fail('LENGTH', `its ${compressedSize} compressed bytes cannot hold the ${uncompressedSize} that it claims.`);
-    const raw = inputOf(this.#content, this.#loader.call, await this.locate(member), compressedSize);
+    const raw = inputOf(this.#content, this.#loader.call, await this.#locate(member), compressedSize);
     if (method === STORED) return use(raw);
     const chunks = inflated(raw, bytes);
     return use(new ChunkInput(chunks, uncompressedSize, this.#loader.call)).finally(() => chunks.return(undefined));
   }
 
   /** Where its bytes begin. No CRC covers its name, so the two copies of that are compared. */
-  async locate(member: yauzl.Entry): Promise<number> {
+  async #locate(member: yauzl.Entry): Promise<number> {
     const known = this.#starts.get(member);
     if (known !== undefined) return known;
     const { fileDataStart, fileName } = await this.#directory.readLocalFileHeaderPromise(member).catch(explain);
@@ -91,15 +94,27 @@ export class Zip {
   }
 
   async #list(): Promise<void> {
-    let bytes = 0;
+    let [bytes, listedBytes] = [0, 0];
     for await (const entry of this.#directory.eachEntry()) {
       this.#loader.call.wait.signal?.throwIfAborted();
       bytes += entry.compressedSize;
+      listedBytes += ENTRY_BYTES + entry.fileNameLength + entry.extraFieldLength + entry.fileCommentLength;
       if (bytes > this.#content.size) fail('LENGTH', 'its members overlap, or claim more bytes than it has.');
-      this.members.set(
-        yauzl.getFileNameLowLevel(entry.generalPurposeBitFlag, entry.fileNameRaw, entry.extraFields, true),
-        entry,
-      );
+      const name = yauzl.getFileNameLowLevel(entry.generalPurposeBitFlag, entry.fileNameRaw, entry.extraFields, true);
+      this.members.push([name, entry]);
     }
+    await this.#checkAllListed(listedBytes);
+  }
+
+  /** yauzl goes by the count of entries, so with one that is too low the last members would be dropped. */
+  async #checkAllListed(listedBytes: number): Promise<void> {
+    const end = this.#content.size - this.#directory.comment.length - END_BYTES;
+    const field = await inputOf(this.#content, this.#loader.call, end + SIZE_IN_END, 4).read(4, 'its directory');
+    const directoryBytes = field.readUInt32LE();
+    if (directoryBytes !== SEE_ZIP64 && directoryBytes >= listedBytes + ENTRY_BYTES)
+      fail(
+        'ARGUMENT',
+        `the archive is damaged: its directory has more members than the ${this.members.length} that it counts. ${SAVE_AGAIN}`,
+      );
   }
 }

@@ -22,16 +22,13 @@ const TYPES = new Map(Object.entries(CODES).map(([dtype, code]) => [code, dtype 
 
 export function typeOfCode(code: string): ScalarType {
   if (code === 'BOOL' || code.startsWith('F8_')) return 'uint8';
-  return (
-    TYPES.get(code) ??
-    fail(
-      'DTYPE',
-      `the dtype ${show(code)} is not supported. Leave the tensor out with the names option, or save its bytes as U8.`,
-    )
-  );
+  return TYPES.get(code) ?? fail('DTYPE', `the dtype ${show(code)} is not supported. Save its bytes as U8.`);
 }
 
 export function codeOf({ dtype, name }: Layout): string {
   if (typeof dtype === 'string') return CODES[dtype];
-  return fail('DTYPE', `elements of ${name} are not supported. Save their bytes, with reinterpret('uint8').`);
+  return fail(
+    'DTYPE',
+    `elements of ${name} are not supported. Save their bytes, with reinterpret('uint8') of the vector, or of a tensor's contiguous().vector.`,
+  );
 }

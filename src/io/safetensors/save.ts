@@ -9,7 +9,8 @@ import type { Parts } from '../parts.js';
 import type { SavedValue } from '../saved-value.js';
 import { namedValues, type Savable, type SaveTarget, saveTo } from '../saver.js';
 import { codeOf } from './dtypes.js';
-import { type Entry, formatHeader, isMetadata, METADATA, type Metadata } from './header.js';
+import { formatHeader } from './header.js';
+import { type Entry, isMetadata, METADATA, type Metadata } from './listing.js';
 
 export interface SaveOptions extends AsyncWaitOptions {
   metadata?: Readonly<Metadata>;
@@ -17,7 +18,10 @@ export interface SaveOptions extends AsyncWaitOptions {
 
 function checkMetadata(metadata: unknown): Metadata | undefined {
   if (metadata === undefined) return undefined;
-  if (!isMetadata(metadata) || /\p{Surrogate}/u.test(Object.entries(metadata).join()))
+  if (
+    !isMetadata(metadata) ||
+    !Object.entries(metadata).every(([key, text]) => key.isWellFormed() && text.isWellFormed())
+  )
     fail('ARGUMENT', `metadata must be an object of strings in valid Unicode, not ${show(metadata)}.`);
   return { ...metadata };
 }
@@ -30,7 +34,7 @@ async function* encode(values: readonly SavedValue[], metadata: Metadata | undef
     end += bytes;
     return [name, { dtype: codeOf(layout), shape, data_offsets: [end - bytes, end] }];
   });
-  yield formatHeader(entries, metadata);
+  yield await formatHeader(entries, metadata, call);
   for (const value of ordered) yield* value.ranges(call);
 }
 

@@ -1,10 +1,9 @@
-// The index of a sharded model: { weight_map: { a tensor's name: the name of the file beside it that holds that } }.
+// The files of a sharded model, as its index names them.
 import { dirname } from 'node:path';
-import { isObject, show } from '../../errors/checks.js';
 import { fail } from '../../errors/error.js';
 import type { Input } from '../input.js';
 import type { Loader } from '../loader.js';
-import { readJson } from './header.js';
+import { readListing } from './read-listing.js';
 
 export interface Shard {
   readonly name: string;
@@ -13,22 +12,18 @@ export interface Shard {
   readonly wanted: Set<string>;
 }
 
-const isPlainName = (name: unknown): name is string => typeof name === 'string' && /^(?!\.\.?$)[^/\\\0]+$/.test(name);
-
-/** Gives the shards that the load needs. They lie beside the index's own name, even if that is a symbolic link. */
-export async function readIndex(loader: Loader, input: Input): Promise<Shard[]> {
+/** Gives the shards that the load needs. They lie by the index's own name, even if that is a symbolic link. */
+export async function readIndex(loader: Loader, input: Input): Promise<Iterable<Shard>> {
   const { path } = loader.source;
   if (path === undefined)
     fail('ARGUMENT', "it is JSON. If it is a sharded model's index, give its path, so that the shards can be found.");
-  const { weight_map: files } = await readJson(input, input.size, 'the index');
-  if (!isObject(files)) fail('ARGUMENT', "it is JSON, but has no weight_map as a sharded model's index does.");
+  const { tensors, firstNames } = await readListing('index', input, input.size, loader);
   const shards = new Map<string, Shard>();
-  for (const [tensor, name] of loader.select(new Map(Object.entries(files)))) {
-    if (!isPlainName(name))
-      fail('ARGUMENT', `the shard of ${show(tensor)} is ${show(name)}, which is not a plain file name.`);
+  for (const [tensor, name] of await loader.select(tensors, firstNames)) {
+    await loader.call.letLoopTurn();
     const shard = shards.get(name) ?? { name, path: `${dirname(path)}/${name}`, wanted: new Set() };
     shard.wanted.add(tensor);
     shards.set(name, shard);
   }
-  return [...shards.values()];
+  return shards.values();
 }
