@@ -212,6 +212,27 @@ const MUTANTS = [
     tests: ['io/moment'],
   },
   {
+    name: 'old-bytes',
+    file: 'native/operations/old_bytes.cc',
+    from: 'if (!work.hasOldBytes) return',
+    to: 'if (work.hasOldBytes) return',
+    tests: ['overwrite'],
+  },
+  {
+    name: 'overwrite-cap',
+    file: 'src/vector/region.ts',
+    from: 'this.claim(mode).capAtLength()',
+    to: 'this.claim(mode)',
+    tests: ['overwrite'],
+  },
+  {
+    name: 'changed-inputs',
+    file: 'src/ops/checked.ts',
+    from: 'if (hasChanged) throw changed;',
+    to: 'void [hasChanged, changed];',
+    tests: ['outs'],
+  },
+  {
     name: 'memory-pressure',
     file: 'native/bindings/session.cc',
     from: 'napi_adjust_external_memory(env, change, &total);',

@@ -1,8 +1,8 @@
 // `uvec/emulator`: the controls of the emulated GPUs, for tests. They act on the whole process.
 import { type Device, deviceNumber } from './device/devices.js';
-import { checkBoolean, checkInteger, checkObject, show } from './errors/checks.js';
+import { checkBoolean, checkInteger, show } from './errors/checks.js';
 import { fail } from './errors/error.js';
-import { checkOptions, optionNames } from './errors/options.js';
+import { checkKeys, checkOptions, optionNames } from './errors/options.js';
 import { native } from './native/calls.js';
 
 export interface EmulatorSettings {
@@ -23,6 +23,7 @@ export interface EmulatorSettings {
 const FAULTS = ['alloc', 'copy', 'launch', 'pin', 'query', 'reserve', 'map', 'unmap'] as const;
 export type Fault = (typeof FAULTS)[number];
 
+const SETTINGS = new Set('memoryBytes addressBytes copyDelayMs kernelDelayMs dropsPeerCopies exportsMemory'.split(' '));
 const LONGEST_DELAY_MS = 3_600_000;
 const ILLEGAL_ADDRESS = 700;
 
@@ -39,14 +40,11 @@ const checkFlag = (value: unknown, name: string): number | undefined =>
 
 /** Settings that are left out stay as they are. */
 export function configure(device: Device, settings: EmulatorSettings): void {
-  const { memoryBytes, addressBytes, copyDelayMs, kernelDelayMs, dropsPeerCopies, exportsMemory, ...others } =
-    checkObject(settings, 'the settings');
-  const [unknown] = Object.keys(others);
-  if (unknown)
-    fail(
-      'ARGUMENT',
-      `${show(unknown)} is no setting. Use memoryBytes, addressBytes, copyDelayMs, kernelDelayMs, dropsPeerCopies or exportsMemory.`,
-    );
+  const { memoryBytes, addressBytes, copyDelayMs, kernelDelayMs, dropsPeerCopies, exportsMemory } = checkKeys(
+    settings,
+    SETTINGS,
+    'the settings',
+  );
   native.emulator.configureEmulator(
     deviceNumber(device),
     checkSize(memoryBytes, 'memoryBytes'),

@@ -13,6 +13,7 @@ export class FileCall {
   readonly wait: Wait;
   #pausedAt = now();
 
+  /** The keys of the options have been checked. */
   constructor(options: AsyncWaitOptions | undefined) {
     this.wait = Wait.fromChecked(options, false);
   }

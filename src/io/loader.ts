@@ -2,13 +2,13 @@
 import { deviceNumber } from '../device/devices.js';
 import { checkFunction, checkInteger, isObject, show } from '../errors/checks.js';
 import { fail, UVecError } from '../errors/error.js';
-import { checkOptions, optionNames } from '../errors/options.js';
+import { checkOptions, type Names, optionNames } from '../errors/options.js';
 import type { Geometry } from '../tensor/geometry.js';
 import { owningTensor, type Tensor } from '../tensor/tensor.js';
 import type { ScalarType } from '../types/dtypes.js';
 import { checkSameType, elementLayout } from '../types/elements.js';
 import type { Layout } from '../types/layout.js';
-import { type CreateOptions, uninitializedSteps } from '../vector/create.js';
+import { CREATE_OPTIONS, type CreateOptions, uninitializedSteps } from '../vector/create.js';
 import { checkKeepOn, keepOn } from '../vector/keep-on.js';
 import { checkLabel, LONGEST_LABEL } from '../vector/label.js';
 import type { Region } from '../vector/region.js';
@@ -80,6 +80,9 @@ export interface Stored {
 
 export const bytesOf = ({ dtype, geometry }: Stored): number => geometry.count * elementLayout(dtype).size;
 
+export const LOAD_OPTIONS: Names = optionNames(...CREATE_OPTIONS, 'dtype', 'maxBytes', 'onProgress');
+export const LOAD_MANY_OPTIONS: Names = optionNames(...LOAD_OPTIONS, 'names', 'dtypes');
+
 const STREAM_BYTES = 2 ** 32;
 
 function checkDtypes(dtypes: unknown): Map<string, Layout> {
@@ -116,12 +119,7 @@ export class Loader {
   #totalBytes = 0;
 
   private constructor(source: Source, options: LoadManyOptions | undefined) {
-    this.#options = {
-      ...checkOptions(
-        options,
-        optionNames('capacity', 'arena', 'label', 'keepOn', 'dtype', 'maxBytes', 'onProgress', 'names'),
-      ),
-    };
+    this.#options = { ...options };
     const {
       stream,
       arena,
@@ -153,11 +151,12 @@ export class Loader {
   static async run<R>(
     source: unknown,
     options: LoadManyOptions | undefined,
+    names: Names,
     read: (loader: Loader) => Promise<R>,
   ): Promise<R> {
     const opened = new Source(source);
     try {
-      const loader = new Loader(opened, options);
+      const loader = new Loader(opened, checkOptions(options, names));
       return await loader.call.within(`cannot load ${opened.name}`, () => loader.#complete(read));
     } finally {
       await opened.close();

@@ -2,6 +2,7 @@
 import type { FileHandle } from 'node:fs/promises';
 import { checkObject, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
+import { checkOptions, type Names } from '../errors/options.js';
 import { MOST_LEASES } from '../lease/records.js';
 import { asStrided, type ReadonlyTensor } from '../tensor/tensor.js';
 import type { DType } from '../types/dtypes.js';
@@ -53,6 +54,7 @@ function writeFile(turn: SaveTurn, parts: Parts, call: FileCall, letGo: () => vo
 export async function saveTo(
   target: unknown,
   options: AsyncWaitOptions | undefined,
+  names: Names,
   makePlan: () => Plan,
 ): Promise<void> {
   const [path, stream] = [asPath(target), asWriter(target)];
@@ -60,7 +62,7 @@ export async function saveTo(
     fail('ARGUMENT', `the target must be a file's name, a file: URL or a writable stream, not ${show(target)}.`);
   let turn: SaveTurn | undefined;
   try {
-    const call = new FileCall(options);
+    const call = new FileCall(checkOptions(options, names));
     await call.within(`cannot save ${path ?? 'to the stream'}`, async () => {
       const { values, encode } = makePlan();
       if (path !== undefined) turn = new SaveTurn(path);

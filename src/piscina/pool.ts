@@ -15,6 +15,8 @@ import { isReplying, isWaiting, tryAbandon } from './stage.js';
 import type { Task } from './task.js';
 import { scanForVectors } from './vector-scan.js';
 
+const CHUNKS_OPTIONS = optionNames('rows', 'parts', 'name', 'filename', 'args');
+
 // biome-ignore lint/suspicious/noExplicitAny: without a module's type, a pool is as loosely typed as a Piscina
 type Untyped = any;
 
@@ -123,6 +125,8 @@ export class UVecPool<
   mapChunks(vectors: object, options: MapChunksOptions & { name?: string; filename: string }): Promise<unknown[]>;
   async mapChunks(vectors: unknown, options: MapChunksOptions & RunOptions): Promise<unknown[]> {
     const threads = Number.isFinite(this.maxThreads) ? Math.ceil(this.maxThreads) : availableParallelism();
+    if (options?.transferList !== undefined)
+      fail('ARGUMENT', 'mapChunks takes no transferList: every part gets args, so nothing can be moved. Leave it out.');
     const {
       rows,
       parts: count = threads,
@@ -130,11 +134,8 @@ export class UVecPool<
       filename,
       args,
       signal,
-      transferList,
-    } = checkRequiredOptions(options, optionNames('rows', 'parts', 'name', 'filename', 'args', 'transferList'));
+    } = checkRequiredOptions(options, CHUNKS_OPTIONS);
     const inputs = cut(vectors as object, rows, count, args);
-    if (transferList !== undefined)
-      fail('ARGUMENT', 'mapChunks takes no transferList: every part gets args, so nothing can be moved. Leave it out.');
     this.#checkOpen();
     // An emitter does not remember its abort for the parts that are sent later.
     const relay = signal ? new AbortController() : undefined;

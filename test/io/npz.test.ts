@@ -102,18 +102,21 @@ describe.each(SOURCES)('from %s', (_, sourceOf) => {
     });
   });
 
-  test('names picks arrays, and what macOS adds is passed over', async () => {
+  test('names picks arrays, and other members are passed over', async () => {
     const keys = async (name, options?) => described(await loadFrom(name, options)).map(([key]) => key);
     expect([await keys('pickled.npz', { names: ['a'] }), await keys('mac.npz'), await keys('none.npz')]).toEqual([
       ['a'],
-      ['README', 'a'],
+      ['a'],
       [],
     ]);
     await expect(loadFrom('small.npz', { names: ['c'] })).rejects.toThrow(/ARGUMENT.*nothing named 'c'.*'a', 'b'/);
   });
 
-  test('an array is known by its first bytes, and any other member gives its bytes', async () => {
-    const loaded = Object.entries(await loadFrom('bare.npz'));
+  test('an array is known by its first bytes, and any other member gives its bytes if it is asked for', async () => {
+    const loaded = Object.entries({
+      ...(await loadFrom('bare.npz')),
+      ...(await loadFrom('bare.npz', { names: ['notes.json'] })),
+    });
     expect(loaded.map(([name, { dtype, vector }]) => [name, dtype, contents(owned(vector))])).toEqual([
       ...['a', 'b', 'c.dat', '__MACOSX/d'].map((name) => [name, 'int32', [0, 1, 2, 3, 4]]),
       ['notes.json', 'uint8', [...Buffer.from('{}')]],

@@ -11,6 +11,7 @@ import type { ChunkInput, Input } from '../input.js';
 import {
   bytesOf,
   type Dtypes,
+  LOAD_MANY_OPTIONS,
   Loader,
   type LoadManyOptions,
   NamedValues,
@@ -68,12 +69,13 @@ interface Contents {
   readonly headerBytes: number;
 }
 
-/** As in NumPy, the first bytes tell an array, and any other member is its bytes. Undefined if it is none of the user's. */
+/** As in NumPy, the first bytes tell an array, whatever its name. Any other member is passed over, unless it is asked for. */
 async function readContents(loader: Loader, name: string, path: string, input: Input): Promise<Contents | undefined> {
   if (!(await beginsAsNpy(input))) {
-    if (MACOS_ADDITION.test(path) && !loader.mentions(name)) return undefined;
     // One that is named as an array is damaged, and reading its header says how.
-    if (path === name) return { stored: { dtype: 'uint8', geometry: new Geometry([input.size]) }, headerBytes: 0 };
+    const isDamaged = path !== name && !MACOS_ADDITION.test(path);
+    if (!isDamaged && !loader.mentions(name)) return undefined;
+    if (!isDamaged) return { stored: { dtype: 'uint8', geometry: new Geometry([input.size]) }, headerBytes: 0 };
   }
   const stored = await readHeader(input, loader.typeWanted(name));
   const claimed = input.position + bytesOf(stored);
@@ -87,7 +89,6 @@ async function admitMembers(loader: Loader, zip: Zip): Promise<Map<string, Membe
   const hasSuffix = (suffix: string): boolean => zip.members.some(([path]) => path.endsWith(suffix));
   if (hasSuffix('/data.pkl') && !hasSuffix('.npy')) fail('ARGUMENT', PYTORCH_CHECKPOINT);
   const admitted = new Map<string, Member & Contents>();
-  let hasArray = false;
   for (const [name, member] of await loader.select(membersOf(zip), firstNames)) {
     await loader.call.letLoopTurn();
     await loader.aboutOptional(name, async () => {
@@ -96,22 +97,21 @@ async function admitMembers(loader: Loader, zip: Zip): Promise<Map<string, Membe
       if (admitted.has(name)) fail('ARGUMENT', `two members have this name. ${SAVE_AGAIN} That keeps one of them.`);
       loader.admit(contents.stored, name);
       admitted.set(name, { ...member, ...contents });
-      hasArray ||= contents.headerBytes > 0;
     });
   }
-  if (!hasArray && admitted.size > 0 && !loader.mentioned)
+  if (admitted.size === 0 && zip.members.length > 0 && !loader.mentioned)
     fail('ARGUMENT', `it has no .npy files, only ${show(firstNames)}. To load members as bytes, list them in names.`);
   loader.checkTotal();
   return admitted;
 }
 
-/** Reads the arrays of a .npz file, each into a new vector. A member that is no array gives its bytes. */
+/** Reads the arrays of a .npz file, each into a new vector. */
 export function loadArchive<
   T extends ScalarType = NpyType,
   const N extends string = string,
   const D extends Dtypes = NoDtypes,
 >(source: LoadSource, options?: LoadArchiveOptions<T, N, D>): Promise<Tensors<T, N, D>> {
-  return Loader.run(source, options, async (loader) => {
+  return Loader.run(source, options, LOAD_MANY_OPTIONS, async (loader) => {
     const zip = await openZip(loader);
     const tensors = new NamedValues<Tensor>();
     for (const [name, { entry, stored, headerBytes }] of await admitMembers(loader, zip)) {

@@ -1,7 +1,7 @@
 // From vectors and tensors to a .npz file.
 import { checkBoolean, show } from '../../errors/checks.js';
 import { fail } from '../../errors/error.js';
-import { checkOptions, optionNames } from '../../errors/options.js';
+import { optionNames } from '../../errors/options.js';
 import type { AsyncWaitOptions } from '../../wait/steps.js';
 import type { FileCall } from '../file-call.js';
 import type { Parts } from '../parts.js';
@@ -51,11 +51,8 @@ export function saveArchive(
   values: Readonly<Record<string, Savable<NpyType>>>,
   options?: SaveArchiveOptions,
 ): Promise<void> {
-  return saveTo(target, options, () => {
-    const [named, compress] = [
-      namedValues(values),
-      checkBoolean(checkOptions(options, optionNames('compress')).compress ?? false, 'compress'),
-    ];
+  return saveTo(target, options, optionNames('compress'), () => {
+    const [named, compress] = [namedValues(values), checkBoolean(options?.compress ?? false, 'compress')];
     named.forEach(checkMember);
     return { values: named, encode: (call, canSeek) => encode(named, { compress, canSeek }, call) };
   });

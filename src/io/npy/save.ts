@@ -1,4 +1,5 @@
 // From a vector or a tensor to a .npy file.
+import { COMMON_OPTIONS } from '../../errors/options.js';
 import type { AsyncWaitOptions } from '../../wait/steps.js';
 import type { FileCall } from '../file-call.js';
 import type { BytesAndRanges } from '../parts.js';
@@ -20,7 +21,7 @@ export function save<T extends NpyType>(
   source: Savable<T>,
   options?: AsyncWaitOptions,
 ): Promise<void> {
-  return saveTo(target, options, () => {
+  return saveTo(target, options, COMMON_OPTIONS, () => {
     const value = new SavedValue(source);
     descrOf(value.layout.dtype);
     return { values: [value], encode: (call) => encodeNpy(value, call) };

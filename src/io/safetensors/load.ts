@@ -8,6 +8,7 @@ import { checkFormat } from '../formats.js';
 import type { Input } from '../input.js';
 import {
   type Dtypes,
+  LOAD_MANY_OPTIONS,
   Loader,
   type LoadManyOptions,
   NamedValues,
@@ -104,7 +105,7 @@ export function load<
   const N extends string = string,
   const D extends Dtypes = NoDtypes,
 >(source: LoadSource, options?: LoadManyOptions<T, N, D>): Promise<Loaded<T, N, D>> {
-  return Loader.run(source, options, async (loader) => {
+  return Loader.run(source, options, LOAD_MANY_OPTIONS, async (loader) => {
     const files = await admitFiles(loader);
     loader.checkTotal();
     const [tensors, metadata] = [new NamedValues<Tensor>(), new NamedValues<string>()];

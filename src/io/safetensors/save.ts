@@ -1,7 +1,7 @@
 // From vectors and tensors to a safetensors file.
 import { show } from '../../errors/checks.js';
 import { fail } from '../../errors/error.js';
-import { checkOptions, optionNames } from '../../errors/options.js';
+import { optionNames } from '../../errors/options.js';
 import type { ScalarType } from '../../types/dtypes.js';
 import type { AsyncWaitOptions } from '../../wait/steps.js';
 import type { FileCall } from '../file-call.js';
@@ -44,11 +44,8 @@ export function save(
   values: Readonly<Record<string, Savable<ScalarType>>>,
   options?: SaveOptions,
 ): Promise<void> {
-  return saveTo(target, options, () => {
-    const [named, metadata] = [
-      namedValues(values),
-      checkMetadata(checkOptions(options, optionNames('metadata')).metadata),
-    ];
+  return saveTo(target, options, optionNames('metadata'), () => {
+    const [named, metadata] = [namedValues(values), checkMetadata(options?.metadata)];
     for (const value of named) {
       if (value.name === METADATA) fail('ARGUMENT', `${METADATA} cannot be a tensor's name. Use the metadata option.`);
       value.about(() => codeOf(value.layout));
