@@ -48,6 +48,19 @@ const IGNORED_KEYS: PropertyDescriptorMap = Object.fromEntries(
   ['undefined', 'true', 'false'].map((key) => [key, { get: () => undefined, set: () => {} }]),
 );
 
+const kernelClasses = new Map<unknown, Uint8ArrayConstructor>();
+
+/** The same elements, in an array that has IGNORED_KEYS. A subclass gives it those far faster than own properties. */
+function forKernel({ constructor: Base, buffer, byteOffset, length }: Uint8Array): Uint8Array {
+  let Class = kernelClasses.get(Base);
+  if (!Class) {
+    Class = class extends (Base as Uint8ArrayConstructor) {} as Uint8ArrayConstructor;
+    Object.defineProperties(Class.prototype, IGNORED_KEYS);
+    kernelClasses.set(Base, Class);
+  }
+  return new Class(buffer, byteOffset, length);
+}
+
 const textOf = (fn: unknown): string => Function.prototype.toString.call(fn);
 
 function readMathPtx(): string {
@@ -106,10 +119,7 @@ export class Each {
     return (args: Record<string, object>) => {
       for (const [at, { name }] of this.#signature.vectors.entries()) {
         const array = args[name] as Uint8Array;
-        const own = Object.defineProperties(
-          needsCopy(claims[at], claims) ? array.slice() : array.subarray(),
-          IGNORED_KEYS,
-        );
+        const own = forKernel(needsCopy(claims[at], claims) ? array.slice() : array);
         args[name] = guard?.(own, name) ?? own;
       }
       if (IS_CHECKING) for (const i of shuffled(calls)) each(i, args, helpers);

@@ -134,8 +134,9 @@ export function callOnHost(
   }
   if (record === NO_RECORD || !memo || !storage) return accessOnHost(region, mode, fn, options);
   try {
-    const array = memo.arrayFor(mode);
-    return resultOver(array, fn(array), MODE_NAMES[mode]);
+    const array = (mode === READ ? memo.forReading : memo.forWriting) ?? memo.arrayFor(mode);
+    const result = fn(array);
+    return typeof result === 'number' || result === undefined ? result : resultOver(array, result, MODE_NAMES[mode]);
   } finally {
     try {
       releaseFast(record, storage);

@@ -24,8 +24,9 @@ export class HostMemo implements CachedRead {
   /** -1 until it has been read. */
   era = -1;
   readonly #layout: Layout;
-  #forReading: HostArray<DType> | undefined;
-  #forWriting: HostArray<DType> | undefined;
+  /** Each is made by `arrayFor` when it is first needed. */
+  forReading: HostArray<DType> | undefined;
+  forWriting: HostArray<DType> | undefined;
 
   constructor(layout: Layout, mirror: HostMirror | undefined, begin: number, end: number) {
     this.#layout = layout;
@@ -35,15 +36,15 @@ export class HostMemo implements CachedRead {
   }
 
   arrayFor(mode: Mode): HostArray<DType> {
-    return (mode === READ ? this.#forReading : this.#forWriting) ?? this.#makeArray(mode);
+    return (mode === READ ? this.forReading : this.forWriting) ?? this.#makeArray(mode);
   }
 
   #makeArray(mode: Mode): HostArray<DType> {
     const { mirror, begin, end } = this;
     const [buffer, byteOffset] = mirror ? [mirror.buffer, mirror.byteOffset + begin] : [NO_BYTES, 0];
     const array = this.#layout.array(buffer, byteOffset, (end - begin) / this.#layout.size, mode === READ);
-    if (mode === READ) this.#forReading = array;
-    else this.#forWriting = array;
+    if (mode === READ) this.forReading = array;
+    else this.forWriting = array;
     return array;
   }
 }
