@@ -34,7 +34,7 @@ describe('past 2³² elements', { timeout: 120_000 }, () => {
   for (const device of gpus) {
     test(`on ${device}, results of that length are right`, () => {
       const v = sparse(device);
-      expect([ops.scan(v), ops.sort(v), ops.convert(v, 'int8')].map(lastTwo)).toEqual([
+      expect([ops.scan(v, { dtype: v.dtype }), ops.sort(v), ops.convert(v, 'int8')].map(lastTwo)).toEqual([
         [3, 10],
         [3, 7],
         [0, 7],
