@@ -107,15 +107,15 @@ bool mapImport(Session& session, size_t key, DeviceNumber device) {
 
 void trackWrites(Session&, VectorPtr vector) {
   const VectorLock lock = vector->lock();
-  vector->extents.update({0, vector->length()}, [](Range, Extent& extent) { extent.unwritten = true; });
+  vector->extents.update({0, vector->length()}, [](Range, Extent& extent) { extent.written = Written::Nothing; });
   vector->publish();
 }
 
-Napi::Value unwrittenRanges(Session& session, VectorPtr vector) {
+Napi::Value unwrittenRanges(Session& session, VectorPtr vector, bool orPartly) {
   std::vector<double> bounds;
   VectorLock lock = vector->lock();
   vector->extents.forEach({0, vector->length()}, [&](Range part, Extent& extent) {
-    if (!extent.unwritten) return;
+    if (extent.written > (orPartly ? Written::Some : Written::Nothing)) return;
     if (bounds.empty() || bounds.back() != part.begin) bounds.insert(bounds.end(), 2, part.begin);
     bounds.back() = part.end;
   });

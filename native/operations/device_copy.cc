@@ -102,7 +102,7 @@ class DeviceCopy {
       target.vector->settle(extent, polled, [](const Use&) { return true; });
       if (extent.valid == maskOf(kHost)) staleBytes += part.size();
       return plain = (extent.valid & ~maskOf(target.device)) == maskOf(kHost) && extent.uses.empty() &&
-                     !extent.poisoned && !extent.guarded && !extent.unwritten;
+                     !extent.poisoned && !extent.guarded && extent.written == Written::All;
     });
     return plain && staleBytes == target.bytes();
   }

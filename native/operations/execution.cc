@@ -26,6 +26,7 @@ uint64_t hashOf(const std::vector<Operand>& operands) {
 
 Status openOperands(Caller& caller, int device, std::vector<Operand> operands, bool onStream, bool showsOldBytes) {
   Work work(caller, std::move(operands));
+  work.runsUsersCode = true;
   Status status = Status::Done;
   Stream* stream = nullptr;
   if (onStream) {
@@ -47,6 +48,7 @@ Status launchKernel(Caller& caller, const Kernel& kernel, const LaunchShape& sha
                     std::vector<Operand> operands) {
   const uint64_t hash = caller.collectsActivities ? 0 : hashOf(operands);
   Work work(caller, std::move(operands));
+  work.runsUsersCode = true;
   Status status;
   Stream* stream = work.prepareOnStream(kernel.gpu->device, status, Backlog::Await, hash);
   if (!stream) return status;

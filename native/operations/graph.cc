@@ -110,6 +110,7 @@ Status Graph::replay(Caller& caller, std::vector<Operand> operands, size_t& time
   if (nodes_.empty() || times == 0) return Status::Done;
   times = std::clamp<size_t>(kBatchLaunches / nodes_.size(), 1, times);
   Work work(caller, std::move(operands));
+  work.runsUsersCode = std::ranges::any_of(nodes_, &Node::usersKernel);
   if (device_ == kHost) return replayOnHost(caller, work, times, background);
   Status status;
   Stream* stream = work.prepareOnStream(device_, status);

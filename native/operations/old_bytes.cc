@@ -21,10 +21,13 @@ std::vector<OldBytes> findOldBytes(const Work& work, Mode mode) {
     operand.vector->extents.forEach(operand.range, [&](Range part, Extent& extent) {
       if (mode == Mode::Patch) {
         if (extent.isDamaged()) found.push_back({&operand, part});
-      } else if (!(extent.valid & maskOf(operand.device))) {
-        for (const Range gap : operand.vector->extras().cleared[operand.device].gapsIn(part))
-          found.push_back({&operand, gap});
+        return;
       }
+      // A graph's result may be about to grow. What lies past its length was never its own, even where that is valid.
+      const size_t ownEnd = extent.valid & maskOf(operand.device) ? operand.vector->length() : 0;
+      if (part.end <= ownEnd) return;
+      for (const Range gap : operand.vector->extras().cleared[operand.device].gapsIn(part.within({ownEnd, part.end})))
+        found.push_back({&operand, gap});
     });
   }
   return found;

@@ -20,11 +20,14 @@ struct Use {
   bool operator==(const Use&) const = default;
 };
 
+// How much a borrower is known to have written of a range of its overwrite loan. Everywhere else it is All.
+enum class Written : uint8_t { Nothing, Some, All };
+
 struct Extent {
   DeviceMask valid = 0;  // once `uses` have ended
   bool poisoned = false;
   bool guarded = false;    // see guard_copies.h
-  bool unwritten = false;  // it is part of an overwrite loan, and the borrower has not written it yet
+  Written written = Written::All;
   std::vector<Use> uses{};
 
   bool isDamaged() const { return poisoned || valid == 0; }

@@ -260,7 +260,7 @@ void Vector::publish() {
     summary = Header::kUniform | extent->valid | (host && !host->allocation->paged() ? Header::kHostMirrored : 0);
     if (extent->valid & maskOf(kHost) && !hostWritten) summary |= Header::kHostReadable;
     if (extent->valid == maskOf(kHost) && !hostUsed && !isCutOff(kEverything, kHost)) summary |= Header::kHostWritable;
-    if (extent->unwritten) summary &= ~Header::kHostWritable;  // the short way to write would not record that
+    if (extent->written != Written::All) summary &= ~Header::kHostWritable;  // the short way to write would not record that
   }
   if (keptOn != kNoDevice) summary |= Header::kHasStandingCopy;
   if (keptOn > kHost) summary &= ~Header::kHostWritable;  // the short way to write would not queue the copy

@@ -11,7 +11,8 @@ namespace {
 void checkReadable(const Extent& extent, Range part, bool carriesPoison) {
   if (extent.poisoned && !carriesPoison) {
     fail("POISONED", "bytes ", part.begin, " to ", part.end,
-         " of the vector were left half written. Overwrite them, or accept them as they are with clearPoison().");
+         " of the vector were left half written, or are the result of a graph that has not run. Overwrite them, or "
+         "accept them as they are with clearPoison().");
   }
   if (extent.valid == 0) {
     fail("DEVICE_LOST", "bytes ", part.begin, " to ", part.end,
@@ -63,7 +64,7 @@ Status Work::inspect(Operand& operand, Gpu* gpu, const Stream* ownStream) {
       checkReadable(extent, part, carriesPoison);
       stale |= !isValid;
     } else {
-      hasOldBytes |= !isValid || operand.mode == Mode::Patch;
+      hasOldBytes |= !isValid || part.end > vector.length() || operand.mode == Mode::Patch;
     }
     for (const Use& use : extent.uses) {
       if (conflicts(use)) conflictWith(use.event, gpu);
@@ -164,7 +165,8 @@ void Work::commit(const EventPtr& event, std::span<const Operand> some) {
       } else if (operand.mode != Mode::Read) {
         extent.valid = maskOf(operand.device);
         extent.poisoned = false;
-        extent.unwritten = false;
+        const bool writesAll = operand.mode == Mode::Overwrite || (operand.mode == Mode::Write && runsUsersCode);
+        extent.written = std::max(extent.written, writesAll ? Written::All : Written::Some);
       }
       extent.guarded &= operand.device != kHost || operand.mode == Mode::Read;
       if (event)

@@ -76,6 +76,8 @@ class Work : Immovable {
   std::vector<Operand> operands;
   // After `prepare`: an operand that is to be written has bytes in its mirror that are not its contents.
   bool hasOldBytes = false;
+  // A user's code counts as writing all that it is given to write. The library's own keeps some elements of a Write.
+  bool runsUsersCode = false;
 
  private:
   void order(Stream& stream);

@@ -66,6 +66,8 @@ function refuseKey(key: string, names: Names, what: string): never {
 /** For an object that is no options, such as a definition. A key whose value is undefined is passed over. */
 export function checkKeys<T>(object: T, names: Names, what: string): T & object {
   const checked = checkObject(object, what);
+  // A vector or a Map has no keys to refuse.
+  if (Symbol.iterator in checked) fail('ARGUMENT', `${what} must be a plain object, not ${show(object)}.`);
   for (const key in checked) if (!names.has(key) && checked[key] !== undefined) refuseKey(key, names, what);
   return checked;
 }

@@ -121,7 +121,7 @@ class RunningLoan implements Loan {
     const handsOver = outcome !== 'aborted' && this.mode !== 'read';
     let damage: unknown;
     try {
-      damage = yield* this.#handOverAndDispose(handsOver, wait);
+      damage = yield* this.#handOverAndDispose(handsOver, outcome, wait);
     } catch (error) {
       if (!isError(error, 'DISPOSED') || !this.released) throw error;
       if (running.has(this)) yield new Promise<void>((resolve) => this.#afterEnd.push(resolve));
@@ -162,9 +162,9 @@ class RunningLoan implements Loan {
   }
 
   /** Gives the error that kept what was written from being handed over, if any. */
-  *#handOverAndDispose(handsOver: boolean, wait: Wait): Steps<unknown> {
+  *#handOverAndDispose(handsOver: boolean, outcome: Outcome, wait: Wait): Steps<unknown> {
     try {
-      return yield* this.#dispose(handsOver ? WRITE : OVERWRITE, wait);
+      return yield* this.#dispose(handsOver ? WRITE : OVERWRITE, wait, outcome === 'closed');
     } catch (error) {
       if (!handsOver || !(isError(error, 'POISONED') || isError(error, 'DEVICE_LOST'))) throw error;
       yield* this.#dispose(OVERWRITE, wait);
@@ -173,7 +173,7 @@ class RunningLoan implements Loan {
   }
 
   /** When nothing uses the lent memory any more. With WRITE, that memory gets what was written elsewhere first. */
-  #dispose(mode: Mode, wait: Wait): Steps<void> {
+  #dispose(mode: Mode, wait: Wait, isClosed = false): Steps<void> {
     const [storage, { device }] = [this.#storage, this.#terms];
     const operands = [{ storage, begin: 0, end: storage.byteLength, mode }];
     const probe = () => native.operations.probe(device, toOperands(operands), 1);
@@ -186,7 +186,8 @@ class RunningLoan implements Loan {
         if (mode === WRITE || !isError(error, 'DEVICE_LOST')) throw error;
       }
       if (outcome !== DONE) return outcome;
-      if (mode === WRITE && this.mode === 'overwrite') this.#unwritten = native.ipc.unwrittenRanges(storage.id);
+      if (mode === WRITE && this.mode === 'overwrite')
+        this.#unwritten = native.ipc.unwrittenRanges(storage.id, isClosed);
       storage.dispose();
       return DONE;
     });

@@ -1,7 +1,8 @@
 // On a GPU: the copies that an `each` kernel reads in the place of parameters that partly overlap a written one.
 import { type Claim, type Operand, READ } from '../lease/claim.js';
-import { DONE, type Status } from '../native/calls.js';
-import { Duplicate } from '../residency/duplicate.js';
+import type { Storage } from '../lease/storage.js';
+import { DONE, isBusy, native, type Status } from '../native/calls.js';
+import { tryAllocate } from '../residency/new-storage.js';
 import { FittedScratch } from '../run/allocate.js';
 import { addBuiltin } from '../run/builtin.js';
 import { planFlatCopy } from '../run/copy-plan.js';
@@ -23,32 +24,33 @@ export function mayNeedCopies(claims: readonly Claim[]): boolean {
 export class ReadCopies {
   readonly #claims: readonly Claim[];
   readonly #device: number;
-  readonly #copies: Duplicate[];
+  readonly #copies: Storage[] = [];
 
   constructor(claims: readonly Claim[], device: number) {
     this.#claims = claims;
     this.#device = device;
-    this.#copies = claims.map(() => new Duplicate(true));
   }
 
   /** A step under the leases. It queues the copies, and then calls `launch` with them among the operands. */
   launch(given: readonly Operand[], launch: (operands: readonly Operand[]) => Status): Status {
     const device = this.#device;
     const operands = [...given];
+    this.dispose();
     for (const [at, claim] of this.#claims.entries()) {
       if (!needsCopy(claim, this.#claims)) continue;
-      const [copy, { bytes }] = [this.#copies[at], claim];
-      const status = copy.step(claim, claim.epoch, { device, byteLength: bytes, capacity: bytes }, () => [
-        [device, device],
-      ]);
+      const { storage, begin, bytes } = claim;
+      const copy = tryAllocate({ device, byteLength: bytes, capacity: bytes });
+      if (isBusy(copy)) return copy;
+      this.#copies.push(copy);
+      const status = native.operations.copy(copy.id, 0, device, storage.id, begin, device, bytes, true);
       if (status !== DONE) return status;
-      operands[at] = { storage: copy.storage as Operand['storage'], begin: 0, end: bytes, mode: READ };
+      operands[at] = { storage: copy, begin: 0, end: bytes, mode: READ };
     }
     return launch(operands);
   }
 
   dispose(): void {
-    for (const copy of this.#copies) copy.dispose();
+    for (const copy of this.#copies.splice(0)) copy.dispose();
   }
 }
 

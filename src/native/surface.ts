@@ -328,7 +328,7 @@ interface IpcCalls {
   /** From now on, a borrowed vector records which of its bytes are written. */
   trackWrites(id: number): void;
   /** The begin and the end of each range of bytes that has not been written since then. */
-  unwrittenRanges(id: number): Float64Array;
+  unwrittenRanges(id: number, orPartly: boolean): Float64Array;
 }
 
 /** Jobs that move bytes between a file and a mirror, each under a key that the caller has chosen. */

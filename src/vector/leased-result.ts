@@ -30,31 +30,50 @@ const isArrayOfElements = (value: object): boolean => ArrayBuffer.isView(value) 
 
 function isContainer(value: object): boolean {
   const prototype = Object.getPrototypeOf(value);
-  const isPlain = !prototype || !Object.getPrototypeOf(prototype); // also in another realm, such as a test runner's
-  return isPlain || Array.isArray(value) || value instanceof Map || value instanceof Set;
+  // A plain object may come from another realm, such as a test runner's.
+  return !prototype || !Object.getPrototypeOf(prototype) || Array.isArray(value);
 }
+
+const isObject = (value: unknown): value is object => typeof value === 'object' && value !== null;
 
 /** It passes over getters, which are the user's code. */
-function forEachObjectIn(container: object, visit: (member: object, key: unknown) => void): void {
-  const visitObject = (member: unknown, key: unknown): void => {
-    if (typeof member === 'object' && member !== null) visit(member, key);
-  };
-  if (Array.isArray(container)) for (let at = 0; at < container.length; at++) visitObject(container[at], at);
-  else if (container instanceof Map || container instanceof Set) container.forEach(visitObject);
-  else for (const key in container) visitObject(Object.getOwnPropertyDescriptor(container, key)?.value, key);
+function forEachObjectIn(container: object, visit: (member: object, key: PropertyKey) => void): void {
+  if (Array.isArray(container)) {
+    let at = 0;
+    for (; at < container.length && (container[at] !== undefined || at in container); at++) {
+      if (isObject(container[at])) visit(container[at], at);
+    }
+    // An array with holes may be far longer than the number of its elements, so it goes by its keys.
+    if (at === container.length) return;
+  }
+  for (const key in container) {
+    const member = Object.getOwnPropertyDescriptor(container, key)?.value;
+    if (isObject(member)) visit(member, key);
+  }
 }
 
-/** False if the container is frozen. */
-function tryReplace(container: object, key: unknown, member: unknown): boolean {
-  if (container instanceof Map) return Boolean(container.set(key, member));
-  if (container instanceof Set) return container.delete(key) && Boolean(container.add(member));
-  return Reflect.set(container, key as PropertyKey, member);
+/** Whether the containers of a result hold any array that is leased. It keeps no record of those without objects. */
+function holdsLeased(result: object, leased: readonly object[]): boolean {
+  const waiting = [result];
+  let seen: Set<object> | undefined;
+  let isFound = false;
+  const visit = (member: object): void => {
+    if (isArrayOfElements(member)) isFound ||= leased.some((each) => isWithin(viewOf(member), viewOf(each)));
+    else if (isContainer(member)) waiting.push(member);
+  };
+  while (waiting.length > 0 && !isFound) {
+    const container = waiting.pop() as object;
+    const before = waiting.length;
+    if (!seen?.has(container)) forEachObjectIn(container, visit);
+    if (waiting.length > before) seen = (seen ?? new Set<object>()).add(container);
+  }
+  return isFound;
 }
 
 function detachWithin(result: object, leased: readonly object[]): unknown {
   const root = [result];
   // Each object that the result reaches, with the places that hold it. The map grows while it is iterated.
-  const places = new Map<object, [container: object, key: unknown][]>([[result, [[root, 0]]]]);
+  const places = new Map<object, [container: object, key: PropertyKey][]>([[result, [[root, 0]]]]);
   const standIns = new Map<object, object | undefined>();
   for (const value of places.keys()) {
     if (isArrayOfElements(value)) {
@@ -69,10 +88,10 @@ function detachWithin(result: object, leased: readonly object[]): unknown {
   }
   for (const [value, standIn] of standIns) {
     for (const [container, key] of places.get(value) ?? []) {
-      if (tryReplace(standIns.get(container) ?? container, key, standIn)) continue;
+      if (Reflect.set(standIns.get(container) ?? container, key, standIn)) continue;
       // A frozen container gets a stand-in of its own.
       const thawed = Array.isArray(container) ? [...container] : { ...container };
-      tryReplace(thawed, key, standIn);
+      Reflect.set(thawed, key, standIn);
       standIns.set(container, thawed);
     }
   }
@@ -82,11 +101,5 @@ function detachWithin(result: object, leased: readonly object[]): unknown {
 /** To be called under the lease, with a result that is an object and the arrays that the callback was given. */
 export function detachResult(result: object, leased: readonly object[]): unknown {
   if (isArrayOfElements(result)) return standInFor(result, leased);
-  let holdsObjects = false;
-  if (isContainer(result)) {
-    forEachObjectIn(result, () => {
-      holdsObjects = true;
-    });
-  }
-  return holdsObjects ? detachWithin(result, leased) : result;
+  return isContainer(result) && holdsLeased(result, leased) ? detachWithin(result, leased) : result;
 }

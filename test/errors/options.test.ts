@@ -167,6 +167,7 @@ test.each<[string, () => unknown]>([
 });
 
 test.each<[string, () => unknown]>([
+  ['sort', () => ops.sort(v(), v() as never)],
   ['scan', () => ops.scan(v(), { descending: true } as never)],
   ['sum', () => ops.sum(v(), { indexType: 'uint64' } as never)],
   ['convert', () => ops.convert(v(), 'int8', { axis: 0 } as never)],

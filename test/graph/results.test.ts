@@ -98,9 +98,12 @@ test('a function that throws poisons a result that has just grown', () => {
     failing.launch({}, { threads: 1 });
     sorted = owned(sort(x));
   });
-  x.append([0]);
+  x.append(range(0, 1000));
+  UVec.full('int32', x.length, 7).dispose();
   expect(() => owned(graph).run()).toThrow(SyntaxError);
   expect(() => sorted.get(2)).toThrow(refusal('POISONED'));
+  sorted.clearPoison();
+  expect(new Set(contents(sorted))).toEqual(new Set([0]));
 });
 
 test('a graph of very many nested views reads and writes what its calls would', () => {

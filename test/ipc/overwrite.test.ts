@@ -1,7 +1,9 @@
 // Overwrite loans. Their memory may be stale, so only what the borrower has written may become the vector's contents.
-import { record, UVec } from 'uvec';
+import { copyTensor, record, UVec } from 'uvec';
+import { scatter, select } from 'uvec/ops';
 import { describe, expect, test } from 'vitest';
 import { allDevices } from '../support/devices.js';
+import { fromText } from '../support/each.js';
 import { refusal } from '../support/expect.js';
 import { copyOn } from '../support/kernels.js';
 import { connected, published } from '../support/processes.js';
@@ -72,6 +74,23 @@ describe.each(allDevices)('on %s', (device) => {
       lent.loan.vector.write((xs) => void xs.fill(WRITTEN));
       await end(lent);
       expect(contents(lent.v)).toEqual([CURRENT, WRITTEN, WRITTEN]);
+    });
+  });
+
+  describe.each<[string, (part: UVec<'int32'>) => unknown]>([
+    ['scatter', (part) => scatter(part, ints([0]), ints([WRITTEN]))],
+    ['select', (part) => select(ints([WRITTEN]), ints([1]), { out: part })],
+    ['a copy with gaps', (part) => copyTensor(ints([WRITTEN, 0]).tensor([2]), part.tensor([2], { strides: [2] }))],
+    [
+      'an each kernel',
+      (y) => fromText({ y: { overwrite: 'int32' } }, `y[i] = ${WRITTEN};`).launch({ y }, { threads: 1 }),
+    ],
+  ])('a target that %s sets in part', (_, write) => {
+    test('is poisoned by close, and handed over by release', async () => {
+      const [closed, released] = [await lendStale(4), await lendStale(4)];
+      for (const { loan } of [closed, released]) write(loan.vector);
+      await Promise.all([closed.peer.close(), released.loan.release()]);
+      expect([elementsOf(closed.v), released.v.get(1)]).toEqual([[CURRENT, ...Array(3).fill('poisoned')], WRITTEN]);
     });
   });
 

@@ -89,7 +89,7 @@ describe.each(forms)('the result of a %s callback', (_, call) => {
     expect(await call(v, mode, (xs: Int32Array) => xs.slice())).toEqual(Int32Array.of(3, 3));
   });
 
-  test('has copies inside objects, arrays, maps and sets, however they nest', async () => {
+  test('has copies inside objects and arrays, however they nest', async () => {
     const v = ints([1, 2]);
     const result = await call(v, 'read', (xs: Int32Array) => {
       const ring: Record<string, unknown> = { xs };
@@ -97,13 +97,13 @@ describe.each(forms)('the result of a %s callback', (_, call) => {
       let chain: object = { xs };
       for (let depth = 0; depth < 50_000; depth++) chain = { chain };
       const frozen = Object.freeze({ list: Object.freeze([xs, xs]) });
-      return { rows: [[xs.subarray(1)]], map: new Map([['a', xs]]), set: new Set([xs]), ring, chain, frozen };
+      return { rows: [[xs.subarray(1)]], sparse: Object.assign([], { 4e9: xs }), ring, chain, frozen };
     });
     v.dispose();
     let { chain } = result;
     while (chain.chain) chain = chain.chain;
     expect(result.rows).toEqual([[Int32Array.of(2)]]);
-    for (const array of [result.map.get('a'), ...result.set, result.ring.self.xs, chain.xs, ...result.frozen.list])
+    for (const array of [result.sparse[4e9], result.ring.self.xs, chain.xs, ...result.frozen.list])
       expect(array).toEqual(Int32Array.of(1, 2));
   });
 
