@@ -81,7 +81,7 @@ test('targets are judged against the fastest rival, and a failure stops nothing 
   expect(notes).toContain('Skipped CuPy: not installed.');
 });
 
-test('the scripts for ranges and tensors pick a group, its rows by title, and devices', () => {
+test('a group can be picked, with its rows by title, and devices', () => {
   const titles = (...args: string[]) =>
     JSON.parse(bench('--tiny', '--json', '--cold', ...args).stdout).results.map(({ title }) => title);
   expect(titles('--group', 'ranges', '--only', 'CPU', '--in-order', 'target', 'emu:0')).toEqual([
