@@ -22,6 +22,7 @@ import { readingThreads } from './reading-threads.js';
 import { recovery } from './recovery.js';
 import { manyExtents, manyVectors } from './scaling.js';
 import { scatteredRows } from './scattered-rows.js';
+import { smallOps } from './small-ops.js';
 import { tensorsOnCpu, tensorsOnGpu } from './tensors.js';
 import { TRANSFERS } from './transfers.js';
 
@@ -63,6 +64,7 @@ export const BENCHMARKS: Benchmark[] = [
   tensorsOnCpu,
   eachKernels,
   opsOnGpu,
+  smallOps,
   opsOnCpu,
   betweenProcesses,
   loadingAndSaving,

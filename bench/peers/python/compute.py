@@ -24,7 +24,11 @@ def pytorch(gpu: int) -> Library:
     mask, rows = y < 0.5, x.view(-1, 1024)
     matrix = torch.rand(ROWS, DIMENSIONS, dtype=torch.float16, device="cuda")
     query, picks = x[:DIMENSIONS].half(), torch.randint(ROWS, (ROWS // 4,), dtype=torch.int32, device="cuda")
+    small = torch.rand(1000, device="cuda")
     works: dict[str, Work] = {
+        "small-sum": small.sum,
+        "small-argmax": small.argmax,
+        "small-float16": small.half,
         "fused": lambda: (x * 2 + 1) * x - y,
         "sum": x.sum,
         "argmax": x.argmax,
@@ -42,7 +46,8 @@ def pytorch(gpu: int) -> Library:
         "argsort": x.argsort,
         "query": lambda: [each.cpu() for each in (matrix @ query).topk(10)],
     }
-    return works, torch.cuda.synchronize
+    # `torch.cuda.synchronize` also switches devices, which takes microseconds.
+    return works, torch.cuda.current_stream().synchronize
 
 
 def cupy_library(gpu: int) -> Library:
@@ -52,7 +57,11 @@ def cupy_library(gpu: int) -> Library:
     x, y = (cupy.random.random(LENGTH, "float32") for _ in range(2))
     integers, mask, rows = (y * 16).astype("int32"), y < 0.5, x.reshape(-1, 1024)
     matrix, picks = cupy.ones((ROWS, DIMENSIONS), "float16"), (y[: ROWS // 4] * ROWS).astype("int32")
+    small = cupy.random.random(1000, "float32")
     works: dict[str, Work] = {
+        "small-sum": small.sum,
+        "small-argmax": small.argmax,
+        "small-float16": lambda: small.astype("float16"),
         "sum": x.sum,
         "argmax": x.argmax,
         "row-sums": lambda: rows.sum(1),
