@@ -11,6 +11,10 @@ export interface Setting {
   tiny: boolean;
   /** Only the rows whose titles contain this. */
   title?: string;
+  /** Only the rows that have one of these titles. */
+  titles?: string[];
+  /** Only each row's first contender will run, so no other needs to be set up. */
+  alone?: boolean;
   /** Leaves out the warming up of V8 in the rows of ranges and tensors. */
   cold?: boolean;
   /** The side on which ranges are not shuffled. */
@@ -21,7 +25,7 @@ export interface Setting {
 
 /** The harness leaves other rows out. A benchmark asks too where a row is slow to set up. */
 export function isSelected(title: string, setting: Setting): boolean {
-  return title.includes(setting.title ?? '');
+  return setting.titles?.includes(title) ?? title.includes(setting.title ?? '');
 }
 
 /** What a row's first contender must reach. Of those that it is `against`, the fastest counts. */

@@ -6,6 +6,8 @@ export interface Pace {
   skipped: number;
   kept: number;
   rounds: number;
+  /** Once sampling has taken this long, it ends after the next even round, when each of two has gone first as often. */
+  budgetMs?: number;
 }
 
 /** For work of some microseconds, which needs optimized code and a GPU that has settled on this process. */

@@ -32,7 +32,9 @@ export async function measure(
       entry.sampler = await contenders[i].open(pace);
     });
   }
+  const deadline = performance.now() + (pace.budgetMs ?? Infinity);
   for (let round = 0; round < pace.rounds; round++) {
+    if (round > 0 && round % 2 === 0 && performance.now() > deadline) break;
     for (let turn = 0; turn < entries.length; turn++) {
       const entry = entries[(round + turn) % entries.length];
       const { sampler, samples, failed } = entry;

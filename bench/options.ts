@@ -4,13 +4,21 @@ import { parseArgs } from 'node:util';
 import { type Device, defaultDevice, UVec } from 'uvec';
 import type { Benchmark, Setting } from './benchmark.js';
 import { BENCHMARKS } from './benchmarks/index.js';
+import { checkBuild } from './beside/builds.js';
+import { AREAS } from './survey/areas.js';
+import type { SurveyOptions } from './survey/run.js';
+import { PEERS, type Side } from './survey/sides.js';
 
 const MAX_ROUNDS = 1000;
 
 const USAGE = `Usage: npm run bench -- [options] [DEVICE...]
 
   --device NAME       cuda:N; emu:0 to try them without a GPU; cpu for those that need none (default: the first GPU)
-  --only TEXT[,TEXT]  the benchmark that has this id, or else all whose ids contain it
+  --survey            instead of the published rows, some hundreds of cases that a seed draws from all features
+  --seed N            survey: which cases (default: 1)
+  --against NAME,...  survey: only these of PyTorch, CuPy, NumPy, Numba and piscina
+  --beside PATH       compare with the build of uvec in that folder, and with no other peer
+  --only TEXT[,TEXT]  the benchmark that has this id, or else all whose ids contain it. Likewise the survey's areas
   --group ID          the benchmarks whose ids begin with it. --only then picks rows by their titles
   --cold              ranges and tensors: do not warm V8 up
   --in-order SIDE     ranges: do not shuffle the source, or the target
@@ -23,7 +31,9 @@ const USAGE = `Usage: npm run bench -- [options] [DEVICE...]
 
 Ids: ${BENCHMARKS.map(({ id }) => id).join(' ')}
 
-Exits with 1 if anything fails or a target is missed.`;
+Areas: ${AREAS.map(({ id }) => id).join(' ')}
+
+Exits with 1 if anything fails, a target is missed, or a row is over 10 % slower than in the other build.`;
 
 export interface Options extends Omit<Setting, 'device'> {
   /** Each has a run of its own. `'cpu'` if there is no GPU. */
@@ -33,6 +43,9 @@ export interface Options extends Omit<Setting, 'device'> {
   rounds: number | undefined;
   json: boolean;
   out: string | undefined;
+  survey: SurveyOptions | undefined;
+  /** The folder of another build. */
+  beside: string | undefined;
 }
 
 /** Exits with the reason if the command line is wrong. */
@@ -49,6 +62,10 @@ function parse(): Options {
   const { values, positionals } = parseArgs({
     allowPositionals: true,
     options: {
+      survey: { type: 'boolean' },
+      seed: { type: 'string' },
+      against: { type: 'string' },
+      beside: { type: 'string' },
       group: { type: 'string' },
       cold: { type: 'boolean' },
       'in-order': { type: 'string' },
@@ -71,23 +88,42 @@ function parse(): Options {
   if (inOrder !== undefined && inOrder !== 'source' && inOrder !== 'target')
     throw new Error('--in-order takes source or target');
   const [ids, title] = group === undefined ? [only] : [undefined, only];
-  const picked = ids?.split(',').flatMap(matching) ?? BENCHMARKS.filter(({ id }) => id.startsWith(group ?? ''));
-  if (picked.length === 0) throw new Error(`--group '${group}' matches no benchmark`);
-  const benchmarks = BENCHMARKS.filter((benchmark) => picked.includes(benchmark));
+  const { seed = '1', against, beside } = values;
+  if (!values.survey && (values.seed ?? against) !== undefined) throw new Error('--seed and --against need --survey');
+  if (!/^\d{1,9}$/.test(seed)) throw new Error(`--seed must be a whole number of up to nine digits, not '${seed}'`);
+  if (beside !== undefined) checkBuild(beside);
+  const benchmarks = values.survey ? [] : pick(BENCHMARKS, 'benchmark', ids, group);
+  const survey = values.survey
+    ? { seed: Number(seed), areas: pick(AREAS, 'area', ids, group), peers: pickPeers(against) }
+    : undefined;
   const rounds = values.rounds === undefined ? undefined : parseRounds(values.rounds);
   const devices = ((positionals.length > 0 ? positionals : [values.device]) as (Device | undefined)[]).map(
     chooseDevice,
   );
   if (out !== undefined) writeFileSync(out, '', { flag: 'a' }); // a bad path should fail before the run
   const reportOnly = values['report-only'];
-  return { devices, benchmarks, rounds, tiny, json, out, title, cold, inOrder, rangePeers, reportOnly };
+  return { devices, benchmarks, rounds, tiny, json, out, title, cold, inOrder, rangePeers, reportOnly, survey, beside };
 }
 
-function matching(text: string): Benchmark[] {
-  const exact = BENCHMARKS.filter(({ id }) => id === text);
-  const found = exact.length > 0 ? exact : BENCHMARKS.filter(({ id }) => text !== '' && id.includes(text));
-  if (found.length === 0) throw new Error(`--only '${text}' matches no benchmark`);
-  return found;
+function pick<T extends { id: string }>(all: T[], noun: string, ids?: string, group = ''): T[] {
+  const matching = (text: string): T[] => {
+    const exact = all.filter(({ id }) => id === text);
+    const found = exact.length > 0 ? exact : all.filter(({ id }) => text !== '' && id.includes(text));
+    if (found.length === 0) throw new Error(`--only '${text}' matches no ${noun}`);
+    return found;
+  };
+  const picked = ids?.split(',').flatMap(matching) ?? all.filter(({ id }) => id.startsWith(group));
+  if (picked.length === 0) throw new Error(`--group '${group}' matches no ${noun}`);
+  return all.filter((each) => picked.includes(each));
+}
+
+function pickPeers(names?: string): Side[] {
+  const named = (text: string): Side => {
+    const peer = PEERS.find(({ name }) => name.toLowerCase() === text.toLowerCase());
+    if (peer === undefined) throw new Error(`--against '${text}' names no peer`);
+    return peer;
+  };
+  return names === undefined ? PEERS : [...new Set(names.split(',').map(named))];
 }
 
 function chooseDevice(named: Device | undefined): Device {

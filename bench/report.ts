@@ -21,6 +21,14 @@ export interface Result {
   verdict?: 'met' | 'MISSED' | 'not judged';
 }
 
+/** Of the subject's time over that of the fastest other contender. */
+export interface Mean {
+  area: string;
+  cases: number;
+  geometricMean: number;
+  worst: number;
+}
+
 export interface Report {
   machine: { device?: string; cpu: string; cores: number; node: string };
   /** Each with its version. */
@@ -29,4 +37,6 @@ export interface Report {
   /** What was skipped or not judged, and why. */
   notes: string[];
   errors: string[];
+  /** Of the survey and of a comparison with another build: one for each area, and last one for all. */
+  means?: Mean[];
 }

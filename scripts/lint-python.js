@@ -11,6 +11,9 @@ const FILES = [
   'bench/peers/python/compute.py',
   'bench/peers/python/cupy_jobs.py',
   'bench/peers/python/torch_growth.py',
+  ...['answering', 'survey', 'survey_library', 'survey_numpy', 'survey_cupy', 'survey_torch', 'survey_numba'].map(
+    (name) => `bench/peers/python/${name}.py`,
+  ),
 ];
 const TESTS = ['test/ops/oracle.py'];
 

@@ -75,6 +75,14 @@ function plainScatter(target: Float32Array, indices: Int32Array, x: Float32Array
 const plainArgSort = (x: Float32Array): Numbers =>
   new Uint32Array(x.length).map((_, i) => i).sort((a, b) => x[a] - x[b] || a - b);
 
+/** The same several times as fast, for a check without the rival. Floats that are not negative sort as their bits do. */
+function quickArgSort(x: Float32Array): Numbers {
+  const [bits, pairs] = [new Uint32Array(x.buffer), new Uint32Array(2 * x.length)];
+  for (let i = 0; i < x.length; i++) [pairs[2 * i], pairs[2 * i + 1]] = [i, bits[i]];
+  new BigUint64Array(pairs.buffer).sort();
+  return bits.map((_, i) => pairs[2 * i]);
+}
+
 export const opsOnCpu: Benchmark = {
   id: 'ops-cpu',
   needs: 'host',
@@ -110,8 +118,9 @@ export const opsOnCpu: Benchmark = {
       const title = `${part} of 2²⁴ elements on the CPU`;
       if (!isSelected(title, setting)) continue;
       const isSort = /sort/i.test(part);
-      let expected: Numbers = [];
+      let plainResult: Numbers | undefined;
       const check = (): void => {
+        const expected = plainResult ?? (part === 'argSort' ? quickArgSort(xs) : plain());
         const found = ours().toTypedArray() as Float32Array;
         assert(
           found.length === expected.length && found.every((value, at) => value === expected[at]),
@@ -120,7 +129,7 @@ export const opsOnCpu: Benchmark = {
       };
       const rival = isSort ? "a typed array's sort" : PLAIN_LOOP;
       const runPlain = (): void => {
-        expected = plain();
+        plainResult = plain();
       };
       // A plain sort takes seconds, so it is run once, without settling.
       const contenders = [

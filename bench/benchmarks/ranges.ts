@@ -97,7 +97,7 @@ export const rangesOnGpu: Benchmark = {
     warmUpCalls(setting, () => copyRanges({ source, target, sourceBegins, targetBegins, lengths }));
     const folder = mkdtempSync(join(tmpdir(), 'uvec-ranges-'));
     try {
-      const hasPeers = device.startsWith('cuda') && !tiny;
+      const hasPeers = device.startsWith('cuda') && !tiny && !setting.alone;
       const program = hasPeers ? (setting.rangePeers ?? buildPeers(join(folder, 'peers'))) : undefined;
       for (const [part, name, sizes, againstFlat] of GPU_WORK.slice(0, tiny ? 1 : undefined)) {
         const title = `256 MiB in ranges of ${name}`;

@@ -1,11 +1,9 @@
-# The other end of python.ts: answers each line of JSON with {"result": ...} or {"error": ...}.
+# The other end of python.ts.
 import importlib
 import itertools
-import json
-import os
-import sys
-import traceback
 from statistics import median
+
+from answering import answer_requests
 
 # A new value for every run, so that data left over from an earlier one cannot pass a check.
 values = itertools.count(1)
@@ -58,18 +56,4 @@ class Server:
         del self.trials[trial]
 
 
-def main():
-    # Whatever a library prints goes to stderr, and not among the answers.
-    answers = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
-    server = Server()
-    for line in sys.stdin:
-        message = json.loads(line)
-        try:
-            answer = {"result": getattr(server, message.pop("call"))(**message)}
-        except Exception:
-            answer = {"error": traceback.format_exc()}
-        print(json.dumps(answer), file=answers, flush=True)
-
-
-main()
+answer_requests(Server())

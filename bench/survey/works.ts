@@ -1,0 +1,60 @@
+// How uvec does each work of features.ts.
+import { copyRanges, copyRangesAsync, copyTensor, copyTensorAsync, type Tensor } from 'uvec';
+import * as ops from 'uvec/ops';
+import { DATA_WORKS } from './data-works.js';
+import type { Job, Works } from './job.js';
+import { KERNEL_WORKS } from './kernel-works.js';
+import { POOL_WORKS } from './pool-works.js';
+
+/** An operation of `uvec/ops` and its async twin. */
+function operation(name: keyof typeof ops, ...args: unknown[]): Job {
+  const [blocking, twin] = [name, `${name}Async`].map((each) => Reflect.get(ops, each));
+  return { run: () => blocking(...args), runAsync: () => twin(...args) };
+}
+
+export const WORKS: Works = {
+  convert: ({ x, to }) => operation('convert', x, to),
+  sum: ({ x, axis }) => operation('sum', x, { axis }),
+  min: ({ x, axis }) => operation('min', x, { axis }),
+  max: ({ x, axis }) => operation('max', x, { axis }),
+  argMin: ({ x, axis }) => operation('argMin', x, { axis }),
+  argMax: ({ x, axis }) => operation('argMax', x, { axis }),
+  topK: ({ x, k, axis, smallest }) => ({
+    ...operation('topK', x, k, { axis, largest: !smallest }),
+    result: ({ values }) => values, // the peers break ties in other ways
+  }),
+  scan: ({ x, axis, to }) => operation('scan', x, { axis, dtype: to }),
+  sort: ({ x, axis, descending }) => operation('sort', x, { axis, descending }),
+  argSort: ({ x, axis, descending }) => operation('argSort', x, { axis, descending }),
+  gather: ({ x, indices, outOfRange }) => operation('gather', x, indices, { outOfRange }),
+  scatter: ({ x, indices, out, outOfRange }) => operation('scatter', out, indices, x, { outOfRange }),
+  select: ({ x, mask }) => operation('select', x, mask),
+  nonzero: ({ mask }) => operation('nonzero', mask),
+
+  fill: ({ out, value }) => ({
+    run: () => void out.fill(value),
+    runAsync: async () => void (await out.fillAsync(value)),
+  }),
+  copy: ({ x, out }) => ({ run: () => void out.copyFrom(x), runAsync: async () => void (await out.copyFromAsync(x)) }),
+  copyTensor: ({ x, out }) => ({
+    run: () => copyTensor(x as never, out),
+    runAsync: () => copyTensorAsync(x as never, out),
+  }),
+  contiguous({ x }) {
+    const tensor = x as unknown as Tensor;
+    return { run: () => tensor.contiguous(), runAsync: () => tensor.contiguousAsync() };
+  },
+  equals({ x, lastDiffers }) {
+    const y = x.clone();
+    if (lastDiffers) y.view(y.length - 1).fill(0);
+    return { run: () => x.equals(y), runAsync: () => x.equalsAsync(y), isComplete: true, close: () => y.dispose() };
+  },
+  copyRanges({ x, out, sourceBegins, targetBegins, lengths }) {
+    const ranges = { source: x, target: out as typeof x, sourceBegins, targetBegins, lengths };
+    return { run: () => copyRanges(ranges), runAsync: () => copyRangesAsync(ranges) };
+  },
+
+  ...KERNEL_WORKS,
+  ...DATA_WORKS,
+  ...POOL_WORKS,
+};
