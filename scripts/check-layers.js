@@ -1,4 +1,5 @@
-// Checks that TypeScript imports and C++ includes point down the layers, and that no files form a cycle.
+// Checks that TypeScript imports and C++ includes point down the layers, that no files form a cycle, and that only
+// the sources in native/platform include the system's headers.
 import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fail, root } from './shell.js';
@@ -36,6 +37,17 @@ function objection(file, { path, isType }) {
   return isBelow ? undefined : 'that is not a lower layer';
 }
 
+/** The C++ standard library's headers, which have no extension, Node-API's and CUDA's. */
+const PORTABLE_HEADER = /^(?:[a-z_]+|(?:napi|node_api|js_native_api)\w*\.h|cuda\w*\.h|(?:cub|cuda|thrust)\/.+)$/;
+
+/** The headers of native/platform may include none either, since other folders would reach the system through them. */
+function systemIncludesOf(file) {
+  if (!file.startsWith('native/') || /^native\/platform\/.+\.cc$/.test(file)) return [];
+  return [...readFileSync(file, 'utf8').matchAll(/^\s*#\s*include\s*<([^>]+)>/gm)]
+    .filter(([, name]) => !PORTABLE_HEADER.test(name))
+    .map(([, name]) => `${file} includes <${name}>, but only a .cc file in native/platform may call the system.`);
+}
+
 function findCycle(graph) {
   const finished = new Set();
   const visit = (file, trail) => {
@@ -60,6 +72,7 @@ const problems = [...graph].flatMap(([file, dependencies]) =>
     return reason ? `${file} uses ${dependency.path}, but ${reason}.` : [];
   }),
 );
+problems.push(...files.flatMap(systemIncludesOf));
 const cycle = findCycle(graph);
 if (cycle) problems.push(`these files form a cycle: ${cycle.join(' → ')}`);
 if (problems.length > 0) fail(problems.join('\nuvec: '));

@@ -1,21 +1,15 @@
 #include "bindings/shared_buffer.h"
 
-#include <dlfcn.h>
-
 #include "platform/error.h"
+#include "platform/library.h"
 
 namespace uvec {
 namespace {
 
-template <class Function>
-Function lookUp(const char* symbol) {
-  return reinterpret_cast<Function>(dlsym(RTLD_DEFAULT, symbol));
-}
-
 using Deleter = void (*)(void* data, void* hint);
 
 // From Node 24.16.
-const auto createExternal = lookUp<napi_status (*)(napi_env, void*, size_t, Deleter, void*, napi_value*)>(
+const auto createExternal = findFunction<napi_status (*)(napi_env, void*, size_t, Deleter, void*, napi_value*)>(
     "node_api_create_external_sharedarraybuffer");
 
 // Before that, V8's own functions. A Local is a pointer, and the same as a napi_value.
@@ -27,13 +21,13 @@ struct UniqueStore {
   ~UniqueStore() {}
 };
 
-const auto currentIsolate = lookUp<void* (*)()>("_ZN2v87Isolate10GetCurrentEv");
-const auto newBackingStore = lookUp<UniqueStore (*)(void*, size_t, void (*)(void*, size_t, void*), void*)>(
+const auto currentIsolate = findFunction<void* (*)()>("_ZN2v87Isolate10GetCurrentEv");
+const auto newBackingStore = findFunction<UniqueStore (*)(void*, size_t, void (*)(void*, size_t, void*), void*)>(
     "_ZN2v817SharedArrayBuffer15NewBackingStoreEPvmPFvS1_mS1_ES1_");
-const auto newBuffer = lookUp<napi_value (*)(void*, std::shared_ptr<void>)>(
+const auto newBuffer = findFunction<napi_value (*)(void*, std::shared_ptr<void>)>(
     "_ZN2v817SharedArrayBuffer3NewEPNS_7IsolateESt10shared_ptrINS_12BackingStoreEE");
-const auto destroyBackingStore = lookUp<void (*)(void*)>("_ZN2v812BackingStoreD1Ev");
-const auto lowMemory = lookUp<void (*)(void*)>("_ZN2v87Isolate21LowMemoryNotificationEv");
+const auto destroyBackingStore = findFunction<void (*)(void*)>("_ZN2v812BackingStoreD1Ev");
+const auto lowMemory = findFunction<void (*)(void*)>("_ZN2v87Isolate21LowMemoryNotificationEv");
 
 std::shared_ptr<void> newStore(void* data, size_t bytes, void (*deleter)(void*, size_t, void*), void* hint) {
   return {newBackingStore(data, bytes, deleter, hint).store, [](void* dying) {

@@ -1,7 +1,4 @@
 // Bindings that give vectors their storage, and that change it.
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <cstring>
 
 #include "bindings/bind.h"
@@ -77,12 +74,10 @@ Napi::Value create(Session& session, DeviceNumber device, size_t length, size_t 
 // A CUstream is a pointer that the driver follows, so only a handle that cannot be one is told from a stream.
 cu::Stream checkForeignStream(Gpu& gpu, uint64_t handle) {
   constexpr uint64_t kLastDefaultStream = 2;  // 0, CU_STREAM_LEGACY and CU_STREAM_PER_THREAD
-  const size_t page = sysconf(_SC_PAGESIZE);
-  const bool isMapped = handle % alignof(void*) == 0 && msync(toPointer(handle / page * page), page, MS_ASYNC) == 0;
+  const bool mayBeStream = handle <= kLastDefaultStream || (handle % alignof(void*) == 0 && isMapped(handle));
   const cu::Stream stream = toPointer<CUstream_st>(handle);
   int capture = cu::kNotCapturing;
-  const cu::Result result =
-      handle <= kLastDefaultStream || isMapped ? gpu.driver.StreamIsCapturing(stream, &capture) : cu::kInvalidHandle;
+  const cu::Result result = mayBeStream ? gpu.driver.StreamIsCapturing(stream, &capture) : cu::kInvalidHandle;
   if (cu::isFatal(result)) gpu.check(result, "looking at the given stream");
   if (result == cu::kInvalidHandle) fail("ARGUMENT", "stream is not a CUstream of ", deviceName(gpu.device), ".");
   if (result != cu::kSuccess || capture != cu::kNotCapturing) {

@@ -1,6 +1,4 @@
 // Bindings for labels, for what a thread has queued, and for the trace.
-#include <unistd.h>
-
 #include "bindings/bind.h"
 #include "residency/registry.h"
 #include "trace/timeline.h"
@@ -54,7 +52,7 @@ void traceActivity(Session& session, size_t index, std::string event) {
 
 void exportTracing(Exports& exports, int nodeThreadId) {
   TraceFile* file = TraceFile::get();
-  if (file) file->nameThread(getpid(), nodeThreadId, nodeThreadId == 0 ? "main" : concat("worker ", nodeThreadId));
+  if (file) file->nameThread(processId(), nodeThreadId, nodeThreadId == 0 ? "main" : concat("worker ", nodeThreadId));
   exports.group("session")["tracing"] = file != nullptr;
   exports.add<setLabel>("trace", "setLabel");
   exports.add<label>("trace", "label");

@@ -1,7 +1,5 @@
 #include "device/watcher.h"
 
-#include <sys/prctl.h>
-
 #include <thread>
 
 #include "platform/executor.h"
@@ -98,7 +96,7 @@ class Watcher {
   // The thread lingers for a while with nothing to watch, since starting another takes as long as a short wait.
   void poll(std::vector<std::shared_ptr<Watch>>& watches) {
     constexpr Clock::duration kLinger = 500ms;
-    prctl(PR_SET_TIMERSLACK, 1000);  // by default a sleep lasts 50 µs longer than it was asked to
+    sleepPrecisely();
     Lock lock(mutex_);
     while (!isIdle_ || !added_.empty()) {
       isIdle_ = false;
@@ -111,9 +109,9 @@ class Watcher {
       if (!added_.empty() || pause <= 0ms) continue;
       isIdle_ = watches.empty();
       const int seen = wakeUps_;
-      const timespec limit{0, std::chrono::nanoseconds(isIdle_ ? kLinger : pause).count()};
+      const Clock::duration limit = isIdle_ ? kLinger : pause;
       lock.unlock();
-      sleepOn(wakeUps_, seen, &limit);
+      sleepOn(wakeUps_, seen, limit);
       lock.lock();
     }
     running_ = isIdle_ = false;

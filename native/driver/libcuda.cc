@@ -1,23 +1,23 @@
 #include "driver/libcuda.h"
 
-#include <dlfcn.h>
-
 #include "platform/error.h"
 #include "platform/exit_guard.h"
+#include "platform/nvrtc_search.h"
 
 namespace uvec {
 namespace {
 
-// Plain dlsym finds the oldest ABI of each function, and newer versions change signatures.
+// A search by name finds the oldest ABI of each function, and newer versions change signatures.
 constexpr int kAbiVersion = 12000;
 
 std::string openDriver(Libcuda& cuda) {
-  void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
-  if (!library) return concat("no NVIDIA driver was found (", dlerror(), "). Install one, version 525 or later");
+  std::string problem;
+  cuda.library = openLibrary(kDriverLibrary, problem);
+  if (!cuda.library) return concat("no NVIDIA driver was found (", problem, "). Install one, version 525 or later");
 
   const char* tooOld = "the NVIDIA driver is too old. Install version 525 or later";
   using GetProcAddress = cu::Result (*)(const char*, void**, int, uint64_t, int*);
-  const auto getProcAddress = reinterpret_cast<GetProcAddress>(dlsym(library, "cuGetProcAddress_v2"));
+  const auto getProcAddress = findFunction<GetProcAddress>("cuGetProcAddress_v2", cuda.library);
   if (!getProcAddress) return tooOld;
   void* address = nullptr;
 #define X(name, version, ...)                                                                                   \

@@ -4,10 +4,12 @@
 #include <string>
 
 #include "driver/api.h"
+#include "platform/library.h"
 
 namespace uvec {
 
 struct Libcuda {
+  Library library;
   cu::Driver driver{};
   int version = 0;  // 12040 for CUDA 12.4
   int deviceCount = 0;

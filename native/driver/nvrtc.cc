@@ -5,9 +5,9 @@
 #include <optional>
 
 #include "driver/nvrtc_library.h"
-#include "driver/signal_guard.h"
 #include "platform/error.h"
 #include "platform/exit_guard.h"
+#include "platform/signal_guard.h"
 
 namespace uvec {
 namespace {

@@ -1,33 +1,20 @@
 #include "driver/nvrtc_library.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <map>
-#include <memory>
 #include <set>
 
-#include "driver/nvrtc_search.h"
 #include "platform/basics.h"
 #include "platform/error.h"
+#include "platform/nvrtc_search.h"
 
 namespace uvec {
 namespace {
 
-struct LibraryCloser {
-  void operator()(void* library) const { dlclose(library); }
-};
-
-struct Candidate {
-  std::unique_ptr<void, LibraryCloser> library;
-  Nvrtc nvrtc;
-};
-
 // Returns why the library will not do, or nothing.
-std::string examine(const std::string& file, Candidate& candidate, CompileTarget target) {
-  Nvrtc& nvrtc = candidate.nvrtc;
-#define X(name, ...)                                                                                  \
-  nvrtc.name = reinterpret_cast<decltype(nvrtc.name)>(dlsym(candidate.library.get(), "nvrtc" #name)); \
+std::string examine(const std::string& file, Nvrtc& nvrtc, CompileTarget target) {
+#define X(name, ...)                                                             \
+  nvrtc.name = findFunction<decltype(nvrtc.name)>("nvrtc" #name, nvrtc.library); \
   if (!nvrtc.name) return file + ": too old";
   UVEC_NVRTC_FUNCTIONS(X)
 #undef X
@@ -44,30 +31,27 @@ std::string examine(const std::string& file, Candidate& candidate, CompileTarget
     return concat(file, ": version ", nvrtc.major, " no longer compiles for sm_", target.architecture,
                   ", so install NVRTC 12");
   }
-  Dl_info info{};
-  dladdr(reinterpret_cast<void*>(nvrtc.Version), &info);
-  nvrtc.file = info.dli_fname;
+  nvrtc.file = libraryOf(reinterpret_cast<void*>(nvrtc.Version));
   return "";
 }
 
-Candidate search(CompileTarget target) {
-  std::vector<Candidate> opened;  // all stay open until the choice is made, so that each is examined once
-  Candidate best;
+Nvrtc search(CompileTarget target) {
+  Nvrtc best;
   std::string tried;
-  std::set<void*> seen;
+  std::set<Library> seen;  // all stay open until the choice is made, so that each is examined once
   for (const auto& place : nvrtcPlaces()) {
     const auto files = expandPlace(place);
     if (files.empty()) tried += concat("\n  ", place, ": no such file");
     for (const auto& file : files) {
-      Candidate& next = opened.emplace_back();
-      next.library.reset(dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL));
-      if (next.library && !seen.insert(next.library.get()).second) continue;
-      const std::string problem = next.library ? examine(file, next, target) : dlerror();
-      const auto version = [](const Candidate& each) { return std::pair(each.nvrtc.major, each.nvrtc.minor); };
+      Nvrtc next;
+      std::string problem;
+      next.library = openLibrary(file, problem);
+      if (next.library && !seen.insert(next.library).second) continue;
+      if (next.library) problem = examine(file, next, target);
       if (!problem.empty()) {
         tried += "\n  " + problem;
-      } else if (version(next) > version(best)) {
-        std::swap(next, best);
+      } else if (std::pair(next.major, next.minor) > std::pair(best.major, best.minor)) {
+        best = std::move(next);
       }
     }
   }
@@ -80,7 +64,7 @@ Candidate search(CompileTarget target) {
 
 struct Choices {
   std::mutex mutex;
-  std::map<std::pair<int, int>, Candidate> byTarget;
+  std::map<std::pair<int, int>, Nvrtc> byTarget;
 };
 
 }  // namespace
@@ -89,11 +73,12 @@ const Nvrtc& chooseNvrtc(CompileTarget target) {
   auto& choices = immortal<Choices>();
   Lock lock(choices.mutex);
   const std::pair key(target.architecture, target.driverMajor);
-  if (const auto known = choices.byTarget.find(key); known != choices.byTarget.end()) return known->second.nvrtc;
-  Nvrtc& nvrtc = choices.byTarget.emplace(key, search(target)).first->second.nvrtc;
+  if (const auto known = choices.byTarget.find(key); known != choices.byTarget.end()) return known->second;
+  Nvrtc& nvrtc = choices.byTarget.emplace(key, search(target)).first->second;
   const std::string folder = nvrtc.file.substr(0, nvrtc.file.rfind('/'));
   // NVRTC opens this by name, which fails off the loader's path unless it is open already.
-  dlopen(concat(folder, "/libnvrtc-builtins.so.", nvrtc.major, ".", nvrtc.minor).c_str(), RTLD_NOW | RTLD_LOCAL);
+  std::string ignored;
+  nvrtc.builtins = openLibrary(concat(folder, kBuiltinsLibrary, nvrtc.major, ".", nvrtc.minor), ignored);
   nvrtc.headerFolders = findHeaderFolders(folder, nvrtc.major);
   return nvrtc;
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "driver/nvrtc.h"
+#include "platform/library.h"
 
 namespace uvec {
 
@@ -31,6 +32,7 @@ struct Nvrtc {
 #define X(name, ...) int (*name)(__VA_ARGS__) = nullptr;
   UVEC_NVRTC_FUNCTIONS(X)
 #undef X
+  Library library, builtins;
   std::string file;
   int major = 0, minor = 0;
   std::vector<int> architectures;  // ascending

@@ -6,7 +6,7 @@
 
 #include "emulator/state.h"
 #include "platform/error.h"
-#include "platform/memory_file.h"
+#include "platform/files.h"
 
 namespace uvec::emulator {
 namespace {

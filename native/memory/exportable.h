@@ -2,7 +2,7 @@
 #pragma once
 
 #include "memory/resource.h"
-#include "platform/descriptor.h"
+#include "platform/files.h"
 #include "platform/range_set.h"
 
 namespace uvec {

@@ -1,7 +1,5 @@
 #include "memory/host_cache.h"
 
-#include <unistd.h>
-
 #include "memory/usage.h"
 
 namespace uvec {
@@ -12,11 +10,6 @@ constexpr size_t kMaxCachedBlocks = 256;
 constexpr size_t kAlwaysCached = 2 * Pages::kHugePage;
 
 }  // namespace
-
-size_t systemBytes() {
-  static const size_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  return bytes;
-}
 
 void HostCache::add(BlockPtr block, size_t bytes) {
   if (bytes == 0 || bytes > mostBytes() || checking()) return;

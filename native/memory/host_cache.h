@@ -7,9 +7,6 @@
 
 namespace uvec {
 
-// The machine's memory.
-size_t systemBytes();
-
 class HostCache : Immovable {
  public:
   using BlockPtr = std::shared_ptr<HostBlock>;

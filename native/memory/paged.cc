@@ -1,8 +1,5 @@
 #include "memory/paged.h"
 
-#include <sys/resource.h>
-
-#include <fstream>
 #include <numeric>
 
 namespace uvec {
@@ -10,17 +7,6 @@ namespace {
 
 std::atomic<size_t> scaledPieceBytes;
 std::array<std::atomic<size_t>, kDeviceCount> addressesOn;
-
-// Under these settings an address that is never used counts like memory.
-bool areAddressesLimited() {
-  int overcommitMode = 0;
-  std::ifstream("/proc/sys/vm/overcommit_memory") >> overcommitMode;
-  return overcommitMode == 2 || std::ranges::any_of(std::array{RLIMIT_AS, RLIMIT_DATA}, [](auto resource) {
-           rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
-           getrlimit(resource, &limit);
-           return limit.rlim_cur != RLIM_INFINITY;
-         });
-}
 
 size_t ampleAddresses(size_t capacity, size_t piece, const Gpu* gpu) {
   const bool isHostMemory = !gpu || gpu->runsOnHost;

@@ -25,8 +25,7 @@ Pinning Registration::awaitOutcome() {
 
 void Registration::unpin() {
   if (awaitOutcome() == Pinning::Refused) return;
-  const timespec pause{0, 100'000};
-  while (const int planners = planners_) sleepOn(planners_, planners, &pause);
+  while (const int planners = planners_) sleepOn(planners_, planners, std::chrono::microseconds(100));
   waitFor(copies_.events, Clock::duration::max());
   makeCurrent(gpu.driver, gpu.context);
   gpu.driver.MemHostUnregister(toPointer(addresses.begin));

@@ -1,13 +1,11 @@
 #include "operations/file_transfer.h"
 
-#include <fcntl.h>
-
+#include <cerrno>
 #include <cstring>
 
 #include "operations/staging.h"
 #include "platform/crc.h"
 #include "platform/error.h"
-#include "platform/memory_file.h"
 
 namespace uvec {
 namespace {
@@ -65,10 +63,10 @@ void FileTransfer::State::run(Gpu* gpu, uint64_t address, size_t bytes, bool rea
     }
   }
   // The disk starts on this part now, instead of on all of them at the final sync.
-  if (!reads && file) sync_file_range(file.get(), begin, bytes, SYNC_FILE_RANGE_WRITE);
+  if (!reads && file) file.startWriteBack(begin, bytes);
 }
 
-size_t FileTransfer::State::checked(ssize_t count) {
+size_t FileTransfer::State::checked(int64_t count) {
   if (count < 0 && errno == EINTR) return 0;
   if (count < 0) {
     result.systemError = errno;
@@ -80,8 +78,7 @@ size_t FileTransfer::State::checked(ssize_t count) {
 }
 
 void FileTransfer::State::read(std::span<std::byte> chunk) {
-  for (auto rest = chunk; !rest.empty();)
-    rest = rest.subspan(checked(pread(file.get(), rest.data(), rest.size(), options.position)));
+  for (auto rest = chunk; !rest.empty();) rest = rest.subspan(checked(file.readAt(rest, options.position)));
   if (options.wantsCrc) result.crc = extendCrc(result.crc, chunk);
   if (options.swapBytes == 2) swapEach<uint16_t>(chunk, [](uint16_t word) { return __builtin_bswap16(word); });
   if (options.swapBytes == 4) swapEach<uint32_t>(chunk, [](uint32_t word) { return __builtin_bswap32(word); });
@@ -90,8 +87,7 @@ void FileTransfer::State::read(std::span<std::byte> chunk) {
 
 void FileTransfer::State::write(std::span<std::byte> chunk) {
   if (options.wantsCrc) result.crc = extendCrc(result.crc, chunk);
-  while (file && !chunk.empty())
-    chunk = chunk.subspan(checked(pwrite(file.get(), chunk.data(), chunk.size(), options.position)));
+  while (file && !chunk.empty()) chunk = chunk.subspan(checked(file.writeAt(chunk, options.position)));
 }
 
 }  // namespace uvec

@@ -2,7 +2,7 @@
 // once, so that some use the file while others use the bus.
 #pragma once
 
-#include "platform/descriptor.h"
+#include "platform/files.h"
 #include "residency/work.h"
 
 namespace uvec {
@@ -38,7 +38,7 @@ class FileTransfer : Immovable {
     void run(Gpu* gpu, uint64_t address, size_t bytes, bool reads);
     void read(std::span<std::byte> chunk);
     void write(std::span<std::byte> chunk);
-    size_t checked(ssize_t count);
+    size_t checked(int64_t count);
 
     Descriptor file;
     Options options;

@@ -3,7 +3,7 @@
 #include <list>
 #include <optional>
 
-#include "platform/file_identity.h"
+#include "platform/files.h"
 
 namespace uvec {
 

@@ -1,6 +1,7 @@
 #include "platform/executor.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -149,6 +150,8 @@ void startThread(std::function<void()> loop) {
     runContained(loop);
   }).detach();
 }
+
+int processId() { return getpid(); }
 
 size_t usableCores() { return coreCount; }
 

@@ -1,10 +1,11 @@
 #include "platform/exit_guard.h"
 
-#include <dlfcn.h>
 #include <unistd.h>
 
 #include <set>
 #include <thread>
+
+#include "platform/library.h"
 
 namespace uvec {
 namespace {
@@ -40,7 +41,7 @@ void beforeExit() {
 void callFirstAtExit() {
   using Register = int (*)(void (*)(void*), void* object, void* inLibrary);
   static char anchor;
-  if (const auto add = reinterpret_cast<Register>(dlsym(RTLD_DEFAULT, "__cxa_thread_atexit_impl"))) {
+  if (const auto add = findFunction<Register>("__cxa_thread_atexit_impl")) {
     add([](void*) { beforeExit(); }, nullptr, &anchor);
   } else {
     std::atexit(beforeExit);

@@ -1,6 +1,7 @@
 #include "platform/pages.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
 #include <utility>
 
 #include "platform/error.h"
@@ -26,6 +28,12 @@ std::atomic<bool> failsNextMove;
 
 size_t systemPage() { return sysconf(_SC_PAGESIZE); }
 size_t wholePages(size_t bytes) { return roundUp(bytes, systemPage()); }
+
+size_t limitOn(decltype(RLIMIT_AS) resource) {
+  rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
+  getrlimit(resource, &limit);
+  return limit.rlim_cur == RLIM_INFINITY ? SIZE_MAX : limit.rlim_cur;
+}
 
 std::byte* mapPages(size_t bytes, Pages::Kind kind) {
   const bool sparse = kind == Pages::Kind::Sparse;
@@ -83,6 +91,21 @@ bool remap(std::byte* target, std::byte* source, size_t bytes) {
 }
 
 }  // namespace
+
+size_t systemBytes() {
+  static const size_t bytes = sysconf(_SC_PHYS_PAGES) * systemPage();
+  return bytes;
+}
+
+size_t addressLimit() { return limitOn(RLIMIT_AS); }
+
+bool areAddressesLimited() {
+  int overcommitMode = 0;
+  std::ifstream("/proc/sys/vm/overcommit_memory") >> overcommitMode;
+  return overcommitMode == 2 || addressLimit() != SIZE_MAX || limitOn(RLIMIT_DATA) != SIZE_MAX;
+}
+
+bool isMapped(uint64_t address) { return msync(toPointer(roundDown(address, systemPage())), 1, MS_ASYNC) == 0; }
 
 Pages::Pages(size_t bytes, Kind kind) : size_(bytes) {
   if (mapped()) {

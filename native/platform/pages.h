@@ -9,6 +9,14 @@
 
 namespace uvec {
 
+// The size of the machine's memory.
+size_t systemBytes();
+// The most addresses that the process may map, as `ulimit -v` sets it, or SIZE_MAX.
+size_t addressLimit();
+// Whether the system's settings make an address that is never used count like memory.
+bool areAddressesLimited();
+bool isMapped(uint64_t address);
+
 class Pages : Immovable {
  public:
   static constexpr size_t kHugePage = 2 * MiB;

@@ -1,10 +1,10 @@
 #include "platform/unix_socket.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+#include <unistd.h>
 
 #include <cstring>
 
@@ -55,9 +55,7 @@ struct Envelope : msghdr, Immovable {
 // Processes that start together take turns, or each could take the other's new socket for a dead one.
 Descriptor lockFolder(const Descriptor& folder) {
   Descriptor locked(openat(folder.get(), ".", O_RDONLY | O_CLOEXEC));
-  for (int attempt = 0; attempt < 1000 && flock(locked.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-       ++attempt)
-    usleep(1000);
+  for (int attempt = 0; attempt < 1000 && !locked.tryLock(); ++attempt) usleep(1000);
   return locked;
 }
 

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "platform/basics.h"
-#include "platform/descriptor.h"
+#include "platform/files.h"
 
 namespace uvec {
 

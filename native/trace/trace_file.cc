@@ -1,13 +1,11 @@
 #include "trace/trace_file.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <unistd.h>
-
+#include <cerrno>
 #include <cstdio>
 #include <cstring>
 
 #include "platform/error.h"
+#include "platform/executor.h"
 
 namespace uvec {
 namespace {
@@ -16,12 +14,12 @@ constexpr std::string_view kClosing = "\n]\n";
 
 // trace.json becomes trace.1234.json.
 std::string withProcessId(std::string path) {
-  return path.insert(path.size() - (path.ends_with(".json") ? 5 : 0), concat(".", getpid()));
+  return path.insert(path.size() - (path.ends_with(".json") ? 5 : 0), concat(".", processId()));
 }
 
 std::string expand(std::string path) {
   const size_t at = path.rfind("%p");
-  return at == path.npos ? path : path.replace(at, 2, concat(getpid()));
+  return at == path.npos ? path : path.replace(at, 2, concat(processId()));
 }
 
 [[noreturn]] void failToWrite(const std::string& path, int cause) {
@@ -42,24 +40,19 @@ TraceFile::TraceFile(const std::string& path) {
   // A child process inherits the variable, and must not write over its parent's trace.
   if (!claim(path) && !claim(withProcessId(path))) failToWrite(path, EBUSY);
   const std::string first =
-      concat("[\n", R"({"ph":"M","name":"process_name","pid":)", getpid(), R"(,"args":{"name":"uvec threads"}})");
-  if (ftruncate(descriptor_, 0) == 0 && writeAtEnd(first)) return;
-  const int cause = errno;
-  close(descriptor_);
-  failToWrite(path, cause);
+      concat("[\n", R"({"ph":"M","name":"process_name","pid":)", processId(), R"(,"args":{"name":"uvec threads"}})");
+  if (!file_.resize(0) || !writeAtEnd(first)) failToWrite(path, errno);
 }
 
 bool TraceFile::claim(const std::string& path) {
-  descriptor_ = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
-  if (descriptor_ < 0) failToWrite(path, errno);
-  if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return true;
-  close(descriptor_);
-  return false;
+  file_ = openForWriting(path);
+  if (!file_) failToWrite(path, errno);
+  return file_.tryLock();
 }
 
 bool TraceFile::writeAtEnd(const std::string& text) {
   const std::string closed = concat(text, kClosing);
-  if (pwrite(descriptor_, closed.data(), closed.size(), length_) != std::ssize(closed)) return false;
+  if (file_.writeAt(std::as_bytes(std::span(closed)), length_) != std::ssize(closed)) return false;
   length_ += text.size();
   return true;
 }
@@ -68,7 +61,7 @@ void TraceFile::append(std::string_view event) {
   Lock lock(mutex_);
   if (failed_ || writeAtEnd(concat(",\n", event))) return;
   failed_ = true;
-  const bool whole = writeAtEnd("") && ftruncate(descriptor_, length_ + kClosing.size()) == 0;
+  const bool whole = writeAtEnd("") && file_.resize(length_ + kClosing.size());
   std::fprintf(stderr, "uvec: the trace cannot be written any further%s.\n", whole ? "" : ", and is cut short");
 }
 

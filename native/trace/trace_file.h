@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-#include "platform/basics.h"
+#include "platform/files.h"
 
 namespace uvec {
 
@@ -25,8 +25,8 @@ class TraceFile : Immovable {
   bool writeAtEnd(const std::string& text);
 
   std::mutex mutex_;
-  int descriptor_ = -1;  // open until the process ends
-  size_t length_ = 0;    // without the closing bracket
+  Descriptor file_;    // open until the process ends
+  size_t length_ = 0;  // without the closing bracket
   bool failed_ = false;
 };
 

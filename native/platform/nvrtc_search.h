@@ -1,4 +1,4 @@
-// Where NVRTC and CUDA's headers may be.
+// Where this system has NVIDIA's driver, NVRTC and CUDA's headers.
 #pragma once
 
 #include <string>
@@ -6,7 +6,11 @@
 
 namespace uvec {
 
-// Names for dlopen and glob patterns, best first.
+constexpr auto kDriverLibrary = "libcuda.so.1";
+// The library of NVRTC's built-in headers, in NVRTC's folder. Its version follows.
+constexpr auto kBuiltinsLibrary = "/libnvrtc-builtins.so.";
+
+// Returns library names and glob patterns, best first.
 std::vector<std::string> nvrtcPlaces();
 
 // The files that match a pattern, highest version first. A bare library name matches itself.

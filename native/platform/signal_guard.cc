@@ -1,9 +1,8 @@
-#include "driver/signal_guard.h"
+#include "platform/signal_guard.h"
 
-#include <dlfcn.h>
 #include <signal.h>
 
-#include <cstring>
+#include "platform/library.h"
 
 namespace uvec {
 namespace {
@@ -18,11 +17,6 @@ struct Guarded {
   int guards = 0;
   Saved saved[2] = {{SIGINT}, {SIGTERM}};
 };
-
-bool belongsToNvrtc(void (*handler)(int)) {
-  Dl_info info{};
-  return dladdr(reinterpret_cast<void*>(handler), &info) && std::strstr(info.dli_fname, "nvrtc");
-}
 
 }  // namespace
 
@@ -40,8 +34,8 @@ SignalGuard::~SignalGuard() {
   for (const auto& [signal, action] : guarded.saved) {
     struct sigaction current {};
     sigaction(signal, nullptr, &current);
-    if (current.sa_handler == action.sa_handler || belongsToNvrtc(current.sa_handler))
-      sigaction(signal, &action, nullptr);
+    const bool isNvrtcs = libraryOf(reinterpret_cast<void*>(current.sa_handler)).find("nvrtc") != std::string::npos;
+    if (current.sa_handler == action.sa_handler || isNvrtcs) sigaction(signal, &action, nullptr);
   }
 }
 

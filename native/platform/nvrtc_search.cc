@@ -1,4 +1,4 @@
-#include "driver/nvrtc_search.h"
+#include "platform/nvrtc_search.h"
 
 #include <glob.h>
 #include <unistd.h>

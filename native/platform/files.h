@@ -1,0 +1,57 @@
+// Files, and memory that other processes can map through a descriptor.
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "platform/basics.h"
+
+namespace uvec {
+
+// A file descriptor that is closed with this object. A call that fails sets `errno`.
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(other.release()) {}
+  Descriptor& operator=(Descriptor other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor();
+
+  explicit operator bool() const { return number_ >= 0; }
+  int get() const { return number_; }
+  int release() { return std::exchange(number_, -1); }
+
+  // These return the number of bytes that were moved, or -1.
+  int64_t readAt(std::span<std::byte> bytes, size_t position) const;
+  int64_t writeAt(std::span<const std::byte> bytes, size_t position) const;
+  // Has the disk start on a range that was written, and does not wait for it.
+  void startWriteBack(size_t position, size_t bytes) const;
+  bool resize(size_t bytes) const;
+  // Locks the file until it is closed. Returns false only if another holds the lock, since some file systems have none.
+  bool tryLock() const;
+  void hideFromChildProcesses() const;
+
+ private:
+  int number_;
+};
+
+using SharedDescriptor = std::shared_ptr<const Descriptor>;
+
+// Creates the file if it is missing, keeps its contents, and never waits for the reader of a pipe.
+Descriptor openForWriting(const std::string& path);
+// Throws LIMIT.
+Descriptor duplicate(int descriptor);
+
+// The file is zeroed, and sealed against shrinking, which would crash the processes that have mapped it.
+// Throws LIMIT or OUT_OF_MEMORY.
+Descriptor createMemoryFile(size_t bytes);
+// Returns the size of a file that is sealed in that way, and otherwise 0.
+size_t memoryFileBytes(int descriptor);
+
+// Returns a text that is equal for all absolute paths that lead to one name in one folder, through any links and
+// mounts. The file need not exist, and may be replaced. This waits for the file system.
+std::string identifyFile(std::string path);
+
+}  // namespace uvec
