@@ -25,10 +25,9 @@ struct ArenaAnchors {
 
 void dropArenaAnchor(const void* address) {
   postCleanup(Pool::Compute, [address] {
-    auto& anchors = immortal<ArenaAnchors>();
-    Lock lock(anchors.mutex);
-    const auto node = anchors.byAddress.extract(address);
-    lock.unlock();
+    Locked<ArenaAnchors> anchors;
+    const auto node = anchors->byAddress.extract(address);
+    anchors.unlock();
   });
 }
 
@@ -39,12 +38,11 @@ void describeArena(Session&, ArenaPtr arena, Numbers results) {
 }
 
 Napi::Value anchorFor(Session& session, const ArenaPtr& arena) {
-  auto& anchors = immortal<ArenaAnchors>();
   auto byte = std::make_unique<std::byte>();
   std::byte* address = byte.get();
-  Lock lock(anchors.mutex);
-  anchors.byAddress[address] = {std::move(byte), arena};
-  lock.unlock();
+  Locked<ArenaAnchors> anchors;
+  anchors->byAddress[address] = {std::move(byte), arena};
+  anchors.unlock();
   return newAnchorBuffer(session.env, address, dropArenaAnchor);
 }
 
@@ -181,10 +179,9 @@ template <>
 ArenaPtr fromJavaScript(Napi::Value value) {
   if (value.IsUndefined()) return nullptr;
   const Bytes anchor = fromJavaScript<Bytes>(value);
-  auto& anchors = immortal<ArenaAnchors>();
-  Lock lock(anchors.mutex);
-  const auto found = anchors.byAddress.find(anchor.data());
-  if (found == anchors.byAddress.end()) fail("ARGUMENT", "that is not an arena's handle of this process.");
+  const Locked<ArenaAnchors> anchors;
+  const auto found = anchors->byAddress.find(anchor.data());
+  if (found == anchors->byAddress.end()) fail("ARGUMENT", "that is not an arena's handle of this process.");
   return found->second.arena;
 }
 

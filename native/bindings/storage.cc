@@ -92,9 +92,9 @@ Napi::Value wrap(Session& session, DeviceNumber device, Napi::Value address, siz
   if (device == kHost) fail("DEVICE", "only GPU memory can be wrapped. Copy host memory with UVec.from().");
   Gpu* gpu = session.use(device);
   if (!gpu) return toJavaScript(session, Status::Busy);
-  WrappedResource foreign(*gpu, toDeviceAddress(address));
-  const auto allocation = Allocation::create(session, foreign, bytes);
-  if (!allocation) return toJavaScript(session, Status::Busy);
+  auto memory = std::make_unique<WrappedMemory>(*gpu, toDeviceAddress(address), bytes);
+  WrappedMemory& foreign = *memory;
+  const auto allocation = std::make_shared<Allocation>(device, std::move(memory), 0);
   EventPtr ready;
   if (!stream.IsUndefined()) ready = session.stream(*gpu).follow(checkForeignStream(*gpu, toDeviceAddress(stream)));
 
@@ -104,7 +104,8 @@ Napi::Value wrap(Session& session, DeviceNumber device, Napi::Value address, siz
     if (ready) vector.extents.update({0, bytes}, [&](Range, Extent& extent) { extent.add({ready, device, true}); });
   });
   // Last, so that a refused call leaves the memory with its owner.
-  foreign.notify(session.abandonedWraps, session.messenger(key));
+  foreign.abandoned = session.abandonedWraps;
+  foreign.onRelease = session.messenger(key);
   return anchor;
 }
 
@@ -130,8 +131,7 @@ size_t abandonedWraps(Session& session) { return *session.abandonedWraps; }
 
 // A vector over part of the memory of `whole`, which is to be disposed before anybody uses either.
 Napi::Value carve(Session& session, VectorPtr whole, size_t begin, size_t end, Numbers results) {
-  VectorLock held = whole->lock();
-  whole->checkRange({begin, end});
+  VectorLock held = whole->lock({begin, end});
   const int home = whole->home;
   held.unlock();
   return introduce(session, end - begin, end - begin, home, results, [&](Vector& part) {

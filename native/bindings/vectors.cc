@@ -4,7 +4,6 @@
 #include "bindings/bind.h"
 #include "bindings/shared_buffer.h"
 #include "operations/eviction.h"
-#include "operations/lending.h"
 #include "residency/guard_copies.h"
 
 namespace uvec {
@@ -27,16 +26,13 @@ size_t describe(Session&, VectorPtr vector, size_t begin, size_t end, Numbers re
   // A caller without a lease may be a moment behind another thread that has shrunk the vector.
   const Range range = Range{begin, end}.upTo(vector->capacity());
   size_t count = 0;
-  const Event* polled = nullptr;
   std::pair<DeviceMask, DeviceMask> last;
-  vector->extents.forEach(range, [&](Range part, Extent& extent) {
-    vector->settle(extent, polled, [](const Use& use) { return use.writes && use.device == kHost; });
+  vector->forEachSettled(range, writesHost, [&](Range part, Extent& extent) {
     std::pair facts{extent.valid | DeviceMask{extent.poisoned} << 30, static_cast<DeviceMask>(extent.source())};
     if (count == 0 || facts != last) ++count;
     last = facts;
     if (count * 3 <= results.size()) setResults(results.subspan(count * 3 - 3), {part.end, facts.first, facts.second});
   });
-  vector->publish();
   return count;
 }
 
@@ -73,7 +69,7 @@ size_t pieceBytes(Session&, VectorPtr vector, DeviceNumber device) {
 Status lendAddresses(Session& session, size_t key, Numbers numbers, size_t count) {
   std::vector<std::shared_ptr<void>> lent;
   for (const Operand& operand : toOperands(numbers, count, kHost)) {
-    if (lendHostRange(session, *operand.vector, operand.range, lent) != Status::Done) return Status::Busy;
+    if (operand.vector->lendOnHost(session, operand.range, lent) != Status::Done) return Status::Busy;
   }
   if (!lent.empty()) session.lentAddresses[key] = std::move(lent);
   return session.blockers.empty() ? Status::Done : Status::Busy;
@@ -101,15 +97,13 @@ Status dropPieces(Session& session, VectorPtr vector, DeviceNumber device, size_
 }
 
 void setPoisoned(Session&, VectorPtr vector, size_t begin, size_t end, bool poisoned) {
-  const VectorLock lock = vector->lock();
-  vector->checkRange({begin, end});
+  const VectorLock lock = vector->lock({begin, end});
   vector->setPoisoned({begin, end}, poisoned);
 }
 
 // The contents must be final first, and so out of the reach of a borrower that was cut off.
 Status clearPoison(Session& session, VectorPtr vector, size_t begin, size_t end) {
-  const VectorLock lock = vector->lock();
-  vector->checkRange({begin, end});
+  const VectorLock lock = vector->lock({begin, end});
   if (vector->isCutOff({begin, end})) vector->failUntilMoved();
   if (vector->wasCutOff && vector->blockOnUses(session, {begin, end}, ~DeviceMask{0})) return Status::Busy;
   vector->setPoisoned({begin, end}, false);
@@ -118,8 +112,7 @@ Status clearPoison(Session& session, VectorPtr vector, size_t begin, size_t end)
 
 // For new storage, in the place of a range of the old one that was lost with its GPU.
 void markLost(Session&, VectorPtr vector, size_t begin, size_t end) {
-  const VectorLock lock = vector->lock();
-  vector->checkRange({begin, end});
+  const VectorLock lock = vector->lock({begin, end});
   vector->extents.update({begin, end}, [](Range, Extent& extent) { extent.valid = 0; });
   vector->publish();
 }
@@ -142,30 +135,25 @@ void setKeptOn(Session&, VectorPtr vector, std::optional<double> device) {
 Status blockOnWrites(Session& session, VectorPtr vector, DeviceNumber device) {
   const VectorLock lock = vector->lock();
   const auto writesMirror = [&](const Use& use) { return use.writes && use.device == device; };
-  const Event* polled = nullptr;
   bool stale = false;
-  vector->extents.forEach({0, vector->length()}, [&](Range, Extent& extent) {
-    vector->settle(extent, polled, writesMirror);
+  vector->forEachSettled({0, vector->length()}, writesMirror, [&](Range, Extent& extent) {
     stale |= extent.valid != 0 && !extent.poisoned && !(extent.valid & maskOf(device));
     for (const Use& use : extent.uses) {
       if (writesMirror(use)) addEvent(session.blockers, use.event);
     }
   });
-  vector->publish();
   if (stale) vector->reportFailure();
   return stale ? Status::Stale : session.blockers.empty() ? Status::Done : Status::Busy;
 }
 
 void guardRange(Session&, VectorPtr vector, size_t begin, size_t end) {
-  const VectorLock lock = vector->lock();
-  vector->checkRange({begin, end});
+  const VectorLock lock = vector->lock({begin, end});
   takeGuardCopy(*vector, {begin, end});
 }
 
 // The byte's position, or -1.
 Napi::Value strayWrite(Session& session, VectorPtr vector, size_t begin, size_t end) {
-  VectorLock lock = vector->lock();
-  vector->checkRange({begin, end});
+  VectorLock lock = vector->lock({begin, end});
   const auto position = findStrayWrite(*vector, {begin, end});
   lock.unlock();
   return Napi::Number::New(session.env, position ? static_cast<double>(*position) : -1);

@@ -82,7 +82,7 @@ class Caller : Immovable {
 
   // What the present call has found in its way. Each call from JavaScript starts with none.
   Events blockers;
-  std::array<EventPtr, kDeviceCount> copyProbes;  // see operations/copy_probe.h
+  std::array<EventPtr, kDeviceCount> copyProbes;  // see passesCopyProbe
   bool collectsActivities = false;
   std::deque<Activity> activities;
   // The bytes in vectors that this thread made, which its garbage collector is told of.

@@ -154,20 +154,17 @@ Gpu* Gpu::use(int device, Events& blockers) {
 Gpu* Gpu::ifStarted(int device) { return immortal<Gpus>().started[device]; }
 
 void Gpu::forgetIfLost(int device) {
-  auto& gpus = immortal<Gpus>();
-  Lock lock(gpus.mutex);
-  Gpu* gpu = gpus.started[device];
+  const Locked<Gpus> gpus;
+  Gpu* gpu = gpus->started[device];
   if (gpu) {
     gpu->probe();
     if (!gpu->lost()) return;
-    gpus.forgotten.push_back(gpu);
-    gpus.started[device] = nullptr;
-    gpus.starting[device] = nullptr;
+    gpus->forgotten.push_back(gpu);
+    gpus->started[device] = nullptr;
+    gpus->starting[device] = nullptr;
   }
   forgetLoss(device);
 }
-
-uint32_t Gpu::lossCount() { return control::globals().lossCount; }
 
 void Gpu::probe() {
   size_t freeBytes = 0, total = 0;

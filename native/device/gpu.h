@@ -31,8 +31,6 @@ class Gpu : Immovable {
   static Gpu* ifStarted(int device);
   // Lets a lost device start afresh.
   static void forgetIfLost(int device);
-  // Grows whenever a GPU is lost.
-  static uint32_t lossCount();
 
   // Other libraries change the current context, so every operation binds it anew.
   void bind() { check(makeCurrent(driver, context), "binding the context"); }

@@ -17,11 +17,10 @@ struct Losses {
 }  // namespace
 
 void recordLoss(Loss loss) {
-  auto& losses = immortal<Losses>();
-  Lock lock(losses.mutex);
-  if (losses.lost[loss.device].exchange(true)) return;
-  losses.history.push_back(std::move(loss));
-  for (const auto& notify : losses.listeners) notify();
+  const Locked<Losses> losses;
+  if (losses->lost[loss.device].exchange(true)) return;
+  losses->history.push_back(std::move(loss));
+  for (const auto& notify : losses->listeners) notify();
 }
 
 bool isLost(int device) { return immortal<Losses>().lost[device]; }
@@ -29,22 +28,19 @@ bool isLost(int device) { return immortal<Losses>().lost[device]; }
 void forgetLoss(int device) { immortal<Losses>().lost[device] = false; }
 
 LossListener::LossListener(std::function<void()> notify) {
-  auto& losses = immortal<Losses>();
-  Lock lock(losses.mutex);
-  entry_ = losses.listeners.insert(losses.listeners.end(), std::move(notify));
-  given_ = losses.history.size();
+  const Locked<Losses> losses;
+  entry_ = losses->listeners.insert(losses->listeners.end(), std::move(notify));
+  given_ = losses->history.size();
 }
 
 LossListener::~LossListener() {
-  auto& losses = immortal<Losses>();
-  Lock lock(losses.mutex);
-  losses.listeners.erase(entry_);
+  const Locked<Losses> losses;
+  losses->listeners.erase(entry_);
 }
 
 std::optional<Loss> LossListener::next() {
-  auto& losses = immortal<Losses>();
-  Lock lock(losses.mutex);
-  return given_ < losses.history.size() ? std::optional(losses.history[given_++]) : std::nullopt;
+  const Locked<Losses> losses;
+  return given_ < losses->history.size() ? std::optional(losses->history[given_++]) : std::nullopt;
 }
 
 }  // namespace uvec

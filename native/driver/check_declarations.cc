@@ -17,37 +17,21 @@ struct Ours {
 template <class T>
 using OursT = typename Ours<T>::type;
 template <class T>
-struct Ours<T*> {
-  using type = OursT<T>*;
-};
+struct Ours<T*> : std::type_identity<OursT<T>*> {};
 template <>
-struct Ours<CUuuid> {
-  using type = cu::Uuid;
-};
+struct Ours<CUuuid> : std::type_identity<cu::Uuid> {};
 template <>
-struct Ours<const CUmemPoolProps> {
-  using type = const cu::PoolProperties;
-};
+struct Ours<const CUmemPoolProps> : std::type_identity<const cu::PoolProperties> {};
 template <>
-struct Ours<const CUmemAllocationProp> {
-  using type = const cu::AllocationProperties;
-};
+struct Ours<const CUmemAllocationProp> : std::type_identity<const cu::AllocationProperties> {};
 template <>
-struct Ours<const CUmemAccessDesc> {
-  using type = const cu::AccessDescription;
-};
+struct Ours<const CUmemAccessDesc> : std::type_identity<const cu::AccessDescription> {};
 template <>
-struct Ours<const CUDA_KERNEL_NODE_PARAMS> {
-  using type = const cu::KernelNodeParams;
-};
+struct Ours<const CUDA_KERNEL_NODE_PARAMS> : std::type_identity<const cu::KernelNodeParams> {};
 template <>
-struct Ours<const CUkernelNodeAttrValue> {
-  using type = const cu::NodeAttribute;
-};
+struct Ours<const CUkernelNodeAttrValue> : std::type_identity<const cu::NodeAttribute> {};
 template <class... Parameters>
-struct Ours<CUresult(Parameters...)> {
-  using type = cu::Result(OursT<Parameters>...);
-};
+struct Ours<CUresult(Parameters...)> : std::type_identity<cu::Result(OursT<Parameters>...)> {};
 
 #define X(name, version, ...)                                                                         \
   static_assert(std::is_same_v<OursT<PFN_cu##name##_v##version>, decltype(cu::Driver::name)>, #name); \

@@ -70,11 +70,10 @@ struct Choices {
 }  // namespace
 
 const Nvrtc& chooseNvrtc(CompileTarget target) {
-  auto& choices = immortal<Choices>();
-  Lock lock(choices.mutex);
+  const Locked<Choices> choices;
   const std::pair key(target.architecture, target.driverMajor);
-  if (const auto known = choices.byTarget.find(key); known != choices.byTarget.end()) return known->second;
-  Nvrtc& nvrtc = choices.byTarget.emplace(key, search(target)).first->second;
+  if (const auto known = choices->byTarget.find(key); known != choices->byTarget.end()) return known->second;
+  Nvrtc& nvrtc = choices->byTarget.emplace(key, search(target)).first->second;
   const std::string folder = nvrtc.file.substr(0, nvrtc.file.rfind('/'));
   // NVRTC opens this by name, which fails off the loader's path unless it is open already.
   std::string ignored;

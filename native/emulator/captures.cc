@@ -18,18 +18,16 @@ thread_local int captureMode = cu::kCaptureGlobal;
 
 cu::Stream beginCapture(int ordinal) {
   Stream& stream = createStream(primaryContext(ordinal));
-  auto& captures = immortal<Captures>();
-  Lock lock(captures.mutex);
-  captures.isValid[&stream] = true;
-  ++captures.count;
+  const Locked<Captures> captures;
+  captures->isValid[&stream] = true;
+  ++captures->count;
   return reinterpret_cast<cu::Stream>(&stream);
 }
 
 bool endCapture(cu::Stream stream) {
-  auto& captures = immortal<Captures>();
-  Lock lock(captures.mutex);
-  const auto ended = captures.isValid.extract(reinterpret_cast<const Stream*>(stream));
-  captures.count = captures.isValid.size();
+  const Locked<Captures> captures;
+  const auto ended = captures->isValid.extract(reinterpret_cast<const Stream*>(stream));
+  captures->count = captures->isValid.size();
   return ended && ended.mapped();
 }
 
@@ -55,10 +53,9 @@ void addCaptureFunctions(cu::Driver& table) {
   table.ThreadExchangeStreamCaptureMode = [](int* mode) { return answer(mode, std::exchange(captureMode, *mode)); };
   table.StreamIsCapturing = [](cu::Stream stream, int* status) {
     if (stream && !isStream(stream)) return cu::kInvalidHandle;
-    auto& captures = immortal<Captures>();
-    Lock lock(captures.mutex);
-    return answer(status, captures.isValid.contains(reinterpret_cast<const Stream*>(stream)) ? cu::kCapturing
-                                                                                             : cu::kNotCapturing);
+    const Locked<Captures> captures;
+    return answer(status, captures->isValid.contains(reinterpret_cast<const Stream*>(stream)) ? cu::kCapturing
+                                                                                              : cu::kNotCapturing);
   };
 }
 

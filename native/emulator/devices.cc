@@ -1,6 +1,4 @@
 // The emulated devices, their settings and their contexts.
-#include <cstdio>
-
 #include "emulator/state.h"
 
 namespace uvec::emulator {
@@ -32,19 +30,13 @@ cu::Result getErrorName(cu::Result result, const char** name) {
 
 }  // namespace
 
+// Only the real driver is initialised and listed, so the functions for that stay null.
 void addDeviceFunctions(cu::Driver& table) {
-  table.Init = [](unsigned) { return cu::kSuccess; };
   table.GetErrorName = getErrorName;
-  table.DriverGetVersion = [](int* version) { return answer(version, 12000); };
   table.DeviceGetCount = [](int* count) { return answer(count, kEmulatedCount); };
   table.DeviceGet = [](cu::Device* device, int ordinal) {
     return ordinal >= 0 && ordinal < kEmulatedCount ? answer(device, ordinal) : cu::kInvalidValue;
   };
-  table.DeviceGetName = [](char* name, int size, cu::Device) {
-    std::snprintf(name, size, "Emulated GPU");
-    return cu::kSuccess;
-  };
-  table.DeviceGetUuid = [](cu::Uuid* uuid, cu::Device device) { return answer(uuid, cu::Uuid{{char(device)}}); };
   table.DeviceTotalMem = [](size_t* bytes, cu::Device device) { return answer(bytes, settings(device).memoryBytes); };
   table.DeviceGetAttribute = [](int* value, int attribute, cu::Device device) {
     if (attribute == cu::kDescriptorsSupported) return answer(value, settings(device).exportsMemory);
@@ -78,9 +70,8 @@ const cu::Driver& driver() {
 }
 
 Context& primaryContext(int ordinal) {
-  auto& devices = immortal<Devices>();
-  Lock lock(devices.mutex);
-  return *devices.primary[ordinal];
+  const Locked<Devices> devices;
+  return *devices->primary[ordinal];
 }
 
 Context*& currentContext() {
@@ -94,9 +85,8 @@ cu::Result checkCurrent(const Context* needed) {
 }
 
 Settings settings(int ordinal) {
-  auto& devices = immortal<Devices>();
-  Lock lock(devices.mutex);
-  return devices.settings[ordinal];
+  const Locked<Devices> devices;
+  return devices->settings[ordinal];
 }
 
 size_t addressBytes(int ordinal) { return settings(ordinal).addressBytes; }
@@ -108,15 +98,13 @@ SelfTest::SelfTest() { selfTesting = true; }
 SelfTest::~SelfTest() { selfTesting = false; }
 
 cu::Context createContext(int ordinal) {
-  auto& devices = immortal<Devices>();
-  Lock lock(devices.mutex);
-  return reinterpret_cast<cu::Context>(&devices.contexts.emplace_back(ordinal));
+  const Locked<Devices> devices;
+  return reinterpret_cast<cu::Context>(&devices->contexts.emplace_back(ordinal));
 }
 
 void configure(int ordinal, const Changes& changes) {
-  auto& devices = immortal<Devices>();
-  Lock lock(devices.mutex);
-  Settings& current = devices.settings[ordinal];
+  const Locked<Devices> devices;
+  Settings& current = devices->settings[ordinal];
   current.memoryBytes = changes.memoryBytes.value_or(current.memoryBytes);
   current.addressBytes = changes.addressBytes.value_or(current.addressBytes);
   current.copyDelayMs = changes.copyDelayMs.value_or(current.copyDelayMs);
@@ -126,16 +114,14 @@ void configure(int ordinal, const Changes& changes) {
 }
 
 void failNext(int ordinal, Fault fault, size_t after) {
-  auto& devices = immortal<Devices>();
-  Lock lock(devices.mutex);
-  ComingFaults& coming = devices.settings[ordinal].faults[static_cast<int>(fault)];
+  const Locked<Devices> devices;
+  ComingFaults& coming = devices->settings[ordinal].faults[static_cast<int>(fault)];
   coming = {coming.count + 1, after};
 }
 
 bool takeFault(int ordinal, Fault fault) {
-  auto& devices = immortal<Devices>();
-  Lock lock(devices.mutex);
-  ComingFaults& coming = devices.settings[ordinal].faults[static_cast<int>(fault)];
+  const Locked<Devices> devices;
+  ComingFaults& coming = devices->settings[ordinal].faults[static_cast<int>(fault)];
   if (coming.count == 0 || selfTesting) return false;
   const bool due = coming.after == 0;
   --(due ? coming.count : coming.after);
@@ -149,11 +135,10 @@ void lose(int ordinal, cu::Result error) {
 }
 
 void reset(int ordinal) {
-  auto& devices = immortal<Devices>();
-  Lock lock(devices.mutex);
-  devices.settings[ordinal] = {};
-  if (devices.primary[ordinal]->lost()) devices.primary[ordinal] = &devices.contexts.emplace_back(ordinal);
-  lock.unlock();
+  Locked<Devices> devices;
+  devices->settings[ordinal] = {};
+  if (devices->primary[ordinal]->lost()) devices->primary[ordinal] = &devices->contexts.emplace_back(ordinal);
+  devices.unlock();
   hurryStreams(ordinal);
 }
 

@@ -14,14 +14,6 @@ struct Handles {
   std::deque<Event> events;
 };
 
-template <class Handle>
-cu::Result createHandle(Handle* handle, auto list) {
-  if (const cu::Result error = checkCurrent()) return error;
-  auto& handles = immortal<Handles>();
-  Lock lock(handles.mutex);
-  return answer(handle, reinterpret_cast<Handle>(&(handles.*list).emplace_back(*currentContext())));
-}
-
 cu::Result recordEvent(cu::Event handle, cu::Stream streamHandle) {
   Event& event = from(handle);
   if (!streamHandle) {  // the default stream, on which nobody here can queue anything
@@ -51,23 +43,20 @@ cu::Result queryEvent(cu::Event handle) {
 }  // namespace
 
 Stream& createStream(Context& context) {
-  auto& handles = immortal<Handles>();
-  Lock lock(handles.mutex);
-  return handles.streams.emplace_back(context);
+  const Locked<Handles> handles;
+  return handles->streams.emplace_back(context);
 }
 
 void hurryStreams(int ordinal) {
-  auto& handles = immortal<Handles>();
-  Lock lock(handles.mutex);
-  for (Stream& stream : handles.streams) {
+  const Locked<Handles> handles;
+  for (Stream& stream : handles->streams) {
     if (stream.context.ordinal == ordinal) stream.hurry();
   }
 }
 
 bool isStream(cu::Stream handle) {
-  auto& handles = immortal<Handles>();
-  Lock lock(handles.mutex);
-  return std::ranges::any_of(handles.streams,
+  const Locked<Handles> handles;
+  return std::ranges::any_of(handles->streams,
                              [&](const Stream& stream) { return toAddress(&stream) == toAddress(handle); });
 }
 
@@ -165,9 +154,14 @@ void Stream::drain() {
 
 void addStreamFunctions(cu::Driver& table) {
   table.StreamCreateWithPriority = [](cu::Stream* stream, unsigned, int) {
-    return createHandle(stream, &Handles::streams);
+    if (const cu::Result error = checkCurrent()) return error;
+    return answer(stream, reinterpret_cast<cu::Stream>(&createStream(*currentContext())));
   };
-  table.EventCreate = [](cu::Event* event, unsigned) { return createHandle(event, &Handles::events); };
+  table.EventCreate = [](cu::Event* event, unsigned) {
+    if (const cu::Result error = checkCurrent()) return error;
+    const Locked<Handles> handles;
+    return answer(event, reinterpret_cast<cu::Event>(&handles->events.emplace_back(*currentContext())));
+  };
   table.EventRecord = recordEvent;
   table.EventQuery = queryEvent;
   table.StreamWaitEvent = [](cu::Stream stream, cu::Event event, unsigned) {

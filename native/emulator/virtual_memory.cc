@@ -74,12 +74,11 @@ cu::Result reserveAddresses(cu::Address* address, size_t bytes, size_t, cu::Addr
 
 cu::Result freeAddresses(cu::Address address, size_t bytes) {
   if (const cu::Result error = admitFreeing()) return error;
-  auto& all = immortal<VirtualMemory>();
-  Lock lock(all.mutex);
+  const Locked<VirtualMemory> all;
   Context& context = *currentContext();
   Lock contextLock(context.mutex);
   const Range addresses{address, address + bytes};
-  if (all.mapped.overlaps(addresses) || !context.holes.contains(addresses)) return cu::kInvalidValue;
+  if (all->mapped.overlaps(addresses) || !context.holes.contains(addresses)) return cu::kInvalidValue;
   context.reservedAddresses -= bytes;
   context.allocations.remove(address);
   context.holes.remove(addresses);
@@ -99,23 +98,21 @@ cu::Result createHandle(cu::MemoryHandle* handle, size_t bytes, const cu::Alloca
   }
   Context& context = *currentContext();
   const size_t total = settings(context.ordinal).memoryBytes;
-  auto& all = immortal<VirtualMemory>();
-  Lock lock(all.mutex);
+  const Locked<VirtualMemory> all;
   Lock contextLock(context.mutex);
   if (context.usedBytes + bytes > total) return cu::kOutOfMemory;
   context.usedBytes += bytes;
   context.physicalBytes += bytes;
-  all.handles[++all.lastHandle] = std::make_shared<PhysicalMemory>(context, bytes);
-  all.handles[all.lastHandle]->file = std::move(file);
-  all.handles[all.lastHandle]->isFile = isExportable;
-  return answer(handle, all.lastHandle);
+  const auto memory = all->handles[++all->lastHandle] = std::make_shared<PhysicalMemory>(context, bytes);
+  memory->file = std::move(file);
+  memory->isFile = isExportable;
+  return answer(handle, all->lastHandle);
 }
 
 cu::Result exportHandle(void* descriptor, cu::MemoryHandle handle, int, unsigned long long) {
-  auto& all = immortal<VirtualMemory>();
-  Lock lock(all.mutex);
-  const auto found = all.handles.find(handle);
-  if (found == all.handles.end() || !found->second->file) return cu::kInvalidValue;
+  const Locked<VirtualMemory> all;
+  const auto found = all->handles.find(handle);
+  if (found == all->handles.end() || !found->second->file) return cu::kInvalidValue;
   return answer(static_cast<int*>(descriptor), duplicate(found->second->file.get()).release());
 }
 
@@ -126,17 +123,15 @@ cu::Result importHandle(cu::MemoryHandle* handle, void* descriptor, int) {
   auto memory = std::make_shared<PhysicalMemory>(*currentContext(), bytes);
   memory->isFile = memory->isImported = true;
   memory->file = duplicate(number);
-  auto& all = immortal<VirtualMemory>();
-  Lock lock(all.mutex);
-  all.handles[++all.lastHandle] = std::move(memory);
-  return answer(handle, all.lastHandle);
+  const Locked<VirtualMemory> all;
+  all->handles[++all->lastHandle] = std::move(memory);
+  return answer(handle, all->lastHandle);
 }
 
 cu::Result releaseHandle(cu::MemoryHandle handle) {
   if (const cu::Result error = admitFreeing()) return error;
-  auto& all = immortal<VirtualMemory>();
-  Lock lock(all.mutex);
-  const auto released = all.handles.extract(handle);
+  const Locked<VirtualMemory> all;
+  const auto released = all->handles.extract(handle);
   if (!released) return cu::kInvalidValue;
   released.mapped()->file = Descriptor();
   return cu::kSuccess;
@@ -144,30 +139,28 @@ cu::Result releaseHandle(cu::MemoryHandle handle) {
 
 cu::Result mapHandle(cu::Address address, size_t bytes, size_t offset, cu::MemoryHandle handle, unsigned long long) {
   if (const cu::Result error = admit(Fault::Map, bytes)) return error;
-  auto& all = immortal<VirtualMemory>();
-  Lock lock(all.mutex);
-  const auto found = all.handles.find(handle);
+  const Locked<VirtualMemory> all;
+  const auto found = all->handles.find(handle);
   const Range addresses{address, address + bytes};
   const auto pages = currentContext()->allocations.find(address, bytes);
-  const bool isFree = pages && !all.mapped.overlaps(addresses);
-  if (found == all.handles.end() || found->second->bytes != bytes || offset != 0 || !isFree) return cu::kInvalidValue;
+  const bool isFree = pages && !all->mapped.overlaps(addresses);
+  if (found == all->handles.end() || found->second->bytes != bytes || offset != 0 || !isFree) return cu::kInvalidValue;
   std::vector<uint64_t>& mappedAt = found->second->mappedAt;
   const Descriptor& file = found->second->file;
   if (file && (pages->size() != bytes || !pages->mapFile(file.get()))) return cu::kInvalidValue;
   if (mappedAt.empty() && !found->second->isImported)
     std::memset(toPointer(address), 0xcd, std::min(bytes, kDirtyMappedBytes));
   mappedAt.push_back(address);
-  all.mappings[address] = found->second;
-  all.mapped.add(addresses);
+  all->mappings[address] = found->second;
+  all->mapped.add(addresses);
   return cu::kSuccess;
 }
 
 cu::Result unmapHandle(cu::Address address, size_t bytes) {
   if (const cu::Result error = admitFreeing()) return error;
-  auto& all = immortal<VirtualMemory>();
-  Lock lock(all.mutex);
-  const auto found = all.mappings.find(address);
-  if (found == all.mappings.end() || found->second->bytes != bytes) return cu::kInvalidValue;
+  const Locked<VirtualMemory> all;
+  const auto found = all->mappings.find(address);
+  if (found == all->mappings.end() || found->second->bytes != bytes) return cu::kInvalidValue;
   Context& context = found->second->context;
   const auto pages = context.allocations.find(address, bytes);
   const size_t offset = address - toAddress(pages->data());
@@ -179,8 +172,8 @@ cu::Result unmapHandle(cu::Address address, size_t bytes) {
     context.holes.add({address, address + bytes});
   }
   std::erase(found->second->mappedAt, address);
-  all.mappings.erase(found);
-  all.mapped.remove({address, address + bytes});
+  all->mappings.erase(found);
+  all->mapped.remove({address, address + bytes});
   return cu::kSuccess;
 }
 
@@ -189,9 +182,8 @@ cu::Result setAccess(cu::Address address, size_t bytes, const cu::AccessDescript
   Context& context = *currentContext();
   if (access->location.id != context.ordinal) return context.status();  // peers always have it
   if (const cu::Result error = admit(Fault::Map, bytes)) return error;
-  auto& all = immortal<VirtualMemory>();
-  Lock lock(all.mutex);
-  if (!all.mapped.contains({address, address + bytes})) return cu::kInvalidValue;
+  const Locked<VirtualMemory> all;
+  if (!all->mapped.contains({address, address + bytes})) return cu::kInvalidValue;
   Lock contextLock(context.mutex);
   context.holes.remove({address, address + bytes});
   return cu::kSuccess;

@@ -22,7 +22,6 @@ class Arena : public MemoryResource, public std::enable_shared_from_this<Arena> 
   // Throws OUT_OF_MEMORY or DISPOSED.
   MemoryPtr allocate(Caller&, size_t wanted) override;
   bool countsEachAllocation() const override { return false; }
-  size_t reservedBytes() override { return bytes; }
   // The memory goes back when the last piece does.
   void dispose();
   bool disposed();

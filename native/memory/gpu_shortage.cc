@@ -1,8 +1,8 @@
 #include "memory/gpu_shortage.h"
 
-#include "memory/exportable.h"
 #include "memory/paged.h"
 #include "memory/retirement.h"
+#include "memory/usage.h"
 #include "platform/error.h"
 
 namespace uvec {
@@ -22,10 +22,6 @@ void GpuRequest::retryOrFail(cu::Result result, size_t neededBytes, MemoryResour
   size_t freeBytes = 0, total = 0;
   gpu_.check(gpu_.driver.MemGetInfo(&freeBytes, &total), "an allocation");
   const bool crowded = neededBytes <= total && freeBytes < bytes_ + 64 * MiB;  // a pool grows in steps of 32 MiB
-  const auto ownBytes = [&] {
-    return gpuPool(device).reservedBytes() + gpuPager(device).reservedBytes() +
-           exportableResource(device).reservedBytes();
-  };
   if (crowded) {
     const size_t before = other.reservedBytes();
     gpuPager(device).trim();
@@ -42,7 +38,7 @@ void GpuRequest::retryOrFail(cu::Result result, size_t neededBytes, MemoryResour
                                       neededBytes > total ? "Work on smaller views, one after another."
                                                           : "Dispose vectors, or evict them from this device."));
   // Spilling and collecting free only our own memory, so they cannot help if others hold too much of the GPU.
-  if (crowded && neededBytes <= freeBytes + ownBytes()) error.fullDevice = device;
+  if (crowded && neededBytes <= freeBytes + Usage::of(device).reservedBytes()) error.fullDevice = device;
   error.missingBytes = bytes_ - std::min(bytes_, freeBytes);
   throw error;
 }

@@ -118,6 +118,7 @@ class HostPages : public PagedMemory {
   bool hasMoved_ = false;  // so its registrations are of pages that it no longer has
 };
 
+// The pool counts all blocks, and shares the cache.
 struct HostPager : MemoryResource {
   HostPager() : MemoryResource(kHost) {}
 
@@ -140,9 +141,6 @@ struct HostPager : MemoryResource {
     memory->zeroed = !cached;
     return memory;
   }
-
-  // The pool counts all blocks, and shares the cache.
-  size_t reservedBytes() override { return 0; }
 };
 
 }  // namespace

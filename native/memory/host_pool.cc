@@ -122,22 +122,6 @@ struct WholeBlock : Memory {
   }
 };
 
-}  // namespace
-
-void checkMachineHas(size_t bytes) {
-  if (bytes <= systemBytes()) return;
-  fail("OUT_OF_MEMORY", "cannot allocate ", formatBytes(bytes), " on cpu: the machine has ", formatBytes(systemBytes()),
-       ".");
-}
-
-MemoryPtr allocateOnHost(size_t bytes) {
-  if (bytes <= kLargestInSlab && !checking()) return std::make_unique<SlabPiece>(bytes);
-  checkMachineHas(bytes);
-  return std::make_unique<WholeBlock>(bytes);
-}
-
-namespace {
-
 struct HostResource : MemoryResource {
   HostResource() : MemoryResource(kHost) {}
 
@@ -161,6 +145,18 @@ struct HostResource : MemoryResource {
 };
 
 }  // namespace
+
+void checkMachineHas(size_t bytes) {
+  if (bytes <= systemBytes()) return;
+  fail("OUT_OF_MEMORY", "cannot allocate ", formatBytes(bytes), " on cpu: the machine has ", formatBytes(systemBytes()),
+       ".");
+}
+
+MemoryPtr allocateOnHost(size_t bytes) {
+  if (bytes <= kLargestInSlab && !checking()) return std::make_unique<SlabPiece>(bytes);
+  checkMachineHas(bytes);
+  return std::make_unique<WholeBlock>(bytes);
+}
 
 MemoryResource& hostPool() { return immortal<HostResource>(); }
 

@@ -1,5 +1,4 @@
-// Where memory comes from: the host's pool, a GPU's pool, their pagers, an arena, another library, or memory for other
-// processes.
+// Where memory comes from: the host's pool, a GPU's pool, their pagers, an arena, or memory for other processes.
 #pragma once
 
 #include "memory/memory.h"
@@ -15,8 +14,8 @@ class MemoryResource : Immovable {
   virtual MemoryPtr allocate(Caller& caller, size_t bytes) = 0;
   // False if the resource as a whole counts against the device's limit already.
   virtual bool countsEachAllocation() const { return true; }
-  // What it has taken from the system or the driver, its cache included.
-  virtual size_t reservedBytes() = 0;
+  // The bytes that it has taken from the system or the driver, its cache included, unless another resource counts them.
+  virtual size_t reservedBytes() { return 0; }
   // Gives its cache back.
   virtual void trim() {}
 

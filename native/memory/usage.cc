@@ -72,16 +72,17 @@ size_t Usage::mostBytes() const {
 }
 
 size_t Usage::freeBytes() {
-  const size_t used = used_, limit = limit_, reserved = stats().reservedBytes;
+  const size_t used = used_, limit = limit_, reserved = reservedBytes();
   return std::min(limit - std::min(limit, used), physicalBytes(device()).first + reserved - std::min(reserved, used));
 }
 
+size_t Usage::reservedBytes() const {
+  const int own = device();
+  return poolOf(own).reservedBytes() + pagerOf(own).reservedBytes() + exportableResource(own).reservedBytes();
+}
+
 MemoryStats Usage::stats() {
-  MemoryStats result{used_, 0, peak_, 0, order.countedMirrors()};
-  result.reservedBytes = poolOf(device()).reservedBytes() + pagerOf(device()).reservedBytes() +
-                         exportableResource(device()).reservedBytes();
-  if (device() == kHost) result.pinnedBytes = HostBlock::pinnedBytes();
-  return result;
+  return {used_, reservedBytes(), peak_, device() == kHost ? HostBlock::pinnedBytes() : 0, order.countedMirrors()};
 }
 
 static void trimCaches(int device) {

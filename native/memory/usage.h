@@ -36,6 +36,7 @@ class Usage : Immovable {
   bool collects() const { return collects_; }
   bool spills() const { return spills_; }
 
+  size_t reservedBytes() const;
   MemoryStats stats();
   // Gives cached memory back to the system.
   void trim(Caller& caller);

@@ -1,53 +1,30 @@
-// GPU memory that another library allocated. It serves one allocation, and does not count against any limit.
+// GPU memory that another library allocated. It does not count against any limit.
 #pragma once
 
-#include "memory/resource.h"
+#include "memory/memory.h"
 #include "platform/error.h"
 
 namespace uvec {
 
-class WrappedResource : public MemoryResource {
- public:
-  WrappedResource(Gpu& gpu, uint64_t address) : MemoryResource(gpu.device), gpu_(gpu), address_(address) {}
-
-  MemoryPtr allocate(Caller&, size_t bytes) override {
-    auto piece = std::make_unique<Piece>();
-    piece->origin = Memory::Origin::Wrapped;
-    piece->gpu = &gpu_;
-    piece->address = address_;
-    piece->pages = gpu_.pagesAt(address_, bytes);
-    if (bytes > 0 && (address_ == 0 || (gpu_.runsOnHost && !piece->pages))) {
-      fail("ARGUMENT", "the span is not in the memory of ", deviceName(device), ".");
+struct WrappedMemory : Memory {
+  WrappedMemory(Gpu& owner, uint64_t start, size_t bytes) : pages(owner.pagesAt(start, bytes)) {
+    if (bytes > 0 && (start == 0 || (owner.runsOnHost && !pages))) {
+      fail("ARGUMENT", "the span is not in the memory of ", deviceName(owner.device), ".");
     }
-    piece_ = piece.get();
-    return piece;
+    origin = Origin::Wrapped;
+    gpu = &owner;
+    address = start;
   }
-  bool countsEachAllocation() const override { return false; }
-  size_t reservedBytes() override { return 0; }
-
-  // While the allocation lives: `abandoned` grows when its last holder lets go, and `onRelease` follows its last use.
-  void notify(std::shared_ptr<std::atomic<size_t>> abandoned, std::function<void()> onRelease) {
-    piece_->abandoned = std::move(abandoned);
-    piece_->onRelease = std::move(onRelease);
+  void abandon(Events&) override {
+    if (abandoned) ++*abandoned;
+  }
+  ~WrappedMemory() override {
+    if (onRelease) onRelease();
   }
 
- private:
-  struct Piece : Memory {
-    void abandon(Events&) override {
-      if (abandoned) ++*abandoned;
-    }
-    ~Piece() override {
-      if (onRelease) onRelease();
-    }
-
-    std::function<void()> onRelease;
-    std::shared_ptr<std::atomic<size_t>> abandoned;
-    std::shared_ptr<Pages> pages;  // so that the process survives if their owner frees them early
-  };
-
-  Gpu& gpu_;
-  const uint64_t address_;
-  Piece* piece_ = nullptr;
+  std::function<void()> onRelease;                 // called after the memory's last use
+  std::shared_ptr<std::atomic<size_t>> abandoned;  // incremented when its last holder lets go
+  const std::shared_ptr<Pages> pages;              // so that the process survives if their owner frees them early
 };
 
 }  // namespace uvec

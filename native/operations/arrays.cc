@@ -1,5 +1,4 @@
 // Copies between mirrors and users' own arrays. V8 owns those, so they are never pinned and never kept.
-#include "operations/copy_probe.h"
 #include "operations/operations.h"
 #include "operations/staging.h"
 #include "platform/executor.h"
@@ -26,7 +25,7 @@ void uploadFromJob(Caller& caller, Gpu& gpu, Work& work, const std::byte* source
   work.noteStart();
   const EventPtr job = Event::ofJob(
       Pool::Staging, [&gpu, address = target.address(), kept = std::vector(source, source + target.range.size())] {
-        copyWithRetries(&gpu, address, nullptr, toAddress(kept.data()), kept.size());
+        copyNow(&gpu, address, nullptr, toAddress(kept.data()), kept.size(), kCopyAttempts);
       });
   work.noteCopy(target, kHost, gpu.device, job);
   work.commit(job);

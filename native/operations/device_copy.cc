@@ -1,7 +1,6 @@
 #include "operations/device_copy.h"
 
 #include "device/watcher.h"
-#include "operations/copy_probe.h"
 #include "operations/gather.h"
 #include "operations/peer_test.h"
 #include "operations/pinned_copy.h"
@@ -13,7 +12,6 @@ namespace {
 
 // The driver blocks a thread that has about 1,000 copies queued.
 constexpr size_t kMostRegistrations = 256;
-constexpr int kAttempts = 3;
 
 class DeviceCopy {
  public:
@@ -161,7 +159,7 @@ class DeviceCopy {
     if (pins_.list().size() <= 1) return queueCopy(stream, part, direction());
     for (const Segment& segment : splitAtRegistrations({part}, pins_, direction())) {
       // Once contents are being replaced, giving up would leave them half written.
-      const int attempts = begun && target.mode != Mode::Refresh ? kAttempts : 1;
+      const int attempts = begun && target.mode != Mode::Refresh ? kCopyAttempts : 1;
       if (const cu::Result error = queueCopy(stream, segment, direction(), attempts)) return error;
       begun = true;
     }
@@ -214,16 +212,15 @@ class DeviceCopy {
     Gpu* outOf = work_.operands[1].mirror.allocation->memory().gpu;
     // An ordinary refresh is not retried, because its caller waits for it and gets the error.
     const bool retries = work_.operands[0].mode != Mode::Refresh || purpose_ == CopyPurpose::KeptMirror;
-    const auto job = [into, outOf, copies, retries, hasPins, way = direction(), producers = std::move(producers)] {
+    const int attempts = retries ? kCopyAttempts : 1;
+    const auto job = [into, outOf, copies, attempts, hasPins, way = direction(), producers = std::move(producers)] {
       for (const EventPtr& producer : producers) {
         if (producer->poll() != Event::State::Failed) continue;
         const bool isLost = !producer->error() || hasCode(producer->error(), "DEVICE_LOST");
         fail(isLost ? "DEVICE_LOST" : "POISONED", "the source of a copy was not written whole.");
       }
-      if (hasPins) return copyWhilePinning(into ? *into : *outOf, copies, way, retries ? kAttempts : 1);
-      for (const auto& [to, from, bytes, _] : copies) {
-        retries ? copyWithRetries(into, to, outOf, from, bytes) : copyNow(into, to, outOf, from, bytes);
-      }
+      if (hasPins) return copyWhilePinning(into ? *into : *outOf, copies, way, attempts);
+      for (const auto& [to, from, bytes, _] : copies) copyNow(into, to, outOf, from, bytes, attempts);
     };
     work_.noteStart();
     commit(Event::ofJob(Pool::Staging, job, std::move(after)));

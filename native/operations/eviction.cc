@@ -54,10 +54,9 @@ Status evict(Caller& caller, Vector& vector, int device, std::optional<Range> ra
     range = piecesWithin(*range, mirror->allocation->paged()->pieceBytes);
   }
   bool needed = false;
-  const Event* polled = nullptr;
   const auto usesPieces = [&](const Use& use) { return range && use.device == device; };
-  vector.extents.forEach(range.value_or(kEverything).upTo(vector.capacity()), [&](Range part, Extent& extent) {
-    vector.settle(extent, polled, [&](const Use& use) { return use.writes || usesPieces(use); });
+  const auto matters = [&](const Use& use) { return use.writes || usesPieces(use); };
+  vector.forEachSettled(range.value_or(kEverything).upTo(vector.capacity()), matters, [&](Range part, Extent& extent) {
     const bool isHeld = part.begin < vector.length() && extent.valid & maskOf(device);
     needed |= isHeld && extent.valid == maskOf(device);
     for (const Use& use : extent.uses) {
@@ -65,7 +64,6 @@ Status evict(Caller& caller, Vector& vector, int device, std::optional<Range> ra
       if (mayYetFail || usesPieces(use)) addEvent(caller.blockers, use.event);
     }
   });
-  vector.publish();
   if (needed) {
     vector.reportFailure();
     return Status::Stale;

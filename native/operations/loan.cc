@@ -45,10 +45,9 @@ std::unique_ptr<Loan> Loan::open(Caller& caller, Operand operand, size_t server,
 }
 
 std::vector<std::string> Loan::notesOf(size_t server) {
-  auto& notes = immortal<Notes>();
-  Lock lock(notes.mutex);
+  const Locked<Notes> notes;
   std::vector<std::string> found;
-  for (const auto& [owner, note] : notes.list) {
+  for (const auto& [owner, note] : notes->list) {
     if (owner == server) found.push_back(note);
   }
   return found;
@@ -57,9 +56,8 @@ std::vector<std::string> Loan::notesOf(size_t server) {
 Loan::Loan(Operand prepared, size_t server, std::string note)
     : operand_(std::move(prepared)), descriptor_(memory() ? memory()->descriptor : nullptr) {
   if (memory()) memory()->wasLent = true;
-  auto& notes = immortal<Notes>();
-  Lock lock(notes.mutex);
-  note_ = notes.list.emplace(notes.list.end(), server, std::move(note));
+  const Locked<Notes> notes;
+  note_ = notes->list.emplace(notes->list.end(), server, std::move(note));
 }
 
 Loan::~Loan() {
@@ -68,9 +66,8 @@ Loan::~Loan() {
   } catch (const Error&) {
     // The vector has ended.
   }
-  auto& notes = immortal<Notes>();
-  Lock lock(notes.mutex);
-  notes.list.erase(note_);
+  const Locked<Notes> notes;
+  notes->list.erase(note_);
 }
 
 void Loan::recordEnding() {

@@ -1,6 +1,5 @@
 #include "operations/pinned_copy.h"
 
-#include "operations/copy_probe.h"
 #include "operations/staging.h"
 
 namespace uvec {
@@ -42,7 +41,7 @@ void copyWhilePinning(Gpu& gpu, const std::vector<Segment>& segments, Direction 
   try {
     for (const Segment& segment : segments) {
       if (segment.registration->awaitOutcome() == Pinning::Refused) {
-        (attempts > 1 ? copyWithRetries : copyNow)(into, segment.to, outOf, segment.from, segment.bytes);
+        copyNow(into, segment.to, outOf, segment.from, segment.bytes, attempts);
         continue;
       }
       gpu.bind();

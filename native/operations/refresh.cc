@@ -3,6 +3,7 @@
 #include <map>
 
 #include "operations/gather.h"
+#include "operations/staging.h"
 #include "platform/error.h"
 
 namespace uvec {
@@ -12,11 +13,8 @@ using RangesBySource = std::map<int, std::vector<Range>>;
 
 RangesBySource findStale(const VectorPtr& vector, Range range, int target, std::optional<int> onlyFrom) {
   RangesBySource bySource;
-  const VectorLock lock = vector->lock();
-  vector->checkRange(range);
-  const Event* polled = nullptr;
-  vector->extents.forEach(range, [&](Range part, Extent& extent) {
-    vector->settle(extent, polled, [](const Use& use) { return use.writes && use.device == kHost; });
+  const VectorLock lock = vector->lock(range);
+  vector->forEachSettled(range, writesHost, [&](Range part, Extent& extent) {
     if (extent.valid == 0 || extent.valid & maskOf(target)) return;
     if (onlyFrom ? extent.valid != maskOf(*onlyFrom) : extent.poisoned) return;
     std::vector<Range>& ranges = bySource[extent.source()];
@@ -26,7 +24,6 @@ RangesBySource findStale(const VectorPtr& vector, Range range, int target, std::
       ranges.push_back(part);
     }
   });
-  vector->publish();
   return bySource;
 }
 
@@ -47,9 +44,7 @@ Status refreshMirror(Caller& caller, const VectorPtr& vector, Range range, int t
 }
 
 void refreshKeptMirror(Caller& caller, const VectorPtr& vector, Range range) {
-  constexpr int kAttempts = 3;  // the driver may refuse one copy, and accept the next
-
-  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+  for (int attempt = 0; attempt < kCopyAttempts; ++attempt) {
     try {
       VectorLock lock = vector->lock();
       const int device = vector->keptOn;

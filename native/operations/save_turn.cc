@@ -50,25 +50,23 @@ SaveTurn::SaveTurn(std::string path) : place_(std::make_shared<Place>()) {
 }
 
 SaveTurn::~SaveTurn() {
-  auto& queues = immortal<Queues>();
-  const Lock lock(queues.mutex);
+  const Locked<Queues> queues;
   place_->left->markDone();
   if (!place_->position) {
-    queues.arrivals.erase(place_->arrival);
+    queues->arrivals.erase(place_->arrival);
     return;
   }
-  const auto queue = queues.byFile.find(place_->file);
+  const auto queue = queues->byFile.find(place_->file);
   queue->second.erase(*place_->position);
-  if (queue->second.empty()) queues.byFile.erase(queue);
+  if (queue->second.empty()) queues->byFile.erase(queue);
 }
 
 Status SaveTurn::await(Caller& caller) {
   if (caller.blockOn(placing_)) return Status::Busy;
   if (placing_->error()) std::rethrow_exception(placing_->error());
-  auto& queues = immortal<Queues>();
-  const Lock lock(queues.mutex);
+  const Locked<Queues> queues;
   const auto position = *place_->position;
-  if (position == queues.byFile.at(place_->file).begin()) return Status::Done;
+  if (position == queues->byFile.at(place_->file).begin()) return Status::Done;
   caller.blockOn(*std::prev(position));
   return Status::Busy;
 }

@@ -83,6 +83,25 @@ EventPtr probeCopies(Gpu& gpu, uint64_t address, size_t bytes) {
   return retireAfterQueued(stream, std::move(staging));
 }
 
+bool passesCopyProbe(Caller& caller, const Operand& onGpu) {
+  EventPtr& probe = caller.copyProbes[onGpu.device];
+  if (!probe) {
+    const Range first = onGpu.parts()[0];
+    Gpu* gpu = onGpu.mirror.allocation->memory().gpu;
+    probe = Event::ofJob(Pool::Staging, [gpu, address = onGpu.mirror.address() + first.begin] {
+      std::byte discarded;
+      downloadNow(*gpu, &discarded, address, 1);
+    });
+    onGpu.vector->extents.update(first, [&](Range, Extent& extent) { extent.add({probe, onGpu.device, false}); });
+    onGpu.vector->publish();
+    addEvent(caller.blockers, probe);
+    return false;
+  }
+  if (caller.blockOn(probe)) return false;
+  if (const auto error = std::exchange(probe, nullptr)->error()) std::rethrow_exception(error);
+  return true;
+}
+
 void uploadChunk(Gpu& gpu, uint64_t target, size_t bytes, const ChunkVisit& fill, ChunkWait wait) {
   MemoryPtr staging = stagingMemory(gpu, bytes).first;
   fill({toPointer(staging->address), bytes});
@@ -118,7 +137,7 @@ void downloadNow(Gpu& gpu, std::byte* target, uint64_t source, size_t bytes, Dea
   });
 }
 
-void copyNow(Gpu* into, uint64_t target, Gpu* outOf, uint64_t source, size_t bytes) {
+void copyNow(Gpu* into, uint64_t target, Gpu* outOf, uint64_t source, size_t bytes, int attempts) try {
   bool begun = false;
   if (!into) return downloadNow(*outOf, toPointer(target), source, bytes);
   if (!outOf) return uploadNow(*into, target, toPointer(source), bytes, begun);
@@ -127,6 +146,9 @@ void copyNow(Gpu* into, uint64_t target, Gpu* outOf, uint64_t source, size_t byt
     copyNow(nullptr, between->address, outOf, source + offset, size);
     copyNow(into, target + offset, nullptr, between->address, size);
   });
+} catch (const Error& error) {
+  if (attempts == 1 || std::string_view(error.code) != "DRIVER") throw;
+  copyNow(into, target, outOf, source, bytes, attempts - 1);
 }
 
 }  // namespace uvec

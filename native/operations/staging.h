@@ -3,12 +3,15 @@
 
 #include <span>
 
-#include "memory/memory.h"
+#include "residency/work.h"
 
 namespace uvec {
 
 // The most that crosses through one block.
 constexpr size_t kStagingChunk = 2 * MiB;
+
+// The driver may refuse one copy and accept the next, so a copy whose failure nobody can handle is tried this often.
+constexpr int kCopyAttempts = 3;
 
 // At most one chunk. Null if pinning is refused: a copy through plain memory makes the driver block its thread.
 MemoryPtr pinnedStaging(Gpu& gpu, size_t bytes);
@@ -19,6 +22,9 @@ EventPtr stageUpload(Stream& stream, MemoryPtr staging, uint64_t target, const s
 // Queues a small download that is thrown away, so that a GPU which refuses copies tells the caller before anything has
 // changed. Null if that cannot be done without blocking.
 EventPtr probeCopies(Gpu& gpu, uint64_t address, size_t bytes);
+// The same where no host memory can be pinned: a job downloads a byte of a prepared operand. This returns false, and
+// blocks the caller, until the job has ended. Then it returns true once, or throws what the download threw.
+bool passesCopyProbe(Caller& caller, const Operand& onGpu);
 
 // These return when the copy is over. They work on several chunks at once, each on its own thread.
 // After the deadline they throw TIMEOUT, and chunks may still be on their way on the GPU's copy stream.
@@ -38,7 +44,7 @@ using ChunkVisit = std::function<void(std::span<std::byte>)>;
 void uploadChunk(Gpu& gpu, uint64_t target, size_t bytes, const ChunkVisit& fill, ChunkWait wait);
 void downloadChunk(Gpu& gpu, uint64_t source, size_t bytes, const ChunkVisit& use, ChunkWait wait);
 
-// Between any two devices. A null GPU is the host.
-void copyNow(Gpu* into, uint64_t target, Gpu* outOf, uint64_t source, size_t bytes);
+// Copies between any two devices, and tries up to `attempts` times while the driver refuses. A null GPU is the host.
+void copyNow(Gpu* into, uint64_t target, Gpu* outOf, uint64_t source, size_t bytes, int attempts = 1);
 
 }  // namespace uvec

@@ -79,6 +79,17 @@ T& immortal() {
   return *instance;
 }
 
+// Holds the `mutex` of the process's one T, and gives access to that T.
+template <class T>
+class Locked : public Lock {
+ public:
+  explicit Locked(T& shared = immortal<T>()) : Lock(shared.mutex), shared_(&shared) {}
+  T* operator->() const { return shared_; }
+
+ private:
+  T* shared_;
+};
+
 // A base for whatever owns a resource or is pointed to.
 struct Immovable {
   Immovable() = default;

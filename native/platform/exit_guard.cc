@@ -30,10 +30,9 @@ struct Guards {
 thread_local int depth = 0;
 
 void beforeExit() {
-  auto& guards = immortal<Guards>();
-  Lock lock(guards.mutex);
-  guards.exiting = true;
-  guards.await(lock);
+  Locked<Guards> guards;
+  guards->exiting = true;
+  guards->await(guards);
 }
 
 // `exit` destroys its own thread's thread_locals before it does anything else. This asks glibc itself, because the
@@ -51,34 +50,30 @@ void callFirstAtExit() {
 }  // namespace
 
 ExitGuard::ExitGuard(Patience patience) : patience_(patience) {
-  auto& guards = immortal<Guards>();
-  Lock lock(guards.mutex);
-  if (depth++ == 0 && guards.exiting) {
-    lock.unlock();
+  Locked<Guards> guards;
+  if (depth++ == 0 && guards->exiting) {
+    guards.unlock();
     for (;;) pause();
   }
-  guards.patiences.insert(patience);
+  guards->patiences.insert(patience);
 }
 
 ExitGuard::~ExitGuard() {
-  auto& guards = immortal<Guards>();
-  Lock lock(guards.mutex);
+  const Locked<Guards> guards;
   --depth;
-  guards.patiences.erase(guards.patiences.find(patience_));
+  guards->patiences.erase(guards->patiences.find(patience_));
 }
 
 ExitWatch::ExitWatch(bool isMainThread) {
   if (isMainThread) callFirstAtExit();
-  auto& guards = immortal<Guards>();
-  Lock lock(guards.mutex);
-  ++guards.watches;
-  guards.mainThreadWatches |= isMainThread;
+  const Locked<Guards> guards;
+  ++guards->watches;
+  guards->mainThreadWatches |= isMainThread;
 }
 
 ExitWatch::~ExitWatch() {
-  auto& guards = immortal<Guards>();
-  Lock lock(guards.mutex);
-  if (--guards.watches == 0 && !guards.mainThreadWatches) guards.await(lock);
+  Locked<Guards> guards;
+  if (--guards->watches == 0 && !guards->mainThreadWatches) guards->await(guards);
 }
 
 }  // namespace uvec

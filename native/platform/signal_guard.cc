@@ -21,17 +21,15 @@ struct Guarded {
 }  // namespace
 
 SignalGuard::SignalGuard() {
-  auto& guarded = immortal<Guarded>();
-  Lock lock(guarded.mutex);
-  if (guarded.guards++ > 0) return;
-  for (auto& [signal, action] : guarded.saved) sigaction(signal, nullptr, &action);
+  const Locked<Guarded> guarded;
+  if (guarded->guards++ > 0) return;
+  for (auto& [signal, action] : guarded->saved) sigaction(signal, nullptr, &action);
 }
 
 SignalGuard::~SignalGuard() {
-  auto& guarded = immortal<Guarded>();
-  Lock lock(guarded.mutex);
-  if (--guarded.guards > 0) return;
-  for (const auto& [signal, action] : guarded.saved) {
+  const Locked<Guarded> guarded;
+  if (--guarded->guards > 0) return;
+  for (const auto& [signal, action] : guarded->saved) {
     struct sigaction current {};
     sigaction(signal, nullptr, &current);
     const bool isNvrtcs = libraryOf(reinterpret_cast<void*>(current.sa_handler)).find("nvrtc") != std::string::npos;

@@ -20,6 +20,8 @@ struct Use {
   bool operator==(const Use&) const = default;
 };
 
+inline bool writesHost(const Use& use) { return use.writes && use.device == kHost; }
+
 // How much a borrower is known to have written of a range of its overwrite loan. Everywhere else it is All.
 enum class Written : uint8_t { Nothing, Some, All };
 

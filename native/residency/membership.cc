@@ -52,17 +52,16 @@ void fenceLease(Caller& caller, const VectorPtr& vector, Range range, int device
 
 Membership::Membership(Caller& caller, int nodeThreadId, AfterWrite afterWrite)
     : caller_(caller), afterWrite_(afterWrite) {
-  auto& places = immortal<Places>();
-  Lock lock(places.mutex);
-  index_ = std::ranges::find(places.taken, false) - places.taken.begin();
+  const Locked<Places> places;
+  index_ = std::ranges::find(places->taken, false) - places->taken.begin();
   control::ControlBlock& shared = control::get();
   if (index_ >= shared.threadLimit) {
     fail("LIMIT", shared.threadLimit, " running threads have imported uvec, which is the limit. End some workers.");
   }
-  places.taken[index_] = true;
-  places.joins = places.joins % ((1 << 21) - 1) + 1;
+  places->taken[index_] = true;
+  places->joins = places->joins % ((1 << 21) - 1) + 1;
   shared.threads[index_].nodeThreadId = nodeThreadId;
-  shared.threads[index_].token = static_cast<int32_t>(places.joins << 10 | index_ << 1);
+  shared.threads[index_].token = static_cast<int32_t>(places->joins << 10 | index_ << 1);
   if (control::globals().threadCount <= static_cast<int32_t>(index_)) control::globals().threadCount = index_ + 1;
 }
 
@@ -88,9 +87,8 @@ Membership::~Membership() {
   thread.token = 0;
   finishDisposals();
 
-  auto& places = immortal<Places>();
-  Lock lock(places.mutex);
-  places.taken[index_] = false;
+  const Locked<Places> places;
+  places->taken[index_] = false;
 }
 
 }  // namespace uvec

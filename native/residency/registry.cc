@@ -38,16 +38,15 @@ struct Registry {
 };
 
 void endVector(size_t id) {
-  auto& registry = immortal<Registry>();
-  Lock lock(registry.mutex);
-  const VectorPtr vector = registry.find(id);
+  Locked<Registry> registry;
+  const VectorPtr vector = registry->find(id);
   if (!vector) return;
-  registry.vectors[vector->slot()] = nullptr;
-  registry.disposedIds.erase(id);
-  lock.unlock();
+  registry->vectors[vector->slot()] = nullptr;
+  registry->disposedIds.erase(id);
+  registry.unlock();
   vector->destroy();
-  lock.lock();
-  registry.freeIds.push_back(id);
+  registry.lock();
+  registry->freeIds.push_back(id);
 }
 
 }  // namespace
@@ -55,14 +54,13 @@ void endVector(size_t id) {
 bool isLeased(size_t id) { return control::hasLease(id % kMaxVectors, liveState(id)); }
 
 VectorPtr registerVector(const Caller& creator, size_t length, size_t capacity, int home) {
-  auto& registry = immortal<Registry>();
-  Lock lock(registry.mutex);
-  size_t id = registry.vectors.size();
-  if (!registry.freeIds.empty()) {
-    id = registry.freeIds.back();
-    registry.freeIds.pop_back();
+  const Locked<Registry> registry;
+  size_t id = registry->vectors.size();
+  if (!registry->freeIds.empty()) {
+    id = registry->freeIds.back();
+    registry->freeIds.pop_back();
   } else if (id < control::get().vectorLimit) {
-    registry.vectors.emplace_back();
+    registry->vectors.emplace_back();
   } else {
     fail("LIMIT", id, " vectors are alive, which is the limit. Dispose some, or use views of larger ones.");
   }
@@ -72,72 +70,66 @@ VectorPtr registerVector(const Caller& creator, size_t length, size_t capacity, 
   vector->header().offer = 0;
   vector->header().state = liveState(id);
   vector->header().bumpEpoch();
-  return registry.vectors[vector->slot()] = vector;
+  return registry->vectors[vector->slot()] = vector;
 }
 
 VectorPtr findVector(size_t id) {
-  auto& registry = immortal<Registry>();
-  Lock lock(registry.mutex);
-  return registry.find(id);
+  const Locked<Registry> registry;
+  return registry->find(id);
 }
 
 void disposeVector(size_t id) {
-  auto& registry = immortal<Registry>();
-  Lock lock(registry.mutex);
-  const VectorPtr vector = registry.find(id);
+  Locked<Registry> registry;
+  const VectorPtr vector = registry->find(id);
   if (!vector) return;
   // In this order: a lease that the scan misses sees the new epoch, and one that it finds sees the new state
   // when it ends.
   vector->header().state = liveState(id) | Header::kDisposed;
   vector->header().bumpEpoch();
   if (isLeased(id)) {
-    registry.disposedIds.insert(id);
+    registry->disposedIds.insert(id);
     return;
   }
-  lock.unlock();
+  registry.unlock();
   endVector(id);
 }
 
 void finishDisposal(size_t slot) {
-  auto& registry = immortal<Registry>();
-  Lock lock(registry.mutex);
-  if (slot >= registry.vectors.size() || !registry.vectors[slot]) return;
-  const size_t id = registry.vectors[slot]->id;
-  if (!registry.disposedIds.contains(id) || isLeased(id)) return;
-  lock.unlock();
+  Locked<Registry> registry;
+  if (slot >= registry->vectors.size() || !registry->vectors[slot]) return;
+  const size_t id = registry->vectors[slot]->id;
+  if (!registry->disposedIds.contains(id) || isLeased(id)) return;
+  registry.unlock();
   endVector(id);
 }
 
 void finishDisposals() {
-  auto& registry = immortal<Registry>();
-  Lock lock(registry.mutex);
-  const auto ids = registry.disposedIds;
-  lock.unlock();
+  Locked<Registry> registry;
+  const auto ids = registry->disposedIds;
+  registry.unlock();
   for (const size_t id : ids) finishDisposal(id % kMaxVectors);
 }
 
 std::byte* createAnchor(size_t id) {
-  auto& registry = immortal<Registry>();
-  Lock lock(registry.mutex);
-  size_t index = registry.anchoredIds.size();
-  if (!registry.freeAnchors.empty()) {
-    index = registry.freeAnchors.back();
-    registry.freeAnchors.pop_back();
-  } else if (index < registry.anchorBytes.size()) {
-    registry.anchoredIds.emplace_back();
+  const Locked<Registry> registry;
+  size_t index = registry->anchoredIds.size();
+  if (!registry->freeAnchors.empty()) {
+    index = registry->freeAnchors.back();
+    registry->freeAnchors.pop_back();
+  } else if (index < registry->anchorBytes.size()) {
+    registry->anchoredIds.emplace_back();
   } else {
-    fail("LIMIT", "the program still refers to ", registry.anchorBytes.size(),
+    fail("LIMIT", "the program still refers to ", registry->anchorBytes.size(),
          " vectors, disposed or not, which is the limit.");
   }
-  registry.anchoredIds[index] = id;
-  return registry.anchorBytes.data() + index;
+  registry->anchoredIds[index] = id;
+  return registry->anchorBytes.data() + index;
 }
 
 void reuseAnchor(size_t number, size_t id) {
-  auto& registry = immortal<Registry>();
-  Lock lock(registry.mutex);
-  if (number >= registry.anchoredIds.size() || registry.anchoredIds[number] == 0) fail("ARGUMENT", "no such anchor.");
-  registry.anchoredIds[number] = id;
+  const Locked<Registry> registry;
+  if (number >= registry->anchoredIds.size() || registry->anchoredIds[number] == 0) fail("ARGUMENT", "no such anchor.");
+  registry->anchoredIds[number] = id;
 }
 
 size_t anchorNumber(const void* anchor) {
@@ -145,29 +137,26 @@ size_t anchorNumber(const void* anchor) {
 }
 
 size_t anchoredVector(const void* anchor) {
-  auto& registry = immortal<Registry>();
   const size_t index = anchorNumber(anchor);
-  Lock lock(registry.mutex);
-  return index < registry.anchoredIds.size() ? registry.anchoredIds[index] : 0;
+  const Locked<Registry> registry;
+  return index < registry->anchoredIds.size() ? registry->anchoredIds[index] : 0;
 }
 
 void dropAnchor(const void* anchor) {
-  auto& registry = immortal<Registry>();
   const size_t index = anchorNumber(anchor);
-  Lock lock(registry.mutex);
-  const size_t id = std::exchange(registry.anchoredIds[index], 0);
-  registry.freeAnchors.push_back(index);
-  if (!registry.find(id)) return;
-  registry.abandonedIds.push_back(id);
-  if (registry.abandonedIds.size() == 1) postCleanup(Pool::Compute, endAbandonedVectors);
+  const Locked<Registry> registry;
+  const size_t id = std::exchange(registry->anchoredIds[index], 0);
+  registry->freeAnchors.push_back(index);
+  if (!registry->find(id)) return;
+  registry->abandonedIds.push_back(id);
+  if (registry->abandonedIds.size() == 1) postCleanup(Pool::Compute, endAbandonedVectors);
 }
 
 void endAbandonedVectors() {
-  auto& registry = immortal<Registry>();
-  Lock ending(registry.abandonedMutex);
-  Lock lock(registry.mutex);
-  const auto ids = std::exchange(registry.abandonedIds, {});
-  lock.unlock();
+  Lock ending(immortal<Registry>().abandonedMutex);
+  Locked<Registry> registry;
+  const auto ids = std::exchange(registry->abandonedIds, {});
+  registry.unlock();
   for (const size_t id : ids) endVector(id);
 }
 

@@ -95,23 +95,26 @@ void Vector::swapStorage(Vector& other) {
 VectorLock Vector::lock() {
   VectorLock held(mutex_);
   if (destroyed_) failDisposed();
-  if (const uint32_t losses = Gpu::lossCount(); std::exchange(lossesSeen_, losses) != losses) {
+  if (const uint32_t losses = control::globals().lossCount; std::exchange(lossesSeen_, losses) != losses) {
     forgetLostGpus();
   }
   return held;
 }
 
-// Drops their mirrors, and makes stale what they had not finished copying to other devices.
+VectorLock Vector::lock(Range checked) {
+  VectorLock held = lock();
+  checkRange(checked);
+  return held;
+}
+
+// Drops the mirrors of lost GPUs, and makes stale what those had not finished copying to other devices.
 void Vector::forgetLostGpus() {
   const auto isLost = [](const Gpu* gpu) { return gpu && gpu->lost(); };
   for (size_t index = mirrors_.size(); index-- > 0;) {
     if (isLost(mirrors_[index].allocation->memory().gpu)) dropMirror(mirrors_[index].device());
   }
-  const Event* polled = nullptr;
-  extents.forEach({0, capacity_}, [&](Range, Extent& extent) {
-    settle(extent, polled, [&](const Use& use) { return isLost(use.event->gpu()); });
-  });
-  publish();
+  forEachSettled(
+      {0, capacity_}, [&](const Use& use) { return isLost(use.event->gpu()); }, [](Range, Extent&) {});
 }
 
 void Vector::destroy() {
@@ -227,14 +230,11 @@ void Vector::noteFailure(Extent& extent, const Use& use) {
 
 bool Vector::blockOnUses(Caller& caller, Range range, DeviceMask devices) {
   const auto matters = [&](const Use& use) { return (devices & maskOf(use.device)) != 0; };
-  const Event* polled = nullptr;
-  extents.forEach(range, [&](Range, Extent& extent) {
-    settle(extent, polled, matters);
+  forEachSettled(range, matters, [&](Range, Extent& extent) {
     for (const Use& use : extent.uses) {
       if (matters(use)) addEvent(caller.blockers, use.event);
     }
   });
-  publish();
   return !caller.blockers.empty();
 }
 

@@ -42,6 +42,8 @@ class Vector : Immovable {
 
   // Throws DISPOSED. Drops the mirrors of GPUs that have been lost.
   VectorLock lock();
+  // The same, and throws RANGE for a range past the capacity.
+  VectorLock lock(Range checked);
   // Frees the mirrors as soon as their queued work has ended.
   void destroy();
 
@@ -70,6 +72,10 @@ class Vector : Immovable {
   void setCapacity(size_t capacity);
   // Gives a mirror that no work is using the addresses for `capacity`. False if there are none to be had.
   bool relocate(int device, size_t capacity);
+  // Prepares to give the host address of a leased range to other libraries: see HostBlock::lend. If the mirror is
+  // paged, this backs the range, and adds to `lent` what has to live until the lease ends. It may add blockers although
+  // it is Done, and then the address must not be given out yet. It takes the lock itself.
+  Status lendOnHost(Caller& caller, Range range, std::vector<std::shared_ptr<void>>& lent);
   std::span<const Mirror> mirrors() const { return mirrors_; }
   // How long it can be with the addresses that its paged mirrors have, whatever its capacity.
   size_t addressableBytes() const;
@@ -94,6 +100,15 @@ class Vector : Immovable {
       if (state == Event::State::Failed) noteFailure(extent, use);
       return state != Event::State::Pending;
     });
+  }
+  // Settles each extent of the range, calls visit(part, extent), and then publishes.
+  void forEachSettled(Range range, auto&& matters, auto&& visit) {
+    const Event* polled = nullptr;
+    extents.forEach(range, [&](Range part, Extent& extent) {
+      settle(extent, polled, matters);
+      visit(part, extent);
+    });
+    publish();
   }
   // Blocks the caller on the queued work that uses the range on these devices. False if it is not blocked at all.
   bool blockOnUses(Caller& caller, Range range, DeviceMask devices);

@@ -76,6 +76,22 @@ void Vector::setCapacity(size_t capacity) {
   publish();
 }
 
+Status Vector::lendOnHost(Caller& caller, Range range, std::vector<std::shared_ptr<void>>& lent) {
+  const VectorLock held = lock(range);
+  if (range.empty() || (!mirror(kHost) && capacity_ < Paging::current().fromBytes)) return Status::Done;
+  const Mirror* host = ensureMirror(caller, kHost, Ranges(&range, 1));
+  if (!host) return Status::Busy;
+  Allocation& allocation = *host->allocation;
+  if (!allocation.paged()) return Status::Done;
+  HostBlock& block = *allocation.memory().block;
+  const Range addresses = range.shifted(host->address());
+  // Timeouts leave the unpinning out. It would wait for the range's own queued work too, which they must not.
+  if (block.isSplit(addresses) && blockOnUses(caller, range, ~DeviceMask{0})) return Status::Busy;
+  const Range backed = allocation.backedAround(range.shifted(host->offset)).shifted(allocation.memory().address);
+  lent.push_back(block.lend(addresses, backed, caller.blockers));
+  return Status::Done;
+}
+
 bool Vector::relocate(int device, size_t capacity) {
   if (!mirror(device)->allocation->relocate(capacity)) return false;
   if (device == kHost) ++header().hostVersion;
