@@ -4,23 +4,13 @@ import { types } from 'node:util';
 import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { Claim, OVERWRITE } from '../lease/claim.js';
-import type { Storage } from '../lease/storage.js';
 import { contentsOf } from '../residency/extents.js';
 import { awaitEarlierSlices, awaitQueuedWrites, copyFromArray, SLICE_BYTES } from '../vector/arrays.js';
 import { runAsync } from '../wait/steps.js';
 import type { Checksum } from './checksum.js';
 import type { FileCall } from './file-call.js';
 import { readInto } from './files.js';
-import type { Transfers } from './transfers.js';
-
-/** A new vector, all of which is to be filled. */
-export interface Destination {
-  readonly storage: Storage;
-  readonly device: number;
-  /** The size of big-endian elements, and otherwise 1. */
-  readonly swapBytes: number;
-  onFilled(bytes: number): void;
-}
+import type { Destination, Transfers } from './transfers.js';
 
 /** Any view or buffer, without a copy. */
 export function asBytes(value: unknown): Buffer | undefined {
@@ -86,10 +76,9 @@ export class FileInput extends Input {
     this.position += length;
   }
 
-  async fill({ storage, device, swapBytes, onFilled }: Destination, transfers: Transfers): Promise<void> {
-    const reading = { device, swapBytes, checksum: this.checksum, onPiece: onFilled };
-    await transfers.read(this.#file, this.#begin + this.position, contentsOf(storage), reading);
-    this.position += storage.byteLength;
+  async fill(destination: Destination, transfers: Transfers): Promise<void> {
+    await transfers.read(this.#file, this.#begin + this.position, destination, this.checksum);
+    this.position += destination.storage.byteLength;
   }
 }
 

@@ -21,7 +21,7 @@ export type SaveTarget = string | URL | NodeJS.WritableStream | WritableStream<U
 export type Savable<T extends DType> = ReadonlyUVec<T> | ReadonlyTensor<T>;
 
 /** A format's checks of the arguments give this. `encode` is called once the values are held. */
-export interface Plan {
+export interface SavePlan {
   readonly values: readonly SavedValue[];
   encode(call: FileCall, canSeek: boolean): Parts;
 }
@@ -55,7 +55,7 @@ export async function saveTo(
   target: unknown,
   options: AsyncWaitOptions | undefined,
   names: Names,
-  makePlan: () => Plan,
+  makePlan: () => SavePlan,
 ): Promise<void> {
   const [path, stream] = [asPath(target), asWriter(target)];
   if (path === undefined && !stream)

@@ -3,6 +3,7 @@ import type { FileHandle } from 'node:fs/promises';
 import { getSystemErrorMap } from 'node:util';
 import { isError } from '../errors/error.js';
 import { Claim, OVERWRITE, READ, toOperands } from '../lease/claim.js';
+import type { Storage } from '../lease/storage.js';
 import { isBusy, native, newWatchKey } from '../native/calls.js';
 import { type ByteRange, extentsOf } from '../residency/extents.js';
 import { whenFresh } from '../residency/refresh.js';
@@ -24,13 +25,14 @@ interface Job {
   readonly onEnd: (() => void)[];
 }
 
-export interface Reading {
+/** A new vector, all of which is to be filled. */
+export interface Destination {
+  readonly storage: Storage;
   readonly device: number;
   /** The size of big-endian elements, and otherwise 1. */
   readonly swapBytes: number;
-  readonly checksum: Checksum | undefined;
   /** It is called in the order of the file. */
-  onPiece(bytes: number): void;
+  onFilled(bytes: number): void;
 }
 
 const crcAndErrno = new Float64Array(2);
@@ -51,14 +53,14 @@ export class Transfers {
   }
 
   /** Like `write`, it resolves when the last piece has been queued. */
-  async read(file: FileHandle, position: number, { storage, begin, end }: ByteRange, reading: Reading): Promise<void> {
-    const { device, swapBytes, checksum, onPiece } = reading;
-    for (let at = begin; at < end; at += PIECE_BYTES) {
+  async read(file: FileHandle, position: number, destination: Destination, checksum?: Checksum): Promise<void> {
+    const { storage, device, swapBytes, onFilled } = destination;
+    for (let at = 0, end = storage.byteLength; at < end; at += PIECE_BYTES) {
       const [key, piece] = [await this.#nextKey(), new Claim(storage, at, Math.min(at + PIECE_BYTES, end), OVERWRITE)];
       const start = () =>
-        native.files.start(key, device, toOperands([piece]), file.fd, position + at - begin, swapBytes, !!checksum);
+        native.files.start(key, device, toOperands([piece]), file.fd, position + at, swapBytes, !!checksum);
       await this.#call.run((wait) => runOperation([piece], device, wait, start));
-      this.#jobs.push({ key, syscall: 'read', bytes: piece.bytes, checksum, onEnd: [() => onPiece(piece.bytes)] });
+      this.#jobs.push({ key, syscall: 'read', bytes: piece.bytes, checksum, onEnd: [() => onFilled(piece.bytes)] });
     }
   }
 

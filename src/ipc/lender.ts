@@ -79,17 +79,11 @@ export class SocketLender implements Lender {
   }
 
   list(): Listing[] {
-    return [...this.#published]
-      .filter(([, { region }]) => !region.disposed)
-      .map(
-        ([
-          name,
-          {
-            region: { layout, length, writable },
-            tensor,
-          },
-        ]) => ({ name, dtype: layout.dtype, length, shape: tensor?.shape ?? [length], writable }),
-      );
+    return [...this.#published].flatMap(([name, { region, tensor }]) => {
+      if (region.disposed) return [];
+      const { layout, length, writable } = region;
+      return { name, dtype: layout.dtype, length, shape: tensor?.shape ?? [length], writable };
+    });
   }
 
   watch(memory: number, lending: Lending): void {

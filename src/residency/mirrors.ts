@@ -5,24 +5,19 @@ import type { Storage } from '../lease/storage.js';
 import { native, type Status } from '../native/calls.js';
 import { type ByteRange, deviceOfData, lowestDevice, uniformlyValid } from './extents.js';
 
-/** Its capacity, its home, 1 if it is paged, the mask of the devices that have a mirror, and `roomOf`. */
 const described = new Float64Array(5);
+/** The fields of `described`. MIRRORED is the mask of the devices that have a mirror. */
+const [CAPACITY, HOME, IS_PAGED, MIRRORED, ROOM] = described.keys();
 
-/** The capacity, or less if a paged mirror has fewer addresses. */
-export function roomOf({ id }: Storage): number {
+function describe({ id }: Storage, field: number): number {
   native.storage.describeStorage(id, described);
-  return described[4];
+  return described[field];
 }
 
-export function isPaged({ id }: Storage): boolean {
-  native.storage.describeStorage(id, described);
-  return described[2] === 1;
-}
-
-export function capacityOf({ id }: Storage): number {
-  native.storage.describeStorage(id, described);
-  return described[0];
-}
+export const capacityOf = (storage: Storage): number => describe(storage, CAPACITY);
+export const isPaged = (storage: Storage): boolean => describe(storage, IS_PAGED) === 1;
+/** Returns the capacity, or less if a paged mirror has fewer addresses. */
+export const roomOf = (storage: Storage): number => describe(storage, ROOM);
 
 /**
  * The device on which a vector grows: the one that holds most of it. An empty vector stays where it was made, unless
@@ -30,8 +25,7 @@ export function capacityOf({ id }: Storage): number {
  */
 export function homeOf(range: ByteRange): number {
   if (range.end > range.begin) return deviceOfData([range]);
-  native.storage.describeStorage(range.storage.id, described);
-  const home = described[1];
+  const home = describe(range.storage, HOME);
   return statusOf(home) === 'lost' ? (workingKeptDevice(range.storage) ?? HOST) : home;
 }
 
@@ -39,9 +33,9 @@ export function homeOf(range: ByteRange): number {
 const MOST_WEIGHED_EXTENTS = 64;
 
 export function homeOfVector(storage: Storage): number {
-  native.storage.describeStorage(storage.id, described);
-  const only = lowestDevice(described[3]);
-  if (described[3] === 1 << only && storage.byteLength > 0) return only;
+  const mirrored = describe(storage, MIRRORED);
+  const only = lowestDevice(mirrored);
+  if (mirrored === 1 << only && storage.byteLength > 0) return only;
   const begin = uniformlyValid(storage) ? 0 : native.residency.beginOfLastExtents(storage.id, MOST_WEIGHED_EXTENTS);
   return homeOf({ storage, begin, end: Math.max(begin, storage.byteLength) });
 }

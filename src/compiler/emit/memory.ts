@@ -74,9 +74,14 @@ export function addressOf({ parameter, offset }: Place): string {
   return `[argument${parameter}+${offset}]`;
 }
 
-export function loadArgument(code: Assembly, place: Place, element: ElementType): Value {
-  const register = code.compute(heldIn(element), `ld.param.${storedAs(element)}`, addressOf(place));
+/** Only for an address that is known to be in bounds. */
+function loadUnguarded(code: Assembly, space: ArrayInfo['space'], element: ElementType, address: string): Value {
+  const register = code.compute(heldIn(element), `ld.${space}.${storedAs(element)}`, address);
   return loaded(code, element, register, typeOfElement(element), false);
+}
+
+export function loadArgument(code: Assembly, place: Place, element: ElementType): Value {
+  return loadUnguarded(code, 'param', element, addressOf(place));
 }
 
 function fixedArray(info: ArrayInfo, address: string): ArrayValue {
@@ -126,13 +131,7 @@ export function load(code: Assembly, array: ArrayValue, index: Value, type: Valu
 }
 
 export function loadFromRun(code: Assembly, { info }: ArrayValue, address: string, offset: number): Value {
-  const { space, element } = info;
-  const register = code.compute(
-    heldIn(element),
-    `ld.${space}.${storedAs(element)}`,
-    `[${address}+${offset * bytesOf(element)}]`,
-  );
-  return loaded(code, element, register, typeOfElement(element), false);
+  return loadUnguarded(code, info.space, info.element, `[${address}+${offset * bytesOf(info.element)}]`);
 }
 
 /** Has the element brought into the cache, if there is one. */

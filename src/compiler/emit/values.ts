@@ -114,17 +114,9 @@ export function asInt32(code: Assembly, value: Value): string {
   let double = asFloat(code, value, 'f64');
   if (!isWithin(type, -(2 ** 62), 2 ** 62)) {
     // The remainder by 2^32 is exact, and is NaN for an infinity.
-    const high = code.compute(
-      'f64',
-      'cvt.rzi.f64.f64',
-      code.compute('f64', 'mul.rn.f64', double, literal('f64', 2 ** -32)),
-    );
-    double = code.compute(
-      'f64',
-      'sub.rn.f64',
-      double,
-      code.compute('f64', 'mul.rn.f64', high, literal('f64', 2 ** 32)),
-    );
+    const times = (a: string, factor: number): string => code.compute('f64', 'mul.rn.f64', a, literal('f64', factor));
+    const high = code.compute('f64', 'cvt.rzi.f64.f64', times(double, 2 ** -32));
+    double = code.compute('f64', 'sub.rn.f64', double, times(high, 2 ** 32));
   } else if (held === 'f32') {
     return code.compute('s32', 'cvt.s32.s64', code.compute('s64', 'cvt.rzi.s64.f32', operand));
   }

@@ -4,19 +4,7 @@ import { fail } from '../../errors/error.js';
 import type { DType } from '../../types/dtypes.js';
 import { elementLayout } from '../../types/elements.js';
 
-interface ArrowTypes {
-  int8: arrow.Int8;
-  uint8: arrow.Uint8;
-  int16: arrow.Int16;
-  uint16: arrow.Uint16;
-  int32: arrow.Int32;
-  uint32: arrow.Uint32;
-  int64: arrow.Int64;
-  uint64: arrow.Uint64;
-  float16: arrow.Float16;
-  float32: arrow.Float32;
-  float64: arrow.Float64;
-}
+type ArrowTypes = { [T in keyof typeof CLASSES]: InstanceType<(typeof CLASSES)[T]> };
 
 /** The element types that Arrow has too. */
 export type ArrowScalar = keyof ArrowTypes;
@@ -37,7 +25,7 @@ export type ArrowElement<A extends arrow.DataType> = 0 extends 1 & A
         ? ArrowScalar
         : Matching<A['TType']>;
 
-const CLASSES: { readonly [T in ArrowScalar]: new () => ArrowTypes[T] } = {
+const CLASSES = {
   int8: arrow.Int8,
   uint8: arrow.Uint8,
   int16: arrow.Int16,

@@ -3,24 +3,18 @@ import { show } from '../../errors/checks.js';
 import { fail } from '../../errors/error.js';
 import type { DType, ScalarType } from '../../types/dtypes.js';
 import { elementLayout } from '../../types/elements.js';
+import { SCALARS } from '../../types/scalars.js';
 import type { Literal } from './literal.js';
 
 /** The element types that NumPy has too. */
 export type NpyType = Exclude<ScalarType, 'bfloat16'>;
 
-const CODES: ReadonlyMap<DType, string> = new Map<NpyType, string>([
-  ['int8', 'i1'],
-  ['uint8', 'u1'],
-  ['int16', 'i2'],
-  ['uint16', 'u2'],
-  ['int32', 'i4'],
-  ['uint32', 'u4'],
-  ['int64', 'i8'],
-  ['uint64', 'u8'],
-  ['float16', 'f2'],
-  ['float32', 'f4'],
-  ['float64', 'f8'],
-]);
+/** NumPy's code for a type is its initial and its size in bytes, such as `f4`. */
+const CODES: ReadonlyMap<DType, string> = new Map(
+  [...SCALARS.values()]
+    .filter(({ name }) => name !== 'bfloat16')
+    .map(({ dtype, name, size }) => [dtype, name[0] + size]),
+);
 const TYPES = new Map<string, NpyType>([
   ...[...CODES].map(([dtype, code]) => [code, dtype as NpyType] as const),
   ['b1', 'uint8'],

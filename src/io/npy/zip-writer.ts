@@ -1,7 +1,7 @@
 // The parts of a zip archive: its members, with the records around them. It is imported on first use, and so is zlib.
 import { Checksum } from '../checksum.js';
 import type { FileCall } from '../file-call.js';
-import { addToChecksum, type BytesAndRanges, joined, type Parts, toChunks, withChecksum } from '../parts.js';
+import { addToChecksum, type BytesAndRanges, type Parts, toChunks, withChecksum } from '../parts.js';
 import { deflate } from './deflate.js';
 import { descriptor, directoryEntry, endRecords, header, headerBytes, type ZipMember } from './zip-records.js';
 
@@ -21,7 +21,7 @@ export interface ZipOptions {
 /** A smaller member is copied sooner than it could be handed to another thread. */
 const LEAST_JOB_BYTES = 2 ** 17;
 
-async function* partsOf(members: Iterable<Member>, { compress, canSeek }: ZipOptions, call: FileCall): Parts {
+export async function* zip(members: Iterable<Member>, { compress, canSeek }: ZipOptions, call: FileCall): Parts {
   const written: (() => ZipMember)[] = [];
   let position = 0;
   for (const { name, bytes, read } of members) {
@@ -66,6 +66,3 @@ async function directory(members: readonly (() => ZipMember)[], begin: number, c
   const end = entries.reduce((sum, { length }) => sum + length, begin);
   return Buffer.concat([...entries, endRecords(entries.length, begin, end)]);
 }
-
-export const zip = (members: Iterable<Member>, options: ZipOptions, call: FileCall): Parts =>
-  joined(partsOf(members, options, call));
