@@ -1,6 +1,6 @@
 // Turns `Result function(Session&, Arguments...)` into a JavaScript function that checks its arguments.
 // src/native/surface.ts declares the same functions for TypeScript.
-// None returns undefined: that is what JavaScript gets when Node drops an error, so "nothing" is null.
+// No function returns undefined: that is what JavaScript gets when Node drops an error, so "nothing" is null.
 #pragma once
 
 #include <span>
@@ -12,7 +12,7 @@
 
 namespace uvec {
 
-// The contents of any typed array, good until JavaScript runs again.
+// The contents of any typed array. They stay valid until JavaScript runs again.
 using Bytes = std::span<std::byte>;
 using Numbers = std::span<double>;
 
@@ -29,7 +29,7 @@ size_t toSize(double number);
 DeviceNumber toDevice(double number);
 VectorPtr toVector(double id);
 
-// An operand list has five numbers for each: the vector's id, begin, end, mode, and one that only KernelPacket reads.
+// Each operand has five numbers: the vector's id, begin, end, mode, and one that only KernelPacket reads.
 constexpr size_t kOperandNumbers = 5;
 std::vector<Operand> toOperands(Numbers numbers, size_t count, int device);
 

@@ -31,7 +31,7 @@ Status startDevice(Session& session, DeviceNumber device) {
 
 Status blockOnQueued(Session& session, DeviceNumber device) { return session.blockOnQueued(device); }
 
-// 0 for idle, 1 for ready and 2 for lost.
+// Returns 0 for idle, 1 for ready and 2 for lost.
 size_t deviceStatus(Session&, DeviceNumber device) {
   return isLost(device) ? 2 : device == kHost || Gpu::ifStarted(device) ? 1 : 0;
 }
@@ -40,7 +40,7 @@ void listenForLosses(Session& session, size_t key) { session.lossListeners.try_e
 
 void stopListeningForLosses(Session& session, size_t key) { session.lossListeners.erase(key); }
 
-// Null if the listener has heard of them all.
+// Returns null if the listener has heard of every loss.
 Napi::Value nextLoss(Session& session, size_t key) {
   const auto listener = session.lossListeners.find(key);
   const auto loss = listener == session.lossListeners.end() ? std::nullopt : listener->second.next();
@@ -79,7 +79,7 @@ bool confirmWatch(Session& session, size_t key) { return session.confirmEnd(key)
 void unwatch(Session& session, size_t key) { session.unwatch(key); }
 void keepLoopAlive(Session& session, bool alive) { session.keepLoopAlive(alive); }
 
-// On a clock that all threads share, and that no test framework replaces.
+// Reads a clock that all threads share, and that no test framework replaces.
 Napi::Value now(Session& session) {
   return Napi::Number::New(session.env,
                            std::chrono::duration<double, std::milli>(Clock::now().time_since_epoch()).count());

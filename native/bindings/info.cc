@@ -1,4 +1,4 @@
-// Bindings for `uvec info`. Unlike the others, they may take long.
+// Bindings for `uvec info`. Unlike other bindings, these may take long.
 #include <limits>
 
 #include "bindings/bind.h"

@@ -46,7 +46,7 @@ Napi::Value anchorFor(Session& session, const ArenaPtr& arena) {
   return newAnchorBuffer(session.env, address, dropArenaAnchor);
 }
 
-// The anchor of a new arena, or a Busy status.
+// Returns the anchor of a new arena, or a Busy status.
 Napi::Value createArena(Session& session, DeviceNumber device, size_t bytes, size_t blockBytes) {
   if (blockBytes == 0 || bytes == 0 || bytes % blockBytes != 0) fail("ARGUMENT", "an arena has whole blocks.");
   auto backing = Allocation::create(session, poolOf(device), bytes);
@@ -66,7 +66,7 @@ Status pinArena(Session& session, ArenaPtr arena) {
   return Status::Done;
 }
 
-// Null if the vector is in none.
+// Returns the anchor of the vector's arena, or null if it has none.
 Napi::Value arenaOf(Session& session, VectorPtr vector) {
   VectorLock lock = vector->lock();
   const ArenaPtr arena = vector->arena;
@@ -74,7 +74,7 @@ Napi::Value arenaOf(Session& session, VectorPtr vector) {
   return arena ? anchorFor(session, arena) : session.env.Null();
 }
 
-// Tells whether it is usable.
+// Returns false if the arena has been disposed.
 bool arenaStats(Session&, ArenaPtr arena, Numbers results) {
   if (!arena) return false;
   endAbandonedVectors();
@@ -103,7 +103,7 @@ void setPieceBytes(Session&, size_t bytes) { Paging::setPieceBytes(bytes); }
 
 void markFreedMemory(Session&, bool marks) { marksFreedMemory = marks; }
 
-// Whether a GPU could hold all of the operands at once. Where none has a paged mirror there, it is taken to.
+// Tells whether a GPU could hold all of the operands at once. If none has a paged mirror there, it is assumed to.
 bool hasRoomFor(Session&, DeviceNumber device, Numbers numbers, size_t count) {
   size_t neededBytes = 0, missingBytes = 0;
   bool isAnyPaged = false;
@@ -147,7 +147,7 @@ size_t spillCandidates(Session&, DeviceNumber device, Numbers results) {
 
 bool spills(Session&, DeviceNumber device) { return Usage::of(device).spills(); }
 
-// Null while another thread is making or freeing a mirror there.
+// Returns null while another thread is making or freeing a mirror there.
 Napi::Value settledState(Session& session, DeviceNumber device) {
   const auto state = Usage::of(device).settledState();
   return state ? Napi::Number::New(session.env, *state) : session.env.Null();
@@ -166,7 +166,7 @@ bool isAllLeased(int device) {
   return leasedBytes > 0 && leasedBytes == Usage::of(device).used();
 }
 
-// After an allocation has failed on the device, or in an arena on it. A collection stops the thread for as long as
+// Frees garbage after a failed allocation on the device or in an arena. A collection stops the thread for as long as
 // its heap is large, so it is left out where it is turned off or cannot help.
 void freeAbandoned(Session&, DeviceNumber device, bool inArena) {
   if (Usage::of(device).collects() && (inArena || !isAllLeased(device))) collectGarbage();

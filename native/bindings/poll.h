@@ -9,7 +9,7 @@
 
 namespace uvec {
 
-// It does not keep the loop alive. It must end before its descriptor is closed, and with its environment at the latest.
+// A Poll does not keep the loop alive. It must end before its descriptor is closed, and before its environment ends.
 class Poll : Immovable {
  public:
   // `onReady` may destroy this.

@@ -50,7 +50,7 @@ class Session : public Caller {
 
   // How many pieces of memory that this thread wrapped have been released, or only wait for queued work.
   const std::shared_ptr<std::atomic<size_t>> abandonedWraps = std::make_shared<std::atomic<size_t>>();
-  // By the key with which each calls `onEnded`.
+  // JavaScript chooses the keys of these maps. A listener passes its key to `onEnded`.
   std::unordered_map<size_t, LossListener> lossListeners;
 
   std::unordered_map<size_t, EventPtr> sourceChecks;

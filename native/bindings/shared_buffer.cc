@@ -8,11 +8,11 @@ namespace {
 
 using Deleter = void (*)(void* data, void* hint);
 
-// From Node 24.16.
+// Node-API has this function from Node 24.16.
 const auto createExternal = findFunction<napi_status (*)(napi_env, void*, size_t, Deleter, void*, napi_value*)>(
     "node_api_create_external_sharedarraybuffer");
 
-// Before that, V8's own functions. A Local is a pointer, and the same as a napi_value.
+// Older versions need V8's own functions. A Local is a pointer, and the same as a napi_value.
 namespace v8 {
 
 // Stands for unique_ptr<BackingStore>: a type with a destructor is returned through a hidden pointer.

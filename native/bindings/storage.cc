@@ -35,7 +35,7 @@ Napi::Value introduce(Session& session, size_t length, size_t capacity, int home
   }
 }
 
-// As `introduce`, or a Busy status. The third result tells whether the memory is all zero. If the
+// Returns what `introduce` does, or a Busy status. The third result tells whether the memory is all zero. If the
 // memory is paged, only `backedBytes` are taken now.
 Napi::Value create(Session& session, DeviceNumber device, size_t length, size_t capacity, size_t backedBytes,
                    ArenaPtr arena, size_t role, Numbers results, std::optional<double> spare) {
@@ -109,7 +109,7 @@ Napi::Value wrap(Session& session, DeviceNumber device, Napi::Value address, siz
   return anchor;
 }
 
-// A vector over a range of the memory that the session has imported under that key.
+// Makes a vector over a range of the memory that the session has imported under that key.
 Napi::Value borrow(Session& session, size_t key, DeviceNumber device, bool writable, size_t begin, size_t end,
                    Numbers results) {
   const auto allocation = session.ipc().imports(key).map(session, device, writable, {begin, end});
@@ -121,7 +121,7 @@ Napi::Value borrow(Session& session, size_t key, DeviceNumber device, bool writa
   });
 }
 
-// As the flags in src/residency/move.ts.
+// Returns the flags that are named in src/residency/move.ts.
 size_t sharingOf(Session&, VectorPtr vector) {
   const VectorLock lock = vector->lock();
   return (vector->publications > 0) | vector->hasMirrorFrom(Memory::Origin::Exportable) << 1 | vector->needsMove() << 2;
@@ -129,7 +129,7 @@ size_t sharingOf(Session&, VectorPtr vector) {
 
 size_t abandonedWraps(Session& session) { return *session.abandonedWraps; }
 
-// A vector over part of the memory of `whole`, which is to be disposed before anybody uses either.
+// Makes a vector over part of the memory of `whole`, which is to be disposed before anybody uses either.
 Napi::Value carve(Session& session, VectorPtr whole, size_t begin, size_t end, Numbers results) {
   VectorLock held = whole->lock({begin, end});
   const int home = whole->home;

@@ -4,7 +4,7 @@
 namespace uvec {
 namespace {
 
-// Its number, or a Busy status.
+// Returns the new stream's number, or a Busy status.
 Napi::Value createStream(Session& session, DeviceNumber device, bool isUrgent) {
   Gpu* gpu = device == kHost ? nullptr : session.use(device);
   if (device != kHost && !gpu) return toJavaScript(session, Status::Busy);

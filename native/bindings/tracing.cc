@@ -11,7 +11,7 @@ void setLabel(Session&, VectorPtr vector, std::string text) {
   vector->extras().label = std::move(text);
 }
 
-// Null if it has none, or has ended.
+// Returns null if the vector has no label, or has ended.
 Napi::Value label(Session& session, size_t id) {
   const VectorPtr vector = findVector(id);
   const std::string text = vector ? vector->label() : "";
@@ -24,8 +24,8 @@ void collectActivities(Session& session, bool collects) {
   session.activities.clear();
 }
 
-// False if there is none at that index. The last two results are the nanoseconds since it was queued and since it
-// ended.
+// Returns false if no activity has that index. The last two results are the nanoseconds since it was queued and
+// since it ended.
 bool describeActivity(Session& session, size_t index, Numbers results) {
   if (index >= session.activities.size()) return false;
   const Activity& next = session.activities[index];

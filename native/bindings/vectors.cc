@@ -49,7 +49,7 @@ Status makeMirror(Session& session, VectorPtr vector, DeviceNumber device, size_
                                                                                              : Status::Busy;
 }
 
-// Zero if there is no mirror.
+// Returns 0 if there is no mirror.
 Napi::Value mirrorAddress(Session& session, VectorPtr vector, DeviceNumber device) {
   VectorLock lock = vector->lock();
   const Mirror* mirror = vector->mirror(device);
@@ -58,14 +58,14 @@ Napi::Value mirrorAddress(Session& session, VectorPtr vector, DeviceNumber devic
   return Napi::BigInt::New(session.env, address);
 }
 
-// Zero unless the mirror can free pieces.
+// Returns 0 unless the mirror can free pieces.
 size_t pieceBytes(Session&, VectorPtr vector, DeviceNumber device) {
   const VectorLock lock = vector->lock();
   const Mirror* mirror = vector->mirror(device);
   return mirror && mirror->isPaged ? mirror->allocation->paged()->pieceBytes : 0;
 }
 
-// Before the host addresses of the operands are given out. It holds until `returnAddresses`, or the next call.
+// Call this before the operands' host addresses are given out. It holds until `returnAddresses`, or the next call.
 Status lendAddresses(Session& session, size_t key, Numbers numbers, size_t count) {
   std::vector<std::shared_ptr<void>> lent;
   for (const Operand& operand : toOperands(numbers, count, kHost)) {
@@ -110,21 +110,21 @@ Status clearPoison(Session& session, VectorPtr vector, size_t begin, size_t end)
   return Status::Done;
 }
 
-// For new storage, in the place of a range of the old one that was lost with its GPU.
+// Marks a range of new storage as lost, because that range of the old storage was lost with its GPU.
 void markLost(Session&, VectorPtr vector, size_t begin, size_t end) {
   const VectorLock lock = vector->lock({begin, end});
   vector->extents.update({begin, end}, [](Range, Extent& extent) { extent.valid = 0; });
   vector->publish();
 }
 
-// Null if it is kept nowhere, or has ended.
+// Returns null if the vector has no keepOn device, or has ended.
 Napi::Value keptOn(Session& session, size_t id) {
   const VectorPtr vector = findVector(id);
   const int device = vector ? vector->keptOn.load() : kNoDevice;
   return device == kNoDevice ? session.env.Null() : Napi::Number::New(session.env, device);
 }
 
-// Under a lease on all of the vector. The mirror exists already.
+// The caller holds a lease on all of the vector. The mirror exists already.
 void setKeptOn(Session&, VectorPtr vector, std::optional<double> device) {
   const VectorLock lock = vector->lock();
   vector->keptOn = static_cast<int8_t>(device ? toDevice(*device) : kNoDevice);
@@ -151,7 +151,7 @@ void guardRange(Session&, VectorPtr vector, size_t begin, size_t end) {
   takeGuardCopy(*vector, {begin, end});
 }
 
-// The byte's position, or -1.
+// Returns the position of the first byte that was written outside a lease, or -1.
 Napi::Value strayWrite(Session& session, VectorPtr vector, size_t begin, size_t end) {
   VectorLock lock = vector->lock({begin, end});
   const auto position = findStrayWrite(*vector, {begin, end});

@@ -15,7 +15,7 @@ enum class Status {
   Busy,   // the caller's `blockers` have to end first
 };
 
-// A kernel, or a copy between two devices, for those who want to see them.
+// A kernel, or a copy between two devices, as traces and diagnostics channels report it.
 struct Activity {
   enum class Kind { Kernel, LazyCopy, Copy };
 
@@ -42,9 +42,9 @@ class Caller : Immovable {
  public:
   ~Caller();
 
-  // Null, and the caller is blocked, while the GPU starts.
+  // Returns null, and the caller is blocked, while the GPU starts.
   Gpu* use(int device) { return Gpu::use(device, blockers); }
-  // The same, for a caller that binds the GPU later.
+  // As `use`, but it leaves binding the GPU's context to the caller.
   Gpu* find(int device) {
     Gpu* gpu = Gpu::ifStarted(device);
     return gpu && !gpu->lost() ? gpu : use(device);
@@ -53,7 +53,7 @@ class Caller : Immovable {
   // This thread's compute stream: the selected one if that is on this GPU, else its default. `operands` is a hash of
   // those of the launch that is to be queued, if that may defer its event.
   Stream& stream(Gpu& gpu, uint64_t operands = 0);
-  // The same, for other libraries, which may queue work on it from now on. The GPU's context stays current until
+  // Lends that stream to other libraries, which may queue work on it from now on. The GPU's context stays current until
   // `restoreContext`.
   Stream& lendStream(Gpu& gpu);
   // Makes the context current that was so before `lendStream`, unless the program has chosen another since.

@@ -37,7 +37,7 @@ class Event : Immovable {
   // Ends an event that has neither a stream nor a job.
   void markDone() { state_ = State::Done; }
 
-  // What is known without asking the driver.
+  // Returns the state without asking the driver, so it may still be Pending after the work has ended.
   State known() const;
   State poll();
   bool ended() { return poll() != State::Pending; }
@@ -63,14 +63,14 @@ class Event : Immovable {
 
 // Adds an event to a list, in the place of an earlier one of the same stream.
 void addEvent(Events& events, const EventPtr& event);
-// Drops those that have ended, and tells whether that was all of them.
+// Drops the events that have ended, and tells whether that was all of them.
 bool allEnded(Events& events);
 
 using Clock = std::chrono::steady_clock;
 
 // Waits until `events` have ended or `limit` has passed. `waited` is the time spent on them in earlier calls.
 bool waitFor(Events& events, Clock::duration limit, Clock::duration waited = {});
-// For work that is known to be short.
+// Blocks with no limit, so use it only for work that is known to be short.
 void waitFor(const EventPtr& event);
 
 }  // namespace uvec

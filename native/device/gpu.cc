@@ -73,7 +73,7 @@ Gpu::Gpu(int number)
     canShare = granularity != 0 && attribute(cu::kDescriptorsSupported);
   }
   streams_.emplace(*this);
-  // Now, while no kernel of ours runs that loading would wait for.
+  // Loading waits for running kernels, so the core module is loaded before any of ours can run.
   core = std::make_shared<Module>(Module::loadCore(*this));
 }
 
@@ -96,7 +96,7 @@ void Gpu::createPool() {
   for (const cu::AccessDescription& peer : peers) driver.MemPoolSetAccess(pool, &peer, 1);
 }
 
-// The driver does not tell. It has the process's 47 bits under Linux, and about 40 under WSL2 and on older GPUs.
+// The driver does not report a GPU's address bits. It has 47 under Linux, and about 40 under WSL2 and on old GPUs.
 size_t Gpu::estimateAddresses() {
   constexpr size_t kFew = size_t{1} << 40, kTrial = 2 * kFew;
   if (runsOnHost) return emulator::addressBytes(handle_);  // a trial would really map that much
@@ -173,7 +173,7 @@ void Gpu::probe() {
 }
 
 void Gpu::markLost(cu::Result cause) {
-  // Held throughout, so that every caller finds the count changed and the loss recorded when it returns.
+  // The lock is held throughout, so that every caller finds the count changed and the loss recorded on return.
   Lock lock(immortal<Gpus>().lossMutex);
   if (lost()) return;
   lostBy_ = cause;

@@ -27,7 +27,7 @@ class Gpu : Immovable {
   // The GPU with its context made current; or null, with the job that is starting it added to `blockers`.
   // Throws DEVICE or DEVICE_LOST.
   static Gpu* use(int device, Events& blockers);
-  // Null if nobody has used it yet. It may be lost.
+  // Returns null if nobody has used the GPU yet. The GPU that it returns may be lost.
   static Gpu* ifStarted(int device);
   // Lets a lost device start afresh.
   static void forgetIfLost(int device);

@@ -17,17 +17,17 @@ struct Loss {
 // Does nothing if the device is known to be lost already.
 void recordLoss(Loss loss);
 bool isLost(int device);
-// For an emulated device that has been reset.
+// Clears the loss of an emulated device that has been reset.
 void forgetLoss(int device);
 
 // Hears of every loss that is recorded while it lives.
 class LossListener : Immovable {
  public:
-  // `notify` is called once for each, on any thread.
+  // `notify` is called once for each loss, on any thread.
   explicit LossListener(std::function<void()> notify);
   ~LossListener();
 
-  // The oldest loss that this has not yet given.
+  // Returns the oldest loss that this listener has not returned yet.
   std::optional<Loss> next();
 
  private:

@@ -30,7 +30,7 @@ class Stream : Immovable {
   EventPtr last();
   bool idle();
   // An event to wait for before queuing more, or null. The driver would block the thread at about 1,000 launches.
-  // Only for a compute stream, on the one thread that records on it.
+  // Call this only for a compute stream, on the one thread that records on it.
   EventPtr backlog();
 
   bool passed(uint64_t sequence) const { return passed_ >= sequence; }

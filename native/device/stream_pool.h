@@ -13,15 +13,15 @@ class StreamPool : Immovable {
  public:
   explicit StreamPool(Gpu& gpu);
 
-  // For allocating and freeing. It never waits for other work.
+  // The stream for allocating and freeing. It never waits for other work.
   Stream& memory() { return streams_[0]; }
-  // For copies that wait for nothing. They run in the order given, which keeps a pipeline in step.
+  // The stream for copies that wait for nothing. They run in the order given, which keeps a pipeline in step.
   Stream& copies(Direction direction) { return streams_[direction == Direction::Up ? 1 : 2]; }
-  // For a copy that waits for other work, and so must not hold up other copies. The stream is the caller's alone
+  // A stream for a copy that waits for other work, and so must not hold up other copies. It is the caller's alone
   // for as long as it keeps `lock`.
   Stream& dedicated(Lock& lock);
 
-  // A stream for one thread's kernels, and its return.
+  // A thread borrows a stream for its kernels, and gives it back when it ends.
   Stream& borrow(Stream::Priority priority = Stream::Priority::Normal);
   void giveBack(Stream& stream);
 

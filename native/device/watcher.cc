@@ -28,7 +28,7 @@ Clock::duration pauseFor(Watch& entry, Clock::duration waited) {
   return entry.sleptUntil - waited;
 }
 
-// The next wait is to wake a little before its end. This goes by when a sleep was meant to end, since sleeps overrun.
+// Forecasts a wake-up shortly before the next wait ends. It uses the planned end of a sleep, since sleeps overrun.
 void noteEnd(Watch& entry, Clock::duration waited) {
   constexpr Clock::duration kMargin = 10us;
   constexpr int kFullTrust = 6;

@@ -30,7 +30,7 @@ struct Watch {
 
 std::shared_ptr<Watch> watch(Events events, bool urgent, std::function<void()> callback, Forecast forecast = {});
 
-// For the thread that a watch with a forecast has called back. It polls for a moment, and tells whether the events have
+// A forecast may call back early, so the woken thread calls this. It polls briefly, and tells whether the events have
 // ended. If not, the callback will come again.
 bool confirmEnd(const std::shared_ptr<Watch>& entry);
 

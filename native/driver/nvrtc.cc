@@ -49,7 +49,7 @@ std::vector<unsigned> integersIn(std::string_view mangled) {
   return integers;
 }
 
-// Nothing if it does not compile, and then `log` says why.
+// Returns nullopt if it does not compile, and then `log` says why.
 std::optional<CompiledKernel> tryCompile(const Nvrtc& nvrtc, const KernelSource& source,
                                          const std::vector<std::string>& flags, std::string& log) {
   std::vector<const char*> options;

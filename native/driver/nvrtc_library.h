@@ -39,7 +39,7 @@ struct Nvrtc {
   std::vector<std::string> headerFolders;
 };
 
-// The newest that supports the GPU and the driver: NVRTC 13 has dropped Maxwell, Pascal and Volta.
+// Returns the newest NVRTC that supports the GPU and the driver: NVRTC 13 has dropped Maxwell, Pascal and Volta.
 // Throws COMPILE with all that was tried.
 const Nvrtc& chooseNvrtc(CompileTarget target);
 

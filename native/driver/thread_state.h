@@ -7,18 +7,18 @@
 
 namespace uvec {
 
-// Must come before any use of a GPU. It switches the thread to the relaxed capture mode: while another library captures
+// Call this before any use of a GPU. It puts the thread in the relaxed capture mode: while another library captures
 // a graph, on any thread, the driver would otherwise refuse our calls and invalidate that capture.
 void enterDriver(const cu::Driver& driver);
 
-// `enterDriver`, and makes the context current.
+// Calls `enterDriver`, and makes the context current.
 cu::Result makeCurrent(const cu::Driver& driver, cu::Context context);
 
 // The context that the DriverScope will leave current. It starts as the one that was current before, and may be set.
 // If it is null, whichever the addon used last stays current.
 cu::Context& contextAfterScope(const cu::Driver& driver);
 
-// Undoes the above when it ends. The addon's own threads need none.
+// Restores the context and the capture mode when it ends. The addon's own threads need none.
 class DriverScope : Immovable {
  public:
   ~DriverScope();

@@ -34,7 +34,7 @@ cu::Result allocate(Context& context, cu::Address* address, size_t bytes) {
   return answer(address, toAddress(pages->data()));
 }
 
-// Also in a lost context, whose memory would otherwise stay with the process.
+// Freeing works in a lost context too, whose memory would otherwise stay with the process.
 cu::Result release(Context& context, cu::Address address) {
   Lock lock(context.mutex);
   const auto pages = context.allocations.remove(address);

@@ -36,7 +36,7 @@ struct Context {
   cu::Result status() const { return lostBy; }
   bool lost() const { return lostBy != cu::kSuccess; }
 
-  // Null unless all of the addresses are in one allocation or reservation, and accessible.
+  // Returns null unless all of the addresses are in one allocation or reservation, and accessible.
   std::shared_ptr<Pages> memoryAt(uint64_t address, size_t bytes);
 
   const int ordinal;
@@ -117,11 +117,11 @@ Context& primaryContext(int ordinal);
 Context*& currentContext();
 Stream& createStream(Context& context);
 void hurryStreams(int ordinal);
-// Users may name a stream.
+// Users pass raw stream handles, so a handle is looked up before it is followed.
 bool isStream(cu::Stream handle);
 // The error for a call that needs a current context, and one that is `needed` if that is given.
 cu::Result checkCurrent(const Context* needed = nullptr);
-// For a call that the driver forbids during a capture in the global mode. It is refused, and invalidates every such
+// Checks a call that the driver forbids during a capture in the global mode. It is refused, and invalidates every such
 // capture, unless the thread is in the relaxed mode.
 cu::Result checkNoCapture();
 // Invalidates the capture of a stream that is being captured, as any use of it by uvec would corrupt it.

@@ -14,7 +14,7 @@ namespace {
 constexpr size_t kGranularity = 16;  // far finer than a real GPU's, so that tests can page short vectors
 constexpr size_t kDirtyMappedBytes = 64 * KiB;
 
-// It lasts until it has been released and unmapped.
+// The memory behind a handle lasts until it has been released and unmapped.
 struct PhysicalMemory : Immovable {
   PhysicalMemory(Context& owner, size_t size) : context(owner), bytes(size) {}
   ~PhysicalMemory() {
@@ -47,7 +47,7 @@ cu::Result admit(Fault fault, size_t bytes) {
   return takeFault(currentContext()->ordinal, fault) ? cu::kOutOfMemory : cu::kSuccess;
 }
 
-// Also in a lost context, whose memory would otherwise stay with the process.
+// Freeing works in a lost context too, whose memory would otherwise stay with the process.
 cu::Result admitFreeing() {
   if (!currentContext()) return cu::kInvalidContext;
   if (const cu::Result error = checkNoCapture()) return error;

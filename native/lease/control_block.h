@@ -54,7 +54,7 @@ struct Header {
   Word offer;
   Word copyLocks[kDeviceCount];
 
-  // After a change that was made without the header lock. Whoever is granting a lease meanwhile starts over.
+  // Call this after a change that was made without the header lock, so that a grant which is under way starts over.
   void bumpEpoch() {
     if (epoch++ == -1) ++era;
   }

@@ -14,7 +14,7 @@ namespace uvec::control {
 void publishIndexed(Record& record, size_t slot, int32_t key);
 
 // Calls `visit` for each indexed record on the slot that shares a byte with the range, until it returns false.
-// Unless `writes`, only for those that write.
+// Unless `writes` is set, it visits only the records that write.
 void forEachClash(size_t slot, Range range, bool writes, const std::function<bool(const Record&)>& visit);
 
 // Whether any record, scanned or indexed, is a granted one on the vector with this slot and state.

@@ -8,10 +8,10 @@ namespace uvec {
 
 class Allocation : Immovable {
  public:
-  // Null while the caller is blocked. Throws OUT_OF_MEMORY.
+  // Returns null while the caller is blocked. Throws OUT_OF_MEMORY.
   static std::shared_ptr<Allocation> create(Caller& caller, MemoryResource& resource, size_t bytes,
                                             bool counted = true);
-  // The same from the device's own memory. If that is large it is paged, and only `needed` is backed.
+  // As `create`, from the device's own memory. A large mirror is paged, and only `needed` is backed.
   static std::shared_ptr<Allocation> forMirror(Caller& caller, int device, size_t capacity, Range needed);
 
   // `reserved` bytes are in the device's Usage already.
@@ -31,7 +31,7 @@ class Allocation : Immovable {
   Memory& memory() const { return *memory_; }
   size_t countedBytes() const { return countedBytes_; }
 
-  // Null unless it is paged. The calls below are for one that is.
+  // Returns null unless the memory is paged. The calls below are only for paged memory.
   PagedMemory* paged() const { return memory_->isPaged ? static_cast<PagedMemory*>(memory_.get()) : nullptr; }
   // The pieces that hold a range, of which the last is cut off at the capacity.
   Range piecesOf(Range range, size_t capacity) const;

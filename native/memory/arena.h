@@ -25,9 +25,9 @@ class Arena : public MemoryResource, public std::enable_shared_from_this<Arena> 
   // The memory goes back when the last piece does.
   void dispose();
   bool disposed();
-  // Neither disposed, nor on a GPU that has been lost.
+  // Returns false if the arena has been disposed, or its GPU has been lost.
   bool usable();
-  // False while the caller is blocked.
+  // Returns false while the caller is blocked.
   bool pin(Gpu& gpu, Events& blockers);
   Stats stats();
 

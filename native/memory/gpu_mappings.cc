@@ -5,7 +5,7 @@ namespace {
 
 constexpr size_t kMostIdleReservations = 64;
 
-// For a call that frees something, of whose failure nobody can be told.
+// Retries a driver call that frees something, since its failure cannot be reported to anybody.
 bool insist(Gpu& gpu, auto&& call) {
   makeCurrent(gpu.driver, gpu.context);
   for (int attempt = 0; attempt < 3; ++attempt) {
@@ -72,7 +72,7 @@ cu::Result GpuMappings::reserveAddresses(Gpu& gpu, cu::Address& address, size_t 
   return gpu.driver.MemAddressReserve(&address, bytes, 0, 0, 0);
 }
 
-// False if there were none.
+// Returns false if no reservation could be freed.
 bool GpuMappings::freeIdleReservations() noexcept {
   Lock lock(mutex_);
   const size_t before = idle_.size();

@@ -39,7 +39,7 @@ class GpuMappings : Immovable {
   // Takes the idle reservation that has the most mapped in its first `capacity` bytes, or a new one if none has
   // anything there. Null if the driver refuses the addresses.
   Reservation* reserve(Gpu& gpu, size_t bytes, size_t pieceBytes, size_t capacity);
-  // The driver's call. If it refuses, the idle reservations are freed and it is asked again.
+  // Reserves addresses. If the driver refuses, the idle reservations are freed and it is asked again.
   cu::Result reserveAddresses(Gpu& gpu, cu::Address& address, size_t bytes);
   void giveBack(Reservation& reservation) noexcept;
 

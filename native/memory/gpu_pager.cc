@@ -7,7 +7,7 @@
 namespace uvec {
 namespace {
 
-// In pieces. Larger mappings are quicker to make, and hold more memory back when only a part of one is freed.
+// The sizes are in pieces. Larger mappings are quicker to make, but hold more memory back when a part of one is freed.
 constexpr size_t kSmallestMapping = 4, kLargestMapping = 256;
 constexpr size_t kMappingsToAMirror = 32;
 

@@ -24,7 +24,7 @@ class SmallPieces {
     bool isUsable = false;  // its allocation has been waited for, so any stream may use it at once
   };
 
-  // Its address is 0 if there is none of that size.
+  // The result's address is 0 if no piece of that size is cached.
   Piece take(size_t bytes) {
     const std::lock_guard lock(mutex_);
     const auto found = std::ranges::find(pieces_.rbegin(), pieces_.rend(), roundUp(bytes, kGranule), &Piece::bytes);
@@ -34,7 +34,7 @@ class SmallPieces {
     return taken;
   }
 
-  // Gives the piece that has to make room for it, or 0.
+  // Caches a piece, and returns the address of the piece that it displaces, or 0.
   cu::Address keep(cu::Address address, size_t bytes, bool isUsable) {
     const std::lock_guard lock(mutex_);
     pieces_.push_back({address, roundUp(bytes, kGranule), isUsable});
@@ -69,7 +69,7 @@ void freeToPool(Gpu& gpu, cu::Address address) {
   gpu.driver.MemFreeAsync(address, gpu.streams().memory().handle);
 }
 
-// False if there were none.
+// Returns false if no piece was cached.
 bool freeSmallPieces(Gpu& gpu) {
   bool any = false;
   for (; const cu::Address address = SmallPieces::of(gpu.device).takeOldest(); any = true) freeToPool(gpu, address);

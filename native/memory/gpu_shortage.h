@@ -12,7 +12,7 @@ class GpuRequest {
 
   // A loop that allocates, launches and disposes runs far ahead of the GPU, and would fill it. This blocks its caller.
   bool waitsForRetired();
-  // After the driver has refused. It returns if the request is to be made again, perhaps once the caller's blockers
+  // Handles the driver's refusal. It returns if the request is to be made again, perhaps once the caller's blockers
   // have ended. Otherwise it throws. `neededBytes` must be on the GPU together, this request's included.
   // `other` is the GPU's pager for its pool, and its pool for its pager. Neither can use the other's cache.
   void retryOrFail(cu::Result result, size_t neededBytes, MemoryResource& other);

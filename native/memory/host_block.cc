@@ -134,7 +134,7 @@ Pinning HostBlock::pin(Gpu& gpu, Events& blockers) {
   return pin(gpu, 0, Ranges(&all, 1), 1, pins, blockers);
 }
 
-// What no registration covers. One that was refused long enough ago is forgotten.
+// Returns the ranges that no registration covers. A registration that was refused long enough ago is forgotten.
 RangeSet HostBlock::findGaps(const Gpu& gpu, uint64_t base, Ranges parts) {
   ByEnd& known = registrations_[gpu.driverIndex];
   RangeSet gaps;

@@ -73,7 +73,7 @@ class HostBlock : Immovable, public std::enable_shared_from_this<HostBlock> {
   std::array<ByEnd, Gpu::kDriverCount> registrations_;
   std::array<size_t, Gpu::kDriverCount> pinnedBytes_{};
   std::list<Range> lent_;
-  // It is pinned as one, as if it were lent. Otherwise a program that takes turns to lease and to copy would have to
+  // This range is pinned as one, as if it were lent. Otherwise a program that leases and copies in turn would have to
   // unpin for each lease. It is the last range that was split, or all of the memory around that once it pays.
   Range joined_;
   Range lastBacked_;

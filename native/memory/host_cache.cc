@@ -6,7 +6,7 @@ namespace uvec {
 namespace {
 
 constexpr size_t kMaxCachedBlocks = 256;
-// So that small vectors and staged copies do not map and pin a block each time, even at the limit.
+// This much stays cached even at the limit, so that small vectors and staged copies do not pin a block each time.
 constexpr size_t kAlwaysCached = 2 * Pages::kHugePage;
 
 }  // namespace

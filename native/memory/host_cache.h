@@ -15,10 +15,10 @@ class HostCache : Immovable {
   void add(BlockPtr block, size_t bytes);
   // The block that was freed last of those that `suits` accepts, or null.
   BlockPtr take(const std::function<bool(const HostBlock&, size_t bytes)>& suits);
-  // For a block that is in use and has `bytes` that nobody needs. It is asked to drop them when the cache shrinks.
+  // Notes that a block in use has `bytes` that nobody needs. The block is asked to drop them when the cache shrinks.
   void noteSpare(const BlockPtr& block, size_t bytes);
 
-  // Shrinks it to the room that mirrors leave under the host's limit and the cgroup's.
+  // Shrinks the cache to the room that mirrors leave under the host's limit and the cgroup's.
   void fit();
   void shrink(size_t limit);
 

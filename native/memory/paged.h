@@ -37,18 +37,18 @@ class PagedMemory : public Memory {
 
   // Puts memory behind whole pieces that have none. False while the caller is blocked. Throws OUT_OF_MEMORY.
   virtual bool commit(Caller& caller, Range pieces, Demand demand) = 0;
-  // Takes it away again. No work may still touch it.
+  // Frees the memory behind the pieces. No work may still touch it.
   virtual void decommit(Range pieces) noexcept = 0;
   // Hands all pieces over to new addresses that have room for `capacity`. Null if there are none to be had.
   virtual std::unique_ptr<PagedMemory> relocate(size_t capacity) = 0;
 
   const size_t pieceBytes, addressBytes;
-  // Allocation's: the bytes that count as used. These are whole pieces, but for the one in which the capacity ends.
+  // The bytes that Allocation counts as used. These are whole pieces, but for the one in which the capacity ends.
   RangeSet backed;
-  std::mutex mutex;  // for that, since the vectors that `intoChunks` makes share their memory
+  std::mutex mutex;  // guards `backed`, since the vectors that `intoChunks` makes share their memory
 };
 
-// Its `allocate` only reserves addresses, and gives a PagedMemory. It gives null if the device has no virtual memory or
+// A pager's `allocate` only reserves addresses, as a PagedMemory. It gives null if the device has no virtual memory or
 // addresses are refused. A GPU must have been started.
 MemoryResource& hostPager();
 MemoryResource& gpuPager(int device);

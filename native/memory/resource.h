@@ -10,9 +10,9 @@ class MemoryResource : Immovable {
   explicit MemoryResource(int onDevice) : device(onDevice) {}
   virtual ~MemoryResource() = default;
 
-  // Null while the caller is blocked, for example on memory that is still being freed. Throws OUT_OF_MEMORY.
+  // Returns null while the caller is blocked, for example on memory that is still being freed. Throws OUT_OF_MEMORY.
   virtual MemoryPtr allocate(Caller& caller, size_t bytes) = 0;
-  // False if the resource as a whole counts against the device's limit already.
+  // Returns false if the resource as a whole counts against the device's limit already.
   virtual bool countsEachAllocation() const { return true; }
   // The bytes that it has taken from the system or the driver, its cache included, unless another resource counts them.
   virtual size_t reservedBytes() { return 0; }

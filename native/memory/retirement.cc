@@ -15,7 +15,7 @@ struct Retiring {
     Events work;
   };
 
-  // Under the mutex, so that a thread short of memory never finds an entry gone and its memory not yet free.
+  // This runs under the mutex, so that a thread short of memory never finds an entry gone and its memory not yet free.
   void free(uint64_t key) {
     const auto found = entries.find(key);
     if (found == entries.end()) return;

@@ -14,7 +14,7 @@ class Usage : Immovable {
  public:
   static Usage& of(int device);
 
-  // False while the caller is blocked on memory that is being freed. Throws OUT_OF_MEMORY past the limit.
+  // Returns false while the caller is blocked on memory that is being freed. Throws OUT_OF_MEMORY past the limit.
   // `neededBytes` have to be on the device together, these included.
   bool reserve(Caller& caller, size_t bytes, size_t neededBytes);
   // The reserved bytes have been allocated, and so count towards the peak.
@@ -40,10 +40,10 @@ class Usage : Immovable {
   MemoryStats stats();
   // Gives cached memory back to the system.
   void trim(Caller& caller);
-  // The same on another thread, and for memory too that queued work is still using.
+  // Trims on another thread, once the queued work that still uses freed memory has ended.
   void trimSoon();
 
-  // Uses change it only while the device spills, since every launch would have to lock it.
+  // A use of a mirror updates this only while the device spills, since every launch would have to lock it.
   UseOrder order;
 
  private:

@@ -19,7 +19,7 @@ Status uploadSmall(Caller& caller, Gpu& gpu, Work& work, MemoryPtr staging, cons
   return Status::Done;
 }
 
-// For prepared work, where no memory can be pinned and the caller must not block.
+// A job uploads a copy of the array, because no memory can be pinned and the caller must not block.
 void uploadFromJob(Caller& caller, Gpu& gpu, Work& work, const std::byte* source) {
   const Operand& target = work.operands[0];
   work.noteStart();

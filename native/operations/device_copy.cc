@@ -166,7 +166,7 @@ class DeviceCopy {
     return cu::kSuccess;
   }
 
-  // For host memory that is not pinned, or is in too many registrations, and between GPUs that cannot reach each other.
+  // A job copies if host memory is not pinned or is in too many registrations, or if two GPUs cannot reach each other.
   Status runInJob() {
     if (const Status status = work_.prepare(nullptr); status != Status::Done) return status;
     Events probes;

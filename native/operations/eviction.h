@@ -18,7 +18,7 @@ struct SpillCandidate {
   Range pieces{};
 };
 
-// Up to `count`, the least recently used first.
+// Returns up to `count` candidates, the least recently used first.
 std::vector<SpillCandidate> findSpillCandidates(int device, size_t count);
 
 }  // namespace uvec

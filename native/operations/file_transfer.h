@@ -15,7 +15,7 @@ class FileTransfer : Immovable {
     bool wantsCrc = false;
   };
 
-  // As the descriptor of a job that writes, it has the job compute the CRC alone.
+  // A job that writes to this descriptor only computes the CRC.
   static constexpr int kNoFile = -1;
 
   // It reads the file into an operand that is to be overwritten, and otherwise writes the file. It has a descriptor of

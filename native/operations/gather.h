@@ -12,10 +12,10 @@ namespace uvec {
 class Gather {
  public:
   static constexpr size_t kFewestRanges = 16;
-  // So that the table of pieces fits one staging block.
+  // With more ranges, the table of pieces would not fit one staging block.
   static constexpr size_t kMostRanges = 8192;
 
-  // For prepared operands with the same parts, of which the host's is pinned. None if plain copies suit them better.
+  // The operands are prepared, pinned on the host, and have the same parts. Returns nullopt if plain copies are better.
   static std::optional<Gather> plan(Gpu& gpu, const Operand& target, const Operand& source);
   EventPtr queue(Stream& stream);
 

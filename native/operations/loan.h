@@ -30,20 +30,20 @@ class Loan : Immovable {
     CutOff,    // the borrower may still be at work
   };
 
-  // Null unless `status` is Done. `server` and `note` are for `notesOf`.
+  // Returns null unless `status` is Done. `server` and `note` are for `notesOf`.
   static std::unique_ptr<Loan> open(Caller& caller, Operand operand, size_t server, std::string note, Status& status);
-  // Of the running loans, on any thread.
+  // Returns the notes of the server's running loans. Any thread may call it.
   static std::vector<std::string> notesOf(size_t server);
 
   Loan(Operand prepared, size_t server, std::string note);
   ~Loan();
 
-  // Null for an empty range.
+  // Returns null for an empty range.
   ExportableMemory* memory() const { return operand_.mirror.allocation ? operand_.mirror.exportable() : nullptr; }
   bool hasLostWrites() const {
     return operand_.mode != Mode::Read && memory() && memory()->gpu && memory()->gpu->lost();
   }
-  // Of that memory.
+  // The descriptor by which the borrower maps that memory.
   SharedDescriptor descriptor() const { return descriptor_; }
   // The borrower reports that it has not written these bytes, which count from the start of the loan.
   void markUnwritten(Range range);
@@ -68,9 +68,9 @@ class Import {
  public:
   Import(Descriptor descriptor, size_t bytes) : descriptor_(std::move(descriptor)), bytes_(bytes) {}
 
-  // Unless it is mapped already. False while the caller is blocked. After a failure it can be tried again.
+  // Maps the memory once. Returns false while the caller is blocked. After a failure it can be tried again.
   bool ensureMapped(Caller& caller, int device);
-  // Null while the caller is blocked. Throws unless it holds the range.
+  // Returns null while the caller is blocked. Throws unless it holds the range.
   std::shared_ptr<Allocation> map(Caller& caller, int device, bool writable, Range range);
 
  private:

@@ -8,10 +8,10 @@ namespace uvec {
 
 enum class PeerCopies { Work, Fail, BeingTested };
 
-// While they are being tested, the job is added to `blockers`.
+// While the two GPUs are being tested, the job is added to `blockers`.
 PeerCopies testPeerCopies(Gpu& from, Gpu& to, Events& blockers);
 
-// For an emulated device whose behaviour has been changed.
+// Makes the tests run again, after the settings of an emulated device have changed.
 void forgetPeerTests();
 
 }  // namespace uvec

@@ -16,7 +16,7 @@ std::vector<Segment> splitAtRegistrations(const std::vector<Segment>& segments, 
 
 cu::Result queueCopy(Stream& stream, const Segment& segment, Direction direction, int attempts = 1);
 
-// For a job. Copies each segment as soon as it has been pinned, or through staging blocks if that is refused, and
+// Runs in a job. It copies each segment as soon as that is pinned, or through staging blocks if pinning is refused, and
 // returns when all have arrived. A copy that the driver refuses is tried up to `attempts` times.
 void copyWhilePinning(Gpu& gpu, const std::vector<Segment>& segments, Direction direction, int attempts);
 

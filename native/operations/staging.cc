@@ -10,10 +10,10 @@ namespace uvec {
 namespace {
 
 constexpr size_t kStagingThreads = 8;
-// What goes alone ahead of a large copy, to find out whether the GPU takes copies at all.
+// This many bytes go alone ahead of a large copy, to find out whether the GPU takes copies at all.
 constexpr size_t kProbeBytes = 4 * KiB;
 
-// Pinned if the driver allows it. Otherwise the driver copies from plain memory by itself, only more slowly.
+// The memory is pinned if the driver allows. Otherwise the driver copies from plain memory by itself, only more slowly.
 std::pair<MemoryPtr, bool> stagingMemory(Gpu& gpu, size_t bytes) {
   MemoryPtr memory = allocateOnHost(bytes);
   Events none;  // a block of this size is pinned at once

@@ -13,7 +13,7 @@ constexpr size_t kStagingChunk = 2 * MiB;
 // The driver may refuse one copy and accept the next, so a copy whose failure nobody can handle is tried this often.
 constexpr int kCopyAttempts = 3;
 
-// At most one chunk. Null if pinning is refused: a copy through plain memory makes the driver block its thread.
+// Returns up to one chunk, or null if pinning is refused: the driver blocks a thread that copies from plain memory.
 MemoryPtr pinnedStaging(Gpu& gpu, size_t bytes);
 
 // Queues the upload of `bytes` through `staging`. `source` may change as soon as this returns.
@@ -39,7 +39,7 @@ struct ChunkWait {
   std::atomic<Clock::time_point>* queuedAt = nullptr;
 };
 
-// One chunk, which `fill` puts into the staging block or `use` takes from there. These return when the copy is over.
+// These copy one chunk, which `fill` puts into the staging block or `use` takes from there, and wait for the copy.
 using ChunkVisit = std::function<void(std::span<std::byte>)>;
 void uploadChunk(Gpu& gpu, uint64_t target, size_t bytes, const ChunkVisit& fill, ChunkWait wait);
 void downloadChunk(Gpu& gpu, uint64_t source, size_t bytes, const ChunkVisit& use, ChunkWait wait);

@@ -7,9 +7,9 @@
 
 namespace uvec {
 
-// `before` is that of the bytes which come before these, or 0.
+// `before` is the CRC of the bytes which come before these, or 0.
 uint32_t extendCrc(uint32_t before, std::span<const std::byte> bytes);
-// That of two runs of bytes, one after the other.
+// Returns the CRC of two runs of bytes, one after the other.
 uint32_t joinCrcs(uint32_t first, uint32_t second, size_t secondBytes);
 
 }  // namespace uvec

@@ -38,7 +38,7 @@ template <class... Parts>
 // "512 bytes", "1.5 MiB".
 std::string formatBytes(uint64_t bytes);
 
-// False also for a null pointer, and for an exception that is no Error.
+// Returns false also for a null pointer, and for an exception that is no Error.
 bool hasCode(const std::exception_ptr& error, std::string_view code);
 
 }  // namespace uvec

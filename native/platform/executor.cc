@@ -66,7 +66,7 @@ class ThreadPool {
     --threads_;
   }
 
-  // False if the thread has been idle for long enough to end.
+  // Returns false if the thread has been idle for long enough to end.
   bool awaitTask(Lock& lock) {
     const auto retireAt = Clock::now() + kIdleLifetime;
     for (;;) {

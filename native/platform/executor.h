@@ -23,7 +23,7 @@ enum class Pool {
 // Throws std::system_error if the pool has no thread and the system refuses one.
 void post(Pool pool, std::function<void()> task, std::chrono::nanoseconds delay = {});
 
-// For destructors. If the system refuses a thread, the task stays queued until a later `post` gets one.
+// Never throws, so destructors may call it. If the system refuses a thread, the task waits until a `post` gets one.
 void postCleanup(Pool pool, std::function<void()> task) noexcept;
 
 // Starts a thread outside the pools, for a polling loop. What `loop` throws is dropped. Throws std::system_error.

@@ -8,12 +8,12 @@
 
 namespace uvec {
 
-// While it lives, an exit waits, for `patience` at most. Once the process is exiting, a thread's first never
+// While it lives, an exit waits, for `patience` at most. Once the process is exiting, a thread's first guard never
 // returns from its constructor.
 class ExitGuard : Immovable {
  public:
   using Patience = std::chrono::milliseconds;
-  // For what always ends, and for what may be waiting for a kernel.
+  // kLong is for calls that always end, and kShort for calls that may be waiting for a kernel.
   static constexpr Patience kLong{60'000}, kShort{500};
 
   explicit ExitGuard(Patience patience);
@@ -23,7 +23,7 @@ class ExitGuard : Immovable {
   Patience patience_;
 };
 
-// One for each JavaScript thread. The main thread's sees to the wait. If there is none, the last worker's does as it
+// Each JavaScript thread has one. The main thread's makes the exit wait. Without that, the last worker's waits as it
 // ends, since Node stops its workers before it exits.
 class ExitWatch : Immovable {
  public:

@@ -69,7 +69,7 @@ bool isOneMapping(std::byte* start, size_t bytes) {
   return true;
 }
 
-// If it gives false, both ranges are still mapped, and the source has its contents.
+// If this returns false, both ranges are still mapped, and the source has its contents.
 bool remap(std::byte* target, std::byte* source, size_t bytes) {
   // Before Linux 6.17, a move unmaps its target and only then refuses a source of several mappings. Another thread
   // could be given the addresses of that hole, so the source is looked at first.

@@ -70,9 +70,9 @@ void failNextPageMove();
 class PageIndex {
  public:
   void add(const std::shared_ptr<Pages>& pages);
-  // Those that begin at `address`, or null.
+  // Returns the pages that begin at `address`, or null.
   std::shared_ptr<Pages> remove(uint64_t address);
-  // Those that hold all of the addresses, or null.
+  // Returns the pages that hold all of the addresses, or null.
   std::shared_ptr<Pages> find(uint64_t address, size_t bytes);
 
  private:

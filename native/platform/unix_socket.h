@@ -11,7 +11,7 @@ namespace uvec {
 
 class Connection {
  public:
-  // Empty while the listener has no room for another. Throws DISCONNECTED, also for another user's socket.
+  // Returns nullopt while the listener has no room for another. Throws DISCONNECTED, also for another user's socket.
   static std::optional<Connection> to(const std::string& path);
 
   // Without `takesDescriptors`, the system closes those that arrive.
@@ -26,10 +26,10 @@ class Connection {
 
   // The number of bytes, which is 0 at the end. Empty if none have arrived.
   std::optional<size_t> receive(std::span<std::byte> buffer);
-  // The oldest that has been received, or none.
+  // Returns the oldest descriptor that has been received, or an empty one.
   Descriptor takeDescriptor();
 
-  // The process at the other end if it is this user's, or 0 if it is so and lies in another namespace.
+  // Returns the id of the process at the other end, or nullopt if it is another user's. It is 0 in another namespace.
   std::optional<int> peerOfSameUser() const;
   int descriptor() const { return socket_.get(); }
 
@@ -54,7 +54,7 @@ class Listener : Immovable {
   explicit Listener(const std::string& path);
   ~Listener();
 
-  // Empty if none is waiting. Throws LIMIT if the system refuses.
+  // Returns nullopt if none is waiting. Throws LIMIT if the system refuses.
   std::optional<Connection> accept();
   int descriptor() const { return socket_.get(); }
 

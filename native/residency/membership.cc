@@ -78,7 +78,7 @@ Membership::~Membership() {
       // The vector has ended meanwhile.
     }
   }
-  // Only now: a lease that lies inside another's range must not end before that range is poisoned.
+  // Records are cleared last: a lease that lies inside another's range must not end before that range is poisoned.
   for (control::Record& record : records) {
     if (const uint32_t key = record.key) control::publishIndexed(record, key >> control::Record::kSlotShift, 0);
   }

@@ -11,7 +11,7 @@ namespace uvec {
 
 // Throws LIMIT.
 VectorPtr registerVector(const Caller& creator, size_t length, size_t capacity, int home);
-// Null once the vector has ended.
+// Returns null once the vector has ended.
 VectorPtr findVector(size_t id);
 
 // Whether any thread holds a lease on the vector.

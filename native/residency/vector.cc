@@ -8,7 +8,7 @@
 namespace uvec {
 namespace {
 
-// For new memory that no other vector shares.
+// Makes a mirror of new memory that no other vector shares.
 Mirror soleMirror(std::shared_ptr<Allocation> allocation) {
   const Memory& memory = allocation->memory();
   return {.allocation = std::move(allocation), .isPaged = memory.isPaged, .isClean = memory.zeroed};
@@ -171,7 +171,7 @@ void Vector::addMirror(Mirror added) {
   }
   added.allocation->addHolder();
   *charge_ += capacity_;
-  // As reads: every write waits for them, and until the first write there is nothing to read.
+  // Inherited work counts as reads: every write waits for it, and until the first write there is nothing to read.
   for (const EventPtr& event : added.allocation->memory().takeInherited()) {
     extents.forEach({0, capacity_},
                     [&](Range, Extent& extent) { extent.uses.push_back({event, added.device(), false}); });
@@ -260,10 +260,10 @@ void Vector::publish() {
     summary = Header::kUniform | extent->valid | (host && !host->allocation->paged() ? Header::kHostMirrored : 0);
     if (extent->valid & maskOf(kHost) && !hostWritten) summary |= Header::kHostReadable;
     if (extent->valid == maskOf(kHost) && !hostUsed && !isCutOff(kEverything, kHost)) summary |= Header::kHostWritable;
-    if (extent->written != Written::All) summary &= ~Header::kHostWritable;  // the short way to write would not record that
+    if (extent->written != Written::All) summary &= ~Header::kHostWritable;  // a fast write would not record that
   }
   if (keptOn != kNoDevice) summary |= Header::kHasStandingCopy;
-  if (keptOn > kHost) summary &= ~Header::kHostWritable;  // the short way to write would not queue the copy
+  if (keptOn > kHost) summary &= ~Header::kHostWritable;  // a fast write would not queue the copy
   // Readers on other cores keep this cache line for as long as nothing is stored in it.
   if (header().summary != summary) header().summary = summary;
 }

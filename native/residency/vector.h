@@ -77,14 +77,14 @@ class Vector : Immovable {
   // it is Done, and then the address must not be given out yet. It takes the lock itself.
   Status lendOnHost(Caller& caller, Range range, std::vector<std::shared_ptr<void>>& lent);
   std::span<const Mirror> mirrors() const { return mirrors_; }
-  // How long it can be with the addresses that its paged mirrors have, whatever its capacity.
+  // How long the vector can be with the addresses that its paged mirrors have, whatever its capacity.
   size_t addressableBytes() const;
 
-  // For a new vector. Makes this its one mirror, valid wherever it is backed.
+  // Makes the allocation the one mirror of a new vector, valid wherever it is backed.
   void adopt(std::shared_ptr<Allocation> allocation);
   // The same for part of another process's memory.
   void adoptBorrowed(std::shared_ptr<Allocation> allocation, size_t offset);
-  // For a new vector. Shares the memory of a range of `whole`, and takes over what is known about it.
+  // Makes a new vector share the memory of a range of `whole`, and take over what is known about it.
   void takePartOf(Vector& whole, Range range);
   void setLength(size_t length);
   // Swaps mirrors, extents and sizes. Each vector keeps its slot, its transfer counts, `keptOn` and its creator.
@@ -127,7 +127,7 @@ class Vector : Immovable {
   // Tells the header what the extents now say. Every change of them ends with this.
   void publish();
 
-  // What many vectors never need, and so is made when it is first asked for.
+  // Most vectors never need these fields, so they are allocated on first use.
   struct Extras {
     Transfers transfers;
     std::unique_ptr<Pages> guardCopy;

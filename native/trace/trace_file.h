@@ -10,7 +10,7 @@ namespace uvec {
 
 class TraceFile : Immovable {
  public:
-  // Null unless UVEC_TRACE is set. Throws ARGUMENT if the file cannot be written.
+  // Returns null unless UVEC_TRACE is set. Throws ARGUMENT if the file cannot be written.
   static TraceFile* get();
 
   // `event` is a JSON object. If the disk is full, the trace ends there, with a line on the standard error.

@@ -14,7 +14,7 @@ export interface CheckedFunction extends ParsedFunction {
   readonly variables: ReadonlyMap<Identifier, Variable>;
   /** Those that are `undefined` when the function begins: its parameters and its `var`s. */
   readonly hoisted: readonly Variable[];
-  /** For each loop. */
+  /** The variables that each loop assigns. */
   readonly assigned: ReadonlyMap<AnyNode, ReadonlySet<Variable>>;
 }
 
@@ -26,7 +26,7 @@ interface Declared extends Variable {
 
 type Scope = Map<string, Declared>;
 
-/** In the order of the text. Labels and the names of members are left out, since they are no variables. */
+/** Returns the children in the order of the text, without labels and members' names, which are no variables. */
 function childrenOf(node: AnyNode): AnyNode[] {
   if (node.type === 'MemberExpression' && !node.computed) return [node.object];
   const children: AnyNode[] = Object.entries(node).flatMap(([key, child]) => (key === 'label' ? [] : child));

@@ -33,7 +33,7 @@ export interface ArrayInfo {
   readonly space: 'global' | 'local' | 'param';
   readonly element: ElementType;
   readonly writable: boolean;
-  /** Unless it is a vector. */
+  /** A vector has no fixed length. */
   readonly length?: number;
 }
 

@@ -7,7 +7,7 @@ import { type Block, type Node, numberOf, type Operation, type Program, unrefine
 
 const ROUNDS = 8;
 const MOST_NODES_IN_BODY = 64;
-/** In one kernel, so that the limit on operations keeps its meaning. */
+/** A kernel has at most this many loops unrolled, so that the limit on operations still bounds its size. */
 const MOST_LOOPS = 16;
 
 interface CountedLoop {

@@ -9,7 +9,7 @@ import { type AsyncWaitOptions, isTurnDue, runAsync, type Steps, Wait, yieldToEv
 export const quoteName = (name: string): string => JSON.stringify(name.slice(0, LONGEST_LABEL));
 
 export class FileCall {
-  /** For leases, room and other calls' queued work. Its time passes only during `run`. */
+  /** The wait for leases, room and other calls' queued work. Its time passes only during `run`. */
   readonly wait: Wait;
   #pausedAt = now();
 
@@ -34,7 +34,7 @@ export class FileCall {
     }
   }
 
-  /** For a loop whose steps may never wait. */
+  /** A loop whose steps may never wait calls this, so that it does not hold the event loop. */
   async letLoopTurn(): Promise<void> {
     if (isTurnDue()) await runAsync(() => yieldToEventLoop(this.wait));
   }

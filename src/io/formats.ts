@@ -40,7 +40,7 @@ export const PYTORCH_CHECKPOINT =
 
 export const SAVE_AGAIN = 'Write it again with numpy.savez(new, **dict(numpy.load(old))).';
 
-/** Gives which of `wanted` it is, or refuses it. `name` is that of the first. */
+/** Returns which of the `wanted` formats the input has, or refuses it. `name` describes the first, for the message. */
 export async function checkFormat<F extends Format>(input: Input, name: string, ...wanted: F[]): Promise<F> {
   const prefix = (await input.peek(PREFIX_BYTES)).toString('latin1');
   const found = [...wanted, ...(Object.keys(FORMATS) as Format[])].find((each) => FORMATS[each][0].test(prefix));

@@ -31,7 +31,7 @@ export abstract class Input {
 
   /** The next bytes, or fewer at the end. It does not move on. */
   abstract peek(length: number): Promise<Buffer>;
-  /** Moves on. Nothing is added to the checksum. */
+  /** Advances the position. Nothing is added to the checksum. */
   abstract skip(length: number): Promise<void>;
   /** The vector is whole once the transfers have ended. */
   abstract fill(destination: Destination, transfers: Transfers): Promise<void>;
@@ -159,7 +159,7 @@ export class ChunkInput extends Input {
     return fail('LENGTH', `it is truncated: it ends after ${this.position} bytes, before all that its header claims.`);
   }
 
-  /** Sees to it that there is a rest. False at the end. */
+  /** Receives chunks until `#rest` has bytes. Returns false at the end of the input. */
   async #receive(): Promise<boolean> {
     while (this.#rest.length === 0) {
       await this.#call.letLoopTurn();

@@ -19,7 +19,7 @@ import type { Input } from './input.js';
 import { Source } from './source.js';
 import { Transfers } from './transfers.js';
 
-/** Of the elements that are loaded, without headers. */
+/** Progress counts the bytes of the elements that are loaded, without headers. */
 export interface Progress {
   bytes: number;
   totalBytes: number;

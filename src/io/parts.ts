@@ -68,7 +68,7 @@ export async function* joined(parts: Parts): Parts {
   if (bytes > 0) yield Buffer.concat(runs);
 }
 
-/** Each is new memory, since a stream may keep it. */
+/** Each chunk is new memory, since a stream may keep it. */
 export async function* toChunks(parts: Parts, call: FileCall): AsyncGenerator<Uint8Array> {
   for await (const part of parts) {
     if (ArrayBuffer.isView(part)) yield part;

@@ -110,7 +110,7 @@ export class SavedValue {
     return this.#strided ? checkSize(this.#strided.count, 'the length', this.layout) : this.claim.bytes;
   }
 
-  /** Since its snapshot was taken. It needs no lease. */
+  /** Whether the value may have been written since its snapshot was taken. It needs no lease. */
   get mayHaveChanged(): boolean {
     return this.#takenIn !== Atomics.load(words, this.claim.storage.header + EPOCH);
   }
@@ -148,8 +148,8 @@ export class SavedValue {
   }
 
   /**
-   * Of the snapshot, which it frees after the last time. Without one the lease must be held. Each is good until the next
-   * is asked for.
+   * Yields the ranges of the snapshot, and frees that after the last time. Without a snapshot the lease must be held.
+   * Each range is valid until the next is asked for.
    */
   async *ranges(call: FileCall, isLastTime = true): AsyncIterable<ByteRange> {
     const { storage } = this.#copy;
@@ -166,7 +166,7 @@ export class SavedValue {
     this.#copy.dispose();
   }
 
-  /** Through small buffers, which limits leave out. */
+  /** Makes a strided tensor dense part by part, in small buffers that do not count against memory limits. */
   async *#gathered(strided: Geometry, call: FileCall): AsyncIterable<ByteRange> {
     const [{ size }, device, copy] = [this.layout, holderOf(this.claim), new StridedCopy()];
     for (const geometry of partsOf(strided, SLICE_BYTES / size)) {

@@ -56,7 +56,7 @@ export class Source {
     return this.path && basename(this.path);
   }
 
-  /** All of it. A stream has no content that can be read in any order. */
+  /** Opens the whole source. A stream has no `content`, since it cannot be read in any order. */
   async open(call: FileCall): Promise<{ input: Input; content?: Content }> {
     if (this.#chunks) return { input: new ChunkInput(this.#chunks, Infinity, call) };
     const content = this.bytes

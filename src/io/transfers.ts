@@ -37,7 +37,7 @@ export interface Destination {
 
 const crcAndErrno = new Float64Array(2);
 
-/** As Node's own calls would throw it. */
+/** Makes the error that Node's own calls would throw. */
 function systemError(errno: number, syscall: string): Error {
   const [code, message] = getSystemErrorMap().get(-errno) ?? ['UNKNOWN', `error ${errno}`];
   return Object.assign(new Error(`${code}: ${message}, ${syscall}`), { errno: -errno, code, syscall });
@@ -92,7 +92,7 @@ export class Transfers {
     while (this.#jobs.length > 0) await this.#finishOldest();
   }
 
-  /** After a failure. A job has a descriptor of its own and keeps its memory from being reused, so nobody waits. */
+  /** Drops the jobs without waiting, since each has its own descriptor and keeps its memory from being reused. */
   cancel(): void {
     for (const { key } of this.#jobs.splice(0)) native.files.forget(key);
   }

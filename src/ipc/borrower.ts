@@ -23,7 +23,7 @@ const DYING_MS = 250;
 export interface Lender {
   readonly number: number;
   admit(borrower: Borrower): void;
-  /** For one more loan or request. */
+  /** Looks a name up, and counts one more loan or request on it. */
   take(name: string): Published;
   giveBack(published: Published): void;
   list(): Listing[];
@@ -38,7 +38,7 @@ interface Entry {
   readonly controller: AbortController;
 }
 
-/** Making one takes as long as the rest of a loan. */
+/** Controllers are reused, since making one takes as long as the rest of a loan. */
 const spareControllers: AbortController[] = [];
 
 export class Borrower implements ChannelOwner {

@@ -11,14 +11,14 @@ export interface ChannelOwner {
   readonly mostBytes: number;
   /** How long a message may take from its first byte to its last. */
   readonly patienceMs: number;
-  /** False if the message breaks the protocol. */
+  /** Returns false if the message breaks the protocol. */
   onMessage(message: unknown): boolean;
   /** Called once. `byOtherEnd` is false if this end has closed it. */
   onClose(byOtherEnd: boolean): void;
 }
 
 export class Channel {
-  /** Of the addon's connection. */
+  /** The key of the addon's connection. */
   readonly key: number;
   isOpen = true;
   readonly #owner: ChannelOwner;
@@ -32,7 +32,7 @@ export class Channel {
     watchers.set(key, () => this.receive());
   }
 
-  /** With the descriptor of that loan's memory. False if it can never arrive. Reading will then close the channel. */
+  /** Attaches the descriptor of that loan's memory. Returns false if the socket has broken; a read then closes it. */
   send(message: object, loan = 0): boolean {
     if (!this.isOpen) return false;
     const [buffer, bytes] = encodeFrame(message);
@@ -50,7 +50,7 @@ export class Channel {
     this.#owner.onClose(byOtherEnd);
   }
 
-  /** One buffer in each turn of the event loop, so that no connection holds up the others. */
+  /** Reads one buffer in each turn of the event loop, so that no connection holds up the others. */
   receive(): void {
     const count = native.ipc.receive(this.key, received);
     if (count === 0) this.close(true);

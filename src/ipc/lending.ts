@@ -43,16 +43,16 @@ export interface LoanInfo {
   /** In elements. */
   begin: number;
   end: number;
-  /** Of the borrower. It is 0 for a process in another container. */
+  /** The borrower's process id. It is 0 for a process in another container. */
   pid: number;
 }
 
 const idAndBytes = new Float64Array(2);
 
 export class Lending {
-  /** Of the addon's loan. */
+  /** The key of the addon's loan. */
   readonly key: number = newWatchKey();
-  /** Of all the memory that it lies in. */
+  /** The size of all the memory that the loan lies in. */
   memoryBytes = 0;
   #request: OperationRequest | undefined;
 
@@ -120,7 +120,7 @@ export class Lending {
     for (let at = 0; at < bounds.length; at += 2) native.ipc.markUnwritten(this.key, bounds[at], bounds[at + 1]);
   }
 
-  /** False if what was written has been lost with the publisher's GPU. */
+  /** Returns false if what was written has been lost with the publisher's GPU. */
   end(ending: Ending): boolean {
     const request = this.#request;
     if (!request) return true;

@@ -11,7 +11,7 @@ import { fromWireDevice, MOST_REPLY_BYTES, type Reply, type Request, VERSION } f
 const GRACE_MS = 5000;
 /** A reply that needs no waiting comes within this time, and polling for it is quicker than being woken. */
 const POLL_MS = 0.05;
-/** Their replies must not reach the limit on what a client leaves unread. */
+/** Calls are bounded, so that their replies do not reach the limit on what a client leaves unread. */
 const MOST_CALLS = 2048;
 
 export class Link implements ChannelOwner {

@@ -25,9 +25,9 @@ export interface Loan<T extends DType = DType, M extends ModeName = ModeName> ex
   readonly name: string;
   readonly mode: M;
   readonly device: Device;
-  /** Over the publisher's own memory. It cannot change its size. */
+  /** The vector lies in the publisher's own memory. It cannot change its size. */
   readonly vector: VectorFor<T, M>;
-  /** If all of a tensor was borrowed. */
+  /** This is set if all of a tensor was borrowed. */
   readonly tensor: Tensor<T, VectorFor<T, M>> | undefined;
   readonly released: boolean;
   /** Waits for this process's leases and queued work, hands over what was written, and disposes `vector`. */
@@ -172,7 +172,7 @@ class RunningLoan implements Loan {
     }
   }
 
-  /** When nothing uses the lent memory any more. With WRITE, that memory gets what was written elsewhere first. */
+  /** Disposes the vector once nothing uses the lent memory. With WRITE, that first gets what was written elsewhere. */
   #dispose(mode: Mode, wait: Wait, isClosed = false): Steps<void> {
     const [storage, { device }] = [this.#storage, this.#terms];
     const operands = [{ storage, begin: 0, end: storage.byteLength, mode }];

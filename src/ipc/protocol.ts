@@ -12,12 +12,12 @@ import type { Steps, Wait } from '../wait/steps.js';
 export const VERSION = 1;
 
 export const MOST_REQUEST_BYTES = 4096;
-/** Of one `unwritten` request, so that it fits. */
+/** One `unwritten` request has at most this many bounds, so that it fits in MOST_REQUEST_BYTES. */
 export const MOST_BOUNDS = 200;
 export const MOST_REPLY_BYTES = 8 * 2 ** 20;
 export const MOST_NAMES = 4096;
 export const MOST_CONNECTIONS = 1024;
-/** Those that wait count too. */
+/** Requests that are still waiting count as loans too. */
 export const MOST_LOANS = 16_384;
 const MOST_LOANS_OF_A_PEER = 1024;
 const LONGEST_NAME = 256;
@@ -144,7 +144,7 @@ export function learnUuidsIfStarted(): void {
   if (statusOf(FIRST_CUDA) === 'ready') knownUuids();
 }
 
-/** For a device that has started. */
+/** The device must have started, or looking its UUID up would block. */
 export function toWireDevice(device: number): string {
   return device < FIRST_CUDA ? deviceName(device) : (knownUuids().get(device) as string);
 }

@@ -99,7 +99,7 @@ export class Server implements AsyncDisposable {
     }
   }
 
-  /** Publishes one more, or another under a name that is in use. */
+  /** Publishes one more value, or replaces the value of a name that is in use. */
   add(name: string, value: Publishable, wait?: AsyncWaitOptions): Promise<void> {
     return runAsync(() => this.#add(checkName(name), toPublished(value, name), Wait.from(wait, false)));
   }
@@ -112,7 +112,7 @@ export class Server implements AsyncDisposable {
     await this.#command({ type: 'remove', name });
   }
 
-  /** Those that are running. It never waits. */
+  /** Returns the loans that are running. It never waits. */
   loans(): LoanInfo[] {
     return native.ipc.loanNotes(this.#number).map((note) => JSON.parse(note));
   }

@@ -38,7 +38,7 @@ export function retryMsBehind(requests: number): number {
   return SLEEP_MS + 2 * URGENT_AFTER_MS * requests;
 }
 
-/** Each once, in slot order, which is the order for locking them. */
+/** Returns each header once, in slot order, which is the order for locking them. */
 function headersOf(claims: readonly Claim[]): readonly number[] {
   if (claims.length === 0) return NO_HEADERS;
   if (claims.length === 1) return [claims[0].storage.header];
@@ -153,7 +153,7 @@ export class LeaseRequest implements Requester {
     }
   }
 
-  /** For subclasses, as the lease layer knows nothing about devices. */
+  /** Subclasses override these, as the lease layer knows nothing about devices. */
   protected afterGrant(): void {}
   protected beforeLeaseEnds(): void {}
 

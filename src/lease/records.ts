@@ -115,7 +115,7 @@ export function storeKey(record: number, storage: Storage, key: number): void {
   else native.leases.publishRecord(record, storage.key >> SLOT_SHIFT, key);
 }
 
-/** To follow the end of a granted record: wakes its waiters, and completes a dispose that waited for it. */
+/** Call this when a granted record has ended. It wakes the waiters, and completes a dispose that waited for it. */
 export function afterLease({ header, key }: Pick<Storage, 'header' | 'key'>): void {
   notifyWaiters(header + WAIT_WORD);
   if (loadAcquire(header + STATE) & DISPOSED) native.storage.finishDispose(key >> SLOT_SHIFT);

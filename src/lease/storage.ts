@@ -26,7 +26,7 @@ export interface HostMirror {
   readonly byteOffset: number;
 }
 
-/** For a vector that this object does not keep alive. */
+/** A Storage with this anchor does not keep its vector alive. */
 export const NO_ANCHOR = new SharedArrayBuffer(0);
 
 // Making an anchor costs as much as the rest of a vector. One that no handle has carried is used again.
@@ -67,7 +67,7 @@ export class Storage {
     return Atomics.load(words, this.header + STATE) !== this.state;
   }
 
-  /** Meaningless once it is disposed, so check that afterwards. */
+  /** The length is meaningless once the vector is disposed, so check that afterwards. */
   get byteLength(): number {
     return doubles[(this.header + BYTE_LENGTH) >> 1];
   }
@@ -76,7 +76,7 @@ export class Storage {
     if (words[this.header + STATE] !== this.state) fail('DISPOSED', 'the vector has been disposed by its owner.');
   }
 
-  /** Under a lease on a range that is valid on the host. */
+  /** The caller must hold a lease on a range that is valid on the host. */
   hostMirror(): HostMirror {
     const version = words[this.header + HOST_VERSION];
     if (this.#host?.version !== version) {
@@ -85,7 +85,7 @@ export class Storage {
     return this.#host;
   }
 
-  /** For all threads. The memory goes when the last running lease and queued work have ended. */
+  /** Disposes the vector for all threads. The memory goes when the last running lease and queued work have ended. */
   dispose(): void {
     native.storage.dispose(this.id);
     this.#host = undefined;

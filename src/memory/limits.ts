@@ -5,7 +5,7 @@ import { checkOptions, optionNames } from '../errors/options.js';
 import { native } from '../native/calls.js';
 import { existingDevice } from './stats.js';
 
-/** Of one vector or arena. */
+/** The largest size of one vector or arena. */
 export const MAX_BYTES: number = 2 ** 46;
 
 /** How the layers above let go of what they keep on a device for this thread. */

@@ -24,7 +24,7 @@ export function existingDevice(name: Device): number {
   return device;
 }
 
-/** For all threads together. */
+/** Returns the figures of all threads together. */
 export function memoryStats(device: Device): MemoryStats {
   native.memory.memoryStats(existingDevice(device), figures);
   const [usedBytes, reservedBytes, peakBytes, pinnedBytes, mirrors] = figures;

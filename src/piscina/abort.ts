@@ -5,7 +5,7 @@ import { fail } from '../errors/error.js';
 import { type AbortSource, onAbort } from '../wait/signals.js';
 import { tryAbandon } from './stage.js';
 
-/** As piscina's own. */
+/** Makes the same error as piscina does for an aborted task. */
 export function abortError(reason: unknown): Error {
   return Object.assign(new Error('The task has been aborted', { cause: reason }), { name: 'AbortError' });
 }

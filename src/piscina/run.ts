@@ -10,7 +10,7 @@ import { disposeAll, Packer, type Unpacked, unpack } from './packing.js';
 import { isWaiting, newStage } from './stage.js';
 import { rebuild } from './thrown.js';
 
-/** Piscina's. */
+/** The options of piscina's own `run`. */
 export type RunOptions = NonNullable<Parameters<Piscina['run']>[1]>;
 
 /** Piscina's errors have no codes, and their wording may change. So they are known by where they were made. */

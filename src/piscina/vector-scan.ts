@@ -32,7 +32,7 @@ function isExotic(node: object): boolean {
   return isProxy(node) || (Symbol.toStringTag in node && !isMap(node) && !isSet(node) && !isAnyArrayBuffer(node));
 }
 
-/** Of a plain object or an array, in the order of its keys. */
+/** The values of a plain object or an array come in the order of its keys, on which `Packer` relies. */
 function childrenOf(node: object): unknown[] {
   if (isMap(node)) return [...node.keys(), ...node.values()];
   if (isSet(node)) return [...node];

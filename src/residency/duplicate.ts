@@ -17,7 +17,7 @@ export class EpochOfContents {
   #last: number | undefined;
   #unchangedSince = 0;
 
-  /** Once in each step. */
+  /** Call this exactly once in each step. */
   of({ epoch }: Claim): number {
     const last = this.#last;
     if (last === undefined || (epoch !== last && epoch !== ((last + 1) | 0))) this.#unchangedSince = epoch;

@@ -52,7 +52,7 @@ export class Move {
     );
   }
 
-  /** In the step in which `prepare` was DONE. */
+  /** Swaps the new memory in. Call it in the step in which `prepare` was DONE. */
   commit(): void {
     const { storage } = this.claim;
     const isCached = !mayBeMapped(storage) && storage.byteLength >= LEAST_TRIMMED_BYTES;

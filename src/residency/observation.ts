@@ -1,4 +1,4 @@
-// Turning what happens to vectors into messages. Only for while `isObserved`.
+// Turning what happens to vectors into messages. Call these only while `isObserved` is true.
 
 import { deviceName } from '../device/devices.js';
 import { describeRecord } from '../lease/describe-record.js';

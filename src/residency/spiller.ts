@@ -25,7 +25,7 @@ const FREES_NOTHING = 0;
 const BEING_MADE = 1;
 const CANDIDATE_NUMBERS = 4;
 
-/** A spiller waits for every older operation, and for this many younger ones. There is no end to those. */
+/** A spiller waits for every older operation, but only for this many younger ones, since new ones may keep coming. */
 const MOST_YOUNGER = 64;
 
 /** Makes room for one operation. It leaves alone what older operations have announced, so the oldest always ends. */
@@ -143,7 +143,7 @@ export class Spiller {
     return request;
   }
 
-  /** Undefined if this victim is of no use now. */
+  /** Returns undefined if this victim is of no use now. */
   #evictUnder(request: LeaseRequest, device: number, evict: () => Eviction): Eviction {
     try {
       if (!request.tryGrant(false)) {

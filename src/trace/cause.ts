@@ -13,7 +13,7 @@ const DEEPEST = 48;
 /** The cause of the async call that was resumed last. The stack no longer shows it. */
 export const resumed: { cause: Cause | undefined } = { cause: undefined };
 
-/** None where `Error` is frozen. */
+/** Returns no frames where `Error` is frozen. */
 function stackFrames(): NodeJS.CallSite[] {
   const { prepareStackTrace, stackTraceLimit } = Error;
   if (!Reflect.set(Error, 'prepareStackTrace', (_: Error, frames: NodeJS.CallSite[]) => frames)) return [];
@@ -26,7 +26,7 @@ function stackFrames(): NodeJS.CallSite[] {
   }
 }
 
-/** In the source, if Node knows its map. */
+/** Returns the frame's position in the original source, if Node has its source map. */
 function siteOf(file: string, frame: NodeJS.CallSite): string {
   const [line, column] = [frame.getLineNumber() ?? 0, frame.getColumnNumber() ?? 0];
   const entry = findSourceMap(file)?.findEntry(line - 1, column - 1);

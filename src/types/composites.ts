@@ -149,7 +149,7 @@ function spanLayout(target: Layout, resolve: Resolve): Layout {
   return complete(parts, { kind: 'span', of: target.dtype });
 }
 
-/** Undefined if it is no such type. Sizes and offsets are worked out anew, never taken on trust. */
+/** Returns undefined if it is no such type. Sizes and offsets are worked out anew, never taken on trust. */
 export function compositeLayout(dtype: Record<string, unknown>, resolve: Resolve): Layout | undefined {
   if (dtype.kind === 'struct') return structLayout(dtype.members, resolve);
   if (dtype.kind === 'array') return arrayLayout(resolve(dtype.of), dtype.length);

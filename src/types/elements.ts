@@ -95,7 +95,7 @@ export function checkArrayType(array: UserArray, wanted: Layout, name: string): 
   if (wanted.kind !== 'half' || array.layout.name !== 'uint16') checkSameType(array.layout, wanted, name);
 }
 
-/** In elements. It is 2³² on Node 20, and beyond any memory from Node 22. */
+/** The most elements in a typed array. It is 2³² on Node 20, and beyond any memory from Node 22. */
 export const LONGEST_ARRAY: number = constants.MAX_LENGTH;
 
 export function checkArrayLength(layout: Layout, length: number): void {

@@ -73,9 +73,9 @@ export class DevicePtr<T extends DType = DType> {
   }
 }
 
-/** On the device it is `struct { T* data; uint64_t length; }`. */
 const SPAN_OPTIONS = optionNames('writable');
 
+/** On the device a span is `struct { T* data; uint64_t length; }`. */
 export class DeviceSpan<T extends DType = DType> {
   readonly ptr: DevicePtr<T>;
   readonly length: number;

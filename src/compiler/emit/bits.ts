@@ -28,7 +28,7 @@ export function emitBitwise(code: Assembly, op: Bitwise, operands: string[], rig
   return newValue(type, op === '>>>' ? 'u32' : 's32', code.compute('s32', OPCODES[op], ...operands));
 }
 
-/** From the low 16 bits of a register. */
+/** Converts the 16-bit float in the low half of a register. */
 export function fromHalf(code: Assembly, isBfloat: boolean, bits: string): Value {
   const shifted = code.compute('s32', 'shl.b32', bits, 16);
   if (isBfloat) return newValue(SINGLE, 'f32', code.compute('f32', 'mov.b32', shifted));

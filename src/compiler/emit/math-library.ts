@@ -30,7 +30,7 @@ export class MathLibrary {
     return target;
   }
 
-  /** Of what `body` calls, each after what it needs itself. */
+  /** Returns the definitions of the functions that `body` calls, each after those that it needs itself. */
   definitionsFor(body: string): string[] {
     const wanted = [...this.#called].filter((name) => body.includes(`${name},`));
     if (wanted.length === 0) return [];

@@ -9,7 +9,7 @@ import { asFloat, asInteger, constantValue, isFloat, isNotANumber, newValue, typ
 export interface ArrayValue {
   readonly info: ArrayInfo;
   readonly address: string;
-  /** In `s32` or `s64`. */
+  /** The length is held in an `s32` or an `s64` register. */
   readonly length: Value;
 }
 
@@ -48,7 +48,7 @@ function locate(code: Assembly, { info, address, length }: ArrayValue, index: Va
   };
 }
 
-/** For a `run` node, with its sums. */
+/** Locates the first element of a `run` node. The values are the sums that its index is made of. */
 export function locateRun(
   code: Assembly,
   array: ArrayValue,

@@ -28,7 +28,7 @@ const NO_FLAGS: Flags = { nan: false, negativeZero: false, isBoolean: false, isU
 
 export const isFloat = (held: RegisterType): held is FloatType => held === 'f32' || held === 'f64';
 
-/** For the value as a number, so never `pred`. */
+/** Returns the register that holds the value as a number, so never `pred`. */
 export function numericRegister(type: ValueType): RegisterType {
   if (type.isWhole && isWithin(type, INT32.min, INT32.max)) return 's32';
   if (type.isWhole && isWithin(type, UINT32.min, UINT32.max)) return 'u32';

@@ -4,9 +4,9 @@ import { type Node, type NodeOf, type Program, unrefined } from '../ir.js';
 import { integers, typeOfElement, type ValueType } from './value-type.js';
 
 export interface Assumptions {
-  /** Of the number of calls, and of the length of every vector. */
+  /** The type of the number of calls, and of the length of every vector. */
   readonly count: ValueType;
-  /** For some of the numbers among the arguments. */
+  /** The types that are assumed for some of the numbers among the arguments. */
   readonly numbers: ReadonlyMap<Node, ValueType>;
 }
 
@@ -14,7 +14,7 @@ export interface Assumptions {
 export const NO_ASSUMPTIONS: Assumptions = { count: integers(0, 2 ** 44), numbers: new Map() };
 
 const LARGEST = 2 ** 31 - 1;
-/** Such as the width of a row. Its product with an index, plus another, is then exact in a double. */
+/** The bound on a factor such as a row's width. Its product with an index, plus another, is then exact in a double. */
 const LARGEST_FACTOR = 2 ** 21;
 
 const ARITHMETIC = new Set(['+', '-', '*', '/', '%', '<', '<=', '>', '>=']);

@@ -23,7 +23,7 @@ export type TypeOf = (node: Node) => ValueType;
 const MAXIMA = [0, 1, 2 ** 16, 2 ** 31 - 1, 2 ** 32 - 1, Number.MAX_SAFE_INTEGER, Infinity];
 const MINIMA = [0, -1, -(2 ** 16), -(2 ** 31), Number.MIN_SAFE_INTEGER, -Infinity];
 
-/** After so many passes, nothing more is tried to be known of the variables of loops. */
+/** After this many passes, the variables of loops widen to ANYTHING, so that inference ends. */
 const MOST_PASSES = 40;
 
 function widened(before: ValueType, after: ValueType): ValueType {

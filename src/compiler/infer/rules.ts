@@ -67,7 +67,7 @@ function square(a: ValueType): ValueType {
   return numberType(0, largestMagnitude(a) * largestMagnitude(a), { isWhole: a.isWhole, nan: a.nan });
 }
 
-/** After JavaScript's conversion to `whole`, which is INT32 or UINT32. */
+/** Returns the type after JavaScript's conversion to `whole`, which is INT32 or UINT32. */
 function truncated(type: ValueType, whole: ValueType): ValueType {
   if (!isWithin(type, whole.min, whole.max)) return whole;
   const bounds = integers(Math.trunc(type.min), Math.trunc(type.max));
@@ -122,7 +122,7 @@ function refinement({ relation, holds }: NodeOf<'refine'>, a: ValueType, b: Valu
   };
 }
 
-/** For an operation on primitives, none of which is NEVER. */
+/** The inputs must be primitives, and none may be NEVER. */
 export function typeOfResult(node: Node, inputs: readonly ValueType[], precision: Precision): ValueType {
   const [a, b, c] = inputs;
   const isRounded = isRoundedToSingle(inputs, precision);

@@ -18,7 +18,7 @@ export interface ValueType {
   readonly undefined: boolean;
 }
 
-/** Of code that cannot be reached. */
+/** The type of code that cannot be reached. */
 export const NEVER: ValueType = {
   min: Infinity,
   max: -Infinity,

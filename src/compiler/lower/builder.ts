@@ -43,7 +43,7 @@ const BINDINGS_PER_OPERATION = 50;
 
 export class Builder {
   readonly precision: Precision;
-  /** Of the code that is being lowered. */
+  /** The location of the code that is being lowered. */
   at: Location;
   readonly #blocks: Block[] = [];
   #path: Path;
@@ -75,7 +75,7 @@ export class Builder {
     return this.#addTo(this.#path.block, operation, inputs, array);
   }
 
-  /** For what every path may use. */
+  /** Adds a node to the first block, so that every path may use it. */
   addAtStart(operation: Operation, array?: ArrayInfo): Node {
     return this.#addTo(this.#blocks[0], operation, [], array);
   }

@@ -16,7 +16,7 @@ const MATH_CALLS = words(
 const ATOMICS = words('add sub and or xor exchange compareExchange');
 export const HALF_CONVERSIONS = words('fromFloat16 toFloat16 fromBfloat16 toBfloat16');
 
-/** For what `Math` and `Atomics` lack in a kernel. */
+/** The remedies for functions that `Math` and `Atomics` lack in a kernel. */
 const REMEDIES = new Map([
   ['random', 'Hash i and a seed with Math.imul, or pass a vector of random numbers'],
   ['f16round', 'Write fromFloat16(toFloat16(v)), from the third parameter of each'],
@@ -128,7 +128,7 @@ function constantOf(builder: Builder, holder: object, name: string): Node | unde
   return typeof value === 'number' ? builder.constant(value) : undefined;
 }
 
-/** For one of the GLOBALS of syntax.ts. */
+/** Lowers one of the GLOBALS of syntax.ts. */
 export function lowerGlobal(builder: Builder, global: string): Operand {
   switch (global) {
     case 'undefined':

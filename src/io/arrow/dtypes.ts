@@ -39,10 +39,10 @@ const CLASSES = {
   float64: arrow.Float64,
 };
 
-/** By Arrow's `Precision`. */
+/** Arrow's `Precision` is an index into this list. */
 const FLOATS = ['float16', 'float32', 'float64'] as const;
 
-/** Older versions of Arrow have no name for it. */
+/** Older versions of Arrow have no name for this type id. */
 const LARGE_LIST = 21;
 
 export function isList(type: arrow.DataType): boolean {

@@ -28,7 +28,7 @@ export interface FromArrowOptions<T extends ArrowScalar = ArrowScalar>
   dtype?: T;
 }
 
-/** Not by class, since `require` and `import` each load their own. */
+/** This avoids `instanceof`, since `require` and `import` each load their own copy of Arrow's classes. */
 function checkColumn(column: Vector): void {
   if (isObject(column) && Array.isArray(column.data) && isObject(column.type)) return;
   fail('ARGUMENT', `the column must be an Arrow Vector, as from table.getChild(name), not ${show(column)}.`);

@@ -5,10 +5,10 @@ import { createDeflateRaw, createInflateRaw } from 'node:zlib';
 
 type Chunks = AsyncIterable<Uint8Array>;
 
-/** Of the chunks in which about `bytes` bytes are best passed. An archive may have thousands of tiny members. */
+/** Chunks are about as large as their member, since an archive may have thousands of tiny members. */
 export const chunkBytesFor = (bytes: number): number => Math.min(Math.max(bytes, 2 ** 10), 2 ** 20);
 
-/** However it ends, the source has ended before it. */
+/** However the generator ends, the source has been closed by then. */
 async function* through(source: Chunks, transform: Transform): AsyncGenerator<Buffer> {
   const chunks = Readable.from(source, { highWaterMark: 1 });
   const closed = once(chunks, 'close').catch(() => {});

@@ -66,7 +66,7 @@ export async function readHeader(input: Input, wanted: Layout | undefined): Prom
   return { dtype, bigEndian, geometry };
 }
 
-/** In version 1, which every NumPy reads, for elements in C order. */
+/** Writes version 1, which every NumPy reads, for elements in C order. */
 export function formatHeader(descr: string, shape: readonly number[]): Buffer {
   const sizes = shape.length === 1 ? `${shape[0]},` : shape.join(', ');
   const dict = `{'descr': '${descr}', 'fortran_order': False, 'shape': (${sizes}), }`;

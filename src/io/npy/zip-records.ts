@@ -61,7 +61,7 @@ function description({ name, isDeflated, crc, packedBytes, bytes }: ZipMember, e
   ];
 }
 
-/** That of a stored member has its CRC and size, since a reader that goes from front to back has no other way to its end. */
+/** A stored member's header has its CRC and size, since a streaming reader has no other way to find its end. */
 export function header(member: ZipMember): Buffer {
   const known = member.isDeflated ? { ...member, crc: 0, bytes: 0, packedBytes: 0 } : member;
   const extra = zip64Extra(isLarge(member) ? [known.bytes, known.packedBytes] : []);
@@ -99,7 +99,7 @@ export function directoryEntry(member: ZipMember): Buffer {
   return record(fields, Buffer.from(name), extra);
 }
 
-/** For a directory of fewer than 65,535 entries, which lies from `begin` to `end`. */
+/** The directory lies from `begin` to `end`, and must have fewer than 65,535 entries. */
 export function endRecords(entries: number, begin: number, end: number): Buffer {
   const last = record([
     [4, 0x06054b50],

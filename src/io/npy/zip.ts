@@ -10,13 +10,13 @@ import { chunkBytesFor, inflate } from './deflate.js';
 import { DEFLATED, SEE_ZIP64, STORED } from './zip-records.js';
 
 const OTHER_METHODS: Record<number, string> = { 9: 'Deflate64', 12: 'bzip2', 14: 'LZMA', 93: 'Zstandard', 95: 'xz' };
-/** The most that deflate can reach. */
+/** The highest compression ratio that deflate can reach. */
 const BEST_RATIO = 1032;
 const MOST_MEMBERS = 2 ** 20;
 /** The fixed parts of an entry in the directory and of the archive's last record, and where that has the directory's size. */
 const [ENTRY_BYTES, END_BYTES, SIZE_IN_END] = [46, 22, 12];
 
-/** The file system's errors and ours pass. */
+/** Turns an error of yauzl or zlib into a coded one. The file system's errors and ours are thrown as they are. */
 function explain(error: NodeJS.ErrnoException): never {
   if (error instanceof UVecError || error.syscall) throw error;
   if (error.code === 'Z_BUF_ERROR' || /truncated|EOF|overflows|size mismatch/.test(error.message))
@@ -82,7 +82,7 @@ export class Zip {
     return use(new ChunkInput(chunks, uncompressedSize, this.#loader.call)).finally(() => chunks.return(undefined));
   }
 
-  /** Where its bytes begin. No CRC covers its name, so the two copies of that are compared. */
+  /** Returns where a member's bytes begin. No CRC covers its name, so the two copies of the name are compared. */
   async #locate(member: yauzl.Entry): Promise<number> {
     const known = this.#starts.get(member);
     if (known !== undefined) return known;

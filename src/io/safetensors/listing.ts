@@ -14,7 +14,7 @@ export type Metadata = Record<string, string>;
 export interface Entry {
   readonly dtype: string;
   readonly shape: readonly number[];
-  /** From the end of the header. */
+  /** The offsets count from the end of the header. */
   readonly data_offsets: readonly [begin: number, end: number];
 }
 
@@ -24,7 +24,7 @@ export interface Listing<V> {
   readonly metadata: [key: string, text: string][];
   /** The bytes of all tensors, which follow one another without gaps. */
   readonly dataBytes: number;
-  /** For messages. */
+  /** Error messages show these names. */
   readonly firstNames: string[];
 }
 

@@ -23,7 +23,7 @@ import { readIndex, type Shard } from './shards.js';
 
 export interface Loaded<T extends ScalarType = ScalarType, N extends string = string, D extends Dtypes = NoDtypes> {
   tensors: Tensors<T, N, D>;
-  /** Of a sharded model, it is that of the shards which were read. */
+  /** For a sharded model, this is the metadata of the shards that were read. */
   metadata: Metadata;
 }
 

@@ -10,9 +10,9 @@ import type { Loader } from '../loader.js';
 import { DESCRIPTIONS, type Kind, type ListingOf, list, type Request } from './listing.js';
 import type { Batch } from './listing-thread.js';
 
-/** That of the safetensors package. */
+/** The safetensors package has the same limit. */
 export const MOST_JSON_BYTES = 100_000_000;
-/** Some thousands of tensors, which are listed sooner than a thread starts. */
+/** This holds some thousands of tensors, which are listed sooner than a thread starts. */
 const MOST_BYTES_ON_LOOP = 2 ** 19;
 
 async function listInThread<K extends Kind>(request: Request<K>, call: FileCall): Promise<ListingOf<K>> {
@@ -41,7 +41,7 @@ async function listInThread<K extends Kind>(request: Request<K>, call: FileCall)
 /** Threads run one after another, since each may take many times the memory of its text. */
 let lastThread: Promise<unknown> = Promise.resolve();
 
-/** Of the input's next `length` bytes. It has the tensors that the load's options ask for or mention. */
+/** Lists the input's next `length` bytes. The listing has the tensors that the load's options ask for or mention. */
 export async function readListing<K extends Kind>(
   kind: K,
   input: Input,
