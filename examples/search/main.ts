@@ -1,7 +1,7 @@
 // An embedding search whose matrix stays on the GPU, while some workers query it and others append and update rows.
 // Nothing here locks: a search sees each append and each update whole or not at all, even as the matrix moves to grow.
 //
-// The matrix has a standing copy on the host, so searches go on there if the GPU faults. `--lose-gpu` shows that.
+// The matrix has a keepOn copy on the host, so searches go on there if the GPU faults. `--lose-gpu` shows that.
 import { parseArgs } from 'node:util';
 import { defaultDevice } from 'uvec';
 import { UVecPool } from 'uvec/piscina';

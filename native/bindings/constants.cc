@@ -52,7 +52,7 @@ void exportConstants(Exports& exports) {
       {"DIRTY", Record::kDirty},
       {"SLOT_SHIFT", Record::kSlotShift},
       {"DISPOSED", Header::kDisposed},
-      {"HAS_STANDING_COPY", Header::kHasStandingCopy},
+      {"HAS_KEEP_ON_COPY", Header::kHasKeepOnCopy},
       {"HOST_MIRRORED", Header::kHostMirrored},
       {"UNIFORM", Header::kUniform},
       {"HOST_READABLE", Header::kHostReadable},

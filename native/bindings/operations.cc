@@ -39,8 +39,8 @@ Status refresh(Session& session, VectorPtr vector, size_t begin, size_t end, Dev
 }
 
 // Under a write lease that is about to end.
-void refreshKept(Session& session, VectorPtr vector, size_t begin, size_t end) {
-  refreshKeptMirror(session, vector, {begin, end});
+void refreshKeepOn(Session& session, VectorPtr vector, size_t begin, size_t end) {
+  refreshKeepOnCopy(session, vector, {begin, end});
 }
 
 Status copyRange(Session& session, VectorPtr target, size_t targetBegin, DeviceNumber targetDevice, VectorPtr source,
@@ -121,7 +121,7 @@ void exportOperations(Exports& exports) {
   exports.add<probe>("operations", "probe");
   exports.add<fence>("operations", "fence");
   exports.add<refresh>("residency", "refresh");
-  exports.add<refreshKept>("residency", "refreshKept");
+  exports.add<refreshKeepOn>("residency", "refreshKeepOn");
   exports.add<copyBatch>("operations", "copyRanges");
   exports.add<findBuiltin>("operations", "findBuiltin");
   exports.add<copyRange>("operations", "copy");

@@ -43,7 +43,7 @@ Napi::Error makeJavaScriptError(Napi::Function makeError, const Error& error) {
 Session::Session(Napi::Env environment, int nodeThreadId, Napi::Function makeError, Napi::Function onEnded)
     : env(environment),
       exitWatch(nodeThreadId == 0),
-      membership(*this, nodeThreadId, refreshKeptMirror),
+      membership(*this, nodeThreadId, refreshKeepOnCopy),
       makeError_(Napi::Weak(makeError)),
       onEnded_(Napi::Weak(onEnded)) {
   auto shared = std::make_unique<std::shared_ptr<Mailbox>>(mailbox_);

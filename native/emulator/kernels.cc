@@ -17,7 +17,7 @@ cu::Result launchKernel(cu::Function function, unsigned gridX, unsigned gridY, u
   if (!gridX || !gridY || !gridZ || threads == 0 || threads > 1024) return cu::kInvalidValue;
   if (!parameters) return cu::kInvalidValue;
   const int ordinal = stream.context.ordinal;
-  const bool isCopy = kernel.name == "uvec_gather";  // to the user, whose faults and delays these are
+  const bool isCopy = kernel.name == "uvec_sparse_copy";  // to the user, whose faults and delays these are
   if (takeFault(ordinal, isCopy ? Fault::Copy : Fault::Launch)) return cu::kOperatingSystem;
 
   const auto* params = static_cast<const std::byte*>(parameters[0]);

@@ -53,11 +53,11 @@ extern "C" __global__ void uvec_digest(DigestParams p) {
 }
 
 // A warp to a piece. Across the bus a load takes microseconds, so all of a piece's are made before its first store.
-extern "C" __global__ void uvec_gather(GatherParams p) {
+extern "C" __global__ void uvec_sparse_copy(SparseCopyParams p) {
   constexpr u32 kInFlight = 8;
   const u32 lane = threadIdx.x % 32;
   for (u64 index = gridIndex() / 32; index < p.count; index += gridSize() / 32) {
-    const GatherPiece piece = reinterpret_cast<const GatherPiece*>(p.pieces)[index];
+    const SparseCopyPiece piece = reinterpret_cast<const SparseCopyPiece*>(p.pieces)[index];
     const u64 source = p.source + piece.offset, target = p.target + piece.offset;
     const u32 bytes = piece.bytes, head = (source ^ target) % 16 != 0 ? bytes : min(bytes, -u32(target) % 16);
     const u32 words = (bytes - head) / 16;

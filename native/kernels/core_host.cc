@@ -49,8 +49,8 @@ void hostDigest(const DigestParams& params) {
   });
 }
 
-void hostGather(const GatherParams& params) {
-  for (const auto [offset, bytes] : std::span(toPointer<GatherPiece>(params.pieces), params.count)) {
+void hostSparseCopy(const SparseCopyParams& params) {
+  for (const auto [offset, bytes] : std::span(toPointer<SparseCopyPiece>(params.pieces), params.count)) {
     std::memcpy(toPointer(params.target + offset), toPointer(params.source + offset), bytes);
   }
 }
@@ -59,7 +59,7 @@ const bool kCoreRegistered[] = {
     HostKernel::add<FillParams, hostFill>("uvec_fill"),
     HostKernel::add<RepeatParams, hostRepeat>("uvec_repeat"),
     HostKernel::add<DigestParams, hostDigest>("uvec_digest"),
-    HostKernel::add<GatherParams, hostGather>("uvec_gather"),
+    HostKernel::add<SparseCopyParams, hostSparseCopy>("uvec_sparse_copy"),
 };
 
 }  // namespace

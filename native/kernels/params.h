@@ -44,12 +44,12 @@ struct DigestParams {
   u64 maskPeriod;
 };
 
-struct alignas(16) GatherPiece {
+struct alignas(16) SparseCopyPiece {
   u64 offset;  // the same on both sides
   u64 bytes;
 };
 
-struct GatherParams {
+struct SparseCopyParams {
   u64 target;
   u64 source;
   u64 pieces;

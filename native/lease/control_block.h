@@ -42,7 +42,7 @@ struct Record {
 struct Header {
   enum : int32_t { kDisposed = 1 };
   enum : int32_t {
-    kHasStandingCopy = 1 << 26,
+    kHasKeepOnCopy = 1 << 26,
     kHostMirrored = 1 << 27,
     kUniform = 1 << 28,
     kHostReadable = 1 << 29,

@@ -1,4 +1,4 @@
-// Takes leases on kept records again for the length of one native call, as `tryLease` and `releaseFast` in
+// Takes leases on cached records again for the length of one native call, as `tryLease` and `releaseFast` in
 // src/lease/fast-paths.ts would. Until V8 has optimized those, they cost a fifth of a launch.
 #pragma once
 
@@ -10,7 +10,7 @@ namespace uvec::control {
 
 class RetakenLeases : Immovable {
  public:
-  // `plan` is that of KeptLeases in fast-paths.ts. It takes no lease beyond the first whose vector has changed.
+  // `plan` is that of CachedLeaseSet in fast-paths.ts. It takes no lease beyond the first whose vector has changed.
   explicit RetakenLeases(std::span<double> plan);
   // Sets the plan's first number if somebody waits for one of the vectors, or has disposed it.
   ~RetakenLeases();

@@ -1,9 +1,9 @@
 #include "operations/device_copy.h"
 
 #include "device/watcher.h"
-#include "operations/gather.h"
 #include "operations/peer_test.h"
 #include "operations/pinned_copy.h"
+#include "operations/sparse_copy.h"
 #include "operations/staging.h"
 #include "platform/error.h"
 
@@ -19,7 +19,7 @@ class DeviceCopy {
 
   Status run() {
     const Status status = tryNow();
-    return status == Status::Busy && purpose_ == CopyPurpose::KeptMirror ? runLater() : status;
+    return status == Status::Busy && purpose_ == CopyPurpose::KeepOn ? runLater() : status;
   }
 
  private:
@@ -79,7 +79,7 @@ class DeviceCopy {
     if (pins_.list().size() > 1 && isDownloadOfStale()) {
       if (const Status status = work_.prepare(nullptr); status != Status::Done) return status;
       startStagingJob({}, {});  // with no probe, which would hold this thread up behind the pinning
-      if (purpose_ == CopyPurpose::KeptMirror) return Status::Done;
+      if (purpose_ == CopyPurpose::KeepOn) return Status::Done;
     }
     // The caller waits for the pinning even if the copy has been queued, because timeouts leave that time out.
     for (const EventPtr& job : jobs) addEvent(caller_.blockers, job);
@@ -92,7 +92,7 @@ class DeviceCopy {
   // That can be recorded as one copy of the whole range, which spares an extent for each part.
   bool isPlainUpload() {
     const Operand& target = work_.operands[0];
-    if (target.only.size() < Gather::kFewestRanges || work_.operands[1].device != kHost) return false;
+    if (target.only.size() < SparseCopy::kFewestRanges || work_.operands[1].device != kHost) return false;
     bool plain = true;
     size_t staleBytes = 0;
     const Event* polled = nullptr;
@@ -108,10 +108,10 @@ class DeviceCopy {
   Status runDirect(bool plain) {
     Operand &target = work_.operands[0], &source = work_.operands[1];
     Lock streamLock;
-    if (auto gather = Gather::plan(*gpu_, target, source)) {
+    if (auto sparse = SparseCopy::plan(*gpu_, target, source)) {
       Stream& stream = work_.dedicatedStream(*gpu_, streamLock);
       work_.noteStart(&stream);
-      commit(gather->queue(stream), plain);
+      commit(sparse->queue(stream), plain);
       return Status::Done;
     }
     if (pins_.list().size() > kMostRegistrations) return runInJob();
@@ -211,7 +211,7 @@ class DeviceCopy {
     Gpu* into = work_.operands[0].mirror.allocation->memory().gpu;
     Gpu* outOf = work_.operands[1].mirror.allocation->memory().gpu;
     // An ordinary refresh is not retried, because its caller waits for it and gets the error.
-    const bool retries = work_.operands[0].mode != Mode::Refresh || purpose_ == CopyPurpose::KeptMirror;
+    const bool retries = work_.operands[0].mode != Mode::Refresh || purpose_ == CopyPurpose::KeepOn;
     const int attempts = retries ? kCopyAttempts : 1;
     const auto job = [into, outOf, copies, attempts, hasPins, way = direction(), producers = std::move(producers)] {
       for (const EventPtr& producer : producers) {

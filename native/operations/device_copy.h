@@ -11,7 +11,7 @@ enum class CopyPurpose {
   NextWork,
   // The caller cannot wait, and will not ask again. If anything is in the way, a job makes the copy once that has
   // ended.
-  KeptMirror,
+  KeepOn,
 };
 
 // The operands are the target and the source, with parts of the same sizes.

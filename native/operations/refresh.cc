@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "operations/gather.h"
+#include "operations/sparse_copy.h"
 #include "operations/staging.h"
 #include "platform/error.h"
 
@@ -33,7 +33,7 @@ Status refreshMirror(Caller& caller, const VectorPtr& vector, Range range, int t
                      CopyPurpose purpose) {
   for (const auto& [source, all] : findStale(vector, range, target, onlyFrom)) {
     for (Ranges left = all; !left.empty();) {
-      const Ranges some = left.first(std::min(left.size(), Gather::kMostRanges));
+      const Ranges some = left.first(std::min(left.size(), SparseCopy::kMostRanges));
       const Range hull{some.front().begin, some.back().end};
       Work work(caller, {{vector, hull, target, Mode::Refresh, some}, {vector, hull, source, Mode::Read, some}});
       if (const Status status = copyBetweenDevices(caller, work, purpose); status != Status::Done) return status;
@@ -43,7 +43,7 @@ Status refreshMirror(Caller& caller, const VectorPtr& vector, Range range, int t
   return Status::Done;
 }
 
-void refreshKeptMirror(Caller& caller, const VectorPtr& vector, Range range) {
+void refreshKeepOnCopy(Caller& caller, const VectorPtr& vector, Range range) {
   for (int attempt = 0; attempt < kCopyAttempts; ++attempt) {
     try {
       VectorLock lock = vector->lock();
@@ -51,7 +51,7 @@ void refreshKeptMirror(Caller& caller, const VectorPtr& vector, Range range) {
       if (device == kNoDevice || !vector->mirror(device)) break;  // that GPU is lost, or the vector has no capacity
       const Range written = range.upTo(vector->length());
       lock.unlock();
-      if (refreshMirror(caller, vector, written, device, std::nullopt, CopyPurpose::KeptMirror) == Status::Done) break;
+      if (refreshMirror(caller, vector, written, device, std::nullopt, CopyPurpose::KeepOn) == Status::Done) break;
     } catch (const std::exception&) {
       // The write has happened, so its caller must not hear of this. The next read of that mirror meets it again.
     }

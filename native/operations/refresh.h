@@ -14,6 +14,6 @@ Status refreshMirror(Caller& caller, const VectorPtr& vector, Range range, int t
 
 // Queues the copy of a range that has been written to the device that the vector is kept on. The caller's write lease
 // stands in for the copy lock. It never waits or throws: a copy that cannot be made leaves that mirror stale.
-void refreshKeptMirror(Caller& caller, const VectorPtr& vector, Range range);
+void refreshKeepOnCopy(Caller& caller, const VectorPtr& vector, Range range);
 
 }  // namespace uvec

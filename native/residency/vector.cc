@@ -262,7 +262,7 @@ void Vector::publish() {
     if (extent->valid == maskOf(kHost) && !hostUsed && !isCutOff(kEverything, kHost)) summary |= Header::kHostWritable;
     if (extent->written != Written::All) summary &= ~Header::kHostWritable;  // a fast write would not record that
   }
-  if (keptOn != kNoDevice) summary |= Header::kHasStandingCopy;
+  if (keptOn != kNoDevice) summary |= Header::kHasKeepOnCopy;
   if (keptOn > kHost) summary &= ~Header::kHostWritable;  // a fast write would not queue the copy
   // Readers on other cores keep this cache line for as long as nothing is stored in it.
   if (header().summary != summary) header().summary = summary;

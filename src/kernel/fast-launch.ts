@@ -3,8 +3,8 @@
 // included, it changes nothing and leaves the launch to kernel.ts.
 import { HOST } from '../device/devices.js';
 import { type Mode, NO_RECORD, READ } from '../lease/claim.js';
-import { HAS_STANDING_COPY, LOSS_COUNT, SUMMARY, UNIFORM, words } from '../lease/control-block.js';
-import { type CachedLease, KeptLeases, releaseFast } from '../lease/fast-paths.js';
+import { HAS_KEEP_ON_COPY, LOSS_COUNT, SUMMARY, UNIFORM, words } from '../lease/control-block.js';
+import { type CachedLease, CachedLeaseSet, releaseFast } from '../lease/fast-paths.js';
 import { DONE, native, type Status } from '../native/calls.js';
 import { ALL_DEVICES } from '../residency/extents.js';
 import { whenFresh } from '../residency/refresh.js';
@@ -27,7 +27,7 @@ type Arguments = Record<string, { [REGION]?: Region }>;
 /** A launch that has been queued, ready to be made again with other scalars. It keeps no vector alive. */
 class PreparedLaunch {
   readonly packet: Packet;
-  readonly leases: KeptLeases;
+  readonly leases: CachedLeaseSet;
   /** Of each vector's CachedLease. */
   readonly serials: number[];
   /**
@@ -43,7 +43,7 @@ class PreparedLaunch {
 
   constructor(signature: Signature) {
     this.packet = signature.newPacket();
-    this.leases = new KeptLeases(signature.vectors.length);
+    this.leases = new CachedLeaseSet(signature.vectors.length);
     this.serials = signature.vectors.map(() => 0);
   }
 }
@@ -160,7 +160,7 @@ export function createFastLaunch(
         if (record === NO_RECORD) return false;
         records.push(record);
         const summary = words[leases[i].storage.header + SUMMARY];
-        if (summary & HAS_STANDING_COPY && mode !== READ) return false; // OperationRequest refreshes that
+        if (summary & HAS_KEEP_ON_COPY && mode !== READ) return false; // OperationRequest refreshes that
         onAny |= summary & UNIFORM ? summary : GPUS;
         onAll &= summary;
       }

@@ -118,7 +118,7 @@ export const INTERESTED = 5;
 /** The addon's summary of the extents. With UNIFORM, the low bits are the devices where all of it is valid. */
 export const SUMMARY = 6;
 /** `keepOn` names a device, so every write lease ends by queuing a copy there. */
-export const HAS_STANDING_COPY = 1 << 26;
+export const HAS_KEEP_ON_COPY = 1 << 26;
 export const HOST_MIRRORED = 1 << 27;
 export const UNIFORM = 1 << 28;
 /** Valid on the host, and no queued work writes it there. */

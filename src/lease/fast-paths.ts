@@ -35,13 +35,13 @@ import {
 } from './control-block.js';
 import { tryLock, unlock } from './locks.js';
 import {
-  AFTER_KEPT,
+  AFTER_CACHED,
   afterLease,
+  CACHED_RECORDS,
   dropRecord,
   FIRST_RECORD,
   fillRecord,
-  KEPT_RECORDS,
-  takeKeptRecord,
+  takeCachedRecord,
   takeScannedRecord,
 } from './records.js';
 import type { Storage } from './storage.js';
@@ -69,11 +69,11 @@ export function tryFastRead(storage: Storage, lastRead: CachedRead): number {
   return NO_RECORD;
 }
 
-/** For each kept record: the serial number of the CachedLease that it serves. */
-const keptFor: number[] = new Array(KEPT_RECORDS).fill(0);
+/** For each cached record: the serial number of the CachedLease that it serves. */
+const cachedFor: number[] = new Array(CACHED_RECORDS).fill(0);
 let lastSerial = 0;
-/** Grows whenever a kept record is given to a range. */
-let keptVersion = 0;
+/** Grows whenever a cached record is given to a range. */
+let cachedVersion = 0;
 
 const newcomer: Requester = {
   ticket: 0,
@@ -100,8 +100,8 @@ export class CachedLease implements CachedRead {
   epoch = 0;
   era = -1;
   readonly serial: number = ++lastSerial;
-  /** Which kept record serves it, if `keptFor` still says so, and that record's key between leases. */
-  keptIndex = 0;
+  /** Which cached record serves it, if `cachedFor` still says so, and that record's key between leases. */
+  cachedIndex = 0;
   idleKey = 0;
 
   constructor(storage: Storage, begin: number, end: number, byteLength: number) {
@@ -116,12 +116,12 @@ export class CachedLease implements CachedRead {
    * biased keeps its record too, without any flag, and takes it again as `tryFastRead` would a new one.
    */
   tryLease(mode: Mode, dirty: boolean): number {
-    const { storage, keptIndex, idleKey } = this;
+    const { storage, cachedIndex, idleKey } = this;
     const { header } = storage;
     const flags = mode === READ ? GRANTED : dirty ? GRANTED | WRITES | DIRTY : GRANTED | WRITES;
-    const record = FIRST_RECORD + keptIndex * RECORD_WORDS;
+    const record = FIRST_RECORD + cachedIndex * RECORD_WORDS;
     this.mode = mode;
-    const mayReuse = keptFor[keptIndex] === this.serial && (mode === READ || idleKey & BIASED);
+    const mayReuse = cachedFor[cachedIndex] === this.serial && (mode === READ || idleKey & BIASED);
     if (mayReuse && Atomics.compareExchange(words, record, idleKey, idleKey | flags) === idleKey) {
       const isCurrent =
         idleKey & BIASED
@@ -174,20 +174,20 @@ export class CachedLease implements CachedRead {
   }
 
   #keepRecord(idleKey: number): number {
-    const last = FIRST_RECORD + this.keptIndex * RECORD_WORDS;
-    const record = keptFor[this.keptIndex] === this.serial ? last : takeKeptRecord();
+    const last = FIRST_RECORD + this.cachedIndex * RECORD_WORDS;
+    const record = cachedFor[this.cachedIndex] === this.serial ? last : takeCachedRecord();
     if (record === NO_RECORD || words[record] & GRANTED) return NO_RECORD;
-    this.keptIndex = (record - FIRST_RECORD) / RECORD_WORDS;
-    if (keptFor[this.keptIndex] !== this.serial) keptVersion++;
+    this.cachedIndex = (record - FIRST_RECORD) / RECORD_WORDS;
+    if (cachedFor[this.cachedIndex] !== this.serial) cachedVersion++;
     this.idleKey = idleKey;
-    keptFor[this.keptIndex] = this.serial;
+    cachedFor[this.cachedIndex] = this.serial;
     return record;
   }
 }
 
 /** Ends a lease that one of the fast paths gave. */
 export function releaseFast(record: number, storage: Storage): void {
-  if (record >= AFTER_KEPT) {
+  if (record >= AFTER_CACHED) {
     dropRecord(record, storage);
     return;
   }
@@ -202,10 +202,10 @@ export function releaseFast(record: number, storage: Storage): void {
 const PLAN_FIELDS = 6;
 
 /**
- * Leases on kept records that were held together. While their vectors are unchanged, a native call can take them again
+ * Leases on cached records that were held at once. While their vectors are unchanged, a native call can take them again
  * by itself: see native/lease/retaken_leases.h.
  */
-export class KeptLeases {
+export class CachedLeaseSet {
   readonly plan: Float64Array;
   readonly #headers: number[] = [];
   #version = -1;
@@ -229,18 +229,18 @@ export class KeptLeases {
       plan[at++] = idleKey & BIASED ? words[header + ERA] : era;
       plan[at++] = words[header + SUMMARY];
       // Only now, since the addon bumps the epoch after it has changed these.
-      if (records[i] >= AFTER_KEPT || storage.disposed || storage.byteLength !== byteLength) return;
+      if (records[i] >= AFTER_CACHED || storage.disposed || storage.byteLength !== byteLength) return;
     }
-    this.#version = keptVersion;
+    this.#version = cachedVersion;
   }
 
   forget(): void {
     this.#version = -1;
   }
 
-  /** False once any of this thread's kept records has been given to another range. */
+  /** False once any of this thread's cached records has been given to another range. */
   isRemembered(): boolean {
-    return this.#version === keptVersion;
+    return this.#version === cachedVersion;
   }
 
   /** Due after a native call that has set the plan's first number. */

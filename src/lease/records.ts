@@ -1,6 +1,6 @@
 // This thread's table of records. Readers share no cache line, since each writes only to its own table.
 //
-//   0 to 7      kept records, which stay in the table between leases
+//   0 to 7      cached records, which stay in the table between leases
 //   8 to 15     the records of requests, and of the fast paths
 //   16 to 23    for the fast paths alone, so that they work however many leases the thread holds
 //   the rest    further records of requests. Scans leave them out, and the addon's index finds them
@@ -33,20 +33,20 @@ import {
 import type { Storage } from './storage.js';
 import { notifyWaiters } from './wait-words.js';
 
-export const KEPT_RECORDS = 8;
+export const CACHED_RECORDS = 8;
 const FOR_REQUESTS = 0xff00;
 const FOR_FAST_PATHS = 0xffff00;
 export const MOST_LEASES = 32768;
 
 export const FIRST_RECORD: number = recordsOf(threadIndex);
-export const AFTER_KEPT: number = FIRST_RECORD + KEPT_RECORDS * RECORD_WORDS;
+export const AFTER_CACHED: number = FIRST_RECORD + CACHED_RECORDS * RECORD_WORDS;
 const FIRST_INDEXED = FIRST_RECORD + SCANNED_RECORDS * RECORD_WORDS;
 
 // The vector of each record in use. This keeps it alive under a lease that its holder has lost track of.
 const holders: (Storage | undefined)[] = new Array(SCANNED_RECORDS).fill(undefined);
 const freeIndexed: number[] = [];
 let scannedInUse = 0;
-let lastKept = 0;
+let lastCached = 0;
 
 /** A record that other threads find by scanning, or NO_RECORD if all are in use. */
 export function takeScannedRecord(storage: Storage, allowed = FOR_FAST_PATHS): number {
@@ -76,13 +76,13 @@ export function takeRecord(storage: Storage): number {
 }
 
 /**
- * The kept records are taken in turn, from the ranges that they served. NO_RECORD if a lease is running on the next.
+ * The cached records are taken in turn, from the ranges that they served. NO_RECORD if a lease is running on the next.
  */
-export function takeKeptRecord(): number {
-  lastKept = (lastKept + 1) % KEPT_RECORDS;
-  scannedInUse |= 1 << lastKept;
+export function takeCachedRecord(): number {
+  lastCached = (lastCached + 1) % CACHED_RECORDS;
+  scannedInUse |= 1 << lastCached;
   storeRelease(thisThread + RECORD_MASK, scannedInUse);
-  const record = FIRST_RECORD + lastKept * RECORD_WORDS;
+  const record = FIRST_RECORD + lastCached * RECORD_WORDS;
   return words[record] & GRANTED ? NO_RECORD : record;
 }
 

@@ -108,7 +108,7 @@ interface KernelsCalls {
   checkSource(key: number, code: KernelCode, architecture: number): Status;
   forgetCheck(key: number): void;
   launch(packet: Float64Array): Status;
-  /** Takes the leases of a KeptLeases' plan for the launch. It gives STALE if it cannot. */
+  /** Takes the leases of a CachedLeaseSet's plan for the launch. It gives STALE if it cannot. */
   launchAgain(packet: Float64Array, plan: Float64Array): Status;
   compileToPtx(source: string, name: string): string;
 }
@@ -235,7 +235,7 @@ interface ResidencyCalls {
     onlyFrom: number | undefined,
     forCaller: boolean,
   ): Status;
-  refreshKept(id: number, begin: number, end: number): void;
+  refreshKeepOn(id: number, begin: number, end: number): void;
   takeGuardCopy(id: number, begin: number, end: number): void;
   findStrayWrite(id: number, begin: number, end: number): number;
 }

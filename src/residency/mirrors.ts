@@ -26,7 +26,7 @@ export const roomOf = (storage: Storage): number => describe(storage, ROOM);
 export function homeOf(range: ByteRange): number {
   if (range.end > range.begin) return deviceOfData([range]);
   const home = describe(range.storage, HOME);
-  return statusOf(home) === 'lost' ? (workingKeptDevice(range.storage) ?? HOST) : home;
+  return statusOf(home) === 'lost' ? (liveKeepOnDevice(range.storage) ?? HOST) : home;
 }
 
 /** Of a vector with more extents, only the last are weighed, so that an append costs the same however many it has. */
@@ -41,12 +41,12 @@ export function homeOfVector(storage: Storage): number {
 }
 
 /** The device on which new storage for the vector needs a mirror. */
-export function workingKeptDevice({ id }: Storage): number | undefined {
+export function liveKeepOnDevice({ id }: Storage): number | undefined {
   const device = native.residency.keptOn(id);
   return device === null || statusOf(device) === 'lost' ? undefined : device;
 }
 
-/** A standing copy takes its memory at once, since a write cannot be refused for the want of it. */
+/** A keepOn copy takes its memory at once, since a write cannot be refused for the want of it. */
 export function makeWholeMirror(storage: Storage, device: number, bytes = storage.byteLength): Status {
   return native.residency.makeMirror(storage.id, device, 0, bytes);
 }

@@ -5,7 +5,7 @@ import type { Storage } from '../lease/storage.js';
 import { DONE, native, type Status } from '../native/calls.js';
 import { Duplicate, EpochOfContents, type Route } from './duplicate.js';
 import { ALL_DEVICES, contentsOf, devicesIn, extentsOf } from './extents.js';
-import { capacityOf, homeOfVector, makeWholeMirror, workingKeptDevice } from './mirrors.js';
+import { capacityOf, homeOfVector, liveKeepOnDevice, makeWholeMirror } from './mirrors.js';
 
 // As `sharingOf` in native/bindings/storage.cc.
 const PUBLISHED = 1;
@@ -35,7 +35,7 @@ export class Move {
   /** A step under a lease on `claim`, which fills the new memory. `keeper` is the vector that is to have it in the end. */
   prepare(keeper: Storage): Status {
     const { storage } = this.claim;
-    const [contents, keptOn] = [contentsOf(storage), workingKeptDevice(keeper)];
+    const [contents, keptOn] = [contentsOf(storage), liveKeepOnDevice(keeper)];
     // The new mirrors may be backed whole, so a device that holds only a part gets none unless it has to.
     const whole = extentsOf(contents).reduce((mask, { valid }) => (valid ? mask & valid : mask), ALL_DEVICES);
     const wanted = whole | (keptOn === undefined ? 0 : 1 << keptOn);

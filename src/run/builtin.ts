@@ -2,7 +2,7 @@
 import { deviceName } from '../device/devices.js';
 import { fail } from '../errors/error.js';
 import { type Claim, type Mode, NO_RECORD, type Operand, writeOperands } from '../lease/claim.js';
-import { HAS_STANDING_COPY, SUMMARY, words } from '../lease/control-block.js';
+import { HAS_KEEP_ON_COPY, SUMMARY, words } from '../lease/control-block.js';
 import { type CachedLease, releaseFast } from '../lease/fast-paths.js';
 import { DONE, native, OPERAND_NUMBERS, type Status } from '../native/calls.js';
 import { deviceOfData } from '../residency/extents.js';
@@ -165,7 +165,7 @@ export function tryFastBuiltin(
   if (record === NO_RECORD) return false;
   try {
     const operands = [lease];
-    if (words[lease.storage.header + SUMMARY] & HAS_STANDING_COPY) return false; // OperationRequest refreshes that
+    if (words[lease.storage.header + SUMMARY] & HAS_KEEP_ON_COPY) return false; // OperationRequest refreshes that
     return queueBuiltin(operands, launches, device ?? deviceOfData(operands), wait) === DONE;
   } catch (error) {
     throwUnlessRecoverable(error);

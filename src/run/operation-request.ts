@@ -1,6 +1,6 @@
 // The lease request of an operation: what has to happen, beyond the lease layer, when it is granted and when it ends.
 import { READ } from '../lease/claim.js';
-import { HAS_STANDING_COPY, SUMMARY, words } from '../lease/control-block.js';
+import { HAS_KEEP_ON_COPY, SUMMARY, words } from '../lease/control-block.js';
 import { LeaseRequest } from '../lease/lease-request.js';
 import { native } from '../native/calls.js';
 import { collectActivities, reportActivities } from '../residency/observation.js';
@@ -16,14 +16,14 @@ export class OperationRequest extends LeaseRequest {
 
   /**
    * Copies the written range of a `keepOn` vector to its device. The fast paths do not come here, so they must decline
-   * to write a vector that has HAS_STANDING_COPY.
+   * to write a vector that has HAS_KEEP_ON_COPY.
    */
   protected override beforeLeaseEnds(): void {
     for (let i = 0; i < this.claims.length; i++) {
       const { mode, storage, begin, end } = this.claims[i];
-      if (mode === READ || !(words[storage.header + SUMMARY] & HAS_STANDING_COPY)) continue;
+      if (mode === READ || !(words[storage.header + SUMMARY] & HAS_KEEP_ON_COPY)) continue;
       const observed = collectActivities();
-      native.residency.refreshKept(storage.id, begin, Math.min(end, Number.MAX_SAFE_INTEGER));
+      native.residency.refreshKeepOn(storage.id, begin, Math.min(end, Number.MAX_SAFE_INTEGER));
       if (observed) reportActivities(this.claims);
     }
   }

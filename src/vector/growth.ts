@@ -4,11 +4,11 @@ import { checkBoolean } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { COMMON_OPTIONS, checkOptions, optionNames } from '../errors/options.js';
 import { Claim, claimEverything, claimTail, READ, TO_LENGTH } from '../lease/claim.js';
-import { HAS_STANDING_COPY, SUMMARY, words } from '../lease/control-block.js';
+import { HAS_KEEP_ON_COPY, SUMMARY, words } from '../lease/control-block.js';
 import type { Storage } from '../lease/storage.js';
 import { DONE, native, type Status } from '../native/calls.js';
 import type { ByteRange } from '../residency/extents.js';
-import { capacityOf, homeOfVector, isPaged, makeWholeMirror, roomOf, workingKeptDevice } from '../residency/mirrors.js';
+import { capacityOf, homeOfVector, isPaged, liveKeepOnDevice, makeWholeMirror, roomOf } from '../residency/mirrors.js';
 import { isPublished, Move, mayBeMapped } from '../residency/move.js';
 import type { Outcome } from '../residency/refresh.js';
 import { runOperation } from '../run/operation.js';
@@ -152,8 +152,8 @@ function* appendTo(region: Region, addition: Addition, device: number | undefine
     const end = checkSize((begin + addition.bytes()) / size, 'the length', region.layout);
     const on = device ?? homeOfVector(storage);
     const fits = end <= roomOf(storage);
-    // A standing copy that is paged needs memory for the new elements too.
-    if (!fits || words[storage.header + SUMMARY] & HAS_STANDING_COPY) {
+    // A keepOn copy that is paged needs memory for the new elements too.
+    if (!fits || words[storage.header + SUMMARY] & HAS_KEEP_ON_COPY) {
       target = withRoomFor(storage, end, size);
       const status = mayGrow ? reshaping.step(target) : reshaping.stepInPlace(target, on);
       if (status === undefined && !fits) return DONE;
@@ -211,7 +211,7 @@ export function* swap(region: Region, other: unknown, wait: Wait): Steps<void> {
     for (let at = 0; at < 2 && pair[0].id !== pair[1].id; at++) {
       const [incoming, keeper] = [pair[at], pair[1 - at]];
       // Each vector stays kept where it was, so the storage that it gets needs a mirror there.
-      const device = workingKeptDevice(keeper);
+      const device = liveKeepOnDevice(keeper);
       const isCopied = mayBeMapped(incoming) || isPublished(keeper);
       const status = isCopied
         ? moves[at].prepare(keeper)

@@ -1,4 +1,4 @@
-// A standing copy of a vector on one device. A request queues the copy of what it wrote as its lease ends.
+// A keepOn copy of a vector on one device. A request queues the copy of what it wrote as its lease ends.
 
 import { type Device, deviceName, deviceNumber } from '../device/devices.js';
 import { claimEverything } from '../lease/claim.js';
@@ -37,7 +37,7 @@ export function keepOn(storage: Storage, device: number | undefined, wait: Wait)
   });
 }
 
-/** A read-only holder may ask for a standing copy, but not take away the one that others rely on. */
+/** A read-only holder may ask for a keepOn copy, but not take away the one that others rely on. */
 export function setKeptOn(region: Region, name: Device | null, wait: Wait): Steps<void> {
   const [storage, device] = [region.held(), checkKeepOn(name)];
   const present = native.residency.keptOn(storage.id);

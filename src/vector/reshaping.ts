@@ -5,7 +5,7 @@ import type { Storage } from '../lease/storage.js';
 import { DONE, isBusy, native, type Status } from '../native/calls.js';
 import { Duplicate, EpochOfContents, type Route } from '../residency/duplicate.js';
 import { contentsOf } from '../residency/extents.js';
-import { capacityOf, homeOfVector, makeWholeMirror, roomOf, workingKeptDevice } from '../residency/mirrors.js';
+import { capacityOf, homeOfVector, liveKeepOnDevice, makeWholeMirror, roomOf } from '../residency/mirrors.js';
 import { isPublished } from '../residency/move.js';
 import { type Outcome, refresh } from '../residency/refresh.js';
 
@@ -75,7 +75,7 @@ export class Reshaping {
       const early = refresh({ storage, ...kept }, device, this.#blocking, 'use');
       if (early !== DONE) return early;
     }
-    const keptOn = workingKeptDevice(storage);
+    const keptOn = liveKeepOnDevice(storage);
     const route: Route = (extent) => {
       const holder = extent.valid & (1 << device) ? device : extent.source;
       const alsoKept = keptOn !== undefined && keptOn !== holder && extent.valid & (1 << keptOn);

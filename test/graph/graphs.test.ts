@@ -190,7 +190,7 @@ describe.each(allDevices)('on %s', (device) => {
     expect([second.disposed, contents(b)]).toEqual([true, [0]]);
   });
 
-  test('it keeps a standing copy up to date, and shows in the diagnostics', () => {
+  test('it keeps a keepOn copy up to date, and shows in the diagnostics', () => {
     const v = UVec.zeros('int32', 2, { keepOn: 'emu:1' });
     const launches: unknown[] = [];
     const listener = (message: unknown) => launches.push(message);

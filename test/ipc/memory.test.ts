@@ -44,7 +44,7 @@ describe.each(allDevices)('on %s', (device) => {
       expect(await borrower.run((_kit, _args, { array }) => Int32Array.prototype.fill.call(array, 1)[0])).toBe(1);
   });
 
-  test('publishing keeps validity, poison and the standing copy', async () => {
+  test('publishing keeps validity, poison and the keepOn copy', async () => {
     const v = owned(UVec.from(Int32Array.from(range(0, 6)), { device, keepOn: 'emu:1' }));
     await v.prefetch('emu:2');
     const valid = v.validOn();

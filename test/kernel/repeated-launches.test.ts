@@ -36,7 +36,7 @@ describe.each(accelerators)('on %s', (device) => {
     expect(launch({})).toThrow(refusal('DISPOSED'));
   });
 
-  test('they follow writes, growth, swaps, the data and a standing copy', () => {
+  test('they follow writes, growth, swaps, the data and a keepOn copy', () => {
     const x = warm(counting(2));
     x.write((xs) => xs.fill(10));
     addOn(device, x, 1);

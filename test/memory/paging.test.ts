@@ -157,7 +157,7 @@ describe.each(accelerators)('on %s', (device) => {
       expect(v.read((xs) => range(0, 4).map((piece) => xs[piece * PIECE]))).toEqual(range(1, 5));
     });
 
-    test('is refused for a standing copy', async () => {
+    test('is refused for a keepOn copy', async () => {
       const v = numbered(4);
       v.keepOn(device);
       await expect(call(piecesOf(v, 1, 3), 'evictRange', device)).rejects.toEqual(refusal('ARGUMENT'));

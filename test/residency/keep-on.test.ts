@@ -1,4 +1,4 @@
-// A standing copy on one device, and living through the loss of another.
+// A keepOn copy on one device, and living through the loss of another.
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
@@ -83,7 +83,7 @@ describe.each(
   const make = () => owned(UVec.from(Int32Array.of(0, 1, 2, 3), { device: elsewhere, keepOn: kept }));
   afterEach(() => setMemoryLimit(kept, Infinity));
 
-  test.each(WRITES)('%s reaches the kept copy', async (_, write, expected) => {
+  test.each(WRITES)('%s reaches the keepOn copy', async (_, write, expected) => {
     const v = make();
     await write(v, elsewhere);
     expect([v.keptOn, keptContents(v, kept)]).toEqual([kept, expected]);
@@ -249,7 +249,7 @@ test.each(gpus)("a vector that is kept on the host outlives a kernel's fault on 
   expect(outcome).toEqual([expect.stringMatching(/^ERR_UVEC_DEVICE_LOST/), true]);
 });
 
-test('a read-only holder starts a standing copy, but does not move or end it', () => {
+test('a read-only holder starts a keepOn copy, but does not move or end it', () => {
   const readonly = UVec.zeros('int32', 2).readonly();
   readonly.keepOn('emu:0');
   readonly.keepOn('emu:0');

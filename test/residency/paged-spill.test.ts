@@ -156,7 +156,7 @@ describe.each(accelerators)('on %s', (device) => {
     expect(valuesOf(v)).toEqual(range(10, 18));
   });
 
-  test('a standing copy is never spilled', () => {
+  test('a keepOn copy is never spilled', () => {
     const [kept, other] = [numbered(4), numbered(4)];
     kept.keepOn(device);
     limitToPieces(device, 5);

@@ -33,7 +33,7 @@ describe.each([undefined, 'cpu'])('kept on %s', (keepOn) => {
   });
 });
 
-test('a standing copy that has failed is lost with the GPU, and its older contents cannot be had', async () => {
+test('a keepOn copy that has failed is lost with the GPU, and its older contents cannot be had', async () => {
   const codes = await inChild(async ({ UVec, emulator, messageOf, synchronizeAsync }) => {
     for (let count = 0; count < 100; count++) emulator.failNext('emu:0', 'pin');
     const v = UVec.full('uint8', 512, 1, { device: 'emu:0', keepOn: 'cpu' });

@@ -167,7 +167,7 @@ describe.each(accelerators)('with a mirror on %s and one on the host', (device) 
     expect(v.read((xs) => range(0, 4).map((piece) => xs[piece * PIECE]))).toEqual([20, 1, 2, 7]);
   });
 
-  test('a standing copy grows with the vector, or refuses the growth', async () => {
+  test('a keepOn copy grows with the vector, or refuses the growth', async () => {
     const v = numbered(4, device);
     v.keepOn('cpu');
     v.append(new Int32Array(PIECE).fill(4));
@@ -178,7 +178,7 @@ describe.each(accelerators)('with a mirror on %s and one on the host', (device) 
     expect(valuesOf(v)).toEqual(range(0, 5));
   });
 
-  test('a new standing copy takes no spare capacity', () => {
+  test('a new keepOn copy takes no spare capacity', () => {
     const v = numbered(4, device);
     v.append([4]);
     v.keepOn('cpu');

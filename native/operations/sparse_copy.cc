@@ -1,4 +1,4 @@
-#include "operations/gather.h"
+#include "operations/sparse_copy.h"
 
 #include "device/kernel.h"
 #include "device/module.h"
@@ -11,7 +11,7 @@ namespace {
 constexpr size_t kPieceBytes = 4 * KiB;
 constexpr size_t kMostPiecesToARange = 12;  // on average; from there a copy takes longer than queuing it
 constexpr size_t kMostPlainCopies = 256;    // the driver blocks a thread that has about 1,000 queued
-static_assert(Gather::kMostRanges * kMostPiecesToARange * sizeof(GatherPiece) <= kStagingChunk);
+static_assert(SparseCopy::kMostRanges * kMostPiecesToARange * sizeof(SparseCopyPiece) <= kStagingChunk);
 
 // Where the GPU sees host memory, or 0 if that is not pinned.
 uint64_t mappedAddress(Gpu& gpu, uint64_t address) {
@@ -21,7 +21,7 @@ uint64_t mappedAddress(Gpu& gpu, uint64_t address) {
 
 }  // namespace
 
-std::optional<Gather> Gather::plan(Gpu& gpu, const Operand& target, const Operand& source) {
+std::optional<SparseCopy> SparseCopy::plan(Gpu& gpu, const Operand& target, const Operand& source) {
   const Ranges parts = target.only;
   if (parts.size() < kFewestRanges || (target.device != kHost && source.device != kHost)) return std::nullopt;
   // Large ranges are left to plain copies, unless there are too many. Then the pieces grow, so that the table fits.
@@ -34,9 +34,9 @@ std::optional<Gather> Gather::plan(Gpu& gpu, const Operand& target, const Operan
   size_t pieceBytes = kPieceBytes, count = piecesOf(pieceBytes);
   if (count > mostPieces && parts.size() <= kMostPlainCopies) return std::nullopt;
   while (count > mostPieces) count = piecesOf(pieceBytes *= 2);
-  Gather gather;
-  gather.table_ = pinnedStaging(gpu, count * sizeof(GatherPiece));
-  if (!gather.table_) return std::nullopt;
+  SparseCopy sparse;
+  sparse.table_ = pinnedStaging(gpu, count * sizeof(SparseCopyPiece));
+  if (!sparse.table_) return std::nullopt;
   const auto baseOf = [&](const Operand& side) -> uint64_t {
     const uint64_t base = side.mirror.address(), first = base + parts[0].begin;
     if (side.device != kHost) return base;
@@ -45,18 +45,18 @@ std::optional<Gather> Gather::plan(Gpu& gpu, const Operand& target, const Operan
     return mappedAddress(gpu, base);
   };
   const auto [to, from, table, _] =
-      gather.params_ = {baseOf(target), baseOf(source), mappedAddress(gpu, gather.table_->address), count};
+      sparse.params_ = {baseOf(target), baseOf(source), mappedAddress(gpu, sparse.table_->address), count};
   if (!to || !from || !table) return std::nullopt;
 
-  auto* piece = toPointer<GatherPiece>(gather.table_->address);
+  auto* piece = toPointer<SparseCopyPiece>(sparse.table_->address);
   for (const Range part : parts) {
     for (size_t at = part.begin; at < part.end; at += pieceBytes) *piece++ = {at, std::min(pieceBytes, part.end - at)};
   }
-  return gather;
+  return sparse;
 }
 
-EventPtr Gather::queue(Stream& stream) {
-  launch(stream, stream.gpu.core->function("uvec_gather"), stridingGrid(stream.gpu, 32 * params_.count), &params_,
+EventPtr SparseCopy::queue(Stream& stream) {
+  launch(stream, stream.gpu.core->function("uvec_sparse_copy"), stridingGrid(stream.gpu, 32 * params_.count), &params_,
          "a copy");
   const EventPtr event = stream.record();
   retire(kHost, std::move(table_), 0, {event});

@@ -9,19 +9,19 @@
 
 namespace uvec {
 
-class Gather {
+class SparseCopy {
  public:
   static constexpr size_t kFewestRanges = 16;
   // With more ranges, the table of pieces would not fit one staging block.
   static constexpr size_t kMostRanges = 8192;
 
   // The operands are prepared, pinned on the host, and have the same parts. Returns nullopt if plain copies are better.
-  static std::optional<Gather> plan(Gpu& gpu, const Operand& target, const Operand& source);
+  static std::optional<SparseCopy> plan(Gpu& gpu, const Operand& target, const Operand& source);
   EventPtr queue(Stream& stream);
 
  private:
   MemoryPtr table_;
-  GatherParams params_{};
+  SparseCopyParams params_{};
 };
 
 }  // namespace uvec
