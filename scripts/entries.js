@@ -19,17 +19,7 @@ export function entries() {
 
 const code = (path) => `'use strict';
 // Under loader hooks, the \`require\` that this file is given may be a lesser one.
-const Module = require('node:module');
-const load = Module.createRequire(__filename);
-if (load.extensions?.['.ts']) {
-  // A hook such as tsx's would translate the module to CommonJS, and so make a second copy. This goes past it.
-  const file = load.resolve('${path}');
-  const entry = new Module(file);
-  entry._compile(load('node:fs').readFileSync(file, 'utf8'), file, 'module');
-  module.exports = entry.exports;
-} else {
-  module.exports = load('${path}');
-}
+module.exports = require('node:module').createRequire(__filename)('${path}');
 `;
 
 // The same declarations, not a copy: classes with private members would not be assignable to their twins.
@@ -40,7 +30,11 @@ export * from '${path}';
 export function writeCommonJsEntries() {
   for (const { conditions, commonJs } of entries()) {
     const declarations = relative(dirname(commonJs.types), conditions.types).replace(/\.d\.ts$/, '.js');
-    writeFileSync(join(root, commonJs['module-sync']), code(`./${basename(conditions.default)}`));
+    // A hook such as tsx's would translate a .js file to CommonJS, and so make a second copy. It leaves a file without an
+    // extension to Node, which loads that as the ES module that it is.
+    const bridge = conditions.default.replace(/\.js$/, '-module');
+    writeFileSync(join(root, bridge), `export * from './${basename(conditions.default)}';\n`);
+    writeFileSync(join(root, commonJs['module-sync']), code(`./${basename(bridge)}`));
     writeFileSync(join(root, commonJs.types), types(declarations));
   }
 }
