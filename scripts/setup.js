@@ -38,7 +38,6 @@ function buildTypeScript() {
     }
     runTool('typescript', 'tsc', []);
     runTool('rolldown', 'rolldown', ['--config']);
-    run(process.execPath, ['scripts/bytecode.js']);
     writeCommonJsEntries();
   });
 }

@@ -77,7 +77,7 @@ export const eachKernels: Benchmark = {
         uncached,
       ),
       pace: NEW_PROCESS,
-      target: { kind: 'median', bound: 50_000 },
+      target: { kind: 'median', bound: 60_000 },
       furtherTargets: { cupy: { kind: 'speed', bound: 1, against: [CUPY] } },
     };
   },

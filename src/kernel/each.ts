@@ -9,7 +9,6 @@ import { SmallFloat } from '../types/small-floats.js';
 import type { CpuFunction } from './cpu.js';
 import { checkedEach, type EachCall, shuffled } from './each-check.js';
 import { needsCopy, Overwrites } from './each-operands.js';
-import { type Compiler, loadCompiler } from './load-compiler.js';
 import { isReadOnly, type Signature } from './params.js';
 
 /** A function of numbers and vectors, in the language of `each`. */
@@ -68,7 +67,8 @@ function readMathPtx(): string {
   return readFileSync(`${PACKAGE_ROOT}src/compiler/generated/math.ptx`, 'utf8');
 }
 
-let compiler: Compiler | undefined;
+/** It is a bundle of its own, which a program without `each` kernels never loads. */
+let compiler: typeof import('../compiler/compiler.js') | undefined;
 
 export class Each {
   /** The kernel's name in its PTX. The prefix keeps it from being one of PTX's own words. */
@@ -96,7 +96,7 @@ export class Each {
       return { name, dtype, access, size: layout.size, alignment: layout.alignment } as const;
     });
     const texts = { each: textOf(each), helpers: new Map(named.map(([key, helper]) => [key, textOf(helper)])) };
-    compiler ??= loadCompiler(PACKAGE_ROOT, load).compiler;
+    compiler ??= load(`${PACKAGE_ROOT}dist/commonjs/compiler.cjs`) as NonNullable<typeof compiler>;
     try {
       const { emit, access } = compiler.compile({ ...texts, parameters, precision });
       this.#emit = emit;
