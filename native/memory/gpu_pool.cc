@@ -11,7 +11,8 @@ namespace {
 
 std::array<std::atomic<size_t>, kDeviceCount> unpooledBytes;
 
-// Small pieces that have been freed and that no work uses any more. Taking one again costs no call of the driver.
+// Small pieces that have been freed. Taking one again costs no call of the driver. A few may still have work queued on
+// them, which spares a short operation the cost of retiring its result.
 class SmallPieces {
  public:
   // An emulated pool keeps no cache, so that tests see every allocation.
@@ -22,28 +23,38 @@ class SmallPieces {
     cu::Address address = 0;
     size_t bytes = 0;
     bool isUsable = false;  // its allocation has been waited for, so any stream may use it at once
+    EventPtr work{};        // it must not be taken before this has ended
   };
 
-  // The result's address is 0 if no piece of that size is cached.
+  // The result's address is 0 if no idle piece of that size is cached.
   Piece take(size_t bytes) {
-    const std::lock_guard lock(mutex_);
-    const auto found = std::ranges::find(pieces_.rbegin(), pieces_.rend(), roundUp(bytes, kGranule), &Piece::bytes);
-    if (found == pieces_.rend()) return {};
-    const Piece taken = *found;
-    pieces_.erase(std::next(found).base());
-    return taken;
+    std::unique_lock lock(mutex_);
+    const auto isFit = [&](const Piece& piece) { return piece.bytes == bytes && isIdle(piece); };
+    if (const auto last = std::ranges::find_if(pieces_.rbegin(), pieces_.rend(), isFit); last != pieces_.rend())
+      return remove(std::next(last).base());
+    // Asking the driver takes a microsecond, so it is asked only about the oldest, and only if no other will do.
+    const auto oldest = std::ranges::find(pieces_, bytes, &Piece::bytes);
+    const EventPtr work = oldest == pieces_.end() ? nullptr : oldest->work;
+    lock.unlock();
+    return work && work->ended() ? take(bytes) : Piece{};
   }
 
-  // Caches a piece, and returns the address of the piece that it displaces, or 0.
-  cu::Address keep(cu::Address address, size_t bytes, bool isUsable) {
+  bool hasRoomForBusy() {
     const std::lock_guard lock(mutex_);
-    pieces_.push_back({address, roundUp(bytes, kGranule), isUsable});
-    return pieces_.size() > kMostPieces ? takeOldestLocked() : 0;
+    return pieces_.size() - std::ranges::count_if(pieces_, isIdle) < kMostPieces / 2;
   }
 
-  cu::Address takeOldest() {
+  // Caches a piece, and returns the address of the idle piece that it displaces, or 0.
+  cu::Address keep(Piece piece) {
     const std::lock_guard lock(mutex_);
-    return pieces_.empty() ? 0 : takeOldestLocked();
+    pieces_.push_back(std::move(piece));
+    const auto idle = pieces_.size() > kMostPieces ? std::ranges::find_if(pieces_, isIdle) : pieces_.end();
+    return idle == pieces_.end() ? 0 : remove(idle).address;
+  }
+
+  std::vector<Piece> takeAll() {
+    const std::lock_guard lock(mutex_);
+    return std::exchange(pieces_, {});
   }
 
   // The driver's pool rounds up to this too.
@@ -53,10 +64,12 @@ class SmallPieces {
  private:
   static constexpr size_t kMostPieces = 32;
 
-  cu::Address takeOldestLocked() {
-    const cu::Address address = pieces_.front().address;
-    pieces_.erase(pieces_.begin());
-    return address;
+  static bool isIdle(const Piece& piece) { return !piece.work || piece.work->known() != Event::State::Pending; }
+
+  Piece remove(std::vector<Piece>::iterator found) {
+    Piece taken = std::move(*found);
+    pieces_.erase(found);
+    return taken;
   }
 
   SmallMutex mutex_;
@@ -69,25 +82,25 @@ void freeToPool(Gpu& gpu, cu::Address address) {
   gpu.driver.MemFreeAsync(address, gpu.streams().memory().handle);
 }
 
-// Returns false if no piece was cached.
-bool freeSmallPieces(Gpu& gpu) {
-  bool any = false;
-  for (; const cu::Address address = SmallPieces::of(gpu.device).takeOldest(); any = true) freeToPool(gpu, address);
-  return any;
-}
-
 struct GpuMemory : Memory {
-  GpuMemory(Gpu& owner, cu::Address start, size_t size, bool isUsable = false) : bytes(size) {
+  GpuMemory(Gpu& owner, cu::Address start, size_t size, bool isUsable = false)
+      : bytes(size), isCached(SmallPieces::suits(owner, size)) {
     gpu = &owner;
     address = start;
     streamOrdered = gpu->pool && !isUsable;
     if (!gpu->pool) unpooledBytes[gpu->device] += bytes;
   }
 
+  void abandon(Events& work) override {
+    if (!isCached || work.size() != 1 || !work[0]->gpu() || !SmallPieces::of(gpu->device).hasRoomForBusy()) return;
+    lastWork = std::move(work[0]);
+    work.clear();
+  }
+
   ~GpuMemory() override {
     if (gpu->pool) {
       const cu::Address freed =
-          SmallPieces::suits(*gpu, bytes) ? SmallPieces::of(gpu->device).keep(address, bytes, !streamOrdered) : address;
+          isCached ? SmallPieces::of(gpu->device).keep({address, bytes, !streamOrdered, lastWork}) : address;
       if (freed) freeToPool(*gpu, freed);
       return;
     }
@@ -100,7 +113,20 @@ struct GpuMemory : Memory {
   }
 
   size_t bytes;
+  bool isCached;  // once it is freed
+  EventPtr lastWork;
 };
+
+// Returns false if no piece was cached.
+bool freeSmallPieces(Gpu& gpu) {
+  const auto pieces = SmallPieces::of(gpu.device).takeAll();
+  for (const auto& [address, bytes, isUsable, work] : pieces) {
+    auto memory = std::make_unique<GpuMemory>(gpu, address, bytes);
+    memory->isCached = false;
+    retire(gpu.device, std::move(memory), bytes, work ? Events{work} : Events{});
+  }
+  return !pieces.empty();
+}
 
 struct GpuResource : MemoryResource {
   using MemoryResource::MemoryResource;
