@@ -7,7 +7,7 @@ import { filesUnder } from './stamps.js';
 
 // From the bottom up. A folder may use those before it. docs/architecture.md says what each is for.
 const LAYERS = {
-  src: 'errors types compiler native trace wait lease device memory residency run vector tensor kernel graph copy ops ipc io piscina testing',
+  src: 'errors types compiler native trace wait lease device memory residency run vector tensor kernel graph copy ops ipc io piscina',
   native: 'platform driver kernels emulator lease device trace memory residency operations bindings',
 };
 const FOLDERS = [...Object.keys(LAYERS), 'bench', 'cli', 'examples', 'stress', 'workers'];

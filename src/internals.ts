@@ -8,7 +8,6 @@ export { lock, unlock } from './lease/locks.js';
 export { findAddon } from './native/addon.js';
 export { native } from './native/calls.js';
 export { allocate } from './run/allocate.js';
-export { sharedConstants } from './testing/constants.js';
 export { REGION } from './vector/region.js';
 export { auditAsyncCalls } from './wait/blocking-audit.js';
 export { run, runAsync, Wait } from './wait/steps.js';

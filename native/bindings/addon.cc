@@ -38,7 +38,7 @@ Napi::Value join(const Napi::CallbackInfo& info) {
     exports.group("session")["controlBlock"] = sharedBufferOver(env, control::get().pages);
     exports.group("session")["threadLimit"] = control::get().threadLimit;
     exports.group("session")["threadIndex"] = session.membership.index();
-    exportConstants(exports);
+    exportCommands(exports);
     exportDevices(exports);
     exportEmulator(exports);
     exportInfo(exports);
@@ -46,7 +46,6 @@ Napi::Value join(const Napi::CallbackInfo& info) {
     exportFiles(exports);
     exportKernels(exports);
     exportLeases(exports);
-    exportGraphs(exports);
     exportStreams(exports);
     exportMemory(exports);
     exportStorage(exports);

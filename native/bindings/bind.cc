@@ -11,11 +11,6 @@ void expect(bool condition, const char* what) {
 
 }  // namespace
 
-size_t toSize(double number) {
-  expect(number >= 0 && number <= 0x1p53, "a size");
-  return static_cast<size_t>(number);
-}
-
 DeviceNumber toDevice(double number) {
   expect(number >= 0 && number < kDeviceCount, "a device");
   return {static_cast<int>(number)};

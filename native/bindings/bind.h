@@ -25,12 +25,9 @@ struct DeviceNumber {
   operator int() const { return value; }
 };
 
-size_t toSize(double number);
 DeviceNumber toDevice(double number);
 VectorPtr toVector(double id);
 
-// Each operand has five numbers: the vector's id, begin, end, mode, and one that only KernelPacket reads.
-constexpr size_t kOperandNumbers = 5;
 std::vector<Operand> toOperands(Numbers numbers, size_t count, int device);
 
 // Stores results in an array of the caller's, which is far cheaper than making one.
@@ -103,7 +100,7 @@ class Exports {
   Napi::Value anchor_;
 };
 
-void exportConstants(Exports& exports);
+void exportCommands(Exports& exports);
 void exportDevices(Exports& exports);
 void exportEmulator(Exports& exports);
 void exportFiles(Exports& exports);
@@ -111,7 +108,6 @@ void exportInfo(Exports& exports);
 void exportIpc(Exports& exports);
 void exportKernels(Exports& exports);
 void exportLeases(Exports& exports);
-void exportGraphs(Exports& exports);
 void exportStreams(Exports& exports);
 void exportMemory(Exports& exports);
 void exportStorage(Exports& exports);

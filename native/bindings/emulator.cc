@@ -82,15 +82,6 @@ void reset(Session&, DeviceNumber device) {
   Gpu::forgetIfLost(device);
 }
 
-// What comes before a `cpu` function in the place of a launch: the stream drains, and an injected fault strikes.
-Status admitLaunch(Session& session, DeviceNumber device) {
-  const int ordinal = ordinalOf(device);
-  Gpu* gpu = session.use(device);
-  if (!gpu || session.blockOn(session.stream(*gpu).record())) return Status::Busy;
-  gpu->check(emulator::admitLaunch(ordinal), "a launch");
-  return Status::Done;
-}
-
 // Null if the addresses are not in one allocation. The result is the offset in the buffer.
 Napi::Value bufferAt(Session& session, DeviceNumber device, Napi::Value address, size_t bytes, Numbers results) {
   const uint64_t start = toDeviceAddress(address);
@@ -114,7 +105,6 @@ void exportEmulator(Exports& exports) {
   exports.add<beginCapture>("emulator", "beginCapture");
   exports.add<endCapture>("emulator", "endCapture");
   exports.add<upload>("emulator", "upload");
-  exports.add<admitLaunch>("emulator", "admitLaunch");
   exports.add<bufferAt>("emulator", "bufferAt");
 }
 

@@ -23,7 +23,7 @@ size_t findClashes(Session&, size_t key, size_t begin, double end, std::optional
   size_t count = 0;
   const Range range{begin, toSize(std::min(end, 0x1p53))};
   if (range.empty()) return 0;
-  control::forEachClash(key >> Record::kSlotShift, range, key & Record::kWrite, [&](const Record& record) {
+  control::forEachClash(key >> Record::kSlotShift, range, key & Record::kWrites, [&](const Record& record) {
     if (thread && (&record - control::recordsOf(0)) / control::kRecordsPerThread != *thread) return true;
     const bool isGranted = record.key & Record::kGranted;
     if (count < results.size()) results[count] = (isGranted ? -1.0 : 1.0) * wordOf(&record);

@@ -2,15 +2,13 @@
 #include "operations/operations.h"
 
 #include "bindings/bind.h"
-#include "bindings/packets.h"
-#include "lease/retaken_leases.h"
-#include "operations/ranges.h"
 
 namespace uvec {
 namespace {
 
 Status openForUser(Session& session, DeviceNumber device, Numbers operands, size_t count, bool onStream) {
-  return openOperands(session, device, toOperands(operands, count, device), device >= kFirstCuda || (onStream && device != kHost));
+  return openOperands(session, device, toOperands(operands, count, device),
+                      device >= kFirstCuda || (onStream && device != kHost));
 }
 
 // Done if `open` would be, and changes no validity. It needs no lease, and leaves out what has been cut off the
@@ -43,43 +41,16 @@ void refreshKeepOn(Session& session, VectorPtr vector, size_t begin, size_t end)
   refreshKeepOnCopy(session, vector, {begin, end});
 }
 
+// A later part of a copy in several comes with `part`. It is not held up by the stream's backlog, or a copy that has to
+// start over after each wait would never end.
 Status copyRange(Session& session, VectorPtr target, size_t targetBegin, DeviceNumber targetDevice, VectorPtr source,
-                 size_t sourceBegin, DeviceNumber sourceDevice, size_t bytes, bool background) {
-  return copy(session, {target, {targetBegin, targetBegin + bytes}, targetDevice, Mode::Overwrite},
-              {source, {sourceBegin, sourceBegin + bytes}, sourceDevice, Mode::Read}, background);
-}
-
-// A later part of a copy that `copyRange` began. It is not held up by the stream's backlog, or a copy in many parts
-// that has to start over after each wait would never end. With `adds`, the target's other mirrors stay valid.
-// With `acceptsPoison` it also copies what is poisoned, and the caller marks that in the target.
-Status copyMore(Session& session, VectorPtr target, size_t targetBegin, DeviceNumber targetDevice, VectorPtr source,
-                size_t sourceBegin, DeviceNumber sourceDevice, size_t bytes, bool background, bool adds,
-                bool acceptsPoison) {
-  return copy(session,
-              {target, {targetBegin, targetBegin + bytes}, targetDevice, adds ? Mode::Refresh : Mode::Overwrite},
-              {.vector = source,
-               .range = {sourceBegin, sourceBegin + bytes},
-               .device = sourceDevice,
-               .mode = Mode::Read,
-               .acceptsPoison = acceptsPoison},
-              background, Backlog::Ignore);
-}
-
-size_t findBuiltin(Session&, std::string name) {
-  const HostKernel* kernel = HostKernel::find(name);
-  if (!kernel) fail("ARGUMENT", "the built-in kernel ", name, " has no host implementation.");
-  return kernel->id;
-}
-
-Status builtin(Session& session, Numbers numbers) {
-  BuiltinPacket packet(numbers);
-  return runBuiltin(session, packet.device, std::move(packet.operands), std::move(packet.launches), packet.schedule);
-}
-
-Status copyBatch(Session& session, DeviceNumber device, Numbers operands, size_t count, size_t ranges,
-                 size_t elementBytes, bool checkOverlap, bool checkOnly, size_t earlierUses, bool background) {
-  return copyRanges(session, device, toOperands(operands, count, device),
-                    {ranges, elementBytes, checkOverlap, checkOnly, earlierUses}, background);
+                 size_t sourceBegin, DeviceNumber sourceDevice, size_t bytes, bool background, Napi::Value part) {
+  const auto has = [&](const char* name) { return part.IsObject() && fromJavaScript<bool>(part.ToObject().Get(name)); };
+  Operand from{source, {sourceBegin, sourceBegin + bytes}, sourceDevice, Mode::Read};
+  from.acceptsPoison = has("acceptsPoison");
+  const Mode mode = has("adds") ? Mode::Refresh : Mode::Overwrite;
+  return copy(session, {target, {targetBegin, targetBegin + bytes}, targetDevice, mode}, std::move(from), background,
+              part.IsObject() ? Backlog::Ignore : Backlog::Await);
 }
 
 std::byte* arrayPart(Bytes array, size_t offset, size_t bytes) {
@@ -104,16 +75,6 @@ Status copyToArray(Session& session, VectorPtr vector, size_t begin, DeviceNumbe
                  deadlineAfter(limitMs));
 }
 
-Status launchPacket(Session& session, Numbers numbers) {
-  KernelPacket packet(numbers);
-  return launchKernel(session, *packet.kernel, packet.shape, packet.arguments, std::move(packet.operands));
-}
-
-Status launchAgain(Session& session, Numbers numbers, Numbers plan) {
-  const control::RetakenLeases leases(plan);
-  return leases.hasAll() ? launchPacket(session, numbers) : Status::Stale;
-}
-
 }  // namespace
 
 void exportOperations(Exports& exports) {
@@ -122,15 +83,9 @@ void exportOperations(Exports& exports) {
   exports.add<fence>("operations", "fence");
   exports.add<refresh>("residency", "refresh");
   exports.add<refreshKeepOn>("residency", "refreshKeepOn");
-  exports.add<copyBatch>("operations", "copyRanges");
-  exports.add<findBuiltin>("operations", "findBuiltin");
   exports.add<copyRange>("operations", "copy");
-  exports.add<copyMore>("operations", "copyMore");
-  exports.add<builtin>("operations", "builtin");
   exports.add<copyFromArray>("operations", "copyIn");
   exports.add<copyToArray>("operations", "copyOut");
-  exports.add<launchPacket>("kernels", "launch");
-  exports.add<launchAgain>("kernels", "launchAgain");
 }
 
 }  // namespace uvec

@@ -42,7 +42,8 @@ Poll::Poll(napi_env env, int descriptor, std::function<void()> onReady) {
   uv_handle_set_data(handle_->poll.data(), handle_);
   uv_unref(handle_->poll.data());
   // Until it is removed, this hook makes a thread that is ending wait for the handle to close.
-  napi_add_async_cleanup_hook(env, [](napi_async_cleanup_hook_handle, void*) {}, nullptr, &handle_->hook);
+  napi_add_async_cleanup_hook(
+      env, [](napi_async_cleanup_hook_handle, void*) {}, nullptr, &handle_->hook);
   watch(true, false);
 }
 

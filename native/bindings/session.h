@@ -10,9 +10,9 @@
 #include "device/losses.h"
 #include "device/watcher.h"
 #include "operations/file_transfer.h"
-#include "operations/graph.h"
 #include "operations/refresh.h"
 #include "operations/save_turn.h"
+#include "operations/submit.h"
 #include "platform/error.h"
 #include "platform/exit_guard.h"
 #include "residency/membership.h"
@@ -54,7 +54,7 @@ class Session : public Caller {
   std::unordered_map<size_t, LossListener> lossListeners;
 
   std::unordered_map<size_t, EventPtr> sourceChecks;
-  std::unordered_map<size_t, std::unique_ptr<Graph>> graphs;
+  std::unordered_map<size_t, std::shared_ptr<BuiltGraph>> graphs;
   std::unordered_map<size_t, std::unique_ptr<FileTransfer>> fileTransfers;
   std::unordered_map<size_t, SaveTurn> saveTurns;
   // For each lease that gives host addresses out, what HostBlock::lend has returned.

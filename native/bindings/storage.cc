@@ -4,7 +4,6 @@
 #include "bindings/bind.h"
 #include "bindings/shared_buffer.h"
 #include "memory/wrapped.h"
-#include "operations/builtin.h"
 #include "operations/capacity.h"
 #include "operations/operations.h"
 
@@ -177,19 +176,9 @@ void setLength(Session&, VectorPtr vector, size_t bytes) {
 
 // Sets the length, and makes what lies past the `kept` bytes valid on `device` without copying anything in. It is one
 // call because those bytes may be within the old length, so a thread must not die between the two.
-Status resize(Session& session, VectorPtr vector, size_t kept, size_t length, DeviceNumber device, bool zero,
-              bool background) {
+Status resize(Session& session, VectorPtr vector, size_t kept, size_t length, DeviceNumber device) {
   const Operand rest{vector, {kept, length}, device, Mode::Overwrite};
-  Status status = Status::Done;
-  if (kept != length && zero) {
-    const BuiltinLaunch fill{.kernel = HostKernel::find("uvec_fill"),
-                             .bytesPerThread = 16,
-                             .partCount = 1,
-                             .partSlots = {{{0, 0, length - kept}}}};
-    status = runBuiltin(session, device, {rest}, {fill}, background ? Schedule::Background : Schedule::Queue);
-  } else if (kept != length) {
-    status = openOperands(session, device, {rest}, device != kHost, true);
-  }
+  const Status status = kept == length ? Status::Done : openOperands(session, device, {rest}, device != kHost, true);
   if (status == Status::Done) setLength(session, vector, length);
   return status;
 }

@@ -38,7 +38,7 @@ const Kernel* build(Gpu& gpu, const KernelCode& code) {
             "loading a kernel");
   auto& kernels = immortal<Kernels>();
   Lock lock(kernels.mutex);
-  kernel.id = kernels.byId.size();
+  kernel.id = kFirstUsersKernel + kernels.byId.size();
   return &kernels.byId.emplace_back(std::move(kernel));
 }
 
@@ -48,19 +48,6 @@ cu::Result allowSharedBytes(Gpu& gpu, cu::Function function, int bytes) {
   int allowed = 0;
   gpu.driver.FuncGetAttribute(&allowed, cu::kFunctionMaxDynamicShared, function);
   return allowed >= bytes ? cu::kSuccess : gpu.driver.FuncSetAttribute(function, cu::kFunctionMaxDynamicShared, bytes);
-}
-
-// Each parameter has its own pointer, so the driver places it as the kernel's code asks, whatever its alignment there.
-void launchWith(Stream& stream, cu::Function function, const LaunchShape& shape, void** parameters, const char* doing) {
-  const auto attempt = [&] {
-    const cu::Driver& driver = stream.gpu.driver;
-    const auto &grid = shape.grid, &block = shape.block;
-    return shape.cooperative ? driver.LaunchCooperativeKernel(function, grid[0], grid[1], grid[2], block[0], block[1],
-                                                              block[2], shape.sharedBytes, stream.handle, parameters)
-                             : driver.LaunchKernel(function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
-                                                   shape.sharedBytes, stream.handle, parameters, nullptr);
-  };
-  submitLaunch(stream.gpu, function, shape, doing, std::ref(attempt));
 }
 
 }  // namespace
@@ -103,8 +90,8 @@ const Kernel& kernelById(size_t id) {
   if (last && last->id == id) return *last;
   auto& kernels = immortal<Kernels>();
   Lock lock(kernels.mutex);
-  if (id >= kernels.byId.size()) fail("ARGUMENT", "no such kernel.");
-  return *(last = &kernels.byId[id]);
+  if (id - kFirstUsersKernel >= kernels.byId.size()) fail("ARGUMENT", "no such kernel.");
+  return *(last = &kernels.byId[id - kFirstUsersKernel]);
 }
 
 void pointToParameters(const Kernel& kernel, std::span<std::byte> arguments, ParameterPointers& pointers) {
@@ -123,14 +110,16 @@ void pointToParameters(const Kernel& kernel, std::span<std::byte> arguments, Par
   }
 }
 
-void launch(Stream& stream, const Kernel& kernel, const LaunchShape& shape, std::span<std::byte> arguments) {
-  ParameterPointers pointers;
-  pointToParameters(kernel, arguments, pointers);
-  launchWith(stream, kernel.function, shape, pointers.data(), "a launch");
-}
-
-void launch(Stream& stream, cu::Function function, const LaunchShape& shape, void* params, const char* doing) {
-  launchWith(stream, function, shape, &params, doing);
+void launch(Stream& stream, cu::Function function, const LaunchShape& shape, void** parameters, const char* doing) {
+  const auto attempt = [&] {
+    const cu::Driver& driver = stream.gpu.driver;
+    const auto &grid = shape.grid, &block = shape.block;
+    return shape.cooperative ? driver.LaunchCooperativeKernel(function, grid[0], grid[1], grid[2], block[0], block[1],
+                                                              block[2], shape.sharedBytes, stream.handle, parameters)
+                             : driver.LaunchKernel(function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
+                                                   shape.sharedBytes, stream.handle, parameters, nullptr);
+  };
+  submitLaunch(stream.gpu, function, shape, doing, std::ref(attempt));
 }
 
 }  // namespace uvec

@@ -24,6 +24,9 @@ struct KernelCode {
   auto operator<=>(const KernelCode&) const = default;
 };
 
+// The ids below this are those of built-in kernels.
+constexpr size_t kFirstUsersKernel = 1 << 16;
+
 struct Kernel {
   Gpu* gpu = nullptr;
   cu::Function function = nullptr;
@@ -46,7 +49,8 @@ struct LaunchShape {
 
 // One for each byte of arguments that CUDA allows.
 using ParameterPointers = std::array<void*, 4096>;
-// Points to each of the kernel's parameters among `arguments`. Throws as `launch` does.
+// Points to each of the kernel's parameters among `arguments`. Throws ARGUMENT for an address that is not aligned for
+// its parameter's type, on which the kernel would fault.
 void pointToParameters(const Kernel& kernel, std::span<std::byte> arguments, ParameterPointers& pointers);
 // Makes a call of the driver that takes a launch's shape, and throws ARGUMENT if that is why the driver refuses it.
 void submitLaunch(Gpu& gpu, cu::Function function, const LaunchShape& shape, const char* doing,
@@ -54,18 +58,8 @@ void submitLaunch(Gpu& gpu, cu::Function function, const LaunchShape& shape, con
 // Throws ARGUMENT unless all blocks of the launch can run at once.
 void checkCooperative(Gpu& gpu, cu::Function function, const LaunchShape& shape);
 
-// Throws ARGUMENT for an address that is not aligned for its parameter's type. The kernel would fault on it.
-void launch(Stream& stream, const Kernel& kernel, const LaunchShape& shape, std::span<std::byte> arguments);
-
-// Launches a built-in kernel, whose one parameter is the struct at `params`.
-void launch(Stream& stream, cu::Function function, const LaunchShape& shape, void* params,
+// Each parameter has its own pointer, so the driver places it as the kernel's code asks, whatever its alignment there.
+void launch(Stream& stream, cu::Function function, const LaunchShape& shape, void** parameters,
             const char* doing = "a launch");
-
-// A grid of up to `threads` threads, for a kernel in which each thread strides over the work, however much there is.
-inline LaunchShape stridingGrid(const Gpu& gpu, size_t threads) {
-  constexpr unsigned kBlock = 256;
-  const size_t blocks = std::min<size_t>(threads / kBlock + 1, gpu.multiprocessors * 32);
-  return {{static_cast<unsigned>(blocks), 1, 1}, {kBlock, 1, 1}};
-}
 
 }  // namespace uvec

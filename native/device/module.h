@@ -15,6 +15,9 @@ class Module {
   // The module that has this kernel. Null, and the caller is blocked, while it loads.
   static const Module* with(std::string_view kernel, Caller& caller, Gpu& gpu);
 
+  // A kernel that has no CUDA form, and so runs only on an emulated GPU.
+  static cu::Function hostFunction(std::string_view kernel, Gpu& gpu);
+
   cu::Function function(std::string_view name) const;
 
  private:

@@ -38,7 +38,7 @@ cu::Result makeCurrent(const cu::Driver& driver, cu::Context context) {
 
 cu::Context& contextAfterScope(const cu::Driver& driver) { return stateOf(driver).afterScope; }
 
-DriverScope::~DriverScope() {
+void DriverScope::restore() {
   for (EnteredDriver& state : entered) {
     if (!state.driver) return;
     if (state.afterScope && state.afterScope != state.current) state.driver->CtxSetCurrent(state.afterScope);

@@ -21,7 +21,8 @@ cu::Context& contextAfterScope(const cu::Driver& driver);
 // Restores the context and the capture mode when it ends. The addon's own threads need none.
 class DriverScope : Immovable {
  public:
-  ~DriverScope();
+  ~DriverScope() { restore(); }
+  static void restore();
 };
 
 }  // namespace uvec

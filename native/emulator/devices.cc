@@ -63,7 +63,6 @@ const cu::Driver& driver() {
     addMemoryFunctions(filled);
     addVirtualMemoryFunctions(filled);
     addKernelFunctions(filled);
-    addGraphFunctions(filled);
     return filled;
   }();
   return table;

@@ -32,9 +32,6 @@ void reset(int ordinal);
 // How many addresses can be reserved on the device in all.
 size_t addressBytes(int ordinal);
 
-// What a launch would return now. A user's `cpu` function stands in for the kernel, so none reaches the table.
-cu::Result admitLaunch(int ordinal);
-
 // The allocation or reservation that holds these device addresses. Null also if any of them is not mapped.
 std::shared_ptr<Pages> memoryAt(int ordinal, uint64_t address, size_t bytes);
 

@@ -1,4 +1,6 @@
-// Emulated modules and launches. The only kernels are the built-in ones, whose host implementations run in their place.
+// Emulated modules, launches and graphs. The only kernels are those of the host, which run in the place of the CUDA
+// code.
+#include <algorithm>
 #include <cstring>
 #include <vector>
 
@@ -8,30 +10,54 @@
 namespace uvec::emulator {
 namespace {
 
+struct Node {
+  Node(cu::Function function, void** parameters) : kernel(reinterpret_cast<const HostKernel*>(function)) {
+    const auto* bytes = static_cast<const std::byte*>(parameters[0]);
+    params.assign(bytes, bytes + kernel->paramBytes);
+  }
+
+  const HostKernel* kernel;
+  std::vector<std::byte> params;
+};
+
+// A launch, a graph or its executable form. They run in their order. A node's handle is its index plus one.
+using Nodes = std::vector<Node>;
+
+Nodes& nodesOf(void* handle) { return *static_cast<Nodes*>(handle); }
+
+cu::Result launchNodes(Stream& stream, const Nodes& nodes, Fault fault) {
+  const int ordinal = stream.context.ordinal;
+  if (const cu::Result error = checkCurrent(&stream.context)) return error;
+  if (takeFault(ordinal, fault)) return cu::kOperatingSystem;
+  const auto runAll = [nodes] {
+    for (const Node& node : nodes) node.kernel->run(node.params.data());
+  };
+  if (std::ranges::any_of(nodes, [](const Node& node) { return node.kernel->kind == HostKernel::kOnCallingThread; })) {
+    if (!stream.reached(stream.position())) stream.waitUntil(stream.position());
+    runAll();
+  } else {
+    const double delayMs = fault == Fault::Copy ? settings(ordinal).copyDelayMs : settings(ordinal).kernelDelayMs;
+    stream.queue(delayMs * nodes.size(), runAll);
+  }
+  return cu::kSuccess;
+}
+
 cu::Result launchKernel(cu::Function function, unsigned gridX, unsigned gridY, unsigned gridZ, unsigned blockX,
                         unsigned blockY, unsigned blockZ, unsigned, cu::Stream handle, void** parameters, void**) {
-  Stream& stream = from(handle);
-  const auto& kernel = *reinterpret_cast<const HostKernel*>(function);
-  if (const cu::Result error = checkCurrent(&stream.context)) return error;
   const uint64_t threads = uint64_t{blockX} * blockY * blockZ;
-  if (!gridX || !gridY || !gridZ || threads == 0 || threads > 1024) return cu::kInvalidValue;
-  if (!parameters) return cu::kInvalidValue;
-  const int ordinal = stream.context.ordinal;
-  const bool isCopy = kernel.name == "uvec_sparse_copy";  // to the user, whose faults and delays these are
-  if (takeFault(ordinal, isCopy ? Fault::Copy : Fault::Launch)) return cu::kOperatingSystem;
+  if (!gridX || !gridY || !gridZ || threads == 0 || threads > 1024 || !parameters) return cu::kInvalidValue;
+  const Node node(function, parameters);
+  // These are copies to the user, whose faults and delays these are.
+  const bool isCopy = node.kernel->name == "uvec_sparse_copy" || node.kernel->name == "uvec_store";
+  return launchNodes(from(handle), {node}, isCopy ? Fault::Copy : Fault::Launch);
+}
 
-  const auto* params = static_cast<const std::byte*>(parameters[0]);
-  stream.queue(isCopy ? settings(ordinal).copyDelayMs : settings(ordinal).kernelDelayMs,
-               [&kernel, copy = std::vector(params, params + kernel.paramBytes)] { kernel.run(copy.data()); });
+cu::Result destroy(void* handle) {
+  delete static_cast<Nodes*>(handle);
   return cu::kSuccess;
 }
 
 }  // namespace
-
-cu::Result admitLaunch(int ordinal) {
-  if (const cu::Result error = checkCurrent()) return error;
-  return takeFault(ordinal, Fault::Launch) ? cu::kOperatingSystem : cu::kSuccess;
-}
 
 void addKernelFunctions(cu::Driver& table) {
   table.ModuleLoadDataEx = [](cu::Module* module, const void* image, unsigned, int*, void**) {
@@ -40,7 +66,7 @@ void addKernelFunctions(cu::Driver& table) {
   };
   table.ModuleGetFunction = [](cu::Function* function, cu::Module module, const char* name) {
     const HostKernel* kernel = HostKernel::find(name);
-    if (!kernel || !std::strstr(reinterpret_cast<const char*>(module), name)) return cu::kNotFound;
+    if (!kernel || (module && !std::strstr(reinterpret_cast<const char*>(module), name))) return cu::kNotFound;
     return answer(function, reinterpret_cast<cu::Function>(const_cast<HostKernel*>(kernel)));
   };
   table.FuncGetAttribute = [](int* value, int attribute, cu::Function) {
@@ -48,6 +74,26 @@ void addKernelFunctions(cu::Driver& table) {
   };
   table.FuncSetAttribute = [](cu::Function, int, int) { return checkCurrent(); };
   table.LaunchKernel = launchKernel;
+  table.GraphCreate = [](cu::Graph* graph, unsigned) { return answer(graph, reinterpret_cast<cu::Graph>(new Nodes)); };
+  table.GraphAddKernelNode = [](cu::GraphNode* node, cu::Graph graph, const cu::GraphNode*, size_t,
+                                const cu::KernelNodeParams* params) {
+    nodesOf(graph).emplace_back(params->function, params->parameters);
+    return answer(node, toPointer<CUgraphNode_st>(nodesOf(graph).size()));
+  };
+  table.GraphInstantiateWithFlags = [](cu::GraphExec* executable, cu::Graph graph, unsigned long long) {
+    if (const cu::Result error = checkCurrent()) return error;
+    if (takeFault(currentContext()->ordinal, Fault::Alloc)) return cu::kOutOfMemory;
+    return answer(executable, reinterpret_cast<cu::GraphExec>(new Nodes(nodesOf(graph))));
+  };
+  table.GraphExecKernelNodeSetParams = [](cu::GraphExec executable, cu::GraphNode node,
+                                          const cu::KernelNodeParams* params) {
+    return answer(&nodesOf(executable).at(toAddress(node) - 1), Node(params->function, params->parameters));
+  };
+  table.GraphDestroy = [](cu::Graph graph) { return destroy(graph); };
+  table.GraphExecDestroy = [](cu::GraphExec executable) { return destroy(executable); };
+  table.GraphLaunch = [](cu::GraphExec executable, cu::Stream stream) {
+    return launchNodes(from(stream), nodesOf(executable), Fault::Launch);
+  };
 }
 
 }  // namespace uvec::emulator

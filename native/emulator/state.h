@@ -138,7 +138,6 @@ void addCaptureFunctions(cu::Driver& table);
 void addStreamFunctions(cu::Driver& table);
 void addMemoryFunctions(cu::Driver& table);
 void addVirtualMemoryFunctions(cu::Driver& table);
-void addGraphFunctions(cu::Driver& table);
 void addKernelFunctions(cu::Driver& table);
 
 }  // namespace uvec::emulator

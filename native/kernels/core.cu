@@ -1,6 +1,5 @@
 // The kernels that every GPU loads as it starts.
 #include "digest.h"
-#include "grid.h"
 
 using namespace uvec;
 
@@ -21,6 +20,10 @@ extern "C" __global__ void uvec_fill(FillParams p) {
       if (at + i >= begin && at + i < end) *reinterpret_cast<u8*>(at + i) = (i < 8 ? low : high) >> 8 * (i % 8);
     }
   }
+}
+
+extern "C" __global__ void uvec_store(StoreParams p) {
+  if (threadIdx.x < p.target.bytes) reinterpret_cast<u8*>(p.target.address)[threadIdx.x] = p.bytes[threadIdx.x];
 }
 
 template <class Word>

@@ -33,6 +33,10 @@ void hostFill(const FillParams& p) {
   tile(toPointer(p.target.address), p.target.bytes, reinterpret_cast<const std::byte*>(p.pattern), sizeof p.pattern);
 }
 
+void hostStore(const StoreParams& p) {
+  std::memcpy(toPointer(p.target.address), p.bytes, std::min<size_t>(p.target.bytes, sizeof p.bytes));
+}
+
 void hostRepeat(const RepeatParams& p) {
   tile(toPointer(p.target.address), p.target.bytes, toPointer(p.element.address), p.element.bytes);
 }
@@ -57,6 +61,7 @@ void hostSparseCopy(const SparseCopyParams& params) {
 
 const bool kCoreRegistered[] = {
     HostKernel::add<FillParams, hostFill>("uvec_fill"),
+    HostKernel::add<StoreParams, hostStore>("uvec_store"),
     HostKernel::add<RepeatParams, hostRepeat>("uvec_repeat"),
     HostKernel::add<DigestParams, hostDigest>("uvec_digest"),
     HostKernel::add<SparseCopyParams, hostSparseCopy>("uvec_sparse_copy"),

@@ -10,9 +10,11 @@
 namespace uvec {
 
 struct HostKernel {
+  enum Kind { kWithCudaForm, kOnlyOnHost, kOnCallingThread };
+
   template <class Params, void (*implementation)(const Params&)>
-  static bool add(std::string_view kernelName) {
-    return add({kernelName, sizeof(Params), [](const void* bytes) {
+  static bool add(std::string_view kernelName, Kind ofKind = kWithCudaForm) {
+    return add({kernelName, ofKind, sizeof(Params), [](const void* bytes) {
                   Params params;
                   std::memcpy(&params, bytes, sizeof params);
                   implementation(params);
@@ -27,6 +29,7 @@ struct HostKernel {
   static const HostKernel* byId(size_t id);
 
   std::string_view name;
+  Kind kind;
   size_t paramBytes;
   void (*run)(const void* params);
   size_t id = 0;  // from 1

@@ -1,5 +1,5 @@
 // The arguments of the built-in kernels, shared by their CUDA form and their host implementations.
-// Each kernel takes one struct.
+// Each kernel takes one struct. `npm run generate` gives TypeScript the structs and the constants of such headers.
 #pragma once
 
 // For code that the GPU and the host share.
@@ -15,8 +15,17 @@ using u8 = unsigned char;
 using u32 = unsigned;
 using u64 = unsigned long long;
 
-// An operand of a kernel that TypeScript runs through `runBuiltin`. Its struct has one for each claim, in their order, and
-// then its scalars. The address is 0 for an empty range.
+#ifdef __CUDACC__
+// A thread's place in a one-dimensional grid, for loops that stride over any amount of work.
+__device__ inline u64 gridIndex() { return u64{blockIdx.x} * blockDim.x + threadIdx.x; }
+__device__ inline u64 gridSize() { return u64{gridDim.x} * blockDim.x; }
+#endif
+
+// The threads in a block, unless a kernel names another number.
+constexpr u32 kBlockThreads = 256;
+
+// In the place of these two, TypeScript names a part of a command's memory. An empty part has the address 0.
+using PartAddress = u64;
 struct OperandSpan {
   u64 address;
   u64 bytes;
@@ -26,6 +35,13 @@ struct OperandSpan {
 struct FillParams {
   OperandSpan target;
   u64 pattern[2];
+};
+
+// Sets the target to the first of these bytes.
+constexpr u32 kMostStoredBytes = 496;
+struct StoreParams {
+  OperandSpan target;
+  u8 bytes[kMostStoredBytes];
 };
 
 // For any other element.
@@ -42,6 +58,11 @@ struct DigestParams {
   OperandSpan first;
   OperandSpan second;
   u64 maskPeriod;
+};
+
+// Calls one of the JavaScript functions that were submitted with it, on the host or an emulated GPU.
+struct CallParams {
+  u64 index;
 };
 
 struct alignas(16) SparseCopyPiece {

@@ -1,16 +1,13 @@
-// Copying a batch of ranges: perhaps reset, check, perhaps mark, perhaps relist, then copy, in this order on one
-// stream.
+// Copying a batch of ranges: perhaps reset, check, perhaps mark, perhaps relist, then copy, all on one stream.
 //
 // The unit of work is a warp's task of a few KiB: a piece of one large range, or as many consecutive smaller ranges as
 // add up to that on average.
-#include "grid.h"
 #include "ranges.h"
 
 using namespace uvec;
 
 namespace {
 
-constexpr u32 kBlock = 256;
 constexpr u32 kAllLanes = ~0u;
 constexpr u64 kPieceBytes = 2048;
 constexpr u64 kBatchBytes = 4096;
@@ -161,17 +158,17 @@ __device__ u64 relistedAbove(const RangesParams& p, const RangePlan& plan) {
 }  // namespace
 
 extern "C" __global__ void uvec_ranges_reset(RangesParams p) {
-  if (gridIndex() == 0) {
-    planOf(p) = {};
-    verdictOf(p) = {kNoRange, kNoRange};
-  }
+  if (gridIndex() == 0) resetVerdict(p);
   for (u64 word = gridIndex(); word < p.markWords; word += gridSize()) marksOf(p)[word] = 0;
 }
 
-extern "C" __global__ void __launch_bounds__(kBlock) uvec_ranges_check(RangesParams p) {
-  __shared__ u64 warpBytes[kBlock / 32];
+extern "C" __global__ void __launch_bounds__(kLoneCheckThreads) uvec_ranges_check(RangesParams p) {
+  __shared__ u64 warpBytes[kLoneCheckThreads / 32];
   u64 bytes = 0, firstBad = kNoRange;
-  if (gridIndex() == 0) nextPlanOf(p) = {};
+  if (p.checkResets) {
+    if (threadIdx.x == 0) resetVerdict(p);
+    __syncthreads();
+  }
 #pragma unroll 4
   for (u64 index = gridIndex(); index < p.count; index += gridSize()) {
     const ResolvedRange range = resolveRange(p, index);
@@ -190,7 +187,7 @@ extern "C" __global__ void __launch_bounds__(kBlock) uvec_ranges_check(RangesPar
   if (lane() == 0) warpBytes[threadIdx.x / 32] = bytes;
   __syncthreads();
   if (threadIdx.x != 0) return;
-  for (u32 warp = 1; warp < kBlock / 32; ++warp) bytes += warpBytes[warp];
+  for (u32 warp = 1; warp < blockDim.x / 32; ++warp) bytes += warpBytes[warp];
   atomicAdd(&planOf(p).unlistedBytes, bytes);
 }
 
@@ -222,8 +219,8 @@ extern "C" __global__ void uvec_ranges_relist(RangesParams p) {
   }
 }
 
-extern "C" __global__ void __launch_bounds__(kBlock, 4) uvec_ranges_copy(RangesParams p) {
-  __shared__ BatchEntry entries[kBlock];
+extern "C" __global__ void __launch_bounds__(kBlockThreads, 4) uvec_ranges_copy(RangesParams p) {
+  __shared__ BatchEntry entries[kBlockThreads];
   const RangePlan plan = planOf(p);
   if (plan.refused) return;
 

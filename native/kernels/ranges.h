@@ -9,16 +9,19 @@ constexpr u64 kNoRange = ~0ull;
 // No memory is this large, and sums of a few such sizes do not wrap around.
 constexpr u64 kMostRangeBytes = 1ull << 56;
 
+// The most threads of a check that is one block.
+constexpr u32 kLoneCheckThreads = 1024;
+
 // One number for each range, of 4 or 8 bytes.
 struct RangeColumn {
-  u64 address;
+  PartAddress address;
   u64 width;
 };
 
 // Range N begins at base + begins[N] * unit, and must end by base + limit * unit.
 struct RangeSide {
   RangeColumn begins;
-  u64 base;
+  PartAddress base;
   u64 unit;
   u64 limit;
 };
@@ -29,7 +32,7 @@ struct RangeVerdict {
   u64 overlapping;
 };
 
-// What the check finds out for the copy. Batches use two in turn, and each check clears the other.
+// What the check finds out for the copy.
 struct RangePlan {
   u32 refused;
   u32 overflowed;
@@ -53,14 +56,17 @@ struct RangesParams {
   u64 count;
   u64 elementBytes;
   u64 longest;  // kMostRangeBytes in elements
-  u64 verdict;
-  u64 plan;
-  u64 nextPlan;
-  u64 list;
-  u64 marks;
+  PartAddress verdict, plan, list, marks;
+  u64 checkResets;  // the check is one block, which does the reset itself. There are then no marks.
   u64 listCapacity;
   u64 listedAbove;  // in bytes
   u64 markWords;    // of 32 bits, one for each element of the target; none unless overlaps are refused
+};
+
+// For addresses in the memory of the host or of an emulated GPU. One kernel checks the batch, and may copy it.
+struct AddressedRangesParams {
+  RangesParams batch;
+  u64 device, copies;
 };
 
 struct ResolvedRange {
@@ -91,10 +97,14 @@ UVEC_SHARED ResolvedRange resolveRange(const RangesParams& p, u64 index) {
 }
 
 UVEC_SHARED RangePlan& planOf(const RangesParams& p) { return *reinterpret_cast<RangePlan*>(p.plan); }
-UVEC_SHARED RangePlan& nextPlanOf(const RangesParams& p) { return *reinterpret_cast<RangePlan*>(p.nextPlan); }
 UVEC_SHARED RangeVerdict& verdictOf(const RangesParams& p) { return *reinterpret_cast<RangeVerdict*>(p.verdict); }
 UVEC_SHARED ListedRange* listOf(const RangesParams& p) { return reinterpret_cast<ListedRange*>(p.list); }
 UVEC_SHARED u32* marksOf(const RangesParams& p) { return reinterpret_cast<u32*>(p.marks); }
+
+UVEC_SHARED void resetVerdict(const RangesParams& p) {
+  planOf(p) = {};
+  verdictOf(p) = {kNoRange, kNoRange};
+}
 
 // The bits of mark word `word` that stand for elements `begin` to `end`, of which it holds at least one.
 UVEC_SHARED u32 markBits(u64 word, u64 begin, u64 end) {

@@ -1,9 +1,10 @@
-#include "kernels/ranges_host.h"
-
+// The host implementations of the kernels in ranges.cu.
 #include <algorithm>
 #include <array>
 #include <cstring>
 
+#include "kernels/host_kernel.h"
+#include "kernels/ranges.h"
 #include "platform/basics.h"
 #include "platform/executor.h"
 
@@ -42,25 +43,14 @@ void moveRun(const RangesParams& params, size_t begin, size_t end) {
 // On the host the check lists nothing, so its list never overflows.
 void relistRanges(const RangesParams&) {}
 
-const bool kRangeRegistered[] = {
-    HostKernel::add<RangesParams, resetRanges>("uvec_ranges_reset"),
-    HostKernel::add<RangesParams, checkRanges>("uvec_ranges_check"),
-    HostKernel::add<RangesParams, markRanges>("uvec_ranges_mark"),
-    HostKernel::add<RangesParams, relistRanges>("uvec_ranges_relist"),
-    HostKernel::add<RangesParams, moveRanges>("uvec_ranges_copy"),
-};
-
-}  // namespace
-
 void resetRanges(const RangesParams& params) {
-  planOf(params) = {};
-  verdictOf(params) = {kNoRange, kNoRange};
+  resetVerdict(params);
   std::fill_n(marksOf(params), params.markWords, 0);
 }
 
 // It lists nothing: `moveBytes` shares a large range out by itself.
 void checkRanges(const RangesParams& params) {
-  nextPlanOf(params) = {};
+  if (params.checkResets) resetVerdict(params);
   std::mutex mutex;
   forEachRun(params.count, 64 * KiB, [&](size_t begin, size_t end) {
     u64 bytes = 0, firstBad = kNoRange;
@@ -100,4 +90,13 @@ void moveRanges(const RangesParams& params) {
   forEachRun(params.count, size, [&](size_t begin, size_t end) { moveRun(params, begin, end); });
 }
 
+const bool kRangeRegistered[] = {
+    HostKernel::add<RangesParams, resetRanges>("uvec_ranges_reset"),
+    HostKernel::add<RangesParams, checkRanges>("uvec_ranges_check"),
+    HostKernel::add<RangesParams, markRanges>("uvec_ranges_mark"),
+    HostKernel::add<RangesParams, relistRanges>("uvec_ranges_relist"),
+    HostKernel::add<RangesParams, moveRanges>("uvec_ranges_copy"),
+};
+
+}  // namespace
 }  // namespace uvec

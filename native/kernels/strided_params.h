@@ -14,7 +14,7 @@ template <u32 bytes>
 constexpr u32 kTileAccesses = bytes <= 4 ? 16 : 64 / bytes;
 
 // The most that a tile holds.
-constexpr u32 kTileBytes = kStridedThreads * kTileAccesses<4> * 4;
+constexpr u32 kTileBytes = kStridedThreads * 64;
 
 // For n below 2³¹, n / size is (n + the high half of n * magic) >> shift.
 struct StridedAxis {

@@ -43,7 +43,7 @@ void publishIndexed(Record& record, size_t slot, int32_t key) {
   if (key != 0) {
     const Range range = rangeOf(record);
     const int sizeBits = std::bit_width(range.size());
-    const Entry entry{slot, (key & Record::kWrite) != 0, sizeBits, range.begin, range.end, toAddress(&record)};
+    const Entry entry{slot, (key & Record::kWrites) != 0, sizeBits, range.begin, range.end, toAddress(&record)};
     shard.byRecord[&record] = shard.entries.insert(entry).first;
   }
   globals().indexedCounts[slot % kIndexShards] = shard.entries.size();
@@ -70,7 +70,7 @@ void forEachClash(size_t slot, Range range, bool writes, const std::function<boo
 bool hasLease(size_t slot, int32_t state) {
   const auto isLease = [&](const Record& record) {
     const uint32_t key = record.key;
-    return key >> Record::kSlotShift == slot && key & Record::kGranted && record.state == state;
+    return key >> Record::kSlotShift == slot && key & Record::kGranted && record.recordState == state;
   };
   ControlBlock& shared = get();
   const uint32_t interested = shared.headers[slot].interested;

@@ -2,44 +2,48 @@
 
 #include <cmath>
 
+#include "platform/error.h"
+
 namespace uvec::control {
 namespace {
 
-enum PlanField : size_t { kRecordNumber, kIdleKey, kFlags, kEpoch, kEra, kSummary, kPlanFields };
+int32_t toWord(double number) { return static_cast<int32_t>(std::llrint(number)); }
+size_t slotOf(const CachedLease& lease) { return static_cast<uint32_t>(toWord(lease.idleKey)) >> Record::kSlotShift; }
+size_t recordOf(const CachedLease& lease) { return static_cast<uint32_t>(toWord(lease.record)); }
+Word& keyOf(const CachedLease& lease) { return get().records[recordOf(lease)].key; }
 
-struct PlannedLease {
-  std::span<const double> fields;
+bool isInBounds(const CachedLease& lease) {
+  return slotOf(lease) < get().vectorLimit && recordOf(lease) < get().threadLimit * kRecordsPerThread;
+}
 
-  int32_t operator[](PlanField field) const { return static_cast<int32_t>(std::llrint(fields[field])); }
-  size_t slot() const { return static_cast<uint32_t>((*this)[kIdleKey]) >> Record::kSlotShift; }
-  size_t recordNumber() const { return static_cast<uint32_t>((*this)[kRecordNumber]); }
-  bool isInBounds() const {
-    return slot() < get().vectorLimit && recordNumber() < get().threadLimit * kRecordsPerThread;
-  }
-  Word& key() const { return get().records[recordNumber()].key; }
-  const Header& header() const { return get().headers[slot()]; }
-};
+double& firstOf(std::span<double> numbers) {
+  if (numbers.empty()) fail("ARGUMENT", "the addon expected cached leases.");
+  return numbers[0];
+}
 
 }  // namespace
 
-RetakenLeases::RetakenLeases(std::span<double> plan) : plan_(plan) {
-  while (takenEnd_ + kPlanFields <= plan.size()) {
-    const PlannedLease lease{plan.subspan(takenEnd_)};
-    int32_t idleKey = lease[kIdleKey];
-    if (!lease.isInBounds() || !lease.key().compare_exchange_strong(idleKey, idleKey | lease[kFlags])) return;
-    takenEnd_ += kPlanFields;
-    const Header& header = lease.header();
-    if (header.epoch != lease[kEpoch] || header.era != lease[kEra] || header.summary != lease[kSummary]) return;
+RetakenLeases::RetakenLeases(std::span<double> cached)
+    : needsNotice_(firstOf(cached)),
+      leases_(reinterpret_cast<const CachedLease*>(cached.data() + 1),
+              cached.subspan(1).size_bytes() / sizeof(CachedLease)) {
+  for (const CachedLease& lease : leases_) {
+    int32_t idleKey = toWord(lease.idleKey);
+    if (!isInBounds(lease) || !keyOf(lease).compare_exchange_strong(idleKey, idleKey | toWord(lease.flags))) return;
+    ++taken_;
+    const Header& header = get().headers[slotOf(lease)];
+    if (header.epoch != toWord(lease.epoch) || header.era != toWord(lease.era)) return;
+    if (header.summary != toWord(lease.summary)) return;
   }
   hasAll_ = true;
 }
 
 RetakenLeases::~RetakenLeases() {
-  for (size_t at = 1; at < takenEnd_; at += kPlanFields) {
-    const PlannedLease lease{plan_.subspan(at)};
-    if (!lease.isInBounds()) continue;
-    lease.key() &= ~(Record::kGranted | Record::kWrite);
-    if (lease.header().waitWord & 1 || lease.header().state & Header::kDisposed) plan_[0] = 1;
+  for (const CachedLease& lease : leases_.first(taken_)) {
+    if (!isInBounds(lease)) continue;
+    keyOf(lease) &= ~(Record::kGranted | Record::kWrites);
+    const Header& header = get().headers[slotOf(lease)];
+    if (header.waitWord & 1 || header.state & Header::kDisposed) needsNotice_ = 1;
   }
 }
 

@@ -8,18 +8,26 @@
 
 namespace uvec::control {
 
+// What CachedLeaseSet in fast-paths.ts knows of one lease: its record's number among all threads' records, that
+// record's key between leases, the flags of the lease, and its vector's epoch, era and summary.
+struct CachedLease {
+  double record, idleKey, flags, epoch, era, summary;
+};
+
 class RetakenLeases : Immovable {
  public:
-  // `plan` is that of CachedLeaseSet in fast-paths.ts. It takes no lease beyond the first whose vector has changed.
-  explicit RetakenLeases(std::span<double> plan);
-  // Sets the plan's first number if somebody waits for one of the vectors, or has disposed it.
+  // After its first number, `cached` has a CachedLease for each. It takes no lease beyond the first whose vector has
+  // changed.
+  explicit RetakenLeases(std::span<double> cached);
+  // Sets that first number if somebody waits for one of the vectors, or has disposed it.
   ~RetakenLeases();
 
   bool hasAll() const { return hasAll_; }
 
  private:
-  std::span<double> plan_;
-  size_t takenEnd_ = 1;
+  double& needsNotice_;
+  const std::span<const CachedLease> leases_;
+  size_t taken_ = 0;
   bool hasAll_ = false;
 };
 

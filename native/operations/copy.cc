@@ -1,5 +1,4 @@
 // Copies between mirrors, of one vector or of two.
-#include "memory/scratch.h"
 #include "operations/device_copy.h"
 #include "operations/operations.h"
 #include "platform/error.h"
@@ -8,23 +7,16 @@
 namespace uvec {
 namespace {
 
-Status copyWithinGpu(Caller& caller, Work& work, Backlog backlog) {
+Status copyWithinGpu(Work& work, Backlog backlog) {
   const Operand &target = work.operands[0], &source = work.operands[1];
+  if (target.vector == source.vector && target.range.overlaps(source.range))
+    fail("ARGUMENT", "a GPU cannot copy between ranges that overlap.");
   Status status;
   Stream* stream = work.prepareOnStream(target.device, status, backlog);
   if (!stream) return status;
-  const size_t bytes = target.range.size();
-  const auto queue = [&](uint64_t to, uint64_t from) {
-    stream->gpu.check(stream->gpu.driver.MemcpyDtoDAsync(to, from, bytes, stream->handle), "a copy");
-  };
-  if (target.vector == source.vector && target.range.overlaps(source.range)) {
-    const Scratch scratch(caller, *stream, bytes);
-    if (!scratch) return Status::Busy;
-    queue(scratch.address(), source.address());
-    queue(target.address(), scratch.address());
-  } else {
-    queue(target.address(), source.address());
-  }
+  Gpu& gpu = stream->gpu;
+  gpu.check(gpu.driver.MemcpyDtoDAsync(target.address(), source.address(), target.range.size(), stream->handle),
+            "a copy");
   work.commit(stream->record());
   return Status::Done;
 }
@@ -37,7 +29,7 @@ Status copy(Caller& caller, Operand target, Operand source, bool background, Bac
   if (bytes == 0) return Status::Done;
   Work work(caller, {target, source});
   if (target.device != source.device) return copyBetweenDevices(caller, work);
-  if (target.device != kHost) return copyWithinGpu(caller, work, backlog);
+  if (target.device != kHost) return copyWithinGpu(work, backlog);
 
   if (const Status status = work.prepare(nullptr); status != Status::Done) return status;
   const uint64_t to = work.operands[0].address(), from = work.operands[1].address();

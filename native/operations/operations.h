@@ -2,7 +2,6 @@
 // With `background`, large work on the host becomes a job instead of holding up the thread.
 #pragma once
 
-#include "device/kernel.h"
 #include "operations/staging.h"
 #include "residency/work.h"
 
@@ -14,11 +13,10 @@ namespace uvec {
 Status openOperands(Caller& caller, int device, std::vector<Operand> operands, bool onStream,
                     bool showsOldBytes = false);
 
-// Launches a user's kernel. The operands' addresses go into `arguments`.
-Status launchKernel(Caller& caller, const Kernel& kernel, const LaunchShape& shape, std::span<std::byte> arguments,
-                    std::vector<Operand> operands);
+// With UVEC_CHECK, for prepared work on the host whose vectors are locked.
+void takeGuardCopies(Work& work);
 
-// Copies between two vectors, or two ranges of one, on any devices.
+// Copies between two vectors, or two ranges of one, on any devices. Within a GPU the ranges must not overlap.
 Status copy(Caller& caller, Operand target, Operand source, bool background, Backlog backlog = Backlog::Await);
 
 // Copies between a mirror and a user's own array, which is not touched after the call. These block until the copy is
@@ -27,7 +25,11 @@ Status copy(Caller& caller, Operand target, Operand source, bool background, Bac
 Status copyIn(Caller& caller, Operand target, const std::byte* source, Deadline deadline);
 Status copyOut(Caller& caller, std::byte* target, Operand source, Deadline deadline);
 
-// Runs `body` on the host for prepared work. Gives the job, if it has become one.
-EventPtr runOnHost(Caller& caller, Work& work, size_t bytes, bool background, std::function<void()> body);
+// An async call does work on this many bytes of the host's memory itself, since a job would take longer.
+constexpr size_t kMostBytesAtOnce = 256 * KiB;
+
+// These run `body` on the host for prepared work, and commit that.
+EventPtr startJob(Caller& caller, Work& work, std::function<void()> body);
+void runOnHost(Caller& caller, Work& work, size_t bytes, bool background, std::function<void()> body);
 
 }  // namespace uvec

@@ -4,7 +4,8 @@
 #include <numeric>
 
 #include "emulator/emulator.h"
-#include "memory/scratch.h"
+#include "memory/memory.h"
+#include "memory/retirement.h"
 #include "platform/error.h"
 #include "platform/exit_guard.h"
 
@@ -24,14 +25,18 @@ struct PeerTests {
 using Pattern = std::array<uint32_t, 1024>;
 
 // Memory from the pool that mirrors come from, with a stream on which nothing else is queued.
-class TestBuffer {
+class TestBuffer : Immovable {
  public:
   TestBuffer(Caller& caller, Gpu& gpu, const Pattern& contents)
-      : stream(caller.stream(gpu)), memory(caller, stream, sizeof contents) {
+      : stream(caller.stream(gpu)), memory(allocateOnGpu(caller, gpu, sizeof contents)) {
     if (!memory) fail("OUT_OF_MEMORY", "there is no room to test copies between two GPUs.");
     gpu.bind();
-    finish(gpu.driver.MemcpyHtoDAsync(memory.address(), contents.data(), sizeof contents, stream.handle));
+    if (memory->streamOrdered) stream.wait(*gpu.streams().memory().record());
+    finish(gpu.driver.MemcpyHtoDAsync(memory->address, contents.data(), sizeof contents, stream.handle));
   }
+
+  // Each copy has been waited for.
+  ~TestBuffer() { retire(stream.gpu.device, std::move(memory), sizeof(Pattern), {}); }
 
   void finish(cu::Result queued) {
     stream.gpu.check(queued, "a copy");
@@ -39,7 +44,7 @@ class TestBuffer {
   }
 
   Stream& stream;
-  const Scratch memory;
+  MemoryPtr memory;
 };
 
 bool deliversCopy(Gpu& from, Gpu& to) {
@@ -49,8 +54,8 @@ bool deliversCopy(Gpu& from, Gpu& to) {
   std::iota(sent.begin(), sent.end(), 0x5eed0001u);
   Caller caller;
   TestBuffer target(caller, to, received), source(caller, from, sent);
-  const uint64_t address = target.memory.address();
-  const cu::Result queued = from.driver.MemcpyPeerAsync(address, to.context, source.memory.address(), from.context,
+  const uint64_t address = target.memory->address;
+  const cu::Result queued = from.driver.MemcpyPeerAsync(address, to.context, source.memory->address, from.context,
                                                         sizeof sent, source.stream.handle);
   if (queued != cu::kSuccess && !cu::isFatal(queued)) return false;
   source.finish(queued);

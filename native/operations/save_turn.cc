@@ -45,7 +45,8 @@ SaveTurn::SaveTurn(std::string path) : place_(std::make_shared<Place>()) {
   std::list arrival{place_};
   place_->arrival = arrival.begin();
   const Lock lock(queues.mutex);
-  placing_ = Event::ofJob(Pool::File, [&queues, place = place_] { queues.placeUpTo(*place); }, {}, Event::Kind::SetUp);
+  placing_ = Event::ofJob(
+      Pool::File, [&queues, place = place_] { queues.placeUpTo(*place); }, {}, Event::Kind::SetUp);
   queues.arrivals.splice(queues.arrivals.end(), arrival);  // last, since nothing may throw once it is there
 }
 

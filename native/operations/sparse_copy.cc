@@ -56,7 +56,9 @@ std::optional<SparseCopy> SparseCopy::plan(Gpu& gpu, const Operand& target, cons
 }
 
 EventPtr SparseCopy::queue(Stream& stream) {
-  launch(stream, stream.gpu.core->function("uvec_sparse_copy"), stridingGrid(stream.gpu, 32 * params_.count), &params_,
+  const unsigned blocks = std::min<size_t>(32 * params_.count / kBlockThreads + 1, stream.gpu.multiprocessors * 32);
+  void* parameters = &params_;
+  launch(stream, stream.gpu.core->function("uvec_sparse_copy"), {{blocks, 1, 1}, {kBlockThreads, 1, 1}}, &parameters,
          "a copy");
   const EventPtr event = stream.record();
   retire(kHost, std::move(table_), 0, {event});

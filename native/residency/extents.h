@@ -14,7 +14,7 @@ struct Use {
   EventPtr event;
   int device;
   bool writes;
-  bool refreshes = false;  // it writes what another mirror holds already
+  bool refreshes = false;         // it writes what another mirror holds already
   bool replacesOldBytes = false;  // it is a job, and the mirror was stale, so a failure may leave any bytes there
 
   bool operator==(const Use&) const = default;
@@ -28,7 +28,7 @@ enum class Written : uint8_t { Nothing, Some, All };
 struct Extent {
   DeviceMask valid = 0;  // once `uses` have ended
   bool poisoned = false;
-  bool guarded = false;    // see guard_copies.h
+  bool guarded = false;  // see guard_copies.h
   Written written = Written::All;
   std::vector<Use> uses{};
 

@@ -20,7 +20,7 @@ void abandonLease(Caller& caller, const control::Record& record, Membership::Aft
   using control::Record;
   const uint32_t key = record.key;
   if (!(key & Record::kGranted)) return;
-  const size_t generation = static_cast<uint32_t>(record.state) >> 1;
+  const size_t generation = static_cast<uint32_t>(record.recordState) >> 1;
   const VectorPtr vector = findVector(generation * control::kMaxVectors + (key >> Record::kSlotShift));
   if (!vector) return;
 
@@ -28,11 +28,11 @@ void abandonLease(Caller& caller, const control::Record& record, Membership::Aft
   const Range range = control::rangeOf(record).upTo(vector->length());
   if (key & Record::kDirty) vector->setPoisoned(range, true);
   lock.unlock();
-  if (const int device = record.stream & Record::kDeviceMask; device > kHost && device < kDeviceCount) {
+  if (const int device = record.stream & ((1 << Record::kStreamShift) - 1); device > kHost && device < kDeviceCount) {
     caller.selectStream(static_cast<uint32_t>(record.stream) >> Record::kStreamShift);
-    fenceLease(caller, vector, range, device, key & Record::kWrite);
+    fenceLease(caller, vector, range, device, key & Record::kWrites);
   }
-  if (key & Record::kWrite) afterWrite(caller, vector, range);
+  if (key & Record::kWrites) afterWrite(caller, vector, range);
 }
 
 }  // namespace

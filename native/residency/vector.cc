@@ -173,8 +173,9 @@ void Vector::addMirror(Mirror added) {
   *charge_ += capacity_;
   // Inherited work counts as reads: every write waits for it, and until the first write there is nothing to read.
   for (const EventPtr& event : added.allocation->memory().takeInherited()) {
-    extents.forEach({0, capacity_},
-                    [&](Range, Extent& extent) { extent.uses.push_back({event, added.device(), false}); });
+    extents.forEach({0, capacity_}, [&](Range, Extent& extent) {
+      extent.uses.push_back({event, added.device(), false});
+    });
   }
   mirrors_.push_back(std::move(added));
   lossesSeen_ = 0;  // its GPU may have been lost since the allocation
@@ -220,7 +221,7 @@ void Vector::noteFailure(Extent& extent, const Use& use) {
   const auto error = hasCode(use.event->error(), "DEVICE_LOST") ? nullptr : use.event->error();
   // So is what a refresh was bringing, if no other mirror is left. That mirror has the older contents.
   if (error && extent.valid == maskOf(use.device) && (!use.refreshes || hasCode(error, "POISONED"))) {
-    extent.poisoned = true;  // a job failed part way, on a device that is still there
+    extent.poisoned = true;                      // a job failed part way, on a device that is still there
     if (use.replacesOldBytes) extent.valid = 0;  // so that `clearPoison` cannot show another vector's bytes
     return;
   }

@@ -110,7 +110,7 @@ Stream* Work::prepareOnStream(int device, Status& status, Backlog backlog, uint6
   if (status != Status::Done) return nullptr;
   order(stream);
   noteStart(&stream);
-  isKernel_ = true;
+  isKernel = true;
   return &stream;
 }
 
@@ -147,16 +147,13 @@ void Work::noteCopy(const Operand& shown, int from, int to, const EventPtr& even
                                 startedAt_, Clock::now(), startMark_, event});
 }
 
-void Work::commit(const EventPtr& event, std::span<const Operand> some) {
-  const bool isLast = some.data() + some.size() == operands.data() + operands.size();
-  if (caller_.collectsActivities && isKernel_ && event && event->gpu() && isLast) {
-    caller_.activities.push_back({.to = event->gpu()->device,
-                                  .queuedAt = startedAt_,
-                                  .notedAt = startedAt_,
-                                  .begun = startMark_,
-                                  .ended = event});
+void Work::commit(const EventPtr& last) {
+  if (caller_.collectsActivities && isKernel && last && last->gpu()) {
+    caller_.activities.push_back(
+        {.to = last->gpu()->device, .queuedAt = startedAt_, .notedAt = startedAt_, .begun = startMark_, .ended = last});
   }
-  for (const Operand& operand : some) {
+  for (const Operand& operand : operands) {
+    const EventPtr& event = operand.endsEarlyAt ? operand.endsEarlyAt : last;
     if (operand.mode == Mode::Read && !event) continue;
     operand.vector->extents.update(operand.parts(), [&](Range, Extent& extent) {
       const bool replacesOldBytes = event && !event->gpu() && !(extent.valid & maskOf(operand.device));
@@ -170,13 +167,14 @@ void Work::commit(const EventPtr& event, std::span<const Operand> some) {
       }
       extent.guarded &= operand.device != kHost || operand.mode == Mode::Read;
       if (event)
-        extent.add({event, operand.device, operand.mode != Mode::Read, operand.mode == Mode::Refresh, replacesOldBytes});
+        extent.add(
+            {event, operand.device, operand.mode != Mode::Read, operand.mode == Mode::Refresh, replacesOldBytes});
     });
     operand.vector->publish();
   }
 }
 
-void Work::commitLater(const EventPtr& event) {
+void Work::lockAfterQueuing(const EventPtr& event) {
   try {
     lock();
     for (const Operand& operand : operands) {
@@ -191,7 +189,6 @@ void Work::commitLater(const EventPtr& event) {
     }
     throw;
   }
-  commit(event);
 }
 
 void Work::spoil() {

@@ -19,14 +19,17 @@ enum class Mode {
 // What to do when a stream has so much queued that the driver might block the thread.
 enum class Backlog { Await, Ignore };
 
+// TypeScript gives an operand as the vector's id, the begin, the end and the mode.
+constexpr size_t kOperandNumbers = 4;
+
 struct Operand {
   VectorPtr vector;
   Range range;
   int device;
   Mode mode;
-  Ranges only{};              // if any are given, the work is on these parts of the range alone
-  Mirror mirror{};            // found by `prepare`; none for an empty range
-  size_t argumentOffset = 0;  // where a launch puts its address
+  Ranges only{};           // if any are given, the work is on these parts of the range alone
+  Mirror mirror{};         // found by `prepare`; none for an empty range
+  EventPtr endsEarlyAt{};  // the event of the work on this operand, if that ends ahead of the rest
   bool acceptsPoison = false;
 
   size_t bytes() const { return totalSize(parts()); }
@@ -54,8 +57,7 @@ class Work : Immovable {
   Stream& dedicatedStream(Gpu& gpu, Lock& lock);
 
   // Records the validity that the work leads to, and its event if it is still to run.
-  void commit(const EventPtr& event) { commit(event, operands); }
-  void commit(const EventPtr& event, std::span<const Operand> some);
+  void commit(const EventPtr& event);
   // Records only the event: that of a part of the work, or of work queued by somebody else under a lease.
   void addUses(const EventPtr& event);
   // Instead of `commit`, for work that broke off part way. What it was writing keeps its old contents where another
@@ -70,14 +72,16 @@ class Work : Immovable {
   // Lets other threads at the vectors. The operands' memory stays for as long as this object does.
   void unlock() { locks_.clear(); }
   void lock();
-  // After `unlock`, and after queuing the work on a GPU: takes the mutexes again, and commits.
-  void commitLater(const EventPtr& event);
+  // After `unlock`, and after queuing the work on a GPU: takes the mutexes again.
+  void lockAfterQueuing(const EventPtr& event);
 
   std::vector<Operand> operands;
   // After `prepare`: an operand that is to be written has bytes in its mirror that are not its contents.
   bool hasOldBytes = false;
   // A user's code counts as writing all that it is given to write. The library's own keeps some elements of a Write.
   bool runsUsersCode = false;
+  // After `prepareOnStream`: a caller that collects activities gets one for a kernel.
+  bool isKernel = false;
 
  private:
   void order(Stream& stream);
@@ -89,7 +93,6 @@ class Work : Immovable {
   Events conflicts_;
   Clock::time_point startedAt_;
   EventPtr startMark_;
-  bool isKernel_ = false;
 };
 
 }  // namespace uvec

@@ -1,19 +1,20 @@
 // Batched copies whose reading and writing the user defines.
 import { isAsyncFunction } from 'node:util/types';
-import { type Device, defaultDeviceNumber, deviceName, FIRST_CUDA, optionalDevice } from '../device/devices.js';
+import { type Device, type DeviceOption, deviceName, FIRST_CUDA } from '../device/devices.js';
 import { checkFunction, checkInteger, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { checkKeys, checkRequiredOptions, optionNames } from '../errors/options.js';
-import type { CheckOptions } from '../kernel/code.js';
-import { Kernel, LAUNCH, launchDevice } from '../kernel/kernel.js';
+import { type CheckOptions, Code } from '../kernel/code.js';
+import { loadAhead } from '../kernel/kernel.js';
+import { CheckedShape } from '../kernel/launch-shape.js';
 import { type CpuArgs, type KernelArgs, type Params, Signature } from '../kernel/params.js';
-import { checkNotRecording } from '../run/recording.js';
+import { Routine } from '../kernel/routine.js';
+import { writeCount } from '../native/struct.js';
+import { Plan } from '../run/plan.js';
+import { submit } from '../run/submit.js';
 import type { DType, Value } from '../types/dtypes.js';
 import { elementLayout } from '../types/elements.js';
 import type { Layout } from '../types/layout.js';
-import { zeros } from '../vector/create.js';
-import type { DeviceOption } from '../vector/device-option.js';
-import { REGION } from '../vector/region.js';
 import { type AsyncWaitOptions, run, runAsync, type Steps, Wait, type WaitOptions } from '../wait/steps.js';
 import { BLOCK, batchedSource, type CudaExpressions, KERNEL_NAME, SHARED_WORDS } from './batched-source.js';
 
@@ -43,7 +44,7 @@ const PART_KEYS = new Set(PARTS);
 const DEFINITION_KEYS = new Set(['dtype', 'params', 'cuda', 'cpu']);
 const OPTIONS = optionNames('ranges');
 /** Enough to fill any GPU. Blocks that find no work end at once. */
-const GRID = 2048;
+const SHAPE = new CheckedShape({ grid: 2048, block: BLOCK });
 
 /** What becomes of a value in a C variable of the type. */
 function conversion<V>(layout: Layout): (value: V) => V {
@@ -75,8 +76,8 @@ function onCpu<T extends DType, P extends Params>(cpu: CpuFunctions<T, P>, layou
 
 export class BatchedCopy<T extends DType = DType, P extends Params = Params> {
   readonly #signature: Signature;
-  readonly #onGpu: Kernel | undefined;
-  readonly #onCpu: Kernel | undefined;
+  readonly #onGpu: Routine | undefined;
+  readonly #onCpu: Routine | undefined;
 
   /** @internal */
   constructor(definition: BatchedCopyDefinition<T, P>) {
@@ -88,29 +89,28 @@ export class BatchedCopy<T extends DType = DType, P extends Params = Params> {
     if (cuda === undefined && cpu === undefined) fail('ARGUMENT', 'a batched copy needs cuda, cpu or both.');
 
     const counted: Params = { ...params, uvec_ranges: 'int64' };
-    if (cpu !== undefined) this.#onCpu = new Kernel({ name: KERNEL_NAME, params: counted, cpu: onCpu(cpu, layout) });
+    if (cpu !== undefined)
+      this.#onCpu = new Routine(new Signature(counted), new Code({ name: KERNEL_NAME }), onCpu(cpu, layout));
     if (cuda !== undefined) {
       for (const part of PARTS) {
         const text = checkKeys(cuda, PART_KEYS, 'cuda')[part];
         if (typeof text !== 'string') fail('ARGUMENT', `cuda.${part} must be a C++ expression, not ${show(text)}.`);
       }
       const source = batchedSource(layout.dtype, this.#signature.params, cuda);
-      this.#onGpu = new Kernel<Params>({
-        name: KERNEL_NAME,
-        params: { ...counted, uvec_shared: { write: 'uint64' } },
-        source,
-      });
+      const signature = new Signature({ ...counted, uvec_shared: { write: 'uint64' } });
+      this.#onGpu = new Routine(signature, new Code({ name: KERNEL_NAME, source }));
     }
   }
 
   /** Compiles it ahead of the first launch. */
   compile(device?: Device): Promise<void> {
-    return runAsync(() => this.#prepare(optionalDevice(device)));
+    return runAsync(() => loadAhead((chosen) => this.#routineFor(chosen), device, Wait.ASYNC));
   }
 
   /** Compiles the `cuda` expressions, with NVRTC and no GPU. */
-  async check(options?: CheckOptions): Promise<void> {
-    await (this.#onGpu ?? this.#onCpu)?.check(options);
+  check(options?: CheckOptions): Promise<void> {
+    const { code, signature } = (this.#onGpu ?? this.#onCpu) as Routine;
+    return runAsync(() => code.check(signature, options));
   }
 
   launch(args: KernelArgs<P>, options: BatchOptions & WaitOptions): void {
@@ -122,36 +122,33 @@ export class BatchedCopy<T extends DType = DType, P extends Params = Params> {
     return runAsync(() => this.#launch(args, options, false));
   }
 
-  #kernelFor(device: number): Kernel {
+  #routineFor(device: number): Routine {
     const [found, part] = device >= FIRST_CUDA ? [this.#onGpu, 'cuda'] : [this.#onCpu, 'cpu'];
     return found ?? fail('DEVICE', `this batched copy cannot run on ${deviceName(device)}: it has no ${part} part.`);
   }
 
-  *#prepare(chosen: number | undefined): Steps<void> {
-    const device = chosen ?? (yield* defaultDeviceNumber(Wait.ASYNC));
-    yield this.#kernelFor(device).compile(deviceName(device));
-  }
-
-  *#launch(args: object, options: BatchOptions & AsyncWaitOptions, blocking: boolean): Steps<void> {
-    checkNotRecording();
-    const { ranges, device: named } = checkRequiredOptions(options, OPTIONS, 'the launch options');
-    const all: Record<string, unknown> = { ...args, uvec_ranges: checkInteger(ranges, 'ranges', 0) };
+  *#launch(given: object, options: BatchOptions & AsyncWaitOptions, blocking: boolean): Steps<void> {
+    const ranges = checkInteger(checkRequiredOptions(options, OPTIONS, 'the launch options').ranges, 'ranges', 0);
     const wait = Wait.fromChecked(options, blocking);
-    const { claims, regions } = this.#signature.bind(args);
-    // The launch below may come after a wait, and must not overwrite what has been appended by then.
-    for (const [at, { name }] of this.#signature.vectors.entries())
-      if (claims[at].isCapped) all[name] = { [REGION]: regions[at].slice(0) };
-    const number = yield* launchDevice(claims, named, wait);
-    const kernel = this.#kernelFor(number);
-    const shape = { device: deviceName(number), grid: GRID, block: BLOCK, ...wait.options };
-    if (number < FIRST_CUDA) return yield* kernel[LAUNCH](all, shape, blocking);
-
-    const shared = yield* zeros('uint64', SHARED_WORDS, { device: shape.device }, wait);
-    try {
-      yield* kernel[LAUNCH]({ ...all, uvec_shared: { [REGION]: shared } }, shape, blocking);
-    } finally {
-      shared.dispose();
-    }
+    const { claims, regions, args: own } = this.#signature.bind(given);
+    const plan = (device: number): Plan => {
+      // Its parameters are the user's, the number of ranges, and on a GPU the words that its blocks share.
+      const routine = this.#routineFor(device);
+      const args = routine.signature.newArguments();
+      new Uint8Array(args.buffer, args.byteOffset).set(new Uint8Array(own.buffer, own.byteOffset, own.byteLength));
+      writeCount(args, routine.signature.params[this.#signature.params.length].offset, ranges);
+      const made = new Plan(device, claims);
+      const parts = claims.map((_, at) => made.whole(at));
+      routine.addTo(
+        made,
+        SHAPE,
+        { args, regions },
+        device < FIRST_CUDA ? parts : [...parts, made.filled(8 * SHARED_WORDS)],
+      );
+      return made;
+    };
+    const load = (device: number, placed: Wait): Steps<unknown> => this.#routineFor(device).load(device, placed);
+    yield* submit({ name: KERNEL_NAME, claims, plan, load, refusesRecording: true }, wait);
   }
 }
 

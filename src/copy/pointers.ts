@@ -1,5 +1,5 @@
 // Copying between tables of raw addresses, under the caller's own leases.
-import { type Device, deviceNumber, startDevice } from '../device/devices.js';
+import { awaitQueued, type Device, deviceNumber, HOST } from '../device/devices.js';
 import { checkRequiredOptions, optionNames } from '../errors/options.js';
 import type { DType } from '../types/dtypes.js';
 import { elementLayout } from '../types/elements.js';
@@ -22,14 +22,15 @@ const OPTIONS = optionNames('sources', 'targets', 'lengths', 'dtype');
 function* steps<T extends DType>(options: CopyPointersOptions<T> & AsyncWaitOptions, blocking: boolean): Steps<void> {
   const layout = elementLayout(checkRequiredOptions(options, OPTIONS).dtype);
   const wait = Wait.fromChecked(options, blocking);
-  const device = deviceNumber(options.device ?? wait.stream?.names[0]);
+  const device = wait.device ?? deviceNumber(undefined);
   const columns = [
     new Column(options.sources, 'sources', layout),
     new Column(options.targets, 'targets', layout),
     new Column(options.lengths, 'lengths'),
   ] as const;
-  yield* startDevice(device, wait);
-  yield* runRangeBatch({ columns, vectors: [], elementBytes: layout.size, checkOverlap: false, device }, wait);
+  // The host has no stream that would put the copy behind this thread's earlier work on those addresses.
+  if (device === HOST) yield* awaitQueued(device, wait, wait.stream);
+  yield* runRangeBatch({ columns, vectors: [], elementBytes: layout.size, checkOverlap: false }, wait);
 }
 
 /**

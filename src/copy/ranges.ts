@@ -1,11 +1,11 @@
 // Copying many ranges of one vector into another.
 
+import type { DeviceOption } from '../device/devices.js';
 import { checkBoolean } from '../errors/checks.js';
 import { checkRequiredOptions, optionNames } from '../errors/options.js';
 import { WRITE } from '../lease/claim.js';
 import type { DType } from '../types/dtypes.js';
 import { checkSameType } from '../types/elements.js';
-import { chosenDevice, type DeviceOption } from '../vector/device-option.js';
 import { regionOf } from '../vector/region.js';
 import type { ReadonlyUVec, UVec } from '../vector/uvec.js';
 import { type AsyncWaitOptions, run, runAsync, type Steps, Wait, type WaitOptions } from '../wait/steps.js';
@@ -24,7 +24,7 @@ export interface CopyRangesOptions<T extends DType = DType> extends DeviceOption
 
 const OPTIONS = optionNames('source', 'target', 'sourceBegins', 'targetBegins', 'lengths', 'checkOverlap');
 
-function* steps<T extends DType>(options: CopyRangesOptions<T> & AsyncWaitOptions, blocking: boolean): Steps<void> {
+function steps<T extends DType>(options: CopyRangesOptions<T> & AsyncWaitOptions, blocking: boolean): Steps<void> {
   const { checkOverlap = false } = checkRequiredOptions(options, OPTIONS);
   const source = regionOf(options.source, 'the source');
   const target = regionOf(options.target, 'the target');
@@ -36,9 +36,8 @@ function* steps<T extends DType>(options: CopyRangesOptions<T> & AsyncWaitOption
     new Column(options.targetBegins, 'targetBegins'),
     new Column(options.lengths, 'lengths'),
   ] as const;
-  const wait = Wait.fromChecked(options, blocking);
-  const device = yield* chosenDevice(options, wait);
-  yield* runRangeBatch({ columns, vectors, elementBytes: target.layout.size, checkOverlap, device }, wait);
+  const batch = { columns, vectors, elementBytes: target.layout.size, checkOverlap };
+  return runRangeBatch(batch, Wait.fromChecked(options, blocking));
 }
 
 /**

@@ -1,15 +1,18 @@
-// Devices, by the names that users give them and by the numbers that the library uses.
+// Finding and starting devices, and waiting for them.
 import { totalmem } from 'node:os';
-import { show } from '../errors/checks.js';
-import { fail } from '../errors/error.js';
 import { DONE, isBusy, native, type Status } from '../native/calls.js';
+import { type Device, deviceName, deviceNumber, FIRST_CUDA, HOST } from '../native/device-names.js';
 import { isObserved, reportedWait } from '../trace/reports.js';
 import { awaitBlockers, retryWhileBusy } from '../wait/blockers.js';
 import { type AsyncWaitOptions, FINISHED, run, runAsync, type Steps, Wait, type WaitOptions } from '../wait/steps.js';
 import { onStream, type StreamState } from '../wait/stream-state.js';
 
-/** `'cuda'` means `'cuda:0'`. The emulated GPUs exist on every machine. */
-export type Device = 'cpu' | 'cuda' | `cuda:${number}` | `emu:${number}`;
+export * from '../native/device-names.js';
+
+export interface DeviceOption {
+  /** Where the work is done. By default it follows the data. */
+  device?: Device;
+}
 
 export interface DeviceInfo {
   id: Device;
@@ -17,46 +20,15 @@ export interface DeviceInfo {
   totalBytes: number;
 }
 
-// As in native/platform/basics.h.
-export const HOST = 0;
-export const FIRST_EMULATED = 1;
-export const FIRST_CUDA = 5;
-export const DEVICE_COUNT = 21;
-
-const NAMES: readonly Device[] = Array.from({ length: DEVICE_COUNT }, (_, number): Device => {
-  if (number === HOST) return 'cpu';
-  return number < FIRST_CUDA ? `emu:${number - FIRST_EMULATED}` : `cuda:${number - FIRST_CUDA}`;
-});
-const NUMBERS = new Map<unknown, number>([
-  ...NAMES.map((name, number) => [name, number] as const),
-  ['cuda', FIRST_CUDA],
-]);
-
-export function deviceName(number: number): Device {
-  return NAMES[number];
-}
-
-/** Its proper name first. */
-export function namesOf(number: number): readonly Device[] {
-  return number === FIRST_CUDA ? [NAMES[number], 'cuda'] : [NAMES[number]];
-}
-
-/** Checks the name only. Whether a GPU is there shows when it is started. */
-export function deviceNumber(device: unknown, name = 'the device'): number {
-  const number = NUMBERS.get(device);
-  if (number !== undefined) return number;
-  const kind = typeof device === 'string' ? 'DEVICE' : 'ARGUMENT';
-  return fail(kind, `${name} is ${show(device)}. Use 'cpu', 'cuda:0' to 'cuda:15', or 'emu:0' to 'emu:3'.`);
-}
-
-export function optionalDevice(device: unknown): number | undefined {
-  return device === undefined ? undefined : deviceNumber(device);
-}
-
 /** Throws DEVICE, with the reason, if it is not there. */
 export function startDevice(device: number, wait: Wait): Steps<unknown> {
   const start = (): Status => native.devices.startDevice(device);
   return start() === DONE ? FINISHED : retryWhileBusy(wait, start);
+}
+
+/** Starts the device that a call names, if it names one. */
+export function startNamedDevice(wait: Wait): Steps<unknown> {
+  return wait.device === undefined || wait.device === HOST ? FINISHED : startDevice(wait.device, wait);
 }
 
 /** Throws DEVICE, with the reason, for a GPU that is not there. It starts none, and accepts a lost one. */
@@ -92,6 +64,9 @@ export function* defaultDeviceNumber(wait: Wait): Steps<number> {
   }
   return (yield* countGpus(wait)) > 0 ? FIRST_CUDA : HOST;
 }
+
+/** Whether that is known without starting the driver. */
+export const defaultsToHost = (): boolean => (process.env.UVEC_DEVICE || (gpuCount === 0 && 'cpu')) === 'cpu';
 
 /** `UVEC_DEVICE` if it is set, else `'cuda:0'` if there is one, else `'cpu'`. */
 export function defaultDevice(): Device {

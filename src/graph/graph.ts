@@ -1,12 +1,13 @@
 // Graphs: calls that are recorded once and replayed as a whole.
 import { isAsyncFunction, isGeneratorFunction } from 'node:util/types';
-import { type Device, deviceName, deviceNumber, startDevice } from '../device/devices.js';
+import { type Device, deviceName, deviceNumber } from '../device/devices.js';
 import { checkFunction, checkInteger } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
-import { checkOptions, optionNames } from '../errors/options.js';
+import { optionNames } from '../errors/options.js';
 import { native } from '../native/calls.js';
-import { checkNotRecording, type RecordedCall, recorder } from '../run/recording.js';
+import { checkNotRecording, recorder } from '../run/recording.js';
 import { type AsyncWaitOptions, asyncCalls, run, runAsync, type Steps, Wait, type WaitOptions } from '../wait/steps.js';
+import { GraphBuilder } from './builder.js';
 import { Program } from './program.js';
 import { replay } from './replay.js';
 
@@ -17,13 +18,12 @@ export interface RunOptions {
 
 const RUN_OPTIONS = optionNames('times');
 
-const abandoned = new FinalizationRegistry<number>((number) => native.graphs.remove(number));
+const abandoned = new FinalizationRegistry<number>((number) => native.commands.forgetGraph(number));
 
 /** It belongs to its thread, and keeps its vectors alive. */
 export class Graph implements Disposable {
   readonly device: Device;
   #program: Program | undefined;
-  #isLoaded = false;
 
   /** @internal */
   constructor(program: Program) {
@@ -39,11 +39,11 @@ export class Graph implements Disposable {
 
   /** Gives what making the recorded calls would give. On a GPU it returns when the work is queued. */
   run(options?: RunOptions & WaitOptions): void {
-    run(this.#replay(options, true));
+    run(this.#replay(Wait.from(options, true, RUN_OPTIONS), options));
   }
 
   runAsync(options?: RunOptions & AsyncWaitOptions): Promise<void> {
-    return runAsync(() => this.#replay(options, false));
+    return runAsync(() => this.#replay(Wait.from(options, false, RUN_OPTIONS), options));
   }
 
   /** Replays that have been queued still run. */
@@ -60,18 +60,11 @@ export class Graph implements Disposable {
     return this.#program ?? fail('DISPOSED', 'the graph has been disposed.');
   }
 
-  *#replay(options: (RunOptions & AsyncWaitOptions) | undefined, blocking: boolean): Steps<void> {
+  #replay(wait: Wait, options: RunOptions | undefined): Steps<void> {
     const program = this.#alive();
-    const times = checkInteger(checkOptions(options, RUN_OPTIONS).times ?? 1, 'times', 0);
-    const wait = Wait.fromChecked(options, blocking);
+    const times = checkInteger(options?.times ?? 1, 'times', 0);
     wait.stream?.checkDevice(this.device);
-    checkNotRecording();
-    if (!this.#isLoaded) {
-      yield* startDevice(program.device, wait);
-      for (const call of program.calls) if (call.load) yield* call.load(wait);
-      this.#isLoaded = true;
-    }
-    yield* replay(program, program.calls.length > 0 ? times : 0, wait, () => this.#alive());
+    return times === 0 ? program.load(wait) : replay(() => this.#alive(), times, wait.on(program.device));
   }
 }
 
@@ -82,17 +75,14 @@ export function record(device: Device, fn: () => void): Graph {
   checkFunction(fn, 'the function to record');
   if (isAsyncFunction(fn)) fail('ARGUMENT', refusal);
   if (isGeneratorFunction(fn)) fail('ARGUMENT', 'a generator function makes no calls until it is iterated.');
-  if (recorder.calls) fail('ARGUMENT', 'record() cannot be called inside record().');
-  const calls: RecordedCall[] = [];
-  Object.assign(recorder, { calls, device: number });
+  if (recorder.current) fail('ARGUMENT', 'record() cannot be called inside record().');
+  const recording = new GraphBuilder(number);
+  recorder.current = recording;
   asyncCalls.beforeWait = checkNotRecording;
   try {
     if ((fn() as unknown) instanceof Promise) fail('ARGUMENT', refusal);
-    return new Graph(new Program(number, calls));
-  } catch (error) {
-    for (const call of calls) call.dispose?.();
-    throw error;
   } finally {
-    recorder.calls = recorder.scratch = asyncCalls.beforeWait = undefined;
+    recorder.current = asyncCalls.beforeWait = undefined;
   }
+  return new Graph(new Program(recording));
 }

@@ -1,125 +1,163 @@
-// The calls of a graph, and what follows from them for the vectors' present lengths and addresses.
+// The commands of a graph, joined into one plan for the vectors' present lengths and addresses.
+import { startDevice } from '../device/devices.js';
 import { fail } from '../errors/error.js';
-import { Claim, claimEverything, type Mode, type Operand, writeOperands } from '../lease/claim.js';
+import { Claim, claimEverything, type Mode, type Operand, OVERWRITE } from '../lease/claim.js';
 import { MOST_LEASES } from '../lease/records.js';
 import type { Storage } from '../lease/storage.js';
-import { DONE, native, newWatchKey, OPERAND_NUMBERS, type Status } from '../native/calls.js';
-import { phaseOf } from '../run/copy-plan.js';
-import type { FittedVector, PlannedLengths, RecordedCall } from '../run/recording.js';
+import { DONE, isBusy, native, newWatchKey, type Status } from '../native/calls.js';
+import { EXPOSED, HEAD_GRAPH } from '../native/generated/layout.js';
+import type { Slot } from '../native/struct.js';
+import { tryAllocate } from '../residency/new-storage.js';
+import { runWithoutLease } from '../run/operation.js';
+import { Packet } from '../run/packet.js';
+import { type Locate, Plan, phaseOf } from '../run/plan.js';
+import { locateIn } from '../run/submit.js';
+import { FINISHED, run, type Steps, Wait } from '../wait/steps.js';
+import type { FittedVector, GraphBuilder, RecordedCommand } from './builder.js';
 import { footprintOf } from './footprint.js';
 
-const replayed = new Float64Array(1);
-const NO_LENGTHS = new Float64Array(0);
-
 /** Views are joined where they meet. A whole vector's claim stays as it is, since its length may change. */
-function leasesFor(claims: readonly Claim[], fitted: readonly FittedVector[]): Claim[] {
+function leasesFor(claims: readonly Claim[], fitted: number): Claim[] {
   const isJoinable = (claim: Claim): boolean => !claim.followsLength && claim.bytes > 0;
   const others = new Map(claims.filter((claim) => !isJoinable(claim)).map((claim) => [String(claim), claim]));
   const joined = footprintOf([claims.filter(isJoinable)]);
-  if (fitted.length + others.size + joined.length > MOST_LEASES)
+  if (fitted + others.size + joined.length > MOST_LEASES)
     fail('LIMIT', `a graph uses at most ${MOST_LEASES} separate ranges. Record several graphs.`);
   return [
-    ...fitted.map(({ storage }) => claimEverything(storage)),
     ...others.values(),
     ...joined.map(({ storage, begin, end, mode }) => new Claim(storage, begin, end, mode as Mode)),
   ];
 }
 
+/** A command's plan, and the ranges that its parts name. */
+interface Placed {
+  readonly plan: Plan;
+  readonly operands: readonly Operand[];
+}
+
+/** Only the footprint has to be valid beforehand, since one command may read what an earlier one overwrites. */
+function join(device: number, all: readonly Placed[]): Plan {
+  const joined = new Plan(device, []);
+  const footprint = footprintOf(all.map(({ operands }) => operands));
+  const firstOfVector = new Map(footprint.map(({ storage }, at) => [storage.id, at] as const).reverse());
+  const move = ({ part, offset }: Slot, locate: Locate): Slot => {
+    const { storage, begin, end } = locate(part);
+    const operand = firstOfVector.get(storage.id) as number;
+    return { offset, part: { operand, begin: begin - footprint[operand].begin, end: end - footprint[operand].begin } };
+  };
+  for (const { plan, operands } of all) {
+    const locate = locateIn(operands);
+    joined.flags |= plan.flags;
+    for (const [at, launch] of plan.launches.entries()) {
+      const call = plan.calls.at(at);
+      const slots = launch.slots.filter(({ part }) => part.begin < part.end).map((slot) => move(slot, locate));
+      if (call) joined.addCall(() => call(locate));
+      else joined.add({ ...launch, slots });
+    }
+  }
+  joined.operands = footprint;
+  return joined;
+}
+
 export class Program {
   readonly device: number;
-  readonly calls: readonly RecordedCall[];
-  readonly needsJavaScript: boolean;
-  /** The first of the claims are on all of these, in this order. */
-  readonly fitted: readonly FittedVector[];
+  /** The first claims of a run are on all of these, in this order. The scratch memory comes last, once there is any. */
+  readonly fitted: FittedVector[];
+  /** For each of `fitted`, the bytes that the commands need, as of the last `settle`. */
+  fittedBytes: readonly number[] = [];
   /** Of the addon's graph. */
   readonly number: number = newWatchKey();
-  /** As of the last `settle`. */
-  footprint: readonly Operand[] = [];
-  /** For each of `fitted`, the bytes that the calls need, as of the last `settle`. */
-  fittedBytes: readonly number[] = [];
+  readonly #commands: readonly RecordedCommand[];
   readonly #claims: readonly Claim[];
   readonly #holders: readonly NonNullable<Claim['holder']>[];
   readonly #storages: readonly Storage[];
-  #operands = new Float64Array(0);
-  /** Each vector's length and alignment at the last `settle`. */
-  #settledFor: number[] | undefined;
-  /** How many of the calls are in the addon's graph. */
-  #added = 0;
+  #scratch: Storage | undefined;
+  #isLoaded = false;
+  /** The last plan, and each vector's length and alignment at that time. */
+  #settled: { plan: Plan; state: readonly number[] } | undefined;
 
-  constructor(device: number, calls: readonly RecordedCall[]) {
-    const claims = calls.flatMap((call) => call.claims);
+  constructor({ device, commands, scratchBytes }: GraphBuilder) {
+    const claims = commands.flatMap(({ command }) => command.claims);
     this.device = device;
-    this.calls = calls;
-    this.needsJavaScript = calls.some((call) => call.needsJavaScript);
-    const fitted = new Map(calls.flatMap((call) => call.fitted ?? []).map((each) => [each.storage.id, each]));
-    this.fitted = [...fitted.values()];
-    this.#claims = leasesFor(
-      claims.filter(({ storage }) => !fitted.has(storage.id)),
-      this.fitted,
-    );
+    this.#commands = commands;
+    this.fitted = commands.flatMap(({ results }) => results);
+    const isFitted = new Set(this.fitted.map(({ storage }) => storage.id));
+    const onOthers = claims.filter(({ storage }) => !isFitted.has(storage.id));
+    this.#claims = leasesFor(onOthers, isFitted.size + Math.sign(scratchBytes));
     this.#holders = [...new Set(claims.flatMap(({ holder }) => holder ?? []))];
     this.#storages = [...new Map(claims.map(({ storage }) => [storage.id, storage])).values()];
+    if (scratchBytes > 0) run(runWithoutLease(Wait.BLOCKING, () => this.#addScratch(scratchBytes)));
   }
 
-  /** For one request. They may overlap. */
+  load(wait: Wait): Steps<void> {
+    return this.#isLoaded ? FINISHED : this.#load(wait);
+  }
+
+  *#load(wait: Wait): Steps<void> {
+    yield* startDevice(this.device, wait);
+    for (const { command } of this.#commands) if (command.load) yield* command.load(this.device, wait);
+    this.#isLoaded = true;
+  }
+
+  /** For one run. They may overlap. */
   newClaims(): Claim[] {
     for (const holder of this.#holders) holder.held();
-    return this.#claims.map((claim) => claim.copy());
+    return this.fitted.map(({ storage }) => claimEverything(storage)).concat(this.#claims.map((claim) => claim.copy()));
   }
 
   /**
-   * Under the leases: fits the calls to the vectors as they are now. An append may come at any time, so each vector's
-   * length is taken from the claims that were granted. It changes no vector.
+   * A step under the leases, which fits the commands to the vectors as they are now. An append may come at any time, so
+   * each vector's length is taken from the claims that were granted. It gives DONE instead of a plan if the graph
+   * has come to need scratch memory since the claims were made.
    */
-  settle(granted: readonly Claim[]): void {
+  settle(granted: readonly Claim[]): Plan | Status {
+    const { device, fitted } = this;
+    if (granted.length < fitted.length + this.#claims.length) return DONE;
     const state = granted.map(({ end }) => end);
-    for (const storage of this.#storages) state.push(phaseOf({ storage, begin: 0, end: 0 }, this.device));
-    if (this.#settledFor?.every((value, index) => value === state[index])) return;
-    this.#settledFor = undefined;
-    const lengths: PlannedLengths = new Map(this.fitted.map(({ storage }) => [storage.id, storage.byteLength]));
-    for (const { storage, end } of granted.slice(this.fitted.length))
+    for (const storage of this.#storages) state.push(phaseOf({ storage, begin: 0, end: 0 }, device));
+    if (this.#settled?.state.every((value, index) => value === state[index])) return this.#settled.plan;
+    this.#settled = undefined;
+    native.commands.forgetGraph(this.number);
+    const lengths = new Map(fitted.map(({ storage }) => [storage.id, storage.byteLength]));
+    for (const { storage, end } of granted.slice(fitted.length))
       lengths.set(storage.id, Math.max(end, lengths.get(storage.id) ?? 0));
-    for (const call of this.calls) {
-      for (const claim of call.claims) claim.resolve(lengths.get(claim.storage.id));
-      call.fit?.(lengths);
+    const all: Placed[] = [];
+    for (const { command, results } of this.#commands) {
+      for (const claim of command.claims) claim.resolve(lengths.get(claim.storage.id));
+      const plan = command.plan(device, false) as Plan;
+      const operands = [...(plan.operands ?? command.claims)];
+      for (const [at, { storage }] of results.entries()) {
+        operands.push({ storage, begin: 0, end: plan.results[at].bytes, mode: OVERWRITE });
+        lengths.set(storage.id, plan.results[at].bytes);
+      }
+      if (plan.scratchBytes > 0) {
+        const storage = this.#scratch;
+        if (!storage) return this.#addScratch(plan.scratchBytes);
+        operands.push({ storage, begin: 0, end: plan.scratchBytes, mode: OVERWRITE });
+        lengths.set(storage.id, Math.max(lengths.get(storage.id) as number, plan.scratchBytes));
+      }
+      if (plan.launches.length > 0) all.push({ plan, operands });
     }
-    this.fittedBytes = this.fitted.map(({ storage }) => lengths.get(storage.id) as number);
-    this.footprint = footprintOf(this.calls.map((call) => call.operands?.() ?? call.claims));
-    this.#operands = new Float64Array(this.footprint.length * OPERAND_NUMBERS);
-    writeOperands(this.footprint, this.#operands, 0);
-    this.#settledFor = state;
-    this.#added = 0;
-  }
-
-  /** After `settle`: pairs of an id and a length, for the fitted vectors whose length the next replay changes. */
-  newLengths(): Float64Array {
-    const pairs: number[] = [];
-    for (let at = 0; at < this.fitted.length; at++) {
-      const { storage } = this.fitted[at];
-      if (storage.byteLength !== this.fittedBytes[at]) pairs.push(storage.id, this.fittedBytes[at]);
-    }
-    return pairs.length === 0 ? NO_LENGTHS : Float64Array.from(pairs);
-  }
-
-  /** After `settle`: a step that makes the addon's graph, if that is out of date. */
-  build(): Status {
-    if (this.#added === 0) native.graphs.create(this.number, this.device);
-    for (; this.#added < this.calls.length; this.#added++) {
-      const status = this.calls[this.#added].addTo(this.number);
-      if (status !== DONE) return status;
-    }
-    return DONE;
-  }
-
-  /** After `build`: a step that queues up to `times` replays, and tells `onQueued` how many. */
-  replay(times: number, blocking: boolean, onQueued: (count: number) => void): Status {
-    const status = native.graphs.replay(this.number, this.#operands, this.newLengths(), times, !blocking, replayed);
-    if (status === DONE) onQueued(replayed[0]);
-    return status;
+    this.fittedBytes = fitted.map(({ storage }) => lengths.get(storage.id) as number);
+    const plan = join(device, all);
+    plan.packet = new Packet(plan.launches, (plan.operands as Operand[]).length, fitted.length);
+    plan.packet.numbers[HEAD_GRAPH] = all.length > 0 ? this.number : 0;
+    for (const [at, { storage }] of fitted.entries()) plan.packet.setLength(at, storage.id, this.fittedBytes[at]);
+    this.#settled = { plan, state };
+    return plan;
   }
 
   dispose(): void {
-    native.graphs.remove(this.number);
-    for (const call of this.calls) call.dispose?.();
+    native.commands.forgetGraph(this.number);
+    this.#scratch?.dispose();
+  }
+
+  /** Unlike that of a single command it is a vector with leases, so that it can be spilled between runs. */
+  #addScratch(bytes: number): Status {
+    const storage = tryAllocate({ device: this.device, byteLength: bytes, capacity: bytes }, EXPOSED);
+    if (isBusy(storage)) return storage;
+    this.#scratch = storage;
+    this.fitted.push({ storage, elementBytes: 1 });
+    return DONE;
   }
 }

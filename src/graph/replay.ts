@@ -1,48 +1,65 @@
-// Replaying a graph, in batches. Each batch is one operation, which takes all of the graph's leases at once.
+// Replaying a graph, in batches. Each batch is one command, which takes all of the graph's leases at once.
 import { HOST } from '../device/devices.js';
 import { fail, inContext, isError } from '../errors/error.js';
-import type { Claim, Operand } from '../lease/claim.js';
-import { DONE, native, type Status } from '../native/calls.js';
-import { now } from '../native/clock.js';
-import { reportActivities } from '../residency/observation.js';
-import { whenFresh } from '../residency/refresh.js';
-import { runOperation } from '../run/operation.js';
-import { UserLease } from '../run/user-lease.js';
-import { isObserved } from '../trace/reports.js';
+import type { Claim } from '../lease/claim.js';
+import { type Busy, DONE, isBusy } from '../native/calls.js';
+import { HEAD_TIMES } from '../native/generated/layout.js';
+import type { Command } from '../run/command.js';
+import type { Packet } from '../run/packet.js';
+import { Plan } from '../run/plan.js';
+import { submit } from '../run/submit.js';
 import { withRoomFor } from '../vector/growth.js';
 import { Reshaping } from '../vector/reshaping.js';
 import { isTurnDue, type Steps, type Wait, yieldToEventLoop } from '../wait/steps.js';
 import type { Program } from './program.js';
 
-/** The claims of one batch, and the growth of the graph's own vectors under them. */
-class Batch {
-  readonly program: Program;
+/** Between batches a thread can be aborted or terminated. The addon also ends a batch of `cpu` functions after 2 ms. */
+const LAUNCHES_PER_BATCH = 128;
+const HOST_BYTES_PER_BATCH = 2 ** 26;
+
+class Batch implements Command {
+  readonly name = 'graph';
+  readonly refusesRecording = true;
   readonly claims: readonly Claim[];
-  readonly #blocking: boolean;
+  readonly #program: () => Program;
+  readonly #most: number;
+  readonly #wait: Wait;
   readonly #growths: Reshaping[] = [];
 
-  constructor(program: Program, blocking: boolean) {
-    this.program = program;
-    this.claims = program.newClaims();
-    this.#blocking = blocking;
+  /** `program` throws once the graph has been disposed. */
+  constructor(program: () => Program, most: number, wait: Wait) {
+    this.#program = program;
+    this.claims = program().newClaims();
+    this.#most = most;
+    this.#wait = wait;
   }
 
-  /** A step. It gives results the capacity that they need, but their lengths change only with the replay itself. */
-  settle(): Status {
-    const { program, claims } = this;
-    program.settle(claims);
-    let hasGrown = false;
-    for (let at = 0; at < program.fitted.length; at++) {
-      const [{ storage, elementBytes }, bytes] = [program.fitted[at], program.fittedBytes[at]];
+  load(): Steps<void> {
+    return this.#program().load(this.#wait);
+  }
+
+  /** It gives results the capacity that they need, but their lengths change only with the replay itself. */
+  plan(device: number): Plan | Busy {
+    const program = this.#program();
+    let plan = program.settle(this.claims);
+    for (let at = 0; plan instanceof Plan && at < program.fitted.length; at++) {
+      const { storage, elementBytes } = program.fitted[at];
+      const bytes = program.fittedBytes[at];
       if (bytes <= storage.byteLength) continue;
-      this.#growths[at] ??= new Reshaping(claims[at], undefined, this.#blocking);
-      // Without a device of its own it takes no copy lock, so its outcome is a Status.
-      const status = this.#growths[at].step(withRoomFor(storage, bytes, elementBytes)) as Status;
-      if (status !== DONE) return status;
-      hasGrown = true;
+      this.#growths[at] ??= new Reshaping(this.claims[at], undefined, this.#wait.blocking);
+      // Without a device of its own it takes no copy lock, and finds nothing stale.
+      const status = this.#growths[at].step(withRoomFor(storage, bytes, elementBytes)) as Busy | typeof DONE;
+      plan = status === DONE ? program.settle(this.claims) : status; // new memory may be aligned differently
     }
-    if (hasGrown) program.settle(claims); // new memory may be aligned differently
-    return DONE;
+    if (isBusy(plan)) return plan;
+    // The graph has only now got scratch memory, so this batch does nothing, and the next has a lease on that.
+    if (!(plan instanceof Plan)) return Object.assign(new Plan(device, []), { operands: [] });
+    const fit = Math.min(
+      LAUNCHES_PER_BATCH / (plan.launches.length || 1),
+      device === HOST ? HOST_BYTES_PER_BATCH / plan.cost : Infinity,
+    );
+    (plan.packet as Packet).numbers[HEAD_TIMES] = Math.min(Math.max(Math.floor(fit), 1), this.#most);
+    return plan;
   }
 
   dispose(): void {
@@ -50,75 +67,7 @@ class Batch {
   }
 }
 
-/** Gives the number of replays that it has queued. */
-function* replayInAddon(batch: Batch, times: number, wait: Wait, checkAlive: () => void): Steps<number> {
-  const { program, claims } = batch;
-  const { device } = program;
-  let queued = 0;
-  yield* runOperation(claims, device, wait, () => {
-    checkAlive();
-    const built = batch.settle() || program.build();
-    if (built !== DONE) return built;
-    return whenFresh(program.footprint, device, wait.blocking, () => {
-      const status = program.replay(times, wait.blocking, (count) => {
-        queued = count;
-      });
-      if (isObserved()) reportActivities(program.footprint, 'graph');
-      return status;
-    });
-  });
-  return queued;
-}
-
-/** Only the footprint is made valid, since a range that one call reads may be what an earlier call overwrites. */
-class ProgramLease extends UserLease {
-  readonly #batch: Batch;
-  readonly #checkAlive: () => void;
-
-  constructor(batch: Batch, blocking: boolean, checkAlive: () => void) {
-    super(batch.claims, batch.program.device, false, blocking);
-    this.#batch = batch;
-    this.#checkAlive = checkAlive;
-  }
-
-  protected override settle(): Status {
-    this.#checkAlive();
-    return this.#batch.settle();
-  }
-
-  protected override operands(): readonly Operand[] {
-    return this.#batch.program.footprint;
-  }
-}
-
-const LONGEST_BATCH_MS = 2;
-
-/** For a graph with `cpu` functions. If one throws or its thread dies, all that the graph writes is poisoned. */
-function* replayOnThread(batch: Batch, times: number, wait: Wait, checkAlive: () => void): Steps<number> {
-  const { program } = batch;
-  const { device } = program;
-  const lease = new ProgramLease(batch, wait.blocking, checkAlive);
-  yield* lease.open(wait, () => {
-    for (const call of program.calls) call.check?.();
-    return device === HOST ? DONE : native.emulator.admitLaunch(device);
-  });
-  let ending: 'done' | 'aborted' = 'aborted';
-  try {
-    const lengths = program.newLengths();
-    for (let at = 0; at < lengths.length; at += 2) native.storage.setLength(lengths[at], lengths[at + 1]);
-    let count = 0;
-    for (const start = now(); count < times && (count === 0 || now() - start < LONGEST_BATCH_MS); count++) {
-      for (const call of program.calls) call.runNow();
-    }
-    ending = 'done';
-    return count;
-  } finally {
-    lease.close(ending);
-  }
-}
-
-export function* replay(program: Program, times: number, wait: Wait, checkAlive: () => void): Steps<void> {
-  const replayBatch = program.needsJavaScript ? replayOnThread : replayInAddon;
+export function* replay(program: () => Program, times: number, wait: Wait): Steps<void> {
   let done = 0;
   try {
     while (done < times) {
@@ -128,9 +77,10 @@ export function* replay(program: Program, times: number, wait: Wait, checkAlive:
         if (wait.remainingForWorkMs() <= 0)
           fail('TIMEOUT', `it had not all been queued within ${wait.timeoutMs} ms. Allow more time.`);
       }
-      const batch = new Batch(program, wait.blocking);
+      const batch = new Batch(program, times - done, wait);
       try {
-        done += yield* replayBatch(batch, times - done, wait, checkAlive);
+        const { plan, times: queued = 0 } = yield* submit(batch, wait);
+        done = queued > 0 && plan.launches.length === 0 ? times : done + queued;
       } finally {
         batch.dispose();
       }

@@ -5,7 +5,7 @@ import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { Claim, OVERWRITE } from '../lease/claim.js';
 import { contentsOf } from '../residency/extents.js';
-import { awaitEarlierSlices, awaitQueuedWrites, copyFromArray, SLICE_BYTES } from '../vector/arrays.js';
+import { awaitEarlierSlices, awaitQueuedWrites, copyFromArray, SLICE_BYTES } from '../run/arrays.js';
 import { runAsync } from '../wait/steps.js';
 import type { Checksum } from './checksum.js';
 import type { FileCall } from './file-call.js';

@@ -222,8 +222,8 @@ export class Loader {
   /** A new tensor of the input's next bytes. */
   async take(name: string | undefined, stored: Stored, input: Input): Promise<Tensor> {
     const { dtype, geometry, bigEndian } = stored;
-    const { device, arena, capacity, label = name?.slice(0, LONGEST_LABEL) } = this.#options;
-    const options = { device, arena, capacity, label } as CreateOptions;
+    const { arena, capacity, label = name?.slice(0, LONGEST_LABEL) } = this.#options;
+    const options = { arena, capacity, label } as CreateOptions;
     const region = await this.call.run((wait) => uninitializedSteps(dtype, geometry.count, options, wait));
     this.#regions.push(region);
     const swapBytes = bigEndian ? region.layout.size : 1;

@@ -1,7 +1,7 @@
 // The parts in which a format gives its file, and their way to a file or to chunks of bytes.
 import type { FileHandle } from 'node:fs/promises';
 import type { ByteRange } from '../residency/extents.js';
-import { drain, SLICE_BYTES } from '../vector/arrays.js';
+import { drain, SLICE_BYTES } from '../run/arrays.js';
 import { runAsync } from '../wait/steps.js';
 import type { Checksum } from './checksum.js';
 import type { FileCall } from './file-call.js';

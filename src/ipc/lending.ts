@@ -6,7 +6,7 @@ import { fail } from '../errors/error.js';
 import { MODE_NAMES, type Mode, type ModeName, OVERWRITE, toOperands, WRITE } from '../lease/claim.js';
 import { markOpenEnded } from '../lease/records.js';
 import { native, newWatchKey, type Status } from '../native/calls.js';
-import { EXPOSED } from '../residency/new-storage.js';
+import { EXPOSED } from '../native/generated/layout.js';
 import { whenFresh } from '../residency/refresh.js';
 import { allocateNow } from '../run/allocate.js';
 import { runAndKeepLease } from '../run/operation.js';

@@ -4,7 +4,7 @@ import { isError } from '../errors/error.js';
 import { claimEverything, type Mode, type ModeName, OVERWRITE, toOperands, WRITE } from '../lease/claim.js';
 import { Storage } from '../lease/storage.js';
 import { DONE, isBusy, native } from '../native/calls.js';
-import { EXPOSED } from '../residency/new-storage.js';
+import { EXPOSED } from '../native/generated/layout.js';
 import { type Outcome as StepOutcome, whenFresh } from '../residency/refresh.js';
 import { allocateNow } from '../run/allocate.js';
 import { runOperation } from '../run/operation.js';

@@ -75,7 +75,7 @@ export class Code {
   readonly #each: Each | undefined;
   readonly #flags: readonly string[];
 
-  constructor({ name, source, ptx, includeDirs = [], compilerOptions = [] }: CodeDefinition, each: Each | undefined) {
+  constructor({ name, source, ptx, includeDirs = [], compilerOptions = [] }: CodeDefinition, each?: Each) {
     this.#each = each;
     this.name = checkName(name, ptx !== undefined);
     this.#source = source === undefined ? undefined : checkText(source, 'source');

@@ -3,11 +3,11 @@
 import { deviceName, HOST } from '../device/devices.js';
 import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
-import type { Claim, Operand } from '../lease/claim.js';
+import type { Mode, Operand } from '../lease/claim.js';
 import { native } from '../native/calls.js';
 import { now } from '../native/clock.js';
+import type { ByteRange } from '../residency/extents.js';
 import { reportLaunch } from '../residency/observation.js';
-import { UserLease } from '../run/user-lease.js';
 import { isObserved } from '../trace/reports.js';
 import type { DType, HostArray } from '../types/dtypes.js';
 import { checkArrayLength, elementLayout } from '../types/elements.js';
@@ -15,8 +15,7 @@ import { DeviceSpan } from '../types/pointers.js';
 import { spanOf } from '../vector/lease.js';
 import type { Region } from '../vector/region.js';
 import { unaudited } from '../wait/blocking-audit.js';
-import type { Steps, Wait } from '../wait/steps.js';
-import type { Bound, Signature } from './params.js';
+import type { BoundValues, Signature } from './params.js';
 
 const bufferOffset = new Float64Array(1);
 
@@ -38,72 +37,42 @@ function memoryOf<T extends DType>(span: DeviceSpan<T>, device: number): HostArr
   return layout.array(buffer, bufferOffset[0], span.length, !span.writable) as HostArray<T>;
 }
 
-function emulatedArray(region: Region, claim: Claim, device: number): HostArray<DType> {
+function emulatedArray(region: Region, range: Operand, device: number): HostArray<DType> {
   try {
-    return memoryOf(spanOf(region, claim, device), device);
+    return memoryOf(spanOf(region, range, device), device);
   } catch (error) {
-    spanOf(region, claim, device); // throws if the memory has just gone with its device
+    spanOf(region, range, device); // throws if the memory has just gone with its device
     throw error;
   }
 }
 
-function cpuArguments(signature: Signature, { packet, regions, claims }: Bound, device: number): never {
-  const args: Record<string, unknown> = {};
+/** The arguments of a launch, and where its vectors' elements are during it. */
+export interface CpuCall extends BoundValues {
+  readonly device: number;
+  readonly ranges: readonly ByteRange[];
+}
+
+function cpuArguments({ params }: Signature, { args, regions, ranges, device }: CpuCall): never {
+  const named: Record<string, unknown> = {};
   let vector = 0;
-  for (const { name, layout, offset, mode } of signature.params) {
+  for (const { name, layout, offset, mode } of params) {
     if (mode === undefined) {
-      args[name] = layout.read(packet.view, offset);
+      named[name] = layout.read(args, offset);
       continue;
     }
-    const [region, claim] = [regions[vector], claims[vector++]];
-    args[name] = device === HOST ? region.hostArray(claim) : emulatedArray(region, claim, device);
+    const [region, { storage, begin, end }] = [regions[vector], ranges[vector++]];
+    const range: Operand & { mode: Mode } = { storage, begin, end, mode };
+    named[name] = device === HOST ? region.hostArray(range) : emulatedArray(region, range, device);
   }
-  return args as never;
+  return named as never;
 }
 
-/** Under a lease on its vectors that is open on the device. */
-export function callCpuFunction(
-  name: string,
-  fn: CpuFunction,
-  signature: Signature,
-  bound: Bound,
-  device: number,
-): void {
+/** The addon calls back for this, in the place of launching a kernel. */
+export function callCpuFunction(name: string, fn: CpuFunction, signature: Signature, call: CpuCall): void {
+  const { device, ranges } = call;
   const since = isObserved() ? now() : undefined;
-  for (const { layout, length } of bound.regions) checkArrayLength(layout, length);
-  const args = cpuArguments(signature, bound, device);
+  const args = cpuArguments(signature, call);
   const result = unaudited(() => fn(args, { memory: (span) => memoryOf(span, device) }));
   if (result instanceof Promise) fail('ARGUMENT', "a kernel's cpu function must not return a promise.");
-  if (since !== undefined) reportLaunch(name, device, bound.claims, { since });
-}
-
-class KernelLease extends UserLease {
-  protected override readonly operands: () => readonly Operand[];
-
-  constructor(claims: readonly Claim[], operands: () => readonly Operand[], device: number, blocking: boolean) {
-    super(claims, device, false, blocking);
-    this.operands = operands;
-  }
-}
-
-/** On this thread, once the device's stream has drained. `operands` is called under the leases. */
-export function* runOnCpu(
-  name: string,
-  fn: CpuFunction,
-  signature: Signature,
-  bound: Bound,
-  operands: () => readonly Operand[],
-  device: number,
-  wait: Wait,
-): Steps<void> {
-  for (const { layout, length } of bound.regions) checkArrayLength(layout, length);
-  const userLease = new KernelLease(bound.claims, operands, device, wait.blocking);
-  yield* userLease.open(wait, device === HOST ? undefined : () => native.emulator.admitLaunch(device));
-  let ending: 'done' | 'failed' = 'failed';
-  try {
-    callCpuFunction(name, fn, signature, bound, device);
-    ending = 'done';
-  } finally {
-    userLease.close(ending);
-  }
+  if (since !== undefined) reportLaunch(name, device, ranges, { since });
 }

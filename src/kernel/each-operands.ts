@@ -56,8 +56,3 @@ export function needsCopy(operand: Operand, operands: readonly Operand[]): boole
   }
   return false;
 }
-
-export function needsCopies(operands: readonly Operand[]): boolean {
-  for (let at = 0; at < operands.length; at++) if (needsCopy(operands[at], operands)) return true;
-  return false;
-}

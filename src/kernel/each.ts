@@ -2,13 +2,12 @@
 import type { Emit } from '../compiler/compiler.js';
 import { checkFunction, checkIdentifier, checkObject, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
-import type { Operand } from '../lease/claim.js';
 import { load, PACKAGE_ROOT } from '../native/addon.js';
 import type { Layout } from '../types/layout.js';
 import { SmallFloat } from '../types/small-floats.js';
 import type { CpuFunction } from './cpu.js';
 import { checkedEach, type EachCall, shuffled } from './each-check.js';
-import { needsCopy, Overwrites } from './each-operands.js';
+import { Overwrites } from './each-operands.js';
 import { isReadOnly, type Signature } from './params.js';
 
 /** A function of numbers and vectors, in the language of `each`. */
@@ -114,12 +113,11 @@ export class Each {
   }
 
   /** Makes all calls of one launch. */
-  asCpuFunction(calls: number, claims: readonly Operand[]): CpuFunction {
+  asCpuFunction(calls: number): CpuFunction {
     const { each, helpers, guard } = this.#call;
     return (args: Record<string, object>) => {
-      for (const [at, { name }] of this.#signature.vectors.entries()) {
-        const array = args[name] as Uint8Array;
-        const own = forKernel(needsCopy(claims[at], claims) ? array.slice() : array);
+      for (const { name } of this.#signature.vectors) {
+        const own = forKernel(args[name] as Uint8Array);
         args[name] = guard?.(own, name) ?? own;
       }
       if (IS_CHECKING) for (const i of shuffled(calls)) each(i, args, helpers);

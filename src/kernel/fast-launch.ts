@@ -1,35 +1,30 @@
-// The fast path of a launch on a GPU, for a kernel that is loaded there and vectors that are free. V8 interprets a
-// function's first thousands of calls, so this makes few calls and no objects. On anything unusual, a mistake
-// included, it changes nothing and leaves the launch to kernel.ts.
-import { HOST } from '../device/devices.js';
-import { type Mode, NO_RECORD, READ } from '../lease/claim.js';
-import { HAS_KEEP_ON_COPY, LOSS_COUNT, SUMMARY, UNIFORM, words } from '../lease/control-block.js';
-import { type CachedLease, CachedLeaseSet, releaseFast } from '../lease/fast-paths.js';
-import { DONE, native, type Status } from '../native/calls.js';
-import { ALL_DEVICES } from '../residency/extents.js';
-import { whenFresh } from '../residency/refresh.js';
-import { mayTakeFastPath, throwUnlessRecoverable } from '../run/fast-operation.js';
-
+// Reading a launch's arguments straight into a PreparedLaunch, for a kernel that is loaded on the device. V8 interprets
+// a function's first thousands of calls, so this makes few calls and no objects. On anything unusual, a mistake
+// included, it changes nothing and leaves the launch to `submit`.
+import { defaultsToHost, FIRST_CUDA, HOST } from '../device/devices.js';
+import { type Mode, type Operand, READ } from '../lease/claim.js';
+import type { CachedLease } from '../lease/fast-paths.js';
+import { CALLS_BACK, RUNS_USERS_CODE } from '../native/generated/layout.js';
+import { callLaunch } from '../run/packet.js';
+import { PreparedLaunch } from '../run/prepared-launch.js';
+import { LONGEST_ARRAY } from '../types/elements.js';
 import { REGION, type Region } from '../vector/region.js';
 import { Wait } from '../wait/steps.js';
-import { onStream, type StreamState } from '../wait/stream-state.js';
-import { needsCopies, type Overwrites } from './each-operands.js';
+import { needsCopy } from './each-operands.js';
 import { CheckedShape, LAUNCH_OPTIONS, type LaunchShape } from './launch-shape.js';
-import type { LoadedKernel, Packet } from './packet.js';
-import type { Signature } from './params.js';
+import type { Routine } from './routine.js';
 
 type Options = LaunchShape & { device?: unknown; stream?: unknown; timeoutMs?: number; signal?: AbortSignal };
-
-const GPUS = ALL_DEVICES & ~(1 << HOST);
 
 type Arguments = Record<string, { [REGION]?: Region }>;
 
 /** A launch that has been queued, ready to be made again with other scalars. It keeps no vector alive. */
-class PreparedLaunch {
-  readonly packet: Packet;
-  readonly leases: CachedLeaseSet;
+class Repeatable {
+  readonly launch: PreparedLaunch;
+  readonly args: DataView;
   /** Of each vector's CachedLease. */
   readonly serials: number[];
+  shape: CheckedShape | undefined;
   /**
    * The options that it was made with. `grid` is null if they must not be matched, because the launch was empty or they
    * held an array, which the caller may have changed since.
@@ -41,43 +36,47 @@ class PreparedLaunch {
   sharedBytes: unknown;
   cooperative: unknown;
 
-  constructor(signature: Signature) {
-    this.packet = signature.newPacket();
-    this.leases = new CachedLeaseSet(signature.vectors.length);
-    this.serials = signature.vectors.map(() => 0);
+  constructor(routine: Routine, device: number) {
+    const args = routine.signature.newArguments();
+    const modes = routine.signature.vectors.map(({ mode }) => mode as Mode);
+    const parts = modes.map((_, operand) => ({ operand, begin: 0, end: 0 }));
+    this.launch =
+      device < FIRST_CUDA
+        ? new PreparedLaunch(callLaunch(0), modes, RUNS_USERS_CODE | CALLS_BACK)
+        : new PreparedLaunch(routine.launchOf(device, { grid: [], block: [] }, args, parts), modes, RUNS_USERS_CODE);
+    this.args = device < FIRST_CUDA ? args : this.launch.args;
+    this.serials = modes.map(() => 0);
   }
 }
 
 /** Tells whether the launch has been queued. */
 export type FastLaunch = (args: unknown, options: Options, blocking: boolean) => boolean;
 
-/**
- * `deviceNames` are those of the kernel's device, and `overwrites` is there for an `each` kernel. It is a closure, whose
- * variables are quicker than fields until optimized.
- */
-export function createFastLaunch(
-  kernel: LoadedKernel,
-  deviceNames: readonly unknown[],
-  signature: Signature,
-  overwrites: Overwrites | undefined,
-): FastLaunch {
-  const deviceBit = 1 << kernel.device;
+/** It is a closure, whose variables are quicker than fields until optimized. */
+export function createFastLaunch(routine: Routine, device: number): FastLaunch {
+  const { signature } = routine;
+  const overwrites = routine.each?.overwrites;
+  const isGpu = device >= FIRST_CUDA;
   const scalars = signature.params.filter(({ mode }) => mode === undefined);
   const { vectors } = signature;
   const names = vectors.map(({ name }) => name);
   const count = names.length;
   const paramCount = signature.params.length;
-  const { launch, launchAgain } = native.kernels;
   // Two are kept, for a loop that goes back and forth between two vectors.
-  let latest = new PreparedLaunch(signature);
-  let earlier = new PreparedLaunch(signature);
-  /** A getter among the arguments might launch this kernel too. */
+  let latest = new Repeatable(routine, device);
+  let earlier = new Repeatable(routine, device);
+  /** A getter among the arguments, or a `cpu` function, might launch this kernel too. */
   let isUnderWay = false;
-  /**
-   * False while the arguments are being read. An error then means that they are wrong, and is dropped, because kernel.ts
-   * finds the same mistake and has a better message for it.
-   */
-  let hasLeases = false;
+  /** An error while the arguments are being read is dropped, because `submit` has a better message for that mistake. */
+  let isReading = false;
+  /** For a function, while it is under way. */
+  const regions: Region[] = [];
+  const call = isGpu
+    ? undefined
+    : (): void => {
+        const ranges = regions.map(({ lease }) => lease as CachedLease);
+        routine.call(latest.shape as CheckedShape, { device, args: latest.args, regions, ranges });
+      };
 
   function writeScalars(args: Arguments, view: DataView): void {
     for (let i = 0; i < scalars.length; i++) {
@@ -86,55 +85,50 @@ export function createFastLaunch(
     }
   }
 
-  function hasSameShape(prepared: PreparedLaunch, options: Options): boolean {
+  function hasSameShape(options: Options): boolean {
     return (
-      options.threads === prepared.threads &&
-      options.grid === prepared.grid &&
-      options.block === prepared.block &&
-      options.sharedBytes === prepared.sharedBytes &&
-      options.cooperative === prepared.cooperative &&
-      prepared.grid !== null
+      options.threads === latest.threads &&
+      options.grid === latest.grid &&
+      options.block === latest.block &&
+      options.sharedBytes === latest.sharedBytes &&
+      options.cooperative === latest.cooperative &&
+      latest.grid !== null
     );
   }
 
-  /** Makes a prepared launch again, if the vectors and the options are the same and nothing has changed. */
-  function repeat(prepared: PreparedLaunch, args: Arguments, options: Options, blocking: boolean): boolean {
-    const { serials, leases, packet } = prepared;
-    for (let i = 0; i < count; i++) if (args[names[i]][REGION]?.lease?.serial !== serials[i]) return false;
-    if (options.device !== prepared.device || !hasSameShape(prepared, options)) return false;
-    if (count < paramCount) writeScalars(args, packet.view);
-    if (!mayTakeFastPath(blocking) || !leases.isRemembered()) return false;
-    hasLeases = true;
-    try {
-      return launchAgain(packet.numbers, leases.plan) === DONE;
-    } finally {
-      if (leases.plan[0] !== 0) leases.afterLeases();
+  /** Makes the latest launch again, if the vectors and the options are the same and nothing has changed. */
+  function repeat(args: Arguments, options: Options, blocking: boolean): boolean {
+    const { serials } = latest;
+    isReading = true;
+    for (let i = 0; i < count; i++) {
+      const region = args[names[i]][REGION];
+      if (region?.lease?.serial !== serials[i]) return false;
+      if (call) regions[i] = region;
     }
+    if (options.device !== latest.device || !hasSameShape(options)) return false;
+    if (count < paramCount) writeScalars(args, latest.args);
+    isReading = false;
+    return latest.launch.submitAgain(blocking, call);
   }
 
-  function writeShape(prepared: PreparedLaunch, options: Options): boolean {
+  function writeShape(options: Options): boolean {
     const { threads, grid, block, sharedBytes, cooperative } = options;
     const shape = new CheckedShape(options);
-    prepared.packet.writeShape(kernel, shape);
-    const hasArray = typeof grid === 'object' || typeof block === 'object';
-    Object.assign(prepared, { threads, grid: hasArray || shape.empty ? null : grid, block, sharedBytes, cooperative });
+    const onGpu = routine.gridFor(device, shape, latest.args);
+    if (isGpu) latest.launch.packet.setGrid(onGpu);
+    const isMatched = typeof grid !== 'object' && typeof block !== 'object' && !shape.empty;
+    Object.assign(latest, { shape, threads, grid: isMatched ? grid : null, block, sharedBytes, cooperative });
     return !shape.empty;
   }
 
-  function prepareAndLaunch(
-    prepared: PreparedLaunch,
-    args: Arguments,
-    options: Options,
-    stream: StreamState | undefined,
-    blocking: boolean,
-  ): boolean {
-    const { packet } = prepared;
-    const { device } = options;
-    const named = stream === undefined ? device : stream.names[0];
-    prepared.leases.forget();
-    if (named !== undefined && !deviceNames.includes(named)) return false;
-    if (!hasSameShape(prepared, options) && !writeShape(prepared, options)) return false;
-    writeScalars(args, packet.view);
+  function prepareAndSubmit(args: Arguments, options: Options, blocking: boolean): boolean {
+    const { launch, serials } = latest;
+    isReading = true;
+    launch.cached.forget();
+    const wait = Wait.fromChecked(options as never, blocking);
+    if (wait.device !== undefined && wait.device !== device) return false;
+    if (!hasSameShape(options) && !writeShape(options)) return false;
+    writeScalars(args, latest.args);
     const leases: CachedLease[] = [];
     for (let i = 0; i < count; i++) {
       const { mode, layout } = vectors[i];
@@ -144,67 +138,50 @@ export function createFastLaunch(
         region.layout.name === layout.target?.name &&
         (region.writable || mode === READ) &&
         region.cachedLease();
-      if (!lease) return false;
+      if (!lease || (call && lease.end - lease.begin > LONGEST_ARRAY)) return false;
+      if (call) regions[i] = region;
       leases.push(lease);
-      prepared.serials[i] = lease.serial;
+      serials[i] = lease.serial;
     }
-    if (!mayTakeFastPath(blocking)) return false;
-    const records: number[] = [];
-    hasLeases = true;
+    latest.device = options.device;
+    isReading = false;
+    const complete = (chosen: number): readonly Operand[] | undefined => {
+      if (chosen !== device || (overwrites && leases.some((lease) => needsCopy(lease, leases)))) return undefined;
+      signature.writeLengths(latest.args, leases);
+      return overwrites?.operandsFor(leases, latest.args, latest.threads as number) ?? leases;
+    };
     try {
-      let onAny = 0;
-      let onAll = deviceBit;
-      for (let i = 0; i < count; i++) {
-        const mode = vectors[i].mode as Mode;
-        const record = leases[i].tryLease(mode, false);
-        if (record === NO_RECORD) return false;
-        records.push(record);
-        const summary = words[leases[i].storage.header + SUMMARY];
-        if (summary & HAS_KEEP_ON_COPY && mode !== READ) return false; // OperationRequest refreshes that
-        onAny |= summary & UNIFORM ? summary : GPUS;
-        onAll &= summary;
-      }
-      // Without a name, the launch follows its data. That is clear if this GPU alone holds any of it.
-      if (named === undefined && ((onAny & GPUS) !== deviceBit || words[LOSS_COUNT] !== 0)) return false;
-      if (overwrites && needsCopies(leases)) return false;
-      const operands = overwrites?.operandsFor(leases, packet.view, prepared.threads as number) ?? leases;
-      packet.writeOperands(operands);
-      const send = (): Status => launch(packet.numbers);
-      const outcome =
-        stream || onAll === 0 ? onStream(stream, () => whenFresh(operands, kernel.device, blocking, send)) : send();
-      prepared.device = device;
-      if (outcome !== DONE || stream) return outcome === DONE;
-      prepared.leases.remember(leases, records);
-      if (overwrites && count < paramCount) packet.writeOperands(overwrites.operandsForAnyArguments(leases));
-      return true;
+      return launch.submit(leases, wait, complete, call);
     } finally {
-      for (let i = 0; i < records.length; i++) releaseFast(records[i], leases[i].storage);
+      if (overwrites && count < paramCount)
+        launch.setWork(device, overwrites.operandsForAnyArguments(leases), blocking);
     }
   }
 
   return (given, options, blocking) => {
     if (isUnderWay) return false;
-    isUnderWay = true;
-    hasLeases = false;
+    isUnderWay = isReading = true;
     try {
       const args = given as Arguments;
       let missing = paramCount;
       for (const _ in args) missing--;
       if (missing !== 0) return false;
       for (const key in options) if (key !== 'threads' && key !== 'device' && !LAUNCH_OPTIONS.has(key)) return false;
-      const hasWait = options.stream !== undefined || options.timeoutMs !== undefined || options.signal !== undefined;
-      const stream = hasWait ? Wait.fromChecked(options as never, blocking).stream : undefined;
-      if (stream === undefined && repeat(latest, args, options, blocking)) return true;
-      const prepared = earlier;
+      if (options.timeoutMs !== undefined || options.signal !== undefined) Wait.fromChecked(options as never, blocking);
+      const mayRepeat = (options.stream ?? null) === null;
+      // A launch that names no device follows its data, but from the host it goes to the default device.
+      if (device === HOST && mayRepeat && options.device === undefined && !defaultsToHost()) return false;
+      if (mayRepeat && repeat(args, options, blocking)) return true;
+      const other = earlier;
       earlier = latest;
-      latest = prepared;
-      if (stream === undefined && repeat(prepared, args, options, blocking)) return true;
-      return prepareAndLaunch(prepared, args, options, stream, blocking);
+      latest = other;
+      return (mayRepeat && repeat(args, options, blocking)) || prepareAndSubmit(args, options, blocking);
     } catch (error) {
-      if (hasLeases) throwUnlessRecoverable(error);
-      return false;
+      if (isReading) return false;
+      throw error;
     } finally {
       isUnderWay = false;
+      if (call) regions.length = 0;
     }
   };
 }

@@ -2,6 +2,7 @@
 import { checkBoolean, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { checkRequiredOptions, type Names, optionNames } from '../errors/options.js';
+import type { Grid } from '../run/packet.js';
 
 export type Dimensions = number | readonly [x: number, y?: number, z?: number];
 
@@ -41,7 +42,7 @@ const ENOUGH_BLOCKS = 8192;
 const CALLS_PER_THREAD = 4;
 
 /** In a large launch of an `each` kernel, a thread makes several calls, which share the work of starting it. */
-export function blocksForEach(oneCallEach: number): number {
+function blocksForEach(oneCallEach: number): number {
   return Math.max(Math.min(oneCallEach, ENOUGH_BLOCKS), Math.ceil(oneCallEach / CALLS_PER_THREAD));
 }
 
@@ -83,16 +84,11 @@ export class CheckedShape {
     return this.#threads ?? fail('ARGUMENT', 'an each kernel is launched with threads, and not with a grid.');
   }
 
-  /** The grid, the block, the shared bytes and whether it is cooperative, as the addon takes them. */
-  write(numbers: Float64Array, at: number, maxBlockThreads: number): void {
-    const width = this.#block?.[0] ?? Math.min(DEFAULT_BLOCK, maxBlockThreads);
-    numbers[at] = this.#grid?.[0] ?? Math.ceil((this.#threads as number) / width);
-    numbers[at + 1] = this.#grid?.[1] ?? 1;
-    numbers[at + 2] = this.#grid?.[2] ?? 1;
-    numbers[at + 3] = width;
-    numbers[at + 4] = this.#block?.[1] ?? 1;
-    numbers[at + 5] = this.#block?.[2] ?? 1;
-    numbers[at + 6] = this.#sharedBytes;
-    numbers[at + 7] = this.#cooperative ? 1 : 0;
+  /** For a kernel whose blocks can have so many threads. */
+  gridFor(maxBlockThreads: number, isEach: boolean): Grid {
+    const block = this.#block ?? [Math.min(DEFAULT_BLOCK, maxBlockThreads)];
+    const blocks = Math.ceil((this.#threads as number) / block[0]);
+    const grid = this.#grid ?? [isEach ? blocksForEach(blocks) : blocks];
+    return { grid, block, sharedBytes: this.#sharedBytes, cooperative: this.#cooperative };
   }
 }

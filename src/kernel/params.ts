@@ -3,6 +3,7 @@
 import { checkIdentifier, checkObject, isObject, show } from '../errors/checks.js';
 import { fail, inContext } from '../errors/error.js';
 import { type Claim, type Mode, type ModeName, READ } from '../lease/claim.js';
+import { pooledZeros, writeCount } from '../native/struct.js';
 import { elementsOf, type ReadonlyTensor, type Tensor } from '../tensor/tensor.js';
 import type { DType, Input, Value } from '../types/dtypes.js';
 import { checkSameType, elementLayout, referenceLayout } from '../types/elements.js';
@@ -11,7 +12,6 @@ import { soleMode } from '../vector/access.js';
 import { type ArrayFor, modeNumber } from '../vector/lease.js';
 import type { Region } from '../vector/region.js';
 import type { ReadonlyUVec, UVec } from '../vector/uvec.js';
-import { Packet } from './packet.js';
 
 /** A vector arrives as a pointer, or with `as: 'span'` as a pointer and a count. */
 export type VectorParam = ({ read: DType } | { write: DType } | { overwrite: DType }) & { as?: 'pointer' | 'span' };
@@ -55,20 +55,21 @@ function parseParam(name: string, type: unknown, isForEach: boolean): Omit<Param
 
 /** The arguments of one launch. */
 export interface Bound {
-  readonly packet: Packet;
+  readonly args: DataView;
   /** For the vector parameters, in order. */
   readonly regions: readonly Region[];
   readonly claims: readonly Claim[];
 }
+
+export type BoundValues = Pick<Bound, 'args' | 'regions'>;
 
 export class Signature {
   readonly params: readonly Param[];
   readonly vectors: readonly Param[];
   /** Where the number of calls lies among the argument bytes of an `each` kernel, after its parameters. */
   readonly callsOffset: number | undefined;
+  readonly byteLength: number;
   readonly #names: ReadonlySet<string>;
-  readonly #byteLength: number;
-  #spare: Packet | undefined;
 
   /** The vectors of an `each` kernel are all passed as spans. */
   constructor(params: Params, isForEach = false) {
@@ -84,14 +85,13 @@ export class Signature {
     this.vectors = this.params.filter(({ mode }) => mode !== undefined);
     this.#names = new Set(parsed.map(({ name }) => name));
     this.callsOffset = offsets[parsed.length];
-    this.#byteLength = end;
+    this.byteLength = end;
   }
 
-  /** Checks the arguments and takes their values. Give the result to `recycle` when it is done with. */
+  /** Checks the arguments and takes their values. */
   bind(args: unknown): Bound {
     const given = checkObject(args, 'the arguments') as Record<string, unknown>;
-    const packet = this.#spare ?? this.newPacket();
-    this.#spare = undefined;
+    const view = this.newArguments();
     const regions = new Array<Region>(this.vectors.length);
     const claims = new Array<Claim>(this.vectors.length);
     for (let i = 0, vector = 0; i < this.params.length; i++) {
@@ -99,7 +99,7 @@ export class Signature {
       const value = given[name];
       if (value === undefined) fail('ARGUMENT', `argument ${name} is missing.`);
       if (mode === undefined) {
-        writeArgument(name, layout, packet.view, offset, value);
+        writeArgument(name, layout, view, offset, value);
         continue;
       }
       const region = elementsOf(value, name);
@@ -113,15 +113,21 @@ export class Signature {
       if (name !== this.params[index++]?.name && !this.#names.has(name))
         fail('ARGUMENT', `there is no parameter ${show(name)}.`);
     }
-    return { packet, regions, claims };
+    return { args: view, regions, claims };
   }
 
-  recycle(bound: Bound): void {
-    this.#spare = bound.packet;
+  newArguments(): DataView {
+    const { buffer, byteOffset } = pooledZeros(this.byteLength);
+    return new DataView(buffer, byteOffset, this.byteLength);
   }
 
-  newPacket(): Packet {
-    return new Packet(this.#byteLength, this.vectors, this.callsOffset);
+  /** Under the leases, when the lengths are settled: gives each span its number of elements. */
+  writeLengths(args: DataView, ranges: readonly { begin: number; end: number }[]): void {
+    for (let i = 0; i < ranges.length; i++) {
+      const { layout, offset } = this.vectors[i];
+      if (layout.kind === 'span')
+        writeCount(args, offset + 8, (ranges[i].end - ranges[i].begin) / (layout.target as Layout).size);
+    }
   }
 }
 

@@ -1,16 +1,13 @@
 // A range of a vector that an operation needs, and how it needs it.
 
 import { fail } from '../errors/error.js';
-import { OPERAND_NUMBERS } from '../native/calls.js';
+import { OPERAND_NUMBERS, OVERWRITE, PATCH, READ, WRITE } from '../native/generated/layout.js';
 import { OVERWRITES, WRITES } from './control-block.js';
 import type { Storage } from './storage.js';
 
-export const READ = 0;
-export const WRITE = 1;
-export const OVERWRITE = 2;
+// PATCH is for an operand only: as WRITE, but what is poisoned or lost begins as zeros instead of being an error.
+export { OVERWRITE, PATCH, READ, WRITE };
 export type Mode = typeof READ | typeof WRITE | typeof OVERWRITE;
-/** For an operand only: as WRITE, but what is poisoned or lost begins as zeros instead of being an error. */
-export const PATCH = 3;
 
 export const MODE_NAMES = ['read', 'write', 'overwrite'] as const;
 export type ModeName = (typeof MODE_NAMES)[number];
@@ -74,10 +71,6 @@ export class Claim implements Operand {
     return this.#wantedEnd === TO_LENGTH;
   }
 
-  get isCapped(): boolean {
-    return this.#cap !== undefined;
-  }
-
   /** Whether `resolve` would leave its end as it is. */
   get isCurrent(): boolean {
     return this.#wantedEnd !== TO_LENGTH || this.end === this.#followed(this.storage.byteLength);
@@ -136,7 +129,6 @@ export function toOperands(claims: readonly Operand[]): Float64Array {
   return operands;
 }
 
-/** Writes each claim as an operand, but leaves the last number of each, which only a launch uses. */
 export function writeOperands(claims: readonly Operand[], numbers: Float64Array, first: number): void {
   for (let index = 0; index < claims.length; index++) {
     const { storage, begin, end, mode } = claims[index];

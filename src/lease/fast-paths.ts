@@ -10,6 +10,7 @@
 //
 // Every other lease on any of those bytes clears the bias first, and a new bias comes with a new epoch. So a biased
 // write need not bump the epoch, and threads that write disjoint ranges share no cache line.
+import * as layout from '../native/generated/layout.js';
 import { type Mode, NO_RECORD, READ } from './claim.js';
 import { findObstacle, type Requester, THREAD_BIT } from './conflicts.js';
 import {
@@ -196,38 +197,33 @@ export function releaseFast(record: number, storage: Storage): void {
   if (loadAcquire(header + WAIT_WORD) & 1 || loadAcquire(header + STATE) & DISPOSED) afterLease(storage);
 }
 
-// A plan starts with a number that the addon sets when `afterLease` is due. Then it has these for each lease: its record's
-// number among all threads' records, that record's key between leases, the flags of the lease, and its vector's epoch,
-// era and summary.
-const PLAN_FIELDS = 6;
-
 /**
  * Leases on cached records that were held at once. While their vectors are unchanged, a native call can take them again
- * by itself: see native/lease/retaken_leases.h.
+ * by itself. native/lease/retaken_leases.h describes the numbers.
  */
 export class CachedLeaseSet {
-  readonly plan: Float64Array;
+  readonly numbers: Float64Array;
   readonly #headers: number[] = [];
   #version = -1;
 
   constructor(count: number) {
-    this.plan = new Float64Array(1 + count * PLAN_FIELDS);
+    this.numbers = new Float64Array(1 + count * layout.CACHED_LEASE_NUMBERS);
   }
 
   /** To be called while they are held. */
   remember(leases: readonly CachedLease[], records: readonly number[]): void {
-    const { plan } = this;
+    const { numbers } = this;
     this.#version = -1;
-    for (let i = 0, at = 1; i < leases.length; i++) {
+    for (let i = 0, at = 1; i < leases.length; i++, at += layout.CACHED_LEASE_NUMBERS) {
       const { storage, idleKey, mode, byteLength, epoch, era } = leases[i];
       const { header } = storage;
       this.#headers[i] = header;
-      plan[at++] = (records[i] - recordsOf(0)) / RECORD_WORDS;
-      plan[at++] = idleKey;
-      plan[at++] = mode === READ ? GRANTED : GRANTED | WRITES;
-      plan[at++] = idleKey & BIASED ? Atomics.load(words, header + EPOCH) : epoch;
-      plan[at++] = idleKey & BIASED ? words[header + ERA] : era;
-      plan[at++] = words[header + SUMMARY];
+      numbers[at + layout.CACHED_LEASE_RECORD] = (records[i] - recordsOf(0)) / RECORD_WORDS;
+      numbers[at + layout.CACHED_LEASE_IDLE_KEY] = idleKey;
+      numbers[at + layout.CACHED_LEASE_FLAGS] = mode === READ ? GRANTED : GRANTED | WRITES;
+      numbers[at + layout.CACHED_LEASE_EPOCH] = idleKey & BIASED ? Atomics.load(words, header + EPOCH) : epoch;
+      numbers[at + layout.CACHED_LEASE_ERA] = idleKey & BIASED ? words[header + ERA] : era;
+      numbers[at + layout.CACHED_LEASE_SUMMARY] = words[header + SUMMARY];
       // Only now, since the addon bumps the epoch after it has changed these.
       if (records[i] >= AFTER_CACHED || storage.disposed || storage.byteLength !== byteLength) return;
     }
@@ -243,10 +239,10 @@ export class CachedLeaseSet {
     return this.#version === cachedVersion;
   }
 
-  /** Due after a native call that has set the plan's first number. */
+  /** Due after a native call that has set the first number. */
   afterLeases(): void {
-    const { plan } = this;
-    plan[0] = 0;
-    for (const [i, header] of this.#headers.entries()) afterLease({ header, key: plan[2 + i * PLAN_FIELDS] });
+    this.numbers[0] = 0;
+    for (const [i, header] of this.#headers.entries())
+      afterLease({ header, key: this.numbers[1 + i * layout.CACHED_LEASE_NUMBERS + layout.CACHED_LEASE_IDLE_KEY] });
   }
 }

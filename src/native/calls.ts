@@ -10,9 +10,6 @@ interface Addon {
   join(threadId: number, makeError: typeof nativeError, onEnded: (key: number) => void): Native;
 }
 
-/** As Error::kFullArena in native/platform/error.h. */
-export const FULL_ARENA = 1000;
-
 export interface Shortage {
   /** The device that was full, plus FULL_ARENA for an arena. */
   readonly device: number;

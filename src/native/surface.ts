@@ -3,20 +3,21 @@
 // Devices are numbers here, and ranges are in bytes. A function with several results writes them to a buffer that its
 // caller passes.
 
-// No call waits for long. One that returns a Status has done all of its work, or none of it and is to be made again.
-export const DONE = 0;
-/** An operand is not valid on the device. */
-export const STALE = 1;
+import { DONE, STALE } from './generated/layout.js';
+
+export { DONE, STALE };
+
 /** Something was in the way, such as queued work. This negative number names it, for `awaitBlockers`. */
 export type Busy = number & { readonly brand: 'Busy' };
+/**
+ * No call waits for long. One that returns a Status has done all of its work, or none of it and is to be made again.
+ * STALE says that an operand is not valid on the device.
+ */
 export type Status = typeof DONE | typeof STALE | Busy;
 
 export function isBusy(result: unknown): result is Busy {
   return typeof result === 'number' && result < 0;
 }
-
-/** The numbers of an operand: the vector's id, begin, end, mode, and where a launch puts its address. */
-export const OPERAND_NUMBERS = 5;
 
 type Bytes = NodeJS.TypedArray;
 
@@ -34,8 +35,6 @@ export interface KernelCode {
 interface SessionCalls {
   /** See src/lease/control-block.ts. */
   readonly controlBlock: SharedArrayBuffer;
-  /** The addon's own values of the constants that TypeScript repeats. A test compares them. */
-  readonly constants: Readonly<Record<string, number>>;
   readonly threadLimit: number;
   readonly threadIndex: number;
   readonly checking: boolean;
@@ -85,21 +84,16 @@ interface StreamsCalls {
   select(stream: number): void;
 }
 
-/** Lists of launches that are replayed as a whole. The packets are those of `launch` and `builtin`. */
-interface GraphsCalls {
-  create(graph: number, device: number): void;
-  remove(graph: number): void;
-  addLaunch(graph: number, packet: Float64Array): void;
-  addBuiltin(graph: number, packet: Float64Array): Status;
-  /** `lengths` has pairs of a vector's id and the length that it gets with the replays. */
-  replay(
-    graph: number,
-    operands: Float64Array,
-    lengths: Float64Array,
-    times: number,
-    background: boolean,
-    results: Float64Array,
-  ): Status;
+/** Calls the function of a packet's launch, and tells whether that has returned rather than thrown. */
+type CallBack = (launch: number) => boolean;
+
+/** Launching kernels. See native/operations/submit.h. */
+interface CommandsCalls {
+  findBuiltin(name: string): number;
+  submit(packet: Float64Array, callBack: CallBack | undefined): Status;
+  /** It first takes the leases of a CachedLeaseSet, and gives STALE if it cannot. */
+  submitAgain(packet: Float64Array, cachedLeases: Float64Array, callBack: CallBack | undefined): Status;
+  forgetGraph(graph: number): void;
 }
 
 /** Users' kernels. */
@@ -107,9 +101,6 @@ interface KernelsCalls {
   loadKernel(device: number, code: KernelCode, results: Float64Array): Status;
   checkSource(key: number, code: KernelCode, architecture: number): Status;
   forgetCheck(key: number): void;
-  launch(packet: Float64Array): Status;
-  /** Takes the leases of a CachedLeaseSet's plan for the launch. It gives STALE if it cannot. */
-  launchAgain(packet: Float64Array, plan: Float64Array): Status;
   compileToPtx(source: string, name: string): string;
 }
 
@@ -160,7 +151,6 @@ interface EmulatorCalls {
   endCapture(stream: bigint): boolean;
   upload(target: bigint, source: bigint, bytes: number, stream: bigint): void;
   reset(device: number): void;
-  admitLaunch(device: number): Status;
   bufferAt(device: number, address: bigint, bytes: number, results: Float64Array): SharedArrayBuffer | null;
 }
 
@@ -201,7 +191,7 @@ interface StorageCalls {
   relocate(id: number, neededEnd: number, capacity: number): Status | false;
   setCapacity(id: number, capacity: number, device: number, begin: number, end: number): Status | false;
   setLength(id: number, bytes: number): void;
-  resize(id: number, kept: number, length: number, device: number, zero: boolean, background: boolean): Status;
+  resize(id: number, kept: number, length: number, device: number): Status;
   swap(first: number, second: number): void;
   identify(anchor: Uint8Array): number;
   dispose(id: number): void;
@@ -266,20 +256,8 @@ interface OperationsCalls {
     sourceDevice: number,
     bytes: number,
     background: boolean,
-  ): Status;
-  copyMore(...args: [...Parameters<OperationsCalls['copy']>, adds: boolean, acceptsPoison: boolean]): Status;
-  findBuiltin(name: string): number;
-  builtin(packet: Float64Array): Status;
-  copyRanges(
-    device: number,
-    operands: Float64Array,
-    count: number,
-    ranges: number,
-    elementBytes: number,
-    checkOverlap: boolean,
-    checkOnly: boolean,
-    earlierUses: number,
-    background: boolean,
+    /** With `adds` the target's other mirrors stay valid. The caller marks in the target what poison it accepts. */
+    part?: { adds: boolean; acceptsPoison: boolean },
   ): Status;
   copyIn: ArrayCopy;
   copyOut: ArrayCopy;
@@ -368,7 +346,7 @@ export interface Native {
   readonly leases: LeasesCalls;
   readonly devices: DevicesCalls;
   readonly streams: StreamsCalls;
-  readonly graphs: GraphsCalls;
+  readonly commands: CommandsCalls;
   readonly kernels: KernelsCalls;
   readonly arenas: ArenasCalls;
   readonly memory: MemoryCalls;

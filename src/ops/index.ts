@@ -1,12 +1,14 @@
 // `uvec/ops`: reducing, ranking, filtering, sorting and converting, where the data is.
+
+import type { DeviceOption } from '../device/devices.js';
 import type { DType, ScalarType } from '../types/dtypes.js';
-import type { DeviceOption } from '../vector/device-option.js';
-import { type AsyncWaitOptions, run, runAsync, type WaitOptions } from '../wait/steps.js';
-import { convert as converted } from './convert.js';
-import { gather as gathered, scatter as scattered } from './indexed.js';
+import { type AsyncWaitOptions, run, runAsync, Wait, type WaitOptions } from '../wait/steps.js';
+import { CONVERT } from './convert.js';
+import { GATHER, SCATTER } from './indexed.js';
 import type {
   AlongResult,
   AxisOption,
+  Definition,
   ElementOf,
   IndexOf,
   IndexOption,
@@ -25,231 +27,156 @@ import type {
   TopK,
   TopKOptions,
 } from './options.js';
-import { reduce } from './reduce.js';
-import { scan as scanned } from './scan.js';
-import { nonzero as indicesOfSet, select as selected } from './select.js';
-import { sort as sorted } from './sort.js';
-import { topK as best } from './top-k.js';
+import { ARG_MAX, ARG_MIN, MAX, MIN, SUM } from './reduce.js';
+import { SCAN } from './scan.js';
+import { NONZERO, SELECT } from './select.js';
+import { ARG_SORT, SORT } from './sort.js';
+import { TOP_K } from './top-k.js';
 
 export type { IndexType, ScanOptions, SortOptions, Source, Target, TopK, TopKOptions } from './options.js';
 
 type None = Record<never, never>;
 
-/** Floats round to the nearest, ties to even. To an integer type, values truncate and saturate, and NaN gives 0. */
-export function convert<
-  S extends Source,
-  T extends ScalarType,
-  const O extends Only<O, OutOption<T> & WaitOptions> = None,
->(source: S, dtype: T, options?: O): LikeResult<T, S, O> {
-  return run(converted(source, dtype, options, true)) as never;
+// Each signature below serves the blocking form of a function and its async form.
+type Waits<IsAsync> = IsAsync extends true ? AsyncWaitOptions : WaitOptions;
+type Gives<IsAsync, Result> = IsAsync extends true ? Promise<Result> : Result;
+
+function call({ options: names, steps }: Definition, options?: object, a?: unknown, b?: unknown, c?: unknown): never {
+  return run(steps(Wait.from(options, true, names), options ?? {}, a, b, c)) as never;
 }
 
-export function convertAsync<
-  S extends Source,
-  T extends ScalarType,
-  const O extends Only<O, OutOption<T> & AsyncWaitOptions> = None,
->(source: S, dtype: T, options?: O): Promise<LikeResult<T, S, O>> {
-  return runAsync(() => converted(source, dtype, options, false)) as never;
+function callAsync(
+  { options: names, steps }: Definition,
+  options?: object,
+  a?: unknown,
+  b?: unknown,
+  c?: unknown,
+): never {
+  return runAsync(() => steps(Wait.from(options, false, names), options ?? {}, a, b, c)) as never;
 }
+
+type Convert<A> = <S extends Source, T extends ScalarType, const O extends Only<O, OutOption<T> & Waits<A>> = None>(
+  source: S,
+  dtype: T,
+  options?: O,
+) => Gives<A, LikeResult<T, S, O>>;
+
+/** Floats round to the nearest, ties to even. To an integer type, values truncate and saturate, and NaN gives 0. */
+export const convert: Convert<false> = (source, dtype, options) => call(CONVERT, options, source, dtype);
+export const convertAsync: Convert<true> = (source, dtype, options) => callAsync(CONVERT, options, source, dtype);
+
+type Sum<A> = <T extends ScalarType, const O extends Only<O, OutOption<SumOf<T>> & AxisOption & Waits<A>> = None>(
+  source: Source<T>,
+  options?: O,
+) => Gives<A, AlongResult<SumOf<T>, O>>;
 
 /** Integers add up exactly, modulo 2⁶⁴, and floats in `float64`. */
-export function sum<
-  T extends ScalarType,
-  const O extends Only<O, OutOption<SumOf<T>> & AxisOption & WaitOptions> = None,
->(source: Source<T>, options?: O): AlongResult<SumOf<T>, O> {
-  return run(reduce('sum', source, options, true)) as never;
-}
+export const sum: Sum<false> = (source, options) => call(SUM, options, source);
+export const sumAsync: Sum<true> = (source, options) => callAsync(SUM, options, source);
 
-export function sumAsync<
-  T extends ScalarType,
-  const O extends Only<O, OutOption<SumOf<T>> & AxisOption & AsyncWaitOptions> = None,
->(source: Source<T>, options?: O): Promise<AlongResult<SumOf<T>, O>> {
-  return runAsync(() => reduce('sum', source, options, false)) as never;
-}
-
-/** NaN wins. */
-export function min<T extends ScalarType, const O extends Only<O, OutOption<T> & AxisOption & WaitOptions> = None>(
+type Extreme<A> = <T extends ScalarType, const O extends Only<O, OutOption<T> & AxisOption & Waits<A>> = None>(
   source: Source<T>,
   options?: O,
-): AlongResult<T, O> {
-  return run(reduce('min', source, options, true)) as never;
-}
-
-export function minAsync<
-  T extends ScalarType,
-  const O extends Only<O, OutOption<T> & AxisOption & AsyncWaitOptions> = None,
->(source: Source<T>, options?: O): Promise<AlongResult<T, O>> {
-  return runAsync(() => reduce('min', source, options, false)) as never;
-}
+) => Gives<A, AlongResult<T, O>>;
 
 /** NaN wins. */
-export function max<T extends ScalarType, const O extends Only<O, OutOption<T> & AxisOption & WaitOptions> = None>(
+export const min: Extreme<false> = (source, options) => call(MIN, options, source);
+export const minAsync: Extreme<true> = (source, options) => callAsync(MIN, options, source);
+/** NaN wins. */
+export const max: Extreme<false> = (source, options) => call(MAX, options, source);
+export const maxAsync: Extreme<true> = (source, options) => callAsync(MAX, options, source);
+
+type ArgExtreme<A> = <const O extends Only<O, OutOption<IndexType> & AxisOption & IndexOption & Waits<A>> = None>(
+  source: Source,
+  options?: O,
+) => Gives<A, AlongResult<IndexOf<O>, O>>;
+
+/** NaN wins, and ties go to the lowest index. */
+export const argMin: ArgExtreme<false> = (source, options) => call(ARG_MIN, options, source);
+export const argMinAsync: ArgExtreme<true> = (source, options) => callAsync(ARG_MIN, options, source);
+/** NaN wins, and ties go to the lowest index. */
+export const argMax: ArgExtreme<false> = (source, options) => call(ARG_MAX, options, source);
+export const argMaxAsync: ArgExtreme<true> = (source, options) => callAsync(ARG_MAX, options, source);
+
+type Best<A> = <T extends ScalarType, const O extends Only<O, TopKOptions<T> & Waits<A>> = None>(
   source: Source<T>,
+  k: number,
   options?: O,
-): AlongResult<T, O> {
-  return run(reduce('max', source, options, true)) as never;
-}
-
-export function maxAsync<
-  T extends ScalarType,
-  const O extends Only<O, OutOption<T> & AxisOption & AsyncWaitOptions> = None,
->(source: Source<T>, options?: O): Promise<AlongResult<T, O>> {
-  return runAsync(() => reduce('max', source, options, false)) as never;
-}
-
-/** NaN wins, and ties go to the lowest index. */
-export function argMin<const O extends Only<O, OutOption<IndexType> & AxisOption & IndexOption & WaitOptions> = None>(
-  source: Source,
-  options?: O,
-): AlongResult<IndexOf<O>, O> {
-  return run(reduce('argMin', source, options, true)) as never;
-}
-
-export function argMinAsync<
-  const O extends Only<O, OutOption<IndexType> & AxisOption & IndexOption & AsyncWaitOptions> = None,
->(source: Source, options?: O): Promise<AlongResult<IndexOf<O>, O>> {
-  return runAsync(() => reduce('argMin', source, options, false)) as never;
-}
-
-/** NaN wins, and ties go to the lowest index. */
-export function argMax<const O extends Only<O, OutOption<IndexType> & AxisOption & IndexOption & WaitOptions> = None>(
-  source: Source,
-  options?: O,
-): AlongResult<IndexOf<O>, O> {
-  return run(reduce('argMax', source, options, true)) as never;
-}
-
-export function argMaxAsync<
-  const O extends Only<O, OutOption<IndexType> & AxisOption & IndexOption & AsyncWaitOptions> = None,
->(source: Source, options?: O): Promise<AlongResult<IndexOf<O>, O>> {
-  return runAsync(() => reduce('argMax', source, options, false)) as never;
-}
+) => Gives<A, TopK<T, O>>;
 
 /** The best first, and ties by the lowest index. NaN is larger than any number. */
-export function topK<T extends ScalarType, const O extends Only<O, TopKOptions<T> & WaitOptions> = None>(
-  source: Source<T>,
-  k: number,
-  options?: O,
-): TopK<T, O> {
-  return run(best(source, k, options, true)) as never;
-}
+export const topK: Best<false> = (source, k, options) => call(TOP_K, options, source, k);
+export const topKAsync: Best<true> = (source, k, options) => callAsync(TOP_K, options, source, k);
 
-export function topKAsync<T extends ScalarType, const O extends Only<O, TopKOptions<T> & AsyncWaitOptions> = None>(
+type Scan<A> = <T extends ScalarType, const O extends Only<O, ScanOptions<T> & Waits<A>> = None>(
   source: Source<T>,
-  k: number,
   options?: O,
-): Promise<TopK<T, O>> {
-  return runAsync(() => best(source, k, options, false)) as never;
-}
+) => Gives<A, AlongResult<ScanOf<T, O>, O>>;
 
 /** Running sums. Those of 8- and 16-bit integers have 64 bits. Wider integers keep their type, and wrap. */
-export function scan<T extends ScalarType, const O extends Only<O, ScanOptions<T> & WaitOptions> = None>(
-  source: Source<T>,
-  options?: O,
-): AlongResult<ScanOf<T, O>, O> {
-  return run(scanned(source, options, true)) as never;
-}
+export const scan: Scan<false> = (source, options) => call(SCAN, options, source);
+export const scanAsync: Scan<true> = (source, options) => callAsync(SCAN, options, source);
 
-export function scanAsync<T extends ScalarType, const O extends Only<O, ScanOptions<T> & AsyncWaitOptions> = None>(
+type Sort<A> = <T extends ScalarType, const O extends Only<O, SortOptions<T> & Waits<A>> = None>(
   source: Source<T>,
   options?: O,
-): Promise<AlongResult<ScanOf<T, O>, O>> {
-  return runAsync(() => scanned(source, options, false)) as never;
-}
+) => Gives<A, AlongResult<T, O>>;
 
 /** Stable. NaN is larger than any number, and -0 equals 0. */
-export function sort<T extends ScalarType, const O extends Only<O, SortOptions<T> & WaitOptions> = None>(
-  source: Source<T>,
-  options?: O,
-): AlongResult<T, O> {
-  return run(sorted('sort', source, options, true)) as never;
-}
+export const sort: Sort<false> = (source, options) => call(SORT, options, source);
+export const sortAsync: Sort<true> = (source, options) => callAsync(SORT, options, source);
 
-export function sortAsync<T extends ScalarType, const O extends Only<O, SortOptions<T> & AsyncWaitOptions> = None>(
-  source: Source<T>,
+type ArgSort<A> = <const O extends Only<O, SortOptions<IndexType> & IndexOption & Waits<A>> = None>(
+  source: Source,
   options?: O,
-): Promise<AlongResult<T, O>> {
-  return runAsync(() => sorted('sort', source, options, false)) as never;
-}
+) => Gives<A, AlongResult<IndexOf<O>, O>>;
 
 /** The indices that `sort` would take the elements from. */
-export function argSort<const O extends Only<O, SortOptions<IndexType> & IndexOption & WaitOptions> = None>(
-  source: Source,
-  options?: O,
-): AlongResult<IndexOf<O>, O> {
-  return run(sorted('argSort', source, options, true)) as never;
-}
+export const argSort: ArgSort<false> = (source, options) => call(ARG_SORT, options, source);
+export const argSortAsync: ArgSort<true> = (source, options) => callAsync(ARG_SORT, options, source);
 
-export function argSortAsync<const O extends Only<O, SortOptions<IndexType> & IndexOption & AsyncWaitOptions> = None>(
-  source: Source,
-  options?: O,
-): Promise<AlongResult<IndexOf<O>, O>> {
-  return runAsync(() => sorted('argSort', source, options, false)) as never;
-}
-
-/** The elements, or a tensor's rows, whose mask is not 0. It waits to learn their number. */
-export function select<S extends Source<DType>, const O extends Only<O, OutOption<ElementOf<S>> & WaitOptions> = None>(
+type Select<A> = <S extends Source<DType>, const O extends Only<O, OutOption<ElementOf<S>> & Waits<A>> = None>(
   source: S,
   mask: Source,
   options?: O,
-): LikeResult<ElementOf<S>, S, O> {
-  return run(selected(source, mask, options, true)) as never;
-}
+) => Gives<A, LikeResult<ElementOf<S>, S, O>>;
 
-export function selectAsync<
-  S extends Source<DType>,
-  const O extends Only<O, OutOption<ElementOf<S>> & AsyncWaitOptions> = None,
->(source: S, mask: Source, options?: O): Promise<LikeResult<ElementOf<S>, S, O>> {
-  return runAsync(() => selected(source, mask, options, false)) as never;
-}
+/** The elements, or a tensor's rows, whose mask is not 0. It waits to learn their number. */
+export const select: Select<false> = (source, mask, options) => call(SELECT, options, source, mask);
+export const selectAsync: Select<true> = (source, mask, options) => callAsync(SELECT, options, source, mask);
+
+type Nonzero<A> = <const O extends Only<O, OutOption<IndexType> & IndexOption & Waits<A>> = None>(
+  mask: Source,
+  options?: O,
+) => Gives<A, LikeResult<IndexOf<O>, never, O>>;
 
 /** The indices at which the mask is not 0. It waits to learn their number. */
-export function nonzero<const O extends Only<O, OutOption<IndexType> & IndexOption & WaitOptions> = None>(
-  mask: Source,
-  options?: O,
-): LikeResult<IndexOf<O>, never, O> {
-  return run(indicesOfSet(mask, options, true)) as never;
-}
+export const nonzero: Nonzero<false> = (mask, options) => call(NONZERO, options, mask);
+export const nonzeroAsync: Nonzero<true> = (mask, options) => callAsync(NONZERO, options, mask);
 
-export function nonzeroAsync<const O extends Only<O, OutOption<IndexType> & IndexOption & AsyncWaitOptions> = None>(
-  mask: Source,
+type Gather<A> = <
+  S extends Source<DType>,
+  I extends Source<IntegerType>,
+  const O extends Only<O, OutOption<ElementOf<S>> & OutOfRangeOption & Waits<A>> = None,
+>(
+  source: S,
+  indices: I,
   options?: O,
-): Promise<LikeResult<IndexOf<O>, never, O>> {
-  return runAsync(() => indicesOfSet(mask, options, false)) as never;
-}
+) => Gives<A, LikeResult<ElementOf<S>, S | I, O>>;
 
 /** The elements, or a tensor's rows, at the indices. It waits to check those. */
-export function gather<
-  S extends Source<DType>,
-  I extends Source<IntegerType>,
-  const O extends Only<O, OutOption<ElementOf<S>> & OutOfRangeOption & WaitOptions> = None,
->(source: S, indices: I, options?: O): LikeResult<ElementOf<S>, S | I, O> {
-  return run(gathered(source, indices, options, true)) as never;
-}
+export const gather: Gather<false> = (source, indices, options) => call(GATHER, options, source, indices);
+export const gatherAsync: Gather<true> = (source, indices, options) => callAsync(GATHER, options, source, indices);
 
-export function gatherAsync<
-  S extends Source<DType>,
-  I extends Source<IntegerType>,
-  const O extends Only<O, OutOption<ElementOf<S>> & OutOfRangeOption & AsyncWaitOptions> = None,
->(source: S, indices: I, options?: O): Promise<LikeResult<ElementOf<S>, S | I, O>> {
-  return runAsync(() => gathered(source, indices, options, false)) as never;
-}
+type Scatter<A> = <T extends DType>(
+  target: Target<T>,
+  indices: Source<IntegerType>,
+  source: Source<NoInfer<T>>,
+  options?: DeviceOption & OutOfRangeOption & Waits<A>,
+) => Gives<A, void>;
 
 /** Sets the elements, or a tensor's rows, at the indices. Of a repeated index the last wins. It waits to check them. */
-export function scatter<T extends DType>(
-  target: Target<T>,
-  indices: Source<IntegerType>,
-  source: Source<NoInfer<T>>,
-  options?: DeviceOption & OutOfRangeOption & WaitOptions,
-): void {
-  run(scattered(target, indices, source, options, true));
-}
-
-export async function scatterAsync<T extends DType>(
-  target: Target<T>,
-  indices: Source<IntegerType>,
-  source: Source<NoInfer<T>>,
-  options?: DeviceOption & OutOfRangeOption & AsyncWaitOptions,
-): Promise<void> {
-  await runAsync(() => scattered(target, indices, source, options, false));
-}
+export const scatter: Scatter<false> = (target, indices, source, options) =>
+  call(SCATTER, options, target, indices, source);
+export const scatterAsync: Scatter<true> = (target, indices, source, options) =>
+  callAsync(SCATTER, options, target, indices, source);

@@ -2,6 +2,7 @@
 import { checkInteger, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import type { Claim, Mode } from '../lease/claim.js';
+import { TYPE_CODES } from '../native/generated/kernels.js';
 import { Geometry } from '../tensor/geometry.js';
 import { claimSpan, type Strided } from '../tensor/strided.js';
 import { asStrided } from '../tensor/tensor.js';
@@ -11,19 +12,20 @@ import { asRegion, type Region } from '../vector/region.js';
 
 export type Shape = readonly number[];
 
-export interface Operand {
+/** A vector or a tensor. */
+export interface Elements {
   readonly region: Region;
   /** For a tensor. A vector's length is known only under its lease. */
   readonly geometry?: Geometry;
 }
 
-export function operandOf(value: unknown, name: string): Operand {
+export function operandOf(value: unknown, name: string): Elements {
   const region = asRegion(value);
   if (region) return { region };
   return asStrided(value) ?? fail('ARGUMENT', `${name} must be a UVec or a Tensor, not ${show(value)}.`);
 }
 
-export function scalarOperand(value: unknown, name: string): Operand {
+export function scalarOperand(value: unknown, name: string): Elements {
   const operand = operandOf(value, name);
   const { layout } = operand.region;
   if (layout.depth > 0) fail('DTYPE', `${name} must hold numbers, not ${layout.name}.`);
@@ -39,23 +41,18 @@ export function sumLayout({ kind }: Layout): Layout {
   return SCALARS.get(kind === 'signed' ? 'int64' : kind === 'unsigned' ? 'uint64' : 'float64') as Layout;
 }
 
-export function claimOf(operand: Operand, mode: Mode): Claim {
+export function claimOf(operand: Elements, mode: Mode): Claim {
   return operand.geometry ? claimSpan(operand as Strided, mode) : operand.region.claim(mode);
 }
 
 /** For a claim that has been resolved. */
-export function shapeOf({ region, geometry }: Operand, { bytes }: Claim): Shape {
+export function shapeOf({ region, geometry }: Elements, { bytes }: Claim): Shape {
   return geometry?.shape ?? [bytes / region.layout.size];
 }
 
 export const countOf = (shape: Shape): number => shape.reduce((a, b) => a * b, 1);
 
-const TYPE_CODES = new Map([...SCALARS.values()].map(({ name }, code) => [name, code]));
-
-/** As Type in native/kernels/ops/elements.h. */
-export function typeCode({ name }: Layout): number {
-  return TYPE_CODES.get(name) as number;
-}
+export const typeCode = ({ name }: Layout): number => TYPE_CODES[name];
 
 export function indexLayout(indexType: unknown = 'uint32'): Layout {
   if (indexType === 'uint32' || indexType === 'uint64') return SCALARS.get(indexType) as Layout;
@@ -71,7 +68,7 @@ export function checkIndexFits(index: Layout, length: number): void {
 export class Along {
   readonly axis: number | undefined;
 
-  constructor({ geometry }: Operand, axis: unknown) {
+  constructor({ geometry }: Elements, axis: unknown) {
     const rank = geometry?.shape.length ?? 1;
     if (axis !== undefined && rank === 0) fail('RANGE', 'a tensor without dimensions has no axis.');
     this.axis = axis === undefined ? undefined : (checkInteger(axis, 'the axis', -rank, rank - 1) + rank) % rank;
@@ -97,7 +94,11 @@ export interface Result {
 }
 
 /** The layout in which an operand holds elements of that shape, with the axis last if one is given. */
-export function geometryFor({ geometry }: Pick<Operand, 'geometry'>, shape: Shape, axis: number | undefined): Geometry {
+export function geometryFor(
+  { geometry }: Pick<Elements, 'geometry'>,
+  shape: Shape,
+  axis: number | undefined,
+): Geometry {
   const own = geometry ?? new Geometry(shape);
   return axis === undefined ? own : own.permute([...[...shape.keys()].toSpliced(axis, 1), axis]);
 }

@@ -1,9 +1,11 @@
 // The types of the operations' arguments and results.
+
+import type { DeviceOption } from '../device/devices.js';
+import type { Names } from '../errors/options.js';
 import type { ReadonlyTensor, Tensor } from '../tensor/tensor.js';
 import type { DType, ScalarType } from '../types/dtypes.js';
-import type { DeviceOption } from '../vector/device-option.js';
 import type { ReadonlyUVec, UVec } from '../vector/uvec.js';
-import type { AsyncWaitOptions } from '../wait/steps.js';
+import type { Steps, Wait } from '../wait/steps.js';
 
 export type Source<T extends DType = ScalarType> = ReadonlyUVec<T> | ReadonlyTensor<T>;
 export type Target<T extends DType = DType> = UVec<T> | Tensor<T>;
@@ -83,11 +85,13 @@ export interface TopK<T extends DType, O> {
 
 export type ElementOf<S> = S extends { dtype: infer T extends DType } ? T : never;
 
-/** Before they have been checked. */
-export type AnyOptions =
-  | (DeviceOption &
-      AsyncWaitOptions &
-      Partial<
-        Record<'out' | 'dtype' | 'axis' | 'indexType' | 'exclusive' | 'descending' | 'largest' | 'outOfRange', unknown>
-      >)
-  | undefined;
+/** The options that are particular to operations, before their values have been checked. */
+export type OwnOptions = Partial<
+  Record<'out' | 'dtype' | 'axis' | 'indexType' | 'exclusive' | 'descending' | 'largest' | 'outOfRange', unknown>
+>;
+
+/** A function of uvec/ops in both of its forms. */
+export interface Definition {
+  readonly options: Names;
+  steps(wait: Wait, options: OwnOptions, first: unknown, second: unknown, third: unknown): Steps<unknown>;
+}

@@ -1,19 +1,17 @@
 import { checkBoolean } from '../errors/checks.js';
-import { checkOptions, optionNames } from '../errors/options.js';
-import type { Part } from '../run/builtin.js';
+import { optionNames } from '../errors/options.js';
+import { BLOCK_THREADS, SCAN_STATE_BYTES, SCAN_TILE_BYTES, ScanParams } from '../native/generated/kernels.js';
+import type { Part } from '../native/struct.js';
+import type { Plan } from '../run/plan.js';
+import { Geometry } from '../tensor/geometry.js';
+import { planStrided } from '../tensor/strided.js';
 import { elementLayout } from '../types/elements.js';
 import type { Layout } from '../types/layout.js';
-import type { Steps } from '../wait/steps.js';
 import { planConvert } from './convert.js';
-import { execute, first } from './execute.js';
-import type { Operation } from './job.js';
+import { powerOfTwoFrom } from './dense-plan.js';
+import { execute, type Operation, resultOf } from './execute.js';
 import { Along, type Rows, scalarLayout, scalarOperand, sumLayout } from './operands.js';
-import type { AnyOptions } from './options.js';
-import { BLOCK, NOTHING, type Plan, powerOfTwoFrom } from './plan.js';
-
-// As in native/kernels/ops/arguments.h.
-const TILE_BYTES = 32768;
-const STATE_BYTES = 16;
+import type { Definition } from './options.js';
 
 const LONGEST_SHORT_ROW = 1024;
 
@@ -25,20 +23,16 @@ export function planScan(
   isExclusive: boolean,
 ): void {
   const suffix = layout.name.includes('float') ? layout.name : layout.size;
+  const common = { target, source, rows, length, isExclusive };
   if (length <= LONGEST_SHORT_ROW) {
     const lanes = Math.min(powerOfTwoFrom(length), 32);
-    plan.launch(
-      `scan_short_${suffix}`,
-      [target, source, NOTHING],
-      [rows, length, lanes, isExclusive],
-      (rows * lanes) / BLOCK,
-    );
+    plan.launch(`scan_short_${suffix}`, ScanParams, { ...common, lanes }, (rows * lanes) / BLOCK_THREADS);
     return;
   }
-  const tiles = rows * Math.ceil((length * layout.size) / TILE_BYTES);
+  const tiles = rows * Math.ceil((length * layout.size) / SCAN_TILE_BYTES);
   // The one tile of a row reads no state.
-  const states = tiles > rows ? plan.filled(tiles * STATE_BYTES) : plan.temporary(tiles * STATE_BYTES);
-  plan.launch(`scan_${suffix}`, [target, source, states], [rows, length, 0, isExclusive], tiles);
+  const states = tiles > rows ? plan.filled(tiles * SCAN_STATE_BYTES) : plan.scratch(tiles * SCAN_STATE_BYTES);
+  plan.launch(`scan_${suffix}`, ScanParams, { ...common, states }, tiles);
 }
 
 const isInteger = ({ kind }: Layout): boolean => kind === 'signed' || kind === 'unsigned';
@@ -55,8 +49,16 @@ function planScanAs(plan: Plan, target: Part, to: Layout, source: Part, rows: Ro
   const layout = elementLayout(areIntegers ? from.name.replace(/\d+/, `${8 * to.size}`) : 'float64');
   const count = rows.rows * rows.length;
   const isStored = areIntegers || to.name === layout.name;
-  const sums = isStored ? target : plan.temporary(count * layout.size);
-  if (layout.size < from.size) plan.narrow(sums, source, count);
+  const sums = isStored ? target : plan.scratch(count * layout.size);
+  if (layout.size < from.size)
+    planStrided(
+      plan,
+      sums,
+      new Geometry([count]),
+      source,
+      new Geometry([count], [from.size / layout.size]),
+      layout.size,
+    );
   else planConvert(plan, sums, layout, source, from);
   planScan(plan, sums, sums, { ...rows, layout }, isExclusive);
   if (!isStored) planConvert(plan, target, to, sums, layout);
@@ -68,32 +70,27 @@ function resultLayout(source: Layout, dtype: unknown, out: unknown): Layout {
   return isInteger(source) && source.size <= 2 ? sumLayout(source) : source;
 }
 
-const OPTIONS = optionNames('axis', 'exclusive', 'dtype', 'out');
-
-export function scan(value: unknown, options: AnyOptions, blocking: boolean): Steps<unknown> {
-  const { axis, exclusive = false, dtype, out } = checkOptions(options, OPTIONS);
-  const isExclusive = checkBoolean(exclusive, 'exclusive');
-  const source = scalarOperand(value, 'the source');
-  const { layout } = source.region;
-  const to = resultLayout(layout, dtype, out);
-  const along = new Along(source, axis);
-  const operation: Operation = {
-    name: 'scan',
-    inputs: [source],
-    outs: [out],
-    results: ([shape]) => [along.resultOf(shape, to, along.rowsOf(shape)[1])],
-    plan(plan, [shape]) {
-      const [rows, length] = along.rowsOf(shape);
-      if (rows * length === 0) return;
-      planScanAs(
-        plan,
-        plan.output(0, along.axis),
-        to,
-        plan.input(0, along.axis),
-        { layout, rows, length },
-        isExclusive,
-      );
-    },
-  };
-  return execute(operation, options, blocking, first);
-}
+export const SCAN: Definition = {
+  options: optionNames('axis', 'exclusive', 'dtype', 'out'),
+  steps(wait, { axis, exclusive = false, dtype, out }, value) {
+    const isExclusive = checkBoolean(exclusive, 'exclusive');
+    const source = scalarOperand(value, 'the source');
+    const { layout } = source.region;
+    const to = resultLayout(layout, dtype, out);
+    const along = new Along(source, axis);
+    const operation: Operation = {
+      name: 'scan',
+      key: [along.axis, isExclusive, to.name],
+      inputs: [source],
+      outs: [out],
+      results: ([shape]) => [along.resultOf(shape, to, along.rowsOf(shape)[1])],
+      plan(plan, [shape]) {
+        const [rows, length] = along.rowsOf(shape);
+        if (rows * length === 0) return;
+        const [target, terms] = [plan.output(0, along.axis), plan.input(0, along.axis)];
+        planScanAs(plan, target, to, terms, { layout, rows, length }, isExclusive);
+      },
+    };
+    return execute(operation, wait, resultOf);
+  },
+};

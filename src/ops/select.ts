@@ -1,41 +1,35 @@
 // `select` and `nonzero`. The length of their result depends on the mask. So a new result takes room for everything and
 // gives the rest back, or where memory is short they count first. No lease is held while they wait for a count, so the
 // run that selects counts again, and its count is the one that holds.
-import { deviceName } from '../device/devices.js';
 import { fail, isError } from '../errors/error.js';
-import { checkOptions, optionNames } from '../errors/options.js';
+import { optionNames } from '../errors/options.js';
 import { native } from '../native/calls.js';
+import { CompactParams, MASK_TILE, MaskParams, TYPE_CODES } from '../native/generated/kernels.js';
 import { deviceOfData } from '../residency/extents.js';
-import type { Part } from '../run/builtin.js';
-import { checkNotRecording } from '../run/recording.js';
+import { NOTHING } from '../run/plan.js';
 import type { Tensor } from '../tensor/tensor.js';
 import { elementLayout } from '../types/elements.js';
 import type { Layout } from '../types/layout.js';
-import { chosenDevice } from '../vector/device-option.js';
 import { resize, shrinkToFit } from '../vector/growth.js';
 import type { Region } from '../vector/region.js';
 import type { UVec } from '../vector/uvec.js';
-import { type Steps, Wait } from '../wait/steps.js';
-import { type Computed, executeChecked, overwriteDamaged } from './checked.js';
-import { type Executed, executeOn } from './execute.js';
+import type { Steps, Wait } from '../wait/steps.js';
+import { type Computed, overwriteDamaged } from './damaged-out.js';
+import type { DensePlan } from './dense-plan.js';
+import { type Executed, execute, type Operation, wrapResult } from './execute.js';
 import { launchGather, withRows } from './indexed.js';
-import type { Operation } from './job.js';
 import {
   checkIndexFits,
   countOf,
+  type Elements,
   indexLayout,
-  type Operand,
   operandOf,
   type Shape,
   scalarOperand,
 } from './operands.js';
-import type { AnyOptions } from './options.js';
-import { NOTHING, type Plan } from './plan.js';
-import { wrapResult } from './results.js';
+import type { Definition } from './options.js';
 import { planScan } from './scan.js';
 
-/** As in native/kernels/ops/arguments.h. */
-const TILE = 8192;
 /** A result that could be larger than this is counted first. */
 const MOST_UNCOUNTED_BYTES = 2 ** 30;
 
@@ -43,9 +37,9 @@ const UINT64 = elementLayout('uint64');
 
 interface Selection {
   readonly name: string;
-  readonly mask: Operand;
+  readonly mask: Elements;
   /** Without it, the result is the indices. */
-  readonly source?: Operand;
+  readonly source?: Elements;
   readonly layout: Layout;
 }
 
@@ -57,139 +51,141 @@ function shapeOfAll({ source, layout }: Selection, [maskShape, shape = [countOf(
   return shape;
 }
 
-/** Gives where the count is. The rows are written only if the output, which has `room` elements, can take them all. */
-function planSelection(plan: Plan, selection: Selection, shapes: readonly Shape[], room: number): Part | undefined {
+/** The verdict is the count. The rows are written only if the output, which has `room` elements, can take them all. */
+function planSelection(plan: DensePlan, selection: Selection, room: number): void {
   const { mask, source, layout } = selection;
-  const [length, ...row] = shapeOfAll(selection, shapes);
-  if (length === 0) return undefined;
+  const [length, ...row] = shapeOfAll(selection, plan.shapes.inputs);
+  if (length === 0) return;
   const { size, name: maskType } = mask.region.layout;
-  const tiles = Math.ceil(length / TILE);
-  const [bits, counts, ends] = [TILE / 8, 8, 8].map((bytes) => plan.temporary(tiles * bytes));
+  const tiles = Math.ceil(length / MASK_TILE);
+  const [bits, counts, ends] = [MASK_TILE / 8, 8, 8].map((bytes) => plan.scratch(tiles * bytes));
   const valueBits = 2n ** BigInt(8 * size - Number(maskType.includes('float'))) - 1n;
-  plan.launch(`pack_mask_${size}`, [bits, counts, plan.input(0)], [length, valueBits], tiles);
+  plan.launch(`pack_mask_${size}`, MaskParams, { bits, counts, mask: plan.input(0), length, valueBits }, tiles);
   planScan(plan, ends, counts, { layout: UINT64, rows: 1, length: tiles }, false);
-  const count = { ...ends, begin: ends.end - 8 };
+  plan.verdict = { ...ends, begin: ends.end - 8 };
   const rowBytes = countOf(row) * layout.size;
-  const rows = rowBytes === 0 ? 0 : Math.min(Math.floor(room / countOf(row)), length);
-  if (rows === 0) return count;
-  const target = plan.output(0, undefined, true);
+  const count = rowBytes === 0 ? 0 : Math.min(Math.floor(room / countOf(row)), length);
+  if (count === 0) return;
+  const [target, rows] = [plan.output(0, undefined, true), source ? plan.input(1) : NOTHING];
   if (rowBytes === layout.size && layout.depth === 0) {
-    plan.launch(`compact_${layout.size}`, [target, source ? plan.input(1) : NOTHING, bits, ends], [length], tiles);
-  } else {
-    const indices = plan.temporary(rows * 8);
-    plan.launch('compact_8', [indices, NOTHING, bits, ends], [length], tiles);
-    const parts = [target, plan.input(1), indices, NOTHING, NOTHING, count];
-    launchGather(plan, parts, { count: rows, rowBytes, limit: length, index: UINT64 });
+    plan.launch(`compact_${layout.size}`, CompactParams, { target, source: rows, bits, ends, length }, tiles);
+    return;
   }
-  return count;
+  const indices = plan.scratch(count * 8);
+  plan.launch('compact_8', CompactParams, { target: indices, bits, ends, length }, tiles);
+  const numbers = { count, rowBytes, limit: length, indexType: TYPE_CODES.uint64 };
+  launchGather(plan, { target, source: rows, indices, wanted: plan.verdict, ...numbers });
 }
 
-const inputsOf = ({ mask, source }: Selection): Operand[] => (source ? [mask, source] : [mask]);
+function operationOf(
+  selection: Selection,
+  room: number | undefined,
+  out: unknown,
+  own: Pick<Operation, 'results' | 'accepts'>,
+): Operation {
+  const { name, mask, source, layout } = selection;
+  return {
+    ...own,
+    name,
+    key: [layout.name, room],
+    inputs: source ? [mask, source] : [mask],
+    outs: [out],
+    keepsElements: true,
+    hasVerdict: true,
+    plan: (plan, _, onlyChecks) =>
+      planSelection(plan, selection, onlyChecks ? 0 : countOf(plan.shapes.results[0].shape)),
+  };
+}
+
+/** The rows or elements that its output has. */
+const roomOf = ({ plan }: Pick<Executed, 'plan'>): number => plan.shapes.results[0].shape[0];
+
+/** The shape of what a run has selected. */
+function shapeFound(selection: Selection, { plan, verdict }: Pick<Executed, 'plan'> & Partial<Executed>): Shape {
+  return shapeOfAll(selection, plan.shapes.inputs).with(0, Number(verdict?.[0] ?? 0));
+}
+
+function* selectInto(out: unknown, selection: Selection, wait: Wait): Steps<unknown> {
+  const { geometry, region } = operandOf(out, 'out');
+  const isTensor = geometry !== undefined;
+  const needed = (shape: Shape): number => (isTensor ? shape[0] : countOf(shape));
+  /** The part of `out` that holds a result of this shape. `out` has `room` rows or elements. */
+  const partFor = (shape: Shape, room = geometry?.shape[0] ?? region.length): unknown => {
+    if (needed(shape) > room)
+      fail('LENGTH', `the result has the shape [${shape.join(', ')}], which does not fit into out.`);
+    if (needed(shape) === room) return out;
+    return isTensor ? (out as Tensor).slice(0, 0, needed(shape)) : (out as UVec).view(0, needed(shape));
+  };
+  const operation = operationOf(selection, undefined, out, {
+    results(shapes, [own = []]) {
+      const row = shapeOfAll(selection, shapes).slice(1);
+      if (isTensor && (own.length === 0 || own.slice(1).join() !== row.join()))
+        fail('LENGTH', `the result has rows of the shape [${row.join(', ')}], but out is [${own.join(', ')}].`);
+      return [{ layout: selection.layout, shape: own, isTensor }];
+    },
+    accepts: (run) => needed(shapeFound(selection, run)) <= roomOf(run),
+  });
+  try {
+    return yield* execute(operation, wait, (run) => partFor(shapeFound(selection, run), roomOf(run)));
+  } catch (error) {
+    const compute = (): Steps<Computed> => selectAnew(selection, wait);
+    return yield* overwriteDamaged(error, out, compute, ({ shape }) => partFor(shape), wait);
+  }
+}
 
 /** The result has room for `room` rows. By default it has room for all or for none, depending on their size. */
 function selecting(selection: Selection, room?: number): Operation {
-  const { name, source, layout } = selection;
-  return {
-    name,
-    inputs: inputsOf(selection),
-    outs: [undefined],
+  const { source, layout } = selection;
+  return operationOf(selection, room, undefined, {
     results(shapes) {
       const all = shapeOfAll(selection, shapes);
       const rows = Math.min(room ?? (countOf(all) * layout.size <= MOST_UNCOUNTED_BYTES ? all[0] : 0), all[0]);
       return [{ layout, shape: all.with(0, rows), isTensor: source?.geometry !== undefined }];
     },
-    plan: (plan, shapes, [{ shape }]) => planSelection(plan, selection, shapes, countOf(shape)),
-  };
-}
-
-/** The part of `out` that holds a result of this shape. `outShape` is the shape that `out` had under its lease. */
-function partOfOut(out: unknown, outShape: Shape, shape: Shape): unknown {
-  const isTensor = operandOf(out, 'out').geometry !== undefined;
-  const wanted = isTensor ? shape[0] : countOf(shape);
-  if (wanted > outShape[0])
-    fail('LENGTH', `the result has the shape [${shape.join(', ')}], which does not fit into out.`);
-  if (wanted === outShape[0]) return out;
-  return isTensor ? (out as Tensor).slice(0, 0, wanted) : (out as UVec).view(0, wanted);
-}
-
-function* selectInto(out: unknown, selection: Selection, named: number | undefined, wait: Wait): Steps<unknown> {
-  const { name, layout } = selection;
-  const isTensor = operandOf(out, 'out').geometry !== undefined;
-  let [all, outShape]: Shape[] = [];
-  let part: unknown;
-  const operation = (onlyChecks: boolean): Operation => ({
-    name,
-    inputs: inputsOf(selection),
-    outs: [out],
-    keepsElements: true,
-    results(shapes, [own = []]) {
-      [all, outShape] = [shapeOfAll(selection, shapes), own];
-      if (isTensor && (own.length === 0 || own.slice(1).join() !== all.slice(1).join()))
-        fail(
-          'LENGTH',
-          `the result has rows of the shape [${all.slice(1).join(', ')}], but out is [${own.join(', ')}].`,
-        );
-      return [{ layout, shape: own, isTensor }];
-    },
-    plan: (plan, shapes) => planSelection(plan, selection, shapes, onlyChecks ? 0 : countOf(outShape)),
   });
-  const judge = ({ found = 0n }: Executed): void => {
-    part = partOfOut(out, outShape, all.with(0, Number(found)));
-  };
-  try {
-    yield* executeChecked(named, { operation, judge }, wait);
-    return part;
-  } catch (error) {
-    const compute = (): Steps<Computed> => selectAnew(selection, named, wait);
-    return yield* overwriteDamaged(error, out, compute, ({ shape }) => partOfOut(out, outShape, shape), wait);
-  }
-}
-
-/** Shrinking may need a copy. If there is no room for that, the vector keeps its capacity. */
-function* cutTo(region: Region, length: number, options: AnyOptions, blocking: boolean): Steps<void> {
-  yield* resize(region, length, options, blocking);
-  try {
-    yield* shrinkToFit(region, options, blocking);
-  } catch (error) {
-    if (!isError(error, 'OUT_OF_MEMORY')) throw error;
-  }
 }
 
 /** The new vector may be longer than the result. */
-function* selectAnew(selection: Selection, named: number | undefined, wait: Wait): Steps<Computed> {
-  let device = named;
+function* selectAnew(selection: Selection, given: Wait): Steps<Computed> {
+  let wait = given;
   // Room that may not be needed must not spill other vectors.
   const isSpilling = native.memory.spills(
-    device ?? deviceOfData([(selection.source ?? selection.mask).region.range()]),
+    wait.device ?? deviceOfData([(selection.source ?? selection.mask).region.range()]),
   );
   for (let room = isSpilling ? 0 : undefined; ; ) {
     let executed: Executed;
     try {
-      executed = yield* executeOn(device, selecting(selection, room), wait);
+      executed = yield* execute(selecting(selection, room), wait, (run) => run);
     } catch (error) {
       if (room !== undefined || !isError(error, 'OUT_OF_MEMORY')) throw error;
       room = 0;
       continue;
     }
-    const [count, [result]] = [Number(executed.found ?? 0), executed.results];
-    if (count <= result.shape[0]) return { executed, result: { ...result, shape: result.shape.with(0, count) } };
+    const [shape, [result]] = [shapeFound(selection, executed), executed.plan.shapes.results];
+    if (shape[0] <= result.shape[0]) return { ...executed, result: { ...result, shape } };
     executed.made[0]?.dispose();
-    device = executed.device;
+    wait = wait.on(executed.plan.device);
     // A writer may set more of the mask between two runs. The third has room for everything.
-    room = room ? Infinity : count;
+    room = room ? Infinity : shape[0];
   }
 }
 
-function* run(selection: Selection, options: AnyOptions, blocking: boolean): Steps<unknown> {
-  checkNotRecording();
-  const wait = Wait.fromChecked(options, blocking);
-  const named = yield* chosenDevice(options, wait);
-  if (options?.out !== undefined) return yield* selectInto(options.out, selection, named, wait);
-  const { executed, result } = yield* selectAnew(selection, named, wait);
-  const [region, length] = [executed.made[0] as Region, countOf(result.shape)];
+/** Shrinking may need a copy. If there is no room for that, the vector keeps its capacity. */
+function* cutTo(region: Region, length: number, wait: Wait): Steps<void> {
+  yield* resize(region, length, wait);
   try {
-    const there = { ...wait.options, device: deviceName(executed.device), stream: options?.stream };
-    if (length < region.length) yield* cutTo(region, length, there, blocking);
+    yield* shrinkToFit(region, wait);
+  } catch (error) {
+    if (!isError(error, 'OUT_OF_MEMORY')) throw error;
+  }
+}
+
+function* selectFrom(selection: Selection, out: unknown, wait: Wait): Steps<unknown> {
+  if (out !== undefined) return yield* selectInto(out, selection, wait);
+  const { made, plan, result } = yield* selectAnew(selection, wait);
+  const [region, length] = [made[0] as Region, countOf(result.shape)];
+  try {
+    if (length < region.length) yield* cutTo(region, length, wait.on(plan.device));
     return wrapResult(region, result);
   } catch (error) {
     region.dispose();
@@ -197,19 +193,22 @@ function* run(selection: Selection, options: AnyOptions, blocking: boolean): Ste
   }
 }
 
-const SELECT_OPTIONS = optionNames('axis', 'out');
-const NONZERO_OPTIONS = optionNames('indexType', 'out');
+export const SELECT: Definition = {
+  options: optionNames('axis', 'out'),
+  steps(wait, { axis, out }, value, mask) {
+    const source = withRows(value, 'the source', axis);
+    return selectFrom(
+      { name: 'select', mask: scalarOperand(mask, 'the mask'), source, layout: source.region.layout },
+      out,
+      wait,
+    );
+  },
+};
 
-export function select(value: unknown, mask: unknown, options: AnyOptions, blocking: boolean): Steps<unknown> {
-  const source = withRows(value, 'the source', checkOptions(options, SELECT_OPTIONS).axis);
-  return run(
-    { name: 'select', mask: scalarOperand(mask, 'the mask'), source, layout: source.region.layout },
-    options,
-    blocking,
-  );
-}
-
-export function nonzero(mask: unknown, options: AnyOptions, blocking: boolean): Steps<unknown> {
-  const layout = indexLayout(checkOptions(options, NONZERO_OPTIONS).indexType);
-  return run({ name: 'nonzero', mask: scalarOperand(mask, 'the mask'), layout }, options, blocking);
-}
+export const NONZERO: Definition = {
+  options: optionNames('indexType', 'out'),
+  steps(wait, { indexType, out }, mask) {
+    const layout = indexLayout(indexType);
+    return selectFrom({ name: 'nonzero', mask: scalarOperand(mask, 'the mask'), layout }, out, wait);
+  },
+};

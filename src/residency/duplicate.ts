@@ -93,7 +93,7 @@ export class Duplicate {
       const copies = pairs.map(([to, from], index) => (): Status => {
         const args = [id, at, to, origin, extent.begin, from, bytes, this.#background] as const;
         if (at === 0 && index === 0 && !carriesPoison) return native.operations.copy(...args);
-        return native.operations.copyMore(...args, index > 0, carriesPoison);
+        return native.operations.copy(...args, { adds: index > 0, acceptsPoison: carriesPoison });
       });
       const markDamage = (): Status => {
         if (isLost) native.residency.markLost(id, at, at + bytes);

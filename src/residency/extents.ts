@@ -85,8 +85,11 @@ function weigh(valid: number, bytes: number, heaviest: number): number {
   return best;
 }
 
-/** The usual case, which needs no weighing: every vector is alike throughout, and one GPU at most holds any. */
-function soleGpu(ranges: readonly ByteRange[]): number | undefined {
+/**
+ * `deviceOfData` for the usual case, which needs no weighing: every vector is alike throughout, and one GPU at most
+ * holds any. Otherwise undefined.
+ */
+export function plainDeviceOf(ranges: readonly ByteRange[]): number | undefined {
   let gpus = 0;
   for (let i = 0; i < ranges.length; i++) {
     const valid = uniformlyValid(ranges[i].storage);
@@ -98,7 +101,7 @@ function soleGpu(ranges: readonly ByteRange[]): number | undefined {
 
 /** The GPU that holds most of the ranges' valid bytes, if any holds some. */
 export function busiestGpu(ranges: readonly ByteRange[]): number | undefined {
-  const sole = soleGpu(ranges);
+  const sole = plainDeviceOf(ranges);
   if (sole !== undefined) return sole === HOST ? undefined : sole;
   let best = HOST;
   weights.fill(0);
@@ -116,7 +119,7 @@ export function isPartlyOn(gpu: number, { storage }: ByteRange): boolean {
   return uniformlyValid(storage) === 0 && native.residency.pieceBytes(storage.id, gpu) > 0;
 }
 
-/** Where a built-in operation runs if no device is named. */
+/** Where work runs if no device is named. */
 export function deviceOfData(ranges: readonly ByteRange[]): number {
   const gpu = busiestGpu(ranges);
   if (gpu === undefined) return HOST;

@@ -1,6 +1,7 @@
 // New storage. Until it is exposed no other thread knows it, so it needs no leases.
 import { Storage, spareAnchors } from '../lease/storage.js';
 import { type Busy, isBusy, native } from '../native/calls.js';
+import { BUFFER, EXPORTABLE, UNFINISHED } from '../native/generated/layout.js';
 
 export interface StorageSpec {
   readonly device: number;
@@ -16,12 +17,6 @@ export interface StorageSpec {
   readonly exportable?: boolean;
   readonly label?: string | undefined;
 }
-
-// The roles of new storage.
-export const BUFFER = 0;
-export const UNFINISHED = 1;
-export const EXPOSED = 2;
-export const EXPORTABLE = 3;
 
 /** The vector's id, its anchor's number, and 1 if its memory is all zero. */
 const created = new Float64Array(3);

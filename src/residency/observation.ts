@@ -5,15 +5,12 @@ import { describeRecord } from '../lease/describe-record.js';
 import type { LeaseRequest } from '../lease/lease-request.js';
 import { native } from '../native/calls.js';
 import { now } from '../native/clock.js';
+import { KERNEL, LAZY_COPY } from '../native/generated/layout.js';
 import { findCause } from '../trace/cause.js';
 import type { VectorRange, WaitMessage } from '../trace/messages.js';
 import { isObserved, report, reportedWait, type Timing } from '../trace/reports.js';
 import type { Steps } from '../wait/steps.js';
 import type { ByteRange } from './extents.js';
-
-// As Activity::Kind in native/device/caller.h.
-const KERNEL = 0;
-const LAZY_COPY = 1;
 
 function vectorRange(vector: number, begin: number, end: number): VectorRange {
   return { vector, label: native.trace.label(vector) ?? undefined, begin, end };

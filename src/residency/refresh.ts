@@ -1,6 +1,6 @@
 // Bringing a mirror up to date, so that each stale range is copied once however many threads ask for it.
 import { HOST } from '../device/devices.js';
-import { type Operand, OVERWRITE } from '../lease/claim.js';
+import { type Operand, OVERWRITE, toOperands } from '../lease/claim.js';
 import { COPY_LOCKS, HOST_MIRRORED, SUMMARY, words } from '../lease/control-block.js';
 import { lock, tryLock, unlock } from '../lease/locks.js';
 import { DONE, native, STALE, type Status } from '../native/calls.js';
@@ -63,21 +63,29 @@ function isKnownStale(claims: readonly Operand[], device: number): boolean {
 }
 
 /**
- * Makes a native call on `claims`, after copying in what is stale on `device`. With `mayRefuse` the call is tried even
- * when they are known to be stale, so that nothing is copied for a call that throws.
+ * Makes a native call on `claims`, after copying in what is stale on `device`. With `asksFirst` the call is tried even
+ * when they are known to be stale, so that nothing is copied, or spilled to make room, for a call that has to wait
+ * anyway.
  */
 export function whenFresh(
   claims: readonly Operand[],
   device: number,
   blocking: boolean,
   call: () => Status,
-  mayRefuse = false,
+  asksFirst = false,
 ): Outcome {
-  const status = !mayRefuse && isKnownStale(claims, device) ? STALE : call();
+  const status = !asksFirst && isKnownStale(claims, device) ? STALE : call();
   if (status !== STALE) return status;
   for (let i = 0; i < claims.length; i++) {
     const outcome = claims[i].mode === OVERWRITE ? DONE : refresh(claims[i], device, blocking, 'use');
     if (outcome !== DONE) return outcome;
   }
   return call();
+}
+
+/** A step that copies in what is stale, and is DONE when work on the operands would not have to wait. */
+export function makeReady(operands: readonly Operand[], device: number): Outcome {
+  return whenFresh(operands, device, false, () =>
+    native.operations.probe(device, toOperands(operands), operands.length),
+  );
 }

@@ -21,7 +21,7 @@ export type Step = () => Outcome;
 /** Undefined if the lease is not to be had at once. */
 export type Attempt = Outcome | typeof NO_ROOM | MustMove | undefined;
 
-/** For each loss. It bounds how long a thread that freezes after one slow wait holds the others back. */
+/** For each overtaking. It bounds how long a thread that freezes after one slow wait holds the others back. */
 const LONGEST_STRETCH_MS = 1000;
 
 const epochsOf = (claims: readonly Claim[]): string =>
@@ -40,7 +40,7 @@ export class Attempts {
   /** How the step ended while a blocking call was helping it. */
   #ending: { error: unknown } | typeof DONE | undefined;
 
-  /** If user code follows the step, `prepare` does all of the step's waiting and nothing else. */
+  /** If users' code is part of the step or follows it, `prepare` does all of the step's waiting and nothing else. */
   constructor(request: OperationRequest, { stream }: Wait, step: Step, prepare?: Step) {
     this.request = request;
     this.#stream = stream;

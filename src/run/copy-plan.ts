@@ -1,7 +1,7 @@
 // From two layouts of one shape to the launches of native/kernels/strided.cu that copy between them.
-import { native } from '../native/calls.js';
-import type { ByteRange } from '../residency/extents.js';
-import type { BuiltinLaunch } from './builtin.js';
+import * as kernels from '../native/generated/kernels.js';
+import type { Part } from '../native/struct.js';
+import { bytesOf, type Plan } from './plan.js';
 
 /** The steps are in bytes. */
 export interface Axis {
@@ -12,19 +12,17 @@ export interface Axis {
 
 type Side = 'source' | 'target';
 
-export interface StridedCopy {
+type Sides<T> = Readonly<Record<Side, T>>;
+
+interface StridedCopy {
+  readonly plan: Plan;
+  readonly parts: Sides<Part>;
   /** The bytes of an element are one of them. None is empty. */
   readonly axes: readonly Axis[];
-  /** Where every index is 0, in bytes from the start of each operand. */
-  readonly origin: Readonly<Record<Side, number>>;
-  /** The address of each operand, modulo 16. */
-  readonly phase: Readonly<Record<Side, number>>;
+  /** Where every index is 0, in bytes from the start of each part. */
+  readonly origin: Sides<number>;
 }
 
-// As in native/kernels/strided_params.h.
-const WORDS_PER_BLOCK = 256 * 4;
-const TILE_BYTES = 16384;
-const WALK_BYTES = 32 + 9 * 32;
 const INT_MAX = 2 ** 31 - 1;
 
 const countOf = (axes: readonly Axis[]): number => axes.reduce((count, { size }) => count * size, 1);
@@ -58,8 +56,8 @@ function simplify(given: StridedCopy): StridedCopy {
 }
 
 /** The low bits of one side's first address and of its steps along the axes from `first` on, joined by OR. */
-function addressBits({ axes, origin, phase }: StridedCopy, side: Side, first: number): number {
-  return axes.slice(first).reduce((bits, axis) => bits | axis[side], phase[side] + origin[side]);
+function addressBits({ plan, parts, axes, origin }: StridedCopy, side: Side, first: number): number {
+  return axes.slice(first).reduce((bits, axis) => bits | axis[side], plan.phaseOf(parts[side]) + origin[side]);
 }
 
 /** Counts the first axis in the widest words that sizes and alignment allow, and gives their size too. */
@@ -78,37 +76,37 @@ function magicOf(size: number, shift: number): number {
   return Math.floor(excess / size) * 65536 + Math.floor(((excess % size) * 65536) / size) + 1;
 }
 
-/** The scalars of StridedParams, followed by those of the `sides` of a tile. */
-function encode({ axes, origin }: StridedCopy, word: number, revisitsLines: boolean, sides: number[] = []): Buffer {
-  // From Buffer's pool, which is far quicker than a buffer of its own.
-  const scalars = Buffer.allocUnsafe(WALK_BYTES + 4 * sides.length).fill(0);
-  const words = new Int32Array(scalars.buffer, scalars.byteOffset, scalars.length / 4);
-  let at = 0;
-  const add = (value: number): void => {
-    words[at++] = value;
-  };
-  const addInt64 = (value: number): void => {
-    add(value);
-    add(Math.floor(value / 2 ** 32));
-  };
-  [origin.target, origin.source].forEach(addInt64);
-  [countOf(axes), word, axes.length, Number(revisitsLines)].forEach(add);
-  for (const { size, source, target } of axes) {
+function paramsOf(
+  { parts, axes, origin }: StridedCopy,
+  wordBytes: number,
+  revisitsLines: boolean,
+): kernels.StridedParams {
+  const steps = axes.map(({ size, source, target }) => {
     const shift = 32 - Math.clz32(size - 1);
-    [source, target].forEach(addInt64);
-    [size, magicOf(size, shift), shift, 0].forEach(add);
-  }
-  at = WALK_BYTES / 4;
-  sides.forEach(add);
-  return scalars;
+    return { sourceStep: source, targetStep: target, size, magic: magicOf(size, shift), shift };
+  });
+  const places = { targetOffset: origin.target, sourceOffset: origin.source, count: countOf(axes), rank: axes.length };
+  return {
+    target: parts.target,
+    source: { ...parts.source, isOnlyRead: true },
+    ...places,
+    wordBytes,
+    revisitsLines,
+    axes: steps,
+  };
 }
 
-function directLaunch(copy: StridedCopy, word: number): BuiltinLaunch {
-  const { axes } = copy;
-
+function launchDirect(copy: StridedCopy, word: number): void {
+  const { plan, axes } = copy;
   const goesBack = axes.some(({ source }, i) => i > 0 && Math.abs(source) < Math.abs(axes[i - 1].source));
-  const scalars = encode(copy, word, axes[0].source === 0 || goesBack);
-  return { kernel: `uvec_strided_${word}`, scalars, blocks: Math.ceil(countOf(axes) / WORDS_PER_BLOCK) };
+  const params = paramsOf(copy, word, axes[0].source === 0 || goesBack);
+  plan.launch(
+    `strided_${word}`,
+    kernels.StridedParams,
+    params,
+    countOf(axes) / (kernels.STRIDED_THREADS * kernels.DIRECT_ACCESSES),
+    kernels.STRIDED_THREADS,
+  );
 }
 
 /** A tile is near a square of `capacity` words. What a short axis leaves goes to the other, in whole warps. */
@@ -127,60 +125,75 @@ function packsWords(copy: StridedCopy, word: number, side: Side, tileLength: num
   return inner[side] === word && ((bits | addressBits(copy, side, 2)) & 3) === 0;
 }
 
-/** Undefined if the fastest axes of the two sides agree, or if tiles would not pay. */
-function tiledLaunch(given: StridedCopy, word: number): BuiltinLaunch | undefined {
+/** False if the fastest axes of the two sides agree, or if tiles would not pay. */
+function launchTiled(given: StridedCopy, word: number): boolean {
   const [written] = given.axes;
   const readStep = ({ source }: Axis): number => Math.abs(source) || Infinity;
   const read = given.axes.reduce((fastest, axis) => (readStep(axis) < readStep(fastest) ? axis : fastest));
-  if (read === written || written.source === 0) return undefined;
-  if (Math.max(Math.abs(written.source), read.target) > INT_MAX) return undefined;
+  if (read === written || written.source === 0) return false;
+  if (Math.max(Math.abs(written.source), read.target) > INT_MAX) return false;
   const others = given.axes.filter((axis) => axis !== written && axis !== read);
   const copy = { ...given, axes: [written, read, ...others] };
 
-  const widest = tileLengths(written, read, TILE_BYTES / word);
+  const widest = tileLengths(written, read, kernels.TILE_BYTES / word);
   const packed = word < 4 && packsWords(copy, word, 'target', widest[0]) && packsWords(copy, word, 'source', widest[1]);
-  const capacity = TILE_BYTES / (packed ? word : Math.max(word, 4));
+  const capacity = kernels.TILE_BYTES / (packed ? word : Math.max(word, 4));
   const lengths = tileLengths(written, read, capacity);
   // In a smaller tile most threads would idle, and the cache holds such a tile anyway.
-  if (lengths[0] * lengths[1] < capacity / 8) return undefined;
+  if (lengths[0] * lengths[1] < capacity / 8) return false;
 
   const tiles = lengths.map((length, index): Axis => {
     const { size, source, target } = copy.axes[index];
     return { size: Math.ceil(size / length), source: source * length, target: target * length };
   });
   const axes = [...tiles, ...others];
-  const sideOf = ({ source, target, size }: Axis, length: number): number[] => [
-    source,
-    target,
+  const sideOf = ({ source, target, size }: Axis, length: number): kernels.TileSide => ({
+    sourceStep: source,
+    targetStep: target,
     size,
     length,
-    Math.floor((2 ** 32 - 1) / length) + 1,
-  ];
-  const scalars = encode({ ...copy, axes }, word, false, sideOf(written, lengths[0]).concat(sideOf(read, lengths[1])));
+    magic: Math.floor((2 ** 32 - 1) / length) + 1,
+  });
+  const params = {
+    tiles: paramsOf({ ...copy, axes }, word, false),
+    written: sideOf(written, lengths[0]),
+    read: sideOf(read, lengths[1]),
+  };
   const sharedBytes = (capacity + Math.floor(capacity / lengths[1]) + 1) * word; // each row has one word of padding
-  return { kernel: `uvec_tiled_${packed ? 'packed_' : ''}${word}`, scalars, blocks: countOf(axes), sharedBytes };
+  copy.plan.launch(
+    `tiled_${packed ? 'packed_' : ''}${word}`,
+    kernels.TileParams,
+    params,
+    countOf(axes),
+    kernels.STRIDED_THREADS,
+    sharedBytes,
+  );
+  return true;
 }
 
 /** One launch, unless there are 2³¹ words or more. */
-export function planCopy(given: StridedCopy): BuiltinLaunch[] {
+export function planCopy(given: StridedCopy): void {
   const copy = simplify(given);
   const [inWords, word] = widen(copy);
-  if (countOf(inWords.axes) <= INT_MAX) return [tiledLaunch(inWords, word) ?? directLaunch(inWords, word)];
+  if (countOf(inWords.axes) <= INT_MAX) {
+    if (!launchTiled(inWords, word)) launchDirect(inWords, word);
+    return;
+  }
   const longest = copy.axes.reduce((a, b) => (b.size > a.size ? b : a));
   const head = 2 ** ((longest.size - 1).toString(2).length - 1); // a power of two keeps the alignment
   const cutTo = (size: number): Axis[] => copy.axes.map((axis) => (axis === longest ? { ...axis, size } : axis));
-  const tail = { ...advance(copy, longest, head), axes: cutTo(longest.size - head) };
-  return [...planCopy({ ...copy, axes: cutTo(head) }), ...planCopy(tail)];
+  planCopy({ ...copy, axes: cutTo(head) });
+  planCopy({ ...advance(copy, longest, head), axes: cutTo(longest.size - head) });
 }
 
-/** The address of a range on a device, modulo 16. A mirror that is still to be made will be aligned. */
-export function phaseOf({ storage, begin }: ByteRange, device: number): number {
-  return (Number(native.residency.mirrorAddress(storage.id, device) & 15n) + begin) % 16;
+/** A plain copy between two parts of one size that do not overlap. Gives the target. */
+export function planFlatCopy(plan: Plan, target: Part, source: Part): Part {
+  const axes = [{ size: bytesOf(source), source: 1, target: 1 }];
+  if (axes[0].size > 0) planCopy({ plan, parts: { source, target }, axes, origin: { source: 0, target: 0 } });
+  return target;
 }
 
-/** A plain copy between two ranges of one size that do not overlap. */
-export function planFlatCopy(target: ByteRange, source: ByteRange, device: number): BuiltinLaunch[] {
-  const axes = [{ size: target.end - target.begin, source: 1, target: 1 }];
-  const phase = { source: phaseOf(source, device), target: phaseOf(target, device) };
-  return axes[0].size === 0 ? [] : planCopy({ axes, origin: { source: 0, target: 0 }, phase });
+/** Gives a copy of a part in scratch memory. */
+export function planScratchCopy(plan: Plan, source: Part): Part {
+  return planFlatCopy(plan, plan.scratch(bytesOf(source)), source);
 }

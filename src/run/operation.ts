@@ -12,10 +12,10 @@ import { isObserved } from '../trace/reports.js';
 import { pollBriefly } from '../wait/blockers.js';
 import { FINISHED, type Steps, type Wait } from '../wait/steps.js';
 import { type Attempt, Attempts, type Step } from './attempts.js';
-import { mayTakeFastPath, throwUnlessRecoverable } from './fast-operation.js';
 import { OperationRequest } from './operation-request.js';
 import { checkNotRecording } from './recording.js';
 import { NO_ROOM, type Recovery } from './recovery.js';
+import { mayTakeShortcut, throwUnlessRecoverable } from './shortcuts.js';
 
 const NO_CLAIMS: readonly Claim[] = [];
 
@@ -101,9 +101,10 @@ export function runOperation(
   device: number | undefined,
   wait: Wait,
   step: Step,
+  prepare?: Step,
 ): Steps<void> {
   if (claims.length > 0) checkNotRecording();
-  return start(new Attempts(new OperationRequest(claims, wait.blocking), wait, step), device, wait, 'release');
+  return start(new Attempts(new OperationRequest(claims, wait.blocking), wait, step, prepare), device, wait, 'release');
 }
 
 /** No device, so that a move never queues behind the request that is waiting for it. */
@@ -132,7 +133,7 @@ export function* moveIfNeeded(storage: Storage, wait: Wait): Steps<void> {
 
 /** A step on storage that no other thread knows. */
 export function runWithoutLease(wait: Wait, step: Step): Steps<void> {
-  if (wait.stream === undefined && mayTakeFastPath(true)) {
+  if (wait.stream === undefined && mayTakeShortcut(true)) {
     try {
       if (step() === DONE) return FINISHED;
     } catch (error) {

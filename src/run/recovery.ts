@@ -6,18 +6,9 @@ import { fail, isError } from '../errors/error.js';
 import type { LeaseRequest } from '../lease/lease-request.js';
 import { QueueEntry } from '../lease/request-queues.js';
 import type { Storage } from '../lease/storage.js';
-import {
-  type Busy,
-  DONE,
-  FULL_ARENA,
-  isBusy,
-  native,
-  type Shortage,
-  STALE,
-  shortages,
-  vectorsToMove,
-} from '../native/calls.js';
+import { type Busy, DONE, isBusy, native, type Shortage, STALE, shortages, vectorsToMove } from '../native/calls.js';
 import { now } from '../native/clock.js';
+import { FULL_ARENA } from '../native/generated/layout.js';
 import type { Outcome } from '../residency/refresh.js';
 import { Spiller } from '../residency/spiller.js';
 import { delay, type Steps, type Wait } from '../wait/steps.js';

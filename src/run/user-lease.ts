@@ -1,12 +1,12 @@
-// Leases under which code that is not the library's runs: a callback, a `cpu` function, another CUDA library.
+// Leases under which code that is not the library's runs: a callback, or another CUDA library.
 import { HOST } from '../device/devices.js';
-import { type Claim, type Operand, OVERWRITE, READ, toOperands } from '../lease/claim.js';
+import { type Claim, OVERWRITE, READ, toOperands } from '../lease/claim.js';
 import { DIRTY, HOST_READABLE, HOST_WRITABLE, STREAM, STREAM_SHIFT, SUMMARY, words } from '../lease/control-block.js';
 import { markOpenEnded } from '../lease/records.js';
 import { DONE, native, newWatchKey, type Status } from '../native/calls.js';
 import { CHECKING, checkGuardCopies, UNDER_READ } from '../residency/guard-copies.js';
 import { ReadSnapshot } from '../residency/read-snapshot.js';
-import { type Outcome, whenFresh } from '../residency/refresh.js';
+import { makeReady, type Outcome, whenFresh } from '../residency/refresh.js';
 import { deliverMessages } from '../trace/channels.js';
 import { endBlockingCall, type Steps, type Wait } from '../wait/steps.js';
 import { onStream, type StreamState } from '../wait/stream-state.js';
@@ -58,10 +58,9 @@ export class UserLease extends OperationRequest {
     return true;
   }
 
-  /** `admit` may delay the lease, or refuse it, before anything has changed. */
-  open(wait: Wait, admit?: () => Status): Steps<void> {
+  open(wait: Wait): Steps<void> {
     if (this.onStream) this.#stream = wait.stream;
-    return runAndKeepLease(this, this.device, wait, this.#step(admit), () => this.#prepare(admit));
+    return runAndKeepLease(this, this.device, wait, this.#step(), () => makeReady(this.claims, this.device));
   }
 
   /**
@@ -75,14 +74,15 @@ export class UserLease extends OperationRequest {
       return this;
     }
     const open = this.#step();
+    const isReady = (): boolean => native.operations.probe(device, toOperands(claims), claims.length) === DONE;
     let snapshot: ReadSnapshot | undefined;
     const step = (): Outcome => {
-      if (this.timesOvertaken < OVERTAKINGS_BEFORE_SNAPSHOT || this.#probe() === DONE) return open();
+      if (this.timesOvertaken < OVERTAKINGS_BEFORE_SNAPSHOT || isReady()) return open();
       snapshot ??= new ReadSnapshot(claims);
       return snapshot.capture() ?? open();
     };
     try {
-      yield* runAndKeepLease(this, device, wait, step, () => this.#prepare());
+      yield* runAndKeepLease(this, device, wait, step, () => makeReady(this.claims, this.device));
       if (!snapshot?.claims) return this;
       this.release();
       const standIn = new UserLease(snapshot.claims, HOST, this.#addressesKey !== 0, false);
@@ -129,37 +129,21 @@ export class UserLease extends OperationRequest {
     }
   }
 
-  /** The first part of each step, which must be DONE before `operands` is called. */
-  protected settle(): Status {
-    return DONE;
-  }
-
-  /** What the code touches, and how. It is called under the lease. */
-  protected operands(): readonly Operand[] {
-    return this.claims;
-  }
-
-  #step(admit?: () => Status): () => Outcome {
-    const { device } = this;
-    const overwrites = this.claims.some(({ mode }) => mode === OVERWRITE);
+  #step(): () => Outcome {
+    const { claims, device } = this;
+    const overwrites = claims.some(({ mode }) => mode === OVERWRITE);
     const call = (): Status => {
-      const admitted = admit?.() ?? DONE;
-      if (admitted !== DONE) return admitted;
-      const operands = this.operands();
       let status: Status | undefined;
       try {
         // An overwrite counts as valid from the moment that it is opened, so its mark cannot wait for the call.
         if (overwrites) this.#markRunning(true);
-        status = native.operations.open(device, toOperands(operands), operands.length, this.onStream);
+        status = native.operations.open(device, toOperands(claims), claims.length, this.onStream);
         return status;
       } finally {
         this.#markRunning(status === DONE);
       }
     };
-    return () => {
-      const status = this.settle() || this.#lendAddresses();
-      return status === DONE ? whenFresh(this.operands(), device, this.blocking, call, admit !== undefined) : status;
-    };
+    return () => this.#lendAddresses() || whenFresh(claims, device, this.blocking, call);
   }
 
   /** It comes before any copy, so that the range is pinned in one registration from the start. */
@@ -168,17 +152,6 @@ export class UserLease extends OperationRequest {
     return this.#addressesKey === 0
       ? DONE
       : native.residency.lendAddresses(this.#addressesKey, toOperands(claims), claims.length);
-  }
-
-  #probe(): Status {
-    const operands = this.operands();
-    return native.operations.probe(this.device, toOperands(operands), operands.length);
-  }
-
-  /** A step that is DONE when `open` would not have to wait. */
-  #prepare(admit?: () => Status): Outcome {
-    const status = this.settle() || (admit ? native.devices.blockOnQueued(this.device) : DONE);
-    return status === DONE ? whenFresh(this.operands(), this.device, false, () => this.#probe()) : status;
   }
 
   /** Only this thread's own end relies on these marks, so they need no atomics. */

@@ -64,10 +64,6 @@ export class Geometry {
   }
 
   /** Whether the two differ in their offsets at most. */
-  isLike({ shapeName, strides }: Geometry): boolean {
-    return shapeName === this.shapeName && strides.every((stride, axis) => stride === this.strides[axis]);
-  }
-
   permute(axes: readonly number[]): Geometry {
     const order = axes.map((axis) => this.#checkAxis(axis));
     if (order.length !== this.shape.length || new Set(order).size !== order.length) {

@@ -1,17 +1,17 @@
 // N-dimensional views of vectors, and copies between them.
 
 import type { InspectOptionsStylized, inspect } from 'node:util';
+import type { DeviceOption } from '../device/devices.js';
 import { checkObject, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { checkOptions, optionNames } from '../errors/options.js';
 import type { DType, Value } from '../types/dtypes.js';
-import type { DeviceOption } from '../vector/device-option.js';
 import { print } from '../vector/display.js';
 import type { Handle, ReadonlyHandle } from '../vector/handles.js';
 import { type Region, regionOf } from '../vector/region.js';
 import type { ReadonlyUVec } from '../vector/uvec.js';
 import { UVec } from '../vector/uvec.js';
-import { type AsyncWaitOptions, run, runAsync, type WaitOptions } from '../wait/steps.js';
+import { type AsyncWaitOptions, run, runAsync, Wait, type WaitOptions } from '../wait/steps.js';
 import { Geometry } from './geometry.js';
 import { contiguous, copyStrided, type Strided } from './strided.js';
 
@@ -102,11 +102,11 @@ export class Tensor<T extends DType = DType, V extends ReadonlyUVec<T> = UVec<T>
 
   /** Always a new row-major copy, whose `vector` is an owner. */
   contiguous(options?: DeviceOption & WaitOptions): Tensor<T> {
-    return wrap(run(contiguous(this[STRIDED], options, true)));
+    return wrap(run(contiguous(this[STRIDED], Wait.from(options, true))));
   }
 
   contiguousAsync(options?: DeviceOption & AsyncWaitOptions): Promise<Tensor<T>> {
-    return runAsync(() => contiguous(this[STRIDED], options, false)).then(wrap<T>);
+    return runAsync(() => contiguous(this[STRIDED], Wait.from(options, false))).then(wrap<T>);
   }
 
   share(): TensorHandle<ReturnType<V['share']>> {
@@ -196,7 +196,7 @@ export function copyTensor<T extends DType>(
   target: Tensor<T>,
   options?: DeviceOption & WaitOptions,
 ): void {
-  run(copyStrided(stridedOf(source, 'the source'), stridedOf(target, 'the target'), options, true));
+  run(copyStrided(stridedOf(source, 'the source'), stridedOf(target, 'the target'), Wait.from(options, true)));
 }
 
 export function copyTensorAsync<T extends DType>(
@@ -204,5 +204,7 @@ export function copyTensorAsync<T extends DType>(
   target: Tensor<T>,
   options?: DeviceOption & AsyncWaitOptions,
 ): Promise<void> {
-  return runAsync(() => copyStrided(stridedOf(source, 'the source'), stridedOf(target, 'the target'), options, false));
+  return runAsync(() =>
+    copyStrided(stridedOf(source, 'the source'), stridedOf(target, 'the target'), Wait.from(options, false)),
+  );
 }

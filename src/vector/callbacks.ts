@@ -18,8 +18,8 @@ import { releaseFast, tryFastRead } from '../lease/fast-paths.js';
 
 import type { Storage } from '../lease/storage.js';
 import { CHECKING } from '../residency/guard-copies.js';
-import { mayTakeFastPath, tryReadAfterCopy } from '../run/fast-operation.js';
 import { recorder } from '../run/recording.js';
+import { bringToHostQuickly, tryReadLease } from '../run/shortcuts.js';
 import { UserLease } from '../run/user-lease.js';
 import type { DType, HostArray } from '../types/dtypes.js';
 import { unaudited } from '../wait/blocking-audit.js';
@@ -100,8 +100,8 @@ function tryLeaseAgain(region: Region, memo: HostMemo, storage: Storage, mode: t
   const summary = storage.header + SUMMARY;
   const ready = mode === READ ? HOST_READABLE : HOST_WRITABLE;
   const isReady = (words[summary] & ready) !== 0;
-  if (lease?.end !== memo.end || !(isReady || (mode === READ && mayTakeFastPath(true)))) return NO_RECORD;
-  const record = isReady ? lease.tryLease(mode, true) : tryReadAfterCopy(lease);
+  if (lease?.end !== memo.end || !(isReady || mode === READ)) return NO_RECORD;
+  const record = isReady ? lease.tryLease(mode, true) : tryReadLease(lease, bringToHostQuickly);
   if (record === NO_RECORD) return NO_RECORD;
   if ((isReady && !(loadAcquire(summary) & ready)) || words[storage.header + HOST_VERSION] !== memo.mirror?.version) {
     releaseFast(record, storage);
@@ -127,7 +127,7 @@ export function callOnHost(
   checkCallback(fn, 'write', mode === WRITE);
   const { memo, storage } = region;
   let record = NO_RECORD;
-  if (memo !== undefined && storage !== undefined && recorder.calls === undefined) {
+  if (memo !== undefined && storage !== undefined && recorder.current === undefined) {
     if (options !== undefined) Wait.from(options, true);
     if (mode === READ) record = tryFastRead(storage, memo);
     if (record === NO_RECORD && (mode === READ || region.writable)) record = tryLeaseAgain(region, memo, storage, mode);
@@ -174,7 +174,7 @@ export function* accessOnHostAsync(
   checkFunction(fn, 'the callback');
   const wait = Wait.from(options, false);
   const { memo, storage } = region;
-  const mayRepeat = mode === READ && recorder.calls === undefined;
+  const mayRepeat = mode === READ && recorder.current === undefined;
   const record = mayRepeat && memo && storage ? tryFastRead(storage, memo) : NO_RECORD;
   if (record !== NO_RECORD && memo && storage) {
     try {

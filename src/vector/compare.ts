@@ -1,64 +1,57 @@
 // Equality and hashing by the bits of the elements, padding left out, on a device that has the data.
-
 import { HOST } from '../device/devices.js';
 import { isError } from '../errors/error.js';
-import { type Claim, READ, WRITE } from '../lease/claim.js';
-import { DONE } from '../native/calls.js';
-import { deviceOfData, devicesIn, validMask } from '../residency/extents.js';
-import { queueBuiltin } from '../run/builtin.js';
-import { runOperation } from '../run/operation.js';
-import { SmallBuffer } from '../run/small-buffer.js';
+import type { Claim } from '../lease/claim.js';
+import { DigestParams } from '../native/generated/kernels.js';
+import { validMask } from '../residency/extents.js';
+import { Plan, stridingBlocks } from '../run/plan.js';
+import { submit } from '../run/submit.js';
 import type { Layout } from '../types/layout.js';
 import type { Steps, Wait } from '../wait/steps.js';
-import { copyToArray } from './arrays.js';
 import { type Region, regionOf } from './region.js';
 
-/** A GPU that holds all of the ranges, else the host if it does, else wherever most of them is. */
-function meetingPlace(claims: readonly Claim[]): number {
-  const common = devicesIn(claims.reduce((mask, claim) => mask & validMask(claim), -1));
-  return common.at(-1) ?? deviceOfData(claims);
+/** Ranges of different lengths get no launch, and so no verdict. */
+function planDigest(device: number, claims: readonly Claim[], { mask }: Layout): Plan {
+  const plan = new Plan(device, claims);
+  const [first, second] = claims.map((_, at) => plan.whole(at));
+  if (second && second.end !== first.end) return plan;
+  // The sum begins at zero, and the mask follows it.
+  const result = mask
+    ? plan.constant(Buffer.concat([Buffer.alloc(8), Buffer.alloc(mask.length + 8, mask)]))
+    : plan.filled(8);
+  plan.launch(
+    'digest',
+    DigestParams,
+    { result, first, second, maskPeriod: mask?.length },
+    stridingBlocks(first.end / 8),
+  );
+  plan.verdict = { ...result, end: result.begin + 8 };
+  return plan;
 }
 
-/** The sum at zero, then the mask, as DigestParams in native/kernels/params.h has them. */
-function initialResult({ mask }: Layout): Uint8Array {
-  return mask ? Buffer.concat([Buffer.alloc(8), Buffer.alloc(mask.length + 8, mask)]) : Buffer.alloc(8);
-}
-
-/** The kernel's sum; or undefined, with nothing copied, if the lengths differ. */
-function* digest(claims: readonly Claim[], layout: Layout, wait: Wait, on?: number): Steps<bigint | undefined> {
-  const result = new SmallBuffer(initialResult(layout));
-  const scalars = new Uint8Array(BigUint64Array.of(BigInt(layout.mask?.length ?? 0)).buffer);
-  let comparable = true;
+function* digest(claims: readonly Claim[], layout: Layout, wait: Wait): Steps<bigint | undefined> {
+  const plan = (device: number): Plan =>
+    Plan.kept('digest', [device, layout.name, claims[0].bytes, claims[1]?.bytes], claims, () =>
+      planDigest(device, claims, layout),
+    );
   try {
-    yield* runOperation(claims, undefined, wait, () => {
-      comparable = claims.every((claim) => claim.bytes === claims[0].bytes);
-      if (!comparable) return DONE;
-      const device = on ?? wait.stream?.device ?? meetingPlace(claims);
-      const status = result.upload(device, wait);
-      if (status !== DONE) return status;
-      const operands = [result.claim(WRITE), claims[0], claims[1] ?? result.claim(READ, 0)];
-      return queueBuiltin(operands, [{ kernel: 'uvec_digest', scalars, bytesPerThread: 8 }], device, wait);
-    });
-    if (!comparable) return undefined;
-    const sum = Buffer.alloc(8);
-    yield* copyToArray(result.claim(READ, 8), wait, () => sum);
-    return sum.readBigUint64LE();
+    return (yield* submit({ claims, plan, refusesRecording: true }, wait)).verdict?.[0];
   } catch (error) {
-    if (on === HOST || !isError(error, 'OUT_OF_MEMORY')) throw error;
-    return yield* digest(claims, layout, wait, HOST);
-  } finally {
-    result.dispose();
+    if (wait.device === HOST || !isError(error, 'OUT_OF_MEMORY')) throw error;
+    return yield* digest(claims, layout, wait.on(HOST));
   }
 }
 
 export function* equals(region: Region, value: unknown, wait: Wait): Steps<boolean> {
   const other = regionOf(value, 'the other vector');
   const claims = [region.range(), other.range()];
-  return region.layout.name === other.layout.name && (yield* digest(claims, region.layout, wait)) === 0n;
+  if (region.layout.name !== other.layout.name) return false;
+  const meetOnHost = wait.device === undefined && (validMask(claims[0]) & validMask(claims[1])) === 1 << HOST;
+  return (yield* digest(claims, region.layout, meetOnHost ? wait.on(HOST) : wait)) === 0n;
 }
 
 export function* hash(region: Region, wait: Wait): Steps<bigint> {
-  const claim = region.claim(READ);
+  const claim = region.range();
   const sum = (yield* digest([claim], region.layout, wait)) as bigint;
   return BigInt.asUintN(64, sum + BigInt(claim.bytes)); // the last word is filled up with zeros
 }

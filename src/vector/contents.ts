@@ -1,23 +1,24 @@
+// Copying elements into and out of a vector.
+import { HOST, startNamedDevice } from '../device/devices.js';
 import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
-import { Claim, OVERWRITE, READ } from '../lease/claim.js';
+import { type Claim, NO_RECORD, OVERWRITE, overlap, READ } from '../lease/claim.js';
+import { CachedLease, releaseFast } from '../lease/fast-paths.js';
 import { DONE, native, type Status } from '../native/calls.js';
-import { type ByteRange, deviceOfData, devicesIn, validMask } from '../residency/extents.js';
-import type { Outcome } from '../residency/refresh.js';
-import { whenFresh } from '../residency/refresh.js';
-import { recordedScratch } from '../run/allocate.js';
-import { type Plan, recordBuiltin } from '../run/builtin.js';
-import { planFlatCopy } from '../run/copy-plan.js';
-import { tryReadOnce } from '../run/fast-operation.js';
+import { type ByteRange, devicesIn, validMask } from '../residency/extents.js';
+import { type Outcome, whenFresh } from '../residency/refresh.js';
+import { checkSameLength, copyFromArray, copyOutNow, copyToArray } from '../run/arrays.js';
+import type { Command } from '../run/command.js';
+import { planFlatCopy, planScratchCopy } from '../run/copy-plan.js';
 import { runOperation } from '../run/operation.js';
-import { recordedDevice, recorder } from '../run/recording.js';
+import { Plan } from '../run/plan.js';
+import { tryReadLease } from '../run/shortcuts.js';
+import { submit } from '../run/submit.js';
 import type { DType, HostArray } from '../types/dtypes.js';
 import { asUserArray, checkArrayType, checkSameType, newArray, type UserArray } from '../types/elements.js';
 import { decode, encode } from '../types/layout.js';
 import { isReadonlyArray, refuseWrite } from '../types/readonly-arrays.js';
 import { run, type Steps, Wait } from '../wait/steps.js';
-import { checkSameLength, copyFromArray, copyOutNow, copyToArray } from './arrays.js';
-import { chosenDevice, type PlacedOptions } from './device-option.js';
 import { asRegion, type Region } from './region.js';
 
 export function* get(region: Region, index: number, wait: Wait): Steps<unknown> {
@@ -40,7 +41,10 @@ export function getNow(region: Region, index: number, wait: Wait): unknown {
     if (status === DONE) value = layout.read(oneElementView, 0);
     return status;
   };
-  if (!tryReadOnce(claim, step)) run(runOperation([claim], undefined, wait, step));
+  const { storage, begin, end } = claim;
+  const record = tryReadLease(new CachedLease(storage, begin, end, storage.byteLength), step);
+  if (record === NO_RECORD) run(runOperation([claim], undefined, wait, step));
+  else releaseFast(record, storage);
   return value;
 }
 
@@ -57,39 +61,29 @@ export function set(region: Region, index: number, value: unknown, wait: Wait): 
 export function copyRange(target: ByteRange, source: Claim, device: number, blocking: boolean): Outcome {
   const holders = devicesIn(validMask(source));
   const from = holders.length === 0 || holders.includes(device) ? device : holders[0];
-  return whenFresh([source], from, blocking, () =>
-    native.operations.copy(
-      target.storage.id,
-      target.begin,
-      device,
-      source.storage.id,
-      source.begin,
-      from,
-      source.bytes,
-      !blocking,
-    ),
-  );
+  const { storage, begin, bytes } = source;
+  const copy = (): Status =>
+    native.operations.copy(target.storage.id, target.begin, device, storage.id, begin, from, bytes, !blocking);
+  return whenFresh([source], from, blocking, copy);
 }
 
-/** In a graph a copy is a kernel. Between ranges that overlap it is two, through a vector that the graph keeps. */
-function recordCopy(target: Claim, source: Claim, elementBytes: number, named: number | undefined): void {
-  const recordKernel = (to: Claim, from: Claim, dispose?: () => void): void => {
-    const plan: Plan = (device) => {
-      checkSameLength(to, from.bytes, elementBytes);
-      return to.storage.id === from.storage.id && to.begin === from.begin ? [] : planFlatCopy(to, from, device);
-    };
-    recordBuiltin([to, from], plan, named, { dispose });
+/** The driver makes the copy. It takes kernels only in a graph, and on a GPU between ranges that overlap. */
+function copying(target: Claim, source: Claim, elementBytes: number, wait: Wait): Command {
+  const claims = [target, source];
+  return {
+    claims,
+    direct(device) {
+      checkSameLength(target, source.bytes, elementBytes);
+      return device !== HOST && overlap(target, source) ? undefined : copyRange(target, source, device, wait.blocking);
+    },
+    plan(device) {
+      checkSameLength(target, source.bytes, elementBytes);
+      const plan = new Plan(device, claims);
+      if (!overlap(target, source)) planFlatCopy(plan, plan.whole(0), plan.whole(1));
+      else if (target.begin !== source.begin) planFlatCopy(plan, plan.whole(0), planScratchCopy(plan, plan.whole(1)));
+      return plan;
+    },
   };
-  const { bytes } = source;
-  const distance = target.storage.id === source.storage.id ? Math.abs(target.begin - source.begin) : Infinity;
-  if (distance === 0 || distance >= bytes) {
-    recordKernel(target, source);
-    return;
-  }
-  recordedDevice(named);
-  const between = recordedScratch(bytes);
-  recordKernel(new Claim(between, 0, bytes, OVERWRITE), source, () => between.dispose());
-  recordKernel(target, new Claim(between, 0, bytes, READ));
 }
 
 function userArrayFor(region: Region, value: unknown, name: string): UserArray {
@@ -98,27 +92,22 @@ function userArrayFor(region: Region, value: unknown, name: string): UserArray {
   return array;
 }
 
-export function* copyFrom(region: Region, source: unknown, options: PlacedOptions, blocking: boolean): Steps<void> {
+export function* copyFrom(region: Region, source: unknown, wait: Wait): Steps<void> {
   const target = region.claim(OVERWRITE);
   const { size } = region.layout;
-  const wait = Wait.from(options, blocking);
   const other = asRegion(source);
   if (!other) {
     const { memory } = userArrayFor(region, source, 'the source, if it is no UVec,');
     const check = (): void => checkSameLength(target, memory.byteLength, size);
     target.resolve();
     check();
-    return yield* copyFromArray(target, memory, yield* chosenDevice(options, wait), wait, check);
+    yield* startNamedDevice(wait);
+    return yield* copyFromArray(target, memory, wait.device, wait, check);
   }
   checkSameType(other.layout, region.layout, 'the source');
   const origin = other.claim(READ);
   checkSameLength(target.resolve(), origin.resolve().bytes, size);
-  const device = yield* chosenDevice(options, wait);
-  if (recorder.calls) return recordCopy(target, origin, size, device);
-  yield* runOperation([target, origin], device, wait, () => {
-    checkSameLength(target, origin.bytes, size);
-    return copyRange(target, origin, device ?? deviceOfData([target, origin]), blocking);
-  });
+  yield* submit(copying(target, origin, size, wait), wait);
 }
 
 export function copyTo(region: Region, target: unknown, wait: Wait): Steps<void> {

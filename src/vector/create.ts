@@ -1,6 +1,6 @@
 // New vectors. Memory is taken on the chosen device only.
 
-import { type Device, deviceNumber } from '../device/devices.js';
+import { type Device, deviceName, deviceNumber, HOST } from '../device/devices.js';
 import type { StreamOption } from '../device/stream.js';
 import { checkInteger, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
@@ -9,9 +9,10 @@ import { TO_LENGTH } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
 import { MAX_BYTES } from '../memory/limits.js';
 import { native } from '../native/calls.js';
-import { EXPOSED, type StorageSpec } from '../residency/new-storage.js';
+import { EXPOSED } from '../native/generated/layout.js';
+import type { StorageSpec } from '../residency/new-storage.js';
 import { allocate, allocateNow } from '../run/allocate.js';
-
+import { fillFromArray } from '../run/arrays.js';
 import { checkNotRecording } from '../run/recording.js';
 import type { DType } from '../types/dtypes.js';
 import {
@@ -23,9 +24,8 @@ import {
   type UserArray,
 } from '../types/elements.js';
 import { encode, type Layout } from '../types/layout.js';
-import { type AsyncWaitOptions, FINISHED, run, type Steps, Wait, yieldToEventLoop } from '../wait/steps.js';
+import { FINISHED, run, type Steps, Wait, yieldToEventLoop } from '../wait/steps.js';
 import { Arena } from './arena.js';
-import { fillFromArray } from './arrays.js';
 import { fillNew, ZERO } from './fill.js';
 import { checkKeepOn, keepOn } from './keep-on.js';
 import { checkLabel } from './label.js';
@@ -45,7 +45,7 @@ export interface CreateOptions extends StreamOption {
 }
 
 export const CREATE_OPTIONS: Names = optionNames('capacity', 'arena', 'label', 'keepOn');
-const FROM_OPTIONS = optionNames(...CREATE_OPTIONS, 'dtype');
+export const FROM_OPTIONS: Names = optionNames(...CREATE_OPTIONS, 'dtype');
 
 /** The bytes of `count` elements. */
 export function checkSize(count: unknown, name: string, layout: Layout, min = 0): number {
@@ -70,15 +70,15 @@ type Initializer = (storage: Storage, device: number, isZeroed: boolean) => Step
 /** Checks the options of the calls that have no timeout. They may still have a stream. */
 function blockingOn(options: CreateOptions | undefined): Wait {
   const { stream, device } = checkOptions(options, CREATE_OPTIONS);
-  return stream === undefined ? Wait.BLOCKING : Wait.fromChecked({ stream, device } as StreamOption, true);
+  return options === undefined ? Wait.BLOCKING : Wait.fromChecked({ stream, device } as StreamOption, true);
 }
 
-function specOf(layout: Layout, length: number, options: CreateOptions | undefined, { stream }: Wait): StorageSpec {
-  const { device: name = stream?.names[0], capacity: room = length, arena: given, label } = options ?? {};
+function specOf(layout: Layout, length: number, options: CreateOptions | undefined, wait: Wait): StorageSpec {
+  const { capacity: room = length, arena: given, label } = options ?? {};
   const arena = given === undefined ? undefined : Arena.anchorOf(given);
-  const device = deviceNumber(name === undefined ? (given?.device ?? 'cpu') : name);
+  const device = wait.device ?? (given ? deviceNumber(given.device) : HOST);
   if (given && deviceNumber(given.device) !== device)
-    fail('ARGUMENT', `the arena is on ${given.device}, not on ${name}.`);
+    fail('ARGUMENT', `the arena is on ${given.device}, not on ${deviceName(device)}.`);
   const byteLength = checkSize(length, 'the length', layout);
   return {
     device,
@@ -124,21 +124,15 @@ export function uninitializedSteps(dtype: DType, length: number, options: Create
   return create(elementLayout(dtype), length, options, wait, () => FINISHED);
 }
 
-function filled(
-  layout: Layout,
-  length: number,
-  element: Uint8Array,
-  options?: CreateOptions,
-  wait = blockingOn(options),
-): Steps<Region> {
-  return create(layout, length, options, wait, (storage, device, isZeroed) => {
-    if (isZeroed && element === ZERO) return FINISHED;
-    return fillNew(storage, element, device, wait);
-  });
+function filled(layout: Layout, length: number, element: Uint8Array, options?: CreateOptions): Steps<Region> {
+  const wait = blockingOn(options);
+  return create(layout, length, options, wait, (storage, device, isZeroed) =>
+    isZeroed && element === ZERO ? FINISHED : fillNew(storage, element, device, wait),
+  );
 }
 
-export function zeros(dtype: DType, length: number, options: CreateOptions | undefined, wait?: Wait): Steps<Region> {
-  return filled(elementLayout(dtype), length, ZERO, options, wait);
+export function zeros(dtype: DType, length: number, options: CreateOptions | undefined): Steps<Region> {
+  return filled(elementLayout(dtype), length, ZERO, options);
 }
 
 export function full(dtype: DType, length: number, value: unknown, options: CreateOptions | undefined): Steps<Region> {
@@ -176,13 +170,8 @@ export function* toUserArray(source: unknown, layout: Layout | undefined, wait: 
   return yield* encodeAll(layout, source as Iterable<unknown>, wait);
 }
 
-export function* from(
-  source: unknown,
-  options: (CreateOptions & AsyncWaitOptions & { dtype?: DType }) | undefined,
-  blocking: boolean,
-): Steps<Region> {
-  const { dtype } = checkOptions(options, FROM_OPTIONS);
-  const wait = Wait.fromChecked(options, blocking);
+export function* from(source: unknown, wait: Wait, options?: CreateOptions & { dtype?: DType }): Steps<Region> {
+  const dtype = options?.dtype;
   const wanted = dtype === undefined ? undefined : elementLayout(dtype);
   const { memory, layout, length } = yield* toUserArray(source, wanted, wait);
   return yield* create(layout, length, options, wait, (storage, device) =>

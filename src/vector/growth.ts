@@ -1,8 +1,9 @@
 // Changing a vector's length, capacity and storage while other threads hold handles, views and leases.
 
+import { type DeviceOption, startNamedDevice } from '../device/devices.js';
 import { checkBoolean } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
-import { COMMON_OPTIONS, checkOptions, optionNames } from '../errors/options.js';
+import { type Names, optionNames } from '../errors/options.js';
 import { Claim, claimEverything, claimTail, READ, TO_LENGTH } from '../lease/claim.js';
 import { HAS_KEEP_ON_COPY, SUMMARY, words } from '../lease/control-block.js';
 import type { Storage } from '../lease/storage.js';
@@ -11,13 +12,12 @@ import type { ByteRange } from '../residency/extents.js';
 import { capacityOf, homeOfVector, isPaged, liveKeepOnDevice, makeWholeMirror, roomOf } from '../residency/mirrors.js';
 import { isPublished, Move, mayBeMapped } from '../residency/move.js';
 import type { Outcome } from '../residency/refresh.js';
+import { withArraySource } from '../run/arrays.js';
 import { runOperation } from '../run/operation.js';
 import { checkSameType } from '../types/elements.js';
-import { type Steps, Wait } from '../wait/steps.js';
-import { withArraySource } from './arrays.js';
+import type { Steps, Wait } from '../wait/steps.js';
 import { copyRange } from './contents.js';
 import { checkSize, toUserArray } from './create.js';
-import { chosenDevice, type DeviceOption, type PlacedOptions } from './device-option.js';
 import { asRegion, type Region, regionOf } from './region.js';
 import { Reshaping, type TargetSize } from './reshaping.js';
 
@@ -28,7 +28,7 @@ export interface ResizeOptions extends DeviceOption {
   zero?: boolean;
 }
 
-const RESIZE_OPTIONS = optionNames('preserve', 'zero');
+export const RESIZE_OPTIONS: Names = optionNames('preserve', 'zero');
 
 function wholeStorage(region: Region): Storage {
   region.checkWritable();
@@ -65,11 +65,11 @@ function* relocate(reshaping: Reshaping, size: TargetSize, wait: Wait): Steps<bo
 
 function* reshape(
   storage: Storage,
-  options: PlacedOptions,
   wait: Wait,
   decide: (byteLength: number, capacity: number) => TargetSize,
 ): Steps<void> {
-  const device = yield* chosenDevice(options, wait);
+  const { device } = wait;
+  yield* startNamedDevice(wait);
   const reshaping = new Reshaping(claimEverything(storage), device, wait.blocking);
   const wanted = (): TargetSize => decide(storage.byteLength, capacityOf(storage));
   const onlyGrows = (size: TargetSize): boolean =>
@@ -96,15 +96,14 @@ function* reshape(
 export function resize(
   region: Region,
   length: number,
-  options: (ResizeOptions & PlacedOptions) | undefined,
-  blocking: boolean,
+  wait: Wait,
+  { preserve = true, zero = true }: ResizeOptions = {},
 ): Steps<void> {
   const storage = wholeStorage(region);
   const byteLength = checkSize(length, 'the length', region.layout);
-  const { preserve = true, zero = true } = checkOptions(options, RESIZE_OPTIONS);
   checkBoolean(preserve, 'preserve');
   checkBoolean(zero, 'zero');
-  return reshape(storage, options, Wait.fromChecked(options, blocking), (old, capacity) => ({
+  return reshape(storage, wait, (old, capacity) => ({
     byteLength,
     capacity: grownCapacity(capacity, byteLength, region.layout.size),
     kept: preserve ? Math.min(old, byteLength) : 0,
@@ -112,24 +111,20 @@ export function resize(
   }));
 }
 
-export function clear(region: Region, options: PlacedOptions, blocking: boolean): Steps<void> {
-  return resize(region, 0, checkOptions(options, COMMON_OPTIONS), blocking);
-}
-
-export function reserve(region: Region, wanted: number, options: PlacedOptions, blocking: boolean): Steps<void> {
+export function reserve(region: Region, wanted: number, wait: Wait): Steps<void> {
   const storage = wholeStorage(region);
   const bytes = checkSize(wanted, 'the capacity', region.layout);
   let grows = false; // it stays so while the contents are brought, when the capacity has changed already
-  return reshape(storage, options, Wait.from(options, blocking), (byteLength, capacity) => {
+  return reshape(storage, wait, (byteLength, capacity) => {
     grows ||= bytes > capacity;
     const backed = [grows ? 0 : Math.min(byteLength, bytes), bytes] as const;
     return { byteLength, capacity: Math.max(capacity, bytes), kept: byteLength, backed, bringsContents: grows };
   });
 }
 
-export function shrinkToFit(region: Region, options: PlacedOptions, blocking: boolean): Steps<void> {
+export function shrinkToFit(region: Region, wait: Wait): Steps<void> {
   let shrinks = false;
-  return reshape(wholeStorage(region), options, Wait.from(options, blocking), (byteLength, capacity) => {
+  return reshape(wholeStorage(region), wait, (byteLength, capacity) => {
     shrinks ||= byteLength < capacity;
     return { byteLength, capacity: byteLength, kept: byteLength, bringsContents: shrinks };
   });
@@ -141,7 +136,8 @@ interface Addition {
   write(target: ByteRange, device: number): Outcome;
 }
 
-function* appendTo(region: Region, addition: Addition, device: number | undefined, wait: Wait): Steps<number> {
+function* appendTo(region: Region, addition: Addition, wait: Wait): Steps<number> {
+  const { device } = wait;
   const storage = region.held();
   const { size } = region.layout;
   const reshaping = new Reshaping(claimEverything(storage), device, wait.blocking);
@@ -177,27 +173,22 @@ function* appendTo(region: Region, addition: Addition, device: number | undefine
   return index as number;
 }
 
-export function* append(region: Region, source: unknown, options: PlacedOptions, blocking: boolean): Steps<number> {
+export function* append(region: Region, source: unknown, wait: Wait): Steps<number> {
   const storage = wholeStorage(region);
-  const wait = Wait.from(options, blocking);
   const other = asRegion(source);
   if (other) {
     checkSameType(other.layout, region.layout, 'the source');
     const origin = other.claim(READ);
-    const write: Addition['write'] = (target, on) => copyRange(target, origin, on, blocking);
-    return yield* appendTo(
-      region,
-      { claims: [origin], bytes: () => origin.bytes, write },
-      yield* chosenDevice(options, wait),
-      wait,
-    );
+    const write: Addition['write'] = (target, on) => copyRange(target, origin, on, wait.blocking);
+    yield* startNamedDevice(wait);
+    return yield* appendTo(region, { claims: [origin], bytes: () => origin.bytes, write }, wait);
   }
   const { memory } = yield* toUserArray(source, region.layout, wait);
   const { byteLength } = memory;
-  const device = yield* chosenDevice(options, wait);
-  const near = (): number => device ?? homeOfVector(storage);
+  yield* startNamedDevice(wait);
+  const near = (): number => wait.device ?? homeOfVector(storage);
   return yield* withArraySource(memory, near, wait, (write) =>
-    appendTo(region, { claims: [], bytes: () => byteLength, write }, device, wait),
+    appendTo(region, { claims: [], bytes: () => byteLength, write }, wait),
   );
 }
 

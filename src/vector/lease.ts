@@ -1,14 +1,14 @@
 // A lease that its holder ends, for code that cannot use a callback.
 
-import { type Device, deviceName, HOST, optionalDevice } from '../device/devices.js';
+import { type Device, deviceName, HOST } from '../device/devices.js';
 import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
-import { type Claim, MODE_NAMES, type Mode, type ModeName, READ } from '../lease/claim.js';
+import { MODE_NAMES, type Mode, type ModeName, type Operand, READ } from '../lease/claim.js';
 import { native } from '../native/calls.js';
 import { UserLease } from '../run/user-lease.js';
 import type { DType, HostArray, ReadonlyHostArray } from '../types/dtypes.js';
 import { DevicePtr, DeviceSpan } from '../types/pointers.js';
-import { type AsyncWaitOptions, isTurnDue, type Steps, Wait, yieldToEventLoop } from '../wait/steps.js';
+import { isTurnDue, type Steps, type Wait, yieldToEventLoop } from '../wait/steps.js';
 import type { Region } from './region.js';
 
 /** The array that a lease in mode `M` gives. */
@@ -29,12 +29,12 @@ export interface Lease<T extends DType = DType, M extends ModeName = ModeName> e
   abort(): void;
 }
 
-/** Under a lease on `claim` that is open on `device`. */
-export function spanOf({ layout }: Region, claim: Claim, device: number): DeviceSpan {
-  const mirror = claim.bytes === 0 ? 0n : native.residency.mirrorAddress(claim.storage.id, device);
-  if (claim.bytes > 0 && mirror === 0n) fail('DEVICE_LOST', `${deviceName(device)} has faulted since the lease began.`);
-  const ptr = DevicePtr.from(mirror && mirror + BigInt(claim.begin), layout.dtype);
-  return DeviceSpan.from(ptr, claim.bytes / layout.size, { writable: claim.mode !== READ });
+/** Under a lease on the range that is open on `device`. */
+export function spanOf({ layout }: Region, { storage, begin, end, mode }: Operand, device: number): DeviceSpan {
+  const mirror = begin === end ? 0n : native.residency.mirrorAddress(storage.id, device);
+  if (begin < end && mirror === 0n) fail('DEVICE_LOST', `${deviceName(device)} has faulted since the lease began.`);
+  const ptr = DevicePtr.from(mirror && mirror + BigInt(begin), layout.dtype);
+  return DeviceSpan.from(ptr, (end - begin) / layout.size, { writable: mode !== READ });
 }
 
 class HeldLease implements Lease {
@@ -107,14 +107,8 @@ function* yieldInLongLoop(request: UserLease, wait: Wait): Steps<void> {
   }
 }
 
-export function* takeLease(
-  region: Region,
-  mode: ModeName,
-  options: (AsyncWaitOptions & { device?: Device }) | undefined,
-  blocking: boolean,
-): Steps<Lease> {
-  const wait = Wait.from(options, blocking);
-  const device = optionalDevice(options?.device) ?? wait.stream?.device ?? HOST;
+export function* takeLease(region: Region, mode: ModeName, wait: Wait): Steps<Lease> {
+  const { device = HOST, blocking } = wait;
   const claim = device === HOST ? region.hostClaim(modeNumber(mode)) : region.userClaim(modeNumber(mode));
   const request = new UserLease([claim], device, true, blocking);
   if (!blocking) yield* yieldInLongLoop(request, wait);

@@ -2,7 +2,7 @@
 
 import { checkInteger, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
-import { Claim, type Mode, OVERWRITE, READ, TO_LENGTH } from '../lease/claim.js';
+import { Claim, type Mode, type Operand, OVERWRITE, READ, TO_LENGTH } from '../lease/claim.js';
 import { CachedLease, type CachedRead } from '../lease/fast-paths.js';
 import type { HostMirror, Storage } from '../lease/storage.js';
 import { contentsOf } from '../residency/extents.js';
@@ -176,8 +176,8 @@ export class Region {
     return new Claim(storage, this.begin + index * size, this.begin + (index + 1) * size, mode);
   }
 
-  /** The array over the host mirror, under a lease on `claim`. */
-  hostArray({ storage, begin, end, mode }: Claim): HostArray<DType> {
+  /** The array over the host mirror, under a lease on the range. */
+  hostArray({ storage, begin, end, mode }: Operand & { mode: Mode }): HostArray<DType> {
     const mirror = begin === end ? undefined : storage.hostMirror();
     if (this.memo?.end === end && this.memo.mirror === mirror) return this.memo.arrayFor(mode);
     const memo = new HostMemo(this.layout, mirror, begin, end);

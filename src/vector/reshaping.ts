@@ -1,6 +1,6 @@
 // Giving a vector another length or capacity, in place if its mirrors are paged, and otherwise in new storage.
 
-import type { Claim } from '../lease/claim.js';
+import { type Claim, OVERWRITE } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
 import { DONE, isBusy, native, type Status } from '../native/calls.js';
 import { Duplicate, EpochOfContents, type Route } from '../residency/duplicate.js';
@@ -8,6 +8,7 @@ import { contentsOf } from '../residency/extents.js';
 import { capacityOf, homeOfVector, liveKeepOnDevice, makeWholeMirror, roomOf } from '../residency/mirrors.js';
 import { isPublished } from '../residency/move.js';
 import { type Outcome, refresh } from '../residency/refresh.js';
+import { queueFill, ZERO } from './fill.js';
 
 /** What a vector is to become, in bytes. */
 export interface TargetSize {
@@ -120,7 +121,8 @@ export class Reshaping {
     this.#next.dispose();
   }
 
-  #setSize({ id }: Storage, { kept, byteLength, zero = false }: TargetSize, device: number): Status {
-    return native.storage.resize(id, kept, byteLength, device, zero, !this.#blocking);
+  #setSize(storage: Storage, { kept, byteLength, zero }: TargetSize, device: number): Status {
+    if (!zero || kept === byteLength) return native.storage.resize(storage.id, kept, byteLength, device);
+    return queueFill({ storage, begin: kept, end: byteLength, mode: OVERWRITE }, ZERO, device, this.#blocking, true);
   }
 }

@@ -1,6 +1,6 @@
 // The public face of a vector. Each group of methods has its logic in a module of its own, and src/tensor adds `tensor`.
 import { type InspectOptionsStylized, inspect } from 'node:util';
-import type { Device } from '../device/devices.js';
+import type { Device, DeviceOption } from '../device/devices.js';
 import { fail } from '../errors/error.js';
 import { type ModeName, OVERWRITE, READ, WRITE } from '../lease/claim.js';
 import { capacityOf } from '../residency/mirrors.js';
@@ -13,7 +13,6 @@ import { equals, hash } from './compare.js';
 import * as contents from './contents.js';
 import type { CreateOptions } from './create.js';
 import * as create from './create.js';
-import type { DeviceOption } from './device-option.js';
 import { iterate, print, summarize, type VectorSummary } from './display.js';
 import { fill } from './fill.js';
 import * as growth from './growth.js';
@@ -63,7 +62,7 @@ export class UVec<T extends DType = DType> {
   static from<T extends DType>(source: HostArray<T> | Iterable<Input<T>>, options: Typed<T> & WaitOptions): UVec<T>;
   static from<A extends AnyTypedArray>(source: A, options?: CreateOptions & WaitOptions): UVec<DTypeOf<A>>;
   static from(source: unknown, options?: CreateOptions): unknown {
-    return new UVec(run(create.from(source, options, true)));
+    return new UVec(run(create.from(source, Wait.from(options, true, create.FROM_OPTIONS), options)));
   }
 
   static fromAsync<T extends DType>(
@@ -75,7 +74,7 @@ export class UVec<T extends DType = DType> {
     options?: CreateOptions & AsyncWaitOptions,
   ): Promise<UVec<DTypeOf<A>>>;
   static fromAsync(source: unknown, options?: CreateOptions): Promise<unknown> {
-    return runAsync(() => create.from(source, options, false)).then(wrap);
+    return runAsync(() => create.from(source, Wait.from(options, false, create.FROM_OPTIONS), options)).then(wrap);
   }
 
   /** Adopts GPU memory that another library allocated. The vector of a read-only span is read-only. */
@@ -165,11 +164,11 @@ export class UVec<T extends DType = DType> {
 
   /** A lease that lasts until it is released. `device` is `'cpu'` by default. */
   lease<M extends ModeName>(mode: M, options?: DeviceOption & WaitOptions): Lease<T, M> {
-    return run(takeLease(this[REGION], mode, options, true)) as never;
+    return run(takeLease(this[REGION], mode, Wait.from(options, true))) as never;
   }
 
   leaseAsync<M extends ModeName>(mode: M, options?: DeviceOption & AsyncWaitOptions): Promise<Lease<T, M>> {
-    return runAsync(() => takeLease(this[REGION], mode, options, false), true) as never;
+    return runAsync(() => takeLease(this[REGION], mode, Wait.from(options, false)), true) as never;
   }
 
   /** Accepts a poisoned range as it is. */
@@ -253,20 +252,20 @@ export class UVec<T extends DType = DType> {
   }
 
   fill(value: Input<T>, options?: DeviceOption & WaitOptions): void {
-    run(fill(this[REGION], value, options, true));
+    run(fill(this[REGION], value, Wait.from(options, true)));
   }
 
   fillAsync(value: Input<T>, options?: DeviceOption & AsyncWaitOptions): Promise<void> {
-    return runAsync(() => fill(this[REGION], value, options, false));
+    return runAsync(() => fill(this[REGION], value, Wait.from(options, false)));
   }
 
   /** From a typed array or a vector of the same length and type. The two may overlap. */
   copyFrom(source: Source<T>, options?: DeviceOption & WaitOptions): void {
-    run(contents.copyFrom(this[REGION], source, options, true));
+    run(contents.copyFrom(this[REGION], source, Wait.from(options, true)));
   }
 
   copyFromAsync(source: Source<T>, options?: DeviceOption & AsyncWaitOptions): Promise<void> {
-    return runAsync(() => contents.copyFrom(this[REGION], source, options, false));
+    return runAsync(() => contents.copyFrom(this[REGION], source, Wait.from(options, false)));
   }
 
   copyTo(target: HostArray<T>, wait?: WaitOptions): void {
@@ -324,45 +323,47 @@ export class UVec<T extends DType = DType> {
 
   /** All threads see the new length. The capacity grows by half at least, and never shrinks. */
   resize(length: number, options?: growth.ResizeOptions & WaitOptions): void {
-    run(growth.resize(this[REGION], length, options, true));
+    run(growth.resize(this[REGION], length, Wait.from(options, true, growth.RESIZE_OPTIONS), options));
   }
 
   resizeAsync(length: number, options?: growth.ResizeOptions & AsyncWaitOptions): Promise<void> {
-    return runAsync(() => growth.resize(this[REGION], length, options, false));
+    return runAsync(() =>
+      growth.resize(this[REGION], length, Wait.from(options, false, growth.RESIZE_OPTIONS), options),
+    );
   }
 
   reserve(capacity: number, options?: DeviceOption & WaitOptions): void {
-    run(growth.reserve(this[REGION], capacity, options, true));
+    run(growth.reserve(this[REGION], capacity, Wait.from(options, true)));
   }
 
   reserveAsync(capacity: number, options?: DeviceOption & AsyncWaitOptions): Promise<void> {
-    return runAsync(() => growth.reserve(this[REGION], capacity, options, false));
+    return runAsync(() => growth.reserve(this[REGION], capacity, Wait.from(options, false)));
   }
 
   /** Atomic across threads. Gives the index of the first new element. */
   append(source: Source<T> | Iterable<Input<T>>, options?: DeviceOption & WaitOptions): number {
-    return run(growth.append(this[REGION], source, options, true));
+    return run(growth.append(this[REGION], source, Wait.from(options, true)));
   }
 
   appendAsync(source: Source<T> | Iterable<Input<T>>, options?: DeviceOption & AsyncWaitOptions): Promise<number> {
-    return runAsync(() => growth.append(this[REGION], source, options, false));
+    return runAsync(() => growth.append(this[REGION], source, Wait.from(options, false)));
   }
 
   /** Keeps the capacity. */
   clear(wait?: WaitOptions): void {
-    run(growth.clear(this[REGION], wait, true));
+    run(growth.resize(this[REGION], 0, Wait.from(wait, true)));
   }
 
   clearAsync(wait?: AsyncWaitOptions): Promise<void> {
-    return runAsync(() => growth.clear(this[REGION], wait, false));
+    return runAsync(() => growth.resize(this[REGION], 0, Wait.from(wait, false)));
   }
 
   shrinkToFit(options?: DeviceOption & WaitOptions): void {
-    run(growth.shrinkToFit(this[REGION], options, true));
+    run(growth.shrinkToFit(this[REGION], Wait.from(options, true)));
   }
 
   shrinkToFitAsync(options?: DeviceOption & AsyncWaitOptions): Promise<void> {
-    return runAsync(() => growth.shrinkToFit(this[REGION], options, false));
+    return runAsync(() => growth.shrinkToFit(this[REGION], Wait.from(options, false)));
   }
 
   /** Exchanges the storage of two whole vectors. Views and handles follow the vector, not the memory. */

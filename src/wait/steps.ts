@@ -5,6 +5,7 @@ import { fail } from '../errors/error.js';
 import { COMMON_OPTIONS, checkRequiredOptions, type Names } from '../errors/options.js';
 import { native } from '../native/calls.js';
 import { blockFor, nextTurn, now, startTimer } from '../native/clock.js';
+import { DEVICE_COUNT, optionalDevice } from '../native/device-names.js';
 import { findCause, resumed } from '../trace/cause.js';
 import { deliverMessages } from '../trace/channels.js';
 import { isObserved } from '../trace/reports.js';
@@ -26,10 +27,7 @@ export interface AsyncWaitOptions extends WaitOptions {
 /** Queued work always gets this long, so that `timeoutMs: 0` does not fail on the small copy that it started. */
 const GRACE_MS = 25;
 
-/** Among options, the Wait of the operation that the call is a part of. */
-const PART_OF = Symbol('wait');
-
-type AnyOptions = AsyncWaitOptions & { stream?: unknown; device?: unknown; [PART_OF]?: Wait };
+type AnyOptions = AsyncWaitOptions & { stream?: unknown; device?: unknown };
 
 /**
  * `onEnd` is called where a blocking call has no step half done. src/run/starvation.ts sets it. `deadline` is
@@ -40,42 +38,51 @@ export const blockingCalls: { onEnd: (() => void) | undefined; deadline: number 
   deadline: Infinity,
 };
 
-/** How one call waits, and the stream on which it queues its work. */
+/** The options that every call has: how it waits, and where it works. They are read once, at the user's call. */
 export class Wait {
-  static readonly BLOCKING = new Wait(true, Infinity);
-  static readonly ASYNC = new Wait(false, Infinity);
+  /** Those that never give up and have no stream, by form and by device. */
+  static readonly #plain = [false, true].map((blocking) =>
+    [undefined, ...Array(DEVICE_COUNT).keys()].map((device) => new Wait(blocking, Infinity, device)),
+  );
+  static readonly BLOCKING = Wait.#plain[1][0];
+  static readonly ASYNC = Wait.#plain[0][0];
 
   readonly blocking: boolean;
   readonly timeoutMs: number;
+  /** The one that the call names, or else its stream's. */
+  readonly device: number | undefined;
   readonly signal: AbortSignal | undefined;
   readonly stream: StreamState | undefined;
   #deadline: number;
   #graceEnd: number | undefined;
 
-  private constructor(blocking: boolean, timeoutMs: number, signal?: AbortSignal, stream?: StreamState) {
-    this.stream = stream;
+  private constructor(
+    blocking: boolean,
+    timeoutMs: number,
+    device?: number,
+    signal?: AbortSignal,
+    stream?: StreamState,
+  ) {
     this.blocking = blocking;
     this.timeoutMs = timeoutMs;
+    this.device = device;
     this.signal = signal;
+    this.stream = stream;
     this.#deadline = timeoutMs === Infinity ? Infinity : now() + timeoutMs;
-    if (blocking && timeoutMs !== Infinity) blockingCalls.deadline = this.#deadline;
   }
 
   /** `names` are all the options that the call takes. */
   static from(options: AsyncWaitOptions | undefined, blocking: boolean, names: Names = COMMON_OPTIONS): Wait {
-    return Wait.fromChecked(options === undefined ? undefined : checkRequiredOptions(options, names), blocking);
+    if (options === undefined) return blocking ? Wait.BLOCKING : Wait.ASYNC;
+    return Wait.fromChecked(checkRequiredOptions(options, names), blocking);
   }
 
   /** For options whose keys have been checked. */
   static fromChecked(options: AsyncWaitOptions | undefined, blocking: boolean): Wait {
-    if (options === undefined) return blocking ? Wait.BLOCKING : Wait.ASYNC;
-    const { timeoutMs = Infinity, signal, stream, device, [PART_OF]: whole } = options as AnyOptions;
-    if (whole && (whole.mayGiveUp || whole.stream)) {
-      signal?.throwIfAborted();
-      return whole;
-    }
-    if (timeoutMs === Infinity && signal === undefined && stream === undefined)
-      return blocking ? Wait.BLOCKING : Wait.ASYNC;
+    const { timeoutMs = Infinity, signal, stream: given, device: name } = (options ?? {}) as AnyOptions;
+    const device = optionalDevice(name);
+    if (timeoutMs === Infinity && signal === undefined && given === undefined)
+      return Wait.#plain[blocking ? 1 : 0][(device ?? -1) + 1];
     if (typeof timeoutMs !== 'number' || !(timeoutMs >= 0)) {
       fail('ARGUMENT', `timeoutMs must be a number from 0, not ${show(timeoutMs)}.`);
     }
@@ -84,7 +91,20 @@ export class Wait {
       if (!(signal instanceof AbortSignal)) fail('ARGUMENT', `signal must be an AbortSignal, not ${show(signal)}.`);
       signal.throwIfAborted();
     }
-    return new Wait(blocking, timeoutMs, signal, StreamState.from(stream, device));
+    const stream = StreamState.from(given, name);
+    const wait = new Wait(blocking, timeoutMs, device ?? stream?.device, signal, stream);
+    if (blocking && timeoutMs !== Infinity) blockingCalls.deadline = wait.#deadline;
+    return wait;
+  }
+
+  /** For the rest of the same call, on a device that the library has chosen. */
+  on(device: number): Wait {
+    if (!this.mayGiveUp && !this.stream) return Wait.#plain[this.blocking ? 1 : 0][device + 1];
+    if (device === this.device) return this;
+    const wait = new Wait(this.blocking, this.timeoutMs, device, this.signal, this.stream);
+    wait.#deadline = this.#deadline;
+    wait.#graceEnd = this.#graceEnd;
+    return wait;
   }
 
   /** Whether it has a timeout or a signal. */
@@ -95,13 +115,6 @@ export class Wait {
   /** Whether it blocks for as long as it takes. */
   get blocksToTheEnd(): boolean {
     return this.blocking && this.timeoutMs === Infinity;
-  }
-
-  /**
-   * Options for the calls that make up one operation, so that they share its timeout instead of each having its own.
-   */
-  get options(): AsyncWaitOptions {
-    return { timeoutMs: this.timeoutMs, signal: this.signal, [PART_OF]: this } as AsyncWaitOptions;
   }
 
   remainingMs(): number {
@@ -129,11 +142,6 @@ export class Wait {
 
 /** Steps that have nothing left to do. */
 export const FINISHED: Steps<void> = (function* (): Steps<void> {})();
-
-export function* andThen<T>(first: Steps<unknown>, next: () => Steps<T>): Steps<T> {
-  yield* first;
-  return yield* next();
-}
 
 export function endBlockingCall(): void {
   blockingCalls.deadline = Infinity;

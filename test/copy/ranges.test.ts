@@ -201,8 +201,8 @@ describe.each(forms)('when emu:0 fails, %s', (_, call) => {
     return { ...vectors, sourceBegins: zero, targetBegins: zero, lengths: two };
   }
 
-  test.each([0, 1, 2])('a refusal of launch %i leaves the target as it was', async (after) => {
-    const options = batch();
+  test.each([0, 1, 2, 3])('a refusal of launch %i leaves the target as it was', async (after) => {
+    const options = { ...batch(), checkOverlap: true };
     failNext(device, 'launch', { after });
     await expect(call(uvec, 'copyRanges', options)).rejects.toEqual(refusal('DRIVER'));
     expect(contents(options.target)).toEqual([9, 9]);

@@ -1,4 +1,4 @@
-// The small vectors that the library keeps for itself, such as the workspace of copyRanges on a GPU.
+// The small vectors that the library keeps for itself, such as the scratch memory of copyRanges.
 import { memoryStats } from 'uvec';
 import { expect, test } from 'vitest';
 import { allocate, deviceNumber, run, Wait } from '../../dist/lib/internals.js';

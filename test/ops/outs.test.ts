@@ -57,6 +57,7 @@ describe.each(allDevices)('on %s', (device) => {
     const v = owned(UVec.full('int32', 2 ** 18, 1, { device }));
     const front = v.view(0, v.length - 1);
     v.view(front.length).lease('write', { device }).abort();
+    if (device !== 'cpu') slowFill(device, owned(ints([0])), 1);
     const selecting = ops.selectAsync(front, front, { out: v, device });
     front.fill(9);
     await selecting;

@@ -6,8 +6,7 @@
 
 namespace uvec {
 
-// The threads in a block, unless a kernel names another number.
-constexpr u32 kBlockThreads = 256;
+constexpr u32 kConvertedPerBlock = 2048;
 
 struct ConvertParams {
   OperandSpan target, source;
@@ -29,13 +28,15 @@ struct ReduceParams {
   u64 isMinimum, indexBytes;
 };
 
-// `states` has 16 bytes of zeros for each tile of each row. Short rows need none, and take `lanes` threads each.
+// `states` has zeros for each tile of each row. Short rows need none, and take `lanes` threads each.
 struct ScanParams {
   OperandSpan target, source, states;
   u64 rows, length, lanes, isExclusive;
 };
 
-constexpr u32 kScanTileBytes = 32768;
+constexpr u32 kScanTileBytes = 32768, kScanStateBytes = 16;
+
+constexpr u32 kMaximaBytesPerBlock = 16384;
 
 // Gives the largest key in each run of `fanOut` elements, which take from 16 to 512 bytes.
 struct MaximaParams {
@@ -75,12 +76,11 @@ struct SortParams {
 };
 
 constexpr u32 kDigits = 256;
-constexpr u32 kLongestShortRow = 2048;
+constexpr u32 kLongestShortRow = 2048, kShortSortThreads = 512;
 constexpr u32 kCountedPerBlock = 65536;
-template <bool hasIndices>
-constexpr u32 kSortThreads = hasIndices ? 512 : 384;
-template <u32 widestBytes>
-constexpr u32 kSortItems = widestBytes == 8 ? 10 : 16;
+// A block of a pass has so many threads, and each takes so many elements: fewer if a key or an index has 8 bytes.
+constexpr u32 kSortThreads = 384, kSortThreadsWithIndices = 512;
+constexpr u32 kSortItems = 16, kWideSortItems = 10;
 
 constexpr u32 kMaskTile = 8192;
 
@@ -99,10 +99,13 @@ struct CompactParams {
 
 UVEC_SHARED u64 keptInAll(const CompactParams& p) { return elementsOf<const u64>(p.ends)[p.ends.bytes / 8 - 1]; }
 
+// The words that each thread gathers at once.
+constexpr u32 kGatheredAtOnce = 2;
+
 // Rows of `rowBytes` go from the places that `indices` names, or to them. Those places are below `limit`. `verdict` is
 // empty, or a u64 that begins as all ones and gets the position of the first index that is out of range. Nothing is
-// moved if it has been set by then. `owners` is a hash table of zeros, whose size is a power of two. `wanted` is empty, or a
-// u64 that says how many rows to gather. None is gathered if that is above `count`.
+// moved if it has been set by then. `owners` is a hash table of zeros, whose size is a power of two. `wanted` is empty,
+// or a u64 that says how many rows to gather. None is gathered if that is above `count`.
 struct IndexedParams {
   OperandSpan target, source, indices, verdict, owners, wanted;
   u64 count, rowBytes, limit;

@@ -6,7 +6,7 @@ using namespace uvec;
 
 // Each thread takes two groups of four elements, a block's width apart.
 extern "C" __global__ void __launch_bounds__(kBlockThreads) uvec_convert(ConvertParams p) {
-  constexpr u32 kGroups = 2, kSize = 4, kApart = kBlockThreads * kSize;
+  constexpr u32 kSize = 4, kApart = kBlockThreads * kSize, kGroups = kConvertedPerBlock / kApart;
   for (u64 tile = blockIdx.x * u64{kGroups * kApart}; tile < p.count; tile += gridSize() * kGroups * kSize) {
     const u64 first = tile + threadIdx.x * kSize;
     const i64 left = p.count - first;

@@ -23,7 +23,6 @@ struct Bfloat16 {
   u16 bits;
 };
 
-// In the order of SCALARS in src/types/scalars.ts.
 enum class Type : u64 {
 #define UVEC_ENUMERATOR(name, T) name,
   UVEC_TYPES(UVEC_ENUMERATOR)

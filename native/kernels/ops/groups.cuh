@@ -2,7 +2,6 @@
 // addresses, so sums of floats come out the same for a view and for its copy.
 #pragma once
 
-#include "kernels/grid.h"
 #include "kernels/ops/arguments.h"
 
 namespace uvec {

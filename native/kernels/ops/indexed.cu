@@ -44,15 +44,14 @@ extern "C" __global__ void uvec_check_indices(IndexedParams p) {
 
 // Without a check before it, it gives the verdict itself.
 extern "C" __global__ void __launch_bounds__(kBlockThreads) uvec_gather_rows(IndexedParams p) {
-  constexpr u32 kInFlight = 2;
   withWord(p, [&](auto zeros) {
     using Word = decltype(zeros);
     const u64 words = p.rowBytes / sizeof(Word), all = rowsToGather(p) * words;
-    for (u64 first = gridIndex() + blockIdx.x * u64{(kInFlight - 1) * kBlockThreads}; first < all;
-         first += gridSize() * kInFlight) {
-      Word values[kInFlight] = {};
+    for (u64 first = gridIndex() + blockIdx.x * u64{(kGatheredAtOnce - 1) * kBlockThreads}; first < all;
+         first += gridSize() * kGatheredAtOnce) {
+      Word values[kGatheredAtOnce] = {};
 #pragma unroll
-      for (u32 step = 0; step < kInFlight; ++step) {
+      for (u32 step = 0; step < kGatheredAtOnce; ++step) {
         const u64 at = lesser(first + step * kBlockThreads, all - 1), position = quotient(at, words),
                   index = indexAt(p, position);
         if (index < p.limit) values[step] = elementsOf<const Word>(p.source)[index * words + at - position * words];
@@ -60,7 +59,7 @@ extern "C" __global__ void __launch_bounds__(kBlockThreads) uvec_gather_rows(Ind
       }
       if (isRefused(p)) continue;
 #pragma unroll
-      for (u32 step = 0; step < kInFlight; ++step) {
+      for (u32 step = 0; step < kGatheredAtOnce; ++step) {
         if (first + step * kBlockThreads < all) elementsOf<Word>(p.target)[first + step * kBlockThreads] = values[step];
       }
     }

@@ -137,8 +137,8 @@ struct Itself {
 template <class Bits, class Index>
 __device__ void sortPass(const SortParams& p) {
   constexpr bool kHasIndices = sizeof(Index) > 1;
-  constexpr u32 kThreads = kSortThreads<kHasIndices>;
-  constexpr u32 kItems = kSortItems<(sizeof(Bits) > sizeof(Index) ? sizeof(Bits) : sizeof(Index))>,
+  constexpr u32 kThreads = kHasIndices ? kSortThreadsWithIndices : kSortThreads;
+  constexpr u32 kItems = sizeof(Bits) == 8 || sizeof(Index) == 8 ? kWideSortItems : kSortItems,
                 kTile = kItems * kThreads;
   using Rank =
       cub::BlockRadixRankMatchEarlyCounts<kThreads, 8, false, cub::BLOCK_SCAN_WARP_SCANS, cub::WARP_MATCH_ANY>;
@@ -219,7 +219,7 @@ __device__ void sortPass(const SortParams& p) {
 }  // namespace uvec
 
 #define UVEC_SORT_PASS(width, Bits, indexBytes, Index)                                                                \
-  extern "C" __global__ void __launch_bounds__(kSortThreads<indexBytes != 0>, indexBytes ? 2 : 3) uvec_sort_pass_##width##_##indexBytes(SortParams p) { \
+  extern "C" __global__ void __launch_bounds__(indexBytes ? kSortThreadsWithIndices : kSortThreads, indexBytes ? 2 : 3) uvec_sort_pass_##width##_##indexBytes(SortParams p) { \
     sortPass<Bits, Index>(p);                                                                                         \
   }
 

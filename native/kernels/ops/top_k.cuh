@@ -11,7 +11,8 @@ namespace uvec {
 // A block takes four groups for each thread, and neighbouring lanes share a run.
 template <class Bits>
 __device__ void findMaxima(const MaximaParams& p) {
-  constexpr u32 kSize = Group<Bits>::kSize, kGroups = 4, kApart = kBlockThreads * kSize, kTile = kGroups * kApart;
+  constexpr u32 kSize = Group<Bits>::kSize, kApart = kBlockThreads * kSize;
+  constexpr u32 kTile = kMaximaBytesPerBlock / sizeof(Bits), kGroups = kTile / kApart;
   const KeyOrder<Bits> order(p.type, p.isReversed);
   const u32 tiles = partsOf(p.length, kTile), row = blockIdx.x / tiles, lanes = u32(p.fanOut) / kSize;
   const u32 shift = __ffs(p.fanOut) - 1;

@@ -2,7 +2,7 @@
 import type { DataType, Vector } from 'apache-arrow';
 import { isObject, show } from '../../errors/checks.js';
 import { fail } from '../../errors/error.js';
-import { checkOptions, optionNames } from '../../errors/options.js';
+import { optionNames } from '../../errors/options.js';
 import type { TypedArray } from '../../types/dtypes.js';
 import { checkSameType, elementLayout } from '../../types/elements.js';
 import { type CreateOptions, from } from '../../vector/create.js';
@@ -34,20 +34,16 @@ function checkColumn(column: Vector): void {
   fail('ARGUMENT', `the column must be an Arrow Vector, as from table.getChild(name), not ${show(column)}.`);
 }
 
+const OPTIONS = optionNames('dtype', 'arena', 'label', 'keepOn');
+
 function* copyColumn(
   column: Vector,
   options: (FromArrowOptions & AsyncWaitOptions) | undefined,
   blocking: boolean,
 ): Steps<Region> {
   checkColumn(column);
-  const {
-    dtype: wanted,
-    device,
-    arena,
-    label,
-    keepOn,
-  } = checkOptions(options, optionNames('dtype', 'arena', 'label', 'keepOn'));
-  const wait = Wait.fromChecked(options, blocking);
+  const wait = Wait.from(options, blocking, OPTIONS);
+  const { dtype: wanted, arena, label, keepOn } = options ?? {};
   const dtype = elementOf(column.type);
   if (wanted !== undefined) checkSameType(elementLayout(dtype), elementLayout(wanted), 'the column');
 
@@ -61,11 +57,11 @@ function* copyColumn(
   }
   const capacity = parts.reduce((sum, { length }) => sum + length, 0);
   const [first = [], ...others] = parts;
-  const region = yield* from(first, { dtype, device, arena, label, keepOn, capacity, ...wait.options }, blocking);
+  const region = yield* from(first, wait, { dtype, arena, label, keepOn, capacity });
   try {
     for (const part of others) {
       yield* yieldToEventLoop(wait);
-      yield* append(region, part, { device, ...wait.options }, blocking);
+      yield* append(region, part, wait);
     }
     return region;
   } catch (error) {

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { MessageChannel, receiveMessageOnPort, Worker } from 'node:worker_threads';
 import { fail, UVecError } from '../../errors/error.js';
 import { PACKAGE_ROOT } from '../../native/addon.js';
-import { SLICE_BYTES } from '../../vector/arrays.js';
+import { SLICE_BYTES } from '../../run/arrays.js';
 import type { FileCall } from '../file-call.js';
 import type { Input } from '../input.js';
 import type { Loader } from '../loader.js';

@@ -22,9 +22,9 @@ import {
 } from '../residency/extents.js';
 import { type StorageSpec, tryAllocate } from '../residency/new-storage.js';
 import { whenFresh } from '../residency/refresh.js';
-import { allocate, obtain } from '../run/allocate.js';
-import { runOperation, runWithoutLease } from '../run/operation.js';
 import { type Steps, Wait, yieldToEventLoop } from '../wait/steps.js';
+import { allocate, obtain } from './allocate.js';
+import { runOperation, runWithoutLease } from './operation.js';
 
 type Memory = NodeJS.TypedArray;
 
@@ -137,7 +137,7 @@ export function copyFromArray(
   );
 }
 
-/** Copies a range that nobody can write meanwhile into `memory` in slices, and lets the event loop turn between them. */
+/** Copies a range that nobody can write meanwhile into `memory` in slices, between which the event loop turns. */
 export function* drain(range: ByteRange, memory: Memory, wait: Wait): Steps<void> {
   const { storage } = range;
   let bounce: Storage | undefined;

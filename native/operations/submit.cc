@@ -1,0 +1,257 @@
+#include "operations/submit.h"
+
+#include <utility>
+
+#include "device/module.h"
+#include "kernels/host_kernel.h"
+#include "kernels/params.h"
+#include "operations/old_bytes.h"
+#include "operations/operations.h"
+#include "platform/error.h"
+
+namespace uvec {
+namespace {
+
+struct CallFailed {
+  CallEnding ending;
+};
+
+thread_local const CallBack* currentCallBack = nullptr;
+
+void callJavaScript(const CallParams& params) {
+  if (!currentCallBack || !*currentCallBack) fail("ARGUMENT", "a launch has no function to call.");
+  const CallBack* own = currentCallBack;
+  const CallEnding ending = (*own)(params.index);
+  currentCallBack = own;  // the function may have submitted work of its own
+  if (ending != CallEnding::Returned) throw CallFailed{ending};
+}
+
+const bool kCallRegistered = HostKernel::add<CallParams, callJavaScript>("uvec_call", HostKernel::kOnCallingThread);
+
+// A collision only makes an event cover more work than it needs to.
+uint64_t hashOf(const std::vector<Operand>& operands) {
+  uint64_t hash = 0;
+  for (const Operand& operand : operands) {
+    for (const size_t part :
+         {operand.vector->id, operand.range.begin, operand.range.end, size_t{operand.mode == Mode::Read}}) {
+      hash = (hash ^ part) * 0x9e3779b97f4a7c15 + 1;
+    }
+  }
+  return hash;
+}
+
+const HostKernel& builtinOf(const Launch& launch) {
+  const HostKernel& kernel = *HostKernel::byId(launch.kernel);
+  if (launch.arguments.size() != kernel.paramBytes)
+    fail("ARGUMENT", kernel.name, " takes ", kernel.paramBytes, " bytes, not ", launch.arguments.size(), ".");
+  return kernel;
+}
+
+// Null while the caller is blocked, until the kernel's module has been loaded.
+cu::Function functionOf(const Launch& launch, Caller& caller, Gpu& gpu) {
+  if (launch.kernel >= kFirstUsersKernel) {
+    const Kernel& kernel = kernelById(launch.kernel);
+    if (kernel.gpu != &gpu) fail("ARGUMENT", "the kernel is loaded on another device.");
+    return kernel.function;
+  }
+  const HostKernel& kernel = builtinOf(launch);
+  if (kernel.kind != HostKernel::kWithCudaForm) return Module::hostFunction(kernel.name, gpu);
+  // Finding it by its name takes several searches and a lock.
+  thread_local std::vector<std::pair<const Gpu*, cu::Function>> found;
+  if (found.size() <= kernel.id) found.resize(kernel.id + 1);
+  if (found[kernel.id].first == &gpu) return found[kernel.id].second;
+  const Module* module = Module::with(kernel.name, caller, gpu);
+  if (module) found[kernel.id] = {&gpu, module->function(kernel.name)};
+  return module ? found[kernel.id].second : nullptr;
+}
+
+// A built-in kernel has one parameter, which is a struct.
+void** parametersOf(const Launch& launch, ParameterPointers& pointers) {
+  pointers[0] = launch.arguments.data();
+  if (launch.kernel >= kFirstUsersKernel) pointToParameters(kernelById(launch.kernel), launch.arguments, pointers);
+  return pointers.data();
+}
+
+class Submission {
+ public:
+  Submission(Caller& caller, Packet& packet, std::vector<Operand> operands)
+      : caller_(caller), packet_(packet), work_(caller, std::move(operands)) {
+    work_.runsUsersCode = packet.has(kRunsUsersCode);
+  }
+
+  Status runOnHost() {
+    if (const Status status = prepareForThisThread(); status != Status::Done) return status;
+    launches_ = packet_.launches();
+    for (const Launch& each : launches_) {
+      builtinOf(each);
+      each.placeAddresses(work_.operands);
+    }
+    const auto runAll = [](const std::vector<Launch>& launches) {
+      for (const Launch& each : launches) HostKernel::byId(each.kernel)->run(each.arguments.data());
+    };
+    if (packet_.has(kInBackground)) {
+      // The packet keeps the arguments alive.
+      const EventPtr job = startJob(caller_, work_, [runAll, all = launches_, kept = packet_] {
+        for (size_t round = 0; round < kept.head.times; ++round) runAll(all);
+      });
+      if (packet_.has(kUnderUsersLeases)) caller_.queuedUnderLeases(job);
+      work_.unlock();
+      return Status::Done;
+    }
+    const bool isGuarded = checking() && packet_.has(kCallsBack);
+    if (isGuarded) takeGuardCopies(work_);
+    work_.commit(nullptr);
+    work_.unlock();
+    const std::optional<CallEnding> failure = repeat([&] { runAll(launches_); });
+    if (failure || isGuarded) work_.lock();
+    if (failure) poison(*failure);
+    if (isGuarded) takeGuardCopies(work_);
+    return Status::Done;
+  }
+
+  Status queueOn(Gpu& gpu, BuiltGraph* built) {
+    const bool isBuilt = built && built->graph && &built->graph->gpu == &gpu;
+    if (!isBuilt && !findFunctions(gpu)) return Status::Busy;
+    Status status = Status::Done;
+    if (packet_.has(kCallsBack)) {
+      // The emulator runs a function at once, on this thread, so nothing may be queued ahead of it.
+      gpu.bind();
+      if (caller_.blockOn(caller_.stream(gpu).record())) return Status::Busy;
+      if (status = prepareForThisThread(); status != Status::Done) return status;
+    }
+    const bool mayDefer = !built && packet_.head.verdictAfter == 0 && !caller_.collectsActivities;
+    const uint64_t hash = mayDefer ? hashOf(work_.operands) : 0;
+    Stream* stream = work_.prepareOnStream(gpu.device, status, Backlog::Await, hash);
+    if (!stream) return status;
+    if (&stream->gpu != &gpu) gpu.check(cu::kSuccess, "a launch");  // it has been lost and reset meanwhile
+    if (packet_.has(kCallsBack)) {
+      work_.isKernel = false;  // TypeScript reports each function, with the time that it took
+    } else if (work_.runsUsersCode) {
+      clearOldBytes(caller_, work_, stream);
+    }
+    const bool hasMoved = !isBuilt || !std::ranges::equal(work_.operands, built->addresses, {}, &Operand::address);
+    if (isBuilt && hasMoved) findFunctions(gpu);
+    std::vector<size_t> changed;
+    for (size_t index = 0; index < launches_.size(); ++index) {
+      if (launches_[index].placeAddresses(work_.operands) && isBuilt) changed.push_back(index);
+    }
+    work_.unlock();  // threads that launch on other parts of the vectors need not wait for the driver
+    if (built && hasMoved) build(*built, gpu, isBuilt ? &changed : nullptr);
+
+    const auto failure = repeat([&] { built ? built->graph->launch(*stream) : launchEach(*stream); });
+    if (packet_.has(kCallsBack)) gpu.bind();
+    const bool repeats = hash != 0 && std::exchange(stream->lastOperands, hash) == hash && !stream->isLent;
+    const size_t launches = built ? toSize(packet_.head.times * packet_.head.launches) : 1;
+    const EventPtr event = repeats ? stream->recordDeferred() : stream->record(launches);
+    work_.lockAfterQueuing(event);
+    work_.commit(event);
+    if (failure) poison(*failure);
+    return Status::Done;
+  }
+
+ private:
+  Status prepareForThisThread() {
+    const Status status = work_.prepare(nullptr);
+    return status == Status::Done && work_.runsUsersCode ? clearOldBytes(caller_, work_, nullptr) : status;
+  }
+
+  // False while the caller is blocked.
+  bool findFunctions(Gpu& gpu) {
+    launches_ = packet_.launches();
+    for (Launch& each : launches_) each.function = functionOf(each, caller_, gpu);
+    return std::ranges::all_of(launches_, &Launch::function);
+  }
+
+  // Calls `once` as often as the packet says at most, and leaves the number there. Gives the ending of a function that
+  // has failed.
+  std::optional<CallEnding> repeat(const auto& once) {
+    constexpr auto kLongestBatchOfCalls = std::chrono::milliseconds(2);
+    double& times = packet_.head.times;
+    const double most = std::exchange(times, 0);
+    const bool isTimed = most > 1 && packet_.has(kCallsBack);
+    const auto end = isTimed ? Clock::now() + kLongestBatchOfCalls : Clock::time_point{};
+    try {
+      do once();
+      while (++times < most && !(isTimed && Clock::now() > end));
+    } catch (const CallFailed& failed) {
+      return failed.ending;
+    } catch (const Error&) {
+      // The runs so far have to be recorded. If the cause lasts, the next submission reports it.
+      if (times == 0) throw;
+    }
+    return std::nullopt;
+  }
+
+  void launchEach(Stream& stream) {
+    ParameterPointers pointers;
+    size_t queued = 0;
+    try {
+      for (const Launch& each : launches_) {
+        // The stream has been drained for the function, and has to stay so.
+        const bool runsHere = packet_.has(kCallsBack) && builtinOf(each).kind != HostKernel::kOnCallingThread;
+        runsHere ? builtinOf(each).run(each.arguments.data())
+                 : launch(stream, each.function, each.shape, parametersOf(each, pointers));
+        if (++queued == packet_.head.verdictAfter && work_.operands.size() >= 2)
+          work_.operands.end()[-2].endsEarlyAt = stream.record();
+      }
+    } catch (const Error&) {
+      if (queued > 0) breakOff(std::span(launches_).first(queued), stream.record());
+      throw;
+    }
+  }
+
+  void breakOff(std::span<const Launch> queued, const EventPtr& event) {
+    work_.lockAfterQueuing(event);
+    for (const Launch& each : queued) {
+      for (const PacketSlot& slot : each.slots) {
+        if (slot.begin < slot.end && slot.isOnlyRead == 0) work_.spoil(work_.operands[toSize(slot.operand)]);
+      }
+    }
+    work_.addUses(event);
+  }
+
+  // With `changed`, it only gives those launches their new addresses.
+  void build(BuiltGraph& built, Gpu& gpu, const std::vector<size_t>* changed) {
+    auto graph = std::move(built.graph);  // if anything below throws, the next replay builds it anew
+    ParameterPointers pointers;
+    if (changed) {
+      for (const size_t at : *changed)
+        graph->update(at, launches_[at].function, launches_[at].shape, parametersOf(launches_[at], pointers));
+    } else {
+      graph = nullptr;
+      gpu.bind();
+      graph = std::make_unique<CudaGraph>(gpu);
+      for (const Launch& each : launches_) graph->add(each.function, each.shape, parametersOf(each, pointers));
+      graph->instantiate();
+    }
+    built.graph = std::move(graph);
+    built.addresses.clear();
+    for (const Operand& operand : work_.operands) built.addresses.push_back(operand.address());
+  }
+
+  void poison(CallEnding ending) {
+    const bool isAll = ending == CallEnding::CutShort || packet_.head.graph != 0;
+    for (const Operand& operand : work_.operands) {
+      if (operand.mode != Mode::Read && (isAll || operand.mode != Mode::Write))
+        operand.vector->setPoisoned(operand.range, true);
+    }
+  }
+
+  Caller& caller_;
+  Packet& packet_;
+  Work work_;
+  std::vector<Launch> launches_;
+};
+
+}  // namespace
+
+Status submit(Caller& caller, int device, Packet& packet, std::vector<Operand> operands, BuiltGraph* built,
+              const CallBack& callBack) {
+  Gpu* gpu = device == kHost ? nullptr : caller.find(device);
+  if (device != kHost && !gpu) return Status::Busy;
+  currentCallBack = &callBack;
+  Submission submission(caller, packet, std::move(operands));
+  return gpu ? submission.queueOn(*gpu, built) : submission.runOnHost();
+}
+
+}  // namespace uvec

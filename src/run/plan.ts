@@ -1,0 +1,188 @@
+// What a command does on one device: its launches, and the memory that they need beside its claims.
+import { fail } from '../errors/error.js';
+import type { Operand } from '../lease/claim.js';
+import { MAX_BYTES } from '../memory/limits.js';
+import { native } from '../native/calls.js';
+import * as kernels from '../native/generated/kernels.js';
+import { CALLS_BACK, RUNS_USERS_CODE } from '../native/generated/layout.js';
+import { encodeStruct, type Part, type Struct } from '../native/struct.js';
+import type { ByteRange } from '../residency/extents.js';
+import { builtinKernel, callLaunch, type Launch, type Packet } from './packet.js';
+
+export const NOTHING: Part = { operand: 0, begin: 0, end: 0 };
+
+/** As the operand of a part. */
+export const SCRATCH = -1;
+
+export const bytesOf = ({ begin, end }: Part | ByteRange): number => end - begin;
+
+/** Gives the range that a part has in this run. */
+export type Locate = (part: Part) => ByteRange;
+
+/** A new vector that a command makes. */
+export interface PlannedResult {
+  readonly bytes: number;
+  readonly elementBytes: number;
+}
+
+/** Of scratch memory. Each part then begins a line of the cache. */
+const ALIGNMENT = 256;
+const MOST_BLOCKS = 2 ** 31 - 1;
+export const PATTERN_BYTES = 16;
+
+/** For a kernel whose threads stride over their work. 4,096 blocks fill any GPU. */
+export const stridingBlocks = (threads: number): number =>
+  Math.min(Math.floor(threads / kernels.BLOCK_THREADS) + 1, 4096);
+
+/** Sixteen bytes that repeat as the element does, if there are such. */
+export function patternOf(element: Uint8Array): Buffer | undefined {
+  const repeats = PATTERN_BYTES % element.length === 0 || element.every((byte) => byte === element[0]);
+  return repeats ? Buffer.allocUnsafe(PATTERN_BYTES).fill(element) : undefined;
+}
+
+/** The address of a range on a device, modulo 16. A mirror that is still to be made will be aligned. */
+export function phaseOf({ storage, begin }: ByteRange, device: number): number {
+  return (Number(native.residency.mirrorAddress(storage.id, device) & 15n) + begin) % 16;
+}
+
+/** A part's operand is the index of a claim, then that of a result, or SCRATCH. */
+export class Plan {
+  readonly device: number;
+  readonly launches: Launch[] = [];
+  /** The JavaScript functions, each at the index of its launch. */
+  readonly calls: ((locate: Locate) => void)[] = [];
+  readonly results: PlannedResult[] = [];
+  scratchBytes = 0;
+  /** Scratch memory up to this size is a buffer of the library's own, which statistics and limits leave out. */
+  mostUncountedBytes: number = 2 ** 21;
+  /** Scratch memory that `submit` reads back. */
+  verdict: Part | undefined;
+  /** If it is not 0, so many launches settle the verdict, which must then be the first part of the scratch memory. */
+  verdictAfter = 0;
+  /** What the launches touch, and how, where that is not what the claims say. */
+  operands: readonly Operand[] | undefined;
+  /** See PacketFlag in native/operations/packet.h. */
+  flags = 0;
+  /** About how many bytes the launches go through. */
+  cost = 0;
+  /** It is made when the plan is first queued. */
+  packet: Packet | undefined;
+  #claims: readonly Operand[];
+  #key: readonly unknown[] = [];
+  /** The phases that the launches rely on, each at the index of its claim. */
+  readonly #phases: number[] = [];
+
+  /** Under the leases, when the claims' ranges are settled. */
+  constructor(device: number, claims: readonly Operand[]) {
+    this.device = device;
+    this.#claims = claims;
+  }
+
+  /** All of a claim. */
+  whole(operand: number): Part {
+    return { operand, begin: 0, end: bytesOf(this.#claims[operand]) };
+  }
+
+  result(bytes: number, elementBytes: number): Part {
+    return { operand: this.#claims.length + this.results.push({ bytes, elementBytes }) - 1, begin: 0, end: bytes };
+  }
+
+  scratch(bytes: number): Part {
+    if (bytes === 0) return NOTHING;
+    const begin = Math.ceil(this.scratchBytes / ALIGNMENT) * ALIGNMENT;
+    if (begin + bytes > MAX_BYTES) fail('LIMIT', 'the operation needs more than 64 TiB of temporary memory.');
+    this.scratchBytes = begin + bytes;
+    return { operand: SCRATCH, begin, end: begin + bytes };
+  }
+
+  /** Scratch memory in which every byte has this value. */
+  filled(bytes: number, byte = 0): Part {
+    const part = this.scratch(bytes);
+    this.fill(part, Uint8Array.of(byte));
+    return part;
+  }
+
+  /** Scratch memory that holds these bytes. */
+  constant(contents: Uint8Array): Part {
+    const part = this.scratch(contents.length);
+    for (let at = 0; at < contents.length; at += kernels.MOST_STORED_BYTES) {
+      const bytes = contents.subarray(at, at + kernels.MOST_STORED_BYTES);
+      const target = { ...part, begin: part.begin + at, end: part.begin + at + bytes.length };
+      this.launch('store', kernels.StoreParams, { target, bytes }, 1, kernels.MOST_STORED_BYTES);
+    }
+    return part;
+  }
+
+  fill(target: Part, element: Uint8Array): void {
+    const [bytes, pattern] = [bytesOf(target), patternOf(element)];
+    if (bytes === 0) return;
+    if (pattern) {
+      const words = [pattern.readBigUInt64LE(0), pattern.readBigUInt64LE(8)];
+      this.launch('fill', kernels.FillParams, { target, pattern: words }, stridingBlocks(bytes / PATTERN_BYTES));
+    } else
+      this.launch(
+        'repeat',
+        kernels.RepeatParams,
+        { target, element: this.constant(element) },
+        stridingBlocks(bytes / 4),
+      );
+  }
+
+  /** The address of a part, modulo 16. */
+  phaseOf({ operand, begin }: Part): number {
+    if (operand === SCRATCH || operand >= this.#claims.length) return begin % 16;
+    this.#phases[operand] ??= phaseOf(this.#claims[operand], this.device);
+    return (this.#phases[operand] + begin) % 16;
+  }
+
+  /** It adds a built-in kernel. `blocks` is rounded up, and cut down to what a grid holds. */
+  launch<Values>(
+    name: string,
+    struct: Struct<Values>,
+    values: NoInfer<Values | readonly Values[]>,
+    blocks: number,
+    threads: number = kernels.BLOCK_THREADS,
+    sharedBytes = 0,
+  ): void {
+    const grid = [Math.min(Math.max(Math.ceil(blocks), 1), MOST_BLOCKS)];
+    const { args, slots } = encodeStruct(struct, values);
+    this.add({ kernel: builtinKernel(name), grid, block: [threads], sharedBytes, args, slots });
+  }
+
+  add(launch: Launch): void {
+    this.launches.push(launch);
+    this.cost += launch.slots.reduce((most, { part }) => Math.max(most, bytesOf(part)), 0);
+  }
+
+  /** A launch of a user's JavaScript function, which runs on this thread. Only the host and the emulator have these. */
+  addCall(fn: (locate: Locate) => void): void {
+    this.calls[this.launches.length] = fn;
+    this.add(callLaunch(this.launches.length));
+    this.flags |= RUNS_USERS_CODE | CALLS_BACK;
+  }
+
+  /**
+   * Gives the plan that was made under this name and key before, or calls `make`. The key must tell all that a plan
+   * depends on, but for the phases of its claims.
+   */
+  static kept<P extends Plan>(name: string, key: readonly unknown[], claims: readonly Operand[], make: () => P): P {
+    const known = keptPlans.get(name) ?? [];
+    for (let at = known.length - 1; at >= 0; at--) if (known[at].#suits(key, claims)) return known[at] as P;
+    const plan = make();
+    plan.#key = key;
+    plan.#claims = []; // they would keep their vectors alive
+    if (known.push(plan) > MOST_KEPT_PLANS) known.shift();
+    keptPlans.set(name, known);
+    return plan;
+  }
+
+  #suits(key: readonly unknown[], claims: readonly Operand[]): boolean {
+    if (key.length !== this.#key.length) return false;
+    for (let at = key.length - 1; at >= 0; at--) if (key[at] !== this.#key[at]) return false;
+    return this.#phases.every((phase, at) => phaseOf(claims[at], this.device) === phase);
+  }
+}
+
+/** For each name, the oldest first. Planning takes longer than all the rest of a small command. */
+const keptPlans = new Map<string, Plan[]>();
+const MOST_KEPT_PLANS = 32;
