@@ -7,12 +7,12 @@ import { native } from '../native/calls.js';
 import { CompactParams, MASK_TILE, MaskParams, TYPE_CODES } from '../native/generated/kernels.js';
 import { deviceOfData } from '../residency/extents.js';
 import { NOTHING } from '../run/plan.js';
-import type { Tensor } from '../tensor/tensor.js';
+import { Tensor } from '../tensor/tensor.js';
 import { elementLayout } from '../types/elements.js';
 import type { Layout } from '../types/layout.js';
 import { resize, shrinkToFit } from '../vector/growth.js';
-import type { Region } from '../vector/region.js';
-import type { UVec } from '../vector/uvec.js';
+import { Region } from '../vector/region.js';
+import { UVec } from '../vector/uvec.js';
 import type { Steps, Wait } from '../wait/steps.js';
 import { type Computed, overwriteDamaged } from './damaged-out.js';
 import type { DensePlan } from './dense-plan.js';
@@ -114,7 +114,10 @@ function* selectInto(out: unknown, selection: Selection, wait: Wait): Steps<unkn
     if (needed(shape) > room)
       fail('LENGTH', `the result has the shape [${shape.join(', ')}], which does not fit into out.`);
     if (needed(shape) === room) return out;
-    return isTensor ? (out as Tensor).slice(0, 0, needed(shape)) : (out as UVec).view(0, needed(shape));
+    // The rows have been written, so this must not fail if another call has shortened the vector since.
+    if (geometry) return new Tensor((out as Tensor).vector, geometry.slice(0, 0, shape[0], 1), true);
+    const { begin, layout } = region;
+    return new UVec(new Region(region.held(), layout, begin, begin + needed(shape) * layout.size, true));
   };
   const operation = operationOf(selection, undefined, out, {
     results(shapes, [own = []]) {

@@ -48,10 +48,10 @@ export class Tensor<T extends DType = DType, V extends ReadonlyUVec<T> = UVec<T>
   declare readonly [STRIDED]: Strided;
 
   /** @internal */
-  constructor(vector: V, geometry: Geometry) {
+  constructor(vector: V, geometry: Geometry, hasFitted = false) {
     if (!(geometry instanceof Geometry)) fail('ARGUMENT', 'make a tensor with the tensor() method of a vector.');
     const region = regionOf(vector, 'the vector');
-    geometry.checkFits(region.range().bytes / region.layout.size);
+    if (!hasFitted) geometry.checkFits(region.range().bytes / region.layout.size);
     this.vector = vector;
     this.shape = Object.freeze([...geometry.shape]);
     this.strides = Object.freeze([...geometry.strides]);

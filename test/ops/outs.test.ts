@@ -18,6 +18,20 @@ describe.each(allDevices)('on %s', (device) => {
     expect(new Set(v.toTypedArray())).toEqual(new Set([9]));
   });
 
+  test.each([false, true])(
+    'select does not fail if its out is shortened after the write (tensor: %s)',
+    async (isTensor) => {
+      const [out, source] = [owned(UVec.zeros('int32', 2 ** 19, { device })), owned(UVec.full('int32', 2 ** 18, 1))];
+      const options = { out: isTensor ? out.tensor([out.length]) : out, device };
+      ops.select(source, source, options);
+      if (device !== 'cpu') slowFill(device, source, 2);
+      const selecting = ops.selectAsync(source, source, options);
+      out.resize(1);
+      await selecting;
+      expect(contents(out)).toEqual([source.get(0)]);
+    },
+  );
+
   describe.each(forms)('in the %s form', (_, call) => {
     describe.each([{ device }, { device, timeoutMs: 20_000 }])('with %j', (options) => {
       test('select fills the front of out and keeps the rest, or writes nothing', async () => {
