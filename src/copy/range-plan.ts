@@ -6,7 +6,7 @@ import * as kernels from '../native/generated/kernels.js';
 import { UNDER_USERS_LEASES } from '../native/generated/layout.js';
 import type { Part } from '../native/struct.js';
 import { planScratchCopy } from '../run/copy-plan.js';
-import { bytesOf, Plan } from '../run/plan.js';
+import { bytesOf, Plan, stridingBlocks } from '../run/plan.js';
 
 export interface BatchShape {
   readonly count: number;
@@ -19,9 +19,6 @@ const MOST_LISTED = 32768;
 
 /** Up to here, that takes less time than another launch. */
 const MOST_CHECKED_BY_ONE_BLOCK = 16384;
-
-const blocksFor = (threads: number, most: number): number =>
-  Math.min(Math.floor(threads / kernels.BLOCK_THREADS) + 1, most);
 
 /** The claims are the three columns, and then the source and the target, without which the begins are addresses. */
 export function planRanges(device: number, claims: readonly Claim[], shape: BatchShape, onlyChecks: boolean): Plan {
@@ -66,14 +63,14 @@ export function planRanges(device: number, claims: readonly Claim[], shape: Batc
   } else {
     const launch = (name: string, blocks: number, threads?: number): void =>
       plan.launch(`ranges_${name}`, kernels.RangesParams, batch, blocks, threads);
-    if (!batch.checkResets) launch('reset', blocksFor(markWords, 1024));
+    if (!batch.checkResets) launch('reset', stridingBlocks(markWords, 1024));
     if (batch.checkResets) launch('check', 1, Math.min(32 * Math.ceil(count / 32), kernels.LONE_CHECK_THREADS));
-    else launch('check', blocksFor(count, 1024));
-    if (markWords > 0) launch('mark', blocksFor(32 * count, 1024));
+    else launch('check', stridingBlocks(count, 1024));
+    if (markWords > 0) launch('mark', stridingBlocks(32 * count, 1024));
     plan.verdictAfter = plan.launches.length;
     // Nothing bounds the large ranges in a table of addresses, so a long one gets a pass that mends an overflow.
-    if (!onlyChecks && !target && count > MOST_LISTED) launch('relist', blocksFor(count, 1024));
-    if (!onlyChecks) launch('copy', blocksFor(count + likelyBytes / 128, 8192));
+    if (!onlyChecks && !target && count > MOST_LISTED) launch('relist', stridingBlocks(count, 1024));
+    if (!onlyChecks) launch('copy', stridingBlocks(count + likelyBytes / 128, 8192));
   }
   plan.cost = likelyBytes + 16 * count;
   return plan;

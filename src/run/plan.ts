@@ -31,8 +31,8 @@ const MOST_BLOCKS = 2 ** 31 - 1;
 export const PATTERN_BYTES = 16;
 
 /** For a kernel whose threads stride over their work. 4,096 blocks fill any GPU. */
-export const stridingBlocks = (threads: number): number =>
-  Math.min(Math.floor(threads / kernels.BLOCK_THREADS) + 1, 4096);
+export const stridingBlocks = (threads: number, most = 4096): number =>
+  Math.min(Math.floor(threads / kernels.BLOCK_THREADS) + 1, most);
 
 /** Sixteen bytes that repeat as the element does, if there are such. */
 export function patternOf(element: Uint8Array): Buffer | undefined {

@@ -11,6 +11,7 @@ import { whenFresh } from '../residency/refresh.js';
 import type { Wait } from '../wait/steps.js';
 import { onStream } from '../wait/stream-state.js';
 import { type Launch, Packet } from './packet.js';
+import { bytesOf } from './plan.js';
 import { mayTakeShortcut, throwUnlessRecoverable } from './shortcuts.js';
 
 export class PreparedLaunch {
@@ -37,15 +38,8 @@ export class PreparedLaunch {
   setWork(device: number, operands: readonly Operand[], blocking: boolean): void {
     const { packet } = this;
     for (let i = 0; i < this.#slots; i++)
-      packet.numbers[packet.launchesAt + LAUNCH_NUMBERS + i * SLOT_NUMBERS + SLOT_END] =
-        operands[i].end - operands[i].begin;
-    packet.setWork(
-      device,
-      operands,
-      this.#flags,
-      operands.length > 0 ? operands[0].end - operands[0].begin : 0,
-      blocking,
-    );
+      packet.numbers[packet.launchesAt + LAUNCH_NUMBERS + i * SLOT_NUMBERS + SLOT_END] = bytesOf(operands[i]);
+    packet.setWork(device, operands, this.#flags, operands.length > 0 ? bytesOf(operands[0]) : 0, blocking);
   }
 
   /**
