@@ -1,7 +1,7 @@
 #include "operations/save_turn.h"
 
 #include <list>
-#include <optional>
+#include <map>
 
 #include "platform/files.h"
 
@@ -11,9 +11,9 @@ struct SaveTurn::Place {
   std::string path;
   const EventPtr left = std::make_shared<Event>(Event::Kind::Work);
   std::list<std::shared_ptr<Place>>::iterator arrival;
-  // These are set when it has moved from the arrivals to its file's queue.
-  std::string file;
-  std::optional<std::list<EventPtr>::iterator> position;
+  // Its places in the queues, once it has left the arrivals. One queue is for the file, however that is spelled. The
+  // other is for the path, which may come to name another file, as when its folder is created or replaced.
+  std::map<std::string, std::list<EventPtr>::iterator> positions;
 };
 
 struct SaveTurn::Queues {
@@ -21,14 +21,16 @@ struct SaveTurn::Queues {
   void placeUpTo(const Place& last) {
     const Lock inOrder(placingMutex);
     Lock lock(mutex);
-    while (!last.position && !last.left->ended()) {
+    while (last.positions.empty() && !last.left->ended()) {
       const auto next = arrivals.front();
       lock.unlock();
-      next->file = identifyFile(next->path);
+      const std::string file = identifyFile(next->path);
       lock.lock();
       if (next->left->ended()) continue;
-      auto& queue = byFile[next->file];
-      next->position = queue.insert(queue.end(), next->left);
+      for (const std::string& name : {file, next->path}) {
+        auto& queue = byName[name];
+        if (!next->positions.contains(name)) next->positions[name] = queue.insert(queue.end(), next->left);
+      }
       arrivals.pop_front();
     }
   }
@@ -36,7 +38,7 @@ struct SaveTurn::Queues {
   std::mutex placingMutex;  // held while the file system is asked, so never by a JavaScript thread
   std::mutex mutex;
   std::list<std::shared_ptr<Place>> arrivals;
-  std::unordered_map<std::string, std::list<EventPtr>> byFile;
+  std::unordered_map<std::string, std::list<EventPtr>> byName;
 };
 
 SaveTurn::SaveTurn(std::string path) : place_(std::make_shared<Place>()) {
@@ -53,23 +55,24 @@ SaveTurn::SaveTurn(std::string path) : place_(std::make_shared<Place>()) {
 SaveTurn::~SaveTurn() {
   const Locked<Queues> queues;
   place_->left->markDone();
-  if (!place_->position) {
-    queues->arrivals.erase(place_->arrival);
-    return;
+  if (place_->positions.empty()) queues->arrivals.erase(place_->arrival);
+  for (const auto& [name, position] : place_->positions) {
+    const auto queue = queues->byName.find(name);
+    queue->second.erase(position);
+    if (queue->second.empty()) queues->byName.erase(queue);
   }
-  const auto queue = queues->byFile.find(place_->file);
-  queue->second.erase(*place_->position);
-  if (queue->second.empty()) queues->byFile.erase(queue);
 }
 
 Status SaveTurn::await(Caller& caller) {
   if (caller.blockOn(placing_)) return Status::Busy;
   if (placing_->error()) std::rethrow_exception(placing_->error());
   const Locked<Queues> queues;
-  const auto position = *place_->position;
-  if (position == queues->byFile.at(place_->file).begin()) return Status::Done;
-  caller.blockOn(*std::prev(position));
-  return Status::Busy;
+  for (const auto& [name, position] : place_->positions) {
+    if (position == queues->byName.at(name).begin()) continue;
+    caller.blockOn(*std::prev(position));
+    return Status::Busy;
+  }
+  return Status::Done;
 }
 
 }  // namespace uvec

@@ -1,5 +1,5 @@
 // The saves of a process to one file end in the order of their calls. A lease holds the earlier one back.
-import { mkdirSync, mkdtempSync, readdirSync, symlinkSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readdirSync, renameSync, symlinkSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { load, save } from 'uvec/npy';
@@ -61,6 +61,19 @@ test.each(['new', 'existing'])('all spellings of a path to a %s file share its o
   release();
   await first;
   expect(await valueIn(path)).toBe(1);
+});
+
+test('a path keeps its order when its folder is replaced', async () => {
+  const [{ folder, path }, { v, release }] = [newFile(), held(1)];
+  const first = save(path, v);
+  await expectHeldBack(path);
+  renameSync(folder, `${folder}.old`);
+  mkdirSync(folder);
+  await expectHeldBack(path);
+  const second = save(path, of(2));
+  release();
+  await Promise.all([first, second]);
+  expect(await valueIn(path)).toBe(2);
 });
 
 test('many saves end in order, whatever their sizes, and none counts its own work against its timeout', async () => {
