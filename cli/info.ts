@@ -14,7 +14,7 @@ Exits with 0 if uvec works here, with or without a GPU; 1 if the addon does not 
 required is missing; and 2 if it could not run.`;
 
 const FLAGS = {
-  require: { type: 'string' },
+  require: { type: 'string', multiple: true },
   json: { type: 'boolean' },
   help: { type: 'boolean', short: 'h' },
 } as const;
@@ -33,7 +33,7 @@ export async function run(args: string[]): Promise<number> {
     console.log(USAGE);
     return EXIT.clean;
   }
-  const required = (values.require?.split(',') ?? []).map((name) => {
+  const required = (values.require?.flatMap((list) => list.split(',')) ?? []).map((name) => {
     const part = REQUIREMENTS.get(name);
     if (!part) throw new Error(`--require takes gpu, pinning and nvrtc, not '${name}'.`);
     return part;

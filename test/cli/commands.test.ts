@@ -80,6 +80,7 @@ test.each([
   ['bench --device cpu', /--device must be/],
   ['bench --rounds 0', /--rounds must be/],
   ['info --require luck', /--require takes/],
+  ['info --require luck --require gpu', /--require takes/],
 ])('uvec %s cannot run, and says why', (args, reason) => {
   expect(uvec(args, NO_GPU)).toMatchObject({ status: 2, stdout: '', stderr: expect.stringMatching(reason) });
 });
