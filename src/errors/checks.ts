@@ -23,7 +23,22 @@ export function isObject(value: unknown): value is Record<string, unknown> {
 
 export function checkObject<T>(value: T, name: string): T & object {
   if (!isObject(value)) fail('ARGUMENT', `${name} must be an object, not ${show(value)}.`);
+  if ((value as Partial<Promise<unknown>>)[Symbol.toStringTag] === 'Promise')
+    fail('ARGUMENT', `${name} must be an object, not a promise. Await it first.`);
   return value;
+}
+
+/**
+ * The entries of an object of values by name. It refuses what would wrongly seem to have none, such as a Map or an
+ * instance with getters, since saving that would empty a file.
+ */
+export function checkEntries(value: unknown, name: string, example: string): [string, unknown][] {
+  const entries = Object.entries(checkObject(value, name));
+  const prototype: object | null = Object.getPrototypeOf(value);
+  const isPlain = prototype === null || (Object.getPrototypeOf(prototype) === null && !Object.keys(prototype).length);
+  if (Symbol.iterator in (value as object) || (entries.length === 0 && !isPlain))
+    fail('ARGUMENT', `${name} must be a plain object, as in ${example}, not ${show(value)}.`);
+  return entries;
 }
 
 export function checkFunction(value: unknown, name: string): void {

@@ -12,6 +12,9 @@ export function asPath(value: unknown): string | undefined {
   return typeof value === 'string' && value !== '' ? value : undefined;
 }
 
+/** It still names the same file after `chdir`. `resolve` would take `link/..` for the folder that holds the link. */
+export const absolute = (path: string): string => (isAbsolute(path) ? path : `${process.cwd()}/${path}`);
+
 /** A folder passes, since the file system has an error of its own for that. */
 function checkNotSpecial(stats: Stats): void {
   if (!stats.isFile() && !stats.isDirectory())

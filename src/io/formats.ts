@@ -38,8 +38,6 @@ type Format = keyof typeof FORMATS;
 export const PYTORCH_CHECKPOINT =
   'it is a checkpoint from torch.save(), which only Python can run. Write it with safetensors.torch.save_file().';
 
-export const SAVE_AGAIN = 'Write it again with numpy.savez(new, **dict(numpy.load(old))).';
-
 /** Returns which of the `wanted` formats the input has, or refuses it. `name` describes the first, for the message. */
 export async function checkFormat<F extends Format>(input: Input, name: string, ...wanted: F[]): Promise<F> {
   const prefix = (await input.peek(PREFIX_BYTES)).toString('latin1');

@@ -1,6 +1,6 @@
 // What the loads of all formats share: the options, the new vectors, progress, and cleaning up after a failure.
 import { deviceNumber } from '../device/devices.js';
-import { checkFunction, checkInteger, isObject, show } from '../errors/checks.js';
+import { checkEntries, checkFunction, checkInteger, show } from '../errors/checks.js';
 import { fail, UVecError } from '../errors/error.js';
 import { checkOptions, type Names, optionNames } from '../errors/options.js';
 import type { Geometry } from '../tensor/geometry.js';
@@ -86,9 +86,8 @@ export const LOAD_MANY_OPTIONS: Names = optionNames(...LOAD_OPTIONS, 'names', 'd
 const STREAM_BYTES = 2 ** 32;
 
 function checkDtypes(dtypes: unknown): Map<string, Layout> {
-  if (!isObject(dtypes) || Symbol.iterator in dtypes)
-    fail('ARGUMENT', `dtypes must be an object of types by name, as in { weight: 'float32' }, not ${show(dtypes)}.`);
-  return new Map(Object.entries(dtypes).map(([name, dtype]) => [name, elementLayout(dtype as ScalarType)]));
+  const given = checkEntries(dtypes, 'dtypes', "{ weight: 'float32' }").filter(([, dtype]) => dtype !== undefined);
+  return new Map(given.map(([name, dtype]) => [name, elementLayout(dtype as ScalarType)]));
 }
 
 function* disposeAll(regions: readonly Region[]): Steps<void> {
@@ -108,7 +107,7 @@ export class Loader {
   readonly maxBytes: number;
   /** The names that `names` or `dtypes` has, or undefined if all entries are wanted. */
   readonly mentioned: ReadonlySet<string> | undefined;
-  readonly #options: LoadManyOptions;
+  readonly #options: LoadOptions;
   readonly #names: ReadonlySet<string> | undefined;
   readonly #dtypes: ReadonlyMap<string, Layout>;
   readonly #wanted: Layout | undefined;
@@ -119,7 +118,6 @@ export class Loader {
   #totalBytes = 0;
 
   private constructor(source: Source, options: LoadManyOptions | undefined) {
-    this.#options = { ...options };
     const {
       stream,
       arena,
@@ -132,11 +130,11 @@ export class Loader {
     this.call = new FileCall(options);
     this.source = source;
     this.transfers = new Transfers(this.call);
-    const { maxBytes = this.source.isStream ? STREAM_BYTES : Infinity, label, keepOn = null } = options ?? {};
+    const { maxBytes = this.source.isStream ? STREAM_BYTES : Infinity, label, capacity, keepOn = null } = options ?? {};
+    this.#options = { arena, capacity, label, onProgress: onProgress?.bind?.(options) } as LoadOptions;
     this.maxBytes = maxBytes === Infinity ? maxBytes : checkInteger(maxBytes, 'maxBytes', 0);
     this.#wanted = dtype === undefined ? undefined : elementLayout(dtype);
     this.#device = deviceNumber(device);
-    this.#options.device = device;
     this.#keptOn = checkKeepOn(keepOn);
     checkLabel(label);
     if (onProgress !== undefined) checkFunction(onProgress, 'onProgress');

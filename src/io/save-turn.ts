@@ -1,19 +1,18 @@
 // The saves of a process to one file replace it in the order of their calls. The addon keeps the queues, so that they
 // span threads, and takes a thread's places out of them when it ends.
-import { isAbsolute } from 'node:path';
+
 import { fail, isError } from '../errors/error.js';
 import { native, newWatchKey } from '../native/calls.js';
 import { retryWhileBusy } from '../wait/blockers.js';
 import type { Steps, Wait } from '../wait/steps.js';
+import { absolute } from './files.js';
 
 export class SaveTurn {
-  /** It is absolute, so it still names the same file after `chdir`. */
   readonly path: string;
   readonly #key = newWatchKey();
 
   constructor(path: string) {
-    // resolve() would take `link/..` for the folder that holds the link.
-    this.path = isAbsolute(path) ? path : `${process.cwd()}/${path}`;
+    this.path = absolute(path);
     native.files.takeTurn(this.#key, this.path);
   }
 

@@ -1,6 +1,6 @@
 // What the saves of all formats share: a format gives the parts of its file, and these go to a path or a stream.
 import type { FileHandle } from 'node:fs/promises';
-import { checkObject, show } from '../errors/checks.js';
+import { checkEntries, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { checkOptions, type Names } from '../errors/options.js';
 import { MOST_LEASES } from '../lease/records.js';
@@ -27,9 +27,8 @@ export interface SavePlan {
 }
 
 export function namedValues(values: unknown): SavedValue[] {
-  const entries = Object.entries(checkObject(values, 'what is saved'));
-  if (Symbol.iterator in (values as object) || asStrided(values))
-    fail('ARGUMENT', 'what is saved must be an object of vectors or tensors by name, as in { weights }.');
+  if (asStrided(values)) fail('ARGUMENT', 'a tensor must be saved under a name, as in { weights }.');
+  const entries = checkEntries(values, 'what is saved', '{ weights }');
   if (entries.length > MOST_LEASES)
     fail('LIMIT', `at most ${MOST_LEASES} values go into one file. Divide them among several files.`);
   return entries.map(([name, value]) => {

@@ -1,10 +1,10 @@
 // What a load reads: a file, bytes, or chunks as they arrive. It owns all that has to be closed afterwards.
 import type { FileHandle } from 'node:fs/promises';
-import { basename } from 'node:path';
+import { basename, dirname } from 'node:path';
 import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import type { FileCall } from './file-call.js';
-import { asPath, describeFile, openTemporary, openToRead, writeAt } from './files.js';
+import { absolute, asPath, describeFile, openTemporary, openToRead, writeAt } from './files.js';
 import { asBytes, ChunkInput, FileInput, type Input } from './input.js';
 import { asReader, type Reader } from './streams.js';
 
@@ -29,12 +29,15 @@ export function inputOf({ data, size: whole }: Content, call: FileCall, begin = 
 
 export class Source {
   readonly path: string | undefined;
+  /** Of `path`, as of the call. */
+  readonly folder: string | undefined;
   readonly bytes: Buffer | undefined;
   readonly #chunks: Reader | undefined;
   readonly #files = new Set<FileHandle>();
 
   constructor(given: unknown) {
     this.path = asPath(given);
+    this.folder = this.path && dirname(absolute(this.path));
     this.bytes = asBytes(given);
     this.#chunks = asReader(given);
     if (this.path === undefined && !this.bytes && !this.#chunks)

@@ -1,6 +1,6 @@
 // A publisher's server, as its own thread sees it. The work is done in server-thread.ts.
 import { Worker } from 'node:worker_threads';
-import { checkBoolean, checkObject, show } from '../errors/checks.js';
+import { checkBoolean, checkEntries, show } from '../errors/checks.js';
 import { fail, inContext, UVecError } from '../errors/error.js';
 import { checkOptions, optionNames } from '../errors/options.js';
 import { PACKAGE_ROOT } from '../native/addon.js';
@@ -84,9 +84,8 @@ export class Server implements AsyncDisposable {
 
   /** @internal */
   static *start(path: unknown, values: unknown, wait: Wait): Steps<Server> {
-    const all = Object.entries(checkObject(values, 'what is to be published'));
-    if (Symbol.iterator in (values as object) || asStrided(values))
-      fail('ARGUMENT', 'publish() takes vectors by name, as in { matrix }.');
+    if (asStrided(values)) fail('ARGUMENT', 'a tensor must be published under a name, as in { matrix }.');
+    const all = checkEntries(values, 'what is to be published', '{ matrix }');
     const published = all.map(([name, value]) => [checkName(name), toPublished(value, name)] as const);
     const server = new Server(checkPath(path));
     try {

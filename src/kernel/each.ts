@@ -1,6 +1,6 @@
 // A kernel that is written once, as an `each` function: having it compiled for GPUs, and running it everywhere else.
 import type { Emit } from '../compiler/compiler.js';
-import { checkFunction, checkIdentifier, checkObject, show } from '../errors/checks.js';
+import { checkEntries, checkFunction, checkIdentifier, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { load, PACKAGE_ROOT } from '../native/addon.js';
 import type { Layout } from '../types/layout.js';
@@ -83,7 +83,7 @@ export class Each {
     this.entry = `each_${checkIdentifier(name, "a kernel's name")}`;
     this.#signature = signature;
     checkFunction(each, 'each');
-    const named = Object.entries(checkObject(helpers, 'helpers'));
+    const named = checkEntries(helpers, 'helpers', '{ square }');
     for (const [key, helper] of named) checkFunction(helper, `helper ${show(key)}`);
     if (precision !== 'float64' && precision !== 'float32')
       fail('ARGUMENT', `precision must be 'float64' or 'float32', not ${show(precision)}.`);

@@ -1,6 +1,6 @@
 // A kernel's parameters: their types, and how a launch's arguments become bytes and claims.
 
-import { checkIdentifier, checkObject, isObject, show } from '../errors/checks.js';
+import { checkEntries, checkIdentifier, checkObject, isObject, show } from '../errors/checks.js';
 import { fail, inContext } from '../errors/error.js';
 import { type Claim, type Mode, type ModeName, READ } from '../lease/claim.js';
 import { pooledZeros, writeCount } from '../native/struct.js';
@@ -73,7 +73,7 @@ export class Signature {
 
   /** The vectors of an `each` kernel are all passed as spans. */
   constructor(params: Params, isForEach = false) {
-    const parsed = Object.entries(checkObject(params, 'params')).map(([name, type]) =>
+    const parsed = checkEntries(params, 'params', "{ x: { read: 'float32' } }").map(([name, type]) =>
       parseParam(name, type, isForEach),
     );
     const layouts = parsed.map(({ layout }) => layout);

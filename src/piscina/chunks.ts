@@ -1,5 +1,5 @@
 // Cuts several vectors and tensors at the same row boundaries.
-import { checkInteger, checkObject, show } from '../errors/checks.js';
+import { checkEntries, checkInteger, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { Tensor } from '../tensor/tensor.js';
 import { regionOf } from '../vector/region.js';
@@ -36,10 +36,8 @@ export function cut<Args>(sources: object, rows: number, parts: number, args: Ar
   checkInteger(rows, 'rows', 0);
   const count = Math.min(checkInteger(parts, 'parts', 1), rows);
   if (count > MAX_PARTS) fail('LIMIT', `that makes ${count} tasks, past the limit of ${MAX_PARTS} from one call.`);
-  if (Symbol.iterator in checkObject(sources, 'the vectors') || sources instanceof Tensor) {
-    fail('ARGUMENT', `the vectors must be named in a plain object, as in { x }, not ${show(sources)}.`);
-  }
-  const cutters = Object.entries(sources).map(([key, source]): [string, Cutter] => [
+  if (sources instanceof Tensor) fail('ARGUMENT', 'a tensor must be given under a name, as in { x }.');
+  const cutters = checkEntries(sources, 'the vectors', '{ x }').map(([key, source]): [string, Cutter] => [
     key,
     cutterOf(source, show(key), rows),
   ]);

@@ -21,7 +21,7 @@ export function isReply(message: unknown): message is Reply {
 }
 
 /** Piscina exports neither the mark that `move()` leaves nor a test for it. */
-function isMoved(value: unknown): value is Record<symbol, unknown> {
+export function isMoved(value: unknown): value is Record<symbol, unknown> {
   if (typeof value !== 'object' || value === null || !(Piscina.transferableSymbol in value)) return false;
   return Object.getOwnPropertySymbols(value).some(({ description }) => description === 'Piscina.kMovable');
 }

@@ -1,4 +1,5 @@
 // Feeds the parts of one mapChunks call to a pool whose queue may be too short for all of them.
+import { isTurnDue, runAsync, Wait, yieldToEventLoop } from '../wait/steps.js';
 import type { Unpacked } from './packing.js';
 import type { Run } from './run.js';
 
@@ -24,7 +25,11 @@ export class Parts {
     const lane = async (): Promise<void> => {
       for (const [index, input] of left) outcomes[index] = await this.#runOne(input);
     };
-    await Promise.all(Array.from({ length: Math.min(inputs.length, atOnce) }, lane));
+    const lanes: Promise<void>[] = [];
+    // Each part searches `args` for vectors, which may take long.
+    while (lanes.push(lane()) < Math.min(inputs.length, atOnce))
+      if (isTurnDue()) await runAsync(() => yieldToEventLoop(Wait.ASYNC));
+    await Promise.all(lanes);
     return outcomes;
   }
 

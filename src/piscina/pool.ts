@@ -8,6 +8,7 @@ import { now, startTimer } from '../native/clock.js';
 import { holdLoop } from '../wait/steps.js';
 import { abortError, followSignal } from './abort.js';
 import { type ChunkInput, cut } from './chunks.js';
+import { isMoved } from './messages.js';
 import { disposeAll, type Unpacked } from './packing.js';
 import { Parts } from './parts.js';
 import { Run, type RunOptions } from './run.js';
@@ -125,8 +126,8 @@ export class UVecPool<
   mapChunks(vectors: object, options: MapChunksOptions & { name?: string; filename: string }): Promise<unknown[]>;
   async mapChunks(vectors: unknown, options: MapChunksOptions & RunOptions): Promise<unknown[]> {
     const threads = Number.isFinite(this.maxThreads) ? Math.ceil(this.maxThreads) : availableParallelism();
-    if (options?.transferList !== undefined)
-      fail('ARGUMENT', 'mapChunks takes no transferList: every part gets args, so nothing can be moved. Leave it out.');
+    if (options?.transferList !== undefined || isMoved(options?.args))
+      fail('ARGUMENT', 'every part of mapChunks gets args, so nothing can be moved. Leave transferList or move() out.');
     const {
       rows,
       parts: count = threads,

@@ -34,9 +34,9 @@ function isExotic(node: object): boolean {
 
 /** The values of a plain object or an array come in the order of its keys, on which `Packer` relies. */
 function childrenOf(node: object): unknown[] {
-  if (isMap(node)) return [...node.keys(), ...node.values()];
-  if (isSet(node)) return [...node];
-  return isNativeError(node) ? [node.cause, ...Object.values(node)] : Object.values(node);
+  const named = Object.values(node);
+  if (isMap(node) || isSet(node)) return [...node.keys(), ...node.values(), ...named];
+  return isNativeError(node) ? [node.cause, (node as AggregateError).errors, ...named] : named;
 }
 
 export function scanForVectors(root: object): VectorScan {

@@ -1,7 +1,7 @@
 // Leases on several vectors at once, all or none.
 
 import { type Device, deviceName, deviceNumber, HOST } from '../device/devices.js';
-import { checkObject, isObject, show } from '../errors/checks.js';
+import { checkEntries, isObject, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import type { Claim, ModeName } from '../lease/claim.js';
 import { UserLease } from '../run/user-lease.js';
@@ -48,7 +48,7 @@ function* accessAll(
 ): Steps<unknown> {
   const caller = as === 'arrays' ? 'access' : 'accessOn';
   if (as === 'spans') wait.stream?.checkDevice(deviceName(device));
-  const entries = Object.entries(checkObject(requests, 'the vectors')).map(
+  const entries = checkEntries(requests, 'the vectors', '{ x: { read: x } }').map(
     ([name, request]): [string, Region, Claim] => {
       const [mode, vector] = soleMode(request, show(name));
       const number = modeNumber(mode);

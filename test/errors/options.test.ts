@@ -180,3 +180,20 @@ test.each<[string, () => unknown]>([
 ])('%s refuses an option of another call', async (_, call) => {
   await expect(async () => call()).rejects.toEqual(refusal('ARGUMENT'));
 });
+
+test('a promise is no options, and a load honours those that are inherited', async () => {
+  expect(() => ops.sum(v(), Promise.resolve({ axis: 0 }))).toThrow(/ARGUMENT.*Await it first/);
+  const path = newPath();
+  await npy.save(path, v());
+  class Options {
+    get label() {
+      return 'inherited';
+    }
+    onProgress() {
+      reports++;
+    }
+  }
+  let reports = 0;
+  const { vector } = owned(await npy.load(path, new Options()));
+  expect([vector.label, reports]).toEqual(['inherited', 1]);
+});

@@ -30,6 +30,20 @@ function leaveNoRoom(device) {
 describe.each(FORMATS.slice(1))('%s', (_, { save, load }) => {
   const saved = async () => Object.values(await load(path)).map(({ vector }) => contents(owned(vector)));
 
+  test('what only seems to have no values is refused, and the file stays', async () => {
+    const v = owned(ints([7]));
+    class Model {
+      get weights() {
+        return v;
+      }
+    }
+    await save(path, { v });
+    await expect(save(path, Promise.resolve({ v }))).rejects.toThrow(/ARGUMENT.*not a promise. Await it first/);
+    for (const values of [new Model(), Object.create({ v }), new Map([['v', v]])])
+      await expect(save(path, values)).rejects.toThrow(/ARGUMENT.*must be a plain object/);
+    expect(await saved()).toEqual([[7]]);
+  });
+
   test('values that are written while a later one is awaited are copied again', async () => {
     const [a, b, c] = [owned(ints([0])), owned(ints([0, 0, 0])), owned(ints([0], 'emu:1'))];
     synchronize('emu:1');
@@ -124,6 +138,15 @@ describe.each(FORMATS.slice(1))('%s', (_, { save, load }) => {
     await saving;
     expect(described(await load(path))).toEqual(described({ v: v.tensor([LONG]) }));
   });
+});
+
+test('many values of middle size are saved as they were at the call, though most are copied in the background', async () => {
+  const all = range(0, 400).map((i) => owned(UVec.full('int32', 2 ** 15, i)));
+  const saving = safetensors.save(path, { ...all });
+  for (const each of all.toReversed()) each.fill(-1);
+  await saving;
+  const tensors = Object.values((await safetensors.load(path)).tensors).map(owned);
+  expect(tensors.map((tensor) => tensor.get(2 ** 15 - 1))).toEqual(range(0, 400));
 });
 
 describe.each(allDevices)('from %s', (device) => {

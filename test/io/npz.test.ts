@@ -52,12 +52,17 @@ zipped('bare.npz', {'a.npy': a, 'b': a, 'c.dat': a, '__MACOSX/d.npy': a, 'notes.
 zipped('twice.npz', {'a.npy': a, 'b.npy': a})
 with zipfile.ZipFile('twice.npz', 'a') as archive:
     archive.writestr('a.npy', npy(small['b']))
-np.savez('twice-again.npz', **dict(np.load('twice.npz')))
+zipped('text-first.npz', {'a': 'x', 'a.npy': a})
+zipped('text-last.npz', {'a.npy': a, 'a': 'x'})
 zipped('both.npz', {'a.npy': a, 'a': a})
 zipped('pointer.npz', {'a.npy': a, 'b.npy': 'version https://git-lfs.github.com/spec/v1'})
 np.savez('halves.npz', w=np.array([0x3fc0], 'u2').view('V2'), **small)
 whole = open('small.npz', 'rb').read()
 open('uncounted.npz', 'wb').write(whole[:-14] + bytes([1, 0, 1, 0]) + whole[-10:])
+zipped('first.npz', {'a.npy': npy(small['a'] + 1)})
+zipped('second.npz', {'a.npy': a})
+open('joined.npz', 'wb').write(open('first.npz', 'rb').read() + open('second.npz', 'rb').read())
+np.savez('joined-again.npz', **dict(np.load('joined.npz')))
 zipped('model.pt', {'model/data.pkl': 'x', 'model/data/0': 'x'})
 zipped('photos.zip', {'a.jpg': 'x'})
 zipped('bzip2.npz', {'a.npy': a}, zipfile.ZIP_BZIP2)
@@ -123,11 +128,16 @@ describe.each(SOURCES)('from %s', (_, sourceOf) => {
     ]);
   });
 
+  test.each(['text-first.npz', 'text-last.npz'])('an array goes before a text of its name in %s', async (name) => {
+    for (const options of [{ names: ['a'] }, { dtypes: { a: 'int32', absent: undefined } }])
+      expect(contents(owned((await loadFrom(name, options)).a.vector))).toEqual([0, 1, 2, 3, 4]);
+  });
+
   test.each([
     ['twice.npz', ['b']],
     ['pointer.npz', ['a']],
     ['photos.zip', ['a.jpg']],
-    ['twice-again.npz', ['a', 'b']],
+    ['joined-again.npz', ['a']],
   ])('the remedy that a refusal names works for %s', async (name, names) => {
     expect(described(await loadFrom(name, { names })).map(([key]) => key)).toEqual(names);
   });
@@ -141,7 +151,7 @@ describe.each(SOURCES)('from %s', (_, sourceOf) => {
       [{ dtypes: { w: 'bfloat16', a: 'uint32' } }, /DTYPE.*"a".*int32, where uint32/],
       [{ dtypes: { w: 'bfloat16', c: 'int32' } }, /ARGUMENT.*nothing named 'c'/],
       [{ dtypes: { c: 'int32' }, names: ['a'] }, /ARGUMENT.*nothing named 'c'/],
-      [{ dtypes: new Map() }, /ARGUMENT.*dtypes must be an object/],
+      [{ dtypes: new Map() }, /ARGUMENT.*dtypes must be a plain object/],
     ])
       await expect(loadFrom('halves.npz', options)).rejects.toThrow(cause);
   });
@@ -154,6 +164,7 @@ describe.each(SOURCES)('from %s', (_, sourceOf) => {
   test.each([
     ['twice.npz', /ARGUMENT.*"a": two members have this name.*names/],
     ['both.npz', /ARGUMENT.*"a": two members have this name/],
+    ['joined.npz', /ARGUMENT.*several archives/],
     ['pointer.npz', /ARGUMENT.*"b".*Git LFS.*names/],
     ['uncounted.npz', /ARGUMENT.*more members than the 1 that it counts/],
     ['pickled.npz', /DTYPE.*"notes".*pickled.*names/],

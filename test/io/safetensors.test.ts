@@ -209,6 +209,20 @@ describe('a sharded model', () => {
     },
   );
 
+  test('is found by a relative path, though the process changes its folder meanwhile', async () => {
+    const home = process.cwd();
+    onTestFinished(() => process.chdir(home));
+    const count = 40; // more than stay open
+    const folder = at('relative');
+    mkdirSync(folder);
+    const names = Array.from({ length: count }, (_, i) => `t${i}`);
+    for (const name of names) await save(join(folder, name), { [name]: owned(UVec.zeros('int32', 1)) });
+    writeFileSync(join(folder, 'index'), JSON.stringify({ weight_map: Object.fromEntries(names.map((n) => [n, n])) }));
+    process.chdir(folder);
+    const { tensors } = await load('index', { onProgress: () => process.chdir(home) });
+    expect(Object.values(tensors).map(owned)).toHaveLength(count);
+  });
+
   test('may have shards in subfolders', async () => {
     const index = model({ weight_map: { a: './1.safetensors', b: 'vision/..v1/tower..safetensors' } });
     mkdirSync(join(index, '../vision/..v1'), { recursive: true });

@@ -1,3 +1,4 @@
+import { Piscina } from 'piscina';
 import { UVec } from 'uvec';
 import { UVecPool } from 'uvec/piscina';
 import { expect, onTestFinished, test, vi } from 'vitest';
@@ -54,11 +55,28 @@ test('bad input is refused before any task runs', async () => {
     [{ v, w: new Int32Array(6) }, { rows: 6 }, 'ARGUMENT'],
     [v, { rows: 6 }, 'ARGUMENT'],
     [[v], { rows: 6 }, 'ARGUMENT'],
+    [Promise.resolve({ v }), { rows: 6 }, 'ARGUMENT'],
   ]) {
     await expect(map(vectors, options)).rejects.toEqual(refusal(code));
   }
+  const moved = { rows: 6, args: Piscina.move(new Uint8Array(4)) };
+  await expect(pool.mapChunks({ v }, moved)).rejects.toThrow(/ARGUMENT.*nothing can be moved/);
   await expect(pool.mapChunks({ v })).rejects.toEqual(refusal('ARGUMENT'));
   expect(pool.completed).toBe(completed);
+});
+
+test('parts whose args take long to search are sent over several turns', async () => {
+  let searches = 0;
+  const slow = {
+    get value() {
+      searches++;
+      Atomics.wait(signal(), 0, 0, 3);
+      return 0;
+    },
+  };
+  const mapping = map({}, { rows: 20, parts: 20 }, undefined, { slow });
+  expect(searches).toBeLessThan(10);
+  expect(await mapping).toHaveLength(20);
 });
 
 test('when a part fails the others finish, and the owners that they return are freed', async () => {

@@ -139,7 +139,8 @@ describe('the shape of a value', () => {
     class Box {
       inner = { v };
     }
-    for (const input of [new Map([[1, v]]), [new Set([v])], new Box()]) {
+    const named = [new Map(), new Set()].map((each) => Object.assign(each, { v }));
+    for (const input of [new Map([[1, v]]), [new Set([v])], new Box(), new AggregateError([v]), ...named]) {
       await expect(pool.run(input)).rejects.toEqual(refusal('ARGUMENT'));
     }
   });

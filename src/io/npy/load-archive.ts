@@ -6,7 +6,7 @@ import { Geometry } from '../../tensor/geometry.js';
 import type { Tensor } from '../../tensor/tensor.js';
 import type { ScalarType } from '../../types/dtypes.js';
 import { Checksum } from '../checksum.js';
-import { checkFormat, PYTORCH_CHECKPOINT, SAVE_AGAIN } from '../formats.js';
+import { checkFormat, PYTORCH_CHECKPOINT } from '../formats.js';
 import type { ChunkInput, Input } from '../input.js';
 import {
   bytesOf,
@@ -93,11 +93,17 @@ async function admitMembers(loader: Loader, zip: Zip): Promise<Map<string, Membe
     await loader.call.letLoopTurn();
     await loader.aboutOptional(name, async () => {
       const contents = await zip.read(member.entry, 0, (input) => readContents(loader, name, member.path, input));
-      if (!contents) return;
-      if (admitted.has(name)) fail('ARGUMENT', `two members have this name. ${SAVE_AGAIN} That keeps one of them.`);
-      loader.admit(contents.stored, name);
+      const other = admitted.get(name);
+      // An array goes before a member that is none, as `w.npy` does before a text `w`.
+      if (!contents || (other?.headerBytes && !contents.headerBytes)) return;
+      if (other && (other.headerBytes || !contents.headerBytes))
+        fail('ARGUMENT', 'two members have this name. Unzip the archive, keep one of them, and zip it again.');
       admitted.set(name, { ...member, ...contents });
     });
+  }
+  for (const [name, { stored }] of admitted) {
+    await loader.call.letLoopTurn();
+    await loader.aboutOptional(name, () => loader.admit(stored, name));
   }
   if (admitted.size === 0 && zip.members.length > 0 && !loader.mentioned)
     fail('ARGUMENT', `it has no .npy files, only ${show(firstNames)}. To load members as bytes, list them in names.`);

@@ -2,7 +2,6 @@
 import yauzl from 'yauzl';
 import { show } from '../../errors/checks.js';
 import { fail, UVecError } from '../../errors/error.js';
-import { SAVE_AGAIN } from '../formats.js';
 import { ChunkInput, type Input } from '../input.js';
 import type { Loader } from '../loader.js';
 import { type Content, inputOf } from '../source.js';
@@ -13,8 +12,9 @@ const OTHER_METHODS: Record<number, string> = { 9: 'Deflate64', 12: 'bzip2', 14:
 /** The highest compression ratio that deflate can reach. */
 const BEST_RATIO = 1032;
 const MOST_MEMBERS = 2 ** 20;
-/** The fixed parts of an entry in the directory and of the archive's last record, and where that has the directory's size. */
+/** The fixed parts of an entry in the directory and of the archive's last record, and where that has the directory's size and offset. */
 const [ENTRY_BYTES, END_BYTES, SIZE_IN_END] = [46, 22, 12];
+const SAVE_AGAIN = 'Write it again with numpy.savez(new, **dict(numpy.load(old))).';
 
 /** Turns an error of yauzl or zlib into a coded one. The file system's errors and ours are thrown as they are. */
 function explain(error: NodeJS.ErrnoException): never {
@@ -106,11 +106,19 @@ export class Zip {
     await this.#checkAllListed(listedBytes);
   }
 
-  /** yauzl goes by the count of entries, so with one that is too low the last members would be dropped. */
+  /**
+   * yauzl goes by the count of entries, so with one that is too low the last members would be dropped. It also goes by the
+   * directory's offset, which in the second of two joined archives leads into the first.
+   */
   async #checkAllListed(listedBytes: number): Promise<void> {
     const end = this.#content.size - this.#directory.comment.length - END_BYTES;
-    const field = await inputOf(this.#content, this.#loader.call, end + SIZE_IN_END, 4).read(4, 'its directory');
-    const directoryBytes = field.readUInt32LE();
+    const read = (at: number, bytes: number): Promise<Buffer> =>
+      inputOf(this.#content, this.#loader.call, at, bytes).read(bytes, 'its directory');
+    const fields = await read(end + SIZE_IN_END, 8);
+    const [directoryBytes, offset] = [fields.readUInt32LE(0), fields.readUInt32LE(4)];
+    const after = offset + directoryBytes;
+    if (offset !== SEE_ZIP64 && after + END_BYTES <= end && (await read(after, 4)).equals(await read(end, 4)))
+      fail('ARGUMENT', `it is several archives, one after the other. ${SAVE_AGAIN} That keeps the last.`);
     if (directoryBytes !== SEE_ZIP64 && directoryBytes >= listedBytes + ENTRY_BYTES)
       fail(
         'ARGUMENT',

@@ -8,7 +8,7 @@ import type { FileCall } from '../file-call.js';
 import type { Input } from '../input.js';
 import type { Loader, Stored } from '../loader.js';
 import { typeOfCode } from './dtypes.js';
-import { type Entry, type Listing, METADATA, type Metadata } from './listing.js';
+import { type Entry, type Listing, METADATA } from './listing.js';
 import { MOST_JSON_BYTES, readListing } from './read-listing.js';
 
 const LENGTH_BYTES = 8;
@@ -40,17 +40,25 @@ export function toStored({ dtype: code, shape, data_offsets: [begin, end] }: Ent
   return { dtype, geometry };
 }
 
+export type MetadataEntries = [key: string, text: string][];
+
+async function formatMembers(entries: Iterable<[string, unknown]>, call: FileCall): Promise<string[]> {
+  const members: string[] = [];
+  for (const [name, value] of entries) {
+    await call.letLoopTurn();
+    members.push(`${JSON.stringify(name)}:${JSON.stringify(value)}`);
+  }
+  return members;
+}
+
 /** Padded with spaces, so that the elements after it are aligned. */
 export async function formatHeader(
   entries: Iterable<[string, Entry]>,
-  metadata: Metadata | undefined,
+  metadata: MetadataEntries | undefined,
   call: FileCall,
 ): Promise<Buffer> {
-  const members = metadata ? [`"${METADATA}":${JSON.stringify(metadata)}`] : [];
-  for (const [name, entry] of entries) {
-    await call.letLoopTurn();
-    members.push(`${JSON.stringify(name)}:${JSON.stringify(entry)}`);
-  }
+  const members = await formatMembers(entries, call);
+  if (metadata) members.unshift(`"${METADATA}":{${(await formatMembers(metadata, call)).join()}}`);
   const text = `{${members.join()}}`;
   const length = Math.ceil(Buffer.byteLength(text) / 8) * 8;
   if (length > MOST_JSON_BYTES) fail('LIMIT', `the header would have ${length} bytes, past the limit of 100 MB.`);

@@ -44,8 +44,8 @@ const MOST_DIMENSIONS = 64;
 const areCounts = (list: unknown): list is number[] =>
   Array.isArray(list) && list.every((each) => Number.isSafeInteger(each) && each >= 0);
 
-export const isMetadata = (value: unknown): value is Metadata =>
-  isObject(value) && !(Symbol.iterator in value) && Object.values(value).every((each) => typeof each === 'string');
+const isMetadata = (value: unknown): value is Metadata =>
+  isObject(value) && Object.values(value).every((each) => typeof each === 'string');
 
 function checkEntry([name, entry]: [string, unknown]): [string, Entry] {
   const { dtype, shape, data_offsets: offsets } = isObject(entry) ? entry : ({} as Record<string, unknown>);

@@ -1,5 +1,5 @@
 // From vectors and tensors to a safetensors file.
-import { show } from '../../errors/checks.js';
+import { checkEntries, show } from '../../errors/checks.js';
 import { fail } from '../../errors/error.js';
 import { optionNames } from '../../errors/options.js';
 import type { ScalarType } from '../../types/dtypes.js';
@@ -9,24 +9,22 @@ import type { Parts } from '../parts.js';
 import type { SavedValue } from '../saved-value.js';
 import { namedValues, type Savable, type SaveTarget, saveTo } from '../saver.js';
 import { codeOf } from './dtypes.js';
-import { formatHeader } from './header.js';
-import { type Entry, isMetadata, METADATA, type Metadata } from './listing.js';
+import { formatHeader, type MetadataEntries } from './header.js';
+import { type Entry, METADATA, type Metadata } from './listing.js';
 
 export interface SaveOptions extends AsyncWaitOptions {
   metadata?: Readonly<Metadata>;
 }
 
-function checkMetadata(metadata: unknown): Metadata | undefined {
+function checkMetadata(metadata: unknown): MetadataEntries | undefined {
   if (metadata === undefined) return undefined;
-  if (
-    !isMetadata(metadata) ||
-    !Object.entries(metadata).every(([key, text]) => key.isWellFormed() && text.isWellFormed())
-  )
+  const entries = checkEntries(metadata, 'metadata', "{ format: 'pt' }");
+  if (!entries.every(([key, text]) => key.isWellFormed() && typeof text === 'string' && text.isWellFormed()))
     fail('ARGUMENT', `metadata must be an object of strings in valid Unicode, not ${show(metadata)}.`);
-  return { ...metadata };
+  return entries as MetadataEntries;
 }
 
-async function* encode(values: readonly SavedValue[], metadata: Metadata | undefined, call: FileCall): Parts {
+async function* encode(values: readonly SavedValue[], metadata: MetadataEntries | undefined, call: FileCall): Parts {
   // With the widest elements first, every tensor is aligned for readers that map the file.
   const ordered = values.toSorted((a, b) => b.layout.size - a.layout.size);
   let end = 0;
