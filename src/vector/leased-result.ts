@@ -43,10 +43,11 @@ function forEachObjectIn(container: object, visit: (member: object, key: Propert
     for (; at < container.length && (container[at] !== undefined || at in container); at++) {
       if (isObject(container[at])) visit(container[at], at);
     }
-    // An array with holes may be far longer than the number of its elements, so it goes by its keys.
-    if (at === container.length) return;
+    // The keys of a long array are slow to list. They are needed if it has holes or named properties.
+    const hasOnlyElements = at === container.length && Object.values(container).length === at;
+    if (hasOnlyElements && Object.getOwnPropertySymbols(container).length === 0) return;
   }
-  for (const key in container) {
+  for (const key of Reflect.ownKeys(container)) {
     const member = Object.getOwnPropertyDescriptor(container, key)?.value;
     if (isObject(member)) visit(member, key);
   }
@@ -90,7 +91,7 @@ function detachWithin(result: object, leased: readonly object[]): unknown {
     for (const [container, key] of places.get(value) ?? []) {
       if (Reflect.set(standIns.get(container) ?? container, key, standIn)) continue;
       // A frozen container gets a stand-in of its own.
-      const thawed = Array.isArray(container) ? [...container] : { ...container };
+      const thawed = Object.assign(Array.isArray(container) ? [...container] : {}, container);
       Reflect.set(thawed, key, standIn);
       standIns.set(container, thawed);
     }

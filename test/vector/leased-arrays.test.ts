@@ -107,6 +107,18 @@ describe.each(forms)('the result of a %s callback', (_, call) => {
       expect(array).toEqual(Int32Array.of(1, 2));
   });
 
+  test('has copies under the names of an array, under symbols, and in properties that are not enumerable', async () => {
+    const [v, key] = [UVec.from(Int32Array.of(1, 2)), Symbol()];
+    const [named, ...keyed] = await call(v, 'read', (xs) => [
+      Object.freeze(Object.assign([0], { xs })),
+      Object.assign([0], { [key]: xs }),
+      { [key]: xs },
+      Object.defineProperty({}, key, { value: xs }),
+    ]);
+    v.fill(3);
+    for (const array of [named.xs, ...keyed.map((each) => each[key])]) expect(array).toEqual(Int32Array.of(1, 2));
+  });
+
   test('has copies of other views of the memory, and of records', async () => {
     const v = UVec.from([{ x: 258 }], { dtype: Point });
     const [points, view, buffer] = await call(v, 'read', (all: RecordArray<typeof Point>) => {
