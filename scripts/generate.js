@@ -11,7 +11,6 @@ const CHOSEN = {
   'platform/error.h': 'kFullArena',
   'device/caller.h': 'Status Kind',
   'residency/work.h': 'Mode kOperandNumbers',
-  'operations/operations.h': 'kMostBytesAtOnce',
   'operations/packet.h': 'PacketFlag',
   'bindings/bind.h': 'Role',
 };

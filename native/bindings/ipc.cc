@@ -108,6 +108,7 @@ bool mapImport(Session& session, size_t key, DeviceNumber device) {
 void trackWrites(Session&, VectorPtr vector) {
   const VectorLock lock = vector->lock();
   vector->extents.update({0, vector->length()}, [](Range, Extent& extent) { extent.written = Written::Nothing; });
+  vector->tracksWrites = true;
   vector->publish();
 }
 

@@ -44,12 +44,12 @@ void refreshKeepOn(Session& session, VectorPtr vector, size_t begin, size_t end)
 // A later part of a copy in several comes with `part`. It is not held up by the stream's backlog, or a copy that has to
 // start over after each wait would never end.
 Status copyRange(Session& session, VectorPtr target, size_t targetBegin, DeviceNumber targetDevice, VectorPtr source,
-                 size_t sourceBegin, DeviceNumber sourceDevice, size_t bytes, bool background, Napi::Value part) {
+                 size_t sourceBegin, DeviceNumber sourceDevice, size_t bytes, bool isJob, Napi::Value part) {
   const auto has = [&](const char* name) { return part.IsObject() && fromJavaScript<bool>(part.ToObject().Get(name)); };
   Operand from{source, {sourceBegin, sourceBegin + bytes}, sourceDevice, Mode::Read};
   from.acceptsPoison = has("acceptsPoison");
   const Mode mode = has("adds") ? Mode::Refresh : Mode::Overwrite;
-  return copy(session, {target, {targetBegin, targetBegin + bytes}, targetDevice, mode}, std::move(from), background,
+  return copy(session, {target, {targetBegin, targetBegin + bytes}, targetDevice, mode}, std::move(from), isJob,
               part.IsObject() ? Backlog::Ignore : Backlog::Await);
 }
 

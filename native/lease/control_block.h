@@ -69,6 +69,7 @@ struct Record {
 struct Header {
   enum : int32_t {
     kDisposed = 1,
+    kTracksWrites = 1 << 25,   // it is an overwrite loan, which hands over only what has been written
     kHasKeepOnCopy = 1 << 26,  // `keepOn` names a device, so every write lease ends by queuing a copy there
     kHostMirrored = 1 << 27,
     kUniform = 1 << 28,       // the low bits of the summary are the devices where all of the vector is valid

@@ -56,7 +56,7 @@ Status copyIn(Caller& caller, Operand target, const std::byte* source, Deadline 
   }
   const uint64_t address = work.operands[0].address();
   if (!gpu) {
-    runOnHost(caller, work, bytes, false, [=] { moveBytes(toPointer(address), source, bytes); });
+    runOnHost(caller, work, false, [=] { moveBytes(toPointer(address), source, bytes); });
     return Status::Done;
   }
   work.unlock();

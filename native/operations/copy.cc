@@ -23,7 +23,7 @@ Status copyWithinGpu(Work& work, Backlog backlog) {
 
 }  // namespace
 
-Status copy(Caller& caller, Operand target, Operand source, bool background, Backlog backlog) {
+Status copy(Caller& caller, Operand target, Operand source, bool isJob, Backlog backlog) {
   const size_t bytes = target.range.size();
   if (bytes != source.range.size()) fail("LENGTH", "cannot copy ", source.range.size(), " bytes into ", bytes, ".");
   if (bytes == 0) return Status::Done;
@@ -33,7 +33,7 @@ Status copy(Caller& caller, Operand target, Operand source, bool background, Bac
 
   if (const Status status = work.prepare(nullptr); status != Status::Done) return status;
   const uint64_t to = work.operands[0].address(), from = work.operands[1].address();
-  runOnHost(caller, work, bytes, background, [=] { moveBytes(toPointer(to), toPointer(from), bytes); });
+  runOnHost(caller, work, isJob, [=] { moveBytes(toPointer(to), toPointer(from), bytes); });
   return Status::Done;
 }
 

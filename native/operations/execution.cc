@@ -33,8 +33,8 @@ EventPtr startJob(Caller& caller, Work& work, std::function<void()> body) {
   return job;
 }
 
-void runOnHost(Caller& caller, Work& work, size_t bytes, bool background, std::function<void()> body) {
-  if (background && bytes > kMostBytesAtOnce) {
+void runOnHost(Caller& caller, Work& work, bool isJob, std::function<void()> body) {
+  if (isJob) {
     startJob(caller, work, std::move(body));
     return;
   }

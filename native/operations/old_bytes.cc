@@ -85,6 +85,13 @@ Status clearOldBytes(Caller& caller, Work& work, Stream* stream) {
 
   // Only `each` kernels patch. Without a stream they run on this thread, which may then as well do the clearing.
   const std::vector<OldBytes> damaged = findOldBytes(work, Mode::Patch);
+  // The driver may still refuse the launch, and then the other mirrors have what was there.
+  for (const auto& [operand, range] : damaged) {
+    const DeviceMask others = ~maskOf(operand->device);
+    operand->vector->extents.update(range, [&](Range, Extent& extent) {
+      if (extent.valid & others) extent.valid &= others;
+    });
+  }
   if (stream) {
     clearOnStream(damaged, *stream);
   } else {

@@ -17,7 +17,7 @@ Status openOperands(Caller& caller, int device, std::vector<Operand> operands, b
 void takeGuardCopies(Work& work);
 
 // Copies between two vectors, or two ranges of one, on any devices. Within a GPU the ranges must not overlap.
-Status copy(Caller& caller, Operand target, Operand source, bool background, Backlog backlog = Backlog::Await);
+Status copy(Caller& caller, Operand target, Operand source, bool isJob, Backlog backlog = Backlog::Await);
 
 // Copies between a mirror and a user's own array, which is not touched after the call. These block until the copy is
 // over, or throw TIMEOUT at the deadline and leave it half done. But an upload of at most kStagingChunk that has a
@@ -25,11 +25,8 @@ Status copy(Caller& caller, Operand target, Operand source, bool background, Bac
 Status copyIn(Caller& caller, Operand target, const std::byte* source, Deadline deadline);
 Status copyOut(Caller& caller, std::byte* target, Operand source, Deadline deadline);
 
-// An async call does work on this many bytes of the host's memory itself, since a job would take longer.
-constexpr size_t kMostBytesAtOnce = 256 * KiB;
-
 // These run `body` on the host for prepared work, and commit that.
 EventPtr startJob(Caller& caller, Work& work, std::function<void()> body);
-void runOnHost(Caller& caller, Work& work, size_t bytes, bool background, std::function<void()> body);
+void runOnHost(Caller& caller, Work& work, bool isJob, std::function<void()> body);
 
 }  // namespace uvec

@@ -154,7 +154,7 @@ const Mirror* Vector::ensureMirror(Caller& caller, int device, Ranges parts) {
                             : publications > 0 ? &exportableResource(device)
                             : !counted         ? &poolOf(device)
                                                : nullptr;
-    auto allocation = whole ? Allocation::create(caller, *whole, capacity_)
+    auto allocation = whole ? Allocation::create(caller, *whole, capacity_, counted)
                             : Allocation::forMirror(caller, device, capacity_, parts.front());
     if (!allocation) return nullptr;
     addMirror(soleMirror(std::move(allocation)));
@@ -226,6 +226,7 @@ void Vector::noteFailure(Extent& extent, const Use& use) {
     return;
   }
   extent.valid &= ~maskOf(use.device);
+  distrustStaleBytes(use.device);
   if (error) extras().failure = error;
 }
 
@@ -241,6 +242,11 @@ bool Vector::blockOnUses(Caller& caller, Range range, DeviceMask devices) {
 
 void Vector::reportFailure() {
   if (extras_ && extras_->failure) std::rethrow_exception(std::exchange(extras_->failure, nullptr));
+}
+
+void Vector::distrustStaleBytes(int device) {
+  for (Mirror& each : mirrors_) each.isClean &= each.device() != device;
+  if (extras_) extras_->cleared.erase(device);
 }
 
 void Vector::setPoisoned(Range range, bool poisoned) {
@@ -263,6 +269,7 @@ void Vector::publish() {
     if (extent->valid == maskOf(kHost) && !hostUsed && !isCutOff(kEverything, kHost)) summary |= Header::kHostWritable;
     if (extent->written != Written::All) summary &= ~Header::kHostWritable;  // a fast write would not record that
   }
+  if (tracksWrites) summary |= Header::kTracksWrites;
   if (keptOn != kNoDevice) summary |= Header::kHasKeepOnCopy;
   if (keptOn > kHost) summary &= ~Header::kHostWritable;  // a fast write would not queue the copy
   // Readers on other cores keep this cache line for as long as nothing is stored in it.

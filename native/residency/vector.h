@@ -123,6 +123,8 @@ class Vector : Immovable {
   // The operation is to be made again once the vector has moved to new memory.
   [[noreturn]] void failUntilMoved() const;
 
+  // A write has broken off, so where the mirror is stale it may hold bytes that the vector never had.
+  void distrustStaleBytes(int device);
   void setPoisoned(Range range, bool poisoned);
   // Tells the header what the extents now say. Every change of them ends with this.
   void publish();
@@ -149,8 +151,9 @@ class Vector : Immovable {
   std::atomic<bool> exposed = false;
   int8_t home;  // where it grows while it is empty
   // These share a byte with `destroyed_`, so even reading one needs the lock.
-  bool counted : 1 = true;     // or it is a buffer of the library's own, whose mirrors the statistics leave out
-  bool wasCutOff : 1 = false;  // a queued copy may still be reading the memory of such a loan, after a move
+  bool counted : 1 = true;        // or it is a buffer of the library's own, whose mirrors the statistics leave out
+  bool wasCutOff : 1 = false;     // a queued copy may still be reading the memory of such a loan, after a move
+  bool tracksWrites : 1 = false;  // see Header::kTracksWrites
 
  private:
   void addMirror(Mirror added);

@@ -205,6 +205,7 @@ void Work::spoil(const Operand& operand) {
       extent.poisoned = true;
     }
   });
+  operand.vector->distrustStaleBytes(operand.device);
   operand.vector->publish();
 }
 

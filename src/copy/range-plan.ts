@@ -25,7 +25,6 @@ export function planRanges(device: number, claims: readonly Claim[], shape: Batc
   const { count, elementBytes, checkOverlap } = shape;
   const plan = new Plan(device, claims);
   if (count === 0) return plan;
-  if (device === HOST) plan.mostUncountedBytes = Infinity;
   // Only the last launch writes the target, so a refused one never leaves it half written.
   const [sources, targets, lengths, source, target] = claims.map(
     (_, at): Part => ({ ...plan.whole(at), isOnlyRead: true }),
@@ -72,6 +71,6 @@ export function planRanges(device: number, claims: readonly Claim[], shape: Batc
     if (!onlyChecks && !target && count > MOST_LISTED) launch('relist', stridingBlocks(count, 1024));
     if (!onlyChecks) launch('copy', stridingBlocks(count + likelyBytes / 128, 8192));
   }
-  plan.cost = likelyBytes + 16 * count;
+  plan.cost = likelyBytes + 16 * count + (readsCopy ? bytesOf(source) : 0);
   return plan;
 }

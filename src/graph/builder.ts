@@ -1,6 +1,7 @@
 // Noting commands while `record` runs its function.
 import { deviceName } from '../device/devices.js';
 import { fail } from '../errors/error.js';
+import { resolveTogether } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
 import { native } from '../native/calls.js';
 import { allocateNow } from '../run/allocate.js';
@@ -41,7 +42,7 @@ export class GraphBuilder implements Recording {
       fail('ARGUMENT', `the graph is recorded for ${deviceName(device)}, but a call names ${deviceName(named)}.`);
     if (this.commands.length === MOST_COMMANDS)
       fail('LIMIT', `a graph has at most ${MOST_COMMANDS} calls. Record one step, and run it with times.`);
-    for (const claim of command.claims) claim.resolve();
+    resolveTogether(command.claims);
     const plan = command.plan(device, false) as P;
     const results: FittedVector[] = [];
     try {

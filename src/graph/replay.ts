@@ -1,6 +1,6 @@
 // Replaying a graph, in batches. Each batch is one command, which takes all of the graph's leases at once.
 import { HOST } from '../device/devices.js';
-import { fail, inContext, isError } from '../errors/error.js';
+import { fail, inContext } from '../errors/error.js';
 import type { Claim } from '../lease/claim.js';
 import { type Busy, DONE, isBusy } from '../native/calls.js';
 import { HEAD_TIMES } from '../native/generated/layout.js';
@@ -86,7 +86,7 @@ export function* replay(program: () => Program, times: number, wait: Wait): Step
       }
     }
   } catch (error) {
-    const isCutShort = done > 0 && (isError(error, 'TIMEOUT') || isError(error, 'DISPOSED'));
+    const isCutShort = done > 0 && error !== wait.signal?.reason;
     throw isCutShort ? inContext(error, `after ${done} of ${times} replays`) : error;
   }
 }

@@ -110,6 +110,12 @@ export class Claim implements Operand {
   }
 }
 
+/** Resolves claims without a lease. Those on one vector get one length, even if another thread is changing that. */
+export function resolveTogether(claims: readonly Claim[]): void {
+  const lengths = new Map(claims.map(({ storage }) => [storage.key, storage.byteLength]));
+  for (const claim of claims) claim.resolve(lengths.get(claim.storage.key));
+}
+
 /** For changing its storage: it excludes every other lease, appends included. */
 export function claimEverything(storage: Storage): Claim {
   return new Claim(storage, 0, Infinity, WRITE);

@@ -255,7 +255,7 @@ interface OperationsCalls {
     sourceBegin: number,
     sourceDevice: number,
     bytes: number,
-    background: boolean,
+    isJob: boolean,
     /** With `adds` the target's other mirrors stay valid. The caller marks in the target what poison it accepts. */
     part?: { adds: boolean; acceptsPoison: boolean },
   ): Status;

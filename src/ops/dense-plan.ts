@@ -38,7 +38,7 @@ function unlessDense(placed: Placed, axis: number | undefined): Geometry | undef
 }
 
 export class DensePlan extends Plan {
-  override mostUncountedBytes = 0;
+  override isScratchCounted = true;
   readonly shapes: Shapes;
   readonly #operands: readonly Placed[];
   readonly #parts: readonly Part[];

@@ -3,6 +3,7 @@
 import type { Claim } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
 import { DONE, isBusy, native, type Status } from '../native/calls.js';
+import { needsJob } from '../wait/steps.js';
 import { type ByteRange, type Extent, extentsOf } from './extents.js';
 import { type StorageSpec, tryAllocate } from './new-storage.js';
 
@@ -91,7 +92,7 @@ export class Duplicate {
       // The mirrors of a poisoned range may differ, if a borrower that was cut off has gone on writing to one.
       const pairs = isLost ? [] : route(extent).slice(0, carriesPoison ? 1 : undefined);
       const copies = pairs.map(([to, from], index) => (): Status => {
-        const args = [id, at, to, origin, extent.begin, from, bytes, this.#background] as const;
+        const args = [id, at, to, origin, extent.begin, from, bytes, this.#background && needsJob(bytes)] as const;
         if (at === 0 && index === 0 && !carriesPoison) return native.operations.copy(...args);
         return native.operations.copy(...args, { adds: index > 0, acceptsPoison: carriesPoison });
       });

@@ -22,7 +22,7 @@ import {
 } from '../residency/extents.js';
 import { type StorageSpec, tryAllocate } from '../residency/new-storage.js';
 import { whenFresh } from '../residency/refresh.js';
-import { type Steps, Wait, yieldToEventLoop } from '../wait/steps.js';
+import { needsJob, type Steps, Wait, yieldToEventLoop } from '../wait/steps.js';
 import { allocate, obtain } from './allocate.js';
 import { runOperation, runWithoutLease } from './operation.js';
 
@@ -101,7 +101,7 @@ export function* withArraySource<R>(
     try {
       yield* fillFromArray(staged, stagedOn, memory, wait);
       return yield* use(({ storage, begin }, device) =>
-        native.operations.copy(storage.id, begin, device, staged.id, 0, stagedOn, bytes, true),
+        native.operations.copy(storage.id, begin, device, staged.id, 0, stagedOn, bytes, needsJob(bytes)),
       );
     } finally {
       staged.dispose();
@@ -151,7 +151,7 @@ export function* drain(range: ByteRange, memory: Memory, wait: Wait): Steps<void
         if (offset > 0) yield* yieldToEventLoop(wait);
         if (bounce && device !== HOST) {
           const { id } = bounce;
-          yield* readWith(() => native.operations.copy(id, 0, HOST, storage.id, at, device, bytes, true));
+          yield* readWith(() => native.operations.copy(id, 0, HOST, storage.id, at, device, bytes, needsJob(bytes)));
           yield* runWithoutLease(wait, () => native.operations.copyOut(id, 0, HOST, memory, offset, bytes, Infinity));
         } else yield* readWith(() => native.operations.copyOut(storage.id, at, HOST, memory, offset, bytes, Infinity));
       }

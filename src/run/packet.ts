@@ -5,6 +5,7 @@ import { HOST } from '../native/device-names.js';
 import { CallParams } from '../native/generated/kernels.js';
 import * as layout from '../native/generated/layout.js';
 import { type Arguments, encodeStruct, pooledZeros } from '../native/struct.js';
+import { needsJob } from '../wait/steps.js';
 
 export interface Grid {
   readonly grid: readonly number[];
@@ -92,9 +93,9 @@ export class Packet {
     this.numbers[at + layout.LENGTH_BYTES] = bytes;
   }
 
-  /** An async call that goes through more than a few `bytes` on the host leaves that to a job. */
+  /** `bytes` is about how many the launches go through. */
   setWork(device: number, operands: readonly Operand[], flags: number, bytes: number, blocking: boolean): void {
-    const isJob = !blocking && device === HOST && bytes > layout.MOST_BYTES_AT_ONCE && !(flags & layout.CALLS_BACK);
+    const isJob = !blocking && device === HOST && !(flags & layout.CALLS_BACK) && needsJob(bytes);
     this.numbers[layout.HEAD_DEVICE] = device;
     this.numbers[layout.HEAD_FLAGS] = isJob ? flags | layout.IN_BACKGROUND : flags;
     writeOperands(operands, this.numbers, layout.HEAD_NUMBERS);

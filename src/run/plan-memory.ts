@@ -11,6 +11,7 @@ import type { Plan } from './plan.js';
 
 /** Each thread keeps one uncounted buffer for each GPU. Only its default stream uses it, whose work is in order. */
 const spares = new Map<number, Storage>();
+const MOST_SPARE_BYTES = 2 ** 21;
 
 beforeTrim.add((device) => {
   spares.get(device)?.dispose();
@@ -60,9 +61,9 @@ export class PlanMemory {
     this.scratch = undefined;
   }
 
-  #takeScratch({ device, scratchBytes: bytes, mostUncountedBytes }: Plan, wait: Wait): Storage | Busy {
-    const uncounted = bytes <= mostUncountedBytes;
-    this.#isSpare = uncounted && device !== HOST && wait.stream === undefined;
+  #takeScratch({ device, scratchBytes: bytes, isScratchCounted }: Plan, wait: Wait): Storage | Busy {
+    const uncounted = !isScratchCounted;
+    this.#isSpare = uncounted && bytes <= MOST_SPARE_BYTES && device !== HOST && wait.stream === undefined;
     const spare = this.#isSpare ? spares.get(device) : undefined;
     if (spare) spares.delete(device);
     if (spare && spare.byteLength >= bytes) return spare;

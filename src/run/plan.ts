@@ -53,8 +53,8 @@ export class Plan {
   readonly calls: ((locate: Locate) => void)[] = [];
   readonly results: PlannedResult[] = [];
   scratchBytes = 0;
-  /** Scratch memory up to this size is a buffer of the library's own, which statistics and limits leave out. */
-  mostUncountedBytes: number = 2 ** 21;
+  /** Otherwise it is a buffer of the library's own, which statistics and limits leave out. */
+  isScratchCounted = false;
   /** Scratch memory that `submit` reads back. */
   verdict: Part | undefined;
   /** If it is not 0, so many launches settle the verdict, which must then be the first part of the scratch memory. */

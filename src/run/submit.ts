@@ -2,6 +2,7 @@
 import { defaultDeviceNumber, FIRST_CUDA, HOST, startNamedDevice } from '../device/devices.js';
 import { isError, UVecError } from '../errors/error.js';
 import { Claim, type Operand, READ } from '../lease/claim.js';
+import { SUMMARY, TRACKS_WRITES, words } from '../lease/control-block.js';
 import { markOpenEnded } from '../lease/records.js';
 import type { Storage } from '../lease/storage.js';
 import { DONE, isBusy, native } from '../native/calls.js';
@@ -48,6 +49,8 @@ export function queuePlan(plan: Plan, operands: readonly Operand[], wait: Wait, 
 }
 
 const asRead = ({ storage, begin, end }: Operand): Operand => ({ storage, begin, end, mode: READ });
+
+const isTracked = ({ storage }: Claim): boolean => (words[storage.header + SUMMARY] & TRACKS_WRITES) !== 0;
 
 const VERDICT_TRIES = 8;
 
@@ -140,8 +143,13 @@ export function* submit<P extends Plan>(command: Command<P>, given: Wait): Steps
   const starting = command.load ? command.load(wait.device as number, wait) : startNamedDevice(wait);
   if (starting !== FINISHED) yield* starting;
   if (command.tryShortcut?.(wait.device as number)) return new Run(command, wait, false);
-  // Queued work cannot be called back. So a call that may give up does its waiting in a run that only checks.
-  for (let onlyChecks = command.accepts !== undefined && wait.mayGiveUp; ; onlyChecks = false) {
+  // Queued work cannot be called back. So a call that may give up does its waiting in a run that only checks. That run
+  // also keeps a refused call from counting as a write to an overwrite loan.
+  for (
+    let onlyChecks = command.accepts !== undefined && (wait.mayGiveUp || claims.some(isTracked));
+    ;
+    onlyChecks = false
+  ) {
     const run = new Run(command, wait, onlyChecks);
     const { memory } = run;
     try {

@@ -11,6 +11,7 @@ import { checkSameLength, copyFromArray, copyOutNow, copyToArray } from '../run/
 import type { Command } from '../run/command.js';
 import { planFlatCopy, planScratchCopy } from '../run/copy-plan.js';
 import { runOperation } from '../run/operation.js';
+import { Packet } from '../run/packet.js';
 import { Plan } from '../run/plan.js';
 import { tryReadLease } from '../run/shortcuts.js';
 import { submit } from '../run/submit.js';
@@ -18,7 +19,7 @@ import type { DType, HostArray } from '../types/dtypes.js';
 import { asUserArray, checkArrayType, checkSameType, newArray, type UserArray } from '../types/elements.js';
 import { decode, encode } from '../types/layout.js';
 import { isReadonlyArray, refuseWrite } from '../types/readonly-arrays.js';
-import { run, type Steps, Wait } from '../wait/steps.js';
+import { needsJob, run, type Steps, Wait } from '../wait/steps.js';
 import { asRegion, type Region } from './region.js';
 
 export function* get(region: Region, index: number, wait: Wait): Steps<unknown> {
@@ -62,8 +63,9 @@ export function copyRange(target: ByteRange, source: Claim, device: number, bloc
   const holders = devicesIn(validMask(source));
   const from = holders.length === 0 || holders.includes(device) ? device : holders[0];
   const { storage, begin, bytes } = source;
+  const isJob = !blocking && needsJob(bytes);
   const copy = (): Status =>
-    native.operations.copy(target.storage.id, target.begin, device, storage.id, begin, from, bytes, !blocking);
+    native.operations.copy(target.storage.id, target.begin, device, storage.id, begin, from, bytes, isJob);
   return whenFresh([source], from, blocking, copy);
 }
 
@@ -81,6 +83,7 @@ function copying(target: Claim, source: Claim, elementBytes: number, wait: Wait)
       const plan = new Plan(device, claims);
       if (!overlap(target, source)) planFlatCopy(plan, plan.whole(0), plan.whole(1));
       else if (target.begin !== source.begin) planFlatCopy(plan, plan.whole(0), planScratchCopy(plan, plan.whole(1)));
+      else plan.packet = new Packet([], claims.length); // nothing moves, but a damaged source is still an error
       return plan;
     },
   };
@@ -106,7 +109,9 @@ export function* copyFrom(region: Region, source: unknown, wait: Wait): Steps<vo
   }
   checkSameType(other.layout, region.layout, 'the source');
   const origin = other.claim(READ);
-  checkSameLength(target.resolve(), origin.resolve().bytes, size);
+  // Two lengths of one vector would be from two moments.
+  const isItself = target.storage.key === origin.storage.key && target.followsLength && origin.followsLength;
+  if (!isItself) checkSameLength(target.resolve(), origin.resolve().bytes, size);
   yield* submit(copying(target, origin, size, wait), wait);
 }
 

@@ -176,6 +176,12 @@ export function isTurnDue(): boolean {
   return false;
 }
 
+/**
+ * Whether an async call leaves work on so many bytes of the host's memory to a job. For a few that would take longer than
+ * the work, but many such pieces in one turn would hold the event loop.
+ */
+export const needsJob = (bytes: number): boolean => bytes > 2 ** 18 || (bytes > 2 ** 14 && isTurnDue());
+
 async function awaitTurn(): Promise<void> {
   const letGo = holdLoop();
   await nextTurn();

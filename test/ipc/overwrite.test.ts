@@ -1,6 +1,7 @@
 // Overwrite loans. Their memory may be stale, so only what the borrower has written may become the vector's contents.
-import { copyTensor, record, UVec } from 'uvec';
-import { scatter, select } from 'uvec/ops';
+import { copyRanges, copyTensor, record, UVec } from 'uvec';
+import { failNext } from 'uvec/emulator';
+import { gather, scatter, select } from 'uvec/ops';
 import { describe, expect, test } from 'vitest';
 import { allDevices } from '../support/devices.js';
 import { fromText } from '../support/each.js';
@@ -94,6 +95,21 @@ describe.each(allDevices)('on %s', (device) => {
     });
   });
 
+  test.each<[string, (target: UVec<'int32'>) => unknown]>([
+    ['gather', (out) => gather(ints([WRITTEN]), ints([0, 9]), { out })],
+    ['scatter', (target) => scatter(target, ints([9]), ints([WRITTEN]))],
+    ['select', (out) => select(ints([1, 2, 3]), ints([1, 1, 1]), { out })],
+    [
+      'copyRanges',
+      (target) => copyRanges({ source: ints([WRITTEN]), target, sourceBegins: [0], targetBegins: [9], lengths: [1] }),
+    ],
+  ])('a refused %s does not count as a write', async (_, write) => {
+    const { v, loan } = await lendStale(3);
+    expect(() => write(loan.vector)).toThrow(/ERR_UVEC_(RANGE|LENGTH)/);
+    await loan.release();
+    expect(contents(v)).toEqual([CURRENT, CURRENT, CURRENT]);
+  });
+
   test('more scattered writes than one request holds are kept, even if the release is given up', async () => {
     const { v, loan } = await lendStale(2001);
     for (let index = 0; index < 2000; index += 2) loan.vector.set(index, WRITTEN);
@@ -115,6 +131,19 @@ describe.each(allDevices)('on %s', (device) => {
     const loan = await peer.borrow('v', 'overwrite', { device });
     expect(contents(loan.vector)).toEqual(Array(64).fill(0));
   });
+});
+
+test('a refused each kernel leaves a poisoned vector the same on every device', async () => {
+  const y = ints([CURRENT, CURRENT]);
+  const peer = await connected(await published({ y }));
+  await y.prefetch('emu:0');
+  await peer.borrow('y', 'overwrite');
+  await peer.close();
+  const setFirst = fromText({ y: { overwrite: 'int32' } }, `y[i] = ${WRITTEN};`);
+  failNext('emu:0', 'launch');
+  expect(() => setFirst.launch({ y }, { threads: 1, device: 'emu:0' })).toThrow(refusal('DRIVER'));
+  y.clearPoison();
+  expect([seenOn('emu:0', y), contents(y)]).toEqual(Array(2).fill([CURRENT, CURRENT]));
 });
 
 test("closing an overwrite loan of a tensor with gaps poisons none of the vector's other elements", async () => {

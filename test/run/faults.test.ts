@@ -1,5 +1,5 @@
 // Allocations, copies and launches that fail, and GPUs that are lost.
-import { memoryStats, synchronize, UVec } from 'uvec';
+import { memoryStats, record, synchronize, UVec } from 'uvec';
 import { configure, failNext, lose, reset } from 'uvec/emulator';
 import { describe, expect, test } from 'vitest';
 import { inChild } from '../support/child.js';
@@ -179,3 +179,21 @@ describe.each(gpus.flatMap((device) => ['read', 'readAsync', 'evict'].map((first
     });
   },
 );
+
+test('a graph that fails part way tells how many replays it has kept', () => {
+  const v = owned(UVec.zeros('int32', 1, { device: 'emu:0' }));
+  const graph = owned(record('emu:0', () => addOn('emu:0', v, 1)));
+  // Within a batch, the replay that has failed is only tried again.
+  const messages = range(0, 300).flatMap((after) => {
+    v.fill(0);
+    failNext('emu:0', 'launch', { after });
+    try {
+      graph.run({ times: 400 });
+      return [];
+    } catch ({ message }) {
+      expect(message).toContain(v.get(0) > 0 ? `DRIVER: after ${v.get(0)} of 400 replays` : 'DRIVER: a launch');
+      return [message];
+    }
+  });
+  expect(messages.length).toBeGreaterThan(1);
+});

@@ -1,6 +1,7 @@
 // What a user's `overwrite` covers, and what it shows where the user's code sets nothing.
 import { Arena, access, accessOn, batchedCopy, type Device, kernel, record, synchronize, UVec } from 'uvec';
-import { setPieceBytes } from 'uvec/emulator';
+import { failNext, setPieceBytes } from 'uvec/emulator';
+import { sort } from 'uvec/ops';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { accelerators, allDevices } from '../support/devices.js';
 import { forms } from '../support/expect.js';
@@ -141,6 +142,17 @@ describe.each(forms)('a %s callback', (_, call) => {
     expect(await call(x, 'overwrite', (xs: Int32Array) => Math.max(...xs.map(Math.abs)))).toBe(0);
     expect(access({ y: { overwrite: y } }, ({ y }) => y.some(Boolean))).toBe(false);
   });
+});
+
+test('an overwrite shows nothing that a refused operation has left in a stale mirror', () => {
+  const [device, length] = ['emu:0', 5000] as const;
+  const [source, out] = [owned(UVec.full('int32', length, SECRET, { device })), owned(UVec.zeros('int32', length))];
+  SETTERS['a lease'](out, device);
+  out.fill(0, { device: 'cpu' });
+  failNext(device, 'launch', { after: 4 });
+  expect(() => sort(source, { out, device })).toThrow(/ERR_UVEC_DRIVER/);
+  SETTERS['a lease'](out, device);
+  expect(valuesIn(out)).toEqual([0]);
 });
 
 test('a callback that waits gets the elements that the vector had at the call', async () => {

@@ -16,7 +16,6 @@ export const OVERWRITE = 2;
 export const PATCH = 3;
 export const REFRESH = 4;
 export const OPERAND_NUMBERS = 4;
-export const MOST_BYTES_AT_ONCE = 262144;
 export const IN_BACKGROUND = 1;
 export const RUNS_USERS_CODE = 2;
 export const CALLS_BACK = 4;
