@@ -1,11 +1,11 @@
 // A loan, as its borrower has it: a vector over the publisher's memory, until it is given back.
 import { type Device, deviceName, HOST } from '../device/devices.js';
 import { isError } from '../errors/error.js';
-import { claimEverything, type Mode, type ModeName, OVERWRITE, toOperands, WRITE } from '../lease/claim.js';
+import { claimEverything, type Mode, type ModeName, OVERWRITE, WRITE } from '../lease/claim.js';
 import { Storage } from '../lease/storage.js';
 import { DONE, isBusy, native } from '../native/calls.js';
 import { EXPOSED } from '../native/generated/layout.js';
-import { type Outcome as StepOutcome, whenFresh } from '../residency/refresh.js';
+import { makeReady, type Outcome as StepOutcome } from '../residency/refresh.js';
 import { allocateNow } from '../run/allocate.js';
 import { runOperation } from '../run/operation.js';
 import type { Tensor } from '../tensor/tensor.js';
@@ -176,11 +176,10 @@ class RunningLoan implements Loan {
   #dispose(mode: Mode, wait: Wait, isClosed = false): Steps<void> {
     const [storage, { device }] = [this.#storage, this.#terms];
     const operands = [{ storage, begin: 0, end: storage.byteLength, mode }];
-    const probe = () => native.operations.probe(device, toOperands(operands), 1);
     return runOperation([claimEverything(storage)], device, wait, () => {
       let outcome: StepOutcome = DONE;
       try {
-        outcome = whenFresh(operands, device, false, probe);
+        outcome = makeReady(operands, device);
       } catch (error) {
         // Nothing runs on a GPU that is lost.
         if (mode === WRITE || !isError(error, 'DEVICE_LOST')) throw error;

@@ -1,5 +1,5 @@
-// What the operations take: a vector or a tensor, and options that name an axis or a type of indices.
-import { checkInteger, show } from '../errors/checks.js';
+// What the operations take: a vector or a tensor, and the option that names a type of indices.
+import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import type { Claim, Mode } from '../lease/claim.js';
 import { TYPE_CODES } from '../native/generated/kernels.js';
@@ -59,32 +59,9 @@ export function indexLayout(indexType: unknown = 'uint32'): Layout {
   return fail('ARGUMENT', `indexType must be 'uint32' or 'uint64', not ${show(indexType)}.`);
 }
 
-export function checkIndexFits(index: Layout, length: number): void {
-  if (index.size === 4 && length >= 2 ** 32)
-    fail('RANGE', `indices of ${length} elements do not fit uint32. Give { indexType: 'uint64' }.`);
-}
-
-/** How an operation goes through its source: along an axis, which counts from the end if it is negative, or flat. */
-export class Along {
-  readonly axis: number | undefined;
-
-  constructor({ geometry }: Elements, axis: unknown) {
-    const rank = geometry?.shape.length ?? 1;
-    if (axis !== undefined && rank === 0) fail('RANGE', 'a tensor without dimensions has no axis.');
-    this.axis = axis === undefined ? undefined : (checkInteger(axis, 'the axis', -rank, rank - 1) + rank) % rank;
-  }
-
-  /** The source is so many rows of this length. */
-  rowsOf(shape: Shape): [rows: number, length: number] {
-    return this.axis === undefined ? [1, countOf(shape)] : [countOf(shape.toSpliced(this.axis, 1)), shape[this.axis]];
-  }
-
-  /** Of a result that has `length` elements for each row, or without it one. */
-  resultOf(shape: Shape, layout: Layout, ...length: [number?]): Result {
-    const { axis } = this;
-    if (axis === undefined) return { layout, shape: [length[0] ?? 1], isTensor: false };
-    return { layout, shape: shape.toSpliced(axis, 1, ...(length as number[])), isTensor: true };
-  }
+export function checkIndexFits(index: Layout, length: number): Layout {
+  if (index.size > 4 || length < 2 ** 32) return index;
+  return fail('RANGE', `indices of ${length} elements do not fit uint32. Give { indexType: 'uint64' }.`);
 }
 
 export interface Result {
@@ -101,11 +78,4 @@ export function geometryFor(
 ): Geometry {
   const own = geometry ?? new Geometry(shape);
   return axis === undefined ? own : own.permute([...[...shape.keys()].toSpliced(axis, 1), axis]);
-}
-
-/** Elements without gaps, as kernels see them. */
-export interface Rows {
-  readonly layout: Layout;
-  readonly rows: number;
-  readonly length: number;
 }

@@ -2,11 +2,14 @@
 import { fail } from '../errors/error.js';
 import { optionNames } from '../errors/options.js';
 import { BLOCK_THREADS, Partial as PartialResult, ReduceParams } from '../native/generated/kernels.js';
+import type { Part } from '../native/struct.js';
+import type { Plan } from '../run/plan.js';
 import type { Layout } from '../types/layout.js';
-import { type DensePlan, powerOfTwoFrom } from './dense-plan.js';
-import { execute, type Operation, resultOf } from './execute.js';
-import { Along, checkIndexFits, indexLayout, scalarOperand, sumLayout, typeCode } from './operands.js';
+import { powerOfTwoFrom } from './dense-plan.js';
+import { execute, resultOf } from './execute.js';
+import { checkIndexFits, indexLayout, scalarOperand, sumLayout, typeCode } from './operands.js';
 import type { Definition } from './options.js';
+import { overRows, type Rows } from './rows.js';
 
 type Reduction = 'sum' | 'min' | 'max' | 'argMin' | 'argMax';
 
@@ -21,37 +24,20 @@ function lanesFor(bytes: number): number {
   return bytes >= BLOCK_THREADS * THREAD_BYTES ? BLOCK_THREADS : Math.min(powerOfTwoFrom(bytes / THREAD_BYTES), 32);
 }
 
-function planReduction(
-  plan: DensePlan,
-  name: Reduction,
-  layout: Layout,
-  along: Along,
-  index: Layout | undefined,
-): void {
-  const [rows, length] = along.rowsOf(plan.shapes.inputs[0]);
-  if (rows === 0) return;
+function planReduction(plan: Plan, name: Reduction, given: Rows, source: Part, output: Part, index?: Layout): void {
+  const { layout, rows, length } = given;
   const step = (BLOCK_THREADS * THREAD_BYTES) / layout.size;
   const wanted = Math.min(Math.max(length / Math.ceil(ENOUGH_BLOCKS / rows), 2 * step), LONGEST_PART);
   const partLength = Math.min(Math.ceil(wanted / step) * step, length);
   const parts = Math.ceil(length / partLength) || 1;
-  const [source, output] = [plan.input(0, along.axis), plan.output(0)];
   const partials = plan.scratch(parts > 1 ? rows * parts * PartialResult.bytes : 0);
   const isMinimum = name === 'min' || name === 'argMin';
-  const common = {
-    source,
-    partials,
-    rows,
-    length,
-    parts,
-    partLength,
-    type: typeCode(layout),
-    isMinimum,
-    indexBytes: index?.size,
-  };
+  const split = { partials, parts, partLength };
+  const common = { source, rows, length, type: typeCode(layout), isMinimum, indexBytes: index?.size };
   const launch = (teams: number, lanes: number, isSecond: boolean): void => {
     const result = isSecond || parts === 1 ? (index ? { indices: output } : { values: output }) : {};
     const kernel = name === 'sum' ? `sum_${layout.name}` : `find_${layout.size}`;
-    plan.launch(kernel, ReduceParams, [common, result, { lanes, isSecond }], (teams * lanes) / BLOCK_THREADS);
+    plan.launch(kernel, ReduceParams, [common, split, result, { lanes, isSecond }], (teams * lanes) / BLOCK_THREADS);
   };
   launch(rows * parts, lanesFor(partLength * layout.size), false);
   if (parts > 1) launch(rows, parts > 64 ? BLOCK_THREADS : 32, true);
@@ -64,21 +50,17 @@ function reduction(name: Reduction): Definition {
     steps(wait, { axis, indexType, out }, value) {
       const source = scalarOperand(value, 'the source');
       const { layout } = source.region;
-      const along = new Along(source, axis);
       const index = givesIndices ? indexLayout(indexType) : undefined;
-      const operation: Operation = {
+      const operation = overRows(source, axis, {
         name,
-        key: [along.axis, index?.size],
-        inputs: [source],
+        key: [index?.size],
         outs: [out],
-        results([shape]) {
-          const [, length] = along.rowsOf(shape);
+        results(length) {
           if (length === 0 && name !== 'sum') fail('LENGTH', `${name} needs at least one element.`);
-          if (index) checkIndexFits(index, length);
-          return [along.resultOf(shape, index ?? (name === 'sum' ? sumLayout(layout) : layout))];
+          return [[index ? checkIndexFits(index, length) : name === 'sum' ? sumLayout(layout) : layout]];
         },
-        plan: (plan) => planReduction(plan, name, layout, along, index),
-      };
+        plan: (plan, rows, elements, output) => planReduction(plan, name, rows, elements, output, index),
+      });
       return execute(operation, wait, resultOf);
     },
   };

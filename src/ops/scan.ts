@@ -9,9 +9,10 @@ import { elementLayout } from '../types/elements.js';
 import type { Layout } from '../types/layout.js';
 import { planConvert } from './convert.js';
 import { powerOfTwoFrom } from './dense-plan.js';
-import { execute, type Operation, resultOf } from './execute.js';
-import { Along, type Rows, scalarLayout, scalarOperand, sumLayout } from './operands.js';
+import { execute, resultOf } from './execute.js';
+import { scalarLayout, scalarOperand, sumLayout } from './operands.js';
 import type { Definition } from './options.js';
+import { overRows, type Rows } from './rows.js';
 
 const LONGEST_SHORT_ROW = 1024;
 
@@ -75,22 +76,14 @@ export const SCAN: Definition = {
   steps(wait, { axis, exclusive = false, dtype, out }, value) {
     const isExclusive = checkBoolean(exclusive, 'exclusive');
     const source = scalarOperand(value, 'the source');
-    const { layout } = source.region;
-    const to = resultLayout(layout, dtype, out);
-    const along = new Along(source, axis);
-    const operation: Operation = {
+    const to = resultLayout(source.region.layout, dtype, out);
+    const operation = overRows(source, axis, {
       name: 'scan',
-      key: [along.axis, isExclusive, to.name],
-      inputs: [source],
+      key: [isExclusive, to.name],
       outs: [out],
-      results: ([shape]) => [along.resultOf(shape, to, along.rowsOf(shape)[1])],
-      plan(plan, [shape]) {
-        const [rows, length] = along.rowsOf(shape);
-        if (rows * length === 0) return;
-        const [target, terms] = [plan.output(0, along.axis), plan.input(0, along.axis)];
-        planScanAs(plan, target, to, terms, { layout, rows, length }, isExclusive);
-      },
-    };
+      results: (length) => [[to, length]],
+      plan: (plan, rows, terms, target) => planScanAs(plan, target, to, terms, rows, isExclusive),
+    });
     return execute(operation, wait, resultOf);
   },
 };

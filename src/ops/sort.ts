@@ -6,9 +6,10 @@ import { DIGITS, LONGEST_SHORT_ROW, SortParams } from '../native/generated/kerne
 import type { Part } from '../native/struct.js';
 import { NOTHING, type Plan } from '../run/plan.js';
 import { powerOfTwoFrom } from './dense-plan.js';
-import { execute, type Operation, resultOf } from './execute.js';
-import { Along, checkIndexFits, indexLayout, type Rows, scalarOperand, typeCode } from './operands.js';
+import { execute, resultOf } from './execute.js';
+import { checkIndexFits, indexLayout, scalarOperand, typeCode } from './operands.js';
 import type { Definition } from './options.js';
+import { overRows, type Rows } from './rows.js';
 
 /** `target` gets the sorted elements, or with `indexBytes` their indices. */
 export function planSort(
@@ -61,26 +62,14 @@ function sorting(name: 'sort' | 'argSort'): Definition {
     steps(wait, { axis, descending = false, indexType, out }, value) {
       const isReversed = checkBoolean(descending, 'descending');
       const source = scalarOperand(value, 'the source');
-      const { layout } = source.region;
-      const along = new Along(source, axis);
       const index = name === 'argSort' ? indexLayout(indexType) : undefined;
-      const operation: Operation = {
+      const operation = overRows(source, axis, {
         name,
-        key: [along.axis, isReversed, index?.size],
-        inputs: [source],
+        key: [isReversed, index?.size],
         outs: [out],
-        results([shape]) {
-          const [, length] = along.rowsOf(shape);
-          if (index) checkIndexFits(index, length);
-          return [along.resultOf(shape, index ?? layout, length)];
-        },
-        plan(plan, [shape]) {
-          const [rows, length] = along.rowsOf(shape);
-          if (rows * length === 0) return;
-          const [target, keys] = [plan.output(0, along.axis), plan.input(0, along.axis)];
-          planSort(plan, target, keys, { layout, rows, length }, isReversed, index?.size ?? 0);
-        },
-      };
+        results: (length) => [[index ? checkIndexFits(index, length) : source.region.layout, length]],
+        plan: (plan, rows, keys, target) => planSort(plan, target, keys, rows, isReversed, index?.size ?? 0),
+      });
       return execute(operation, wait, resultOf);
     },
   };

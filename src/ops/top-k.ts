@@ -1,13 +1,15 @@
-import { checkBoolean, checkInteger, checkObject } from '../errors/checks.js';
+import { checkBoolean, checkInteger } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { checkKeys, optionNames } from '../errors/options.js';
 import * as kernels from '../native/generated/kernels.js';
 import type { Part } from '../native/struct.js';
 import { NOTHING, type Plan } from '../run/plan.js';
+import { asStrided } from '../tensor/tensor.js';
 import { asRegion } from '../vector/region.js';
-import { execute, type Operation, resultOf } from './execute.js';
-import { Along, checkIndexFits, indexLayout, type Rows, scalarOperand, typeCode } from './operands.js';
+import { execute, resultOf } from './execute.js';
+import { checkIndexFits, indexLayout, scalarOperand, typeCode } from './operands.js';
 import type { Definition } from './options.js';
+import { overRows, type Rows } from './rows.js';
 import { planSort } from './sort.js';
 
 const MOST_CANDIDATES = 1024 * kernels.CANDIDATES_PER_THREAD;
@@ -79,35 +81,21 @@ export const TOP_K: Definition = {
     const isReversed = !checkBoolean(largest, 'largest');
     const k = checkInteger(count, 'k', 0);
     const source = scalarOperand(value, 'the source');
-    const { layout } = source.region;
-    const along = new Along(source, axis);
     const index = indexLayout(indexType);
-    const outs = checkObject(out, 'out') as { values?: unknown; indices?: unknown; vector?: unknown };
-    if (asRegion(outs.vector ?? out) || ArrayBuffer.isView(out))
+    if (asRegion(out) || asStrided(out) || ArrayBuffer.isView(out))
       fail('ARGUMENT', 'topK has two results, so its out is { values, indices }.');
-    checkKeys(outs, OUTS, 'the out of topK');
-    const operation: Operation = {
+    const outs: { values?: unknown; indices?: unknown } = checkKeys(out, OUTS, 'the out of topK');
+    const operation = overRows(source, axis, {
       name: 'topK',
-      key: [k, along.axis, isReversed, index.size],
-      inputs: [source],
+      key: [k, isReversed, index.size],
       outs: [outs.values, outs.indices],
-      results([shape]) {
-        const [, length] = along.rowsOf(shape);
+      results(length) {
         if (k > length) fail('RANGE', `k is ${k}, but there are only ${length} elements to choose from.`);
-        checkIndexFits(index, length);
-        return [along.resultOf(shape, layout, k), along.resultOf(shape, index, k)];
+        return [source.region.layout, checkIndexFits(index, length)].map((layout) => [layout, k]);
       },
-      plan(plan, [shape]) {
-        const [rows, length] = along.rowsOf(shape);
-        if (rows * k === 0) return;
-        const parts = {
-          values: plan.output(0, along.axis),
-          indices: plan.output(1, along.axis),
-          source: plan.input(0, along.axis),
-        };
-        planTopK(plan, { layout, rows, length, k, isReversed, indexBytes: index.size, parts });
-      },
-    };
+      plan: (plan, rows, keys, values, indices) =>
+        planTopK(plan, { ...rows, k, isReversed, indexBytes: index.size, parts: { values, indices, source: keys } }),
+    });
     return execute(operation, wait, (done) => ({ values: resultOf(done, 0), indices: resultOf(done, 1) }));
   },
 };

@@ -47,10 +47,7 @@ export function refresh(range: ByteRange, device: number, blocking: boolean, pur
   }
 }
 
-/**
- * Whether it is clear without the addon that something is stale and nothing is poisoned. Asking would hold a small copy
- * up by a twentieth of its time.
- */
+/** Whether the summaries show that something is stale and nothing is poisoned. Asking the addon adds 5 % to a small copy. */
 function isKnownStale(claims: readonly Operand[], device: number): boolean {
   let stale = false;
   for (let i = 0; i < claims.length; i++) {
@@ -83,9 +80,11 @@ export function whenFresh(
   return call();
 }
 
+/** DONE if work on the operands would not have to wait. It needs no lease, and waits `pollMs` for what is in the way. */
+export const probe = (operands: readonly Operand[], device: number, pollMs?: number): Status =>
+  native.operations.probe(device, toOperands(operands), operands.length, pollMs);
+
 /** A step that copies in what is stale, and is DONE when work on the operands would not have to wait. */
 export function makeReady(operands: readonly Operand[], device: number): Outcome {
-  return whenFresh(operands, device, false, () =>
-    native.operations.probe(device, toOperands(operands), operands.length),
-  );
+  return whenFresh(operands, device, false, () => probe(operands, device));
 }

@@ -7,7 +7,7 @@
 
 import { HOST } from '../device/devices.js';
 import { fail, isError } from '../errors/error.js';
-import { Claim, READ, toOperands } from '../lease/claim.js';
+import { Claim, READ } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
 import { DONE, native, STALE, type Status } from '../native/calls.js';
 import { Duplicate } from '../residency/duplicate.js';
@@ -21,7 +21,7 @@ import {
   uniformlyValid,
 } from '../residency/extents.js';
 import { type StorageSpec, tryAllocate } from '../residency/new-storage.js';
-import { whenFresh } from '../residency/refresh.js';
+import { probe, whenFresh } from '../residency/refresh.js';
 import { needsJob, type Steps, Wait, yieldToEventLoop } from '../wait/steps.js';
 import { allocate, obtain } from './allocate.js';
 import { runOperation, runWithoutLease } from './operation.js';
@@ -39,7 +39,7 @@ export function checkSameLength(claim: Claim, bytes: number, elementBytes: numbe
 
 export function awaitQueuedWrites({ storage, begin, end }: ByteRange, device: number, wait: Wait): Steps<void> {
   return runWithoutLease(wait, () => {
-    const status = native.operations.probe(device, toOperands([new Claim(storage, begin, end, READ)]), 1);
+    const status = probe([{ storage, begin, end, mode: READ }], device);
     return status === STALE ? DONE : status; // it has been spilled since it was written
   });
 }
@@ -181,18 +181,10 @@ class Snapshot extends Duplicate {
   }
 }
 
-function copyOut(source: Claim, extents: readonly Extent[], memory: Memory, wait: Wait): Status {
-  for (const extent of extents) {
-    const { begin, end } = extent;
-    const status = native.operations.copyOut(
-      source.storage.id,
-      begin,
-      extent.source,
-      memory,
-      begin - source.begin,
-      end - begin,
-      wait.copyLimitMs(),
-    );
+function copyOut({ storage, begin: origin }: Claim, extents: readonly Extent[], memory: Memory, wait: Wait): Status {
+  for (const { begin, end, source } of extents) {
+    const [offset, bytes] = [begin - origin, end - begin];
+    const status = native.operations.copyOut(storage.id, begin, source, memory, offset, bytes, wait.copyLimitMs());
     if (status !== DONE) return status;
   }
   return DONE;

@@ -3,14 +3,14 @@
 // over.
 import { HOST } from '../device/devices.js';
 import { isError } from '../errors/error.js';
-import { NO_RECORD, toOperands } from '../lease/claim.js';
+import { NO_RECORD } from '../lease/claim.js';
 import { type CachedLease, releaseFast } from '../lease/fast-paths.js';
 import { noneQueued } from '../lease/request-queues.js';
-import { DONE, native, shortages, vectorsToMove } from '../native/calls.js';
+import { DONE, shortages, vectorsToMove } from '../native/calls.js';
 import { uniformlyValid } from '../residency/extents.js';
 import { CHECKING } from '../residency/guard-copies.js';
 import { collectActivities } from '../residency/observation.js';
-import { type Outcome, refresh } from '../residency/refresh.js';
+import { type Outcome, probe, refresh } from '../residency/refresh.js';
 import { blockingCalls } from '../wait/steps.js';
 import { recorder } from './recording.js';
 
@@ -55,5 +55,5 @@ const POLL_MS = 0.05;
 export function bringToHostQuickly(lease: CachedLease): Outcome {
   const valid = uniformlyValid(lease.storage);
   const outcome = valid !== 0 && !(valid & (1 << HOST)) ? refresh(lease, HOST, true, 'use') : DONE;
-  return outcome === DONE ? native.operations.probe(HOST, toOperands([lease]), 1, POLL_MS) : outcome;
+  return outcome === DONE ? probe([lease], HOST, POLL_MS) : outcome;
 }

@@ -11,7 +11,7 @@ import type { Handle, ReadonlyHandle } from '../vector/handles.js';
 import { type Region, regionOf } from '../vector/region.js';
 import type { ReadonlyUVec } from '../vector/uvec.js';
 import { UVec } from '../vector/uvec.js';
-import { type AsyncWaitOptions, run, runAsync, Wait, type WaitOptions } from '../wait/steps.js';
+import { type AsyncWaitOptions, run, runAsync, type Steps, Wait, type WaitOptions } from '../wait/steps.js';
 import { Geometry } from './geometry.js';
 import { contiguous, copyStrided, type Strided } from './strided.js';
 
@@ -166,9 +166,11 @@ function wrap<T extends DType>({ region, geometry }: Strided): Tensor<T> {
   return owningTensor(new UVec<T>(region), geometry);
 }
 
-function stridedOf(value: unknown, name: string): Strided {
-  if (value instanceof Tensor) return value[STRIDED];
-  return fail('ARGUMENT', `${name} must be a Tensor, not ${show(value)}. Make one with a vector's tensor().`);
+function copy(source: unknown, target: unknown, wait: Wait): Steps<void> {
+  const stridedOf = (value: unknown, name: string): Strided =>
+    asStrided(value) ??
+    fail('ARGUMENT', `${name} must be a Tensor, not ${show(value)}. Make one with a vector's tensor().`);
+  return copyStrided(stridedOf(source, 'the source'), stridedOf(target, 'the target'), wait);
 }
 
 // Vectors are a layer below tensors, so they get their `tensor` method here.
@@ -196,7 +198,7 @@ export function copyTensor<T extends DType>(
   target: Tensor<T>,
   options?: DeviceOption & WaitOptions,
 ): void {
-  run(copyStrided(stridedOf(source, 'the source'), stridedOf(target, 'the target'), Wait.from(options, true)));
+  run(copy(source, target, Wait.from(options, true)));
 }
 
 export function copyTensorAsync<T extends DType>(
@@ -204,7 +206,5 @@ export function copyTensorAsync<T extends DType>(
   target: Tensor<T>,
   options?: DeviceOption & AsyncWaitOptions,
 ): Promise<void> {
-  return runAsync(() =>
-    copyStrided(stridedOf(source, 'the source'), stridedOf(target, 'the target'), Wait.from(options, false)),
-  );
+  return runAsync(() => copy(source, target, Wait.from(options, false)));
 }

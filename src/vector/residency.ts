@@ -2,12 +2,11 @@
 
 import { checkExists, type Device, deviceName, deviceNumber, HOST } from '../device/devices.js';
 import { fail, isError } from '../errors/error.js';
-import { Claim, claimEverything, READ, toOperands, WRITE } from '../lease/claim.js';
-import { DONE, isBusy, native, STALE, type Status } from '../native/calls.js';
+import { Claim, claimEverything, READ, WRITE } from '../lease/claim.js';
+import { DONE, isBusy, native, STALE } from '../native/calls.js';
 import { type Eviction, evictMirror, evictPieces } from '../residency/eviction.js';
 import { devicesIn, validMask } from '../residency/extents.js';
-import type { Outcome } from '../residency/refresh.js';
-import { refresh } from '../residency/refresh.js';
+import { type Outcome, probe, refresh } from '../residency/refresh.js';
 import { runOperation } from '../run/operation.js';
 import { awaitBlockers } from '../wait/blockers.js';
 import { type AsyncWaitOptions, runAsync, type Steps, Wait } from '../wait/steps.js';
@@ -38,21 +37,20 @@ function* bringTo(region: Region, name: Device, wait: Wait): Steps<void> {
   const device = deviceNumber(name);
   if (device !== HOST) wait.stream?.checkDevice(name);
   const claims = [region.claim(READ)];
-  const probe = (): Status => native.operations.probe(device, toOperands(claims), 1);
   yield* runOperation(claims, device, wait, () => {
     const status = native.devices.startDevice(device);
     if (status !== DONE) return status;
     // Queued is enough here: the lease must not wait for the copies.
-    if (probe() !== STALE) return DONE;
+    if (probe(claims, device) !== STALE) return DONE;
     const outcome = refresh(claims[0], device, false, 'prefetch');
-    return outcome === DONE && probe() === STALE ? STALE : outcome;
+    return outcome === DONE && probe(claims, device) === STALE ? STALE : outcome;
   });
   try {
-    const status = probe();
+    const status = probe(claims, device);
     if (!isBusy(status)) return;
     yield* awaitBlockers(status, wait);
     native.devices.startDevice(device); // these throw if a GPU was lost on the way
-    probe();
+    probe(claims, device);
   } catch (error) {
     // The lease is over, so other threads may have done anything to the vector since.
     if (!isError(error, 'RANGE') && !isError(error, 'DISPOSED') && !isError(error, 'POISONED')) throw error;
