@@ -169,17 +169,14 @@ Napi::Value setCapacity(Session& session, VectorPtr vector, size_t capacity, Dev
   return statusOrFalse(session, changeCapacity(session, *vector, capacity, device, {begin, end}));
 }
 
-void setLength(Session&, VectorPtr vector, size_t bytes) {
-  const VectorLock lock = vector->lock();
-  vector->setLength(bytes);
-}
-
 // Sets the length, and makes what lies past the `kept` bytes valid on `device` without copying anything in. It is one
 // call because those bytes may be within the old length, so a thread must not die between the two.
 Status resize(Session& session, VectorPtr vector, size_t kept, size_t length, DeviceNumber device) {
   const Operand rest{vector, {kept, length}, device, Mode::Overwrite};
   const Status status = kept == length ? Status::Done : openOperands(session, device, {rest}, device != kHost, true);
-  if (status == Status::Done) setLength(session, vector, length);
+  if (status != Status::Done) return status;
+  const VectorLock lock = vector->lock();
+  vector->setLength(length);
   return status;
 }
 
@@ -202,7 +199,6 @@ void exportStorage(Exports& exports) {
   exports.add<describeStorage>("storage", "describeStorage");
   exports.add<relocate>("storage", "relocate");
   exports.add<setCapacity>("storage", "setCapacity");
-  exports.add<setLength>("storage", "setLength");
   exports.add<resize>("storage", "resize");
   exports.add<swapStorage>("storage", "swap");
 }

@@ -88,17 +88,18 @@ Napi::Value hostBuffer(Session& session, VectorPtr vector, Numbers results) {
   return sharedBufferOver(session.env, pages);
 }
 
-Status dropMirror(Session& session, VectorPtr vector, DeviceNumber device) {
-  return evict(session, *vector, device, {});
+// Frees those pieces of a paged mirror, or without them the whole mirror.
+Status drop(Session& session, VectorPtr vector, DeviceNumber device, std::optional<double> begin,
+            std::optional<double> end) {
+  return evict(session, *vector, device,
+               begin && end ? std::optional(Range{toSize(*begin), toSize(*end)}) : std::nullopt);
 }
 
-Status dropPieces(Session& session, VectorPtr vector, DeviceNumber device, size_t begin, size_t end) {
-  return evict(session, *vector, device, Range{begin, end});
-}
-
-void setPoisoned(Session&, VectorPtr vector, size_t begin, size_t end, bool poisoned) {
+// New storage is marked as lost where the old storage was lost with its GPU.
+void markDamaged(Session&, VectorPtr vector, size_t begin, size_t end, bool isPoisoned, bool isLost) {
   const VectorLock lock = vector->lock({begin, end});
-  vector->setPoisoned({begin, end}, poisoned);
+  if (isLost) vector->extents.update({begin, end}, [](Range, Extent& extent) { extent.valid = 0; });
+  vector->setPoisoned({begin, end}, isPoisoned);
 }
 
 // The contents must be final first, and so out of the reach of a borrower that was cut off.
@@ -108,13 +109,6 @@ Status clearPoison(Session& session, VectorPtr vector, size_t begin, size_t end)
   if (vector->wasCutOff && vector->blockOnUses(session, {begin, end}, ~DeviceMask{0})) return Status::Busy;
   vector->setPoisoned({begin, end}, false);
   return Status::Done;
-}
-
-// Marks a range of new storage as lost, because that range of the old storage was lost with its GPU.
-void markLost(Session&, VectorPtr vector, size_t begin, size_t end) {
-  const VectorLock lock = vector->lock({begin, end});
-  vector->extents.update({begin, end}, [](Range, Extent& extent) { extent.valid = 0; });
-  vector->publish();
 }
 
 // Returns null if the vector has no keepOn device, or has ended.
@@ -171,14 +165,12 @@ void exportVectors(Exports& exports) {
   exports.add<makeMirror>("residency", "makeMirror");
   exports.add<mirrorAddress>("residency", "mirrorAddress");
   exports.add<hostBuffer>("residency", "hostBuffer");
-  exports.add<dropMirror>("residency", "dropMirror");
-  exports.add<dropPieces>("residency", "dropPieces");
+  exports.add<drop>("residency", "drop");
   exports.add<pieceBytes>("residency", "pieceBytes");
   exports.add<lendAddresses>("residency", "lendAddresses");
   exports.add<returnAddresses>("residency", "returnAddresses");
-  exports.add<setPoisoned>("residency", "setPoisoned");
+  exports.add<markDamaged>("residency", "markDamaged");
   exports.add<clearPoison>("residency", "clearPoison");
-  exports.add<markLost>("residency", "markLost");
   exports.add<keptOn>("residency", "keptOn");
   exports.add<setKeptOn>("residency", "setKeptOn");
   exports.add<blockOnWrites>("residency", "blockOnWrites");

@@ -61,6 +61,6 @@ export class GraphBuilder implements Recording {
     const storage = allocateNow({ device: this.device, byteLength: bytes, capacity: bytes });
     results.push({ storage, elementBytes });
     run(fillNew(storage, ZERO, this.device, Wait.BLOCKING));
-    native.residency.setPoisoned(storage.id, 0, bytes, true);
+    native.residency.markDamaged(storage.id, 0, bytes, true, false);
   }
 }

@@ -107,7 +107,8 @@ export class Loader {
   readonly maxBytes: number;
   /** The names that `names` or `dtypes` has, or undefined if all entries are wanted. */
   readonly mentioned: ReadonlySet<string> | undefined;
-  readonly #options: LoadOptions;
+  readonly #creation: CreateOptions;
+  readonly #onProgress: LoadOptions['onProgress'];
   readonly #names: ReadonlySet<string> | undefined;
   readonly #dtypes: ReadonlyMap<string, Layout>;
   readonly #wanted: Layout | undefined;
@@ -117,27 +118,19 @@ export class Loader {
   #bytes = 0;
   #totalBytes = 0;
 
-  private constructor(source: Source, options: LoadManyOptions | undefined) {
-    const {
-      stream,
-      arena,
-      device = stream?.device ?? arena?.device ?? 'cpu',
-      dtype,
-      dtypes = {},
-      names,
-      onProgress,
-    } = options ?? {};
+  private constructor(source: Source, options: LoadManyOptions) {
+    const { arena, capacity, label, keepOn = null, dtype, dtypes = {}, names, onProgress } = options;
+    const { maxBytes = source.isStream ? STREAM_BYTES : Infinity } = options;
     this.call = new FileCall(options);
     this.source = source;
     this.transfers = new Transfers(this.call);
-    const { maxBytes = this.source.isStream ? STREAM_BYTES : Infinity, label, capacity, keepOn = null } = options ?? {};
-    this.#options = { arena, capacity, label, onProgress: onProgress?.bind?.(options) } as LoadOptions;
     this.maxBytes = maxBytes === Infinity ? maxBytes : checkInteger(maxBytes, 'maxBytes', 0);
     this.#wanted = dtype === undefined ? undefined : elementLayout(dtype);
-    this.#device = deviceNumber(device);
+    this.#device = this.call.wait.device ?? deviceNumber(arena?.device ?? 'cpu');
     this.#keptOn = checkKeepOn(keepOn);
-    checkLabel(label);
+    this.#creation = { arena, capacity, label: checkLabel(label) } as CreateOptions;
     if (onProgress !== undefined) checkFunction(onProgress, 'onProgress');
+    this.#onProgress = onProgress?.bind(options);
     if (names !== undefined && !(Array.isArray(names) && names.every((name) => typeof name === 'string')))
       fail('ARGUMENT', `names must be an array of strings, not ${show(names)}.`);
     this.#dtypes = checkDtypes(dtypes);
@@ -190,7 +183,8 @@ export class Loader {
   }
 
   /** The same for checks that refuse this entry alone. Their errors also say how to do without it. */
-  aboutOptional<R>(name: string, check: () => R | Promise<R>): Promise<R> {
+  async aboutOptional<R>(name: string, check: () => R | Promise<R>): Promise<R> {
+    await this.call.letLoopTurn();
     return this.about(name, async () => {
       try {
         return await check();
@@ -220,8 +214,10 @@ export class Loader {
   /** A new tensor of the input's next bytes. */
   async take(name: string | undefined, stored: Stored, input: Input): Promise<Tensor> {
     const { dtype, geometry, bigEndian } = stored;
-    const { arena, capacity, label = name?.slice(0, LONGEST_LABEL) } = this.#options;
-    const options = { arena, capacity, label } as CreateOptions;
+    const options = {
+      ...this.#creation,
+      label: this.#creation.label ?? name?.slice(0, LONGEST_LABEL),
+    } as CreateOptions;
     const region = await this.call.run((wait) => uninitializedSteps(dtype, geometry.count, options, wait));
     this.#regions.push(region);
     const swapBytes = bigEndian ? region.layout.size : 1;
@@ -244,7 +240,7 @@ export class Loader {
 
   #advance(bytes: number): void {
     this.#bytes += bytes;
-    this.#options.onProgress?.({ bytes: this.#bytes, totalBytes: this.#totalBytes });
+    this.#onProgress?.({ bytes: this.#bytes, totalBytes: this.#totalBytes });
   }
 
   async #finish(): Promise<void> {

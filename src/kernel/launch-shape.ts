@@ -54,13 +54,8 @@ export class CheckedShape {
   readonly #cooperative: boolean;
 
   constructor(options: LaunchShape) {
-    const {
-      threads,
-      grid,
-      block,
-      sharedBytes = 0,
-      cooperative = false,
-    } = checkRequiredOptions(options, LAUNCH_OPTIONS, 'the launch options');
+    checkRequiredOptions(options, LAUNCH_OPTIONS, 'the launch options');
+    const { threads, grid, block, sharedBytes = 0, cooperative = false } = options;
     if ((threads === undefined) === (grid === undefined) || (grid !== undefined && block === undefined)) {
       fail('ARGUMENT', 'a launch needs either threads, or grid and block.');
     }

@@ -190,7 +190,6 @@ interface StorageCalls {
   // These two are for a paged vector, and give false if they cannot do it. See native/operations/capacity.h.
   relocate(id: number, neededEnd: number, capacity: number): Status | false;
   setCapacity(id: number, capacity: number, device: number, begin: number, end: number): Status | false;
-  setLength(id: number, bytes: number): void;
   resize(id: number, kept: number, length: number, device: number): Status;
   swap(first: number, second: number): void;
   identify(anchor: Uint8Array): number;
@@ -206,14 +205,12 @@ interface ResidencyCalls {
   makeMirror(id: number, device: number, begin: number, end: number): Status;
   mirrorAddress(id: number, device: number): bigint;
   hostBuffer(id: number, results: Float64Array): SharedArrayBuffer;
-  dropMirror(id: number, device: number): Status;
-  dropPieces(id: number, device: number, begin: number, end: number): Status;
+  drop(id: number, device: number, begin?: number, end?: number): Status;
   pieceBytes(id: number, device: number): number;
   lendAddresses(key: number, operands: Float64Array, count: number): Status;
   returnAddresses(key: number): void;
-  setPoisoned(id: number, begin: number, end: number, poisoned: boolean): void;
+  markDamaged(id: number, begin: number, end: number, isPoisoned: boolean, isLost: boolean): void;
   clearPoison(id: number, begin: number, end: number): Status;
-  markLost(id: number, begin: number, end: number): void;
   keptOn(id: number): number | null;
   setKeptOn(id: number, device: number | undefined): void;
   blockOnWrites(id: number, device: number): Status;

@@ -128,14 +128,8 @@ export class UVecPool<
     const threads = Number.isFinite(this.maxThreads) ? Math.ceil(this.maxThreads) : availableParallelism();
     if (options?.transferList !== undefined || isMoved(options?.args))
       fail('ARGUMENT', 'every part of mapChunks gets args, so nothing can be moved. Leave transferList or move() out.');
-    const {
-      rows,
-      parts: count = threads,
-      name,
-      filename,
-      args,
-      signal,
-    } = checkRequiredOptions(options, CHUNKS_OPTIONS);
+    checkRequiredOptions(options, CHUNKS_OPTIONS);
+    const { rows, parts: count = threads, name, filename, args, signal } = options;
     const inputs = cut(vectors as object, rows, count, args);
     this.#checkOpen();
     // An emitter does not remember its abort for the parts that are sent later.

@@ -97,8 +97,7 @@ export class Duplicate {
         return native.operations.copy(...args, { adds: index > 0, acceptsPoison: carriesPoison });
       });
       const markDamage = (): Status => {
-        if (isLost) native.residency.markLost(id, at, at + bytes);
-        native.residency.setPoisoned(id, at, at + bytes, carriesPoison);
+        native.residency.markDamaged(id, at, at + bytes, carriesPoison, isLost);
         return DONE;
       };
       return isLost || carriesPoison ? [...copies, markDamage] : copies;

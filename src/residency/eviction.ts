@@ -20,7 +20,7 @@ function moveToHost(status: Status, range: ByteRange, device: number, blocking: 
 /** A step under a lease on everything. */
 export function evictMirror(storage: Storage, device: number, blocking: boolean, spilled = false): Eviction {
   const isNews = isObserved() && native.residency.mirrorAddress(storage.id, device) !== 0n;
-  const status = native.residency.dropMirror(storage.id, device);
+  const status = native.residency.drop(storage.id, device);
   if (status === DONE && isNews) reportEviction(contentsOf(storage), device, spilled);
   return moveToHost(status, contentsOf(storage), device, blocking);
 }
@@ -28,7 +28,7 @@ export function evictMirror(storage: Storage, device: number, blocking: boolean,
 /** A step under a write lease on whole pieces of a paged mirror. They may reach past the vector's length. */
 export function evictPieces(pieces: ByteRange, device: number, blocking: boolean, spilled = false): Eviction {
   const { storage, begin, end } = pieces;
-  const status = native.residency.dropPieces(storage.id, device, begin, end);
+  const status = native.residency.drop(storage.id, device, begin, end);
   if (status === DONE && isObserved()) reportEviction(pieces, device, spilled);
   return moveToHost(status, { storage, begin, end: Math.min(end, storage.byteLength) }, device, blocking);
 }

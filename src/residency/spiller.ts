@@ -71,7 +71,7 @@ export class Spiller {
       ({ storage, end }) => end === Infinity && native.residency.keptOn(storage.id) !== device,
     );
     for (const { storage } of tails) {
-      const status = native.residency.dropPieces(storage.id, device, storage.byteLength, Number.MAX_SAFE_INTEGER);
+      const status = native.residency.drop(storage.id, device, storage.byteLength, Number.MAX_SAFE_INTEGER);
       if (isBusy(status)) return status;
     }
     this.#hasFreedTails = true;

@@ -112,7 +112,7 @@ export class UserLease extends OperationRequest {
         if (this.onStream)
           onStream(this.#stream, () => native.operations.fence(storage.id, begin, end, this.device, mode !== READ));
         if (ending === 'aborted' ? mode !== READ : ending === 'failed' && mode === OVERWRITE) {
-          native.residency.setPoisoned(storage.id, begin, end, true);
+          native.residency.markDamaged(storage.id, begin, end, true, false);
         }
         if (CHECKING && this.device === HOST) native.residency.takeGuardCopy(storage.id, begin, end);
       }

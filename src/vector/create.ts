@@ -40,7 +40,7 @@ export interface CreateOptions extends StreamOption {
   arena?: Arena;
   /** Its name in traces and diagnostics. */
   label?: string;
-  /** Keep a keepOn copy on this device. See `UVec.keepOn`. */
+  /** Keep a copy on this device. See `UVec.keepOn`. */
   keepOn?: Device | null;
 }
 

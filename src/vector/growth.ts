@@ -157,7 +157,7 @@ function* appendTo(region: Region, addition: Addition, wait: Wait): Steps<number
     }
     const outcome = addition.write({ storage, begin, end }, on);
     if (outcome !== DONE) return outcome;
-    native.storage.setLength(storage.id, end); // last: until now nobody could see the new elements
+    native.storage.resize(storage.id, end, end, on); // last: until now nobody could see the new elements
     index = begin / size;
     return DONE;
   };

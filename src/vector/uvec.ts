@@ -404,7 +404,7 @@ export class UVec<T extends DType = DType> {
   }
 
   /**
-   * Keeps a keepOn copy of the whole vector on a device, for all threads, or with null ends that. Every write
+   * Keeps a copy of the whole vector on a device, for all threads, or with null ends that. Every write
    * elsewhere queues the copy of its range, and that mirror is never spilled. It returns when the contents have arrived.
    */
   keepOn(device: Device | null, wait?: WaitOptions): void {

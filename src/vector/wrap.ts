@@ -26,7 +26,7 @@ export interface WrapOptions {
   stream?: bigint | undefined;
   /** Called once, from this thread's event loop, after the last use of the memory. */
   onRelease?: () => void;
-  /** Keep a keepOn copy on this device. See `UVec.keepOn`. */
+  /** Keep a copy on this device. See `UVec.keepOn`. */
   keepOn?: Device | null;
 }
 

@@ -90,7 +90,6 @@ async function admitMembers(loader: Loader, zip: Zip): Promise<Map<string, Membe
   if (hasSuffix('/data.pkl') && !hasSuffix('.npy')) fail('ARGUMENT', PYTORCH_CHECKPOINT);
   const admitted = new Map<string, Member & Contents>();
   for (const [name, member] of await loader.select(membersOf(zip), firstNames)) {
-    await loader.call.letLoopTurn();
     await loader.aboutOptional(name, async () => {
       const contents = await zip.read(member.entry, 0, (input) => readContents(loader, name, member.path, input));
       const other = admitted.get(name);
@@ -101,10 +100,7 @@ async function admitMembers(loader: Loader, zip: Zip): Promise<Map<string, Membe
       admitted.set(name, { ...member, ...contents });
     });
   }
-  for (const [name, { stored }] of admitted) {
-    await loader.call.letLoopTurn();
-    await loader.aboutOptional(name, () => loader.admit(stored, name));
-  }
+  for (const [name, { stored }] of admitted) await loader.aboutOptional(name, () => loader.admit(stored, name));
   if (admitted.size === 0 && zip.members.length > 0 && !loader.mentioned)
     fail('ARGUMENT', `it has no .npy files, only ${show(firstNames)}. To load members as bytes, list them in names.`);
   loader.checkTotal();

@@ -47,7 +47,6 @@ async function admitAll(
 ): Promise<Admitted['wanted']> {
   const wanted: [string, Stored, number][] = [];
   for (const [name, entry] of entries) {
-    await loader.call.letLoopTurn();
     await loader.aboutOptional(name, () => {
       const stored = toStored(entry);
       loader.admit(stored, name);
