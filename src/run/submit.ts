@@ -155,9 +155,9 @@ export function* submit<P extends Plan>(command: Command<P>, given: Wait): Steps
     try {
       const steps = run.start();
       if (steps !== FINISHED) yield* steps;
-      const { packet, verdict } = run.plan ?? {};
-      packet?.throwFailure();
-      if (verdict) yield* run.readVerdict(verdict);
+      if (!run.plan) return run; // it was a direct step
+      run.plan.packet?.throwFailure();
+      if (run.plan.verdict) yield* run.readVerdict(run.plan.verdict);
       if (onlyChecks && command.accepts?.(run)) continue;
       run.results = memory.results.splice(0);
       return run;

@@ -5,7 +5,7 @@ import { fail } from '../errors/error.js';
 import { type Claim, NO_RECORD, OVERWRITE, overlap, READ } from '../lease/claim.js';
 import { CachedLease, releaseFast } from '../lease/fast-paths.js';
 import { DONE, native, type Status } from '../native/calls.js';
-import { type ByteRange, devicesIn, validMask } from '../residency/extents.js';
+import { type ByteRange, lowestDevice, uniformlyValid, validMask } from '../residency/extents.js';
 import { type Outcome, whenFresh } from '../residency/refresh.js';
 import { checkSameLength, copyFromArray, copyOutNow, copyToArray } from '../run/arrays.js';
 import type { Command } from '../run/command.js';
@@ -60,9 +60,9 @@ export function set(region: Region, index: number, value: unknown, wait: Wait): 
  * `device`.
  */
 export function copyRange(target: ByteRange, source: Claim, device: number, blocking: boolean): Outcome {
-  const holders = devicesIn(validMask(source));
-  const from = holders.length === 0 || holders.includes(device) ? device : holders[0];
   const { storage, begin, bytes } = source;
+  const holders = uniformlyValid(storage) || validMask(source);
+  const from = holders === 0 || holders & (1 << device) ? device : lowestDevice(holders);
   const isJob = !blocking && needsJob(bytes);
   const copy = (): Status =>
     native.operations.copy(target.storage.id, target.begin, device, storage.id, begin, from, bytes, isJob);

@@ -71,7 +71,7 @@ function tryShortcut(region: Region, value: unknown, wait: Wait): boolean {
   const lease = isNumber && region.writable ? region.cachedLease() : undefined;
   if (!lease) return false;
   layout.write(args, patternAt, value);
-  for (let filled = layout.size; filled < PATTERN_BYTES; filled *= 2) pattern.copyWithin(filled, 0, filled);
+  for (let at = layout.size; at < PATTERN_BYTES; at++) pattern[at] = pattern[at - layout.size];
   return prepared.submit([lease], wait, () => fitTo(lease));
 }
 
