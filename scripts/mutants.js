@@ -311,7 +311,11 @@ if (unknown) fail(`no mutant is named ${unknown}. There are: ${MUTANTS.map(({ na
 const chosen = MUTANTS.filter(({ name }) => names.length === 0 || names.includes(name));
 
 const survivors = withScratchCopy('mutants', (cwd) => {
-  const node = (args) => spawnSync(process.execPath, args, { cwd, encoding: 'utf8', timeout: 600_000 });
+  let lastRun;
+  const node = (args) => {
+    lastRun = spawnSync(process.execPath, args, { cwd, encoding: 'utf8', timeout: 600_000 });
+    return lastRun;
+  };
   const build = () => {
     const { status, stdout, stderr } = node(['scripts/setup.js']);
     if (status !== 0) throw new Error(`the scratch copy does not build:\n${stdout}${stderr}`);
@@ -327,7 +331,7 @@ const survivors = withScratchCopy('mutants', (cwd) => {
   // Or a harness that always failed would catch them all.
   build();
   const falseAlarm = detector({ tests: [...new Set(chosen.flatMap(({ tests }) => tests))] });
-  if (falseAlarm) throw new Error(`the library fails with nothing removed: ${falseAlarm}`);
+  if (falseAlarm) throw new Error(`the library fails with nothing removed: ${falseAlarm}\n${lastRun.stderr}`);
 
   return chosen.filter((mutant) => {
     const path = join(cwd, mutant.file);
