@@ -25,10 +25,12 @@ export class Parts {
     const lane = async (): Promise<void> => {
       for (const [index, input] of left) outcomes[index] = await this.#runOne(input);
     };
-    const lanes: Promise<void>[] = [];
-    // Each part searches `args` for vectors, which may take long.
-    while (lanes.push(lane()) < Math.min(inputs.length, atOnce))
+    const lanes = [lane()];
+    while (lanes.length < Math.min(inputs.length, atOnce)) {
+      // Each part searches `args` for vectors, which may take long.
       if (isTurnDue()) await runAsync(() => yieldToEventLoop(Wait.ASYNC));
+      lanes.push(lane());
+    }
     await Promise.all(lanes);
     return outcomes;
   }

@@ -35,7 +35,8 @@ function isExotic(node: object): boolean {
 /** The values of a plain object or an array come in the order of its keys, on which `Packer` relies. */
 function childrenOf(node: object): unknown[] {
   const named = Object.values(node);
-  if (isMap(node) || isSet(node)) return [...node.keys(), ...node.values(), ...named];
+  if (isMap(node)) return [...node.keys(), ...node.values(), ...named];
+  if (isSet(node)) return [...node, ...named];
   return isNativeError(node) ? [node.cause, (node as AggregateError).errors, ...named] : named;
 }
 

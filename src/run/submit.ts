@@ -145,11 +145,8 @@ export function* submit<P extends Plan>(command: Command<P>, given: Wait): Steps
   if (command.tryShortcut?.(wait.device as number)) return new Run(command, wait, false);
   // Queued work cannot be called back. So a call that may give up does its waiting in a run that only checks. That run
   // also keeps a refused call from counting as a write to an overwrite loan.
-  for (
-    let onlyChecks = command.accepts !== undefined && (wait.mayGiveUp || claims.some(isTracked));
-    ;
-    onlyChecks = false
-  ) {
+  const checksFirst = command.accepts !== undefined && (wait.mayGiveUp || claims.some(isTracked));
+  for (let onlyChecks = checksFirst; ; onlyChecks = false) {
     const run = new Run(command, wait, onlyChecks);
     const { memory } = run;
     try {
