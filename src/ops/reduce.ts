@@ -20,8 +20,9 @@ const ENOUGH_BLOCKS = 512;
 /** Indices within a part have 32 bits. */
 const LONGEST_PART = 2 ** 30;
 
-function lanesFor(bytes: number): number {
-  return bytes >= BLOCK_THREADS * THREAD_BYTES ? BLOCK_THREADS : Math.min(powerOfTwoFrom(bytes / THREAD_BYTES), 32);
+function lanesFor(bytes: number, teams: number): number {
+  const leastForBlock = teams > 128 ? BLOCK_THREADS * THREAD_BYTES : 1024; // with few teams, only latency counts
+  return bytes >= leastForBlock ? BLOCK_THREADS : Math.min(powerOfTwoFrom(bytes / THREAD_BYTES), 32);
 }
 
 function planReduction(plan: Plan, name: Reduction, given: Rows, source: Part, output: Part, index?: Layout): void {
@@ -39,7 +40,7 @@ function planReduction(plan: Plan, name: Reduction, given: Rows, source: Part, o
     const kernel = name === 'sum' ? `sum_${layout.name}` : `find_${layout.size}`;
     plan.launch(kernel, ReduceParams, [common, split, result, { lanes, isSecond }], (teams * lanes) / BLOCK_THREADS);
   };
-  launch(rows * parts, lanesFor(partLength * layout.size), false);
+  launch(rows * parts, lanesFor(partLength * layout.size, rows * parts), false);
   if (parts > 1) launch(rows, parts > 64 ? BLOCK_THREADS : 32, true);
 }
 
