@@ -1,4 +1,5 @@
 // Runs the survey's cases with uvec, or with plain piscina if that is its argument. survey/sides.ts has the requests.
+import assert from 'node:assert/strict';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -70,6 +71,7 @@ class Running {
     await this.#once((value) => {
       returned = value;
     });
+    assert(this.#storage.out?.validOn().includes(device) ?? true, `the work has not run on ${device}`);
     const result = (await this.#job.result?.(returned as never)) ?? this.#given.out ?? returned;
     const digest = digestOf(result, needsNewProcess(this.task) ? 'cpu' : device); // the host compiles nothing
     if (via !== 'recorded') free([returned, result]);

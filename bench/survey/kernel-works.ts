@@ -1,5 +1,5 @@
 // The survey's `each` kernels, written as a user first would, and graphs of them.
-import { kernel, record, type UVec } from 'uvec';
+import { type Device, kernel, record, type UVec } from 'uvec';
 import { free } from './data.js';
 import type { Given, Job, Works } from './job.js';
 
@@ -8,16 +8,18 @@ const TWO_FLOATS = { ...FLOATS, y: { read: 'float32' } } as const;
 const ROWS = { ...TWO_FLOATS, width: 'int32' } as const;
 
 interface Launchable {
-  launch(args: never, shape: { threads: number }): void;
-  launchAsync(args: never, shape: { threads: number }): Promise<void>;
+  launch(args: never, shape: { device: Device; threads: number }): void;
+  launchAsync(args: never, shape: { device: Device; threads: number }): Promise<void>;
 }
 
+/** The device is named, since a launch on the host's data would go to a GPU. */
 function launching(
+  device: Device,
   launchable: Launchable,
   args: Omit<Given, 'x'>,
   threads: number = args.out.length,
 ): Required<Pick<Job, 'run' | 'runAsync'>> {
-  const shape = { threads };
+  const shape = { device, threads };
   return {
     run: () => launchable.launch(args as never, shape),
     runAsync: () => launchable.launchAsync(args as never, shape),
@@ -26,7 +28,7 @@ function launching(
 
 /** Each case defines its kernel anew, as another part of a program would. */
 export const KERNEL_WORKS: Works = {
-  axpy({ x, y, out, precision }) {
+  axpy({ x, y, out, precision, device }) {
     const axpy = kernel({
       name: 'axpy',
       params: TWO_FLOATS,
@@ -35,9 +37,9 @@ export const KERNEL_WORKS: Works = {
         out[i] = 1.5 * x[i] + y[i];
       },
     });
-    return launching(axpy, { x, y, out });
+    return launching(device, axpy, { x, y, out });
   },
-  axpy16({ x, y, out, precision }) {
+  axpy16({ x, y, out, precision, device }) {
     const params = { x: { read: 'float16' }, y: { read: 'float16' }, out: { overwrite: 'float16' } } as const;
     const axpy16 = kernel({
       name: 'axpy16',
@@ -47,9 +49,9 @@ export const KERNEL_WORKS: Works = {
         out[i] = toFloat16(1.5 * fromFloat16(x[i]) + fromFloat16(y[i]));
       },
     });
-    return launching(axpy16, { x, y, out });
+    return launching(device, axpy16, { x, y, out });
   },
-  gelu({ x, out, precision }) {
+  gelu({ x, out, precision, device }) {
     const gelu = kernel({
       name: 'gelu',
       params: FLOATS,
@@ -58,9 +60,9 @@ export const KERNEL_WORKS: Works = {
         out[i] = 0.5 * x[i] * (1 + Math.tanh(0.7978845608 * (x[i] + 0.044715 * x[i] ** 3)));
       },
     });
-    return launching(gelu, { x, out });
+    return launching(device, gelu, { x, out });
   },
-  bias({ x, y, out, width, precision }) {
+  bias({ x, y, out, width, precision, device }) {
     const bias = kernel({
       name: 'bias',
       params: ROWS,
@@ -69,9 +71,9 @@ export const KERNEL_WORKS: Works = {
         out[i] = x[i] + y[i % width];
       },
     });
-    return launching(bias, { x, y, out, width });
+    return launching(device, bias, { x, y, out, width });
   },
-  gray({ x, out, precision }) {
+  gray({ x, out, precision, device }) {
     const gray = kernel({
       name: 'gray',
       params: { ...FLOATS, x: { read: 'uint8' } },
@@ -80,9 +82,9 @@ export const KERNEL_WORKS: Works = {
         out[i] = 0.299 * x[3 * i] + 0.587 * x[3 * i + 1] + 0.114 * x[3 * i + 2];
       },
     });
-    return launching(gray, { x, out });
+    return launching(device, gray, { x, out });
   },
-  convolve({ x, y, out, width, precision }) {
+  convolve({ x, y, out, width, precision, device }) {
     const convolve = kernel({
       name: 'convolve',
       params: ROWS,
@@ -95,9 +97,9 @@ export const KERNEL_WORKS: Works = {
         out[i] = total;
       },
     });
-    return launching(convolve, { x, y, out, width });
+    return launching(device, convolve, { x, y, out, width });
   },
-  rowDots({ x, y, out, width, precision }) {
+  rowDots({ x, y, out, width, precision, device }) {
     const rowDots = kernel({
       name: 'row_dots',
       params: ROWS,
@@ -108,9 +110,9 @@ export const KERNEL_WORKS: Works = {
         out[i] = total;
       },
     });
-    return launching(rowDots, { x, y, out, width });
+    return launching(device, rowDots, { x, y, out, width });
   },
-  softmax({ x, out, width, precision }) {
+  softmax({ x, out, width, precision, device }) {
     const softmax = kernel({
       name: 'softmax',
       params: { ...FLOATS, width: 'int32' },
@@ -123,9 +125,9 @@ export const KERNEL_WORKS: Works = {
         for (let k = 0; k < width; k++) out[i * width + k] = Math.exp(x[i * width + k] - most) / total;
       },
     });
-    return launching(softmax, { x, out, width }, x.length / width);
+    return launching(device, softmax, { x, out, width }, x.length / width);
   },
-  product({ x, y, out, width, precision }) {
+  product({ x, y, out, width, precision, device }) {
     const product = kernel({
       name: 'product',
       params: ROWS,
@@ -137,9 +139,9 @@ export const KERNEL_WORKS: Works = {
         out[i] = total;
       },
     });
-    return launching(product, { x, y, out, width });
+    return launching(device, product, { x, y, out, width });
   },
-  histogram({ x, out }) {
+  histogram({ x, out, device }) {
     const histogram = kernel({
       name: 'histogram',
       params: { x: { read: 'int32' }, out: { write: 'int32' } },
@@ -147,7 +149,7 @@ export const KERNEL_WORKS: Works = {
         Atomics.add(out, x[i], 1);
       },
     });
-    const { run, runAsync } = launching(histogram, { x, out }, x.length);
+    const { run, runAsync } = launching(device, histogram, { x, out }, x.length);
     return {
       run() {
         out.fill(0);
