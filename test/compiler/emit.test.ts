@@ -1,9 +1,10 @@
+import { readdirSync, readFileSync } from 'node:fs';
 import { kernel } from 'uvec';
 import { expect, test } from 'vitest';
 import { gpus } from '../support/devices.js';
 import { fromText } from '../support/each.js';
 import { interpret } from '../support/ptx-interpreter.js';
-import { CALLS, firstDifference, randomProgram, runOn } from '../support/random-programs.js';
+import { CALLS, firstDifference, randomProgram, runOn, savedProgram } from '../support/random-programs.js';
 import { runs, seed } from '../support/sequences.js';
 
 const FLOATS = { x: { read: 'float32' }, y: { write: 'float32' } } as const;
@@ -42,6 +43,7 @@ test('only the functions that are used are included', () => {
   expect(functions('y[i] = Math.sin(i);')).toEqual(['__internal_trig_reduction_slowpathd', 'uvec_sin_f64']);
 });
 
+const ASSEMBLER_BUGS = new URL('assembler-bugs/', import.meta.url);
 const PER_TEST = 50;
 
 const cases = [
@@ -64,7 +66,9 @@ test.each(cases)(
 test.each(gpus)(
   "programs that NVIDIA's assembler gets wrong without the remedies in emit/bits.ts are right on %s",
   (gpu) => {
-    for (const program of [5193, 5438, 14260, 17571, 19635].map((each) => randomProgram(each)))
-      expect(firstDifference(runOn(gpu, program), runOn('cpu', program)), program.text).toBeUndefined();
+    for (const name of readdirSync(ASSEMBLER_BUGS)) {
+      const program = savedProgram(readFileSync(new URL(name, ASSEMBLER_BUGS), 'utf8'));
+      expect(firstDifference(runOn(gpu, program), runOn('cpu', program)), name).toBeUndefined();
+    }
   },
 );

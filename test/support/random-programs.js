@@ -366,6 +366,12 @@ export function randomProgram(seed) {
   };
 }
 
+/** A program that was saved as text, so that it stays as it is when the generator changes. */
+export function savedProgram(text) {
+  const { params, args, definition } = new Function('Shape', `return ${text}`)(Shape);
+  return { text, params, args, definition, kernel: kernel({ name: 'saved', params, ...definition }) };
+}
+
 /** Gives the elements of every vector afterwards. Each lies between two others in one vector, which are given too. */
 export function runOn(device, { kernel, params, args }, threads = CALLS) {
   const padded = Object.entries(args)
