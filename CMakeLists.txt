@@ -17,6 +17,9 @@ file(CONFIGURE OUTPUT generated/modules.inc CONTENT "@modules@" @ONLY)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS native/*.cc)
 list(FILTER sources EXCLUDE REGEX "check_declarations")
+if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(FILTER sources EXCLUDE REGEX "sets/avx")
+endif()
 
 add_library(uvec MODULE ${sources} ${CMAKE_JS_SRC})
 set_target_properties(uvec PROPERTIES PREFIX "" SUFFIX ".node")
@@ -41,3 +44,12 @@ foreach(path ${sources})
   get_filename_component(folder ${folder} NAME)
   set_source_files_properties(${path} PROPERTIES UNITY_GROUP ${folder})
 endforeach()
+
+# The instructions of `each` kernels, once for each kind of processor. The addon picks one as it loads.
+set(sets native/kernels/each/sets)
+set(lane_flags -fno-math-errno -fno-trapping-math -fno-strict-aliasing)
+set(avx2_flags ${lane_flags} -mavx2 -mfma -mbmi -mbmi2 -mpopcnt -mno-vzeroupper)
+set(avx512_flags ${avx2_flags} -mavx512f -mavx512dq -mavx512bw -mavx512vl -mprefer-vector-width=512)
+set_source_files_properties(${sets}/baseline.cc ${sets}/one_lane.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "${lane_flags}")
+set_source_files_properties(${sets}/avx2.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "${avx2_flags}")
+set_source_files_properties(${sets}/avx512.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "${avx512_flags}")

@@ -37,8 +37,9 @@ function objection(file, { path, isType }) {
   return isBelow ? undefined : 'that is not a lower layer';
 }
 
-/** The C++ standard library's headers, which have no extension, Node-API's and CUDA's. */
-const PORTABLE_HEADER = /^(?:[a-z_]+|(?:napi|node_api|js_native_api)\w*\.h|cuda\w*\.h|(?:cub|cuda|thrust)\/.+)$/;
+/** The C++ standard library's headers, which have no extension, Node-API's, CUDA's, and the compiler's own for x64. */
+const PORTABLE_HEADER =
+  /^(?:[a-z_]+|(?:napi|node_api|js_native_api)\w*\.h|cuda\w*\.h|immintrin\.h|(?:cub|cuda|thrust)\/.+)$/;
 
 /** The headers of native/platform may include none either, since other folders would reach the system through them. */
 function systemIncludesOf(file) {

@@ -5,14 +5,17 @@ import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { kernel } from 'uvec';
+import { native } from '../dist/lib/internals.js';
+import { runInV8 } from '../test/support/oracle.js';
 import { interpret } from '../test/support/ptx-interpreter.js';
-import { CALLS, firstDifference, randomProgram, runOn } from '../test/support/random-programs.js';
+import { firstDifference, randomProgram, runOn } from '../test/support/random-programs.js';
 import { condaPrefix } from './conda.js';
 import { fail } from './shell.js';
 
-const USAGE = `usage: npm run test:programs -- WAY [--count=N] [--first=SEED] [--jobs=N]
+const USAGE = `usage: npm run test:programs -- WAY [--count=N] [--first=SEED] [--jobs=N] [--set=NAME]
   ptxas        assembles their PTX, and that of every function of Math, for the oldest and a recent architecture
   interpreter  runs their PTX in JavaScript, and compares the results with V8's
+  cpu          runs their bytecode, and compares likewise. --set is baseline, avx2, avx512 or one-lane
   cuda:N       runs them on that GPU, and compares the results with V8's`;
 
 function assemble(ptxas, ptx, architecture) {
@@ -43,13 +46,16 @@ function assembleMath(ptxas) {
 
 function problemWith(program, { way, ptxas }) {
   if (ptxas) return assemble(ptxas, program.kernel.ptx, program.seed % 2 ? 'sm_50' : 'sm_90');
-  return firstDifference(
-    way === 'interpreter' ? interpret(program, CALLS) : runOn(way, program),
-    runOn('cpu', program),
-  );
+  const { calls } = program;
+  // A GPU's inverse square root is not exact.
+  if (way.startsWith('cuda') && program.kernel.ptx.includes('rsqrt')) return undefined;
+  const found = way === 'interpreter' ? interpret(program, calls) : runOn(way, program, calls);
+  return firstDifference(found, runInV8(program, calls));
 }
 
 function work(job) {
+  if (job.set && !native.kernels.useInstructionSet(job.set))
+    fail(`this processor cannot run the instruction set ${job.set}.`);
   for (let seed = job.first; seed < job.end; seed += job.step) {
     try {
       const problem = problemWith(randomProgram(seed), job);
@@ -62,18 +68,18 @@ function work(job) {
 }
 
 async function main() {
-  const options = Object.fromEntries(['count', 'first', 'jobs'].map((name) => [name, { type: 'string' }]));
+  const options = Object.fromEntries(['count', 'first', 'jobs', 'set'].map((name) => [name, { type: 'string' }]));
   const { values, positionals } = parseArgs({ options, allowPositionals: true });
   const [count, first, step] = [values.count ?? 200, values.first ?? 0, values.jobs ?? availableParallelism()].map(
     Number,
   );
   const [way] = positionals;
-  if (!/^(ptxas|interpreter|cuda:\d+)$/.test(way) || !(count > 0 && first >= 0 && step > 0)) fail(USAGE);
+  if (!/^(ptxas|interpreter|cpu|cuda:\d+)$/.test(way) || !(count > 0 && first >= 0 && step > 0)) fail(USAGE);
   // As old as the PTX's version, so that it takes nothing that the oldest supported driver would refuse.
   const ptxas = way === 'ptxas' && join(condaPrefix('ptxas-12.0', ['cuda-nvcc-tools=12.0.76']), 'bin/ptxas');
   if (ptxas) assembleMath(ptxas);
   const exits = Array.from({ length: step }, (_, index) => {
-    const job = { way, ptxas, first: first + index, end: first + count, step };
+    const job = { way, ptxas, set: values.set, first: first + index, end: first + count, step };
     const env = { ...process.env, CUDA_CACHE_DISABLE: '1' };
     return new Promise((resolve) => fork(new URL(import.meta.url), [JSON.stringify(job)], { env }).on('exit', resolve));
   });

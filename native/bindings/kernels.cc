@@ -53,12 +53,50 @@ Status checkSource(Session& session, size_t key, Napi::Value code, size_t archit
   return Status::Done;
 }
 
+// From a CpuProgram of src/native/surface.ts. Gives the kernel's id.
+size_t loadProgram(Session& session, Napi::Value given) {
+  const auto toMemory = [](Napi::Value memory) {
+    using Space = each::MemoryDeclaration::Space;
+    const auto space = field<std::string>(memory, "space");
+    return each::MemoryDeclaration{space == "global" ? Space::Global : space == "param" ? Space::Param : Space::Local,
+                                   field<size_t>(memory, "place"), field<size_t>(memory, "elementBytes"), field<size_t>(memory, "length")};
+  };
+  each::Bytecode bytecode{listOf(field<Napi::Value>(given, "names"), fromJavaScript<std::string>),
+                          {},
+                          listOf(field<Napi::Value>(given, "memories"), toMemory),
+                          field<size_t>(given, "registerBytes"),
+                          field<size_t>(given, "argumentBytes"),
+                          field<bool>(given, "isSequential"),
+                          field<bool>(given, "staysOnOneCore")};
+  const Bytes code = field<Bytes>(given, "code");
+  bytecode.code.resize(code.size() / sizeof(int32_t));
+  std::ranges::copy(code.first(bytecode.code.size() * sizeof(int32_t)), std::as_writable_bytes(std::span(bytecode.code)).begin());
+  session.programs[session.nextProgram] = each::loadProgram(std::move(bytecode), *session.instructionSet);
+  return session.nextProgram++;
+}
+
+void forgetProgram(Session& session, size_t id) { session.programs.erase(id); }
+
+void letKernelsFinish(Session& session) { session.letKernelsFinish(); }
+
+// For tests: the programs that this thread loads from now on use that set. False if the processor lacks it.
+bool useInstructionSet(Session& session, std::string name) {
+  const auto all = each::instructionSets();
+  const auto found = std::ranges::find_if(all, [&](const each::InstructionSet* set) { return set->name == name; });
+  if (found != all.end()) session.instructionSet = *found;
+  return found != all.end();
+}
+
 void forgetCheck(Session& session, size_t key) { session.sourceChecks.erase(key); }
 
 }  // namespace
 
 void exportKernels(Exports& exports) {
   exports.add<load>("kernels", "loadKernel");
+  exports.add<loadProgram>("kernels", "loadProgram");
+  exports.add<forgetProgram>("kernels", "forgetProgram");
+  exports.add<letKernelsFinish>("kernels", "letKernelsFinish");
+  exports.add<useInstructionSet>("kernels", "useInstructionSet");
   exports.add<checkSource>("kernels", "checkSource");
   exports.add<forgetCheck>("kernels", "forgetCheck");
 }

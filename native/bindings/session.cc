@@ -58,17 +58,31 @@ Session::Session(Napi::Env environment, int nodeThreadId, Napi::Function makeErr
   }
   std::ignore = shared.release();
   mailbox_->session = this;
+  if (nodeThreadId != 0) stopTime = std::make_shared<std::atomic<Clock::time_point>>(Clock::time_point::max());
   napi_unref_threadsafe_function(env, mailbox_->function);
 }
 
 Session::~Session() {
   const DriverScope scope;
+  // Its launches have returned, so most programs count on their results. Only those that run on for long are stopped.
+  if (stopTime) *stopTime = Clock::now() + std::chrono::seconds(1);
   graphs.clear();
   ipc_.reset();  // its loans are cut off while their leases still hold
   for (const auto& [key, entry] : watches_) entry->cancelled = true;
   mailbox_->session = nullptr;
   Lock lock(mailbox_->mutex);
   if (mailbox_->function) napi_release_threadsafe_function(std::exchange(mailbox_->function, nullptr), napi_tsfn_abort);
+}
+
+// Node refuses any call that could run JavaScript from the moment of `terminate()`.
+bool Session::isBeingTerminated() const {
+  bool isSame = false;
+  const napi_value nothing = env.Null();
+  return napi_strict_equals(env, nothing, nothing, &isSame) != napi_ok;
+}
+
+void Session::letKernelsFinish() {
+  if (stopTime.use_count() > 1) stopTime = std::make_shared<std::atomic<Clock::time_point>>(Clock::time_point::max());
 }
 
 Napi::Error Session::toJavaScript(const Error& error) const { return makeJavaScriptError(makeError_.Value(), error); }

@@ -9,6 +9,7 @@
 #include "bindings/ipc_state.h"
 #include "device/losses.h"
 #include "device/watcher.h"
+#include "kernels/each/program.h"
 #include "operations/file_transfer.h"
 #include "operations/refresh.h"
 #include "operations/save_turn.h"
@@ -24,7 +25,11 @@ class Session : public Caller {
   // `makeError(code, message, fullDevice, missingBytes, vectorToMove)` builds what is thrown; `onEnded(key)` answers
   // `watchBlockers`. It holds both weakly, since they lead to everything that the import made.
   Session(Napi::Env environment, int nodeThreadId, Napi::Function makeError, Napi::Function onEnded);
-  ~Session();
+  ~Session() override;
+
+  bool isBeingTerminated() const override;
+  // The compiled kernels that this thread has queued so far will run to their end, whatever becomes of the thread.
+  void letKernelsFinish();
 
   Napi::Error toJavaScript(const Error& error) const;
 
@@ -53,6 +58,8 @@ class Session : public Caller {
   // JavaScript chooses the keys of these maps. A listener passes its key to `onEnded`.
   std::unordered_map<size_t, LossListener> lossListeners;
 
+  const each::InstructionSet* instructionSet = each::instructionSets().back();
+  size_t nextProgram = kFirstProgram;
   std::unordered_map<size_t, EventPtr> sourceChecks;
   std::unordered_map<size_t, std::shared_ptr<BuiltGraph>> graphs;
   std::unordered_map<size_t, std::unique_ptr<FileTransfer>> fileTransfers;

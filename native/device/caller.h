@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "device/gpu.h"
+#include "kernels/host_kernel.h"
 
 namespace uvec {
 
@@ -40,7 +41,10 @@ class PendingEvents {
 
 class Caller : Immovable {
  public:
-  ~Caller();
+  virtual ~Caller();
+
+  // Whether `terminate()` is waiting for the present call to return.
+  virtual bool isBeingTerminated() const { return false; }
 
   // Returns null, and the caller is blocked, while the GPU starts.
   Gpu* use(int device) { return Gpu::use(device, blockers); }
@@ -83,6 +87,10 @@ class Caller : Immovable {
   // What the present call has found in its way. Each call from JavaScript starts with none.
   Events blockers;
   std::array<EventPtr, kDeviceCount> copyProbes;  // see passesCopyProbe
+  // The compiled kernels that this thread has loaded for the host and the emulator, by their ids.
+  std::unordered_map<size_t, std::shared_ptr<HostKernel>> programs;
+  // When those that it has queued are to stop, which is set as the thread ends. The main thread has none.
+  std::shared_ptr<std::atomic<Clock::time_point>> stopTime;
   bool collectsActivities = false;
   std::deque<Activity> activities;
   // The bytes in vectors that this thread made, which its garbage collector is told of.

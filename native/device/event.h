@@ -50,6 +50,8 @@ class Event : Immovable {
   // Why a job failed. A stream's event fails only with its GPU.
   std::exception_ptr error() const { return known() == State::Failed ? error_ : nullptr; }
 
+  // Its work may be stopped and poisoned, so nothing that depends on it is queued before it has ended.
+  std::atomic<bool> mayBeStopped = false;
   std::atomic<bool> isDeferred = false;  // see Stream::recordDeferred
 
  private:

@@ -26,6 +26,8 @@ struct KernelCode {
 
 // The ids below this are those of built-in kernels.
 constexpr size_t kFirstUsersKernel = 1 << 16;
+// From this id on, they are among a thread's `programs`.
+constexpr size_t kFirstProgram = 1 << 29;
 
 struct Kernel {
   Gpu* gpu = nullptr;

@@ -50,11 +50,9 @@ const Module* Module::with(std::string_view kernel, Caller& caller, Gpu& gpu) {
   return immortal<LoadCache<const char*, Module>>().use(caller, gpu, ptxWith(kernel), load);
 }
 
-cu::Function Module::hostFunction(std::string_view kernel, Gpu& gpu) {
-  cu::Function function = nullptr;
-  if (gpu.runsOnHost) gpu.driver.ModuleGetFunction(&function, nullptr, std::string(kernel).c_str());
-  if (!function) fail("ARGUMENT", kernel, " cannot run on ", deviceName(gpu.device), ".");
-  return function;
+cu::Function Module::hostFunction(const HostKernel& kernel, Gpu& gpu) {
+  if (!gpu.runsOnHost) fail("ARGUMENT", kernel.name, " cannot run on ", deviceName(gpu.device), ".");
+  return reinterpret_cast<cu::Function>(const_cast<HostKernel*>(&kernel));
 }
 
 // It looks all kernels up now, because the driver may load each only then, and that waits for running kernels.

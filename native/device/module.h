@@ -16,7 +16,7 @@ class Module {
   static const Module* with(std::string_view kernel, Caller& caller, Gpu& gpu);
 
   // A kernel that has no CUDA form, and so runs only on an emulated GPU.
-  static cu::Function hostFunction(std::string_view kernel, Gpu& gpu);
+  static cu::Function hostFunction(const HostKernel& kernel, Gpu& gpu);
 
   cu::Function function(std::string_view name) const;
 

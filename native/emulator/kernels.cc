@@ -17,6 +17,7 @@ struct Node {
   }
 
   const HostKernel* kernel;
+  std::shared_ptr<const HostKernel> owner = kernel->weak_from_this().lock();
   std::vector<std::byte> params;
 };
 
@@ -37,7 +38,8 @@ cu::Result launchNodes(Stream& stream, const Nodes& nodes, Fault fault) {
     runAll();
   } else {
     const double delayMs = fault == Fault::Copy ? settings(ordinal).copyDelayMs : settings(ordinal).kernelDelayMs;
-    stream.queue(delayMs * nodes.size(), runAll);
+    const auto supervisor = Supervisor::current ? Supervisor::current->weak_from_this().lock() : nullptr;
+    stream.queue(delayMs * nodes.size(), [supervisor, runAll] { Supervisor::runQueued(supervisor.get(), runAll); });
   }
   return cu::kSuccess;
 }

@@ -29,4 +29,13 @@ const HostKernel* HostKernel::byId(size_t id) {
   return &hostKernels()[id - 1];
 }
 
+void Supervisor::runQueued(Supervisor* supervisor, const std::function<void()>& work) {
+  const Scope scope(supervisor);
+  try {
+    work();
+  } catch (const Stopped&) {
+    supervisor->onStopped();
+  }
+}
+
 }  // namespace uvec

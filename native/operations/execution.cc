@@ -26,8 +26,8 @@ Status openOperands(Caller& caller, int device, std::vector<Operand> operands, b
   return status;
 }
 
-EventPtr startJob(Caller& caller, Work& work, std::function<void()> body) {
-  const EventPtr job = Event::ofJob(Pool::Compute, std::move(body));
+EventPtr startJob(Caller& caller, Work& work, std::function<void()> body, Pool pool) {
+  const EventPtr job = Event::ofJob(pool, std::move(body));
   caller.queued(kHost, job);
   work.commit(job);
   return job;

@@ -26,7 +26,7 @@ Status copyIn(Caller& caller, Operand target, const std::byte* source, Deadline 
 Status copyOut(Caller& caller, std::byte* target, Operand source, Deadline deadline);
 
 // These run `body` on the host for prepared work, and commit that.
-EventPtr startJob(Caller& caller, Work& work, std::function<void()> body);
+EventPtr startJob(Caller& caller, Work& work, std::function<void()> body, Pool pool = Pool::Compute);
 void runOnHost(Caller& caller, Work& work, bool isJob, std::function<void()> body);
 
 }  // namespace uvec

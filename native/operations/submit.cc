@@ -7,6 +7,7 @@
 #include "kernels/params.h"
 #include "operations/old_bytes.h"
 #include "operations/operations.h"
+#include "operations/supervision.h"
 #include "platform/error.h"
 
 namespace uvec {
@@ -40,22 +41,26 @@ uint64_t hashOf(const std::vector<Operand>& operands) {
   return hash;
 }
 
-const HostKernel& builtinOf(const Launch& launch) {
-  const HostKernel& kernel = *HostKernel::byId(launch.kernel);
+bool isProgram(const Launch& launch) { return launch.kernel >= kFirstProgram; }
+
+const HostKernel& findOnHost(Launch& launch, const Caller& caller) {
+  if (const auto found = isProgram(launch) ? caller.programs.find(launch.kernel) : caller.programs.end(); found != caller.programs.end())
+    launch.program = found->second;
+  const HostKernel& kernel = *(launch.onHost = launch.program ? launch.program.get() : HostKernel::byId(launch.kernel));
   if (launch.arguments.size() != kernel.paramBytes)
     fail("ARGUMENT", kernel.name, " takes ", kernel.paramBytes, " bytes, not ", launch.arguments.size(), ".");
   return kernel;
 }
 
 // Null while the caller is blocked, until the kernel's module has been loaded.
-cu::Function functionOf(const Launch& launch, Caller& caller, Gpu& gpu) {
-  if (launch.kernel >= kFirstUsersKernel) {
+cu::Function functionOf(Launch& launch, Caller& caller, Gpu& gpu) {
+  if (launch.kernel >= kFirstUsersKernel && !isProgram(launch)) {
     const Kernel& kernel = kernelById(launch.kernel);
     if (kernel.gpu != &gpu) fail("ARGUMENT", "the kernel is loaded on another device.");
     return kernel.function;
   }
-  const HostKernel& kernel = builtinOf(launch);
-  if (kernel.kind != HostKernel::kWithCudaForm) return Module::hostFunction(kernel.name, gpu);
+  const HostKernel& kernel = findOnHost(launch, caller);
+  if (kernel.kind != HostKernel::kWithCudaForm) return Module::hostFunction(kernel, gpu);
   // Finding it by its name takes several searches and a lock.
   thread_local std::vector<std::pair<const Gpu*, cu::Function>> found;
   if (found.size() <= kernel.id) found.resize(kernel.id + 1);
@@ -65,10 +70,10 @@ cu::Function functionOf(const Launch& launch, Caller& caller, Gpu& gpu) {
   return module ? found[kernel.id].second : nullptr;
 }
 
-// A built-in kernel has one parameter, which is a struct.
+// A host kernel has one parameter, which is a struct.
 void** parametersOf(const Launch& launch, ParameterPointers& pointers) {
   pointers[0] = launch.arguments.data();
-  if (launch.kernel >= kFirstUsersKernel) pointToParameters(kernelById(launch.kernel), launch.arguments, pointers);
+  if (!launch.onHost) pointToParameters(kernelById(launch.kernel), launch.arguments, pointers);
   return pointers.data();
 }
 
@@ -82,18 +87,25 @@ class Submission {
   Status runOnHost() {
     if (const Status status = prepareForThisThread(); status != Status::Done) return status;
     launches_ = packet_.launches();
-    for (const Launch& each : launches_) {
-      builtinOf(each);
+    for (Launch& each : launches_) {
+      findOnHost(each, caller_);
       each.placeAddresses(work_.operands);
     }
     const auto runAll = [](const std::vector<Launch>& launches) {
-      for (const Launch& each : launches) HostKernel::byId(each.kernel)->run(each.arguments.data());
+      for (const Launch& each : launches) each.onHost->run(each.arguments.data());
     };
+    // TypeScript reports each function, with the time that it took.
+    const bool isReported = work_.runsUsersCode && !packet_.has(kCallsBack);
+    work_.noteStart();
     if (packet_.has(kInBackground)) {
       // The packet keeps the arguments alive.
-      const EventPtr job = startJob(caller_, work_, [runAll, all = launches_, kept = packet_] {
-        for (size_t round = 0; round < kept.head.times; ++round) runAll(all);
-      });
+      const auto body = [runAll, all = launches_, kept = packet_, supervisor = superviseQueued()] {
+        Supervisor::runQueued(supervisor.get(), [&] {
+          for (size_t round = 0; round < kept.head.times; ++round) runAll(all);
+        });
+      };
+      const EventPtr job = startJob(caller_, work_, body, work_.runsUsersCode ? Pool::Kernels : Pool::Compute);
+      if (isReported) work_.noteKernel(kHost, job);
       if (packet_.has(kUnderUsersLeases)) caller_.queuedUnderLeases(job);
       work_.unlock();
       return Status::Done;
@@ -103,6 +115,7 @@ class Submission {
     work_.commit(nullptr);
     work_.unlock();
     const std::optional<CallEnding> failure = repeat([&] { runAll(launches_); });
+    if (isReported) work_.noteKernel(kHost, nullptr);
     if (failure || isGuarded) work_.lock();
     if (failure) poison(*failure);
     if (isGuarded) takeGuardCopies(work_);
@@ -119,7 +132,8 @@ class Submission {
       if (caller_.blockOn(caller_.stream(gpu).record())) return Status::Busy;
       if (status = prepareForThisThread(); status != Status::Done) return status;
     }
-    const bool mayDefer = !built && packet_.head.verdictAfter == 0 && !caller_.collectsActivities;
+    const auto supervisor = gpu.runsOnHost && !packet_.has(kCallsBack) ? superviseQueued() : nullptr;
+    const bool mayDefer = !built && !supervisor && packet_.head.verdictAfter == 0 && !caller_.collectsActivities;
     const uint64_t hash = mayDefer ? hashOf(work_.operands) : 0;
     Stream* stream = work_.prepareOnStream(gpu.device, status, Backlog::Await, hash);
     if (!stream) return status;
@@ -138,11 +152,12 @@ class Submission {
     work_.unlock();  // threads that launch on other parts of the vectors need not wait for the driver
     if (built && hasMoved) build(*built, gpu, isBuilt ? &changed : nullptr);
 
-    const auto failure = repeat([&] { built ? built->graph->launch(*stream) : launchEach(*stream); });
+    const auto failure = repeat([&] { built ? built->graph->launch(*stream) : launchEach(*stream); }, supervisor.get());
     if (packet_.has(kCallsBack)) gpu.bind();
     const bool repeats = hash != 0 && std::exchange(stream->lastOperands, hash) == hash && !stream->isLent;
     const size_t launches = built ? toSize(packet_.head.times * packet_.head.launches) : 1;
     const EventPtr event = repeats ? stream->recordDeferred() : stream->record(launches);
+    if (supervisor) event->mayBeStopped = true;
     work_.lockAfterQueuing(event);
     work_.commit(event);
     if (failure) poison(*failure);
@@ -155,6 +170,11 @@ class Submission {
     return status == Status::Done && work_.runsUsersCode ? clearOldBytes(caller_, work_, nullptr) : status;
   }
 
+  // Null if nothing can stop the work.
+  std::shared_ptr<Supervisor> superviseQueued() const {
+    return caller_.stopTime && work_.runsUsersCode ? std::make_shared<Queued>(caller_, work_.operands) : nullptr;
+  }
+
   // False while the caller is blocked.
   bool findFunctions(Gpu& gpu) {
     launches_ = packet_.launches();
@@ -164,7 +184,9 @@ class Submission {
 
   // Calls `once` as often as the packet says at most, and leaves the number there. Gives the ending of a function that
   // has failed.
-  std::optional<CallEnding> repeat(const auto& once) {
+  std::optional<CallEnding> repeat(const auto& once, Supervisor* ofQueued = nullptr) {
+    InCall inCall(caller_);
+    const Supervisor::Scope scope(ofQueued ? ofQueued : &inCall);
     constexpr auto kLongestBatchOfCalls = std::chrono::milliseconds(2);
     double& times = packet_.head.times;
     const double most = std::exchange(times, 0);
@@ -175,6 +197,8 @@ class Submission {
       while (++times < most && !(isTimed && Clock::now() > end));
     } catch (const CallFailed& failed) {
       return failed.ending;
+    } catch (const Stopped&) {
+      return CallEnding::CutShort;
     } catch (const Error&) {
       // The runs so far have to be recorded. If the cause lasts, the next submission reports it.
       if (times == 0) throw;
@@ -188,8 +212,8 @@ class Submission {
     try {
       for (const Launch& each : launches_) {
         // The stream has been drained for the function, and has to stay so.
-        const bool runsHere = packet_.has(kCallsBack) && builtinOf(each).kind != HostKernel::kOnCallingThread;
-        runsHere ? builtinOf(each).run(each.arguments.data())
+        const bool runsHere = packet_.has(kCallsBack) && each.onHost && each.onHost->kind != HostKernel::kOnCallingThread;
+        runsHere ? each.onHost->run(each.arguments.data())
                  : launch(stream, each.function, each.shape, parametersOf(each, pointers));
         if (++queued == packet_.head.verdictAfter && work_.operands.size() >= 2)
           work_.operands.end()[-2].endsEarlyAt = stream.record();

@@ -15,7 +15,9 @@ enum class Pool {
   SetUp,     // starting a GPU and pinning
   Compile,   // compiling and loading kernels; loading waits for every running kernel
   Release,   // unpinning and freeing, which wait for every running kernel
-  Emulator,  // the work of emulated streams, which never waits
+  Emulator,  // the work of emulated streams, which never waits, but may run for long
+  Kernels,   // compiled kernels on the host, which may run for long
+  Helpers,   // see crew.h
   File,      // reading and writing files, which waits for a disk and a GPU
 };
 

@@ -41,7 +41,7 @@ void Work::lock() {
 
 void Work::conflictWith(const EventPtr& event, const Gpu* gpu) {
   // Only this thread can tell whether another device's work succeeded.
-  addEvent(gpu && event->gpu() == gpu ? conflicts_ : caller_.blockers, event);
+  addEvent(gpu && event->gpu() == gpu && !event->mayBeStopped ? conflicts_ : caller_.blockers, event);
 }
 
 Status Work::inspect(Operand& operand, Gpu* gpu, const Stream* ownStream) {
@@ -50,7 +50,7 @@ Status Work::inspect(Operand& operand, Gpu* gpu, const Stream* ownStream) {
     vector.failUntilMoved();
   const bool needsContents = operand.mode == Mode::Read || operand.mode == Mode::Write;
   const auto conflicts = [&](const Use& use) {
-    const bool inOrder = ownStream && use.event->stream() == ownStream;
+    const bool inOrder = ownStream && use.event->stream() == ownStream && !use.event->mayBeStopped;
     return use.device == operand.device && (use.writes || operand.mode != Mode::Read) && !inOrder;
   };
   // A refresh copies poisoned ranges too, because an eviction must not drop them.
@@ -147,11 +147,13 @@ void Work::noteCopy(const Operand& shown, int from, int to, const EventPtr& even
                                 startedAt_, Clock::now(), startMark_, event});
 }
 
+void Work::noteKernel(int device, const EventPtr& event) {
+  if (!caller_.collectsActivities) return;
+  caller_.activities.push_back({.to = device, .queuedAt = startedAt_, .notedAt = Clock::now(), .begun = startMark_, .ended = event});
+}
+
 void Work::commit(const EventPtr& last) {
-  if (caller_.collectsActivities && isKernel && last && last->gpu()) {
-    caller_.activities.push_back(
-        {.to = last->gpu()->device, .queuedAt = startedAt_, .notedAt = startedAt_, .begun = startMark_, .ended = last});
-  }
+  if (isKernel && last && last->gpu()) noteKernel(last->gpu()->device, last);
   for (const Operand& operand : operands) {
     const EventPtr& event = operand.endsEarlyAt ? operand.endsEarlyAt : last;
     if (operand.mode == Mode::Read && !event) continue;

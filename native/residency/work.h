@@ -68,6 +68,8 @@ class Work : Immovable {
   void noteStart(Stream* stream = nullptr);
   // The same: `shown`, one of the operands, has crossed between two devices, or will have by `event`.
   void noteCopy(const Operand& shown, int from, int to, const EventPtr& event);
+  // The same for a kernel.
+  void noteKernel(int device, const EventPtr& event);
 
   // Lets other threads at the vectors. The operands' memory stays for as long as this object does.
   void unlock() { locks_.clear(); }

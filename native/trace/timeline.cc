@@ -50,7 +50,7 @@ class Timeline {
     const int device = event.gpu() ? event.gpu()->device : kHost;
     const Track track{kFirstDeviceProcess + device, kFirstDeviceProcess + kDeviceCount + std::ssize(tracks_)};
     file_->nameProcess(track.process, deviceName(device));
-    file_->nameThread(track.process, track.thread, event.stream() ? "stream" : "staged copies");
+    file_->nameThread(track.process, track.thread, event.stream() ? "stream" : "jobs");
     return tracks_.emplace(event.stream(), track).first->second;
   }
 

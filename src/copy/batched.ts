@@ -137,6 +137,7 @@ export class BatchedCopy<T extends DType = DType, P extends Params = Params> {
       const args = routine.signature.newArguments();
       new Uint8Array(args.buffer, args.byteOffset).set(new Uint8Array(own.buffer, own.byteOffset, own.byteLength));
       writeCount(args, routine.signature.params[this.#signature.params.length].offset, ranges);
+      this.#signature.writeLengths(args, claims);
       const made = new Plan(device, claims);
       const parts = claims.map((_, at) => made.whole(at));
       routine.addTo(

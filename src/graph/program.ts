@@ -40,6 +40,7 @@ function join(device: number, all: readonly Placed[]): Plan {
   const joined = new Plan(device, []);
   const footprint = footprintOf(all.map(({ operands }) => operands));
   const firstOfVector = new Map(footprint.map(({ storage }, at) => [storage.id, at] as const).reverse());
+  let cost = 0;
   const move = ({ part, offset }: Slot, locate: Locate): Slot => {
     const { storage, begin, end } = locate(part);
     const operand = firstOfVector.get(storage.id) as number;
@@ -48,6 +49,7 @@ function join(device: number, all: readonly Placed[]): Plan {
   for (const { plan, operands } of all) {
     const locate = locateIn(operands);
     joined.flags |= plan.flags;
+    cost += plan.cost;
     for (const [at, launch] of plan.launches.entries()) {
       const call = plan.calls.at(at);
       const slots = launch.slots.filter(({ part }) => part.begin < part.end).map((slot) => move(slot, locate));
@@ -55,8 +57,7 @@ function join(device: number, all: readonly Placed[]): Plan {
       else joined.add({ ...launch, slots });
     }
   }
-  joined.operands = footprint;
-  return joined;
+  return Object.assign(joined, { operands: footprint, cost });
 }
 
 export class Program {
@@ -124,7 +125,8 @@ export class Program {
     const all: Placed[] = [];
     for (const { command, results } of this.#commands) {
       for (const claim of command.claims) claim.resolve(lengths.get(claim.storage.id));
-      const plan = command.plan(device, false) as Plan;
+      const plan = command.plan(device, false);
+      if (isBusy(plan)) return plan;
       const operands = [...(plan.operands ?? command.claims)];
       for (const [at, { storage }] of results.entries()) {
         operands.push({ storage, begin: 0, end: plan.results[at].bytes, mode: OVERWRITE });

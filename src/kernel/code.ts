@@ -94,15 +94,15 @@ export class Code {
   }
 
   get ptx(): string | undefined {
-    return this.#ptx ?? this.#each?.ptx;
+    return this.#ptx ?? this.#each?.ptx(0);
   }
 
   /** As the addon takes it. Throws COMPILE if PTX does not match the params. */
-  forAddon({ params, callsOffset }: Signature): KernelCode {
+  forAddon({ params, callsOffset }: Signature, variant = 0): KernelCode {
     if (!this.#each) return this.#givenCode(params);
     const all = [...params, { name: 'threads', offset: callsOffset as number }];
     const parameters = all.map(({ name, offset }) => ({ name, offset, alignment: 0 }));
-    return { text: this.#each.ptx, isPtx: true, name: this.#each.entry, factsName: '', flags: [], parameters };
+    return { text: this.#each.ptx(variant), isPtx: true, name: this.#each.entry, factsName: '', flags: [], parameters };
   }
 
   #givenCode(params: readonly Param[]): KernelCode {
@@ -126,7 +126,7 @@ export class Code {
     const [, kind = 'sm_', number, suffix] =
       /^(sm_|compute_)?([1-9]\d{1,2})([af]?)$/.exec(String(arch ?? DEFAULT_ARCHITECTURE)) ??
       fail('ARGUMENT', `arch must be an architecture such as 90, 'sm_90' or 'sm_90a', not ${show(arch)}.`);
-    if (!this.exists) return;
+    if (!this.exists || this.#each) return;
     const code = this.forAddon(signature);
     if (code.isPtx) return;
     const chosen = arch === undefined || code.flags.some((flag) => ARCHITECTURE_FLAG.test(flag));

@@ -56,3 +56,12 @@ export function needsCopy(operand: Operand, operands: readonly Operand[]): boole
   }
   return false;
 }
+
+/** Whether two parameters that are written overlap. Calls may then meet in an element through different ones. */
+export function haveWritesInCommon(operands: readonly Operand[]): boolean {
+  for (let at = 1; at < operands.length; at++) {
+    for (let other = 0; other < at && operands[at].mode !== READ; other++)
+      if (operands[other].mode !== READ && overlap(operands[at], operands[other])) return true;
+  }
+  return false;
+}

@@ -1,12 +1,15 @@
-// A kernel that is written once, as an `each` function: having it compiled for GPUs, and running it everywhere else.
-import type { Emit } from '../compiler/compiler.js';
+// A kernel that is written once, as an `each` function: having it compiled for GPUs and for the CPU.
+import { isMainThread } from 'node:worker_threads';
+import type { Bytecode, Compiled, Work } from '../compiler/compiler.js';
 import { checkEntries, checkFunction, checkIdentifier, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { load, PACKAGE_ROOT } from '../native/addon.js';
+import { native } from '../native/calls.js';
+import { now } from '../native/clock.js';
 import type { Layout } from '../types/layout.js';
-import { SmallFloat } from '../types/small-floats.js';
+import { isTurnDue, type Steps, type Wait, yieldToEventLoop } from '../wait/steps.js';
 import type { CpuFunction } from './cpu.js';
-import { checkedEach, type EachCall, shuffled } from './each-check.js';
+import { type EachFunctions, isDebuggingAll, uncompiled } from './each-debug.js';
 import { Overwrites } from './each-operands.js';
 import { isReadOnly, type Signature } from './params.js';
 
@@ -27,38 +30,6 @@ export interface EachDefinition {
   precision?: 'float64' | 'float32';
 }
 
-const IS_CHECKING = process.env.UVEC_CHECK === '1';
-
-function conversionsOf(format: SmallFloat): [from: (bits: number) => number, to: (value: number) => number] {
-  let values: Float32Array | undefined;
-  const from = (bits: number): number => {
-    values ??= Float32Array.from({ length: 2 ** 16 }, (_, each) => format.fromBits(each));
-    return values[bits & 0xffff];
-  };
-  return [from, (value) => format.toBits(Number(value))];
-}
-
-const [fromFloat16, toFloat16] = conversionsOf(new SmallFloat(10));
-const [fromBfloat16, toBfloat16] = conversionsOf(new SmallFloat(7));
-
-/** As an index these would name ordinary properties, which would keep what one call stores for the next to read. */
-const IGNORED_KEYS: PropertyDescriptorMap = Object.fromEntries(
-  ['undefined', 'true', 'false'].map((key) => [key, { get: () => undefined, set: () => {} }]),
-);
-
-const kernelClasses = new Map<unknown, Uint8ArrayConstructor>();
-
-/** The same elements, in an array that has IGNORED_KEYS. A subclass gives it those far faster than own properties. */
-function forKernel({ constructor: Base, buffer, byteOffset, length }: Uint8Array): Uint8Array {
-  let Class = kernelClasses.get(Base);
-  if (!Class) {
-    Class = class extends (Base as Uint8ArrayConstructor) {} as Uint8ArrayConstructor;
-    Object.defineProperties(Class.prototype, IGNORED_KEYS);
-    kernelClasses.set(Base, Class);
-  }
-  return new Class(buffer, byteOffset, length);
-}
-
 const textOf = (fn: unknown): string => Function.prototype.toString.call(fn);
 
 function readMathPtx(): string {
@@ -69,18 +40,70 @@ function readMathPtx(): string {
 /** It is a bundle of its own, which a program without `each` kernels never loads. */
 let compiler: typeof import('../compiler/compiler.js') | undefined;
 
+/** How long an async call compiles before the event loop gets its turn, and the pieces between two looks at the clock. */
+const SLICE_MS = 6;
+const PIECES_PER_LOOK = 16;
+
+/** One variant for one target. Any call that needs it goes on from where another has left off. */
+class Translation<Result> {
+  readonly #work: Work<Result>;
+  #done: { value: Result } | undefined;
+
+  constructor(work: Work<Result>) {
+    this.#work = work;
+  }
+
+  get result(): Result {
+    while (!this.#done) this.#advance();
+    return this.#done.value;
+  }
+
+  /** Timeouts leave this time out, as they do the driver's. */
+  *finish(wait: Wait): Steps<void> {
+    const start = now();
+    while (!this.#done) {
+      if (!wait.blocking && isTurnDue(SLICE_MS)) yield* yieldToEventLoop(wait);
+      this.#advance();
+    }
+    if (wait.mayGiveUp) wait.extend(now() - start);
+  }
+
+  #advance(): void {
+    for (let pieces = 0; pieces < PIECES_PER_LOOK && !this.#done; pieces++) {
+      const step = this.#work.next();
+      if (step.done) this.#done = step;
+    }
+  }
+}
+
+/** A variant that the addon has loaded for the host and the emulator. */
+export interface CpuKernel {
+  readonly id: number;
+  /** For each call, about as many bytes as a copy would move in its time. */
+  readonly cost: number;
+}
+
+const unusedPrograms = new FinalizationRegistry((id: number) => native.kernels.forgetProgram(id));
+let hasPrograms = false;
+
 export class Each {
   /** The kernel's name in its PTX. The prefix keeps it from being one of PTX's own words. */
   readonly entry: string;
   readonly overwrites: Overwrites;
+  readonly #name: string;
   readonly #signature: Signature;
-  readonly #call: EachCall;
-  readonly #emit: Emit;
-  #ptx: string | undefined;
+  readonly #functions: EachFunctions;
+  readonly #compiled: Compiled;
+  /** These are by variant. */
+  readonly #ptx: Translation<string>[] = [];
+  readonly #bytecode: Translation<Bytecode>[] = [];
+  readonly #onCpu: CpuKernel[] = [];
+  #uncompiled: ((calls: number) => CpuFunction) | undefined;
 
   /** Throws COMPILE for what is outside the language. */
   constructor(name: string, { each, helpers = {}, precision = 'float64' }: EachDefinition, signature: Signature) {
     this.entry = `each_${checkIdentifier(name, "a kernel's name")}`;
+    this.#name = name;
     this.#signature = signature;
     checkFunction(each, 'each');
     const named = checkEntries(helpers, 'helpers', '{ square }');
@@ -89,39 +112,77 @@ export class Each {
       fail('ARGUMENT', `precision must be 'float64' or 'float32', not ${show(precision)}.`);
 
     const parameters = signature.params.map((param) => {
-      const { name, layout, mode } = param;
+      const { name, layout, offset, mode } = param;
       const access = mode === undefined ? 'value' : isReadOnly(param) ? 'read' : 'write';
       const { dtype } = mode === undefined ? layout : (layout.target as Layout);
-      return { name, dtype, access, size: layout.size, alignment: layout.alignment } as const;
+      return { name, dtype, access, offset, size: layout.size, alignment: layout.alignment } as const;
     });
     const texts = { each: textOf(each), helpers: new Map(named.map(([key, helper]) => [key, textOf(helper)])) };
     compiler ??= load(`${PACKAGE_ROOT}dist/commonjs/compiler.cjs`) as NonNullable<typeof compiler>;
     try {
-      const { emit, access } = compiler.compile({ ...texts, parameters, precision });
-      this.#emit = emit;
-      this.overwrites = new Overwrites(signature, access);
+      this.#compiled = new compiler.Compiled({
+        ...texts,
+        parameters,
+        callsOffset: signature.callsOffset as number,
+        precision,
+      });
     } catch (error) {
       throw error instanceof compiler.Refusal ? fail('COMPILE', `kernel ${name}, ${error.message}`) : error;
     }
-    const all = { fromFloat16, toFloat16, fromBfloat16, toBfloat16, ...Object.fromEntries(named) };
-    this.#call = IS_CHECKING ? checkedEach(name, texts, all) : { each: each as EachCall['each'], helpers: all };
+    this.overwrites = new Overwrites(signature, this.#compiled.access);
+    this.#functions = { each: each as EachFunctions['each'], helpers: named, texts };
   }
 
-  get ptx(): string {
-    this.#ptx ??= this.#emit(this.entry, readMathPtx);
-    return this.#ptx;
+  /** Whether the function itself is to run on the CPU and the emulator. */
+  get isBeingDebugged(): boolean {
+    return this.#compiled.isBeingDebugged || isDebuggingAll();
+  }
+
+  /** `args` must have the lengths and the number of calls. */
+  variantOf(args: DataView, isForGpu: boolean, mayShareMemory: boolean): number {
+    const variant = this.#compiled.variantOf(args, mayShareMemory);
+    return isForGpu ? variant & ~(compiler?.ONLY_ON_CPU as number) : variant;
+  }
+
+  /** Does the work of `ptx` or `onCpu` ahead, which an async call spreads over turns of the event loop. */
+  translate(variant: number, isForGpu: boolean, wait: Wait): Steps<void> {
+    return (isForGpu ? this.#ptxOf(variant) : this.#bytecodeOf(variant)).finish(wait);
+  }
+
+  ptx(variant: number): string {
+    return this.#ptxOf(variant).result;
+  }
+
+  onCpu(variant: number): CpuKernel {
+    if (this.#onCpu[variant]) return this.#onCpu[variant];
+    const bytecode = this.#bytecodeOf(variant).result;
+    const staysOnOneCore = (variant & (compiler?.SHARED_UPDATES as number)) !== 0;
+    const id = native.kernels.loadProgram({ ...bytecode, argumentBytes: this.#signature.byteLength, staysOnOneCore });
+    unusedPrograms.register(this, id);
+    // A worker that runs out of work has not died, so what it has queued is not stopped.
+    if (!hasPrograms && !isMainThread) process.on('beforeExit', () => native.kernels.letKernelsFinish());
+    hasPrograms = true;
+    this.#onCpu[variant] = { id, cost: bytecode.cost };
+    return this.#onCpu[variant];
   }
 
   /** Makes all calls of one launch. */
   asCpuFunction(calls: number): CpuFunction {
-    const { each, helpers, guard } = this.#call;
-    return (args: Record<string, object>) => {
-      for (const { name } of this.#signature.vectors) {
-        const own = forKernel(args[name] as Uint8Array);
-        args[name] = guard?.(own, name) ?? own;
-      }
-      if (IS_CHECKING) for (const i of shuffled(calls)) each(i, args, helpers);
-      else for (let i = 0; i < calls; i++) each(i, args, helpers);
-    };
+    this.#uncompiled ??= uncompiled(
+      this.#name,
+      this.#signature.vectors.map(({ name }) => name),
+      this.#functions,
+    );
+    return this.#uncompiled(calls);
+  }
+
+  #ptxOf(variant: number): Translation<string> {
+    this.#ptx[variant] ??= new Translation(this.#compiled.ptx(variant, this.entry, readMathPtx));
+    return this.#ptx[variant];
+  }
+
+  #bytecodeOf(variant: number): Translation<Bytecode> {
+    this.#bytecode[variant] ??= new Translation(this.#compiled.bytecode(variant));
+    return this.#bytecode[variant];
   }
 }

@@ -10,9 +10,9 @@ import { PreparedLaunch } from '../run/prepared-launch.js';
 import { LONGEST_ARRAY } from '../types/elements.js';
 import { REGION, type Region } from '../vector/region.js';
 import { Wait } from '../wait/steps.js';
-import { needsCopy } from './each-operands.js';
+import { haveWritesInCommon, needsCopy } from './each-operands.js';
 import { CheckedShape, LAUNCH_OPTIONS, type LaunchShape } from './launch-shape.js';
-import type { Routine } from './routine.js';
+import { type Routine, UNLOADED } from './routine.js';
 
 type Options = LaunchShape & { device?: unknown; stream?: unknown; timeoutMs?: number; signal?: AbortSignal };
 
@@ -25,6 +25,9 @@ class Repeatable {
   /** Of each vector's CachedLease. */
   readonly serials: number[];
   shape: CheckedShape | undefined;
+  /** For an `each` kernel: the variant in the packet, and whether its written vectors overlap. */
+  variant = 0;
+  mayShareMemory = false;
   /**
    * The options that it was made with. `grid` is null if they must not be matched, because the launch was empty or they
    * held an array, which the caller may have changed since.
@@ -36,15 +39,14 @@ class Repeatable {
   sharedBytes: unknown;
   cooperative: unknown;
 
-  constructor(routine: Routine, device: number) {
+  constructor(routine: Routine, callsBack: boolean) {
     const args = routine.signature.newArguments();
     const modes = routine.signature.vectors.map(({ mode }) => mode as Mode);
     const parts = modes.map((_, operand) => ({ operand, begin: 0, end: 0 }));
-    this.launch =
-      device < FIRST_CUDA
-        ? new PreparedLaunch(callLaunch(0), modes, RUNS_USERS_CODE | CALLS_BACK)
-        : new PreparedLaunch(routine.launchOf(device, { grid: [], block: [] }, args, parts), modes, RUNS_USERS_CODE);
-    this.args = device < FIRST_CUDA ? args : this.launch.args;
+    this.launch = callsBack
+      ? new PreparedLaunch(callLaunch(0), modes, RUNS_USERS_CODE | CALLS_BACK)
+      : new PreparedLaunch(routine.launchOf(UNLOADED, { grid: [], block: [] }, args, parts), modes, RUNS_USERS_CODE);
+    this.args = callsBack ? args : this.launch.args;
     this.serials = modes.map(() => 0);
   }
 }
@@ -54,24 +56,25 @@ export type FastLaunch = (args: unknown, options: Options, blocking: boolean) =>
 
 /** It is a closure, whose variables are quicker than fields until optimized. */
 export function createFastLaunch(routine: Routine, device: number): FastLaunch {
-  const { signature } = routine;
-  const overwrites = routine.each?.overwrites;
+  const { signature, each } = routine;
+  const overwrites = each?.overwrites;
   const isGpu = device >= FIRST_CUDA;
+  const callsBack = !isGpu && !each;
   const scalars = signature.params.filter(({ mode }) => mode === undefined);
   const { vectors } = signature;
   const names = vectors.map(({ name }) => name);
   const count = names.length;
   const paramCount = signature.params.length;
   // Two are kept, for a loop that goes back and forth between two vectors.
-  let latest = new Repeatable(routine, device);
-  let earlier = new Repeatable(routine, device);
+  let latest = new Repeatable(routine, callsBack);
+  let earlier = new Repeatable(routine, callsBack);
   /** A getter among the arguments, or a `cpu` function, might launch this kernel too. */
   let isUnderWay = false;
   /** An error while the arguments are being read is dropped, because `submit` has a better message for that mistake. */
   let isReading = false;
   /** For a function, while it is under way. */
   const regions: Region[] = [];
-  const call = isGpu
+  const call = !callsBack
     ? undefined
     : (): void => {
         const ranges = regions.map(({ lease }) => lease as CachedLease);
@@ -106,7 +109,10 @@ export function createFastLaunch(routine: Routine, device: number): FastLaunch {
       if (call) regions[i] = region;
     }
     if (options.device !== latest.device || !hasSameShape(options)) return false;
-    if (count < paramCount) writeScalars(args, latest.args);
+    if (count < paramCount) {
+      writeScalars(args, latest.args);
+      if (each && each.variantOf(latest.args, isGpu, latest.mayShareMemory) !== latest.variant) return false;
+    }
     isReading = false;
     return latest.launch.submitAgain(blocking, call);
   }
@@ -114,8 +120,7 @@ export function createFastLaunch(routine: Routine, device: number): FastLaunch {
   function writeShape(options: Options): boolean {
     const { threads, grid, block, sharedBytes, cooperative } = options;
     const shape = new CheckedShape(options);
-    const onGpu = routine.gridFor(device, shape, latest.args);
-    if (isGpu) latest.launch.packet.setGrid(onGpu);
+    if (each) shape.calls();
     const isMatched = typeof grid !== 'object' && typeof block !== 'object' && !shape.empty;
     Object.assign(latest, { shape, threads, grid: isMatched ? grid : null, block, sharedBytes, cooperative });
     return !shape.empty;
@@ -147,7 +152,15 @@ export function createFastLaunch(routine: Routine, device: number): FastLaunch {
     isReading = false;
     const complete = (chosen: number): readonly Operand[] | undefined => {
       if (chosen !== device || (overwrites && leases.some((lease) => needsCopy(lease, leases)))) return undefined;
-      signature.writeLengths(latest.args, leases);
+      if (callsBack) return leases;
+      const shape = latest.shape as CheckedShape;
+      latest.variant = routine.complete(device, shape, latest.args, leases);
+      latest.mayShareMemory = haveWritesInCommon(leases);
+      const loaded = routine.loaded(device, latest.variant);
+      if (!loaded) return undefined;
+      launch.packet.setKernel(loaded.id);
+      launch.packet.setGrid(routine.gridFor(loaded, shape));
+      launch.cost = each && device === HOST ? loaded.cost * shape.calls() : 0;
       return overwrites?.operandsFor(leases, latest.args, latest.threads as number) ?? leases;
     };
     try {
@@ -159,7 +172,7 @@ export function createFastLaunch(routine: Routine, device: number): FastLaunch {
   }
 
   return (given, options, blocking) => {
-    if (isUnderWay) return false;
+    if (isUnderWay || (each && !isGpu && each.isBeingDebugged)) return false;
     isUnderWay = isReading = true;
     try {
       const args = given as Arguments;

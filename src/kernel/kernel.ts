@@ -23,7 +23,7 @@ export interface KernelDefinition<P extends Params, H extends Helpers = Record<n
   each?(i: number, args: CpuArgs<P>, helpers: H & HalfConversions): void;
   /** The functions that `each` may call. It takes them from its third parameter. */
   helpers?: H;
-  /** `'float32'` lets a GPU compute the floats of `each` in single precision. */
+  /** `'float32'` has `each` compute in single precision where its operands are singles, on every device. */
   precision?: 'float64' | 'float32';
 }
 

@@ -1,7 +1,8 @@
 // A user's kernel as a part of any command: loading it on a device, and adding its launch to a plan.
 import { deviceName, FIRST_CUDA } from '../device/devices.js';
 import { fail } from '../errors/error.js';
-import { DONE, native } from '../native/calls.js';
+import type { Operand } from '../lease/claim.js';
+import { type Busy, DONE, isBusy, type KernelCode, native } from '../native/calls.js';
 import { RUNS_USERS_CODE } from '../native/generated/layout.js';
 import { type Part, writeCount } from '../native/struct.js';
 import type { Command } from '../run/command.js';
@@ -14,14 +15,22 @@ import { FINISHED, type Steps, type Wait } from '../wait/steps.js';
 import type { Code } from './code.js';
 import { type CpuCall, type CpuFunction, callCpuFunction } from './cpu.js';
 import type { Each } from './each.js';
-import { needsCopy } from './each-operands.js';
+import { haveWritesInCommon, needsCopy } from './each-operands.js';
 import type { CheckedShape } from './launch-shape.js';
 import type { Bound, BoundValues, Signature } from './params.js';
 
 const idAndMaxThreads = new Float64Array(2);
 
+/** One variant of a kernel on one device. */
+export interface Loaded {
+  readonly id: number;
+  readonly maxBlockThreads: number;
+  /** See CpuKernel. */
+  readonly cost: number;
+}
+
 /** A graph plans its commands as they are recorded, only to check them. It plans again once they are loaded. */
-const UNLOADED = { id: 0, maxBlockThreads: 1 };
+export const UNLOADED: Loaded = { id: 0, maxBlockThreads: 1, cost: 0 };
 
 export class Routine {
   readonly name: string;
@@ -29,7 +38,8 @@ export class Routine {
   readonly code: Code;
   readonly each: Each | undefined;
   readonly #cpu: CpuFunction | undefined;
-  readonly #loaded: (typeof UNLOADED | undefined)[] = [];
+  /** By device, and then by variant. Only an `each` kernel has others than 0. */
+  readonly #loaded: Loaded[][] = [];
 
   constructor(signature: Signature, code: Code, cpu?: CpuFunction, each?: Each) {
     this.name = code.name;
@@ -39,44 +49,83 @@ export class Routine {
     this.#cpu = cpu;
   }
 
-  /** It compiles the code, once for the process. */
-  load(device: number, wait: Wait): Steps<unknown> {
+  /** Whether a JavaScript function runs in the place of code. */
+  callsBackOn(device: number): boolean {
+    return device < FIRST_CUDA && (this.each?.isBeingDebugged ?? true);
+  }
+
+  loaded(device: number, variant = 0): Loaded | undefined {
+    return this.#loaded[device]?.[variant];
+  }
+
+  /** It compiles the code, for a GPU once in the process. */
+  load(device: number, wait: Wait, variant = 0): Steps<unknown> {
     this.#checkRunsOn(device);
-    if (device < FIRST_CUDA || this.#loaded[device]) return FINISHED;
-    const code = this.code.forAddon(this.signature);
-    return retryWhileBusy(wait, () => {
-      const status = native.kernels.loadKernel(device, code, idAndMaxThreads);
-      if (status === DONE) this.#loaded[device] = { id: idAndMaxThreads[0], maxBlockThreads: idAndMaxThreads[1] };
-      return status;
-    });
+    return this.loaded(device, variant) || this.callsBackOn(device) ? FINISHED : this.#load(device, wait, variant);
   }
 
-  /** On a GPU. It also tells an `each` kernel how many calls to make. */
-  gridFor(device: number, shape: CheckedShape, args: DataView): Grid {
-    if (this.each) writeCount(args, this.signature.callsOffset as number, shape.calls());
-    return shape.gridFor((this.#loaded[device] ?? UNLOADED).maxBlockThreads, this.each !== undefined);
+  *#load(device: number, wait: Wait, variant: number): Steps<void> {
+    if (this.each) yield* this.each.translate(variant, device >= FIRST_CUDA, wait);
+    const code = device >= FIRST_CUDA ? this.code.forAddon(this.signature, variant) : undefined;
+    yield* retryWhileBusy(wait, () => this.#tryLoad(device, variant, code));
   }
 
-  /** On a GPU. There is a part for each vector parameter. */
-  launchOf(device: number, grid: Grid, args: DataView, parts: readonly Part[]): Launch {
-    this.signature.writeLengths(args, parts);
+  #tryLoad(device: number, variant: number, code?: KernelCode): Loaded | Busy {
+    this.#loaded[device] ??= [];
+    const all = this.#loaded[device];
+    if (device < FIRST_CUDA) all[variant] = { ...(this.each as Each).onCpu(variant), maxBlockThreads: 1024 };
+    else {
+      const status = native.kernels.loadKernel(
+        device,
+        code ?? this.code.forAddon(this.signature, variant),
+        idAndMaxThreads,
+      );
+      if (status !== DONE) return status as Busy;
+      all[variant] = { id: idAndMaxThreads[0], maxBlockThreads: idAndMaxThreads[1], cost: 0 };
+    }
+    return all[variant];
+  }
+
+  /** Completes the arguments with what the ranges and the shape say, and gives the variant that suits them. */
+  complete(device: number, shape: CheckedShape, args: DataView, ranges: readonly Operand[]): number {
+    this.signature.writeLengths(args, ranges);
+    if (!this.each) return 0;
+    writeCount(args, this.signature.callsOffset as number, shape.calls());
+    return this.each.variantOf(args, device >= FIRST_CUDA, haveWritesInCommon(ranges));
+  }
+
+  gridFor({ maxBlockThreads }: Loaded, shape: CheckedShape): Grid {
+    return shape.gridFor(maxBlockThreads, this.each !== undefined);
+  }
+
+  /** There is a part for each vector parameter. */
+  launchOf({ id }: Loaded, grid: Grid, args: DataView, parts: readonly Part[]): Launch {
     const slots = this.signature.vectors.map(({ offset }, at) => ({ part: parts[at], offset }));
-    const bytes = new Uint8Array(args.buffer, args.byteOffset, args.byteLength);
-    return { kernel: (this.#loaded[device] ?? UNLOADED).id, ...grid, args: bytes, slots };
+    return { kernel: id, ...grid, args: new Uint8Array(args.buffer, args.byteOffset, args.byteLength), slots };
   }
 
-  /** On the host and the emulator. */
+  /** Where it calls back. */
   call(shape: CheckedShape, call: CpuCall): void {
     const fn = this.each?.asCpuFunction(shape.calls()) ?? (this.#cpu as CpuFunction);
     callCpuFunction(this.name, fn, this.signature, call);
   }
 
-  addTo(plan: Plan, shape: CheckedShape, { args, regions }: BoundValues, parts: readonly Part[]): void {
+  /** The lengths of any spans must be among the arguments already. */
+  addTo(
+    plan: Plan,
+    shape: CheckedShape,
+    { args, regions }: BoundValues,
+    parts: readonly Part[],
+    loaded = this.loaded(plan.device),
+  ): void {
     const { device } = plan;
     this.#checkRunsOn(device);
-    if (device >= FIRST_CUDA) {
+    if (!this.callsBackOn(device)) {
       plan.flags |= RUNS_USERS_CODE;
-      if (!shape.empty) plan.add(this.launchOf(device, this.gridFor(device, shape, args), args, parts));
+      if (shape.empty) return;
+      const kernel = loaded ?? UNLOADED;
+      plan.add(this.launchOf(kernel, this.gridFor(kernel, shape), args, parts));
+      if (this.each) plan.cost += kernel.cost * shape.calls();
     } else if (!shape.empty || !this.each) {
       // A `cpu` function runs once for each launch, even one without threads.
       for (const [at, { layout }] of regions.entries()) checkArrayLength(layout, bytesOf(parts[at]) / layout.size);
@@ -88,16 +137,37 @@ export class Routine {
   command(bound: Bound, shape: CheckedShape, tryShortcut: Command['tryShortcut']): Command {
     const { claims, args } = bound;
     const { each, name } = this;
-    const plan = (device: number): Plan => {
+    let isLoading = false;
+    const load = (device: number, wait: Wait): Steps<unknown> => {
+      isLoading = true;
+      return this.load(
+        device,
+        wait,
+        each &&
+          this.complete(
+            device,
+            shape,
+            args,
+            claims.map((claim) => claim.resolve()),
+          ),
+      );
+    };
+    const plan = (device: number): Plan | Busy => {
+      const variant = this.complete(device, shape, args, claims);
+      // A vector may have grown since the load, so far that another variant is needed.
+      const loaded =
+        this.loaded(device, variant) ??
+        (isLoading && !this.callsBackOn(device) ? this.#tryLoad(device, variant) : UNLOADED);
+      if (isBusy(loaded)) return loaded;
       const made = new Plan(device, claims);
       made.operands = each?.overwrites.operandsFor(claims, args, shape.calls());
       const parts = claims.map((claim, at) =>
         each && !shape.empty && needsCopy(claim, claims) ? planScratchCopy(made, made.whole(at)) : made.whole(at),
       );
-      this.addTo(made, shape, bound, parts);
+      this.addTo(made, shape, bound, parts, loaded);
       return made;
     };
-    return { name, claims, plan, tryShortcut, load: (device, wait) => this.load(device, wait) };
+    return { name, claims, plan, tryShortcut, load };
   }
 
   #checkRunsOn(device: number): void {

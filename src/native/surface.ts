@@ -3,6 +3,7 @@
 // Devices are numbers here, and ranges are in bytes. A function with several results writes them to a buffer that its
 // caller passes.
 
+import type { Bytecode } from '../compiler/compiler.js';
 import { DONE, STALE } from './generated/layout.js';
 
 export { DONE, STALE };
@@ -96,9 +97,21 @@ interface CommandsCalls {
   forgetGraph(graph: number): void;
 }
 
+/** See native/kernels/each/program.h. */
+export interface CpuProgram extends Bytecode {
+  readonly argumentBytes: number;
+  readonly staysOnOneCore: boolean;
+}
+
 /** Users' kernels. */
 interface KernelsCalls {
   loadKernel(device: number, code: KernelCode, results: Float64Array): Status;
+  /** Gives the id of a kernel that this thread can launch on the host and on emulated devices. */
+  loadProgram(program: CpuProgram): number;
+  forgetProgram(id: number): void;
+  /** Those that this thread has queued so far will not be stopped by its end. */
+  letKernelsFinish(): void;
+  useInstructionSet(name: string): boolean;
   checkSource(key: number, code: KernelCode, architecture: number): Status;
   forgetCheck(key: number): void;
   compileToPtx(source: string, name: string): string;

@@ -1,5 +1,6 @@
 // The worker's side of a UVecPool.
 import { checkFunction } from '../errors/checks.js';
+import { native } from '../native/calls.js';
 import { isRequest, openMoved, type Request, withTransfers } from './messages.js';
 import { disposeAll, type PackedMessage, Packer, unpack } from './packing.js';
 import { tryReply, tryStart } from './stage.js';
@@ -42,6 +43,8 @@ async function perform(fn: (input: never) => unknown, input: PackedMessage): Pro
 async function serve(fn: (input: never) => unknown, { input, stage }: Request): Promise<unknown> {
   if (tryStart(stage)) {
     const reply = await perform(fn, input);
+    // The pool may end an idle thread at any time, which must not stop what its tasks have launched.
+    native.kernels.letKernelsFinish();
     if (tryReply(stage)) return reply;
   }
   // The run was aborted, so piscina is ending this thread, which frees all that only it refers to.

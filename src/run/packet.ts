@@ -93,11 +93,20 @@ export class Packet {
     this.numbers[at + layout.LENGTH_BYTES] = bytes;
   }
 
+  setKernel(id: number): void {
+    this.numbers[this.launchesAt + layout.LAUNCH_KERNEL] = id;
+  }
+
   /** `bytes` is about how many the launches go through. */
-  setWork(device: number, operands: readonly Operand[], flags: number, bytes: number, blocking: boolean): void {
-    const isJob = !blocking && device === HOST && !(flags & layout.CALLS_BACK) && needsJob(bytes);
-    this.numbers[layout.HEAD_DEVICE] = device;
+  setFlags(flags: number, bytes: number, blocking: boolean): void {
+    const isJob =
+      !blocking && this.numbers[layout.HEAD_DEVICE] === HOST && !(flags & layout.CALLS_BACK) && needsJob(bytes);
     this.numbers[layout.HEAD_FLAGS] = isJob ? flags | layout.IN_BACKGROUND : flags;
+  }
+
+  setWork(device: number, operands: readonly Operand[], flags: number, bytes: number, blocking: boolean): void {
+    this.numbers[layout.HEAD_DEVICE] = device;
+    this.setFlags(flags, bytes, blocking);
     writeOperands(operands, this.numbers, layout.HEAD_NUMBERS);
   }
 

@@ -19,6 +19,8 @@ export class PreparedLaunch {
   /** The kernel's arguments within the packet. */
   readonly args: DataView;
   readonly cached: CachedLeaseSet;
+  /** As a plan's, for a compiled kernel on the host. Otherwise it is 0, and the first operand's size counts. */
+  cost = 0;
   readonly #modes: readonly Mode[];
   readonly #flags: number;
   readonly #slots: number;
@@ -39,7 +41,13 @@ export class PreparedLaunch {
     const { packet } = this;
     for (let i = 0; i < this.#slots; i++)
       packet.numbers[packet.launchesAt + LAUNCH_NUMBERS + i * SLOT_NUMBERS + SLOT_END] = bytesOf(operands[i]);
-    packet.setWork(device, operands, this.#flags, operands.length > 0 ? bytesOf(operands[0]) : 0, blocking);
+    packet.setWork(
+      device,
+      operands,
+      this.#flags,
+      this.cost || (operands.length > 0 ? bytesOf(operands[0]) : 0),
+      blocking,
+    );
   }
 
   /**
@@ -89,6 +97,7 @@ export class PreparedLaunch {
   submitAgain(blocking: boolean, call?: () => void): boolean {
     const { cached, packet } = this;
     if (!mayTakeShortcut(blocking) || !cached.isRemembered()) return false;
+    if (this.cost > 0) packet.setFlags(this.#flags, this.cost, blocking);
     try {
       if (packet.send(call, cached.numbers) !== DONE) return false;
     } catch (error) {

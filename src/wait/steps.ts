@@ -167,8 +167,8 @@ const LONGEST_RUN_MS = 2;
 /** When the first async call since the event loop last turned began. */
 let runningSince: number | undefined;
 
-export function isTurnDue(): boolean {
-  if (runningSince !== undefined) return now() - runningSince > LONGEST_RUN_MS;
+export function isTurnDue(longestRunMs = LONGEST_RUN_MS): boolean {
+  if (runningSince !== undefined) return now() - runningSince > longestRunMs;
   runningSince = now();
   nextTurn().then(() => {
     runningSince = undefined;

@@ -1,15 +1,16 @@
 import { expect, test } from 'vitest';
-import { compile, type VectorAccess } from '../../src/compiler/compiler.js';
-import type { Parameter, Precision } from '../../src/compiler/ir.js';
+import type { VectorAccess } from '../../src/compiler/compiler.js';
+import type { Precision } from '../../src/compiler/js/graph.js';
+import { compiledOf } from '../support/compiled.js';
 import { randomSource } from '../support/random.js';
 
-const PARAMETERS: Parameter[] = [
-  { name: 'y', dtype: 'float64', access: 'write', size: 16, alignment: 8 },
-  { name: 'z', dtype: 'float64', access: 'write', size: 16, alignment: 8 },
-  { name: 'x', dtype: 'float64', access: 'read', size: 16, alignment: 8 },
-  { name: 'n', dtype: 'int32', access: 'value', size: 4, alignment: 4 },
-  { name: 'counts', dtype: 'int32', access: 'write', size: 16, alignment: 8 },
-];
+const PARAMS = {
+  y: { write: 'float64' },
+  z: { write: 'float64' },
+  x: { read: 'float64' },
+  n: 'int32',
+  counts: { write: 'int32' },
+};
 const HELPERS = {
   get: (v, k) => v[k],
   set: (v, k) => {
@@ -19,8 +20,7 @@ const HELPERS = {
 const textOf = (body: string) => `(i, { y, z, x, n, counts }, { get, set }) => { ${body} }`;
 
 function accessIn(body: string, precision: Precision = 'float64') {
-  const helpers = new Map(Object.entries(HELPERS).map(([name, helper]) => [name, String(helper)]));
-  return compile({ each: textOf(body), helpers, parameters: PARAMETERS, precision }).access as VectorAccess[];
+  return compiledOf(PARAMS, { each: textOf(body), helpers: HELPERS, precision }).access as VectorAccess[];
 }
 
 test.each([
@@ -33,7 +33,7 @@ test.each([
   ['Atomics.exchange(counts, i, 1)', ['counts']],
 ])('%s may load from %j', (body, names) => {
   const access = accessIn(body);
-  expect(PARAMETERS.filter((_, at) => access[at]?.mayLoad).map(({ name }) => name)).toEqual(names);
+  expect(Object.keys(PARAMS).filter((_, at) => access[at]?.mayLoad)).toEqual(names);
 });
 
 // The vector has 12 elements, as x has, and n is 4.

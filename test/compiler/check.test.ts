@@ -25,7 +25,8 @@ test('of a minified line, only the part around the caret is shown', () => {
 test.each([
   ['«outer = 1', /from outside/],
   ['«arguments[0]', /from outside/],
-  ['«console.log(i)', /into a vector/],
+  ['«console.error(i)', /Only console.log/],
+  ['console.log(«i++)', /leaves out console.log/],
   ['«isNaN(i)', /Number.isNaN/],
   ['«cov_1x9a2b().s[0]++', /coverage tool.*@preserve/s],
   ['{ let a; } «a', /from outside/],
@@ -59,7 +60,6 @@ test.each([
   ['«delete i.a', /delete/],
   ['«0 in i', /no in\b/],
   ['«class A {}', /outside the language/],
-  ['«debugger', /outside the language/],
 ])('%s is refused', (marked, message) => {
   const { message: text } = thrownBy(() => checked(`function (i) {\n${marked.replace('«', '')}\n}`));
   expect(text).toMatch(message);
@@ -77,10 +77,10 @@ test('nesting is bounded', () => {
 });
 
 test('names are resolved by their scopes, and a loop knows what it assigns', () => {
-  const { variables, hoisted, assigned } = checked(
+  const { variables, hoisted, assignedIn, tree } = checked(
     '(i) => { let a = 0, b = 0; for (let k = 0; k < b; k++) { let Math = k; a += Math; var c = 1; } Math.abs(c); }',
   );
   expect(hoisted.map(({ name }) => name).sort()).toEqual(['c', 'i']);
-  expect([...[...assigned.values()][0]].map(({ name }) => name)).toEqual(['k', 'Math', 'a', 'c']);
+  expect([...assignedIn(tree.body.body[1])].map(({ name }) => name)).toEqual(['k', 'Math', 'a', 'c']);
   expect([...variables.keys()].filter(({ name }) => name === 'Math')).toHaveLength(2);
 });

@@ -4,10 +4,10 @@ import { fromText, runWith } from '../support/each.js';
 
 const PARAMS = { x: { read: 'int32' }, a: { write: 'int32' }, b: { write: 'int32' } } as const;
 
-/** The stores, atomics and fences of the kernel's first version, in the order of its text. */
+/** The stores, atomics and fences of the kernel, in the order of its text. It may have two copies of its code. */
 function accessesIn(body: string): string {
-  const all = fromText(PARAMS, body).ptx.match(/\b(st(?=\.global)|atom|membar)\b/g) ?? [];
-  return all.slice(0, all.length / 2).join(' ');
+  const all = (fromText(PARAMS, body).ptx.match(/\b(st(?=\.global)|atom|membar)\b/g) ?? []).join(' ');
+  return /^(.*) \1$/.exec(all)?.[1] ?? all;
 }
 
 test.each([
@@ -32,7 +32,7 @@ test.each([
   ],
   ['while (Atomics.add(a, i, 1) < 3);', 'membar atom'],
   ['Atomics.exchange(a, i, 1); Atomics.exchange(a, 1 - i, 2)', 'atom membar atom'],
-  ['Atomics.add(a, i, 1); Atomics.xor(i ? a : b, 1 - i, 2)', 'atom membar atom'],
+  ['Atomics.add(a, i, 1); Atomics.xor(i ? a : b, 1 - i, 2)', 'atom membar atom atom'],
 ])('%s is ordered', (body, expected) => {
   expect(accessesIn(body)).toBe(expected);
 });

@@ -1,6 +1,5 @@
 import { array, type Params, pointer, struct } from 'uvec';
 import { expect, test } from 'vitest';
-import { unroll } from '../../src/compiler/unroll.js';
 import { fromText, lowered, nodesOf } from '../support/each.js';
 import { refusal, thrownBy } from '../support/expect.js';
 
@@ -17,22 +16,6 @@ test('a variable gets a phi only where its value depends on the path', () => {
 
 test('a helper is copied for each call', () => {
   expect(count(opsOf(lowered('y[i] = at(x, 0) + at(bytes, 1);', { at: '(v, k) => v[k]' })), 'load')).toBe(2);
-});
-
-test('a counted loop is unrolled, with one check for each run of consecutive elements', () => {
-  const ops = opsOf(unroll(lowered('let s = 0; for (let k = 0; k < n; k++) s += x[i + k] * x[2 * k]; y[i] = s;')));
-  expect([count(ops, 'run'), count(ops, 'loadFromRun'), count(ops, 'load')]).toEqual([1, 8, 8 + 2]);
-});
-
-test.each([
-  'for (let k = 0; k < n; k++) n -= x[k];',
-  'for (let k = 0; k < y[0]; k++) y[0] = x[k];',
-  'for (let k = 0; k < n; k++) k += x[k];',
-  'for (let k = 0, t; (t = new Int8Array(1)), k < n; k++) y[i] = t[0] + x[k];',
-  'for (let k = 0; k < n; k += -1) y[i] = x[k];',
-])('%s is not unrolled', (body) => {
-  const program = lowered(body);
-  expect(unroll(program).blocks).toHaveLength(program.blocks.length);
 });
 
 test('a variable may go from a vector that is written to one that is read', () => {

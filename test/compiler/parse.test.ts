@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { parse } from '../../src/compiler/parse.js';
+import { parse } from '../../src/compiler/js/parse.js';
 
 const parsed = (text: string) => parse({ title: 'each', text });
 

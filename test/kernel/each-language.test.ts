@@ -1,7 +1,7 @@
-// Known answers for the language of `each`. The random programs are in test/compiler/emit.test.ts.
+// Known answers for the language of `each`. The random programs are in test/compiler/programs.test.ts.
 import { array, struct } from 'uvec';
 import { describe, expect, test } from 'vitest';
-import { allDevices, gpus } from '../support/devices.js';
+import { allDevices } from '../support/devices.js';
 import { type Runner, runWith } from '../support/each.js';
 
 const runners: Runner[] = [...allDevices, 'the PTX interpreter'];
@@ -91,129 +91,66 @@ describe.each(runners)('on %s', (runner) => {
     expect(y).toEqual([3 * 2 ** 30 + 1, expect.closeTo(Math.exp(0.7) / 3 + 0.25, 5)]);
   });
 
-  test('Atomics out of bounds throws where the function itself runs, and else gives 0', () => {
-    const run = () =>
-      runWith(
-        runner,
-        { y: { write: 'int32' } },
-        'y[0] = Atomics.add(y, 2, 1) + Atomics.or(y, -1, 1);',
-        { y: Int32Array.of(5, 6) },
-        1,
-      );
-    if (runner === 'cpu' || runner === 'emu:0') expect(run).toThrow(RangeError);
-    else expect(run().y).toEqual([0, 6]);
+  test('Atomics out of bounds does nothing and gives 0', () => {
+    const body = 'y[0] = Atomics.add(y, 2, 1) + Atomics.or(y, -1, 1) + Atomics.exchange(y, 2 ** 32, 1);';
+    expect(runWith(runner, { y: { write: 'int32' } }, body, { y: Int32Array.of(5, 6) }, 1).y).toEqual([0, 6]);
   });
-});
 
-const ONE = 'acos acosh asin asinh atan atanh cbrt cos cosh exp expm1 log log10 log1p log2 sin sinh tan tanh'.split(
-  ' ',
-);
-const EDGES = [
-  0,
-  1,
-  2,
-  0.5,
-  3,
-  10,
-  1e-300,
-  5e-324,
-  709.7,
-  710.4,
-  745,
-  1e22,
-  1.7e308,
-  Math.PI,
-  Math.PI / 2,
-  Infinity,
-  NaN,
-];
+  const SINGLE = { precision: 'float32' };
+  const { fround } = Math;
 
-function ulpsApart(a: number, b: number): number {
-  if (Object.is(a, b)) return 0;
-  if (Number.isNaN(a) || Number.isNaN(b)) return Infinity;
-  const [first, second] = new BigInt64Array(Float64Array.of(a, b).buffer);
-  return Math.abs(Number(first - second));
-}
-
-describe.each([...gpus, 'the PTX interpreter' as const])('on %s', (runner) => {
-  const count = runner === 'the PTX interpreter' ? 50 : 100_000;
-  const signed = EDGES.flatMap((edge) => [edge, -edge]);
-  const spread = (k: number) => Math.sin(k * 12.9898) * 10 ** ((k % 7) * (k % 11 === 0 ? 9 : 1) - 3);
-  const a = Float64Array.from([
-    ...signed.flatMap((edge) => signed.map(() => edge)),
-    ...Array.from({ length: count }, (_, k) => spread(k)),
-  ]);
-  const b = a.map((_, k) => (k < signed.length ** 2 ? signed[k % signed.length] : spread(3 * k + 1)));
-
-  test.each([...ONE, 'atan2', 'hypot', 'pow'])("Math.%s is within 4 ulp of V8's", (name) => {
-    const call = `Math.${name}(a[i]${ONE.includes(name) ? '' : ', b[i]'})`;
-    const { y } = runWith(
-      runner,
-      { a: DOUBLES.x, b: DOUBLES.x, y: DOUBLES.y },
-      `y[i] = ${call};`,
-      { a, b, y: a.slice() },
-      a.length,
-    );
-    const expected = (k: number) => Math[name](a[k], b[k]);
-    const wrong = [...a.keys()].filter((k) => ulpsApart(y[k], expected(k)) > 4);
-    expect(wrong.slice(0, 5).map((k) => `${a[k]}, ${b[k]}: ${y[k]}, not ${expected(k)}`)).toEqual([]);
+  test.each([
+    // Nothing here is a single, a small integer or a float64 element.
+    ['u[0] * 2 ** -32 < 1', 1],
+    ['(9007199254740991 / 2147483648) | 0', 4194303],
+    ['(i + 1) * 0.1', 0.1],
+    ['Math.floor(f[0]) * 2 ** 25 + 1', 3 * 2 ** 25 + 1],
+    ['(b[0] * 65536 * 200 + 1) / 1 | 0', 200 * 65536 * 200 + 1 - 2 ** 32],
+    ['f[0] * d[0]', 3.5 * 0.1],
+    ['f[0] * (d[0] + 1) * 0.1', 3.5 * 1.1 * 0.1],
+    ['f[0] * 0.1', fround(3.5 * fround(0.1))],
+    ['f[0] + u[0]', 2 ** 32],
+    ['Math.fround(d[0]) / 3', fround(fround(0.1) / 3)],
+    ['b[0] * 0.7', fround(200 * fround(0.7))],
+    ['b[0] / 255', fround(200 / 255)],
+    ['f[1] * f[1] - 1', 2 ** -11 + 2 ** -24],
+    ['f[2] === 0.1 && f[2] <= 0.1', 1],
+  ])("under precision 'float32', %s is %d", (expression, expected) => {
+    const args = {
+      f: Float32Array.of(3.5, 1 + 2 ** -12, 0.1),
+      d: Float64Array.of(0.1),
+      u: Uint32Array.of(2 ** 32 - 1),
+      b: Uint8Array.of(200),
+    };
+    const params = {
+      f: { read: 'float32' },
+      d: DOUBLES.x,
+      u: { read: 'uint32' },
+      b: { read: 'uint8' },
+      y: DOUBLES.y,
+    } as const;
+    expect(runWith(runner, params, `y[0] = ${expression};`, { ...args, y: new Float64Array(1) }, 1, SINGLE).y).toEqual([
+      expected,
+    ]);
   });
-});
 
-const range = (first: number, last: number) => Array.from({ length: last - first + 1 }, (_, k) => first + k);
-
-function powerOfTwo(exponent: number): number {
-  let power = 1;
-  for (let k = 0; k < Math.abs(exponent); k++) power *= exponent < 0 ? 0.5 : 2;
-  return power;
-}
-
-type Row = [a: number, b: number, result: number];
-const wholePowers = (base: number) =>
-  range(0, 53)
-    .map((exponent): Row => [base, exponent, Number(BigInt(base) ** BigInt(exponent))])
-    .filter(([, , power]) => Math.abs(power) < 2 ** 53);
-
-const EXACT: Record<string, Row[]> = {
-  'Math.log2(a[i])': range(-1074, 1023).map((e) => [powerOfTwo(e), 0, e]),
-  'Math.log10(a[i])': range(0, 22).map((e) => [Number(`1e${e}`), 0, e]),
-  'Math.cbrt(a[i])': [...range(-300, 300), 208063, ...range(-358, 341).map(powerOfTwo)].map((r) => [r * r * r, 0, r]),
-  'a[i] ** b[i]': [
-    ...range(-1074, 1023).map((e): Row => [2, e, powerOfTwo(e)]),
-    ...range(-99, 99).map((e): Row => [-0.5, e, powerOfTwo(-e) * (e % 2 ? -1 : 1)]),
-    ...range(-99, 99).map((e): Row => [16, e / 4, powerOfTwo(e)]),
-    ...[-7, -3, 3, 5, 10, 1001].flatMap(wholePowers),
-    ...[3, 6, 10, 47].flatMap(wholePowers).map(([base, e, power]): Row => [base * base, e / 2, power]),
-    [3 ** 8, 0.375, 27],
-    [powerOfTwo(-1074), 0.5, powerOfTwo(-537)],
-    [powerOfTwo(-1024), -1 / 1024, 2],
-  ],
-};
-
-describe.each([...gpus, 'the PTX interpreter' as const])('on %s', (runner) => {
-  describe.each([
-    ['float64', Float64Array],
-    ['float32', Float32Array],
-  ] as const)('in %s', (precision, Floats) => {
-    const params = { a: { read: precision }, b: { read: precision }, y: { write: precision } };
-
-    test.each(Object.keys(EXACT))('%s is exact where it is a whole number or a power of two', (call) => {
-      const rows = EXACT[call].filter((row) => Floats.from(row).every((value, at) => value === row[at]));
-      const [a, b] = [0, 1].map((column) => Floats.from(rows, (row) => row[column]));
-      const { y } = runWith(runner, params, `y[i] = ${call};`, { a, b, y: a.slice() }, a.length, { precision });
-      expect(rows.map(([first, second], k) => [first, second, y[k]])).toEqual(rows);
+  if (runner !== 'the PTX interpreter')
+    test("under precision 'float32', a local Float64Array adds in doubles", () => {
+      const body =
+        'const sum = new Float64Array(1), one = x[0]; for (let k = 0; k < 2 ** 25; k++) sum[0] += one; y[0] = sum[0];';
+      const args = { x: Float32Array.of(1), y: new Float64Array(1) };
+      expect(runWith(runner, { ...DOUBLES, x: { read: 'float32' } }, body, args, 1, SINGLE).y).toEqual([2 ** 25]);
     });
-  });
 
-  test.each([3, 4, 10])("Math.hypot of %i arguments is within 4 ulp of V8's", (count) => {
-    const spread = range(1, runner === 'the PTX interpreter' ? 200 : 100_000).map(
-      (k) => Math.sin(k) * (k % 5 ? 1e-3 : 2),
-    );
-    const x = Float64Array.from([...spread, ...EDGES.flatMap((edge) => [...Array(count).fill(-edge), 1]), ...EDGES]);
-    const body = `y[i] = Math.hypot(${range(0, count - 1).map((k) => `x[i + ${k}]`)});`;
-    const [found, expected] = [runner, 'cpu' as const].map(
-      (each) => runWith(each, DOUBLES, body, { x, y: x.slice() }, x.length).y,
-    );
-    expect([...x.keys()].filter((k) => ulpsApart(found[k], expected[k]) > 4)).toEqual([]);
+  test('an argument may be negative, 0 or large in one launch, and ordinary in the next', () => {
+    const params = { ...DOUBLES, n: 'int32' } as const;
+    const run = (n: number) =>
+      runWith(runner, params, 'y[i] = i * n + (i % n);', { x: new Float64Array(0), y: new Float64Array(3), n }, 3).y;
+    expect([2, -2, 0, 2 ** 30].map(run)).toEqual([
+      [0, 3, 4],
+      [0, -1, -4],
+      [NaN, NaN, NaN],
+      [0, 2 ** 30 + 1, 2 ** 31 + 2],
+    ]);
   });
 });

@@ -1,24 +1,28 @@
 // `each` kernels from text, which no test runner rewrites, and the stages of their compiler.
 import { type Device, kernel, type Params, UVec } from 'uvec';
-import { check } from '../../src/compiler/check.js';
-import type { Parameter } from '../../src/compiler/ir.js';
-import { lower } from '../../src/compiler/lower/lower.js';
-import { parse } from '../../src/compiler/parse.js';
+import { check } from '../../src/compiler/js/check.js';
+import type { Parameter } from '../../src/compiler/js/graph.js';
+import { lower } from '../../src/compiler/js/lower/lower.js';
+import { parse } from '../../src/compiler/js/parse.js';
+import { runInV8 } from './oracle.js';
 import { interpret } from './ptx-interpreter.js';
 
-export function fromText(params: Params, body: string, rest: object = {}) {
-  const each = new Function(`return (i, { ${Object.keys(params)} }, helpers) => {\n${body}\n}`)();
-  return kernel({ name: 'tested', params, each, ...rest });
+export function definitionOf(params: Params, body: string, rest: object = {}) {
+  return { each: new Function(`return (i, { ${Object.keys(params)} }, helpers) => {\n${body}\n}`)(), ...rest };
 }
 
-/** Where a kernel's own function runs, where its PTX does, or both. */
-export type Runner = Device | 'the PTX interpreter';
+export function fromText(params: Params, body: string, rest: object = {}) {
+  return kernel({ name: 'tested', params, ...definitionOf(params, body, rest) });
+}
+
+export type Runner = Device | 'the PTX interpreter' | 'V8';
 
 /** Typed arrays stand for vectors among the arguments, and each is given back as it is afterwards. */
 export function runWith(runner: Runner, params: Params, body: string, args: object, threads: number, rest?: object) {
   const tested = fromText(params, body, rest);
-  if (runner === 'the PTX interpreter') {
-    const padded = Object.entries(interpret({ kernel: tested, params, args }, threads));
+  if (runner === 'the PTX interpreter' || runner === 'V8') {
+    const program = { definition: definitionOf(params, body, rest), params, args };
+    const padded = Object.entries((runner === 'V8' ? runInV8 : interpret)(program, threads));
     return Object.fromEntries(padded.map(([name, elements]) => [name, [...elements].slice(1, -1)]));
   }
   const arrays = Object.entries(args).filter(([, value]) => ArrayBuffer.isView(value));
@@ -36,6 +40,7 @@ const vector = (name: string, dtype: Parameter['dtype'], access: Parameter['acce
   name,
   dtype,
   access,
+  offset: 0,
   size: 16,
   alignment: 8,
 });
@@ -44,13 +49,13 @@ const PARAMETERS: Parameter[] = [
   vector('x', 'float32', 'read'),
   vector('bytes', 'uint8', 'read'),
   vector('y', 'float64', 'write'),
-  { name: 'n', dtype: 'int32', access: 'value', size: 4, alignment: 4 },
+  { name: 'n', dtype: 'int32', access: 'value', offset: 0, size: 4, alignment: 4 },
 ];
 
 /** The body may use `i`, `x`, `bytes`, `y` and `n`. */
 export function lowered(body: string, helpers: Record<string, string> = {}) {
   const named = new Map(Object.entries(helpers).map(([name, text]) => [name, checked(text)]));
-  return lower(checked(`(i, { x, bytes, y, n }, { ${[...named.keys()]} }) => {${body}}`), named, PARAMETERS, 'float64');
+  return lower(checked(`(i, { x, bytes, y, n }, { ${[...named.keys()]} }) => {${body}}`), named, PARAMETERS);
 }
 
 export const nodesOf = ({ blocks }: ReturnType<typeof lowered>) => blocks.flatMap(({ nodes }) => nodes);

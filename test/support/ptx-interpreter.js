@@ -1,9 +1,12 @@
 // Runs the PTX of an `each` kernel without a GPU, so that CI sees what the compiler's output computes. It knows only the
 // instructions that the compiler emits, and takes the functions of math.cu from JavaScript.
 
-import { elementLayout } from '../../dist/src/types/elements.js';
+import { readFileSync } from 'node:fs';
 import { SmallFloat } from '../../dist/src/types/small-floats.js';
+import { argumentBytes, compiledOf, finished } from './compiled.js';
+import { fusedSingle } from './oracle.js';
 
+const MATH_PTX = readFileSync(new URL('../../src/compiler/generated/math.ptx', import.meta.url), 'utf8');
 const scratch = new DataView(new ArrayBuffer(8));
 const [HALF, BFLOAT] = [new SmallFloat(10), new SmallFloat(7)];
 /** The threads stride over the calls. */
@@ -59,6 +62,9 @@ const OPERATIONS = {
   min: (a, b) => (typeof a === 'number' ? eitherUnlessNaN(a, b, Math.min(a, b)) : [b, a][Number(a < b)]),
   max: (a, b) => (typeof a === 'number' ? eitherUnlessNaN(a, b, Math.max(a, b)) : [b, a][Number(a > b)]),
   sqrt: Math.sqrt,
+  rsqrt: (a) => 1 / Math.fround(Math.sqrt(a)),
+  // On doubles, the compiler's only product is exact.
+  fma: (a, b, c) => a * b + c,
   copysign: (sign, a) => (sign < 0 || Object.is(sign, -0) ? -Math.abs(a) : Math.abs(a)),
   not: (a) => !a,
   and: ofPredicates(
@@ -128,7 +134,7 @@ function parse(ptx) {
     const call = /uvec_(\w+)_f\d\d,.* ld\.param\.(\w+) (%\w+)/.exec(line);
     const inputs = [...line.matchAll(/\[in\d\], ([^;]+);/g)].map(([, operand]) => operand);
     if (call) return { opcode: ['call', call[1], call[2]], operands: [call[3], ...inputs] };
-    const [, guard, opcode, operands] = /^ +(?:@(%\w+) )?(\w[\w.]*) ?(.*);$/.exec(line) ?? [];
+    const [, guard, opcode, operands] = /^ +(?:@(!?%\w+) )?(\w[\w.]*) ?(.*);$/.exec(line) ?? [];
     return opcode && { guard, opcode: opcode.split('.'), operands: operands.split(', ') };
   });
   return { labels, instructions };
@@ -146,8 +152,9 @@ function runThread({ labels, instructions }, memory, registers) {
       .split('+')
       .reduce((sum, part) => sum + raw(part), 0n);
   for (let at = 0; ; at++) {
-    if (!instructions[at] || (instructions[at].guard && !raw(instructions[at].guard))) continue;
-    const { opcode, operands } = instructions[at];
+    if (!instructions[at]) continue;
+    const { guard, opcode, operands } = instructions[at];
+    if (guard && (guard[0] === '!' ? raw(guard.slice(1)) : !raw(guard))) continue;
     const [[name, mode], type, [target, ...sources]] = [opcode, opcode.at(-1), operands];
     const read = (operand) => as(type, raw(operand));
     const set = (value, to = type) => registers.set(target, as(to, value));
@@ -163,6 +170,8 @@ function runThread({ labels, instructions }, memory, registers) {
     else if (name === 'setp') set(OPERATIONS[mode](...sources.map(read)), 'pred');
     else if (name === 'cvt') set(convert(mode, opcode.at(-2), type, read(sources[0])), opcode.at(-2));
     else if (name === 'mad') set(read(sources[0]) * read(sources[1]) + raw(sources[2]), mode === 'wide' ? 'u64' : type);
+    else if (name === 'fma' && type === 'f32') set(fusedSingle(...sources.map(read)));
+    else if (name === 'mul' && mode === 'wide') set(read(sources[0]) * read(sources[1]), 's64');
     else if (name === 'half') set(HALF.fromBits(Number(as('u32', raw(sources[0]))) >>> 16), 'f32');
     else if (name === 'call') set((FUNCTIONS[mode] ?? Math[mode])(...sources.map(raw)));
     else if (name === 'atom') {
@@ -174,28 +183,26 @@ function runThread({ labels, instructions }, memory, registers) {
 }
 
 /** Takes and gives what `runOn` of random-programs.js does. */
-export function interpret({ kernel, params, args }, threads) {
+export function interpret({ definition, params, args }, threads) {
+  const compiled = compiledOf(params, definition);
+  const bytes = argumentBytes(compiled, args, threads);
+  const ptx = finished(compiled.ptx(compiled.variantOf(bytes, false), 'interpreted', () => MATH_PTX));
   const memory = new Memory();
   const vectors = [];
   const symbols = [['calls', memory.add(BigUint64Array.of(BigInt(threads)).buffer)]];
-  for (const [index, [name, dtype]] of Object.entries(params).entries()) {
-    const view = new DataView(new ArrayBuffer(Math.max(dtype.size ?? 0, 16)));
-    if (ArrayBuffer.isView(args[name])) {
-      const elements = args[name].slice();
-      vectors.push([name, elements]);
-      view.setBigUint64(0, memory.add(elements.buffer), true);
-      view.setBigUint64(8, BigInt(elements.length), true);
-    } else {
-      elementLayout(dtype).write(view, 0, args[name]);
+  for (const [index, { name, access, offset, size }] of compiled.program.parameters.entries()) {
+    if (access !== 'value') {
+      vectors.push([name, args[name].slice()]);
+      bytes.setBigUint64(offset, memory.add(vectors.at(-1)[1].buffer), true);
     }
-    symbols.push([`argument${index}`, memory.add(view.buffer)]);
+    symbols.push([`argument${index}`, memory.add(bytes.buffer.slice(offset, offset + size))]);
   }
-  for (const [, name, bytes] of kernel.ptx.matchAll(/\.b8 (local\d+)\[(\d+)\]/g))
-    symbols.push([name, memory.add(new Uint8Array(Number(bytes)).fill(0xa5).buffer)]);
-  const program = parse(kernel.ptx);
+  for (const [, name, size] of ptx.matchAll(/\.b8 (local\d+)\[(\d+)\]/g))
+    symbols.push([name, memory.add(new Uint8Array(Number(size)).fill(0xa5).buffer)]);
+  const program = parse(ptx);
   for (let i = 0n; i < BLOCKS * BLOCK; i++) {
     const position = { '%ctaid.x': i / BLOCK, '%nctaid.x': BLOCKS, '%ntid.x': BLOCK, '%tid.x': i % BLOCK };
     runThread(program, memory, new Map([...symbols, ...Object.entries(position)]));
   }
-  return Object.fromEntries(vectors.map(([name, elements]) => [name, elements.constructor.of(1, ...elements, 1)]));
+  return Object.fromEntries(vectors.map(([name, elements]) => [name, elements.constructor.from([1, ...elements, 1])]));
 }

@@ -33,7 +33,8 @@ const ONE_ARGUMENT = [
 ];
 const HALVES = words('fromFloat16 toFloat16 fromBfloat16 toBfloat16');
 
-export const CALLS = 37;
+/** Fewer than a batch of the CPU's, a whole one, and several with a rest. */
+const CALLS = [2, 37, 37, 64, 150];
 /** Each call has this many elements of its own in each vector that is written. */
 const SLOTS = 16;
 const COUNTERS = 8;
@@ -48,6 +49,7 @@ class Generator {
   #arrays = [];
   #locals = [];
   #jumps = [];
+  #counters = [];
   #helpers = [];
   #isHelper = false;
 
@@ -55,6 +57,9 @@ class Generator {
     this.random = randomSource(seed);
     // Half of the programs keep mostly to small integers, where inference has the most to get wrong.
     this.wildness = this.pick([0.03, 0.1, 0.3, 0.6]);
+    // In half of them, most calls keep to their vectors' bounds, and so run the code that has no guards.
+    this.isTame = this.chance(0.5);
+    this.precision = this.chance(0.4) ? 'float32' : 'float64';
   }
 
   below = (count) => Math.floor(this.random() * count);
@@ -75,7 +80,28 @@ class Generator {
     return value < 0 || Object.is(value, -0) ? `(-${-value})` : String(value);
   }
 
+  /** An index that follows the call's number, or the counters of the loops around it. */
+  linear() {
+    const term = () => (this.#counters.length > 0 && this.chance(0.8) ? this.pick(this.#counters) : this.below(3));
+    if (this.#isHelper) return String(term());
+    return this.pick([
+      'i',
+      `i + ${term()}`,
+      `i - ${this.below(2)} + ${term()}`,
+      `${this.below(5)} * i + ${term()}`,
+      `i * n + ${term()}`,
+      `${term()} * n + i % n`,
+      `(Math.floor(i / n) + ${term()}) * (n + 1) + i % n + ${term()}`,
+      `Math.floor(i / 70) * 3 + i % 70 + ${term()}`,
+      `17 * i + ${term()}`,
+      `200 - i - ${term()}`,
+      `Math.min(i + ${term()}, 40)`,
+      `${term()}`,
+    ]);
+  }
+
   index(depth) {
+    if (this.isTame) return this.chance(0.7) ? this.linear() : `${this.assignment(0)} & 3`;
     return this.oneOf(
       () => this.expression(depth),
       () => `${this.pick(this.#readable)} + ${this.below(3)}`,
@@ -86,6 +112,8 @@ class Generator {
 
   element(depth) {
     const from = this.pick([...this.#arrays, ...this.#locals]);
+    if (this.isTame && !from.startsWith('x'))
+      return `${from}[${this.chance(0.5) ? this.below(4) : `${this.assignment(0)} & 3`}]`;
     return this.chance(0.1) ? `${from}.length` : `${from}[${this.index(depth)}]`;
   }
 
@@ -105,7 +133,8 @@ class Generator {
 
   /** What may be assigned. */
   target(depth) {
-    if (this.#locals.length > 0 && this.chance(0.3)) return `${this.pick(this.#locals)}[${this.index(depth)}]`;
+    if (this.#locals.length > 0 && this.chance(0.3))
+      return `${this.pick(this.#locals)}[${this.isTame ? this.below(4) : this.index(depth)}]`;
     return this.pick(this.#assignable);
   }
 
@@ -138,6 +167,7 @@ class Generator {
       () => `Math.${this.pick(['min', 'max', 'imul'])}(${this.times(this.pick([0, 1, 2, 2, 2, 2, 2, 3]), inner)})`,
       () => this.pick([`Math.floor(${inner()} / ${inner()})`, `((${inner()} & 1023) / ${this.expression(0)} | 0)`]),
       () => this.assignment(depth - 1),
+      () => `(${inner()} * ${inner()} ${this.pick(['+', '-'])} ${inner()})`,
       inEach && (() => (this.chance(0.5) ? this.half(inner) : `Math.fround${binary(ARITHMETIC)()}`)),
       inEach &&
         this.#helpers.length > 0 &&
@@ -175,7 +205,7 @@ class Generator {
 
   /** What is declared inside is forgotten afterwards. */
   scoped(make) {
-    const lists = [this.#readable, this.#assignable, this.#locals, this.#jumps];
+    const lists = [this.#readable, this.#assignable, this.#locals, this.#jumps, this.#counters];
     const lengths = lists.map(({ length }) => length);
     const text = make();
     for (const [index, list] of lists.entries()) list.length = lengths[index];
@@ -220,6 +250,33 @@ class Generator {
     return `for (let ${k} = ${from}; ${k} ${this.pick(['<', '<='])} ${to}; ${this.pick([`${k}++`, `${k} += 2`])}) { ${body} ${rest} }`;
   }
 
+  /** Counted loops over rows, which the compiler may unroll, with sums that it may bound and arrays that it may keep in registers. */
+  rows(depth) {
+    const [k, sum, array] = ['k', 'v', 't'].map((letter) => `${letter}${this.#names++}`);
+    const outer = this.pick(this.#assignable);
+    const [from, to] = [
+      this.pick([0, 0, 0, 1, -1]),
+      this.pick([1, 3, 4, 11, 70, ...(this.#isHelper ? [] : ['(n & 15)', 'shape.flag'])]),
+    ];
+    this.#counters.push(k);
+    this.#readable.push(k);
+    const element = () => `${this.pick(this.#arrays.filter((name) => name !== 'shape.taps'))}[${this.linear()}]`;
+    const slot = () => `${array}[${this.pick([k, k, `${k} + 1`, this.below(4), `3 - ${k}`])}]`;
+    const statement = () =>
+      this.oneOf(
+        () => `${sum} ${this.pick(['+', '-'])}= ${element()} * ${this.pick([element(), k, 3, 0.25])};`,
+        () => `${sum} += ${this.pick([element(), slot(), `${element()} > 1`])};`,
+        () => `${slot()} ${this.pick(['', '+'])}= ${this.pick([element(), sum])};`,
+        () => `if (${element()} > 2) ${this.pick([`${sum}++;`, 'continue;', 'break;', `${slot()}--;`])}`,
+        depth > 0 && to < 5 && (() => this.scoped(() => this.rows(depth - 1))),
+      );
+    const body = this.times(1 + this.below(2), statement).join(' ');
+    const head = this.chance(0.85)
+      ? `let ${k} = ${from}; ${k} ${this.pick(['<', '<', '<='])} ${to}; ${k}++`
+      : `let ${k} = ${to}; ${k} > ${from}; ${k} -= 2`;
+    return `{ let ${sum} = 0; const ${array} = new ${this.pick(LOCAL_CLASSES)}(${this.pick([4, 5, 12])}); for (${head}) { ${body} } ${outer} = ${sum} + ${array}[${this.below(4)}]; }`;
+  }
+
   switch(depth) {
     const value = this.chance(0.5) ? `${this.expression(1)} & 3` : this.expression(1);
     this.#jumps.push('break;');
@@ -244,7 +301,7 @@ class Generator {
       'i + 2 ** 32',
       '-Infinity',
     ]);
-    const index = this.chance(0.1) ? wild : own;
+    const index = !this.isTame && this.chance(0.1) ? wild : own;
     return this.oneOf(
       () => `${this.pick(['y0', 'y1'])}[${index}] ${this.pick(['', '', '', '+', '|'])}= ${value};`,
       () => `trace[${own}] = ${value};`,
@@ -256,8 +313,8 @@ class Generator {
   }
 
   atomic(own, value) {
-    if (this.chance(0.4))
-      return `Atomics.${this.pick(['add', 'sub'])}(counters, (${this.expression(1)} & 7) + ${this.pick([0, 0.5])}, ${value});`;
+    if (this.chance(0.3))
+      return `Atomics.${this.pick(['add', 'sub'])}(counters, (${this.expression(1)} & 7) + ${this.pick([0, 0.5, -1.5, 3])}, ${value});`;
     const name = this.pick(words('add sub and or xor exchange compareExchange'));
     return `${this.pick(this.#assignable)} = Atomics.${name}(words, ${own}, ${this.expression(1)}, ${value});`;
   }
@@ -278,7 +335,8 @@ class Generator {
       nested(
         (rest) => `if (${this.condition(2)}) ${this.block(rest)}${this.chance(0.5) ? ` else ${this.block(rest)}` : ''}`,
       ),
-      nested(() => this.scan()),
+      nested(() => (this.isTame ? this.rows(1) : this.scan())),
+      nested(() => this.rows(1)),
       nested((rest) => this.loop(rest)),
       nested((rest) => (this.chance(0.5) ? this.switch(rest) : this.loop(rest))),
     );
@@ -338,47 +396,51 @@ export function randomProgram(seed) {
   };
   const helpers = g.times(g.below(3), (index) => [`h${index}`, g.helper(`h${index}`)]);
   const each = g.each(Object.keys(params));
-  const text = `{ helpers: { ${helpers.map(([name, body]) => `${name}: ${body}`).join(',\n')} },\neach: ${each} }`;
+  const [calls, spare] = [g.pick(CALLS), g.isTame ? g.pick([300, 3000]) : 0];
+  const text = `{ precision: '${g.precision}', helpers: { ${helpers.map(([name, body]) => `${name}: ${body}`).join(',\n')} },\neach: ${each} }`;
   const args = {
     a: g.scalar(a),
     b: g.scalar(b),
-    n: g.chance(0.8) ? 1 + g.below(9) : g.scalar('int32'),
+    n: g.chance(0.8) ? g.pick([1 + g.below(9), 1 + g.below(9), 12, 19]) : g.scalar('int32'),
     shape: {
       flag: g.scalar('uint8'),
       taps: [...g.elements('int16', 3)],
       inner: { half: g.scalar('float16'), scale: g.number() },
     },
-    x0: g.elements(x0, CALLS - 2),
+    x0: g.elements(x0, calls - 2 + spare),
     twin: g.elements(x0, g.below(5)),
-    x1: g.elements(x1, g.below(2 * CALLS)),
-    y0: g.elements(y0, CALLS * SLOTS - 5),
-    y1: g.elements(y1, CALLS * SLOTS),
-    trace: new Float64Array(CALLS * SLOTS),
-    words: g.elements(word, CALLS * SLOTS),
+    x1: g.elements(x1, g.below(2 * calls) + spare),
+    y0: g.elements(y0, calls * SLOTS - 5),
+    y1: g.elements(y1, calls * SLOTS),
+    trace: new Float64Array(calls * SLOTS),
+    words: g.elements(word, calls * SLOTS),
     counters: g.elements(word, COUNTERS),
   };
+  const definition = new Function(`return ${text}`)();
   return {
     seed,
     text,
     params,
     args,
-    kernel: kernel({ name: `program${seed}`, params, ...new Function(`return ${text}`)() }),
+    calls,
+    definition,
+    kernel: kernel({ name: `program${seed}`, params, ...definition }),
   };
 }
 
 /** A program that was saved as text, so that it stays as it is when the generator changes. */
 export function savedProgram(text) {
   const { params, args, definition } = new Function('Shape', `return ${text}`)(Shape);
-  return { text, params, args, definition, kernel: kernel({ name: 'saved', params, ...definition }) };
+  return { text, params, args, calls: 37, definition, kernel: kernel({ name: 'saved', params, ...definition }) };
 }
 
 /** Gives the elements of every vector afterwards. Each lies between two others in one vector, which are given too. */
-export function runOn(device, { kernel, params, args }, threads = CALLS) {
+export function runOn(device, { kernel, params, args }, threads) {
   const padded = Object.entries(args)
     .filter(([, value]) => ArrayBuffer.isView(value))
     .map(([name, elements]) => [
       name,
-      UVec.from(elements.constructor.of(1, ...elements, 1)).reinterpret(Object.values(params[name])[0]),
+      UVec.from(elements.constructor.from([1, ...elements, 1])).reinterpret(Object.values(params[name])[0]),
     ]);
   const views = padded.map(([name, vector]) => [name, vector.view(1, vector.length - 1)]);
   kernel.launch({ ...args, ...Object.fromEntries(views) }, { device, threads });

@@ -1,0 +1,155 @@
+// The instructions that move values and lanes, and the loop that runs them all. src/compiler/targets/cpu-select.ts
+// describes how jumps become masks.
+#pragma once
+
+#include "kernels/each/lane_arithmetic.h"
+#include "kernels/each/lane_memory.h"
+
+namespace uvec::each {
+namespace {
+
+// kForm has a bit for each of the two choices that varies.
+template <class T, unsigned kForm>
+UVEC_INSTRUCTION(select) {
+  const Operand<T, (kForm & 1) != 0> yes(frame, at->operands[2]);
+  const Operand<T, (kForm & 2) != 0> no(frame, at->operands[3]);
+  T* result = registerAt<T>(frame, at->operands[0]);
+  withMask<T>(shared<Mask>(frame, at->operands[1]), [&](size_t lane, bool isSet) {
+    const T a = yes[lane], b = no[lane];
+    result[lane] = isSet ? a : b;
+  });
+  return at + 1;
+}
+
+// With kIsMasked, it leaves the lanes that are not active as they are.
+template <class T, bool kVaries, bool kIsMasked>
+UVEC_INSTRUCTION(move) {
+  const Operand<T, kVaries> source(frame, at->operands[1]);
+  T* result = registerAt<T>(frame, at->operands[0]);
+  if (!kIsMasked || frame.active == kAllLanes) {
+    UVEC_EACH_LANE(lane) result[lane] = source[lane];
+  } else {
+    withMask<T>(frame.active, [&](size_t lane, bool isSet) {
+      const T a = source[lane], b = result[lane];
+      result[lane] = isSet ? a : b;
+    });
+  }
+  return at + 1;
+}
+
+template <class T>
+void addMoves(Catalogue& all, const char* type) {
+  const char v = letterOf<T>(true);
+  const auto add = [&](const char* name, char first, char second, char third, Handler handler) {
+    const char letters[] = {v, first, second, third, '\0'};
+    all.add(all, name, type, letters, handler, 0);
+  };
+  add("select", 's', 's', 's', select<T, 0>);
+  add("select", 's', v, 's', select<T, 1>);
+  add("select", 's', 's', v, select<T, 2>);
+  add("select", 's', v, v, select<T, 3>);
+  add("move", 's', 0, 0, move<T, false, false>);
+  add("move", v, 0, 0, move<T, true, false>);
+  add("blend", 's', 0, 0, move<T, false, true>);
+  add("blend", v, 0, 0, move<T, true, true>);
+  addForms<u64, u64, 1, 0>(all, "move", type, [](u64 a) { return a; });
+  addForms<u64, u64, 3, 0>(all, "select", type, [](u64 when, u64 a, u64 b) { return when != 0 ? a : b; });
+}
+
+inline Mask& maskAt(Frame& frame, int32_t offset) { return *registerAt<Mask>(frame, offset); }
+
+// The moves for a jump follow, and then `leave`. If no lane jumps, those are skipped.
+template <bool kWhen>
+UVEC_INSTRUCTION(take) {
+  const Mask condition = maskAt(frame, at->operands[0]), taken = frame.active & (kWhen ? condition : ~condition);
+  if (taken == 0) return at + at->operands[1];
+  frame.staying = frame.active & ~taken;
+  frame.active = taken;
+  return at + 1;
+}
+
+// A jump that moves nothing.
+template <bool kWhen>
+UVEC_INSTRUCTION(branch) {
+  const Mask condition = maskAt(frame, at->operands[0]), taken = frame.active & (kWhen ? condition : ~condition);
+  if (taken == 0) return at + 1;
+  maskAt(frame, at->operands[1]) |= taken;
+  frame.active &= ~taken;
+  return frame.active != 0 ? at + 1 : at + at->operands[2];
+}
+
+template <bool kHasCondition>
+UVEC_INSTRUCTION(leave) {
+  maskAt(frame, at->operands[0]) |= frame.active;
+  frame.active = kHasCondition ? frame.staying : 0;
+  return at + (frame.active != 0 ? 1 : at->operands[1]);
+}
+
+UVEC_INSTRUCTION(label) {
+  Mask& waiting = maskAt(frame, at->operands[0]);
+  frame.active |= waiting & kAllLanes;
+  waiting = 0;
+  return at + (frame.active != 0 ? 1 : at->operands[1]);
+}
+
+UVEC_INSTRUCTION(repeat) {
+  if (--frame.roundsLeft <= 0) [[unlikely]] {
+    leaveVectorCode();
+    if (!frame.goesOn(frame)) return nullptr;
+  }
+  return at + at->operands[0];
+}
+
+UVEC_INSTRUCTION(constant) {
+  setShared(frame, at->operands[0], u64{u32(at->operands[2])} << 32 | u32(at->operands[1]));
+  return at + 1;
+}
+
+UVEC_INSTRUCTION(blendMask) {
+  Mask& result = maskAt(frame, at->operands[0]);
+  result = (result & ~frame.active) | (maskAt(frame, at->operands[1]) & frame.active);
+  return at + 1;
+}
+
+void listInstructions(Catalogue& all) {
+  addArithmetic(all);
+  addAccesses(all);
+  addMoves<u32>(all, "32");
+  addMoves<u64>(all, "64");
+  addForms<Mask, Mask, 1, 0>(all, "move", "bool", [](Mask a) { return a; });
+  all.add(all, "blend", "bool", "ss", blendMask, 0);
+  all.add(all, "constant", "", "sii", constant, 0);
+  all.add(all, "take", "", "st", take<true>, 0);
+  all.add(all, "takeUnless", "", "st", take<false>, 0);
+  all.add(all, "branch", "", "sst", branch<true>, 0);
+  all.add(all, "branchUnless", "", "sst", branch<false>, 0);
+  all.add(all, "leave", "", "st", leave<true>, 0);
+  all.add(all, "jump", "", "st", leave<false>, 0);
+  all.add(all, "label", "", "st", label, 0);
+  all.add(all, "repeat", "", "t", repeat, 0);
+  all.add(all, "end", "", "", [](const Instruction*, Frame&) -> const Instruction* { return nullptr; }, 0);
+}
+
+bool runBatches(const Instruction* entry, Frame& frame, uint64_t begin, uint64_t end) {
+  const uint64_t width = frame.width;
+  uint64_t rowEnd = width == 0 ? end : begin + (width - begin % width);
+  for (uint64_t first = begin, count; first < end && frame.roundsLeft > 0; first += count) {
+    if (first == rowEnd) rowEnd += width;
+    count = (rowEnd < end ? rowEnd : end) - first;
+    if (count > kLanes) count = kLanes;
+    setShared(frame, sizeof(Frame), first);
+    frame.active = kAllLanes >> (kLanes - count);
+    // Several calls in the loop give the processor several places from which to predict them.
+    for (const Instruction* at = entry; at;) {
+      if (!(at = at->run(at, frame))) break;
+      if (!(at = at->run(at, frame))) break;
+      if (!(at = at->run(at, frame))) break;
+      at = at->run(at, frame);
+    }
+  }
+  leaveVectorCode();
+  return frame.roundsLeft > 0;
+}
+
+}  // namespace
+}  // namespace uvec::each

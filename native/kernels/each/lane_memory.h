@@ -1,0 +1,354 @@
+// Loads, stores and updates. Each checks its own addresses, whatever its guard says, since the code comes from JavaScript.
+//
+// After the memory come the index, a guard and a number that is added to the index. The index is shared, or a ramp's
+// first value and its stride, or one for each lane with a shared term. One of 32 bits wraps, and is read as unsigned.
+#pragma once
+
+#include "kernels/each/lane_math.h"
+
+namespace uvec::each {
+namespace {
+
+// What a lane gets whose guard is false.
+template <class R>
+R missing() {
+  if constexpr (kIsFloat<R>) return kNan<R>;
+  else return 0;
+}
+
+template <class E>
+struct Elements {
+  Elements(Frame& frame, int32_t memory) : data(frame.memories[memory].data), length(frame.memories[memory].bytes / sizeof(E)) {}
+
+  E operator[](u64 index) const { return read<E>(data + i64(index * sizeof(E))); }
+  void set(u64 index, E value) const { write(data + i64(index * sizeof(E)), value); }
+
+  std::byte* data;
+  u64 length;
+};
+
+// The indices of the lanes, apart from the registers, which the instruction's result may overwrite.
+template <class Index>
+struct Indices {
+  // `place` points to the first operand after the memory.
+  template <bool kIsRamp>
+  void find(Frame& frame, const int32_t* place) {
+    const Index second = shared<Index>(frame, place[1]), offset = static_cast<Index>(place[3]);
+    const Operand<Index, !kIsRamp> first(frame, place[0]);
+    UVEC_EACH_LANE(lane) values[lane] = first[lane] + offset + (kIsRamp ? second * Index(lane) : second);
+    values[kLanes] = 0;
+  }
+
+  Mask below(u64 length) const {
+    const Index limit = length < Index(-1) ? Index(length) : Index(-1);
+    return lanesWhere<Index>([&](size_t lane) { return values[lane] < limit; });
+  }
+
+  // The lanes whose index follows that of the lane before. It may have wrapped to do so.
+  Mask following() const {
+    return lanesWhere<Index>([&](size_t lane) { return values[lane + 1] - values[lane] == 1; }) << 1;
+  }
+
+  alignas(64) Index values[kLanes + 1];
+};
+
+struct Ramp {
+  Ramp(Frame& frame, const int32_t* place)
+      : first(i32(shared<u32>(frame, place[0]) + u32(place[3]))), stride(shared<i32>(frame, place[1])) {}
+
+  u64 operator[](size_t lane) const { return first + stride * i64(lane); }
+
+  // Whether the lanes of a mask, and those between them, are in bounds.
+  bool isWithin(Mask mask, u64 length) const {
+    return mask != 0 && (*this)[__builtin_ctzll(mask)] < length && (*this)[63 - __builtin_clzll(mask)] < length;
+  }
+
+  i64 first, stride;
+};
+
+// Lanes go in groups of this many. One whose indices follow each other needs one vector instruction.
+constexpr size_t kGroup = kLanes < 8 ? 1 : 8;
+constexpr Mask kWholeGroup = (Mask{1} << kGroup) - 1;
+
+// Calls `run(lane)` for the first lane of each group of `mask` whose indices follow each other, and `one(lane)` for the rest.
+template <class Index, class Run, class One>
+void inGroups(const Indices<Index>& indices, Mask mask, Run run, One one) {
+  const Mask following = indices.following();
+  if ((following & mask) == 0) return forLanesOf(mask, one);
+  for (size_t first = 0; first < kLanes; first += kGroup) {
+    Mask group = mask >> first & kWholeGroup;
+    if (group == kWholeGroup && ((following >> first | 1) & kWholeGroup) == kWholeGroup) run(first);
+    else for (; group != 0; group &= group - 1) one(first + __builtin_ctzll(group));
+  }
+}
+
+template <class E, class R, class Index>
+void gather(R* result, const Elements<E> elements, const Indices<Index>& indices, Mask mask) {
+  const auto run = [&](size_t first) {
+    E group[kGroup];
+    __builtin_memcpy(group, elements.data + u64{indices.values[first]} * sizeof(E), sizeof group);
+    for (size_t lane = 0; lane < kGroup; ++lane) result[first + lane] = group[lane];
+  };
+  inGroups(indices, mask, run, [&](size_t lane) { result[lane] = elements[indices.values[lane]]; });
+}
+
+template <class E, class R>
+void loadStrided(R* result, const Elements<E> elements, u64 first, i64 stride) {
+  const auto every = [&](u64 step) { UVEC_EACH_LANE(lane) result[lane] = elements[first + lane * step]; };
+  if (stride == 1) return every(1);
+  if (stride == 2) return every(2);
+  if (stride == 3) return every(3);
+  if (stride == 4) return every(4);
+  every(stride);
+}
+
+template <class E>
+[[gnu::noinline]] void fillColumns(Columns& columns, const Elements<E> elements, const Ramp ramp, Mask mask) {
+  constexpr size_t kCount = Columns::kCount;
+  alignas(64) E rows[kLanes * kCount];
+  if (mask != kAllLanes) __builtin_memset(rows, 0, sizeof rows);
+  forLanesOf(mask, [&](size_t lane) { __builtin_memcpy(rows + lane * kCount, elements.data + ramp[lane] * sizeof(E), kCount * sizeof(E)); });
+  E* transposed = reinterpret_cast<E*>(columns.elements);
+  UVEC_EACH_LANE(lane) {
+#pragma GCC unroll 16
+    for (size_t column = 0; column < kCount; ++column) transposed[column * kLanes + lane] = rows[lane * kCount + column];
+  }
+}
+
+// Gives the elements of a ramp, if they are among the columns, or if it has moved on by one since the last.
+template <class E>
+const E* findColumn(Frame& frame, int32_t which, const Ramp ramp, Mask mask) {
+  const Memory& memory = frame.memories[which];
+  if (kLanes == 1 || ramp.stride < i64{Columns::kCount} || !memory.isConstant) return nullptr;
+  Columns& columns = frame.columns[which % kColumnSets];
+  const bool isAlike = columns.memory == &memory && columns.stride == ramp.stride && columns.elementBytes == sizeof(E);
+  const bool follows = ramp.first == columns.expected;
+  columns.expected = ramp.first + 1;
+  if (!isAlike || u64(ramp.first - columns.first) >= Columns::kCount || (mask & ~columns.lanes) != 0) {
+    const Elements<E> elements(frame, which);
+    if (!follows || elements.length < Columns::kCount || !ramp.isWithin(mask, elements.length - Columns::kCount + 1)) return nullptr;
+    fillColumns(columns, elements, ramp, mask);
+    columns.memory = &memory;
+    columns.first = ramp.first;
+    columns.stride = ramp.stride;
+    columns.lanes = mask;
+    columns.elementBytes = sizeof(E);
+  }
+  return reinterpret_cast<const E*>(columns.elements) + (ramp.first - columns.first) * kLanes;
+}
+
+template <class E, class R, class Index, bool kIsRamp>
+[[gnu::noinline]] UVEC_INSTRUCTION(loadAny) {
+  const int32_t* place = at->operands + 2;
+  const Elements<E> elements(frame, at->operands[1]);
+  R* result = registerAt<R>(frame, at->operands[0]);
+  const Mask active = frame.active;
+  Mask mask = active & shared<Mask>(frame, place[2]);
+  const Ramp ramp(frame, place);
+  const bool isDense = ramp.stride == 1 || __builtin_popcountll(mask) > 16;
+  if (const E* column = kIsRamp ? findColumn<E>(frame, at->operands[1], ramp, mask) : nullptr) {
+    UVEC_EACH_LANE(lane) result[lane] = column[lane];
+  } else if (kIsRamp && isDense && ramp.isWithin(kAllLanes, elements.length)) {
+    // Lanes that are not wanted are loaded too, which is quicker.
+    loadStrided(result, elements, ramp.first, ramp.stride);
+  } else if (kIsRamp && ramp.stride == 1 && ramp.isWithin(mask, elements.length)) {
+    withMask<R>(mask, [&](size_t lane, bool isSet) { result[lane] = isSet ? R(elements[ramp.first + lane]) : 0; });
+  } else {
+    Indices<Index> indices;
+    indices.template find<kIsRamp>(frame, place);
+    const Mask inBounds = indices.below(elements.length);
+    mask &= inBounds;
+    gather(result, elements, indices, __builtin_popcountll(mask) > 48 ? inBounds : mask);
+  }
+  if (mask != active) withMask<R>(mask, [&](size_t lane, bool isSet) { result[lane] = isSet ? result[lane] : missing<R>(); });
+  return at + 1;
+}
+
+// The first of the elements, if they follow each other, are all in bounds, and are wanted by every lane of a mask.
+template <class E, class Index, bool kIsRamp>
+std::byte* findRun(Frame& frame, const int32_t* memory, Mask wanted) {
+  const Elements<E> elements(frame, *memory);
+  const int32_t* place = memory + 1;
+  const Index second = shared<Index>(frame, place[1]);
+  const u64 first = Index(shared<Index>(frame, place[0]) + (kIsRamp ? 0 : second) + Index(place[3]));
+  const bool isRun = kLanes == 1 || (kIsRamp && second == 1);
+  const bool fits = first < elements.length && elements.length - first >= kLanes;
+  return isRun && fits && (wanted & ~shared<Mask>(frame, place[2])) == 0 ? elements.data + first * sizeof(E) : nullptr;
+}
+
+// The usual case is apart from the others, since it needs no room on the stack.
+template <class E, class R, class Index, bool kIsRamp>
+UVEC_INSTRUCTION(load) {
+  const std::byte* run = findRun<E, Index, kIsRamp>(frame, at->operands + 1, frame.active);
+  if (!run) return loadAny<E, R, Index, kIsRamp>(at, frame);
+  R* result = registerAt<R>(frame, at->operands[0]);
+  UVEC_EACH_LANE(lane) result[lane] = read<E>(run + lane * sizeof(E));
+  return at + 1;
+}
+
+template <class E, class R, class Index>
+UVEC_INSTRUCTION(loadShared) {
+  const Elements<E> elements(frame, at->operands[1]);
+  const Index index = shared<Index>(frame, at->operands[2]) + static_cast<Index>(at->operands[4]);
+  const bool isThere = index < elements.length && shared<Mask>(frame, at->operands[3]) != 0;
+  setShared(frame, at->operands[0], isThere ? R(elements[index]) : missing<R>());
+  return at + 1;
+}
+
+template <class E, class R, class Index, bool kIsRamp>
+[[gnu::noinline]] UVEC_INSTRUCTION(storeAny) {
+  const int32_t* place = at->operands + 1;
+  const Elements<E> elements(frame, at->operands[0]);
+  const R* values = registerAt<R>(frame, place[4]);
+  const Mask mask = frame.active & shared<Mask>(frame, place[2]);
+  const Ramp ramp(frame, place);
+  if (kIsRamp && ramp.isWithin(mask, elements.length)) {
+    const auto setNext = [&](size_t lane) { elements.set(ramp.first + lane, E(values[lane])); };
+    if (ramp.stride != 1) forLanesOf(mask, [&](size_t lane) { elements.set(ramp[lane], E(values[lane])); });
+    else withMask<R>(mask, [&](size_t lane, bool isSet) { isSet ? setNext(lane) : void(); });
+  } else {
+    Indices<Index> indices;
+    indices.template find<kIsRamp>(frame, place);
+    const auto run = [&](size_t begin) {
+      E group[kGroup];
+      for (size_t lane = 0; lane < kGroup; ++lane) group[lane] = E(values[begin + lane]);
+      __builtin_memcpy(elements.data + u64{indices.values[begin]} * sizeof(E), group, sizeof group);
+    };
+    inGroups(indices, mask & indices.below(elements.length), run, [&](size_t lane) { elements.set(indices.values[lane], E(values[lane])); });
+  }
+  return at + 1;
+}
+
+template <class E, class R, class Index, bool kIsRamp>
+UVEC_INSTRUCTION(store) {
+  std::byte* run = frame.active == kAllLanes ? findRun<E, Index, kIsRamp>(frame, at->operands, kAllLanes) : nullptr;
+  if (!run) return storeAny<E, R, Index, kIsRamp>(at, frame);
+  const R* values = registerAt<R>(frame, at->operands[5]);
+  UVEC_EACH_LANE(lane) write(run + lane * sizeof(E), E(values[lane]));
+  return at + 1;
+}
+
+template <class E, class R, class Index>
+UVEC_INSTRUCTION(storeShared) {
+  const Elements<E> elements(frame, at->operands[0]);
+  const Index index = shared<Index>(frame, at->operands[1]) + static_cast<Index>(at->operands[3]);
+  if (index < elements.length && shared<Mask>(frame, at->operands[2]) != 0) elements.set(index, E(shared<R>(frame, at->operands[4])));
+  return at + 1;
+}
+
+enum Update : int32_t { kAdd, kSub, kMul, kMin, kMax, kAnd, kOr, kXor, kExchange, kCompareExchange };
+constexpr const char* kUpdateNames[] = {"add", "sub", "mul", "min", "max", "and", "or", "xor", "exchange", "compareExchange"};
+
+inline u32 updated(int32_t update, u32 old, u32 operand, u32 second) {
+  switch (update) {
+    case kAdd: return old + operand;
+    case kSub: return old - operand;
+    case kAnd: return old & operand;
+    case kOr: return old | operand;
+    case kXor: return old ^ operand;
+    case kExchange: return operand;
+    default: return old == operand ? second : old;
+  }
+}
+
+template <class F>
+F updated(int32_t update, F old, F operand, F) {
+  switch (update) {
+    case kAdd: return old + operand;
+    case kSub: return old - operand;
+    case kMul: return old * operand;
+    case kMin: return least(old, operand);
+    default: return greatest(old, operand);
+  }
+}
+
+// The lanes take turns. It needs no atomic instruction, since calls that may meet in an element all run on one thread.
+template <class E, class R, class Index>
+UVEC_INSTRUCTION(update) {
+  const int32_t* place = at->operands + 2;
+  const Elements<E> elements(frame, at->operands[1]);
+  const R *operands = registerAt<R>(frame, place[4]), *seconds = registerAt<R>(frame, place[5]);
+  Indices<Index> indices;
+  indices.template find<false>(frame, place);
+  alignas(64) u32 before[kIsFloat<R> ? 1 : kLanes] = {};
+  const Mask mask = frame.active & shared<Mask>(frame, place[2]) & indices.below(elements.length);
+  const auto apply = [&](int32_t which) {
+    forLanesOf(mask, [&](size_t lane) {
+      const E old = elements[indices.values[lane]];
+      const R result = updated(which, R(old), operands[lane], seconds[lane]);
+      if constexpr (kIsFloat<R> && !kIsFloat<E>) elements.set(indices.values[lane], E(wrapped(result)));
+      else elements.set(indices.values[lane], E(result));
+      if constexpr (!kIsFloat<R>) before[lane] = old;
+    });
+  };
+  at->detail == kAdd ? apply(kAdd) : apply(at->detail);
+  __builtin_memcpy(registerAt<u32>(frame, at->operands[0]), before, sizeof before);
+  return at + 1;
+}
+
+UVEC_INSTRUCTION(clear) {
+  const Memory& memory = frame.memories[at->operands[0]];
+  if (memory.bytes > 0) __builtin_memset(memory.data, 0, memory.bytes);
+  return at + 1;
+}
+
+template <class E, class R>
+void addLoads(Catalogue& all, const char* type, const char* wide) {
+  constexpr bool kIsWide = sizeof(R) == 8;
+  all.add(all, "load", type, "smssi", loadShared<E, R, u32>, 0);
+  all.add(all, "load", wide, "smssi", loadShared<E, R, u64>, 0);
+  all.add(all, "load", type, kIsWide ? "dmsssi" : "wmsssi", load<E, R, u32, true>, 0);
+  all.add(all, "load", type, kIsWide ? "dmwssi" : "wmwssi", load<E, R, u32, false>, 0);
+  all.add(all, "load", type, kIsWide ? "dmdssi" : "wmdssi", load<E, R, u64, false>, 0);
+}
+
+template <class E, class R>
+void addStores(Catalogue& all, const char* type, const char* wide) {
+  constexpr bool kIsWide = sizeof(R) == 8;
+  all.add(all, "store", type, "Mssis", storeShared<E, R, u32>, 0);
+  all.add(all, "store", wide, "Mssis", storeShared<E, R, u64>, 0);
+  all.add(all, "store", type, kIsWide ? "Msssid" : "Msssiw", store<E, R, u32, true>, 0);
+  all.add(all, "store", type, kIsWide ? "Mwssid" : "Mwssiw", store<E, R, u32, false>, 0);
+  all.add(all, "store", type, kIsWide ? "Mdssid" : "Mdssiw", store<E, R, u64, false>, 0);
+}
+
+template <class E>
+void addUpdates(Catalogue& all, const char* type) {
+  for (int32_t which = kAdd; which <= kCompareExchange; ++which) {
+    if (which <= kMax) {
+      all.add(all, kUpdateNames[which], type, "wMwssidd", update<E, double, u32>, which);
+      all.add(all, kUpdateNames[which], type, "wMdssidd", update<E, double, u64>, which);
+    }
+    if constexpr (kIsFloat<E> && sizeof(E) == 4) {
+      if (which > kMax) continue;
+      all.add(all, kUpdateNames[which], type, "wMwssiww", update<E, E, u32>, which);
+      all.add(all, kUpdateNames[which], type, "wMdssiww", update<E, E, u64>, which);
+    } else if constexpr (!kIsFloat<E>) {
+      if (which >= kMul && which <= kMax) continue;
+      all.add(all, kUpdateNames[which], type, "wMwssiww", update<E, u32, u32>, which);
+      all.add(all, kUpdateNames[which], type, "wMdssiww", update<E, u32, u64>, which);
+    }
+  }
+}
+
+void addAccesses(Catalogue& all) {
+#define UVEC_ELEMENT(name, E, R)                  \
+  addLoads<E, R>(all, #name, #name ".wide");      \
+  addUpdates<E>(all, "in." #name);
+  UVEC_ELEMENT(s8, int8_t, i32) UVEC_ELEMENT(u8, uint8_t, i32) UVEC_ELEMENT(s16, int16_t, i32) UVEC_ELEMENT(u16, uint16_t, i32)
+  UVEC_ELEMENT(s32, i32, i32) UVEC_ELEMENT(f32, float, float) UVEC_ELEMENT(f64, double, double)
+#undef UVEC_ELEMENT
+  addUpdates<u32>(all, "in.u32");
+  addLoads<float, double>(all, "f32.f64", "f32.f64.wide");
+  all.add(all, "load", "s64", "smssi", loadShared<i64, i64, u32>, 0);
+  addStores<uint8_t, u32>(all, "s8", "s8.wide");
+  addStores<uint16_t, u32>(all, "s16", "s16.wide");
+  addStores<u32, u32>(all, "s32", "s32.wide");
+  addStores<float, float>(all, "f32", "f32.wide");
+  addStores<double, double>(all, "f64", "f64.wide");
+  addStores<float, double>(all, "f32.f64", "f32.f64.wide");
+  all.add(all, "clear", "", "M", clear, 0);
+}
+
+}  // namespace
+}  // namespace uvec::each

@@ -1,0 +1,224 @@
+// Builds a kernel. It folds constants, computes nothing twice, and hoists each instruction out of the loops that it
+// does not depend on. Passes get all of that by building a kernel anew.
+import { fold } from './fold.js';
+import {
+  type Attributes,
+  isConstant,
+  type Jump,
+  type Kernel,
+  LARGEST_OFFSET,
+  type Label,
+  type Loop,
+  type Memory,
+  type Op,
+  type Statement,
+  type Type,
+  typeOfStored,
+  type Value,
+} from './ir.js';
+
+/** A stretch of code. While it is open, every path to the end of the code so far has run it. */
+interface Scope {
+  /** The nearest one around it, or once it is closed any that was open then. */
+  outer: Scope;
+  readonly level: number;
+  isOpen: boolean;
+}
+
+/** The setup, a call, or the body of a loop. */
+interface Region {
+  readonly statements: Statement[];
+  readonly loop?: Loop;
+  scope: Scope;
+}
+
+/** A label that is still to be placed. */
+export class Target {
+  readonly label: Label = { kind: 'label', parameters: [] };
+  readonly jumps: [Jump, Scope][] = [];
+}
+
+const COMPARISONS = new Set<Op>(['lt', 'le', 'eq', 'ult', 'ule']);
+const newScope = (outer: Scope): Scope => ({ outer, level: outer.level + 1, isOpen: true });
+
+export class Builder {
+  /** False after a jump without a condition, until a label that some jump goes to. Nothing may be added meanwhile. */
+  isReachable = true;
+  isSequential = false;
+  readonly true: Value;
+  readonly false: Value;
+  readonly #regions: Region[];
+  readonly #known = new Map<string, [Value, Scope]>();
+  readonly #constants = new Map<string, Value>();
+  readonly #memories = new Map<Memory, number>();
+  /** A load may stand for an earlier one while the count for its space, and that of loops, are the same. */
+  readonly #changes = { global: 0, local: 0, param: 0, loops: 0 };
+  #ids = 0;
+
+  constructor() {
+    const setup = { level: 0, isOpen: true } as Scope;
+    this.#regions = [setup, newScope(setup)].map((scope) => ({ statements: [], scope }));
+    [this.false, this.true] = [this.constant('bool', 0), this.constant('bool', 1)];
+  }
+
+  finish(): Kernel {
+    const [setup, body] = this.#regions.map(({ statements }) => statements);
+    return { setup, body, isSequential: this.isSequential };
+  }
+
+  constant(type: Type, given: number): Value {
+    const number =
+      type === 'i32' ? given | 0 : type === 'f32' ? Math.fround(given) : type === 'f64' ? given : given || 0;
+    const key = `${type} ${Object.is(number, -0) ? '-0' : number}`;
+    if (!this.#constants.has(key)) this.#constants.set(key, this.#value('constant', type, [], 0, { number }));
+    return this.#constants.get(key) as Value;
+  }
+
+  /** An instruction that has no effect and loads nothing that may change. */
+  make(op: Op, type: Type, inputs: readonly Value[], attributes?: Attributes): Value {
+    const simpler = inputs.length > 0 && fold(this, op, type, inputs);
+    if (simpler) return simpler;
+    let depth = op === 'index' || op === 'first' ? 1 : 0;
+    for (const input of inputs) depth = Math.max(depth, input.depth);
+    return this.#once(op, type, inputs, depth, attributes, '');
+  }
+
+  /** As `make`, where the type follows from the inputs. */
+  apply(op: Op, ...inputs: Value[]): Value {
+    return this.make(op, COMPARISONS.has(op) ? 'bool' : inputs[inputs.length - 1].type, inputs);
+  }
+
+  convert(type: Type, value: Value): Value {
+    return this.make('convert', type, [value]);
+  }
+
+  and(...flags: Value[]): Value {
+    return flags.reduce((a, b) => this.apply('and', a, b), this.true);
+  }
+
+  or(...flags: Value[]): Value {
+    return flags.reduce((a, b) => this.apply('or', a, b), this.false);
+  }
+
+  not(flag: Value): Value {
+    return this.apply('not', flag);
+  }
+
+  /** A load, a store or an update. */
+  access(op: Op, memory: Memory, given: readonly Value[], { number = 0, name }: Attributes = {}): Value {
+    const [index, guard] = given;
+    const type = op === 'load' ? typeOfStored(memory.stored) : 'i32';
+    if (guard === this.false) return this.constant(type, NaN);
+    const term =
+      guard === this.true && index.op === 'add' && index.inputs[1].op === 'constant'
+        ? (index.inputs[1].number as number)
+        : Infinity;
+    const inputs = Math.abs(number + term) <= LARGEST_OFFSET ? [index.inputs[0], ...given.slice(1)] : given;
+    const attributes = { memory, name, number: inputs === given ? number : number + term };
+    if (op !== 'load') return this.effect(op, inputs, attributes);
+    const changes = this.#changes;
+    return this.#once(op, type, inputs, this.#depth, attributes, `${changes[memory.space]} ${changes.loops}`);
+  }
+
+  effect(op: Op, inputs: readonly Value[], attributes?: Attributes): Value {
+    this.#changes[attributes?.memory?.space ?? 'global']++;
+    const value = this.#value(op, 'i32', inputs, this.#depth, attributes);
+    this.#region.statements.push(value);
+    return value;
+  }
+
+  jump(target: Target, args: readonly Value[], when: Value = this.true): void {
+    if (isConstant(when, 0)) return;
+    const region = this.#region;
+    this.isReachable = when !== this.true;
+    const jump: Jump = { kind: 'jump', to: target.label, args: [...args], when: this.isReachable ? when : undefined };
+    region.statements.push(jump);
+    target.jumps.push([jump, region.scope]);
+    region.scope = newScope(region.scope);
+  }
+
+  /** The code so far must have ended in a jump. It gives what the jumps pass, or undefined if there are none. */
+  place({ label, jumps }: Target): Value[] | undefined {
+    if (jumps.length === 0) return undefined;
+    const [region, depth] = [this.#region, this.#depth];
+    const [[first]] = jumps;
+    const differ = first.args.map((value, at) => value.depth > depth || jumps.some(([{ args }]) => args[at] !== value));
+    const values = first.args.map((value, at) =>
+      differ[at] ? this.#value('parameter', value.type, [], depth) : value,
+    );
+    label.parameters = values.filter((_, at) => differ[at]);
+    let common = region.scope;
+    for (const [jump, scope] of jumps) {
+      jump.args = jump.args.filter((_, at) => differ[at]);
+      while (scope.outer && !scope.isOpen && !scope.outer.isOpen) scope.outer = scope.outer.outer;
+      const open = scope.isOpen ? scope : scope.outer;
+      if (open.level < common.level) common = open;
+    }
+    this.#close(region.scope, common);
+    region.scope = newScope(common);
+    if (jumps.length === 1 && region.statements.at(-1) === first) region.statements.pop();
+    else region.statements.push(label);
+    this.isReachable = true;
+    return values;
+  }
+
+  /** Gives the loop's parameters. */
+  openLoop(args: readonly Value[], isCold: boolean): Value[] {
+    const parameters = args.map(({ type }) => this.#value('parameter', type, [], this.#depth + 1));
+    const loop: Loop = { kind: 'loop', parameters, args: [...args], body: [], isCold };
+    this.#regions.push({ statements: loop.body, loop, scope: newScope(this.#region.scope) });
+    this.#changes.loops++;
+    return [...parameters];
+  }
+
+  /** If the end of the body can be reached, the loop repeats there with these arguments. */
+  closeLoop(args: readonly Value[]): void {
+    const { statements, loop, scope } = this.#regions.pop() as Required<Region>;
+    if (this.isReachable) statements.push({ kind: 'jump', to: loop, args: [...args], when: undefined });
+    this.isReachable = false;
+    this.#close(scope, this.#region.scope);
+    this.#region.statements.push(loop);
+  }
+
+  get #depth(): number {
+    return this.#regions.length - 1;
+  }
+
+  get #region(): Region {
+    return this.#regions[this.#regions.length - 1];
+  }
+
+  #close(inner: Scope, outer: Scope): void {
+    for (let scope = inner; scope !== outer; scope = scope.outer) scope.isOpen = false;
+  }
+
+  #value(
+    op: Op,
+    type: Type,
+    inputs: readonly Value[],
+    depth: number,
+    { number, name, memory }: Attributes = {},
+  ): Value {
+    return { kind: 'value', id: this.#ids++, op, type, inputs, depth, number, name, memory };
+  }
+
+  #once(
+    op: Op,
+    type: Type,
+    inputs: readonly Value[],
+    depth: number,
+    attributes: Attributes | undefined,
+    state: string,
+  ): Value {
+    const { number, name, memory } = attributes ?? {};
+    if (memory && !this.#memories.has(memory)) this.#memories.set(memory, this.#memories.size);
+    let key = `${op} ${type} ${name ?? ''} ${memory ? `${this.#memories.get(memory)} ${number} ${state}` : ''}`;
+    for (const { id } of inputs) key += ` ${id}`;
+    const known = this.#known.get(key);
+    if (known?.[1].isOpen) return known[0];
+    const [value, { statements, scope }] = [this.#value(op, type, inputs, depth, attributes), this.#regions[depth]];
+    statements.push(value);
+    this.#known.set(key, [value, scope]);
+    return value;
+  }
+}

@@ -1,0 +1,152 @@
+// The typed form that passes rewrite and targets print. Values are machine numbers in static single assignment, and
+// nothing of JavaScript is left. Loops nest, and a jump goes forward to a label as `break` does, or repeats its loop.
+import type { ScalarType } from '../../types/descriptors.js';
+
+/** Compiling that can be spread over turns of the event loop. It yields after each small piece. */
+export type Work<Result> = Generator<void, Result, void>;
+
+export type Type = 'bool' | 'i32' | 'i64' | 'f32' | 'f64';
+
+export const isFloat = (type: string): type is 'f32' | 'f64' => type === 'f32' || type === 'f64';
+export const isInteger = (type: Type): boolean => type === 'i32' || type === 'i64';
+
+/** `clamped` is the element of a `Uint8ClampedArray`. A 16-bit float stands for its value here, and not for its bits. */
+export type ElementType = Exclude<ScalarType, 'int64' | 'uint64'> | 'clamped';
+
+export function bytesOf(element: ElementType): number {
+  return element === 'clamped' ? 1 : Number(/\d+/.exec(element)?.[0]) / 8;
+}
+
+/** How an element lies in memory. A 16-bit float is a `u16`. */
+export type Stored = 's8' | 'u8' | 's16' | 'u16' | 's32' | 's64' | 'f32' | 'f64';
+
+export const sizeOf = (stored: Stored): number => Number(stored.slice(1)) / 8;
+export const typeOfStored = (stored: Stored): Type => (isFloat(stored) ? stored : stored === 's64' ? 'i64' : 'i32');
+
+/** The bound on the `number` of an access, and on the length of a memory that takes an `i32` index. Their sum fits one. */
+export const LARGEST_OFFSET = 2 ** 20;
+export const LONGEST_NARROW = 2 ** 31 - 1 - LARGEST_OFFSET;
+
+export interface Memory {
+  /** A vector, elements among the argument bytes, or an array that each call has for itself. */
+  readonly space: 'global' | 'param' | 'local';
+  readonly stored: Stored;
+  /** Where its span or its elements lie among the argument bytes. Local arrays with the same number share their bytes. */
+  readonly place: number;
+  /** A vector has no fixed length. */
+  readonly length?: number | undefined;
+}
+
+/** Integers wrap, and `u` marks the forms for unsigned ones. Dividing by 0 gives anything. Floats are IEEE 754's. */
+type Pure =
+  | ('add' | 'sub' | 'mul' | 'neg' | 'abs')
+  /** On floats these two are JavaScript's: NaN wins, and -0 is below 0. */
+  | ('min' | 'max')
+  | ('umin' | 'umax' | 'udiv' | 'urem' | 'clz')
+  /** A count is below 32. */
+  | ('shl' | 'shr' | 'ushr')
+  /** On integers and on booleans. `not` is for booleans only. */
+  | ('and' | 'or' | 'xor' | 'not')
+  /** `rint` takes ties to even, `copysign` has the sign first, and `rsqrt` may be off by 2 ulp. */
+  | ('div' | 'fma' | 'sqrt' | 'rsqrt' | 'floor' | 'ceil' | 'trunc' | 'rint' | 'copysign')
+  /** All are false for NaN. */
+  | ('lt' | 'le' | 'eq' | 'ult' | 'ule')
+  /** A condition, and the values for true and for false. */
+  | 'select'
+  /** It rounds to a float, and cuts a wider integer. A float that an integer cannot hold gives one near its limits. */
+  | ('convert' | 'uconvert')
+  /** JavaScript's ToInt32 of a float. */
+  | 'wrap'
+  /** The same bits as another type; the `float16` in the low half of an integer. */
+  | ('bitcast' | 'half')
+  /** The function of the math library that `name` names. */
+  | 'call'
+  /** On the CPU: the first input, plus the second for each call of the batch that comes before this one. */
+  | 'ramp'
+  /** On the CPU: its input, which is also the width of the rows that batches are to keep to. */
+  | 'width';
+
+/** `argument` reads element 0 of its memory. On the CPU, `first` is a batch's first `index`, and `lanes` its size. */
+type Leaf = 'constant' | 'parameter' | 'argument' | 'index' | 'first' | 'lanes';
+
+/**
+ * These take an index, to which `number` is added, then a guard, then their operands. They touch memory only where the
+ * guard is true, and otherwise give NaN or 0. `update` applies the operation that `name` names to an element in one
+ * step, and gives the old integer. Where its operand is an `f64` it computes in doubles. `clear` zeroes a local array.
+ */
+type Access = 'load' | 'store' | 'update' | 'clear' | 'fence';
+
+export type Op = Pure | Leaf | Access;
+
+export interface Attributes {
+  /** A constant's value, with 1 for true and an `i32` as signed. */
+  readonly number?: number | undefined;
+  readonly name?: string | undefined;
+  readonly memory?: Memory | undefined;
+}
+
+/** Constants and parameters stand in no list of statements. Any other value is the instruction that computes it. */
+export interface Value extends Attributes {
+  readonly kind: 'value';
+  readonly id: number;
+  readonly op: Op;
+  readonly type: Type;
+  readonly inputs: readonly Value[];
+  /** 0 in the setup, 1 in a call, and one more in each loop. */
+  readonly depth: number;
+}
+
+/** Only jumps lead to it. */
+export interface Label {
+  readonly kind: 'label';
+  parameters: Value[];
+}
+
+/** Its body ends in a jump. Only that one may go to the loop itself, and values leave it only as arguments of jumps. */
+export interface Loop {
+  readonly kind: 'loop';
+  parameters: Value[];
+  /** Those of the first round. */
+  args: Value[];
+  body: Statement[];
+  /** It seldom runs, or for few rounds, and so is to be kept small. */
+  readonly isCold: boolean;
+}
+
+/** With `when`, it is `if (when) jump`. */
+export interface Jump {
+  readonly kind: 'jump';
+  readonly to: Label | Loop;
+  args: Value[];
+  readonly when: Value | undefined;
+}
+
+export type Statement = Value | Label | Loop | Jump;
+
+export interface Kernel {
+  /** What depends on the arguments alone. */
+  setup: Statement[];
+  /** One call, which ends where these do. */
+  body: Statement[];
+  /** Its calls must be made one after the other, each to its end, if they are to meet in memory. */
+  readonly isSequential: boolean;
+}
+
+export const hasEffect = ({ op }: Value): boolean => ['store', 'update', 'clear', 'fence'].includes(op);
+export const isConstant = (value: Value, number: number): boolean =>
+  value.op === 'constant' && Object.is(value.number, number);
+
+export function inputsOf(statement: Statement): readonly Value[] {
+  if (statement.kind === 'value') return statement.inputs;
+  if (statement.kind === 'label') return [];
+  return statement.kind === 'jump' && statement.when ? [statement.when, ...statement.args] : statement.args;
+}
+
+/** All statements in the order of the text, with each loop ahead of its body. */
+export function flatten(statements: readonly Statement[], all: Statement[] = []): Statement[] {
+  for (const statement of statements) {
+    all.push(statement);
+    if (statement.kind === 'loop') flatten(statement.body, all);
+  }
+  return all;
+}

@@ -1,0 +1,146 @@
+// `precision: 'float32'`. It decides which operations are single from the declared types and the literals alone, and
+// puts the roundings and the fused products into the program. No later stage knows of the precision.
+import type { ElementType } from '../ir/ir.js';
+import { type Block, type Node, numberOf, type Operation, type Program } from './graph.js';
+
+// Where a value may come from. A whole literal has none of these.
+const DOUBLE = 1; // float64 storage
+const SINGLE = 2; // a float of at most 32 bits, Math.fround, or a single operation
+const WIDE = 4; // a 32-bit integer, a length, or the call's number
+const SMALL = 8; // an integer of 8 or 16 bits, or a single that has been made whole
+const FRACTION = 16;
+
+const words = (text: string): Set<string> => new Set(text.split(' '));
+const MAKES_FRACTIONS = words('/ sqrt call');
+const IS_ROUNDED = words('+ - * / % sqrt call');
+const ONLY_TAKES_SINGLES = words('< <= > >= min max');
+const MAKES_WHOLE = words('floor ceil trunc round sign');
+const ON_BITS = words('& | ^ << >> >>> imul');
+const HAS_NO_ORIGIN = words('< <= > >= == === ! isNaN isFinite store');
+
+function originOfElement(element: ElementType): number {
+  if (element.includes('float')) return element === 'float64' ? DOUBLE : SINGLE;
+  return element.endsWith('32') ? WIDE : SMALL;
+}
+
+/** The inputs that a node's value may be made of. What a local array keeps under `undefined` or a boolean does not count. */
+function sourcesOf({ op, inputs }: Node): Node[] {
+  if (op === 'refine') return [inputs[0]];
+  if (op !== 'select') return inputs;
+  const key = inputs[0].op === '===' && inputs[0].inputs[1];
+  return inputs.slice(key && key.op === 'constant' && typeof key.value !== 'number' ? 2 : 1);
+}
+
+class Origins {
+  readonly #origins = new Map<Node, number>();
+  readonly #users: ReadonlyMap<Node, Node[]>;
+  readonly of = (node: Node): number => this.#origins.get(node) ?? 0;
+
+  constructor(nodes: readonly Node[], users: ReadonlyMap<Node, Node[]>) {
+    this.#users = users;
+    // Each kind depends only on itself and on those before it, so the order of the nodes makes no difference.
+    for (const kinds of [DOUBLE, SINGLE, WIDE, SINGLE | SMALL | FRACTION]) {
+      const pending = new Set(nodes);
+      for (const node of pending) {
+        pending.delete(node);
+        const origin = this.of(node) | (this.#compute(node, (kinds & SMALL) !== 0) & kinds);
+        if (origin === this.of(node)) continue;
+        this.#origins.set(node, origin);
+        for (const user of users.get(node) ?? []) pending.add(user);
+      }
+    }
+  }
+
+  /** Whether an operation on these inputs is single. */
+  areSingle(inputs: readonly Node[], makesFraction = false): boolean {
+    const origins = inputs.map(this.of);
+    const all = origins.reduce((a, b) => a | b, 0);
+    if (all & (DOUBLE | SINGLE)) return !(all & DOUBLE);
+    const hasSmall = origins.some((origin) => (origin & (SMALL | WIDE)) === SMALL);
+    return hasSmall && ((all & FRACTION) !== 0 || (makesFraction && !(all & WIDE)));
+  }
+
+  /** A quotient counts as a fraction unless only its whole part is used. */
+  makesFraction(node: Node): boolean {
+    const isCut = ({ op }: Node): boolean => op === 'floor' || op === 'trunc' || ON_BITS.has(op);
+    return MAKES_FRACTIONS.has(node.op) && !(node.op === '/' && this.#users.get(node)?.every(isCut));
+  }
+
+  #compute(node: Node, isLastKind: boolean): number {
+    const { op, inputs } = node;
+    if (node.array || HAS_NO_ORIGIN.has(op)) return 0;
+    if (op === 'constant') return typeof node.value === 'number' && Math.abs(node.value % 1) > 0 ? FRACTION : 0;
+    if (op === 'argument') return originOfElement(node.element);
+    if (op === 'load') return originOfElement(inputs[0].array?.element as ElementType);
+    if (op === 'index' || op === 'length' || op === 'atomic') return WIDE;
+    if (op === 'fround' || op.startsWith('from')) return SINGLE;
+    if (op === 'toFloat16' || op === 'toBfloat16' || op === 'clz32') return SMALL;
+    const all = sourcesOf(node).reduce((origin, source) => origin | this.of(source), 0);
+    if (ON_BITS.has(op) || MAKES_WHOLE.has(op)) {
+      const whole = all & (WIDE | SMALL) & (all & SINGLE ? SMALL : ~0);
+      return all & DOUBLE ? (ON_BITS.has(op) ? WIDE : DOUBLE) : whole | (all & SINGLE ? SMALL : 0);
+    }
+    if (!IS_ROUNDED.has(op)) return all & DOUBLE ? DOUBLE : all;
+    if (all & DOUBLE) return DOUBLE;
+    if (all & SINGLE || (isLastKind && this.areSingle(inputs, this.makesFraction(node)))) return SINGLE;
+    return this.makesFraction(node) ? all | FRACTION : all;
+  }
+}
+
+/** It changes the nodes that it is given. `unfused` are the sums whose product must be rounded by itself. */
+export function roundToSingles(
+  { blocks }: Program,
+  users: ReadonlyMap<Node, Node[]>,
+  unfused: ReadonlySet<Node>,
+): void {
+  const origins = new Origins(
+    blocks.flatMap(({ nodes }) => nodes),
+    users,
+  );
+  const constants: Node[] = [];
+
+  function roundedConstant(node: Node): Node {
+    if (node.op !== 'constant' || typeof node.value !== 'number') return node;
+    return constants[constants.push({ op: 'constant', value: Math.fround(node.value), inputs: [], depth: 0 }) - 1];
+  }
+
+  function rewrite(node: Node, block: Block): void {
+    const { op, inputs } = node;
+    const add = (operation: Operation, input: Node): Node =>
+      block.nodes[block.nodes.push({ ...operation, inputs: [input], depth: block.depth }) - 1];
+    const become = (operator: 'fma' | 'rsqrt', operands: Node[]): Node =>
+      Object.assign(node, { op: operator, inputs: operands });
+    if (op === 'phi' || op === 'select' || op === '==' || op === '===') {
+      // A literal that meets a single is one too. A whole one may be meant for exact arithmetic.
+      if (!origins.areSingle(sourcesOf(node)) || !sourcesOf(node).some((source) => origins.of(source) & SINGLE)) return;
+      for (const [at, input] of inputs.entries())
+        if (input.op === 'constant' && !Number.isSafeInteger(input.value)) inputs[at] = roundedConstant(input);
+      return;
+    }
+    if (op === 'refine') node.isSingle = origins.areSingle(inputs);
+    if (!(IS_ROUNDED.has(op) || ONLY_TAKES_SINGLES.has(op)) || !origins.areSingle(inputs, origins.makesFraction(node)))
+      return;
+    const isOwn = (input: Node, wanted: Node['op']): boolean =>
+      input.op === wanted && input.isSingle === true && users.get(input)?.length === 1;
+    const side = (op === '+' || op === '-') && !unfused.has(node) ? inputs.findIndex((input) => isOwn(input, '*')) : -1;
+    const first = numberOf(inputs[0]);
+    const isInverseRoot = op === '/' && first.op === 'constant' && first.value === 1 && isOwn(inputs[1], 'sqrt');
+    for (const [at, input] of inputs.entries())
+      if (!input.isSingle || input.op === 'refine') inputs[at] = add({ op: 'fround' }, input);
+    node.isSingle = IS_ROUNDED.has(op);
+    if (isInverseRoot) become('rsqrt', inputs[1].inputs);
+    if (side < 0) return;
+    const [[a, b], c] = [inputs[side].inputs, inputs[1 - side]];
+    const negatedAt = (at: number, input: Node): Node =>
+      op === '-' && side === at ? add({ op: 'negate' }, input) : input;
+    become('fma', [negatedAt(1, a), b, negatedAt(0, c)]);
+  }
+
+  for (const block of blocks) {
+    for (const node of block.nodes.splice(0)) {
+      rewrite(node, block);
+      block.nodes.push(node);
+    }
+  }
+  blocks[0].nodes = constants.concat(blocks[0].nodes);
+}

@@ -1,0 +1,131 @@
+// Arrays and arguments as memories, and the guards of their accesses.
+import type { Builder } from '../../ir/builder.js';
+import { bytesOf, type ElementType, isFloat, type Memory, type Stored, typeOfStored, type Value } from '../../ir/ir.js';
+import { type ArrayInfo, arraysOf, type Node, type Parameter, type Place } from '../graph.js';
+import { isWithin, type ValueType } from '../infer/value-type.js';
+import { fromHalf } from './bits.js';
+import { asFloat, asInteger, isNotANumber, type JsValue, newValue } from './values.js';
+
+/** One of the arrays that an access may go to. The access is made if `guard` is true. */
+export interface Element {
+  readonly memory: Memory;
+  readonly index: Value;
+  readonly guard: Value;
+}
+
+const isHalf = (element: ElementType): boolean => element.endsWith('float16');
+
+function storedAs(element: ElementType): Stored {
+  const kind = element.startsWith('float') && !isHalf(element) ? 'f' : /^int|32$/.test(element) ? 's' : 'u';
+  return `${kind}${8 * bytesOf(element)}` as Stored;
+}
+
+export class Memories {
+  readonly #code: Builder;
+  readonly #parameters: readonly Parameter[];
+  /** The type of lengths and of `i`. */
+  readonly #width: 'i32' | 'i64';
+  readonly #known = new Map<string, Memory>();
+  readonly #localNumbers = new Map<Node, number>();
+  /** Each copy of the kernel's code has local arrays of its own, so that passes treat them apart. */
+  #locals = new Map<Node, Memory>();
+
+  constructor(code: Builder, parameters: readonly Parameter[], width: 'i32' | 'i64') {
+    this.#code = code;
+    this.#parameters = parameters;
+    this.#width = width;
+  }
+
+  beginCopy(): void {
+    this.#locals = new Map();
+  }
+
+  /** For an argument or a local array. */
+  of(array: Node): Memory {
+    const { space, element, length } = array.array as ArrayInfo;
+    if (array.op === 'argument') return this.#among(space, storedAs(element), array.place, length);
+    if (!this.#localNumbers.has(array)) this.#localNumbers.set(array, this.#localNumbers.size);
+    const place = this.#localNumbers.get(array) as number;
+    if (!this.#locals.has(array)) this.#locals.set(array, { space, stored: storedAs(element), place, length });
+    return this.#locals.get(array) as Memory;
+  }
+
+  lengthOf(array: Node): Value {
+    if (array.op !== 'argument' || array.array?.space !== 'global')
+      return this.#code.constant('i32', array.array?.length as number);
+    return this.#read(this.#width === 'i32' ? 's32' : 's64', { ...array.place, offset: 8 });
+  }
+
+  argument(place: Place, element: ElementType, type: ValueType): JsValue {
+    return this.loaded(element, this.#read(storedAs(element), place), type, this.#code.false);
+  }
+
+  loaded(element: ElementType, operand: Value, type: ValueType, isMissing: Value): JsValue {
+    const [code, flags] = [this.#code, { nan: isMissing, isUndefined: isMissing }];
+    if (!isHalf(element)) return newValue(code, type, element === 'uint32' ? 'u32' : operand.type, operand, flags);
+    const value = code.apply(
+      'select',
+      isMissing,
+      code.constant('f32', NaN),
+      fromHalf(code, element === 'bfloat16', operand),
+    );
+    return newValue(code, type, 'f32', value, flags);
+  }
+
+  /** A variable that chooses between vectors holds the number of a parameter. */
+  numberOf(vector: Node): Value {
+    return this.#code.constant('i32', vector.op === 'argument' ? vector.place.parameter : -1);
+  }
+
+  /** Each array that a node may stand for, with the condition under which it does. */
+  choices(array: Node, chosen: Value | undefined): [Node, Value][] {
+    const code = this.#code;
+    return chosen
+      ? arraysOf(array).map((each) => [each, code.apply('eq', chosen, this.numberOf(each))])
+      : [[array, code.true]];
+  }
+
+  /** The guard compares the very integer that the address is made from. */
+  locate(array: Node, given: JsValue, isChosen: Value): Element {
+    const code = this.#code;
+    const length = this.lengthOf(array);
+    const width = length.type === 'i64' || given.held === 'i64' ? 'i64' : 'i32';
+    const position = asInteger(code, given, width);
+    const flags = [isChosen, code.not(code.or(given.nan, given.isBoolean))];
+    // A negative index is larger than any length when it is read as unsigned.
+    if (length.op !== 'constant' || !isWithin(given.type, 0, (length.number as number) - 1))
+      flags.push(code.apply('ult', position, length.type === width ? length : code.make('uconvert', width, [length])));
+    if (isFloat(given.held))
+      flags.push(
+        code.apply('eq', given.type.isWhole ? given.operand : code.convert(given.held, position), given.operand),
+      );
+    return { memory: this.of(array), index: code.convert(length.type, position), guard: code.and(...flags) };
+  }
+
+  #read(stored: Stored, place: Place): Value {
+    return this.#code.make('argument', typeOfStored(stored), [], { memory: this.#among('param', stored, place, 1) });
+  }
+
+  #among(space: Memory['space'], stored: Stored, { parameter, offset }: Place, length: number | undefined): Memory {
+    const place = this.#parameters[parameter].offset + offset;
+    const key = `${space} ${stored} ${place} ${length}`;
+    if (!this.#known.has(key)) this.#known.set(key, { space, stored, place, length });
+    return this.#known.get(key) as Memory;
+  }
+}
+
+/** As a `Uint8ClampedArray` stores it. */
+export function clamped(code: Builder, value: JsValue): Value {
+  const held = value.type.isSingle ? 'f32' : 'f64';
+  const [number, zero] = [asFloat(code, value, held), code.constant(held, 0)];
+  const positive = code.apply('select', code.apply('lt', zero, number), number, zero);
+  return code.convert('i32', code.apply('rint', code.apply('min', positive, code.constant(held, 255))));
+}
+
+/** Unlike brackets, `Atomics` turns its index into a whole number, and NaN into 0. */
+export function atomicIndex(code: Builder, index: JsValue): JsValue {
+  const held = index.held === 'bool' ? 'i32' : index.held;
+  const whole = isFloat(held) ? code.apply('trunc', index.operand) : asInteger(code, index, held);
+  const operand = code.apply('select', isNotANumber(code, index), code.constant(whole.type, 0), whole);
+  return newValue(code, { ...index.type, min: -Infinity }, held, operand);
+}

@@ -1,0 +1,133 @@
+// Unrolls counted loops: short ones whole, and others eight rounds at a time, so that their loads are under way together.
+import { Target } from '../ir/builder.js';
+import type { Jump, Kernel, Loop, Value, Work } from '../ir/ir.js';
+import { Rebuild } from './rebuild.js';
+
+const ROUNDS = 8;
+/** In instructions: of a loop that is unrolled whole, and of one for which that keeps a local array in registers. */
+const LARGEST_WHOLE = 256;
+const LARGEST_WITH_ARRAY = 1600;
+const LARGEST_ROUND = 48;
+/** A kernel grows by this many instructions at most. */
+const MOST_GROWTH = 6000;
+
+/** A loop that goes on while `counter < bound`, or `<=`, and tests that before anything else with an effect. */
+interface Counted {
+  /** Which parameter the counter is. */
+  readonly at: number;
+  readonly step: number;
+  readonly test: Value;
+  readonly exit: Jump;
+}
+
+function asCounted(loop: Loop): Counted | undefined {
+  const exit = loop.body.find(({ kind }) => kind !== 'value');
+  const last = loop.body.at(-1);
+  if (exit?.kind !== 'jump' || exit.when?.op !== 'not' || last?.kind !== 'jump' || last.to !== loop) return undefined;
+  const [test] = exit.when.inputs;
+  if (!['lt', 'le', 'ult', 'ule'].includes(test.op) || loop.body.includes(exit.to)) return undefined;
+  const [counter, bound] = test.inputs;
+  const at = loop.parameters.indexOf(counter);
+  const { op, inputs } = last.args[at] ?? counter;
+  const step = op === 'add' && inputs[0] === counter && counter.type[0] === 'i' ? (inputs[1].number ?? 0) : 0;
+  return step > 0 && step <= 1024 && bound.depth < counter.depth ? { at, step, test, exit } : undefined;
+}
+
+function roundsOf({ step, test }: Counted, first: Value, bound: Value): number {
+  if (first.op !== 'constant' || bound.op !== 'constant') return Infinity;
+  const [from, to] = [first.number as number, (bound.number as number) + Number(test.op.endsWith('e'))];
+  return test.op[0] === 'u' && Math.min(from, to) < 0 ? Infinity : Math.max(Math.ceil((to - from) / step), 0);
+}
+
+interface Size {
+  readonly instructions: number;
+  readonly hasArray: boolean;
+  readonly hasLoop: boolean;
+}
+
+class Unrolling extends Rebuild {
+  #growthLeft = MOST_GROWTH;
+  readonly #sizes = new Map<Loop, Size>();
+
+  protected override *loop(loop: Loop, args: readonly Value[]): Work<void> {
+    const counted = loop.isCold ? undefined : asCounted(loop);
+    if (!counted) return yield* super.loop(loop, args);
+    const bound = this.copyOf(counted.test.inputs[1]);
+    const rounds = roundsOf(counted, args[counted.at], bound);
+    if (this.#suitsWhole(loop, rounds) && this.#takeRoom(rounds * loop.body.length)) {
+      // The test of one round more is sure to fail, and leaves the loop.
+      for (let values = args; this.builder.isReachable; ) values = yield* this.round(loop, values);
+      return;
+    }
+    const isPlain = loop.body
+      .slice(0, -1)
+      .every((each) => each === counted.exit || (each.kind === 'value' && each.op !== 'call'));
+    const loads = loop.body.some((each) => each.kind === 'value' && each.op === 'load');
+    if (
+      !isPlain ||
+      !loads ||
+      rounds < ROUNDS ||
+      loop.body.length > LARGEST_ROUND ||
+      !this.#takeRoom(ROUNDS * loop.body.length)
+    )
+      return yield* super.loop(loop, args);
+    yield* super.loop(loop, yield* this.#inGroups(loop, counted, args, bound), true);
+  }
+
+  #takeRoom(instructions: number): boolean {
+    if (instructions > this.#growthLeft) return false;
+    this.#growthLeft -= instructions;
+    return true;
+  }
+
+  #suitsWhole(loop: Loop, rounds: number): boolean {
+    const { instructions, hasArray, hasLoop } = this.#sizeOf(loop);
+    return !hasLoop && rounds * instructions <= (hasArray ? LARGEST_WITH_ARRAY : LARGEST_WHOLE);
+  }
+
+  /** Of one round, once the loops in it have been unrolled. */
+  #sizeOf(loop: Loop): Size {
+    const known = this.#sizes.get(loop);
+    if (known) return known;
+    const size = { instructions: 0, hasArray: false, hasLoop: false };
+    for (const statement of loop.body) {
+      size.instructions += statement.kind === 'value' && statement.op === 'call' ? 16 : 1;
+      size.hasArray ||= statement.kind === 'value' && statement.memory?.space === 'local';
+      if (statement.kind !== 'loop') continue;
+      const [inner, counted] = [this.#sizeOf(statement), asCounted(statement)];
+      const rounds = counted ? roundsOf(counted, statement.args[counted.at], counted.test.inputs[1]) : Infinity;
+      size.hasLoop ||= !this.#suitsWhole(statement, rounds);
+      size.hasArray ||= inner.hasArray;
+      size.instructions += size.hasLoop ? 0 : rounds * inner.instructions;
+    }
+    this.#sizes.set(loop, size);
+    return size;
+  }
+
+  /** Builds a loop that goes on while a whole group of rounds is left, and gives the arguments for the rest. */
+  *#inGroups(loop: Loop, { at, step, test, exit }: Counted, args: readonly Value[], bound: Value): Work<Value[]> {
+    const { builder } = this;
+    const [span, isUnsigned] = [(ROUNDS - 1) * step, test.op[0] === 'u'];
+    const least = builder.constant(
+      bound.type,
+      span + (isUnsigned ? 0 : bound.type === 'i32' ? -(2 ** 31) : -(2 ** 53)),
+    );
+    // The bound is raised where lowering it would wrap. No counter is below the result.
+    const lowered = builder.apply(
+      'sub',
+      builder.apply(isUnsigned ? 'umax' : 'max', bound, least),
+      builder.constant(bound.type, span),
+    );
+    const rest = new Target();
+    let values = builder.openLoop(args, false);
+    builder.jump(rest, values, builder.not(builder.apply(isUnsigned ? 'ult' : 'lt', values[at], lowered)));
+    const statements = loop.body.filter((each) => each !== exit);
+    for (let round = 0; round < ROUNDS; round++) values = yield* this.round(loop, values, statements);
+    builder.closeLoop(values);
+    return builder.place(rest) as Value[];
+  }
+}
+
+export function* unroll(kernel: Kernel): Work<Kernel> {
+  return kernel.body.some(({ kind }) => kind === 'loop') ? yield* new Unrolling().run(kernel) : kernel;
+}

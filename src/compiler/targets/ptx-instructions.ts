@@ -1,0 +1,124 @@
+// The PTX of the instructions that touch no memory. Each names its rounding, which keeps the driver from fusing it.
+import { isConstant, isFloat, type Op, type Type, type Value } from '../ir/ir.js';
+
+export interface Registers {
+  /** A register, or a literal. */
+  of(value: Value): string;
+  fresh(type: Type): string;
+}
+
+export const SIGNED = { bool: 'pred', i32: 's32', i64: 's64', f32: 'f32', f64: 'f64' } as const;
+const UNSIGNED = { ...SIGNED, i32: 'u32', i64: 'u64' };
+const BITS = { bool: 'pred', i32: 'b32', i64: 'b64', f32: 'b32', f64: 'b64' };
+const ROUNDINGS: Partial<Record<Op, string>> = { floor: 'rmi', ceil: 'rpi', trunc: 'rzi', rint: 'rni' };
+
+export function literal(type: Type, number: number): string {
+  if (!isFloat(type)) return String(number || 0);
+  const bytes = Buffer.alloc(type === 'f32' ? 4 : 8);
+  bytes[type === 'f32' ? 'writeFloatBE' : 'writeDoubleBE'](number);
+  return `${type === 'f32' ? '0f' : '0d'}${bytes.toString('hex').toUpperCase()}`;
+}
+
+export const functionOf = ({ name, inputs }: Value): string => `uvec_${name}_${inputs[0].type}`;
+
+/** For an instruction that PTX has as it is. */
+function opcodeOf({ op, type, inputs }: Value): string {
+  const from = inputs[0].type;
+  switch (op) {
+    case 'add':
+    case 'sub':
+    case 'mul':
+    case 'div':
+    case 'fma':
+    case 'sqrt':
+      return `${op}${isFloat(type) ? '.rn' : op === 'mul' ? '.lo' : ''}.${SIGNED[type]}`;
+    case 'rsqrt':
+      return `rsqrt.approx.${type}`;
+    case 'umin':
+    case 'umax':
+    case 'udiv':
+    case 'ushr':
+      return `${op.slice(1)}.${UNSIGNED[type]}`;
+    case 'and':
+    case 'or':
+    case 'xor':
+    case 'not':
+    case 'shl':
+    case 'clz':
+      return `${op}.${BITS[type]}`;
+    case 'lt':
+    case 'le':
+    case 'eq':
+      return `setp.${op}.${SIGNED[from]}`;
+    case 'ult':
+    case 'ule':
+      return `setp.${op.slice(1)}.${UNSIGNED[from]}`;
+    case 'bitcast':
+      return `mov.${BITS[type]}`;
+    case 'convert':
+    case 'uconvert': {
+      const rounding = isFloat(type) ? (from === 'f32' ? '' : '.rn') : isFloat(from) ? '.rzi' : '';
+      return `cvt${rounding}.${SIGNED[type]}.${(op === 'convert' ? SIGNED : UNSIGNED)[from]}`;
+    }
+    default:
+      return ROUNDINGS[op] ? `cvt.${ROUNDINGS[op]}.${type}.${type}` : `${op}.${SIGNED[type]}`;
+  }
+}
+
+/** The remainder by 2³² is exact. It is NaN for an infinity, and the low half of what NaN converts to is 0. */
+function wrap(target: string, type: Type, operand: string, registers: Registers): string[] {
+  const [rest, wide, isTop] = [type, 'i64', 'bool'].map((each) => registers.fresh(each as Type));
+  const remainder = [
+    `mul.rn.${type} ${rest}, ${operand}, ${literal(type, 2 ** -32)}`,
+    `cvt.${type === 'f32' ? 'rni' : 'rzi'}.${type}.${type} ${rest}, ${rest}`,
+    `fma.rn.${type} ${rest}, ${rest}, ${literal(type, -(2 ** 32))}, ${operand}`,
+  ];
+  if (type === 'f64') return [...remainder, `cvt.rzi.s64.f64 ${wide}, ${rest}`, `cvt.s32.s64 ${target}, ${wide}`];
+  // A single that is large has no fraction, so its remainder may have either sign, and then needs no 64 bits.
+  return [
+    ...remainder,
+    `cvt.rzi.s32.f32 ${target}, ${rest}`,
+    `setp.eq.f32 ${isTop}, ${rest}, ${literal(type, 2 ** 31)}`,
+    `selp.s32 ${target}, ${-(2 ** 31)}, ${target}, ${isTop}`,
+  ];
+}
+
+function call(value: Value, target: string, operands: readonly string[]): string {
+  const takes = value.inputs[0].type;
+  const passing = operands.map(
+    (operand, at) => `.param .${BITS[takes]} in${at}; st.param.${takes} [in${at}], ${operand};`,
+  );
+  const calling = `call (out), ${functionOf(value)}, (${operands.map((_, at) => `in${at}`).join(', ')});`;
+  return `{ ${passing.join(' ')} .param .${BITS[value.type]} out; ${calling} ld.param.${SIGNED[value.type]} ${target}, [out]; }`;
+}
+
+export function instructionsOf(value: Value, registers: Registers): string[] {
+  const { op, type, inputs } = value;
+  const [target, operands] = [registers.of(value), inputs.map(registers.of)];
+  const [a, b, c] = operands;
+  const plain = (): string => `${opcodeOf(value)} ${target}, ${operands.join(', ')}`;
+  if (op === 'select') return [`selp.${SIGNED[type]} ${target}, ${b}, ${c}, ${a}`];
+  if (op === 'mul' && type === 'i64' && inputs.every((each) => each.op === 'convert' && each.inputs[0].type === 'i32'))
+    return [`mul.wide.s32 ${target}, ${inputs.map((each) => registers.of(each.inputs[0])).join(', ')}`];
+  if (op === 'call') return [call(value, target, operands)];
+  if (op === 'wrap') return wrap(target, inputs[0].type, a, registers);
+  // NVIDIA's assembler can lose the constant of `xor x, -1` on a path where it knows that x is 0.
+  if (op === 'xor' && isConstant(inputs[1], -1)) return [`sub.s32 ${target}, -1, ${a}`];
+  if (op === 'half') {
+    // From a low half that it knows to be 0 or 1, NVIDIA's assembler can convert the integer instead of the float.
+    const shifted = registers.fresh('i32');
+    return [
+      `shl.b32 ${shifted}, ${a}, 16`,
+      `{ .reg .b16 low, half; mov.b32 {low, half}, ${shifted}; cvt.f32.f16 ${target}, half; }`,
+    ];
+  }
+  if ((op === 'min' || op === 'max') && isFloat(type)) {
+    const isNan = registers.fresh('bool');
+    return [
+      plain(),
+      `setp.nan.${type} ${isNan}, ${a}, ${b}`,
+      `selp.${type} ${target}, ${literal(type, NaN)}, ${target}, ${isNan}`,
+    ];
+  }
+  return [plain()];
+}
