@@ -6,7 +6,8 @@ import { collectGarbage } from './garbage.js';
 import { absentRivals, meets, scoreOf } from './judge.js';
 import { measure } from './measure.js';
 import { Absent, type Peer } from './peers/peer.js';
-import type { Report, Result } from './report.js';
+import type { Figure, Report, Result } from './report.js';
+import { geometricMean } from './statistics.js';
 
 const TINY_PACE: Pace = { warmUps: 0, skipped: 0, kept: 1, rounds: 1 };
 
@@ -69,6 +70,7 @@ class Run {
       for await (const row of benchmark.rows(this.#plan, peers)) {
         if (isSelected(row.title, this.#plan)) await this.#row(benchmark, row);
       }
+      this.#addMeans(benchmark);
     } catch (error) {
       if (error instanceof Absent) this.note(error.message);
       else this.#fail(benchmark.id, error);
@@ -123,7 +125,31 @@ class Run {
     }
   }
 
-  #add(benchmark: Benchmark, row: Row, result: Result): void {
+  #addMeans(benchmark: Benchmark): void {
+    const own = this.#report.results.filter(({ id, target }) => target && id.startsWith(`${benchmark.id}/`));
+    for (const [rival, bound] of Object.entries(benchmark.meanTargets ?? {})) {
+      const pairs = own.map(({ figures }) => figures.filter(({ name }, at) => at === 0 || name === rival));
+      const whole = pairs.filter(({ length }) => length === 2);
+      if (whole.length < 2) continue;
+      const figures = whole[0].map(({ name }, side): Figure => {
+        const mean = (of: (figure: Figure) => number): number => geometricMean(whole.map((pair) => of(pair[side])));
+        const [lower, upper] = [0, 1].map((which) => mean(({ quartiles }) => quartiles[which]));
+        return {
+          name,
+          median: mean(({ median }) => median),
+          quartiles: [lower, upper],
+          worst: mean(({ worst }) => worst),
+        };
+      });
+      const [id, title] = [
+        `${benchmark.id}/mean-${rival.toLowerCase().replace(' ', '-')}`,
+        `the geometric mean of ${whole.length} rows`,
+      ];
+      this.#add(benchmark, {}, { id, title, unit: 'µs', figures, target: { kind: 'speed', bound, against: [rival] } });
+    }
+  }
+
+  #add(benchmark: Benchmark, row: Pick<Row, 'unjudged'>, result: Result): void {
     const { figures, target } = result;
     this.#report.results.push(result);
     if (target === undefined) return;
@@ -135,7 +161,7 @@ class Run {
     else result.verdict = meets(target, score) ? 'met' : 'MISSED';
   }
 
-  #excuse({ needs }: Benchmark, row: Row, absent: string[]): string | undefined {
+  #excuse({ needs }: Benchmark, row: Pick<Row, 'unjudged'>, absent: string[]): string | undefined {
     if (this.#plan.tiny) return 'the sizes are tiny, whatever the titles say';
     if (needs !== 'host' && !this.#plan.device.startsWith('cuda')) return 'what ran on the emulator';
     return absent.length > 0 ? `targets that lack a figure for ${absent.join(' and ')}` : row.unjudged;

@@ -4,6 +4,8 @@ import { create, get, launch } from './calls.js';
 import { firstRead, stall } from './cold-read.js';
 import { contendedFill, contention } from './contention.js';
 import { eachKernels } from './each.js';
+import { eachOnCpu } from './each-cpu.js';
+import { loopsOnGpu } from './each-gpu-loops.js';
 import { loadingAndSaving } from './files.js';
 import { firstImport, idleOverhead } from './footprint.js';
 import { hostAccess } from './host-access.js';
@@ -63,6 +65,8 @@ export const BENCHMARKS: Benchmark[] = [
   tensorsOnGpu,
   tensorsOnCpu,
   eachKernels,
+  loopsOnGpu,
+  eachOnCpu,
   opsOnGpu,
   smallOps,
   opsOnCpu,
