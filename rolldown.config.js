@@ -29,13 +29,13 @@ const library = {
   ],
 };
 
-// `kernel()` cannot wait for an import, so the compiler is one script, with its parser in it. It comes second, since
-// the first empties the folder.
+// `kernel()` cannot wait for an import, so the compiler is one script, with its parser in it. V8 reads it faster when
+// it is minified. It comes second, since the first empties the folder.
 const compiler = {
   ...shared,
   external: [],
   input: './dist/src/compiler/compiler.js',
-  output: { file: 'dist/commonjs/compiler.cjs', format: 'cjs' },
+  output: { file: 'dist/commonjs/compiler.cjs', format: 'cjs', minify: { codegen: { asciiOnly: true } } },
 };
 
 export default [library, compiler];

@@ -142,6 +142,27 @@ const MUTANTS = [
     tests: ['repeated-launches'],
   },
   {
+    name: 'stopped-poison',
+    file: 'native/kernels/host_kernel.cc',
+    from: 'supervisor->onStopped();',
+    to: '',
+    tests: ['each-cpu'],
+  },
+  {
+    name: 'stopped-dependents',
+    file: 'native/operations/submit.cc',
+    from: 'event->mayBeStopped = true;',
+    to: '(void)0;',
+    tests: ['each-cpu'],
+  },
+  {
+    name: 'shared-updates',
+    file: 'src/kernel/each-operands.ts',
+    from: 'overlap(operands[at], operands[other])) return true;',
+    to: 'overlap(operands[at], operands[other])) return false;',
+    tests: ['each-updates'],
+  },
+  {
     name: 'graph-addresses',
     file: 'native/operations/submit.cc',
     from: 'for (const size_t at : *changed)',

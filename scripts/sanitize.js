@@ -28,9 +28,12 @@ const BUILDS = {
 };
 
 const TESTS = [
+  'bytecode',
   'coherence',
   'contention',
   'contents',
+  'each-cpu',
+  'each-math',
   'emulator',
   'endings',
   'faults',

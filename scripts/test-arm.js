@@ -16,7 +16,8 @@ const SYSTEM = join(HOME, 'root');
 // The parts that check results on every device. The others start hundreds of threads and processes, each of which
 // takes seconds here, and count on short delays.
 const SUITE = `
-  copy/ graph/ io/arrow io/npy-numpy io/npz io/safetensors kernel/each-language kernel/kernels memory/paging-model
+  compiler/programs copy/ graph/ io/arrow io/npy-numpy io/npz io/safetensors kernel/bytecode kernel/each-language
+  kernel/each-math kernel/each-updates kernel/kernels memory/paging-model
   ops/numpy ops/results residency/coherence residency/residency residency/scattered run/model tensor/ types/ vector/access
   vector/contents vector/create vector/growth.test vector/lease vector/readonly vector/sharing vector/values vector/views`
   .trim()

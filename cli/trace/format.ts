@@ -34,11 +34,16 @@ function table(title: string, header: string[], rows: unknown[][]): string {
   return [title, ...lines].join('\n');
 }
 
-export function formatSummary({ totals, copiers, waits, bouncers }: Summary): string {
+export function formatSummary({ totals, kernels, copiers, waits, bouncers }: Summary): string {
   const { copies, launches, evictions } = totals;
   return [
     `copies: ${copies.count}, ${size(copies.bytes)}, ${time(copies.ms)}; waits: ${totals.waits.count}, ` +
       `${time(totals.waits.ms)}; launches: ${launches}; evictions: ${evictions}`,
+    table(
+      'Kernels by time',
+      ['time', 'launches', 'each', 'kernel', 'device'],
+      kernels.map((k) => [time(k.ms), k.count, time(k.ms / k.count), k.kernel, k.device]),
+    ),
     table(
       'Heaviest copiers',
       ['bytes', 'copies', 'time', 'vector', 'way', 'access', 'at'],

@@ -1,4 +1,4 @@
-// What a trace comes to: the heaviest copiers, the longest waits, and the vectors that bounce between devices.
+// What a trace comes to: the kernels by time, the heaviest copiers, the longest waits, and the vectors that bounce between devices.
 import type { CopyEvent, TraceEvent, WaitEvent } from './read.js';
 
 interface Tally {
@@ -28,8 +28,17 @@ export interface Bouncer {
   sites: string[];
 }
 
+/** The launches of one kernel on one device. */
+export interface KernelTime {
+  kernel: string;
+  device: string;
+  count: number;
+  ms: number;
+}
+
 export interface Summary {
   totals: { copies: Tally; waits: { count: number; ms: number }; launches: number; evictions: number };
+  kernels: KernelTime[];
   copiers: Copier[];
   waits: WaitEvent['args'][];
   bouncers: Bouncer[];
@@ -79,11 +88,18 @@ function largest<T>(items: Iterable<T>, size: (item: T) => number, count: number
 
 export async function summarize(events: AsyncIterable<TraceEvent>, top: number): Promise<Summary> {
   const totals = { copies: { count: 0, bytes: 0, ms: 0 }, waits: { count: 0, ms: 0 }, launches: 0, evictions: 0 };
+  const kernels = new Map<string, KernelTime>();
   const copiers = new Map<string, Copier>();
   const moves = new Map<number, Move[]>();
   let waits: Summary['waits'] = [];
   for await (const event of events) {
-    if (event.cat === 'launch') totals.launches++;
+    if (event.cat === 'launch') {
+      const { kernel, device } = event.args;
+      const key = JSON.stringify([kernel, device]);
+      const { count, ms } = kernels.get(key) ?? { count: 0, ms: 0 };
+      kernels.set(key, { kernel, device, count: count + 1, ms: ms + (event.dur ?? 0) / 1000 });
+      totals.launches++;
+    }
     if (event.cat === 'evict') totals.evictions++;
     if (event.cat === 'wait') {
       totals.waits.count++;
@@ -104,6 +120,7 @@ export async function summarize(events: AsyncIterable<TraceEvent>, top: number):
   const bouncers = [...moves].flatMap(([vector, list]) => bouncerOf(vector, list));
   return {
     totals,
+    kernels: largest(kernels.values(), ({ ms }) => ms, top),
     copiers: largest(copiers.values(), ({ bytes }) => bytes, top),
     waits: largest(waits, ({ ms }) => ms, top),
     bouncers: largest(bouncers, ({ bytes }) => bytes, top),

@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { runScript } from '../support/child.js';
-import { accelerators } from '../support/devices.js';
+import { accelerators, allDevices } from '../support/devices.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'uvec-trace-'));
 afterAll(() => rmSync(folder, { recursive: true }));
@@ -93,6 +93,27 @@ describe.each(accelerators)('the trace of a program on %s', (device) => {
     expect(stdout).toContain('a "quoted"\\u{a}\\ \\u{1b}[31m label');
     expect(stdout).toMatch(/4\.0 MiB +1 .* large/);
   });
+});
+
+test.each(allDevices)('uvec report lists the kernels on %s by their time', async (device) => {
+  const path = join(folder, `kernels-${device}.json`);
+  await runScript(
+    `import { kernel, UVec } from 'uvec';
+    const each = (i, { y, n }) => { for (let k = 0; k < n; k++) y[i] = Math.sin(y[i] + k); };
+    const [quick, slow] = ['quick', 'slow'].map((name) => kernel({ name, params: { y: { write: 'float64' }, n: 'int32' }, each }));
+    const [y, shape] = [UVec.zeros('float64', 64), { device: '${device}', threads: 64 }];
+    await Promise.all([quick, slow].map((one) => one.compile(shape.device)));
+    await slow.launchAsync({ y, n: 500000 }, shape);
+    for (let round = 0; round < 3; round++) quick.launch({ y, n: 1 }, shape);
+    y.get(0);`,
+    { UVEC_TRACE: path },
+  );
+  const { kernels } = JSON.parse(report(path, '--json').stdout);
+  expect(kernels).toMatchObject([
+    { kernel: 'slow', device, count: 1 },
+    { kernel: 'quick', device, count: 3 },
+  ]);
+  expect(report(path).stdout).toMatch(/Kernels by time\n.*\n.* ms +1 .* slow/);
 });
 
 test('a child process writes a trace of its own', async () => {

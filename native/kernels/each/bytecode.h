@@ -29,12 +29,12 @@ struct Memory {
 // Where each lane goes along a row of its own, the next elements of all rows are loaded at once, and kept here as columns.
 // Rows whose distance is a power of two would otherwise push each other out of the cache.
 struct alignas(64) Columns {
-  static constexpr size_t kCount = 16;
+  static constexpr size_t kMostColumns = 16;
 
-  std::byte elements[kCount * kMostLanes * 8];
+  std::byte elements[kMostColumns * kMostLanes * 8];
   const Memory* memory;  // null while it is empty
   int64_t first, stride;
-  uint64_t lanes, elementBytes;
+  uint64_t count, lanes, elementBytes;
   int64_t expected;  // the index that would follow the last one asked for
 };
 constexpr size_t kColumnSets = 2;

@@ -92,47 +92,56 @@ void gather(R* result, const Elements<E> elements, const Indices<Index>& indices
   inGroups(indices, mask, run, [&](size_t lane) { result[lane] = elements[indices.values[lane]]; });
 }
 
-template <class E, class R>
-void loadStrided(R* result, const Elements<E> elements, u64 first, i64 stride) {
-  const auto every = [&](u64 step) { UVEC_EACH_LANE(lane) result[lane] = elements[first + lane * step]; };
-  if (stride == 1) return every(1);
-  if (stride == 2) return every(2);
-  if (stride == 3) return every(3);
-  if (stride == 4) return every(4);
-  every(stride);
-}
-
-template <class E>
-[[gnu::noinline]] void fillColumns(Columns& columns, const Elements<E> elements, const Ramp ramp, Mask mask) {
-  constexpr size_t kCount = Columns::kCount;
-  alignas(64) E rows[kLanes * kCount];
-  if (mask != kAllLanes) __builtin_memset(rows, 0, sizeof rows);
-  forLanesOf(mask, [&](size_t lane) { __builtin_memcpy(rows + lane * kCount, elements.data + ramp[lane] * sizeof(E), kCount * sizeof(E)); });
+template <class E, size_t kCount>
+void transpose(Columns& columns, const std::byte* rows) {
   E* transposed = reinterpret_cast<E*>(columns.elements);
   UVEC_EACH_LANE(lane) {
 #pragma GCC unroll 16
-    for (size_t column = 0; column < kCount; ++column) transposed[column * kLanes + lane] = rows[lane * kCount + column];
+    for (size_t column = 0; column < kCount; ++column) transposed[column * kLanes + lane] = read<E>(rows + (lane * kCount + column) * sizeof(E));
   }
+  columns.count = kCount;
 }
 
-// Gives the elements of a ramp, if they are among the columns, or if it has moved on by one since the last.
+// Tells whether all that it has to load is in bounds. Short rows lie side by side, and are loaded whole.
+template <class E>
+[[gnu::noinline, gnu::flatten]] bool fillColumns(Columns& columns, const Elements<E> elements, const Ramp ramp, Mask mask) {
+  constexpr size_t kCount = Columns::kMostColumns;
+  const u64 count = ramp.stride < i64{kCount} ? ramp.stride : kCount;
+  if (count < kCount) mask = kAllLanes;
+  if (elements.length < count || !ramp.isWithin(mask, elements.length - count + 1)) return false;
+  const auto rowOf = [&](size_t lane) { return elements.data + ramp[lane] * sizeof(E); };
+  if (count == 2) {
+    transpose<E, 2>(columns, rowOf(0));
+  } else if (count == 3) {
+    transpose<E, 3>(columns, rowOf(0));
+  } else if (count == 4) {
+    transpose<E, 4>(columns, rowOf(0));
+  } else {
+    alignas(64) std::byte rows[kLanes][kCount * sizeof(E)];
+    if (mask != kAllLanes) __builtin_memset(rows, 0, sizeof rows);
+    forLanesOf(mask, [&](size_t lane) { __builtin_memcpy(rows[lane], rowOf(lane), sizeof rows[0]); });
+    transpose<E, kCount>(columns, reinterpret_cast<const std::byte*>(rows));
+  }
+  columns.first = ramp.first;
+  columns.stride = ramp.stride;
+  columns.lanes = mask;
+  columns.elementBytes = sizeof(E);
+  return true;
+}
+
+// Gives the elements of a ramp from the columns, or null. Long rows are loaded only once a ramp has moved on by one.
 template <class E>
 const E* findColumn(Frame& frame, int32_t which, const Ramp ramp, Mask mask) {
   const Memory& memory = frame.memories[which];
-  if (kLanes == 1 || ramp.stride < i64{Columns::kCount} || !memory.isConstant) return nullptr;
+  const bool isShort = ramp.stride >= 2 && ramp.stride <= 4;
+  if (kLanes == 1 || !memory.isConstant || !(isShort || ramp.stride >= i64{Columns::kMostColumns})) return nullptr;
   Columns& columns = frame.columns[which % kColumnSets];
   const bool isAlike = columns.memory == &memory && columns.stride == ramp.stride && columns.elementBytes == sizeof(E);
   const bool follows = ramp.first == columns.expected;
   columns.expected = ramp.first + 1;
-  if (!isAlike || u64(ramp.first - columns.first) >= Columns::kCount || (mask & ~columns.lanes) != 0) {
-    const Elements<E> elements(frame, which);
-    if (!follows || elements.length < Columns::kCount || !ramp.isWithin(mask, elements.length - Columns::kCount + 1)) return nullptr;
-    fillColumns(columns, elements, ramp, mask);
+  if (!isAlike || u64(ramp.first - columns.first) >= columns.count || (mask & ~columns.lanes) != 0) {
+    if (!(follows || isShort) || !fillColumns(columns, Elements<E>(frame, which), ramp, mask)) return nullptr;
     columns.memory = &memory;
-    columns.first = ramp.first;
-    columns.stride = ramp.stride;
-    columns.lanes = mask;
-    columns.elementBytes = sizeof(E);
   }
   return reinterpret_cast<const E*>(columns.elements) + (ramp.first - columns.first) * kLanes;
 }
@@ -150,7 +159,8 @@ template <class E, class R, class Index, bool kIsRamp>
     UVEC_EACH_LANE(lane) result[lane] = column[lane];
   } else if (kIsRamp && isDense && ramp.isWithin(kAllLanes, elements.length)) {
     // Lanes that are not wanted are loaded too, which is quicker.
-    loadStrided(result, elements, ramp.first, ramp.stride);
+    const auto every = [&](i64 stride) { UVEC_EACH_LANE(lane) result[lane] = elements[ramp.first + i64(lane) * stride]; };
+    ramp.stride == 1 ? every(1) : every(ramp.stride);
   } else if (kIsRamp && ramp.stride == 1 && ramp.isWithin(mask, elements.length)) {
     withMask<R>(mask, [&](size_t lane, bool isSet) { result[lane] = isSet ? R(elements[ramp.first + lane]) : 0; });
   } else {

@@ -50,7 +50,7 @@ class Workspace : Immovable {
       next += divideUp(localBytes(memory), sizeof(Frame));
     }
     frame().memories = memories_.data();
-    if (program.hasLoop || code.instructions.size() > Columns::kCount) prepareColumns(source);
+    prepareColumns(source);
     frame().roundsLeft = kRoundsBetweenLooks;
     const uint64_t lanes = code.set->lanes;
     std::memcpy(reinterpret_cast<std::byte*>(frames_.data() + 1) + 8, &lanes, sizeof lanes);
