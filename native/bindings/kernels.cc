@@ -58,8 +58,11 @@ size_t loadProgram(Session& session, Napi::Value given) {
   const auto toMemory = [](Napi::Value memory) {
     using Space = each::MemoryDeclaration::Space;
     const auto space = field<std::string>(memory, "space");
-    return each::MemoryDeclaration{space == "global" ? Space::Global : space == "param" ? Space::Param : Space::Local,
-                                   field<size_t>(memory, "place"), field<size_t>(memory, "elementBytes"), field<size_t>(memory, "length")};
+    return each::MemoryDeclaration{space == "global"  ? Space::Global
+                                   : space == "param" ? Space::Param
+                                                      : Space::Local,
+                                   field<size_t>(memory, "place"), field<size_t>(memory, "elementBytes"),
+                                   field<size_t>(memory, "length")};
   };
   each::Bytecode bytecode{listOf(field<Napi::Value>(given, "names"), fromJavaScript<std::string>),
                           {},
@@ -70,7 +73,8 @@ size_t loadProgram(Session& session, Napi::Value given) {
                           field<bool>(given, "staysOnOneCore")};
   const Bytes code = field<Bytes>(given, "code");
   bytecode.code.resize(code.size() / sizeof(int32_t));
-  std::ranges::copy(code.first(bytecode.code.size() * sizeof(int32_t)), std::as_writable_bytes(std::span(bytecode.code)).begin());
+  std::ranges::copy(code.first(bytecode.code.size() * sizeof(int32_t)),
+                    std::as_writable_bytes(std::span(bytecode.code)).begin());
   session.programs[session.nextProgram] = each::loadProgram(std::move(bytecode), *session.instructionSet);
   return session.nextProgram++;
 }

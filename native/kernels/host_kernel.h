@@ -1,5 +1,5 @@
-// Kernels that the host runs, and the emulator too: the twins of the built-in CUDA kernels, and compiled `each` kernels.
-// Each twin registers itself under the name of its kernel, at namespace scope:
+// Kernels that the host runs, and the emulator too: the twins of the built-in CUDA kernels, and compiled `each`
+// kernels. Each twin registers itself under the name of its kernel, at namespace scope:
 //
 //   const bool kIotaRegistered = HostKernel::add<IotaParams, hostIota>("uvec_iota");
 #pragma once

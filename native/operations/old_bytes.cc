@@ -59,12 +59,18 @@ void clearOnStream(const std::vector<OldBytes>& all, Stream& stream) {
   stream.gpu.check(result, "clearing memory");
 }
 
-// Gives the event of the clearing, unless that has been done on this thread.
-EventPtr clearSoon(const std::vector<OldBytes>& all) {
+std::function<void()> clearing(const std::vector<OldBytes>& all) {
   std::vector<Range> addresses;
   for (const OldBytes& each : all) addresses.push_back(each.addresses());
-  const auto clear = [addresses] { std::ranges::for_each(addresses, clearOnHost); };
-  if (totalSize(addresses) <= 2 * MiB) {
+  return [addresses] { std::ranges::for_each(addresses, clearOnHost); };
+}
+
+// Gives the event of the clearing, unless that has been done on this thread.
+EventPtr clearSoon(const std::vector<OldBytes>& all) {
+  const auto clear = clearing(all);
+  size_t bytes = 0;
+  for (const OldBytes& each : all) bytes += each.range.size();
+  if (bytes <= 2 * MiB) {
     clear();
     return nullptr;
   }
@@ -75,7 +81,7 @@ EventPtr clearSoon(const std::vector<OldBytes>& all) {
 
 }  // namespace
 
-Status clearOldBytes(Caller& caller, Work& work, Stream* stream) {
+Status clearOldBytes(Caller& caller, Work& work, Stream* stream, std::function<void()>* leftToJob) {
   if (!work.hasOldBytes) return Status::Done;
   const std::vector<OldBytes> foreign = findOldBytes(work, Mode::Overwrite);
   if (stream) clearOnStream(foreign, *stream);
@@ -83,7 +89,7 @@ Status clearOldBytes(Caller& caller, Work& work, Stream* stream) {
   for (const auto& [operand, range] : foreign) operand->vector->extras().cleared[operand->device].add(range);
   if (caller.blockOn(job)) return Status::Busy;
 
-  // Only `each` kernels patch. Without a stream they run on this thread, which may then as well do the clearing.
+  // Only `each` kernels patch. Without a stream, the thread that runs them does the clearing.
   const std::vector<OldBytes> damaged = findOldBytes(work, Mode::Patch);
   // The driver may still refuse the launch, and then the other mirrors have what was there.
   for (const auto& [operand, range] : damaged) {
@@ -94,8 +100,10 @@ Status clearOldBytes(Caller& caller, Work& work, Stream* stream) {
   }
   if (stream) {
     clearOnStream(damaged, *stream);
+  } else if (leftToJob) {
+    *leftToJob = clearing(damaged);
   } else {
-    for (const OldBytes& each : damaged) clearOnHost(each.addresses());
+    clearing(damaged)();
   }
   return Status::Done;
 }

@@ -44,7 +44,8 @@ uint64_t hashOf(const std::vector<Operand>& operands) {
 bool isProgram(const Launch& launch) { return launch.kernel >= kFirstProgram; }
 
 const HostKernel& findOnHost(Launch& launch, const Caller& caller) {
-  if (const auto found = isProgram(launch) ? caller.programs.find(launch.kernel) : caller.programs.end(); found != caller.programs.end())
+  if (const auto found = isProgram(launch) ? caller.programs.find(launch.kernel) : caller.programs.end();
+      found != caller.programs.end())
     launch.program = found->second;
   const HostKernel& kernel = *(launch.onHost = launch.program ? launch.program.get() : HostKernel::byId(launch.kernel));
   if (launch.arguments.size() != kernel.paramBytes)
@@ -85,7 +86,9 @@ class Submission {
   }
 
   Status runOnHost() {
-    if (const Status status = prepareForThisThread(); status != Status::Done) return status;
+    std::function<void()> clear;
+    const Status status = prepareForThisThread(packet_.has(kInBackground) ? &clear : nullptr);
+    if (status != Status::Done) return status;
     launches_ = packet_.launches();
     for (Launch& each : launches_) {
       findOnHost(each, caller_);
@@ -99,7 +102,8 @@ class Submission {
     work_.noteStart();
     if (packet_.has(kInBackground)) {
       // The packet keeps the arguments alive.
-      const auto body = [runAll, all = launches_, kept = packet_, supervisor = superviseQueued()] {
+      const auto body = [runAll, clear, all = launches_, kept = packet_, supervisor = superviseQueued()] {
+        if (clear) clear();
         Supervisor::runQueued(supervisor.get(), [&] {
           for (size_t round = 0; round < kept.head.times; ++round) runAll(all);
         });
@@ -165,9 +169,9 @@ class Submission {
   }
 
  private:
-  Status prepareForThisThread() {
+  Status prepareForThisThread(std::function<void()>* leftToJob = nullptr) {
     const Status status = work_.prepare(nullptr);
-    return status == Status::Done && work_.runsUsersCode ? clearOldBytes(caller_, work_, nullptr) : status;
+    return status == Status::Done && work_.runsUsersCode ? clearOldBytes(caller_, work_, nullptr, leftToJob) : status;
   }
 
   // Null if nothing can stop the work.
@@ -212,7 +216,8 @@ class Submission {
     try {
       for (const Launch& each : launches_) {
         // The stream has been drained for the function, and has to stay so.
-        const bool runsHere = packet_.has(kCallsBack) && each.onHost && each.onHost->kind != HostKernel::kOnCallingThread;
+        const bool runsHere =
+            packet_.has(kCallsBack) && each.onHost && each.onHost->kind != HostKernel::kOnCallingThread;
         runsHere ? each.onHost->run(each.arguments.data())
                  : launch(stream, each.function, each.shape, parametersOf(each, pointers));
         if (++queued == packet_.head.verdictAfter && work_.operands.size() >= 2)

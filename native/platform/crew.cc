@@ -40,7 +40,9 @@ class Crew {
   using Clock = std::chrono::steady_clock;
   static constexpr std::chrono::microseconds kLongestPoll{200};
 
-  size_t spareCores() const { return usableCores() - std::clamp<size_t>(std::popcount(offered.load()), 1, usableCores()); }
+  size_t spareCores() const {
+    return usableCores() - std::clamp<size_t>(std::popcount(offered.load()), 1, usableCores());
+  }
 
   void serve() {
     thread_local const size_t number = numbers_++;

@@ -149,7 +149,8 @@ void Work::noteCopy(const Operand& shown, int from, int to, const EventPtr& even
 
 void Work::noteKernel(int device, const EventPtr& event) {
   if (!caller_.collectsActivities) return;
-  caller_.activities.push_back({.to = device, .queuedAt = startedAt_, .notedAt = Clock::now(), .begun = startMark_, .ended = event});
+  caller_.activities.push_back(
+      {.to = device, .queuedAt = startedAt_, .notedAt = Clock::now(), .begun = startMark_, .ended = event});
 }
 
 void Work::commit(const EventPtr& last) {

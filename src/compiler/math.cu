@@ -3,8 +3,8 @@
 
 namespace {
 
-// CUDA's functions may be off by an ulp or two. Programs expect exact results where those are whole numbers or powers of
-// two, as in Math.floor(Math.log2(8)), so the functions below find such cases by exact arithmetic.
+// CUDA's functions may be off by an ulp or two. Programs expect exact results where those are whole numbers or powers
+// of two, as in Math.floor(Math.log2(8)), so the functions below find such cases by exact arithmetic.
 
 template <class Float>
 __device__ __forceinline__ bool isWhole(Float x) {
@@ -26,10 +26,15 @@ __device__ __forceinline__ Float binaryLogarithm(Float x) {
 }
 
 // Doubles hold the powers of ten up to 1e22 exactly. The floats nearest to their reciprocals count too, as in V8.
-__device__ const float kSinglePowersOfTen[] = {
-    1e-22f, 1e-21f, 1e-20f, 1e-19f, 1e-18f, 1e-17f, 1e-16f, 1e-15f, 1e-14f, 1e-13f, 1e-12f, 1e-11f, 1e-10f, 1e-9f, 1e-8f, 1e-7f, 1e-6f, 1e-5f, 1e-4f, 1e-3f, 1e-2f, 1e-1f, 1e0f, 1e1f, 1e2f, 1e3f, 1e4f, 1e5f, 1e6f, 1e7f, 1e8f, 1e9f, 1e10f, 1e11f, 1e12f, 1e13f, 1e14f, 1e15f, 1e16f, 1e17f, 1e18f, 1e19f, 1e20f, 1e21f, 1e22f};
+__device__ const float kSinglePowersOfTen[] = {1e-22f, 1e-21f, 1e-20f, 1e-19f, 1e-18f, 1e-17f, 1e-16f, 1e-15f, 1e-14f,
+                                               1e-13f, 1e-12f, 1e-11f, 1e-10f, 1e-9f,  1e-8f,  1e-7f,  1e-6f,  1e-5f,
+                                               1e-4f,  1e-3f,  1e-2f,  1e-1f,  1e0f,   1e1f,   1e2f,   1e3f,   1e4f,
+                                               1e5f,   1e6f,   1e7f,   1e8f,   1e9f,   1e10f,  1e11f,  1e12f,  1e13f,
+                                               1e14f,  1e15f,  1e16f,  1e17f,  1e18f,  1e19f,  1e20f,  1e21f,  1e22f};
 
-__device__ __forceinline__ bool isPowerOfTen(float x, float exponent) { return x == kSinglePowersOfTen[int(exponent) + 22]; }
+__device__ __forceinline__ bool isPowerOfTen(float x, float exponent) {
+  return x == kSinglePowersOfTen[int(exponent) + 22];
+}
 
 __device__ __forceinline__ bool isPowerOfTen(double x, double exponent) {
   double power = 1;
@@ -45,7 +50,8 @@ __device__ __forceinline__ Float decimalLogarithm(Float x) {
 }
 
 // CUDA's own sine, cosine and tangent of a large single use doubles. These are the bits of 2 / π, after 32 zeros.
-__device__ const unsigned kTwoOverPi[] = {0, 0xa2f9836e, 0x4e441529, 0xfc2757d1, 0xf534ddc0, 0xdb629599, 0x3c439041, 0xfe5163ab};
+__device__ const unsigned kTwoOverPi[] = {0,          0xa2f9836e, 0x4e441529, 0xfc2757d1,
+                                          0xf534ddc0, 0xdb629599, 0x3c439041, 0xfe5163ab};
 
 struct Angle {
   float sine, cosine;  // of what is left after the quarter turns, which is at most an eighth
@@ -60,7 +66,9 @@ __device__ __forceinline__ Angle reduced(float x) {
   if (fabsf(x) > 0x1p16f && !isinf(x)) {
     // Only 96 bits of 2 / π matter for an exponent. Their product with the digits has the quarters in its top two bits.
     const unsigned bits = __float_as_uint(x), first = (bits >> 23 & 0xff) - 120, *words = kTwoOverPi + first / 32;
-    const auto term = [&](int at) { return (bits & 0x7fffffull | 0x800000) * __funnelshift_l(words[at + 1], words[at], first); };
+    const auto term = [&](int at) {
+      return (bits & 0x7fffffull | 0x800000) * __funnelshift_l(words[at + 1], words[at], first);
+    };
     const unsigned long long size = (term(0) << 32) + term(1) + (term(2) >> 32), angle = x < 0 ? -size : size;
     quarters = (angle + (1ull << 61)) >> 62;
     const long long rest = angle - (static_cast<unsigned long long>(quarters) << 62);
@@ -168,13 +176,12 @@ __device__ __forceinline__ float roundedToOdd(double value) {
 
 }  // namespace
 
-#define FUNCTIONS(PLAIN, ONE, TWO, HALF)                                                                        \
-  PLAIN(acos) PLAIN(acosh) PLAIN(asin) PLAIN(asinh) PLAIN(atan) PLAIN(atanh) PLAIN(cosh) PLAIN(exp)  \
-  PLAIN(expm1) PLAIN(log) PLAIN(log1p) PLAIN(sinh) PLAIN(tanh)                            \
-  ONE(sin, sine) ONE(cos, cosine) ONE(tan, tangent) \
-  ONE(cbrt, cubeRoot) ONE(log10, decimalLogarithm) ONE(log2, binaryLogarithm)                                   \
-  TWO(atan2, atan2) TWO(fmod, fmod) TWO(hypot, hypotenuse) TWO(pow, power)                                      \
-  HALF(toFloat16, float16Bits) HALF(toBfloat16, bfloat16Bits)
+#define FUNCTIONS(PLAIN, ONE, TWO, HALF)                                                                         \
+  PLAIN(acos)                                                                                                    \
+  PLAIN(acosh) PLAIN(asin) PLAIN(asinh) PLAIN(atan) PLAIN(atanh) PLAIN(cosh) PLAIN(exp) PLAIN(expm1) PLAIN(log)  \
+      PLAIN(log1p) PLAIN(sinh) PLAIN(tanh) ONE(sin, sine) ONE(cos, cosine) ONE(tan, tangent) ONE(cbrt, cubeRoot) \
+          ONE(log10, decimalLogarithm) ONE(log2, binaryLogarithm) TWO(atan2, atan2) TWO(fmod, fmod)              \
+              TWO(hypot, hypotenuse) TWO(pow, power) HALF(toFloat16, float16Bits) HALF(toBfloat16, bfloat16Bits)
 
 #define EXPORTED extern "C" __device__ __noinline__
 #define DEFINE_ONE(name, function)                                  \
@@ -192,4 +199,6 @@ FUNCTIONS(DEFINE_PLAIN, DEFINE_ONE, DEFINE_TWO, DEFINE_HALF)
 // NVRTC drops a function that no kernel calls.
 #define CALL_ONE(name, ...) *out += uvec_##name##_f32(x) + uvec_##name##_f64(y);
 #define CALL_TWO(name, ...) *out += uvec_##name##_f32(x, y) + uvec_##name##_f64(x, y);
-extern "C" __global__ void keep_all(double* out, float x, double y) { FUNCTIONS(CALL_ONE, CALL_ONE, CALL_TWO, CALL_ONE) }
+extern "C" __global__ void keep_all(double* out, float x, double y) {
+  FUNCTIONS(CALL_ONE, CALL_ONE, CALL_TWO, CALL_ONE)
+}

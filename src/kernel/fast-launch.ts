@@ -6,6 +6,7 @@ import { type Mode, type Operand, READ } from '../lease/claim.js';
 import type { CachedLease } from '../lease/fast-paths.js';
 import { CALLS_BACK, RUNS_USERS_CODE } from '../native/generated/layout.js';
 import { callLaunch } from '../run/packet.js';
+import { bytesOf } from '../run/plan.js';
 import { PreparedLaunch } from '../run/prepared-launch.js';
 import { LONGEST_ARRAY } from '../types/elements.js';
 import { REGION, type Region } from '../vector/region.js';
@@ -160,7 +161,10 @@ export function createFastLaunch(routine: Routine, device: number): FastLaunch {
       if (!loaded) return undefined;
       launch.packet.setKernel(loaded.id);
       launch.packet.setGrid(routine.gridFor(loaded, shape));
-      launch.cost = each && device === HOST ? loaded.cost * shape.calls() : 0;
+      launch.cost =
+        each && device === HOST
+          ? leases.reduce((most, lease) => Math.max(most, bytesOf(lease)), loaded.cost * shape.calls())
+          : 0;
       return overwrites?.operandsFor(leases, latest.args, latest.threads as number) ?? leases;
     };
     try {

@@ -104,7 +104,7 @@ describe.each(instructionSets)('with %s', (set) => {
   });
 
   test('the variant that assumes nothing gives the same bits as V8', { timeout: 120_000 }, () => {
-    let program;
+    let program: ReturnType<typeof randomProgram>;
     intercept(() => ({
       ...finished(compiledOf(program.params, program.definition).bytecode(HUGE_COUNTS | SHARED_UPDATES)),
       staysOnOneCore: true,

@@ -26,8 +26,8 @@ struct Memory {
   bool isConstant;  // the kernel writes no memory that overlaps it
 };
 
-// Where each lane goes along a row of its own, the next elements of all rows are loaded at once, and kept here as columns.
-// Rows whose distance is a power of two would otherwise push each other out of the cache.
+// Where each lane goes along a row of its own, the next elements of all rows are loaded at once, and kept here as
+// columns. Rows whose distance is a power of two would otherwise push each other out of the cache.
 struct alignas(64) Columns {
   static constexpr size_t kMostColumns = 16;
 
@@ -43,12 +43,12 @@ constexpr size_t kColumnSets = 2;
 struct alignas(64) Frame {
   const Memory* memories;
   Columns* columns;
-  uint64_t active;     // the lanes that are at the instruction
-  uint64_t staying;    // between `take` and `leave`: those that do not jump
-  uint64_t width;  // unless it is 0, no batch has calls on both sides of a multiple of it
-  int roundsLeft;      // until a loop calls `goesOn`
+  uint64_t active;   // the lanes that are at the instruction
+  uint64_t staying;  // between `take` and `leave`: those that do not jump
+  uint64_t width;    // unless it is 0, no batch has calls on both sides of a multiple of it
+  int roundsLeft;    // until a loop calls `goesOn`
   bool (*goesOn)(Frame&);
-  void* context;       // for `goesOn`
+  void* context;  // for `goesOn`
 };
 constexpr size_t kReservedRegisterBytes = 24;
 

@@ -17,9 +17,12 @@ UVEC_INSTRUCTION(compute) {
   const Operand<B, (kForm & 2) != 0> b(frame, operands[kCount > 1 ? 2 : 1]);
   const Operand<C, (kForm & 4) != 0> c(frame, operands[kCount > 2 ? 3 : 1]);
   const auto of = [&](size_t lane) -> R {
-    if constexpr (kCount == 1) return Function()(a[lane]);
-    else if constexpr (kCount == 2) return Function()(a[lane], b[lane]);
-    else return Function()(a[lane], b[lane], c[lane]);
+    if constexpr (kCount == 1)
+      return Function()(a[lane]);
+    else if constexpr (kCount == 2)
+      return Function()(a[lane], b[lane]);
+    else
+      return Function()(a[lane], b[lane], c[lane]);
   };
   if constexpr (sizeof(R) == 1) {
     setShared<Mask>(frame, operands[0], kForm != 0 ? lanesWhere<A>(of) : -Mask{of(0)});
@@ -76,7 +79,8 @@ UVEC_INSTRUCTION(compareRamp) {
   T last;
   const bool wraps = __builtin_mul_overflow(stride, kLanes - 1, &last) || __builtin_add_overflow(last, first, &last);
   const auto inLane = [&](size_t lane) { return holds(T(Bits<T>(first) + Bits<T>(lane) * Bits<T>(stride))); };
-  setShared(frame, at->operands[0], !wraps && holds(first) == holds(last) ? -Mask{holds(first)} : lanesWhere<T>(inLane));
+  setShared(frame, at->operands[0],
+            !wraps && holds(first) == holds(last) ? -Mask{holds(first)} : lanesWhere<T>(inLane));
   return at + 1;
 }
 
@@ -131,13 +135,15 @@ void addFunctions(Catalogue& all, const char* type) {
   all.add(all, "sin", type, "ss", sineOf<0, F, false>, 0);
   all.add(all, "cos", type, "ss", sineOf<1, F, false>, 0);
 #define UVEC_ONE(name) addLibraryFunction<F>(all, #name, type, 1, [](double x, double) { return __builtin_##name(x); });
-#define UVEC_TWO(name) addLibraryFunction<F>(all, #name, type, 2, [](double x, double y) { return __builtin_##name(x, y); });
-  UVEC_ONE(acos) UVEC_ONE(acosh) UVEC_ONE(asin) UVEC_ONE(asinh) UVEC_ONE(atan) UVEC_ONE(atanh) UVEC_ONE(cosh)
-  UVEC_ONE(expm1) UVEC_ONE(log10) UVEC_ONE(log1p) UVEC_ONE(log2) UVEC_ONE(sinh) UVEC_ONE(tan)
-  UVEC_TWO(atan2) UVEC_TWO(fmod) UVEC_TWO(hypot)
+#define UVEC_TWO(name) \
+  addLibraryFunction<F>(all, #name, type, 2, [](double x, double y) { return __builtin_##name(x, y); });
+  UVEC_ONE(acos)
+  UVEC_ONE(acosh) UVEC_ONE(asin) UVEC_ONE(asinh) UVEC_ONE(atan) UVEC_ONE(atanh) UVEC_ONE(cosh) UVEC_ONE(expm1)
+      UVEC_ONE(log10) UVEC_ONE(log1p) UVEC_ONE(log2) UVEC_ONE(sinh) UVEC_ONE(tan) UVEC_TWO(atan2) UVEC_TWO(fmod)
+          UVEC_TWO(hypot)
 #undef UVEC_ONE
 #undef UVEC_TWO
-  addLibraryFunction<F>(all, "cbrt", type, 1, [](double x, double) { return cubeRoot(x); });
+              addLibraryFunction<F>(all, "cbrt", type, 1, [](double x, double) { return cubeRoot(x); });
   addLibraryFunction<F>(all, "pow", type, 2, [](double x, double y) { return power(x, y); });
 }
 
@@ -197,8 +203,10 @@ void addIntegers(Catalogue& all, const char* type) {
 template <class To, class From>
 void addConversion(Catalogue& all, const char* name, const char* types) {
   addForms<To, From, 1>(all, name, types, [](From a) {
-    if constexpr (kIsFloat<From> && !kIsFloat<To>) return saturated<To>(a);
-    else return static_cast<To>(a);
+    if constexpr (kIsFloat<From> && !kIsFloat<To>)
+      return saturated<To>(a);
+    else
+      return static_cast<To>(a);
   });
 }
 

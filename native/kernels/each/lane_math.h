@@ -45,8 +45,10 @@ F nearestEven(F x) {
 template <class F>
 F roundedDown(F x) {
 #if defined(__SSE4_1__) || defined(__aarch64__)
-  if constexpr (sizeof(F) == 8) return __builtin_floor(x);
-  else return __builtin_floorf(x);
+  if constexpr (sizeof(F) == 8)
+    return __builtin_floor(x);
+  else
+    return __builtin_floorf(x);
 #else
   const F nearest = nearestEven(x);
   return nearest > x ? nearest - 1 : nearest;
@@ -98,8 +100,10 @@ F series(F x) {
     for (int n = 2; n <= kFirst; ++n) factorial *= n;
     return 1 / factorial;
   }();
-  if constexpr (kTerms == 1) return F(kCoefficient);
-  else return multiplyAdd(series<kFirst + kStep, kStep, kTerms - 1>(x), x, F(kCoefficient));
+  if constexpr (kTerms == 1)
+    return F(kCoefficient);
+  else
+    return multiplyAdd(series<kFirst + kStep, kStep, kTerms - 1>(x), x, F(kCoefficient));
 }
 
 // ln 2 in two parts. The product of the first with an exponent is exact.
@@ -145,8 +149,10 @@ F hyperbolicTangent(F x) {
 // ∑ 2 z^k / (2 k + 1) from k = kFirst to kLast, over z^kFirst.
 template <int kFirst, int kLast, class F>
 F inverseTangentSeries(F z) {
-  if constexpr (kFirst == kLast) return F(2.0 / (2 * kFirst + 1));
-  else return multiplyAdd(inverseTangentSeries<kFirst + 1, kLast>(z), z, F(2.0 / (2 * kFirst + 1)));
+  if constexpr (kFirst == kLast)
+    return F(2.0 / (2 * kFirst + 1));
+  else
+    return multiplyAdd(inverseTangentSeries<kFirst + 1, kLast>(z), z, F(2.0 / (2 * kFirst + 1)));
 }
 
 // x is 2^e * (1 + f), with 1 + f from √½ to √2, and ln(1 + f) is 2 atanh(s) for s = f / (2 + f).
@@ -159,7 +165,8 @@ F logarithm(F x) {
   const F biased = bitCast<F>(bitCast<Bits<F>>(kRounder<F>) + (bits >> kDigits)) - kRounder<F>;
   const F e = biased - (isSubnormal ? F(kBias<F> + 60) : F(kBias<F>));
   const F f = bitCast<F>((bits & ((Bits<F>{1} << kDigits) - 1)) + kRootOfHalf) - 1, s = f / (2 + f), z = s * s;
-  const F tail = multiplyAdd(s, multiplyAdd(z, inverseTangentSeries<1, (sizeof(F) == 8 ? 10 : 4)>(z), -f), e * kLn2Low<F>);
+  const F tail =
+      multiplyAdd(s, multiplyAdd(z, inverseTangentSeries<1, (sizeof(F) == 8 ? 10 : 4)>(z), -f), e * kLn2Low<F>);
   const F result = multiplyAdd(e, kLn2High<F>, f + tail);
   const F special = x == 0 ? -kInfinity<F> : x < 0 ? kNan<F> : x;
   return (x > 0) & (x < kInfinity<F>) ? result : special;
@@ -170,11 +177,13 @@ constexpr double kLargestReduced = 0x1p19;
 // sin(x + kQuarters * π/2), for x up to kLargestReduced. π/2 is in four parts, of which three have 33 bits.
 template <int kQuarters, class F>
 F sine(F given) {
-  const double x = given, rounded = multiplyAdd(x, 0x1.45f306dc9c883p-1, kRounder<double>), minus = kRounder<double> - rounded;
+  const double x = given, rounded = multiplyAdd(x, 0x1.45f306dc9c883p-1, kRounder<double>),
+               minus = kRounder<double> - rounded;
   double r = multiplyAdd(minus, 0x1.0b4611a6p-34, multiplyAdd(minus, 0x1.921fb544p0, x));
   r = multiplyAdd(minus, 0x1.b839a252049c1p-104, multiplyAdd(minus, 0x1.3198a2ep-69, r));
   constexpr int kTerms = sizeof(F) == 8 ? 8 : 5;
-  const double z = -r * r, odd = multiplyAdd(r * z, series<3, 2, kTerms>(z), r), even = multiplyAdd(z, series<2, 2, kTerms>(z), 1.0);
+  const double z = -r * r, odd = multiplyAdd(r * z, series<3, 2, kTerms>(z), r),
+               even = multiplyAdd(z, series<2, 2, kTerms>(z), 1.0);
   const u64 quadrant = bitCast<u64>(rounded) + kQuarters, isEven = -(quadrant & 1);
   const u64 bits = ((bitCast<u64>(even) & isEven) | (bitCast<u64>(odd) & ~isEven)) ^ (quadrant >> 1 << 63);
   return kQuarters == 0 && given == 0 ? given : F(bitCast<double>(bits));
@@ -186,7 +195,8 @@ inline double power(double base, double exponent) {
   return isNan ? kNan<double> : __builtin_pow(base, exponent);
 }
 
-// The C library may miss an exact root, which has at most 18 binary digits. The test divides, since a cube could be subnormal.
+// The C library may miss an exact root, which has at most 18 binary digits. The test divides, since a cube could be
+// subnormal.
 inline double cubeRoot(double x) {
   const double estimate = __builtin_cbrt(x), root = bitCast<double>((bitCast<u64>(estimate) + (1 << 26)) >> 27 << 27);
   if (x / root == root * root) return root;
@@ -196,7 +206,8 @@ inline double cubeRoot(double x) {
 
 // In a single's place, the exponent of a float16 is short of the difference of the two biases.
 inline float fromFloat16(u32 bits) {
-  const u32 magnitude = bits & 0x7fff, normal = ((magnitude << 13) + (112 << 23)) | (magnitude >= 0x7c00 ? 0xff << 23 : 0);
+  const u32 magnitude = bits & 0x7fff,
+            normal = ((magnitude << 13) + (112 << 23)) | (magnitude >= 0x7c00 ? 0xff << 23 : 0);
   const u32 wide = magnitude < 0x400 ? bitCast<u32>(float(i32(magnitude)) * 0x1p-24f) : normal;
   return bitCast<float>(wide | (bits & 0x8000) << 16);
 }
@@ -207,7 +218,8 @@ template <int kFraction, class F>
 u32 toSmallFloat(F value) {
   using B = Bits<F>;
   constexpr int kDigits = kFractionBits<F>, kSmallBias = (1 << (14 - kFraction)) - 1;
-  constexpr B kLeast = kBias<F> + 1 - kSmallBias, kMost = kBias<F> + 1 + kSmallBias, kInfinite = 0x8000 - (1 << kFraction);
+  constexpr B kLeast = kBias<F> + 1 - kSmallBias, kMost = kBias<F> + 1 + kSmallBias,
+              kInfinite = 0x8000 - (1 << kFraction);
   const B sign = bitCast<B>(value) >> (8 * sizeof(F) - 1) << 15, bits = bitCast<B>(absolute(value));
   B rounded;
   if constexpr (kBias<F> == kSmallBias) {

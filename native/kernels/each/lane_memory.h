@@ -1,4 +1,5 @@
-// Loads, stores and updates. Each checks its own addresses, whatever its guard says, since the code comes from JavaScript.
+// Loads, stores and updates. Each checks its own addresses, whatever its guard says, since the code comes from
+// JavaScript.
 //
 // After the memory come the index, a guard and a number that is added to the index. The index is shared, or a ramp's
 // first value and its stride, or one for each lane with a shared term. One of 32 bits wraps, and is read as unsigned.
@@ -12,13 +13,16 @@ namespace {
 // What a lane gets whose guard is false.
 template <class R>
 R missing() {
-  if constexpr (kIsFloat<R>) return kNan<R>;
-  else return 0;
+  if constexpr (kIsFloat<R>)
+    return kNan<R>;
+  else
+    return 0;
 }
 
 template <class E>
 struct Elements {
-  Elements(Frame& frame, int32_t memory) : data(frame.memories[memory].data), length(frame.memories[memory].bytes / sizeof(E)) {}
+  Elements(Frame& frame, int32_t memory)
+      : data(frame.memories[memory].data), length(frame.memories[memory].bytes / sizeof(E)) {}
 
   E operator[](u64 index) const { return read<E>(data + i64(index * sizeof(E))); }
   void set(u64 index, E value) const { write(data + i64(index * sizeof(E)), value); }
@@ -70,15 +74,18 @@ struct Ramp {
 constexpr size_t kGroup = kLanes < 8 ? 1 : 8;
 constexpr Mask kWholeGroup = (Mask{1} << kGroup) - 1;
 
-// Calls `run(lane)` for the first lane of each group of `mask` whose indices follow each other, and `one(lane)` for the rest.
+// Calls `run(lane)` for the first lane of each group of `mask` whose indices follow each other, and `one(lane)` for the
+// rest.
 template <class Index, class Run, class One>
 void inGroups(const Indices<Index>& indices, Mask mask, Run run, One one) {
   const Mask following = indices.following();
   if ((following & mask) == 0) return forLanesOf(mask, one);
   for (size_t first = 0; first < kLanes; first += kGroup) {
     Mask group = mask >> first & kWholeGroup;
-    if (group == kWholeGroup && ((following >> first | 1) & kWholeGroup) == kWholeGroup) run(first);
-    else for (; group != 0; group &= group - 1) one(first + __builtin_ctzll(group));
+    if (group == kWholeGroup && ((following >> first | 1) & kWholeGroup) == kWholeGroup)
+      run(first);
+    else
+      for (; group != 0; group &= group - 1) one(first + __builtin_ctzll(group));
   }
 }
 
@@ -97,14 +104,16 @@ void transpose(Columns& columns, const std::byte* rows) {
   E* transposed = reinterpret_cast<E*>(columns.elements);
   UVEC_EACH_LANE(lane) {
 #pragma GCC unroll 16
-    for (size_t column = 0; column < kCount; ++column) transposed[column * kLanes + lane] = read<E>(rows + (lane * kCount + column) * sizeof(E));
+    for (size_t column = 0; column < kCount; ++column)
+      transposed[column * kLanes + lane] = read<E>(rows + (lane * kCount + column) * sizeof(E));
   }
   columns.count = kCount;
 }
 
 // Tells whether all that it has to load is in bounds. Short rows lie side by side, and are loaded whole.
 template <class E>
-[[gnu::noinline, gnu::flatten]] bool fillColumns(Columns& columns, const Elements<E> elements, const Ramp ramp, Mask mask) {
+[[gnu::noinline, gnu::flatten]] bool fillColumns(Columns& columns, const Elements<E> elements, const Ramp ramp,
+                                                 Mask mask) {
   constexpr size_t kCount = Columns::kMostColumns;
   const u64 count = ramp.stride < i64{kCount} ? ramp.stride : kCount;
   if (count < kCount) mask = kAllLanes;
@@ -159,7 +168,9 @@ template <class E, class R, class Index, bool kIsRamp>
     UVEC_EACH_LANE(lane) result[lane] = column[lane];
   } else if (kIsRamp && isDense && ramp.isWithin(kAllLanes, elements.length)) {
     // Lanes that are not wanted are loaded too, which is quicker.
-    const auto every = [&](i64 stride) { UVEC_EACH_LANE(lane) result[lane] = elements[ramp.first + i64(lane) * stride]; };
+    const auto every = [&](i64 stride) {
+      UVEC_EACH_LANE(lane) result[lane] = elements[ramp.first + i64(lane) * stride];
+    };
     ramp.stride == 1 ? every(1) : every(ramp.stride);
   } else if (kIsRamp && ramp.stride == 1 && ramp.isWithin(mask, elements.length)) {
     withMask<R>(mask, [&](size_t lane, bool isSet) { result[lane] = isSet ? R(elements[ramp.first + lane]) : 0; });
@@ -170,7 +181,8 @@ template <class E, class R, class Index, bool kIsRamp>
     mask &= inBounds;
     gather(result, elements, indices, __builtin_popcountll(mask) > 48 ? inBounds : mask);
   }
-  if (mask != active) withMask<R>(mask, [&](size_t lane, bool isSet) { result[lane] = isSet ? result[lane] : missing<R>(); });
+  if (mask != active)
+    withMask<R>(mask, [&](size_t lane, bool isSet) { result[lane] = isSet ? result[lane] : missing<R>(); });
   return at + 1;
 }
 
@@ -214,8 +226,10 @@ template <class E, class R, class Index, bool kIsRamp>
   const Ramp ramp(frame, place);
   if (kIsRamp && ramp.isWithin(mask, elements.length)) {
     const auto setNext = [&](size_t lane) { elements.set(ramp.first + lane, E(values[lane])); };
-    if (ramp.stride != 1) forLanesOf(mask, [&](size_t lane) { elements.set(ramp[lane], E(values[lane])); });
-    else withMask<R>(mask, [&](size_t lane, bool isSet) { isSet ? setNext(lane) : void(); });
+    if (ramp.stride != 1)
+      forLanesOf(mask, [&](size_t lane) { elements.set(ramp[lane], E(values[lane])); });
+    else
+      withMask<R>(mask, [&](size_t lane, bool isSet) { isSet ? setNext(lane) : void(); });
   } else {
     Indices<Index> indices;
     indices.template find<kIsRamp>(frame, place);
@@ -224,7 +238,8 @@ template <class E, class R, class Index, bool kIsRamp>
       for (size_t lane = 0; lane < kGroup; ++lane) group[lane] = E(values[begin + lane]);
       __builtin_memcpy(elements.data + u64{indices.values[begin]} * sizeof(E), group, sizeof group);
     };
-    inGroups(indices, mask & indices.below(elements.length), run, [&](size_t lane) { elements.set(indices.values[lane], E(values[lane])); });
+    inGroups(indices, mask & indices.below(elements.length), run,
+             [&](size_t lane) { elements.set(indices.values[lane], E(values[lane])); });
   }
   return at + 1;
 }
@@ -242,33 +257,47 @@ template <class E, class R, class Index>
 UVEC_INSTRUCTION(storeShared) {
   const Elements<E> elements(frame, at->operands[0]);
   const Index index = shared<Index>(frame, at->operands[1]) + static_cast<Index>(at->operands[3]);
-  if (index < elements.length && shared<Mask>(frame, at->operands[2]) != 0) elements.set(index, E(shared<R>(frame, at->operands[4])));
+  if (index < elements.length && shared<Mask>(frame, at->operands[2]) != 0)
+    elements.set(index, E(shared<R>(frame, at->operands[4])));
   return at + 1;
 }
 
 enum Update : int32_t { kAdd, kSub, kMul, kMin, kMax, kAnd, kOr, kXor, kExchange, kCompareExchange };
-constexpr const char* kUpdateNames[] = {"add", "sub", "mul", "min", "max", "and", "or", "xor", "exchange", "compareExchange"};
+constexpr const char* kUpdateNames[] = {"add", "sub", "mul", "min",      "max",
+                                        "and", "or",  "xor", "exchange", "compareExchange"};
 
 inline u32 updated(int32_t update, u32 old, u32 operand, u32 second) {
   switch (update) {
-    case kAdd: return old + operand;
-    case kSub: return old - operand;
-    case kAnd: return old & operand;
-    case kOr: return old | operand;
-    case kXor: return old ^ operand;
-    case kExchange: return operand;
-    default: return old == operand ? second : old;
+    case kAdd:
+      return old + operand;
+    case kSub:
+      return old - operand;
+    case kAnd:
+      return old & operand;
+    case kOr:
+      return old | operand;
+    case kXor:
+      return old ^ operand;
+    case kExchange:
+      return operand;
+    default:
+      return old == operand ? second : old;
   }
 }
 
 template <class F>
 F updated(int32_t update, F old, F operand, F) {
   switch (update) {
-    case kAdd: return old + operand;
-    case kSub: return old - operand;
-    case kMul: return old * operand;
-    case kMin: return least(old, operand);
-    default: return greatest(old, operand);
+    case kAdd:
+      return old + operand;
+    case kSub:
+      return old - operand;
+    case kMul:
+      return old * operand;
+    case kMin:
+      return least(old, operand);
+    default:
+      return greatest(old, operand);
   }
 }
 
@@ -286,8 +315,10 @@ UVEC_INSTRUCTION(update) {
     forLanesOf(mask, [&](size_t lane) {
       const E old = elements[indices.values[lane]];
       const R result = updated(which, R(old), operands[lane], seconds[lane]);
-      if constexpr (kIsFloat<R> && !kIsFloat<E>) elements.set(indices.values[lane], E(wrapped(result)));
-      else elements.set(indices.values[lane], E(result));
+      if constexpr (kIsFloat<R> && !kIsFloat<E>)
+        elements.set(indices.values[lane], E(wrapped(result)));
+      else
+        elements.set(indices.values[lane], E(result));
       if constexpr (!kIsFloat<R>) before[lane] = old;
     });
   };
@@ -342,13 +373,14 @@ void addUpdates(Catalogue& all, const char* type) {
 }
 
 void addAccesses(Catalogue& all) {
-#define UVEC_ELEMENT(name, E, R)                  \
-  addLoads<E, R>(all, #name, #name ".wide");      \
+#define UVEC_ELEMENT(name, E, R)             \
+  addLoads<E, R>(all, #name, #name ".wide"); \
   addUpdates<E>(all, "in." #name);
-  UVEC_ELEMENT(s8, int8_t, i32) UVEC_ELEMENT(u8, uint8_t, i32) UVEC_ELEMENT(s16, int16_t, i32) UVEC_ELEMENT(u16, uint16_t, i32)
-  UVEC_ELEMENT(s32, i32, i32) UVEC_ELEMENT(f32, float, float) UVEC_ELEMENT(f64, double, double)
+  UVEC_ELEMENT(s8, int8_t, i32)
+  UVEC_ELEMENT(u8, uint8_t, i32) UVEC_ELEMENT(s16, int16_t, i32) UVEC_ELEMENT(u16, uint16_t, i32)
+      UVEC_ELEMENT(s32, i32, i32) UVEC_ELEMENT(f32, float, float) UVEC_ELEMENT(f64, double, double)
 #undef UVEC_ELEMENT
-  addUpdates<u32>(all, "in.u32");
+          addUpdates<u32>(all, "in.u32");
   addLoads<float, double>(all, "f32.f64", "f32.f64.wide");
   all.add(all, "load", "s64", "smssi", loadShared<i64, i64, u32>, 0);
   addStores<uint8_t, u32>(all, "s8", "s8.wide");

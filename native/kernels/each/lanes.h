@@ -156,8 +156,10 @@ void withMask(Mask mask, Visit visit) {
     const Bits<T> half = static_cast<u32>(mask >> begin);
 #pragma GCC ivdep
     for (size_t lane = 0; lane < kHalf; ++lane) {
-      if constexpr (sizeof(T) == 8) visit(begin + lane, (half & kLaneBits.wide[lane]) != 0);
-      else visit(begin + lane, (half & kLaneBits.narrow[lane]) != 0);
+      if constexpr (sizeof(T) == 8)
+        visit(begin + lane, (half & kLaneBits.wide[lane]) != 0);
+      else
+        visit(begin + lane, (half & kLaneBits.narrow[lane]) != 0);
     }
   }
 }

@@ -26,8 +26,10 @@ const Entries& entriesOf(const InstructionSet& set) {
   const Locked<Catalogues> catalogues;
   if (const auto found = catalogues->bySet.find(&set); found != catalogues->bySet.end()) return found->second;
   Entries entries;
-  const auto add = [](Catalogue& all, const char* name, const char* type, const char* letters, Handler run, int32_t detail) {
-    (*static_cast<Entries*>(all.context))[std::string(name) + (*type ? "." : "") + type + ":" + letters] = {run, detail};
+  const auto add = [](Catalogue& all, const char* name, const char* type, const char* letters, Handler run,
+                      int32_t detail) {
+    (*static_cast<Entries*>(all.context))[std::string(name) + (*type ? "." : "") + type + ":" + letters] = {run,
+                                                                                                            detail};
   };
   Catalogue catalogue{add, &entries};
   set.list(catalogue);
@@ -59,12 +61,14 @@ int32_t verifiedOperand(Bytecode& bytecode, char letter, int32_t operand) {
   if (letter == 'i' || letter == 't') return operand;
   if (letter == 'm' || letter == 'M') {
     require(index < bytecode.memories.size(), "there is no such memory");
-    require(letter == 'm' || bytecode.memories[index].space != MemoryDeclaration::Space::Param, "it writes an argument");
+    require(letter == 'm' || bytecode.memories[index].space != MemoryDeclaration::Space::Param,
+            "it writes an argument");
     bytecode.memories[index].isWritten |= letter == 'M';
     return operand;
   }
   const size_t bytes = letter == 's' ? 8 : kMostLanes * (letter == 'w' ? 4 : 8);
-  require(index % (letter == 's' ? 8 : 64) == 0 && index + bytes <= bytecode.registerBytes, "a register is out of place");
+  require(index % (letter == 's' ? 8 : 64) == 0 && index + bytes <= bytecode.registerBytes,
+          "a register is out of place");
   return operand + static_cast<int32_t>(sizeof(Frame));
 }
 
@@ -89,7 +93,8 @@ Code verified(Bytecode& bytecode, const InstructionSet& set) {
       instruction.operands[at] = verifiedOperand(bytecode, letters[at], words[1 + at]);
       if (letters[at] != 't') continue;
       const size_t target = static_cast<uint32_t>(words[1 + at]);
-      require(code.entry > 0 && target >= code.entry && (target > position || name == "repeat:t"), "a jump goes backwards");
+      require(code.entry > 0 && target >= code.entry && (target > position || name == "repeat:t"),
+              "a jump goes backwards");
       farthest = std::max(farthest, target);
       instruction.operands[at] = static_cast<int32_t>(target - position);
     }
@@ -114,7 +119,8 @@ std::span<const InstructionSet* const> instructionSets() {
 }
 
 std::shared_ptr<HostKernel> loadProgram(Bytecode bytecode, const InstructionSet& set) {
-  require(bytecode.registerBytes >= kReservedRegisterBytes && bytecode.registerBytes <= kMostRegisterBytes, "it has too many registers");
+  require(bytecode.registerBytes >= kReservedRegisterBytes && bytecode.registerBytes <= kMostRegisterBytes,
+          "it has too many registers");
   verifyMemories(bytecode);
   auto program = std::make_shared<Program>();
   program->hasLoop = std::ranges::count(bytecode.names, "repeat:t") > 0;
@@ -124,9 +130,9 @@ std::shared_ptr<HostKernel> loadProgram(Bytecode bytecode, const InstructionSet&
   bytecode.names = {};
   program->source = std::move(bytecode);
 
-  auto kernel = std::make_shared<HostKernel>("each", HostKernel::kOnlyOnHost, program->source.argumentBytes, [program](const void* arguments) {
-    runProgram(*program, static_cast<const std::byte*>(arguments));
-  });
+  auto kernel = std::make_shared<HostKernel>(
+      "each", HostKernel::kOnlyOnHost, program->source.argumentBytes,
+      [program](const void* arguments) { runProgram(*program, static_cast<const std::byte*>(arguments)); });
   for (const MemoryDeclaration& memory : program->source.memories) {
     if (memory.space == MemoryDeclaration::Space::Global) kernel->spans.push_back({memory.place, memory.elementBytes});
   }

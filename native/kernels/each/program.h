@@ -17,7 +17,7 @@ struct MemoryDeclaration {
   Space space;
   size_t place;  // among the argument bytes: a vector's address and length, or the elements
   size_t elementBytes;
-  size_t length;  // unless it is a vector. A local array has this many elements for each lane.
+  size_t length;           // unless it is a vector. A local array has this many elements for each lane.
   bool isWritten = false;  // the verifier finds that
 };
 

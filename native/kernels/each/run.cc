@@ -32,7 +32,8 @@ class Workspace : Immovable {
   Workspace(const Program& program, const Code& code, const std::byte* arguments) : code_(code) {
     const Bytecode& source = program.source;
     const auto localBytes = [&](const MemoryDeclaration& memory) {
-      return memory.space == MemoryDeclaration::Space::Local ? memory.length * memory.elementBytes * code.set->lanes : 0;
+      return memory.space == MemoryDeclaration::Space::Local ? memory.length * memory.elementBytes * code.set->lanes
+                                                             : 0;
     };
     size_t frames = 1 + divideUp(source.registerBytes, sizeof(Frame));
     size_t next = frames;
@@ -63,18 +64,23 @@ class Workspace : Immovable {
   }
 
   Frame& frame() { return frames_[0]; }
-  bool run(uint64_t begin, uint64_t end) { return code_.set->run(&code_.instructions[code_.entry], frame(), begin, end); }
+  bool run(uint64_t begin, uint64_t end) {
+    return code_.set->run(&code_.instructions[code_.entry], frame(), begin, end);
+  }
 
  private:
   void prepareColumns(const Bytecode& source) {
     thread_local std::vector<Columns> columns(kColumnSets);
     frame().columns = columns.data();
     for (Columns& each : columns) each.memory = nullptr;
-    const auto addressesOf = [](const Memory& memory) { return Range{0, memory.bytes}.shifted(toAddress(memory.data)); };
+    const auto addressesOf = [](const Memory& memory) {
+      return Range{0, memory.bytes}.shifted(toAddress(memory.data));
+    };
     for (Memory& memory : memories_) memory.isConstant = true;
     for (size_t written = 0; written < memories_.size(); ++written) {
       if (!source.memories[written].isWritten) continue;
-      for (Memory& memory : memories_) memory.isConstant &= !addressesOf(memory).overlaps(addressesOf(memories_[written]));
+      for (Memory& memory : memories_)
+        memory.isConstant &= !addressesOf(memory).overlaps(addressesOf(memories_[written]));
     }
   }
 
@@ -141,7 +147,9 @@ class Launch final : public SharedWork {
 
   // It moves `time` on, and fits the size of the next chunk to how long this one took.
   void runChunk(Workspace& workspace, Range batches, uint64_t& chunk, Clock::time_point& time) {
-    const auto firstOf = [&](uint64_t batch) { return batch / batchesInRow_ * width_ + batch % batchesInRow_ * code_.set->lanes; };
+    const auto firstOf = [&](uint64_t batch) {
+      return batch / batchesInRow_ * width_ + batch % batchesInRow_ * code_.set->lanes;
+    };
     workspace.run(firstOf(batches.begin), std::min(firstOf(batches.end), calls_));
     const auto before = std::exchange(time, Clock::now());
     if (time - before < kChunkTime / 2) chunk = std::min(2 * chunk, kMostBatchesInChunk);
@@ -166,7 +174,8 @@ class Launch final : public SharedWork {
   // Only the launch's own thread calls this, also from within a long batch.
   void look(Clock::time_point now) {
     if (parts_.empty() && !program_.source.staysOnOneCore && next_ < batches_ && usableCores() > 1) {
-      const std::chrono::duration<double> each = (now - start_) / std::max<double>(done_, 1), left = each * (batches_ - next_);
+      const std::chrono::duration<double> each = (now - start_) / std::max<double>(done_, 1),
+                                          left = each * (batches_ - next_);
       if (now - start_ > 500ns && left > (areHelpersAwake() ? kWorthSharing : kWorthWaking)) share(each);
     }
     if (now - lastLook_ < kSlice) return;
@@ -210,7 +219,8 @@ void runProgram(const Program& program, const std::byte* arguments) {
   // A batch takes as long as two single calls, and occupies one core.
   const bool areFew = program.hasLoop && calls <= (program.source.staysOnOneCore ? 2 : 2 * usableCores());
   const Code& code = areFew ? program.single : program.batched;
-  if (!program.hasLoop && divideUp(calls, code.set->lanes) <= kFewInstructions / (code.instructions.size() - code.entry)) {
+  if (!program.hasLoop &&
+      divideUp(calls, code.set->lanes) <= kFewInstructions / (code.instructions.size() - code.entry)) {
     Workspace(program, code, arguments).run(0, calls);
   } else if (!Launch(program, code, arguments, calls).run()) {
     throw Stopped{};
