@@ -33,11 +33,14 @@ std::vector<Operand> toOperands(Numbers numbers, size_t count, int device) {
   expect(count <= numbers.size() / kOperandNumbers, "more operands");
   std::vector<Operand> operands;
   operands.reserve(count);
+  const VectorFinder find;
   for (size_t index = 0; index < count; ++index) {
     const Numbers fields = numbers.subspan(index * kOperandNumbers);
     const size_t mode = toSize(fields[3]);
     expect(mode <= static_cast<size_t>(Mode::Patch), "a mode");
-    operands.push_back({toVector(fields[0]), {toSize(fields[1]), toSize(fields[2])}, device, static_cast<Mode>(mode)});
+    const Range range{toSize(fields[1]), toSize(fields[2])};
+    operands.push_back({find(toSize(fields[0])), range, device, static_cast<Mode>(mode)});
+    if (!operands.back().vector) failDisposed();
   }
   return operands;
 }

@@ -1,13 +1,11 @@
 #include "lease/retaken_leases.h"
 
-#include <cmath>
-
 #include "platform/error.h"
 
 namespace uvec::control {
 namespace {
 
-int32_t toWord(double number) { return static_cast<int32_t>(std::llrint(number)); }
+int32_t toWord(double number) { return number > -0x1p32 && number < 0x1p32 ? static_cast<int64_t>(number) : 0; }
 size_t slotOf(const CachedLease& lease) { return static_cast<uint32_t>(toWord(lease.idleKey)) >> Record::kSlotShift; }
 size_t recordOf(const CachedLease& lease) { return static_cast<uint32_t>(toWord(lease.record)); }
 Word& keyOf(const CachedLease& lease) { return get().records[recordOf(lease)].key; }

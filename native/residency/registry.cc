@@ -73,10 +73,9 @@ VectorPtr registerVector(const Caller& creator, size_t length, size_t capacity, 
   return registry->vectors[vector->slot()] = vector;
 }
 
-VectorPtr findVector(size_t id) {
-  const Locked<Registry> registry;
-  return registry->find(id);
-}
+VectorFinder::VectorFinder() : lock_(immortal<Registry>().mutex) {}
+VectorPtr VectorFinder::operator()(size_t id) const { return immortal<Registry>().find(id); }
+VectorPtr findVector(size_t id) { return VectorFinder()(id); }
 
 void disposeVector(size_t id) {
   Locked<Registry> registry;

@@ -14,6 +14,16 @@ VectorPtr registerVector(const Caller& creator, size_t length, size_t capacity, 
 // Returns null once the vector has ended.
 VectorPtr findVector(size_t id);
 
+// The same for several vectors, under one lock. Drop no vector while it lasts.
+class VectorFinder : Immovable {
+ public:
+  VectorFinder();
+  VectorPtr operator()(size_t id) const;
+
+ private:
+  Lock lock_;
+};
+
 // Whether any thread holds a lease on the vector.
 bool isLeased(size_t id);
 

@@ -113,8 +113,7 @@ void Vector::forgetLostGpus() {
   for (size_t index = mirrors_.size(); index-- > 0;) {
     if (isLost(mirrors_[index].allocation->memory().gpu)) dropMirror(mirrors_[index].device());
   }
-  forEachSettled(
-      {0, capacity_}, [&](const Use& use) { return isLost(use.event->gpu()); }, [](Range, Extent&) {});
+  forEachSettled({0, capacity_}, [&](const Use& use) { return isLost(use.event->gpu()); }, [](Range, Extent&) {});
 }
 
 void Vector::destroy() {
@@ -135,15 +134,8 @@ std::string Vector::label() {
   return extras_ ? extras_->label : "";
 }
 
-void Vector::checkRange(Range range) const {
-  if (range.begin > range.end || (range.end > capacity_ && !range.empty())) {
-    fail("RANGE", "bytes ", range.begin, " to ", range.end, " are outside a vector of ", capacity_, " bytes.");
-  }
-}
-
-const Mirror* Vector::mirror(int device) const {
-  const auto found = std::ranges::find(mirrors_, device, &Mirror::device);
-  return found == mirrors_.end() ? nullptr : &*found;
+void Vector::failOutside(Range range) const {
+  fail("RANGE", "bytes ", range.begin, " to ", range.end, " are outside a vector of ", capacity_, " bytes.");
 }
 
 const Mirror* Vector::ensureMirror(Caller& caller, int device, Ranges parts) {
@@ -173,9 +165,8 @@ void Vector::addMirror(Mirror added) {
   *charge_ += capacity_;
   // Inherited work counts as reads: every write waits for it, and until the first write there is nothing to read.
   for (const EventPtr& event : added.allocation->memory().takeInherited()) {
-    extents.forEach({0, capacity_}, [&](Range, Extent& extent) {
-      extent.uses.push_back({event, added.device(), false});
-    });
+    extents.forEach({0, capacity_},
+                    [&](Range, Extent& extent) { extent.uses.push_back({event, added.device(), false}); });
   }
   mirrors_.push_back(std::move(added));
   lossesSeen_ = 0;  // its GPU may have been lost since the allocation

@@ -51,9 +51,16 @@ class Vector : Immovable {
   control::Header& header() const { return control::get().headers[slot()]; }
   size_t length() const { return length_; }
   size_t capacity() const { return capacity_; }
-  void checkRange(Range range) const;
+  void checkRange(Range range) const {
+    if (range.begin > range.end || (range.end > capacity_ && !range.empty())) failOutside(range);
+  }
 
-  const Mirror* mirror(int device) const;
+  const Mirror* mirror(int device) const {
+    for (const Mirror& each : mirrors_) {
+      if (each.device() == device) return &each;
+    }
+    return nullptr;
+  }
   // Makes the mirror if there is none, and backs `parts` of it. Null while the caller is blocked.
   const Mirror* ensureMirror(Caller& caller, int device, Ranges parts);
   void noteUse(const Mirror& used, Ranges parts) const;
@@ -156,6 +163,7 @@ class Vector : Immovable {
   bool tracksWrites : 1 = false;  // see Header::kTracksWrites
 
  private:
+  [[noreturn]] void failOutside(Range range) const;
   void addMirror(Mirror added);
   bool back(Caller& caller, const Mirror& paged, Ranges parts);
   void forgetLostGpus();

@@ -1,7 +1,6 @@
 #include "residency/work.h"
 
 #include <algorithm>
-#include <memory_resource>
 
 #include "platform/error.h"
 
@@ -25,16 +24,14 @@ void checkReadable(const Extent& extent, Range part, bool carriesPoison) {
 Work::Work(Caller& caller, std::vector<Operand> list) : operands(std::move(list)), caller_(caller) { lock(); }
 
 void Work::lock() {
-  locks_.reserve(operands.size());
   // In the order of their ids, each once.
-  std::array<Vector*, 16> onStack;
-  std::pmr::monotonic_buffer_resource memory(onStack.data(), sizeof onStack);
-  std::pmr::vector<Vector*> vectors(&memory);
-  vectors.reserve(operands.size());
-  for (const Operand& operand : operands) vectors.push_back(operand.vector.get());
-  std::ranges::sort(vectors, {}, &Vector::id);
-  for (size_t index = 0; index < vectors.size(); ++index) {
-    if (index == 0 || vectors[index] != vectors[index - 1]) locks_.push_back(vectors[index]->lock());
+  locks_.resize(operands.size());
+  for (size_t index = 0; index < operands.size(); ++index) locks_[index].vector = operands[index].vector.get();
+  const auto idOf = [](const Held& held) { return held.vector->id; };
+  if (!std::ranges::is_sorted(locks_, {}, idOf)) std::ranges::sort(locks_, {}, idOf);
+  const Vector* last = nullptr;
+  for (auto& [vector, lock] : locks_) {
+    if (std::exchange(last, vector) != vector) lock = vector->lock();
   }
   for (const Operand& operand : operands) operand.vector->checkRange(operand.range);
 }

@@ -91,7 +91,11 @@ class Work : Immovable {
   void conflictWith(const EventPtr& event, const Gpu* gpu);
 
   Caller& caller_;
-  std::vector<VectorLock> locks_;
+  struct Held {
+    Vector* vector;
+    VectorLock lock;
+  };
+  std::vector<Held> locks_;
   Events conflicts_;
   Clock::time_point startedAt_;
   EventPtr startMark_;

@@ -183,7 +183,11 @@ export function createFastLaunch(routine: Routine, device: number): FastLaunch {
       let missing = paramCount;
       for (const _ in args) missing--;
       if (missing !== 0) return false;
-      for (const key in options) if (key !== 'threads' && key !== 'device' && !LAUNCH_OPTIONS.has(key)) return false;
+      // Comparing with the usual keys is quicker than the set.
+      for (const key in options) {
+        if (key === 'threads' || key === 'device' || key === 'grid' || key === 'block') continue;
+        if (!LAUNCH_OPTIONS.has(key)) return false;
+      }
       if (options.timeoutMs !== undefined || options.signal !== undefined) Wait.fromChecked(options as never, blocking);
       const mayRepeat = (options.stream ?? null) === null;
       // A launch that names no device follows its data, but from the host it goes to the default device.
