@@ -1,8 +1,9 @@
 // A kernel has a few variants, which differ in what they assume of a launch. This finds the one that a launch may run.
 import { bytesOf, type ElementType, LONGEST_NARROW } from './ir/ir.js';
 import { distinctnessOf, fixedValueOf } from './js/access/distinct.js';
+import { type Rows, rowsOf } from './js/access/rows.js';
 import type { Update } from './js/access/updates.js';
-import { type Node, type NodeOf, type Program, unrefined } from './js/graph.js';
+import type { Node, NodeOf, Program } from './js/graph.js';
 import { type Assumptions, NO_ASSUMPTIONS, ordinarySizes } from './js/infer/assumptions.js';
 import { typeOfElement } from './js/infer/value-type.js';
 
@@ -11,12 +12,9 @@ export const ODD_NUMBERS = 1;
 export const HUGE_COUNTS = 2;
 /** Only the CPU has these variants, and it runs them on one core. */
 export const SHARED_UPDATES = 4;
-/** Only the CPU has these too. The kernel divides `i` by a width of at least LEAST_WIDTH. */
+/** Only the CPU has these too. The kernel divides `i` by a width, and gains if each batch keeps to a row. */
 export const WIDE_ROWS = 8;
 export const ONLY_ON_CPU = SHARED_UPDATES | WIDE_ROWS;
-
-/** Below it, batches that keep to a row would be too empty. */
-const LEAST_WIDTH = 12;
 
 /** Gives the variant for the argument bytes of a launch, whose lengths and number of calls have been written. */
 export type VariantOf = (args: DataView, mayShareMemory: boolean) => number;
@@ -33,8 +31,7 @@ export class Variants {
   readonly #ordinary: Assumptions;
   readonly #callsAt: number;
   readonly #areDistinct: ReturnType<typeof distinctnessOf> | undefined;
-  /** What `i` is divided by. */
-  readonly #width: Node | undefined;
+  readonly #rows: Rows | undefined;
   /** The words among the argument bytes that decide, and what they were for the last answer. */
   readonly #words: number[];
   readonly #last: number[] = [];
@@ -45,9 +42,7 @@ export class Variants {
     this.#ordinary = ordinarySizes(program);
     this.#callsAt = callsAt;
     this.#areDistinct = updates.length > 0 ? distinctnessOf(program, updates) : undefined;
-    const divides = ({ op, inputs }: Node): boolean =>
-      (op === '/' || op === '%') && unrefined(inputs[0]).op === 'index';
-    this.#width = program.blocks.flatMap(({ nodes }) => nodes).find(divides)?.inputs[1];
+    this.#rows = rowsOf(program);
     const integers = program.blocks[0].nodes
       .filter((node) => this.#isInteger(node))
       .map((node) => this.#offsetOf(node) & ~3);
@@ -97,7 +92,7 @@ export class Variants {
       ([node, { min, max }]) => !((sizeOf(node) as number) >= min && (sizeOf(node) as number) <= max),
     );
     const areDistinct = this.#areDistinct?.(sizeOf, readCount(args, this.#callsAt)) ?? true;
-    const isWide = this.#width && (fixedValueOf(this.#width, sizeOf) ?? 0) >= LEAST_WIDTH;
+    const isWide = this.#rows?.payFor(fixedValueOf(this.#rows.width, sizeOf) ?? 0);
     return (
       (isHuge ? HUGE_COUNTS : isOdd ? ODD_NUMBERS : 0) | (isWide ? WIDE_ROWS : 0) | (areDistinct ? 0 : SHARED_UPDATES)
     );

@@ -31,6 +31,14 @@ describe.each(['cpu', 'emu:0'] as const)('on %s', (device) => {
     'h[key[i]] = Math.max(h[key[i]], v[i] * 2 ** 27)',
     'h[key[i]] = Math.min(v[i], h[key[i]])',
     'h[key[i]] = h[key[i]] + v[i] + 1',
+    'h[key[i]] = 1 + h[key[i]] + v[i]',
+    'h[key[i]] = (h[key[i]] + 1) | 0',
+    'h[key[i]] = (h[key[i]] ?? 0) + 1',
+    'h[key[i]] = Math.max(h[key[i]], v[i], 99 - i)',
+    'h[key[i] > 3 ? 1 : 0] = h[key[i] > 3 ? 1 : 0] + 1',
+    'const t = new Int32Array([key[i]]); h[t[0]] = h[t[0]] + 1',
+    'if (i < 5) h[0] <<= 1',
+    'if (i < 5) h[0] /= 0.5',
     'h[key[i]] += (h[9] = 1)',
     'for (let k = 0; k < 3; k++) h[(i + k) % 5] += k',
     '(i & 1 ? h : other)[key[i]] += 2',
@@ -63,6 +71,13 @@ describe.each(['cpu', 'emu:0'] as const)('on %s', (device) => {
     expect([y.get(0), new Set(contents(y.view(1, length))), y.get(length)]).toEqual([5, new Set([10]), 5]);
   });
 
+  test('Atomics meet in element 0 where a load out of bounds makes their index NaN', () => {
+    const [h, threads] = [UVec.zeros('int32', 1), 4_000_000];
+    const add = fromText({ h: { write: 'int32' }, b: { read: 'uint8' } }, 'Atomics.add(h, i * 256 + b[i], 1)');
+    add.launch({ h, b: UVec.zeros('uint8', 1) }, { device, threads });
+    expect(h.get(0)).toBe(threads);
+  });
+
   test('a lock made of Atomics works, and does not hang', () => {
     const body = 'while (Atomics.compareExchange(y, 0, 0, 1) !== 0); y[1] = y[1] * 1 + 1; Atomics.exchange(y, 0, 0);';
     expect(runWith(device, { y: { write: 'int32' } }, body, { y: new Int32Array(2) }, THREADS).y).toEqual([0, THREADS]);
@@ -87,6 +102,7 @@ test.each([
   ['y[Math.floor(i / n) * (n + 2) + (i % n) + 1] += 1', true],
   ['y[(i % n) * m + ((i / n) | 0)] += 1', true],
   ['y[i * 256 + bytes[i]]++', true],
+  ['y[i] = y[i] * 0.5 + 1', true],
   ['y[0] += 1', false],
   ['y[bytes[i]] += 1', false],
   ['y[i >> 1] += 1', false],

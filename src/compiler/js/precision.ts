@@ -16,6 +16,8 @@ const IS_ROUNDED = words('+ - * / % sqrt call');
 const ONLY_TAKES_SINGLES = words('< <= > >= min max');
 const MAKES_WHOLE = words('floor ceil trunc round sign');
 const ON_BITS = words('& | ^ << >> >>> imul');
+const HAS_INDEX = words('load store atomic');
+const JOINS_AN_INDEX = words('+ - * % phi refine toNumber');
 const HAS_NO_ORIGIN = words('< <= > >= == === ! isNaN isFinite store');
 
 function originOfElement(element: ElementType): number {
@@ -31,13 +33,22 @@ function sourcesOf({ op, inputs }: Node): Node[] {
   return inputs.slice(key && key.op === 'constant' && typeof key.value !== 'number' ? 2 : 1);
 }
 
+/** The terms and factors of all indices. */
+function partsOfIndices(nodes: readonly Node[]): Set<Node> {
+  const parts = new Set(nodes.flatMap(({ op, inputs }) => (HAS_INDEX.has(op) ? inputs[1] : [])));
+  for (const { op, inputs } of parts) if (JOINS_AN_INDEX.has(op)) for (const input of inputs) parts.add(input);
+  return parts;
+}
+
 class Origins {
+  readonly #inIndices: ReadonlySet<Node>;
   readonly #origins = new Map<Node, number>();
   readonly #users: ReadonlyMap<Node, Node[]>;
   readonly of = (node: Node): number => this.#origins.get(node) ?? 0;
 
   constructor(nodes: readonly Node[], users: ReadonlyMap<Node, Node[]>) {
     this.#users = users;
+    this.#inIndices = partsOfIndices(nodes);
     // Each kind depends only on itself and on those before it, so the order of the nodes makes no difference.
     for (const kinds of [DOUBLE, SINGLE, WIDE, SINGLE | SMALL | FRACTION]) {
       const pending = new Set(nodes);
@@ -60,8 +71,9 @@ class Origins {
     return hasSmall && ((all & FRACTION) !== 0 || (makesFraction && !(all & WIDE)));
   }
 
-  /** A quotient counts as a fraction unless only its whole part is used. */
+  /** Powers and parts of an index are meant to be whole, and so is a quotient of which only the whole part is used. */
   makesFraction(node: Node): boolean {
+    if (this.#inIndices.has(node) || (node.op === 'call' && node.name === 'pow')) return false;
     const isCut = ({ op }: Node): boolean => op === 'floor' || op === 'trunc' || ON_BITS.has(op);
     return MAKES_FRACTIONS.has(node.op) && !(node.op === '/' && this.#users.get(node)?.every(isCut));
   }

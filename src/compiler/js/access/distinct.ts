@@ -41,6 +41,8 @@ class Forms {
   readonly #sizeOf: SizeOf;
   readonly #calls: number;
   #nodesLeft = 0;
+  /** Whether the last index has a load in it, which gives `undefined` out of bounds. */
+  hasLoad = false;
 
   constructor(sizeOf: SizeOf, calls: number) {
     this.#sizeOf = sizeOf;
@@ -49,6 +51,7 @@ class Forms {
 
   ofIndex(index: Node): Form | undefined {
     this.#nodesLeft = MOST_NODES;
+    this.hasLoad = false;
     return this.#exact(index);
   }
 
@@ -73,6 +76,7 @@ class Forms {
       }
       case 'load': {
         const { min, max, isWhole } = typeOfElement(inputs[0].array?.element ?? 'float64');
+        this.hasLoad = true;
         return isWhole ? between(min, max) : undefined;
       }
       case 'toNumber':
@@ -151,11 +155,13 @@ function areDigits(dimensions: [stride: number, count: number][]): boolean {
   return true;
 }
 
-function areDistinct(indices: readonly Node[], sizeOf: SizeOf, calls: number): boolean {
+function areDistinct(accesses: readonly Node[], sizeOf: SizeOf, calls: number): boolean {
   const forms = new Forms(sizeOf, calls);
   let all: Form | undefined;
-  for (const index of indices) {
-    const form = forms.ofIndex(index);
+  for (const { op, inputs } of accesses) {
+    const form = forms.ofIndex(inputs[1]);
+    // `Atomics` takes an index of NaN for 0.
+    if (op === 'atomic' && forms.hasLoad) return false;
     if (!form || !sameFactors(form, all ?? form)) return false;
     const { low, high, step } = all ?? form;
     const common = [step, Math.abs(low - form.low)].reduce(greatestCommonDivisor, form.step);
@@ -179,8 +185,8 @@ export function distinctnessOf(
   { parameters }: Program,
   updates: readonly Update[],
 ): (sizeOf: SizeOf, calls: number) => boolean {
-  const indices = parameters.map((): Node[] => []);
-  for (const update of updates) for (const at of parametersOf(update)) indices[at].push(update.access.inputs[1]);
-  const updated = indices.filter((each) => each.length > 0);
+  const accesses = parameters.map((): Node[] => []);
+  for (const update of updates) for (const at of parametersOf(update)) accesses[at].push(update.access);
+  const updated = accesses.filter((each) => each.length > 0);
   return (sizeOf, calls) => calls <= 1 || updated.every((each) => areDistinct(each, sizeOf, calls));
 }

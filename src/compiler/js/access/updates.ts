@@ -10,6 +10,8 @@ export interface Update {
 
 const OPERATORS = new Set(['+', '-', '*', '&', '|', '^', 'min', 'max']);
 const MOST_DEPTH = 6;
+/** How many operations are searched for the load behind a store. */
+const MOST_TERMS = 32;
 
 export function findUpdates({ blocks }: Program, users: ReadonlyMap<Node, Node[]>): Update[] {
   const updates: Update[] = [];
@@ -18,36 +20,49 @@ export function findUpdates({ blocks }: Program, users: ReadonlyMap<Node, Node[]
   let changes = 0;
   const isUsedOnce = (node: Node): boolean => users.get(node)?.length === 1;
 
-  /** Whether two expressions are sure to have the same value. */
-  function areAlike(first: Node, second: Node, depth = 0): boolean {
+  /** Whether two expressions are sure to have the same value, or with `isRough`, whether they look as if they might. */
+  function areAlike(first: Node, second: Node, isRough: boolean, depth = 0): boolean {
     const [a, b] = [unrefined(first), unrefined(second)];
     if (a === b) return true;
     if (a.op === 'constant' && b.op === 'constant') return Object.is(a.value, b.value);
-    if (a.op !== b.op || depth === MOST_DEPTH || a.inputs.length === 0 || ['phi', 'atomic', 'call'].includes(a.op))
-      return false;
-    if (a.op === 'load' && changesBefore.get(a) !== (changesBefore.get(b) ?? -1)) return false;
-    return a.inputs.every((input, at) => areAlike(input, b.inputs[at], depth + 1));
+    if (a.op !== b.op || a.inputs.length !== b.inputs.length || a.inputs.length === 0) return false;
+    if (depth === MOST_DEPTH) return isRough;
+    if (!isRough && ['phi', 'atomic', 'call'].includes(a.op)) return false;
+    if (!isRough && a.op === 'load' && changesBefore.get(a) !== (changesBefore.get(b) ?? -1)) return false;
+    return a.inputs.every((input, at) => areAlike(input, b.inputs[at], isRough, depth + 1));
   }
+
+  const isLoadOf = ({ op, inputs }: Node, store: Node, isRough: boolean): boolean =>
+    op === 'load' && inputs[0] === store.inputs[0] && areAlike(inputs[1], store.inputs[1], isRough);
 
   /** The load of the element that `store` stores, if the node is nothing but that. */
   function ownLoad(node: Node, store: Node): Node | undefined {
     if (!isUsedOnce(node)) return undefined;
     if (node.op === 'toNumber') return ownLoad(node.inputs[0], store);
-    const isSame = node.op === 'load' && node.inputs[0] === store.inputs[0];
-    return isSame && areAlike(node.inputs[1], store.inputs[1]) ? node : undefined;
+    return isLoadOf(node, store, false) ? node : undefined;
+  }
+
+  /** Whether the stored value is made of the element's old one, and of nothing that has another use but a `??`. */
+  function isMadeOfOwnLoad(store: Node): boolean {
+    const terms = [store.inputs[2]];
+    for (let at = 0; at < terms.length && at < MOST_TERMS; at++) {
+      const term = terms[at];
+      const uses = users.get(term) ?? [];
+      if (uses.length > 2 || uses.filter(({ op }) => op !== '===').length > 1) continue;
+      if (isLoadOf(term, store, true)) return true;
+      if (term.op !== 'load') terms.push(...term.inputs);
+    }
+    return false;
   }
 
   function updateBy(store: Node): Update | undefined {
     const [, , combine] = store.inputs;
-    if (!OPERATORS.has(combine.op) || !isUsedOnce(combine)) return undefined;
-    for (const side of combine.op === '-' ? [1] : [1, 0]) {
+    const sides = !OPERATORS.has(combine.op) || !isUsedOnce(combine) ? [] : combine.op === '-' ? [1] : [1, 0];
+    for (const side of sides) {
       const load = ownLoad(combine.inputs[1 - side], store);
       if (load) return { access: store, step: changesBefore.get(load) === changes ? { combine, side } : undefined };
     }
-    // As in `x[k] = x[k] + a + b`.
-    let term = combine;
-    while ((term.op === '+' || term.op === '-') && isUsedOnce(term)) term = term.inputs[0];
-    return ownLoad(term, store) && { access: store };
+    return isMadeOfOwnLoad(store) ? { access: store } : undefined;
   }
 
   for (const { nodes, isLoop } of blocks) {
