@@ -93,8 +93,8 @@ ThreadPool& threadsOf(Pool pool) {
                                               ThreadPool(4),
                                               ThreadPool(4),
                                               ThreadPool(2),
-                                              ThreadPool(64),
-                                              ThreadPool(64),
+                                              ThreadPool(1024),
+                                              ThreadPool(1024),
                                               ThreadPool(usableCores()),
                                               ThreadPool(12)};
   return pools[static_cast<size_t>(pool)];

@@ -1,6 +1,7 @@
 // The commands of a graph, joined into one plan for the vectors' present lengths and addresses.
-import { startDevice } from '../device/devices.js';
+import { FIRST_CUDA, startDevice } from '../device/devices.js';
 import { fail } from '../errors/error.js';
+import { isDebuggingAll } from '../kernel/each-debug.js';
 import { Claim, claimEverything, type Mode, type Operand, OVERWRITE } from '../lease/claim.js';
 import { MOST_LEASES } from '../lease/records.js';
 import type { Storage } from '../lease/storage.js';
@@ -73,7 +74,8 @@ export class Program {
   readonly #holders: readonly NonNullable<Claim['holder']>[];
   readonly #storages: readonly Storage[];
   #scratch: Storage | undefined;
-  #isLoaded = false;
+  /** Whether `each` functions were to run themselves at the last load. An inspector may come and go. */
+  #isLoadedForDebugging: boolean | undefined;
   /** The last plan, and each vector's length and alignment at that time. */
   #settled: { plan: Plan; state: readonly number[] } | undefined;
 
@@ -91,13 +93,15 @@ export class Program {
   }
 
   load(wait: Wait): Steps<void> {
-    return this.#isLoaded ? FINISHED : this.#load(wait);
+    const isDebugging = this.device < FIRST_CUDA && isDebuggingAll();
+    return this.#isLoadedForDebugging === isDebugging ? FINISHED : this.#load(wait, isDebugging);
   }
 
-  *#load(wait: Wait): Steps<void> {
+  *#load(wait: Wait, isDebugging: boolean): Steps<void> {
     yield* startDevice(this.device, wait);
     for (const { command } of this.#commands) if (command.load) yield* command.load(this.device, wait);
-    this.#isLoaded = true;
+    this.#isLoadedForDebugging = isDebugging;
+    this.#settled = undefined;
   }
 
   /** For one run. They may overlap. */

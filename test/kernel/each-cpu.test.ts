@@ -134,21 +134,36 @@ describe.each(['cpu', 'emu:0'] as const)('on %s', (device) => {
   });
 
   test('every kernel runs as the function itself while an inspector is open', async () => {
-    const messages = await inChild(async ({ kernel, UVec, load, messageOf }, device) => {
+    const messages = await inChild(async ({ kernel, record, UVec, load, messageOf }, device) => {
       const past = kernel({
         name: 'past',
         params: { y: { write: 'int32' } },
         each: new Function('i', '{ y }', 'Atomics.add(y, 9, 1)'),
       });
       const [y, inspector, all] = [UVec.zeros('int32', 2), load('node:inspector'), []];
+      const launch = () => past.launch({ y }, { device, threads: 1 });
+      const graph = record(device, launch);
       for (const change of [() => {}, () => {}, () => inspector.open(0), () => inspector.close()]) {
         change();
-        all.push(await messageOf(() => past.launch({ y }, { device, threads: 1 })));
+        y.clearPoison();
+        all.push([await messageOf(launch), await messageOf(() => graph.run())]);
       }
       return all;
     }, device);
-    expect(messages).toEqual(['no error', 'no error', expect.stringMatching(/index/), 'no error']);
+    expect(messages).toEqual(
+      ['no error', 'no error', expect.stringMatching(/index/), 'no error'].map((each) => [each, each]),
+    );
   });
+});
+
+test('a launch does not wait behind many long ones', async () => {
+  const gates = Array.from({ length: 70 }, () => gateOn('cpu'));
+  for (const { gate, y } of gates) await gated.launchAsync({ gate, y }, { device: 'cpu', threads: THREADS });
+  try {
+    await expect.poll(gates[69].hasBegun, PATIENCE).toBe(true);
+  } finally {
+    for (const { open } of gates) open();
+  }
 });
 
 test("a pool's thread may end while the kernel of a finished task runs", async () => {
