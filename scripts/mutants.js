@@ -123,7 +123,7 @@ const MUTANTS = [
   {
     name: 'launch-vectors',
     file: 'src/kernel/fast-launch.ts',
-    from: 'region?.lease?.serial !== serials[i]',
+    from: 'region?.lease?.serial !== latest.serials[at]',
     to: '!region?.lease || !serials[i]',
     tests: ['repeated-launches'],
   },
@@ -366,7 +366,7 @@ const survivors = withScratchCopy('mutants', (cwd) => {
     build();
     const caughtBy = detector(mutant);
     writeFileSync(path, original);
-    console.log(`${mutant.name.padEnd(17)}${caughtBy ? `caught by ${caughtBy}` : 'SURVIVED'}`);
+    console.log(`${mutant.name.padEnd(20)}${caughtBy ? `caught by ${caughtBy}` : 'SURVIVED'}`);
     return !caughtBy;
   });
 });

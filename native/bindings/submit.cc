@@ -52,8 +52,12 @@ Status submitPacket(Session& session, Numbers numbers, Napi::Value function) {
   return status;
 }
 
-Status submitAgain(Session& session, Numbers numbers, Numbers cachedLeases, Napi::Value function) {
-  const control::RetakenLeases leases(cachedLeases);
+Status submitAgain(Session& session, Numbers numbers, Napi::Value function) {
+  constexpr size_t kCountAt = offsetof(PacketHead, operands) / sizeof(double);
+  const size_t count = numbers.size() > kCountAt ? toSize(numbers[kCountAt]) : 0;
+  const size_t tail = 1 + count * sizeof(control::CachedLease) / sizeof(double);
+  if (tail > numbers.size()) fail("ARGUMENT", "the addon expected cached leases.");
+  const control::RetakenLeases leases(numbers.last(tail));
   return leases.hasAll() ? submitPacket(session, numbers, function) : Status::Stale;
 }
 

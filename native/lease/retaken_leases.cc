@@ -1,7 +1,5 @@
 #include "lease/retaken_leases.h"
 
-#include "platform/error.h"
-
 namespace uvec::control {
 namespace {
 
@@ -14,15 +12,10 @@ bool isInBounds(const CachedLease& lease) {
   return slotOf(lease) < get().vectorLimit && recordOf(lease) < get().threadLimit * kRecordsPerThread;
 }
 
-double& firstOf(std::span<double> numbers) {
-  if (numbers.empty()) fail("ARGUMENT", "the addon expected cached leases.");
-  return numbers[0];
-}
-
 }  // namespace
 
 RetakenLeases::RetakenLeases(std::span<double> cached)
-    : needsNotice_(firstOf(cached)),
+    : needsNotice_(cached[0]),
       leases_(reinterpret_cast<const CachedLease*>(cached.data() + 1),
               cached.subspan(1).size_bytes() / sizeof(CachedLease)) {
   for (const CachedLease& lease : leases_) {

@@ -21,14 +21,16 @@ void checkReadable(const Extent& extent, Range part, bool carriesPoison) {
 
 }  // namespace
 
-Work::Work(Caller& caller, std::vector<Operand> list) : operands(std::move(list)), caller_(caller) { lock(); }
-
-void Work::lock() {
-  // In the order of their ids, each once.
-  locks_.resize(operands.size());
+Work::Work(Caller& caller, std::vector<Operand> list)
+    : operands(std::move(list)), caller_(caller), manyLocks_(operands.size() > fewLocks_.size() ? operands.size() : 0) {
+  locks_ = manyLocks_.empty() ? std::span(fewLocks_).first(operands.size()) : std::span(manyLocks_);
   for (size_t index = 0; index < operands.size(); ++index) locks_[index].vector = operands[index].vector.get();
   const auto idOf = [](const Held& held) { return held.vector->id; };
   if (!std::ranges::is_sorted(locks_, {}, idOf)) std::ranges::sort(locks_, {}, idOf);
+  lock();
+}
+
+void Work::lock() {
   const Vector* last = nullptr;
   for (auto& [vector, lock] : locks_) {
     if (std::exchange(last, vector) != vector) lock = vector->lock();

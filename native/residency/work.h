@@ -2,6 +2,7 @@
 // something, and recording its event and the new validity. It holds the vectors' mutexes while it lasts.
 #pragma once
 
+#include <array>
 #include <span>
 
 #include "residency/vector.h"
@@ -72,7 +73,9 @@ class Work : Immovable {
   void noteKernel(int device, const EventPtr& event);
 
   // Lets other threads at the vectors. The operands' memory stays for as long as this object does.
-  void unlock() { locks_.clear(); }
+  void unlock() {
+    for (Held& held : locks_) held.lock = {};
+  }
   void lock();
   // After `unlock`, and after queuing the work on a GPU: takes the mutexes again.
   void lockAfterQueuing(const EventPtr& event);
@@ -95,7 +98,9 @@ class Work : Immovable {
     Vector* vector;
     VectorLock lock;
   };
-  std::vector<Held> locks_;
+  std::array<Held, 4> fewLocks_;
+  std::vector<Held> manyLocks_;
+  std::span<Held> locks_;  // one of those two, in the order of the vectors' ids
   Events conflicts_;
   Clock::time_point startedAt_;
   EventPtr startMark_;

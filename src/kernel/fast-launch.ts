@@ -100,15 +100,19 @@ export function createFastLaunch(routine: Routine, device: number): FastLaunch {
     );
   }
 
+  function isAsBefore(region: Region | undefined, at: number): boolean {
+    if (region?.lease?.serial !== latest.serials[at]) return false;
+    if (call) regions[at] = region;
+    return true;
+  }
+
   /** Makes the latest launch again, if the vectors and the options are the same and nothing has changed. */
   function repeat(args: Arguments, options: Options, blocking: boolean): boolean {
-    const { serials } = latest;
     isReading = true;
-    for (let i = 0; i < count; i++) {
-      const region = args[names[i]][REGION];
-      if (region?.lease?.serial !== serials[i]) return false;
-      if (call) regions[i] = region;
-    }
+    // V8 finds a property far sooner by the key of a `for…in`, which serves if the arguments are in their order.
+    let i = 0;
+    for (const key in args) if (i < count && key === names[i] && !isAsBefore(args[key][REGION], i++)) return false;
+    for (; i < count; i++) if (!isAsBefore(args[names[i]][REGION], i)) return false;
     if (options.device !== latest.device || !hasSameShape(options)) return false;
     if (count < paramCount) {
       writeScalars(args, latest.args);

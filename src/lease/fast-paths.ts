@@ -206,8 +206,12 @@ export class CachedLeaseSet {
   readonly #headers: number[] = [];
   #version = -1;
 
-  constructor(count: number) {
-    this.numbers = new Float64Array(1 + count * layout.CACHED_LEASE_NUMBERS);
+  static numbersFor(count: number): number {
+    return 1 + count * layout.CACHED_LEASE_NUMBERS;
+  }
+
+  constructor(numbers: Float64Array) {
+    this.numbers = numbers;
   }
 
   /** To be called while they are held. */

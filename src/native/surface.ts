@@ -92,8 +92,8 @@ type CallBack = (launch: number) => boolean;
 interface CommandsCalls {
   findBuiltin(name: string): number;
   submit(packet: Float64Array, callBack: CallBack | undefined): Status;
-  /** It first takes the leases of a CachedLeaseSet, and gives STALE if it cannot. */
-  submitAgain(packet: Float64Array, cachedLeases: Float64Array, callBack: CallBack | undefined): Status;
+  /** It first takes the leases of the CachedLeaseSet that ends the packet, and gives STALE if it cannot. */
+  submitAgain(packet: Float64Array, callBack: CallBack | undefined): Status;
   forgetGraph(graph: number): void;
 }
 

@@ -43,11 +43,11 @@ export class Packet {
   /** Of the last `send`, if a function ran during it. */
   #outcome: 'returned' | { error: unknown } | undefined;
 
-  /** A slot whose operand is negative names the one at `scratch`. */
-  constructor(launches: readonly Launch[], operands: number, lengths = 0, scratch = 0) {
+  /** A slot whose operand is negative names the one at `scratch`. `tail` numbers are left free at the end. */
+  constructor(launches: readonly Launch[], operands: number, lengths = 0, scratch = 0, tail = 0) {
     this.#lengthsAt = layout.HEAD_NUMBERS + operands * layout.OPERAND_NUMBERS;
     this.launchesAt = this.#lengthsAt + lengths * layout.LENGTH_NUMBERS;
-    const count = launches.reduce((sum, launch) => sum + numbersOf(launch), this.launchesAt);
+    const count = launches.reduce((sum, launch) => sum + numbersOf(launch), this.launchesAt + tail);
     const bytes = pooledZeros(8 * count);
     const numbers = new Float64Array(bytes.buffer, bytes.byteOffset, count);
     this.numbers = numbers;
@@ -110,12 +110,12 @@ export class Packet {
     writeOperands(operands, this.numbers, layout.HEAD_NUMBERS);
   }
 
-  /** `call` makes the packet's JavaScript functions. With `cachedLeases` the addon takes the leases itself. */
-  send(call?: (index: number) => void, cachedLeases?: Float64Array): Status {
+  /** `call` makes the packet's JavaScript functions. With `hasLeases` the addon takes those in the tail itself. */
+  send(call?: (index: number) => void, hasLeases = false): Status {
     const callBack = call && ((index: number) => this.#call(call, index));
     this.#outcome = undefined;
     try {
-      if (cachedLeases) return native.commands.submitAgain(this.numbers, cachedLeases, callBack);
+      if (hasLeases) return native.commands.submitAgain(this.numbers, callBack);
       return native.commands.submit(this.numbers, callBack);
     } catch (error) {
       if (this.#outcome === undefined) throw error;

@@ -27,12 +27,13 @@ export class PreparedLaunch {
 
   /** It has an operand for each mode. If the launch has slots, each is for all of the operand with its index. */
   constructor(launch: Launch, modes: readonly Mode[], flags: number, lengths = 0) {
-    this.packet = new Packet([launch], modes.length, lengths);
+    const tail = CachedLeaseSet.numbersFor(modes.length);
+    this.packet = new Packet([launch], modes.length, lengths, 0, tail);
     this.#slots = launch.slots.length;
     const argumentsAt = this.packet.launchesAt + LAUNCH_NUMBERS + this.#slots * SLOT_NUMBERS;
     const { buffer, byteOffset } = this.packet.numbers;
     this.args = new DataView(buffer, byteOffset + 8 * argumentsAt, launch.args.length);
-    this.cached = new CachedLeaseSet(modes.length);
+    this.cached = new CachedLeaseSet(this.packet.numbers.subarray(-tail));
     this.#modes = modes;
     this.#flags = flags;
   }
@@ -99,7 +100,7 @@ export class PreparedLaunch {
     if (!mayTakeShortcut(blocking) || !cached.isRemembered()) return false;
     if (this.cost > 0) packet.setFlags(this.#flags, this.cost, blocking);
     try {
-      if (packet.send(call, cached.numbers) !== DONE) return false;
+      if (packet.send(call, true) !== DONE) return false;
     } catch (error) {
       throwUnlessRecoverable(error);
       return false;

@@ -65,7 +65,7 @@ describe.each(['cpu', 'emu:0'] as const)('on %s', (device) => {
     const length = 1_000_000;
     const y = UVec.zeros('int32', length + 1);
     fromText({ y: { write: 'int32' } }, 'y[i] += 1; y[i + 1] += 1;').launch({ y }, { device, threads: length });
-    const both = fromText({ a: { write: 'int32' }, b: { write: 'int32' } }, 'a[i] += 1; b[i] += 1;');
+    const both = fromText({ a: { write: 'int32' }, b: { write: 'int32' } }, 'a[i] += (b[i]++, 1);');
     for (let round = 0; round < 4; round++)
       both.launch({ a: y.view(0, length), b: y.view(1) }, { device, threads: length });
     expect([y.get(0), new Set(contents(y.view(1, length))), y.get(length)]).toEqual([5, new Set([10]), 5]);
