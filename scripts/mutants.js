@@ -124,7 +124,7 @@ const MUTANTS = [
     name: 'launch-vectors',
     file: 'src/kernel/fast-launch.ts',
     from: 'region?.lease?.serial !== latest.serials[at]',
-    to: '!region?.lease || !serials[i]',
+    to: '!region?.lease || !latest.serials[at]',
     tests: ['repeated-launches'],
   },
   {

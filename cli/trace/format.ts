@@ -42,7 +42,7 @@ export function formatSummary({ totals, kernels, copiers, waits, bouncers }: Sum
     table(
       'Kernels by time',
       ['time', 'launches', 'each', 'kernel', 'device'],
-      kernels.map((k) => [time(k.ms), k.count, time(k.ms / k.count), k.kernel, k.device]),
+      kernels.map((k) => [time(k.ms), k.count, `${((1000 * k.ms) / k.count).toFixed(1)} µs`, k.kernel, k.device]),
     ),
     table(
       'Heaviest copiers',

@@ -4,7 +4,7 @@ import { Builder, Target } from '../../src/compiler/ir/builder.js';
 import { flatten } from '../../src/compiler/ir/ir.js';
 import { verify } from '../../src/compiler/ir/verify.js';
 import { WIDE_ROWS } from '../../src/compiler/variants.js';
-import { compiledOf, finished } from '../support/compiled.js';
+import { argumentBytes, compiledOf, finished } from '../support/compiled.js';
 import { definitionOf } from '../support/each.js';
 
 const PARAMS = { x: { read: 'float32' }, y: { write: 'float32' }, n: 'int32' } as const;
@@ -68,10 +68,20 @@ test('a local array stays in registers unless an index varies', () => {
 
 test('on the CPU, a batch that keeps to a row gathers nothing', () => {
   const gathers = (variant: number) =>
-    finished(compiled('y[i] = x[Math.floor(i / n)] + x[i % n];').bytecode(variant)).names.filter((name) =>
-      /^load.*m[wd]/.test(name),
+    finished(compiled('y[i] = x[Math.floor(i / n)] + x[i % n] + x[i - (i % n)];').bytecode(variant)).names.filter(
+      (name) => /^load.*m[wd]/.test(name),
     );
   expect([gathers(0).length > 0, gathers(WIDE_ROWS)]).toEqual([true, []]);
+});
+
+test('batches keep to rows only where that saves more than their empty lanes cost', () => {
+  const keepsToRows = (body: string, n: number) => {
+    const one = compiled(body);
+    return (one.variantOf(argumentBytes(one, { x: [], y: [], n }, 4096), false) & WIDE_ROWS) !== 0;
+  };
+  const [light, heavy] = ['y[i] = x[i % n]', 'let s = x[i % n]; for (let k = 0; k < 99; k++) s = s * s + i; y[i] = s'];
+  expect([3, 16, 64].map((n) => keepsToRows(light, n))).toEqual([false, true, true]);
+  expect([3, 16, 64].map((n) => keepsToRows(heavy, n))).toEqual([false, false, true]);
 });
 
 test.each([

@@ -67,6 +67,8 @@ function ofIntegers(maker: Maker, op: Op, type: Type, [a, b]: readonly Value[]):
   if (op === 'mul' && b.op === 'constant' && (b.number === 0 || b.number === 1)) return b.number === 0 ? b : a;
   if ((op === 'min' || op === 'max') && a === b) return a;
   if (op === 'sub' && b.op === 'constant') return make('add', a, make('neg', b));
+  // As in `i - (i % width)`, where a row begins.
+  if (op === 'sub' && b.op === 'sub' && b.inputs[0] === a) return b.inputs[1];
   if (op !== 'add' && op !== 'sub' && op !== 'mul') return undefined;
   if (hasConstantTerm(a)) {
     const [rest, term] = a.inputs;

@@ -9,7 +9,7 @@ export interface Rows {
 
 const LANES = 64;
 /** In the time of one addition. */
-const [GATHER, DIVISION, CALL] = [12, 4, 20];
+const [GATHER, DIVISION, CALL] = [16, 4, 20];
 const ROUNDS_OF_A_LOOP = 8;
 
 const dividesIndex = ({ op, inputs }: Node): boolean =>
@@ -19,12 +19,14 @@ export function rowsOf({ blocks }: Program): Rows | undefined {
   const nodes = blocks.flatMap((block) => block.nodes);
   const first = nodes.find(dividesIndex);
   if (!first) return undefined;
-  const ofRowOrColumn = new Set<Node>();
+  const [varying, ofRowOrColumn] = [new Set<Node>(), new Set<Node>()];
   let [work, saved] = [0, 0];
   for (const node of nodes) {
     const { op, inputs, depth } = node;
     const rounds = ROUNDS_OF_A_LOOP ** Math.min(depth, 3);
-    if (inputs.length > 0 && op !== 'refine' && op !== 'toNumber') work += rounds * (op === 'call' ? CALL : 1);
+    if (op !== 'index' && !inputs.some((input) => varying.has(input))) continue;
+    varying.add(node);
+    if (op !== 'refine' && op !== 'toNumber' && op !== 'phi') work += rounds * (op === 'call' ? CALL : 1);
     if (dividesIndex(node)) saved += rounds * DIVISION;
     if ((op === 'load' || op === 'store') && ofRowOrColumn.has(inputs[1])) saved += rounds * GATHER;
     if (dividesIndex(node) || inputs.some((input) => ofRowOrColumn.has(input))) ofRowOrColumn.add(node);
