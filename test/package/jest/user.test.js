@@ -33,7 +33,7 @@ test('kernels and records', () => {
   const xs = UVec.from([points.get(0).x, 2], { dtype: 'float32' });
   twice.launch({ xs }, { device, threads: 2 });
   const params = { xs: { write: 'float32' } };
-  const grow = kernel({ name: 'grow', params, each: (i, { xs }) => (xs[i] += Math.exp(0)) });
+  const grow = kernel({ name: 'grow', params, each: (i, { xs }) => (xs[i] += Math.exp(xs[i] - xs[i])) });
   grow.launch({ xs }, { device, threads: 2 });
   expect(grow.ptx).toContain('uvec_exp_f64');
   expect(access({ xs: { read: xs } }, ({ xs }) => [...xs])).toEqual([3, 5]);
