@@ -9,7 +9,8 @@ export const newGated = () =>
     name: 'gated',
     params,
     each(i, { gate, y }) {
-      y[i] = gate[0] = 1;
+      y[i] = 1;
+      if (i === 0) gate[0] = 1;
       while (gate[1] === 0);
       y[i] = 2;
     },
