@@ -198,7 +198,8 @@ test('a small launch starts no thread, and a large one calls helpers if there ar
   expect([small, large > 0]).toEqual([0, cores > 1]);
 });
 
-test('calls past 2³² are made on the CPU', { timeout: 120_000 }, () => {
+// It takes minutes under the thread sanitizer.
+test.skipIf(process.env.TSAN_OPTIONS)('calls past 2³² are made on the CPU', { timeout: 120_000 }, () => {
   const y = UVec.zeros('float64', 3);
   fromText({ y: { write: 'float64' } }, 'y[i - 2 ** 32] = i;').launch({ y }, { device: 'cpu', threads: 2 ** 32 + 2 });
   expect(contents(y)).toEqual([2 ** 32, 2 ** 32 + 1, 0]);
