@@ -2,21 +2,13 @@
 import { UVec } from 'uvec';
 import { describe, expect, test } from 'vitest';
 import { SHARED_UPDATES } from '../../src/compiler/variants.js';
+import { ARRAYS } from '../ops/cases.js';
 import { argumentBytes, compiledOf } from '../support/compiled.js';
 import { definitionOf, fromText, runWith } from '../support/each.js';
 import { randomSource } from '../support/random.js';
 import { contents } from '../support/vectors.js';
 
-const ARRAYS = {
-  int8: Int8Array,
-  uint8: Uint8Array,
-  int16: Int16Array,
-  uint16: Uint16Array,
-  int32: Int32Array,
-  uint32: Uint32Array,
-  float32: Float32Array,
-  float64: Float64Array,
-};
+const DTYPES = ['int8', 'uint8', 'int16', 'uint16', 'int32', 'uint32', 'float32', 'float64'];
 const THREADS = 20_000;
 
 describe.each(['cpu', 'emu:0'] as const)('on %s', (device) => {
@@ -45,7 +37,8 @@ describe.each(['cpu', 'emu:0'] as const)('on %s', (device) => {
   ])('%s gives what a plain loop does, for every type', (body) => {
     const key = Int32Array.from({ length: THREADS }, (_, i) => (i * i) % 11);
     const v = Float32Array.from(key, (each, i) => each * (i % 7) - 20);
-    for (const [dtype, Elements] of Object.entries(ARRAYS)) {
+    for (const dtype of DTYPES) {
+      const Elements = ARRAYS[dtype];
       const params = { key: { read: 'int32' }, v: { read: 'float32' }, h: { write: dtype }, other: { write: dtype } };
       const [found, expected] = [device, 'V8' as const].map((runner) => {
         const { h, other } = runWith(
