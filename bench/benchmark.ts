@@ -57,7 +57,10 @@ export interface Benchmark {
   id: string;
   /** The host alone, a device, or a device and the peers. */
   needs: 'host' | 'device' | 'peers';
-  /** For some rivals: the geometric mean of its speed over theirs that it is to reach, over the rows that have a target. */
+  /**
+   * For some rivals: the geometric mean of its speed over theirs that it is to reach, over the rows that have a target.
+   * Of `A or B`, the faster in each row counts.
+   */
   meanTargets?: Record<string, number>;
   /** Each row is measured before the next is asked for, so a generator can set up and clean up around them. */
   rows(setting: Setting, peers: Peer[]): Iterable<Row> | AsyncIterable<Row>;

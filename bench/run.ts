@@ -128,10 +128,16 @@ class Run {
   #addMeans(benchmark: Benchmark): void {
     const own = this.#report.results.filter(({ id, target }) => target && id.startsWith(`${benchmark.id}/`));
     for (const [rival, bound] of Object.entries(benchmark.meanTargets ?? {})) {
-      const pairs = own.map(({ figures }) => figures.filter(({ name }, at) => at === 0 || name === rival));
+      const pairs = own.map(({ figures }) => [
+        figures[0],
+        ...figures
+          .filter(({ name }) => rival.split(' or ').includes(name))
+          .sort((a, b) => a.median - b.median)
+          .slice(0, 1),
+      ]);
       const whole = pairs.filter(({ length }) => length === 2);
       if (whole.length < 2) continue;
-      const figures = whole[0].map(({ name }, side): Figure => {
+      const figures = [whole[0][0].name, rival].map((name, side): Figure => {
         const mean = (of: (figure: Figure) => number): number => geometricMean(whole.map((pair) => of(pair[side])));
         const [lower, upper] = [0, 1].map((which) => mean(({ quartiles }) => quartiles[which]));
         return {
@@ -142,7 +148,7 @@ class Run {
         };
       });
       const [id, title] = [
-        `${benchmark.id}/mean-${rival.toLowerCase().replace(' ', '-')}`,
+        `${benchmark.id}/mean-${rival.toLowerCase().replaceAll(' ', '-')}`,
         `the geometric mean of ${whole.length} rows`,
       ];
       this.#add(benchmark, {}, { id, title, unit: 'µs', figures, target: { kind: 'speed', bound, against: [rival] } });

@@ -24,6 +24,9 @@ const STRESS = [
 /** Installed into the scratch project only. */
 const USERS_TOOLS = ['jest@30', 'esbuild@0.28', 'pnpm@12'];
 
+const NODE_TYPES = ['--types', 'node', '--typeRoots', join(root, 'node_modules/@types')];
+const KERNEL_RESULT = '10,28,62,112\n';
+
 const scratch = mkdtempSync(join(tmpdir(), 'uvec-package-'));
 process.on('exit', () => rmSync(scratch, { recursive: true, force: true }));
 
@@ -99,13 +102,29 @@ async function useWithTools({ path, run }) {
   await run('node', 'required.cjs', ...specifiers);
   await run(tool('tsx'), 'required.cjs', ...specifiers);
   for (const file of ['typed.mts', 'typed.cts', 'pool.mts']) await run(tool('tsx'), file);
-  const types = ['--types', 'node', '--typeRoots', join(root, 'node_modules/@types')];
   for (const module of ['node16', 'nodenext']) {
-    await run(tool('tsc'), '--noEmit', '--strict', '--module', module, ...types, 'typed.mts', 'typed.cts');
+    await run(tool('tsc'), '--noEmit', '--strict', '--module', module, ...NODE_TYPES, 'typed.mts', 'typed.cts');
   }
   await run(tool('vitest'), 'run', '--globals', 'user.spec.js');
   writeFileSync(join(path, 'jest/package.json'), '{}');
   await shell(join(path, 'jest'))('../node_modules/.bin/jest');
+}
+
+/** A kernel's `uses` must survive each tool that rewrites its text. user.spec.js has it under vitest. */
+async function useKernelWithTools({ path, run }) {
+  const main = (folder) => `${folder}/main.js`;
+  assert.equal(await run(tool('tsx'), 'uses/main.ts'), KERNEL_RESULT);
+  for (const [folder, type] of Object.entries({ 'uses-esm': 'module', 'uses-cjs': 'commonjs' })) {
+    cpSync(join(path, 'uses'), join(path, folder), { recursive: true });
+    writeFileSync(join(path, folder, 'package.json'), JSON.stringify({ type }));
+    await run(tool('tsc'), '--strict', '--module', 'nodenext', ...NODE_TYPES, `${folder}/main.ts`);
+    assert.equal(await run('node', main(folder)), KERNEL_RESULT);
+  }
+  for (const more of [[], ['--keep-names']]) {
+    const flags = ['--bundle', '--minify', '--platform=node', '--format=esm', '--external:uvec', ...more];
+    await run('node_modules/.bin/esbuild', 'uses/main.ts', ...flags, `--outfile=${main('out')}`);
+    assert.equal(await run('node', main('out')), KERNEL_RESULT);
+  }
 }
 
 /** A bundle works with uvec outside it, and otherwise says so. */
@@ -149,6 +168,7 @@ async function checkTarball() {
   await project.install('--ignore-scripts', ...peers);
   await project.install(...USERS_TOOLS);
   await useWithTools(project);
+  await useKernelWithTools(project);
   await useWithEsbuild(project);
   await useWithPnpm(join(project.path, 'node_modules/.bin/pnpm'), tarball);
   console.log(`${filename} works with no compiler and no install script.`);

@@ -7,8 +7,8 @@ import { parseArgs } from 'node:util';
 import { kernel } from 'uvec';
 import { native } from '../dist/lib/internals.js';
 import { runInV8 } from '../test/support/oracle.js';
-import { interpret } from '../test/support/ptx-interpreter.js';
-import { firstDifference, randomProgram, runOn } from '../test/support/random-programs.js';
+import { interpret, ptxOf } from '../test/support/ptx-interpreter.js';
+import { firstDifference, hasInverseRoot, randomProgram, runOn } from '../test/support/random-programs.js';
 import { condaPrefix } from './conda.js';
 import { fail } from './shell.js';
 
@@ -45,10 +45,9 @@ function assembleMath(ptxas) {
 }
 
 function problemWith(program, { way, ptxas }) {
-  if (ptxas) return assemble(ptxas, program.kernel.ptx, program.seed % 2 ? 'sm_50' : 'sm_90');
-  const { calls } = program;
-  // A GPU's inverse square root is not exact.
-  if (way.startsWith('cuda') && program.kernel.ptx.includes('rsqrt')) return undefined;
+  const { calls, target } = program;
+  if (ptxas) return assemble(ptxas, ptxOf(program, calls).text, target === 'gpu' ? 'sm_90' : 'sm_50');
+  if (way.startsWith('cuda') && hasInverseRoot(program)) return undefined;
   const found = way === 'interpreter' ? interpret(program, calls) : runOn(way, program, calls);
   return firstDifference(found, runInV8(program, calls));
 }

@@ -14,11 +14,26 @@ export { type DeviceLoss, type DeviceStatus, deviceStatus, init, onDeviceLost } 
 export { Stream, type StreamOptions } from './device/stream.js';
 export { type ErrorCode, UVecError } from './errors/error.js';
 export { Graph, type RunOptions, record } from './graph/graph.js';
+export {
+  type BuiltIns,
+  fromBfloat16,
+  fromFloat16,
+  type HalfConversions,
+  parallelFor,
+  parallelMax,
+  parallelMin,
+  parallelSum,
+  toBfloat16,
+  toFloat16,
+} from './kernel/built-ins.js';
 export type { CheckOptions } from './kernel/code.js';
 export type { CpuContext } from './kernel/cpu.js';
-export type { HalfConversions, Helpers } from './kernel/each.js';
+export type { Helpers } from './kernel/each.js';
+export type { EachArgs, ReadonlyRecordIn, RecordIn } from './kernel/each-types.js';
 export { type Kernel, type KernelDefinition, kernel, type LaunchOptions } from './kernel/kernel.js';
 export type { CpuArgs, KernelArgs, Params } from './kernel/params.js';
+export { normal, random } from './kernel/random.js';
+export { helper, type Uses } from './kernel/uses.js';
 export type { ModeName as Mode } from './lease/claim.js';
 export { type MemoryLimitOptions, setMemoryLimit, trim } from './memory/limits.js';
 export { type MemoryStats, memoryStats } from './memory/stats.js';

@@ -1,6 +1,6 @@
 // Loops as a user would first write them, for the rows that compare `each` with CUDA C, Numba and plain JavaScript.
 // The peers' forms have the same number types: elements are singles, and arithmetic is in doubles unless it says otherwise.
-import { type CpuArgs, type Device, type Params, UVec } from 'uvec';
+import { type Device, type EachArgs, type Params, UVec } from 'uvec';
 import { randomFloats } from './each-workloads.js';
 
 const FLOATS = { read: 'float32' } as const;
@@ -12,7 +12,7 @@ export type Sizes = { threads: number; x: number; y: number; out: number; n: num
 export interface Loop {
   title: string;
   params: typeof PARAMS;
-  each(i: number, args: CpuArgs<typeof PARAMS>): void;
+  each(i: number, args: EachArgs<typeof PARAMS>): void;
   /** For a side of so many elements, which the title leaves out. */
   sizes(side: number): Sizes;
   /** Its body in CUDA C, where `real` is the type that `each` computes in. */

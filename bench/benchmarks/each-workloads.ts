@@ -1,5 +1,5 @@
 // The same loops as `each` kernels and in CUDA C.
-import { type CpuArgs, type Device, type Kernel, type KernelArgs, kernel, type Params, UVec } from 'uvec';
+import { type Device, type EachArgs, type Kernel, type KernelArgs, kernel, type Params, UVec } from 'uvec';
 import { loadImages, PIXELS } from '../../examples/mnist/dataset.js';
 import type { Setting } from '../benchmark.js';
 
@@ -22,7 +22,7 @@ export interface Prepared {
 
 function both<const P extends Params>(
   device: Device,
-  definition: { params: P; each(i: number, args: CpuArgs<P>): void; cuda: string; isExact?: boolean },
+  definition: { params: P; each(i: number, args: EachArgs<P>): void; cuda: string; isExact?: boolean },
   args: Omit<KernelArgs<P>, 'out'>,
   threads: number,
 ): Prepared['launches'] {

@@ -6,6 +6,7 @@ import { contendedFill, contention } from './contention.js';
 import { eachKernels } from './each.js';
 import { eachOnCpu } from './each-cpu.js';
 import { loopsOnGpu } from './each-gpu-loops.js';
+import { realJobs, sharedUpdates } from './each-jobs.js';
 import { loadingAndSaving } from './files.js';
 import { firstImport, idleOverhead } from './footprint.js';
 import { hostAccess } from './host-access.js';
@@ -66,6 +67,8 @@ export const BENCHMARKS: Benchmark[] = [
   tensorsOnCpu,
   eachKernels,
   loopsOnGpu,
+  sharedUpdates,
+  realJobs,
   eachOnCpu,
   opsOnGpu,
   smallOps,

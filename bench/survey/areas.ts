@@ -2,7 +2,7 @@
 import type { Setting } from '../benchmark.js';
 import type { Case, Via } from './case.js';
 import { Draw } from './draw.js';
-import { COPIES, DATA, type Features, GRAPHS, KERNELS, OPERATIONS, POOL_TASKS } from './features.js';
+import { COPIES, DATA, type Features, GRAPHS, JOBS, KERNELS, OPERATIONS, POOL_TASKS } from './features.js';
 
 export interface Area {
   id: string;
@@ -36,6 +36,7 @@ export const AREAS: Area[] = [
   { id: 'cpu-copies', features: COPIES, cases: 18, largest: 1e7, on: ['cpu'], via: ON_HOST },
   { id: 'gpu-each', features: KERNELS, cases: 40, largest: 1e8, on: ['gpu'], via: ANY_WAY },
   { id: 'cpu-each', features: KERNELS, cases: 20, largest: 2e6, on: ['cpu'], via: ON_HOST },
+  { id: 'cpu-jobs', features: JOBS, cases: 18, largest: 4e6, on: ['cpu'], via: ON_HOST },
   { id: 'graphs', features: GRAPHS, cases: 10, largest: 1e6, on: ['gpu'], via: ['blocking', 'blocking', 'async'] },
   { id: 'data', features: DATA, cases: 36, largest: 1e7, on: ['gpu', 'cpu'], via: ON_HOST },
   { id: 'pool', features: POOL_TASKS, cases: 12, largest: 1e6, on: ['cpu'], via: ['async'] },

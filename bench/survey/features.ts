@@ -1,5 +1,6 @@
 // How each work's cases are drawn. A feature joins with an entry here, one in works.ts, and a method for each peer.
 import type { ScalarType } from 'uvec';
+import { BATCH, TILE } from '../real-kernels.js';
 import type { Input, Task } from './case.js';
 import { COMMON_TYPES, type Draw, input, isFloat, sizeOf, zeros } from './draw.js';
 
@@ -177,6 +178,56 @@ export const KERNELS: Features = {
       args: { bins },
     };
   },
+};
+
+function grouping(draw: Draw, cost: number): { keys: Input; groups: number } {
+  const size = draw.size(cost);
+  const groups = draw.between(4, size / 4);
+  return { keys: input('int32', [size], { scale: groups }), groups };
+}
+
+/** The kernels of real-kernels.ts. */
+export const JOBS: Features = {
+  countKeys(draw) {
+    const { keys, groups } = grouping(draw, 1);
+    return { inputs: { keys, out: zeros('int32', [groups]) }, args: { groups } };
+  },
+  sumGroups(draw) {
+    const { keys, groups } = grouping(draw, 1);
+    return {
+      inputs: { keys, x: floats(keys.length), out: zeros('float32', [groups]) },
+      args: { groups },
+      tolerance: SINGLE_SUMS,
+    };
+  },
+  softmaxRows(draw) {
+    const { x, width } = matrix(draw, 2);
+    return { inputs: { x, out: zeros('float32', x.shape) }, args: { n: width }, tolerance: 1e-4 };
+  },
+  dotRows(draw) {
+    const { x, height, width } = matrix(draw, 1);
+    return { inputs: { x, y: floats(width), out: zeros('float32', [height]) }, args: { n: width }, tolerance: 1e-4 };
+  },
+  multiplySparse(draw) {
+    const [size, width] = [draw.size(2), draw.pick([4, 16, 256])];
+    const side = Math.ceil(size / width);
+    const rows = input('int32', [size], { values: 'rising', scale: 1 / width });
+    const given = { rows, columns: input('int32', [size], { scale: side }), values: floats(size), x: floats(side) };
+    return { inputs: { ...given, out: zeros('float32', [side]) }, tolerance: 1e-4 };
+  },
+  attractInTiles(draw) {
+    const bodies = TILE * Math.ceil(Math.sqrt(8 * draw.size()) / TILE);
+    return { inputs: { x: floats(4 * bodies), out: zeros('float32', [3 * bodies]) }, tolerance: SINGLE_SUMS };
+  },
+  transform(draw) {
+    const x = input('uint64', [2 ** Math.round(Math.log2(draw.size(16)))]);
+    return { inputs: { x, roots: x, out: zeros('uint64', x.shape) } };
+  },
+  invertBatches(draw) {
+    const x = input('uint64', [BATCH * Math.floor(draw.size(16) / BATCH)], { shift: 1 });
+    return { inputs: { x, out: zeros('uint64', x.shape) } };
+  },
+  priceOption: (draw) => ({ inputs: { out: zeros('float64', [1]) }, args: { paths: draw.size(8) }, tolerance: 1e-4 }),
 };
 
 export const GRAPHS: Features = {

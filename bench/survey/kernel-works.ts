@@ -1,5 +1,6 @@
 // The survey's `each` kernels, written as a user first would, and graphs of them.
 import { type Device, kernel, record, type UVec } from 'uvec';
+import * as jobs from '../real-kernels.js';
 import { free } from './data.js';
 import type { Given, Job, Works } from './job.js';
 
@@ -23,6 +24,17 @@ function launching(
   return {
     run: () => launchable.launch(args as never, shape),
     runAsync: () => launchable.launchAsync(args as never, shape),
+  };
+}
+
+/** For a launch that adds to `out`. */
+function fromZeros(out: UVec<'float32'>, { run, runAsync }: ReturnType<typeof launching>): Job {
+  return {
+    run() {
+      out.fill(0);
+      run();
+    },
+    runAsync: () => out.fillAsync(0).then(runAsync),
   };
 }
 
@@ -149,15 +161,36 @@ export const KERNEL_WORKS: Works = {
         Atomics.add(out, x[i], 1);
       },
     });
-    const { run, runAsync } = launching(device, histogram, { x, out }, x.length);
+    return fromZeros(out, launching(device, histogram, { x, out }, x.length));
+  },
+
+  countKeys: ({ keys, out, device }) => fromZeros(out, launching(device, jobs.countKeys, { keys, out }, keys.length)),
+  sumGroups: ({ keys, x, out, device }) =>
+    fromZeros(out, launching(device, jobs.sumGroups, { keys, x, out }, x.length)),
+  softmaxRows: ({ n, x, out, device }) => launching(device, jobs.softmaxRows, { n, x, out }, x.length / n),
+  dotRows: ({ n, x, y, out, device }) => launching(device, jobs.dotRows, { n, x, y, out }),
+  multiplySparse: ({ rows, columns, values, x, out, device }) =>
+    fromZeros(out, launching(device, jobs.multiplySparse, { rows, columns, values, x, out }, rows.length)),
+  attractInTiles: ({ x, out, device }) => launching(device, jobs.attractInTiles, { x, out }, x.length / 4 / jobs.TILE),
+  transform({ x, roots, out, device }) {
+    const stages = Array.from({ length: Math.log2(x.length) }, (_, level) =>
+      launching(device, jobs.transformStage, { out, roots, half: 2 ** level }, x.length / 2),
+    );
     return {
       run() {
-        out.fill(0);
-        run();
+        out.copyFrom(x);
+        for (const { run } of stages) run();
       },
-      runAsync: () => out.fillAsync(0).then(runAsync),
+      async runAsync() {
+        await out.copyFromAsync(x);
+        for (const { runAsync } of stages) await runAsync();
+      },
     };
   },
+  invertBatches: ({ x, out, device }) =>
+    launching(device, jobs.invertBatches, { x, out, calls: x.length / jobs.BATCH }, x.length / jobs.BATCH),
+  priceOption: ({ out, paths, device }) =>
+    fromZeros(out, launching(device, jobs.priceOption(undefined), { ...jobs.OPTION, out }, paths)),
 
   /** Each branch is a chain of kernels that shares no element with the others. */
   branches({ x, out, branches, depth, steps, device }) {

@@ -15,6 +15,9 @@ Napi::Value gpus(Session& session) {
     entry["name"] = info.name;
     entry["totalBytes"] = info.totalBytes;
     entry["uuid"] = info.uuid;
+    entry["computeMajor"] = info.computeMajor;
+    entry["multiprocessors"] = info.multiprocessors;
+    entry["blockBytes"] = info.blockSharedBytes;
     list[list.Length()] = entry;
   }
   return list;

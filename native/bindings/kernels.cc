@@ -58,11 +58,14 @@ size_t loadProgram(Session& session, Napi::Value given) {
   const auto toMemory = [](Napi::Value memory) {
     using Space = each::MemoryDeclaration::Space;
     const auto space = field<std::string>(memory, "space");
-    return each::MemoryDeclaration{space == "global"  ? Space::Global
-                                   : space == "param" ? Space::Param
-                                                      : Space::Local,
-                                   field<size_t>(memory, "place"), field<size_t>(memory, "elementBytes"),
-                                   field<size_t>(memory, "length")};
+    return each::MemoryDeclaration{
+        space == "global"    ? Space::Global
+        : space == "private" ? Space::Private
+        : space == "param"   ? Space::Param
+        : space == "shared"  ? Space::Shared
+                             : Space::Local,
+        field<size_t>(memory, "place"), field<size_t>(memory, "elementBytes"), field<size_t>(memory, "length"),
+        space == "private" ? each::reductionNamed(field<std::string>(memory, "reduction")) : each::Reduction{}};
   };
   each::Bytecode bytecode{listOf(field<Napi::Value>(given, "names"), fromJavaScript<std::string>),
                           {},
@@ -70,7 +73,8 @@ size_t loadProgram(Session& session, Napi::Value given) {
                           field<size_t>(given, "registerBytes"),
                           field<size_t>(given, "argumentBytes"),
                           field<bool>(given, "isSequential"),
-                          field<bool>(given, "staysOnOneCore")};
+                          field<bool>(given, "staysOnOneCore"),
+                          field<bool>(given, "hasGroups")};
   const Bytes code = field<Bytes>(given, "code");
   bytecode.code.resize(code.size() / sizeof(int32_t));
   std::ranges::copy(code.first(bytecode.code.size() * sizeof(int32_t)),

@@ -51,7 +51,11 @@ std::vector<DeviceInfo> listGpus() {
     std::string digits;
     for (const unsigned char byte : uuid.bytes)
       digits += {"0123456789abcdef"[byte / 16], "0123456789abcdef"[byte % 16]};
-    gpus.push_back({kFirstCuda + ordinal, name, totalBytes, digits});
+    int computeMajor = 0, multiprocessors = 0, blockSharedBytes = 0;
+    driver.DeviceGetAttribute(&computeMajor, cu::kComputeMajor, handle);
+    driver.DeviceGetAttribute(&multiprocessors, cu::kMultiprocessors, handle);
+    driver.DeviceGetAttribute(&blockSharedBytes, cu::kBlockSharedBytes, handle);
+    gpus.push_back({kFirstCuda + ordinal, name, totalBytes, digits, computeMajor, multiprocessors, blockSharedBytes});
   }
   return gpus;
 }

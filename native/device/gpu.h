@@ -15,6 +15,7 @@ struct DeviceInfo {
   std::string name;
   size_t totalBytes;
   std::string uuid;  // 32 hexadecimal digits
+  int computeMajor, multiprocessors, blockSharedBytes;
 };
 
 // The real GPUs.

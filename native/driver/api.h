@@ -58,6 +58,7 @@ using GraphExec = CUgraphExec_st*;
   X(kCaptureRelaxed, 2, CU_STREAM_CAPTURE_MODE_RELAXED)                                          \
   X(kNotCapturing, 0, CU_STREAM_CAPTURE_STATUS_NONE)                                             \
   X(kCapturing, 1, CU_STREAM_CAPTURE_STATUS_ACTIVE)                                              \
+  X(kBlockSharedBytes, 97, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)                \
   X(kComputeMajor, 75, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)                             \
   X(kComputeMinor, 76, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)                             \
   X(kMultiprocessors, 16, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)                              \

@@ -19,7 +19,7 @@ struct HostKernel : std::enable_shared_from_this<HostKernel> {
 
   // An address and a number of elements among the arguments, which a launch has to vouch for.
   struct Span {
-    size_t offset, elementBytes;
+    size_t offset, elementBytes, mostElements = SIZE_MAX;
   };
 
   HostKernel(std::string_view kernelName, Kind ofKind, size_t bytes, std::function<void(const void*)> implementation)

@@ -24,7 +24,7 @@ std::array<unsigned, 3> toDimensions(const double (&sizes)[3]) {
 // A compiled kernel checks its indices against these lengths, so each must be that of a part whose address is beside
 // it.
 void checkSpans(const Launch& launch, const std::vector<Operand>& operands) {
-  for (const auto [offset, elementBytes] : launch.program->spans) {
+  for (const auto [offset, elementBytes, mostElements] : launch.program->spans) {
     uint64_t span[2];
     std::memcpy(span, &launch.arguments[offset], sizeof span);
     const auto covers = [&, size = elementBytes](const PacketSlot& slot) {
@@ -32,7 +32,8 @@ void checkSpans(const Launch& launch, const std::vector<Operand>& operands) {
              operands[toSize(slot.operand)].address() + toSize(slot.begin) == span[0] &&
              span[1] <= (toSize(slot.end) - toSize(slot.begin)) / size;
     };
-    if (span[1] != 0 && std::ranges::none_of(launch.slots, covers)) fail("ARGUMENT", "an argument is out of place.");
+    if (span[1] > mostElements || (span[1] != 0 && std::ranges::none_of(launch.slots, covers)))
+      fail("ARGUMENT", "an argument is out of place.");
   }
 }
 

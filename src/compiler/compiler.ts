@@ -1,14 +1,15 @@
 // The compiler of `each` functions. It is a bundle of its own, loaded on first use, and so imports no code from the rest
 // of the library. docs/compiler.md describes it.
+import { type Layout, threadsInBlock } from './grid.js';
 import type { Kernel, Work } from './ir/ir.js';
-import { accessOf, type VectorAccess } from './js/access/access.js';
-import { findUpdates, type Update } from './js/access/updates.js';
-import { check } from './js/check.js';
+import { accessOf, type Sharing, sharingOf, type VectorAccess } from './js/access/access.js';
+import { afterRounding, findUpdates, type Update } from './js/access/updates.js';
+import { measureBigints } from './js/bigints/widths.js';
 import { placeFences } from './js/fences.js';
+import type { Functions } from './js/functions.js';
 import { type Parameter, type Precision, type Program, usersOf } from './js/graph.js';
 import { checkHalves } from './js/halves.js';
 import { lower } from './js/lower/lower.js';
-import { parse } from './js/parse.js';
 import { roundToSingles } from './js/precision.js';
 import { translate } from './js/translate/translate.js';
 import { keepInRegisters } from './passes/local-arrays.js';
@@ -18,21 +19,29 @@ import { findStrides } from './passes/strides.js';
 import { unroll } from './passes/unroll.js';
 import { type Bytecode, printBytecode } from './targets/cpu.js';
 import { printPtx } from './targets/ptx.js';
-import { HUGE_COUNTS, ONLY_ON_CPU, SHARED_UPDATES, type VariantOf, Variants, WIDE_ROWS } from './variants.js';
+import { type Variant, Variants } from './variants.js';
 
+export { type Blocks, blocksOf, type Layout } from './grid.js';
 export type { Work } from './ir/ir.js';
-export type { VectorAccess } from './js/access/access.js';
+export type { Sharing, VectorAccess } from './js/access/access.js';
+export type { FunctionText, Outside } from './js/definition.js';
+export { Functions } from './js/functions.js';
+export type { Parameter, Precision } from './js/graph.js';
 export { Refusal } from './refusal.js';
 export type { Bytecode } from './targets/cpu.js';
-export { ONLY_ON_CPU, SHARED_UPDATES } from './variants.js';
+export type { Overlap, Target, Variant } from './variants.js';
 
 export interface KernelText {
-  readonly each: string;
-  readonly helpers: ReadonlyMap<string, string>;
+  readonly functions: Functions;
   readonly parameters: readonly Parameter[];
   /** Where the number of calls lies among the argument bytes. */
   readonly callsOffset: number;
   readonly precision: Precision;
+}
+
+export interface Ptx {
+  readonly text: string;
+  readonly layout: Layout;
 }
 
 type Pass = (kernel: Kernel) => Work<Kernel>;
@@ -43,59 +52,65 @@ export class Compiled {
   readonly program: Program;
   /** An entry for each parameter, which is `undefined` unless it is a vector. */
   readonly access: readonly (VectorAccess | undefined)[];
+  /** For its local arrays. */
+  readonly updatesOfArrays: Sharing;
   /** Whether it has `debugger` or `console.log` in it. */
   readonly isBeingDebugged: boolean;
-  readonly variantOf: VariantOf;
+  /** Whether the order of its `Atomics` may show. */
+  readonly hasOrder: boolean;
+  readonly variants: Variants;
   /** It is called with the result of each stage. The tests give it the verifier. */
   inspect: (kernel: Kernel) => void = () => {};
   readonly #updates: readonly Update[];
-  readonly #variants: Variants;
   /** A call may be waiting for another, since what `Atomics` gives is used in a loop. */
   readonly #mayWait: boolean;
 
   /** Throws a `Refusal` for what is outside the language. The later stages refuse nothing. */
-  constructor({ each, helpers, parameters, callsOffset, precision }: KernelText) {
-    const checked = check(parse({ title: 'each', text: each }));
-    const named = new Map([...helpers].map(([name, text]) => [name, check(parse({ title: `helper ${name}`, text }))]));
-    const program = lower(checked, named, parameters);
+  constructor({ functions, parameters, callsOffset, precision }: KernelText) {
+    const program = lower(functions, parameters);
     checkHalves(program);
     const users = usersOf(program);
-    this.#updates = findUpdates(program, users);
+    const updates = findUpdates(program, users);
     if (precision === 'float32')
-      roundToSingles(program, users, new Set(this.#updates.flatMap(({ step }) => step?.combine ?? [])));
-    this.program = placeFences(program);
-    this.access = accessOf(program);
-    this.isBeingDebugged = [checked, ...named.values()].some((one) => one.isBeingDebugged);
-    this.#variants = new Variants(program, this.#updates, callsOffset);
-    this.variantOf = this.#variants.of;
-    this.#mayWait = this.#updates.some(({ access }) => access.op === 'atomic' && access.depth > 0 && users.has(access));
+      roundToSingles(program, users, new Set(updates.flatMap(({ step }) => step?.combine ?? [])));
+    this.#updates = updates.map(afterRounding);
+    measureBigints(program);
+    this.hasOrder = placeFences(program);
+    this.program = program;
+    const sharing = sharingOf(program, this.#updates);
+    this.access = accessOf(program, sharing);
+    this.updatesOfArrays = sharing(undefined);
+    this.isBeingDebugged = functions.areBeingDebugged;
+    this.variants = new Variants(program, this.#updates, users, callsOffset);
+    this.#mayWait = this.#updates.some(
+      ({ access }) => access.op === 'atomic' && access.depth > Number(access.isNested) && users.has(access),
+    );
   }
 
   /** `readMathPtx` gives generated/math.ptx. */
-  *ptx(variant: number, name: string, readMathPtx: () => string): Work<string> {
-    const { parameters } = this.program;
-    const width = variant & HUGE_COUNTS ? 'i64' : 'i32';
-    return yield* printPtx(yield* this.#kernel(variant & ~ONLY_ON_CPU, PASSES), {
-      name,
-      parameters,
-      width,
-      readMathPtx,
+  *ptx(variant: Variant, name: string, readMathPtx: () => string): Work<Ptx> {
+    const { groupSize, assumptions } = variant;
+    const { kernel, around, tables } = yield* translate(this.program, this.#updates, variant);
+    const parts: Kernel[] = [];
+    for (const part of [kernel, ...around]) parts.push(yield* this.#improve(part, PASSES));
+    const { text, sharedBytes } = yield* printPtx(parts, {
+      ...{ name, readMathPtx, groupSize },
+      parameters: this.program.parameters,
+      width: assumptions.count.max < 2 ** 31 ? 'i32' : 'i64',
+      threads: groupSize > 1 ? threadsInBlock(groupSize) : undefined,
     });
+    return { text, layout: { groupSize, sharedBytes, tables } };
   }
 
-  *bytecode(variant: number): Work<Bytecode> {
-    const kernel = yield* this.#kernel(variant, [
-      ...PASSES,
-      ...(variant & WIDE_ROWS ? [keepToRows] : []),
-      findStrides,
-      prune,
-    ]);
-    return yield* printBytecode(this.#mayWait && variant & SHARED_UPDATES ? { ...kernel, isSequential: true } : kernel);
+  *bytecode(variant: Variant): Work<Bytecode> {
+    const passes = [...PASSES, ...(variant.hasWideRows ? [keepToRows] : []), findStrides, prune];
+    const kernel = yield* this.#improve((yield* translate(this.program, this.#updates, variant)).kernel, passes);
+    const isSequential = kernel.isSequential || (this.#mayWait && variant.shared.size > 0);
+    return yield* printBytecode({ ...kernel, isSequential }, variant.groupSize > 1);
   }
 
-  *#kernel(variant: number, passes: readonly Pass[]): Work<Kernel> {
-    const shared = variant & SHARED_UPDATES ? this.#updates : [];
-    let kernel = yield* translate(this.program, this.#variants.assumptionsOf(variant), shared);
+  *#improve(first: Kernel, passes: readonly Pass[]): Work<Kernel> {
+    let kernel = first;
     this.inspect(kernel);
     for (const pass of passes) {
       kernel = yield* pass(kernel);

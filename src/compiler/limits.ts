@@ -8,3 +8,9 @@ export const MOST_LEVELS = 400;
 export const MOST_OPERATIONS = 50_000;
 /** The limit on all local arrays together. A GPU sets this much aside for each thread that it can hold at once. */
 export const MOST_LOCAL_BYTES = 16_384;
+/** In a kernel with nested loops, the limit on the outer call's arrays, which lie in a GPU's shared memory. */
+export const MOST_SHARED_BYTES = 32_768;
+/** A function may be under way this many times at once, as when it is called by one that it was given. More is recursion. */
+export const MOST_REENTRIES = 8;
+/** The most threads that make the inner calls of one outer call. */
+export const LARGEST_GROUP = 1024;

@@ -16,6 +16,7 @@ const KINDS = [
   'DEVICE_LOST',
   'DRIVER',
   'COMPILE',
+  'RACE',
   'DISCONNECTED',
 ] as const;
 

@@ -1,6 +1,7 @@
 // A kernel's code for GPUs: checking its definition, and having it compiled.
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import type { Variant } from '../compiler/compiler.js';
 import { checkIdentifier, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { checkOptions, optionNames } from '../errors/options.js';
@@ -94,15 +95,22 @@ export class Code {
   }
 
   get ptx(): string | undefined {
-    return this.#ptx ?? this.#each?.ptx(0);
+    return this.#ptx ?? this.#each?.ptx().text;
   }
 
   /** As the addon takes it. Throws COMPILE if PTX does not match the params. */
-  forAddon({ params, callsOffset }: Signature, variant = 0): KernelCode {
+  forAddon({ params, callsOffset, sizeOffsets }: Signature, variant?: Variant): KernelCode {
     if (!this.#each) return this.#givenCode(params);
-    const all = [...params, { name: 'threads', offset: callsOffset as number }];
+    const all = [...params, ...[...sizeOffsets, callsOffset as number].map((offset) => ({ name: 'threads', offset }))];
     const parameters = all.map(({ name, offset }) => ({ name, offset, alignment: 0 }));
-    return { text: this.#each.ptx(variant), isPtx: true, name: this.#each.entry, factsName: '', flags: [], parameters };
+    return {
+      text: this.#each.ptx(variant).text,
+      isPtx: true,
+      name: this.#each.entry,
+      factsName: '',
+      flags: [],
+      parameters,
+    };
   }
 
   #givenCode(params: readonly Param[]): KernelCode {

@@ -1,9 +1,18 @@
 // Running an `each` function itself, on the CPU and the emulator, so that it can be debugged.
 import { isMainThread } from 'node:worker_threads';
+import type { Compiled } from '../compiler/compiler.js';
+import { overlap, READ } from '../lease/claim.js';
 import { load } from '../native/addon.js';
-import { SmallFloat } from '../types/small-floats.js';
-import type { CpuFunction } from './cpu.js';
-import { checkedEach, type EachCall, shuffled } from './each-check.js';
+import type { ScalarType, TypedArray } from '../types/descriptors.js';
+import type { RecordArray } from '../types/dtypes.js';
+import { elementLayout } from '../types/elements.js';
+import type { Layout } from '../types/layout.js';
+import { BUILT_INS } from './built-ins.js';
+import type { CpuCall, CpuFunction } from './cpu.js';
+import { CheckedLaunch } from './each-check.js';
+import { recordsIn, scalarsIn } from './each-records.js';
+import type { CheckedShape } from './launch-shape.js';
+import type { Signature } from './params.js';
 
 const IS_CHECKING = process.env.UVEC_CHECK === '1';
 
@@ -23,18 +32,6 @@ export function isDebuggingAll(): boolean {
   return IS_CHECKING || inspectorUrl() !== undefined;
 }
 
-function conversionsOf(format: SmallFloat): [from: (bits: number) => number, to: (value: number) => number] {
-  let values: Float32Array | undefined;
-  const from = (bits: number): number => {
-    values ??= Float32Array.from({ length: 2 ** 16 }, (_, each) => format.fromBits(each));
-    return values[bits & 0xffff];
-  };
-  return [from, (value) => format.toBits(Number(value))];
-}
-
-const [fromFloat16, toFloat16] = conversionsOf(new SmallFloat(10));
-const [fromBfloat16, toBfloat16] = conversionsOf(new SmallFloat(7));
-
 /** As an index these would name ordinary properties, which would keep what one call stores for the next to read. */
 const IGNORED_KEYS: PropertyDescriptorMap = Object.fromEntries(
   ['undefined', 'true', 'false'].map((key) => [key, { get: () => undefined, set: () => {} }]),
@@ -43,7 +40,7 @@ const IGNORED_KEYS: PropertyDescriptorMap = Object.fromEntries(
 const kernelClasses = new Map<unknown, Uint8ArrayConstructor>();
 
 /** The same elements, in an array that has IGNORED_KEYS. A subclass gives it those far faster than own properties. */
-function forKernel({ constructor: Base, buffer, byteOffset, length }: Uint8Array): Uint8Array {
+function forKernel({ constructor: Base, buffer, byteOffset, length }: TypedArray): Uint8Array {
   let Class = kernelClasses.get(Base);
   if (!Class) {
     Class = class extends (Base as Uint8ArrayConstructor) {} as Uint8ArrayConstructor;
@@ -53,28 +50,63 @@ function forKernel({ constructor: Base, buffer, byteOffset, length }: Uint8Array
   return new Class(buffer, byteOffset, length);
 }
 
-export interface EachFunctions {
-  readonly each: EachCall['each'];
-  readonly helpers: readonly (readonly [name: string, helper: unknown])[];
-  readonly texts: Parameters<typeof checkedEach>[1];
+export interface Uncompiled {
+  readonly name: string;
+  readonly signature: Signature;
+  readonly compiled: Compiled;
+  each(place: number | number[], args: object, helpers: object): unknown;
+  readonly helpers: object;
 }
 
-/** Gives what makes all calls of one launch. `vectors` are the names of those parameters. */
-export function uncompiled(
-  kernel: string,
-  vectors: readonly string[],
-  functions: EachFunctions,
-): (calls: number) => CpuFunction {
-  const all = { fromFloat16, toFloat16, fromBfloat16, toBfloat16, ...Object.fromEntries(functions.helpers) };
-  const { each, helpers, guard }: EachCall = IS_CHECKING
-    ? checkedEach(kernel, functions.texts, all)
-    : { each: functions.each, helpers: all };
-  return (calls) => (args: Record<string, object>) => {
-    for (const name of vectors) {
-      const own = forKernel(args[name] as Uint8Array);
-      args[name] = guard?.(own, name) ?? own;
+/** Gives what stands for each vector, in the place of its array among `args`. */
+function replaceVectors(
+  { signature, compiled }: Uncompiled,
+  args: Record<string, unknown>,
+  ranges: CpuCall['ranges'],
+  checks?: CheckedLaunch,
+): void {
+  const { vectors, params } = signature;
+  const operands = ranges.map(({ storage, begin, end }, at) => ({
+    storage,
+    begin,
+    end,
+    mode: vectors[at].mode ?? READ,
+  }));
+  for (const [at, param] of vectors.entries()) {
+    const [{ name }, { dtype, size }, own] = [param, param.layout.target as Layout, operands[at]];
+    const isWritten = operands.some((other) => other.mode !== READ && overlap(own, other));
+    const written = isWritten ? { id: own.storage.id, begin: own.begin } : undefined;
+    const updates = compiled.access[params.indexOf(param)]?.updates ?? 'none';
+    const guard = (array: TypedArray): object =>
+      checks?.guardVector(array, name, size / array.BYTES_PER_ELEMENT, updates, written) ?? forKernel(array);
+    if (typeof dtype === 'string') {
+      args[name] = guard(args[name] as TypedArray);
+      continue;
     }
-    if (IS_CHECKING) for (const i of shuffled(calls)) each(i, args, helpers);
-    else for (let i = 0; i < calls; i++) each(i, args, helpers);
+    const { bytes, length } = args[name] as RecordArray;
+    const views = new Map<ScalarType, { elements: Record<number, unknown>; elementBytes: number }>();
+    // They are made ahead, since the classes of typed arrays are replaced while a kernel is checked.
+    for (const type of scalarsIn(dtype)) {
+      const layout = elementLayout(type);
+      const elements = layout.array(bytes.buffer, bytes.byteOffset, bytes.length / layout.size, false) as TypedArray;
+      views.set(type, { elements: guard(elements) as never, elementBytes: layout.size });
+    }
+    const memory = {
+      elementsOf: (type: ScalarType) => views.get(type) as never,
+      outOfBounds: checks?.outOfBounds ?? (() => {}),
+    };
+    args[name] = recordsIn(memory, dtype, length, size, 0, name);
+  }
+}
+
+/** Gives what makes all calls of one launch. */
+export function callingItself(kernel: Uncompiled, shape: CheckedShape, ranges: CpuCall['ranges']): CpuFunction {
+  const [{ name, compiled, each }, helpers, calls] = [kernel, { ...BUILT_INS, ...kernel.helpers }, shape.calls()];
+  return (args: Record<string, unknown>) => {
+    const checks = IS_CHECKING ? new CheckedLaunch(name, compiled) : undefined;
+    replaceVectors(kernel, args, ranges, checks);
+    const call = (i: number): unknown => each(compiled.program.rank > 0 ? shape.placeOf(i) : i, args, helpers);
+    if (checks) checks.makeCalls(calls, call);
+    else for (let i = 0; i < calls; i++) call(i);
   };
 }

@@ -1,5 +1,5 @@
 // What a launch of an `each` kernel needs of its vectors, beyond the modes of its parameters.
-import type { VectorAccess } from '../compiler/compiler.js';
+import type { Overlap, VectorAccess } from '../compiler/compiler.js';
 import { type Operand, OVERWRITE, overlap, PATCH, READ } from '../lease/claim.js';
 import type { Layout } from '../types/layout.js';
 import type { Signature } from './params.js';
@@ -57,11 +57,16 @@ export function needsCopy(operand: Operand, operands: readonly Operand[]): boole
   return false;
 }
 
-/** Whether two parameters that are written overlap. Calls may then meet in an element through different ones. */
-export function haveWritesInCommon(operands: readonly Operand[]): boolean {
+/** Calls may meet in an element through two parameters that overlap. One that gets a copy does not count. */
+export function overlapOf(operands: readonly Operand[]): Overlap {
+  let found: Overlap = 'none';
   for (let at = 1; at < operands.length; at++) {
-    for (let other = 0; other < at && operands[at].mode !== READ; other++)
-      if (operands[other].mode !== READ && overlap(operands[at], operands[other])) return true;
+    for (let before = 0; before < at; before++) {
+      const [a, b] = [operands[at], operands[before]];
+      if ((a.mode === READ && b.mode === READ) || !overlap(a, b)) continue;
+      if (a.mode !== READ && b.mode !== READ) return 'written';
+      if (a.begin === b.begin && a.end === b.end) found = 'read';
+    }
   }
-  return false;
+  return found;
 }

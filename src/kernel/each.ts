@@ -1,6 +1,17 @@
 // A kernel that is written once, as an `each` function: having it compiled for GPUs and for the CPU.
 import { isMainThread } from 'node:worker_threads';
-import type { Bytecode, Compiled, Work } from '../compiler/compiler.js';
+import type {
+  Blocks,
+  Bytecode,
+  Compiled,
+  FunctionText,
+  Overlap,
+  Ptx,
+  Target,
+  Variant,
+  Work,
+} from '../compiler/compiler.js';
+import { FIRST_CUDA } from '../device/devices.js';
 import { checkEntries, checkFunction, checkIdentifier, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { load, PACKAGE_ROOT } from '../native/addon.js';
@@ -8,29 +19,35 @@ import { native } from '../native/calls.js';
 import { now } from '../native/clock.js';
 import type { Layout } from '../types/layout.js';
 import { isTurnDue, type Steps, type Wait, yieldToEventLoop } from '../wait/steps.js';
-import type { CpuFunction } from './cpu.js';
-import { type EachFunctions, isDebuggingAll, uncompiled } from './each-debug.js';
+import type { CpuCall, CpuFunction } from './cpu.js';
+import { callingItself, isDebuggingAll, type Uncompiled } from './each-debug.js';
 import { Overwrites } from './each-operands.js';
-import { isReadOnly, type Signature } from './params.js';
+import type { CheckedShape } from './launch-shape.js';
+import { isReadOnly, type Params, Signature } from './params.js';
+import { UsesReader } from './uses.js';
 
 /** A function of numbers and vectors, in the language of `each`. */
 export type Helpers = Record<string, (...args: never[]) => unknown>;
 
-/** The third parameter of `each` always has these. Elements of 16-bit floats are their bits. */
-export interface HalfConversions {
-  fromFloat16(bits: number): number;
-  toFloat16(value: number): number;
-  fromBfloat16(bits: number): number;
-  toBfloat16(value: number): number;
-}
-
 export interface EachDefinition {
+  params: Params;
   each?: unknown;
   helpers?: Helpers;
+  uses?: unknown;
   precision?: 'float64' | 'float32';
 }
 
-const textOf = (fn: unknown): string => Function.prototype.toString.call(fn);
+/** By device. */
+const gpus: { target: Target; multiprocessors: number; blockBytes: number }[] = [];
+
+function gpuOf(device: number): (typeof gpus)[number] {
+  if (!gpus[device])
+    for (const { device: each, computeMajor, multiprocessors, blockBytes } of native.devices.gpus())
+      gpus[each] = { target: computeMajor < 6 ? 'old gpu' : 'gpu', multiprocessors, blockBytes };
+  return gpus[device];
+}
+
+const targetOf = (device: number): Target => (device < FIRST_CUDA ? 'cpu' : gpuOf(device).target);
 
 function readMathPtx(): string {
   const { readFileSync }: typeof import('node:fs') = load('node:fs');
@@ -86,51 +103,64 @@ export interface CpuKernel {
 const unusedPrograms = new FinalizationRegistry((id: number) => native.kernels.forgetProgram(id));
 let hasPrograms = false;
 
+/** The parameters as the compiler takes them, with the sizes of `threads` after the user's. */
+function parametersOf({ params, sizeOffsets }: Signature): Compiled['program']['parameters'] {
+  const own = params.map((param) => {
+    const { name, layout, offset, mode } = param;
+    const access = mode === undefined ? 'value' : isReadOnly(param) ? 'read' : 'write';
+    const { dtype } = mode === undefined ? layout : (layout.target as Layout);
+    return { name, dtype, access, offset, size: layout.size, alignment: layout.alignment } as const;
+  });
+  const size = { name: 'a size of threads', dtype: 'uint32', access: 'value', size: 4, alignment: 4 } as const;
+  return [...own, ...sizeOffsets.map((offset) => ({ ...size, offset }))];
+}
+
+/** Throws COMPILE for what is outside the language. */
+function compileEach(
+  name: string,
+  { params, each, helpers = {}, uses, precision = 'float64' }: EachDefinition,
+): Uncompiled {
+  checkFunction(each, 'each');
+  const named = checkEntries(helpers, 'helpers', '{ square }');
+  for (const [key, helper] of named) checkFunction(helper, `helper ${show(key)}`);
+  if (precision !== 'float64' && precision !== 'float32')
+    fail('ARGUMENT', `precision must be 'float64' or 'float32', not ${show(precision)}.`);
+  const reader = new UsesReader();
+  const texts = new Map(named.map(([key, helper]) => [key, reader.value(helper, key)]));
+  const text: FunctionText = reader.function(each, 'each', uses);
+  compiler ??= load(`${PACKAGE_ROOT}dist/commonjs/compiler.cjs`) as NonNullable<typeof compiler>;
+  try {
+    const functions = new compiler.Functions(text, texts);
+    const signature = new Signature(params, Math.max(functions.rank, 1));
+    const [parameters, callsOffset] = [parametersOf(signature), signature.callsOffset as number];
+    const compiled = new compiler.Compiled({ functions, parameters, callsOffset, precision });
+    return { name, signature, compiled, each: each as Uncompiled['each'], helpers: Object.fromEntries(named) };
+  } catch (error) {
+    throw error instanceof compiler.Refusal ? fail('COMPILE', `kernel ${name}, ${error.message}`) : error;
+  }
+}
+
 export class Each {
   /** The kernel's name in its PTX. The prefix keeps it from being one of PTX's own words. */
   readonly entry: string;
+  readonly signature: Signature;
+  /** The length of the pattern that it takes first, or 0. */
+  readonly rank: number;
   readonly overwrites: Overwrites;
-  readonly #name: string;
-  readonly #signature: Signature;
-  readonly #functions: EachFunctions;
+  readonly #itself: Uncompiled;
   readonly #compiled: Compiled;
   /** These are by variant. */
-  readonly #ptx: Translation<string>[] = [];
+  readonly #ptx: Translation<Ptx>[] = [];
   readonly #bytecode: Translation<Bytecode>[] = [];
   readonly #onCpu: CpuKernel[] = [];
-  #uncompiled: ((calls: number) => CpuFunction) | undefined;
 
-  /** Throws COMPILE for what is outside the language. */
-  constructor(name: string, { each, helpers = {}, precision = 'float64' }: EachDefinition, signature: Signature) {
+  constructor(name: string, definition: EachDefinition) {
     this.entry = `each_${checkIdentifier(name, "a kernel's name")}`;
-    this.#name = name;
-    this.#signature = signature;
-    checkFunction(each, 'each');
-    const named = checkEntries(helpers, 'helpers', '{ square }');
-    for (const [key, helper] of named) checkFunction(helper, `helper ${show(key)}`);
-    if (precision !== 'float64' && precision !== 'float32')
-      fail('ARGUMENT', `precision must be 'float64' or 'float32', not ${show(precision)}.`);
-
-    const parameters = signature.params.map((param) => {
-      const { name, layout, offset, mode } = param;
-      const access = mode === undefined ? 'value' : isReadOnly(param) ? 'read' : 'write';
-      const { dtype } = mode === undefined ? layout : (layout.target as Layout);
-      return { name, dtype, access, offset, size: layout.size, alignment: layout.alignment } as const;
-    });
-    const texts = { each: textOf(each), helpers: new Map(named.map(([key, helper]) => [key, textOf(helper)])) };
-    compiler ??= load(`${PACKAGE_ROOT}dist/commonjs/compiler.cjs`) as NonNullable<typeof compiler>;
-    try {
-      this.#compiled = new compiler.Compiled({
-        ...texts,
-        parameters,
-        callsOffset: signature.callsOffset as number,
-        precision,
-      });
-    } catch (error) {
-      throw error instanceof compiler.Refusal ? fail('COMPILE', `kernel ${name}, ${error.message}`) : error;
-    }
-    this.overwrites = new Overwrites(signature, this.#compiled.access);
-    this.#functions = { each: each as EachFunctions['each'], helpers: named, texts };
+    this.#itself = compileEach(name, definition);
+    this.#compiled = this.#itself.compiled;
+    this.signature = this.#itself.signature;
+    this.rank = this.#compiled.program.rank;
+    this.overwrites = new Overwrites(this.signature, this.#compiled.access);
   }
 
   /** Whether the function itself is to run on the CPU and the emulator. */
@@ -139,50 +169,59 @@ export class Each {
   }
 
   /** `args` must have the lengths and the number of calls. */
-  variantOf(args: DataView, isForGpu: boolean, mayShareMemory: boolean): number {
-    const variant = this.#compiled.variantOf(args, mayShareMemory);
-    return isForGpu ? variant & ~(compiler?.ONLY_ON_CPU as number) : variant;
+  variantOf(args: DataView, device: number, overlap: Overlap): Variant {
+    return this.#compiled.variants.of(args, overlap, targetOf(device));
+  }
+
+  usualVariant(device: number): Variant {
+    return this.#compiled.variants.usual(targetOf(device));
   }
 
   /** Does the work of `ptx` or `onCpu` ahead, which an async call spreads over turns of the event loop. */
-  translate(variant: number, isForGpu: boolean, wait: Wait): Steps<void> {
-    return (isForGpu ? this.#ptxOf(variant) : this.#bytecodeOf(variant)).finish(wait);
+  translate(variant: Variant, wait: Wait): Steps<void> {
+    return (variant.target === 'cpu' ? this.#bytecodeOf(variant) : this.#ptxOf(variant)).finish(wait);
   }
 
-  ptx(variant: number): string {
+  ptx(variant: Variant = this.#compiled.variants.usual('gpu')): Ptx {
     return this.#ptxOf(variant).result;
   }
 
-  onCpu(variant: number): CpuKernel {
-    if (this.#onCpu[variant]) return this.#onCpu[variant];
+  /** For a launch on a GPU, of a variant that has been loaded. */
+  blocksOf(
+    variant: Variant,
+    args: DataView,
+    shape: CheckedShape,
+    device: number,
+    maxBlockThreads: number,
+  ): Blocks | undefined {
+    const limits = { ...gpuOf(device), maxBlockThreads };
+    return compiler?.blocksOf(this.ptx(variant).layout, args, shape.calls(), limits, shape.blockThreads);
+  }
+
+  onCpu(variant: Variant): CpuKernel {
+    if (this.#onCpu[variant.id]) return this.#onCpu[variant.id];
     const bytecode = this.#bytecodeOf(variant).result;
-    const staysOnOneCore = (variant & (compiler?.SHARED_UPDATES as number)) !== 0;
-    const id = native.kernels.loadProgram({ ...bytecode, argumentBytes: this.#signature.byteLength, staysOnOneCore });
+    const id = native.kernels.loadProgram({ ...bytecode, argumentBytes: this.signature.byteLength });
     unusedPrograms.register(this, id);
     // A worker that runs out of work has not died, so what it has queued is not stopped.
     if (!hasPrograms && !isMainThread) process.on('beforeExit', () => native.kernels.letKernelsFinish());
     hasPrograms = true;
-    this.#onCpu[variant] = { id, cost: bytecode.cost };
-    return this.#onCpu[variant];
+    this.#onCpu[variant.id] = { id, cost: bytecode.cost };
+    return this.#onCpu[variant.id];
   }
 
   /** Makes all calls of one launch. */
-  asCpuFunction(calls: number): CpuFunction {
-    this.#uncompiled ??= uncompiled(
-      this.#name,
-      this.#signature.vectors.map(({ name }) => name),
-      this.#functions,
-    );
-    return this.#uncompiled(calls);
+  asCpuFunction(shape: CheckedShape, { ranges }: CpuCall): CpuFunction {
+    return callingItself(this.#itself, shape, ranges);
   }
 
-  #ptxOf(variant: number): Translation<string> {
-    this.#ptx[variant] ??= new Translation(this.#compiled.ptx(variant, this.entry, readMathPtx));
-    return this.#ptx[variant];
+  #ptxOf(variant: Variant): Translation<Ptx> {
+    this.#ptx[variant.id] ??= new Translation(this.#compiled.ptx(variant, this.entry, readMathPtx));
+    return this.#ptx[variant.id];
   }
 
-  #bytecodeOf(variant: number): Translation<Bytecode> {
-    this.#bytecode[variant] ??= new Translation(this.#compiled.bytecode(variant));
-    return this.#bytecode[variant];
+  #bytecodeOf(variant: Variant): Translation<Bytecode> {
+    this.#bytecode[variant.id] ??= new Translation(this.#compiled.bytecode(variant));
+    return this.#bytecode[variant.id];
   }
 }

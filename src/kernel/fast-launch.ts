@@ -1,6 +1,7 @@
 // Reading a launch's arguments straight into a PreparedLaunch, for a kernel that is loaded on the device. V8 interprets
 // a function's first thousands of calls, so this makes few calls and no objects. On anything unusual, a mistake
 // included, it changes nothing and leaves the launch to `submit`.
+import type { Overlap, Variant } from '../compiler/compiler.js';
 import { defaultsToHost, FIRST_CUDA, HOST } from '../device/devices.js';
 import { type Mode, type Operand, READ } from '../lease/claim.js';
 import type { CachedLease } from '../lease/fast-paths.js';
@@ -11,7 +12,7 @@ import { PreparedLaunch } from '../run/prepared-launch.js';
 import { LONGEST_ARRAY } from '../types/elements.js';
 import { REGION, type Region } from '../vector/region.js';
 import { Wait } from '../wait/steps.js';
-import { haveWritesInCommon, needsCopy } from './each-operands.js';
+import { needsCopy, overlapOf } from './each-operands.js';
 import { CheckedShape, LAUNCH_OPTIONS, type LaunchShape } from './launch-shape.js';
 import { type Routine, UNLOADED } from './routine.js';
 
@@ -26,9 +27,9 @@ class Repeatable {
   /** Of each vector's CachedLease. */
   readonly serials: number[];
   shape: CheckedShape | undefined;
-  /** For an `each` kernel: the variant in the packet, and whether its written vectors overlap. */
-  variant = 0;
-  mayShareMemory = false;
+  /** For an `each` kernel: the variant in the packet, and what its written vectors overlap. */
+  variant: Variant | undefined;
+  overlap: Overlap = 'none';
   /**
    * The options that it was made with. `grid` is null if they must not be matched, because the launch was empty or they
    * held an array, which the caller may have changed since.
@@ -116,7 +117,7 @@ export function createFastLaunch(routine: Routine, device: number): FastLaunch {
     if (options.device !== latest.device || !hasSameShape(options)) return false;
     if (count < paramCount) {
       writeScalars(args, latest.args);
-      if (each && each.variantOf(latest.args, isGpu, latest.mayShareMemory) !== latest.variant) return false;
+      if (each && each.variantOf(latest.args, device, latest.overlap) !== latest.variant) return false;
     }
     isReading = false;
     return latest.launch.submitAgain(blocking, call);
@@ -125,8 +126,8 @@ export function createFastLaunch(routine: Routine, device: number): FastLaunch {
   function writeShape(options: Options): boolean {
     const { threads, grid, block, sharedBytes, cooperative } = options;
     const shape = new CheckedShape(options);
-    if (each) shape.calls();
-    const isMatched = typeof grid !== 'object' && typeof block !== 'object' && !shape.empty;
+    shape.checkFor(routine.name, each?.rank);
+    const isMatched = typeof grid !== 'object' && typeof block !== 'object' && !shape.axes && !shape.empty;
     Object.assign(latest, { shape, threads, grid: isMatched ? grid : null, block, sharedBytes, cooperative });
     return !shape.empty;
   }
@@ -160,16 +161,16 @@ export function createFastLaunch(routine: Routine, device: number): FastLaunch {
       if (callsBack) return leases;
       const shape = latest.shape as CheckedShape;
       latest.variant = routine.complete(device, shape, latest.args, leases);
-      latest.mayShareMemory = haveWritesInCommon(leases);
+      latest.overlap = overlapOf(leases);
       const loaded = routine.loaded(device, latest.variant);
       if (!loaded) return undefined;
       launch.packet.setKernel(loaded.id);
-      launch.packet.setGrid(routine.gridFor(loaded, shape));
+      launch.packet.setGrid(routine.gridFor(loaded, shape, latest.args));
       launch.cost =
         each && device === HOST
           ? leases.reduce((most, lease) => Math.max(most, bytesOf(lease)), loaded.cost * shape.calls())
           : 0;
-      return overwrites?.operandsFor(leases, latest.args, latest.threads as number) ?? leases;
+      return overwrites?.operandsFor(leases, latest.args, shape.calls()) ?? leases;
     };
     try {
       return launch.submit(leases, wait, complete, call);

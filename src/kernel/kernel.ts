@@ -6,13 +6,16 @@ import { checkKeys } from '../errors/options.js';
 import { OVERWRITE } from '../lease/claim.js';
 import { submit } from '../run/submit.js';
 import { type AsyncWaitOptions, FINISHED, run, runAsync, type Steps, Wait, type WaitOptions } from '../wait/steps.js';
+import type { BuiltIns } from './built-ins.js';
 import { type CheckOptions, Code, type CodeDefinition } from './code.js';
 import type { CpuContext } from './cpu.js';
-import { Each, type HalfConversions, type Helpers } from './each.js';
+import { Each, type Helpers } from './each.js';
+import type { CallPlace, EachArgs, EachResult } from './each-types.js';
 import { createFastLaunch, type FastLaunch } from './fast-launch.js';
 import { CheckedShape, type LaunchShape } from './launch-shape.js';
 import { type CpuArgs, type KernelArgs, type Params, Signature } from './params.js';
 import { Routine } from './routine.js';
+import type { Uses } from './uses.js';
 
 export interface KernelDefinition<P extends Params, H extends Helpers = Record<never, never>> extends CodeDefinition {
   /** Its parameters, in order. */
@@ -20,15 +23,21 @@ export interface KernelDefinition<P extends Params, H extends Helpers = Record<n
   /** Runs instead on `'cpu'` and on emulated devices, once for each launch. */
   cpu?(args: CpuArgs<P>, context: CpuContext): void;
   /** Instead of `source`, `ptx` and `cpu`. It runs once for every `i` below `threads`, in any order, on every device. */
-  each?(i: number, args: CpuArgs<P>, helpers: H & HalfConversions): void;
-  /** The functions that `each` may call. It takes them from its third parameter. */
+  each?<I extends keyof CallPlace>(
+    i: CallPlace[I],
+    args: EachArgs<P>,
+    helpers: H & Omit<BuiltIns, keyof H>,
+  ): EachResult<P>;
+  /** The constants and functions that `each` takes from around it, as in `() => [SIZE, square]`. They are read once. */
+  uses?: Uses;
+  /** Functions that `each` takes from its third parameter instead. */
   helpers?: H;
   /** `'float32'` has `each` compute in single precision where its operands are singles, on every device. */
   precision?: 'float64' | 'float32';
 }
 
 const DEFINITION_KEYS = new Set(
-  'name params each helpers precision source ptx cpu includeDirs compilerOptions'.split(' '),
+  'name params each helpers uses precision source ptx cpu includeDirs compilerOptions'.split(' '),
 );
 
 export type LaunchOptions = LaunchShape & DeviceOption;
@@ -53,15 +62,15 @@ export class Kernel<P extends Params = Params> {
 
   /** @internal */
   constructor(definition: KernelDefinition<P, Helpers>) {
-    const { name, params, cpu, each, source, ptx, helpers, precision } = checkKeys(
+    const { name, params, cpu, each, source, ptx, helpers, uses, precision } = checkKeys(
       definition,
       DEFINITION_KEYS,
       "a kernel's definition",
     );
     if (each !== undefined && (source ?? ptx ?? cpu) !== undefined)
       fail('ARGUMENT', `each stands instead of source, ptx and cpu, so give kernel ${show(name)} none of those.`);
-    const signature = new Signature(params, each !== undefined);
-    const compiled = each === undefined ? undefined : new Each(name, { each, helpers, precision }, signature);
+    const compiled = each === undefined ? undefined : new Each(name, { params, each, helpers, uses, precision });
+    const signature = compiled?.signature ?? new Signature(params);
     const code = new Code(definition, compiled);
     this.name = code.name;
     if (cpu !== undefined) checkFunction(cpu, 'cpu');
@@ -97,7 +106,7 @@ export class Kernel<P extends Params = Params> {
     const routine = this.#routine;
     const bound = routine.signature.bind(args);
     const shape = new CheckedShape(options);
-    if (routine.each) shape.calls();
+    shape.checkFor(routine.name, routine.each?.rank);
     const wait = Wait.fromChecked(options, blocking);
     // The first launch takes the shortcut too, so that a short script does not pay for compiling the rest.
     // That reads the vectors' lengths anew, which would let an `overwrite` cover what was appended during the load.

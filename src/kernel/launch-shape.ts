@@ -1,4 +1,5 @@
 // The shape of a launch. It is checked on every device, so that a mistake shows without a GPU too.
+import type { Blocks } from '../compiler/compiler.js';
 import { checkBoolean, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { checkRequiredOptions, type Names, optionNames } from '../errors/options.js';
@@ -8,7 +9,8 @@ export type Dimensions = number | readonly [x: number, y?: number, z?: number];
 
 export type LaunchShape = (
   | {
-      /** Rounded up to whole blocks, except for an `each` kernel. */ threads: number;
+      /** Rounded up to whole blocks, except for an `each` kernel. That may also take a shape, as `[height, width]`. */
+      threads: number | readonly number[];
       block?: number;
       grid?: undefined;
     }
@@ -37,16 +39,14 @@ function checkDimensions(value: unknown, name: string, limits: readonly number[]
   return limits.map((max, axis) => checkCount(axis > 0 ? (value[axis] ?? 1) : value[0], name, 1, max));
 }
 
-/** Several times what the largest GPU holds at once, so that uneven calls still keep it busy. */
-const ENOUGH_BLOCKS = 8192;
-const CALLS_PER_THREAD = 4;
-
-/** In a large launch of an `each` kernel, a thread makes several calls, which share the work of starting it. */
-function blocksForEach(oneCallEach: number): number {
-  return Math.max(Math.min(oneCallEach, ENOUGH_BLOCKS), Math.ceil(oneCallEach / CALLS_PER_THREAD));
+function checkAxes(sizes: readonly unknown[]): number[] {
+  if (sizes.length < 1 || sizes.length > 3) fail('ARGUMENT', `threads has one to three sizes, not ${sizes.length}.`);
+  return Array.from(sizes, (size) => checkCount(size, 'each size of threads', 0, 2 ** 32 - 1));
 }
 
 export class CheckedShape {
+  /** The sizes, if `threads` is a shape. */
+  readonly axes: readonly number[] | undefined;
   readonly #threads: number | undefined;
   readonly #grid: readonly number[] | undefined;
   readonly #block: readonly number[] | undefined;
@@ -67,7 +67,11 @@ export class CheckedShape {
       checkCount(this.#block[0] * this.#block[1] * this.#block[2], 'the threads of a block', 1, MAX_BLOCK_THREADS);
     }
     if (grid !== undefined) this.#grid = checkDimensions(grid, 'grid', MAX_GRID);
-    else this.#threads = checkCount(threads, 'threads', 0, MAX_GRID[0] * (this.#block?.[0] ?? DEFAULT_BLOCK));
+    else {
+      if (Array.isArray(threads)) this.axes = checkAxes(threads);
+      const count = this.axes ? this.axes.reduce((a, b) => a * b) : threads;
+      this.#threads = checkCount(count, 'threads', 0, MAX_GRID[0] * (this.#block?.[0] ?? DEFAULT_BLOCK));
+    }
   }
 
   get empty(): boolean {
@@ -79,11 +83,36 @@ export class CheckedShape {
     return this.#threads ?? fail('ARGUMENT', 'an each kernel is launched with threads, and not with a grid.');
   }
 
-  /** For a kernel whose blocks can have so many threads. */
-  gridFor(maxBlockThreads: number, isEach: boolean): Grid {
-    const block = this.#block ?? [Math.min(DEFAULT_BLOCK, maxBlockThreads)];
-    const blocks = Math.ceil((this.#threads as number) / block[0]);
-    const grid = this.#grid ?? [isEach ? blocksForEach(blocks) : blocks];
-    return { grid, block, sharedBytes: this.#sharedBytes, cooperative: this.#cooperative };
+  /** Throws unless it suits a kernel. `rank` is the length of the pattern that an `each` function begins with, or 0. */
+  checkFor(kernel: string, rank: number | undefined): void {
+    if (rank !== undefined) this.calls();
+    if ((this.axes?.length ?? 0) === (rank ?? 0)) return;
+    const pattern = `[${['z', 'y', 'x'].slice(-(rank || (this.axes?.length as number))).join(', ')}]`;
+    if (rank)
+      fail('ARGUMENT', `kernel ${kernel} takes ${pattern} first, so threads must be an array of ${rank} sizes.`);
+    fail(
+      'ARGUMENT',
+      `threads must be a number: only an each function that takes ${pattern} first has a shape, and kernel ${kernel} does not.`,
+    );
+  }
+
+  /** A call's place along each axis. */
+  placeOf(call: number): number[] {
+    const place = [call];
+    for (const size of this.axes?.slice(1).reverse() ?? [])
+      place.splice(0, 1, Math.floor(place[0] / size), place[0] % size);
+    return place;
+  }
+
+  /** The threads of a block that were asked for. */
+  get blockThreads(): number | undefined {
+    return this.#block?.[0];
+  }
+
+  /** For a kernel whose blocks can have so many threads. An `each` kernel brings its own `blocks`. */
+  gridFor(maxBlockThreads: number, own?: Blocks): Grid {
+    const block = own ? [own.threads] : (this.#block ?? [Math.min(DEFAULT_BLOCK, maxBlockThreads)]);
+    const grid = this.#grid ?? [own?.blocks ?? Math.min(Math.ceil((this.#threads as number) / block[0]), MAX_GRID[0])];
+    return { grid, block, sharedBytes: own?.privateBytes || this.#sharedBytes, cooperative: this.#cooperative };
   }
 }

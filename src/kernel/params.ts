@@ -68,23 +68,28 @@ export class Signature {
   readonly vectors: readonly Param[];
   /** Where the number of calls lies among the argument bytes of an `each` kernel, after its parameters. */
   readonly callsOffset: number | undefined;
+  /** Where the sizes of its `threads` lie, but for the first. They come before that number. */
+  readonly sizeOffsets: readonly number[];
   readonly byteLength: number;
   readonly #names: ReadonlySet<string>;
 
-  /** The vectors of an `each` kernel are all passed as spans. */
-  constructor(params: Params, isForEach = false) {
+  /** Only an `each` kernel has `axes`, which are those of its `threads`. Its vectors are all passed as spans. */
+  constructor(params: Params, axes = 0) {
+    const isForEach = axes > 0;
     const parsed = checkEntries(params, 'params', "{ x: { read: 'float32' } }").map(([name, type]) =>
       parseParam(name, type, isForEach),
     );
     const layouts = parsed.map(({ layout }) => layout);
-    const { offsets, end } = placeMembers(isForEach ? [...layouts, elementLayout('uint64')] : layouts);
+    const hidden = Array.from({ length: axes }, (_, at) => elementLayout(at < axes - 1 ? 'uint32' : 'uint64'));
+    const { offsets, end } = placeMembers([...layouts, ...hidden]);
     if (end > MAX_ARGUMENT_BYTES) {
       fail('LIMIT', `the parameters take ${end} bytes, past CUDA's ${MAX_ARGUMENT_BYTES}. Pass some in a vector.`);
     }
     this.params = parsed.map((param, index) => ({ ...param, offset: offsets[index] }));
     this.vectors = this.params.filter(({ mode }) => mode !== undefined);
     this.#names = new Set(parsed.map(({ name }) => name));
-    this.callsOffset = offsets[parsed.length];
+    this.callsOffset = isForEach ? offsets.at(-1) : undefined;
+    this.sizeOffsets = offsets.slice(parsed.length, -1);
     this.byteLength = end;
   }
 

@@ -1,4 +1,5 @@
 // A user's kernel as a part of any command: loading it on a device, and adding its launch to a plan.
+import type { Blocks, Variant } from '../compiler/compiler.js';
 import { deviceName, FIRST_CUDA } from '../device/devices.js';
 import { fail } from '../errors/error.js';
 import type { Operand } from '../lease/claim.js';
@@ -15,7 +16,7 @@ import { FINISHED, type Steps, type Wait } from '../wait/steps.js';
 import type { Code } from './code.js';
 import { type CpuCall, type CpuFunction, callCpuFunction } from './cpu.js';
 import type { Each } from './each.js';
-import { haveWritesInCommon, needsCopy } from './each-operands.js';
+import { needsCopy, overlapOf } from './each-operands.js';
 import type { CheckedShape } from './launch-shape.js';
 import type { Bound, BoundValues, Signature } from './params.js';
 
@@ -27,6 +28,8 @@ export interface Loaded {
   readonly maxBlockThreads: number;
   /** See CpuKernel. */
   readonly cost: number;
+  /** For an `each` kernel on a GPU: the blocks of a launch with these arguments. */
+  blocksOf?(args: DataView, shape: CheckedShape): Blocks | undefined;
 }
 
 /** A graph plans its commands as they are recorded, only to check them. It plans again once they are loaded. */
@@ -54,26 +57,26 @@ export class Routine {
     return device < FIRST_CUDA && (this.each?.isBeingDebugged ?? true);
   }
 
-  loaded(device: number, variant = 0): Loaded | undefined {
-    return this.#loaded[device]?.[variant];
+  loaded(device: number, variant?: Variant): Loaded | undefined {
+    return this.#loaded[device]?.[variant?.id ?? 0];
   }
 
   /** It compiles the code, for a GPU once in the process. */
-  load(device: number, wait: Wait, variant = 0): Steps<unknown> {
+  load(device: number, wait: Wait, variant = this.each?.usualVariant(device)): Steps<unknown> {
     this.#checkRunsOn(device);
     return this.loaded(device, variant) || this.callsBackOn(device) ? FINISHED : this.#load(device, wait, variant);
   }
 
-  *#load(device: number, wait: Wait, variant: number): Steps<void> {
-    if (this.each) yield* this.each.translate(variant, device >= FIRST_CUDA, wait);
+  *#load(device: number, wait: Wait, variant?: Variant): Steps<void> {
+    if (this.each && variant) yield* this.each.translate(variant, wait);
     const code = device >= FIRST_CUDA ? this.code.forAddon(this.signature, variant) : undefined;
     yield* retryWhileBusy(wait, () => this.#tryLoad(device, variant, code));
   }
 
-  #tryLoad(device: number, variant: number, code?: KernelCode): Loaded | Busy {
+  #tryLoad(device: number, variant?: Variant, code?: KernelCode): Loaded | Busy {
     this.#loaded[device] ??= [];
-    const all = this.#loaded[device];
-    if (device < FIRST_CUDA) all[variant] = { ...(this.each as Each).onCpu(variant), maxBlockThreads: 1024 };
+    const [all, at, { each }] = [this.#loaded[device], variant?.id ?? 0, this];
+    if (device < FIRST_CUDA) all[at] = { ...(each as Each).onCpu(variant as Variant), maxBlockThreads: 1024 };
     else {
       const status = native.kernels.loadKernel(
         device,
@@ -81,21 +84,27 @@ export class Routine {
         idAndMaxThreads,
       );
       if (status !== DONE) return status as Busy;
-      all[variant] = { id: idAndMaxThreads[0], maxBlockThreads: idAndMaxThreads[1], cost: 0 };
+      const [id, maxBlockThreads] = idAndMaxThreads;
+      const blocksOf: Loaded['blocksOf'] = (args, shape) =>
+        variant && each?.blocksOf(variant, args, shape, device, maxBlockThreads);
+      all[at] = { id, maxBlockThreads, cost: 0, blocksOf };
     }
-    return all[variant];
+    return all[at];
   }
 
   /** Completes the arguments with what the ranges and the shape say, and gives the variant that suits them. */
-  complete(device: number, shape: CheckedShape, args: DataView, ranges: readonly Operand[]): number {
+  complete(device: number, shape: CheckedShape, args: DataView, ranges: readonly Operand[]): Variant | undefined {
     this.signature.writeLengths(args, ranges);
-    if (!this.each) return 0;
+    if (!this.each) return undefined;
+    for (const [at, offset] of this.signature.sizeOffsets.entries())
+      args.setUint32(offset, shape.axes?.[at + 1] || 1, true);
     writeCount(args, this.signature.callsOffset as number, shape.calls());
-    return this.each.variantOf(args, device >= FIRST_CUDA, haveWritesInCommon(ranges));
+    return this.each.variantOf(args, device, overlapOf(ranges));
   }
 
-  gridFor({ maxBlockThreads }: Loaded, shape: CheckedShape): Grid {
-    return shape.gridFor(maxBlockThreads, this.each !== undefined);
+  /** The arguments must be complete. */
+  gridFor(loaded: Loaded, shape: CheckedShape, args: DataView): Grid {
+    return shape.gridFor(loaded.maxBlockThreads, loaded.blocksOf?.(args, shape));
   }
 
   /** There is a part for each vector parameter. */
@@ -106,7 +115,7 @@ export class Routine {
 
   /** Where it calls back. */
   call(shape: CheckedShape, call: CpuCall): void {
-    const fn = this.each?.asCpuFunction(shape.calls()) ?? (this.#cpu as CpuFunction);
+    const fn = this.each?.asCpuFunction(shape, call) ?? (this.#cpu as CpuFunction);
     callCpuFunction(this.name, fn, this.signature, call);
   }
 
@@ -124,7 +133,7 @@ export class Routine {
       plan.flags |= RUNS_USERS_CODE;
       if (shape.empty) return;
       const kernel = loaded ?? UNLOADED;
-      plan.add(this.launchOf(kernel, this.gridFor(kernel, shape), args, parts));
+      plan.add(this.launchOf(kernel, this.gridFor(kernel, shape, args), args, parts));
       if (this.each) plan.cost += kernel.cost * shape.calls();
     } else if (!shape.empty || !this.each) {
       // A `cpu` function runs once for each launch, even one without threads.

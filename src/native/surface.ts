@@ -65,7 +65,15 @@ interface LeasesCalls {
 
 /** Starting GPUs, their streams, and their losses. */
 interface DevicesCalls {
-  gpus(): { device: number; name: string; totalBytes: number; uuid: string }[];
+  gpus(): {
+    device: number;
+    name: string;
+    totalBytes: number;
+    uuid: string;
+    computeMajor: number;
+    multiprocessors: number;
+    blockBytes: number;
+  }[];
   startDriver(): Status;
   startDevice(device: number): Status;
   blockOnQueued(device: number): Status;
@@ -100,7 +108,6 @@ interface CommandsCalls {
 /** See native/kernels/each/program.h. */
 export interface CpuProgram extends Bytecode {
   readonly argumentBytes: number;
-  readonly staysOnOneCore: boolean;
 }
 
 /** Users' kernels. */

@@ -20,7 +20,8 @@ const HELPERS = {
 const textOf = (body: string) => `(i, { y, z, x, n, counts }, { get, set }) => { ${body} }`;
 
 function accessIn(body: string, precision: Precision = 'float64') {
-  return compiledOf(PARAMS, { each: textOf(body), helpers: HELPERS, precision }).access as VectorAccess[];
+  return compiledOf(PARAMS, { each: new Function(`return ${textOf(body)}`)(), helpers: HELPERS, precision })
+    .access as VectorAccess[];
 }
 
 test.each([

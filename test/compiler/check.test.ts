@@ -9,7 +9,7 @@ test('a refusal has the line, a caret and a remedy', () => {
     'line 3 of each: scale is a variable from outside the function.',
     '  y[i] = a * scale;',
     '             ^',
-    expect.stringMatching(/^Pass a value in params/),
+    expect.stringMatching(/^Put the line uses: \(\) => \[scale\] in/),
   ]);
 });
 
@@ -35,25 +35,22 @@ test.each([
   ['switch (i) { case 0: let a = 1; case 1: «a = 2 }', /before its declaration/],
   ['const a = 1; «a++', /constant/],
   ['«NaN = 1', /constant/],
-  ['i = «1n', /bigints/],
-  ['«new BigInt64Array(2)', /bigints/],
   ['i = «"text"', /strings/],
   ['i = «`text`', /strings/],
   ['i = «/a/', /strings/],
   ['i = «null', /null/],
-  ['i = «[1, 2]', /allocate/],
-  ['i = «{ a: 1 }', /allocate/],
-  ['«new Array(3)', /allocate/],
-  ['const f = «() => 1', /inner functions/],
-  ['«function f() {}', /inner functions/],
+  ['«new Array(3)', /typed arrays with new/],
+  ['i = «[1, , 2]', /hole/],
+  ['i = { «get a() {} }', /getters/],
+  ['const f = «async () => 1', /async functions/],
+  ['if (i) «function f() {}', /in a block/],
+  ['i = function f() { «f() }', /call itself/],
+  ['«for (const a in i);', /for…in/],
   ['«throw i', /exceptions/],
   ['«try {} finally {}', /exceptions/],
-  ['«for (const a of i);', /iterators/],
   ['Math.max(«...i)', /spread/],
-  ['const «[a] = i', /arrays apart/],
   ['const { «a = 1 } = i', /default/],
   ['const { «[i]: a } = i', /written out/],
-  ['({ a: «i.b } = i)', /only set variables/],
   ['«i?.a', /optional chaining/],
   ['«this.a', /this/],
   ['«typeof i', /typeof/],
@@ -77,10 +74,14 @@ test('nesting is bounded', () => {
 });
 
 test('names are resolved by their scopes, and a loop knows what it assigns', () => {
-  const { variables, hoisted, assignedIn, tree } = checked(
+  const { variables, hoistedIn, assignedIn, tree } = checked(
     '(i) => { let a = 0, b = 0; for (let k = 0; k < b; k++) { let Math = k; a += Math; var c = 1; } Math.abs(c); }',
   );
-  expect(hoisted.map(({ name }) => name).sort()).toEqual(['c', 'i']);
+  expect(
+    hoistedIn(tree)
+      .map(({ name }) => name)
+      .sort(),
+  ).toEqual(['c', 'i']);
   expect([...assignedIn(tree.body.body[1])].map(({ name }) => name)).toEqual(['k', 'Math', 'a', 'c']);
   expect([...variables.keys()].filter(({ name }) => name === 'Math')).toHaveLength(2);
 });

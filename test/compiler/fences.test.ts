@@ -23,7 +23,7 @@ test.each([
 });
 
 test.each([
-  ['Atomics.add(a, 0, x[i]); if (Atomics.add(a, 1, 1)) Atomics.add(b, 0, 1)', 'atom membar atom membar atom'],
+  ['Atomics.add(a, 0, x[i]); if (Atomics.add(a, 1, 1)) Atomics.add(b, i, 1)', 'atom membar atom membar atom'],
   ['b[i] = 1; if (Atomics.add(a, 0, 1) === 9) a[1] = b[0]', 'st membar atom membar st'],
   ['const v = b[0]; if (Atomics.add(a, 0, 1) === 9) b[0] = v + 1', 'membar atom membar st'],
   [

@@ -43,6 +43,7 @@ const PARAMS: Params = {
   n: 'int32',
   pair: Pair,
   pairs: array(Pair, 2),
+  list: { write: Pair },
 };
 const helpers = { set: (v, k) => v[k]++, apply: (f) => f(1) };
 
@@ -53,14 +54,14 @@ test.each([
   ['(i ? x : y)[0] = 1', /stores to a read parameter/],
   ['let v = y; for (let k = 0; k < 2; k++) { v[0] = 1; v = x; }', /stores to a read parameter/],
   ['Atomics.add(counts, 0, 1)', /stores to a read parameter/],
-  ['Atomics.add(y, 0, 1)', /int32 or uint32/],
-  ['Atomics.add(new Int32Array(1), 0, 1)', /int32 or uint32/],
+  ['Atomics.add(y, 0, 1)', /of integers/],
+  ['Atomics.add(pair.taps, 0, 1)', /of integers/],
   ['Atomics.wait(counts, 0, 1)', /no Atomics.wait/],
-  ['y[i] = Math.random()', /Hash i/],
+  ['y[i] = Math.random()', /random\(seed, i\)/],
   ['y[i] = Math.constructor', /no Math.constructor/],
-  ['y[i] = Number(i)', /an object, where a function/],
+  ['y[i] = Math(i)', /an object, where a function/],
   ['y.fill(0)', /no fill/],
-  ['y.length = 0', /only variables and elements/],
+  ['y.length = 0', /cannot be assigned/],
   ['y[i] = x', /an array, where a number/],
   ['y[i] = n[0]', /a number, where an array/],
   ['y[i] = (i ? x : counts)[0]', /depends on the path/],
@@ -69,14 +70,39 @@ test.each([
   ['new Float32Array(-1)', /constant whole number/],
   ['new Float32Array(x)', /constant whole number/],
   ['new Float64Array(2048); new Int8Array(1)', /more than 16384 bytes/],
-  ['pair.a = 1', /only variables and elements/],
+  ['pair.a = 1', /cannot be assigned/],
   ['pair.taps[0] = 1', /passed by value/],
-  ['y[i] = pair.big', /bigints/],
+  ['y[i] = pair.big', /a bigint, where a number/],
   ['y[i] = pair.toString', /no member toString/],
   ['y[i] = pairs[i].a', /index that varies/],
   ['y[i] = pairs[2].a', /no element 2/],
   ['helpers.missing()', /no helper missing/],
-  ['helpers.apply(helpers.toFloat16)', /takes no functions/],
+  ['const f = (k) => (k > 0 ? f(k - 1) : 0); f(n)', /call itself/],
+  ['helpers.apply(function again() { helpers.apply(again); })', /call itself/],
+  ['const f = () => a; f(); const a = 1;', /before its declaration/],
+  ['(i ? Math.abs : Math.sqrt)(1)', /depends on the path/],
+  ['const t = [1]; t[1] = 2', /cannot grow/],
+  ['const t = i ? [1] : [2]; t[0]++', /depends on the path taken/],
+  ['y[i] = (i ? [1] : [2, 3])[0]', /depends on the path/],
+  ['y[i] = { a: 1 }.b', /no member b/],
+  ['[1].map(Math.abs)', /no map/],
+  ['for (const v of n);', /a number, where an array/],
+  ['y[i] = 1n + i', /mixes a bigint/],
+  ['y[i] = Math.abs(1n)', /a bigint, where a number/],
+  ['y[i] = Number(pair.big >>> 1n)', /no >>>/],
+  ['y[i] = Number(BigInt.asIntN(n, 1n))', /number of bits/],
+  ['y[i] = Number(3n ** pair.big)', /power of a bigint/],
+  ['y[i] = Number(i ? 1n : 1)', /depends on the path/],
+  ['list[i].big = 1', /a number, where a bigint/],
+  ['list[i].taps = [1]', /array of 2/],
+  ['list[i] = 1', /where a record/],
+  ['list[i].b = 1', /no member b/],
+  ['let s = 0; helpers.parallelFor(n, (j) => { s += j; })', /cannot assign s/],
+  ['const s = [0]; helpers.parallelFor(n, (j) => { s[0] += j; })', /cannot assign an element/],
+  ['helpers.parallelFor(n, () => helpers.parallelFor(n, () => {}))', /inside another/],
+  ['helpers.parallelFor(n, 1)', /where a function/],
+  ['helpers.parallelSum(n, () => 1n)', /where a number/],
+  ['new Int8Array(32769); helpers.parallelFor(n, () => {})', /more than 32768 bytes/],
   ['y[i] += 1;'.repeat(10_000), /more than 50000 operations/],
 ])('kernel() refuses case %#', (body, message) => {
   const error = thrownBy(() => fromText(PARAMS, body, { helpers }));
@@ -86,15 +112,13 @@ test.each([
 });
 
 test.each([
-  [{ v: { read: 'int64' } }, /bigints/],
-  [{ v: 'uint64' }, /bigints/],
-  [{ v: { read: Pair } }, /vector of records/],
+  [{ v: { read: pointer('int64') } }, /pointer/],
   [{ v: pointer('float32') }, /pointer/],
 ])('a parameter that it cannot take is refused, used or not: %#', (params, message) => {
   expect(() => fromText(params as Params, '')).toThrow(message);
 });
 
-test('a helper is checked even if it is not called, and calls no other', () => {
+test('a helper is checked even if it is not called, and uses nothing that it does not list', () => {
   const inner = (v) => v;
   expect(() => fromText({}, '', { helpers: { inner, outer: (v) => inner(v) } })).toThrow(
     /helper outer: inner is a variable/,

@@ -3,8 +3,7 @@ import { expect, test } from 'vitest';
 import { Builder, Target } from '../../src/compiler/ir/builder.js';
 import { flatten } from '../../src/compiler/ir/ir.js';
 import { verify } from '../../src/compiler/ir/verify.js';
-import { WIDE_ROWS } from '../../src/compiler/variants.js';
-import { argumentBytes, compiledOf, finished } from '../support/compiled.js';
+import { compiledOf, finished, variantOf } from '../support/compiled.js';
 import { definitionOf } from '../support/each.js';
 
 const PARAMS = { x: { read: 'float32' }, y: { write: 'float32' }, n: 'int32' } as const;
@@ -14,10 +13,10 @@ const compiled = (body: string) => compiledOf(PARAMS, definitionOf(PARAMS, body)
 function instructionsOf(body: string) {
   const [one, stages] = [compiled(body), []];
   one.inspect = (kernel) => stages.push(kernel);
-  finished(one.ptx(0, 'k', () => ''));
+  finished(one.ptx(one.variants.usual('gpu'), 'k', () => ''));
   const { body: all } = stages.at(-1);
   const guarded = all.find(({ kind }) => kind === 'jump')?.to;
-  return flatten(all.slice(0, all.some(({ isCold }) => isCold) ? all.indexOf(guarded) : undefined)).filter(
+  return flatten(all.slice(0, all.some(({ style }) => style === 'cold') ? all.indexOf(guarded) : undefined)).filter(
     ({ kind }) => kind === 'value',
   );
 }
@@ -67,18 +66,16 @@ test('a local array stays in registers unless an index varies', () => {
 });
 
 test('on the CPU, a batch that keeps to a row gathers nothing', () => {
-  const gathers = (variant: number) =>
-    finished(compiled('y[i] = x[Math.floor(i / n)] + x[i % n] + x[i - (i % n)];').bytecode(variant)).names.filter(
-      (name) => /^load.*m[wd]/.test(name),
+  const one = compiled('y[i] = x[Math.floor(i / n)] + x[i % n] + x[i - (i % n)];');
+  const gathers = (hasWideRows: boolean) =>
+    finished(one.bytecode({ ...one.variants.usual('cpu'), hasWideRows })).names.filter((name) =>
+      /^load.*m[wd]/.test(name),
     );
-  expect([gathers(0).length > 0, gathers(WIDE_ROWS)]).toEqual([true, []]);
+  expect([gathers(false).length > 0, gathers(true)]).toEqual([true, []]);
 });
 
 test('batches keep to rows only where that saves more than their empty lanes cost', () => {
-  const keepsToRows = (body: string, n: number) => {
-    const one = compiled(body);
-    return (one.variantOf(argumentBytes(one, { x: [], y: [], n }, 4096), false) & WIDE_ROWS) !== 0;
-  };
+  const keepsToRows = (body: string, n: number) => variantOf(compiled(body), { x: [], y: [], n }, 4096).hasWideRows;
   const [light, heavy] = ['y[i] = x[i % n]', 'let s = x[i % n]; for (let k = 0; k < 99; k++) s = s * s + i; y[i] = s'];
   expect([3, 16, 64].map((n) => keepsToRows(light, n))).toEqual([false, true, true]);
   expect([3, 16, 64].map((n) => keepsToRows(heavy, n))).toEqual([false, false, true]);

@@ -1,12 +1,13 @@
 // Random programs hold both targets to V8, under both precisions.
 import { readdirSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { argumentBytes, compiledOf, finished } from '../support/compiled.js';
+import { NO_ASSUMPTIONS } from '../../dist/src/compiler/js/infer/assumptions.js';
+import { compiledOf, finished, variantOf } from '../support/compiled.js';
 import { gpus } from '../support/devices.js';
 import { instructionSets, withInstructionSet } from '../support/instruction-sets.js';
 import { runInV8 } from '../support/oracle.js';
-import { interpret } from '../support/ptx-interpreter.js';
-import { firstDifference, randomProgram, runOn, savedProgram } from '../support/random-programs.js';
+import { interpret, MATH_PTX } from '../support/ptx-interpreter.js';
+import { firstDifference, hasInverseRoot, randomProgram, runOn, savedProgram } from '../support/random-programs.js';
 import { runs, seed } from '../support/sequences.js';
 
 const ASSEMBLER_BUGS = new URL('assembler-bugs/', import.meta.url);
@@ -49,15 +50,16 @@ test('every variant of a program passes the verifier after every stage', LONG, (
   for (let index = 0; index < PER_TEST; index++) {
     const { params, definition, args, calls } = randomProgram(seed + index);
     const compiled = compiledOf(params, definition);
-    const variant = compiled.variantOf(argumentBytes(compiled, args, calls), false);
-    for (const each of new Set([variant, 1, 6])) expect(finished(compiled.bytecode(each)).names).toContain('end:');
+    const variant = variantOf(compiled, args, calls);
+    const general = { ...variantOf(compiled, args, calls, 'cpu', 'written'), assumptions: NO_ASSUMPTIONS };
+    for (const each of [variant, general]) expect(finished(compiled.bytecode(each)).names).toContain('end:');
+    expect(finished(compiled.ptx({ ...general, target: 'gpu' }, 'k', () => MATH_PTX)).text).toContain('.entry');
   }
 });
 
 describe.each(gpus)('%s', (gpu) => {
-  // A GPU's inverse square root is not exact.
   test.each(batches(6))('gives the same bits as V8: batch %i', LONG, (batch) =>
-    compare(batch, (program, calls) => (program.kernel.ptx.includes('rsqrt') ? undefined : runOn(gpu, program, calls))),
+    compare(batch, (program, calls) => (hasInverseRoot(program) ? undefined : runOn(gpu, program, calls))),
   );
 });
 

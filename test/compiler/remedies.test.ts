@@ -8,13 +8,45 @@ const cases = (make: (k: number) => string) => Array.from({ length: 410 }, (_, k
 // Each row has a refused function, its remedy, and the function as that remedy leaves it, which stores 3.
 test.each([
   ['y[0] = __pow(3, 1)', /Write Math\.pow/, 'y[0] = Math.pow(3, y[0] - 1)'],
-  ['y[0] = Number(3)', /write \+v/, 'y[0] = +3'],
+  ['y[0] = 3 + Math.random() * 0', /random\(seed, i\)/, 'y[0] = 3 + helpers.random(1, i) * 0'],
+  ['const t = new Array(3); y[0] = t.length', /array literal/, 'const t = [0, 0, 0]; y[0] = t.length'],
+  ['for (const k in taps) y[0] = taps[k]', /Count with for/, 'for (let k = 0; k < taps.length; k++) y[0] = taps[k]'],
+  ['y[0] = parseInt(3.5)', /Math\.trunc/, 'y[0] = Math.trunc(3.5)'],
+  ['y[0] = Number(1n + y[0])', /BigInt\(value\)/, 'y[0] = Number(1n + BigInt(y[0]))'],
+  ['y[0] = 3n', /Number\(value\)/, 'y[0] = Number(3n)'],
+  ['y[0] = Number(-1n >>> 62n)', /asUintN\(64, value\) >> count/, 'y[0] = Number(BigInt.asUintN(64, -1n) >> 62n)'],
+  [
+    'let p = 1n; for (let k = 0; k < y[0] - 1; k++) p = p * 3n; y[0] = Number(p)',
+    /asUintN\(64, value\)/,
+    'let p = 1n; for (let k = 0; k < y[0] - 1; k++) p = BigInt.asUintN(64, p * 3n); y[0] = Number(p)',
+  ],
+  [
+    'let p = -1n; for (let k = 0; k < y[0] - 1; k++) p = p * 3n; y[0] = -Number(p)',
+    /asIntN\(64, value\)/,
+    'let p = -1n; for (let k = 0; k < y[0] - 1; k++) p = BigInt.asIntN(64, p * 3n); y[0] = -Number(p)',
+  ],
+  [
+    'let v = i ? [1] : [2]; v[0]++; y[0] = v[0]',
+    /v = \[v\[0\] \+ 1/,
+    'let v = i ? [1] : [2]; v = [v[0] + 1]; y[0] = v[0]',
+  ],
+  [
+    'let s = 0; helpers.parallelFor(3, (j) => { s += j; }); y[0] = s',
+    /parallelSum/,
+    'y[0] = helpers.parallelSum(3, (j) => j)',
+  ],
+  [
+    'let s = 0; helpers.parallelFor(3, (j) => { s |= j; }); y[0] = s',
+    /typed array of the outer call/,
+    'const s = new Int32Array(1); helpers.parallelFor(3, (j) => { s[0] |= j; }); y[0] = s[0]',
+  ],
+  [
+    'y[0] = helpers.parallelSum(1, () => helpers.parallelSum(3, () => 1))',
+    /plain loop/,
+    'y[0] = helpers.parallelSum(1, () => { let s = 0; for (let k = 0; k < 3; k++) s++; return s; })',
+  ],
   ['y[0] = isNaN(i) + 3', /Number\.isNaN/, 'y[0] = Number.isNaN(i) + 3'],
   ['y[0] = Number.isInteger(i) * 3', /Math\.trunc\(v\) === v/, 'y[0] = (Math.trunc(i) === i) * 3'],
-  ['y[0] = Atomics.load(y, 0) + 1', /Atomics\.or\(vector, index, 0\)/, 'y[0] = Atomics.or(y, 0, 0) + 1'],
-  ['Atomics.store(y, 0, 3)', /Atomics\.exchange/, 'Atomics.exchange(y, 0, 3)'],
-  ['const t = [3]; y[0] = t[0]', /typed array/, 'const t = new Int32Array([3]); y[0] = t[0]'],
-  ['for (const v of taps) y[0] = v', /Count with for/, 'for (let k = 0; k < taps.length; k++) y[0] = taps[k]'],
   [
     'y[0] = ++taps[0]',
     /in a loop/,

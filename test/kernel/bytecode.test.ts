@@ -2,8 +2,8 @@
 import { UVec } from 'uvec';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { native } from '../../dist/lib/internals.js';
-import { HUGE_COUNTS, SHARED_UPDATES } from '../../src/compiler/variants.js';
-import { compiledOf, finished } from '../support/compiled.js';
+import { NO_ASSUMPTIONS } from '../../dist/src/compiler/js/infer/assumptions.js';
+import { compiledOf, finished, variantOf } from '../support/compiled.js';
 import { fromText } from '../support/each.js';
 import { refusal } from '../support/expect.js';
 import { instructionSets, withInstructionSet } from '../support/instruction-sets.js';
@@ -20,7 +20,14 @@ function intercept(change: (program) => object) {
   onTestFinished(() => void Object.assign(native.kernels, { loadProgram }));
 }
 
-const EMPTY = { memories: [], registerBytes: 64, argumentBytes: 8, isSequential: false, staysOnOneCore: false };
+const EMPTY = {
+  memories: [],
+  registerBytes: 64,
+  argumentBytes: 8,
+  isSequential: false,
+  staysOnOneCore: false,
+  hasGroups: false,
+};
 const NAMES = ['end:', 'move.32:ws', 'jump:st', 'repeat:t', 'clear:M'];
 const memory = (space: string, place: number, length: number) => ({
   memories: [{ space, place, elementBytes: 4, length }],
@@ -93,8 +100,7 @@ describe.each(instructionSets)('with %s', (set) => {
     for (let made = 0; made < 100 * runs; made++) {
       const program = randomProgram(Math.floor(random() * 2 ** 30));
       try {
-        for (const elements of Object.values(runOn('cpu', program, 150)))
-          expect([elements[0], elements.at(-1)]).toEqual([1, 1]);
+        runOn('cpu', program, Array.isArray(program.calls) ? program.calls : 150);
         outcomes.ran++;
       } catch (error) {
         expect(error).toEqual(refusal('ARGUMENT'));
@@ -106,10 +112,11 @@ describe.each(instructionSets)('with %s', (set) => {
 
   test('the variant that assumes nothing gives the same bits as V8', { timeout: 120_000 }, () => {
     let program: ReturnType<typeof randomProgram>;
-    intercept(() => ({
-      ...finished(compiledOf(program.params, program.definition).bytecode(HUGE_COUNTS | SHARED_UPDATES)),
-      staysOnOneCore: true,
-    }));
+    intercept(() => {
+      const compiled = compiledOf(program.params, program.definition);
+      const variant = variantOf(compiled, program.args, program.calls, 'cpu', 'written');
+      return finished(compiled.bytecode({ ...variant, assumptions: NO_ASSUMPTIONS, hasWideRows: false }));
+    });
     for (let made = 0; made < 25 * runs; made++) {
       program = randomProgram(seed + 1000 * instructionSets.indexOf(set) + made);
       expect(

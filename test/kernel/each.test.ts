@@ -185,7 +185,7 @@ describe("after users' tools", () => {
     const params = { x: { read: 'int32' }, y: { write: 'int32' } } as const;
     const smooth = kernel({ name: 'smooth', params, ...result.definition });
     const args = { x: Int32Array.of(1, 2, 3), y: new Int32Array(3) };
-    expect([...interpret({ definition: result.definition, params, args }, 3).y].slice(1, -1)).toEqual([5, 11, 113]);
+    expect([...interpret({ definition: result.definition, params, args }, 3).y]).toEqual([5, 11, 113]);
     for (const device of accelerators) {
       const y = UVec.zeros('int32', 3);
       smooth.launch({ x: UVec.from(args.x), y }, { device, threads: 3 });

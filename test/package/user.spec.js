@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import { UVec, UVecError } from 'uvec';
 import { failNext } from 'uvec/emulator';
+import { results } from './uses/kernel.ts';
 
 test('a worker writes, and the test reads', async () => {
   const v = UVec.zeros('int32', 3, { device: 'emu:0' });
@@ -21,4 +22,8 @@ test('a large async copy under fake timers', async () => {
   await UVec.full('int32', target.length, 7, { device: 'emu:0' }).copyToAsync(target);
   vi.useRealTimers();
   expect(target.at(-1)).toBe(7);
+});
+
+test('a kernel takes an enum, a constant and a helper from another module', () => {
+  expect(results()).toBe('10,28,62,112');
 });

@@ -1,14 +1,16 @@
 // `each` kernels from text, which no test runner rewrites, and the stages of their compiler.
 import { type Device, kernel, type Params, UVec } from 'uvec';
 import { check } from '../../src/compiler/js/check.js';
+import { Functions } from '../../src/compiler/js/functions.js';
 import type { Parameter } from '../../src/compiler/js/graph.js';
 import { lower } from '../../src/compiler/js/lower/lower.js';
 import { parse } from '../../src/compiler/js/parse.js';
 import { runInV8 } from './oracle.js';
 import { interpret } from './ptx-interpreter.js';
 
-export function definitionOf(params: Params, body: string, rest: object = {}) {
-  return { each: new Function(`return (i, { ${Object.keys(params)} }, helpers) => {\n${body}\n}`)(), ...rest };
+/** `first` is the first parameter. */
+export function definitionOf(params: Params, body: string, { first = 'i', ...rest }: { first?: string } = {}) {
+  return { each: new Function(`return (${first}, { ${Object.keys(params)} }, helpers) => {\n${body}\n}`)(), ...rest };
 }
 
 export function fromText(params: Params, body: string, rest: object = {}) {
@@ -18,12 +20,19 @@ export function fromText(params: Params, body: string, rest: object = {}) {
 export type Runner = Device | 'the PTX interpreter' | 'V8';
 
 /** Typed arrays stand for vectors among the arguments, and each is given back as it is afterwards. */
-export function runWith(runner: Runner, params: Params, body: string, args: object, threads: number, rest?: object) {
+export function runWith(
+  runner: Runner,
+  params: Params,
+  body: string,
+  args: object,
+  threads: number | number[],
+  rest?: object,
+) {
   const tested = fromText(params, body, rest);
   if (runner === 'the PTX interpreter' || runner === 'V8') {
     const program = { definition: definitionOf(params, body, rest), params, args };
-    const padded = Object.entries((runner === 'V8' ? runInV8 : interpret)(program, threads));
-    return Object.fromEntries(padded.map(([name, elements]) => [name, [...elements].slice(1, -1)]));
+    const arrays = Object.entries((runner === 'V8' ? runInV8 : interpret)(program, threads));
+    return Object.fromEntries(arrays.map(([name, elements]) => [name, [...elements]]));
   }
   const arrays = Object.entries(args).filter(([, value]) => ArrayBuffer.isView(value));
   const vectors = arrays.map(([name, elements]) => [
@@ -31,7 +40,12 @@ export function runWith(runner: Runner, params: Params, body: string, args: obje
     UVec.from(elements).reinterpret(Object.values(params[name])[0]),
   ]);
   tested.launch({ ...args, ...Object.fromEntries(vectors) }, { device: runner, threads });
-  return Object.fromEntries(vectors.map(([name, vector]) => [name, [...vector.toTypedArray()]]));
+  return Object.fromEntries(
+    vectors.map(([name, vector]) => [
+      name,
+      [...new args[name].constructor(vector.reinterpret('uint8').toTypedArray().buffer)],
+    ]),
+  );
 }
 
 export const checked = (text: string) => check(parse({ title: 'each', text }));
@@ -54,8 +68,12 @@ const PARAMETERS: Parameter[] = [
 
 /** The body may use `i`, `x`, `bytes`, `y` and `n`. */
 export function lowered(body: string, helpers: Record<string, string> = {}) {
-  const named = new Map(Object.entries(helpers).map(([name, text]) => [name, checked(text)]));
-  return lower(checked(`(i, { x, bytes, y, n }, { ${[...named.keys()]} }) => {${body}}`), named, PARAMETERS);
+  const textOf = (text: string) => ({ kind: 'function', title: 'each', text }) as const;
+  const named = new Map(Object.entries(helpers).map(([name, text]) => [name, textOf(text)]));
+  return lower(
+    new Functions(textOf(`(i, { x, bytes, y, n }, { ${[...named.keys()]} }) => {${body}}`), named),
+    PARAMETERS,
+  );
 }
 
 export const nodesOf = ({ blocks }: ReturnType<typeof lowered>) => blocks.flatMap(({ nodes }) => nodes);

@@ -1,26 +1,49 @@
 // What V8 makes of an `each` kernel. Under `precision: 'float32'` it runs a copy with the roundings and the fused products
 // put in, which is the compiler's graph, node by node.
+import { BUILT_INS } from '../../dist/src/kernel/built-ins.js';
+import { recordsIn } from '../../dist/src/kernel/each-records.js';
 import { elementLayout } from '../../dist/src/types/elements.js';
-import { SmallFloat } from '../../dist/src/types/small-floats.js';
-import { argumentBytes, compiledOf } from './compiled.js';
+import { argumentBytes, callsOf, compiledOf } from './compiled.js';
 
-const [HALF, BFLOAT] = [new SmallFloat(10), new SmallFloat(7)];
-const CONVERSIONS = {
-  fromFloat16: (bits) => HALF.fromBits(bits & 0xffff),
-  fromBfloat16: (bits) => BFLOAT.fromBits(bits & 0xffff),
-  toFloat16: (value) => HALF.toBits(Number(value)),
-  toBfloat16: (value) => BFLOAT.toBits(Number(value)),
-};
+const REAL = { Atomics, BigInt, BigInt64Array, BigUint64Array };
+const isBig = (array) => array instanceof REAL.BigInt64Array || array instanceof REAL.BigUint64Array;
+const TARGET = Symbol('target');
+
+/** A bigint out of bounds is 0n. */
+const withZeros = (array) =>
+  isBig(array)
+    ? new Proxy(array, {
+        get: (_, key) => (key === TARGET ? array : key === Symbol.iterator ? [][key] : (array[key] ?? 0n)),
+        set: (_, key, value) => !(key in array) || Reflect.set(array, key, value),
+      })
+    : array;
 
 /** Out of bounds they do nothing, and give 0. */
 const ATOMICS = Object.fromEntries(
-  'add sub and or xor exchange compareExchange'
-    .split(' ')
-    .map((name) => [
-      name,
-      (array, index, ...operands) => ((Math.trunc(index) || 0) in array ? Atomics[name](array, index, ...operands) : 0),
-    ]),
+  'add sub and or xor exchange compareExchange load store'.split(' ').map((name) => [
+    name,
+    (given, index, ...operands) => {
+      const array = given[TARGET] ?? given;
+      if ((Math.trunc(index) || 0) in array) return REAL.Atomics[name](array, index, ...operands);
+      return name === 'store' ? REAL.Atomics.store(new array.constructor(1), 0, ...operands) : isBig(array) ? 0n : 0;
+    },
+  ]),
 );
+
+const toBigint = (value) =>
+  typeof value === 'bigint' ? value : REAL.BigInt(Number.isFinite(+value) ? Math.trunc(value) : 0);
+
+/** The globals that differ in a kernel. */
+const GLOBALS = {
+  Atomics: ATOMICS,
+  BigInt: Object.assign(toBigint, { asIntN: BigInt.asIntN, asUintN: BigInt.asUintN }),
+  ...Object.fromEntries(
+    [BigInt64Array, BigUint64Array].map((Class) => [
+      Class.name,
+      new Proxy(Class, { construct: (_, args) => withZeros(new Class(...args)) }),
+    ]),
+  ),
+};
 
 /** A vector keeps nothing under these keys. */
 const IGNORED = Object.fromEntries(['undefined', 'true', 'false'].map((key) => [key, { get() {}, set() {} }]));
@@ -41,7 +64,16 @@ const OPERATIONS = {
       .split(' ')
       .map((op) => [op, new Function('a', 'b', `return a ${op} b`)]),
   ),
-  ...CONVERSIONS,
+  ...BUILT_INS,
+  from: toBigint,
+  fromBig: Number,
+  asIntN: (a, bits) => BigInt.asIntN(Number(bits), a),
+  asUintN: (a, bits) => BigInt.asUintN(Number(bits), a),
+  asIndex: (a, length) => (Number.isInteger(a) && !(a >= length) && a >= 0 ? a : NaN),
+  lane: () => 0,
+  stride: () => 1,
+  barrier() {},
+  reduce: (a) => a,
   '!': (a) => !a,
   isNaN: Number.isNaN,
   isFinite: Number.isFinite,
@@ -51,8 +83,7 @@ const OPERATIONS = {
   select: (when, yes, no) => (when ? yes : no),
   fma: fusedSingle,
   rsqrt: (a) => 1 / Math.fround(Math.sqrt(a)),
-  length: (array) => array.length,
-  load: (array, index) => (typeof index === 'number' ? array[index] : undefined),
+  load: (array, index) => array[typeof index === 'number' ? index : -1],
   store(array, index, value) {
     if (typeof index === 'number') array[index] = value;
   },
@@ -60,12 +91,16 @@ const OPERATIONS = {
 
 const classOf = (element) => globalThis[element === 'clamped' ? 'Uint8ClampedArray' : elementLayout(element).arrayName];
 
-function graphFunction(compiled, bytes, given) {
+/** All of an array's bytes as elements of a type. */
+const viewOf = (array, dtype) => withZeros(new (REAL[classOf(dtype).name] ?? classOf(dtype))(array.buffer));
+
+function graphFunction(compiled, bytes, arrays) {
   const { blocks, parameters } = compiled.program;
   const argument = ({ place, element, array }) => {
     const [{ name, offset }, layout] = [parameters[place.parameter], elementLayout(element)];
     const read = (_, at = 0) => layout.read(bytes, offset + place.offset + at * layout.size);
-    return !array ? read() : array.space === 'global' ? given[name] : Array.from({ length: array.length }, read);
+    if (!array) return read();
+    return array.space === 'global' ? viewOf(arrays[name], element) : Array.from({ length: array.length }, read);
   };
   return (i) => {
     const values = new Map();
@@ -75,7 +110,10 @@ function graphFunction(compiled, bytes, given) {
       if (op === 'constant' || op === 'index' || op === 'argument')
         return op === 'index' ? i : op === 'constant' ? node.value : argument(node);
       if (op === 'local') return new (classOf(node.array.element))(node.array.length);
-      const result = (op === 'atomic' ? ATOMICS[name] : (OPERATIONS[op] ?? Math[name ?? op]))(...inputs);
+      if (op === 'length') return inputs[0].length / (node.inputs[0].array.perRecord ?? 1);
+      if (op === 'big' && (name === '/' || name === '%') && inputs[1] === 0n) return 0n;
+      const operation = OPERATIONS[op === 'big' || op === 'compare' ? name : op] ?? Math[name ?? op];
+      const result = (op === 'atomic' ? ATOMICS[name] : operation)(...inputs);
       return node.isSingle && op !== 'refine' ? Math.fround(result) : result;
     };
     for (let block = blocks[0], from; block; ) {
@@ -93,18 +131,27 @@ function graphFunction(compiled, bytes, given) {
 export function runInV8({ params, args, definition }, threads, byGraph = definition.precision === 'float32') {
   const compiled = compiledOf(params, definition);
   const bytes = argumentBytes(compiled, args, threads);
-  const given = {};
-  for (const { name, dtype, access, offset } of compiled.program.parameters)
-    given[name] =
-      access === 'value'
-        ? elementLayout(dtype).read(bytes, offset)
-        : Object.defineProperties(args[name].slice(), IGNORED);
-  const remade = (fn) => new Function('Atomics', `return ${fn}`)(ATOMICS);
-  const helpers = Object.fromEntries(
-    Object.entries(definition.helpers ?? {}).map(([name, helper]) => [name, remade(helper)]),
-  );
-  const each = byGraph ? graphFunction(compiled, bytes, given) : remade(definition.each);
-  for (let i = 0; i < threads; i++) each(i, given, { ...CONVERSIONS, ...helpers });
-  const vectors = Object.entries(given).filter(([name]) => ArrayBuffer.isView(args[name]));
-  return Object.fromEntries(vectors.map(([name, elements]) => [name, elements.constructor.from([1, ...elements, 1])]));
+  const [given, arrays] = [{}, {}];
+  for (const { name, dtype, access, offset } of compiled.program.parameters) {
+    if (access === 'value') {
+      given[name] = elementLayout(dtype).read(bytes, offset);
+      continue;
+    }
+    const array = args[name].slice();
+    const elementsOf = (type) => ({ elements: viewOf(array, type), elementBytes: elementLayout(type).size });
+    arrays[name] = array;
+    given[name] = dtype.size
+      ? recordsIn({ elementsOf, outOfBounds() {} }, dtype, array.byteLength / dtype.size, dtype.size, 0, name)
+      : withZeros(Object.defineProperties(array.subarray(), IGNORED));
+  }
+  const placeOf = (i) => threads.map((size, axis) => Math.floor(i / callsOf([1, ...threads.slice(axis + 1)])) % size);
+  const [graph, third] = [byGraph && graphFunction(compiled, bytes, arrays), { ...BUILT_INS, ...definition.helpers }];
+  try {
+    Object.assign(globalThis, GLOBALS);
+    for (let i = 0; i < callsOf(threads); i++)
+      graph ? graph(i) : definition.each(Array.isArray(threads) ? placeOf(i) : i, given, third);
+  } finally {
+    Object.assign(globalThis, REAL);
+  }
+  return arrays;
 }

@@ -1,16 +1,18 @@
 // Runs the PTX of an `each` kernel without a GPU, so that CI sees what the compiler's output computes. It knows only the
-// instructions that the compiler emits, and takes the functions of math.cu from JavaScript.
+// instructions that the compiler emits, and takes the functions of math.cu from JavaScript. A thread runs until it has to
+// wait for others, and the last thread runs first, so a barrier that is missing shows as a wrong result.
 
 import { readFileSync } from 'node:fs';
+import { blocksOf } from '../../dist/src/compiler/compiler.js';
 import { SmallFloat } from '../../dist/src/types/small-floats.js';
-import { argumentBytes, compiledOf, finished } from './compiled.js';
+import { argumentBytes, callsOf, compiledOf, finished } from './compiled.js';
 import { fusedSingle } from './oracle.js';
 
-const MATH_PTX = readFileSync(new URL('../../src/compiler/generated/math.ptx', import.meta.url), 'utf8');
+export const MATH_PTX = readFileSync(new URL('../../src/compiler/generated/math.ptx', import.meta.url), 'utf8');
 const scratch = new DataView(new ArrayBuffer(8));
 const [HALF, BFLOAT] = [new SmallFloat(10), new SmallFloat(7)];
 /** The threads stride over the calls. */
-const [BLOCKS, BLOCK] = [2n, 8n];
+const [MOST_BLOCKS, THREADS] = [2, 40];
 
 // Integers are bigints, floats are numbers and predicates are booleans.
 const isFloat = (type) => type[0] === 'f';
@@ -28,6 +30,8 @@ function reinterpret(value, bits) {
   return typeof value === 'number' ? scratch.getBigUint64(0) >> BigInt(64 - bits) : scratch[`getFloat${bits}`](0);
 }
 
+const bitsIn = (value, bits) => (typeof value === 'number' ? reinterpret(value, bits) : BigInt.asUintN(bits, value));
+
 function nearestEven(x) {
   const nearest = Math.round(x);
   return Math.abs(x % 1) === 0.5 && nearest % 2 !== 0 ? nearest - 1 : nearest;
@@ -38,7 +42,8 @@ const ROUNDINGS = { rzi: Math.trunc, rmi: Math.floor, rpi: Math.ceil, rni: neare
 function convert(mode, to, from, value) {
   if (!isFloat(from)) {
     if (to !== 'f32') return isFloat(to) ? Number(value) : value;
-    return Math.fround(Number(value));
+    // Rounding to odd first keeps a long integer from being rounded twice.
+    return Math.fround(Number(value > 2n ** 40n && value % 2048n ? (value | 2048n) & ~2047n : value));
   }
   const rounded = (ROUNDINGS[mode] ?? Number)(value);
   if (isFloat(to)) return rounded;
@@ -79,9 +84,8 @@ const OPERATIONS = {
     (a, b) => a !== b,
     (a, b) => a ^ b,
   ),
-  shl: (a, b) => (b > 32n ? 0n : a << b),
-  shr: (a, b) => a >> (b < 0n || b > 32n ? 32n : b),
-  clz: (a) => BigInt(Math.clz32(Number(a))),
+  shl: (a, b) => (b > 64n ? 0n : a << b),
+  shr: (a, b) => a >> (b < 0n || b > 64n ? 64n : b),
   exch: (_, b) => b,
   cas: (a, b, c) => (a === b ? c : a),
   lt: (a, b) => a < b,
@@ -123,15 +127,12 @@ function parseLiteral(text) {
 }
 
 function parse(ptx) {
-  const lines = ptx
-    .slice(ptx.lastIndexOf('\n) {\n') + 5)
-    .split('\n')
-    .slice(0, -2);
+  const lines = ptx.slice(ptx.lastIndexOf('\n)')).split('\n').slice(0, -2);
   const labels = new Map(lines.map((line, at) => [line.slice(0, -1), at]));
   const instructions = lines.map((line) => {
     const half = /half}, (%\w+); cvt.f32.f16 (%\w+)/.exec(line);
     if (half) return { opcode: ['half'], operands: [half[2], half[1]] };
-    const call = /uvec_(\w+)_f\d\d,.* ld\.param\.(\w+) (%\w+)/.exec(line);
+    const call = /uvec_(\w+)_f\d\d\w*,.* ld\.param\.(\w+) (%\w+)/.exec(line);
     const inputs = [...line.matchAll(/\[in\d\], ([^;]+);/g)].map(([, operand]) => operand);
     if (call) return { opcode: ['call', call[1], call[2]], operands: [call[3], ...inputs] };
     const [, guard, opcode, operands] = /^ +(?:@(!?%\w+) )?(\w[\w.]*) ?(.*);$/.exec(line) ?? [];
@@ -140,7 +141,8 @@ function parse(ptx) {
   return { labels, instructions };
 }
 
-function runThread({ labels, instructions }, memory, registers) {
+/** It yields where it has to wait for other threads, and is given the result. */
+function* runThread({ labels, instructions }, memory, registers) {
   const raw = (operand) => {
     if (!registers.has(operand)) registers.set(operand, parseLiteral(operand));
     if (registers.get(operand) === undefined) throw new Error(`${operand} is read before it is set`);
@@ -160,11 +162,28 @@ function runThread({ labels, instructions }, memory, registers) {
     const set = (value, to = type) => registers.set(target, as(to, value));
     if (name === 'ret') return;
     if (name === 'membar') continue;
-    if (name === 'bra') at = labels.get(target);
+    if (name === 'barrier' || name === 'activemask')
+      registers.set(name === 'barrier' ? '' : target, yield { at, name });
+    else if (name === 'bar') yield { at, name, mask: as('u32', raw(target)) };
+    else if (name === 'vote') set(yield { at, name, mask: read(sources[1]), value: raw(sources[0]) });
+    else if (name === 'shfl')
+      set(yield { at, name: opcode[2], mask: read(sources[3]), value: read(sources[0]), by: Number(read(sources[1])) });
+    else if (name === 'bra') at = labels.get(target);
     else if (name === 'prefetch') memory.access(address(target), 'u8');
     else if (name === 'st') memory.access(address(target), type, read(sources[0]));
     else if (name === 'ld') set(memory.access(address(sources[0]), type));
-    else if (name === 'mov' && type[0] === 'b') registers.set(target, reinterpret(raw(sources[0]), bitsOf(type)));
+    else if (name === 'mov' && type[0] === 'b') {
+      const [from, to] = [sources[0], target].map((operand) => operand.replace(/[{}]/g, '').split(','));
+      const bits = from.reduceRight((high, part) => (high << 32n) | bitsIn(raw(part), bitsOf(type) / from.length), 0n);
+      for (const [half, part] of to.entries())
+        registers.set(
+          part,
+          /^%[fd]/.test(part)
+            ? reinterpret(bits, bitsOf(type))
+            : as(`s${bitsOf(type) / to.length}`, bits >> BigInt(32 * half)),
+        );
+    } else if (name === 'clz') set(BigInt(bitsOf(type) - (read(sources[0]) ? read(sources[0]).toString(2).length : 0)));
+    else if (name === 'mul' && mode === 'hi') set((read(sources[0]) * read(sources[1])) >> BigInt(bitsOf(type)));
     else if (name === 'mov' || name === 'cvta') set(read(sources[0]));
     else if (name === 'selp') set(read(sources[raw(sources[2]) ? 0 : 1]));
     else if (name === 'setp') set(OPERATIONS[mode](...sources.map(read)), 'pred');
@@ -182,27 +201,96 @@ function runThread({ labels, instructions }, memory, registers) {
   }
 }
 
-/** Takes and gives what `runOn` of random-programs.js does. */
-export function interpret({ definition, params, args }, threads) {
+const SOURCE_LANES = {
+  bfly: (lane, by) => lane ^ by,
+  up: (lane, by) => lane - by,
+  down: (lane, by) => lane + by,
+  idx: (_, by) => by,
+};
+
+/** The threads that can go on together with this one, if all that it waits for have come. */
+function partnersOf(waits, thread) {
+  const [{ at, name, mask }, first] = [waits[thread], thread - (thread % 32)];
+  const all = name === 'barrier' ? [...waits.keys()] : [...waits.keys()].slice(first, first + 32);
+  const isHere = (other) => waits[other]?.at === at;
+  if (name === 'activemask') return all.filter(isHere);
+  const partners = mask === undefined ? all : all.filter((other) => (mask >> BigInt(other % 32)) & 1n);
+  if (!partners.includes(thread)) throw new Error('a thread is not in its own mask');
+  return partners.every(isHere) ? partners : undefined;
+}
+
+function resultOf(waits, thread, partners) {
+  const { name, by } = waits[thread];
+  const maskOf = (threads) => threads.reduce((mask, each) => mask | (1n << BigInt(each % 32)), 0n);
+  if (name === 'activemask') return maskOf(partners);
+  if (name === 'vote') return maskOf(partners.filter((each) => waits[each].value));
+  const source = thread - (thread % 32) + SOURCE_LANES[name]?.(thread % 32, by);
+  return partners.includes(source) ? waits[source].value : 0x5a5a5a5an;
+}
+
+function runBlock(threads) {
+  const waits = threads
+    .toReversed()
+    .map((thread) => thread.next().value)
+    .reverse();
+  while (waits.some(Boolean)) {
+    let partners;
+    for (let thread = waits.length - 1; thread >= 0 && !partners; thread--)
+      partners = waits[thread] && partnersOf(waits, thread);
+    if (!partners) throw new Error('the threads wait for each other at different places');
+    const results = partners.map((thread) => resultOf(waits, thread, partners));
+    for (const [at, thread] of [...partners.entries()].reverse())
+      waits[thread] = threads[thread].next(results[at]).value;
+  }
+}
+
+/** The PTX for a launch. `groupSize` replaces the one that it would choose. */
+export function ptxOf({ definition, params, args, groupSize, target = 'gpu' }, threads) {
   const compiled = compiledOf(params, definition);
   const bytes = argumentBytes(compiled, args, threads);
-  const ptx = finished(compiled.ptx(compiled.variantOf(bytes, false), 'interpreted', () => MATH_PTX));
+  const chosen = compiled.variants.of(bytes, 'none', target);
+  const variant = chosen.groupSize > 1 && groupSize ? { ...chosen, groupSize } : chosen;
+  return { compiled, bytes, ...finished(compiled.ptx(variant, 'interpreted', () => MATH_PTX)) };
+}
+
+/** Takes and gives what `runOn` of random-programs.js does. */
+export function interpret(program, threads) {
+  const [{ args }, { compiled, bytes, text: ptx, layout }] = [program, ptxOf(program, threads)];
+  const grid = blocksOf(
+    layout,
+    bytes,
+    callsOf(threads),
+    { multiprocessors: 1, blockBytes: 2 ** 16, maxBlockThreads: 1024 },
+    THREADS,
+  );
   const memory = new Memory();
   const vectors = [];
-  const symbols = [['calls', memory.add(BigUint64Array.of(BigInt(threads)).buffer)]];
+  const symbols = [['calls', memory.add(BigUint64Array.of(BigInt(callsOf(threads))).buffer)]];
   for (const [index, { name, access, offset, size }] of compiled.program.parameters.entries()) {
     if (access !== 'value') {
-      vectors.push([name, args[name].slice()]);
+      // An update of 8 or 16 bits works on the whole word, which a GPU's allocation always has.
+      const { constructor: Class, byteLength, length } = args[name];
+      vectors.push([name, new Class(new ArrayBuffer(4 * Math.ceil(byteLength / 4)), 0, length)]);
+      vectors.at(-1)[1].set(args[name]);
       bytes.setBigUint64(offset, memory.add(vectors.at(-1)[1].buffer), true);
     }
     symbols.push([`argument${index}`, memory.add(bytes.buffer.slice(offset, offset + size))]);
   }
-  for (const [, name, size] of ptx.matchAll(/\.b8 (local\d+)\[(\d+)\]/g))
-    symbols.push([name, memory.add(new Uint8Array(Number(size)).fill(0xa5).buffer)]);
-  const program = parse(ptx);
-  for (let i = 0n; i < BLOCKS * BLOCK; i++) {
-    const position = { '%ctaid.x': i / BLOCK, '%nctaid.x': BLOCKS, '%ntid.x': BLOCK, '%tid.x': i % BLOCK };
-    runThread(program, memory, new Map([...symbols, ...Object.entries(position)]));
+  const garbage = (size) => memory.add(new Uint8Array(Number(size)).fill(0xa5).buffer);
+  const locals = [...ptx.matchAll(/\.b8 (local\d+)\[(\d+)\]/g)];
+  const [code, blocks] = [parse(ptx), Math.min(grid.blocks, MOST_BLOCKS)];
+  for (let block = 0; block < blocks; block++) {
+    const numbers = {
+      '%ctaid.x': block,
+      '%nctaid.x': blocks,
+      '%ntid.x': grid.threads,
+      '%dynamic_smem_size': grid.privateBytes,
+    };
+    const ofBlock = [...symbols, ...Object.entries(numbers).map(([name, number]) => [name, BigInt(number)])];
+    ofBlock.push(['arrays', garbage(layout.sharedBytes)], ['tables', garbage(grid.privateBytes)]);
+    const registersOf = (thread) =>
+      new Map([...ofBlock, ['%tid.x', BigInt(thread)], ...locals.map(([, name, size]) => [name, garbage(size)])]);
+    runBlock(Array.from({ length: grid.threads }, (_, thread) => runThread(code, memory, registersOf(thread))));
   }
-  return Object.fromEntries(vectors.map(([name, elements]) => [name, elements.constructor.from([1, ...elements, 1])]));
+  return Object.fromEntries(vectors);
 }

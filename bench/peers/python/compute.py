@@ -8,6 +8,8 @@ import sys
 from collections.abc import Callable
 from time import perf_counter
 
+from kernel_jobs import ways_of
+
 LENGTH, ROWS, DIMENSIONS = 2**26, 2**20, 384
 SETTLING_SECONDS = 0.01  # as in bench/benchmarks/settled.ts
 
@@ -79,22 +81,25 @@ def cupy_library(gpu: int) -> Library:
 def main(library: str, gpu: str) -> None:
     works, synchronize = {"PyTorch": pytorch, "CuPy": cupy_library}[library](int(gpu))
 
-    def once(name: str) -> float:
+    def once(work: Work) -> float:
         started = perf_counter()
-        works[name]()
+        work()
         synchronize()
         return perf_counter() - started
 
-    name = ""
+    ways: list[Work] = []
     for line in sys.stdin:
         if line.strip():
             name = line.strip()
-            print("ready" if name in works else "absent", flush=True)
+            ways = [works[name]] if name in works else ways_of(library, name)
+            if len(ways) > 1:
+                ways.sort(key=lambda way: min(once(way) for _ in range(3)))
+            print("ready" if ways else "absent", flush=True)
             continue
         spent = 0.0
         while spent < SETTLING_SECONDS:
-            spent += once(name)
-        print(once(name) * 1e6, flush=True)
+            spent += once(ways[0])
+        print(once(ways[0]) * 1e6, flush=True)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ from typing import Any
 
 import numba
 import numpy
+import survey_numba_jobs as jobs
 from numba import prange
 from numpy import float32
 from survey_library import Array, Arrays, Forms
@@ -124,6 +125,40 @@ class Numba(Arrays):
 
         (parallel, serial), threads = self.both(histogram), numba.get_num_threads()
         return [lambda: run(parallel, threads), lambda: run(serial, 1)]
+
+    def countKeys(self, keys: Array, groups: int) -> Forms:
+        return self.histogram(keys, groups)
+
+    def sumGroups(self, keys: Array, x: Array, groups: int) -> Forms:
+        def run(add_up: Any, parts: int) -> Array:
+            sums = numpy.zeros((parts, groups), "float32")
+            add_up(keys, x, sums)
+            return sums.sum(0) if parts > 1 else sums
+
+        (parallel, serial), threads = self.both(jobs.sum_groups), numba.get_num_threads()
+        return [lambda: run(parallel, threads), lambda: run(serial, 1)]
+
+    def softmaxRows(self, x: Array, out: Array, n: int) -> Forms:
+        return self.softmax(x, out, n)
+
+    def dotRows(self, x: Array, y: Array, out: Array, n: int) -> Forms:
+        return self.rowDots(x, y, out, n)
+
+    def multiplySparse(self, rows: Array, columns: Array, values: Array, x: Array, out: Array) -> Forms:
+        starts = numpy.searchsorted(rows, numpy.arange(len(out) + 1))
+        return self.forms(jobs.multiply_sparse, starts, columns, values, x, out)
+
+    def attractInTiles(self, x: Array, out: Array) -> Forms:
+        return self.forms(jobs.attract, x.reshape(-1, 4), out.reshape(-1, 3))
+
+    def transform(self, x: Array, roots: Array, out: Array) -> Forms:
+        return self.forms(jobs.transform, x, roots, out)
+
+    def invertBatches(self, x: Array, out: Array) -> Forms:
+        return self.forms(jobs.invert, x.reshape(jobs.BATCH, -1), out.reshape(jobs.BATCH, -1))
+
+    def priceOption(self, out: Array, paths: int) -> Forms:
+        return self.forms(jobs.price_option, paths, out)
 
     def copyRanges(self, x: Array, out: Array, sourceBegins: Array, targetBegins: Array, lengths: Array) -> Forms:
         return self.forms(copy_ranges, x, out, sourceBegins, targetBegins, lengths)

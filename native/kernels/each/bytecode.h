@@ -46,6 +46,7 @@ struct alignas(64) Frame {
   uint64_t active;   // the lanes that are at the instruction
   uint64_t staying;  // between `take` and `leave`: those that do not jump
   uint64_t width;    // unless it is 0, no batch has calls on both sides of a multiple of it
+  bool hasGroups;    // all lanes of a batch make one call
   int roundsLeft;    // until a loop calls `goesOn`
   bool (*goesOn)(Frame&);
   void* context;  // for `goesOn`

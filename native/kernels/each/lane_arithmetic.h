@@ -138,12 +138,13 @@ void addFunctions(Catalogue& all, const char* type) {
 #define UVEC_TWO(name) \
   addLibraryFunction<F>(all, #name, type, 2, [](double x, double y) { return __builtin_##name(x, y); });
   UVEC_ONE(acos)
-  UVEC_ONE(acosh) UVEC_ONE(asin) UVEC_ONE(asinh) UVEC_ONE(atan) UVEC_ONE(atanh) UVEC_ONE(cosh) UVEC_ONE(expm1)
-      UVEC_ONE(log10) UVEC_ONE(log1p) UVEC_ONE(log2) UVEC_ONE(sinh) UVEC_ONE(tan) UVEC_TWO(atan2) UVEC_TWO(fmod)
-          UVEC_TWO(hypot)
+  UVEC_ONE(acosh)
+  UVEC_ONE(asin)
+  UVEC_ONE(asinh) UVEC_ONE(atan) UVEC_ONE(atanh) UVEC_ONE(cosh) UVEC_ONE(expm1) UVEC_ONE(log10) UVEC_ONE(log1p)
+      UVEC_ONE(log2) UVEC_ONE(sinh) UVEC_ONE(tan) UVEC_TWO(atan2) UVEC_TWO(fmod) UVEC_TWO(hypot)
 #undef UVEC_ONE
 #undef UVEC_TWO
-              addLibraryFunction<F>(all, "cbrt", type, 1, [](double x, double) { return cubeRoot(x); });
+          addLibraryFunction<F>(all, "cbrt", type, 1, [](double x, double) { return cubeRoot(x); });
   addLibraryFunction<F>(all, "pow", type, 2, [](double x, double y) { return power(x, y); });
 }
 
@@ -182,6 +183,13 @@ void addFloats(Catalogue& all, const char* type) {
   addFunctions<F>(all, type);
 }
 
+// From four products of halves, which vector instructions have.
+inline u64 highProduct(u64 a, u64 b) {
+  const u64 aLow = u32(a), aHigh = a >> 32, bLow = u32(b), bHigh = b >> 32;
+  const u64 first = aHigh * bLow + (aLow * bLow >> 32), second = aLow * bHigh + u32(first);
+  return aHigh * bHigh + (first >> 32) + (second >> 32);
+}
+
 template <class S>
 void addIntegers(Catalogue& all, const char* type) {
   using U = Bits<S>;
@@ -192,6 +200,14 @@ void addIntegers(Catalogue& all, const char* type) {
   addForms<S, S, 2>(all, "max", type, [](S a, S b) { return a < b ? b : a; });
   addForms<U, S, 1>(all, "abs", type, [](S a) { return a < 0 ? -U(a) : U(a); });
   addForms<U, U, 2>(all, "udiv", type, [](U a, U b) { return a / (b == 0 ? 1 : b); });
+  addForms<U, U, 2>(all, "umin", type, [](U a, U b) { return a < b ? a : b; });
+  addForms<U, U, 2>(all, "umax", type, [](U a, U b) { return a < b ? b : a; });
+  addForms<U, U, 2>(all, "and", type, [](U a, U b) { return a & b; });
+  addForms<U, U, 2>(all, "or", type, [](U a, U b) { return a | b; });
+  addForms<U, U, 2>(all, "xor", type, [](U a, U b) { return a ^ b; });
+  addForms<U, U, 2>(all, "shl", type, [](U a, U b) { return a << (b & (8 * sizeof(U) - 1)); });
+  addForms<U, U, 2>(all, "ushr", type, [](U a, U b) { return a >> (b & (8 * sizeof(U) - 1)); });
+  addForms<S, S, 2>(all, "shr", type, [](S a, S b) { return a >> (b & (8 * sizeof(U) - 1)); });
   all.add(all, "ramp", type, sizeof(S) == 8 ? "dss" : "wss", ramp<U>, 0);
   all.add(all, "rampBelow", type, "ssss", compareRamp<S, true>, 0);
   all.add(all, "rampAbove", type, "ssss", compareRamp<S, false>, 0);
@@ -220,15 +236,10 @@ void addArithmetic(Catalogue& all) {
   addForms<float, float, 1>(all, "rsqrt", "f32", [](float a) { return 1 / squareRoot(a); });
   addForms<float, u32, 1>(all, "half", "i32", [](u32 a) { return fromFloat16(a); });
 
-  addForms<u32, u32, 2>(all, "umin", "i32", [](u32 a, u32 b) { return a < b ? a : b; });
-  addForms<u32, u32, 2>(all, "umax", "i32", [](u32 a, u32 b) { return a < b ? b : a; });
-  addForms<u32, u32, 2>(all, "and", "i32", [](u32 a, u32 b) { return a & b; });
-  addForms<u32, u32, 2>(all, "or", "i32", [](u32 a, u32 b) { return a | b; });
-  addForms<u32, u32, 2>(all, "xor", "i32", [](u32 a, u32 b) { return a ^ b; });
-  addForms<u32, u32, 2>(all, "shl", "i32", [](u32 a, u32 b) { return a << (b & 31); });
-  addForms<u32, u32, 2>(all, "ushr", "i32", [](u32 a, u32 b) { return a >> (b & 31); });
-  addForms<i32, i32, 2>(all, "shr", "i32", [](i32 a, i32 b) { return a >> (b & 31); });
   addForms<u32, u32, 1>(all, "clz", "i32", [](u32 a) { return a == 0 ? 32 : __builtin_clz(a); });
+  addForms<u64, u64, 1>(all, "clz", "i64", [](u64 a) { return a == 0 ? 64 : __builtin_clzll(a); });
+  addForms<u32, u32, 2>(all, "mulhi", "i32", [](u32 a, u32 b) { return u64{a} * b >> 32; });
+  addForms<u64, u64, 2>(all, "mulhi", "i64", [](u64 a, u64 b) { return highProduct(a, b); });
   addForms<Mask, Mask, 2, 0>(all, "and", "bool", [](Mask a, Mask b) { return a & b; });
   addForms<Mask, Mask, 2, 0>(all, "or", "bool", [](Mask a, Mask b) { return a | b; });
   addForms<Mask, Mask, 2, 0>(all, "xor", "bool", [](Mask a, Mask b) { return a ^ b; });
@@ -243,6 +254,7 @@ void addArithmetic(Catalogue& all) {
   addConversion<i32, i64>(all, "convert", "i64.i32");
   addConversion<float, i64>(all, "convert", "i64.f32");
   addConversion<double, i64>(all, "convert", "i64.f64");
+  addConversion<double, u64>(all, "uconvert", "i64.f64");
   addConversion<i32, float>(all, "convert", "f32.i32");
   addConversion<i64, float>(all, "convert", "f32.i64");
   addConversion<double, float>(all, "convert", "f32.f64");

@@ -111,7 +111,40 @@ UVEC_INSTRUCTION(blendMask) {
   return at + 1;
 }
 
+// Joins all lanes, by halves. The order is the same for every instruction set but that with one lane.
+template <class T, class Join>
+UVEC_INSTRUCTION(across) {
+  alignas(64) T values[kLanes];
+  __builtin_memcpy(values, registerAt<T>(frame, at->operands[1]), sizeof values);
+#pragma GCC unroll 6
+  for (int level = 1; level <= 6; ++level) {
+    const size_t half = kLanes >> level;
+    for (size_t lane = 0; lane < half; ++lane) values[lane] = Join()(values[lane], values[lane + half]);
+  }
+  setShared(frame, at->operands[0], values[0]);
+  return at + 1;
+}
+
+template <class T>
+void addAcross(Catalogue& all, const char* type) {
+  const auto add = [&]<class Join>(const char* name, Join) {
+    all.add(all, name, type, sizeof(T) == 8 ? "sd" : "sw", across<T, Join>, 0);
+  };
+  add("add.across", [](T a, T b) { return a + b; });
+  if constexpr (kIsFloat<T>) {
+    add("min.across", [](T a, T b) { return least(a, b); });
+    add("max.across", [](T a, T b) { return greatest(a, b); });
+  } else {
+    add("or.across", [](T a, T b) { return a | b; });
+    add("first.across", [](T a, T) { return a; });
+  }
+}
+
 void listInstructions(Catalogue& all) {
+  addAcross<u32>(all, "i32");
+  addAcross<u64>(all, "i64");
+  addAcross<float>(all, "f32");
+  addAcross<double>(all, "f64");
   addArithmetic(all);
   addAccesses(all);
   addMoves<u32>(all, "32");
@@ -131,14 +164,14 @@ void listInstructions(Catalogue& all) {
 }
 
 bool runBatches(const Instruction* entry, Frame& frame, uint64_t begin, uint64_t end) {
-  const uint64_t width = frame.width;
+  const uint64_t width = frame.width, callsInBatch = frame.hasGroups ? 1 : kLanes;
   uint64_t rowEnd = width == 0 ? end : begin + (width - begin % width);
   for (uint64_t first = begin, count; first < end && frame.roundsLeft > 0; first += count) {
     if (first == rowEnd) rowEnd += width;
     count = (rowEnd < end ? rowEnd : end) - first;
-    if (count > kLanes) count = kLanes;
+    if (count > callsInBatch) count = callsInBatch;
     setShared(frame, sizeof(Frame), first);
-    frame.active = kAllLanes >> (kLanes - count);
+    frame.active = kAllLanes >> (callsInBatch - count);
     // Several calls in the loop give the processor several places from which to predict them.
     for (const Instruction* at = entry; at;) {
       if (!(at = at->run(at, frame))) break;

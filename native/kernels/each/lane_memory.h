@@ -266,12 +266,12 @@ enum Update : int32_t { kAdd, kSub, kMul, kMin, kMax, kAnd, kOr, kXor, kExchange
 constexpr const char* kUpdateNames[] = {"add", "sub", "mul", "min",      "max",
                                         "and", "or",  "xor", "exchange", "compareExchange"};
 
-inline u32 updated(int32_t update, u32 old, u32 operand, u32 second) {
+template <class U>
+  requires(!kIsFloat<U>)
+U updated(int32_t update, U old, U operand, U second) {
   switch (update) {
     case kAdd:
       return old + operand;
-    case kSub:
-      return old - operand;
     case kAnd:
       return old & operand;
     case kOr:
@@ -286,6 +286,7 @@ inline u32 updated(int32_t update, u32 old, u32 operand, u32 second) {
 }
 
 template <class F>
+  requires kIsFloat<F>
 F updated(int32_t update, F old, F operand, F) {
   switch (update) {
     case kAdd:
@@ -309,7 +310,7 @@ UVEC_INSTRUCTION(update) {
   const R *operands = registerAt<R>(frame, place[4]), *seconds = registerAt<R>(frame, place[5]);
   Indices<Index> indices;
   indices.template find<false>(frame, place);
-  alignas(64) u32 before[kIsFloat<R> ? 1 : kLanes] = {};
+  alignas(64) Bits<R> before[kIsFloat<R> ? 1 : kLanes] = {};
   const Mask mask = frame.active & shared<Mask>(frame, place[2]) & indices.below(elements.length);
   const auto apply = [&](int32_t which) {
     forLanesOf(mask, [&](size_t lane) {
@@ -323,7 +324,7 @@ UVEC_INSTRUCTION(update) {
     });
   };
   at->detail == kAdd ? apply(kAdd) : apply(at->detail);
-  __builtin_memcpy(registerAt<u32>(frame, at->operands[0]), before, sizeof before);
+  __builtin_memcpy(registerAt<char>(frame, at->operands[0]), before, sizeof before);
   return at + 1;
 }
 
@@ -353,36 +354,39 @@ void addStores(Catalogue& all, const char* type, const char* wide) {
   all.add(all, "store", type, kIsWide ? "Mdssid" : "Mdssiw", store<E, R, u64, false>, 0);
 }
 
-template <class E>
+// The operand is of type R.
+template <class E, class R>
 void addUpdates(Catalogue& all, const char* type) {
   for (int32_t which = kAdd; which <= kCompareExchange; ++which) {
-    if (which <= kMax) {
-      all.add(all, kUpdateNames[which], type, "wMwssidd", update<E, double, u32>, which);
-      all.add(all, kUpdateNames[which], type, "wMdssidd", update<E, double, u64>, which);
-    }
-    if constexpr (kIsFloat<E> && sizeof(E) == 4) {
-      if (which > kMax) continue;
-      all.add(all, kUpdateNames[which], type, "wMwssiww", update<E, E, u32>, which);
-      all.add(all, kUpdateNames[which], type, "wMdssiww", update<E, E, u64>, which);
-    } else if constexpr (!kIsFloat<E>) {
-      if (which >= kMul && which <= kMax) continue;
-      all.add(all, kUpdateNames[which], type, "wMwssiww", update<E, u32, u32>, which);
-      all.add(all, kUpdateNames[which], type, "wMdssiww", update<E, u32, u64>, which);
-    }
+    if (kIsFloat<R> ? which > kMax : which >= kSub && which <= kMax) continue;
+    all.add(all, kUpdateNames[which], type, sizeof(R) == 8 ? "dMwssidd" : "wMwssiww", update<E, R, u32>, which);
+    all.add(all, kUpdateNames[which], type, sizeof(R) == 8 ? "dMdssidd" : "wMdssiww", update<E, R, u64>, which);
   }
 }
 
+template <class E>
+void addIntegerElement(Catalogue& all, const char* type, const char* wide, const char* updated) {
+  addLoads<E, i32>(all, type, wide);
+  addUpdates<E, u32>(all, updated);
+  addUpdates<E, double>(all, updated);
+}
+
 void addAccesses(Catalogue& all) {
-#define UVEC_ELEMENT(name, E, R)             \
-  addLoads<E, R>(all, #name, #name ".wide"); \
-  addUpdates<E>(all, "in." #name);
-  UVEC_ELEMENT(s8, int8_t, i32)
-  UVEC_ELEMENT(u8, uint8_t, i32) UVEC_ELEMENT(s16, int16_t, i32) UVEC_ELEMENT(u16, uint16_t, i32)
-      UVEC_ELEMENT(s32, i32, i32) UVEC_ELEMENT(f32, float, float) UVEC_ELEMENT(f64, double, double)
-#undef UVEC_ELEMENT
-          addUpdates<u32>(all, "in.u32");
+  addIntegerElement<int8_t>(all, "s8", "s8.wide", "in.s8");
+  addIntegerElement<uint8_t>(all, "u8", "u8.wide", "in.u8");
+  addIntegerElement<int16_t>(all, "s16", "s16.wide", "in.s16");
+  addIntegerElement<uint16_t>(all, "u16", "u16.wide", "in.u16");
+  addIntegerElement<i32>(all, "s32", "s32.wide", "in.s32");
+  addUpdates<u32, double>(all, "in.u32");
+  addUpdates<u64, u64>(all, "in.s64");
+  addUpdates<float, float>(all, "in.f32");
+  addUpdates<float, double>(all, "in.f32");
+  addUpdates<double, double>(all, "in.f64");
+  addLoads<u64, u64>(all, "s64", "s64.wide");
+  addLoads<float, float>(all, "f32", "f32.wide");
+  addLoads<double, double>(all, "f64", "f64.wide");
   addLoads<float, double>(all, "f32.f64", "f32.f64.wide");
-  all.add(all, "load", "s64", "smssi", loadShared<i64, i64, u32>, 0);
+  addStores<u64, u64>(all, "s64", "s64.wide");
   addStores<uint8_t, u32>(all, "s8", "s8.wide");
   addStores<uint16_t, u32>(all, "s16", "s16.wide");
   addStores<u32, u32>(all, "s32", "s32.wide");

@@ -9,7 +9,8 @@
 namespace uvec::each {
 namespace {
 
-constexpr size_t kMostRegisterBytes = 64 * MiB, kMostLocalBytes = 256 * KiB, kMostArgumentBytes = 4 * KiB;
+constexpr size_t kMostRegisterBytes = 64 * MiB, kMostLocalBytes = 256 * KiB, kMostArgumentBytes = 4 * KiB,
+                 kMostElementBytes = 2 * MiB, kLargestCopy = 2 * MiB;
 
 struct Entry {
   Handler run;
@@ -44,13 +45,17 @@ void verifyMemories(const Bytecode& bytecode) {
   const size_t arguments = bytecode.argumentBytes;
   require(arguments >= 8 && arguments <= kMostArgumentBytes, "its arguments have the wrong size");
   size_t localBytes = 0;
-  for (const auto& [space, place, elementBytes, length, isWritten] : bytecode.memories) {
-    require(elementBytes - 1 < 8 && length <= kMostLocalBytes, "a memory is too large");
-    if (space == MemoryDeclaration::Space::Local) {
+  for (const auto& [space, place, elementBytes, length, reduction, isWritten] : bytecode.memories) {
+    using enum MemoryDeclaration::Space;
+    const bool isVector = space == Global || space == Private;
+    require(elementBytes - 1 < (isVector ? kMostElementBytes : 8) && length <= kMostLocalBytes,
+            "a memory is too large");
+    require(space != Private || elementBytes % reduction.collectedBytes == 0, "a private memory has the wrong size");
+    if (space == Local || space == Shared) {
       localBytes += roundUp(length * elementBytes + 1, 8);
       require(localBytes <= kMostLocalBytes, "the local arrays are too large");
     } else {
-      const size_t bytes = space == MemoryDeclaration::Space::Global ? 16 : length * elementBytes;
+      const size_t bytes = isVector ? 16 : length * elementBytes;
       require(place <= arguments && bytes <= arguments - place, "a memory lies outside the arguments");
     }
   }
@@ -124,8 +129,10 @@ std::shared_ptr<HostKernel> loadProgram(Bytecode bytecode, const InstructionSet&
   verifyMemories(bytecode);
   auto program = std::make_shared<Program>();
   program->hasLoop = std::ranges::count(bytecode.names, "repeat:t") > 0;
+  program->hasCopies =
+      std::ranges::count(bytecode.memories, MemoryDeclaration::Space::Private, &MemoryDeclaration::space) > 0;
   program->batched = verified(bytecode, bytecode.isSequential ? kOneLane : set);
-  if (program->hasLoop) program->single = verified(bytecode, kOneLane);
+  if (program->hasLoop && !bytecode.hasGroups) program->single = verified(bytecode, kOneLane);
   bytecode.code = {};
   bytecode.names = {};
   program->source = std::move(bytecode);
@@ -135,6 +142,9 @@ std::shared_ptr<HostKernel> loadProgram(Bytecode bytecode, const InstructionSet&
       [program](const void* arguments) { runProgram(*program, static_cast<const std::byte*>(arguments)); });
   for (const MemoryDeclaration& memory : program->source.memories) {
     if (memory.space == MemoryDeclaration::Space::Global) kernel->spans.push_back({memory.place, memory.elementBytes});
+    if (const Reduction& reduction = memory.reduction; memory.space == MemoryDeclaration::Space::Private)
+      kernel->spans.push_back({memory.place, memory.elementBytes / reduction.collectedBytes * reduction.elementBytes,
+                               kLargestCopy / memory.elementBytes});
   }
   return kernel;
 }

@@ -7,17 +7,21 @@
 #include <vector>
 
 #include "kernels/each/bytecode.h"
+#include "kernels/each/reduction.h"
 #include "kernels/host_kernel.h"
 
 namespace uvec::each {
 
+// A local array has its elements once for each lane, and a shared one once. A private memory is a thread's own copy of
+// a vector, which begins with no updates in it and is joined into the vector when the thread has made its calls.
 struct MemoryDeclaration {
-  enum class Space { Global, Param, Local };
+  enum class Space { Global, Param, Local, Shared, Private };
 
   Space space;
-  size_t place;  // among the argument bytes: a vector's address and length, or the elements
-  size_t elementBytes;
-  size_t length;           // unless it is a vector. A local array has this many elements for each lane.
+  size_t place;            // among the argument bytes: a vector's address and length, or the elements
+  size_t elementBytes;     // for each element that a vector's length counts, which may be a record
+  size_t length;           // unless it is a vector
+  Reduction reduction;     // for a private memory
   bool isWritten = false;  // the verifier finds that
 };
 
@@ -30,11 +34,12 @@ struct Bytecode {
   size_t argumentBytes;  // the last 8 are the number of calls
   bool isSequential;     // its calls are made one after the other
   bool staysOnOneCore;
+  bool hasGroups;  // all lanes of a batch make one call
 };
 
 // Verified code for one instruction set.
 struct Code {
-  const InstructionSet* set;
+  const InstructionSet* set = nullptr;
   std::vector<Instruction> instructions;
   size_t entry = 0;  // that of a batch. The setup begins at 0.
 };
@@ -42,7 +47,7 @@ struct Code {
 struct Program {
   Bytecode source;
   Code batched, single;
-  bool hasLoop;
+  bool hasLoop, hasCopies;
 };
 
 // Those that this processor can run, the best last.

@@ -1,8 +1,10 @@
 // One launch of a compiled kernel. Its thread begins alone, and times the batches. Only if enough work is left does it
 // divide that into a part for each core and call helpers, who go on to other parts when their own is done.
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <cstring>
+#include <mutex>
 
 #include "kernels/each/program.h"
 #include "platform/crew.h"
@@ -28,12 +30,19 @@ constexpr uint64_t kFewInstructions = 600;
 
 // A thread's registers and local arrays. It keeps them for its next launch, unless they are large.
 class Workspace : Immovable {
+  using enum MemoryDeclaration::Space;
+
  public:
   Workspace(const Program& program, const Code& code, const std::byte* arguments) : code_(code) {
     const Bytecode& source = program.source;
-    const auto localBytes = [&](const MemoryDeclaration& memory) {
-      return memory.space == MemoryDeclaration::Space::Local ? memory.length * memory.elementBytes * code.set->lanes
-                                                             : 0;
+    const auto spanOf = [&](const MemoryDeclaration& memory) {
+      std::array<uint64_t, 2> span = {toAddress(arguments + memory.place), memory.length};
+      if (memory.space == Global || memory.space == Private) std::memcpy(&span, arguments + memory.place, sizeof span);
+      return span;
+    };
+    const auto localBytes = [&](const MemoryDeclaration& memory) -> size_t {
+      if (memory.space == Global || memory.space == Param) return 0;
+      return spanOf(memory)[1] * memory.elementBytes * (memory.space == Local ? code.set->lanes : 1);
     };
     size_t frames = 1 + divideUp(source.registerBytes, sizeof(Frame));
     size_t next = frames;
@@ -43,19 +52,23 @@ class Workspace : Immovable {
     std::memset(frames_.data(), 0, frames * sizeof(Frame));
     memories_.clear();
     for (const MemoryDeclaration& memory : source.memories) {
-      uint64_t span[] = {toAddress(arguments + memory.place), memory.length};
-      if (memory.space == MemoryDeclaration::Space::Global) std::memcpy(span, arguments + memory.place, sizeof span);
-      memories_.push_back({toPointer(span[0]), span[1] * memory.elementBytes, false});
-      if (memory.space != MemoryDeclaration::Space::Local) continue;
+      const auto [address, length] = spanOf(memory);
+      memories_.push_back({toPointer(address), length * memory.elementBytes, false});
+      if (memory.space == Global || memory.space == Param) continue;
       memories_.back() = {reinterpret_cast<std::byte*>(frames_.data() + next), localBytes(memory), false};
+      if (memory.space == Private) {
+        copies_.push_back({memory.reduction, memories_.back(), toPointer(address)});
+        memory.reduction.clear(memories_.back());
+      }
       next += divideUp(localBytes(memory), sizeof(Frame));
     }
     frame().memories = memories_.data();
     prepareColumns(source);
     frame().roundsLeft = kRoundsBetweenLooks;
+    frame().hasGroups = source.hasGroups;
     const uint64_t lanes = code.set->lanes;
     std::memcpy(reinterpret_cast<std::byte*>(frames_.data() + 1) + 8, &lanes, sizeof lanes);
-    code.set->run(code.instructions.data(), frame(), 0, lanes);
+    code.set->run(code.instructions.data(), frame(), 0, source.hasGroups ? 1 : lanes);
     std::memcpy(&frame().width, reinterpret_cast<std::byte*>(frames_.data() + 1) + 16, sizeof(uint32_t));
   }
 
@@ -68,7 +81,18 @@ class Workspace : Immovable {
     return code_.set->run(&code_.instructions[code_.entry], frame(), begin, end);
   }
 
+  // Adds its private copies to their vectors. No other thread may do so meanwhile.
+  void joinCopies() {
+    for (const Copy& copy : copies_) copy.reduction.join(copy.collected, copy.vector);
+  }
+
  private:
+  struct Copy {
+    Reduction reduction;
+    Memory collected;
+    std::byte* vector;
+  };
+
   void prepareColumns(const Bytecode& source) {
     thread_local std::vector<Columns> columns(kColumnSets);
     frame().columns = columns.data();
@@ -89,6 +113,7 @@ class Workspace : Immovable {
   std::vector<Frame>& frames_ = keptFrames_;
   std::vector<Memory>& memories_ = keptMemories_;
   const Code& code_;
+  std::vector<Copy> copies_;
 };
 
 class Launch final : public SharedWork {
@@ -100,10 +125,9 @@ class Launch final : public SharedWork {
   bool run() {
     Workspace workspace(program_, code_, arguments_);
     attach(workspace, true);
-    const uint64_t lanes = code_.set->lanes;
     width_ = workspace.frame().width == 0 ? calls_ : workspace.frame().width;
-    batchesInRow_ = divideUp(width_, lanes);
-    batches_ = calls_ / width_ * batchesInRow_ + divideUp(calls_ % width_, lanes);
+    batchesInRow_ = divideUp(width_, callsInBatch_);
+    batches_ = calls_ / width_ * batchesInRow_ + divideUp(calls_ % width_, callsInBatch_);
     uint64_t chunk = 1;
     for (auto time = start_; parts_.empty() && next_ < batches_ && !isStopped_;) {
       const uint64_t begin = next_;
@@ -112,8 +136,9 @@ class Launch final : public SharedWork {
       done_ = next_;
       look(time);
     }
+    while (!parts_.empty() && work(workspace, 0, chunk)) look(Clock::now());
+    joinCopies(workspace);
     if (parts_.empty()) return !isStopped_;
-    while (work(workspace, 0, chunk)) look(Clock::now());
     for (const auto since = Clock::now(); !withdraw(); pauseBriefly(Clock::now() - since)) look(Clock::now());
     return !isStopped_;
   }
@@ -128,7 +153,15 @@ class Launch final : public SharedWork {
     Workspace workspace(program_, code_, arguments_);
     attach(workspace, false);
     uint64_t chunk = firstChunk_;
-    return work(workspace, 1 + helper % (parts_.size() - 1), chunk);
+    const bool mayHaveMore = work(workspace, 1 + helper % (parts_.size() - 1), chunk);
+    joinCopies(workspace);
+    return mayHaveMore;
+  }
+
+  void joinCopies(Workspace& workspace) {
+    if (!program_.hasCopies) return;
+    const std::lock_guard lock(joining_);
+    workspace.joinCopies();
   }
 
   void attach(Workspace& workspace, bool isOwner) {
@@ -148,7 +181,7 @@ class Launch final : public SharedWork {
   // It moves `time` on, and fits the size of the next chunk to how long this one took.
   void runChunk(Workspace& workspace, Range batches, uint64_t& chunk, Clock::time_point& time) {
     const auto firstOf = [&](uint64_t batch) {
-      return batch / batchesInRow_ * width_ + batch % batchesInRow_ * code_.set->lanes;
+      return batch / batchesInRow_ * width_ + batch % batchesInRow_ * callsInBatch_;
     };
     workspace.run(firstOf(batches.begin), std::min(firstOf(batches.end), calls_));
     const auto before = std::exchange(time, Clock::now());
@@ -199,6 +232,8 @@ class Launch final : public SharedWork {
   const Code& code_;
   const std::byte* const arguments_;
   const uint64_t calls_;
+  const uint64_t callsInBatch_ = program_.source.hasGroups ? 1 : code_.set->lanes;
+  std::mutex joining_;
   uint64_t width_ = 0, batchesInRow_ = 0, batches_ = 0;  // without a width, all calls are one row
   const Clock::time_point start_ = Clock::now();
   Clock::time_point lastLook_ = start_;
@@ -217,9 +252,9 @@ void runProgram(const Program& program, const std::byte* arguments) {
   calls = std::min(calls, uint64_t{1} << 53);
   if (calls == 0) return;
   // A batch takes as long as two single calls, and occupies one core.
-  const bool areFew = program.hasLoop && calls <= (program.source.staysOnOneCore ? 2 : 2 * usableCores());
+  const bool areFew = program.single.set && calls <= (program.source.staysOnOneCore ? 2 : 2 * usableCores());
   const Code& code = areFew ? program.single : program.batched;
-  if (!program.hasLoop &&
+  if (!program.hasLoop && !program.hasCopies && !program.source.hasGroups &&
       divideUp(calls, code.set->lanes) <= kFewInstructions / (code.instructions.size() - code.entry)) {
     Workspace(program, code, arguments).run(0, calls);
   } else if (!Launch(program, code, arguments, calls).run()) {

@@ -9,9 +9,12 @@ import {
   LARGEST_OFFSET,
   type Label,
   type Loop,
+  type LoopStyle,
   type Memory,
   type Op,
   type Statement,
+  type Stored,
+  sizeOf,
   type Type,
   typeOfStored,
   type Value,
@@ -45,14 +48,15 @@ export class Builder {
   /** False after a jump without a condition, until a label that some jump goes to. Nothing may be added meanwhile. */
   isReachable = true;
   isSequential = false;
+  staysOnOneCore = false;
   readonly true: Value;
   readonly false: Value;
   readonly #regions: Region[];
   readonly #known = new Map<string, [Value, Scope]>();
   readonly #constants = new Map<string, Value>();
   readonly #memories = new Map<Memory, number>();
-  /** A load may stand for an earlier one while the count for its space, and that of loops, are the same. */
-  readonly #changes = { global: 0, local: 0, param: 0, loops: 0 };
+  /** A load may stand for an earlier one while the count for its space, and that of loops and barriers, are the same. */
+  readonly #changes = { global: 0, local: 0, param: 0, shared: 0, private: 0, loops: 0 };
   #ids = 0;
 
   constructor() {
@@ -63,14 +67,16 @@ export class Builder {
 
   finish(): Kernel {
     const [setup, body] = this.#regions.map(({ statements }) => statements);
-    return { setup, body, isSequential: this.isSequential };
+    return { setup, body, isSequential: this.isSequential, staysOnOneCore: this.staysOnOneCore };
   }
 
-  constant(type: Type, given: number): Value {
+  constant(type: Type, given: number | bigint): Value {
+    const bits = type === 'i64' ? BigInt.asIntN(64, BigInt(given || 0)) : undefined;
+    const exact = Number(bits ?? (type === 'i32' && typeof given === 'bigint' ? BigInt.asIntN(32, given) : given));
     const number =
-      type === 'i32' ? given | 0 : type === 'f32' ? Math.fround(given) : type === 'f64' ? given : given || 0;
-    const key = `${type} ${Object.is(number, -0) ? '-0' : number}`;
-    if (!this.#constants.has(key)) this.#constants.set(key, this.#value('constant', type, [], 0, { number }));
+      type === 'i32' ? exact | 0 : type === 'f32' ? Math.fround(exact) : type === 'f64' ? exact : exact || 0;
+    const key = `${type} ${bits ?? (Object.is(number, -0) ? '-0' : number)}`;
+    if (!this.#constants.has(key)) this.#constants.set(key, this.#value('constant', type, [], 0, { number, bits }));
     return this.#constants.get(key) as Value;
   }
 
@@ -88,8 +94,21 @@ export class Builder {
     return this.make(op, COMPARISONS.has(op) ? 'bool' : inputs[inputs.length - 1].type, inputs);
   }
 
+  /** As `apply`, with a constant of the same type as the second input. */
+  applyTo(op: Op, value: Value, constant: number | bigint): Value {
+    return this.apply(op, value, this.constant(value.type, constant));
+  }
+
   convert(type: Type, value: Value): Value {
     return this.make('convert', type, [value]);
+  }
+
+  /** The value that a load gives after this one has been stored. */
+  narrowed(stored: Stored, value: Value): Value {
+    const unused = 32 - 8 * sizeOf(stored);
+    return unused <= 0
+      ? value
+      : this.applyTo(stored[0] === 's' ? 'shr' : 'ushr', this.applyTo('shl', value, unused), unused);
   }
 
   and(...flags: Value[]): Value {
@@ -106,8 +125,9 @@ export class Builder {
 
   /** A load, a store or an update. */
   access(op: Op, memory: Memory, given: readonly Value[], { number = 0, name }: Attributes = {}): Value {
-    const [index, guard] = given;
-    const type = op === 'load' ? typeOfStored(memory.stored) : 'i32';
+    const [index, guard, operand] = given;
+    const bits = sizeOf(memory.stored) === 8 && name !== 'position' ? 'i64' : 'i32';
+    const type = op === 'load' ? typeOfStored(memory.stored) : (operand?.type ?? bits);
     if (guard === this.false) return this.constant(type, NaN);
     const term =
       guard === this.true && index.op === 'add' && index.inputs[1].op === 'constant'
@@ -115,14 +135,15 @@ export class Builder {
         : Infinity;
     const inputs = Math.abs(number + term) <= LARGEST_OFFSET ? [index.inputs[0], ...given.slice(1)] : given;
     const attributes = { memory, name, number: inputs === given ? number : number + term };
-    if (op !== 'load') return this.effect(op, inputs, attributes);
+    if (op !== 'load') return this.effect(op, inputs, attributes, type);
     const changes = this.#changes;
     return this.#once(op, type, inputs, this.#depth, attributes, `${changes[memory.space]} ${changes.loops}`);
   }
 
-  effect(op: Op, inputs: readonly Value[], attributes?: Attributes): Value {
-    this.#changes[attributes?.memory?.space ?? 'global']++;
-    const value = this.#value(op, 'i32', inputs, this.#depth, attributes);
+  /** An instruction that stays where it is. */
+  effect(op: Op, inputs: readonly Value[], attributes?: Attributes, type: Type = 'i32'): Value {
+    if (attributes?.memory || op === 'fence' || op === 'barrier') this.#changes[attributes?.memory?.space ?? 'loops']++;
+    const value = this.#value(op, type, inputs, this.#depth, attributes);
     this.#region.statements.push(value);
     return value;
   }
@@ -162,10 +183,32 @@ export class Builder {
     return values;
   }
 
+  /** Builds `body` for where the condition holds, and gives what that gives, or elsewhere `otherwise`. */
+  when(condition: Value, body: () => readonly Value[], otherwise: readonly Value[] = []): Value[] {
+    if (condition.op === 'constant') return [...(condition.number ? body() : otherwise)];
+    const after = new Target();
+    this.jump(after, otherwise, this.not(condition));
+    this.jump(after, body());
+    return this.place(after) as Value[];
+  }
+
+  /** Builds a loop that counts from `first` in steps while it is below `end`. `body` gives the next of what it carries. */
+  count(
+    [first, end, step]: readonly [Value, Value, Value],
+    body: (counter: Value, carried: Value[]) => readonly Value[],
+    initial: readonly Value[] = [],
+  ): Value[] {
+    const [after, [counter, ...carried]] = [new Target(), this.openLoop([first, ...initial], 'cold')];
+    this.jump(after, carried, this.not(this.apply('lt', counter, end)));
+    const next = body(counter, carried);
+    this.closeLoop([this.apply('add', counter, step), ...next]);
+    return this.place(after) as Value[];
+  }
+
   /** Gives the loop's parameters. */
-  openLoop(args: readonly Value[], isCold: boolean): Value[] {
+  openLoop(args: readonly Value[], style: LoopStyle): Value[] {
     const parameters = args.map(({ type }) => this.#value('parameter', type, [], this.#depth + 1));
-    const loop: Loop = { kind: 'loop', parameters, args: [...args], body: [], isCold };
+    const loop: Loop = { kind: 'loop', parameters, args: [...args], body: [], style };
     this.#regions.push({ statements: loop.body, loop, scope: newScope(this.#region.scope) });
     this.#changes.loops++;
     return [...parameters];
@@ -197,9 +240,9 @@ export class Builder {
     type: Type,
     inputs: readonly Value[],
     depth: number,
-    { number, name, memory }: Attributes = {},
+    { number, bits, name, memory }: Attributes = {},
   ): Value {
-    return { kind: 'value', id: this.#ids++, op, type, inputs, depth, number, name, memory };
+    return { kind: 'value', id: this.#ids++, op, type, inputs, depth, number, bits, name, memory };
   }
 
   #once(

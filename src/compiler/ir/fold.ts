@@ -2,7 +2,7 @@
 import { isConstant, isFloat, isInteger, type Op, type Type, type Value } from './ir.js';
 
 export interface Maker {
-  constant(type: Type, number: number): Value;
+  constant(type: Type, number: number | bigint): Value;
   make(op: Op, type: Type, inputs: readonly Value[]): Value;
 }
 
@@ -20,7 +20,8 @@ const FOLDS: Partial<Record<Op, Fold>> = {
   abs: Math.abs,
   min: (a, b) => Math.min(a, b),
   max: (a, b) => Math.max(a, b),
-  udiv: (a, b, type) => (type === 'i32' ? Math.floor((a >>> 0) / (b >>> 0)) : NaN),
+  mulhi: (a, b) => Number((BigInt(a >>> 0) * BigInt(b >>> 0)) >> 32n),
+  udiv: (a, b) => Math.floor((a >>> 0) / (b >>> 0)),
   and: (a, b) => a & b,
   or: (a, b) => a | b,
   xor: (a, b) => a ^ b,
@@ -38,11 +39,40 @@ const FOLDS: Partial<Record<Op, Fold>> = {
   wrap: (a) => a | 0,
 };
 
-const COMMUTES = new Set<Op>(['add', 'mul', 'and', 'or', 'xor', 'min', 'max', 'eq']);
+const unsigned = (a: bigint): bigint => BigInt.asUintN(64, a);
+
+/** For inputs of `i64`. The other operations are in `FOLDS`, which is exact for the safe integers that they get. */
+const WIDE_FOLDS: Partial<Record<Op, (a: bigint, b: bigint) => bigint | boolean>> = {
+  add: (a, b) => a + b,
+  sub: (a, b) => a - b,
+  mul: (a, b) => a * b,
+  mulhi: (a, b) => (unsigned(a) * unsigned(b)) >> 64n,
+  neg: (a) => -a,
+  udiv: (a, b) => unsigned(a) / (unsigned(b) || 1n),
+  clz: (a) => BigInt(a === 0n ? 64 : 64 - unsigned(a).toString(2).length),
+  and: (a, b) => a & b,
+  or: (a, b) => a | b,
+  xor: (a, b) => a ^ b,
+  shl: (a, b) => a << (b & 63n),
+  shr: (a, b) => a >> (b & 63n),
+  ushr: (a, b) => unsigned(a) >> (b & 63n),
+  lt: (a, b) => a < b,
+  le: (a, b) => a <= b,
+  eq: (a, b) => a === b,
+  ult: (a, b) => unsigned(a) < unsigned(b),
+  ule: (a, b) => unsigned(a) <= unsigned(b),
+};
+
+const COMMUTES = new Set<Op>(['add', 'mul', 'mulhi', 'and', 'or', 'xor', 'min', 'max', 'eq']);
 /** How far a cut to 32 bits is passed on to the terms of a sum. */
 const MOST_CUT_LEVELS = 4;
 
 function ofConstants(maker: Maker, op: Op, type: Type, [a, b = a]: readonly Value[]): Value | undefined {
+  if (a.bits !== undefined) {
+    const wide = op === 'convert' && type === 'i32' ? a.bits : WIDE_FOLDS[op]?.(a.bits, b.bits as bigint);
+    if (wide !== undefined) return maker.constant(type, BigInt(wide));
+    if (op === 'uconvert' || !Number.isSafeInteger(a.number) || !Number.isSafeInteger(b.number)) return undefined;
+  }
   const result = FOLDS[op]?.(a.number as number, b.number as number, a.type);
   if (result === undefined) return undefined;
   const number = Number(result);
@@ -65,6 +95,9 @@ function ofIntegers(maker: Maker, op: Op, type: Type, [a, b]: readonly Value[]):
   const make = (inner: Op, ...inputs: Value[]): Value => maker.make(inner, type, inputs);
   if (b && isConstant(b, 0) && ['add', 'sub', 'or', 'xor', 'shl', 'shr', 'ushr'].includes(op)) return a;
   if (op === 'mul' && b.op === 'constant' && (b.number === 0 || b.number === 1)) return b.number === 0 ? b : a;
+  if (op === 'mulhi' && (isConstant(b, 0) || isConstant(b, 1))) return maker.constant(type, 0);
+  if (op === 'and' && (isConstant(b, 0) || isConstant(b, -1))) return b.number === 0 ? b : a;
+  if (isConstant(a, 0) && ['shl', 'shr', 'ushr'].includes(op)) return a;
   if ((op === 'min' || op === 'max') && a === b) return a;
   if (op === 'sub' && b.op === 'constant') return make('add', a, make('neg', b));
   // As in `i - (i % width)`, where a row begins.
@@ -89,7 +122,7 @@ function ofIntegers(maker: Maker, op: Op, type: Type, [a, b]: readonly Value[]):
 
 function cut(maker: Maker, wide: Value, levels: number): Value | undefined {
   const { op, inputs } = wide;
-  if (op === 'constant') return maker.constant('i32', wide.number as number);
+  if (op === 'constant') return maker.constant('i32', wide.bits as bigint);
   if ((op === 'convert' || op === 'uconvert') && inputs[0].type === 'i32') return inputs[0];
   if (levels === 0 || (op !== 'add' && op !== 'sub' && op !== 'mul')) return undefined;
   const [a, b] = inputs.map((input) => cut(maker, input, levels - 1));
@@ -108,9 +141,11 @@ export function fold(maker: Maker, op: Op, type: Type, inputs: readonly Value[])
   // The quotient is often needed too.
   if (op === 'urem')
     return maker.make('sub', type, [a, maker.make('mul', type, [maker.make('udiv', type, inputs), b])]);
+  if (op === 'convert' && a.type === type) return a;
+  if (op === 'bitcast' && a.op === 'bitcast') return a.inputs[0];
   if (a.op === 'constant' && (!b || b.op === 'constant')) return ofConstants(maker, op, type, inputs);
   if (a.op === 'constant' && COMMUTES.has(op)) return maker.make(op, type, [b, a]);
-  if (op === 'convert' && a.type === type) return a;
+  if (op === 'ult' && (a === b || isConstant(b, 0))) return maker.constant('bool', 0);
   if (op === 'convert' && a.type === 'i64' && type === 'i32') return cut(maker, a, MOST_CUT_LEVELS);
   if (op === 'convert' && type === 'f32' && a.op === 'convert' && a.inputs[0].type === 'f32' && a.type === 'f64')
     return a.inputs[0];

@@ -5,22 +5,35 @@ import type { ScalarType } from '../../types/descriptors.js';
 /** Compiling that can be spread over turns of the event loop. It yields after each small piece. */
 export type Work<Result> = Generator<void, Result, void>;
 
+export function finished<Result>(work: Work<Result>): Result {
+  for (;;) {
+    const step = work.next();
+    if (step.done) return step.value;
+  }
+}
+
 export type Type = 'bool' | 'i32' | 'i64' | 'f32' | 'f64';
 
 export const isFloat = (type: string): type is 'f32' | 'f64' => type === 'f32' || type === 'f64';
 export const isInteger = (type: Type): boolean => type === 'i32' || type === 'i64';
 
 /** `clamped` is the element of a `Uint8ClampedArray`. A 16-bit float stands for its value here, and not for its bits. */
-export type ElementType = Exclude<ScalarType, 'int64' | 'uint64'> | 'clamped';
+export type ElementType = ScalarType | 'clamped';
+
+export const isBigElement = (element: ElementType | undefined): boolean => element === 'int64' || element === 'uint64';
 
 export function bytesOf(element: ElementType): number {
   return element === 'clamped' ? 1 : Number(/\d+/.exec(element)?.[0]) / 8;
 }
 
+/** The room that an array takes in shared memory, where each begins at a multiple of 16 for wide loads. */
+export const sharedBytesOf = (bytes: number): number => Math.ceil(bytes / 16) * 16;
+
 /** How an element lies in memory. A 16-bit float is a `u16`. */
 export type Stored = 's8' | 'u8' | 's16' | 'u16' | 's32' | 's64' | 'f32' | 'f64';
 
 export const sizeOf = (stored: Stored): number => Number(stored.slice(1)) / 8;
+export const storedOf = (type: Type): Stored => (isFloat(type) ? type : type === 'i64' ? 's64' : 's32');
 export const typeOfStored = (stored: Stored): Type => (isFloat(stored) ? stored : stored === 's64' ? 'i64' : 'i32');
 
 /** The bound on the `number` of an access, and on the length of a memory that takes an `i32` index. Their sum fits one. */
@@ -28,13 +41,23 @@ export const LARGEST_OFFSET = 2 ** 20;
 export const LONGEST_NARROW = 2 ** 31 - 1 - LARGEST_OFFSET;
 
 export interface Memory {
-  /** A vector, elements among the argument bytes, or an array that each call has for itself. */
-  readonly space: 'global' | 'param' | 'local';
+  /**
+   * A vector, elements among the argument bytes, an array that each thread has for itself, or one that the threads of a
+   * group share. A `private` memory is where a block or a core collects its updates of vectors.
+   */
+  readonly space: 'global' | 'param' | 'local' | 'shared' | 'private';
   readonly stored: Stored;
-  /** Where its span or its elements lie among the argument bytes. Local arrays with the same number share their bytes. */
+  /**
+   * Where its span or its elements lie among the argument bytes, or in the group's shared memory. Local arrays with
+   * the same number share their bytes.
+   */
   readonly place: number;
   /** A vector has no fixed length. */
   readonly length?: number | undefined;
+  /** The span of a vector of records counts those, and each has so many elements. */
+  readonly perRecord?: number | undefined;
+  /** On the CPU, a private memory is joined into its vector by this, such as `add.float32`. */
+  readonly reduction?: string | undefined;
 }
 
 /** Integers wrap, and `u` marks the forms for unsigned ones. Dividing by 0 gives anything. Floats are IEEE 754's. */
@@ -42,8 +65,9 @@ type Pure =
   | ('add' | 'sub' | 'mul' | 'neg' | 'abs')
   /** On floats these two are JavaScript's: NaN wins, and -0 is below 0. */
   | ('min' | 'max')
-  | ('umin' | 'umax' | 'udiv' | 'urem' | 'clz')
-  /** A count is below 32. */
+  /** `mulhi` is the high half of an unsigned product. */
+  | ('umin' | 'umax' | 'udiv' | 'urem' | 'clz' | 'mulhi')
+  /** A count is below the number of bits. */
   | ('shl' | 'shr' | 'ushr')
   /** On integers and on booleans. `not` is for booleans only. */
   | ('and' | 'or' | 'xor' | 'not')
@@ -66,21 +90,33 @@ type Pure =
   /** On the CPU: its input, which is also the width of the rows that batches are to keep to. */
   | 'width';
 
-/** `argument` reads element 0 of its memory. On the CPU, `first` is a batch's first `index`, and `lanes` its size. */
-type Leaf = 'constant' | 'parameter' | 'argument' | 'index' | 'first' | 'lanes';
+/**
+ * `argument` reads element 0 of its memory. On the CPU, `first` is a batch's first `index`, and `lanes` its size. `thread`
+ * is a thread's number in its block, or a lane's in its batch. A GPU's block has `threads`, and `privateBytes` of memory.
+ */
+type Leaf = 'constant' | 'parameter' | 'argument' | 'index' | 'first' | 'lanes' | 'thread' | 'threads' | 'privateBytes';
 
 /**
  * These take an index, to which `number` is added, then a guard, then their operands. They touch memory only where the
  * guard is true, and otherwise give NaN or 0. `update` applies the operation that `name` names to an element in one
- * step, and gives the old integer. Where its operand is an `f64` it computes in doubles. `clear` zeroes a local array.
+ * step, and gives the old value. Each target has its own of those, which translate/ knows. `clear` zeroes an array.
  */
 type Access = 'load' | 'store' | 'update' | 'clear' | 'fence';
 
-export type Op = Pure | Leaf | Access;
+/**
+ * Threads take part in these together. `barrier` waits for those of a mask, or without one for the block. `shuffle`
+ * takes a mask, a value, and what `name` needs to find the lane to read it from. `ballot` takes a mask and a flag.
+ * On the CPU, `across` joins the lanes of a value as `name` says.
+ */
+type Collective = 'barrier' | 'activeLanes' | 'shuffle' | 'ballot' | 'across';
+
+export type Op = Pure | Leaf | Access | Collective;
 
 export interface Attributes {
   /** A constant's value, with 1 for true and an `i32` as signed. */
   readonly number?: number | undefined;
+  /** That of an `i64`, exactly, as signed. */
+  readonly bits?: bigint | undefined;
   readonly name?: string | undefined;
   readonly memory?: Memory | undefined;
 }
@@ -109,9 +145,14 @@ export interface Loop {
   /** Those of the first round. */
   args: Value[];
   body: Statement[];
-  /** It seldom runs, or for few rounds, and so is to be kept small. */
-  readonly isCold: boolean;
+  readonly style: LoopStyle;
 }
+
+/**
+ * A `cold` loop seldom runs, or for few rounds, and so is to be kept small. The threads of a group share a `nested` one,
+ * and all of them go on together at the label after it.
+ */
+export type LoopStyle = 'plain' | 'cold' | 'nested';
 
 /** With `when`, it is `if (when) jump`. */
 export interface Jump {
@@ -130,9 +171,13 @@ export interface Kernel {
   body: Statement[];
   /** Its calls must be made one after the other, each to its end, if they are to meet in memory. */
   readonly isSequential: boolean;
+  /** On the CPU: its calls meet in the elements of a vector. */
+  readonly staysOnOneCore: boolean;
 }
 
-export const hasEffect = ({ op }: Value): boolean => ['store', 'update', 'clear', 'fence'].includes(op);
+export const hasEffect = ({ op }: Value): boolean => ['store', 'update', 'clear', 'fence', 'barrier'].includes(op);
+/** These stay where they are, since their result depends on which threads are there. */
+export const isCollective = ({ op }: Value): boolean => ['activeLanes', 'shuffle', 'ballot', 'across'].includes(op);
 export const isConstant = (value: Value, number: number): boolean =>
   value.op === 'constant' && Object.is(value.number, number);
 

@@ -9,7 +9,7 @@ type Group = { readonly isWholeRound?: true } | undefined;
 const MOST_PASSES = 8;
 
 const isOwn = ({ op, memory }: Value): boolean =>
-  op === 'index' || op === 'ramp' || op === 'update' || memory?.space === 'local';
+  op === 'index' || op === 'thread' || op === 'ramp' || op === 'update' || memory?.space === 'local';
 
 export function* varyingValues({ body, setup }: Kernel): Work<Set<Value>> {
   const varying = new Set<Value>();
@@ -39,17 +39,21 @@ export function* varyingValues({ body, setup }: Kernel): Work<Set<Value>> {
 
   function* walk(statements: readonly Statement[], first: Group, depth: number): Work<void> {
     let group = first;
+    /** The group that has entered the nested loop before the next label. */
+    let rejoining: Group;
     for (const statement of statements) {
       if (statement.kind === 'value') {
-        if (isOwn(statement) || statement.inputs.some((input) => varying.has(input))) varying.add(statement);
+        const mayVary = statement.op !== 'across' && statement.inputs.some((input) => varying.has(input));
+        if (isOwn(statement) || mayVary) varying.add(statement);
       } else if (statement.kind === 'jump') {
         group = jump(statement, group, depth);
       } else if (statement.kind === 'loop') {
         hand(statement, statement.args, pass >= MOST_PASSES);
+        rejoining = statement.style === 'nested' ? group : undefined;
         yield* walk(statement.body, { isWholeRound: true }, depth + 1);
       } else {
         const arrived = arrivals.get(statement);
-        group = arrived && arrived === first ? first : {};
+        [group, rejoining] = [rejoining ?? (arrived && arrived === first ? first : {}), undefined];
       }
       yield;
     }

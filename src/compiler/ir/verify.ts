@@ -16,7 +16,7 @@ import {
 type Rule = (type: Type, inputs: Type[], value: Value) => boolean;
 
 const isNumber = (type: Type): boolean => type !== 'bool';
-const isLogical = (type: Type): boolean => type === 'bool' || type === 'i32';
+const isLogical = (type: Type): boolean => type === 'bool' || isInteger(type);
 const alike =
   (count: number, allows: (type: Type) => boolean): Rule =>
   (type, inputs) =>
@@ -38,9 +38,8 @@ const accessing =
 const RULES: [ops: string, rule: Rule][] = [
   ['add sub mul min max', alike(2, isNumber)],
   ['neg abs', alike(1, isNumber)],
-  ['umin umax udiv ramp', alike(2, isInteger)],
-  ['shl shr ushr', alike(2, (type) => type === 'i32')],
-  ['clz width', alike(1, (type) => type === 'i32')],
+  ['umin umax udiv mulhi shl shr ushr ramp', alike(2, isInteger)],
+  ['clz width', alike(1, isInteger)],
   ['and or xor', alike(2, isLogical)],
   ['not', alike(1, (type) => type === 'bool')],
   ['div copysign', alike(2, isFloat)],
@@ -50,18 +49,25 @@ const RULES: [ops: string, rule: Rule][] = [
   ['ult ule', comparing(isInteger)],
   ['select', (type, [when, ...rest], value) => when === 'bool' && alike(2, isNumber)(type, rest, value)],
   ['convert', (type, [from]) => isNumber(type) && isNumber(from) && type !== from],
-  ['uconvert', (type, [from]) => from === 'i32' && !isLogical(type)],
+  ['uconvert', (type, [from]) => isInteger(from) && (isFloat(type) || (from === 'i32' && type === 'i64'))],
   ['wrap', (type, [from]) => type === 'i32' && isFloat(from)],
   ['bitcast', (type, [from]) => type.slice(1) === from.slice(1) && type !== from],
   ['half', (type, [from]) => type === 'f32' && from === 'i32'],
   ['call', (_, inputs, value) => value.name !== undefined && alike(inputs.length, isFloat)(inputs[0], inputs, value)],
   ['argument', (type, _, { memory }) => memory?.space === 'param' && type === typeOfStored(memory.stored)],
-  ['index first lanes', (type, inputs) => isInteger(type) && inputs.length === 0],
+  [
+    'index first lanes thread threads privateBytes activeLanes',
+    (type, inputs) => isInteger(type) && inputs.length === 0,
+  ],
   ['load', accessing((operands, stored, { type }) => operands.length === 0 && type === stored)],
   ['store', accessing((operands, stored) => operands.join() === stored)],
-  ['update', accessing(([operand], stored) => operand === 'f64' || operand === stored)],
-  ['clear', (_, inputs, { memory }) => memory?.space === 'local' && inputs.length === 0],
+  ['update', accessing((operands, _, { type }) => operands.every((operand) => operand === type))],
+  ['clear', (_, inputs, { memory }) => memory?.length !== undefined && inputs.length === 0],
   ['fence', (_, inputs) => inputs.length === 0],
+  ['barrier', (_, inputs) => inputs.join() === 'i32' || inputs.length === 0],
+  ['shuffle', (type, inputs) => isNumber(type) && inputs.join() === `i32,${type},i32`],
+  ['ballot', (type, inputs) => type === 'i32' && inputs.join() === 'i32,bool'],
+  ['across', alike(1, isNumber)],
 ];
 
 function check(holds: unknown, problem: string): void {

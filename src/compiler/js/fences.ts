@@ -2,11 +2,12 @@
 // A fence costs far more than an atomic, so a kernel gets none unless their absence could change its result.
 import { arraysOf, type Block, type Node, type NodeOf, type Program } from './graph.js';
 
-const isAtomic = (node: Node): node is NodeOf<'atomic'> => node.op === 'atomic';
+const isAtomic = (node: Node): node is NodeOf<'atomic'> =>
+  node.op === 'atomic' && (node.inputs[0].array?.space === 'global' || Boolean(node.inputs[0].array?.isShared));
 const isPlainAccess = ({ op, inputs }: Node): boolean =>
-  (op === 'load' || op === 'store') && inputs[0].array?.space === 'global';
+  (op === 'load' || op === 'store') && (inputs[0].array?.space === 'global' || Boolean(inputs[0].array?.isShared));
 
-/** Whether it touches a vector that the kernel may write. */
+/** Whether it touches memory that several calls see, and that the kernel may write. */
 const isSharedAccess = (node: Node): boolean =>
   isAtomic(node) || (isPlainAccess(node) && arraysOf(node.inputs[0]).some(({ array }) => array?.writable));
 
@@ -46,13 +47,12 @@ function atomicsPast(blocks: readonly Block[], matches: (node: Node) => boolean,
   });
 }
 
-/** It marks the atomics that it is given. */
-export function placeFences(program: Program): Program {
-  const { blocks } = program;
+/** It marks the atomics that it is given, and tells whether any needs a fence. */
+export function placeFences({ blocks }: Program): boolean {
   const releasing = mayOrderShow(blocks) ? atomicsPast(blocks, isSharedAccess, false) : [];
   // Where each call begins with its only atomic, as when it takes a slot in a list, it has nothing to make visible.
-  if (releasing.length === 0) return program;
+  if (releasing.length === 0) return false;
   for (const node of releasing) Object.assign(node, { hasFenceBefore: true });
   for (const node of atomicsPast(blocks, isPlainAccess, true)) Object.assign(node, { hasFenceAfter: true });
-  return program;
+  return true;
 }

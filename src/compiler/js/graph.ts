@@ -1,10 +1,10 @@
 // A kernel with JavaScript's meaning, as basic blocks in static single assignment. The value of a node that is no array
-// is a number, a boolean or undefined.
-import type { DType } from '../../types/descriptors.js';
+// is a number, a boolean or undefined, or else always a bigint.
+import type { DType, ScalarType } from '../../types/descriptors.js';
 import type { ElementType } from '../ir/ir.js';
 import type { Location } from '../refusal.js';
 
-export type Primitive = number | boolean | undefined;
+export type Primitive = number | bigint | boolean | undefined;
 export type Precision = 'float64' | 'float32';
 
 /** A vector comes as an address and a length. After all parameters comes the number of calls, as a `uint64`. */
@@ -31,6 +31,12 @@ export interface ArrayInfo {
   readonly writable: boolean;
   /** A vector has no fixed length. */
   readonly length?: number;
+  /** The type that a vector or a member of its records is declared with, which tells the 16-bit floats from `uint16`. */
+  readonly dtype?: ScalarType;
+  /** It is one member of a vector of records, and sees all of their bytes as its elements: so many for each record. */
+  readonly perRecord?: number;
+  /** It is a local array of the outer call, in a kernel with nested loops. */
+  isShared?: boolean;
 }
 
 export type Relation = '<' | '<=' | '>' | '>=';
@@ -38,6 +44,8 @@ export type Arithmetic = '+' | '-' | '*' | '/' | '%';
 export type Bitwise = '&' | '|' | '^' | '<<' | '>>' | '>>>' | 'imul' | 'clz32';
 export type Rounding = 'floor' | 'ceil' | 'trunc' | 'round';
 export type Test = Relation | '==' | '===' | '!' | 'isNaN' | 'isFinite' | 'all';
+/** `from` is `BigInt(x)`. `asIntN` and `asUintN` take the value first, and then the number of bits as a constant. */
+export type BigOperator = Arithmetic | '&' | '|' | '^' | '<<' | '>>' | 'asIntN' | 'asUintN' | 'from';
 export type AtomicName = 'add' | 'sub' | 'and' | 'or' | 'xor' | 'exchange' | 'compareExchange';
 
 /** The operators that take nothing but their inputs. */
@@ -61,6 +69,17 @@ export type Operator =
   | 'fromBfloat16'
   | 'toFloat16'
   | 'toBfloat16'
+  /** These take a seed and a number. */
+  | 'random'
+  | 'normal'
+  /** `Number(x)` of a bigint. */
+  | 'fromBig'
+  /** Its input if brackets would take that for a whole number, and else NaN. A second input is a constant length. */
+  | 'asIndex'
+  /** A nested loop is a plain one that counts from `lane` in steps of `stride`, with a `barrier` on either side. */
+  | 'lane'
+  | 'stride'
+  | 'barrier'
   /** A condition, and the value for true and for false. */
   | 'select'
   /** The number of this call. */
@@ -82,6 +101,11 @@ export type Operation =
   /** A function of math.cu. */
   | { readonly op: 'call'; readonly name: string }
   | { readonly op: 'atomic'; readonly name: AtomicName; readonly hasFenceBefore?: true; readonly hasFenceAfter?: true }
+  | { readonly op: 'big'; readonly name: BigOperator }
+  /** It compares two bigints. */
+  | { readonly op: 'compare'; readonly name: Relation | '===' }
+  /** Its input, which a nested loop has accumulated. Where threads share the loop, it joins their parts. */
+  | { readonly op: 'reduce'; readonly name: '+' | 'min' | 'max' }
   /** Its first input, at a point where a comparison with its second is known to have come out as `holds`. */
   | { readonly op: 'refine'; readonly relation: Relation; readonly holds: boolean };
 
@@ -94,7 +118,21 @@ export type Node = Operation & {
   readonly depth: number;
   /** Under `precision: 'float32'`: its result is rounded to a single. For `refine`, the comparison's operands were. */
   isSingle?: boolean;
+  readonly isBig?: boolean;
+  /** It is part of a nested loop. */
+  readonly isNested?: boolean;
+  /** For a bigint: see bigints/widths.ts. */
+  width?: BigWidth;
 };
+
+export type BigRange = readonly [min: bigint, max: bigint];
+
+/** Its values are in `range`, and so many of their lowest words of 64 bits are computed. */
+export interface BigWidth {
+  readonly range: BigRange;
+  readonly words: number;
+}
+
 export type NodeOf<Op> = Node & { readonly op: Op };
 
 export type Exit =
@@ -121,7 +159,13 @@ export interface Program {
    * Nothing but a constant or a local array leaves a loop except through a phi.
    */
   readonly blocks: readonly Block[];
+  /** How many sizes `threads` has, if the first parameter is a pattern, and else 0. */
+  readonly rank: number;
 }
+
+export const nodesOf = ({ blocks }: Program): Node[] => blocks.flatMap(({ nodes }) => nodes);
+export const isAccess = ({ op }: Node): boolean => op === 'load' || op === 'store' || op === 'atomic';
+export const isNestedCounter = ({ op, inputs }: Node): boolean => op === 'phi' && inputs[0].op === 'lane';
 
 export function unrefined(node: Node): Node {
   while (node.op === 'refine') node = node.inputs[0];

@@ -25,13 +25,7 @@ function copiedBy({ op, inputs }: Node): Node[] | undefined {
 }
 
 /** The element types of the vectors, or of the other array, that an access may go to. */
-function typesAt({ inputs }: Node, { parameters }: Program): unknown[] {
-  return arraysOf(inputs[0]).map((node) =>
-    node.op === 'argument' && node.array?.space === 'global'
-      ? parameters[node.place.parameter].dtype
-      : node.array?.element,
-  );
-}
+const typesAt = ({ inputs }: Node): unknown[] => arraysOf(inputs[0]).map(({ array }) => array?.dtype ?? array?.element);
 
 const isVectorAccess = ({ op, inputs }: Node, access: 'load' | 'store'): boolean =>
   op === access && inputs[0].array?.space === 'global';
@@ -48,7 +42,7 @@ function makesNumber(node: Node, { leastNormal }: Format): boolean {
   return !Object.is(bits, 0) && !(Number.isInteger(bits) && bits >= leastNormal && bits <= 0xffff);
 }
 
-function flowsOf(nodes: readonly Node[], program: Program): Flows[] {
+function flowsOf(nodes: readonly Node[]): Flows[] {
   const copies = new Map<Node, Node[]>();
   const link = (from: Node, to: Node): unknown => copies.get(from)?.push(to) ?? copies.set(from, [to]);
   for (const node of nodes) {
@@ -61,7 +55,7 @@ function flowsOf(nodes: readonly Node[], program: Program): Flows[] {
     return reached;
   };
   return FORMATS.map((format) => {
-    const element = spread((node) => isVectorAccess(node, 'load') && typesAt(node, program).includes(format.name));
+    const element = spread((node) => isVectorAccess(node, 'load') && typesAt(node).includes(format.name));
     const bits = spread((node) => element.has(node) || node.op === format.to);
     return { element, bits, number: spread((node) => makesNumber(node, format)) };
   });
@@ -71,13 +65,13 @@ function flowsOf(nodes: readonly Node[], program: Program): Flows[] {
 function operandsOf(node: Node, { from }: Format): Node[] {
   const { op, inputs } = node;
   if (op === 'atomic') return node.name === 'add' || node.name === 'sub' ? inputs.slice(2) : [];
-  const takesBits = op === from || op === 'load' || op === 'store' || BIT_OPERATORS.has(op) || EQUALITIES.has(op);
+  const takesBits = [from, 'load', 'store', 'asIndex'].includes(op) || BIT_OPERATORS.has(op) || EQUALITIES.has(op);
   return takesBits || copiedBy(node) ? [] : inputs;
 }
 
-function checkStore(node: Node, program: Program, format: Format, { element, bits, number }: Flows): void {
+function checkStore(node: Node, format: Format, { element, bits, number }: Flows): void {
   const [at, value, { name, from, to }] = [node.at as Location, node.inputs[2], format];
-  for (const dtype of typesAt(node, program)) {
+  for (const dtype of typesAt(node)) {
     const target = FORMATS.find((each) => each.name === dtype);
     if (dtype === name && number.has(value))
       refuse(
@@ -96,20 +90,19 @@ function checkStore(node: Node, program: Program, format: Format, { element, bit
 
 export function checkHalves(program: Program): void {
   const nodes = program.blocks.flatMap((block) => block.nodes);
-  const isUsed = ({ name, to }: Format): boolean =>
-    program.parameters.some(({ dtype }) => dtype === name) || nodes.some(({ op }) => op === to);
+  const isUsed = ({ name, to }: Format): boolean => nodes.some(({ op, array }) => op === to || array?.dtype === name);
   if (!FORMATS.some(isUsed)) return;
-  const flows = flowsOf(nodes, program);
+  const flows = flowsOf(nodes);
   for (const node of nodes) {
     for (const [which, format] of FORMATS.entries()) {
       const { name, from, to } = format;
-      if (isVectorAccess(node, 'store')) checkStore(node, program, format, flows[which]);
+      if (isVectorAccess(node, 'store')) checkStore(node, format, flows[which]);
       if (operandsOf(node, format).some((input) => flows[which].bits.has(input)))
         refuse(
           node.at as Location,
           `this takes the bits of a ${name} for its value`,
-          `Compute with ${from}(bits), and store a ${name} as ${to}(value). Both are in the third parameter of each, so ` +
-            'convert there what a helper takes or returns. To compute with the bits themselves, write (bits | 0)',
+          `Compute with ${from}(bits), and store a ${name} as ${to}(value). Both are in the third parameter of each, and ` +
+            'uvec exports them for helpers. To compute with the bits themselves, write (bits | 0)',
         );
     }
   }

@@ -17,20 +17,21 @@ const ONLY_TAKES_SINGLES = words('< <= > >= min max');
 const MAKES_WHOLE = words('floor ceil trunc round sign');
 const ON_BITS = words('& | ^ << >> >>> imul');
 const HAS_INDEX = words('load store atomic');
-const JOINS_AN_INDEX = words('+ - * % phi refine toNumber');
-const HAS_NO_ORIGIN = words('< <= > >= == === ! isNaN isFinite store');
+const JOINS_AN_INDEX = words('+ - * % phi refine toNumber asIndex');
+const HAS_NO_ORIGIN = words('< <= > >= == === ! isNaN isFinite compare store');
 
 function originOfElement(element: ElementType): number {
   if (element.includes('float')) return element === 'float64' ? DOUBLE : SINGLE;
-  return element.endsWith('32') ? WIDE : SMALL;
+  return /32|64/.test(element) ? WIDE : SMALL;
 }
 
 /** The inputs that a node's value may be made of. What a local array keeps under `undefined` or a boolean does not count. */
 function sourcesOf({ op, inputs }: Node): Node[] {
   if (op === 'refine') return [inputs[0]];
   if (op !== 'select') return inputs;
+  const isDefault = inputs[0].inputs[0] === inputs[2]; // as `value ?? 0` is lowered
   const key = inputs[0].op === '===' && inputs[0].inputs[1];
-  return inputs.slice(key && key.op === 'constant' && typeof key.value !== 'number' ? 2 : 1);
+  return inputs.slice(key && key.op === 'constant' && typeof key.value !== 'number' && !isDefault ? 2 : 1);
 }
 
 /** The terms and factors of all indices. */
@@ -80,12 +81,13 @@ class Origins {
 
   #compute(node: Node, isLastKind: boolean): number {
     const { op, inputs } = node;
-    if (node.array || HAS_NO_ORIGIN.has(op)) return 0;
+    if (node.array || node.isBig || HAS_NO_ORIGIN.has(op)) return 0;
     if (op === 'constant') return typeof node.value === 'number' && Math.abs(node.value % 1) > 0 ? FRACTION : 0;
     if (op === 'argument') return originOfElement(node.element);
     if (op === 'load') return originOfElement(inputs[0].array?.element as ElementType);
-    if (op === 'index' || op === 'length' || op === 'atomic') return WIDE;
-    if (op === 'fround' || op.startsWith('from')) return SINGLE;
+    if (op === 'index' || op === 'length' || op === 'atomic' || op === 'fromBig' || op === 'asIndex') return WIDE;
+    if (op === 'random') return FRACTION;
+    if (op === 'fround' || op === 'normal' || op.startsWith('from')) return SINGLE;
     if (op === 'toFloat16' || op === 'toBfloat16' || op === 'clz32') return SMALL;
     const all = sourcesOf(node).reduce((origin, source) => origin | this.of(source), 0);
     if (ON_BITS.has(op) || MAKES_WHOLE.has(op)) {
@@ -129,7 +131,7 @@ export function roundToSingles(
         if (input.op === 'constant' && !Number.isSafeInteger(input.value)) inputs[at] = roundedConstant(input);
       return;
     }
-    if (op === 'refine') node.isSingle = origins.areSingle(inputs);
+    if (op === 'refine' || op === 'normal') node.isSingle = op === 'normal' || origins.areSingle(inputs);
     if (!(IS_ROUNDED.has(op) || ONLY_TAKES_SINGLES.has(op)) || !origins.areSingle(inputs, origins.makesFraction(node)))
       return;
     const isOwn = (input: Node, wanted: Node['op']): boolean =>

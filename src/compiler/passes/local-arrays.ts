@@ -6,7 +6,6 @@ import {
   type Label,
   type Loop,
   type Memory,
-  sizeOf,
   typeOfStored,
   type Value,
   type Work,
@@ -44,12 +43,7 @@ class InRegisters extends Rebuild {
     if (old.op === 'clear' || !(positionOf(old) >= 0 && positionOf(old) < length)) return missing;
     const at = start + positionOf(old);
     if (old.op === 'load') return builder.apply('select', guard, this.#elements[at], missing);
-    const unused = builder.constant('i32', 32 - 8 * sizeOf(stored));
-    const kept =
-      sizeOf(stored) >= 4
-        ? operand
-        : builder.apply(stored[0] === 's' ? 'shr' : 'ushr', builder.apply('shl', operand, unused), unused);
-    this.#elements[at] = builder.apply('select', guard, kept, this.#elements[at]);
+    this.#elements[at] = builder.apply('select', guard, builder.narrowed(stored, operand), this.#elements[at]);
     return missing;
   }
 
@@ -72,7 +66,7 @@ class InRegisters extends Rebuild {
         if (each.op === 'clear' || at === positionOf(each)) changed.add(start + at);
     }
     const carried = (): Value[] => [...changed].map((at) => this.#elements[at]);
-    const parameters = this.builder.openLoop([...args, ...carried()], loop.isCold);
+    const parameters = this.builder.openLoop([...args, ...carried()], loop.style);
     for (const [which, at] of [...changed].entries()) this.#elements[at] = parameters[args.length + which];
     const next = yield* this.round(loop, parameters);
     this.builder.closeLoop([...next, ...carried()]);

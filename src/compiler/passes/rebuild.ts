@@ -2,6 +2,7 @@
 import { Builder, Target } from '../ir/builder.js';
 import {
   hasEffect,
+  isCollective,
   type Jump,
   type Kernel,
   type Label,
@@ -16,8 +17,8 @@ export class Rebuild {
   readonly #copies = new Map<Value, Value>();
   readonly #targets = new Map<Label, Target>();
 
-  *run({ setup, body, isSequential }: Kernel): Work<Kernel> {
-    this.builder.isSequential = isSequential;
+  *run({ setup, body, isSequential, staysOnOneCore }: Kernel): Work<Kernel> {
+    Object.assign(this.builder, { isSequential, staysOnOneCore });
     yield* this.statements(setup);
     yield* this.statements(body);
     return this.builder.finish();
@@ -25,7 +26,7 @@ export class Rebuild {
 
   protected readonly copyOf = (value: Value): Value =>
     value.op === 'constant'
-      ? this.builder.constant(value.type, value.number as number)
+      ? this.builder.constant(value.type, value.bits ?? (value.number as number))
       : (this.#copies.get(value) as Value);
 
   protected bind(parameters: readonly Value[], values: readonly Value[]): void {
@@ -49,7 +50,9 @@ export class Rebuild {
   protected instruction(old: Value, inputs: readonly Value[]): Value {
     const { op, type, memory } = old;
     if (memory && inputs.length > 0) return this.builder.access(op, memory, inputs, old);
-    return hasEffect(old) ? this.builder.effect(op, inputs, old) : this.builder.make(op, type, inputs, old);
+    return hasEffect(old) || isCollective(old)
+      ? this.builder.effect(op, inputs, old, type)
+      : this.builder.make(op, type, inputs, old);
   }
 
   protected jump({ to, when }: Jump, args: readonly Value[]): void {
@@ -74,13 +77,13 @@ export class Rebuild {
   }
 
   /** A parameter that no round changes becomes its first value. */
-  protected *loop(loop: Loop, args: readonly Value[], isCold = loop.isCold): Work<void> {
+  protected *loop(loop: Loop, args: readonly Value[], style = loop.style): Work<void> {
     const last = loop.body.at(-1) as Jump;
     const changes = loop.parameters.map(
       (parameter, at) => last.to === loop && last.args[at] !== parameter && last.args[at] !== loop.args[at],
     );
     const changing = <T>(all: readonly T[]): T[] => all.filter((_, at) => changes[at]);
-    const parameters = this.builder.openLoop(changing(args), isCold).reverse();
+    const parameters = this.builder.openLoop(changing(args), style).reverse();
     const values = args.map((first, at) => (changes[at] ? (parameters.pop() as Value) : first));
     this.builder.closeLoop(changing(yield* this.round(loop, values)));
   }

@@ -1,6 +1,6 @@
 // For the CPU: turns integers that follow `i` with a stride into ramps, whose arithmetic is done once for a batch. It
 // also interleaves the local arrays of a batch's calls, so that they load one element together.
-import type { Kernel, Value, Work } from '../ir/ir.js';
+import type { Jump, Kernel, Loop, Value, Work } from '../ir/ir.js';
 import { varyingValues } from '../ir/spread.js';
 import { Rebuild } from './rebuild.js';
 
@@ -18,11 +18,30 @@ class Strides extends Rebuild {
     this.#varying = varying;
   }
 
+  /** A counter that begins as a ramp stays one, if all lanes add the same to it. The loop then carries only its first value. */
+  protected override *loop(loop: Loop, args: readonly Value[]): Work<void> {
+    const [{ builder }, last] = [this, loop.body.at(-1) as Jump];
+    const staysRamp = loop.parameters.map((parameter, at) => {
+      const { op, inputs } = last.to === loop ? last.args[at] : parameter;
+      const isStep = op === 'add' && inputs[0] === parameter && inputs[1].depth < parameter.depth;
+      return args[at].op === 'ramp' && isStep && !this.#varying.has(inputs[1]);
+    });
+    if (!staysRamp.includes(true)) return yield* super.loop(loop, args);
+    const firsts = (values: readonly Value[]): Value[] =>
+      values.map((each, at) => (staysRamp[at] ? each.inputs[0] : each));
+    const parameters = builder.openLoop(firsts(args), loop.style);
+    const values = parameters.map((each, at) =>
+      staysRamp[at] ? builder.apply('ramp', each, args[at].inputs[1]) : each,
+    );
+    builder.closeLoop(firsts(yield* this.round(loop, values)));
+  }
+
   protected override instruction(old: Value, inputs: readonly Value[]): Value {
     const { builder } = this;
     const { op, type, memory } = old;
     const one = builder.constant(type, 1);
     if (op === 'index') return builder.apply('ramp', builder.make('first', type, []), one);
+    if (op === 'thread') return builder.apply('ramp', builder.constant(type, 0), one);
     if (memory?.space === 'local' && op !== 'clear') {
       const [lanes, isVarying] = [builder.make('lanes', 'i32', []), this.#varying.has(old.inputs[0])];
       const row = builder.apply(

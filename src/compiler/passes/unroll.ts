@@ -1,9 +1,11 @@
-// Unrolls counted loops: short ones whole, and others eight rounds at a time, so that their loads are under way together.
+// Unrolls counted loops: short ones whole, and others some rounds at a time, so that their loads are under way together.
 import { Target } from '../ir/builder.js';
 import type { Jump, Kernel, Loop, Value, Work } from '../ir/ir.js';
+import { LARGEST_GROUP } from '../limits.js';
 import { Rebuild } from './rebuild.js';
 
-const ROUNDS = 8;
+/** A thread has few rounds of a nested loop, so its groups are smaller. */
+const roundsInGroup = ({ style }: Loop): number => (style === 'nested' ? 4 : 8);
 /** In instructions: of a loop that is unrolled whole, and of one for which that keeps a local array in registers. */
 const LARGEST_WHOLE = 256;
 const LARGEST_WITH_ARRAY = 1600;
@@ -30,13 +32,16 @@ function asCounted(loop: Loop): Counted | undefined {
   const at = loop.parameters.indexOf(counter);
   const { op, inputs } = last.args[at] ?? counter;
   const step = op === 'add' && inputs[0] === counter && counter.type[0] === 'i' ? (inputs[1].number ?? 0) : 0;
-  return step > 0 && step <= 1024 && bound.depth < counter.depth ? { at, step, test, exit } : undefined;
+  return step > 0 && step <= LARGEST_GROUP && bound.depth < counter.depth ? { at, step, test, exit } : undefined;
 }
 
 function roundsOf({ step, test }: Counted, first: Value, bound: Value): number {
   if (first.op !== 'constant' || bound.op !== 'constant') return Infinity;
   const [from, to] = [first.number as number, (bound.number as number) + Number(test.op.endsWith('e'))];
-  return test.op[0] === 'u' && Math.min(from, to) < 0 ? Infinity : Math.max(Math.ceil((to - from) / step), 0);
+  const isExact = Number.isSafeInteger(from) && Number.isSafeInteger(to);
+  return !isExact || (test.op[0] === 'u' && Math.min(from, to) < 0)
+    ? Infinity
+    : Math.max(Math.ceil((to - from) / step), 0);
 }
 
 interface Size {
@@ -50,7 +55,7 @@ class Unrolling extends Rebuild {
   readonly #sizes = new Map<Loop, Size>();
 
   protected override *loop(loop: Loop, args: readonly Value[]): Work<void> {
-    const counted = loop.isCold ? undefined : asCounted(loop);
+    const counted = loop.style === 'cold' ? undefined : asCounted(loop);
     if (!counted) return yield* super.loop(loop, args);
     const bound = this.copyOf(counted.test.inputs[1]);
     const rounds = roundsOf(counted, args[counted.at], bound);
@@ -61,17 +66,19 @@ class Unrolling extends Rebuild {
     }
     const isPlain = loop.body
       .slice(0, -1)
-      .every((each) => each === counted.exit || (each.kind === 'value' && each.op !== 'call'));
+      .every(
+        (each) => each === counted.exit || (each.kind === 'value' && (each.op !== 'call' || loop.style === 'nested')),
+      );
     const loads = loop.body.some((each) => each.kind === 'value' && each.op === 'load');
     if (
       !isPlain ||
       !loads ||
-      rounds < ROUNDS ||
+      rounds < roundsInGroup(loop) ||
       loop.body.length > LARGEST_ROUND ||
-      !this.#takeRoom(ROUNDS * loop.body.length)
+      !this.#takeRoom(roundsInGroup(loop) * loop.body.length)
     )
       return yield* super.loop(loop, args);
-    yield* super.loop(loop, yield* this.#inGroups(loop, counted, args, bound), true);
+    yield* super.loop(loop, yield* this.#inGroups(loop, counted, args, bound), 'cold');
   }
 
   #takeRoom(instructions: number): boolean {
@@ -107,10 +114,10 @@ class Unrolling extends Rebuild {
   /** Builds a loop that goes on while a whole group of rounds is left, and gives the arguments for the rest. */
   *#inGroups(loop: Loop, { at, step, test, exit }: Counted, args: readonly Value[], bound: Value): Work<Value[]> {
     const { builder } = this;
-    const [span, isUnsigned] = [(ROUNDS - 1) * step, test.op[0] === 'u'];
+    const [span, isUnsigned] = [(roundsInGroup(loop) - 1) * step, test.op[0] === 'u'];
     const least = builder.constant(
       bound.type,
-      span + (isUnsigned ? 0 : bound.type === 'i32' ? -(2 ** 31) : -(2 ** 53)),
+      BigInt(span) - (isUnsigned ? 0n : bound.type === 'i32' ? 2n ** 31n : 2n ** 63n),
     );
     // The bound is raised where lowering it would wrap. No counter is below the result.
     const lowered = builder.apply(
@@ -119,10 +126,10 @@ class Unrolling extends Rebuild {
       builder.constant(bound.type, span),
     );
     const rest = new Target();
-    let values = builder.openLoop(args, false);
+    let values = builder.openLoop(args, loop.style);
     builder.jump(rest, values, builder.not(builder.apply(isUnsigned ? 'ult' : 'lt', values[at], lowered)));
     const statements = loop.body.filter((each) => each !== exit);
-    for (let round = 0; round < ROUNDS; round++) values = yield* this.round(loop, values, statements);
+    for (let round = 0; round < roundsInGroup(loop); round++) values = yield* this.round(loop, values, statements);
     builder.closeLoop(values);
     return builder.place(rest) as Value[];
   }

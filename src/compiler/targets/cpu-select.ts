@@ -170,7 +170,7 @@ class Selection {
 
   #instruction(value: Value): void {
     const { op, type, inputs, memory, name } = value;
-    if (op === 'first' || op === 'lanes' || op === 'fence' || this.#widened.has(inputs[0])) return;
+    if (op === 'first' || op === 'lanes' || op === 'fence' || op === 'barrier' || this.#widened.has(inputs[0])) return;
     if (op === 'clear') this.#add(op, memory as Memory);
     else if (op === 'argument') this.#set(`load.${memory?.stored}`, value, memory as Memory, this.#zero, this.#all, 0);
     else if (memory) this.#access(value, memory);
@@ -178,6 +178,7 @@ class Selection {
     else if (['lt', 'le', 'ult'].includes(op) && this.#compareRamp(value)) return;
     else if (op === 'select') this.#set(`select.${sizeName(type)}`, value, ...inputs);
     else if (op === 'add' && isFloat(type) && this.#addProduct(value)) return;
+    else if (op === 'across') this.#set(`${name}.across.${type}`, value, this.#asVector(inputs[0], value.depth));
     else if (op === 'call')
       this.#set(
         `${name}.${inputs[0].type}`,

@@ -2,6 +2,7 @@
 // native/kernels/each/bytecode.h describes the result. Instructions go by name, so the two sides share no numbers.
 import { type Kernel, type Memory, sizeOf, type Value, type Work } from '../ir/ir.js';
 import { varyingValues } from '../ir/spread.js';
+import { LANES } from '../js/access/rows.js';
 import { type Instruction, type Line, type Operand, Point, select } from './cpu-select.js';
 
 export interface Bytecode {
@@ -9,15 +10,22 @@ export interface Bytecode {
   readonly names: readonly string[];
   /** For each instruction: its index among `names`, and its operands. The setup comes first, then a call. */
   readonly code: Int32Array;
-  readonly memories: readonly { space: Memory['space']; place: number; elementBytes: number; length: number }[];
+  readonly memories: readonly {
+    space: Memory['space'];
+    place: number;
+    elementBytes: number;
+    length: number;
+    reduction: string;
+  }[];
   readonly registerBytes: number;
   /** For each call, about as many bytes as a copy would move in its time at most. It is `Infinity` if there is a loop. */
   readonly cost: number;
   readonly isSequential: boolean;
+  readonly staysOnOneCore: boolean;
+  /** The lanes of a batch are the inner calls of one call. */
+  readonly hasGroups: boolean;
 }
 
-/** The calls in a batch. The addon checks that each register of that many lies within the frame. */
-const LANES = 64;
 /** The addon sets the first two registers, and reads the third after the setup. */
 const SPECIAL_REGISTERS: Partial<Record<Value['op'], number>> = { first: 0, lanes: 8, width: 16 };
 
@@ -110,13 +118,13 @@ function costOf({ name }: Instruction): number {
 }
 
 /** The two words of a constant's register. */
-function wordsOf({ type, number = 0 }: Value): number[] {
+function wordsOf({ type, number = 0, bits = BigInt(number | 0) }: Value): number[] {
   if (type === 'bool') return [-number, -number];
-  if (type[0] === 'i') return [number | 0, Math.floor(number / 2 ** 32)];
+  if (type[0] === 'i') return [...new Int32Array(BigInt64Array.of(bits).buffer)];
   return [...new Int32Array((type === 'f32' ? Float32Array.of(number, 0) : Float64Array.of(number)).buffer)];
 }
 
-export function* printBytecode(kernel: Kernel): Work<Bytecode> {
+export function* printBytecode(kernel: Kernel, hasGroups: boolean): Work<Bytecode> {
   const varying = yield* varyingValues(kernel);
   const selected = yield* withoutUnused(yield* select(kernel, varying));
   const homes = yield* coalesce(selected, varying);
@@ -156,14 +164,18 @@ export function* printBytecode(kernel: Kernel): Work<Bytecode> {
   return {
     names: [...names.keys()],
     code: Int32Array.from(code),
-    memories: [...memories.keys()].map(({ space, place, stored, length = 0 }) => ({
+    memories: [...memories.keys()].map(({ space, place, stored, length = 0, perRecord = 1, reduction }) => ({
       space,
       place,
-      elementBytes: sizeOf(stored),
+      // The span of a vector of records counts those.
+      elementBytes: sizeOf(stored) * perRecord,
       length,
+      reduction: reduction ? `${reduction}.${stored}` : '',
     })),
     registerBytes,
     cost: instructions.reduce((sum, instruction) => sum + costOf(instruction), 0) * (kernel.isSequential ? LANES : 1),
     isSequential: kernel.isSequential,
+    staysOnOneCore: kernel.staysOnOneCore,
+    hasGroups,
   };
 }

@@ -1,15 +1,17 @@
 // The PTX of the instructions that touch no memory. Each names its rounding, which keeps the driver from fusing it.
 import { isConstant, isFloat, type Op, type Type, type Value } from '../ir/ir.js';
+import type { MathLibrary } from './ptx-math.js';
 
 export interface Registers {
   /** A register, or a literal. */
   of(value: Value): string;
   fresh(type: Type): string;
+  readonly math: MathLibrary;
 }
 
 export const SIGNED = { bool: 'pred', i32: 's32', i64: 's64', f32: 'f32', f64: 'f64' } as const;
 const UNSIGNED = { ...SIGNED, i32: 'u32', i64: 'u64' };
-const BITS = { bool: 'pred', i32: 'b32', i64: 'b64', f32: 'b32', f64: 'b64' };
+export const BITS = { bool: 'pred', i32: 'b32', i64: 'b64', f32: 'b32', f64: 'b64' };
 const ROUNDINGS: Partial<Record<Op, string>> = { floor: 'rmi', ceil: 'rpi', trunc: 'rzi', rint: 'rni' };
 
 export function literal(type: Type, number: number): string {
@@ -18,8 +20,6 @@ export function literal(type: Type, number: number): string {
   bytes[type === 'f32' ? 'writeFloatBE' : 'writeDoubleBE'](number);
   return `${type === 'f32' ? '0f' : '0d'}${bytes.toString('hex').toUpperCase()}`;
 }
-
-export const functionOf = ({ name, inputs }: Value): string => `uvec_${name}_${inputs[0].type}`;
 
 /** For an instruction that PTX has as it is. */
 function opcodeOf({ op, type, inputs }: Value): string {
@@ -32,6 +32,8 @@ function opcodeOf({ op, type, inputs }: Value): string {
     case 'fma':
     case 'sqrt':
       return `${op}${isFloat(type) ? '.rn' : op === 'mul' ? '.lo' : ''}.${SIGNED[type]}`;
+    case 'mulhi':
+      return `mul.hi.${UNSIGNED[type]}`;
     case 'rsqrt':
       return `rsqrt.approx.${type}`;
     case 'umin':
@@ -58,7 +60,9 @@ function opcodeOf({ op, type, inputs }: Value): string {
     case 'convert':
     case 'uconvert': {
       const rounding = isFloat(type) ? (from === 'f32' ? '' : '.rn') : isFloat(from) ? '.rzi' : '';
-      return `cvt${rounding}.${SIGNED[type]}.${(op === 'convert' ? SIGNED : UNSIGNED)[from]}`;
+      // After `cvt.s64.u32`, NVIDIA's assembler can make a shift a signed product.
+      const names = op === 'convert' ? SIGNED : UNSIGNED;
+      return `cvt${rounding}.${names[type]}.${names[from]}`;
     }
     default:
       return ROUNDINGS[op] ? `cvt.${ROUNDINGS[op]}.${type}.${type}` : `${op}.${SIGNED[type]}`;
@@ -83,12 +87,12 @@ function wrap(target: string, type: Type, operand: string, registers: Registers)
   ];
 }
 
-function call(value: Value, target: string, operands: readonly string[]): string {
+function call(value: Value, target: string, operands: readonly string[], math: MathLibrary): string {
   const takes = value.inputs[0].type;
   const passing = operands.map(
     (operand, at) => `.param .${BITS[takes]} in${at}; st.param.${takes} [in${at}], ${operand};`,
   );
-  const calling = `call (out), ${functionOf(value)}, (${operands.map((_, at) => `in${at}`).join(', ')});`;
+  const calling = `call (out), ${math.use(`uvec_${value.name}_${takes}`)}, (${operands.map((_, at) => `in${at}`).join(', ')});`;
   return `{ ${passing.join(' ')} .param .${BITS[value.type]} out; ${calling} ld.param.${SIGNED[value.type]} ${target}, [out]; }`;
 }
 
@@ -100,10 +104,17 @@ export function instructionsOf(value: Value, registers: Registers): string[] {
   if (op === 'select') return [`selp.${SIGNED[type]} ${target}, ${b}, ${c}, ${a}`];
   if (op === 'mul' && type === 'i64' && inputs.every((each) => each.op === 'convert' && each.inputs[0].type === 'i32'))
     return [`mul.wide.s32 ${target}, ${inputs.map((each) => registers.of(each.inputs[0])).join(', ')}`];
-  if (op === 'call') return [call(value, target, operands)];
+  if (type === 'i64' && ['shl', 'shr', 'ushr', 'clz'].includes(op)) {
+    // Counts of bits have 32 bits themselves.
+    const count = registers.fresh('i32');
+    if (op === 'clz') return [`clz.b64 ${count}, ${a}`, `cvt.u64.u32 ${target}, ${count}`];
+    if (inputs[1].op !== 'constant')
+      return [`cvt.s32.s64 ${count}, ${b}`, `${opcodeOf(value)} ${target}, ${a}, ${count}`];
+  }
+  if (op === 'call') return [call(value, target, operands, registers.math)];
   if (op === 'wrap') return wrap(target, inputs[0].type, a, registers);
   // NVIDIA's assembler can lose the constant of `xor x, -1` on a path where it knows that x is 0.
-  if (op === 'xor' && isConstant(inputs[1], -1)) return [`sub.s32 ${target}, -1, ${a}`];
+  if (op === 'xor' && isConstant(inputs[1], -1)) return [`sub.${SIGNED[type]} ${target}, -1, ${a}`];
   if (op === 'half') {
     // From a low half that it knows to be 0 or 1, NVIDIA's assembler can convert the integer instead of the float.
     const shifted = registers.fresh('i32');

@@ -6,16 +6,30 @@ function definitionsIn(ptx: string): Map<string | undefined, string> {
   return new Map(parts.map((part) => [/^.*?(\w+)(?:\(?$|\[)/m.exec(part)?.[1], part]));
 }
 
-/** Returns the definitions of these functions, each after those that it needs itself. */
-export function definitionsOf(names: ReadonlySet<string>, readPtx: () => string): string[] {
-  if (names.size === 0) return [];
-  const all = definitionsIn(readPtx());
-  const ordered = new Set<string>();
-  const include = (name: string): void => {
-    const text = all.get(name) as string;
-    for (const [used] of text.matchAll(/\b(?:__|uvec_|_Z)\w+/g)) if (used !== name && all.has(used)) include(used);
-    ordered.add(text);
-  };
-  for (const name of names) include(name);
-  return [...ordered];
+/** NVIDIA's assembler inlines a function only if it is called once. So each call of a short one gets a copy, up to a limit. */
+const LONGEST_COPIED = 900;
+const MOST_COPIES = 48;
+
+export class MathLibrary {
+  /** Those that have been needed, each after those that it needs itself. */
+  readonly definitions = new Set<string>();
+  readonly #readPtx: () => string;
+  #all: Map<string | undefined, string> | undefined;
+  #copies = 0;
+
+  constructor(readPtx: () => string) {
+    this.#readPtx = readPtx;
+  }
+
+  /** Gives the name by which to call that function. */
+  use(name: string): string {
+    this.#all ??= definitionsIn(this.#readPtx());
+    const [all, text] = [this.#all, this.#all.get(name) as string];
+    for (const [used] of text.matchAll(/\b(?:__|uvec_|_Z)\w+/g))
+      if (used !== name && all.has(used) && !this.definitions.has(all.get(used) as string)) this.use(used);
+    const isCopied = this.definitions.has(text) && text.length <= LONGEST_COPIED && this.#copies < MOST_COPIES;
+    const own = isCopied ? `${name}_${this.#copies++}` : name;
+    this.definitions.add(text.replaceAll(name, own));
+    return own;
+  }
 }

@@ -1,9 +1,14 @@
 // What a kernel does to each of its vectors. A launch needs no old contents of one that it stores whole and never loads.
-import { arraysOf, type Block, type Node, type Program } from '../graph.js';
+import { arraysOf, type Block, isAccess, type Node, nodesOf, type Program } from '../graph.js';
 import { type Formula, Formulas, type Sizes } from './formula.js';
 import { type CertainStore, type Guard, StoreFinder } from './stores.js';
+import type { Update } from './updates.js';
+
+/** Whether all, some or none of the accesses to a memory are parts of updates, in which calls may meet. */
+export type Sharing = 'all' | 'some' | 'none';
 
 export interface VectorAccess {
+  readonly updates: Sharing;
   /** Whether any call may load an element through this parameter, also with `Atomics`. */
   readonly mayLoad: boolean;
   /** True only if a launch that finishes has stored every element through this parameter. */
@@ -74,15 +79,28 @@ function storesAllOf(
   };
 }
 
+/** `key` is the number of a parameter, or undefined for the local arrays of the outer call. */
+export function sharingOf(program: Program, updates: readonly Update[]): (key: number | undefined) => Sharing {
+  const parts = new Set(
+    updates.flatMap(({ access, loads }) => (access.op === 'atomic' || loads ? [access, ...(loads ?? [])] : [])),
+  );
+  const [updated, plain] = [new Set<number | undefined>(), new Set<number | undefined>()];
+  for (const node of nodesOf(program).filter(isAccess))
+    for (const array of arraysOf(node.inputs[0]))
+      (parts.has(node) ? updated : plain).add(array.op === 'argument' ? array.place.parameter : undefined);
+  return (key) => (!updated.has(key) ? 'none' : plain.has(key) ? 'some' : 'all');
+}
+
 /** Gives an entry for each parameter, which is `undefined` unless it is a vector. */
-export function accessOf(program: Program): (VectorAccess | undefined)[] {
+export function accessOf(program: Program, sharing: (parameter: number) => Sharing): (VectorAccess | undefined)[] {
   const loaded = new Set<Node>();
   const stores = program.parameters.map(() => new Map<Node, Block>());
   for (const block of program.blocks) {
     for (const node of block.nodes) {
       const [array] = node.inputs;
       if (node.op === 'load' || node.op === 'atomic') loaded.add(array);
-      else if (node.op === 'store' && array.op === 'argument') stores[array.place.parameter].set(node, block);
+      else if (node.op === 'store' && array.op === 'argument' && !array.array?.perRecord)
+        stores[array.place.parameter].set(node, block);
     }
   }
   const mayLoad = new Set(
@@ -95,6 +113,10 @@ export function accessOf(program: Program): (VectorAccess | undefined)[] {
     if (access === 'value') return undefined;
     const certain = finder.find(stores[parameter]);
     const used = [...new Set(formulas.used).add(parameter)];
-    return { mayLoad: mayLoad.has(parameter), storesAll: storesAllOf(parameter, certain, used) };
+    return {
+      updates: sharing(parameter),
+      mayLoad: mayLoad.has(parameter),
+      storesAll: storesAllOf(parameter, certain, used),
+    };
   });
 }

@@ -1,14 +1,19 @@
 // Proves from a launch's sizes that no two calls update one element. It may say no wrongly, but never yes.
-import { type Node, type Program, stepOf } from '../graph.js';
+import { isNestedCounter, type Node, stepOf } from '../graph.js';
 import { typeOfElement } from '../infer/value-type.js';
-import { parametersOf, type Update } from './updates.js';
 
 /** Gives the value of an integer argument or the length of a vector, or else undefined. */
 export type SizeOf = (argument: Node) => number | undefined;
 
-/** A value of the form `rows * Math.floor(i / width) + columns * (i % width) + calls * i + rest`. */
+/**
+ * The terms of a form. `i` is divided by a width into a row and a column, and that row by a height into a plane and a
+ * line. `INNER` is the counter of a nested loop.
+ */
+const [CALL, ROW, COLUMN, PLANE, LINE, INNER] = [0, 1, 2, 3, 4, 5];
+
+/** A sum of those terms, each with a factor, and a rest. */
 interface Form {
-  readonly factors: readonly [calls: number, rows: number, columns: number];
+  readonly factors: readonly number[];
   /** The rest is from `low` to `high`, and any two of its values differ by a multiple of `step`. */
   readonly low: number;
   readonly high: number;
@@ -16,35 +21,40 @@ interface Form {
 }
 
 const MOST_NODES = 64;
-const NO_FACTORS = [0, 0, 0] as const;
+const NO_FACTORS = [0, 0, 0, 0, 0, 0];
 
 const greatestCommonDivisor = (a: number, b: number): number => (b > 0 ? greatestCommonDivisor(b, a % b) : Math.abs(a));
 const between = (low: number, high: number): Form => ({ factors: NO_FACTORS, low, high, step: low < high ? 1 : 0 });
+const term = (which: number): Form => ({ ...between(0, 0), factors: NO_FACTORS.with(which, 1) });
 const sameFactors = (a: Form, b: Form): boolean => a.factors.join() === b.factors.join();
 const fixed = (form: Form | undefined): number | undefined =>
   form && form.low === form.high && form.factors.every((factor) => factor === 0) ? form.low : undefined;
 
 function sum(a: Form, b: Form): Form {
-  const factors = a.factors.map((factor, at) => factor + b.factors[at]) as [number, number, number];
+  const factors = a.factors.map((factor, at) => factor + b.factors[at]);
   return { factors, low: a.low + b.low, high: a.high + b.high, step: greatestCommonDivisor(a.step, b.step) };
 }
 
 function scaled({ factors, low, high, step }: Form, by: number): Form {
   const ends = [low * by || 0, high * by || 0];
-  const products = factors.map((factor) => factor * by + 0) as [number, number, number];
+  const products = factors.map((factor) => factor * by + 0);
   return { factors: products, low: Math.min(...ends), high: Math.max(...ends), step: Math.abs(step * by) };
 }
 
 class Forms {
-  /** There is one for all indices of a vector. */
-  width: number | undefined;
+  /** What `CALL` and `ROW` are divided by. There is one of each for all indices of a vector. */
+  readonly divisors: number[] = [];
+  /** The most inner calls that a nested loop makes. */
+  innerCalls = 0;
+  readonly #areInnerCallsApart: boolean;
   readonly #sizeOf: SizeOf;
   readonly #calls: number;
   #nodesLeft = 0;
   /** Whether the last index has a load in it, which gives `undefined` out of bounds. */
   hasLoad = false;
 
-  constructor(sizeOf: SizeOf, calls: number) {
+  constructor(sizeOf: SizeOf, calls: number, areInnerCallsApart = false) {
+    this.#areInnerCallsApart = areInnerCallsApart;
     this.#sizeOf = sizeOf;
     this.#calls = calls;
   }
@@ -58,7 +68,10 @@ class Forms {
   /** Only a form whose values are small enough never to be rounded. */
   #exact(node: Node): Form | undefined {
     const form = this.#of(node);
-    const size = form?.factors.reduce((most, factor) => most + Math.abs(factor) * this.#calls, 0);
+    const size = form?.factors.reduce(
+      (most, factor) => most + Math.abs(factor) * Math.max(this.#calls, this.innerCalls),
+      0,
+    );
     return form && (size as number) + Math.max(-form.low, form.high) < 2 ** 53 ? form : undefined;
   }
 
@@ -67,7 +80,15 @@ class Forms {
     if (this.#nodesLeft-- <= 0 || (node.isSingle && op !== 'refine')) return undefined;
     switch (node.op) {
       case 'index':
-        return { ...between(0, 0), factors: [1, 0, 0] };
+        return term(CALL);
+      case 'lane':
+        return between(0, 0);
+      case 'stride':
+        return between(1, 1);
+      case 'asIndex':
+        return (
+          this.#of(inputs[0]) ?? (inputs[1]?.op === 'constant' ? between(0, Number(inputs[1].value) - 1) : undefined)
+        );
       case 'constant':
       case 'argument':
       case 'length': {
@@ -77,11 +98,12 @@ class Forms {
       case 'load': {
         const { min, max, isWhole } = typeOfElement(inputs[0].array?.element ?? 'float64');
         this.hasLoad = true;
-        return isWhole ? between(min, max) : undefined;
+        return isWhole && !node.isBig ? between(min, max) : undefined;
       }
       case 'toNumber':
         return this.#of(inputs[0]);
       case 'refine':
+        if (this.#areInnerCallsApart && isNestedCounter(inputs[0])) return this.#inner(inputs[1]);
         return this.#refined(
           node,
           node.relation.startsWith('<') === node.holds,
@@ -113,13 +135,23 @@ class Forms {
     return right !== undefined ? scaled(a, right) : left !== undefined ? scaled(b, left) : undefined;
   }
 
-  /** The row or the column of a call. */
+  /** The row or the column of a call, or the plane or the line of a row. */
   #divided({ op, inputs }: Node, wanted: '/' | '%'): Form | undefined {
-    const [call, width] = op === wanted ? [this.#of(inputs[0]), fixed(this.#of(inputs[1]))] : [];
-    if (call?.factors.join() !== '1,0,0' || call.low !== 0 || call.high !== 0) return undefined;
-    if (width === undefined || width < 1 || (this.width ?? width) !== width) return undefined;
-    this.width = width;
-    return { ...between(0, 0), factors: wanted === '/' ? [0, 1, 0] : [0, 0, 1] };
+    const [form, divisor] = op === wanted ? [this.#of(inputs[0]), fixed(this.#of(inputs[1]))] : [];
+    const which = [CALL, ROW].find(
+      (each) => form && sameFactors(form, term(each)) && form.low === 0 && form.high === 0,
+    );
+    if (which === undefined || divisor === undefined || divisor < 1) return undefined;
+    if ((this.divisors[which] ?? divisor) !== divisor) return undefined;
+    this.divisors[which] = divisor;
+    return term((which === CALL ? ROW : PLANE) + Number(wanted === '%'));
+  }
+
+  #inner(count: Node): Form | undefined {
+    const bound = this.#of(count);
+    if (!bound || !sameFactors(bound, between(0, 0))) return undefined;
+    this.innerCalls = Math.max(this.innerCalls, bound.high);
+    return term(INNER);
   }
 
   #counter(phi: Node): Form | undefined {
@@ -155,8 +187,16 @@ function areDigits(dimensions: [stride: number, count: number][]): boolean {
   return true;
 }
 
-function areDistinct(accesses: readonly Node[], sizeOf: SizeOf, calls: number): boolean {
-  const forms = new Forms(sizeOf, calls);
+/** The accesses are the updates of one array. With `areInnerCallsApart`, those of a nested loop are made side by side too. */
+export function areDistinct(
+  accesses: readonly Node[],
+  sizeOf: SizeOf,
+  calls: number,
+  areInnerCallsApart: boolean,
+): boolean {
+  const hasInnerCalls = areInnerCallsApart && accesses.some(({ isNested }) => isNested);
+  if (calls <= 1 && !hasInnerCalls) return true;
+  const forms = new Forms(sizeOf, calls, areInnerCallsApart);
   let all: Form | undefined;
   for (const { op, inputs } of accesses) {
     const form = forms.ofIndex(inputs[1]);
@@ -168,10 +208,14 @@ function areDistinct(accesses: readonly Node[], sizeOf: SizeOf, calls: number): 
     all = { ...form, low: Math.min(low, form.low), high: Math.max(high, form.high), step: common };
   }
   const { factors, low, high, step } = all as Form;
-  const width = forms.width ?? calls;
+  if (hasInnerCalls && factors[INNER] === 0) return false;
+  const [width = calls, height = Math.ceil(calls / width)] = forms.divisors;
+  const [rows, perRow] = [Math.ceil(calls / width), factors[CALL] * width + factors[ROW]];
   return areDigits([
-    [Math.abs(factors[0] * width + factors[1]), Math.ceil(calls / width)],
-    [Math.abs(factors[0] + factors[2]), Math.min(width, calls)],
+    [Math.abs(perRow * height + factors[PLANE]), Math.ceil(rows / height)],
+    [Math.abs(perRow + factors[LINE]), Math.min(height, rows)],
+    [Math.abs(factors[CALL] + factors[COLUMN]), Math.min(width, calls)],
+    [Math.abs(factors[INNER]), hasInnerCalls ? forms.innerCalls : 1],
     [step, step > 0 ? (high - low) / step + 1 : 1],
   ]);
 }
@@ -179,14 +223,3 @@ function areDistinct(accesses: readonly Node[], sizeOf: SizeOf, calls: number): 
 /** The value of a node in all calls of a launch, if the sizes show it. */
 export const fixedValueOf = (node: Node, sizeOf: SizeOf): number | undefined =>
   fixed(new Forms(sizeOf, 1).ofIndex(node));
-
-/** Gives the test for a launch. It takes different parameters for different memory. */
-export function distinctnessOf(
-  { parameters }: Program,
-  updates: readonly Update[],
-): (sizeOf: SizeOf, calls: number) => boolean {
-  const accesses = parameters.map((): Node[] => []);
-  for (const update of updates) for (const at of parametersOf(update)) accesses[at].push(update.access);
-  const updated = accesses.filter((each) => each.length > 0);
-  return (sizeOf, calls) => calls <= 1 || updated.every((each) => areDistinct(each, sizeOf, calls));
-}

@@ -61,6 +61,11 @@ export class Formulas {
     switch (node.op) {
       case 'index':
         return { text: 'i', varies: true, at: (_sizes, i) => i };
+      case 'lane':
+      case 'stride': {
+        const value = Number(node.op === 'stride');
+        return { text: `${value}`, varies: false, at: () => value };
+      }
       case 'phi':
         return { text: 'k', varies: true, counter: node, at: (_sizes, _i, k) => k };
       case 'constant': {

@@ -7,10 +7,11 @@ export interface Rows {
   payFor(width: number): boolean;
 }
 
-const LANES = 64;
+/** The calls in a batch. The addon checks that each register of that many lies within the frame. */
+export const LANES = 64;
 /** In the time of one addition. */
 const [GATHER, DIVISION, CALL] = [16, 4, 20];
-const ROUNDS_OF_A_LOOP = 8;
+export const ROUNDS_OF_A_LOOP = 8;
 
 const dividesIndex = ({ op, inputs }: Node): boolean =>
   (op === '/' || op === '%') && unrefined(inputs[0]).op === 'index';

@@ -25,7 +25,7 @@ export function ordinarySizes({ blocks }: Program): Assumptions {
   for (const { op, inputs } of blocks.flatMap(({ nodes }) => nodes)) {
     if (!ARITHMETIC.has(op)) continue;
     for (const [side, input] of inputs.map(unrefined).entries()) {
-      if (input.op !== 'argument') continue;
+      if (input.op !== 'argument' || input.isBig) continue;
       const { min, max, isWhole } = numbers.get(input) ?? typeOfElement(input.element);
       const least = side === 1 && (op === '/' || op === '%') ? 1 : 0;
       if (isWhole)

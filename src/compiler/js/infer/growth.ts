@@ -26,7 +26,7 @@ export class Growth {
   constructor(blocks: readonly Block[], typeOf: (node: Node) => ValueType) {
     this.#typeOf = typeOf;
     for (const { isLoop, nodes } of blocks) {
-      const phis = isLoop ? nodes.filter(({ op, inputs }) => op === 'phi' && inputs.length === 2) : [];
+      const phis = isLoop ? nodes.filter(({ op, inputs, isBig }) => op === 'phi' && inputs.length === 2 && !isBig) : [];
       const counters = phis.filter(isCounter).slice(0, MOST_NODES);
       for (const phi of phis) this.#counters.set(phi, counters);
     }

@@ -1,16 +1,19 @@
-// Finds a type for each node, by widening them until none changes.
+// Finds a type for each node that is no bigint, by widening them until none changes.
 import type { Work } from '../../ir/ir.js';
+import { LARGEST_GROUP } from '../../limits.js';
 import type { ArrayInfo, Node, Program } from '../graph.js';
 import type { Assumptions } from './assumptions.js';
 import { Growth } from './growth.js';
 import { typeOfResult } from './rules.js';
 import {
   ANYTHING,
+  BOOLEAN,
   integers,
   isEmpty,
   isNever,
   isSameType,
   NEVER,
+  numberType,
   typeOfConstant,
   typeOfElement,
   UNDEFINED,
@@ -42,7 +45,7 @@ export function* infer({ blocks }: Program, { count, numbers }: Assumptions): Wo
 
   const growth = new Growth(blocks, typeOf);
   const carried = blocks.flatMap(({ nodes, isLoop }) =>
-    nodes.filter(({ op, array }) => isLoop && op === 'phi' && !array),
+    nodes.filter(({ op, array, isBig }) => isLoop && op === 'phi' && !array && !isBig),
   );
 
   function nextTypeOf(phi: Node, pass: number): ValueType {
@@ -62,6 +65,16 @@ export function* infer({ blocks }: Program, { count, numbers }: Assumptions): Wo
         return typeOfConstant(node.value);
       case 'index':
         return integers(0, count.max - 1);
+      case 'lane':
+        return integers(0, LARGEST_GROUP - 1);
+      case 'stride':
+        return integers(1, LARGEST_GROUP);
+      case 'compare':
+        return BOOLEAN;
+      case 'fromBig': {
+        const [min, max] = node.inputs[0].width?.range.map(Number) ?? [-Infinity, Infinity];
+        return numberType(min, max, { isWhole: true });
+      }
       case 'length':
         return count;
       case 'argument':
@@ -83,7 +96,7 @@ export function* infer({ blocks }: Program, { count, numbers }: Assumptions): Wo
   for (let pass = 0, changed = true; changed; pass++) {
     for (const { nodes, isLoop } of blocks) {
       for (const node of nodes) {
-        if (node.array || node.op === 'store') continue;
+        if (node.array || node.isBig || node.op === 'store' || node.op === 'barrier') continue;
         const isCarried = isLoop && node.op === 'phi';
         types.set(node, isCarried ? union(typeOf(node), typeOf(node.inputs[0])) : compute(node));
         yield;

@@ -20,6 +20,11 @@ import {
   type ValueType,
 } from './value-type.js';
 
+/** No vector is longer. */
+export const LARGEST_INDEX = 2 ** 46;
+/** Above the root of -2 ln 2⁻⁵³. */
+const LARGEST_NORMAL = 9;
+
 const largestMagnitude = ({ min, max }: ValueType): number => Math.max(-min, max);
 
 function arithmetic(op: Arithmetic, a: ValueType, b: ValueType): ValueType {
@@ -99,6 +104,12 @@ function rounding(op: Rounding, a: ValueType): ValueType {
   return numberType(Math[op](a.min), Math[op](a.max), { ...a, isWhole: true, negativeZero });
 }
 
+function asIndex(a: ValueType, length: ValueType | undefined): ValueType {
+  const [least, most] = length ? [0, length.max - 1] : [-LARGEST_INDEX, LARGEST_INDEX];
+  const nan = a.nan || a.boolean || !a.isWhole || !isWithin(a, least, most);
+  return numberType(Math.max(Math.ceil(a.min), least), Math.min(Math.floor(a.max), most), { isWhole: true, nan });
+}
+
 function refinement({ relation, holds }: NodeOf<'refine'>, a: ValueType, b: ValueType): ValueType {
   // A comparison also fails where either side is NaN.
   if (!holds && b.nan) return a;
@@ -160,6 +171,14 @@ export function typeOfResult(node: Node, inputs: readonly ValueType[]): ValueTyp
       return numberType(Math[node.op](a.min, b.min), Math[node.op](a.max, b.max), union(a, b));
     case 'call':
       return DOUBLE;
+    case 'random':
+      return numberType(0, 1 - 2 ** -53, {});
+    case 'normal':
+      return numberType(-LARGEST_NORMAL, LARGEST_NORMAL, { negativeZero: true });
+    case 'reduce':
+      return a;
+    case 'asIndex':
+      return asIndex(a, b);
     case 'fromFloat16':
     case 'fromBfloat16':
       return SINGLE;

@@ -71,6 +71,7 @@ export const ANYTHING: ValueType = { ...DOUBLE, boolean: true, undefined: true }
 export function typeOfConstant(value: Primitive): ValueType {
   if (value === undefined) return UNDEFINED;
   if (typeof value === 'boolean') return { ...BOOLEAN, min: Number(value), max: Number(value) };
+  if (typeof value === 'bigint') return NEVER;
   if (Number.isNaN(value)) return { ...NEVER, nan: true, number: true };
   const facts = { isWhole: Math.trunc(value) === value, isSingle: Math.fround(value) === value };
   return numberType(value, value, { ...facts, negativeZero: Object.is(value, -0) });

@@ -1,12 +1,11 @@
 // Elements of vectors and arrays, and the making of local arrays.
 
-import { bytesOf, type ElementType } from '../../ir/ir.js';
-import { MOST_LOCAL_BYTES } from '../../limits.js';
+import { bytesOf, type ElementType, isBigElement, sharedBytesOf } from '../../ir/ir.js';
+import { MOST_LOCAL_BYTES, MOST_SHARED_BYTES } from '../../limits.js';
 import { type Location, refuse } from '../../refusal.js';
-import type { Variable } from '../check.js';
 import type { ArrayInfo, Node } from '../graph.js';
 import type { Builder } from './builder.js';
-import { refuseReadOnly } from './operands.js';
+import { bigOf, type Operand, plainOf, type Reference, refuseReadOnly, type Variable } from './operands.js';
 
 /** As an index, these name ordinary properties of a typed array, which keep what is stored in them. */
 const PROPERTY_KEYS = [undefined, false, true];
@@ -21,31 +20,56 @@ export function checkWritable({ space, writable }: ArrayInfo, at: Location): voi
   if (!writable) refuseReadOnly(at);
 }
 
+/** The value of a store, which must be a bigint just if the elements are. */
+export const storedIn = ({ element }: ArrayInfo, value: Operand, at: Location): Node =>
+  (isBigElement(element) ? bigOf : plainOf)({ value, at });
+
 export class Arrays {
   readonly #builder: Builder;
   /** For each local array, a variable for each of PROPERTY_KEYS. Vectors need none: on the CPU they ignore those keys. */
   readonly #properties = new Map<Node, Variable[]>();
-  #localBytes = 0;
+  readonly #made: { array: Node; at: Location }[] = [];
 
   constructor(builder: Builder) {
     this.#builder = builder;
   }
 
-  /** Any loop may assign these. */
-  get hiddenVariables(): Variable[] {
-    return [...this.#properties.values()].flat();
-  }
-
   create(element: ElementType, length: number, at: Location): Node {
-    this.#localBytes += length * bytesOf(element);
-    if (this.#localBytes > MOST_LOCAL_BYTES)
-      refuse(at, `the local arrays take more than ${MOST_LOCAL_BYTES} bytes`, 'Give each call a part of a vector');
     const builder = this.#builder;
     const array = builder.add({ op: 'local' }, [], { space: 'local', element, writable: true, length });
-    const variables = PROPERTY_KEYS.map((key) => ({ name: String(key) }));
-    for (const variable of variables) builder.bindings.set(variable, builder.constant(undefined));
-    this.#properties.set(array, variables);
+    this.#made.push({ array, at });
+    const keys = isBigElement(element) ? [] : PROPERTY_KEYS;
+    this.#properties.set(
+      array,
+      keys.map((key) => builder.newHidden(String(key), builder.constant(undefined))),
+    );
     return array;
+  }
+
+  /** Checks their size, once it is known whether the kernel has nested loops. */
+  finish(hasNestedLoops: boolean): void {
+    let [own, shared] = [0, 0];
+    for (const { array, at } of this.#made) {
+      const info = array.array as Required<ArrayInfo>;
+      info.isShared = hasNestedLoops && !array.isNested;
+      const bytes = info.length * bytesOf(info.element);
+      if (info.isShared) shared += sharedBytesOf(bytes);
+      else own += bytes;
+      if (own <= MOST_LOCAL_BYTES && shared <= MOST_SHARED_BYTES) continue;
+      const problem = `the local arrays take more than ${info.isShared ? MOST_SHARED_BYTES : MOST_LOCAL_BYTES} bytes`;
+      refuse(at, problem, 'Give each call a part of a vector');
+    }
+  }
+
+  element(array: Node, index: Node, at: Location): Reference {
+    const info = array.array as ArrayInfo;
+    return {
+      get: () => this.#load(array, index),
+      set: (value, where) => {
+        checkWritable(info, at);
+        this.#store(array, index, storedIn(info, value, where));
+      },
+    };
   }
 
   lengthOf(array: Node): Node {
@@ -53,7 +77,7 @@ export class Arrays {
     return length === undefined ? this.#builder.apply('length', array) : this.#builder.constant(length);
   }
 
-  load(array: Node, index: Node): Node {
+  #load(array: Node, index: Node): Node {
     const builder = this.#builder;
     let value = builder.apply('load', array, index);
     for (const [variable, isKey] of this.#keysFor(array, index))
@@ -61,7 +85,7 @@ export class Arrays {
     return value;
   }
 
-  store(array: Node, index: Node, value: Node): void {
+  #store(array: Node, index: Node, value: Node): void {
     const builder = this.#builder;
     builder.apply('store', array, index, value);
     for (const [variable, isKey] of this.#keysFor(array, index))
@@ -71,6 +95,8 @@ export class Arrays {
   #keysFor(array: Node, index: Node): [Variable, isKey: Node][] {
     if (index.op === 'constant' && typeof index.value === 'number') return [];
     const builder = this.#builder;
+    // The inner calls of a nested loop have no order in which they could hand those properties on.
+    if (builder.isNested && !array.isNested) return [];
     return (this.#properties.get(array) ?? []).map((variable, which) => [
       variable,
       builder.apply('===', index, builder.constant(PROPERTY_KEYS[which])),

@@ -1,9 +1,9 @@
 // Builds blocks in static single assignment from structured code. It knows what each variable holds at the point
 // that has been reached, and makes phis where paths meet.
 
+import { isBigElement } from '../../ir/ir.js';
 import { MOST_OPERATIONS } from '../../limits.js';
 import { type Location, refuse } from '../../refusal.js';
-import type { Variable } from '../check.js';
 import {
   type ArrayInfo,
   arraysOf,
@@ -13,7 +13,15 @@ import {
   type Operator,
   type Primitive,
 } from '../graph.js';
-import { CONFLICT, isNode, type Operand, refuseConflict, refuseReadOnly } from './operands.js';
+import {
+  CONFLICT,
+  isNode,
+  type Merging,
+  type Operand,
+  refuseConflict,
+  refuseReadOnly,
+  type Variable,
+} from './operands.js';
 
 /** A path that has been left off, to be taken up by `join`. */
 export interface Path {
@@ -25,12 +33,24 @@ export interface Path {
 
 export interface Loop {
   readonly header: Block;
-  readonly phis: ReadonlyMap<Variable, Node>;
+  /** What each variable that it may assign holds at its start. */
+  readonly carried: ReadonlyMap<Variable, Operand>;
+}
+
+const mergingOf = (operand: Operand): Merging | undefined => (operand.op === 'composite' ? operand.merging : undefined);
+
+function givesBigint(operation: Operation, inputs: readonly Node[]): boolean {
+  const { op } = operation;
+  if (op === 'constant') return typeof operation.value === 'bigint';
+  if (op === 'argument') return isBigElement(operation.element);
+  if (op === 'load' || op === 'atomic') return isBigElement(inputs[0].array?.element);
+  if (op === 'phi' || op === 'refine' || op === 'select') return inputs[op === 'select' ? 1 : 0].isBig === true;
+  return op === 'big';
 }
 
 function mayShareAPhi(a: Operand, b: Operand): boolean {
   if (!isNode(a) || !isNode(b)) return false;
-  if (!a.array || !b.array) return !a.array && !b.array;
+  if (!a.array || !b.array) return !a.array && !b.array && a.isBig === b.isBig;
   return a.array.space === 'global' && b.array.space === 'global' && a.array.element === b.array.element;
 }
 
@@ -55,6 +75,10 @@ const PHIS_PER_OPERATION = 10;
 export class Builder {
   /** The location of the code that is being lowered. */
   at: Location;
+  /** Whether that is inside a nested loop. */
+  isNested = false;
+  /** The variables that any loop may assign, without naming them. */
+  readonly hidden = new Set<Variable>();
   /** In the order in which code was last added to them, which keeps those of a loop together. */
   readonly #blocks = new Set<Block>();
   readonly #start: Block;
@@ -74,6 +98,26 @@ export class Builder {
 
   get bindings(): Map<Variable, Operand> {
     return this.#path.bindings;
+  }
+
+  get depth(): number {
+    return this.#depth;
+  }
+
+  /** A variable that any loop may assign. */
+  newHidden(name: string, value: Operand): Variable {
+    const variable = { name, isNested: this.isNested };
+    this.hidden.add(variable);
+    this.bindings.set(variable, value);
+    return variable;
+  }
+
+  assign(variable: Variable, value: Operand, at: Location): void {
+    if (this.isNested && !variable.isNested) {
+      const remedy = 'Use parallelSum, parallelMin or parallelMax, or store in a typed array of the outer call';
+      refuse(at, `a nested loop cannot assign ${variable.name}, which is from outside it`, remedy);
+    }
+    this.bindings.set(variable, value);
   }
 
   /** Counts work towards the limit. */
@@ -120,6 +164,13 @@ export class Builder {
     ];
   }
 
+  /** At the start of a loop: gives its counter where that is below the bound, and the path on which it is not. */
+  whileBelow(counter: Node, bound: Node): [index: Node, done: Path] {
+    const [yes, no] = this.fork(this.apply('<', counter, bound));
+    this.join([yes]);
+    return [this.add({ op: 'refine', relation: '<', holds: true }, [counter, bound]), no];
+  }
+
   /** Goes on where the paths meet. The present path must have been left. */
   join(all: readonly Path[]): void {
     const reachable = all.filter(({ isReachable }) => isReachable);
@@ -142,39 +193,31 @@ export class Builder {
     this.#depth++;
     this.#enter([before], true);
     for (const [variable, operand] of before.bindings) this.bindings.set(variable, operand);
-    const phis = new Map<Variable, Node>();
+    const carried = new Map<Variable, Operand>();
     for (const variable of assigned) {
       const operand = before.bindings.get(variable);
-      if (!operand) continue;
-      const phi =
-        isNode(operand) && mayShareAPhi(operand, operand) && this.add({ op: 'phi' }, [operand], operand.array);
-      this.bindings.set(variable, phi || CONFLICT);
-      if (phi) phis.set(variable, phi);
+      if (!operand || carried.has(variable)) continue;
+      carried.set(variable, this.#carry(operand));
+      this.bindings.set(variable, carried.get(variable) as Operand);
     }
-    return { header: this.#path.block, phis };
+    return { header: this.#path.block, carried };
   }
 
   /** Leaves the path for the start of the loop. */
-  closeLoop({ header, phis }: Loop, at: Location): void {
+  closeLoop({ header, carried }: Loop, at: Location): void {
     this.#depth--;
     const { block, bindings, isReachable } = this.leave();
     if (!isReachable) return;
     block.exit = { kind: 'jump', to: header };
     header.predecessors.push(block);
-    for (const [variable, phi] of phis) {
-      const operand = bindings.get(variable) as Node;
-      const fits = mayShareAPhi(phi, operand);
-      phi.inputs.push(fits ? operand : phi);
-      if (!fits) this.#conflicts.set(phi, at);
-      else if (operand.array?.writable === false) this.#readOnlyLater.set(phi, at);
-    }
+    for (const [variable, start] of carried) this.#passBack(start, bindings.get(variable) ?? CONFLICT, at);
   }
 
   /** Gives the blocks, without the nodes that nothing needs. */
   finish(): Block[] {
     const needed = new Set<Node>();
     for (const { nodes, exit } of this.#blocks) {
-      for (const node of nodes) if (node.op === 'store' || node.op === 'atomic') needed.add(node);
+      for (const node of nodes) if (['store', 'atomic', 'barrier'].includes(node.op)) needed.add(node);
       if (exit.kind === 'branch') needed.add(exit.condition);
     }
     const written = new Set(
@@ -193,7 +236,8 @@ export class Builder {
 
   #addTo(block: Block, operation: Operation, inputs: Node[], array: ArrayInfo | undefined): Node {
     this.count();
-    const node = { ...operation, inputs, array, at: this.at, depth: block.depth };
+    const [isBig, isNested] = [!array && givesBigint(operation, inputs), this.isNested && block.depth > 0];
+    const node = { ...operation, inputs, array, at: this.at, depth: block.depth, isBig, isNested };
     block.nodes.push(node);
     return node;
   }
@@ -213,7 +257,41 @@ export class Builder {
     this.#path = { block, bindings: new Map(), isReachable };
   }
 
+  #carry(operand: Operand): Operand {
+    if (isNode(operand))
+      return mayShareAPhi(operand, operand) ? this.add({ op: 'phi' }, [operand], operand.array) : CONFLICT;
+    const merging = mergingOf(operand);
+    const parts = merging?.parts.map((part) => this.#carry(part));
+    return parts ? (merging as Merging).with(parts, false) : CONFLICT;
+  }
+
+  /** Gives the phis of `start` what the end of their loop has for them. */
+  #passBack(start: Operand, next: Operand, at: Location): void {
+    if (!isNode(start)) {
+      const [own, other] = [mergingOf(start), mergingOf(next)];
+      for (const [which, part] of own?.parts.entries() ?? [])
+        this.#passBack(part, other && other.kind === own?.kind ? other.parts[which] : CONFLICT, at);
+      return;
+    }
+    const fits = mayShareAPhi(start, next);
+    start.inputs.push(fits ? (next as Node) : start);
+    if (!fits) this.#conflicts.set(start, at);
+    else if ((next as Node).array?.writable === false) this.#readOnlyLater.set(start, at);
+  }
+
+  #mergeParts(operands: readonly Operand[], { kind, parts, depth, with: remake }: Merging): Operand {
+    const isSame = operands.every((operand) => operand === operands[0]);
+    if (isSame && depth <= this.#depth) return operands[0];
+    const all = operands.map(mergingOf);
+    if (all.some((merging) => merging?.kind !== kind)) return CONFLICT;
+    this.count(parts.length / PHIS_PER_OPERATION);
+    const merged = parts.map((_, which) => this.#merge(all.map((merging) => (merging as Merging).parts[which])));
+    return remake(merged, isSame);
+  }
+
   #merge(operands: Operand[]): Operand {
+    const merging = mergingOf(operands[0]);
+    if (merging) return this.#mergeParts(operands, merging);
     let origin = commonOrigin(operands);
     while (origin?.op === 'refine' && origin.depth > this.#depth) origin = origin.inputs[0];
     const leavesLoop =

@@ -2,20 +2,14 @@
 import type * as Syntax from 'acorn';
 import type { ElementType } from '../../ir/ir.js';
 import { type Location, refuse } from '../../refusal.js';
-import type { CheckedFunction, Variable } from '../check.js';
 import type { Node, Relation } from '../graph.js';
 import { ARRAY_CLASSES, isForDebugging, USE_LOCAL_ARRAY } from '../syntax.js';
-import { type Arrays, checkWritable } from './arrays.js';
 import type { Builder, Path } from './builder.js';
-import { lowerGlobal } from './globals.js';
-import { isNode, type Operand, primitiveOf, refuseAs } from './operands.js';
-import { binary, numberIn, unary } from './operators.js';
-
-/** Something that can be read, and perhaps assigned. Its object and its index have been evaluated. */
-interface Reference {
-  get(): Operand;
-  set(value: Operand, at: Location): void;
-}
+import { elementOf } from './members.js';
+import { isNode, type Operand, primitiveOf, refuseAs, type Variable } from './operands.js';
+import { binary, numberIn, truthOf, unary } from './operators.js';
+import { keyOf, References } from './references.js';
+import type { Lowering, Scope } from './scope.js';
 
 export interface Outcomes {
   readonly yes: Path[];
@@ -23,7 +17,6 @@ export interface Outcomes {
 }
 
 const MIRRORED: Record<string, Relation | undefined> = { '<': '>', '<=': '>=', '>': '<', '>=': '<=' };
-const USUAL_FORM = 'The arguments come in one object, as in each(i, { x, y }, helpers)';
 const isNull = (node: Syntax.AnyNode): boolean => node.type === 'Literal' && node.raw === 'null';
 
 /** Several analyses walk along a variable's refinements, so their number is bounded. */
@@ -36,14 +29,16 @@ function mayRefine(node: Node): boolean {
 }
 
 export class Expressions {
-  readonly #function: CheckedFunction;
+  readonly references: References;
+  readonly #lowering: Lowering;
   readonly #builder: Builder;
-  readonly #arrays: Arrays;
+  readonly #scope: Scope;
 
-  constructor(checked: CheckedFunction, builder: Builder, arrays: Arrays) {
-    this.#function = checked;
-    this.#builder = builder;
-    this.#arrays = arrays;
+  constructor(lowering: Lowering, scope: Scope) {
+    this.references = new References(lowering, scope, (node) => this.evaluate(node));
+    this.#lowering = lowering;
+    this.#builder = lowering.builder;
+    this.#scope = scope;
   }
 
   primitive(node: Syntax.AnyNode): Node {
@@ -64,7 +59,7 @@ export class Expressions {
     const builder = this.#builder;
     switch (node.type) {
       case 'Literal':
-        return builder.constant(isNull(node) ? undefined : (node.value as number | boolean));
+        return builder.constant(isNull(node) ? undefined : (node.value as number | bigint | boolean));
       case 'SequenceExpression':
         return node.expressions.map((each) => this.evaluate(each)).at(-1) as Operand;
       case 'UnaryExpression':
@@ -77,7 +72,7 @@ export class Expressions {
         return isStrictWithNull ? builder.constant(node.operator === '!==') : binary(builder, node.operator, a, b);
       }
       case 'LogicalExpression':
-        return this.#shortCircuit(node.operator, this.primitive(node.left), () => this.evaluate(node.right));
+        return this.#logical(node);
       case 'ConditionalExpression':
         return this.#choose(
           this.test(node.test),
@@ -85,9 +80,10 @@ export class Expressions {
           () => this.evaluate(node.alternate),
         );
       case 'UpdateExpression': {
-        const [target, at] = [this.#reference(node.argument), this.#at(node.argument)];
-        const before = builder.apply('toNumber', primitiveOf({ value: target.get(), at }));
-        const after = binary(builder, node.operator[0], before, builder.constant(1));
+        const [target, at] = [this.references.to(node.argument), this.#at(node.argument)];
+        const old = primitiveOf({ value: target.get(), at });
+        const before = old.isBig ? old : builder.apply('toNumber', old);
+        const after = binary(builder, node.operator[0], before, builder.constant(old.isBig ? 1n : 1));
         target.set(after, at);
         return node.prefix ? after : before;
       }
@@ -97,14 +93,26 @@ export class Expressions {
         if (isForDebugging(node)) return builder.constant(undefined);
         const [callee, at] = [this.evaluate(node.callee), this.#at(node)];
         if (callee.op !== 'callable')
-          refuseAs('a function', callee, at, 'Call a helper or a function of Math. For Number(v), write +v');
+          refuseAs('a function', callee, at, 'Call a helper, an inner function or a function of Math');
         const args = node.arguments.map((each) => ({ value: this.evaluate(each), at: this.#at(each) }));
         return callee.call(args, at);
       }
       case 'NewExpression':
         return this.#newArray(node);
+      case 'FunctionExpression':
+      case 'ArrowFunctionExpression':
+        return this.#lowering.closure(node, this.#scope);
+      case 'ArrayExpression': {
+        const values = node.elements.map((each) => this.evaluate(each as Syntax.Expression));
+        return this.#lowering.literals.make(values, undefined, node);
+      }
+      case 'ObjectExpression': {
+        const properties = node.properties as Syntax.Property[];
+        const values = properties.map(({ value }) => this.evaluate(value));
+        return this.#lowering.literals.make(values, properties.map(keyOf), node);
+      }
       default:
-        return this.#reference(node).get();
+        return this.references.to(node).get();
     }
   }
 
@@ -122,27 +130,15 @@ export class Expressions {
       const right = this.test(node.right);
       return { ...right, [settled]: [...left[settled], ...right[settled]] };
     }
-    const condition = this.primitive(node);
+    const condition = truthOf(builder, this.primitive(node));
     const [yes, no] = builder.fork(condition);
-    if (node.type !== 'BinaryExpression' || !MIRRORED[node.operator]) return { yes: [yes], no: [no] };
+    if (node.type !== 'BinaryExpression' || !MIRRORED[node.operator] || condition.op === 'select')
+      return { yes: [yes], no: [no] };
     return { yes: [this.#refine(yes, node, condition, true)], no: [this.#refine(no, node, condition, false)] };
   }
 
-  /** Gives the variables of a pattern their values. */
-  bind(pattern: Syntax.Pattern, value: Operand): void {
-    if (pattern.type !== 'ObjectPattern') {
-      this.#reference(pattern).set(value, this.#at(pattern));
-      return;
-    }
-    if (isNode(value) && !value.array) refuseAs('an object', value, this.#at(pattern), USUAL_FORM);
-    for (const { key, value: inner } of pattern.properties as Syntax.AssignmentProperty[]) {
-      const name = key.type === 'Identifier' ? key.name : String((key as Syntax.Literal).value);
-      this.bind(inner, this.#member(value, name, this.#at(key)));
-    }
-  }
-
   #at(node: Syntax.AnyNode): Location {
-    return this.#function.locate(node);
+    return this.#scope.unit.checked.locate(node);
   }
 
   /** Notes what a comparison has shown about the variables in it. That is what bounds a loop's counter. */
@@ -150,7 +146,7 @@ export class Expressions {
     const builder = this.#builder;
     builder.join([path]);
     for (const [side, operand] of [left, right].entries()) {
-      const variable = operand.type === 'Identifier' && this.#function.variables.get(operand);
+      const variable = this.references.variableOf(operand);
       if (!variable || builder.bindings.get(variable) !== inputs[side] || !mayRefine(inputs[side])) continue;
       const relation = (side === 0 ? operator : MIRRORED[operator]) as Relation;
       builder.bindings.set(variable, builder.add({ op: 'refine', relation, holds }, [inputs[side], inputs[1 - side]]));
@@ -173,19 +169,32 @@ export class Expressions {
     return value;
   }
 
-  #shortCircuit(operator: string, left: Node, right: () => Operand): Operand {
+  /** A literal on the right needs no branch, so that `x[k] = (x[k] ?? 0) + 1` stays one update. */
+  #logical({ operator, left, right }: Syntax.LogicalExpression): Operand {
+    const first = this.primitive(left);
+    if (right.type !== 'Literal' || typeof right.value !== 'number' || first.isBig || operator === '&&')
+      return this.#shortCircuit(operator, first, () => this.evaluate(right));
+    const [test, second] = [this.#testOf(operator, first), this.primitive(right)];
+    return this.#builder.apply('select', test, ...(operator === '||' ? [first, second] : [second, first]));
+  }
+
+  #testOf(operator: string, left: Node): Node {
     const builder = this.#builder;
-    const [yes, no] = builder.fork(operator === '??' ? builder.apply('===', left, builder.constant(undefined)) : left);
+    return operator === '??' ? binary(builder, '===', left, builder.constant(undefined)) : truthOf(builder, left);
+  }
+
+  #shortCircuit(operator: string, left: Node, right: () => Operand): Operand {
+    const [yes, no] = this.#builder.fork(this.#testOf(operator, left));
     return this.#choose(operator === '||' ? { yes: [no], no: [yes] } : { yes: [yes], no: [no] }, right, () => left);
   }
 
   #assignment({ left, operator, right }: Syntax.AssignmentExpression): Operand {
-    if (left.type === 'ObjectPattern') {
+    if (left.type === 'ObjectPattern' || left.type === 'ArrayPattern') {
       const value = this.evaluate(right);
-      this.bind(left, value);
+      this.references.bind(left, value);
       return value;
     }
-    const [target, kind] = [this.#reference(left), operator.slice(0, -1)];
+    const [target, kind] = [this.references.to(left), operator.slice(0, -1)];
     const assign = (value: Operand): Operand => {
       target.set(value, this.#at(right));
       return value;
@@ -196,75 +205,24 @@ export class Expressions {
     return assign(binary(this.#builder, kind, before, this.primitive(right)));
   }
 
-  #reference(node: Syntax.AnyNode): Reference {
-    const builder = this.#builder;
-    if (node.type === 'MemberExpression') return this.#memberReference(node);
-    const variable = this.#function.variables.get(node as Syntax.Identifier) as Variable;
-    return {
-      get: () =>
-        variable
-          ? (builder.bindings.get(variable) ?? builder.constant(undefined))
-          : lowerGlobal(builder, (node as Syntax.Identifier).name),
-      set: (value) => void builder.bindings.set(variable, value),
-    };
-  }
-
-  #memberReference(node: Syntax.MemberExpression): Reference {
-    const { property } = node;
-    const [object, at] = [this.evaluate(node.object), this.#at(node)];
-    let name = node.computed ? undefined : (property as Syntax.Identifier).name;
-    if (property.type === 'Literal' && typeof property.value === 'string') name = property.value;
-    if (name === undefined) {
-      const index = this.primitive(property);
-      if (isNode(object) && object.array) {
-        const { array } = object;
-        return {
-          get: () => this.#arrays.load(object, index),
-          set: (value, where) => {
-            checkWritable(array, at);
-            this.#arrays.store(object, index, primitiveOf({ value, at: where }));
-          },
-        };
-      }
-      if (object.op !== 'namespace') refuseAs('an array', object, at, 'Pass a vector, as in { read: … }');
-      const problem = 'only vectors and arrays of numbers take an index that varies';
-      name = String(
-        numberIn(index) ??
-          refuse(this.#at(property), problem, `For structs use an array for each member. ${USUAL_FORM}`),
-      );
-    }
-    const value = this.#member(object, name, this.#at(property));
-    return {
-      get: () => value,
-      set: () => refuse(at, 'only variables and elements can be assigned', 'Copy it to a variable'),
-    };
-  }
-
-  #member(object: Operand, name: string, at: Location): Operand {
-    if (object.op === 'namespace') return object.member(name, at);
-    if (!isNode(object) || !object.array) refuseAs('an object', object, at, 'Use operators and the functions of Math');
-    if (name !== 'length') refuse(at, `in a kernel an array has no ${name}`, 'Use x[k] and x.length, in a loop');
-    return this.#arrays.lengthOf(object);
-  }
-
   #newArray(node: Syntax.NewExpression): Node {
-    const [callee, [first, second], at] = [node.callee as Syntax.Identifier, node.arguments, this.#at(node)];
-    if (this.#function.variables.has(callee)) refuse(at, `${callee.name} is a variable here`, 'Rename the variable');
-    const values =
-      first?.type === 'ArrayExpression'
-        ? first.elements.map((each) => this.primitive(each as Syntax.Expression))
-        : undefined;
-    const given = values || !first || second ? undefined : this.evaluate(first);
-    const length = second ? undefined : (values?.length ?? (given && isNode(given) ? numberIn(given) : undefined));
-    if (length === undefined || !Number.isInteger(length) || length < 0)
+    const [{ arrays }, builder, at] = [this.#lowering, this.#builder, this.#at(node)];
+    const [callee, [first, second]] = [node.callee as Syntax.Identifier, node.arguments];
+    if (this.references.variableOf(callee)) refuse(at, `${callee.name} is a variable here`, 'Rename the variable');
+    const given = first && !second ? this.evaluate(first) : undefined;
+    const count = given && isNode(given) ? numberIn(given) : undefined;
+    const length = count ?? (given && isNode(given) ? given.array?.length : given?.op === 'composite' && given.length);
+    if (typeof length !== 'number' || !Number.isInteger(length) || length < 0)
       refuse(
         at,
-        'the length of a local array must be a constant whole number, made of literals and operators',
-        USE_LOCAL_ARRAY,
+        'the length of a local array must be a constant whole number',
+        `List a constant in uses. ${USE_LOCAL_ARRAY}`,
       );
-    const array = this.#arrays.create(ARRAY_CLASSES.get(callee.name) as ElementType, length, at);
-    for (const [index, value] of values?.entries() ?? [])
-      this.#arrays.store(array, this.#builder.constant(index), value);
+    const array = arrays.create(ARRAY_CLASSES.get(callee.name) as ElementType, length, at);
+    for (let index = 0; count === undefined && index < length; index++) {
+      const [to, from] = [array, given as Operand].map((each) => elementOf(arrays, each, builder.constant(index), at));
+      to.set(from.get(), at);
+    }
     return array;
   }
 }

@@ -1,11 +1,23 @@
-// What `Math`, `Number`, `Atomics` and the conversions of 16-bit floats stand for.
+// What `Math`, `Number`, `BigInt` and `Atomics` stand for.
 
+import { isBigElement } from '../../ir/ir.js';
 import { refuse } from '../../refusal.js';
 import type { AtomicName, Node, Operator } from '../graph.js';
 import { USE_LOCAL_ARRAY } from '../syntax.js';
-import { checkWritable } from './arrays.js';
+import { checkWritable, storedIn } from './arrays.js';
+import { toBigint, toNumber, wrapTo } from './bigints.js';
 import type { Builder } from './builder.js';
-import { type Callable, isNode, type Namespace, type Operand, primitiveOf } from './operands.js';
+import {
+  type Argument,
+  bigOf,
+  type Callable,
+  type Composite,
+  fixed,
+  isNode,
+  type Operand,
+  plainOf,
+  primitiveOf,
+} from './operands.js';
 import { binary, numberIn } from './operators.js';
 
 const words = (text: string): string[] => text.split(' ');
@@ -14,30 +26,27 @@ const MATH_OPERATORS = words('abs ceil clz32 floor fround round sign sqrt trunc'
 const MATH_CALLS = words(
   'acos acosh asin asinh atan atanh cbrt cos cosh exp expm1 log log10 log1p log2 sin sinh tan tanh',
 );
-const ATOMICS = words('add sub and or xor exchange compareExchange');
-export const HALF_CONVERSIONS = words('fromFloat16 toFloat16 fromBfloat16 toBfloat16');
+const ATOMICS = words('add sub and or xor exchange compareExchange load store');
 
-/** The remedies for functions that `Math` and `Atomics` lack in a kernel. */
+/** The remedies for functions that `Math` lacks in a kernel. */
 const REMEDIES = new Map([
-  ['random', 'Hash i and a seed with Math.imul, or pass a vector of random numbers'],
+  ['random', 'Write random(seed, i), from the third parameter of each'],
   ['f16round', 'Write fromFloat16(toFloat16(v)), from the third parameter of each'],
-  ['load', 'Write Atomics.or(vector, index, 0), with the vector as { write: … } in params'],
-  ['store', 'Write Atomics.exchange(vector, index, value)'],
 ]);
 
-/** A function of primitives. Arguments that are missing from the first `arity` are undefined. */
-function numeric(builder: Builder, arity: number, lower: (...inputs: Node[]) => Node): Callable {
+/** A function of numbers. Arguments that are missing from the first `arity` are undefined. */
+export function numeric(builder: Builder, arity: number, lower: (...inputs: Node[]) => Node): Callable {
   return {
     op: 'callable',
     call(args) {
-      const inputs = args.map(primitiveOf);
+      const inputs = args.map(plainOf);
       while (inputs.length < arity) inputs.push(builder.constant(undefined));
       return lower(...inputs);
     },
   };
 }
 
-export function unaryFunction(builder: Builder, name: string): Callable {
+function unaryFunction(builder: Builder, name: string): Callable {
   return numeric(builder, 1, (a) => builder.apply(name as Operator, a));
 }
 
@@ -60,7 +69,7 @@ function hypotOfMany(builder: Builder, terms: readonly Node[]): Node {
   );
 }
 
-function mathFunction(builder: Builder, name: string): Callable | undefined {
+export function mathFunction(builder: Builder, name: string): Callable | undefined {
   const call = (...inputs: Node[]): Node => builder.add({ op: 'call', name }, inputs);
   const fold =
     (ofNone: number, first: Operator, next: (a: Node, b: Node) => Node) =>
@@ -102,18 +111,36 @@ function mathFunction(builder: Builder, name: string): Callable | undefined {
   }
 }
 
-function atomic(builder: Builder, name: AtomicName): Callable {
+/** As `Atomics` reads an index or a value: NaN and -0 become 0. */
+function toInteger(builder: Builder, value: Node): Node {
+  const whole = builder.apply('trunc', value);
+  return builder.apply('select', whole, whole, builder.constant(0));
+}
+
+function atomic(builder: Builder, name: string): Callable {
   return {
     op: 'callable',
-    call([first, ...rest], at) {
-      const vector = first && isNode(first.value) ? first.value : undefined;
-      if (vector?.array?.space !== 'global' || !/^u?int32$/.test(vector.array.element))
-        refuse(first?.at ?? at, 'Atomics needs a vector of int32 or uint32', 'Use one of those, with scaled numbers');
-      checkWritable(vector.array, first.at);
-      const arity = name === 'compareExchange' ? 3 : 2;
-      const lower = (...inputs: Node[]): Node =>
-        builder.add({ op: 'atomic', name }, [vector, ...inputs.slice(0, arity)]);
-      return numeric(builder, arity, lower).call(rest, at);
+    call(args, at) {
+      const nothing: Argument = { value: builder.constant(undefined), at };
+      const [first = nothing, place = nothing, ...rest] = args;
+      const vector = first.value as Node;
+      const array = isNode(first.value) ? vector.array : undefined;
+      if (!array || array.space === 'param' || !array.element.includes('int'))
+        refuse(first.at, 'Atomics needs a vector or a local array of integers', 'Use += for floats and for members');
+      const [index, zero] = [plainOf(place), builder.constant(isBigElement(array.element) ? 0n : 0)];
+      if (name === 'load' && !array.writable) {
+        const loaded = builder.apply('load', vector, toInteger(builder, index));
+        return loaded.isBig ? loaded : builder.apply('select', loaded, loaded, zero);
+      }
+      checkWritable(array, first.at);
+      if (name === 'load') return builder.add({ op: 'atomic', name: 'or' }, [vector, index, zero]);
+      const operands = [rest[0] ?? nothing, ...(name === 'compareExchange' ? [rest[1] ?? nothing] : [])].map((each) =>
+        storedIn(array, each.value, each.at),
+      );
+      const inputs = [vector, index, ...operands];
+      if (name !== 'store') return builder.add({ op: 'atomic', name: name as AtomicName }, inputs);
+      builder.add({ op: 'atomic', name: 'exchange' }, inputs);
+      return operands[0].isBig ? operands[0] : toInteger(builder, operands[0]);
     },
   };
 }
@@ -122,10 +149,31 @@ function namespace(
   title: string,
   find: (name: string) => Operand | undefined,
   remedy: (name: string) => string,
-): Namespace {
+): Composite {
   return {
-    op: 'namespace',
-    member: (name, at) => find(name) ?? refuse(at, `a kernel has no ${title}.${name}`, remedy(name)),
+    op: 'composite',
+    member: (name, at) => fixed(find(name) ?? refuse(at, `a kernel has no ${title}.${name}`, remedy(name))),
+  };
+}
+
+/** `Number` and `BigInt` convert their argument, and have members too. */
+function conversion(builder: Builder, convert: typeof toNumber, { member }: Composite): Callable {
+  return {
+    op: 'callable',
+    member,
+    call: ([first]) => convert(builder, first ? primitiveOf(first) : builder.constant(0)),
+  };
+}
+
+function wrapping(builder: Builder, name: 'asIntN' | 'asUintN'): Callable {
+  return {
+    op: 'callable',
+    call([count, value], at) {
+      const bits = count && numberIn(plainOf(count));
+      if (!value || !Number.isInteger(bits) || (bits as number) < 0)
+        refuse(at, 'the number of bits must be a constant whole number', `Write BigInt.${name}(64, value)`);
+      return wrapTo(builder, name, bigOf(value), bits as number);
+    },
   };
 }
 
@@ -148,18 +196,30 @@ export function lowerGlobal(builder: Builder, global: string): Operand {
         (name) => constantOf(builder, Math, name) ?? mathFunction(builder, name),
         (name) => REMEDIES.get(name) ?? 'Write it out',
       );
-    case 'Number':
-      return namespace(
-        global,
-        (name) =>
-          name === 'isNaN' || name === 'isFinite' ? unaryFunction(builder, name) : constantOf(builder, Number, name),
-        () => 'Use Number.isNaN, Number.isFinite, or a comparison such as Math.trunc(v) === v',
+    case 'Number': {
+      const find = (name: string): Operand | undefined =>
+        name === 'isNaN' || name === 'isFinite' ? unaryFunction(builder, name) : constantOf(builder, Number, name);
+      const remedy = 'Use Number.isNaN, Number.isFinite, or a comparison such as Math.trunc(v) === v';
+      return conversion(
+        builder,
+        toNumber,
+        namespace(global, find, () => remedy),
       );
+    }
+    case 'BigInt': {
+      const find = (name: string): Operand | undefined =>
+        name === 'asIntN' || name === 'asUintN' ? wrapping(builder, name) : undefined;
+      return conversion(
+        builder,
+        toBigint,
+        namespace(global, find, () => 'Use BigInt.asIntN or BigInt.asUintN'),
+      );
+    }
     case 'Atomics':
       return namespace(
         global,
-        (name) => (ATOMICS.includes(name) ? atomic(builder, name as AtomicName) : undefined),
-        (name) => REMEDIES.get(name) ?? `Use one of ${ATOMICS.join(', ')}`,
+        (name) => (ATOMICS.includes(name) ? atomic(builder, name) : undefined),
+        () => `Use one of ${ATOMICS.join(', ')}`,
       );
     default:
       return namespace(

@@ -1,43 +1,152 @@
-// Checked functions become one program, with a copy of a helper for each call. It refuses what
+// Checked functions become one program, with a copy of a function for each call. It refuses what
 // depends on the parameters, such as a store to a vector that is only read.
-
-import { refuse } from '../../refusal.js';
-import type { CheckedFunction } from '../check.js';
+import type { Function as FunctionNode } from 'acorn';
+import { MOST_REENTRIES } from '../../limits.js';
+import { type Location, Refusal, refuse } from '../../refusal.js';
+import type { FunctionText, Outside } from '../definition.js';
+import type { Functions } from '../functions.js';
 import type { Parameter, Program } from '../graph.js';
-import { lowerArguments } from './arguments.js';
+import { RECURSION, SPLIT_UP } from '../syntax.js';
+import { type Listed, nameOf, type Path, remedyForUses } from '../uses.js';
+import { lowerArguments, lowerCoordinates } from './arguments.js';
 import { Arrays } from './arrays.js';
 import { Builder } from './builder.js';
-import { HALF_CONVERSIONS, unaryFunction } from './globals.js';
-import type { Callable, Namespace } from './operands.js';
+import { builtInsOf } from './built-ins.js';
+import { lowerGlobal, mathFunction } from './globals.js';
+import { Literals } from './literals.js';
+import { type Callable, namespace, type Operand } from './operands.js';
+import { type Lowering, Scope } from './scope.js';
 import { Body } from './statements.js';
 
-export function lower(
-  each: CheckedFunction,
-  helpers: ReadonlyMap<string, CheckedFunction>,
-  parameters: readonly Parameter[],
-): Program {
-  const start = each.locate(each.tree.params[1] ?? each.tree);
-  const builder = new Builder(start);
-  const arrays = new Arrays(builder);
+class KernelLowering implements Lowering {
+  readonly builder: Builder;
+  readonly arrays: Arrays;
+  readonly literals: Literals;
+  readonly #functions: Functions;
+  readonly #start: Location;
+  readonly #builtIns: Map<string, Callable>;
+  readonly #outside = new Map<Outside, Operand>();
+  /** For each function, how many of its calls are being lowered. */
+  readonly #entered = new Map<FunctionNode, number>();
 
-  const inlined = (helper: CheckedFunction): Callable => ({
-    op: 'callable',
-    call(args) {
-      const wrong = args.find(({ value }) => value.op === 'callable' || value === helpersObject);
-      if (wrong) refuse(wrong.at, 'a helper takes no functions', 'Call the function in each, and pass its result');
-      return new Body(helper, builder, arrays).lower(args.map(({ value }) => value));
-    },
-  });
-  const callables = new Map([
-    ...HALF_CONVERSIONS.map((name) => [name, unaryFunction(builder, name)] as const),
-    ...[...helpers].map(([name, helper]) => [name, inlined(helper)] as const),
-  ]);
-  const helpersObject: Namespace = {
-    op: 'namespace',
-    member: (name, at) => callables.get(name) ?? refuse(at, `there is no helper ${name}`, 'Add it to helpers'),
-  };
+  constructor(functions: Functions, assignedLiterals: Set<object>) {
+    const { tree, locate } = functions.of(functions.each).checked;
+    this.#functions = functions;
+    this.#start = locate(tree.params[1] ?? tree);
+    this.builder = new Builder(this.#start);
+    this.arrays = new Arrays(this.builder);
+    this.literals = new Literals(this.builder, assignedLiterals);
+    this.#builtIns = builtInsOf(this.builder);
+  }
 
-  const args = [builder.apply('index'), lowerArguments(builder, parameters, start), helpersObject];
-  new Body(each, builder, arrays).lower(args);
-  return { parameters, blocks: builder.finish() };
+  lower(parameters: readonly Parameter[]): Program {
+    const [{ builder, arrays, literals }, { each, helpers, rank }, at] = [this, this.#functions, this.#start];
+    const third = namespace((name, where) => {
+      const helper = helpers.get(name);
+      if (helper) return this.#lowerOutside(helper, name, where);
+      return this.#builtIns.get(name) ?? refuse(where, `there is no helper ${name}`, 'Add it to helpers');
+    });
+    const coordinates = lowerCoordinates(builder, parameters, rank);
+    const args = [
+      rank > 0 ? literals.make(coordinates) : coordinates[0],
+      lowerArguments(builder, arrays, parameters, at),
+      third,
+    ];
+    this.#callableOf(each).call(
+      args.map((value) => ({ value, at })),
+      at,
+    );
+    const blocks = builder.finish();
+    arrays.finish(blocks.some(({ nodes }) => nodes.some(({ op }) => op === 'barrier')));
+    return { parameters, blocks, rank };
+  }
+
+  closure(fn: FunctionNode, scope: Scope): Callable {
+    return {
+      op: 'callable',
+      call: (args, at) => {
+        const entered = this.#entered.get(fn) ?? 0;
+        if (entered === MOST_REENTRIES) refuse(at, ...RECURSION);
+        this.#entered.set(fn, entered + 1);
+        const before = this.builder.at;
+        const result = new Body(this, fn, scope).lower(args.map(({ value }) => value));
+        this.builder.at = before;
+        this.#entered.set(fn, entered);
+        return result;
+      },
+    };
+  }
+
+  #callableOf(text: FunctionText): Callable {
+    const { checked, listed } = this.#functions.of(text);
+    const missing = (path: Path, at: Location): never =>
+      refuse(
+        at,
+        `${nameOf(path)} is a variable from outside the function`,
+        remedyForUses(listed, [path], text !== this.#functions.each),
+      );
+    const outside = (name: string, at: Location): Operand =>
+      listed.some(({ path }) => path[0] === name)
+        ? this.#lowerPath(listed, [name], at, missing)
+        : lowerGlobal(this.builder, name);
+    return this.closure(checked.tree, new Scope(this.builder, { checked, outside }));
+  }
+
+  /** What is listed under a path, or else an object with the members that are listed. */
+  #lowerPath(all: readonly Listed[], path: Path, at: Location, missing: (path: Path, at: Location) => never): Operand {
+    const listed = all.filter((each) => path.every((name, level) => each.path[level] === name));
+    const whole = listed.find((each) => each.path.length === path.length);
+    if (whole) return this.#lowerOutside(whole.value, path.join('.'), at);
+    if (listed.length === 0) missing(path, at);
+    return namespace((name, where) => this.#lowerPath(listed, [...path, name], where, missing));
+  }
+
+  #lowerOutside(value: Outside, title: string, at: Location): Operand {
+    if (!this.#outside.has(value)) this.#outside.set(value, this.#operandOf(value, title, at));
+    return this.#outside.get(value) as Operand;
+  }
+
+  #operandOf(value: Outside, title: string, at: Location): Operand {
+    switch (value.kind) {
+      case 'constant':
+        return this.builder.addAtStart({ op: 'constant', value: value.value });
+      case 'function':
+        return this.#callableOf(value);
+      case 'builtIn':
+        return this.#builtIns.get(value.name) as Callable;
+      case 'math':
+        return (
+          mathFunction(this.builder, value.name) ?? refuse(at, `a kernel has no Math.${value.name}`, 'Write it out')
+        );
+      case 'array':
+        return this.literals.make(value.elements.map((each, k) => this.#lowerOutside(each, `${title}[${k}]`, at)));
+      case 'object':
+        return namespace((name, where) => {
+          const member = value.members.get(name);
+          if (member) return this.#lowerOutside(member, `${title}.${name}`, where);
+          return refuse(where, `${title} has no member ${name}`, `Use one of ${[...value.members.keys()].join(', ')}`);
+        });
+      default:
+        return refuse(
+          at,
+          `${title} is ${value.description}, which a kernel cannot take from outside`,
+          'Pass data as a vector in params. uses takes numbers, bigints, booleans, functions, and plain objects and arrays of those',
+        );
+    }
+  }
+}
+
+/** Which literals have members that are assigned shows only as they are lowered, so it may take a second attempt. */
+export function lower(functions: Functions, parameters: readonly Parameter[]): Program {
+  for (const assigned = new Set<object>(); ; ) {
+    const [known, lowering] = [assigned.size, new KernelLowering(functions, assigned)];
+    try {
+      const program = lowering.lower(parameters);
+      if (assigned.size === known) return program;
+    } catch (error) {
+      if (error instanceof RangeError && /stack/.test(error.message))
+        refuse(lowering.builder.at, 'the functions and their statements are nested too deeply', SPLIT_UP);
+      if (assigned.size === known || !(error instanceof Refusal)) throw error;
+    }
+  }
 }

@@ -1,5 +1,6 @@
 // JavaScript's binary operators as nodes. Constants are folded, so that `4 * 4` can be the length of a local array.
 import type { Node, Operator } from '../graph.js';
+import { bigBinary, bigUnary } from './bigints.js';
 import type { Builder } from './builder.js';
 
 const FOLDS: Record<string, ((a: number, b: number) => number) | undefined> = {
@@ -30,6 +31,7 @@ function power(builder: Builder, base: Node, exponent: Node): Node {
 }
 
 export function binary(builder: Builder, operator: string, a: Node, b: Node): Node {
+  if (a.isBig || b.isBig) return bigBinary(builder, operator, a, b);
   const [fold, left, right] = [FOLDS[operator], numberIn(a), numberIn(b)];
   if (fold && left !== undefined && right !== undefined) return builder.constant(fold(left, right));
   if (operator === '**') return power(builder, a, b);
@@ -38,8 +40,14 @@ export function binary(builder: Builder, operator: string, a: Node, b: Node): No
 }
 
 export function unary(builder: Builder, operator: string, a: Node): Node {
+  if (a.isBig) return bigUnary(builder, operator, a);
   const number = numberIn(a);
   if (operator === '-') return number === undefined ? builder.apply('negate', a) : builder.constant(-number);
   if (operator === '~') return binary(builder, '^', a, builder.constant(-1));
   return builder.apply(operator === '+' ? 'toNumber' : '!', a);
+}
+
+/** A node that is no bigint, and is truthy just if this one is. */
+export function truthOf(builder: Builder, node: Node): Node {
+  return node.isBig ? builder.apply('!', unary(builder, '!', node)) : node;
 }

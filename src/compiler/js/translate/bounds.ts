@@ -7,7 +7,7 @@ import type { Builder } from '../../ir/builder.js';
 import { isFloat, LONGEST_NARROW, type Value } from '../../ir/ir.js';
 import { type Node, type NodeOf, type Program, stepOf } from '../graph.js';
 import type { TypeOf } from '../infer/infer.js';
-import { isEmpty } from '../infer/value-type.js';
+import { isEmpty, isWithin } from '../infer/value-type.js';
 import type { Memories } from './memory.js';
 import { asInteger, type JsValue } from './values.js';
 
@@ -25,7 +25,7 @@ interface Interval {
 
 /** A longer expression is not followed. */
 const MOST_NODES = 64;
-const IS_LATE = new Set(['phi', 'load', 'store', 'atomic', 'local', 'call']);
+const IS_LATE = new Set(['phi', 'load', 'store', 'atomic', 'local', 'call', 'lane', 'stride', 'random', 'normal']);
 const WORD = 2 ** 31 - 1;
 
 export class Bounds {
@@ -54,7 +54,7 @@ export class Bounds {
         (sum, input) => sum + (this.#sizes.get(input) ?? Infinity),
         1,
       );
-      if (size <= MOST_NODES && !IS_LATE.has(op)) this.#sizes.set(node, size);
+      if (size <= MOST_NODES && !IS_LATE.has(op) && !node.isBig) this.#sizes.set(node, size);
       if ((op === 'load' || op === 'store') && inputs[0].op !== 'phi') this.#prove(node, memories.lengthOf(inputs[0]));
     }
   }
@@ -123,6 +123,11 @@ export class Bounds {
     if (node.op === 'refine') return this.#refined(node);
     if (op === 'toNumber') return this.#interval(inputs[0]);
     if (op === 'phi') return this.#counter(node);
+    // The test must come out the same for all threads of a group.
+    if (op === 'lane') return { low: { value: this.#code.constant('i64', 0), min: 0, max: 0 } };
+    // An index that is shown to be in bounds of all the records is in those of their vector.
+    if (op === 'asIndex' && (!inputs[1] || isWithin(this.#typeOf(inputs[0]), type.min, type.max)))
+      return this.#interval(inputs[0]);
     const isComposed = ['+', '-', '*', 'min', 'max'].includes(op) && !(this.#sizes.has(node) && op[0] === 'm');
     if (!isComposed) return this.#sizes.has(node) ? this.#leaf(node) : {};
     const [a, b] = inputs.map((input) => this.#interval(input));

@@ -1,23 +1,42 @@
 // Arrays and arguments as memories, and the guards of their accesses.
+import type { Place as ElementPlace } from '../../ir/atomics.js';
 import type { Builder } from '../../ir/builder.js';
-import { bytesOf, type ElementType, isFloat, type Memory, type Stored, typeOfStored, type Value } from '../../ir/ir.js';
-import { type ArrayInfo, arraysOf, type Node, type Parameter, type Place } from '../graph.js';
+import {
+  bytesOf,
+  type ElementType,
+  isFloat,
+  type Memory,
+  type Stored,
+  sharedBytesOf,
+  typeOfStored,
+  type Value,
+} from '../../ir/ir.js';
+import { type ArrayInfo, arraysOf, type Node, nodesOf, type Parameter, type Place, type Program } from '../graph.js';
 import { isWithin, type ValueType } from '../infer/value-type.js';
 import { fromHalf } from './bits.js';
-import { asFloat, asInteger, isNotANumber, type JsValue, newValue } from './values.js';
+import { asFloat, asInteger, heldAsNumber, isNotANumber, type JsValue, newValue } from './values.js';
 
 /** One of the arrays that an access may go to. The access is made if `guard` is true. */
-export interface Element {
-  readonly memory: Memory;
-  readonly index: Value;
-  readonly guard: Value;
+export interface Element extends ElementPlace {
+  readonly array: Node;
 }
 
 const isHalf = (element: ElementType): boolean => element.endsWith('float16');
 
-function storedAs(element: ElementType): Stored {
-  const kind = element.startsWith('float') && !isHalf(element) ? 'f' : /^int|32$/.test(element) ? 's' : 'u';
+export function storedAs(element: ElementType): Stored {
+  const kind = element.startsWith('float') && !isHalf(element) ? 'f' : /^int|32|64/.test(element) ? 's' : 'u';
   return `${kind}${8 * bytesOf(element)}` as Stored;
+}
+
+/** Where each of the outer call's arrays lies in a group's shared memory, and the bytes that they take together. */
+export function placeSharedArrays(program: Program): { places: Map<Node, number>; bytes: number } {
+  const all = { places: new Map<Node, number>(), bytes: 0 };
+  for (const node of nodesOf(program)) {
+    if (node.op !== 'local' || !node.array?.isShared) continue;
+    all.places.set(node, all.bytes);
+    all.bytes += sharedBytesOf((node.array.length as number) * bytesOf(node.array.element));
+  }
+  return all;
 }
 
 export class Memories {
@@ -25,12 +44,20 @@ export class Memories {
   readonly #parameters: readonly Parameter[];
   /** The type of lengths and of `i`. */
   readonly #width: 'i32' | 'i64';
+  readonly #sharedPlaces: ReadonlyMap<Node, number> | undefined;
   readonly #known = new Map<string, Memory>();
   readonly #localNumbers = new Map<Node, number>();
   /** Each copy of the kernel's code has local arrays of its own, so that passes treat them apart. */
   #locals = new Map<Node, Memory>();
 
-  constructor(code: Builder, parameters: readonly Parameter[], width: 'i32' | 'i64') {
+  /** Without `sharedPlaces`, each call has one thread, and all its arrays are local. */
+  constructor(
+    code: Builder,
+    parameters: readonly Parameter[],
+    width: 'i32' | 'i64',
+    sharedPlaces?: ReadonlyMap<Node, number>,
+  ) {
+    this.#sharedPlaces = sharedPlaces;
     this.#code = code;
     this.#parameters = parameters;
     this.#width = width;
@@ -42,22 +69,35 @@ export class Memories {
 
   /** For an argument or a local array. */
   of(array: Node): Memory {
-    const { space, element, length } = array.array as ArrayInfo;
-    if (array.op === 'argument') return this.#among(space, storedAs(element), array.place, length);
+    const { space, element, length, perRecord } = array.array as ArrayInfo;
+    if (array.op === 'argument') return this.#among(space, storedAs(element), array.place, length, perRecord);
     if (!this.#localNumbers.has(array)) this.#localNumbers.set(array, this.#localNumbers.size);
-    const place = this.#localNumbers.get(array) as number;
-    if (!this.#locals.has(array)) this.#locals.set(array, { space, stored: storedAs(element), place, length });
+    const shared = this.#sharedPlaces?.get(array);
+    const place = shared ?? (this.#localNumbers.get(array) as number);
+    if (!this.#locals.has(array))
+      this.#locals.set(array, {
+        space: shared === undefined ? space : 'shared',
+        stored: storedAs(element),
+        place,
+        length,
+      });
     return this.#locals.get(array) as Memory;
   }
 
+  /** In elements. */
   lengthOf(array: Node): Value {
+    return this.#code.applyTo('mul', this.countOf(array), array.array?.perRecord ?? 1);
+  }
+
+  /** Its `length`, which for a member of records counts those. */
+  countOf(array: Node): Value {
     if (array.op !== 'argument' || array.array?.space !== 'global')
       return this.#code.constant('i32', array.array?.length as number);
-    return this.#read(this.#width === 'i32' ? 's32' : 's64', { ...array.place, offset: 8 });
+    return this.read(this.#width === 'i32' ? 's32' : 's64', { ...array.place, offset: 8 });
   }
 
   argument(place: Place, element: ElementType, type: ValueType): JsValue {
-    return this.loaded(element, this.#read(storedAs(element), place), type, this.#code.false);
+    return this.loaded(element, this.read(storedAs(element), place), type, this.#code.false);
   }
 
   loaded(element: ElementType, operand: Value, type: ValueType, isMissing: Value): JsValue {
@@ -99,17 +139,23 @@ export class Memories {
       flags.push(
         code.apply('eq', given.type.isWhole ? given.operand : code.convert(given.held, position), given.operand),
       );
-    return { memory: this.of(array), index: code.convert(length.type, position), guard: code.and(...flags) };
+    return { array, memory: this.of(array), index: code.convert(length.type, position), guard: code.and(...flags) };
   }
 
-  #read(stored: Stored, place: Place): Value {
+  read(stored: Stored, place: Place): Value {
     return this.#code.make('argument', typeOfStored(stored), [], { memory: this.#among('param', stored, place, 1) });
   }
 
-  #among(space: Memory['space'], stored: Stored, { parameter, offset }: Place, length: number | undefined): Memory {
+  #among(
+    space: Memory['space'],
+    stored: Stored,
+    { parameter, offset }: Place,
+    length: number | undefined,
+    perRecord?: number,
+  ): Memory {
     const place = this.#parameters[parameter].offset + offset;
     const key = `${space} ${stored} ${place} ${length}`;
-    if (!this.#known.has(key)) this.#known.set(key, { space, stored, place, length });
+    if (!this.#known.has(key)) this.#known.set(key, { space, stored, place, length, perRecord });
     return this.#known.get(key) as Memory;
   }
 }
@@ -128,4 +174,20 @@ export function atomicIndex(code: Builder, index: JsValue): JsValue {
   const whole = isFloat(held) ? code.apply('trunc', index.operand) : asInteger(code, index, held);
   const operand = code.apply('select', isNotANumber(code, index), code.constant(whole.type, 0), whole);
   return newValue(code, { ...index.type, min: -Infinity }, held, operand);
+}
+
+/** See `asIndex` in graph.ts. `type` has the limits of the result. */
+export function asIndex(code: Builder, index: JsValue, type: ValueType): JsValue {
+  const { held, operand } = index;
+  const whole = asInteger(code, index, held === 'i32' ? held : 'i64');
+  const isIndex = code.and(
+    type.min > type.max ? code.false : code.not(code.or(index.nan, index.isBoolean)),
+    isFloat(held) ? code.apply('eq', code.convert(held, whole), operand) : code.true,
+    index.type.min >= type.min || type.min > type.max
+      ? code.true
+      : code.apply('le', code.constant(whole.type, type.min), whole),
+    index.type.max <= type.max || type.min > type.max ? code.true : code.applyTo('le', whole, type.max),
+  );
+  const to = heldAsNumber(type);
+  return newValue(code, type, to, code.convert(to === 'i64' ? to : 'i32', whole), { nan: code.not(isIndex) });
 }

@@ -1,54 +1,35 @@
 // Translates the nodes of one copy of a kernel's code.
 import type { Builder } from '../../ir/builder.js';
-import type { Value } from '../../ir/ir.js';
-import type { Update } from '../access/updates.js';
-import { type ArrayInfo, type Node, type NodeOf, numberOf } from '../graph.js';
-import type { TypeOf } from '../infer/infer.js';
-import { isNever, isWithin, NEVER, SINGLE, typeOfElement, type ValueType } from '../infer/value-type.js';
+import { type ElementType, isBigElement, type Value } from '../../ir/ir.js';
+import { chainOf, type Update } from '../access/updates.js';
+import type { ArrayInfo, Node, NodeOf } from '../graph.js';
+import { isNever, NEVER, SINGLE, type ValueType } from '../infer/value-type.js';
+import { Accesses } from './accesses.js';
 import { Arithmetic } from './arithmetic.js';
+import { Bigints } from './bigints.js';
 import { fromHalf, isBitwise, toHalf, translateBitwise } from './bits.js';
 import { isTest, translateTest } from './comparisons.js';
-import { atomicIndex, clamped, type Element, type Memories } from './memory.js';
-import {
-  asFloat,
-  asInteger,
-  constantValue,
-  convert,
-  FLAGS,
-  heldIn,
-  isTruthy,
-  type JsValue,
-  machineType,
-  newValue,
-} from './values.js';
+import type { Context } from './context.js';
+import { asIndex, clamped } from './memory.js';
+import { translateRandom } from './random.js';
+import type { Operands } from './updates.js';
+import { asFloat, constantValue, convert, FLAGS, heldIn, isTruthy, type JsValue, newValue } from './values.js';
 
-export interface Context {
-  readonly code: Builder;
-  readonly memories: Memories;
-  readonly typeOf: TypeOf;
-  /** The type of `i`. */
-  readonly width: 'i32' | 'i64';
-  /** The updates that calls may meet in, by their store. */
-  readonly shared: ReadonlyMap<Node, Update>;
-}
-
-const STEPS: Record<string, string> = { '+': 'add', '-': 'sub', '*': 'mul', '&': 'and', '|': 'or', '^': 'xor' };
-
-export class Nodes {
+export class Nodes implements Operands {
   readonly #context: Context;
   readonly #code: Builder;
-  readonly #proven: ReadonlySet<Node>;
   readonly #arithmetic: Arithmetic;
+  readonly #bigints: Bigints;
+  readonly #accesses: Accesses;
   readonly #values = new Map<Node, JsValue>();
-  /** For the variables that choose between vectors. */
-  readonly #choices = new Map<Node, Value>();
 
-  /** `proven` are the accesses that need no guard. */
-  constructor(context: Context, proven: ReadonlySet<Node>) {
+  /** `proven` are the accesses that need no guard. A cold copy seldom runs. */
+  constructor(context: Context, proven: ReadonlySet<Node>, isCold: boolean) {
     this.#context = context;
     this.#code = context.code;
-    this.#proven = proven;
     this.#arithmetic = new Arithmetic(context.code, this.find);
+    this.#bigints = new Bigints(context.code, this.find);
+    this.#accesses = new Accesses(context, this, proven, isCold);
   }
 
   /** A node that has not been met is translated now. It must depend on no memory and no phi. */
@@ -57,10 +38,36 @@ export class Nodes {
     return this.#values.get(node) as JsValue;
   };
 
+  stored(node: Node, element: ElementType): Value {
+    if (isBigElement(element)) return this.#bigints.find(node, 1)[0];
+    if (element === 'float32') return this.#arithmetic.asSingle(node);
+    if (element === 'float64') return asFloat(this.#code, this.find(node), 'f64');
+    return element === 'clamped' ? clamped(this.#code, this.find(node)) : this.#arithmetic.asInt32(node);
+  }
+
+  /** Nothing but the update's store uses the nodes that this translates again. */
+  recompute(update: Update, old: Value): Value {
+    const { code, memories, typeOf, users } = this.#context;
+    const [array, , value] = update.access.inputs;
+    const { element } = array.array as ArrayInfo;
+    for (const load of update.loads ?? []) {
+      if (load.isBig) this.#bigints.set(load, [old]);
+      else this.#values.set(load, convert(code, memories.loaded(element, old, typeOf(load), code.false), typeOf(load)));
+    }
+    for (const node of chainOf(update, users)) this.add(node);
+    return this.stored(value, element);
+  }
+
   add(node: Node): void {
-    const { code, memories, typeOf } = this.#context;
-    if (node.op === 'local') code.effect('clear', [], { memory: memories.of(node) });
-    else if (node.op === 'store') this.#store(node);
+    const { code, memories, typeOf, group, needs } = this.#context;
+    if (node.op === 'local') {
+      const memory = memories.of(node);
+      if (memory.space === 'shared') group?.clear(memory);
+      else code.effect('clear', [], { memory });
+    } else if (node.op === 'store') this.#accesses.store(node);
+    else if (node.op === 'barrier') {
+      if (needs?.barriers.has(node)) group?.barrier();
+    } else if (node.isBig) this.#addBigint(node);
     else if (!node.array) {
       const type = typeOf(node);
       if (isNever(type)) this.#values.set(node, constantValue(code, NEVER, 0));
@@ -71,13 +78,15 @@ export class Nodes {
 
   /** The machine values that a jump passes for a phi. */
   partsFor(phi: Node, input: Node): Value[] {
-    if (phi.array) return [this.#choices.get(input) ?? this.#context.memories.numberOf(input)];
+    if (phi.width) return [...this.#bigints.find(input, phi.width.words)];
+    if (phi.array) return [this.#accesses.choices.get(input) ?? this.#context.memories.numberOf(input)];
     return this.#partsOf(convert(this.#code, this.find(input), this.#context.typeOf(phi)));
   }
 
   /** Gives a phi its value, which it takes off the end of `parts`. They are in reverse. */
   setPhi(phi: Node, parts: Value[]): void {
-    if (phi.array) this.#choices.set(phi, parts.pop() as Value);
+    if (phi.width) this.#bigints.set(phi, parts.splice(-phi.width.words).reverse());
+    else if (phi.array) this.#accesses.choices.set(phi, parts.pop() as Value);
     else this.#values.set(phi, this.#fromParts(this.#context.typeOf(phi), parts));
   }
 
@@ -104,8 +113,28 @@ export class Nodes {
     return newValue(this.#code, type, heldIn(type), operand, flags);
   }
 
+  #addBigint(node: Node): void {
+    if (node.op === 'argument') this.#bigints.set(node, [this.#context.memories.read('s64', node.place)]);
+    else if (node.op === 'load') this.#bigints.set(node, [this.#accesses.load(node)[0]]);
+    else if (node.op === 'atomic') this.#bigints.set(node, [this.#accesses.atomic(node)]);
+    else this.#bigints.add(node);
+  }
+
+  /** A flag of the result is set if it is for any thread. */
+  #reduce({ name, inputs }: NodeOf<'reduce'>, type: ValueType): JsValue {
+    const [{ code, group }, own] = [this.#context, this.find(inputs[0])];
+    if (!group) return own;
+    const [[operand, ...flags], zero] = [this.#partsOf(own), code.constant('i32', 0)];
+    const any = flags.map((flag) => group.join('or', code.apply('select', flag, code.constant('i32', 1), zero)));
+    const parts = [
+      group.join(name === '+' ? 'add' : name, operand),
+      ...any.map((each) => code.apply('lt', zero, each)),
+    ];
+    return this.#fromParts(type, parts.reverse());
+  }
+
   #compute(node: Node, type: ValueType): JsValue {
-    const { code, memories, width } = this.#context;
+    const { code, memories, width, group } = this.#context;
     const { op, inputs } = node;
     const asInt32 = (input: Node): Value => this.#arithmetic.asInt32(input);
     if (isTest(op)) return newValue(code, type, 'bool', translateTest(code, op, inputs.map(this.find)));
@@ -113,27 +142,31 @@ export class Nodes {
       return newValue(code, type, op === '>>>' ? 'u32' : 'i32', translateBitwise(code, op, inputs.map(asInt32)));
     switch (node.op) {
       case 'index':
-        return newValue(code, type, width, code.make('index', width, []));
+        return newValue(code, type, width, code.make(group?.isInStep ? 'first' : 'index', width, []));
+      case 'lane':
+      case 'stride':
+        return newValue(code, type, 'i32', group?.[node.op] ?? code.constant('i32', Number(op === 'stride')));
+      case 'reduce':
+        return this.#reduce(node, type);
       case 'argument':
         return memories.argument(node.place, node.element, type);
-      case 'length': {
-        const choices = memories.choices(inputs[0], this.#choices.get(inputs[0]));
-        const lengths = choices.map(([array, isChosen]) => [isChosen, memories.lengthOf(array)]);
-        return newValue(
-          code,
-          type,
-          width,
-          lengths.reduce((rest, each) => code.apply('select', ...each, rest), lengths[0][1]),
-        );
-      }
+      case 'length':
+        return newValue(code, type, width, this.#accesses.length(inputs[0]));
       case 'load': {
-        const elements = this.#elements(node);
-        const loaded = this.#anyOf(elements, ({ memory, index, guard }) => code.access('load', memory, [index, guard]));
-        const isMissing = code.not(code.or(...elements.map(({ guard }) => guard)));
+        const [loaded, isMissing] = this.#accesses.load(node);
         return memories.loaded((inputs[0].array as ArrayInfo).element, loaded, type, isMissing);
       }
       case 'atomic':
-        return this.#atomic(node, type);
+        return newValue(code, type, type.min < 0 ? 'i32' : 'u32', this.#accesses.atomic(node));
+      case 'asIndex':
+        return asIndex(code, this.find(inputs[0]), type);
+      case 'compare':
+        return newValue(code, type, 'bool', this.#bigints.compare(node));
+      case 'fromBig':
+        return this.#bigints.toNumber(inputs[0], type);
+      case 'random':
+      case 'normal':
+        return translateRandom(code, node.op, inputs.map(this.find), type);
       case 'refine':
       case 'toNumber':
         return this.find(inputs[0]);
@@ -155,82 +188,5 @@ export class Nodes {
       default:
         return this.#arithmetic.translate(node, type);
     }
-  }
-
-  /** An index that is known to fit 32 bits, in arithmetic that wraps there. */
-  #narrow(index: Node): Value {
-    const { op, inputs } = numberOf(index);
-    const value = this.find(index);
-    if (machineType(value.held) === 'i32' || !['+', '-', '*'].includes(op))
-      return value.held === 'f64'
-        ? this.#code.convert('i32', asInteger(this.#code, value, 'i64'))
-        : asInteger(this.#code, value, 'i32');
-    return this.#code.apply(STEPS[op] as 'add', ...inputs.map((input) => this.#narrow(input)));
-  }
-
-  #elements(access: Node): Element[] {
-    const { code, memories } = this.#context;
-    const [array, index] = access.inputs;
-    if (this.#proven.has(access)) return [{ memory: memories.of(array), index: this.#narrow(index), guard: code.true }];
-    const position = access.op === 'atomic' ? atomicIndex(code, this.find(index)) : this.find(index);
-    return memories
-      .choices(array, this.#choices.get(array))
-      .map(([each, isChosen]) => memories.locate(each, position, isChosen));
-  }
-
-  /** Makes an access for each, and gives the result of the one whose guard is true. */
-  #anyOf(elements: readonly Element[], access: (element: Element) => Value): Value {
-    return elements
-      .map(access)
-      .reduce((rest, result, at) => this.#code.apply('select', elements[at].guard, result, rest));
-  }
-
-  #update(access: Node, name: string, operands: readonly Value[]): Value {
-    return this.#anyOf(this.#elements(access), ({ memory, index, guard }) =>
-      this.#code.access('update', memory, [index, guard, ...operands], { name }),
-    );
-  }
-
-  #atomic(node: NodeOf<'atomic'>, type: ValueType): JsValue {
-    const code = this.#code;
-    const operands = node.inputs.slice(2).map((input) => this.#arithmetic.asInt32(input));
-    if (node.hasFenceBefore) code.effect('fence', []);
-    const before = this.#update(node, node.name, operands);
-    if (node.hasFenceAfter) code.effect('fence', []);
-    return newValue(code, type, type.min < 0 ? 'i32' : 'u32', before);
-  }
-
-  #store(node: Node): void {
-    const code = this.#code;
-    const [array, , value] = node.inputs;
-    const { element } = array.array as ArrayInfo;
-    const update = this.#context.shared.get(node);
-    if (update && this.#updateInOneStep(update)) return;
-    if (update) code.isSequential = true;
-    let operand: Value;
-    if (element === 'float32') operand = this.#arithmetic.asSingle(value);
-    else if (element === 'float64') operand = asFloat(code, this.find(value), 'f64');
-    else operand = element === 'clamped' ? clamped(code, this.find(value)) : this.#arithmetic.asInt32(value);
-    for (const { memory, index, guard } of this.#elements(node)) code.access('store', memory, [index, guard, operand]);
-  }
-
-  /** Tells whether it could. */
-  #updateInOneStep({ access, step }: Update): boolean {
-    const code = this.#code;
-    const { element } = access.inputs[0].array as ArrayInfo;
-    const { isWhole } = typeOfElement(element);
-    if (!step || (isWhole ? step.combine.isSingle : isBitwise(step.combine.op))) return false;
-    const { op, inputs } = step.combine;
-    const operand = this.find(inputs[step.side]);
-    const isExactSum =
-      (op === '+' || op === '-') && operand.type.isWhole && isWithin(operand.type, -(2 ** 52), 2 ** 52);
-    const onIntegers = isWhole && (isBitwise(op) || (isExactSum && operand.nan === code.false));
-    // In doubles, an element of uint32 must be read as unsigned.
-    const name = `${STEPS[op] ?? op}${!onIntegers && element === 'uint32' ? 'Unsigned' : ''}`;
-    const held = element === 'float32' && operand.type.isSingle ? 'f32' : 'f64';
-    this.#update(access, name, [
-      onIntegers ? this.#arithmetic.asInt32(inputs[step.side]) : asFloat(code, operand, held),
-    ]);
-    return true;
   }
 }

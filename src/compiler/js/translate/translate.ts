@@ -3,14 +3,18 @@
 // Where it pays there are two copies of the code. A call whose accesses are shown to be in bounds runs the one without
 // guards, and any other call the one that has them all.
 import { Builder, Target } from '../../ir/builder.js';
-import type { Kernel, Value, Work } from '../../ir/ir.js';
+import { type Kernel, sizeOf, type Value, type Work } from '../../ir/ir.js';
+import type { Variant } from '../../variants.js';
 import type { Update } from '../access/updates.js';
-import { type Block, type Node, type Program, unrefined } from '../graph.js';
-import type { Assumptions } from '../infer/assumptions.js';
+import { type Block, isNestedCounter, type Node, type Program, unrefined, usersOf } from '../graph.js';
 import { infer } from '../infer/infer.js';
 import { Bounds } from './bounds.js';
-import { Memories } from './memory.js';
-import { type Context, Nodes } from './nodes.js';
+import type { Context } from './context.js';
+import { CpuUpdater } from './cpu-updates.js';
+import { GpuUpdater } from './gpu-updates.js';
+import { batchAsGroup, GpuGroup, GroupNeeds } from './groups.js';
+import { Memories, placeSharedArrays } from './memory.js';
+import { Nodes } from './nodes.js';
 import { isTruthy } from './values.js';
 
 /** A larger program is not worth twice the time to compile. */
@@ -26,6 +30,7 @@ class Copy {
   readonly #nodes: Nodes;
   readonly #end: Target;
   readonly #isCold: boolean;
+  readonly #hasGroup: boolean;
   readonly #targets = new Map<Block, Target>();
   /** Blocks that have been translated as a part of the branch to them. */
   readonly #passed = new Set<Block>();
@@ -37,7 +42,8 @@ class Copy {
   constructor(context: Context, proven: ReadonlySet<Node>, end: Target, isCold: boolean) {
     context.memories.beginCopy();
     this.#code = context.code;
-    this.#nodes = new Nodes(context, proven);
+    this.#nodes = new Nodes(context, proven, isCold);
+    this.#hasGroup = context.group !== undefined;
     this.#end = end;
     this.#isCold = isCold;
   }
@@ -66,7 +72,9 @@ class Copy {
     const passed = code.place(this.#targets.get(block) ?? new Target());
     if (block.isLoop) this.#loops.push({ isOpen: passed !== undefined, next: [] });
     if (!passed) return false;
-    const parts = (block.isLoop ? code.openLoop(passed, this.#isCold) : passed).reverse();
+    const isNested = this.#hasGroup && block.nodes.some(isNestedCounter);
+    const style = this.#isCold ? 'cold' : isNested ? 'nested' : 'plain';
+    const parts = (block.isLoop ? code.openLoop(passed, style) : passed).reverse();
     for (const phi of phisOf(block)) this.#nodes.setPhi(phi, parts);
     return true;
   }
@@ -111,22 +119,56 @@ function gainsByProof({ op, inputs: [array, index], depth }: Node): boolean {
   return depth > 0 || !(isFixed || isPlain);
 }
 
-/** `shared` are the updates that calls may meet in. */
-export function* translate(program: Program, assumptions: Assumptions, shared: readonly Update[]): Work<Kernel> {
+/** A vector whose updates a GPU's block may collect. Its span is at `place`, and each of its records needs so many bytes. */
+export interface Table {
+  readonly place: number;
+  readonly bytes: number;
+}
+
+export interface Translation {
+  readonly kernel: Kernel;
+  readonly tables: readonly Table[];
+  /** With tables: what the threads of a block do before their first call, and after their last. */
+  readonly around: readonly Kernel[];
+}
+
+export function* translate(program: Program, updates: readonly Update[], variant: Variant): Work<Translation> {
+  const { assumptions, target, shared, reduced, groupSize } = variant;
   const { blocks, parameters } = program;
-  const [code, width] = [new Builder(), assumptions.count.max < 2 ** 31 ? 'i32' : 'i64'] as const;
-  const memories = new Memories(code, parameters, width);
+  const width = assumptions.count.max < 2 ** 31 ? 'i32' : 'i64';
   const typeOf = yield* infer(program, assumptions);
-  const context = { code, memories, typeOf, width, shared: new Map(shared.map((update) => [update.access, update])) };
+  const [code, arrays] = [new Builder(), groupSize > 1 ? placeSharedArrays(program) : undefined];
+  const memories = new Memories(code, parameters, width, arrays?.places);
+  const onGpu = (own: Builder, its = new Memories(own, parameters, width)): GpuUpdater =>
+    new GpuUpdater(own, its, typeOf, shared, reduced, target === 'gpu');
+  const updater = target === 'cpu' ? new CpuUpdater(code, memories, typeOf, shared, reduced) : onGpu(code, memories);
+  const context: Context = {
+    ...{ code, memories, typeOf, width, updater },
+    users: updates.length > 0 ? usersOf(program) : new Map(),
+    updates: new Map(updates.map((update) => [update.access, update])),
+    group: arrays && (target === 'cpu' ? batchAsGroup(code) : new GpuGroup(code, groupSize, arrays.bytes)),
+    needs: arrays && new GroupNeeds(program, variant.mayReadsChange),
+  };
   const [end, guarded, none] = [new Target(), new Target(), new Set<Node>()];
 
   const isSmall = blocks.reduce((count, { nodes }) => count + nodes.length, 0) <= MOST_NODES_FOR_TWO_COPIES;
-  const bounds = isSmall ? new Bounds(code, program, typeOf, memories, new Nodes(context, none).find) : undefined;
+  const bounds = isSmall ? new Bounds(code, program, typeOf, memories, new Nodes(context, none, true).find) : undefined;
   const isSplit = bounds !== undefined && [...bounds.proven].some(gainsByProof);
   code.jump(guarded, [], isSplit ? code.not(bounds.test()) : code.true);
   const hasFastCopy = code.isReachable;
   if (hasFastCopy) yield* new Copy(context, bounds?.proven ?? none, end, false).translate(blocks);
-  if (code.place(guarded)) yield* new Copy(context, none, end, hasFastCopy).translate(blocks);
+  // The last tile of a nested loop often reaches past a vector's end, so that every call may need the guards.
+  if (code.place(guarded)) yield* new Copy(context, none, end, hasFastCopy && !context.group).translate(blocks);
   code.place(end);
-  return code.finish();
+
+  const tables = [...(updater instanceof GpuUpdater ? updater.tables.values() : [])].map(({ vector, memory }) => ({
+    place: vector.place,
+    bytes: sizeOf(memory.stored) * (vector.perRecord ?? 1),
+  }));
+  const around = (tables.length > 0 ? (['clearTables', 'flushTables'] as const) : []).map((part) => {
+    const own = new Builder();
+    onGpu(own)[part]();
+    return own.finish();
+  });
+  return { kernel: code.finish(), tables, around };
 }

@@ -24,6 +24,8 @@ export interface JsValue {
   readonly isUndefined: Value;
   /** The same value in the type from which it was converted. */
   readonly origin?: JsValue;
+  /** The same rounded to a single, where that can be had without a double. */
+  readonly rounded?: Value;
 }
 
 export const FLAGS = ['nan', 'negativeZero', 'isBoolean', 'isUndefined'] as const;
@@ -94,6 +96,7 @@ export function asFloat(code: Builder, value: JsValue, to: FloatType): Value {
   const { held, operand, origin } = value;
   if (held === to) return operand;
   if (origin?.held === to) return origin.operand;
+  if (to === 'f32' && value.rounded) return value.rounded;
   const number = (given: number): Value => code.constant(to, given);
   if (held === 'bool') return code.apply('select', operand, number(1), number(0));
   const converted = code.make(held === 'u32' ? 'uconvert' : 'convert', to, [operand]);

@@ -1,0 +1,33 @@
+// Runs kernels with nested loops and shared updates on a GPU under compute-sanitizer, which must be on the PATH.
+import { spawnSync } from 'node:child_process';
+import { fileURLToPath } from 'node:url';
+import { kernel } from 'uvec';
+import { argumentsFor, NESTED_KERNELS, NESTED_PARAMS, SIZES } from '../test/support/nested-kernels.js';
+import { randomProgram, runOn } from '../test/support/random-programs.js';
+import { fail } from './shell.js';
+
+const PROGRAMS = 60;
+
+function launchAll() {
+  for (const body of Object.values(NESTED_KERNELS)) {
+    const each = new Function('i', `{ ${Object.keys(NESTED_PARAMS)} }`, 'helpers', body);
+    const program = { params: NESTED_PARAMS, kernel: kernel({ name: 'nested', params: NESTED_PARAMS, each }) };
+    for (const [calls, n] of SIZES) runOn('cuda:0', { ...program, args: argumentsFor(calls, n) }, Math.min(calls, 300));
+  }
+  for (let seed = 0, left = PROGRAMS; left > 0; seed++) {
+    const program = randomProgram(seed);
+    if (!/parallel\w+\(/.test(program.text)) continue;
+    runOn('cuda:0', program, program.calls);
+    left--;
+  }
+}
+
+if (process.argv[2] === '--launch') launchAll();
+else {
+  for (const tool of ['racecheck', 'synccheck', 'memcheck']) {
+    const options = [`--tool=${tool}`, '--error-exitcode=1', '--report-api-errors=no'];
+    const command = [...options, process.execPath, fileURLToPath(import.meta.url), '--launch'];
+    const { status, error } = spawnSync('compute-sanitizer', command, { stdio: 'inherit' });
+    if (status !== 0) fail(error ? `compute-sanitizer did not start: ${error.message}` : `${tool} has found errors.`);
+  }
+}

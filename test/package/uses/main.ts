@@ -1,0 +1,3 @@
+import { results } from './kernel.js';
+
+console.log(results());
