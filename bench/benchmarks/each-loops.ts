@@ -180,7 +180,7 @@ export const LOOPS = {
     out[i] = best;`,
   ),
   histogram: loop(
-    'a histogram in 256 bins with +=, on one core',
+    'a histogram in 256 bins with +=',
     (side) => ({ ...square(side), out: 256 }),
     (i, { x, out }) => {
       out[Math.floor(x[i] * 256)] += 1;
