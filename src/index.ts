@@ -28,7 +28,7 @@ export {
 } from './kernel/built-ins.js';
 export type { CheckOptions } from './kernel/code.js';
 export type { CpuContext } from './kernel/cpu.js';
-export type { Helpers } from './kernel/each.js';
+export type { Helpers } from './kernel/each-definition.js';
 export type { EachArgs, ReadonlyRecordIn, RecordIn } from './kernel/each-types.js';
 export { type Kernel, type KernelDefinition, kernel, type LaunchOptions } from './kernel/kernel.js';
 export type { CpuArgs, KernelArgs, Params } from './kernel/params.js';

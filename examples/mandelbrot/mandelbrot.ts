@@ -23,8 +23,8 @@ export const mandelbrot = kernel({
     limit: 'int32',
     view: struct({ left: 'float64', top: 'float64', step: 'float64' }),
   },
-  helpers: { escapeTime, wave },
-  each(i, { pixels, width, limit, view }, { escapeTime, wave }) {
+  uses: () => [escapeTime, wave],
+  each(i, { pixels, width, limit, view }) {
     const steps = escapeTime(view.left + (i % width) * view.step, view.top - Math.floor(i / width) * view.step, limit);
     const phase = steps < limit ? Math.sqrt(steps) : 0;
     pixels[4 * i] = 255 * wave(phase / 9);

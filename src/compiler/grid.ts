@@ -1,7 +1,7 @@
 // The blocks that a launch has on a GPU. A compiled kernel is right with any number of them, and with any private memory.
 import { THREADS_IN_BLOCK } from './js/access/group-sizes.js';
-import { WARP } from './js/translate/groups.js';
 import type { Table } from './js/translate/translate.js';
+import { WARP } from './limits.js';
 import { CALLS_TO_COLLECT, readCount } from './variants.js';
 
 /** What a variant's PTX needs of its launches. */
@@ -60,7 +60,7 @@ export function blocksOf(layout: Layout, args: DataView, calls: number, limits: 
   const blocksAtOnce = Math.min(Math.floor(THREADS_PER_MULTIPROCESSOR / threads), Math.floor(room / largest));
   // A large table leaves room for too few small blocks to keep a multiprocessor busy.
   if (largest === 0 || blocksAtOnce * threads < Math.min(THREADS_WITH_TABLES / 2, usual)) {
-    const fewer = groupSize > WARP ? oneCallEach : Math.ceil(oneCallEach / CALLS_PER_THREAD);
+    const fewer = groupSize >= WARP ? oneCallEach : Math.ceil(oneCallEach / CALLS_PER_THREAD);
     return {
       blocks: Math.min(Math.max(Math.min(oneCallEach, ENOUGH_BLOCKS), fewer), 2 ** 31 - 1),
       threads,

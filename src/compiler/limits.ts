@@ -14,3 +14,5 @@ export const MOST_SHARED_BYTES = 32_768;
 export const MOST_REENTRIES = 8;
 /** The most threads that make the inner calls of one outer call. */
 export const LARGEST_GROUP = 1024;
+/** The threads of a GPU that take each step together. */
+export const WARP = 32;

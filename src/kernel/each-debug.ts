@@ -1,6 +1,5 @@
 // Running an `each` function itself, on the CPU and the emulator, so that it can be debugged.
 import { isMainThread } from 'node:worker_threads';
-import type { Compiled } from '../compiler/compiler.js';
 import { overlap, READ } from '../lease/claim.js';
 import { load } from '../native/addon.js';
 import type { ScalarType, TypedArray } from '../types/descriptors.js';
@@ -10,9 +9,9 @@ import type { Layout } from '../types/layout.js';
 import { BUILT_INS } from './built-ins.js';
 import type { CpuCall, CpuFunction } from './cpu.js';
 import { CheckedLaunch } from './each-check.js';
+import type { DefinedEach } from './each-definition.js';
 import { recordsIn, scalarsIn } from './each-records.js';
 import type { CheckedShape } from './launch-shape.js';
-import type { Signature } from './params.js';
 
 const IS_CHECKING = process.env.UVEC_CHECK === '1';
 
@@ -50,17 +49,9 @@ function forKernel({ constructor: Base, buffer, byteOffset, length }: TypedArray
   return new Class(buffer, byteOffset, length);
 }
 
-export interface Uncompiled {
-  readonly name: string;
-  readonly signature: Signature;
-  readonly compiled: Compiled;
-  each(place: number | number[], args: object, helpers: object): unknown;
-  readonly helpers: object;
-}
-
 /** Gives what stands for each vector, in the place of its array among `args`. */
 function replaceVectors(
-  { signature, compiled }: Uncompiled,
+  { signature, compiled }: DefinedEach,
   args: Record<string, unknown>,
   ranges: CpuCall['ranges'],
   checks?: CheckedLaunch,
@@ -100,7 +91,7 @@ function replaceVectors(
 }
 
 /** Gives what makes all calls of one launch. */
-export function callingItself(kernel: Uncompiled, shape: CheckedShape, ranges: CpuCall['ranges']): CpuFunction {
+export function callingItself(kernel: DefinedEach, shape: CheckedShape, ranges: CpuCall['ranges']): CpuFunction {
   const [{ name, compiled, each }, helpers, calls] = [kernel, { ...BUILT_INS, ...kernel.helpers }, shape.calls()];
   return (args: Record<string, unknown>) => {
     const checks = IS_CHECKING ? new CheckedLaunch(name, compiled) : undefined;

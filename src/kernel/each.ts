@@ -1,41 +1,18 @@
 // A kernel that is written once, as an `each` function: having it compiled for GPUs and for the CPU.
 import { isMainThread } from 'node:worker_threads';
-import type {
-  Blocks,
-  Bytecode,
-  Compiled,
-  FunctionText,
-  Overlap,
-  Ptx,
-  Target,
-  Variant,
-  Work,
-} from '../compiler/compiler.js';
+import type { Blocks, Bytecode, Compiled, Overlap, Ptx, Target, Variant, Work } from '../compiler/compiler.js';
 import { FIRST_CUDA } from '../device/devices.js';
-import { checkEntries, checkFunction, checkIdentifier, show } from '../errors/checks.js';
-import { fail } from '../errors/error.js';
+import { checkIdentifier } from '../errors/checks.js';
 import { load, PACKAGE_ROOT } from '../native/addon.js';
 import { native } from '../native/calls.js';
 import { now } from '../native/clock.js';
-import type { Layout } from '../types/layout.js';
 import { isTurnDue, type Steps, type Wait, yieldToEventLoop } from '../wait/steps.js';
 import type { CpuCall, CpuFunction } from './cpu.js';
-import { callingItself, isDebuggingAll, type Uncompiled } from './each-debug.js';
+import { callingItself, isDebuggingAll } from './each-debug.js';
+import { type DefinedEach, defineEach, type EachDefinition, loadCompiler } from './each-definition.js';
 import { Overwrites } from './each-operands.js';
 import type { CheckedShape } from './launch-shape.js';
-import { isReadOnly, type Params, Signature } from './params.js';
-import { UsesReader } from './uses.js';
-
-/** A function of numbers and vectors, in the language of `each`. */
-export type Helpers = Record<string, (...args: never[]) => unknown>;
-
-export interface EachDefinition {
-  params: Params;
-  each?: unknown;
-  helpers?: Helpers;
-  uses?: unknown;
-  precision?: 'float64' | 'float32';
-}
+import type { Signature } from './params.js';
 
 /** By device. */
 const gpus: { target: Target; multiprocessors: number; blockBytes: number }[] = [];
@@ -53,9 +30,6 @@ function readMathPtx(): string {
   const { readFileSync }: typeof import('node:fs') = load('node:fs');
   return readFileSync(`${PACKAGE_ROOT}src/compiler/generated/math.ptx`, 'utf8');
 }
-
-/** It is a bundle of its own, which a program without `each` kernels never loads. */
-let compiler: typeof import('../compiler/compiler.js') | undefined;
 
 /** How long an async call compiles before the event loop gets its turn, and the pieces between two looks at the clock. */
 const SLICE_MS = 6;
@@ -103,43 +77,6 @@ export interface CpuKernel {
 const unusedPrograms = new FinalizationRegistry((id: number) => native.kernels.forgetProgram(id));
 let hasPrograms = false;
 
-/** The parameters as the compiler takes them, with the sizes of `threads` after the user's. */
-function parametersOf({ params, sizeOffsets }: Signature): Compiled['program']['parameters'] {
-  const own = params.map((param) => {
-    const { name, layout, offset, mode } = param;
-    const access = mode === undefined ? 'value' : isReadOnly(param) ? 'read' : 'write';
-    const { dtype } = mode === undefined ? layout : (layout.target as Layout);
-    return { name, dtype, access, offset, size: layout.size, alignment: layout.alignment } as const;
-  });
-  const size = { name: 'a size of threads', dtype: 'uint32', access: 'value', size: 4, alignment: 4 } as const;
-  return [...own, ...sizeOffsets.map((offset) => ({ ...size, offset }))];
-}
-
-/** Throws COMPILE for what is outside the language. */
-function compileEach(
-  name: string,
-  { params, each, helpers = {}, uses, precision = 'float64' }: EachDefinition,
-): Uncompiled {
-  checkFunction(each, 'each');
-  const named = checkEntries(helpers, 'helpers', '{ square }');
-  for (const [key, helper] of named) checkFunction(helper, `helper ${show(key)}`);
-  if (precision !== 'float64' && precision !== 'float32')
-    fail('ARGUMENT', `precision must be 'float64' or 'float32', not ${show(precision)}.`);
-  const reader = new UsesReader();
-  const texts = new Map(named.map(([key, helper]) => [key, reader.value(helper, key)]));
-  const text: FunctionText = reader.function(each, 'each', uses);
-  compiler ??= load(`${PACKAGE_ROOT}dist/commonjs/compiler.cjs`) as NonNullable<typeof compiler>;
-  try {
-    const functions = new compiler.Functions(text, texts);
-    const signature = new Signature(params, Math.max(functions.rank, 1));
-    const [parameters, callsOffset] = [parametersOf(signature), signature.callsOffset as number];
-    const compiled = new compiler.Compiled({ functions, parameters, callsOffset, precision });
-    return { name, signature, compiled, each: each as Uncompiled['each'], helpers: Object.fromEntries(named) };
-  } catch (error) {
-    throw error instanceof compiler.Refusal ? fail('COMPILE', `kernel ${name}, ${error.message}`) : error;
-  }
-}
-
 export class Each {
   /** The kernel's name in its PTX. The prefix keeps it from being one of PTX's own words. */
   readonly entry: string;
@@ -147,7 +84,7 @@ export class Each {
   /** The length of the pattern that it takes first, or 0. */
   readonly rank: number;
   readonly overwrites: Overwrites;
-  readonly #itself: Uncompiled;
+  readonly #itself: DefinedEach;
   readonly #compiled: Compiled;
   /** These are by variant. */
   readonly #ptx: Translation<Ptx>[] = [];
@@ -156,7 +93,7 @@ export class Each {
 
   constructor(name: string, definition: EachDefinition) {
     this.entry = `each_${checkIdentifier(name, "a kernel's name")}`;
-    this.#itself = compileEach(name, definition);
+    this.#itself = defineEach(name, definition);
     this.#compiled = this.#itself.compiled;
     this.signature = this.#itself.signature;
     this.rank = this.#compiled.program.rank;
@@ -187,15 +124,9 @@ export class Each {
   }
 
   /** For a launch on a GPU, of a variant that has been loaded. */
-  blocksOf(
-    variant: Variant,
-    args: DataView,
-    shape: CheckedShape,
-    device: number,
-    maxBlockThreads: number,
-  ): Blocks | undefined {
+  blocksOf(variant: Variant, args: DataView, shape: CheckedShape, device: number, maxBlockThreads: number): Blocks {
     const limits = { ...gpuOf(device), maxBlockThreads };
-    return compiler?.blocksOf(this.ptx(variant).layout, args, shape.calls(), limits, shape.blockThreads);
+    return loadCompiler().blocksOf(this.ptx(variant).layout, args, shape.calls(), limits, shape.blockThreads);
   }
 
   onCpu(variant: Variant): CpuKernel {

@@ -9,7 +9,8 @@ import { type AsyncWaitOptions, FINISHED, run, runAsync, type Steps, Wait, type 
 import type { BuiltIns } from './built-ins.js';
 import { type CheckOptions, Code, type CodeDefinition } from './code.js';
 import type { CpuContext } from './cpu.js';
-import { Each, type Helpers } from './each.js';
+import { Each } from './each.js';
+import type { Helpers } from './each-definition.js';
 import type { CallPlace, EachArgs, EachResult } from './each-types.js';
 import { createFastLaunch, type FastLaunch } from './fast-launch.js';
 import { CheckedShape, type LaunchShape } from './launch-shape.js';

@@ -84,8 +84,8 @@ test('a call gets more threads for a longer loop, and for fewer calls', () => {
   ];
   const groupsOn = (target: string) =>
     sizes.map(([calls, n]) => variantOf(compiled, { n, y: [] }, calls, target).groupSize);
-  expect(groupsOn('gpu')).toEqual([1, 8, 32, 256, 512]);
-  expect(groupsOn('cpu')).toEqual([1, 1, 64, 64, 64]);
+  expect(groupsOn('gpu')).toEqual([1, 8, 32, 512, 512]);
+  expect(groupsOn('cpu')).toEqual([1, 1, 1, 64, 64]);
 });
 
 test('a row that a nested loop stores whole needs no upload', () => {

@@ -112,6 +112,13 @@ describe.each(allDevices)('on %s', (device) => {
     expect([args.counts.equals(UVec.from(counts)), args.sums.equals(UVec.from(sums))]).toEqual([true, true]);
   });
 
+  test('cores that end together lose none of their private copies', () => {
+    const counts = UVec.zeros('int32', 2 ** 16);
+    const count = fromText({ counts: { write: 'int32' } }, 'counts[i & 0xffff]++');
+    for (let round = 0; round < 200; round++) count.launch({ counts }, { device, threads: 2 ** 20 });
+    expect(new Set(contents(counts))).toEqual(new Set([3200]));
+  });
+
   test('an update is seen through a read parameter over the same range', () => {
     const [y, seen] = [UVec.zeros('int32', 4), UVec.zeros('int32', 4)];
     const params = { x: { read: 'int32' }, y: { write: 'int32' }, seen: { write: 'int32' } } as const;

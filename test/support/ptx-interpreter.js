@@ -162,6 +162,8 @@ function* runThread({ labels, instructions }, memory, registers) {
     const set = (value, to = type) => registers.set(target, as(to, value));
     if (name === 'ret') return;
     if (name === 'membar') continue;
+    // The lanes of a warp come to a store together, so that an update which is not atomic loses some of them.
+    if ((name === 'st' || name === 'atom') && mode !== 'local') yield { at, name: 'activemask' };
     if (name === 'barrier' || name === 'activemask')
       registers.set(name === 'barrier' ? '' : target, yield { at, name });
     else if (name === 'bar') yield { at, name, mask: as('u32', raw(target)) };

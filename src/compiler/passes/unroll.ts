@@ -51,6 +51,8 @@ interface Size {
 }
 
 class Unrolling extends Rebuild {
+  /** In a round that has guards: whether the loop makes it. */
+  #isMade: Value | undefined;
   #growthLeft = MOST_GROWTH;
   readonly #sizes = new Map<Loop, Size>();
 
@@ -78,7 +80,43 @@ class Unrolling extends Rebuild {
       !this.#takeRoom(roundsInGroup(loop) * loop.body.length)
     )
       return yield* super.loop(loop, args);
-    yield* super.loop(loop, yield* this.#inGroups(loop, counted, args, bound), 'cold');
+    const rest = yield* this.#inGroups(loop, counted, args, bound);
+    yield* loop.style === 'nested' ? this.#lastGroup(loop, counted, rest, bound) : super.loop(loop, rest, 'cold');
+  }
+
+  protected override instruction(old: Value, inputs: readonly Value[]): Value {
+    const isGuarded = this.#isMade && old.memory && inputs.length > 0;
+    return super.instruction(
+      old,
+      isGuarded ? inputs.with(1, this.builder.and(inputs[1], this.#isMade as Value)) : inputs,
+    );
+  }
+
+  /** Most rounds of a nested loop may be in its last group, so that has guards instead of a loop, and loads together too. */
+  *#lastGroup(loop: Loop, { at, step, test, exit }: Counted, first: readonly Value[], bound: Value): Work<void> {
+    const { builder } = this;
+    const [statements, done] = [loop.body.filter((each) => each !== exit), new Target()];
+    const left = builder.apply('sub', bound, first[at]);
+    let values = first;
+    builder.jump(done, values, builder.not(builder.apply(test.op, first[at], bound)));
+    for (let round = 0; round < roundsInGroup(loop) - 1 && builder.isReachable; round++) {
+      const [flag, before] = [
+        round === 0 ? builder.true : builder.apply('ult', builder.constant(left.type, round * step), left),
+        values,
+      ];
+      this.#isMade = flag;
+      const after = yield* this.round(
+        loop,
+        before.with(at, builder.applyTo('add', first[at], round * step)),
+        statements,
+      );
+      values = after.map((value, which) => builder.apply('select', flag, value, before[which]));
+    }
+    this.#isMade = undefined;
+    if (builder.isReachable) builder.jump(done, values);
+    // Nothing after a nested loop uses its counter.
+    yield* this.round(loop, builder.place(done) as Value[], loop.body.slice(0, loop.body.indexOf(exit)));
+    this.jump({ ...exit, when: undefined }, exit.args.map(this.copyOf));
   }
 
   #takeRoom(instructions: number): boolean {

@@ -18,8 +18,8 @@ function atomicOf(name: string, type: Type): string {
   return `${{ exchange: 'exch', compareExchange: 'cas' }[name] ?? name}.${BITS[type]}`;
 }
 
-/** A load, a store or an update. ir/atomics.ts has the names of updates. */
-export function writeAccess(out: Writer, value: Value, memory: Memory, isReducing: boolean): void {
+/** A load, a store or an update. ir/atomics.ts has the names of updates. What `isStreamed` leaves the cache first. */
+export function writeAccess(out: Writer, value: Value, memory: Memory, isStreamed: boolean): void {
   const { op, type, name = '', inputs } = value;
   const [space, { stored }, [index, guard, ...operands]] = [spaceOf(memory), memory, inputs];
   const scaled = out.compute(
@@ -39,14 +39,13 @@ export function writeAccess(out: Writer, value: Value, memory: Memory, isReducin
     }
     [start, offset] = [out.compute('i64', 'and.b64', exact, -4), 0];
   }
-  // What is read once should not push the elements that are being updated out of the cache.
-  const hint = isReducing && space === 'global' && index.op === 'index' ? '.cs' : '';
+  const hint = space === 'global' && isStreamed ? '.cs' : '';
   const address = `[${start}+${offset}]`;
   const when = guard.op === 'constant' ? undefined : out.of(guard);
   const given = operands.map((each) => out.compute(each.type, `mov.${SIGNED[each.type]}`, out.of(each)));
   if (when && op !== 'store') out.add(`mov.${SIGNED[type]} ${out.of(value)}, ${literal(type, NaN)}`);
   if (op === 'load') out.add(`ld.${space}${hint}.${stored} ${out.of(value)}, ${address}`, when);
-  else if (op === 'store') out.add(`st.${space}.${stored} ${address}, ${given[0]}`, when);
+  else if (op === 'store') out.add(`st.${space}${hint}.${stored} ${address}, ${given[0]}`, when);
   else if (name === 'read') out.add(`ld.volatile.${space}.${BITS[type]} ${out.of(value)}, ${address}`, when);
   else out.add(`atom.${space}.${atomicOf(name, type)} ${out.of(value)}, ${address}, ${given.join(', ')}`, when);
 }

@@ -14,6 +14,7 @@ import {
   type Value,
   type Work,
 } from '../ir/ir.js';
+import { WARP } from '../limits.js';
 import { instructionsOf, literal, SIGNED } from './ptx-instructions.js';
 import { MathLibrary } from './ptx-math.js';
 import { type Writer, writeAccess, writeCollective } from './ptx-memory.js';
@@ -171,7 +172,7 @@ class Printer implements Writer {
       else if (statement.kind === 'loop') {
         this.#pass(statement.parameters, statement.args.map(this.of));
         this.lines.push(`${this.#labelOf(statement)}:`);
-        if (statement.style !== 'plain') this.add('.pragma "nounroll"');
+        if (statement.style === 'cold') this.add('.pragma "nounroll"');
         yield* this.#statements(statement.body, index);
       } else if (statement.op === 'index') this.#registers.set(statement, index);
       else this.#instruction(statement);
@@ -207,7 +208,12 @@ class Printer implements Writer {
     else if (op === 'argument')
       this.add(`ld.param.${memory.stored} ${this.of(value)}, ${this.#argumentAt(memory.place)}`);
     else if (op === 'clear') this.#clear(memory);
-    else writeAccess(this, value, memory, this.#hasTables);
+    else writeAccess(this, value, memory, this.#isStreamed(value));
+  }
+
+  /** What is touched once should not push out of the cache the elements that are being updated, or a row that is read again. */
+  #isStreamed({ op, inputs }: Value): boolean {
+    return op === 'load' ? this.#hasTables && inputs[0].op === 'index' : this.#entry.groupSize >= WARP;
   }
 
   #clear(memory: Memory): void {

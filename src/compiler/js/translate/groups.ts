@@ -4,6 +4,7 @@
 // first, the leader, touches memory that may be written there, and it tells the others what they need of that.
 import type { Builder } from '../../ir/builder.js';
 import { type Memory, storedOf, typeOfStored, type Value } from '../../ir/ir.js';
+import { WARP } from '../../limits.js';
 import { arraysOf, isAccess, type Node, nodesOf, type Program } from '../graph.js';
 
 export type Joining = 'add' | 'min' | 'max' | 'or';
@@ -21,8 +22,6 @@ export interface Group {
   broadcast(value: Value): Value;
   clear(array: Memory): void;
 }
-
-export const WARP = 32;
 
 export function batchAsGroup(code: Builder): Group {
   const lane = code.make('thread', 'i32', []);
