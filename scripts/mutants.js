@@ -165,8 +165,8 @@ const MUTANTS = [
   {
     name: 'atomic-updates',
     file: 'src/compiler/js/translate/gpu-updates.ts',
-    from: 'loads && this.#shared.has(element.array)',
-    to: 'loads && this.#shared.size < 0',
+    from: '!this.#shared.has(element.array)',
+    to: 'this.#shared.size >= 0',
     tests: ['each-updates'],
   },
   {

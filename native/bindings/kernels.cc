@@ -57,15 +57,21 @@ Status checkSource(Session& session, size_t key, Napi::Value code, size_t archit
 size_t loadProgram(Session& session, Napi::Value given) {
   const auto toMemory = [](Napi::Value memory) {
     using Space = each::MemoryDeclaration::Space;
-    const auto space = field<std::string>(memory, "space");
-    return each::MemoryDeclaration{
-        space == "global"    ? Space::Global
-        : space == "private" ? Space::Private
-        : space == "param"   ? Space::Param
-        : space == "shared"  ? Space::Shared
-                             : Space::Local,
-        field<size_t>(memory, "place"), field<size_t>(memory, "elementBytes"), field<size_t>(memory, "length"),
-        space == "private" ? each::reductionNamed(field<std::string>(memory, "reduction")) : each::Reduction{}};
+    const auto name = field<std::string>(memory, "space");
+    constexpr std::string_view kNames[] = {"global", "param", "local", "shared", "private", "constant"};
+    const auto space = static_cast<Space>((std::ranges::find(kNames, name) - kNames) % std::ssize(kNames));
+    each::MemoryDeclaration declared{space,
+                                     field<size_t>(memory, "place"),
+                                     field<size_t>(memory, "elementBytes"),
+                                     field<size_t>(memory, "length"),
+                                     {},
+                                     {}};
+    if (space == Space::Private) declared.reduction = each::reductionNamed(field<std::string>(memory, "reduction"));
+    if (space == Space::Constant) {
+      const Bytes contents = field<Bytes>(memory, "contents");
+      declared.contents.assign(contents.begin(), contents.end());
+    }
+    return declared;
   };
   each::Bytecode bytecode{listOf(field<Napi::Value>(given, "names"), fromJavaScript<std::string>),
                           {},

@@ -2,7 +2,7 @@
 // of the library. docs/compiler.md describes it.
 import { type Layout, threadsInBlock } from './grid.js';
 import type { Kernel, Work } from './ir/ir.js';
-import { accessOf, type Sharing, sharingOf, type VectorAccess } from './js/access/access.js';
+import { accessOf, sharingOf, type VectorAccess } from './js/access/access.js';
 import { afterRounding, findUpdates, type Update } from './js/access/updates.js';
 import { measureBigints } from './js/bigints/widths.js';
 import { placeFences } from './js/fences.js';
@@ -52,8 +52,7 @@ export class Compiled {
   readonly program: Program;
   /** An entry for each parameter, which is `undefined` unless it is a vector. */
   readonly access: readonly (VectorAccess | undefined)[];
-  /** For its local arrays. */
-  readonly updatesOfArrays: Sharing;
+  readonly updatesOf: ReturnType<typeof sharingOf>;
   /** Whether it has `debugger` or `console.log` in it. */
   readonly isBeingDebugged: boolean;
   /** Whether the order of its `Atomics` may show. */
@@ -77,9 +76,8 @@ export class Compiled {
     measureBigints(program);
     this.hasOrder = placeFences(program);
     this.program = program;
-    const sharing = sharingOf(program, this.#updates);
-    this.access = accessOf(program, sharing);
-    this.updatesOfArrays = sharing(undefined);
+    this.access = accessOf(program);
+    this.updatesOf = sharingOf(program, this.#updates);
     this.isBeingDebugged = functions.areBeingDebugged;
     this.variants = new Variants(program, this.#updates, users, callsOffset);
     this.#mayWait = this.#updates.some(
@@ -105,8 +103,7 @@ export class Compiled {
   *bytecode(variant: Variant): Work<Bytecode> {
     const passes = [...PASSES, ...(variant.hasWideRows ? [keepToRows] : []), findStrides, prune];
     const kernel = yield* this.#improve((yield* translate(this.program, this.#updates, variant)).kernel, passes);
-    const isSequential = kernel.isSequential || (this.#mayWait && variant.shared.size > 0);
-    return yield* printBytecode({ ...kernel, isSequential }, variant.groupSize > 1);
+    return yield* printBytecode(kernel, variant.groupSize > 1, this.#mayWait && variant.shared.size > 0);
   }
 
   *#improve(first: Kernel, passes: readonly Pass[]): Work<Kernel> {

@@ -2,7 +2,7 @@
 //
 // Only a proxy sees an access, and `Atomics` takes no proxy. So while the calls are made, the global `Atomics` and the
 // classes of typed arrays are replaced. The function itself runs, and an error's stack has its file and line.
-import type { Sharing } from '../compiler/compiler.js';
+import type { Compiled, Sharing } from '../compiler/compiler.js';
 import { fail } from '../errors/error.js';
 import type { TypedArray } from '../types/descriptors.js';
 import { type InnerCalls, watchInnerCalls } from './built-ins.js';
@@ -24,11 +24,7 @@ function* shuffled(count: number): Iterable<number> {
 const ARRAY_CLASSES = 'Int8 Uint8 Uint8Clamped Int16 Uint16 Int32 Uint32 BigInt64 BigUint64 Float32 Float64'.split(' ');
 const ATOMICS = ['add', 'sub', 'and', 'or', 'xor', 'exchange', 'compareExchange', 'load', 'store'] as const;
 
-/** What the compiler has found of a kernel. */
-export interface Findings {
-  readonly hasOrder: boolean;
-  readonly updatesOfArrays: Sharing;
-}
+type Findings = Pick<Compiled, 'hasOrder' | 'updatesOf'>;
 
 interface Guarded {
   readonly array: TypedArray;
@@ -72,7 +68,7 @@ export class CheckedLaunch {
   makeCalls(calls: number, call: (i: number) => void): void {
     const replacements = {
       Atomics: this.#atomics(),
-      ...Object.fromEntries(ARRAY_CLASSES.map((kind) => this.#arrayClass(`${kind}Array`))),
+      ...Object.fromEntries(ARRAY_CLASSES.map((kind) => this.#arrayClass(kind))),
     };
     const originals = Object.fromEntries(
       Object.keys(replacements).map((name) => [name, Reflect.get(globalThis, name)]),
@@ -143,12 +139,20 @@ export class CheckedLaunch {
   }
 
   /** Only the inner calls of a nested loop can race in a local array. */
-  #arrayClass(className: string): [string, object] {
-    const name = `a local ${className}`;
+  #arrayClass(kind: string): [string, object] {
+    const [className, name] = [`${kind}Array`, `a local ${kind}Array`];
+    const element = kind.replace(/^(Big|Uint8(?=C))/, '').toLowerCase();
     const construct = (Class: Int32ArrayConstructor, args: [number]): object => {
-      const watched = { name, shadow: new Shadow(), first: 0, perRecord: 1, updates: this.#findings.updatesOfArrays };
+      const array = new Class(...args);
+      const watched = {
+        name,
+        shadow: new Shadow(),
+        first: 0,
+        perRecord: 1,
+        updates: this.#findings.updatesOf(element, array.length),
+      };
       const isOfOuterCall = !this.#races.isInLoop;
-      return this.#guard(new Class(...args), name, () => (isOfOuterCall && this.#races.isInLoop ? watched : undefined));
+      return this.#guard(array, name, () => (isOfOuterCall && this.#races.isInLoop ? watched : undefined));
     };
     return [className, new Proxy(Reflect.get(globalThis, className), { construct })];
   }

@@ -56,7 +56,7 @@ function replaceVectors(
   ranges: CpuCall['ranges'],
   checks?: CheckedLaunch,
 ): void {
-  const { vectors, params } = signature;
+  const { vectors } = signature;
   const operands = ranges.map(({ storage, begin, end }, at) => ({
     storage,
     begin,
@@ -67,11 +67,11 @@ function replaceVectors(
     const [{ name }, { dtype, size }, own] = [param, param.layout.target as Layout, operands[at]];
     const isWritten = operands.some((other) => other.mode !== READ && overlap(own, other));
     const written = isWritten ? { id: own.storage.id, begin: own.begin } : undefined;
-    const updates = compiled.access[params.indexOf(param)]?.updates ?? 'none';
-    const guard = (array: TypedArray): object =>
-      checks?.guardVector(array, name, size / array.BYTES_PER_ELEMENT, updates, written) ?? forKernel(array);
+    const guard = (array: TypedArray, type: ScalarType): object =>
+      checks?.guardVector(array, name, size / array.BYTES_PER_ELEMENT, compiled.updatesOf(type, name), written) ??
+      forKernel(array);
     if (typeof dtype === 'string') {
-      args[name] = guard(args[name] as TypedArray);
+      args[name] = guard(args[name] as TypedArray, dtype);
       continue;
     }
     const { bytes, length } = args[name] as RecordArray;
@@ -80,7 +80,7 @@ function replaceVectors(
     for (const type of scalarsIn(dtype)) {
       const layout = elementLayout(type);
       const elements = layout.array(bytes.buffer, bytes.byteOffset, bytes.length / layout.size, false) as TypedArray;
-      views.set(type, { elements: guard(elements) as never, elementBytes: layout.size });
+      views.set(type, { elements: guard(elements, type) as never, elementBytes: layout.size });
     }
     const memory = {
       elementsOf: (type: ScalarType) => views.get(type) as never,

@@ -32,6 +32,8 @@ export interface Watched {
   readonly updates: Sharing;
 }
 
+type Pending = Map<Watched, Map<number, Error | undefined>>;
+
 export class Races {
   readonly #kernel: string;
   /** Whether `Atomics` may order calls. Any atomic after one access and before another is then taken to. */
@@ -46,7 +48,9 @@ export class Races {
   #innerStart = 0;
   #hasAcquired = false;
   /** Reads that a store may yet show to be the first half of an update, each with the race that it is otherwise. */
-  readonly #pending = new Map<Watched, Map<number, Error | undefined>>();
+  #pending: Pending = new Map();
+  /** Those of the outer call wait here during a nested loop, which may be a part of their update. */
+  #outerPending: Pending = new Map();
 
   constructor(kernel: string, hasOrder: boolean) {
     this.#kernel = kernel;
@@ -58,20 +62,24 @@ export class Races {
   }
 
   beginCall(i: number): void {
+    this.settle();
     this.#callStart = this.#newStrand(i, -1);
     this.#hasAcquired = false;
   }
 
   beginLoop(): void {
-    this.settle();
+    [this.#outerPending, this.#pending] = [this.#pending, new Map()];
     this.#loopStart = this.#calls.length;
   }
 
   beginInnerCall(j: number): void {
+    this.settle();
     this.#innerStart = this.#newStrand(this.#calls[this.#callStart], j);
   }
 
   endLoop(): void {
+    this.settle();
+    this.#pending = this.#outerPending;
     this.#newStrand(this.#calls[this.#callStart], -1);
     this.#loopStart = Infinity;
   }
@@ -108,7 +116,6 @@ export class Races {
   }
 
   #newStrand(call: number, innerCall: number): number {
-    this.settle();
     this.#innerCalls.push(innerCall);
     this.#isReleased.push(false);
     return this.#calls.push(call) - 1;

@@ -26,7 +26,7 @@ export type RecordIn<T extends DType> = T extends ScalarType
   : T extends StructType<infer M>
     ? { -readonly [K in keyof M]: RecordIn<M[K]> }
     : T extends ArrayType<infer Of>
-      ? Elements<RecordIn<Of>>
+      ? RecordIn<Of>[]
       : never;
 
 export type ReadonlyRecordIn<T extends DType> = T extends ScalarType
@@ -34,7 +34,7 @@ export type ReadonlyRecordIn<T extends DType> = T extends ScalarType
   : T extends StructType<infer M>
     ? { readonly [K in keyof M]: ReadonlyRecordIn<M[K]> }
     : T extends ArrayType<infer Of>
-      ? ReadonlyElements<ReadonlyRecordIn<Of>>
+      ? Readonly<FixedArray<ReadonlyRecordIn<Of>>>
       : never;
 
 /** Unlike a readonly array, it can be passed to a helper that takes a plain one. */

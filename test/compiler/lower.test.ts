@@ -95,6 +95,8 @@ test.each([
   ['y[i] = Number(i ? 1n : 1)', /depends on the path/],
   ['list[i].big = 1', /a number, where a bigint/],
   ['list[i].taps = [1]', /array of 2/],
+  ['[list[0], list[1]] = [list[1], list[0]]', /member by member/],
+  ['[list[0], list[1]][i].a = 1', /index that varies/],
   ['list[i] = 1', /where a record/],
   ['list[i].b = 1', /no member b/],
   ['let s = 0; helpers.parallelFor(n, (j) => { s += j; })', /cannot assign s/],

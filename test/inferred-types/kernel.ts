@@ -159,7 +159,7 @@ export const withNumbers = kernel({
   each(i, { x, big, ps, taps }) {
     let [k, sum, wide, p] = [i, x[i], big[i], ps[i]];
     k = x[k] > 0 ? -k : k % 2;
-    sum = sum === 0 ? first(taps) : Math.max(sum, x[i]);
+    sum = sum === 0 ? first(taps) + first(p.position) : Math.max(sum, x[i]);
     sum += [1, 2][i] ?? 0;
     wide = -BigInt(big[i]) * 2n - wide;
     p = ps[i + 1];

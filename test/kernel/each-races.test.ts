@@ -15,6 +15,9 @@ const RACES = {
   'y[0] += 1; if (i === 3) y[0] = 0': /index 0 of y/,
   'Atomics.add(y, 1, 1); if (i === 3) y[1] = 5': /index 1 of y/,
   'z[i] = same[7 - i]': /of (z|same)/,
+  'ps[0].v[0] += 1; y[i] = ps[0].tag++': /index 0 of ps/,
+  'const [a, n] = [new Int32Array(4), new Int32Array(1)]; h.parallelFor(4, (j) => { a[j & 1]++; y[i] += n[0]++; })':
+    /of a local/,
   'ps[2].v[1] = i': /index 2 of ps/,
   'h.parallelFor(4, (j) => { y[i] = j; })':
     /of y: inner call \d of call (\d) stores it, and inner call \d of call \1 stores/,
@@ -22,6 +25,7 @@ const RACES = {
 };
 
 const CLEAN = [
+  'y[0] += h.parallelSum(4, (j) => j); if (i > 0) y[i] = 5',
   'y[0] = Math.max(y[0], x[i]); y[1] += x[i]; y[2]++; Atomics.add(y, 1, 1)',
   'y[0] += 1; if (i > 0) y[i] = y[i] * y[i] > 1',
   'z[i] = same[i] + x[0]',

@@ -54,7 +54,12 @@ describe.each([...allDevices.map((device) => [device, ''] as const), ['cpu', 'de
     });
 
     test('calls may meet in a member', () => {
-      expect(run('ps[i & 1].tag += 1; ps[i & 1].position[2] -= 1; ps[0].id += 2n;', 1000)).toEqual([
+      expect(
+        run(
+          'ps[i & 1].tag += 1; ps[qs[i & 1].tag - 5].position[2] = ps[qs[i & 1].tag - 5].position[2] - 1; ps[0].id += 2n;',
+          1000,
+        ),
+      ).toEqual([
         { ...bodyOf(1), tag: 501 % 256, position: [1, 1.5, -501], id: 2n ** 40n + 2000n },
         { ...bodyOf(2), tag: 502 % 256, position: [2, 2.5, -502] },
       ]);

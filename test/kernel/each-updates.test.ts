@@ -32,6 +32,11 @@ const IN_ANY_ORDER = [
   'h[key[i]] += helpers.parallelSum(5, (j) => j)',
   'helpers.parallelFor(3, (j) => { h[key[i] + j] += j; })',
   '(i & 1 ? h : other)[key[i]] += 2',
+  `h[key[i]] = h[key[i]]${' + key[i] * key[3]'.repeat(30)}`,
+  'const bin = (w) => { let k = 0; while (k < w) k += 2; return k; }; h[bin(key[i])] = h[bin( key[i] )] + 1',
+  '(i & 1 ? h : other)[v[i] > 0 ? 1 : 0] = Math.max((i & 1 ? h : other)[v[i] > 0 ? 1 : 0], i & 63)',
+  'h[0] += helpers.parallelSum(3, (j) => { h[1]++; return j; })',
+  'const old = h[key[i]]; h[key[i]] = (old * 2 - old + 1) % 100',
 ];
 
 function compareWithV8(runner: Runner, body: string, threads: number) {
@@ -112,6 +117,16 @@ describe.each(allDevices)('on %s', (device) => {
     expect([args.counts.equals(UVec.from(counts)), args.sums.equals(UVec.from(sums))]).toEqual([true, true]);
   });
 
+  test('a value from an earlier statement stays as it was, whatever is stored meanwhile', () => {
+    const y = UVec.from(Int32Array.of(1, 2, 3));
+    const params = { a: { write: 'int32' }, b: { write: 'int32' } } as const;
+    fromText(params, 'const old = a[i]; b[i] = 100; a[i] = old + 1; a[i] += (a[i] = 50);').launch(
+      { a: y, b: y },
+      { device, threads: 3 },
+    );
+    expect(contents(y)).toEqual([52, 53, 54]);
+  });
+
   test('cores that end together lose none of their private copies', () => {
     const counts = UVec.zeros('int32', 2 ** 16);
     const count = fromText({ counts: { write: 'int32' } }, 'counts[i & 0xffff]++');
@@ -160,7 +175,6 @@ describe.each(['cpu', 'emu:0'] as const)('on %s, also where the order shows,', (
     'const t = new Int32Array([key[i]]); h[t[0]] = h[t[0]] + 1',
     'if (i < 5) h[0] <<= 1',
     'if (i < 5) h[0] /= 0.5',
-    'h[key[i]] += (h[9] = 1)',
     'for (let k = 0; k < 3; k++) h[(i + k) % 5] += k',
   ])('%s gives what a plain loop does, for every type', (body) => compareWithV8(device, body, THREADS));
 
@@ -189,6 +203,10 @@ test.each([
   ['y[(i % n) * m + ((i / n) | 0)] += 1', true],
   ['y[i * 256 + bytes[i]]++', true],
   ['y[i] = y[i] * 0.5 + 1', true],
+  ['y[(i << 1) + 1] += 1', true],
+  ['for (let k = i; k < 9999; k += m) y[k] += 1', true],
+  ['for (let k = i; k < 9999; k += n) y[k] += 1', false],
+  ['y[i << 26] += 1', false],
   ['y[0] += 1', false],
   ['y[bytes[i]] += 1', false],
   ['y[i >> 1] += 1', false],
@@ -219,7 +237,8 @@ test('the proof never says wrongly that calls do not meet', () => {
   const random = randomSource(1);
   const pick = (...all) => all[Math.floor(random() * all.length)];
   const factor = () => pick(1, 1, 2, 3, -1, 7, 'n', 'm', '(n * m)', '(n + 1)');
-  const term = () => `${pick('i', 'i', 'k', 'k', 'Math.floor(i / n)', '(i % n)', '(i & 3)', 1)} * ${factor()}`;
+  const term = () =>
+    `${pick('i', 'i', 'k', 'k', 'Math.floor(i / n)', '(i % n)', '(i & 3)', '(i << 2)', 1)} * ${factor()}`;
   let proofs = 0;
   for (let round = 0; round < 1500; round++) {
     const common = Array.from({ length: pick(1, 2, 2, 3) }, term).join(pick(' + ', ' + ', ' - '));
@@ -227,6 +246,7 @@ test('the proof never says wrongly that calls do not meet', () => {
       'k = 0; k < n; k++',
       'k = 1; k <= m; k += 2',
       'k = n; k > 0; k--',
+      'k = i; k < 20; k += m',
       'k = i * m; k < i * m + n; k++',
       'k = m; !(k < 0); k -= 3',
     );

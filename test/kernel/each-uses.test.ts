@@ -38,6 +38,13 @@ test('objects, arrays, booleans and the functions of Math and of uvec may be lis
   ]);
 });
 
+test('a long array of constants is a table, and plain objects are like literals', () => {
+  const [squares, corners] = [Array.from({ length: 256 }, (_, k) => k * k), [{ a: 1 }, { a: 2 }]];
+  const each = (i, { y }) => (y[i] = squares[255 - i] + corners[i].a + (i ? corners[0] : { a: 7 }).a);
+  expect(run({ uses: () => [squares, corners], each }, 2)).toEqual([255 ** 2 + 8, 254 ** 2 + 3]);
+  expect(kernel({ name: 'k', params, uses: () => [squares, corners], each }).ptx.split('\n').length).toBeLessThan(200);
+});
+
 test('the list is read once, by kernel()', () => {
   let [scale, reads] = [2, 0];
   const uses = () => {
@@ -113,6 +120,10 @@ describe.each([...allDevices, 'the PTX interpreter' as const])('on %s', (runner)
     'const v = [0, 0, 0]; const same = v; for (let k = 0; k < i; k++) v[k % 3] += k; y[i] = same[0] + 10 * same[2];',
     'const find = () => { for (let k = 0; ; k++) { const at = { n: 0, pair: [k, i] }; at.n += k; if (k >= i) return at; } }; const { n, pair: [, last] } = find(); y[i] = n + last;',
     'let kept = 0; const each = []; for (const v of [1, 2]) kept = kept * 10 + v + each.length; y[i] = kept + ([7, 8][i] ?? 9);',
+    'const V = (x, w) => ({ x, w }); const sum = V(0, 0); let p = V(1, i); for (let k = 0; k < 3; k++) { sum.x += p.x; p = V(p.w, p.x); } y[i] = sum.x;',
+    'const m = [[0, 0], [0, 0]]; for (let r = 0; r < 2; r++) for (let c = 0; c < 2; c++) m[r][c] = i * r + c; y[i] = m[i & 1][1];',
+    'let p = [0, 0]; for (let k = 0; k < i; k++) p = [[1, 2], [3, p[1]]][k & 1]; y[i] = p[0] + p[1];',
+    'y[i] = [1, 2, 3, 4, 5, 6, 7, 8, 2 ** 32 - 1][2 * i] + Number([1n, 2n, 3n, 4n, 5n, 6n, -7n, 8n, 9n][i]);',
     'const t = new Uint8Array(2); y[i] = Atomics.store(t, 1, 300.5) + Atomics.add(t, 1, i) + Atomics.load(t, 1) + Atomics.compareExchange(t, 1, 300, 1) + t[1];',
   ])('%s', (body) => {
     const args = [params, body, { y: new Float64Array(7) }, 7] as const;

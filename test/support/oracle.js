@@ -109,6 +109,8 @@ function graphFunction(compiled, bytes, arrays) {
       const inputs = node.inputs.map((input) => values.get(input));
       if (op === 'constant' || op === 'index' || op === 'argument')
         return op === 'index' ? i : op === 'constant' ? node.value : argument(node);
+      if (op === 'table')
+        return new Proxy(node.values, { get: (all, key) => all[key] ?? (typeof all[0] === 'bigint' ? 0n : undefined) });
       if (op === 'local') return new (classOf(node.array.element))(node.array.length);
       if (op === 'length') return inputs[0].length / (node.inputs[0].array.perRecord ?? 1);
       if (op === 'big' && (name === '/' || name === '%') && inputs[1] === 0n) return 0n;

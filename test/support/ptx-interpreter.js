@@ -278,6 +278,8 @@ export function interpret(program, threads) {
     }
     symbols.push([`argument${index}`, memory.add(bytes.buffer.slice(offset, offset + size))]);
   }
+  for (const [, name, list] of ptx.matchAll(/\.b8 (constant\d+)\[\] = {(.*)}/g))
+    symbols.push([name, memory.add(Uint8Array.from(list.split(',')).buffer)]);
   const garbage = (size) => memory.add(new Uint8Array(Number(size)).fill(0xa5).buffer);
   const locals = [...ptx.matchAll(/\.b8 (local\d+)\[(\d+)\]/g)];
   const [code, blocks] = [parse(ptx), Math.min(grid.blocks, MOST_BLOCKS)];

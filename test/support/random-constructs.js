@@ -120,6 +120,8 @@ export class Constructs extends Generator {
       () => `(${this.condition(0)} ? ${this.record(depth)} : others[1]).${this.member(0)}`,
       () => `[${this.times(3, inner)}][${this.chance(0.5) ? `${inner()} & 3` : this.index(0)}]`,
       () => this.pick(['Kind.Low', 'Kind.High', `TAPS[${inner()} & 3]`, 'others.length']),
+      () =>
+        `[${this.times(9, () => (this.chance(0.9) ? `${this.number()}` : '-0'))}][${this.chance(0.5) ? `${inner()} & 15` : this.index(0)}]`,
       () => `spin((w) => w + ${inner()}, ${inner()})[${this.below(2)}]`,
       () => `random(${inner()}, ${inner()})`,
     );
@@ -169,6 +171,8 @@ export class Constructs extends Generator {
         `{ let ${name} = ${pair()}; for (let k = 0; k < (${value()} & 3); k++) ${name} = [${name}[1], ${name}[0] - ${value()}]; [${a}] = ${name}; }`,
       () =>
         `{ const ${name} = (w) => ${a} = w + ${value()}; for (let k = 0; k < 2; k++) ${b} -= ${name}(${value()}); }`,
+      () =>
+        `{ const ${name} = [${pair()}, ${pair()}]; for (let k = 0; k < 3; k++) ${name}[k & 1][${value()} & 1] += ${value()}; ${a} = ${name}[${b} & 1][1]; }`,
       depth > 0 &&
         (() => `for (const ${name} of ${this.chance(0.5) ? pair() : `new Int16Array(${pair()})`}) ${body()}`),
     );

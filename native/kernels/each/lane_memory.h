@@ -382,6 +382,11 @@ void addAccesses(Catalogue& all) {
   addUpdates<float, float>(all, "in.f32");
   addUpdates<float, double>(all, "in.f32");
   addUpdates<double, double>(all, "in.f64");
+  // Floats are compared by their bits.
+  all.add(all, "compareExchange", "in.f32", "wMwssiww", update<u32, u32, u32>, kCompareExchange);
+  all.add(all, "compareExchange", "in.f32", "wMdssiww", update<u32, u32, u64>, kCompareExchange);
+  all.add(all, "compareExchange", "in.f64", "dMwssidd", update<u64, u64, u32>, kCompareExchange);
+  all.add(all, "compareExchange", "in.f64", "dMdssidd", update<u64, u64, u64>, kCompareExchange);
   addLoads<u64, u64>(all, "s64", "s64.wide");
   addLoads<float, float>(all, "f32", "f32.wide");
   addLoads<double, double>(all, "f64", "f64.wide");

@@ -45,13 +45,15 @@ void verifyMemories(const Bytecode& bytecode) {
   const size_t arguments = bytecode.argumentBytes;
   require(arguments >= 8 && arguments <= kMostArgumentBytes, "its arguments have the wrong size");
   size_t localBytes = 0;
-  for (const auto& [space, place, elementBytes, length, reduction, isWritten] : bytecode.memories) {
+  for (const auto& [space, place, elementBytes, length, reduction, contents, isWritten] : bytecode.memories) {
     using enum MemoryDeclaration::Space;
     const bool isVector = space == Global || space == Private;
     require(elementBytes - 1 < (isVector ? kMostElementBytes : 8) && length <= kMostLocalBytes,
             "a memory is too large");
     require(space != Private || elementBytes % reduction.collectedBytes == 0, "a private memory has the wrong size");
-    if (space == Local || space == Shared) {
+    if (space == Constant) {
+      require(contents.size() == length * elementBytes, "a constant memory has the wrong size");
+    } else if (space == Local || space == Shared) {
       localBytes += roundUp(length * elementBytes + 1, 8);
       require(localBytes <= kMostLocalBytes, "the local arrays are too large");
     } else {
@@ -66,8 +68,9 @@ int32_t verifiedOperand(Bytecode& bytecode, char letter, int32_t operand) {
   if (letter == 'i' || letter == 't') return operand;
   if (letter == 'm' || letter == 'M') {
     require(index < bytecode.memories.size(), "there is no such memory");
-    require(letter == 'm' || bytecode.memories[index].space != MemoryDeclaration::Space::Param,
-            "it writes an argument");
+    using enum MemoryDeclaration::Space;
+    const auto space = bytecode.memories[index].space;
+    require(letter == 'm' || (space != Param && space != Constant), "it writes an argument");
     bytecode.memories[index].isWritten |= letter == 'M';
     return operand;
   }

@@ -15,14 +15,15 @@ namespace uvec::each {
 // A local array has its elements once for each lane, and a shared one once. A private memory is a thread's own copy of
 // a vector, which begins with no updates in it and is joined into the vector when the thread has made its calls.
 struct MemoryDeclaration {
-  enum class Space { Global, Param, Local, Shared, Private };
+  enum class Space { Global, Param, Local, Shared, Private, Constant };
 
   Space space;
-  size_t place;            // among the argument bytes: a vector's address and length, or the elements
-  size_t elementBytes;     // for each element that a vector's length counts, which may be a record
-  size_t length;           // unless it is a vector
-  Reduction reduction;     // for a private memory
-  bool isWritten = false;  // the verifier finds that
+  size_t place;                     // among the argument bytes: a vector's address and length, or the elements
+  size_t elementBytes;              // for each element that a vector's length counts, which may be a record
+  size_t length;                    // unless it is a vector
+  Reduction reduction;              // for a private memory
+  std::vector<std::byte> contents;  // of a constant memory
+  bool isWritten = false;           // the verifier finds that
 };
 
 struct Bytecode {

@@ -36,12 +36,13 @@ class Workspace : Immovable {
   Workspace(const Program& program, const Code& code, const std::byte* arguments) : code_(code) {
     const Bytecode& source = program.source;
     const auto spanOf = [&](const MemoryDeclaration& memory) {
-      std::array<uint64_t, 2> span = {toAddress(arguments + memory.place), memory.length};
+      std::array<uint64_t, 2> span = {toAddress(arguments) + memory.place, memory.length};
+      if (memory.space == Constant) span[0] = toAddress(memory.contents.data());
       if (memory.space == Global || memory.space == Private) std::memcpy(&span, arguments + memory.place, sizeof span);
       return span;
     };
     const auto localBytes = [&](const MemoryDeclaration& memory) -> size_t {
-      if (memory.space == Global || memory.space == Param) return 0;
+      if (memory.space == Global || memory.space == Param || memory.space == Constant) return 0;
       return spanOf(memory)[1] * memory.elementBytes * (memory.space == Local ? code.set->lanes : 1);
     };
     size_t frames = 1 + divideUp(source.registerBytes, sizeof(Frame));
@@ -54,7 +55,7 @@ class Workspace : Immovable {
     for (const MemoryDeclaration& memory : source.memories) {
       const auto [address, length] = spanOf(memory);
       memories_.push_back({toPointer(address), length * memory.elementBytes, false});
-      if (memory.space == Global || memory.space == Param) continue;
+      if (memory.space == Global || memory.space == Param || memory.space == Constant) continue;
       memories_.back() = {reinterpret_cast<std::byte*>(frames_.data() + next), localBytes(memory), false};
       if (memory.space == Private) {
         copies_.push_back({memory.reduction, memories_.back(), toPointer(address)});

@@ -1,6 +1,6 @@
-// Changes one element in one step on a GPU, with its atomic instructions, and else by compare-and-swap.
+// Changes one element in one step: with a GPU's atomic instructions, and else by compare-and-swap.
 //
-// Beside the operations of a `Step`, an `update` there has three names. `read` and `compareExchange` work on the bits of
+// Beside the operations of a `Step`, an `update` on a GPU has three names. `read` and `compareExchange` work on the bits of
 // the element, or of the word around one of 8 or 16 bits, and `position` gives the place of that in its word.
 import { type Builder, Target } from './builder.js';
 import { isFloat, type Memory, sizeOf, typeOfStored, type Value } from './ir.js';
@@ -14,16 +14,19 @@ export interface Place {
 const access = (code: Builder, { memory, index, guard }: Place, name: string, ...operands: Value[]): Value =>
   code.access('update', memory, [index, guard, ...operands], { name });
 
-/** Stores `next` of the old value, and gives that old value. It tries again while other threads come between. */
-export function modify(code: Builder, place: Place, next: (old: Value) => Value): Value {
+/** Stores `next` of the old value, and gives that old value. It tries again while other threads or lanes come between. */
+export function modify(code: Builder, place: Place, next: (old: Value) => Value, isOnCpu = false): Value {
   const { stored } = place.memory;
   const [type, bytes, here] = [typeOfStored(stored), sizeOf(stored), { ...place, guard: code.true }];
   const loop = (): Value[] => {
-    const [done, position] = [new Target(), bytes < 4 && access(code, here, 'position')];
-    const [seen] = code.openLoop([access(code, here, 'read')], 'cold');
+    const [done, position] = [new Target(), bytes < 4 && !isOnCpu && access(code, here, 'position')];
+    const first = isOnCpu
+      ? code.bitsOf(code.access('load', place.memory, [place.index, code.true]))
+      : access(code, here, 'read');
+    const [seen] = code.openLoop([first], 'cold');
     const inWord = position ? code.narrowed(stored, code.apply('ushr', seen, position)) : seen;
     const old = isFloat(type) ? code.make('bitcast', type, [seen]) : inWord;
-    let replacement = isFloat(type) ? code.make('bitcast', seen.type, [next(old)]) : next(old);
+    let replacement = code.bitsOf(next(old));
     if (position) {
       const change = code.applyTo('and', code.apply('xor', old, replacement), 256 ** bytes - 1);
       replacement = code.apply('xor', seen, code.apply('shl', change, position));

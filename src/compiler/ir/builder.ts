@@ -4,6 +4,7 @@ import { fold } from './fold.js';
 import {
   type Attributes,
   isConstant,
+  isFloat,
   type Jump,
   type Kernel,
   LARGEST_OFFSET,
@@ -47,7 +48,6 @@ const newScope = (outer: Scope): Scope => ({ outer, level: outer.level + 1, isOp
 export class Builder {
   /** False after a jump without a condition, until a label that some jump goes to. Nothing may be added meanwhile. */
   isReachable = true;
-  isSequential = false;
   staysOnOneCore = false;
   readonly true: Value;
   readonly false: Value;
@@ -56,7 +56,7 @@ export class Builder {
   readonly #constants = new Map<string, Value>();
   readonly #memories = new Map<Memory, number>();
   /** A load may stand for an earlier one while the count for its space, and that of loops and barriers, are the same. */
-  readonly #changes = { global: 0, local: 0, param: 0, shared: 0, private: 0, loops: 0 };
+  readonly #changes = { global: 0, local: 0, param: 0, shared: 0, private: 0, constant: 0, loops: 0 };
   #ids = 0;
 
   constructor() {
@@ -67,7 +67,7 @@ export class Builder {
 
   finish(): Kernel {
     const [setup, body] = this.#regions.map(({ statements }) => statements);
-    return { setup, body, isSequential: this.isSequential, staysOnOneCore: this.staysOnOneCore };
+    return { setup, body, staysOnOneCore: this.staysOnOneCore };
   }
 
   constant(type: Type, given: number | bigint): Value {
@@ -101,6 +101,11 @@ export class Builder {
 
   convert(type: Type, value: Value): Value {
     return this.make('convert', type, [value]);
+  }
+
+  /** An integer with the same bits. */
+  bitsOf(value: Value): Value {
+    return isFloat(value.type) ? this.make('bitcast', value.type === 'f32' ? 'i32' : 'i64', [value]) : value;
   }
 
   /** The value that a load gives after this one has been stored. */

@@ -45,7 +45,7 @@ export interface Memory {
    * A vector, elements among the argument bytes, an array that each thread has for itself, or one that the threads of a
    * group share. A `private` memory is where a block or a core collects its updates of vectors.
    */
-  readonly space: 'global' | 'param' | 'local' | 'shared' | 'private';
+  readonly space: 'global' | 'param' | 'local' | 'shared' | 'private' | 'constant';
   readonly stored: Stored;
   /**
    * Where its span or its elements lie among the argument bytes, or in the group's shared memory. Local arrays with
@@ -56,8 +56,16 @@ export interface Memory {
   readonly length?: number | undefined;
   /** The span of a vector of records counts those, and each has so many elements. */
   readonly perRecord?: number | undefined;
+  /** Those of a constant memory. */
+  readonly values?: readonly (number | bigint)[] | undefined;
   /** On the CPU, a private memory is joined into its vector by this, such as `add.float32`. */
   readonly reduction?: string | undefined;
+}
+
+export function contentsOf({ stored, values = [] }: Memory): Uint8Array {
+  const Elements =
+    { u16: Uint16Array, f32: Float32Array, f64: Float64Array, s64: BigInt64Array }[stored as 'f32'] ?? Int32Array;
+  return new Uint8Array(Elements.from(values as number[]).buffer);
 }
 
 /** Integers wrap, and `u` marks the forms for unsigned ones. Dividing by 0 gives anything. Floats are IEEE 754's. */
@@ -169,8 +177,6 @@ export interface Kernel {
   setup: Statement[];
   /** One call, which ends where these do. */
   body: Statement[];
-  /** Its calls must be made one after the other, each to its end, if they are to meet in memory. */
-  readonly isSequential: boolean;
   /** On the CPU: its calls meet in the elements of a vector. */
   readonly staysOnOneCore: boolean;
 }

@@ -25,8 +25,8 @@ export interface Place {
 }
 
 export interface ArrayInfo {
-  /** A vector, a local typed array, or an array that was passed by value. */
-  readonly space: 'global' | 'local' | 'param';
+  /** A vector, a local typed array, an array that was passed by value, or a table of constants. */
+  readonly space: 'global' | 'local' | 'param' | 'constant';
   readonly element: ElementType;
   readonly writable: boolean;
   /** A vector has no fixed length. */
@@ -98,6 +98,7 @@ export type Operation =
   | { readonly op: 'constant'; readonly value: Primitive }
   /** A number, a vector or an array among the arguments. */
   | { readonly op: 'argument'; readonly place: Place; readonly element: ElementType }
+  | { readonly op: 'table'; readonly values: readonly (number | bigint)[] }
   /** A function of math.cu. */
   | { readonly op: 'call'; readonly name: string }
   | { readonly op: 'atomic'; readonly name: AtomicName; readonly hasFenceBefore?: true; readonly hasFenceAfter?: true }

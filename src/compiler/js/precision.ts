@@ -84,6 +84,9 @@ class Origins {
     if (node.array || node.isBig || HAS_NO_ORIGIN.has(op)) return 0;
     if (op === 'constant') return typeof node.value === 'number' && Math.abs(node.value % 1) > 0 ? FRACTION : 0;
     if (op === 'argument') return originOfElement(node.element);
+    const table = op === 'load' && inputs[0];
+    if (table && table.op === 'table')
+      return table.values.some((value) => Math.abs(Number(value) % 1) > 0) ? FRACTION : 0;
     if (op === 'load') return originOfElement(inputs[0].array?.element as ElementType);
     if (op === 'index' || op === 'length' || op === 'atomic' || op === 'fromBig' || op === 'asIndex') return WIDE;
     if (op === 'random') return FRACTION;

@@ -17,8 +17,8 @@ export class Rebuild {
   readonly #copies = new Map<Value, Value>();
   readonly #targets = new Map<Label, Target>();
 
-  *run({ setup, body, isSequential, staysOnOneCore }: Kernel): Work<Kernel> {
-    Object.assign(this.builder, { isSequential, staysOnOneCore });
+  *run({ setup, body, staysOnOneCore }: Kernel): Work<Kernel> {
+    this.builder.staysOnOneCore = staysOnOneCore;
     yield* this.statements(setup);
     yield* this.statements(body);
     return this.builder.finish();

@@ -1,6 +1,6 @@
 // Prints a kernel as the bytecode that the addon runs: it gives each value a register, and encodes the instructions.
 // native/kernels/each/bytecode.h describes the result. Instructions go by name, so the two sides share no numbers.
-import { type Kernel, type Memory, sizeOf, type Value, type Work } from '../ir/ir.js';
+import { contentsOf, type Kernel, type Memory, sizeOf, type Value, type Work } from '../ir/ir.js';
 import { varyingValues } from '../ir/spread.js';
 import { LANES } from '../js/access/rows.js';
 import { type Instruction, type Line, type Operand, Point, select } from './cpu-select.js';
@@ -16,10 +16,12 @@ export interface Bytecode {
     elementBytes: number;
     length: number;
     reduction: string;
+    contents: Uint8Array;
   }[];
   readonly registerBytes: number;
   /** For each call, about as many bytes as a copy would move in its time at most. It is `Infinity` if there is a loop. */
   readonly cost: number;
+  /** Its calls must be made one after the other, since one may wait for another. */
   readonly isSequential: boolean;
   readonly staysOnOneCore: boolean;
   /** The lanes of a batch are the inner calls of one call. */
@@ -124,7 +126,7 @@ function wordsOf({ type, number = 0, bits = BigInt(number | 0) }: Value): number
   return [...new Int32Array((type === 'f32' ? Float32Array.of(number, 0) : Float64Array.of(number)).buffer)];
 }
 
-export function* printBytecode(kernel: Kernel, hasGroups: boolean): Work<Bytecode> {
+export function* printBytecode(kernel: Kernel, hasGroups: boolean, isSequential: boolean): Work<Bytecode> {
   const varying = yield* varyingValues(kernel);
   const selected = yield* withoutUnused(yield* select(kernel, varying));
   const homes = yield* coalesce(selected, varying);
@@ -164,17 +166,18 @@ export function* printBytecode(kernel: Kernel, hasGroups: boolean): Work<Bytecod
   return {
     names: [...names.keys()],
     code: Int32Array.from(code),
-    memories: [...memories.keys()].map(({ space, place, stored, length = 0, perRecord = 1, reduction }) => ({
+    memories: [...memories.keys()].map(({ space, place, stored, length = 0, perRecord = 1, reduction, values }) => ({
       space,
       place,
       // The span of a vector of records counts those.
       elementBytes: sizeOf(stored) * perRecord,
       length,
+      contents: contentsOf({ space, place, stored, values }),
       reduction: reduction ? `${reduction}.${stored}` : '',
     })),
     registerBytes,
-    cost: instructions.reduce((sum, instruction) => sum + costOf(instruction), 0) * (kernel.isSequential ? LANES : 1),
-    isSequential: kernel.isSequential,
+    cost: instructions.reduce((sum, instruction) => sum + costOf(instruction), 0) * (isSequential ? LANES : 1),
+    isSequential,
     staysOnOneCore: kernel.staysOnOneCore,
     hasGroups,
   };

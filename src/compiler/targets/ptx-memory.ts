@@ -10,7 +10,7 @@ export interface Writer extends Registers {
   locate(memory: Memory): string;
 }
 
-const spaceOf = ({ space }: Memory): string => (space === 'private' ? 'shared' : space);
+const spaceOf = ({ space }: Memory): string => ({ private: 'shared', constant: 'global' })[space as string] ?? space;
 
 function atomicOf(name: string, type: Type): string {
   if (name === 'add') return `add.${isFloat(type) ? type : `u${type.slice(1)}`}`;

@@ -1,6 +1,7 @@
 // Prints a kernel as a PTX module. Of the user's text only numbers get into it, as hexadecimal bits or decimal
 // integers, and the name of the entry, which the caller has checked.
 import {
+  contentsOf,
   flatten,
   isCollective,
   type Jump,
@@ -149,7 +150,7 @@ class Printer implements Writer {
   locate(memory: Memory): string {
     const { space, place } = memory;
     const find = (): string => {
-      if (space === 'local') return this.compute('i64', 'mov.u64', `local${place}`);
+      if (space === 'local' || space === 'constant') return this.compute('i64', 'mov.u64', `${space}${place}`);
       if (space === 'private') return this.compute('i64', 'mov.u64', 'tables');
       if (space === 'shared') {
         const start = this.compute('i64', 'add.s64', this.compute('i64', 'mov.u64', 'arrays'), place);
@@ -252,6 +253,9 @@ export function* printPtx(parts: readonly Kernel[], entry: Entry): Work<{ text: 
     // As scripts/nvrtc.js makes the built-in kernels. Every driver from 525 on takes it.
     ...['.version 8.0', `.target sm_${addsDoubles ? 60 : 50}`, '.address_size 64'],
     ...(parts.length > 1 ? ['.extern .shared .align 8 .b8 tables[];'] : []),
+    ...[...new Set(accesses.map(({ memory }) => memory as Memory))]
+      .filter(({ values }) => values)
+      .map((memory) => `.global .align 8 .b8 constant${memory.place}[] = {${contentsOf(memory).join(', ')}};`),
     ...printer.math.definitions,
     `.visible .entry ${entry.name}(`,
     ...entry.parameters.map(({ size, alignment }, at) => `  .param .align ${alignment} .b8 argument${at}[${size}],`),

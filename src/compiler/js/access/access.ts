@@ -1,5 +1,5 @@
 // What a kernel does to each of its vectors. A launch needs no old contents of one that it stores whole and never loads.
-import { arraysOf, type Block, isAccess, type Node, nodesOf, type Program } from '../graph.js';
+import { type ArrayInfo, arraysOf, type Block, isAccess, type Node, nodesOf, type Program } from '../graph.js';
 import { type Formula, Formulas, type Sizes } from './formula.js';
 import { type CertainStore, type Guard, StoreFinder } from './stores.js';
 import type { Update } from './updates.js';
@@ -8,7 +8,6 @@ import type { Update } from './updates.js';
 export type Sharing = 'all' | 'some' | 'none';
 
 export interface VectorAccess {
-  readonly updates: Sharing;
   /** Whether any call may load an element through this parameter, also with `Atomics`. */
   readonly mayLoad: boolean;
   /** True only if a launch that finishes has stored every element through this parameter. */
@@ -79,20 +78,29 @@ function storesAllOf(
   };
 }
 
-/** `key` is the number of a parameter, or undefined for the local arrays of the outer call. */
-export function sharingOf(program: Program, updates: readonly Update[]): (key: number | undefined) => Sharing {
-  const parts = new Set(
-    updates.flatMap(({ access, loads }) => (access.op === 'atomic' || loads ? [access, ...(loads ?? [])] : [])),
-  );
-  const [updated, plain] = [new Set<number | undefined>(), new Set<number | undefined>()];
-  for (const node of nodesOf(program).filter(isAccess))
-    for (const array of arraysOf(node.inputs[0]))
-      (parts.has(node) ? updated : plain).add(array.op === 'argument' ? array.place.parameter : undefined);
-  return (key) => (!updated.has(key) ? 'none' : plain.has(key) ? 'some' : 'all');
+/** A memory is known by its element type, and by its parameter's name or else the length of a local array. */
+export function sharingOf(
+  program: Program,
+  updates: readonly Update[],
+): (dtype: string, which: string | number) => Sharing {
+  const parts = new Set(updates.flatMap(({ access, loads }) => [access, ...loads]));
+  const [updated, plain] = [new Set<string>(), new Set<string>()];
+  for (const node of nodesOf(program).filter(isAccess)) {
+    for (const each of arraysOf(node.inputs[0])) {
+      const { element, dtype = element, length } = each.array as ArrayInfo;
+      // Outside its nested loops, no other call can meet a call in its own arrays.
+      if (each.op === 'local' && !node.isNested) continue;
+      (parts.has(node) ? updated : plain).add(
+        `${dtype} ${each.op === 'argument' ? program.parameters[each.place.parameter].name : length}`,
+      );
+    }
+  }
+  return (dtype, which) =>
+    !updated.has(`${dtype} ${which}`) ? 'none' : plain.has(`${dtype} ${which}`) ? 'some' : 'all';
 }
 
 /** Gives an entry for each parameter, which is `undefined` unless it is a vector. */
-export function accessOf(program: Program, sharing: (parameter: number) => Sharing): (VectorAccess | undefined)[] {
+export function accessOf(program: Program): (VectorAccess | undefined)[] {
   const loaded = new Set<Node>();
   const stores = program.parameters.map(() => new Map<Node, Block>());
   for (const block of program.blocks) {
@@ -114,7 +122,6 @@ export function accessOf(program: Program, sharing: (parameter: number) => Shari
     const certain = finder.find(stores[parameter]);
     const used = [...new Set(formulas.used).add(parameter)];
     return {
-      updates: sharing(parameter),
       mayLoad: mayLoad.has(parameter),
       storesAll: storesAllOf(parameter, certain, used),
     };

@@ -68,11 +68,12 @@ class Forms {
   /** Only a form whose values are small enough never to be rounded. */
   #exact(node: Node): Form | undefined {
     const form = this.#of(node);
-    const size = form?.factors.reduce(
-      (most, factor) => most + Math.abs(factor) * Math.max(this.#calls, this.innerCalls),
-      0,
-    );
-    return form && (size as number) + Math.max(-form.low, form.high) < 2 ** 53 ? form : undefined;
+    return form && this.#sizeOfForm(form) < 2 ** 53 ? form : undefined;
+  }
+
+  #sizeOfForm({ factors, low, high }: Form): number {
+    const longest = Math.max(this.#calls, this.innerCalls);
+    return factors.reduce((most, factor) => most + Math.abs(factor) * longest, Math.max(-low, high));
   }
 
   #of(node: Node): Form | undefined {
@@ -126,11 +127,15 @@ class Forms {
   }
 
   #arithmetic({ op, inputs }: Node): Form | undefined {
-    if (!['+', '-', '*', '&'].includes(op)) return undefined;
+    if (!['+', '-', '*', '&', '<<'].includes(op)) return undefined;
     const [a, b] = inputs.map((input) => this.#exact(input));
     const [left, right] = [fixed(a), fixed(b)];
     if (op === '&') return right !== undefined && right >= 0 && right < 2 ** 31 ? between(0, right) : undefined;
     if (!a || !b) return undefined;
+    if (op === '<<') {
+      const shifted = right !== undefined && right >= 0 && right < 31 ? scaled(a, 2 ** right) : undefined;
+      return shifted && this.#sizeOfForm(shifted) < 2 ** 31 ? shifted : undefined;
+    }
     if (op !== '*') return sum(a, op === '+' ? b : scaled(b, -1));
     return right !== undefined ? scaled(a, right) : left !== undefined ? scaled(b, left) : undefined;
   }
@@ -166,7 +171,10 @@ class Forms {
   #refined({ inputs, isSingle }: Node, isBelow: boolean, isStrict: boolean): Form | undefined {
     const form = this.#of(inputs[0]);
     const bound = form && !isSingle ? this.#exact(inputs[1]) : undefined;
-    if (!form || !bound || !sameFactors(form, bound) || bound.low !== bound.high) return form;
+    // Terms that cannot be negative leave no more room for the rest than the bound does by itself.
+    const limitsRest =
+      isBelow && bound && sameFactors(bound, between(0, 0)) && form?.factors.every((factor) => factor >= 0);
+    if (!form || !bound || !(limitsRest || sameFactors(form, bound)) || bound.low !== bound.high) return form;
     const { low, high, step } = form;
     // The new end stays a whole number of steps from the other.
     const steps = (distance: number): number => Math.max(Math.floor((distance - Number(isStrict)) / step), 0) * step;

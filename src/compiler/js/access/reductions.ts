@@ -26,7 +26,7 @@ export function reducedVectorsOf(
   const all = new Map<Node, Update[]>();
   const partsOfUpdates = new Set<Node>();
   for (const update of updates) {
-    const { access, loads = [] } = update;
+    const { access, loads } = update;
     const [vector] = access.inputs;
     if (vector.op !== 'argument' || users.has(access) || !reductionOf(update)) continue;
     const others = all.get(vector) ?? [];

@@ -39,6 +39,13 @@ function widened(before: ValueType, after: ValueType): ValueType {
   };
 }
 
+const tableTypes = new WeakMap<object, ValueType>();
+
+function typeOfTable(values: readonly (number | bigint)[]): ValueType {
+  if (!tableTypes.has(values)) tableTypes.set(values, values.map(typeOfConstant).reduce(union));
+  return tableTypes.get(values) as ValueType;
+}
+
 export function* infer({ blocks }: Program, { count, numbers }: Assumptions): Work<TypeOf> {
   const types = new Map<Node, ValueType>();
   const typeOf: TypeOf = (node) => types.get(node) ?? NEVER;
@@ -79,8 +86,10 @@ export function* infer({ blocks }: Program, { count, numbers }: Assumptions): Wo
         return count;
       case 'argument':
         return numbers.get(node) ?? typeOfElement(node.element);
-      case 'load':
-        return union(element(), UNDEFINED);
+      case 'load': {
+        const [array] = node.inputs;
+        return union(array.op === 'table' ? typeOfTable(array.values) : element(), UNDEFINED);
+      }
       case 'atomic':
         return element();
       case 'phi':

@@ -85,6 +85,9 @@ export class Builder {
   #depth = 0;
   #path: Path;
   #operations = 0;
+  #variables = 0;
+  /** The serial of the variable of each assignment, and -1 for each store. */
+  readonly #assigned: number[] = [];
   /** Phis to which the end of a loop brings something of another kind than its start did. */
   readonly #conflicts = new Map<Node, Location>();
   /** Phis to which the end of a loop brings a vector that is only read. */
@@ -104,9 +107,19 @@ export class Builder {
     return this.#depth;
   }
 
+  newVariable(name: string, isNested = this.isNested): Variable {
+    return { name, isNested, serial: this.#variables++ };
+  }
+
+  /** Gives a test of whether anything has been stored since, or a variable been assigned that exists by now. */
+  watch(): () => boolean {
+    const [from, variables] = [this.#assigned.length, this.#variables];
+    return () => this.#assigned.slice(from).some((serial) => serial < variables);
+  }
+
   /** A variable that any loop may assign. */
   newHidden(name: string, value: Operand): Variable {
-    const variable = { name, isNested: this.isNested };
+    const variable = this.newVariable(name);
     this.hidden.add(variable);
     this.bindings.set(variable, value);
     return variable;
@@ -117,6 +130,8 @@ export class Builder {
       const remedy = 'Use parallelSum, parallelMin or parallelMax, or store in a typed array of the outer call';
       refuse(at, `a nested loop cannot assign ${variable.name}, which is from outside it`, remedy);
     }
+    // A variable that has no value yet is only being declared.
+    if (this.bindings.has(variable)) this.#assigned.push(variable.serial ?? -1);
     this.bindings.set(variable, value);
   }
 
@@ -239,6 +254,7 @@ export class Builder {
     const [isBig, isNested] = [!array && givesBigint(operation, inputs), this.isNested && block.depth > 0];
     const node = { ...operation, inputs, array, at: this.at, depth: block.depth, isBig, isNested };
     block.nodes.push(node);
+    if (node.op === 'store' || node.op === 'atomic') this.#assigned.push(-1);
     return node;
   }
 

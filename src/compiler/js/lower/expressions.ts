@@ -104,12 +104,12 @@ export class Expressions {
         return this.#lowering.closure(node, this.#scope);
       case 'ArrayExpression': {
         const values = node.elements.map((each) => this.evaluate(each as Syntax.Expression));
-        return this.#lowering.literals.make(values, undefined, node);
+        return this.#lowering.literals.make(values);
       }
       case 'ObjectExpression': {
         const properties = node.properties as Syntax.Property[];
         const values = properties.map(({ value }) => this.evaluate(value));
-        return this.#lowering.literals.make(values, properties.map(keyOf), node);
+        return this.#lowering.literals.make(values, properties.map(keyOf));
       }
       default:
         return this.references.to(node).get();
@@ -194,15 +194,18 @@ export class Expressions {
       this.references.bind(left, value);
       return value;
     }
-    const [target, kind] = [this.references.to(left), operator.slice(0, -1)];
-    const assign = (value: Operand): Operand => {
-      target.set(value, this.#at(right));
-      return value;
-    };
-    if (kind === '') return assign(this.evaluate(right));
-    const before = primitiveOf({ value: target.get(), at: this.#at(left) });
-    if (['&&', '||', '??'].includes(kind)) return this.#shortCircuit(kind, before, () => assign(this.evaluate(right)));
-    return assign(binary(this.#builder, kind, before, this.primitive(right)));
+    const kind = operator.slice(0, -1);
+    return this.references.assign(left, (target) => {
+      const assign = (value: Operand): Operand => {
+        target.set(value, this.#at(right));
+        return value;
+      };
+      if (kind === '') return assign(this.evaluate(right));
+      const before = primitiveOf({ value: target.get(), at: this.#at(left) });
+      if (['&&', '||', '??'].includes(kind))
+        return this.#shortCircuit(kind, before, () => assign(this.evaluate(right)));
+      return assign(binary(this.#builder, kind, before, this.primitive(right)));
+    });
   }
 
   #newArray(node: Syntax.NewExpression): Node {

@@ -69,7 +69,7 @@ function hypotOfMany(builder: Builder, terms: readonly Node[]): Node {
   );
 }
 
-export function mathFunction(builder: Builder, name: string): Callable | undefined {
+function mathFunction(builder: Builder, name: string): Callable | undefined {
   const call = (...inputs: Node[]): Node => builder.add({ op: 'call', name }, inputs);
   const fold =
     (ofNone: number, first: Operator, next: (a: Node, b: Node) => Node) =>

@@ -12,9 +12,9 @@ import { lowerArguments, lowerCoordinates } from './arguments.js';
 import { Arrays } from './arrays.js';
 import { Builder } from './builder.js';
 import { builtInsOf } from './built-ins.js';
-import { lowerGlobal, mathFunction } from './globals.js';
+import { lowerGlobal } from './globals.js';
 import { Literals } from './literals.js';
-import { type Callable, namespace, type Operand } from './operands.js';
+import { type Callable, type Composite, namespace, type Operand } from './operands.js';
 import { type Lowering, Scope } from './scope.js';
 import { Body } from './statements.js';
 
@@ -29,7 +29,7 @@ class KernelLowering implements Lowering {
   /** For each function, how many of its calls are being lowered. */
   readonly #entered = new Map<FunctionNode, number>();
 
-  constructor(functions: Functions, assignedLiterals: Set<object>) {
+  constructor(functions: Functions, assignedLiterals: Set<number>) {
     const { tree, locate } = functions.of(functions.each).checked;
     this.#functions = functions;
     this.#start = locate(tree.params[1] ?? tree);
@@ -115,12 +115,18 @@ class KernelLowering implements Lowering {
       case 'builtIn':
         return this.#builtIns.get(value.name) as Callable;
       case 'math':
-        return (
-          mathFunction(this.builder, value.name) ?? refuse(at, `a kernel has no Math.${value.name}`, 'Write it out')
-        );
+        return (lowerGlobal(this.builder, 'Math') as Composite).member(value.name, at).get();
       case 'array':
-        return this.literals.make(value.elements.map((each, k) => this.#lowerOutside(each, `${title}[${k}]`, at)));
+        return this.literals.makeConstant(
+          value.elements.map((each, k) => this.#lowerOutside(each, `${title}[${k}]`, at)),
+        );
       case 'object':
+        // One of constants is like a literal, so that a variable may choose between the two.
+        if ([...value.members.values()].every(({ kind }) => kind === 'constant'))
+          return this.literals.makeConstant(
+            [...value.members.values()].map((each) => this.#lowerOutside(each, title, at)),
+            [...value.members.keys()],
+          );
         return namespace((name, where) => {
           const member = value.members.get(name);
           if (member) return this.#lowerOutside(member, `${title}.${name}`, where);
@@ -138,7 +144,7 @@ class KernelLowering implements Lowering {
 
 /** Which literals have members that are assigned shows only as they are lowered, so it may take a second attempt. */
 export function lower(functions: Functions, parameters: readonly Parameter[]): Program {
-  for (const assigned = new Set<object>(); ; ) {
+  for (const assigned = new Set<number>(); ; ) {
     const [known, lowering] = [assigned.size, new KernelLowering(functions, assigned)];
     try {
       const program = lowering.lower(parameters);

@@ -8,6 +8,8 @@ export interface Variable {
   readonly name: string;
   /** It was made inside a nested loop, which may assign no other. */
   readonly isNested?: boolean;
+  /** Of two variables that can be assigned, the later made has the higher. */
+  readonly serial?: number;
 }
 
 /** Something that can be read, and perhaps assigned. Its object and its index have been evaluated. */
@@ -27,6 +29,8 @@ export interface Composite {
   readonly length?: number | undefined;
   /** It is an array of the function's text or of its `uses`, whose elements may be anything. */
   readonly isLiteral?: boolean;
+  /** It refers to a vector's memory. */
+  readonly isRecord?: boolean;
   /** Without this, a variable cannot choose between it and another. */
   readonly merging?: Merging | undefined;
 }
@@ -38,7 +42,7 @@ export interface Merging {
   /** The number of loops around the place where it was made. */
   readonly depth: number;
   /** `isSame` if all paths had this very one. */
-  with(parts: readonly Operand[], isSame: boolean): Composite;
+  with(parts: readonly Operand[], isSame: boolean): Operand;
 }
 
 export interface Argument {

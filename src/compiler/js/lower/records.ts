@@ -107,7 +107,7 @@ export class Records {
         const inner = { dtype: members[name], path: `${path}.${name}`, offset: offset + offsets[name] };
         return this.#reference({ ...part, ...inner }, at);
       };
-      return { op: 'composite', member, merging };
+      return { op: 'composite', isRecord: true, member, merging };
     }
     const { of, length, size } = dtype as ArrayType;
     const element = (index: Node, at: Location): Reference => {
@@ -121,7 +121,7 @@ export class Records {
       name === 'length'
         ? fixed(builder.constant(length))
         : refuse(at, `in a kernel an array has no ${name}`, 'Use for…of, or an index');
-    return { op: 'composite', member, element, length, merging };
+    return { op: 'composite', isRecord: true, member, element, length, merging };
   }
 
   /** Member by member, from anything of the same form. */

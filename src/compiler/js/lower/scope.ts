@@ -49,7 +49,7 @@ export class Scope {
     if (declared.block.start < start || declared.block.end > end) return (this.#parent as Scope).variableOf(declared);
     let variable = this.#variables.get(declared);
     if (!variable) {
-      variable = { name: declared.name, isNested: this.#isNested };
+      variable = this.#builder.newVariable(declared.name, this.#isNested);
       this.#variables.set(declared, variable);
       if (declared.isAssignedWithin) this.#builder.hidden.add(variable);
     }

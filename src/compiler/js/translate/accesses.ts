@@ -61,7 +61,7 @@ export class Accesses {
   /** Gives the old value. */
   atomic(node: NodeOf<'atomic'>): Value {
     const [{ code, updates, updater }, operands] = [this.#context, this.#operands];
-    const update: Update = updates.get(node) ?? { access: node };
+    const update: Update = updates.get(node) ?? { access: node, loads: [] };
     if (node.hasFenceBefore) code.effect('fence', []);
     const before = this.#anyOf(node, this.#elements(node), (element) => {
       const { memory, index, guard } = element;

@@ -147,7 +147,7 @@ export class Bigints {
       return math.resize([word], count, type.min < 0);
     }
     const [digits, highest] = held === 'f32' ? [23, 255] : [52, 2047];
-    const bits = code.convert('i64', code.make('bitcast', held === 'f32' ? 'i32' : 'i64', [operand]));
+    const bits = code.convert('i64', code.bitsOf(operand));
     const exponent = code.applyTo('and', code.applyTo('ushr', bits, digits), highest);
     const whole = [code.applyTo('or', code.applyTo('and', bits, 2 ** digits - 1), 2 ** digits)];
     const up = code.applyTo('sub', exponent, (highest >> 1) + digits);

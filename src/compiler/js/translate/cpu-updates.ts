@@ -1,5 +1,6 @@
 // Updates on the CPU. Its instruction makes them lane by lane, so calls may meet in an element as long as they are on one
 // core. To use all cores, each collects its updates of a reduced vector in a private copy, which the addon joins in.
+import { modify } from '../../ir/atomics.js';
 import type { Builder } from '../../ir/builder.js';
 import type { Memory, Value } from '../../ir/ir.js';
 import { reductionOf } from '../access/reductions.js';
@@ -52,7 +53,6 @@ export class CpuUpdater implements Updater {
     // In doubles, an element of uint32 must be read as unsigned.
     const suffix = elementOf(update) === 'uint32' ? 'Unsigned' : '';
     if (name) return make(name + suffix, [asFloat(code, operands.find(operandOf(update)), 'f64')]);
-    code.isSequential = true;
-    return undefined;
+    return modify(code, { memory, index, guard }, (old) => operands.recompute(update, old), true);
   }
 }

@@ -81,8 +81,8 @@ export class GpuUpdater implements Updater {
   }
 
   update(update: Update, element: Element, operands: Operands, isCold: boolean): Value | undefined {
-    const [code, { access, loads }] = [this.#code, update];
-    if (access.op !== 'atomic' && !(loads && this.#shared.has(element.array))) return undefined;
+    const [code, { access }] = [this.#code, update];
+    if (access.op !== 'atomic' && !this.#shared.has(element.array)) return undefined;
     const [step, table] = [stepOf(code, update, operands), isCold ? undefined : this.tables.get(element.array)];
     const exact = { ...element, guard: code.and(element.guard, step?.isExact ?? code.false) };
     let old = code.constant('i32', 0);
@@ -116,10 +116,7 @@ export class GpuUpdater implements Updater {
     code.effect('barrier', []);
     this.#forSlots((table, index, slot) => {
       const collected = code.access('load', table.memory, [index, code.true]);
-      const [bits, none] = [collected, table.identity].map((each) =>
-        isFloat(each.type) ? code.make('bitcast', each.type === 'f32' ? 'i32' : 'i64', [each]) : each,
-      );
-      const guard = code.not(code.apply('eq', bits, none));
+      const guard = code.not(code.apply('eq', code.bitsOf(collected), code.bitsOf(table.identity)));
       this.#merge(
         { memory: table.vector, index: code.apply('ushr', slot, table.copyBits), guard },
         table.name,

@@ -46,6 +46,7 @@ export class Memories {
   readonly #width: 'i32' | 'i64';
   readonly #sharedPlaces: ReadonlyMap<Node, number> | undefined;
   readonly #known = new Map<string, Memory>();
+  readonly #tables = new Map<Node, Memory>();
   readonly #localNumbers = new Map<Node, number>();
   /** Each copy of the kernel's code has local arrays of its own, so that passes treat them apart. */
   #locals = new Map<Node, Memory>();
@@ -67,10 +68,21 @@ export class Memories {
     this.#locals = new Map();
   }
 
-  /** For an argument or a local array. */
+  /** For an argument, a table or a local array. */
   of(array: Node): Memory {
     const { space, element, length, perRecord } = array.array as ArrayInfo;
     if (array.op === 'argument') return this.#among(space, storedAs(element), array.place, length, perRecord);
+    if (array.op === 'table') {
+      if (!this.#tables.has(array))
+        this.#tables.set(array, {
+          space,
+          stored: storedAs(element),
+          place: this.#tables.size,
+          length,
+          values: array.values,
+        });
+      return this.#tables.get(array) as Memory;
+    }
     if (!this.#localNumbers.has(array)) this.#localNumbers.set(array, this.#localNumbers.size);
     const shared = this.#sharedPlaces?.get(array);
     const place = shared ?? (this.#localNumbers.get(array) as number);

@@ -50,7 +50,7 @@ export class Nodes implements Operands {
     const { code, memories, typeOf, users } = this.#context;
     const [array, , value] = update.access.inputs;
     const { element } = array.array as ArrayInfo;
-    for (const load of update.loads ?? []) {
+    for (const load of update.loads) {
       if (load.isBig) this.#bigints.set(load, [old]);
       else this.#values.set(load, convert(code, memories.loaded(element, old, typeOf(load), code.false), typeOf(load)));
     }

@@ -75,7 +75,7 @@ export function isNotANumber(code: Builder, { type, held, operand, nan }: JsValu
 
 function isNegativeZero(code: Builder, { type, held, operand, negativeZero }: JsValue): Value {
   if (!isFloat(held) || !type.negativeZero) return negativeZero;
-  const bits = code.make('bitcast', held === 'f32' ? 'i32' : 'i64', [operand]);
+  const bits = code.bitsOf(operand);
   return code.and(
     code.apply('eq', operand, code.constant(held, 0)),
     code.apply('lt', bits, code.constant(bits.type, 0)),
