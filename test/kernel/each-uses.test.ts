@@ -124,6 +124,7 @@ describe.each([...allDevices, 'the PTX interpreter' as const])('on %s', (runner)
     'const m = [[0, 0], [0, 0]]; for (let r = 0; r < 2; r++) for (let c = 0; c < 2; c++) m[r][c] = i * r + c; y[i] = m[i & 1][1];',
     'let p = [0, 0]; for (let k = 0; k < i; k++) p = [[1, 2], [3, p[1]]][k & 1]; y[i] = p[0] + p[1];',
     'y[i] = [1, 2, 3, 4, 5, 6, 7, 8, 2 ** 32 - 1][2 * i] + Number([1n, 2n, 3n, 4n, 5n, 6n, -7n, 8n, 9n][i]);',
+    'y[i] = -i || 9;',
     'const t = new Uint8Array(2); y[i] = Atomics.store(t, 1, 300.5) + Atomics.add(t, 1, i) + Atomics.load(t, 1) + Atomics.compareExchange(t, 1, 300, 1) + t[1];',
   ])('%s', (body) => {
     const args = [params, body, { y: new Float64Array(7) }, 7] as const;

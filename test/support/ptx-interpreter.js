@@ -130,7 +130,7 @@ function parse(ptx) {
   const lines = ptx.slice(ptx.lastIndexOf('\n)')).split('\n').slice(0, -2);
   const labels = new Map(lines.map((line, at) => [line.slice(0, -1), at]));
   const instructions = lines.map((line) => {
-    const half = /half}, (%\w+); cvt.f32.f16 (%\w+)/.exec(line);
+    const half = /half, (%\w+); cvt.f32.f16 (%\w+)/.exec(line);
     if (half) return { opcode: ['half'], operands: [half[2], half[1]] };
     const call = /uvec_(\w+)_f\d\d\w*,.* ld\.param\.(\w+) (%\w+)/.exec(line);
     const inputs = [...line.matchAll(/\[in\d\], ([^;]+);/g)].map(([, operand]) => operand);
@@ -193,7 +193,7 @@ function* runThread({ labels, instructions }, memory, registers) {
     else if (name === 'mad') set(read(sources[0]) * read(sources[1]) + raw(sources[2]), mode === 'wide' ? 'u64' : type);
     else if (name === 'fma' && type === 'f32') set(fusedSingle(...sources.map(read)));
     else if (name === 'mul' && mode === 'wide') set(read(sources[0]) * read(sources[1]), 's64');
-    else if (name === 'half') set(HALF.fromBits(Number(as('u32', raw(sources[0]))) >>> 16), 'f32');
+    else if (name === 'half') set(HALF.fromBits(Number(as('u16', raw(sources[0])))), 'f32');
     else if (name === 'call') set((FUNCTIONS[mode] ?? Math[mode])(...sources.map(raw)));
     else if (name === 'atom') {
       const before = memory.access(address(sources[0]), type);

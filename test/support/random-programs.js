@@ -98,8 +98,13 @@ export function randomProgram(seed) {
 
 /** A program that was saved as text, so that it stays as it is when the generator changes. */
 export function savedProgram(text) {
-  const { params, args, definition } = new Function('Shape', `return ${text}`)(Shape);
-  return { text, params, args, calls: 37, definition, kernel: kernel({ name: 'saved', params, ...definition }) };
+  const {
+    params,
+    args,
+    definition,
+    calls = 37,
+  } = new Function('Shape', 'Item', 'helper', `return ${text}`)(Shape, Item, helper);
+  return { text, params, args, calls, definition, kernel: kernel({ name: 'saved', params, ...definition }) };
 }
 
 /** A GPU's is not exact. */

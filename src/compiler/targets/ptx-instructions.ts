@@ -87,6 +87,30 @@ function wrap(target: string, type: Type, operand: string, registers: Registers)
   ];
 }
 
+const isLoaded = ({ op, inputs }: Value): boolean =>
+  op === 'load' || op === 'argument' || (op === 'select' && inputs.some((input) => input.op === 'load'));
+
+/**
+ * NVIDIA's assembler can convert the integer instead of the float if it knows that the bits are 0 or 1, and can take the
+ * wrong register for a high half. So only bits from memory get its instruction, and any others are moved into place.
+ */
+function half(target: string, bits: Value, registers: Registers): string[] {
+  const given = registers.of(bits);
+  if (isLoaded(bits)) return [`{ .reg .b16 half; cvt.u16.u32 half, ${given}; cvt.f32.f16 ${target}, half; }`];
+  const [sign, size, isSpecial] = (['i32', 'i32', 'bool'] as const).map((type) => registers.fresh(type));
+  return [
+    `and.b32 ${size}, ${given}, ${0x7fff}`,
+    `setp.ge.s32 ${isSpecial}, ${size}, ${0x7c00}`,
+    `shl.b32 ${size}, ${size}, 13`,
+    `@${isSpecial} or.b32 ${size}, ${size}, ${0x7f800000}`,
+    `and.b32 ${sign}, ${given}, ${0x8000}`,
+    `shl.b32 ${sign}, ${sign}, 16`,
+    `or.b32 ${size}, ${size}, ${sign}`,
+    `mov.b32 ${target}, ${size}`,
+    `mul.rn.f32 ${target}, ${target}, ${literal('f32', 2 ** 112)}`,
+  ];
+}
+
 function call(value: Value, target: string, operands: readonly string[], math: MathLibrary): string {
   const takes = value.inputs[0].type;
   const passing = operands.map(
@@ -115,14 +139,7 @@ export function instructionsOf(value: Value, registers: Registers): string[] {
   if (op === 'wrap') return wrap(target, inputs[0].type, a, registers);
   // NVIDIA's assembler can lose the constant of `xor x, -1` on a path where it knows that x is 0.
   if (op === 'xor' && isConstant(inputs[1], -1)) return [`sub.${SIGNED[type]} ${target}, -1, ${a}`];
-  if (op === 'half') {
-    // From a low half that it knows to be 0 or 1, NVIDIA's assembler can convert the integer instead of the float.
-    const shifted = registers.fresh('i32');
-    return [
-      `shl.b32 ${shifted}, ${a}, 16`,
-      `{ .reg .b16 low, half; mov.b32 {low, half}, ${shifted}; cvt.f32.f16 ${target}, half; }`,
-    ];
-  }
+  if (op === 'half') return half(target, inputs[0], registers);
   if ((op === 'min' || op === 'max') && isFloat(type)) {
     const isNan = registers.fresh('bool');
     return [

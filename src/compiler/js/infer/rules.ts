@@ -7,6 +7,7 @@ import {
   INT32,
   integers,
   isEmpty,
+  isFalsy,
   isWithin,
   mayBeInfinite,
   mayBeZero,
@@ -186,7 +187,7 @@ export function typeOfResult(node: Node, inputs: readonly ValueType[]): ValueTyp
     case 'toBfloat16':
       return integers(0, 0xffff);
     case 'select':
-      return a.max === 0 ? c : union(b, c);
+      return isFalsy(a) ? c : union(b, c);
     case 'refine':
       return refinement(node, a, b);
     case '===': {

@@ -34,6 +34,7 @@ export const NEVER: ValueType = {
 
 export const isNever = (type: ValueType): boolean => !type.number && !type.boolean && !type.undefined;
 export const isEmpty = ({ min, max }: ValueType): boolean => min > max;
+export const isFalsy = ({ min, max }: ValueType): boolean => min === 0 && max === 0;
 export const mayBeZero = ({ min, max }: ValueType): boolean => min <= 0 && max >= 0;
 export const mayBeInfinite = ({ min, max }: ValueType): boolean => min === -Infinity || max === Infinity;
 export const mayHaveSign = ({ min, negativeZero }: ValueType): boolean => min < 0 || negativeZero;

@@ -69,7 +69,7 @@ export function wrapTo(builder: Builder, name: 'asIntN' | 'asUintN', value: Node
 
 function compare(builder: Builder, operator: string, a: Node, b: Node): Node {
   const name = (operator === '==' ? '===' : operator) as Relation;
-  const isWhole = (node: Node): boolean => node.isBig || (node.op === 'constant' && Number.isInteger(node.value));
+  const isWhole = (node: Node): boolean => node.isBig || (node.op === 'constant' && Number.isSafeInteger(node.value));
   if (operator === '===' && a.isBig !== b.isBig) return builder.constant(false);
   const bigints = [a, b].map((side) => toBigint(builder, side));
   if (isWhole(a) && isWhole(b)) return builder.add({ op: 'compare', name }, bigints);

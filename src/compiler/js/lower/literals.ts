@@ -53,7 +53,7 @@ export class Literals {
     const beyond = (name: string, at: Location): Reference => {
       if (names) refuse(at, `this object has no member ${name}`, `Use one of ${names.join(', ')}`);
       if (name === 'length') return fixed(builder.constant(values.length));
-      if (Number.isNaN(Number(name))) refuse(at, `in a kernel an array has no ${name}`, 'Use for…of, or an index');
+      if (String(Number(name)) !== name) refuse(at, `in a kernel an array has no ${name}`, 'Use for…of, or an index');
       const set = (): never => refuse(at, 'an array cannot grow', 'Write all of its elements in the literal');
       return { get: () => builder.constant(undefined), set };
     };

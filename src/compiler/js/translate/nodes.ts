@@ -3,7 +3,7 @@ import type { Builder } from '../../ir/builder.js';
 import { type ElementType, isBigElement, type Value } from '../../ir/ir.js';
 import { chainOf, type Update } from '../access/updates.js';
 import type { ArrayInfo, Node, NodeOf } from '../graph.js';
-import { isNever, NEVER, SINGLE, type ValueType } from '../infer/value-type.js';
+import { isFalsy, isNever, NEVER, SINGLE, type ValueType } from '../infer/value-type.js';
 import { Accesses } from './accesses.js';
 import { Arithmetic } from './arithmetic.js';
 import { Bigints } from './bigints.js';
@@ -172,7 +172,7 @@ export class Nodes implements Operands {
         return this.find(inputs[0]);
       case 'select': {
         const [condition, yes, no] = inputs.map(this.find);
-        if (condition.type.max === 0) return no;
+        if (isFalsy(condition.type)) return no;
         const [flag, [whenYes, whenNo]] = [
           isTruthy(code, condition),
           [yes, no].map((each) => this.#partsOf(convert(code, each, type))),
