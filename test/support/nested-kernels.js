@@ -22,6 +22,9 @@ export const NESTED_KERNELS = Object.fromEntries(
       y[row] = 5;
       while (y[row] < 9) { const old = y[row]; parallelFor(n, (j) => { y[row + n - 1 - j] = old + 1; }); }
       y[row] += y[row + n - 1];`,
+    'a store of the outer call that every inner call loads': `const box = new Int32Array(1);
+      box[0] = i + 5;
+      parallelFor(n, (j) => { y[row + j] = box[0] + j; });`,
     'a histogram for each call': `const bins = new Uint16Array(7);
       parallelFor(n, (j) => { bins[x[row + j] % 7]++; });
       parallelFor(7, (j) => { totals[j] += bins[j]; });`,
