@@ -42,10 +42,9 @@ test('every work of the survey runs on the emulator, and gives what its peer giv
   expect(stdout).not.toMatch(/NaN|undefined|Infinity|Time ran out/);
   const { means, results } = report();
   expect(means.map(({ area }) => area)).toEqual([...AREAS.map(({ id }) => id), 'all']);
-  // NumPy has no `bfloat16`, and needs further packages for Arrow and safetensors.
-  const unchecked = results.filter(
-    ({ figures, title }) => figures.length < 2 && !/bfloat16|Arrow|Safetensors/.test(title),
-  );
+  // NumPy has no `bfloat16`, and needs further packages for Arrow and safetensors. Four jobs are loops, which only Numba has.
+  const lacking = /bfloat16|Arrow|Safetensors|attractInTiles|transform|invertBatches|priceOption/;
+  const unchecked = results.filter(({ figures, title }) => figures.length < 2 && !lacking.test(title));
   expect(unchecked).toEqual([]);
 });
 

@@ -24,8 +24,11 @@ function methodsOf(target: object): string[] {
 
 const pointer = DevicePtr.null('int32');
 const arena = new Arena({ bytes: 256 });
+// The functions of `each` are part of its language. Like `Math`'s they check nothing, and a loop may be endless.
+const isOfKernels = (value: object): boolean => Symbol.for('uvec.builtIn') in Object(value);
+const calls = Object.fromEntries(Object.entries(uvec).filter(([, value]) => !isOfKernels(value)));
 const subjects: [string, object, (v: unknown) => unknown][] = [
-  ['uvec', { ...uvec }, () => uvec],
+  ['uvec', calls, () => uvec],
   ['emulator', { ...emulator }, () => emulator],
   ['UVec', UVec, () => UVec],
   ['vector', UVec.prototype, (v) => v],

@@ -167,3 +167,18 @@ class NumPy(Library):
             return values
 
         return [run]
+
+    def countKeys(self, keys: Array, groups: int) -> Forms:
+        return self.histogram(keys, groups)
+
+    def sumGroups(self, keys: Array, x: Array, groups: int) -> Forms:
+        return [lambda: self.xp.bincount(keys, x, groups)]
+
+    def softmaxRows(self, x: Array, n: int) -> Forms:
+        return self.softmax(x, n)
+
+    def dotRows(self, x: Array, y: Array, n: int) -> Forms:
+        return self.rowDots(x, y, n)
+
+    def multiplySparse(self, rows: Array, columns: Array, values: Array, x: Array) -> Forms:
+        return [lambda: self.xp.bincount(rows, values * x[columns], len(x))]
