@@ -30,7 +30,7 @@ const server = await publish(join(folder, 'vectors.sock'), {
 });
 try {
   await promisify(execFile)('python3', ['-B', SCRIPT, server.path, device], { env: { ...process.env, PYTHONPATH } });
-  const classes = argMax(probabilities, { axis: 1 }).vector.toTypedArray();
+  const classes = argMax(probabilities, { axis: 1 }).toTypedArray();
   const right = classes.filter((found, row) => found === row % CLASSES).length;
   console.log(
     `On ${device}, ${right} of ${ROWS} rows have the right class, with probability ${probabilities.get(0, 0).toFixed(3)}`,

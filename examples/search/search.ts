@@ -55,8 +55,8 @@ export function bestRows(device: Device, matrix: ReadonlyUVec<'float16'>, docume
     const { values, indices } = topK(scores.tensor([count, rows]), 1, { axis: 1 });
     temporaries.push(values, indices);
     // Only the best row of each query and its score are downloaded.
-    const best = values.vector.toTypedArray();
-    return Array.from(indices.vector.toTypedArray(), (row, at) => ({ row, score: best[at] }));
+    const best = values.toTypedArray();
+    return Array.from(indices.toTypedArray(), (row, at) => ({ row, score: best[at] }));
   } finally {
     for (const temporary of temporaries) temporary.dispose();
   }

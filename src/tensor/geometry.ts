@@ -2,7 +2,7 @@
 import { checkInteger, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 
-const MAX_RANK = 8;
+export const MAX_RANK = 8;
 
 function checkList(value: unknown, name: string, min: number): readonly number[] {
   if (!Array.isArray(value)) fail('ARGUMENT', `${name} must be an array of numbers, not ${show(value)}.`);
@@ -22,6 +22,16 @@ function rowMajor(shape: readonly number[]): readonly number[] {
   const strides = shape.map(() => 1);
   for (let axis = shape.length - 1; axis > 0; axis--) strides[axis - 1] = strides[axis] * Math.max(shape[axis], 1);
   return strides;
+}
+
+/** A shape for the `count` elements of `whose`, with its -1 worked out. */
+export function completeShape(value: unknown, count: number, whose: string): number[] {
+  const given = checkList(value, 'shape', -1);
+  const known = given.filter((size) => size !== -1);
+  if (known.length < given.length - 1) fail('ARGUMENT', `a shape has at most one -1, not [${given.join(', ')}].`);
+  const shape = given.map((size) => (size === -1 ? count / known.reduce((a, b) => a * b, 1) : size));
+  if (shape.every(Number.isInteger) && shape.reduce((a, b) => a * b, 1) === count) return shape;
+  return fail('LENGTH', `the ${count} elements of ${whose} do not make [${given.join(', ')}].`);
 }
 
 /** All in elements. */
@@ -63,7 +73,12 @@ export class Geometry {
     return this;
   }
 
-  /** Whether the two differ in their offsets at most. */
+  transpose(): Geometry {
+    const axes = [...this.shape.keys()];
+    if (axes.length < 2) fail('ARGUMENT', `transpose() needs two axes, but the shape is [${this.shapeName}].`);
+    return this.permute([...axes.slice(0, -2), axes.length - 1, axes.length - 2]);
+  }
+
   permute(axes: readonly number[]): Geometry {
     const order = axes.map((axis) => this.#checkAxis(axis));
     if (order.length !== this.shape.length || new Set(order).size !== order.length) {
@@ -96,7 +111,7 @@ export class Geometry {
 
   /** The same elements in the same row-major order. */
   reshape(given: unknown): Geometry {
-    const shape = this.#completed(checkList(given, 'shape', -1));
+    const shape = completeShape(given, this.count, `the shape [${this.shapeName}]`);
     if (this.isContiguous) return new Geometry(shape, undefined, this.offset);
     // From the fastest axis up, each new axis must divide a run of old axes that continue one another.
     const old = this.shape.map((size, axis) => ({ size, stride: this.strides[axis] })).filter(({ size }) => size > 1);
@@ -131,18 +146,6 @@ export class Geometry {
   /** Of the element that has this number in row-major order. */
   positionAt(number: number): number {
     return this.positionOf(rowMajor(this.shape).map((step, axis) => Math.floor(number / step) % this.shape[axis]));
-  }
-
-  /** With its -1 worked out. */
-  #completed(given: readonly number[]): number[] {
-    const known = given.filter((size) => size !== -1);
-    if (known.length < given.length - 1) fail('ARGUMENT', `a shape has at most one -1, not [${given.join(', ')}].`);
-    const shape = given.map((size) => (size === -1 ? this.count / known.reduce((a, b) => a * b, 1) : size));
-    if (shape.every(Number.isInteger) && shape.reduce((a, b) => a * b, 1) === this.count) return shape;
-    return fail(
-      'LENGTH',
-      `the ${this.count} elements of the shape [${this.shapeName}] do not make [${given.join(', ')}].`,
-    );
   }
 
   #checkAxis(axis: number): number {

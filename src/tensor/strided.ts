@@ -6,7 +6,9 @@ import type { Part } from '../native/struct.js';
 import { planCopy } from '../run/copy-plan.js';
 import { Plan } from '../run/plan.js';
 import { submit } from '../run/submit.js';
-import { checkSameType } from '../types/elements.js';
+import type { DType, HostArray } from '../types/dtypes.js';
+import { checkArrayLength, checkSameType } from '../types/elements.js';
+import { toTypedArray } from '../vector/contents.js';
 import { checkSize, ownerOf } from '../vector/create.js';
 import type { Region } from '../vector/region.js';
 import type { Steps, Wait } from '../wait/steps.js';
@@ -89,4 +91,17 @@ export function* contiguous(source: Strided, wait: Wait): Steps<Strided> {
   const plan = (device: number): Plan => stridedPlan(device, claims, geometry, source.geometry, layout.size);
   const { results } = yield* submit({ claims, plan, refusesRecording: true }, wait);
   return { region: ownerOf(results[0], layout), geometry };
+}
+
+/** Its elements in row-major order. They are put in that order where they are, so that no gaps cross the bus. */
+export function* elementsInOrder(source: Strided, wait: Wait): Steps<HostArray<DType>> {
+  const { isContiguous, begin, end, count } = source.geometry;
+  if (isContiguous) return yield* toTypedArray(source.region.slice(begin, end), wait);
+  checkArrayLength(source.region.layout, count);
+  const { region } = yield* contiguous(source, wait);
+  try {
+    return yield* toTypedArray(region, wait);
+  } finally {
+    region.dispose();
+  }
 }

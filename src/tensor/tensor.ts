@@ -2,18 +2,21 @@
 
 import type { InspectOptionsStylized, inspect } from 'node:util';
 import type { DeviceOption } from '../device/devices.js';
-import { checkObject, show } from '../errors/checks.js';
+import { checkInteger, checkObject, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { checkOptions, optionNames } from '../errors/options.js';
-import type { DType, Value } from '../types/dtypes.js';
+import type { DType, DTypeOf, HostArray, Input, Value } from '../types/dtypes.js';
+import { type CreateOptions, full, zeros } from '../vector/create.js';
 import { print } from '../vector/display.js';
 import type { Handle, ReadonlyHandle } from '../vector/handles.js';
 import { type Region, regionOf } from '../vector/region.js';
-import type { ReadonlyUVec } from '../vector/uvec.js';
+import type { AnyTypedArray, ReadonlyUVec, Typed } from '../vector/uvec.js';
 import { UVec } from '../vector/uvec.js';
 import { type AsyncWaitOptions, run, runAsync, type Steps, Wait, type WaitOptions } from '../wait/steps.js';
-import { Geometry } from './geometry.js';
-import { contiguous, copyStrided, type Strided } from './strided.js';
+import { type FieldPath, type FieldType, fieldOf } from './field.js';
+import { from, type Nested, type ShapeOption } from './from.js';
+import { completeShape, Geometry } from './geometry.js';
+import { contiguous, copyStrided, elementsInOrder, type Strided } from './strided.js';
 
 export interface TensorOptions {
   /** In elements, and row-major by default. They may be negative, and zero in a tensor that is only read. */
@@ -59,6 +62,43 @@ export class Tensor<T extends DType = DType, V extends ReadonlyUVec<T> = UVec<T>
     Object.defineProperty(this, STRIDED, { value: { region, geometry } });
   }
 
+  static zeros<T extends DType>(dtype: T, shape: readonly number[], options?: CreateOptions): Tensor<T> {
+    const geometry = new Geometry(shape);
+    return wrap({ region: run(zeros(dtype, geometry.count, options)), geometry });
+  }
+
+  static full<T extends DType>(
+    dtype: T,
+    shape: readonly number[],
+    value: Input<T>,
+    options?: CreateOptions,
+  ): Tensor<T> {
+    const geometry = new Geometry(shape);
+    return wrap({ region: run(full(dtype, geometry.count, value, options)), geometry });
+  }
+
+  /** A copy of a typed array, or of nested arrays, which have the shape of their nesting unless one is given. */
+  static from<T extends DType>(source: Nested<NoInfer<T>>, options: Typed<T> & ShapeOption & WaitOptions): Tensor<T>;
+  static from<A extends AnyTypedArray>(
+    source: A | readonly A[],
+    options?: CreateOptions & ShapeOption & WaitOptions,
+  ): Tensor<DTypeOf<A>>;
+  static from(source: unknown, options?: CreateOptions): unknown {
+    return wrap(run(from(source, options, true)));
+  }
+
+  static fromAsync<T extends DType>(
+    source: Nested<NoInfer<T>>,
+    options: Typed<T> & ShapeOption & AsyncWaitOptions,
+  ): Promise<Tensor<T>>;
+  static fromAsync<A extends AnyTypedArray>(
+    source: A | readonly A[],
+    options?: CreateOptions & ShapeOption & AsyncWaitOptions,
+  ): Promise<Tensor<DTypeOf<A>>>;
+  static fromAsync(source: unknown, options?: CreateOptions): Promise<unknown> {
+    return runAsync(() => from(source, options, false)).then(wrap);
+  }
+
   /** The tensor of a handle, in this thread. No data moves. */
   static attach<T extends DType>(handle: TensorHandle<Handle<T>>, dtype?: T): Tensor<T>;
   static attach<T extends DType>(handle: TensorHandle<ReadonlyHandle<T>>, dtype?: T): ReadonlyTensor<T>;
@@ -86,6 +126,12 @@ export class Tensor<T extends DType = DType, V extends ReadonlyUVec<T> = UVec<T>
     return new Tensor(this.vector, this[STRIDED].geometry.permute(axes));
   }
 
+  /** The view with the last two axes exchanged. */
+  transpose(...axes: never[]): Tensor<T, V> {
+    if (axes.length > 0) fail('ARGUMENT', 'transpose() takes no axes, and exchanges the last two. Use permute().');
+    return new Tensor(this.vector, this[STRIDED].geometry.transpose());
+  }
+
   /** Every `step`th index from `begin` up to `end`, or with a negative step down to it. `end` is left out. If
    * `begin` is past `end` already, the slice is empty. */
   slice(axis: number, begin: number, end: number, step = 1): Tensor<T, V> {
@@ -98,6 +144,15 @@ export class Tensor<T extends DType = DType, V extends ReadonlyUVec<T> = UVec<T>
 
   async getAsync(...index: number[]): Promise<Value<T>> {
     return this.vector.getAsync(this[STRIDED].geometry.positionOf(index));
+  }
+
+  /** A copy of its own elements, in row-major order. */
+  toTypedArray(wait?: WaitOptions): HostArray<T> {
+    return run(elementsInOrder(this[STRIDED], Wait.from(wait, true))) as HostArray<T>;
+  }
+
+  toTypedArrayAsync(wait?: AsyncWaitOptions): Promise<HostArray<T>> {
+    return runAsync(() => elementsInOrder(this[STRIDED], Wait.from(wait, false))) as never;
   }
 
   /** Always a new row-major copy, whose `vector` is an owner. */
@@ -173,24 +228,36 @@ function copy(source: unknown, target: unknown, wait: Wait): Steps<void> {
   return copyStrided(stridedOf(source, 'the source'), stridedOf(target, 'the target'), wait);
 }
 
-// Vectors are a layer below tensors, so they get their `tensor` method here.
+// Vectors are a layer below tensors, so they get their `tensor` and `field` methods here.
 declare module '../vector/uvec.js' {
   interface UVec<T extends DType = DType> {
+    /** Without `strides`, one size may be -1. */
     tensor(shape: readonly number[], options?: TensorOptions): Tensor<T>;
+    /** One member of each struct. An array member adds its axes, and `'a.b'` names a member of a member. */
+    field<D extends DType, P extends FieldPath<D>>(this: { dtype: D }, name: P): Tensor<FieldType<D, P>>;
   }
   interface ReadonlyUVec<T extends DType = DType> {
     tensor(shape: readonly number[], options?: TensorOptions): ReadonlyTensor<T>;
+    field<D extends DType, P extends FieldPath<D>>(this: { dtype: D }, name: P): ReadonlyTensor<FieldType<D, P>>;
   }
 }
 
-Object.defineProperty(UVec.prototype, 'tensor', {
-  value: function tensor(this: UVec, shape: unknown, options?: TensorOptions): Tensor {
-    const { strides, offset } = checkOptions(options, OPTIONS);
+function tensor(this: UVec, shape: unknown, options?: TensorOptions): Tensor {
+  const { strides, offset = 0 } = checkOptions(options, OPTIONS);
+  if (strides !== undefined || !Array.isArray(shape) || !shape.includes(-1))
     return new Tensor(this, new Geometry(shape, strides, offset));
-  },
-  writable: true,
-  configurable: true,
-});
+  const { length } = regionOf(this, 'the vector').slice(0);
+  const count = length - checkInteger(offset, 'the offset', 0, length);
+  return new Tensor(this, new Geometry(completeShape(shape, count, 'the vector'), undefined, offset));
+}
+
+function field(this: UVec, name: unknown): Tensor {
+  const { region, geometry } = fieldOf(regionOf(this, 'the vector'), name);
+  return new Tensor(new UVec(region), geometry);
+}
+
+for (const [name, value] of Object.entries({ tensor, field }))
+  Object.defineProperty(UVec.prototype, name, { value, writable: true, configurable: true });
 
 /** Copies by index between two layouts of one shape. Gaps in the target keep their values. */
 export function copyTensor<T extends DType>(

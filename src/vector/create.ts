@@ -173,8 +173,13 @@ export function* toUserArray(source: unknown, layout: Layout | undefined, wait: 
 export function* from(source: unknown, wait: Wait, options?: CreateOptions & { dtype?: DType }): Steps<Region> {
   const dtype = options?.dtype;
   const wanted = dtype === undefined ? undefined : elementLayout(dtype);
-  const { memory, layout, length } = yield* toUserArray(source, wanted, wait);
-  return yield* create(layout, length, options, wait, (storage, device) =>
-    fillFromArray(storage, device, memory, wait),
-  );
+  return yield* fromUserArray(yield* toUserArray(source, wanted, wait), wait, options);
+}
+
+export function fromUserArray(
+  { memory, layout, length }: UserArray,
+  wait: Wait,
+  options?: CreateOptions,
+): Steps<Region> {
+  return create(layout, length, options, wait, (storage, device) => fillFromArray(storage, device, memory, wait));
 }

@@ -27,8 +27,8 @@ import * as views from './views.js';
 import { type WrapOptions, wrap as wrapMemory } from './wrap.js';
 
 type Source<T extends DType> = ReadonlyHostArray<T> | ReadonlyUVec<T>;
-type AnyTypedArray = TypedArray | Uint8ClampedArray;
-type Typed<T extends DType> = CreateOptions & { dtype: T };
+export type AnyTypedArray = TypedArray | Uint8ClampedArray;
+export type Typed<T extends DType> = CreateOptions & { dtype: T };
 
 /** A vector that lives on the host and on GPUs at once, or a view of one. */
 export class UVec<T extends DType = DType> {
