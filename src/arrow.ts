@@ -2,5 +2,12 @@
 import './tensor/tensor.js'; // for the `tensor` method of the vectors that `fromArrow` gives
 
 export type { ArrowElement, ArrowScalar, ArrowType } from './io/arrow/dtypes.js';
-export { type FromArrowOptions, fromArrow, fromArrowAsync } from './io/arrow/from-arrow.js';
+export {
+  type FromArrowOptions,
+  fromArrow,
+  fromArrowAsync,
+  type ValidFromArrowOptions,
+  validFromArrow,
+  validFromArrowAsync,
+} from './io/arrow/from-arrow.js';
 export { toArrow } from './io/arrow/to-arrow.js';

@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { vectorFromArray } from 'apache-arrow';
 import * as uvec from 'uvec';
-import { fromArrow, fromArrowAsync, toArrow } from 'uvec/arrow';
+import { fromArrow, fromArrowAsync, toArrow, validFromArrow, validFromArrowAsync } from 'uvec/arrow';
 import { configure, failNext } from 'uvec/emulator';
 import { connect, publish } from 'uvec/ipc';
 import * as npy from 'uvec/npy';
@@ -54,6 +54,9 @@ const WITH_TWINS: Row[] = [
   () => [uvec, 'copyRanges', [], { source: v(), target: v(), sourceBegins: [], targetBegins: [], lengths: [] }],
   () => [uvec, 'copyPointers', [], { sources: [], targets: [], lengths: [], dtype: 'int32' }],
   () => [v().tensor([2]), 'contiguous', []],
+  () => [v().tensor([2]), 'toTypedArray', []],
+  () => [uvec.Tensor, 'from', [new Int8Array(1)]],
+  () => [{ validFromArrow, validFromArrowAsync }, 'validFromArrow', [vectorFromArray([1])]],
   () => [add, 'launch', [{ x: v(), amount: 1, n: 2 }], { threads: 2 }],
   () => [batched, 'launch', [{}], { ranges: 1 }],
   () => [uvec.record('cpu', nothing), 'run', []],
@@ -78,6 +81,8 @@ async function served() {
 const OTHERS: Record<string, (options: any) => unknown> = {
   zeros: (options) => UVec.zeros('int32', 1, options),
   full: (options) => UVec.full('int32', 1, 1, options),
+  'Tensor.zeros': (options) => uvec.Tensor.zeros('int32', [1], options),
+  'Tensor.full': (options) => uvec.Tensor.full('int32', [1], 1, options),
   scalar: (options) => UVec.scalar('int32', 1, options),
   uninitialized: (options) => UVec.uninitialized('int32', 1, options),
   split: (options) => v().split(2, options),

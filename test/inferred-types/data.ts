@@ -2,7 +2,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import * as arrow from 'apache-arrow';
 import { type Tensor, UVec } from 'uvec';
-import { type ArrowScalar, fromArrow, fromArrowAsync, toArrow } from 'uvec/arrow';
+import { type ArrowScalar, fromArrow, fromArrowAsync, toArrow, validFromArrow } from 'uvec/arrow';
 import { load, loadArchive, type NpyType, save, saveArchive } from 'uvec/npy';
 import * as safetensors from 'uvec/safetensors';
 import { expectTypeOf } from 'vitest';
@@ -67,3 +67,14 @@ expectTypeOf(toArrow(v.lease('write'), { listSize: 3 })).toEqualTypeOf<
 >();
 // @ts-expect-error: Arrow has no bfloat16
 toArrow(UVec.zeros('bfloat16', 1).lease('read'));
+
+declare const times: arrow.Vector<arrow.TimestampNanosecond>;
+declare const days: arrow.Vector<arrow.DateDay>;
+declare const words: arrow.Vector<arrow.Dictionary<arrow.Utf8, arrow.Uint16>>;
+expectTypeOf(fromArrow(times, { nulls: 0n })).toEqualTypeOf<UVec<'int64'>>();
+expectTypeOf(fromArrow(days, { nulls: -1 })).toEqualTypeOf<UVec<'int32'>>();
+expectTypeOf(fromArrow(words)).toEqualTypeOf<UVec<'uint16'>>();
+expectTypeOf(fromArrow(lists, { nulls: false })).toEqualTypeOf<UVec<'uint8'>>();
+expectTypeOf(validFromArrow(words)).toEqualTypeOf<UVec<'uint8'>>();
+// @ts-expect-error: days are numbers
+fromArrow(days, { nulls: 0n });

@@ -141,8 +141,8 @@ describe('fromArrow', () => {
 
   test.each([
     ['Utf8', arrow.vectorFromArray(['a'], new arrow.Utf8())],
-    ['Dictionary', arrow.vectorFromArray(['a'])],
-    ['Timestamp', arrow.vectorFromArray([0], new arrow.TimestampMillisecond())],
+    ['Decimal', arrow.vectorFromArray([], new arrow.Decimal(2, 10))],
+    ['Interval', arrow.vectorFromArray([], new arrow.IntervalDayTime())],
     ['List<Utf8>', arrow.vectorFromArray([['a']], listOf(new arrow.Utf8()))],
   ])('refuses %s by name', (name, column) => {
     const error = thrownBy(() => fromArrow(column));

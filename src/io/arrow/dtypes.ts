@@ -19,11 +19,23 @@ export type ArrowElement<A extends arrow.DataType> = 0 extends 1 & A
   ? ArrowScalar
   : A extends arrow.FixedSizeList<infer Item> | arrow.List<infer Item>
     ? ArrowElement<Item>
-    : A extends arrow.Bool
-      ? 'uint8'
-      : [Matching<A['TType']>] extends [never]
-        ? ArrowScalar
-        : Matching<A['TType']>;
+    : A extends { typeId: arrow.Type.Dictionary; indices: infer Code extends arrow.DataType }
+      ? ArrowElement<Code>
+      : A extends arrow.Bool
+        ? 'uint8'
+        : A['TType'] extends TemporalOf32Bits
+          ? 'int32'
+          : A['TType'] extends TemporalOf64Bits
+            ? 'int64'
+            : [Matching<A['TType']>] extends [never]
+              ? ArrowScalar
+              : Matching<A['TType']>;
+
+type TemporalOf32Bits = (typeof arrow.Type)['DateDay' | 'TimeSecond' | 'TimeMillisecond'];
+type TemporalOf64Bits = (typeof arrow.Type)[
+  | 'DateMillisecond'
+  | `Time${'Microsecond' | 'Nanosecond'}`
+  | `${'Timestamp' | 'Duration'}${'' | 'Second' | 'Millisecond' | 'Microsecond' | 'Nanosecond'}`];
 
 const CLASSES = {
   int8: arrow.Int8,
@@ -49,16 +61,24 @@ export function isList(type: arrow.DataType): boolean {
   return arrow.DataType.isFixedSizeList(type) || arrow.DataType.isList(type) || type.typeId === LARGE_LIST;
 }
 
+/** The type inside any lists. */
+export function itemOf(type: arrow.DataType): arrow.DataType {
+  return isList(type) ? itemOf(type.children[0].type) : type;
+}
+
 /** Goes by fields and not by classes: a column that was read from a file has the base classes. */
 export function elementOf(column: arrow.DataType): ArrowScalar {
-  let type = column;
-  while (isList(type)) type = type.children[0].type;
+  const type = itemOf(column);
+  if (arrow.DataType.isDictionary(type)) return elementOf(type.indices);
+  if (arrow.DataType.isTimestamp(type) || arrow.DataType.isDuration(type)) return 'int64';
+  if (arrow.DataType.isDate(type)) return type.unit === arrow.DateUnit.DAY ? 'int32' : 'int64';
+  if (arrow.DataType.isTime(type)) return `int${type.bitWidth}`;
   if (arrow.DataType.isBool(type)) return 'uint8';
   if (arrow.DataType.isInt(type)) return `${type.isSigned ? 'int' : 'uint'}${type.bitWidth}`;
   if (arrow.DataType.isFloat(type)) return FLOATS[type.precision];
   return fail(
     'DTYPE',
-    `a column of ${column} is not supported. Cast it to integers, floats, booleans or lists of them.`,
+    `a column of ${column} is not supported. Cast it to numbers, booleans, times, a dictionary, or lists of those.`,
   );
 }
 

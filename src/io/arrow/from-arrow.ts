@@ -1,11 +1,11 @@
 // From an Arrow column to a new vector.
-import type { DataType, Vector } from 'apache-arrow';
+import { DataType, type Vector } from 'apache-arrow';
 import { isObject, show } from '../../errors/checks.js';
-import { fail } from '../../errors/error.js';
+import { fail, inContext } from '../../errors/error.js';
 import { optionNames } from '../../errors/options.js';
-import type { TypedArray } from '../../types/dtypes.js';
+import type { Input, TypedArray } from '../../types/dtypes.js';
 import { checkSameType, elementLayout } from '../../types/elements.js';
-import { type CreateOptions, from } from '../../vector/create.js';
+import { type CreateOptions, from, toUserArray } from '../../vector/create.js';
 import { append } from '../../vector/growth.js';
 import type { Region } from '../../vector/region.js';
 import { UVec } from '../../vector/uvec.js';
@@ -19,11 +19,15 @@ import {
   type WaitOptions,
   yieldToEventLoop,
 } from '../../wait/steps.js';
-import { type ArrowElement, type ArrowScalar, elementOf } from './dtypes.js';
-import { valuesOf } from './values.js';
+import { checkOneDictionary } from './dictionaries.js';
+import { type ArrowElement, type ArrowScalar, elementOf, itemOf } from './dtypes.js';
+import { type ColumnState, validityOf, valuesOf } from './values.js';
 
-export interface FromArrowOptions<T extends ArrowScalar = ArrowScalar>
-  extends Pick<CreateOptions, 'device' | 'arena' | 'label' | 'keepOn'> {
+export type ValidFromArrowOptions = Pick<CreateOptions, 'device' | 'arena' | 'label' | 'keepOn'>;
+
+export interface FromArrowOptions<T extends ArrowScalar = ArrowScalar> extends ValidFromArrowOptions {
+  /** What each null becomes. Without this, a null is refused. */
+  nulls?: Input<NoInfer<T>> | ('uint8' extends T ? boolean : never);
   /** The type that the column must hold. Nothing is converted. */
   dtype?: T;
 }
@@ -34,7 +38,34 @@ function checkColumn(column: Vector): void {
   fail('ARGUMENT', `the column must be an Arrow Vector, as from table.getChild(name), not ${show(column)}.`);
 }
 
-const OPTIONS = optionNames('dtype', 'arena', 'label', 'keepOn');
+const VALID_OPTIONS = optionNames('arena', 'label', 'keepOn');
+const OPTIONS = optionNames(...VALID_OPTIONS, 'dtype', 'nulls');
+
+/** `nulls` as an array holds it, which for `float16` is its bits. */
+function* fillerOf(nulls: unknown, type: DataType, wait: Wait): Steps<ColumnState['filler']> {
+  if (nulls === undefined) return undefined;
+  const value = typeof nulls === 'boolean' && DataType.isBool(itemOf(type)) ? Number(nulls) : nulls;
+  try {
+    return (yield* toUserArray([value], elementLayout(elementOf(type)), wait)).memory[0];
+  } catch (error) {
+    throw inContext(error, 'the option nulls');
+  }
+}
+
+/** The values of each chunk. */
+function* partsOf({ data: chunks }: Vector, state: ColumnState, wait: Wait): Steps<TypedArray[]> {
+  const parts: (TypedArray | undefined)[] = [];
+  // A chunk whose lists are all null has to wait for a later one to show how long they are.
+  for (const isLastPass of [false, true]) {
+    let rows = 0;
+    for (const [at, chunk] of chunks.entries()) {
+      if (chunk.length > 0) parts[at] ??= yield* valuesOf(chunk, rows, state, isLastPass, wait);
+      rows += chunk.length;
+      if (!wait.blocking && isTurnDue()) yield* yieldToEventLoop(wait);
+    }
+  }
+  return parts.filter((part) => part !== undefined);
+}
 
 function* copyColumn(
   column: Vector,
@@ -43,18 +74,12 @@ function* copyColumn(
 ): Steps<Region> {
   checkColumn(column);
   const wait = Wait.from(options, blocking, OPTIONS);
-  const { dtype: wanted, arena, label, keepOn } = options ?? {};
+  const { dtype: wanted, nulls, arena, label, keepOn } = options ?? {};
   const dtype = elementOf(column.type);
   if (wanted !== undefined) checkSameType(elementLayout(dtype), elementLayout(wanted), 'the column');
 
-  const parts: TypedArray[] = [];
-  const listSizes: number[] = [];
-  let rows = 0;
-  for (const chunk of column.data) {
-    if (chunk.length > 0) parts.push(yield* valuesOf(chunk, rows, listSizes, wait));
-    rows += chunk.length;
-    if (!blocking && isTurnDue()) yield* yieldToEventLoop(wait);
-  }
+  if (DataType.isDictionary(itemOf(column.type))) yield* checkOneDictionary(column, wait);
+  const parts = yield* partsOf(column, { filler: yield* fillerOf(nulls, column.type, wait), lists: [] }, wait);
   const capacity = parts.reduce((sum, { length }) => sum + length, 0);
   const [first = [], ...others] = parts;
   const region = yield* from(first, wait, { dtype, arena, label, keepOn, capacity });
@@ -70,7 +95,17 @@ function* copyColumn(
   }
 }
 
-/** Copies a column of numbers or booleans, or of lists of one length, row after row. It must have no nulls. */
+function* copyValidity(
+  column: Vector,
+  options: (ValidFromArrowOptions & AsyncWaitOptions) | undefined,
+  blocking: boolean,
+): Steps<Region> {
+  checkColumn(column);
+  const wait = Wait.from(options, blocking, VALID_OPTIONS);
+  return yield* from(yield* validityOf(column, wait), wait, options);
+}
+
+/** Copies a column of numbers, booleans, times or dictionary codes, or of lists of one length, row after row. */
 export function fromArrow<A extends DataType, T extends ArrowElement<A> = ArrowElement<A>>(
   column: Vector<A>,
   options?: FromArrowOptions<T> & WaitOptions,
@@ -83,4 +118,16 @@ export async function fromArrowAsync<A extends DataType, T extends ArrowElement<
   options?: FromArrowOptions<T> & AsyncWaitOptions,
 ): Promise<UVec<T>> {
   return new UVec(await runAsync(() => copyColumn(column, options, false)));
+}
+
+/** A mask with 1 for each row that is not null. The column may have any type. */
+export function validFromArrow(column: Vector, options?: ValidFromArrowOptions & WaitOptions): UVec<'uint8'> {
+  return new UVec(run(copyValidity(column, options, true)));
+}
+
+export async function validFromArrowAsync(
+  column: Vector,
+  options?: ValidFromArrowOptions & AsyncWaitOptions,
+): Promise<UVec<'uint8'>> {
+  return new UVec(await runAsync(() => copyValidity(column, options, false)));
 }

@@ -1,72 +1,178 @@
-// The numbers in one chunk of an Arrow column, row after row.
-import { type Data, DataType } from 'apache-arrow';
+// The numbers in one chunk of an Arrow column, row after row, and which rows are null.
+import { type Data, DataType, type Vector } from 'apache-arrow';
 import { fail } from '../../errors/error.js';
 import type { TypedArray } from '../../types/dtypes.js';
-import { type Steps, type Wait, yieldToEventLoop } from '../../wait/steps.js';
+import { isTurnDue, type Steps, type Wait, yieldToEventLoop } from '../../wait/steps.js';
 import { isList } from './dtypes.js';
 
 const ITEMS_TO_A_TURN = 2 ** 18;
 
-function* forEach(count: number, wait: Wait, visit: (index: number) => void): Steps<void> {
-  for (let begin = 0; begin < count; begin += ITEMS_TO_A_TURN) {
-    if (begin > 0) yield* yieldToEventLoop(wait);
-    for (let i = begin; i < Math.min(begin + ITEMS_TO_A_TURN, count); i++) visit(i);
+/** What the chunks of a column share. */
+export interface ColumnState {
+  /** What a null becomes, if nulls are allowed. */
+  readonly filler: number | bigint | undefined;
+  /** For each depth, the length of its first list that is not null, and that list's row. */
+  readonly lists: { size: number; row: number }[];
+}
+
+/** Some items of one array, in runs of `length`. A run that stands for a null list starts at NULL. */
+interface Runs {
+  readonly starts: Float64Array;
+  readonly length: number;
+}
+
+const NULL = -1;
+
+/** Calls `visit` with pieces of the runs: the number of the first item among all of them, its index, and a count. */
+function* forEachPiece(
+  { starts, length }: Runs,
+  wait: Wait,
+  visit: (number: number, index: number, count: number) => void,
+): Steps<void> {
+  let sinceTurn = 0;
+  for (let run = 0; run < starts.length; run++) {
+    for (let at = 0; at < length; at += ITEMS_TO_A_TURN) {
+      if (sinceTurn >= ITEMS_TO_A_TURN) yield* yieldToEventLoop(wait);
+      const count = Math.min(length - at, ITEMS_TO_A_TURN);
+      visit(run * length + at, starts[run] === NULL ? NULL : starts[run] + at, count);
+      sinceTurn = (sinceTurn % ITEMS_TO_A_TURN) + count;
+    }
   }
 }
 
-function* unpackBits({ values, offset }: Data, first: number, count: number, wait: Wait): Steps<Uint8Array> {
-  const bytes = new Uint8Array(count);
-  yield* forEach(count, wait, (i) => {
-    const bit = offset + first + i;
-    bytes[i] = (values[bit >>> 3] >> (bit & 7)) & 1;
+const firstItems = (length: number): Runs => ({ starts: Float64Array.of(0), length });
+const bitAt = (bits: ArrayLike<number>, index: number): number => (bits[index >>> 3] >> (index & 7)) & 1;
+
+/** Calls `visit` with the number of each item that is null itself. */
+function* forEachNull(data: Data, runs: Runs, wait: Wait, visit: (number: number) => void): Steps<void> {
+  if (data.nullCount === 0) return;
+  const { nullBitmap, offset } = data;
+  yield* forEachPiece(runs, wait, (number, index, count) => {
+    if (index === NULL) return;
+    for (let at = 0; at < count; at++) {
+      const bit = offset + index + at;
+      if ((bit & 7) === 0 && nullBitmap[bit >>> 3] === 255) at += 7;
+      else if (!bitAt(nullBitmap, bit)) visit(number + at);
+    }
   });
-  return bytes;
+}
+
+/** A byte for each row, which is 1 unless that row is null. */
+export function* validityOf(column: Vector, wait: Wait): Steps<Uint8Array> {
+  const mask = new Uint8Array(column.length).fill(1);
+  let rows = 0;
+  for (const chunk of column.data) {
+    // A union keeps its nulls in its members.
+    const isNull = DataType.isUnion(chunk.type) && ((at: number): boolean => column.get(rows + at) === null);
+    if (isNull) {
+      yield* forEachPiece(firstItems(chunk.length), wait, (first, _, count) => {
+        for (let at = first; at < first + count; at++) if (isNull(at)) mask[rows + at] = 0;
+      });
+    } else if (DataType.isNull(chunk.type)) mask.fill(0, rows, rows + chunk.length);
+    else {
+      yield* forEachNull(chunk, firstItems(chunk.length), wait, (at) => {
+        mask[rows + at] = 0;
+      });
+    }
+    rows += chunk.length;
+    if (!wait.blocking && isTurnDue()) yield* yieldToEventLoop(wait);
+  }
+  return mask;
+}
+
+/** The items in one array. That is a view of the column's own where it can be. */
+function* joinItems(data: Data, runs: Runs, { filler }: ColumnState, wait: Wait): Steps<TypedArray> {
+  const { starts, length } = runs;
+  const { values, offset } = data;
+  const isBits = DataType.isBool(data.type);
+  const isFilled = filler !== undefined && (data.nullCount > 0 || starts[0] === NULL);
+  if (!isBits && !isFilled && starts.length === 1) return values.subarray(starts[0], starts[0] + length);
+  const joined = new values.constructor(starts.length * length);
+  yield* forEachPiece(runs, wait, (number, index, count) => {
+    if (index === NULL) joined.fill(filler, number, number + count);
+    else if (!isBits) joined.set(values.subarray(index, index + count), number);
+    else for (let at = 0; at < count; at++) joined[number + at] = bitAt(values, offset + index + at);
+  });
+  if (isFilled) {
+    yield* forEachNull(data, runs, wait, (number) => {
+      joined[number] = filler;
+    });
+  }
+  return joined;
+}
+
+/** Makes one run of all, if each follows the one before. */
+function merged(runs: Runs): Runs {
+  const { starts, length } = runs;
+  if (starts.length < 2 || starts[0] === NULL) return runs;
+  for (let at = 1; at < starts.length; at++) if (starts[at] !== starts[at - 1] + length) return runs;
+  return { starts: starts.slice(0, 1), length: starts.length * length };
 }
 
 /**
- * The chunk begins at `firstRow` of its column. `listSizes` has the length of the lists at each depth, and the first
- * chunk fills it. Arrow has cut `values`, `valueOffsets` and the children of fixed-size lists to the start of a slice,
- * but they may run on past its end.
+ * The chunk begins at `firstRow` of its column. It gives undefined if the length of its lists is not yet known, unless
+ * this `isLastPass`. Arrow has cut `values`, `valueOffsets` and the children of fixed-size lists to the start of a
+ * slice, but they may run on past its end.
  */
-export function* valuesOf(chunk: Data, firstRow: number, listSizes: number[], wait: Wait): Steps<TypedArray> {
-  const checkHas = (length: number, needed: number): void => {
-    if (length < needed) fail('LENGTH', `the chunk at row ${firstRow} needs ${needed} values, but has ${length}.`);
-  };
-  for (let data = chunk, first = 0, perRow = 1, depth = 0; ; data = data.children[0], depth++) {
-    const count = chunk.length * perRow;
-    const rowOf = (index: number): number => firstRow + Math.floor(index / perRow);
-    checkHas(data.length, first + count);
-    yield* forEach(data.nullCount > 0 ? count : 0, wait, (i) => {
-      if (!data.getValid(first + i))
+export function* valuesOf(
+  chunk: Data,
+  firstRow: number,
+  state: ColumnState,
+  isLastPass: boolean,
+  wait: Wait,
+): Steps<TypedArray | undefined> {
+  for (let data = chunk, runs = firstItems(chunk.length), depth = 0; ; data = data.children[0], depth++) {
+    const { type, values, valueOffsets } = data;
+    const count = runs.starts.length * runs.length;
+    const rowOf = (number: number): number => firstRow + Math.floor(number / (count / chunk.length));
+    const stored = isList(type) ? Infinity : DataType.isBool(type) ? 8 * values.length - data.offset : values.length;
+    const has = Math.min(data.length, stored);
+    for (const start of runs.starts) {
+      if (start !== NULL && start + runs.length > has)
+        fail('LENGTH', `the chunk at row ${firstRow} needs ${start + runs.length} values, but has ${has}.`);
+    }
+    if (state.filler === undefined) {
+      yield* forEachNull(data, runs, wait, (number) =>
         fail(
           'DTYPE',
-          `the column has a null in row ${rowOf(i)}, which a vector cannot hold. Fill or drop the nulls first.`,
-        );
-    });
-    if (DataType.isBool(data.type)) {
-      checkHas(8 * data.values.length - data.offset, first + count);
-      return yield* unpackBits(data, first, count, wait);
+          `the column has a null in row ${rowOf(number)}, which a vector cannot hold. Give { nulls: value } to replace nulls. validFromArrow() tells where they were.`,
+        ),
+      );
     }
-    if (!isList(data.type)) {
-      checkHas(data.values.length, first + count);
-      return data.values.subarray(first, first + count);
-    }
-    if (DataType.isFixedSizeList(data.type)) {
-      first *= data.type.listSize;
-      perRow *= data.type.listSize;
+    if (!isList(type)) return yield* joinItems(data, runs, state, wait);
+
+    const fixedSize = DataType.isFixedSizeList(type) ? type.listSize : undefined;
+    if (fixedSize !== undefined && data.nullCount === 0) {
+      runs = {
+        starts: runs.starts.map((at) => (at === NULL ? NULL : at * fixedSize)),
+        length: runs.length * fixedSize,
+      };
       continue;
     }
-    const offsets = data.valueOffsets;
-    const startOf = (index: number): number => (count === 0 ? 0 : Number(offsets[first + index]));
-    listSizes[depth] ??= startOf(1) - startOf(0);
-    yield* forEach(count, wait, (i) => {
-      const size = startOf(i + 1) - startOf(i);
-      if (size !== listSizes[depth] || size < 0)
-        fail(
-          'LENGTH',
-          `row ${rowOf(i)} has a list of ${size} items, but row 0 has one of ${listSizes[depth]}. Pad them to one length.`,
-        );
+    const starts = new Float64Array(count);
+    yield* forEachNull(data, runs, wait, (number) => {
+      starts[number] = NULL;
     });
-    [first, perRow] = [startOf(0), perRow * listSizes[depth]];
+    yield* forEachPiece(runs, wait, (first, index, lists) => {
+      for (let number = first, at = index; number < first + lists; number++, at++) {
+        if (index === NULL || starts[number] === NULL) starts[number] = NULL;
+        else if (fixedSize !== undefined) starts[number] = at * fixedSize;
+        else {
+          starts[number] = Number(valueOffsets[at]);
+          const size = Number(valueOffsets[at + 1]) - starts[number];
+          if (!(size >= 0 && starts[number] >= 0)) fail('LENGTH', `the list in row ${rowOf(number)} has bad offsets.`);
+          state.lists[depth] ??= { size, row: rowOf(number) };
+          const known = state.lists[depth];
+          if (size !== known.size)
+            fail(
+              'LENGTH',
+              `row ${rowOf(number)} has a list of ${size} items, but row ${known.row} has one of ${known.size}. Pad them to one length.`,
+            );
+        }
+      }
+    });
+    const length = fixedSize ?? state.lists[depth]?.size;
+    if (length === undefined && !isLastPass) return undefined;
+    runs = merged({ starts, length: length ?? 0 });
   }
 }
