@@ -15,6 +15,7 @@ import { UVec } from '../vector/uvec.js';
 import type { Steps, Wait } from '../wait/steps.js';
 import { DensePlan, type Placed } from './dense-plan.js';
 import { claimOf, countOf, type Elements, operandOf, type Result, type Shape, shapeOf } from './operands.js';
+import { addToScope } from './scope.js';
 
 export interface Operation {
   /** For messages. */
@@ -165,9 +166,20 @@ export function* execute<R>(operation: Operation, wait: Wait, finish: (executed:
 
 /** What the user gets for a new result. */
 export function wrapResult(region: Region, { shape, isTensor }: Result): unknown {
+  addToScope(region);
   return isTensor ? owningTensor(new UVec(region), new Geometry(shape)) : new UVec(region);
 }
 
 export function resultOf({ operation, made, plan }: Executed, at = 0): unknown {
   return operation.outs[at] ?? wrapResult(made[at] as Region, plan.shapes.results[at]);
+}
+
+/** A result with one part for each name. Its `dispose` frees those that are new, and is not enumerable. */
+export function partsOf(executed: Executed, names: readonly string[]): object {
+  const parts = Object.fromEntries(names.map((name, at) => [name, resultOf(executed, at)]));
+  const { made } = executed;
+  const value = (): void => {
+    for (const region of made) region?.dispose();
+  };
+  return Object.defineProperties(parts, { dispose: { value }, [Symbol.dispose]: { value } });
 }

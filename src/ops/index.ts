@@ -34,6 +34,7 @@ import { ARG_SORT, SORT } from './sort.js';
 import { TOP_K } from './top-k.js';
 
 export type { IndexType, ScanOptions, SortOptions, Source, Target, TopK, TopKOptions } from './options.js';
+export { scope } from './scope.js';
 
 type None = Record<never, never>;
 

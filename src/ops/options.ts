@@ -81,6 +81,9 @@ type Named<O, Name extends string> = O extends { out: Record<Name, infer Out> } 
 export interface TopK<T extends DType, O> {
   values: AlongResult<T, Named<O, 'values'>>;
   indices: AlongResult<IndexOf<O>, Named<O, 'indices'>>;
+  /** Frees both parts, but for one that was given as `out`. */
+  dispose(): void;
+  [Symbol.dispose](): void;
 }
 
 export type ElementOf<S> = S extends { dtype: infer T extends DType } ? T : never;

@@ -6,7 +6,7 @@ import type { Part } from '../native/struct.js';
 import { NOTHING, type Plan } from '../run/plan.js';
 import { asStrided } from '../tensor/tensor.js';
 import { asRegion } from '../vector/region.js';
-import { execute, resultOf } from './execute.js';
+import { execute, partsOf } from './execute.js';
 import { checkIndexFits, indexLayout, scalarOperand, typeCode } from './operands.js';
 import type { Definition } from './options.js';
 import { overRows, type Rows } from './rows.js';
@@ -73,7 +73,8 @@ function planTopK(plan: Plan, request: Request): void {
   );
 }
 
-const OUTS = new Set(['values', 'indices']);
+const PARTS = ['values', 'indices'];
+const OUTS = new Set(PARTS);
 
 export const TOP_K: Definition = {
   options: optionNames('axis', 'largest', 'indexType', 'out'),
@@ -96,6 +97,6 @@ export const TOP_K: Definition = {
       plan: (plan, rows, keys, values, indices) =>
         planTopK(plan, { ...rows, k, isReversed, indexBytes: index.size, parts: { values, indices, source: keys } }),
     });
-    return execute(operation, wait, (done) => ({ values: resultOf(done, 0), indices: resultOf(done, 1) }));
+    return execute(operation, wait, (done) => partsOf(done, PARTS));
   },
 };

@@ -3,6 +3,7 @@
 import { isDataView } from 'node:util/types';
 import { isReadonlyArray } from '../types/readonly-arrays.js';
 import { RecordArray } from '../types/record-array.js';
+import { forEachObjectIn, isContainer } from './containers.js';
 
 const viewOf = (array: object): ArrayBufferView => (array instanceof RecordArray ? array.bytes : array) as never;
 
@@ -27,31 +28,6 @@ function standInFor(array: object, leased: readonly object[]): object | undefine
 }
 
 const isArrayOfElements = (value: object): boolean => ArrayBuffer.isView(value) || value instanceof RecordArray;
-
-function isContainer(value: object): boolean {
-  const prototype = Object.getPrototypeOf(value);
-  // A plain object may come from another realm, such as a test runner's.
-  return !prototype || !Object.getPrototypeOf(prototype) || Array.isArray(value);
-}
-
-const isObject = (value: unknown): value is object => typeof value === 'object' && value !== null;
-
-/** It passes over getters, which are the user's code. */
-function forEachObjectIn(container: object, visit: (member: object, key: PropertyKey) => void): void {
-  if (Array.isArray(container)) {
-    let at = 0;
-    for (; at < container.length && (container[at] !== undefined || at in container); at++) {
-      if (isObject(container[at])) visit(container[at], at);
-    }
-    // The keys of a long array are slow to list. They are needed if it has holes or named properties.
-    const hasOnlyElements = at === container.length && Object.values(container).length === at;
-    if (hasOnlyElements && Object.getOwnPropertySymbols(container).length === 0) return;
-  }
-  for (const key of Reflect.ownKeys(container)) {
-    const member = Object.getOwnPropertyDescriptor(container, key)?.value;
-    if (isObject(member)) visit(member, key);
-  }
-}
 
 /** Whether the containers of a result hold any array that is leased. It keeps no record of those without objects. */
 function holdsLeased(result: object, leased: readonly object[]): boolean {

@@ -1,0 +1,80 @@
+// Disposing, at the end of a function, the results that operations have made in it.
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { isPromise } from 'node:util/types';
+import { checkFunction } from '../errors/checks.js';
+import { recorder } from '../run/recording.js';
+import { asStrided } from '../tensor/tensor.js';
+import { forEachObjectIn, isContainer } from '../vector/containers.js';
+import { asRegion, type Region } from '../vector/region.js';
+
+/** The ids of the storages that a value refers to. */
+function storagesIn(value: unknown): Set<unknown> {
+  const ids = new Set<unknown>();
+  // The set grows while it is iterated.
+  const objects = new Set<object>([[value]]);
+  for (const object of objects) {
+    const region = asStrided(object)?.region ?? asRegion(object);
+    if (region) ids.add(region.storage?.id);
+    else if (isContainer(object)) forEachObjectIn(object, (member) => objects.add(member));
+  }
+  return ids;
+}
+
+class Scope {
+  /** Undefined once it has ended. */
+  #results: Region[] | undefined = [];
+  #enclosing: Scope | undefined;
+  #pruneAt = 64;
+
+  constructor(enclosing: Scope | undefined) {
+    this.#enclosing = enclosing;
+  }
+
+  add(result: Region): void {
+    if (this.#results === undefined || this.#results.push(result) < this.#pruneAt) return;
+    // A long loop that disposes its own results must not make the list grow.
+    this.#results = this.#results.filter(({ owner }) => owner);
+    this.#pruneAt = 2 * this.#results.length + 64;
+  }
+
+  end(returned?: unknown): void {
+    const [results = [], enclosing] = [this.#results, this.#enclosing];
+    this.#results = this.#enclosing = undefined;
+    const kept = results.length > 0 ? storagesIn(returned) : undefined;
+    for (const result of results) {
+      if (!result.owner) continue;
+      if (kept?.has(result.storage?.id)) enclosing?.add(result);
+      else result.dispose();
+    }
+  }
+}
+
+const scopes = new AsyncLocalStorage<Scope>();
+
+/** For the owner of a new result. One that is recorded must last as long as its graph. */
+export function addToScope(result: Region): void {
+  if (recorder.current === undefined) scopes.getStore()?.add(result);
+}
+
+/**
+ * Calls `fn`, which may be async, and then disposes the results that operations have made in it, also if it throws. It
+ * keeps those that `fn` returns, alone or in plain objects and arrays, and those of which it returns a view.
+ */
+export function scope<R>(fn: () => R): R {
+  checkFunction(fn, "scope's argument");
+  const own = new Scope(scopes.getStore());
+  const keep = <T>(value: T): T => {
+    own.end(value);
+    return value;
+  };
+  const rethrow = (error: unknown): never => {
+    own.end();
+    throw error;
+  };
+  try {
+    const result = scopes.run(own, fn);
+    return isPromise(result) ? (result.then(keep, rethrow) as R) : keep(result);
+  } catch (error) {
+    return rethrow(error);
+  }
+}
