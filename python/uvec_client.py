@@ -22,6 +22,7 @@ import re
 import select
 import socket
 import struct
+import sys
 import threading
 import time
 import weakref
@@ -86,7 +87,7 @@ class _Gpu:
         _call("cuDeviceGet", ctypes.byref(self.handle), ordinal, kind="DEVICE")
         _call("cuDeviceGetUuid_v2", uuid, self.handle)
         _call("cuDevicePrimaryCtxRetain", ctypes.byref(self._context), self.handle)
-        self.name = f"gpu:{uuid.raw.hex()}"
+        self.name, self.ordinal = f"gpu:{uuid.raw.hex()}", ordinal
         _gpus_by_name[self.name] = self
 
     @contextlib.contextmanager
@@ -135,6 +136,7 @@ class _GpuMapping:
 def _libc() -> ctypes.CDLL:
     libc = ctypes.CDLL(None, use_errno=True)
     libc.mmap.restype = ctypes.c_ssize_t
+    libc.malloc.restype = ctypes.c_size_t
     return libc
 
 
@@ -357,6 +359,78 @@ def _describe(grant: _Message) -> tuple[_Message, int]:
     return {"version": 3, "typestr": typestr, "shape": shape, "strides": given_strides}, size * tensor["offset"]
 
 
+_DLPACK_CPU, _DLPACK_CUDA, _DLPACK_READ_ONLY = 1, 2, 1
+_DLPACK_KINDS = {"i": 0, "u": 1, "f": 2, "b": 4}  # by the first letter of a dtype
+_DLPACK_NAMES = (b"dltensor", b"dltensor_versioned")
+_DL_TENSOR = "PiiiBBHPPQ"  # data, device type and id, axes, kind, bits, lanes, shape, strides, byte offset
+_SWEEP_SECONDS = 0.1
+
+_new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)(
+    ("PyCapsule_New", ctypes.pythonapi)
+)
+_has_name = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_char_p)(("PyCapsule_IsValid", ctypes.pythonapi))
+
+
+class _Export:
+    """A DLPack capsule, which keeps `kept` alive until its consumer has done with it.
+
+    Its deleter cannot be a Python function. An array is often freed while an exception is on its way, and a callback
+    of ctypes loses that exception. So the deleter is C's `time`, which overwrites the first word of the struct that it
+    is given, and a thread looks for that change. The struct is C's too, since arrays may outlast this module.
+    """
+
+    def __init__(self, kept: object, fields: tuple[int, ...], sizes: list[int], flags: int | None) -> None:
+        """`fields` are those of a DLTensor before its shape. Without `flags` it is in the form before DLPack 1.0."""
+        deleter = ctypes.cast(_libc().time, ctypes.c_void_p).value
+        layout = struct.Struct(f"{_DL_TENSOR}PP" if flags is None else f"IIPPQ{_DL_TENSOR}")
+        self._address = _libc().malloc(ctypes.c_size_t(layout.size + 8 * len(sizes)))
+        if not self._address:
+            raise MemoryError
+        shape = self._address + layout.size
+        tensor = (*fields, shape, shape + 4 * len(sizes), 0)
+        values = (*tensor, 0, deleter) if flags is None else (1, 0, 0, deleter, flags, *tensor)
+        contents = layout.pack(*values) + array.array("q", sizes).tobytes()
+        ctypes.memmove(self._address, contents, len(contents))
+        self._kept, self._first_word, self._name = kept, contents[:8], _DLPACK_NAMES[flags is not None]
+        self.capsule: object = _new_capsule(self._address, self._name, None)
+
+    def free_if_done(self) -> None:
+        # A consumer renames the capsule that it takes. One that nobody took has only the references of this line.
+        is_dropped = sys.getrefcount(self.capsule) <= 2 and _has_name(self.capsule, self._name)
+        if is_dropped or ctypes.string_at(self._address, 8) != self._first_word:
+            _exports.remove(self)
+            _libc().free(ctypes.c_void_p(self._address))
+
+
+_exports: set[_Export] = set()
+_sweepers: dict[int, queue.SimpleQueue[None]] = {}  # by process, since a forked child has no threads
+
+
+def _free_done_exports() -> None:
+    for export in _exports.copy():
+        export.free_if_done()
+
+
+def _sweep(wakes: queue.SimpleQueue[None]) -> None:
+    while True:
+        wakes.get()
+        while _exports:
+            time.sleep(_SWEEP_SECONDS)
+            while not wakes.empty():
+                wakes.get()
+            _free_done_exports()
+
+
+def _hand_over(export: _Export) -> object:
+    capsule, own = export.capsule, queue.SimpleQueue[None]()
+    _exports.add(export)
+    wakes = _sweepers.setdefault(os.getpid(), own)
+    if wakes is own:
+        threading.Thread(target=_sweep, args=(wakes,), name="uvec_client exports", daemon=True).start()
+    wakes.put(None)
+    return capsule
+
+
 class Loan:
     """A lease that the publisher holds for this process. NumPy, PyTorch and CuPy take it as an array, with no copy."""
 
@@ -402,12 +476,33 @@ class Loan:
     def __cuda_array_interface__(self) -> _Message:
         if not self._gpu:
             raise AttributeError("__cuda_array_interface__")
-        self._check_running()
-        self._is_exposed = True
-        mapping = self._mapping
-        address = mapping.address + self._range.start + self._offset if isinstance(mapping, _GpuMapping) else 0
         # PyTorch refuses memory that is marked as read-only.
-        return {**self._interface, "data": (address, False), "stream": None}
+        return {**self._interface, "data": (self._expose(), False), "stream": None}
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return (_DLPACK_CUDA, self._gpu.ordinal) if self._gpu else (_DLPACK_CPU, 0)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: object = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object:
+        """No stream has to wait, since a loan begins when its contents are complete."""
+        del stream
+        device = self.__dlpack_device__()
+        if copy or (dl_device is not None and tuple(dl_device) != device):
+            raise BufferError(f"a loan gives only its own memory on {self.device}. Copy the array that you get.")
+        size = int(self._interface["typestr"][2:])
+        kind = _DLPACK_KINDS[self.dtype[0] if isinstance(self.dtype, str) else "u"]
+        strides = [stride // size for stride in self._interface["strides"] or [size] * len(self.shape)]
+        flags = _DLPACK_READ_ONLY if self.mode == "read" else 0
+        is_versioned = max_version is not None and max_version[0] >= 1
+        fields = (self._expose(), *device, len(self.shape), kind, 8 * size, 1)
+        kept = self, self._mapping
+        return _hand_over(_Export(kept, fields, [*self.shape, *strides], flags if is_versioned else None))
 
     def release(self) -> None:
         """Waits for all work that this process has queued on the loan's GPU, and gives the loan back."""
@@ -422,6 +517,13 @@ class Loan:
 
     def __exit__(self, error_type: object, *_: object) -> None:
         self._end("aborted" if error_type and self.mode == "overwrite" else "done")
+
+    def _expose(self) -> int:
+        """Gives the address of its first element."""
+        self._check_running()
+        self._is_exposed = True
+        mapping = self._mapping
+        return cast("int", mapping.address + self._range.start + self._offset) if mapping else 0
 
     def _check_running(self) -> None:
         if self.released:

@@ -338,3 +338,83 @@ except RuntimeError: say("faulted", code(loan.release))`,
     expect(contents(v)).toEqual([10, 1, 4, 13, 4, 10]);
   });
 }
+
+test('DLPack gives every type and layout in place, in both of its forms', async () => {
+  const v = counting(6);
+  const numeric = DTYPES.filter((dtype) => dtype !== 'bfloat16');
+  const { heard } = python(
+    await published({
+      ...Object.fromEntries(numeric.map((dtype) => [dtype, convert(v.view(1, 3), dtype)])),
+      turned: v.tensor([2, 2], { strides: [1, -2], offset: 3 }),
+      scalar: v.tensor([], { offset: 4 }),
+      empty: v.tensor([3, 0]),
+      records: v.view(4).reinterpret(struct({ a: 'int16', b: 'int16' })),
+    }),
+    `
+class Old:
+    def __dlpack__(self): return loan.__dlpack__()
+    def __dlpack_device__(self): return loan.__dlpack_device__()
+same = []
+for entry in peer.list():
+    with peer.borrow(entry["name"], "read") as loan:
+        wanted = np.asarray(loan)
+        for found in np.from_dlpack(loan), np.from_dlpack(Old()):
+            same.append(found.dtype == wanted.dtype and np.array_equal(found, wanted))
+            assert found.size == 0 or (found.ctypes.data == wanted.ctypes.data and not found.flags.writeable)
+with peer.borrow("scalar", "overwrite") as loan:
+    np.from_dlpack(loan)[...] = 40
+    try: np.from_dlpack(loan, copy=True)
+    except BufferError: say(same)
+say(code(lambda: np.from_dlpack(loan)))`,
+  );
+  expect(await heard()).toEqual([Array(2 * (numeric.length + 4)).fill(true)]);
+  expect(await heard()).toEqual(['DISPOSED']);
+  expect(v.get(4)).toBe(40);
+});
+
+test('an array from DLPack keeps its loan until it is freed, and freeing it loses no exception', async () => {
+  const v = counting(4);
+  const { heard, goOn } = python(
+    await published({ v }),
+    `
+import time
+loan = uvec_client.connect(sys.argv[1]).borrow("v", "read")
+try: np.from_dlpack(loan)[100]
+except IndexError: array = np.from_dlpack(loan)
+loan.__dlpack__(max_version=(1, 0))  # nobody takes this one
+del loan
+gc.collect()
+time.sleep(0.3)
+say(array.tolist())
+hear()
+del array
+while True:
+    time.sleep(0.05)
+    gc.collect()`,
+  );
+  expect(await heard()).toEqual([[0, 1, 2, 3]]);
+  await expect(v.fillAsync(9, { timeoutMs: 50 })).rejects.toEqual(refusal('TIMEOUT'));
+  goOn();
+  await v.fillAsync(9, { timeoutMs: 5000 });
+});
+
+test.each(gpus)(
+  'PyTorch and CuPy take a loan on %s through DLPack',
+  async (device) => {
+    const [v, halves] = [counting(6, device), convert(counting(2), 'bfloat16')];
+    const { heard } = python(
+      await published({ t: v.tensor([2, 3]).transpose(), halves }),
+      `
+import cupy, torch
+with peer.borrow("t", "write", device="${device}") as loan:
+    torch.from_dlpack(loan)[2, 0] = 20
+    cupy.from_dlpack(loan)[0, 1] = 30
+with peer.borrow("halves", "read", device="${device}") as loan:
+    found = torch.from_dlpack(loan)
+    say(str(found.dtype), found.tolist())`,
+    );
+    expect(await heard()).toEqual(['torch.bfloat16', [0, 1]]);
+    expect(contents(v)).toEqual([0, 1, 20, 30, 4, 5]);
+  },
+  120_000,
+);
