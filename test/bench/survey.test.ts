@@ -49,7 +49,7 @@ test('every work of the survey runs on the emulator, and gives what its peer giv
 });
 
 test('the survey has every operation, and its seed alone decides the cases', () => {
-  const blocking = Object.keys(ops).filter((name) => !name.endsWith('Async'));
+  const blocking = Object.keys(ops).filter((name) => !name.endsWith('Async') && name !== 'scope');
   expect(Object.keys(OPERATIONS).sort()).toEqual(blocking.sort());
   const draw = (seed: number) => AREAS.flatMap((area) => casesOf(area, seed, { device: 'cuda:0', tiny: false }));
   expect(draw(7)).toEqual(draw(7));
