@@ -11,7 +11,7 @@ import { runs, seed } from '../support/sequences.js';
 import { ARRAYS, Cases, DTYPES, type Input, KINDS } from './cases.js';
 
 const ORACLE = readFileSync(new URL('./oracle.py', import.meta.url), 'utf8');
-const OPERATIONS = Object.keys(ops).filter((name) => !name.endsWith('Async'));
+const OPERATIONS = Object.keys(ops).filter((name) => !name.endsWith('Async') && name !== 'scope');
 const scratch = scratchFolder();
 
 function place({ dtype, elements, shape, strides, offset, isTensor }: Input, device: Device) {

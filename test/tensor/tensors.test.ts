@@ -30,7 +30,7 @@ describe('a tensor', () => {
     const t = v.tensor([2, 3]);
     for (const call of [
       () => v.tensor([7]),
-      () => v.tensor([-1]),
+      () => v.tensor([-2]),
       () => v.tensor([2], { strides: [-1] }),
       () => v.tensor([2], { strides: [2 ** 52] }),
       () => v.tensor([6], { offset: 1 }),
