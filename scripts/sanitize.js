@@ -34,6 +34,8 @@ const TESTS = [
   'contents',
   'each-cpu',
   'each-math',
+  'each-nested',
+  'each-updates',
   'emulator',
   'endings',
   'faults',
