@@ -83,6 +83,13 @@ test('the value for nulls must fit, and without it the error names the option', 
   expect(contents(fromArrow(arrow.vectorFromArray([false, null]), { nulls: true }))).toEqual([0, 1]);
 });
 
+test('nulls at the end need no stored values, but other items do', () => {
+  const column = (valid) =>
+    arrow.makeVector(arrow.makeData({ type: new arrow.Bool(), length: 2, nullBitmap: Uint8Array.of(valid) }));
+  expect(contents(fromArrow(column(0), { nulls: 7 }))).toEqual([7, 7]);
+  expect(thrownBy(() => fromArrow(column(2), { nulls: 7 }))).toEqual(refusal('LENGTH'));
+});
+
 test('validFromArrow takes a column of any type', () => {
   const fields = [new arrow.Field('n', INT, true)];
   const union = arrow.makeData({

@@ -101,6 +101,14 @@ function* joinItems(data: Data, runs: Runs, { filler }: ColumnState, wait: Wait)
   return joined;
 }
 
+/** How many items can be read. Arrow 17 stores no booleans for the nulls at the end. */
+function itemsIn({ type, length, values, offset, nullCount, nullBitmap }: Data): number {
+  if (isList(type)) return length;
+  let count = Math.max(DataType.isBool(type) ? 8 * values.length - offset : values.length, 0);
+  while (count < length && nullCount > 0 && !bitAt(nullBitmap, offset + count)) count++;
+  return Math.min(count, length);
+}
+
 /** Makes one run of all, if each follows the one before. */
 function merged(runs: Runs): Runs {
   const { starts, length } = runs;
@@ -122,11 +130,10 @@ export function* valuesOf(
   wait: Wait,
 ): Steps<TypedArray | undefined> {
   for (let data = chunk, runs = firstItems(chunk.length), depth = 0; ; data = data.children[0], depth++) {
-    const { type, values, valueOffsets } = data;
+    const { type, valueOffsets } = data;
     const count = runs.starts.length * runs.length;
     const rowOf = (number: number): number => firstRow + Math.floor(number / (count / chunk.length));
-    const stored = isList(type) ? Infinity : DataType.isBool(type) ? 8 * values.length - data.offset : values.length;
-    const has = Math.min(data.length, stored);
+    const has = itemsIn(data);
     for (const start of runs.starts) {
       if (start !== NULL && start + runs.length > has)
         fail('LENGTH', `the chunk at row ${firstRow} needs ${start + runs.length} values, but has ${has}.`);
