@@ -32,6 +32,7 @@ export class Functions {
     return [...this.#known.values()].some(({ checked }) => checked.isBeingDebugged);
   }
 
+  /** @internal Its types are the parser's, which the package does not depend on. */
   of(text: FunctionText): { checked: CheckedFunction; listed: readonly Listed[] } {
     let known = this.#known.get(text);
     if (!known) {
