@@ -37,7 +37,8 @@ Status submitPacket(Session& session, Numbers numbers, Napi::Value function) {
     built = kept = kept ? kept : std::make_shared<BuiltGraph>();
   }
   CallBack callBack;
-  if (packet.has(kCallsBack)) callBack = [&](size_t index) { return callFunction(session, function, index); };
+  CallEnding ending = CallEnding::Returned;
+  if (packet.has(kCallsBack)) callBack = [&](size_t index) { return ending = callFunction(session, function, index); };
   const Status status =
       submit(session, device, packet, toOperands(packet.operands, toSize(packet.head.operands), device), built.get(),
              callBack);
@@ -49,6 +50,10 @@ Status submitPacket(Session& session, Numbers numbers, Napi::Value function) {
     const VectorLock lock = vector->lock();
     if (vector->length() != toSize(bytes)) vector->setLength(toSize(bytes));
   }
+  // JavaScript runs on for a little after `terminate()`. If it took this for success, it could end a lease in the
+  // normal way, and nothing would poison what the function was to write by address.
+  if (ending == CallEnding::CutShort && !session.env.IsExceptionPending())
+    fail("DRIVER", "a kernel's function could not be called, since its thread is being terminated.");
   return status;
 }
 

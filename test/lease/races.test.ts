@@ -1,6 +1,6 @@
 // Races whose window is too narrow to hit by chance, staged from inside the protocol.
 import { Worker } from 'node:worker_threads';
-import { UVec } from 'uvec';
+import { kernel, UVec } from 'uvec';
 import { configure } from 'uvec/emulator';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { COPY_LOCKS, lock, NO_RECORD, native, REGION, tryFastRead, unlock, words } from '../../dist/lib/internals.js';
@@ -92,6 +92,17 @@ test('a call that is refused while its thread is being terminated does not retur
     await worker.terminate();
   }
   expect(returned[0]).toBe(0);
+});
+
+test.each(['cpu', 'emu:0'])('a launch on %s whose function could not be called does not pass for done', (device) => {
+  // To the addon, a callback that gives no verdict is like one that Node refuses after `terminate()`.
+  for (const name of ['submit', 'submitAgain']) {
+    const original = native.commands[name];
+    vi.spyOn(native.commands, name).mockImplementation((numbers) => original(numbers, () => {}));
+  }
+  onTestFinished(() => vi.restoreAllMocks());
+  const byAddress = kernel({ name: 'by_address', params: {}, cpu() {} });
+  expect(() => byAddress.launch({}, { device, threads: 1 })).toThrow('could not be called');
 });
 
 test('async reads whose copies end at once still let the event loop turn', async () => {
