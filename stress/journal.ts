@@ -88,9 +88,11 @@ export class Journal {
     if (number >= KEPT_VIOLATIONS) return;
     const range = on && { vector: on.vector, begin: on.begin, end: on.end };
     const violation: Violation = { kind, detail: detail.slice(0, 2000), range };
-    // The history takes milliseconds to gather, in which the thread may be killed.
+    // The history takes milliseconds to gather, in which the thread may be killed. Repeated reads would fill it.
     this.#write(2 * number, violation);
-    const history = range && this.#steps((step) => overlap(step, range)).slice(-SHOWN_STEPS);
+    const history =
+      range &&
+      this.#steps((step) => overlap(step, range) && !step.operation.startsWith('read again')).slice(-SHOWN_STEPS);
     this.#write(2 * number + 1, { ...violation, history });
     Atomics.add(this.#words, WRITTEN, 1);
   }
