@@ -40,14 +40,6 @@ export type ReadonlyRecordIn<T extends DType> = T extends ScalarType
 /** Unlike a readonly array, it can be passed to a helper that takes a plain one. */
 interface FixedArray<T> extends Array<T> {}
 
-type ByValue<T extends DType> = T extends ScalarType
-  ? Value<T>
-  : T extends StructType<infer M>
-    ? { readonly [K in keyof M]: ByValue<M[K]> }
-    : T extends ArrayType<infer Of>
-      ? Readonly<FixedArray<ByValue<Of>>>
-      : never;
-
 type Vector<T extends DType, M extends ModeName> = T extends ScalarType
   ? ArrayFor<T, M>
   : M extends 'read'
@@ -57,7 +49,7 @@ type Vector<T extends DType, M extends ModeName> = T extends ScalarType
 /** The second parameter. */
 export type EachArgs<P extends Params> = {
   readonly [K in keyof P]: P[K] extends DType
-    ? ByValue<P[K]>
+    ? ReadonlyRecordIn<P[K]>
     : Vector<Extract<P[K][keyof P[K] & ModeName], DType>, keyof P[K] & ModeName>;
 };
 
