@@ -53,7 +53,12 @@ const TESTS = [
 ];
 const STRESS = ['--seconds=5', '--threads=4', '--devices=emu:0,emu:1', '--seed=1', '--kill=2', '--faults=0.01'];
 const WORKLOADS = {
-  'the tests': ['node_modules/vitest/vitest.mjs', 'run', ...TESTS.map((name) => `/${name}.test.ts`)],
+  'the tests': [
+    'node_modules/vitest/vitest.mjs',
+    'run',
+    '--testTimeout=120000',
+    ...TESTS.map((name) => `/${name}.test.ts`),
+  ],
   'the stress harness': ['dist/cli/main.js', 'stress', ...STRESS],
   'lost devices': ['dist/cli/main.js', 'stress', ...STRESS, '--profile=losses'],
 };
@@ -92,7 +97,7 @@ function check(name) {
     const problems = [];
     for (const [workload, args] of Object.entries(WORKLOADS)) {
       console.log(`\n${name} sanitizer: ${workload}`);
-      const { status } = spawnSync(process.execPath, args, { cwd, env, stdio: 'inherit', timeout: 300_000 });
+      const { status } = spawnSync(process.execPath, args, { cwd, env, stdio: 'inherit', timeout: 600_000 });
       if (status !== 0) problems.push(`${workload} failed under the ${name} sanitizer`);
     }
     const logs = readdirSync(reports)

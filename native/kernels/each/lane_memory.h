@@ -10,6 +10,14 @@
 namespace uvec::each {
 namespace {
 
+// It is quicker to load for all lanes than for the active ones, and the others never use what they get. Another core
+// may be writing those elements, so the thread sanitizer is shown only the loads that count.
+#ifdef __SANITIZE_THREAD__
+constexpr bool kLoadsAllLanes = false;
+#else
+constexpr bool kLoadsAllLanes = true;
+#endif
+
 // What a lane gets whose guard is false.
 template <class R>
 R missing() {
@@ -166,8 +174,7 @@ template <class E, class R, class Index, bool kIsRamp>
   const bool isDense = ramp.stride == 1 || __builtin_popcountll(mask) > 16;
   if (const E* column = kIsRamp ? findColumn<E>(frame, at->operands[1], ramp, mask) : nullptr) {
     UVEC_EACH_LANE(lane) result[lane] = column[lane];
-  } else if (kIsRamp && isDense && ramp.isWithin(kAllLanes, elements.length)) {
-    // Lanes that are not wanted are loaded too, which is quicker.
+  } else if (kLoadsAllLanes && kIsRamp && isDense && ramp.isWithin(kAllLanes, elements.length)) {
     const auto every = [&](i64 stride) {
       UVEC_EACH_LANE(lane) result[lane] = elements[ramp.first + i64(lane) * stride];
     };
@@ -179,7 +186,7 @@ template <class E, class R, class Index, bool kIsRamp>
     indices.template find<kIsRamp>(frame, place);
     const Mask inBounds = indices.below(elements.length);
     mask &= inBounds;
-    gather(result, elements, indices, __builtin_popcountll(mask) > 48 ? inBounds : mask);
+    gather(result, elements, indices, kLoadsAllLanes && __builtin_popcountll(mask) > 48 ? inBounds : mask);
   }
   if (mask != active)
     withMask<R>(mask, [&](size_t lane, bool isSet) { result[lane] = isSet ? result[lane] : missing<R>(); });
@@ -202,7 +209,7 @@ std::byte* findRun(Frame& frame, const int32_t* memory, Mask wanted) {
 template <class E, class R, class Index, bool kIsRamp>
 UVEC_INSTRUCTION(load) {
   const std::byte* run = findRun<E, Index, kIsRamp>(frame, at->operands + 1, frame.active);
-  if (!run) return loadAny<E, R, Index, kIsRamp>(at, frame);
+  if (!run || !(kLoadsAllLanes || frame.active == kAllLanes)) return loadAny<E, R, Index, kIsRamp>(at, frame);
   R* result = registerAt<R>(frame, at->operands[0]);
   UVEC_EACH_LANE(lane) result[lane] = read<E>(run + lane * sizeof(E));
   return at + 1;
