@@ -1,6 +1,6 @@
 // Bindings for compiling and loading users' kernels.
 #include "bindings/bind.h"
-#include "device/kernel.h"
+#include "device/generated_kernel.h"
 
 namespace uvec {
 namespace {
@@ -89,7 +89,18 @@ size_t loadProgram(Session& session, Napi::Value given) {
   return session.nextProgram++;
 }
 
-void forgetProgram(Session& session, size_t id) { session.programs.erase(id); }
+// Gives the id of a generated kernel. A GPU loads it at its first launch there.
+size_t addGenerated(Session& session, Napi::Value code) {
+  session.generated[session.nextProgram] = std::make_shared<GeneratedKernel>(toKernelCode(code));
+  return session.nextProgram++;
+}
+
+void forgetProgram(Session& session, size_t id) {
+  session.programs.erase(id);
+  session.generated.erase(id);
+}
+
+size_t generatedModules(Session&) { return GeneratedKernel::loadedCount(); }
 
 void letKernelsFinish(Session& session) { session.letKernelsFinish(); }
 
@@ -108,6 +119,8 @@ void forgetCheck(Session& session, size_t key) { session.sourceChecks.erase(key)
 void exportKernels(Exports& exports) {
   exports.add<load>("kernels", "loadKernel");
   exports.add<loadProgram>("kernels", "loadProgram");
+  exports.add<addGenerated>("kernels", "addGenerated");
+  exports.add<generatedModules>("kernels", "generatedModules");
   exports.add<forgetProgram>("kernels", "forgetProgram");
   exports.add<letKernelsFinish>("kernels", "letKernelsFinish");
   exports.add<useInstructionSet>("kernels", "useInstructionSet");

@@ -39,6 +39,8 @@ class PendingEvents {
   size_t pruneAt_ = 8;
 };
 
+class GeneratedKernel;
+
 class Caller : Immovable {
  public:
   virtual ~Caller();
@@ -89,7 +91,9 @@ class Caller : Immovable {
   std::array<EventPtr, kDeviceCount> copyProbes;  // see passesCopyProbe
   // The compiled kernels that this thread has loaded for the host and the emulator, by their ids.
   std::unordered_map<size_t, std::shared_ptr<HostKernel>> programs;
-  // When those that it has queued are to stop, which is set as the thread ends. The main thread has none.
+  // The kernels that it has generated for GPUs. Their ids are from the same count.
+  std::unordered_map<size_t, std::shared_ptr<GeneratedKernel>> generated;
+  // When the programs that it has queued are to stop, which is set as the thread ends. The main thread has none.
   std::shared_ptr<std::atomic<Clock::time_point>> stopTime;
   bool collectsActivities = false;
   std::deque<Activity> activities;

@@ -18,24 +18,7 @@ struct Kernels {
 };
 
 const Kernel* build(Gpu& gpu, const KernelCode& code) {
-  const auto& [source, isPtx, parameters] = code;
-  Kernel kernel{.gpu = &gpu};
-  gpu.bind();
-  const int architecture = gpu.attribute(cu::kComputeMajor) * 10 + gpu.attribute(cu::kComputeMinor);
-  const CompiledKernel compiled = isPtx ? CompiledKernel{source.text, source.name}
-                                        : compileKernel(source, {architecture, libcuda().version / 1000});
-  kernel.name = source.name;
-  kernel.parameters = parameters;
-  for (size_t index = 0; index < std::min(parameters.size(), compiled.facts.size()); ++index) {
-    kernel.parameters[index].alignment = compiled.facts[index];
-  }
-  const ExitGuard exit(ExitGuard::kShort);
-  const cu::Module module = gpu.loadModule(compiled.image.c_str());
-  const cu::Result found = gpu.driver.ModuleGetFunction(&kernel.function, module, compiled.symbol.c_str());
-  if (found == cu::kNotFound) fail("COMPILE", "the code has no kernel named ", source.name, ".");
-  gpu.check(found, "loading a kernel");
-  gpu.check(gpu.driver.FuncGetAttribute(&kernel.maxThreads, cu::kFunctionMaxThreads, kernel.function),
-            "loading a kernel");
+  Kernel kernel = buildKernel(gpu, code);
   auto& kernels = immortal<Kernels>();
   Lock lock(kernels.mutex);
   kernel.id = kFirstUsersKernel + kernels.byId.size();
@@ -51,6 +34,28 @@ cu::Result allowSharedBytes(Gpu& gpu, cu::Function function, int bytes) {
 }
 
 }  // namespace
+
+Kernel buildKernel(Gpu& gpu, const KernelCode& code) {
+  const auto& [source, isPtx, parameters] = code;
+  Kernel kernel{.gpu = &gpu};
+  gpu.bind();
+  const int architecture = gpu.attribute(cu::kComputeMajor) * 10 + gpu.attribute(cu::kComputeMinor);
+  const CompiledKernel compiled = isPtx ? CompiledKernel{source.text, source.name}
+                                        : compileKernel(source, {architecture, libcuda().version / 1000});
+  kernel.name = source.name;
+  kernel.parameters = parameters;
+  for (size_t index = 0; index < std::min(parameters.size(), compiled.facts.size()); ++index) {
+    kernel.parameters[index].alignment = compiled.facts[index];
+  }
+  const ExitGuard exit(ExitGuard::kShort);
+  kernel.module = gpu.loadModule(compiled.image.c_str());
+  const cu::Result found = gpu.driver.ModuleGetFunction(&kernel.function, kernel.module, compiled.symbol.c_str());
+  if (found == cu::kNotFound) fail("COMPILE", "the code has no kernel named ", source.name, ".");
+  gpu.check(found, "loading a kernel");
+  gpu.check(gpu.driver.FuncGetAttribute(&kernel.maxThreads, cu::kFunctionMaxThreads, kernel.function),
+            "loading a kernel");
+  return kernel;
+}
 
 void checkCooperative(Gpu& gpu, cu::Function function, const LaunchShape& shape) {
   const auto &grid = shape.grid, &block = shape.block;

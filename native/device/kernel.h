@@ -26,11 +26,12 @@ struct KernelCode {
 
 // The ids below this are those of built-in kernels.
 constexpr size_t kFirstUsersKernel = 1 << 16;
-// From this id on, they are among a thread's `programs`.
+// From this id on, they are among a thread's `programs` or its `generated` kernels.
 constexpr size_t kFirstProgram = 1 << 29;
 
 struct Kernel {
   Gpu* gpu = nullptr;
+  cu::Module module = nullptr;
   cu::Function function = nullptr;
   int maxThreads = 0;  // in a block
   size_t id = 0;
@@ -38,6 +39,8 @@ struct Kernel {
   std::vector<KernelParameter> parameters{};
 };
 
+// Compiles and loads the code, which takes long. The result has no id.
+Kernel buildKernel(Gpu& gpu, const KernelCode& code);
 // Null, and the caller is blocked, while the kernel is being compiled and loaded. Throws COMPILE.
 const Kernel* loadKernel(Caller& caller, int device, const KernelCode& code);
 const Kernel& kernelById(size_t id);

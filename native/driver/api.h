@@ -181,6 +181,7 @@ struct alignas(8) NodeAttribute {
   X(MemcpyDtoDAsync, 3020, Address, Address, size_t, Stream)                                                       \
   X(MemcpyPeerAsync, 4000, Address, Context, Address, Context, size_t, Stream)                                     \
   X(ModuleLoadDataEx, 2010, Module*, const void*, unsigned, int*, void**)                                          \
+  X(ModuleUnload, 2000, Module)                                                                                    \
   X(ModuleGetFunction, 2000, Function*, Module, const char*)                                                       \
   X(FuncGetAttribute, 2020, int*, int, Function)                                                                   \
   X(FuncSetAttribute, 9000, Function, int, int)                                                                    \

@@ -44,7 +44,8 @@ struct Launch {
   std::span<const PacketSlot> slots;
   std::span<std::byte> arguments;
   cu::Function function = nullptr;
-  const HostKernel* onHost = nullptr;           // unless it is a user's kernel on a GPU
+  const Kernel* onGpu = nullptr;                // a user's kernel or a generated one, on a real GPU
+  const HostKernel* onHost = nullptr;           // any other
   std::shared_ptr<const HostKernel> program{};  // the same, if it is a compiled one
 
   // For prepared operands. Tells whether any address differs from the one that was there.

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "device/generated_kernel.h"
 #include "device/module.h"
 #include "kernels/host_kernel.h"
 #include "kernels/params.h"
@@ -56,9 +57,9 @@ const HostKernel& findOnHost(Launch& launch, const Caller& caller) {
 // Null while the caller is blocked, until the kernel's module has been loaded.
 cu::Function functionOf(Launch& launch, Caller& caller, Gpu& gpu) {
   if (launch.kernel >= kFirstUsersKernel && !isProgram(launch)) {
-    const Kernel& kernel = kernelById(launch.kernel);
-    if (kernel.gpu != &gpu) fail("ARGUMENT", "the kernel is loaded on another device.");
-    return kernel.function;
+    launch.onGpu = &kernelById(launch.kernel);
+    if (launch.onGpu->gpu != &gpu) fail("ARGUMENT", "the kernel is loaded on another device.");
+    return launch.onGpu->function;
   }
   const HostKernel& kernel = findOnHost(launch, caller);
   if (kernel.kind != HostKernel::kWithCudaForm) return Module::hostFunction(kernel, gpu);
@@ -74,7 +75,7 @@ cu::Function functionOf(Launch& launch, Caller& caller, Gpu& gpu) {
 // A host kernel has one parameter, which is a struct.
 void** parametersOf(const Launch& launch, ParameterPointers& pointers) {
   pointers[0] = launch.arguments.data();
-  if (!launch.onHost) pointToParameters(kernelById(launch.kernel), launch.arguments, pointers);
+  if (launch.onGpu) pointToParameters(*launch.onGpu, launch.arguments, pointers);
   return pointers.data();
 }
 
@@ -162,6 +163,7 @@ class Submission {
     const size_t launches = built ? toSize(packet_.head.times * packet_.head.launches) : 1;
     const EventPtr event = repeats ? stream->recordDeferred() : stream->record(launches);
     if (supervisor) event->mayBeStopped = true;
+    for (const auto& kernel : built ? built->generated : generated_) kernel->noteLaunch(event);
     work_.lockAfterQueuing(event);
     work_.commit(event);
     if (failure) poison(*failure);
@@ -182,7 +184,17 @@ class Submission {
   // False while the caller is blocked.
   bool findFunctions(Gpu& gpu) {
     launches_ = packet_.launches();
-    for (Launch& each : launches_) each.function = functionOf(each, caller_, gpu);
+    generated_.clear();
+    for (Launch& each : launches_) {
+      const auto found =
+          isProgram(each) && !gpu.runsOnHost ? caller_.generated.find(each.kernel) : caller_.generated.end();
+      if (found == caller_.generated.end()) {
+        each.function = functionOf(each, caller_, gpu);
+      } else if ((each.onGpu = found->second->on(caller_, gpu))) {
+        each.function = each.onGpu->function;
+        generated_.push_back(found->second);
+      }
+    }
     return std::ranges::all_of(launches_, &Launch::function);
   }
 
@@ -190,7 +202,8 @@ class Submission {
   // has failed.
   std::optional<CallEnding> repeat(const auto& once, Supervisor* ofQueued = nullptr) {
     InCall inCall(caller_);
-    const Supervisor::Scope scope(ofQueued ? ofQueued : &inCall);
+    // The library's own kernels always end, and are left to do so.
+    const Supervisor::Scope scope(ofQueued || !work_.runsUsersCode ? ofQueued : &inCall);
     constexpr auto kLongestBatchOfCalls = std::chrono::milliseconds(2);
     double& times = packet_.head.times;
     const double most = std::exchange(times, 0);
@@ -230,6 +243,7 @@ class Submission {
   }
 
   void breakOff(std::span<const Launch> queued, const EventPtr& event) {
+    for (const auto& kernel : generated_) kernel->noteLaunch(event);
     work_.lockAfterQueuing(event);
     for (const Launch& each : queued) {
       for (const PacketSlot& slot : each.slots) {
@@ -254,6 +268,7 @@ class Submission {
       graph->instantiate();
     }
     built.graph = std::move(graph);
+    built.generated = generated_;
     built.addresses.clear();
     for (const Operand& operand : work_.operands) built.addresses.push_back(operand.address());
   }
@@ -270,6 +285,7 @@ class Submission {
   Packet& packet_;
   Work work_;
   std::vector<Launch> launches_;
+  std::vector<std::shared_ptr<GeneratedKernel>> generated_;  // those that they use
 };
 
 }  // namespace

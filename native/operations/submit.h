@@ -9,6 +9,7 @@ namespace uvec {
 
 // What a thread keeps between the replays of one graph on a GPU.
 struct BuiltGraph {
+  std::vector<std::shared_ptr<GeneratedKernel>> generated;  // those among its nodes
   std::unique_ptr<CudaGraph> graph;
   std::vector<uint64_t> addresses;  // of the operands at the last replay
 };

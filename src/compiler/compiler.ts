@@ -1,4 +1,4 @@
-// The compiler of `each` functions. It is a bundle of its own, loaded on first use, and so imports no code from the rest
+// The compiler of `each` functions, and the generator of the kernels of uvec/ops. It is a bundle of its own, loaded on first use, and so imports no code from the rest
 // of the library. docs/compiler.md describes it.
 import { type Layout, threadsInBlock } from './grid.js';
 import type { Kernel, Work } from './ir/ir.js';
@@ -12,15 +12,21 @@ import { checkHalves } from './js/halves.js';
 import { lower } from './js/lower/lower.js';
 import { roundToSingles } from './js/precision.js';
 import { translate } from './js/translate/translate.js';
-import { keepInRegisters } from './passes/local-arrays.js';
-import { prune } from './passes/prune.js';
+import { CPU_PASSES, improve, PASSES } from './passes/passes.js';
 import { keepToRows } from './passes/rows.js';
-import { findStrides } from './passes/strides.js';
-import { unroll } from './passes/unroll.js';
 import { type Bytecode, printBytecode } from './targets/cpu.js';
 import { printPtx } from './targets/ptx.js';
 import { type Variant, Variants } from './variants.js';
 
+export { ElementFunction } from './arrays/element-function.js';
+export { inspector } from './arrays/generate.js';
+export { type Indexing, type Missing, planCheck, planGather } from './arrays/indexed.js';
+export type * as jobs from './arrays/job.js';
+export { planMap } from './arrays/map.js';
+export { planReduction } from './arrays/reduce.js';
+export type { ReductionName } from './arrays/reducers.js';
+export { type Combining, planScatter } from './arrays/scatter.js';
+export { planSearch } from './arrays/search.js';
 export { type Blocks, blocksOf, type Layout } from './grid.js';
 export type { Work } from './ir/ir.js';
 export type { Sharing, VectorAccess } from './js/access/access.js';
@@ -43,10 +49,6 @@ export interface Ptx {
   readonly text: string;
   readonly layout: Layout;
 }
-
-type Pass = (kernel: Kernel) => Work<Kernel>;
-
-const PASSES: readonly Pass[] = [prune, unroll, keepInRegisters, prune];
 
 export class Compiled {
   readonly program: Program;
@@ -90,7 +92,7 @@ export class Compiled {
     const { groupSize, assumptions } = variant;
     const { kernel, around, tables } = yield* translate(this.program, this.#updates, variant);
     const parts: Kernel[] = [];
-    for (const part of [kernel, ...around]) parts.push(yield* this.#improve(part, PASSES));
+    for (const part of [kernel, ...around]) parts.push(yield* improve(part, PASSES, this.inspect));
     const { text, sharedBytes } = yield* printPtx(parts, {
       ...{ name, readMathPtx, groupSize },
       parameters: this.program.parameters,
@@ -101,18 +103,12 @@ export class Compiled {
   }
 
   *bytecode(variant: Variant): Work<Bytecode> {
-    const passes = [...PASSES, ...(variant.hasWideRows ? [keepToRows] : []), findStrides, prune];
-    const kernel = yield* this.#improve((yield* translate(this.program, this.#updates, variant)).kernel, passes);
+    const passes = [...PASSES, ...(variant.hasWideRows ? [keepToRows] : []), ...CPU_PASSES];
+    const kernel = yield* improve(
+      (yield* translate(this.program, this.#updates, variant)).kernel,
+      passes,
+      this.inspect,
+    );
     return yield* printBytecode(kernel, variant.groupSize > 1, this.#mayWait && variant.shared.size > 0);
-  }
-
-  *#improve(first: Kernel, passes: readonly Pass[]): Work<Kernel> {
-    let kernel = first;
-    this.inspect(kernel);
-    for (const pass of passes) {
-      kernel = yield* pass(kernel);
-      this.inspect(kernel);
-    }
-    return kernel;
   }
 }

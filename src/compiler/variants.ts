@@ -34,7 +34,7 @@ export interface Variant {
 
 /** Collecting pays from so many calls for each element. A core's private copy has at most so many elements. */
 export const CALLS_TO_COLLECT = 16;
-const LONGEST_COPY = 2 ** 17;
+export const LONGEST_COPY = 2 ** 17;
 /** They share a block's memory. */
 const MOST_REDUCED = 8;
 /** The usual variant is that for so many calls, and for such integers among the arguments. */

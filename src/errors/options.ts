@@ -15,6 +15,10 @@ export const COMMON_OPTIONS: Names = optionNames();
 /** What other libraries call our options. */
 const SYNONYMS: Readonly<Record<string, readonly string[]>> = {
   axis: ['dim', 'dims', 'axes'],
+  keepDims: ['keepdim', 'keep_dims'],
+  ddof: ['correction', 'unbiased'],
+  inverse: ['return_inverse', 'returnInverse'],
+  side: ['right'],
   descending: ['reverse', 'desc', 'ascending', 'order', 'largest'],
   largest: ['smallest', 'descending', 'ascending'],
   exclusive: ['inclusive'],

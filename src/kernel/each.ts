@@ -1,9 +1,6 @@
 // A kernel that is written once, as an `each` function: having it compiled for GPUs and for the CPU.
-import { isMainThread } from 'node:worker_threads';
-import type { Blocks, Bytecode, Compiled, Overlap, Ptx, Target, Variant, Work } from '../compiler/compiler.js';
-import { FIRST_CUDA } from '../device/devices.js';
+import type { Blocks, Bytecode, Compiled, Overlap, Ptx, Variant, Work } from '../compiler/compiler.js';
 import { checkIdentifier } from '../errors/checks.js';
-import { load, PACKAGE_ROOT } from '../native/addon.js';
 import { native } from '../native/calls.js';
 import { now } from '../native/clock.js';
 import { isTurnDue, type Steps, type Wait, yieldToEventLoop } from '../wait/steps.js';
@@ -13,23 +10,7 @@ import { type DefinedEach, defineEach, type EachDefinition, loadCompiler } from 
 import { Overwrites } from './each-operands.js';
 import type { CheckedShape } from './launch-shape.js';
 import type { Signature } from './params.js';
-
-/** By device. */
-const gpus: { target: Target; multiprocessors: number; blockBytes: number }[] = [];
-
-function gpuOf(device: number): (typeof gpus)[number] {
-  if (!gpus[device])
-    for (const { device: each, computeMajor, multiprocessors, blockBytes } of native.devices.gpus())
-      gpus[each] = { target: computeMajor < 6 ? 'old gpu' : 'gpu', multiprocessors, blockBytes };
-  return gpus[device];
-}
-
-const targetOf = (device: number): Target => (device < FIRST_CUDA ? 'cpu' : gpuOf(device).target);
-
-function readMathPtx(): string {
-  const { readFileSync }: typeof import('node:fs') = load('node:fs');
-  return readFileSync(`${PACKAGE_ROOT}src/compiler/generated/math.ptx`, 'utf8');
-}
+import { gpuOf, loadBytecode, readMathPtx, targetOf } from './targets.js';
 
 /** How long an async call compiles before the event loop gets its turn, and the pieces between two looks at the clock. */
 const SLICE_MS = 6;
@@ -75,7 +56,6 @@ export interface CpuKernel {
 }
 
 const unusedPrograms = new FinalizationRegistry((id: number) => native.kernels.forgetProgram(id));
-let hasPrograms = false;
 
 export class Each {
   /** The kernel's name in its PTX. The prefix keeps it from being one of PTX's own words. */
@@ -132,11 +112,8 @@ export class Each {
   onCpu(variant: Variant): CpuKernel {
     if (this.#onCpu[variant.id]) return this.#onCpu[variant.id];
     const bytecode = this.#bytecodeOf(variant).result;
-    const id = native.kernels.loadProgram({ ...bytecode, argumentBytes: this.signature.byteLength });
+    const id = loadBytecode(bytecode, this.signature.byteLength);
     unusedPrograms.register(this, id);
-    // A worker that runs out of work has not died, so what it has queued is not stopped.
-    if (!hasPrograms && !isMainThread) process.on('beforeExit', () => native.kernels.letKernelsFinish());
-    hasPrograms = true;
     this.#onCpu[variant.id] = { id, cost: bytecode.cost };
     return this.#onCpu[variant.id];
   }

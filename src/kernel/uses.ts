@@ -13,7 +13,7 @@ export type Usable = number | bigint | boolean | AnyFunction | (object & { reado
 export type Uses = () => readonly Usable[];
 
 /** It is a registered symbol, so that a helper may come from a package with its own copy of uvec. */
-const USES = Symbol.for('uvec.uses');
+export const USES = Symbol.for('uvec.uses');
 
 /** Gives `fn` a list of what it takes from around it, so that kernels can call it, and returns it. */
 export function helper<F extends AnyFunction>(fn: F, uses?: Uses): F {
@@ -23,7 +23,7 @@ export function helper<F extends AnyFunction>(fn: F, uses?: Uses): F {
   return Object.defineProperty(fn, USES, { value: uses, configurable: true });
 }
 
-const textOf = (fn: unknown): string => Function.prototype.toString.call(fn);
+export const textOf = (fn: unknown): string => Function.prototype.toString.call(fn);
 
 function isPlain(value: object): boolean {
   const prototype: object | null = Object.getPrototypeOf(value);

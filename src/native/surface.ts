@@ -115,7 +115,12 @@ interface KernelsCalls {
   loadKernel(device: number, code: KernelCode, results: Float64Array): Status;
   /** Gives the id of a kernel that this thread can launch on the host and on emulated devices. */
   loadProgram(program: CpuProgram): number;
+  /** Gives the id of a kernel that this thread can launch on any GPU, which loads it then. */
+  addGenerated(code: KernelCode): number;
+  /** For both of those kinds. Launches that have been queued still run. */
   forgetProgram(id: number): void;
+  /** For tests: how many modules of generated kernels the process has loaded. */
+  generatedModules(): number;
   /** Those that this thread has queued so far will not be stopped by its end. */
   letKernelsFinish(): void;
   useInstructionSet(name: string): boolean;

@@ -8,7 +8,7 @@ import { Geometry } from '../tensor/geometry.js';
 import type { Region } from '../vector/region.js';
 import type { Steps, Wait } from '../wait/steps.js';
 import { type Executed, execute, type Operation, resultOf } from './execute.js';
-import { claimOf, operandOf, type Result } from './operands.js';
+import { claimOf, elementsOf, operandOf, type Result } from './operands.js';
 
 /** A run that gave a new result, of which `result` describes the first elements. */
 export type Computed = Executed & { readonly result: Result };
@@ -18,7 +18,7 @@ function copying({ operation, made, claims: before, result }: Computed, out: unk
   const target = operandOf(out, 'out').region.held();
   return {
     name: operation.name,
-    inputs: [{ region: made[0] as Region, geometry: new Geometry(result.shape) }, ...operation.inputs],
+    inputs: [elementsOf(made[0] as Region, new Geometry(result.shape)), ...operation.inputs],
     outs: [out],
     results(_, __, [, ...claims]) {
       // The lease on `out` itself bumps the epoch of its vector once.

@@ -13,16 +13,31 @@ import { checkSize, ownerOf } from '../vector/create.js';
 import type { Region } from '../vector/region.js';
 import { UVec } from '../vector/uvec.js';
 import type { Steps, Wait } from '../wait/steps.js';
-import { DensePlan, type Placed } from './dense-plan.js';
-import { claimOf, countOf, type Elements, operandOf, type Result, type Shape, shapeOf } from './operands.js';
+import { broadcastShapes, indexAmong } from './formula.js';
+import { type GeneratedKernel, releaseKernels } from './generated.js';
+import {
+  arraysIn,
+  type Constant,
+  claimOf,
+  constantsIn,
+  countOf,
+  type Elements,
+  type Input,
+  operandOf,
+  type Result,
+  type Shape,
+  shapeOf,
+} from './operands.js';
+import { OperationPlan } from './operation-plan.js';
 import { addToScope } from './scope.js';
+import type { Placed, PlacedInput } from './sources.js';
 
 export interface Operation {
   /** For messages. */
   readonly name: string;
   /** All that its plan depends on, beside its name and its operands. Without this it is planned every time. */
   readonly key?: readonly unknown[];
-  readonly inputs: readonly Elements[];
+  readonly inputs: readonly Input[];
   /** The user's vector or tensor for each result, or undefined for a new one. */
   readonly outs: readonly unknown[];
   /** Some elements of `outs` may be left as they are. */
@@ -31,9 +46,9 @@ export interface Operation {
   readonly hasVerdict?: boolean;
   /** From the shapes of the inputs and of the `outs`. It throws if they do not suit each other. */
   results(shapes: readonly Shape[], outShapes: readonly (Shape | undefined)[], claims: readonly Claim[]): Result[];
-  plan(plan: DensePlan, shapes: readonly Shape[], onlyChecks: boolean): void;
+  plan(plan: OperationPlan, shapes: readonly Shape[], onlyChecks: boolean): void;
   /** See Command. */
-  readonly accepts?: ((submitted: Submitted<DensePlan>) => boolean) | undefined;
+  readonly accepts?: ((submitted: Submitted<OperationPlan>) => boolean) | undefined;
 }
 
 function checkOut(name: string, out: Placed, { layout, shape, isTensor }: Result): void {
@@ -50,37 +65,50 @@ function claimOut(out: Elements, keepsElements = false): Claim {
   return claimOf(out, hasGaps || keepsElements ? WRITE : OVERWRITE);
 }
 
-class OperationCommand implements Command<DensePlan> {
-  /** Those of the inputs, then those of the `outs` that there are. */
-  readonly claims: Claim[];
+/** The commands of graphs hold their kernels for as long as they exist. */
+const abandoned = new FinalizationRegistry(releaseKernels);
+
+/** A formula's shape must be bounded, although it takes no memory. */
+const MOST_PLACES = 2 ** 46;
+
+class OperationCommand implements Command<OperationPlan> {
+  /** Those of the inputs' arrays, then those of the `outs` that there are. */
+  readonly claims: Claim[] = [];
   readonly refusesRecording: boolean;
   readonly accepts: Operation['accepts'];
-  lastPlan: DensePlan | undefined;
+  /** The generated kernels of the last plan that it has made. */
+  readonly held: GeneratedKernel[] = [];
+  lastPlan: OperationPlan | undefined;
   /** Those that the user has been given. Only a graph plans again after that. */
   givenResults: readonly Result[] | undefined;
   readonly #operation: Operation;
   /** One for each claim. */
-  readonly #arrays: Elements[];
+  readonly #arrays: Elements[] = [];
+  readonly #constants: Constant[] = [];
+  readonly #firstOut: number;
 
   constructor(operation: Operation) {
     this.#operation = operation;
-    this.#arrays = operation.inputs.slice();
-    this.claims = operation.inputs.map((input) => claimOf(input, READ));
+    for (const input of operation.inputs) {
+      for (const array of arraysIn(input)) this.#add(array, claimOf(array, READ));
+      for (const constant of constantsIn(input)) this.#constants.push(constant);
+    }
+    this.#firstOut = this.claims.length;
     for (const out of operation.outs) {
-      if (out === undefined) continue;
-      const array = operandOf(out, 'out');
-      this.#arrays.push(array);
-      this.claims.push(claimOut(array, operation.keepsElements));
+      const array = out === undefined ? undefined : operandOf(out, 'out');
+      if (array) this.#add(array, claimOut(array, operation.keepsElements));
     }
     this.refusesRecording = operation.hasVerdict === true;
     this.accepts = operation.accepts;
   }
 
-  plan(device: number, onlyChecks: boolean): DensePlan {
+  plan(device: number, onlyChecks: boolean): OperationPlan {
     const { name, outs } = this.#operation;
-    const key = this.#keyFor(device, onlyChecks);
-    const make = (): DensePlan => this.#makePlan(device, onlyChecks);
+    // A graph keeps its plan, with its own numbers in it.
+    const key = this.givenResults ? undefined : this.#keyFor(device, onlyChecks);
+    const make = (): OperationPlan => this.#makePlan(device, onlyChecks);
     const plan = key ? Plan.kept(name, key, this.claims, make) : make();
+    plan.setNumbers(this.#constants);
     this.lastPlan = plan;
     this.givenResults?.forEach(({ shape: given, isTensor }, at) => {
       const { shape } = plan.shapes.results[at];
@@ -90,48 +118,79 @@ class OperationCommand implements Command<DensePlan> {
     return plan;
   }
 
-  /** Undefined for two rare cases: records, and an `out` that overlaps another operand. */
+  #add(array: Elements, claim: Claim): void {
+    this.#arrays.push(array);
+    this.claims.push(claim);
+  }
+
+  /** Undefined for records. */
   #keyFor(device: number, onlyChecks: boolean): unknown[] | undefined {
     const { claims } = this;
     const { key: own, inputs, outs } = this.#operation;
     if (own === undefined) return undefined;
     const key = [device, onlyChecks, outs[0] === undefined, ...own];
+    for (const input of inputs) {
+      key.push(input.kind);
+      if (input.kind === 'formula') key.push(...input.key);
+    }
     for (let at = 0; at < claims.length; at++) {
-      const { region, geometry } = this.#arrays[at];
-      if (region.layout.depth > 0) return undefined;
-      if (at >= inputs.length)
-        for (let other = 0; other < at; other++) if (overlap(claims[at], claims[other])) return undefined;
-      key.push(region.layout.name, geometry ? geometry.shapeName : claims[at].bytes);
+      const { layout, geometry } = this.#arrays[at];
+      if (layout.depth > 0) return undefined;
+      for (let other = 0; at >= this.#firstOut && other < at; other++)
+        if (overlap(claims[at], claims[other])) key.push('overlaps', other, claims[at].begin - claims[other].begin);
+      key.push(layout.name, geometry ? geometry.shapeName : claims[at].bytes);
       if (geometry) key.push(...geometry.strides);
     }
     return key;
   }
 
-  #makePlan(device: number, onlyChecks: boolean): DensePlan {
-    const { claims } = this;
-    const { name, inputs, outs, results: resultsFor, plan: addLaunches } = this.#operation;
-    const placed = this.#arrays.map(
-      (array, claim): Placed => ({
-        layout: array.region.layout,
-        geometry: array.geometry,
-        shape: shapeOf(array, claims[claim]),
-        claim,
-        overlapsAnInput: claim >= inputs.length && inputs.some((_, input) => overlap(claims[input], claims[claim])),
-      }),
+  #place(claim: number): Placed {
+    const [array, own] = [this.#arrays[claim], this.claims[claim]];
+    const read = claim < this.#firstOut ? [] : [...this.claims.slice(0, this.#firstOut).entries()];
+    const overlaps = new Map(
+      read.flatMap(([at, other]) => (overlap(other, own) ? [[at, own.begin - other.begin]] : [])),
     );
-    const given = placed.splice(inputs.length);
-    const placedOuts = outs.map((out) => (out === undefined ? undefined : given.shift()));
-    const [shapes, outShapes] = [placed.map(({ shape }) => shape), placedOuts.map((out) => out?.shape)];
+    return { layout: array.layout, geometry: array.geometry, shape: shapeOf(array, own), claim, overlaps };
+  }
+
+  #makePlan(device: number, onlyChecks: boolean): OperationPlan {
+    const { claims, held } = this;
+    const { name, outs, results: resultsFor, plan: addLaunches } = this.#operation;
+    let [claim, constants] = [0, 0];
+    const inputs = this.#operation.inputs.map((input): PlacedInput => {
+      const [arrays, firstConstant] = [arraysIn(input).map(() => this.#place(claim++)), constants];
+      constants += constantsIn(input).length;
+      const shapes =
+        input.kind === 'formula'
+          ? broadcastShapes(input, (array) => arrays[indexAmong(input.arrays, array)].shape)
+          : undefined;
+      return { input, arrays, shapes, firstConstant };
+    });
+    const placedOuts = outs.map((out) => (out === undefined ? undefined : this.#place(claim++)));
+    const shapes = inputs.map(({ input, arrays, shapes }) => shapes?.get(input) ?? arrays[0]?.shape ?? []);
+    const large = shapes.find((shape) => countOf(shape) > MOST_PLACES);
+    if (large) fail('LIMIT', `the shape [${large.join(', ')}] has more than 2⁴⁶ elements.`);
+    const outShapes = placedOuts.map((out) => out?.shape);
     const results = resultsFor(shapes, outShapes, claims);
-    for (const [at, result] of results.entries()) {
+    const outputs = results.map((result, at): Placed => {
       const out = placedOuts[at];
       checkSize(countOf(result.shape), "the result's length", result.layout);
       if (out) checkOut(name, out, result);
-      placed.push(out ? { ...out, shape: out.geometry ? out.shape : result.shape } : result);
-    }
-    const [first, second] = claims.slice(inputs.length);
+      return out ? { ...out, shape: out.geometry ? out.shape : result.shape } : result;
+    });
+    const [first, second] = claims.slice(this.#firstOut);
     if (second && overlap(first, second)) fail('ARGUMENT', `the two outs of ${name} overlap.`);
-    const plan = new DensePlan(device, claims, placed, { inputs: shapes, outs: outShapes, results });
+    releaseKernels(held);
+    if (this.givenResults) {
+      abandoned.unregister(this);
+      abandoned.register(this, held, this);
+    }
+    const plan = new OperationPlan(
+      device,
+      claims,
+      { inputs, outputs, shapes: { inputs: shapes, outs: outShapes, results } },
+      held,
+    );
     addLaunches(plan, shapes, onlyChecks);
     return plan.finish();
   }
@@ -139,7 +198,7 @@ class OperationCommand implements Command<DensePlan> {
 
 export interface Executed {
   readonly operation: Operation;
-  readonly plan: DensePlan;
+  readonly plan: OperationPlan;
   readonly claims: readonly Claim[];
   /** The owners of the results that are new. */
   readonly made: readonly (Region | undefined)[];
@@ -161,6 +220,8 @@ export function* execute<R>(operation: Operation, wait: Wait, finish: (executed:
     const bytes = isError(error, 'OUT_OF_MEMORY') ? command.lastPlan?.scratchBytes : 0;
     if (!bytes) throw error;
     throw inContext(error, `${operation.name} needs ${bytes} bytes of temporary memory, beside its results`);
+  } finally {
+    releaseKernels(command.held);
   }
 }
 
@@ -174,12 +235,15 @@ export function resultOf({ operation, made, plan }: Executed, at = 0): unknown {
   return operation.outs[at] ?? wrapResult(made[at] as Region, plan.shapes.results[at]);
 }
 
-/** A result with one part for each name. Its `dispose` frees those that are new, and is not enumerable. */
-export function partsOf(executed: Executed, names: readonly string[]): object {
-  const parts = Object.fromEntries(names.map((name, at) => [name, resultOf(executed, at)]));
-  const { made } = executed;
+/** Gives a result of several parts a `dispose` for these, which is not enumerable. */
+export function withDispose(parts: object, owners: readonly ({ dispose(): void } | undefined)[]): object {
   const value = (): void => {
-    for (const region of made) region?.dispose();
+    for (const owner of owners) owner?.dispose();
   };
   return Object.defineProperties(parts, { dispose: { value }, [Symbol.dispose]: { value } });
+}
+
+/** A result with one part for each name. Its `dispose` frees those that are new. */
+export function partsOf(executed: Executed, names: readonly string[]): object {
+  return withDispose(Object.fromEntries(names.map((name, at) => [name, resultOf(executed, at)])), executed.made);
 }

@@ -1,15 +1,16 @@
-// `uvec/ops`: reducing, ranking, filtering, sorting and converting, where the data is.
+// `uvec/ops`: mapping, reducing, grouping, ranking, filtering, sorting and converting, where the data is.
 
-import type { DeviceOption } from '../device/devices.js';
 import type { DType, ScalarType } from '../types/dtypes.js';
 import { type AsyncWaitOptions, run, runAsync, Wait, type WaitOptions } from '../wait/steps.js';
-import { CONVERT } from './convert.js';
 import { GATHER, SCATTER } from './indexed.js';
+import { Lazy } from './lazy.js';
+import { CONVERT, MAP } from './map.js';
+import type { Inputs, LazyOptions, LazyResult, MapFunction, MapOptions, MapResult } from './map-types.js';
 import type {
   AlongResult,
-  AxisOption,
   Definition,
   ElementOf,
+  FloatType,
   IndexOf,
   IndexOption,
   IndexType,
@@ -18,22 +19,45 @@ import type {
   Only,
   OutOfRangeOption,
   OutOption,
+  Reduced,
+  ReduceOptions,
+  RescaleOptions,
   ScanOf,
   ScanOptions,
+  ScatterOptions,
+  SearchOptions,
   SortOptions,
   Source,
   SumOf,
   Target,
   TopK,
   TopKOptions,
+  Unique,
+  UniqueOptions,
+  VarianceOptions,
 } from './options.js';
-import { ARG_MAX, ARG_MIN, MAX, MIN, SUM } from './reduce.js';
+import { ARG_MAX, ARG_MIN, MAX, MEAN, MIN, NORMALIZE, SOFTMAX, SUM, VARIANCE } from './reduce.js';
 import { SCAN } from './scan.js';
+import { SEARCH_SORTED } from './search-sorted.js';
 import { NONZERO, SELECT } from './select.js';
 import { ARG_SORT, SORT } from './sort.js';
 import { TOP_K } from './top-k.js';
+import { UNIQUE } from './unique.js';
 
-export type { IndexType, ScanOptions, SortOptions, Source, Target, TopK, TopKOptions } from './options.js';
+export type { Lazy, LazyTensor } from './lazy.js';
+export type { LazyOptions, MapOptions } from './map-types.js';
+export type {
+  IndexType,
+  ReduceOptions,
+  ScanOptions,
+  ScatterOptions,
+  SortOptions,
+  Source,
+  Target,
+  TopK,
+  TopKOptions,
+  Unique,
+} from './options.js';
 export { scope } from './scope.js';
 
 type None = Record<never, never>;
@@ -56,6 +80,29 @@ function callAsync(
   return runAsync(() => steps(Wait.from(options, false, names), options ?? {}, a, b, c)) as never;
 }
 
+type Mapping<A> = <
+  I extends Inputs,
+  R extends number | bigint | boolean,
+  const O extends Only<O, MapOptions & Waits<A>> = None,
+>(
+  inputs: I,
+  fn: MapFunction<I, R>,
+  options?: O,
+) => Gives<A, MapResult<I, R, O>>;
+
+/** Gives `fn` of each element. It is compiled as an `each` function is, and the inputs broadcast as in NumPy. */
+export const map: Mapping<false> = (inputs, fn, options) => call(MAP, options, inputs, fn);
+export const mapAsync: Mapping<true> = (inputs, fn, options) => callAsync(MAP, options, inputs, fn);
+
+/** As `map`, but nothing is computed yet. An operation that takes it reads its inputs then. */
+export function lazy<
+  I extends Inputs,
+  R extends number | bigint | boolean,
+  const O extends Only<O, LazyOptions> = None,
+>(inputs: I, fn: MapFunction<I, R>, options?: O): LazyResult<I, R, O> {
+  return new Lazy(inputs, fn, options) as never;
+}
+
 type Convert<A> = <S extends Source, T extends ScalarType, const O extends Only<O, OutOption<T> & Waits<A>> = None>(
   source: S,
   dtype: T,
@@ -66,19 +113,46 @@ type Convert<A> = <S extends Source, T extends ScalarType, const O extends Only<
 export const convert: Convert<false> = (source, dtype, options) => call(CONVERT, options, source, dtype);
 export const convertAsync: Convert<true> = (source, dtype, options) => callAsync(CONVERT, options, source, dtype);
 
-type Sum<A> = <T extends ScalarType, const O extends Only<O, OutOption<SumOf<T>> & AxisOption & Waits<A>> = None>(
+type Sum<A> = <T extends ScalarType, const O extends Only<O, ReduceOptions<SumOf<T>> & Waits<A>> = None>(
   source: Source<T>,
   options?: O,
-) => Gives<A, AlongResult<SumOf<T>, O>>;
+) => Gives<A, Reduced<SumOf<T>, O>>;
 
 /** Integers add up exactly, modulo 2⁶⁴, and floats in `float64`. */
 export const sum: Sum<false> = (source, options) => call(SUM, options, source);
 export const sumAsync: Sum<true> = (source, options) => callAsync(SUM, options, source);
 
-type Extreme<A> = <T extends ScalarType, const O extends Only<O, OutOption<T> & AxisOption & Waits<A>> = None>(
+type Average<Own, A> = <const O extends Only<O, ReduceOptions<'float64'> & Partial<Own> & Waits<A>> = None>(
+  source: Source,
+  options?: O,
+) => Gives<A, Reduced<'float64', O>>;
+
+/** Of no elements it is NaN. */
+export const mean: Average<None, false> = (source, options) => call(MEAN, options, source);
+export const meanAsync: Average<None, true> = (source, options) => callAsync(MEAN, options, source);
+/** A large offset of the elements does not spoil it. */
+export const variance: Average<VarianceOptions, false> = (source, options) => call(VARIANCE, options, source);
+export const varianceAsync: Average<VarianceOptions, true> = (source, options) => callAsync(VARIANCE, options, source);
+
+type Rescale<A> = <
+  S extends Source<FloatType>,
+  const O extends Only<O, RescaleOptions<ElementOf<S>> & Waits<A>> = None,
+>(
+  source: S,
+  options?: O,
+) => Gives<A, LikeResult<ElementOf<S>, S, O>>;
+
+/** Each element's exponential, divided by the sum of those along the axis. */
+export const softmax: Rescale<false> = (source, options) => call(SOFTMAX, options, source);
+export const softmaxAsync: Rescale<true> = (source, options) => callAsync(SOFTMAX, options, source);
+/** Divides by the Euclidean norm along the axis. A row of zeros stays as it is. */
+export const normalize: Rescale<false> = (source, options) => call(NORMALIZE, options, source);
+export const normalizeAsync: Rescale<true> = (source, options) => callAsync(NORMALIZE, options, source);
+
+type Extreme<A> = <T extends ScalarType, const O extends Only<O, ReduceOptions<T> & Waits<A>> = None>(
   source: Source<T>,
   options?: O,
-) => Gives<A, AlongResult<T, O>>;
+) => Gives<A, Reduced<T, O>>;
 
 /** NaN wins. */
 export const min: Extreme<false> = (source, options) => call(MIN, options, source);
@@ -87,10 +161,10 @@ export const minAsync: Extreme<true> = (source, options) => callAsync(MIN, optio
 export const max: Extreme<false> = (source, options) => call(MAX, options, source);
 export const maxAsync: Extreme<true> = (source, options) => callAsync(MAX, options, source);
 
-type ArgExtreme<A> = <const O extends Only<O, OutOption<IndexType> & AxisOption & IndexOption & Waits<A>> = None>(
+type ArgExtreme<A> = <const O extends Only<O, ReduceOptions<IndexType> & IndexOption & Waits<A>> = None>(
   source: Source,
   options?: O,
-) => Gives<A, AlongResult<IndexOf<O>, O>>;
+) => Gives<A, Reduced<IndexOf<O>, O>>;
 
 /** NaN wins, and ties go to the lowest index. */
 export const argMin: ArgExtreme<false> = (source, options) => call(ARG_MIN, options, source);
@@ -172,12 +246,32 @@ export const gatherAsync: Gather<true> = (source, indices, options) => callAsync
 type Scatter<A> = <T extends DType>(
   target: Target<T>,
   indices: Source<IntegerType>,
-  source: Source<NoInfer<T>>,
-  options?: DeviceOption & OutOfRangeOption & Waits<A>,
+  source: Source<NoInfer<T>> | (T extends `${string}int64` ? number | bigint : T extends ScalarType ? number : never),
+  options?: ScatterOptions & Waits<A>,
 ) => Gives<A, void>;
 
-/** Sets the elements, or a tensor's rows, at the indices. Of a repeated index the last wins. It waits to check them. */
+/** Sets the elements, or a tensor's rows, at the indices. Without `reduce`, the last of a repeated index wins. It waits to check them. */
 export const scatter: Scatter<false> = (target, indices, source, options) =>
   call(SCATTER, options, target, indices, source);
 export const scatterAsync: Scatter<true> = (target, indices, source, options) =>
   callAsync(SCATTER, options, target, indices, source);
+
+type Distinct<A> = <S extends Source, const O extends Only<O, UniqueOptions & Waits<A>> = None>(
+  source: S,
+  options?: O,
+) => Gives<A, Unique<S, O>>;
+
+/** The distinct values in ascending order, with all NaNs as one, and how often each occurs. It waits to learn their number. */
+export const unique: Distinct<false> = (source, options) => call(UNIQUE, options, source);
+export const uniqueAsync: Distinct<true> = (source, options) => callAsync(UNIQUE, options, source);
+
+type Search<A> = <S extends Source, const O extends Only<O, SearchOptions & Waits<A>> = None>(
+  sorted: Source,
+  values: S,
+  options?: O,
+) => Gives<A, LikeResult<IndexOf<O>, S, O>>;
+
+/** For each value, the index at which it would have to be inserted into `sorted`, which is ascending. */
+export const searchSorted: Search<false> = (sorted, values, options) => call(SEARCH_SORTED, options, sorted, values);
+export const searchSortedAsync: Search<true> = (sorted, values, options) =>
+  callAsync(SEARCH_SORTED, options, sorted, values);

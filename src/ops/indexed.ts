@@ -1,54 +1,33 @@
 // `gather` and `scatter`.
-import { FIRST_CUDA } from '../device/devices.js';
+import type { Combining, Indexing, jobs, Missing } from '../compiler/compiler.js';
 import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { optionNames } from '../errors/options.js';
-import { BLOCK_THREADS, GATHERED_AT_ONCE, IndexedParams } from '../native/generated/kernels.js';
-import { NOTHING, type Plan } from '../run/plan.js';
-import { checkSameType } from '../types/elements.js';
-import type { Layout } from '../types/layout.js';
+import { loadCompiler } from '../kernel/each-definition.js';
+import { checkSameType, elementLayout } from '../types/elements.js';
+import { encode, type Layout } from '../types/layout.js';
 import { type Computed, overwriteDamaged } from './damaged-out.js';
-import { type DensePlan, powerOfTwoFrom } from './dense-plan.js';
 import { type Executed, execute, type Operation, resultOf } from './execute.js';
-import { countOf, type Elements, operandOf, type Shape, typeCode } from './operands.js';
+import { constantOf } from './formula.js';
+import { checkScalar, countOf, type Input, inputOf, operandOf, type Shape } from './operands.js';
+import type { OperationPlan } from './operation-plan.js';
 import type { Definition } from './options.js';
+import { inWords } from './sources.js';
 
 const ALL_IN_RANGE = 2n ** 64n - 1n;
 
-/** See IndexedParams in native/kernels/ops/arguments.h. */
-type Indexed = IndexedParams & { count: number; rowBytes: number; limit: number };
-
-function launch(plan: Plan, kernel: string, params: Indexed, threads: number): void {
-  if (threads > 0) plan.launch(kernel, IndexedParams, params, threads / BLOCK_THREADS);
-}
-
-/** Rows are moved in the largest words that divide them, of up to 16 bytes. */
-function wordsOf({ count, rowBytes }: Indexed): number {
-  return (count * rowBytes) / Math.min(rowBytes & -rowBytes || 16, 16);
-}
-
-function launchCheck(plan: Plan, params: Indexed): void {
-  launch(plan, 'check_indices', { ...params, target: NOTHING }, params.count);
-}
-
-export function launchGather(plan: Plan, params: Indexed): void {
-  launch(plan, 'gather_rows', params, wordsOf(params) / GATHERED_AT_ONCE);
-}
-
-export function withRows(value: unknown, name: string, axis: unknown = 0): Elements {
+export function withRows<Rows extends Input>(rows: Rows, name: string, axis: unknown = 0): Rows {
   if (axis !== 0)
     fail('ARGUMENT', `rows are taken along axis 0, not ${show(axis)}. Use permute() to put an axis first.`);
-  const operand = operandOf(value, name);
-  if (operand.geometry?.shape.length === 0)
-    fail('LENGTH', `${name} is a tensor without dimensions, which has no rows.`);
-  return operand;
+  return rows.rank > 0 ? rows : fail('LENGTH', `${name} is a tensor without dimensions, which has no rows.`);
 }
 
-function indicesOf(value: unknown): Elements {
-  const operand = operandOf(value, 'the indices');
-  const { kind, name } = operand.region.layout;
-  if (kind !== 'signed' && kind !== 'unsigned') fail('DTYPE', `the indices must be integers, not ${name}.`);
-  return operand;
+function indicesOf(value: unknown): Input {
+  const input = inputOf(value, 'the indices');
+  const { kind, name } = input.layout;
+  if (kind === 'signed' || kind === 'unsigned') return input;
+  const advice = input.kind === 'formula' ? " Give the lazy a dtype, such as 'int32'." : '';
+  return fail('DTYPE', `the indices must be integers, not ${name}.${advice}`);
 }
 
 function isChecked(outOfRange: unknown = 'error'): boolean {
@@ -56,22 +35,60 @@ function isChecked(outOfRange: unknown = 'error'): boolean {
   return fail('ARGUMENT', `outOfRange must be 'error' or 'skip', not ${show(outOfRange)}.`);
 }
 
-const accepts = ({ verdict }: Pick<Partial<Executed>, 'verdict'>): boolean =>
+export const accepts = ({ verdict }: Pick<Partial<Executed>, 'verdict'>): boolean =>
   (verdict?.[0] ?? ALL_IN_RANGE) === ALL_IN_RANGE;
 
-/** Undefined if there are no indices, which are the second input. `indexed` is the shape that they index. */
-function paramsOf(
-  plan: DensePlan,
-  indexed: Shape,
+/** What `indices` of the shape `positions` name among `rows`, which have the shape `indexed`. */
+export function indexingOf(
+  indices: jobs.Values,
+  positions: Shape,
+  rows: jobs.Elements,
+  [limit, ...row]: Shape,
+): Indexing {
+  const [stride, ...inRow] = rows.strides;
+  const strides = [...positions.map(() => 0), ...inRow];
+  return { shape: [...positions, ...row], rank: positions.length, indices, rows: { ...rows, strides }, limit, stride };
+}
+
+/** The same for elements of any type that are only moved, between the rows and `other`. */
+function forMoving(
+  plan: OperationPlan,
+  job: Indexing,
+  other: jobs.Elements,
+  { size }: Layout,
+): [Indexing, jobs.Elements] {
+  const { shape, operands, stride } = inWords(plan, job.shape, job.rank, size, [job.rows, other], job.stride);
+  return [{ ...job, shape, rows: operands[0], stride }, operands[1]];
+}
+
+export function planGather(
+  plan: OperationPlan,
+  job: Indexing,
+  target: jobs.Elements,
   layout: Layout,
-  indices: Elements,
-  checks: boolean,
-): Indexed | undefined {
-  const [count, [limit, ...row]] = [countOf(plan.shapes.inputs[1]), indexed];
-  if (count === 0) return undefined;
-  if (checks) plan.verdict = plan.filled(8, 255);
-  const numbers = { count, rowBytes: countOf(row) * layout.size, limit, indexType: typeCode(indices.region.layout) };
-  return { ...numbers, source: plan.input(0), indices: plan.input(1), verdict: plan.verdict };
+  missing: Missing,
+): void {
+  if (countOf(job.shape) > 0) loadCompiler().planGather(plan.planner, ...forMoving(plan, job, target, layout), missing);
+}
+
+/** Gives the plan a verdict. With `launches`, a kernel of its own finds that. */
+export function planVerdict(
+  plan: OperationPlan,
+  indices: jobs.Values,
+  positions: Shape,
+  limit: number,
+  launches: boolean,
+): void {
+  plan.verdict = plan.filled(8, 255);
+  if (launches)
+    loadCompiler().planCheck(plan.planner, {
+      shape: positions,
+      rank: positions.length,
+      indices,
+      limit,
+      stride: 0,
+      verdict: plan.verdict,
+    });
 }
 
 /** Throws if an index is out of range. */
@@ -92,25 +109,27 @@ function checkRank(shape: Shape): Shape {
     : fail('RANGE', `the result would have ${shape.length} dimensions, and a tensor has at most 8.`);
 }
 
-function gathering(source: Elements, indices: Elements, checks: boolean, out: unknown): Operation {
-  const { layout } = source.region;
-  const keepsElements = checks && out !== undefined;
+function gathering(source: Input, indices: Input, checks: boolean, out: unknown): Operation {
+  const { layout } = source;
+  const keeps = checks && out !== undefined;
   return {
     name: 'gather',
     key: [checks],
     inputs: [source, indices],
     outs: [out],
-    keepsElements,
+    keepsElements: keeps,
     hasVerdict: checks,
-    accepts: keepsElements ? accepts : undefined,
+    accepts: keeps ? accepts : undefined,
     results: ([[, ...row], positions]) => [
-      { layout, shape: checkRank([...positions, ...row]), isTensor: Boolean(source.geometry ?? indices.geometry) },
+      { layout, shape: checkRank([...positions, ...row]), isTensor: source.isTensor || indices.isTensor },
     ],
-    plan(plan, [shape], onlyChecks) {
-      const params = paramsOf(plan, shape, layout, indices, checks);
-      if (!params) return;
-      if (keepsElements || (checks && params.rowBytes === 0)) launchCheck(plan, params);
-      if (!onlyChecks) launchGather(plan, { ...params, target: plan.output(0, undefined, keepsElements) });
+    plan(plan, [shape, positions], onlyChecks) {
+      if (countOf(positions) === 0) return;
+      const values = plan.source(1);
+      if (checks) planVerdict(plan, values, positions, shape[0], keeps || countOf(shape.slice(1)) === 0);
+      if (onlyChecks) return;
+      const job = { ...indexingOf(values, positions, plan.elements(0), shape), verdict: plan.verdict };
+      planGather(plan, job, plan.target(0, { keeps }), layout, keeps ? 'obey' : checks ? 'refuse' : 'zeros');
     },
   };
 }
@@ -118,7 +137,7 @@ function gathering(source: Elements, indices: Elements, checks: boolean, out: un
 export const GATHER: Definition = {
   options: optionNames('axis', 'outOfRange', 'out'),
   *steps(wait, { axis, outOfRange, out }, value, indexValue) {
-    const [source, indices] = [withRows(value, 'the source', axis), indicesOf(indexValue)];
+    const [source, indices] = [withRows(inputOf(value, 'the source'), 'the source', axis), indicesOf(indexValue)];
     const checks = isChecked(outOfRange);
     const compute = (into?: unknown) => execute(gathering(source, indices, checks, into), wait, checked);
     try {
@@ -130,35 +149,75 @@ export const GATHER: Definition = {
   },
 };
 
+function checkReduce(reduce: unknown): Combining | undefined {
+  if (reduce === undefined || reduce === 'add' || reduce === 'min' || reduce === 'max') return reduce;
+  return fail('ARGUMENT', `reduce must be 'add', 'min' or 'max', not ${show(reduce)}.`);
+}
+
+/** One number must suit the target's type as it must for `fill`. */
+function scatteredOf(value: unknown, layout: Layout): Input {
+  if (typeof value !== 'number' && typeof value !== 'bigint') {
+    const input = inputOf(value, 'the source');
+    checkSameType(input.layout, layout, 'the source');
+    return input;
+  }
+  const bits = new BigUint64Array(1);
+  new Uint8Array(bits.buffer).set(encode(layout, value));
+  return constantOf(bits[0], layout);
+}
+
+/** Sums in 16 bits would soon stop growing, so those are combined in a copy of the target that has 32. */
+function planCombining(
+  plan: OperationPlan,
+  positions: Shape,
+  indices: jobs.Values,
+  source: jobs.Values,
+  reduce: Combining,
+): void {
+  const [{ shape, layout }, target] = [plan.shapes.results[0], plan.target(0, { keeps: true })];
+  const rows = layout.kind === 'half' ? plan.temporary(shape, elementLayout('float32')) : target;
+  if (rows !== target) plan.map(shape, rows, target);
+  const values: jobs.Values = rows === target ? source : { kind: 'conversion', dtype: rows.dtype, inputs: [source] };
+  const job = { ...indexingOf(indices, positions, rows, shape), verdict: plan.verdict };
+  loadCompiler().planScatter(plan.planner, job, values, reduce);
+  if (rows !== target) plan.map(shape, target, rows);
+}
+
 export const SCATTER: Definition = {
-  options: optionNames('axis', 'outOfRange'),
-  steps(wait, { axis, outOfRange }, target, indexValue, value) {
-    const { layout } = withRows(target, 'the target', axis).region;
-    const [indices, source] = [indicesOf(indexValue), operandOf(value, 'the source')];
-    const checks = isChecked(outOfRange);
-    checkSameType(source.region.layout, layout, 'the source');
+  options: optionNames('axis', 'outOfRange', 'reduce'),
+  steps(wait, { axis, outOfRange, reduce: given }, target, indexValue, value) {
+    const rows = withRows(operandOf(target, 'the target'), 'the target', axis);
+    const [{ layout }, checks, reduce] = [rows, isChecked(outOfRange), checkReduce(given)];
+    if (reduce) checkScalar(rows, 'the target of a reduction');
+    const [indices, source] = [indicesOf(indexValue), scatteredOf(value, layout)];
     const operation: Operation = {
       name: 'scatter',
-      key: [checks],
+      key: [checks, reduce],
       inputs: [source, indices],
       outs: [target],
       keepsElements: true,
       hasVerdict: checks,
       accepts: checks ? accepts : undefined,
-      results([given, positions], [shape = []]) {
-        const wanted = [...positions, ...shape.slice(1)];
-        if (source.geometry ? given.join() !== wanted.join() : given[0] !== countOf(wanted))
-          fail('LENGTH', `scatter needs a source of the shape [${wanted.join(', ')}], not [${given.join(', ')}].`);
+      results([own, positions], [shape = []]) {
+        const wanted = checkRank([...positions, ...shape.slice(1)]);
+        if (source.isTensor ? own.join() !== wanted.join() : source.kind !== 'constant' && own[0] !== countOf(wanted))
+          fail('LENGTH', `scatter needs a source of the shape [${wanted.join(', ')}], not [${own.join(', ')}].`);
         return [{ layout, shape, isTensor: true }];
       },
-      plan(plan, _, onlyChecks) {
-        const params = paramsOf(plan, plan.shapes.results[0].shape, layout, indices, checks);
-        if (!params) return;
-        const hasOwners = plan.device >= FIRST_CUDA && !onlyChecks;
-        params.owners = plan.filled(hasOwners ? 8 * powerOfTwoFrom(1.5 * Math.min(params.count, params.limit) + 2) : 0);
-        launchCheck(plan, params);
-        if (!onlyChecks)
-          launch(plan, 'scatter_rows', { ...params, target: plan.output(0, undefined, true) }, wordsOf(params));
+      plan(plan, [, positions], onlyChecks) {
+        if (countOf(positions) === 0) return;
+        const [{ shape }, values] = [plan.shapes.results[0], plan.source(1)];
+        if (checks) planVerdict(plan, values, positions, shape[0], true);
+        if (onlyChecks || countOf(shape) === 0) return;
+        const scattered = plan.source(0, [...positions, ...shape.slice(1)]);
+        if (reduce) {
+          planCombining(plan, positions, values, scattered, reduce);
+          return;
+        }
+        const job = { ...indexingOf(values, positions, plan.target(0, { keeps: true }), shape), verdict: plan.verdict };
+        const [moved, words] =
+          scattered.kind === 'elements' ? forMoving(plan, job, scattered, layout) : [job, scattered];
+        loadCompiler().planScatter(plan.planner, moved, words);
       },
     };
     return execute(operation, wait, (executed) => void checked(executed));

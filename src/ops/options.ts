@@ -6,11 +6,13 @@ import type { ReadonlyTensor, Tensor } from '../tensor/tensor.js';
 import type { DType, ScalarType } from '../types/dtypes.js';
 import type { ReadonlyUVec, UVec } from '../vector/uvec.js';
 import type { Steps, Wait } from '../wait/steps.js';
+import type { Lazy } from './lazy.js';
 
-export type Source<T extends DType = ScalarType> = ReadonlyUVec<T> | ReadonlyTensor<T>;
+export type Source<T extends DType = ScalarType> = ReadonlyUVec<T> | ReadonlyTensor<T> | Lazy<T & ScalarType>;
 export type Target<T extends DType = DType> = UVec<T> | Tensor<T>;
 export type IndexType = 'uint32' | 'uint64';
-export type IntegerType = Exclude<ScalarType, `${string}float${string}`>;
+export type FloatType = Extract<ScalarType, `${string}float${string}`>;
+export type IntegerType = Exclude<ScalarType, FloatType>;
 
 export interface OutOption<T extends DType> extends DeviceOption {
   /** Takes the result, and is returned, instead of a new vector. */
@@ -20,6 +22,38 @@ export interface OutOption<T extends DType> extends DeviceOption {
 export interface AxisOption {
   /** Work along this axis, and give tensors. A negative one counts from the end. Without it a tensor is taken as flat. */
   axis?: number;
+}
+
+export interface ReduceOptions<T extends DType> extends OutOption<T> {
+  /** Reduce along this axis or these, and give a tensor. A negative one counts from the end. By default it is all of them. */
+  axis?: number | readonly number[];
+  /** The result is a tensor that keeps those axes, with a size of 1, so that it broadcasts against the source. */
+  keepDims?: boolean;
+}
+
+export interface VarianceOptions extends ReduceOptions<'float64'> {
+  /** The sum of squares is divided by the count minus this. It is 0 by default, and 1 for the variance of a sample. */
+  ddof?: number;
+}
+
+export interface RescaleOptions<T extends DType> extends OutOption<T> {
+  /** The last by default. */
+  axis?: number | readonly number[];
+}
+
+export interface ScatterOptions extends DeviceOption, OutOfRangeOption {
+  /** How a value is combined with the element that is there. Without this it replaces that. */
+  reduce?: 'add' | 'min' | 'max';
+}
+
+export interface UniqueOptions extends DeviceOption, IndexOption {
+  /** Also give each element's place among the values. */
+  inverse?: boolean;
+}
+
+export interface SearchOptions extends OutOption<IndexType>, IndexOption {
+  /** Whether a value goes before the elements that equal it, which is the default, or after them. */
+  side?: 'left' | 'right';
 }
 
 export interface IndexOption {
@@ -65,10 +99,15 @@ export type IndexOf<O> = O extends { indexType: infer I extends IndexType } ? I 
 export type Only<O, Known> = Known & { [Key in Exclude<keyof O, keyof Known | 'signal'>]?: undefined };
 
 /** `out` if the options have it, else `New`. */
-type OutOr<O, New> = O extends { out: infer Out extends object } ? Out : New;
+export type OutOr<O, New> = O extends { out: infer Out extends object } ? Out : New;
 
 /** The result of an operation that works along `{ axis }`. */
 export type AlongResult<T extends DType, O> = OutOr<O, O extends { axis: number } ? Tensor<T> : UVec<T>>;
+
+export type Reduced<T extends DType, O> = OutOr<
+  O,
+  O extends { axis: number | readonly number[] } | { keepDims: true } ? Tensor<T> : UVec<T>
+>;
 
 /** The result of one that gives a tensor if one of its sources `S` is. */
 export type LikeResult<T extends DType, S, O> = OutOr<
@@ -86,15 +125,40 @@ export interface TopK<T extends DType, O> {
   [Symbol.dispose](): void;
 }
 
+export type Unique<S, O> = {
+  values: UVec<ElementOf<S>>;
+  counts: UVec<IndexOf<O>>;
+  /** Frees all parts. */
+  dispose(): void;
+  [Symbol.dispose](): void;
+} & (O extends { inverse: true } ? { inverse: LikeResult<IndexOf<O>, S, unknown> } : unknown);
+
 export type ElementOf<S> = S extends { dtype: infer T extends DType } ? T : never;
 
 /** The options that are particular to operations, before their values have been checked. */
 export type OwnOptions = Partial<
-  Record<'out' | 'dtype' | 'axis' | 'indexType' | 'exclusive' | 'descending' | 'largest' | 'outOfRange', unknown>
+  Record<
+    | 'out'
+    | 'dtype'
+    | 'axis'
+    | 'indexType'
+    | 'exclusive'
+    | 'descending'
+    | 'largest'
+    | 'outOfRange'
+    | 'keepDims'
+    | 'ddof'
+    | 'reduce'
+    | 'side'
+    | 'inverse'
+    | 'precision'
+    | 'uses',
+    unknown
+  >
 >;
 
 /** A function of uvec/ops in both of its forms. */
 export interface Definition {
   readonly options: Names;
-  steps(wait: Wait, options: OwnOptions, first: unknown, second: unknown, third: unknown): Steps<unknown>;
+  steps(wait: Wait, options: OwnOptions, first: unknown, second?: unknown, third?: unknown): Steps<unknown>;
 }

@@ -1,70 +1,103 @@
-// `sum`, `min`, `max`, `argMin` and `argMax`. ReduceParams in native/kernels/ops/arguments.h describes the work.
+// The reductions, and `softmax` and `normalize`, which apply the result of one to its elements.
+import type { ReductionName } from '../compiler/compiler.js';
+import { checkBoolean, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { optionNames } from '../errors/options.js';
-import { BLOCK_THREADS, Partial as PartialResult, ReduceParams } from '../native/generated/kernels.js';
-import type { Part } from '../native/struct.js';
-import type { Plan } from '../run/plan.js';
-import type { Layout } from '../types/layout.js';
-import { powerOfTwoFrom } from './dense-plan.js';
-import { execute, resultOf } from './execute.js';
-import { checkIndexFits, indexLayout, scalarOperand, sumLayout, typeCode } from './operands.js';
+import { loadCompiler } from '../kernel/each-definition.js';
+import { elementLayout } from '../types/elements.js';
+import { encode, type Layout } from '../types/layout.js';
+import { execute, type Operation, resultOf } from './execute.js';
+import { checkAxis, checkIndexFits, countOf, indexLayout, type Shape, scalarInput, sumLayout } from './operands.js';
 import type { Definition } from './options.js';
-import { overRows, type Rows } from './rows.js';
 
-type Reduction = 'sum' | 'min' | 'max' | 'argMin' | 'argMax';
-
-// None of these depends on the device, so no result does on its model.
-/** What one thread loads at once. */
-const THREAD_BYTES = 64;
-const ENOUGH_BLOCKS = 512;
-/** Indices within a part have 32 bits. */
-const LONGEST_PART = 2 ** 30;
-
-function lanesFor(bytes: number, teams: number): number {
-  const leastForBlock = teams > 128 ? BLOCK_THREADS * THREAD_BYTES : 1024; // with few teams, only latency counts
-  return bytes >= leastForBlock ? BLOCK_THREADS : Math.min(powerOfTwoFrom(bytes / THREAD_BYTES), 32);
+/** They come in ascending order. Without `given` they are all that there are. */
+function axesOf(given: unknown, rank: number): number[] {
+  if (given === undefined) return Array.from({ length: rank }, (_, axis) => axis);
+  if (!Array.isArray(given)) return [checkAxis(given, rank)];
+  const axes = Array.from(given, (axis) => checkAxis(axis, rank)).sort((a, b) => a - b);
+  return new Set(axes).size === axes.length ? axes : fail('ARGUMENT', `the axes ${show(given)} name one twice.`);
 }
 
-function planReduction(plan: Plan, name: Reduction, given: Rows, source: Part, output: Part, index?: Layout): void {
-  const { layout, rows, length } = given;
-  const step = (BLOCK_THREADS * THREAD_BYTES) / layout.size;
-  const wanted = Math.min(Math.max(length / Math.ceil(ENOUGH_BLOCKS / rows), 2 * step), LONGEST_PART);
-  const partLength = Math.min(Math.ceil(wanted / step) * step, length);
-  const parts = Math.ceil(length / partLength) || 1;
-  const partials = plan.scratch(parts > 1 ? rows * parts * PartialResult.bytes : 0);
-  const isMinimum = name === 'min' || name === 'argMin';
-  const split = { partials, parts, partLength };
-  const common = { source, rows, length, type: typeCode(layout), isMinimum, indexBytes: index?.size };
-  const launch = (teams: number, lanes: number, isSecond: boolean): void => {
-    const result = isSecond || parts === 1 ? (index ? { indices: output } : { values: output }) : {};
-    const kernel = name === 'sum' ? `sum_${layout.name}` : `find_${layout.size}`;
-    plan.launch(kernel, ReduceParams, [common, split, result, { lanes, isSecond }], (teams * lanes) / BLOCK_THREADS);
-  };
-  launch(rows * parts, lanesFor(partLength * layout.size, rows * parts), false);
-  if (parts > 1) launch(rows, parts > 64 ? BLOCK_THREADS : 32, true);
+const lengthAlong = (shape: Shape, axes: readonly number[]): number => countOf(axes.map((axis) => shape[axis]));
+
+function checkDdof(ddof: unknown = 0): number {
+  if (typeof ddof === 'number' && ddof >= 0 && ddof < Infinity) return ddof;
+  return fail('ARGUMENT', `ddof must be a number from 0, not ${show(ddof)}.`);
 }
 
-function reduction(name: Reduction): Definition {
-  const givesIndices = name.startsWith('arg');
+function reduction(name: ReductionName): Definition {
+  const [givesIndices, isAverage] = [name.startsWith('arg'), name === 'mean' || name === 'variance'];
+  const own = givesIndices ? ['indexType'] : name === 'variance' ? ['ddof'] : [];
   return {
-    options: optionNames('axis', 'out', ...(givesIndices ? ['indexType'] : [])),
-    steps(wait, { axis, indexType, out }, value) {
-      const source = scalarOperand(value, 'the source');
-      const { layout } = source.region;
-      const index = givesIndices ? indexLayout(indexType) : undefined;
-      const operation = overRows(source, axis, {
+    options: optionNames('axis', 'keepDims', 'out', ...own),
+    steps(wait, { axis, keepDims = false, indexType, ddof: givenDdof, out }, value) {
+      const source = scalarInput(value, 'the source');
+      const [axes, ddof] = [axesOf(axis, source.rank), checkDdof(givenDdof)];
+      const isTensor = checkBoolean(keepDims, 'keepDims') || axis !== undefined;
+      let layout: Layout = source.layout;
+      if (givesIndices) layout = indexLayout(indexType);
+      else if (isAverage || name === 'sum') layout = isAverage ? elementLayout('float64') : sumLayout(layout);
+      const operation: Operation = {
         name,
-        key: [index?.size],
+        key: [layout.name, ddof, keepDims, isTensor, axes.length, ...axes],
+        inputs: [source],
         outs: [out],
-        results(length) {
-          if (length === 0 && name !== 'sum') fail('LENGTH', `${name} needs at least one element.`);
-          return [[index ? checkIndexFits(index, length) : name === 'sum' ? sumLayout(layout) : layout]];
+        results([shape]) {
+          const length = lengthAlong(shape, axes);
+          if (length === 0 && !isAverage && name !== 'sum') fail('LENGTH', `${name} needs at least one element.`);
+          if (givesIndices) checkIndexFits(layout, length);
+          const left = shape.flatMap((size, at) => (!axes.includes(at) ? size : keepDims ? 1 : []));
+          return [{ layout, shape: isTensor ? left : [1], isTensor }];
         },
-        plan: (plan, rows, elements, output) => planReduction(plan, name, rows, elements, output, index),
-      });
+        plan(plan, [shape]) {
+          const length = lengthAlong(shape, axes);
+          if (countOf(plan.shapes.results[0].shape) === 0) return;
+          if (length === 0) {
+            plan.fill(plan.output(0), encode(layout, isAverage ? NaN : 0));
+            return;
+          }
+          const result = plan.target(0);
+          const left = result.strides.filter((_, at) => !(keepDims && axes.includes(at)));
+          const target = {
+            ...result,
+            strides: shape.map((_, at) => (axes.includes(at) ? 0 : (left.shift() as number))),
+          };
+          const divisor = isAverage ? Math.max(length - ddof, 0) : undefined;
+          loadCompiler().planReduction(plan.planner, { name, shape, axes, source: plan.source(0), target, divisor });
+        },
+      };
       return execute(operation, wait, resultOf);
     },
   };
 }
 
-export const [SUM, MIN, MAX, ARG_MIN, ARG_MAX] = (['sum', 'min', 'max', 'argMin', 'argMax'] as const).map(reduction);
+function rescaling(name: 'softmax' | 'normalize'): Definition {
+  return {
+    options: optionNames('axis', 'out'),
+    steps(wait, { axis = -1, out }, value) {
+      const input = scalarInput(value, 'the source');
+      const [{ layout, isTensor }, axes] = [input, axesOf(axis, input.rank)];
+      if (layout.kind !== 'float' && layout.kind !== 'half')
+        fail('DTYPE', `${name} takes floats, not ${layout.name}. Use convert() first.`);
+      const operation: Operation = {
+        name,
+        key: [axes.length, ...axes],
+        inputs: [input],
+        outs: [out],
+        results: ([shape]) => [{ layout, shape, isTensor }],
+        plan(plan, [shape]) {
+          if (countOf(shape) === 0) return;
+          const source = plan.source(0);
+          const target = plan.target(0, { inPlaceWith: source });
+          loadCompiler().planReduction(plan.planner, { name, shape, axes, source, target });
+        },
+      };
+      return execute(operation, wait, resultOf);
+    },
+  };
+}
+
+export const [SUM, MEAN, VARIANCE, MIN, MAX, ARG_MIN, ARG_MAX] = (
+  ['sum', 'mean', 'variance', 'min', 'max', 'argMin', 'argMax'] as const
+).map(reduction);
+export const [SOFTMAX, NORMALIZE] = [rescaling('softmax'), rescaling('normalize')];

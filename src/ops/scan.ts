@@ -7,12 +7,12 @@ import { Geometry } from '../tensor/geometry.js';
 import { planStrided } from '../tensor/strided.js';
 import { elementLayout } from '../types/elements.js';
 import type { Layout } from '../types/layout.js';
-import { planConvert } from './convert.js';
-import { powerOfTwoFrom } from './dense-plan.js';
 import { execute, resultOf } from './execute.js';
-import { scalarLayout, scalarOperand, sumLayout } from './operands.js';
+import { scalarInput, scalarLayout, sumLayout } from './operands.js';
+import { type OperationPlan, powerOfTwoFrom } from './operation-plan.js';
 import type { Definition } from './options.js';
 import { overRows, type Rows } from './rows.js';
+import { elementsIn } from './sources.js';
 
 const LONGEST_SHORT_ROW = 1024;
 
@@ -39,7 +39,14 @@ export function planScan(
 const isInteger = ({ kind }: Layout): boolean => kind === 'signed' || kind === 'unsigned';
 
 /** The type of the target changes only how each sum is stored. So terms are widened first, and scanned in place. */
-function planScanAs(plan: Plan, target: Part, to: Layout, source: Part, rows: Rows, isExclusive: boolean): void {
+function planScanAs(
+  plan: OperationPlan,
+  target: Part,
+  to: Layout,
+  source: Part,
+  rows: Rows,
+  isExclusive: boolean,
+): void {
   const from = rows.layout;
   const areIntegers = isInteger(from) && isInteger(to);
   if (from.name === to.name || (areIntegers && from.size === to.size)) {
@@ -49,25 +56,21 @@ function planScanAs(plan: Plan, target: Part, to: Layout, source: Part, rows: Ro
   // The low bits of a sum of integers depend only on those of its terms.
   const layout = elementLayout(areIntegers ? from.name.replace(/\d+/, `${8 * to.size}`) : 'float64');
   const count = rows.rows * rows.length;
+  const dense = new Geometry([count]);
+  const convert = (into: Part, as: Layout, part: Part, its: Layout): void =>
+    plan.map([count], elementsIn(into, as, dense), elementsIn(part, its, dense));
   const isStored = areIntegers || to.name === layout.name;
   const sums = isStored ? target : plan.scratch(count * layout.size);
   if (layout.size < from.size)
-    planStrided(
-      plan,
-      sums,
-      new Geometry([count]),
-      source,
-      new Geometry([count], [from.size / layout.size]),
-      layout.size,
-    );
-  else planConvert(plan, sums, layout, source, from);
+    planStrided(plan, sums, dense, source, new Geometry([count], [from.size / layout.size]), layout.size);
+  else convert(sums, layout, source, from);
   planScan(plan, sums, sums, { ...rows, layout }, isExclusive);
-  if (!isStored) planConvert(plan, target, to, sums, layout);
+  if (!isStored) convert(target, to, sums, layout);
 }
 
 function resultLayout(source: Layout, dtype: unknown, out: unknown): Layout {
   if (dtype !== undefined) return scalarLayout(dtype, 'scan');
-  if (out !== undefined) return scalarOperand(out, 'out').region.layout;
+  if (out !== undefined) return scalarInput(out, 'out').layout;
   return isInteger(source) && source.size <= 2 ? sumLayout(source) : source;
 }
 
@@ -75,8 +78,8 @@ export const SCAN: Definition = {
   options: optionNames('axis', 'exclusive', 'dtype', 'out'),
   steps(wait, { axis, exclusive = false, dtype, out }, value) {
     const isExclusive = checkBoolean(exclusive, 'exclusive');
-    const source = scalarOperand(value, 'the source');
-    const to = resultLayout(source.region.layout, dtype, out);
+    const source = scalarInput(value, 'the source');
+    const to = resultLayout(source.layout, dtype, out);
     const operation = overRows(source, axis, {
       name: 'scan',
       key: [isExclusive, to.name],

@@ -3,9 +3,9 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { isPromise } from 'node:util/types';
 import { checkFunction } from '../errors/checks.js';
 import { recorder } from '../run/recording.js';
-import { asStrided } from '../tensor/tensor.js';
 import { forEachObjectIn, isContainer } from '../vector/containers.js';
-import { asRegion, type Region } from '../vector/region.js';
+import type { Region } from '../vector/region.js';
+import { arraysIn, asInput } from './operands.js';
 
 /** The ids of the storages that a value refers to. */
 function storagesIn(value: unknown): Set<unknown> {
@@ -13,8 +13,8 @@ function storagesIn(value: unknown): Set<unknown> {
   // The set grows while it is iterated.
   const objects = new Set<object>([[value]]);
   for (const object of objects) {
-    const region = asStrided(object)?.region ?? asRegion(object);
-    if (region) ids.add(region.storage?.id);
+    const input = asInput(object);
+    if (input) for (const { region } of arraysIn(input)) ids.add(region.storage?.id);
     else if (isContainer(object)) forEachObjectIn(object, (member) => objects.add(member));
   }
   return ids;
@@ -58,7 +58,7 @@ export function addToScope(result: Region): void {
 
 /**
  * Calls `fn`, which may be async, and then disposes the results that operations have made in it, also if it throws. It
- * keeps those that `fn` returns, alone or in plain objects and arrays, and those of which it returns a view.
+ * keeps those that `fn` returns, alone or in plain objects and arrays, and those of which it returns a view or a `lazy`.
  */
 export function scope<R>(fn: () => R): R {
   checkFunction(fn, "scope's argument");

@@ -4,9 +4,10 @@
 import { fail, isError } from '../errors/error.js';
 import { optionNames } from '../errors/options.js';
 import { native } from '../native/calls.js';
-import { CompactParams, MASK_TILE, MaskParams, TYPE_CODES } from '../native/generated/kernels.js';
+import { CompactParams, MASK_TILE, MaskParams } from '../native/generated/kernels.js';
 import { deviceOfData } from '../residency/extents.js';
 import { NOTHING } from '../run/plan.js';
+import { Geometry } from '../tensor/geometry.js';
 import { Tensor } from '../tensor/tensor.js';
 import { elementLayout } from '../types/elements.js';
 import type { Layout } from '../types/layout.js';
@@ -15,20 +16,23 @@ import { Region } from '../vector/region.js';
 import { UVec } from '../vector/uvec.js';
 import type { Steps, Wait } from '../wait/steps.js';
 import { type Computed, overwriteDamaged } from './damaged-out.js';
-import type { DensePlan } from './dense-plan.js';
 import { type Executed, execute, type Operation, wrapResult } from './execute.js';
-import { launchGather, withRows } from './indexed.js';
+import { indexingOf, planGather, withRows } from './indexed.js';
 import {
+  arraysIn,
   checkIndexFits,
   countOf,
-  type Elements,
+  type Input,
   indexLayout,
+  inputOf,
   operandOf,
   type Shape,
-  scalarOperand,
+  scalarInput,
 } from './operands.js';
+import type { OperationPlan } from './operation-plan.js';
 import type { Definition } from './options.js';
 import { planScan } from './scan.js';
+import { elementsIn } from './sources.js';
 
 /** A result that could be larger than this is counted first. */
 const MOST_UNCOUNTED_BYTES = 2 ** 30;
@@ -37,9 +41,9 @@ const UINT64 = elementLayout('uint64');
 
 interface Selection {
   readonly name: string;
-  readonly mask: Elements;
+  readonly mask: Input;
   /** Without it, the result is the indices. */
-  readonly source?: Elements;
+  readonly source?: Input;
   readonly layout: Layout;
 }
 
@@ -52,11 +56,11 @@ function shapeOfAll({ source, layout }: Selection, [maskShape, shape = [countOf(
 }
 
 /** The verdict is the count. The rows are written only if the output, which has `room` elements, can take them all. */
-function planSelection(plan: DensePlan, selection: Selection, room: number): void {
+function planSelection(plan: OperationPlan, selection: Selection, room: number): void {
   const { mask, source, layout } = selection;
   const [length, ...row] = shapeOfAll(selection, plan.shapes.inputs);
   if (length === 0) return;
-  const { size, name: maskType } = mask.region.layout;
+  const { size, name: maskType } = mask.layout;
   const tiles = Math.ceil(length / MASK_TILE);
   const [bits, counts, ends] = [MASK_TILE / 8, 8, 8].map((bytes) => plan.scratch(tiles * bytes));
   const valueBits = 2n ** BigInt(8 * size - Number(maskType.includes('float'))) - 1n;
@@ -66,15 +70,17 @@ function planSelection(plan: DensePlan, selection: Selection, room: number): voi
   const rowBytes = countOf(row) * layout.size;
   const count = rowBytes === 0 ? 0 : Math.min(Math.floor(room / countOf(row)), length);
   if (count === 0) return;
-  const [target, rows] = [plan.output(0, undefined, true), source ? plan.input(1) : NOTHING];
+  const target = plan.output(0, undefined, true);
   if (rowBytes === layout.size && layout.depth === 0) {
+    const rows = source ? plan.input(1) : NOTHING;
     plan.launch(`compact_${layout.size}`, CompactParams, { target, source: rows, bits, ends, length }, tiles);
     return;
   }
-  const indices = plan.scratch(count * 8);
-  plan.launch('compact_8', CompactParams, { target: indices, bits, ends, length }, tiles);
-  const numbers = { count, rowBytes, limit: length, indexType: TYPE_CODES.uint64 };
-  launchGather(plan, { target, source: rows, indices, wanted: plan.verdict, ...numbers });
+  // The indices that are not set stay out of range, and their rows are left as they are.
+  const indices = elementsIn(plan.filled(count * 8, 255), UINT64, new Geometry([count]));
+  plan.launch('compact_8', CompactParams, { target: indices.part, bits, ends, length }, tiles);
+  const job = indexingOf(indices, [count], plan.elements(1), [length, ...row]);
+  planGather(plan, job, elementsIn(target, layout, new Geometry(job.shape)), layout, 'keep');
 }
 
 function operationOf(
@@ -143,7 +149,7 @@ function selecting(selection: Selection, room?: number): Operation {
     results(shapes) {
       const all = shapeOfAll(selection, shapes);
       const rows = Math.min(room ?? (countOf(all) * layout.size <= MOST_UNCOUNTED_BYTES ? all[0] : 0), all[0]);
-      return [{ layout, shape: all.with(0, rows), isTensor: source?.geometry !== undefined }];
+      return [{ layout, shape: all.with(0, rows), isTensor: source?.isTensor ?? false }];
     },
   });
 }
@@ -153,7 +159,7 @@ function* selectAnew(selection: Selection, given: Wait): Steps<Computed> {
   let wait = given;
   // Room that may not be needed must not spill other vectors.
   const isSpilling = native.memory.spills(
-    wait.device ?? deviceOfData([(selection.source ?? selection.mask).region.range()]),
+    wait.device ?? deviceOfData(arraysIn(selection.source ?? selection.mask).map(({ region }) => region.range())),
   );
   for (let room = isSpilling ? 0 : undefined; ; ) {
     let executed: Executed;
@@ -199,9 +205,9 @@ function* selectFrom(selection: Selection, out: unknown, wait: Wait): Steps<unkn
 export const SELECT: Definition = {
   options: optionNames('axis', 'out'),
   steps(wait, { axis, out }, value, mask) {
-    const source = withRows(value, 'the source', axis);
+    const source = withRows(inputOf(value, 'the source'), 'the source', axis);
     return selectFrom(
-      { name: 'select', mask: scalarOperand(mask, 'the mask'), source, layout: source.region.layout },
+      { name: 'select', mask: scalarInput(mask, 'the mask'), source, layout: source.layout },
       out,
       wait,
     );
@@ -212,6 +218,6 @@ export const NONZERO: Definition = {
   options: optionNames('indexType', 'out'),
   steps(wait, { indexType, out }, mask) {
     const layout = indexLayout(indexType);
-    return selectFrom({ name: 'nonzero', mask: scalarOperand(mask, 'the mask'), layout }, out, wait);
+    return selectFrom({ name: 'nonzero', mask: scalarInput(mask, 'the mask'), layout }, out, wait);
   },
 };

@@ -5,9 +5,9 @@ import * as kernels from '../native/generated/kernels.js';
 import { DIGITS, LONGEST_SHORT_ROW, SortParams } from '../native/generated/kernels.js';
 import type { Part } from '../native/struct.js';
 import { NOTHING, type Plan } from '../run/plan.js';
-import { powerOfTwoFrom } from './dense-plan.js';
 import { execute, resultOf } from './execute.js';
-import { checkIndexFits, indexLayout, scalarOperand, typeCode } from './operands.js';
+import { checkIndexFits, indexLayout, scalarInput, typeCode } from './operands.js';
+import { powerOfTwoFrom } from './operation-plan.js';
 import type { Definition } from './options.js';
 import { overRows, type Rows } from './rows.js';
 
@@ -61,13 +61,13 @@ function sorting(name: 'sort' | 'argSort'): Definition {
     options: optionNames('axis', 'descending', 'out', ...(name === 'argSort' ? ['indexType'] : [])),
     steps(wait, { axis, descending = false, indexType, out }, value) {
       const isReversed = checkBoolean(descending, 'descending');
-      const source = scalarOperand(value, 'the source');
+      const source = scalarInput(value, 'the source');
       const index = name === 'argSort' ? indexLayout(indexType) : undefined;
       const operation = overRows(source, axis, {
         name,
         key: [isReversed, index?.size],
         outs: [out],
-        results: (length) => [[index ? checkIndexFits(index, length) : source.region.layout, length]],
+        results: (length) => [[index ? checkIndexFits(index, length) : source.layout, length]],
         plan: (plan, rows, keys, target) => planSort(plan, target, keys, rows, isReversed, index?.size ?? 0),
       });
       return execute(operation, wait, resultOf);

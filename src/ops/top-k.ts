@@ -7,7 +7,7 @@ import { NOTHING, type Plan } from '../run/plan.js';
 import { asStrided } from '../tensor/tensor.js';
 import { asRegion } from '../vector/region.js';
 import { execute, partsOf } from './execute.js';
-import { checkIndexFits, indexLayout, scalarOperand, typeCode } from './operands.js';
+import { checkIndexFits, indexLayout, scalarInput, typeCode } from './operands.js';
 import type { Definition } from './options.js';
 import { overRows, type Rows } from './rows.js';
 import { planSort } from './sort.js';
@@ -81,7 +81,7 @@ export const TOP_K: Definition = {
   steps(wait, { axis, largest = true, indexType, out = {} }, value, count) {
     const isReversed = !checkBoolean(largest, 'largest');
     const k = checkInteger(count, 'k', 0);
-    const source = scalarOperand(value, 'the source');
+    const source = scalarInput(value, 'the source');
     const index = indexLayout(indexType);
     if (asRegion(out) || asStrided(out) || ArrayBuffer.isView(out))
       fail('ARGUMENT', 'topK has two results, so its out is { values, indices }.');
@@ -92,7 +92,7 @@ export const TOP_K: Definition = {
       outs: [outs.values, outs.indices],
       results(length) {
         if (k > length) fail('RANGE', `k is ${k}, but there are only ${length} elements to choose from.`);
-        return [source.region.layout, checkIndexFits(index, length)].map((layout) => [layout, k]);
+        return [source.layout, checkIndexFits(index, length)].map((layout) => [layout, k]);
       },
       plan: (plan, rows, keys, values, indices) =>
         planTopK(plan, { ...rows, k, isReversed, indexBytes: index.size, parts: { values, indices, source: keys } }),

@@ -40,6 +40,8 @@ export class Packet {
   /** Where its first launch is among the numbers. */
   readonly launchesAt: number;
   readonly #lengthsAt: number;
+  /** Where each launch's arguments are among the numbers. */
+  readonly #argumentsAt: number[] = [];
   /** Of the last `send`, if a function ran during it. */
   #outcome: 'returned' | { error: unknown } | undefined;
 
@@ -72,6 +74,7 @@ export class Packet {
         at += layout.SLOT_NUMBERS;
       }
       bytes.set(launch.args, 8 * at);
+      this.#argumentsAt.push(at);
       at = next;
     }
   }
@@ -91,6 +94,14 @@ export class Packet {
     const at = this.#lengthsAt + index * layout.LENGTH_NUMBERS;
     this.numbers[at + layout.LENGTH_VECTOR] = vector;
     this.numbers[at + layout.LENGTH_BYTES] = bytes;
+  }
+
+  /** Sets 8 bytes among the arguments of a launch. */
+  setArgument(launch: number, offset: number, value: number | bigint): void {
+    const { numbers } = this;
+    const at = this.#argumentsAt[launch] + offset / 8;
+    if (typeof value === 'number') numbers[at] = value;
+    else new BigInt64Array(numbers.buffer, numbers.byteOffset + 8 * at, 1)[0] = value;
   }
 
   setKernel(id: number): void {

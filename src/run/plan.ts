@@ -176,6 +176,11 @@ export class Plan {
     return plan;
   }
 
+  /** After a kernel that they may launch has been unloaded. */
+  static forgetKept(): void {
+    keptPlans.clear();
+  }
+
   #suits(key: readonly unknown[], claims: readonly Operand[]): boolean {
     if (key.length !== this.#key.length) return false;
     for (let at = key.length - 1; at >= 0; at--) if (key[at] !== this.#key[at]) return false;

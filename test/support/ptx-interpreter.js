@@ -1,4 +1,4 @@
-// Runs the PTX of an `each` kernel without a GPU, so that CI sees what the compiler's output computes. It knows only the
+// Runs the PTX of a compiled kernel without a GPU, so that CI sees what the compiler's output computes. It knows only the
 // instructions that the compiler emits, and takes the functions of math.cu from JavaScript. A thread runs until it has to
 // wait for others, and the last thread runs first, so a barrier that is missing shows as a wrong result.
 
@@ -104,16 +104,20 @@ const FUNCTIONS = {
 };
 
 /** Each region of memory has its number in the bits above 48. An access outside every region throws. */
-class Memory {
+export class Memory {
   #views = [undefined];
 
-  add(buffer) {
-    return BigInt(this.#views.push(new DataView(buffer)) - 1) << 48n;
+  /** The region's address is as far from a multiple of 16 as `offset` is. */
+  add(buffer, offset = 0, length = buffer.byteLength) {
+    return (
+      (BigInt(this.#views.push([new DataView(buffer, offset, length), offset % 16]) - 1) << 48n) + BigInt(offset % 16)
+    );
   }
 
   access(address, type, value) {
-    const [view, offset] = [this.#views[Number(address >> 48n)], Number(BigInt.asUintN(48, address))];
-    if (offset % (bitsOf(type) / 8) !== 0) throw new Error('a misaligned address');
+    const [view, phase] = this.#views[Number(address >> 48n)];
+    const offset = Number(BigInt.asUintN(48, address)) - phase;
+    if (address % BigInt(bitsOf(type) / 8) !== 0n) throw new Error('a misaligned address');
     const isSmall = !isFloat(type) && bitsOf(type) < 64;
     const kind = `${isFloat(type) || isSmall ? '' : 'Big'}${{ f: 'Float', s: 'Int' }[type[0]] ?? 'Uint'}${bitsOf(type)}`;
     if (value !== undefined) return view[`set${kind}`](offset, isSmall ? Number(value) : value, true);
@@ -172,9 +176,15 @@ function* runThread({ labels, instructions }, memory, registers) {
       set(yield { at, name: opcode[2], mask: read(sources[3]), value: read(sources[0]), by: Number(read(sources[1])) });
     else if (name === 'bra') at = labels.get(target);
     else if (name === 'prefetch') memory.access(address(target), 'u8');
-    else if (name === 'st') memory.access(address(target), type, read(sources[0]));
-    else if (name === 'ld') set(memory.access(address(sources[0]), type));
-    else if (name === 'mov' && type[0] === 'b') {
+    else if (name === 'st' || name === 'ld') {
+      const [start, listed] = name === 'st' ? [address(target), sources[0]] : [address(sources[0]), target];
+      const [pack, bytes] = [listed.replace(/[{}]/g, '').split(','), BigInt(bitsOf(type) / 8)];
+      if (start % (BigInt(pack.length) * bytes) !== 0n) throw new Error('a misaligned pack');
+      for (const [which, part] of pack.entries()) {
+        const found = memory.access(start + BigInt(which) * bytes, type, name === 'st' ? read(part) : undefined);
+        if (name === 'ld') registers.set(part, as(type, found));
+      }
+    } else if (name === 'mov' && type[0] === 'b') {
       const [from, to] = [sources[0], target].map((operand) => operand.replace(/[{}]/g, '').split(','));
       const bits = from.reduceRight((high, part) => (high << 32n) | bitsIn(raw(part), bitsOf(type) / from.length), 0n);
       for (const [half, part] of to.entries())
@@ -246,6 +256,29 @@ function runBlock(threads) {
   }
 }
 
+/** `symbols` are the names of the parameters, each with its address. */
+export function runPtx(ptx, memory, symbols, grid) {
+  for (const [, name, list] of ptx.matchAll(/\.b8 (constant\d+)\[\] = {(.*)}/g))
+    symbols.push([name, memory.add(Uint8Array.from(list.split(',')).buffer)]);
+  const garbage = (size) => memory.add(new Uint8Array(Number(size)).fill(0xa5).buffer);
+  const locals = [...ptx.matchAll(/\.b8 (local\d+)\[(\d+)\]/g)];
+  const [code, blocks] = [parse(ptx), Math.min(grid.blocks, MOST_BLOCKS)];
+  const sharedBytes = /arrays\[(\d+)\]/.exec(ptx)?.[1] ?? 0;
+  for (let block = 0; block < blocks; block++) {
+    const numbers = {
+      '%ctaid.x': block,
+      '%nctaid.x': blocks,
+      '%ntid.x': grid.threads,
+      '%dynamic_smem_size': grid.privateBytes,
+    };
+    const ofBlock = [...symbols, ...Object.entries(numbers).map(([name, number]) => [name, BigInt(number)])];
+    ofBlock.push(['arrays', garbage(sharedBytes)], ['tables', garbage(grid.privateBytes)]);
+    const registersOf = (thread) =>
+      new Map([...ofBlock, ['%tid.x', BigInt(thread)], ...locals.map(([, name, size]) => [name, garbage(size)])]);
+    runBlock(Array.from({ length: grid.threads }, (_, thread) => runThread(code, memory, registersOf(thread))));
+  }
+}
+
 /** The PTX for a launch. `groupSize` replaces the one that it would choose. */
 export function ptxOf({ definition, params, args, groupSize, target = 'gpu' }, threads) {
   const compiled = compiledOf(params, definition);
@@ -278,23 +311,6 @@ export function interpret(program, threads) {
     }
     symbols.push([`argument${index}`, memory.add(bytes.buffer.slice(offset, offset + size))]);
   }
-  for (const [, name, list] of ptx.matchAll(/\.b8 (constant\d+)\[\] = {(.*)}/g))
-    symbols.push([name, memory.add(Uint8Array.from(list.split(',')).buffer)]);
-  const garbage = (size) => memory.add(new Uint8Array(Number(size)).fill(0xa5).buffer);
-  const locals = [...ptx.matchAll(/\.b8 (local\d+)\[(\d+)\]/g)];
-  const [code, blocks] = [parse(ptx), Math.min(grid.blocks, MOST_BLOCKS)];
-  for (let block = 0; block < blocks; block++) {
-    const numbers = {
-      '%ctaid.x': block,
-      '%nctaid.x': blocks,
-      '%ntid.x': grid.threads,
-      '%dynamic_smem_size': grid.privateBytes,
-    };
-    const ofBlock = [...symbols, ...Object.entries(numbers).map(([name, number]) => [name, BigInt(number)])];
-    ofBlock.push(['arrays', garbage(layout.sharedBytes)], ['tables', garbage(grid.privateBytes)]);
-    const registersOf = (thread) =>
-      new Map([...ofBlock, ['%tid.x', BigInt(thread)], ...locals.map(([, name, size]) => [name, garbage(size)])]);
-    runBlock(Array.from({ length: grid.threads }, (_, thread) => runThread(code, memory, registersOf(thread))));
-  }
+  runPtx(ptx, memory, symbols, grid);
   return Object.fromEntries(vectors);
 }

@@ -140,8 +140,9 @@ void addFunctions(Catalogue& all, const char* type) {
   UVEC_ONE(acos)
   UVEC_ONE(acosh)
   UVEC_ONE(asin)
-  UVEC_ONE(asinh) UVEC_ONE(atan) UVEC_ONE(atanh) UVEC_ONE(cosh) UVEC_ONE(expm1) UVEC_ONE(log10) UVEC_ONE(log1p)
-      UVEC_ONE(log2) UVEC_ONE(sinh) UVEC_ONE(tan) UVEC_TWO(atan2) UVEC_TWO(fmod) UVEC_TWO(hypot)
+  UVEC_ONE(asinh)
+  UVEC_ONE(atan) UVEC_ONE(atanh) UVEC_ONE(cosh) UVEC_ONE(expm1) UVEC_ONE(log10) UVEC_ONE(log1p) UVEC_ONE(log2)
+      UVEC_ONE(sinh) UVEC_ONE(tan) UVEC_TWO(atan2) UVEC_TWO(fmod) UVEC_TWO(hypot)
 #undef UVEC_ONE
 #undef UVEC_TWO
           addLibraryFunction<F>(all, "cbrt", type, 1, [](double x, double) { return cubeRoot(x); });
@@ -254,6 +255,7 @@ void addArithmetic(Catalogue& all) {
   addConversion<i32, i64>(all, "convert", "i64.i32");
   addConversion<float, i64>(all, "convert", "i64.f32");
   addConversion<double, i64>(all, "convert", "i64.f64");
+  addConversion<float, u64>(all, "uconvert", "i64.f32");
   addConversion<double, u64>(all, "uconvert", "i64.f64");
   addConversion<i32, float>(all, "convert", "f32.i32");
   addConversion<i64, float>(all, "convert", "f32.i64");

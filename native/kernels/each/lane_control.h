@@ -135,6 +135,9 @@ void addAcross(Catalogue& all, const char* type) {
     add("min.across", [](T a, T b) { return least(a, b); });
     add("max.across", [](T a, T b) { return greatest(a, b); });
   } else {
+    constexpr T kSign = T{1} << (8 * sizeof(T) - 1);
+    add("min.across", [](T a, T b) { return (a ^ kSign) < (b ^ kSign) ? a : b; });
+    add("max.across", [](T a, T b) { return (a ^ kSign) < (b ^ kSign) ? b : a; });
     add("or.across", [](T a, T b) { return a | b; });
     add("first.across", [](T a, T) { return a; });
   }

@@ -1,32 +1,10 @@
-// The arguments of the kernels of uvec/ops, which src/ops writes. A source is `rows` rows of `length` elements, without
-// gaps. A result that is not wanted has an empty span.
+// The arguments of the hand-written kernels of uvec/ops, which src/ops writes. A source is `rows` rows of `length`
+// elements, without gaps. A result that is not wanted has an empty span.
 #pragma once
 
 #include "kernels/ops/elements.h"
 
 namespace uvec {
-
-constexpr u32 kConvertedPerBlock = 2048;
-
-struct ConvertParams {
-  OperandSpan target, source;
-  u64 count;
-  Type targetType, sourceType;
-};
-
-// What a part of a row reduces to: a sum's bits, or the best key and its first index.
-struct Partial {
-  u64 value, index;
-};
-
-// Each part of a row is reduced by a team of `lanes` threads: a power of two up to 32, or a whole block. With one part
-// to a row that gives the results. Otherwise it gives `partials`, and a second launch with `isSecond` joins them.
-struct ReduceParams {
-  OperandSpan values, indices, partials, source;
-  u64 rows, length, parts, partLength, lanes, isSecond;
-  Type type;
-  u64 isMinimum, indexBytes;
-};
 
 // `states` has zeros for each tile of each row. Short rows need none, and take `lanes` threads each.
 struct ScanParams {
@@ -98,49 +76,5 @@ struct CompactParams {
 };
 
 UVEC_SHARED u64 keptInAll(const CompactParams& p) { return elementsOf<const u64>(p.ends)[p.ends.bytes / 8 - 1]; }
-
-// The words that each thread gathers at once.
-constexpr u32 kGatheredAtOnce = 2;
-
-// Rows of `rowBytes` go from the places that `indices` names, or to them. Those places are below `limit`. `verdict` is
-// empty, or a u64 that begins as all ones and gets the position of the first index that is out of range. Nothing is
-// moved if it has been set by then. `owners` is a hash table of zeros, whose size is a power of two. `wanted` is empty,
-// or a u64 that says how many rows to gather. None is gathered if that is above `count`.
-struct IndexedParams {
-  OperandSpan target, source, indices, verdict, owners, wanted;
-  u64 count, rowBytes, limit;
-  Type indexType;
-};
-
-UVEC_SHARED u64 rowsToGather(const IndexedParams& p) {
-  const u64 wanted = p.wanted.bytes > 0 ? *elementsOf<const u64>(p.wanted) : p.count;
-  return wanted <= p.count ? wanted : 0;
-}
-
-constexpr u64 kAllInRange = ~u64{0};
-
-// A negative index becomes larger than any limit.
-UVEC_SHARED u64 indexAt(const IndexedParams& p, u64 at) {
-  u64 index = 0;
-  withType(p.indexType, [&](auto sample) {
-    using Index = decltype(sample);
-    if constexpr (!kIsFloat<Index>) index = elementsOf<const Index>(p.indices)[at];
-  });
-  return index;
-}
-
-struct alignas(16) Word16 {
-  u64 halves[2];
-};
-
-// Calls `visit` with the widest word in which all rows can be moved.
-template <class Visit>
-UVEC_SHARED void withWord(const IndexedParams& p, Visit visit) {
-  const u64 bits = p.target.address | p.source.address | p.rowBytes;
-  if (bits % 16 == 0) return visit(Word16{});
-  if (bits % 8 == 0) return visit(u64{});
-  if (bits % 4 == 0) return visit(u32{});
-  return bits % 2 == 0 ? visit(u16{}) : visit(u8{});
-}
 
 }  // namespace uvec

@@ -29,21 +29,6 @@ enum class Type : u64 {
 #undef UVEC_ENUMERATOR
 };
 
-// Calls `visit` with a value of the type.
-template <class Visit>
-UVEC_SHARED void withType(Type type, Visit visit) {
-  switch (type) {
-#define UVEC_CASE(name, T) \
-  case Type::name: {       \
-    using Element = T;     \
-    visit(Element{});      \
-    break;                 \
-  }
-    UVEC_TYPES(UVEC_CASE)
-#undef UVEC_CASE
-  }
-}
-
 // NVRTC has no <type_traits>.
 template <class T>
 constexpr bool kIsFloat = false;
@@ -87,15 +72,14 @@ class KeyOrder {
   using Key = typename Choice<sizeof(Bits) == 8, u64, u32>::Is;
   static constexpr Key kLargest = Bits(~Bits{0}), kSign = kLargest / 2 + 1;
 
-  // With `nanWins`, NaN has the largest key in either order.
-  UVEC_SHARED KeyOrder(Type type, bool reversed, bool nanWins = false) {
+  UVEC_SHARED KeyOrder(Type type, bool reversed) {
     const bool isFloat = type >= Type::float16, isSigned = isFloat || u64(type) % 2 == 0;
     const int fractionBits = type == Type::float16 ? 10 : type == Type::bfloat16 ? 7 : type == Type::float32 ? 23 : 52;
     floatSign_ = isFloat ? kSign : 0;
     flip_ = isSigned ? kSign : 0;
     infinity_ = isFloat ? kSign - Key(u64{1} << fractionBits) : kLargest;
     reverse_ = reversed ? kLargest : 0;
-    nan_ = reversed && !nanWins ? 0 : kLargest;
+    nan_ = reversed ? 0 : kLargest;
   }
 
   UVEC_SHARED Key operator()(Key bits) const {

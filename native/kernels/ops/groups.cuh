@@ -16,11 +16,6 @@ struct alignas(count * sizeof(T) < 16 ? count * sizeof(T) : 16) Group {
   __device__ static bool isAligned(const T* first) { return reinterpret_cast<u64>(first) % alignof(Group) == 0; }
 
   __device__ void loadAligned(const T* first) { copyWords(this, first); }
-  // Of 16 bytes that will not be read again soon, so that they are the first to leave the cache.
-  __device__ void loadOnce(const T* first) {
-    static_assert(sizeof(Group) == sizeof(uint4));
-    *reinterpret_cast<uint4*>(this) = __ldcs(reinterpret_cast<const uint4*>(first));
-  }
   __device__ void storeAligned(T* first) const { copyWords(first, this); }
 
   // Of a group that may be unaligned, or reach past the `left` elements that there are. The others become `missing`.

@@ -1,4 +1,4 @@
-// Converting between the scalar types, with the same bits on a GPU and on the host.
+// Converting the scalar types to and from their sums, with the same bits on a GPU and on the host.
 #pragma once
 
 #include "kernels/ops/elements.h"
@@ -38,15 +38,9 @@ UVEC_SHARED u16 roundToSmallFloat(double value) {
   return lesser(((exponent - kLeast) << kFraction) + steps, kInfinity) | bits >> 63 << 15;
 }
 
-// Floats round to the nearest, and NaN becomes the plain quiet one. Integers truncate and saturate, and NaN gives 0.
+// It rounds to the nearest, and NaN becomes the plain quiet one.
 template <class T>
-UVEC_SHARED T fromDouble(double value) {
-  constexpr bool kIsSigned = T(-1) < 0;
-  constexpr u64 kMost = ~u64{0} >> (64 - 8 * sizeof(T) + kIsSigned);
-  constexpr T kLeast = kIsSigned ? T(~kMost) : 0;
-  if (value != value) return 0;
-  return value >= double(kMost) ? T(kMost) : value <= double(kLeast) ? kLeast : T(value);
-}
+UVEC_SHARED T fromDouble(double value);
 
 template <>
 UVEC_SHARED double fromDouble(double value) {
@@ -72,22 +66,6 @@ UVEC_SHARED Float16 fromDouble(double value) {
   const u16 bits = roundToSmallFloat<10>(value);
 #endif
   return {value == value ? bits : u16{0x7e00}};
-}
-
-// A double from which `fromDouble` gives what rounding the value once would give, for any `target` but the other
-// 64-bit integer. Where such an integer has more digits than a double, one low bit stands for those that are dropped.
-template <class T>
-UVEC_SHARED double onTheWayTo(Type target, T value) {
-  if constexpr (!kIsFloat<T> && sizeof(T) == 8) {
-    const bool isLarge = value >= T{1} << 53 || (T(-1) < 0 && i64(value) < -(i64{1} << 53));
-    if (isLarge && target != Type::float64 && (value & 0x7ff) != 0) value = (value & ~T{0x7ff}) | 0x800;
-  }
-  return toDouble(value);
-}
-
-// Between int64 and uint64, what the other cannot hold has its top bit set.
-UVEC_SHARED u64 toOtherWideInteger(Type source, u64 bits) {
-  return bits >> 63 == 0 ? bits : source == Type::int64 ? 0 : ~u64{0} >> 1;
 }
 
 // What elements are added up in. Integers wrap.

@@ -11,6 +11,19 @@ export interface Place {
   readonly guard: Value;
 }
 
+/** An operation that a target may have for an element. A `float32` may have a double added to it. */
+export interface Step {
+  readonly name: 'add' | 'and' | 'or' | 'xor' | 'min' | 'max' | 'umin' | 'umax' | 'exchange' | 'compareExchange';
+  readonly operands: readonly Value[];
+}
+
+/** The element after a step. */
+export function stepped(code: Builder, { name, operands: [operand, second] }: Step, old: Value): Value {
+  if (name === 'exchange') return operand;
+  if (name === 'compareExchange') return code.apply('select', code.apply('eq', old, operand), second, old);
+  return code.convert(old.type, code.apply(name, code.convert(operand.type, old), operand));
+}
+
 const access = (code: Builder, { memory, index, guard }: Place, name: string, ...operands: Value[]): Value =>
   code.access('update', memory, [index, guard, ...operands], { name });
 
@@ -66,7 +79,7 @@ function addToSingle(code: Builder, place: Place, operand: Value, sum: (old: Val
 export function applyAtomically(
   code: Builder,
   place: Place,
-  { name, operands }: { readonly name: string; readonly operands: readonly Value[] },
+  { name, operands }: Step,
   next: (old: Value) => Value,
   hasDoubleAtomics: boolean,
 ): Value {

@@ -202,8 +202,9 @@ export class Builder {
     [first, end, step]: readonly [Value, Value, Value],
     body: (counter: Value, carried: Value[]) => readonly Value[],
     initial: readonly Value[] = [],
+    style: LoopStyle = 'cold',
   ): Value[] {
-    const [after, [counter, ...carried]] = [new Target(), this.openLoop([first, ...initial], 'cold')];
+    const [after, [counter, ...carried]] = [new Target(), this.openLoop([first, ...initial], style)];
     this.jump(after, carried, this.not(this.apply('lt', counter, end)));
     const next = body(counter, carried);
     this.closeLoop([this.apply('add', counter, step), ...next]);

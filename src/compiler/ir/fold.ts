@@ -141,7 +141,8 @@ export function fold(maker: Maker, op: Op, type: Type, inputs: readonly Value[])
   // The quotient is often needed too.
   if (op === 'urem')
     return maker.make('sub', type, [a, maker.make('mul', type, [maker.make('udiv', type, inputs), b])]);
-  if (op === 'convert' && a.type === type) return a;
+  if ((op === 'convert' || op === 'uconvert') && a.type === type) return a;
+  if (op === 'part') return a.op === 'constant' ? a : undefined;
   if (op === 'bitcast' && a.op === 'bitcast') return a.inputs[0];
   if (a.op === 'constant' && (!b || b.op === 'constant')) return ofConstants(maker, op, type, inputs);
   if (a.op === 'constant' && COMMUTES.has(op)) return maker.make(op, type, [b, a]);

@@ -56,6 +56,8 @@ export interface Memory {
   readonly length?: number | undefined;
   /** The span of a vector of records counts those, and each has so many elements. */
   readonly perRecord?: number | undefined;
+  /** Whether a GPU's cache should give up its elements first. By default that follows from how they are used. */
+  readonly isStreamed?: boolean | undefined;
   /** Those of a constant memory. */
   readonly values?: readonly (number | bigint)[] | undefined;
   /** On the CPU, a private memory is joined into its vector by this, such as `add.float32`. */
@@ -95,6 +97,8 @@ type Pure =
   | 'call'
   /** On the CPU: the first input, plus the second for each call of the batch that comes before this one. */
   | 'ramp'
+  /** On a GPU: the element of a pack that `name` numbers. */
+  | 'part'
   /** On the CPU: its input, which is also the width of the rows that batches are to keep to. */
   | 'width';
 
@@ -108,6 +112,9 @@ type Leaf = 'constant' | 'parameter' | 'argument' | 'index' | 'first' | 'lanes' 
  * These take an index, to which `number` is added, then a guard, then their operands. They touch memory only where the
  * guard is true, and otherwise give NaN or 0. `update` applies the operation that `name` names to an element in one
  * step, and gives the old value. Each target has its own of those, which translate/ knows. `clear` zeroes an array.
+ *
+ * On a GPU, a load whose `name` is `v2` or `v4` gives a pack of so many neighbours, and a store takes as many operands.
+ * The first of them must be aligned as the whole pack is.
  */
 type Access = 'load' | 'store' | 'update' | 'clear' | 'fence';
 

@@ -14,7 +14,7 @@ import {
   SPLIT_UP,
   unwrapName,
 } from './syntax.js';
-import { type Listed, nameOf, type Path, pathOf, remedyForUses } from './uses.js';
+import { type Listed, nameOf, type Path, pathOf, type Role, remedyForUses } from './uses.js';
 
 export interface Declared {
   readonly name: string;
@@ -280,15 +280,11 @@ class Checker {
 }
 
 /** `listed` is what its `uses` has. */
-export function check(parsed: ParsedFunction, listed: readonly Listed[] = [], isHelper = false): CheckedFunction {
+export function check(parsed: ParsedFunction, listed: readonly Listed[] = [], role: Role = 'each'): CheckedFunction {
   const { variables, assignments, loops, hoisted, missing, isBeingDebugged } = new Checker(parsed, listed);
   for (const [name, { node }] of missing) {
     const paths = [...missing.values()].map(({ path }) => path);
-    refuse(
-      parsed.locate(node),
-      `${name} is a variable from outside the function`,
-      remedyForUses(listed, paths, isHelper),
-    );
+    refuse(parsed.locate(node), `${name} is a variable from outside the function`, remedyForUses(listed, paths, role));
   }
   return {
     ...parsed,

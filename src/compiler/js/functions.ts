@@ -3,7 +3,7 @@ import { refuse } from '../refusal.js';
 import { type CheckedFunction, check } from './check.js';
 import type { FunctionText, Outside } from './definition.js';
 import { parse } from './parse.js';
-import { type Listed, listedBy } from './uses.js';
+import { type Listed, listedBy, type Role } from './uses.js';
 
 const MOST_AXES = 3;
 
@@ -13,10 +13,12 @@ export class Functions {
   readonly helpers: ReadonlyMap<string, Outside>;
   /** How many sizes `threads` has, if the first parameter is a pattern, and else 0. */
   readonly rank: number;
+  readonly role: Role;
   readonly #known = new Map<FunctionText, { checked: CheckedFunction; listed: readonly Listed[] }>();
 
   /** Throws a `Refusal` for syntax that is outside the language. A function of `uses` is checked when it is first used. */
-  constructor(each: FunctionText, helpers: ReadonlyMap<string, Outside>) {
+  constructor(each: FunctionText, helpers: ReadonlyMap<string, Outside>, role: Role = 'each') {
+    this.role = role;
     this.each = each;
     this.helpers = helpers;
     const { tree, locate } = this.of(each).checked;
@@ -32,12 +34,16 @@ export class Functions {
     return [...this.#known.values()].some(({ checked }) => checked.isBeingDebugged);
   }
 
+  roleOf(text: FunctionText): Role {
+    return text === this.each ? this.role : 'helper';
+  }
+
   /** @internal Its types are the parser's, which the package does not depend on. */
   of(text: FunctionText): { checked: CheckedFunction; listed: readonly Listed[] } {
     let known = this.#known.get(text);
     if (!known) {
       const listed = listedBy(text);
-      known = { checked: check(parse(text), listed, text !== this.each), listed };
+      known = { checked: check(parse(text), listed, this.roleOf(text)), listed };
       this.#known.set(text, known);
     }
     return known;

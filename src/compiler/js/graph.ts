@@ -16,6 +16,8 @@ export interface Parameter {
   readonly offset: number;
   readonly size: number;
   readonly alignment: number;
+  /** Under `precision: 'float32'` it counts as a literal with a fraction does, and not as `float64` storage. */
+  readonly isLiteral?: boolean;
 }
 
 /** Where something lies among the arguments. */
@@ -84,6 +86,8 @@ export type Operator =
   | 'select'
   /** The number of this call. */
   | 'index'
+  /** What the function of a `map` gives. */
+  | 'result'
   /** These take an array, then an index, then a value. */
   | 'length'
   | 'load'
@@ -97,7 +101,12 @@ export type Operation =
   | { readonly op: Operator }
   | { readonly op: 'constant'; readonly value: Primitive }
   /** A number, a vector or an array among the arguments. */
-  | { readonly op: 'argument'; readonly place: Place; readonly element: ElementType }
+  | {
+      readonly op: 'argument';
+      readonly place: Place;
+      readonly element: ElementType;
+      readonly isLiteral?: boolean | undefined;
+    }
   | { readonly op: 'table'; readonly values: readonly (number | bigint)[] }
   /** A function of math.cu. */
   | { readonly op: 'call'; readonly name: string }

@@ -1,7 +1,7 @@
 // `precision: 'float32'`. It decides which operations are single from the declared types and the literals alone, and
 // puts the roundings and the fused products into the program. No later stage knows of the precision.
 import type { ElementType } from '../ir/ir.js';
-import { type Block, type Node, numberOf, type Operation, type Program } from './graph.js';
+import { type Block, type Node, numberOf, type Operation, type Program, unrefined } from './graph.js';
 
 // Where a value may come from. A whole literal has none of these.
 const DOUBLE = 1; // float64 storage
@@ -18,7 +18,7 @@ const MAKES_WHOLE = words('floor ceil trunc round sign');
 const ON_BITS = words('& | ^ << >> >>> imul');
 const HAS_INDEX = words('load store atomic');
 const JOINS_AN_INDEX = words('+ - * % phi refine toNumber asIndex');
-const HAS_NO_ORIGIN = words('< <= > >= == === ! isNaN isFinite compare store');
+const HAS_NO_ORIGIN = words('< <= > >= == === ! isNaN isFinite compare store result');
 
 function originOfElement(element: ElementType): number {
   if (element.includes('float')) return element === 'float64' ? DOUBLE : SINGLE;
@@ -83,7 +83,7 @@ class Origins {
     const { op, inputs } = node;
     if (node.array || node.isBig || HAS_NO_ORIGIN.has(op)) return 0;
     if (op === 'constant') return typeof node.value === 'number' && Math.abs(node.value % 1) > 0 ? FRACTION : 0;
-    if (op === 'argument') return originOfElement(node.element);
+    if (op === 'argument') return node.isLiteral ? FRACTION : originOfElement(node.element);
     const table = op === 'load' && inputs[0];
     if (table && table.op === 'table')
       return table.values.some((value) => Math.abs(Number(value) % 1) > 0) ? FRACTION : 0;
@@ -114,7 +114,7 @@ export function roundToSingles(
     blocks.flatMap(({ nodes }) => nodes),
     users,
   );
-  const constants: Node[] = [];
+  const [constants, roundedArguments]: Node[][] = [[], []];
 
   function roundedConstant(node: Node): Node {
     if (node.op !== 'constant' || typeof node.value !== 'number') return node;
@@ -130,8 +130,12 @@ export function roundToSingles(
     if (op === 'phi' || op === 'select' || op === '==' || op === '===') {
       // A literal that meets a single is one too. A whole one may be meant for exact arithmetic.
       if (!origins.areSingle(sourcesOf(node)) || !sourcesOf(node).some((source) => origins.of(source) & SINGLE)) return;
-      for (const [at, input] of inputs.entries())
+      for (const [at, input] of inputs.entries()) {
         if (input.op === 'constant' && !Number.isSafeInteger(input.value)) inputs[at] = roundedConstant(input);
+        const given = unrefined(input);
+        if (given.op === 'argument' && given.isLiteral && !(op === 'select' && at === 0))
+          inputs[at] = roundedArguments[roundedArguments.push({ op: 'fround', inputs: [given], depth: 0 }) - 1];
+      }
       return;
     }
     if (op === 'refine' || op === 'normal') node.isSingle = op === 'normal' || origins.areSingle(inputs);
@@ -160,4 +164,7 @@ export function roundToSingles(
     }
   }
   blocks[0].nodes = constants.concat(blocks[0].nodes);
+  // A rounded argument stands right after the argument, ahead of all that use it.
+  for (const rounded of roundedArguments)
+    blocks[0].nodes.splice(blocks[0].nodes.indexOf(rounded.inputs[0]) + 1, 0, rounded);
 }

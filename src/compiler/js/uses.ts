@@ -31,10 +31,15 @@ const MODULE_OBJECT = /^(__vi\w*import\w*|import_\w+|\w+_\d+|\w+__WEBPACK_IMPORT
 /** The name that the user has written for it. */
 export const nameOf = (path: Path): string => (path.length > 1 && MODULE_OBJECT.test(path[0]) ? path[1] : path[0]);
 
+/** Whose function it is: a kernel's, that of `map` or `lazy`, or one that those call. */
+export type Role = 'each' | 'map' | 'helper';
+
 /** The remedy for names that are missing from a function's list. */
-export function remedyForUses(listed: readonly Listed[], missing: readonly Path[], isHelper: boolean): string {
+export function remedyForUses(listed: readonly Listed[], missing: readonly Path[], role: Role): string {
   const names = [...new Set([...listed.map(({ path }) => path), ...missing].map(nameOf))].join(', ');
-  return isHelper
+  if (role === 'map')
+    return `Pass a number or an array among the inputs, and take it from the first parameter. For a constant or a function, give the option uses: () => [${names}]`;
+  return role === 'helper'
     ? `Define the helper as helper(fn, () => [${names}]), with helper from 'uvec'`
     : `Put the line uses: () => [${names}] in the kernel's definition, or pass a value that changes in params`;
 }

@@ -88,7 +88,10 @@ function wrap(target: string, type: Type, operand: string, registers: Registers)
 }
 
 const isLoaded = ({ op, inputs }: Value): boolean =>
-  op === 'load' || op === 'argument' || (op === 'select' && inputs.some((input) => input.op === 'load'));
+  op === 'load' ||
+  op === 'part' ||
+  op === 'argument' ||
+  (op === 'select' && inputs.some((input) => input.op === 'load'));
 
 /**
  * NVIDIA's assembler can convert the integer instead of the float if it knows that the bits are 0 or 1, and can take the

@@ -6,6 +6,9 @@ function definitionsIn(ptx: string): Map<string | undefined, string> {
   return new Map(parts.map((part) => [/^.*?(\w+)(?:\(?$|\[)/m.exec(part)?.[1], part]));
 }
 
+/** Splitting the text takes a millisecond or two, so that is done once. */
+let library: Map<string | undefined, string> | undefined;
+
 /** NVIDIA's assembler inlines a function only if it is called once. So each call of a short one gets a copy, up to a limit. */
 const LONGEST_COPIED = 900;
 const MOST_COPIES = 48;
@@ -14,7 +17,6 @@ export class MathLibrary {
   /** Those that have been needed, each after those that it needs itself. */
   readonly definitions = new Set<string>();
   readonly #readPtx: () => string;
-  #all: Map<string | undefined, string> | undefined;
   #copies = 0;
 
   constructor(readPtx: () => string) {
@@ -23,8 +25,8 @@ export class MathLibrary {
 
   /** Gives the name by which to call that function. */
   use(name: string): string {
-    this.#all ??= definitionsIn(this.#readPtx());
-    const [all, text] = [this.#all, this.#all.get(name) as string];
+    library ??= definitionsIn(this.#readPtx());
+    const [all, text] = [library, library.get(name) as string];
     for (const [used] of text.matchAll(/\b(?:__|uvec_|_Z)\w+/g))
       if (used !== name && all.has(used) && !this.definitions.has(all.get(used) as string)) this.use(used);
     const isCopied = this.definitions.has(text) && text.length <= LONGEST_COPIED && this.#copies < MOST_COPIES;

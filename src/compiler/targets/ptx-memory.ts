@@ -8,13 +8,15 @@ export interface Writer extends Registers {
   compute(type: Type, opcode: string, ...operands: (string | number)[]): string;
   /** Gives the register with the address of element 0. */
   locate(memory: Memory): string;
+  /** Gives new registers for the elements of a pack. */
+  packOf(load: Value, count: number): string[];
 }
 
 const spaceOf = ({ space }: Memory): string => ({ private: 'shared', constant: 'global' })[space as string] ?? space;
 
 function atomicOf(name: string, type: Type): string {
   if (name === 'add') return `add.${isFloat(type) ? type : `u${type.slice(1)}`}`;
-  if (/min|max/.test(name)) return `${name.slice(-3)}.${name[0] === 'u' ? 'u32' : 's32'}`;
+  if (/min|max/.test(name)) return `${name.slice(-3)}.${name[0] === 'u' ? 'u' : 's'}${type.slice(1)}`;
   return `${{ exchange: 'exch', compareExchange: 'cas' }[name] ?? name}.${BITS[type]}`;
 }
 
@@ -39,13 +41,17 @@ export function writeAccess(out: Writer, value: Value, memory: Memory, isStreame
     }
     [start, offset] = [out.compute('i64', 'and.b64', exact, -4), 0];
   }
-  const hint = space === 'global' && isStreamed ? '.cs' : '';
+  const hint = space === 'global' && (memory.isStreamed ?? isStreamed) ? '.cs' : '';
   const address = `[${start}+${offset}]`;
   const when = guard.op === 'constant' ? undefined : out.of(guard);
   const given = operands.map((each) => out.compute(each.type, `mov.${SIGNED[each.type]}`, out.of(each)));
-  if (when && op !== 'store') out.add(`mov.${SIGNED[type]} ${out.of(value)}, ${literal(type, NaN)}`);
-  if (op === 'load') out.add(`ld.${space}${hint}.${stored} ${out.of(value)}, ${address}`, when);
-  else if (op === 'store') out.add(`st.${space}${hint}.${stored} ${address}, ${given[0]}`, when);
+  const count = op !== 'update' && name ? Number(name[1]) : 1;
+  const results = op === 'store' ? [] : count > 1 ? out.packOf(value, count) : [out.of(value)];
+  const [form, listed] = [`${space}${hint}${count > 1 ? `.${name}` : ''}.${stored}`, op === 'load' ? results : given];
+  const registers = count > 1 ? `{${listed}}` : listed[0];
+  for (const result of when ? results : []) out.add(`mov.${SIGNED[type]} ${result}, ${literal(type, NaN)}`);
+  if (op === 'load') out.add(`ld.${form} ${registers}, ${address}`, when);
+  else if (op === 'store') out.add(`st.${form} ${address}, ${registers}`, when);
   else if (name === 'read') out.add(`ld.volatile.${space}.${BITS[type]} ${out.of(value)}, ${address}`, when);
   else out.add(`atom.${space}.${atomicOf(name, type)} ${out.of(value)}, ${address}, ${given.join(', ')}`, when);
 }

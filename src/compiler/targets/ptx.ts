@@ -47,6 +47,7 @@ class Printer implements Writer {
   readonly math: MathLibrary;
   readonly #entry: Entry;
   readonly #registers = new Map<Value, string>();
+  readonly #packs = new Map<Value, string[]>();
   readonly #labels = new Map<Label | Loop, string>();
   readonly #addresses = new Map<Memory, string>();
   /** The shared memory of one group. */
@@ -68,6 +69,12 @@ class Printer implements Writer {
 
   fresh(type: Type): string {
     return `${PREFIXES[type]}${this.counts[type]++}`;
+  }
+
+  packOf(load: Value, count: number): string[] {
+    const registers = Array.from({ length: count }, () => this.fresh(load.type));
+    this.#packs.set(load, registers);
+    return registers;
   }
 
   /** Each thread or group strides over the calls, since a large launch has fewer of them than calls. */
@@ -176,6 +183,8 @@ class Printer implements Writer {
         if (statement.style === 'cold') this.add('.pragma "nounroll"');
         yield* this.#statements(statement.body, index);
       } else if (statement.op === 'index') this.#registers.set(statement, index);
+      else if (statement.op === 'part')
+        this.#registers.set(statement, this.#packs.get(statement.inputs[0])?.[Number(statement.name)] as string);
       else this.#instruction(statement);
       yield;
     }

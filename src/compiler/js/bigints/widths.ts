@@ -16,7 +16,7 @@ export const wordsOf = (range: BigRange): number =>
 /** How many words of each input a node needs, to give so many of its own. */
 function demandsOf(node: Node, words: number, rangeOf: (node: Node) => BigRange): number[] {
   const { op, inputs } = node;
-  if (op === 'store' || op === 'atomic') return inputs.map(() => 1);
+  if (op === 'store' || op === 'atomic' || op === 'result') return inputs.map(() => 1);
   if (op === 'refine') return [words, 0];
   if (op === 'phi' || op === 'select') return inputs.map(() => words);
   if (node.op !== 'big' || node.name === '/' || node.name === '%') return inputs.map(() => Infinity);

@@ -14,6 +14,8 @@ export interface Assumptions {
 /** No launch has more threads, and no vector more elements. */
 export const NO_ASSUMPTIONS: Assumptions = { count: integers(0, 2 ** 46), numbers: new Map() };
 
+export const ORDINARY_COUNTS: Assumptions = { count: integers(0, LONGEST_NARROW), numbers: new Map() };
+
 /** The bound on a factor such as a row's width. Its product with an index, plus another, is then exact in a double. */
 const LARGEST_FACTOR = 2 ** 21;
 
@@ -32,5 +34,5 @@ export function ordinarySizes({ blocks }: Program): Assumptions {
         numbers.set(input, integers(Math.max(min, least), Math.min(max, op === '*' ? LARGEST_FACTOR : LONGEST_NARROW)));
     }
   }
-  return { count: integers(0, LONGEST_NARROW), numbers };
+  return { ...ORDINARY_COUNTS, numbers };
 }

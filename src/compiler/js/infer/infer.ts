@@ -105,7 +105,7 @@ export function* infer({ blocks }: Program, { count, numbers }: Assumptions): Wo
   for (let pass = 0, changed = true; changed; pass++) {
     for (const { nodes, isLoop } of blocks) {
       for (const node of nodes) {
-        if (node.array || node.isBig || node.op === 'store' || node.op === 'barrier') continue;
+        if (node.array || node.isBig || node.op === 'store' || node.op === 'barrier' || node.op === 'result') continue;
         const isCarried = isLoop && node.op === 'phi';
         types.set(node, isCarried ? union(typeOf(node), typeOf(node.inputs[0])) : compute(node));
         yield;

@@ -2,6 +2,7 @@
 import type { ArrayType, DType } from '../../../types/descriptors.js';
 import { type Location, refuse } from '../../refusal.js';
 import type { Node, Parameter, Place } from '../graph.js';
+import type { Role } from '../uses.js';
 import type { Arrays } from './arrays.js';
 import type { Builder } from './builder.js';
 import { type Composite, namespace, type Operand } from './operands.js';
@@ -35,13 +36,16 @@ export function lowerArguments(
   arrays: Arrays,
   parameters: readonly Parameter[],
   start: Location,
+  role: Role,
 ): Composite {
   for (const { name, dtype } of parameters) checkSupported(dtype, name, start);
   return namespace((name, at) => {
     const index = parameters.findIndex((parameter) => parameter.name === name);
+    if (index < 0 && role === 'map') refuse(at, `there is no input ${name}`, 'Add it to the inputs');
     if (index < 0) refuse(at, `there is no parameter ${name}`, 'Add it to params');
     const [parameter, place] = [parameters[index], { parameter: index, offset: 0 }];
-    const { access, dtype } = parameter;
+    const { access, dtype, isLiteral } = parameter;
+    if (isLiteral) return builder.addAtStart({ op: 'argument', place, element: 'float64', isLiteral });
     if (access === 'value') return lowerValue(builder, dtype, place, name, at);
     if (typeof dtype === 'string') return vectorOf(builder, place, dtype, { writable: access === 'write' });
     return new Records(builder, arrays, parameter, place).all;

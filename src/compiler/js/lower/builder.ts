@@ -232,7 +232,7 @@ export class Builder {
   finish(): Block[] {
     const needed = new Set<Node>();
     for (const { nodes, exit } of this.#blocks) {
-      for (const node of nodes) if (['store', 'atomic', 'barrier'].includes(node.op)) needed.add(node);
+      for (const node of nodes) if (['store', 'atomic', 'barrier', 'result'].includes(node.op)) needed.add(node);
       if (exit.kind === 'branch') needed.add(exit.condition);
     }
     const written = new Set(

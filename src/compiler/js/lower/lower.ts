@@ -14,7 +14,7 @@ import { Builder } from './builder.js';
 import { builtInsOf } from './built-ins.js';
 import { lowerGlobal } from './globals.js';
 import { Literals } from './literals.js';
-import { type Callable, type Composite, namespace, type Operand } from './operands.js';
+import { type Callable, type Composite, isNode, namespace, type Operand, refuseAs } from './operands.js';
 import { type Lowering, Scope } from './scope.js';
 import { Body } from './statements.js';
 
@@ -39,26 +39,34 @@ class KernelLowering implements Lowering {
     this.#builtIns = builtInsOf(this.builder);
   }
 
-  lower(parameters: readonly Parameter[]): Program {
-    const [{ builder, arrays, literals }, { each, helpers, rank }, at] = [this, this.#functions, this.#start];
+  lower(parameters: readonly Parameter[], givesFloats: boolean): Program {
+    const [{ builder, arrays, literals }, { each, helpers, rank, role }, at] = [this, this.#functions, this.#start];
     const third = namespace((name, where) => {
       const helper = helpers.get(name);
       if (helper) return this.#lowerOutside(helper, name, where);
-      return this.#builtIns.get(name) ?? refuse(where, `there is no helper ${name}`, 'Add it to helpers');
+      const remedy = role === 'map' ? 'List a function of your own in uses' : 'Add it to helpers';
+      return this.#builtIns.get(name) ?? refuse(where, `there is no helper ${name}`, remedy);
     });
-    const coordinates = lowerCoordinates(builder, parameters, rank);
-    const args = [
-      rank > 0 ? literals.make(coordinates) : coordinates[0],
-      lowerArguments(builder, arrays, parameters, at),
-      third,
-    ];
-    this.#callableOf(each).call(
+    const coordinates = lowerCoordinates(builder, parameters, role === 'map' ? 0 : rank);
+    const given = lowerArguments(builder, arrays, parameters, at, role);
+    const place = rank > 0 && role !== 'map' ? literals.make(coordinates) : coordinates[0];
+    const args = role === 'map' ? [given, third, place] : [place, given, third];
+    const value = this.#callableOf(each).call(
       args.map((value) => ({ value, at })),
       at,
     );
+    if (role === 'map') this.#lowerResult(value, givesFloats);
     const blocks = builder.finish();
     arrays.finish(blocks.some(({ nodes }) => nodes.some(({ op }) => op === 'barrier')));
     return { parameters, blocks, rank };
+  }
+
+  #lowerResult(value: Operand, givesFloats: boolean): void {
+    const [{ builder }, { checked }] = [this, this.#functions.of(this.#functions.each)];
+    const [at, remedy] = [checked.locate(checked.tree.body), 'Return one number, bigint or boolean'];
+    if (!isNode(value) || value.array) refuseAs('a number', value, at, remedy);
+    if (value.op === 'constant' && value.value === undefined) refuse(at, 'the function returns nothing', remedy);
+    builder.apply('result', value.isBig && givesFloats ? builder.apply('fromBig', value) : value);
   }
 
   closure(fn: FunctionNode, scope: Scope): Callable {
@@ -83,7 +91,7 @@ class KernelLowering implements Lowering {
       refuse(
         at,
         `${nameOf(path)} is a variable from outside the function`,
-        remedyForUses(listed, [path], text !== this.#functions.each),
+        remedyForUses(listed, [path], this.#functions.roleOf(text)),
       );
     const outside = (name: string, at: Location): Operand =>
       listed.some(({ path }) => path[0] === name)
@@ -142,12 +150,15 @@ class KernelLowering implements Lowering {
   }
 }
 
-/** Which literals have members that are assigned shows only as they are lowered, so it may take a second attempt. */
-export function lower(functions: Functions, parameters: readonly Parameter[]): Program {
+/**
+ * Which literals have members that are assigned shows only as they are lowered, so it may take a second attempt. With
+ * `givesFloats`, a bigint that the function of a `map` returns becomes a number.
+ */
+export function lower(functions: Functions, parameters: readonly Parameter[], givesFloats = false): Program {
   for (const assigned = new Set<number>(); ; ) {
     const [known, lowering] = [assigned.size, new KernelLowering(functions, assigned)];
     try {
-      const program = lowering.lower(parameters);
+      const program = lowering.lower(parameters, givesFloats);
       if (assigned.size === known) return program;
     } catch (error) {
       if (error instanceof RangeError && /stack/.test(error.message))

@@ -1,11 +1,12 @@
 // Translates the loads, stores and atomics of one copy of a kernel's code.
+import { type Step, stepped } from '../../ir/atomics.js';
 import type { Builder } from '../../ir/builder.js';
 import type { Value } from '../../ir/ir.js';
 import type { Update } from '../access/updates.js';
 import { type ArrayInfo, type Node, type NodeOf, numberOf } from '../graph.js';
 import type { Context } from './context.js';
 import { atomicIndex, type Element } from './memory.js';
-import { type Operands, type Step, stepOf, stepped } from './updates.js';
+import { type Operands, stepOf } from './updates.js';
 import { asInteger, machineType } from './values.js';
 
 const STEPS: Record<string, 'add' | 'sub' | 'mul' | undefined> = { '+': 'add', '-': 'sub', '*': 'mul' };
@@ -52,7 +53,8 @@ export class Accesses {
     ];
     for (const element of this.#elements(node)) {
       const isOwn = element.memory.space === 'local';
-      if (update && !isOwn && updater.update(update, this.#once(node, element, true), operands, this.#isCold)) continue;
+      if (update && !isOwn && updater?.update(update, this.#once(node, element, true), operands, this.#isCold))
+        continue;
       const { memory, index, guard } = this.#once(node, element, false);
       code.access('store', memory, [index, guard, value]);
     }
@@ -65,7 +67,7 @@ export class Accesses {
     if (node.hasFenceBefore) code.effect('fence', []);
     const before = this.#anyOf(node, this.#elements(node), (element) => {
       const { memory, index, guard } = element;
-      if (memory.space !== 'local') return updater.update(update, element, operands, this.#isCold) as Value;
+      if (memory.space !== 'local') return updater?.update(update, element, operands, this.#isCold) as Value;
       const old = code.access('load', memory, [index, guard]);
       code.access('store', memory, [index, guard, stepped(code, stepOf(code, update, operands) as Step, old)]);
       return old;

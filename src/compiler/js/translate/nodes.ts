@@ -16,6 +16,8 @@ import type { Operands } from './updates.js';
 import { asFloat, constantValue, convert, FLAGS, heldIn, isTruthy, type JsValue, newValue } from './values.js';
 
 export class Nodes implements Operands {
+  /** What the end of the code gives. Only the function of a `map` gives anything. */
+  readonly results: Value[] = [];
   readonly #context: Context;
   readonly #code: Builder;
   readonly #arithmetic: Arithmetic;
@@ -59,12 +61,13 @@ export class Nodes implements Operands {
   }
 
   add(node: Node): void {
-    const { code, memories, typeOf, group, needs } = this.#context;
+    const { code, memories, typeOf, group, needs, inlined } = this.#context;
     if (node.op === 'local') {
       const memory = memories.of(node);
       if (memory.space === 'shared') group?.clear(memory);
       else code.effect('clear', [], { memory });
     } else if (node.op === 'store') this.#accesses.store(node);
+    else if (node.op === 'result') this.results.push(inlined?.finish(this, node.inputs[0]) as Value);
     else if (node.op === 'barrier') {
       if (needs?.barriers.has(node)) group?.barrier();
     } else if (node.isBig) this.#addBigint(node);
@@ -134,7 +137,7 @@ export class Nodes implements Operands {
   }
 
   #compute(node: Node, type: ValueType): JsValue {
-    const { code, memories, width, group } = this.#context;
+    const { code, memories, width, group, inlined } = this.#context;
     const { op, inputs } = node;
     const asInt32 = (input: Node): Value => this.#arithmetic.asInt32(input);
     if (isTest(op)) return newValue(code, type, 'bool', translateTest(code, op, inputs.map(this.find)));
@@ -142,7 +145,7 @@ export class Nodes implements Operands {
       return newValue(code, type, op === '>>>' ? 'u32' : 'i32', translateBitwise(code, op, inputs.map(asInt32)));
     switch (node.op) {
       case 'index':
-        return newValue(code, type, width, code.make(group?.isInStep ? 'first' : 'index', width, []));
+        return newValue(code, type, width, inlined?.index ?? code.make(group?.isInStep ? 'first' : 'index', width, []));
       case 'lane':
       case 'stride':
         return newValue(code, type, 'i32', group?.[node.op] ?? code.constant('i32', Number(op === 'stride')));

@@ -25,7 +25,7 @@ const phisOf = ({ nodes }: Block): Node[] => nodes.filter(({ op }) => op === 'ph
 const onlyJumps = ({ nodes, exit }: Block): boolean =>
   exit.kind === 'jump' && !exit.to.isLoop && nodes.every(({ op }) => op === 'refine' || op === 'constant');
 
-class Copy {
+export class Copy {
   readonly #code: Builder;
   readonly #nodes: Nodes;
   readonly #end: Target;
@@ -81,7 +81,7 @@ class Copy {
 
   #leave(block: Block): void {
     const [code, { exit }] = [this.#code, block];
-    if (exit.kind === 'return') code.jump(this.#end, []);
+    if (exit.kind === 'return') code.jump(this.#end, this.#nodes.results);
     else if (exit.kind === 'jump') this.#jump(block, exit.to, code.true);
     else {
       const condition = isTruthy(code, this.#nodes.find(exit.condition));
@@ -161,13 +161,13 @@ export function* translate(program: Program, updates: readonly Update[], variant
   if (code.place(guarded)) yield* new Copy(context, none, end, hasFastCopy && !context.group).translate(blocks);
   code.place(end);
 
-  const tables = [...(updater instanceof GpuUpdater ? updater.tables.values() : [])].map(({ vector, memory }) => ({
+  const tables = (updater instanceof GpuUpdater ? updater.tables.all : []).map(({ vector, memory }) => ({
     place: vector.place,
     bytes: sizeOf(memory.stored) * (vector.perRecord ?? 1),
   }));
-  const around = (tables.length > 0 ? (['clearTables', 'flushTables'] as const) : []).map((part) => {
+  const around = (tables.length > 0 ? (['clear', 'flush'] as const) : []).map((part) => {
     const own = new Builder();
-    onGpu(own)[part]();
+    onGpu(own).tables[part]();
     return own.finish();
   });
   return { kernel: code.finish(), tables, around };

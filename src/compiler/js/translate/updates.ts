@@ -1,7 +1,8 @@
 // Updates as operations on machine values. cpu-updates.ts and gpu-updates.ts make each of them one step.
+import type { Step } from '../../ir/atomics.js';
 import type { Builder } from '../../ir/builder.js';
 import { type ElementType, isBigElement, isFloat, type Stored, type Value } from '../../ir/ir.js';
-import { type Reduction, reductionOf } from '../access/reductions.js';
+import { reductionOf } from '../access/reductions.js';
 import { operatorOf, type Update } from '../access/updates.js';
 import type { ArrayInfo, Node } from '../graph.js';
 import type { TypeOf } from '../infer/infer.js';
@@ -9,10 +10,7 @@ import { isWithin, typeOfElement } from '../infer/value-type.js';
 import { type Element, storedAs } from './memory.js';
 import { asFloat, asInteger, isNotANumber, type JsValue } from './values.js';
 
-/** An operation that a target may have for an element. A `float32` may have a double added to it. */
-export interface Step {
-  readonly name: Reduction | 'umin' | 'umax' | 'exchange' | 'compareExchange';
-  readonly operands: readonly Value[];
+interface CheckedStep extends Step {
   /** Where this is false, the operand is no integer that suits the element, and the step is not what JavaScript does. */
   readonly isExact: Value;
 }
@@ -70,7 +68,7 @@ function isWholeWithin(code: Builder, value: JsValue, [min, max]: [number, numbe
   );
 }
 
-export function stepOf(code: Builder, update: Update, values: Operands): Step | undefined {
+export function stepOf(code: Builder, update: Update, values: Operands): CheckedStep | undefined {
   const [{ access, step }, element, operand] = [update, elementOf(update), operandOf(update)];
   const name = reductionOf(update);
   if (access.op === 'atomic' && !name) {
@@ -88,15 +86,4 @@ export function stepOf(code: Builder, update: Update, values: Operands): Step | 
     operands: [isTaken ? code.apply('neg', value) : value],
     isExact: limits ? isWholeWithin(code, values.find(operand), limits) : code.true,
   };
-}
-
-/** The element after a step. */
-export function stepped(
-  code: Builder,
-  { name, operands: [operand, second] }: Omit<Step, 'isExact'>,
-  old: Value,
-): Value {
-  if (name === 'exchange') return operand;
-  if (name === 'compareExchange') return code.apply('select', code.apply('eq', old, operand), second, old);
-  return code.convert(old.type, code.apply(name, code.convert(operand.type, old), operand));
 }

@@ -1,0 +1,154 @@
+// `gather` and `scatter`, and the check of their indices. A job's first axes are those of the indices, and the others
+// those of a row.
+import type { ScalarType } from '../../types/descriptors.js';
+import { modify, type Place, type Step } from '../ir/atomics.js';
+import type { Builder } from '../ir/builder.js';
+import { isFloat, type Memory, type Value } from '../ir/ir.js';
+import { Tables } from '../ir/tables.js';
+import type { Argument, Size } from './arguments.js';
+import { convertElement } from './conversions.js';
+import type { Recipe } from './generate.js';
+import { countOf, type Elements, numberingOf, type Part, type Planner, type Shape, type Values } from './job.js';
+import type { Pack, Shift } from './pack.js';
+import { type Job, Sweep } from './sweep.js';
+import type { Team } from './team.js';
+
+export interface Indices {
+  readonly shape: Shape;
+  /** How many of the axes are those of the indices. */
+  readonly rank: number;
+  readonly indices: Values;
+  /** They name one of so many rows, which lie `stride` apart. */
+  readonly limit: number;
+  readonly stride: number;
+  /** A `uint64` that begins as all ones, and gets the position of the first index that is out of range. */
+  readonly verdict?: Part | undefined;
+}
+
+export interface Indexing extends Indices {
+  /** The first row, with strides of 0 along the axes of the indices. */
+  readonly rows: Elements;
+}
+
+export interface IndexDetails {
+  readonly limit: Size;
+  readonly stride: Size;
+  readonly verdict: Argument | undefined;
+}
+
+/** A sweep with the sources `indices` and `position`, and the details that say what those index. */
+export function sweepOver(planner: Planner, job: Indices, rest: Omit<Job, 'shape'>): [Sweep, IndexDetails] {
+  const { shape, rank, indices, limit, stride, verdict } = job;
+  const position = numberingOf(shape, (axis) => axis < rank);
+  const sweep = new Sweep(planner, { shape, ...rest, sources: { indices, position, ...rest.sources } });
+  const { args } = sweep;
+  return [
+    sweep,
+    { limit: args.size(limit), stride: args.step(stride), verdict: verdict && args.span(verdict, 'uint64') },
+  ];
+}
+
+export interface Located extends Shift {
+  readonly index: Value;
+}
+
+/** Each place's index. Its guard is false if that is out of range, which a negative one is when it is read as unsigned. */
+export function locate(team: Team, pack: Pack, { limit, stride }: IndexDetails): Located[] {
+  const [{ code, args }, dtype] = [team, team.dtypeOf('indices')];
+  return pack.values('indices').map((given) => {
+    const isWide = args.width === 'i64' || given.type === 'i64';
+    const whole = isWide && given.type === 'i32' ? convertElement(code, given, dtype, 'int64') : given;
+    const index = code.convert(args.width, whole);
+    const guard = code.apply('ult', whole, code.convert(whole.type, args.size(limit)));
+    return { index, guard, offset: code.apply('mul', index, args.size(stride)) };
+  });
+}
+
+/** Changes an element in one step. On the CPU, no other core may touch that memory. */
+export function updateOnCpu(code: Builder, place: Place, name: Step['name'], operand: Value, dtype: ScalarType): void {
+  const { memory, index, guard } = place;
+  if (name === 'add' || isFloat(operand.type)) code.access('update', memory, [index, guard, operand], { name });
+  else if (operand.type === 'i64') modify(code, place, (old) => code.apply(name as 'min', old, operand), true);
+  else {
+    const inDoubles = dtype === 'uint32' ? `${name.slice(1)}Unsigned` : name;
+    code.access('update', memory, [index, guard, convertElement(code, operand, dtype, 'float64')], { name: inDoubles });
+  }
+}
+
+function refuseBad(team: Team, pack: Pack, located: readonly Located[], verdict: Argument): void {
+  const { code, args } = team;
+  const own = args.vector(verdict, 'uint64');
+  for (const [at, { guard }] of located.entries()) {
+    if (at > 0 && guard === located[at - 1].guard) continue;
+    code.when(code.and(pack.guard, code.not(guard)), () => {
+      const [position, place] = [
+        code.convert('i64', pack.values('position')[at]),
+        { index: args.size(0), guard: code.true },
+      ];
+      const copy: Memory = { ...own, space: 'private', reduction: 'min.uint64' };
+      if (args.isOnCpu) updateOnCpu(code, { ...place, memory: copy }, 'umin', position, 'uint64');
+      else new Tables(code, 0, true).merge({ ...place, memory: own }, 'umin', position);
+      return [];
+    });
+  }
+}
+
+/** Builds `body` for where no earlier launch has found an index out of range. */
+export function unlessRefused({ code, args }: Team, verdict: Argument | undefined, body: () => void): void {
+  const found = verdict && code.access('load', args.vector(verdict, 'uint64'), [args.size(0), code.true]);
+  code.when(found ? code.applyTo('eq', found, -1) : code.true, () => {
+    body();
+    return [];
+  });
+}
+
+const CHECK: Recipe<IndexDetails> = {
+  name: 'check',
+  build(team, details) {
+    team.readThenWrite(
+      (pack) => locate(team, pack, details),
+      (pack, located) => refuseBad(team, pack, located, details.verdict as Argument),
+    );
+  },
+};
+
+/** The job's shape is that of the indices. */
+export function planCheck(planner: Planner, job: Indices): void {
+  const [sweep, details] = sweepOver(planner, job, { purpose: 'gather', sources: {} });
+  sweep.add(CHECK, details);
+}
+
+/**
+ * What `gather` does for an index that is out of range: it stores zeros, it leaves the row as it is, or it sets the verdict.
+ * With `'obey'` it stores nothing at all if the verdict has been set.
+ */
+export type Missing = 'zeros' | 'keep' | 'refuse' | 'obey';
+
+const GATHER: Recipe<IndexDetails & { missing: Missing }> = {
+  name: 'gather',
+  build(team, details) {
+    const [{ code, args }, { missing, verdict }] = [team, details];
+    const read = (pack: Pack): [Located[], Value[]] => {
+      const located = locate(team, pack, details);
+      return [located, pack.load('rows', located)];
+    };
+    const write = (pack: Pack, [located, values]: [Located[], Value[]]): void => {
+      // A load whose guard is false gives 0, since the elements are moved as integers.
+      pack.store(
+        'target',
+        values,
+        located.map(({ guard }) => ({ offset: args.size(0), guard: missing === 'keep' ? guard : code.true })),
+      );
+      if (missing === 'refuse') refuseBad(team, pack, located, verdict as Argument);
+    };
+    unlessRefused(team, missing === 'obey' ? verdict : undefined, () => team.readThenWrite(read, write));
+  },
+};
+
+/** The rows and the target must hold integers. */
+export function planGather(planner: Planner, job: Indexing, target: Elements, missing: Missing): void {
+  if (countOf(job.shape) === 0) return;
+  const rows = { ...job.rows, shiftedBy: job.stride };
+  const [sweep, details] = sweepOver(planner, job, { purpose: 'gather', sources: { rows, target }, leader: target });
+  sweep.add(GATHER, { ...details, missing });
+}

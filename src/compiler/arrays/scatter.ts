@@ -1,0 +1,234 @@
+// `scatter`. With a reduction, the updates are atomic on a GPU, and go to each core's private copy on the CPU.
+//
+// Without one, the last value for an index wins. A GPU first finds each index's last position, which is its owner. The CPU
+// cuts the target into shares instead, as it does for a reduction into a large target. One core then goes through all
+// places in order, and writes those of its share.
+import type { ScalarType } from '../../types/descriptors.js';
+import type { Step } from '../ir/atomics.js';
+import { Target } from '../ir/builder.js';
+import { bytesOf, type Memory, type Value } from '../ir/ir.js';
+import { type Table, Tables } from '../ir/tables.js';
+import { storedAs } from '../js/translate/memory.js';
+import { CALLS_TO_COLLECT, LONGEST_COPY } from '../variants.js';
+import type { Argument, Arguments, Reader, Size } from './arguments.js';
+import { convertElement } from './conversions.js';
+import type { Description } from './description.js';
+import type { Recipe } from './generate.js';
+import {
+  type IndexDetails,
+  type Indexing,
+  type Located,
+  locate,
+  sweepOver,
+  unlessRefused,
+  updateOnCpu,
+} from './indexed.js';
+import { countOf, type Numbering, type Part, type Planner, type Values } from './job.js';
+import { memoryOf, operandNamed, type Pack } from './pack.js';
+import type { Team } from './team.js';
+
+export type Combining = 'add' | 'min' | 'max';
+
+/** Each entry is 0, or 1 more than a position. With `keys` it is a hash table, whose keys are 1 more than an index. */
+interface Owners {
+  readonly dtype: 'int32' | 'int64';
+  readonly positions: Argument;
+  readonly hashed?: { readonly keys: Argument; readonly mask: Size } | undefined;
+}
+
+interface Details extends IndexDetails {
+  readonly reduce?: Combining | undefined;
+  readonly owners?: Owners | undefined;
+  /** On the CPU: the rows of one share. */
+  readonly share?: Size | undefined;
+}
+
+/** Gives the entry of an index in range. With `adds` it takes a free one if there is none. */
+function entryOf({ code, args }: Team, { dtype, hashed }: Owners, index: Value, adds: boolean): Value {
+  if (!hashed) return index;
+  const [keys, mask] = [args.vector(hashed.keys, dtype), args.size(hashed.mask)];
+  const key = code.applyTo('add', code.convert(dtype === 'int32' ? 'i32' : 'i64', index), 1);
+  const hash = code.applyTo('ushr', code.applyTo('mul', code.convert('i64', index), 0x9e3779b97f4a7c15n), 28);
+  const [found, [entry]] = [
+    new Target(),
+    code.openLoop([code.apply('and', code.convert(args.width, hash), mask)], 'cold'),
+  ];
+  const held = adds
+    ? code.access('update', keys, [entry, code.true, code.constant(key.type, 0), key], { name: 'compareExchange' })
+    : code.access('load', keys, [entry, code.true]);
+  code.jump(found, [entry], code.or(code.apply('eq', held, key), code.applyTo('eq', held, 0)));
+  code.closeLoop([code.apply('and', code.applyTo('add', entry, 1), mask)]);
+  return (code.place(found) as Value[])[0];
+}
+
+/** Visits each place's entry, with what that holds if the place is its owner. It gives a flag for each place. */
+function atEntries(team: Team, pack: Pack, located: readonly Located[], owners: Owners, adds: boolean): Value[] {
+  const [{ code, args }, memory] = [team, team.args.vector(owners.positions, owners.dtype)];
+  return located.map(({ index, guard: isInRange }, at) => {
+    const guard = code.and(pack.guard, isInRange);
+    const own = code.applyTo(
+      'add',
+      code.convert(owners.dtype === 'int32' ? 'i32' : 'i64', pack.values('position')[at]),
+      1,
+    );
+    const [entry] = owners.hashed
+      ? code.when(guard, () => [entryOf(team, owners, index, adds)], [args.size(0)])
+      : [index];
+    const held = code.access('load', memory, [entry, guard]);
+    // Where many places have one index, most of them see a later owner and need no atomic.
+    if (adds)
+      code.access('update', memory, [entry, code.and(guard, code.apply('lt', held, own)), own], { name: 'max' });
+    return code.apply('eq', held, own);
+  });
+}
+
+const FIND_OWNERS: Recipe<Details> = {
+  name: 'owners',
+  build(team, details) {
+    team.readThenWrite(
+      (pack) => locate(team, pack, details),
+      (pack, located) => atEntries(team, pack, located, details.owners as Owners, true),
+    );
+  },
+};
+
+const SCATTER: Recipe<Details> = {
+  name: 'scatter',
+  build(team, details) {
+    const read = (pack: Pack): [Located[], Value[]] => {
+      const located = inShare(team, pack, details);
+      const isOwner = details.owners && atEntries(team, pack, located, details.owners, false);
+      return [
+        located.map((each, at) => ({ ...each, guard: team.code.and(each.guard, isOwner?.[at] ?? team.code.true) })),
+        pack.values('source'),
+      ];
+    };
+    unlessRefused(team, details.verdict, () =>
+      team.readThenWrite(read, (pack, [located, values]) => pack.store('rows', values, located)),
+    );
+  },
+};
+
+function inShare(team: Team, pack: Pack, details: Details): Located[] {
+  const [{ code, args }, { share }, located] = [team, details, locate(team, pack, details)];
+  if (share === undefined || !team.has('share')) return located;
+  return located.map((each, at) => {
+    const first = code.apply('mul', pack.values('share')[at], args.size(share));
+    return {
+      ...each,
+      guard: code.and(each.guard, code.apply('ult', code.apply('sub', each.index, first), args.size(share))),
+    };
+  });
+}
+
+const stepOf = (reduce: Combining, dtype: ScalarType): Step['name'] =>
+  reduce !== 'add' && (dtype === 'uint32' || dtype === 'uint64') ? `u${reduce}` : reduce;
+
+function tablesOf(args: Reader, { reduce }: Details, description: Description): [Tables, Table] {
+  const operand = operandNamed(description, 'rows');
+  const { span, dtype } = description.operands[operand] as { span: Argument; dtype: ScalarType };
+  const [tables, memory] = [
+    new Tables(args.code, 1, description.target === 'gpu'),
+    memoryOf(args, description, operand),
+  ];
+  return [
+    tables,
+    tables.add(memory, args.size({ at: span.at + 8 }), stepOf(reduce as Combining, dtype), memory.stored),
+  ];
+}
+
+function updaterOf(team: Team, details: Details): (index: Value, guard: Value, operand: Value) => void {
+  const [{ code, args, description }, dtype, reduce] = [team, team.dtypeOf('rows'), details.reduce as Combining];
+  if (!args.isOnCpu) {
+    const [tables, table] = tablesOf(args, details, description);
+    return (index, guard, operand) => tables.collect(table, { memory: table.vector, index, guard }, operand);
+  }
+  const vector = memoryOf(args, description, operandNamed(description, 'rows'));
+  const collected = dtype === 'float32' && reduce === 'add' && details.share === undefined ? 'float64' : dtype;
+  const copy: Memory = { ...vector, space: 'private', stored: storedAs(collected), reduction: `${reduce}.${dtype}` };
+  const memory = details.share === undefined ? copy : vector;
+  return (index, guard, operand) =>
+    updateOnCpu(
+      code,
+      { memory, index, guard },
+      stepOf(reduce, dtype),
+      convertElement(code, operand, dtype, collected),
+      collected,
+    );
+}
+
+const COMBINE: Recipe<Details> = {
+  name: 'combine',
+  build(team, details) {
+    const [{ code }, update] = [team, updaterOf(team, details)];
+    const read = (pack: Pack): [Located[], Value[]] => [inShare(team, pack, details), pack.values('source')];
+    const write = (pack: Pack, [located, values]: [Located[], Value[]]): void => {
+      for (const [at, { offset, guard }] of located.entries())
+        update(code.apply('add', pack.positions('rows')[at], offset), code.and(pack.guard, guard), values[at]);
+    };
+    unlessRefused(team, details.verdict, () => team.readThenWrite(read, write));
+  },
+  around: (args, details, description, part) =>
+    tablesOf(args, details, description)[0][part === 'before' ? 'clear' : 'flush'](),
+};
+
+/** Owners are looked up by the index itself while there are at most so many rows for each index. */
+const MOST_ROWS_PER_INDEX = 4;
+
+function planOwners(planner: Planner, job: Indexing): (args: Arguments) => Owners {
+  const shape = job.shape.slice(0, job.rank);
+  const [count, { limit }] = [countOf(shape), job];
+  const dtype = Math.max(count, limit) < 2 ** 31 - 1 ? 'int32' : 'int64';
+  const isHashed = limit > MOST_ROWS_PER_INDEX * count;
+  const entries = isHashed ? 2 ** Math.ceil(Math.log2(1.5 * count + 2)) : limit;
+  const both = planner.filled((isHashed ? 2 : 1) * entries * bytesOf(dtype));
+  const [positions, keys]: Part[] = [0, 1].map((half) => {
+    const begin = both.begin + half * entries * bytesOf(dtype);
+    return { ...both, begin, end: begin + entries * bytesOf(dtype) };
+  });
+  const ownersIn = (args: Arguments): Owners => ({
+    dtype,
+    positions: args.span(positions, dtype),
+    hashed: isHashed ? { keys: args.span(keys, dtype), mask: args.size(entries - 1) } : undefined,
+  });
+  const [sweep, details] = sweepOver(
+    planner,
+    { ...job, shape, stride: 0, verdict: undefined },
+    { purpose: 'scatter', sources: {} },
+  );
+  sweep.add(FIND_OWNERS, { ...details, owners: ownersIn(sweep.args) });
+  return ownersIn;
+}
+
+/** On the CPU a target has at most so many shares, and each has at least so many places to write. */
+const [MOST_SHARES, LEAST_PLACES] = [8, 2 ** 16];
+
+function planShares(planner: Planner, job: Indexing, source: Values, reduce: Combining | undefined): void {
+  const count = Math.max(Math.min(Math.floor(countOf(job.shape) / LEAST_PLACES), MOST_SHARES, planner.cores), 1);
+  const shape = [...job.shape, count];
+  const share: Numbering = { kind: 'numbering', origin: 0, strides: [...job.shape.map(() => 0), 1] };
+  const isWalked = (axis: number): boolean => axis < job.shape.length;
+  const sources = { source, rows: job.rows, share: count > 1 ? share : undefined };
+  const [sweep, details] = sweepOver(
+    planner,
+    { ...job, shape },
+    { purpose: 'in order', sources, isWalked, leader: null },
+  );
+  sweep.add(reduce ? COMBINE : SCATTER, { ...details, reduce, share: sweep.args.size(Math.ceil(job.limit / count)) });
+}
+
+/** The source has the type of the rows. For a reduction that is no 16-bit float. The verdict must have been found. */
+export function planScatter(planner: Planner, job: Indexing, source: Values, reduce?: Combining): void {
+  const [count, { part, dtype }] = [countOf(job.shape), job.rows];
+  if (count === 0 || job.limit === 0) return;
+  const length = (part.end - part.begin) / bytesOf(dtype);
+  if (planner.target === 'cpu' && !(reduce && length <= Math.min(LONGEST_COPY, count / CALLS_TO_COLLECT))) {
+    planShares(planner, job, source, reduce);
+    return;
+  }
+  const ownersIn = reduce ? undefined : planOwners(planner, job);
+  const sources = { source, rows: { ...job.rows, shiftedBy: job.stride } };
+  const [sweep, details] = sweepOver(planner, job, { purpose: reduce ? 'scatter' : 'gather', sources, leader: null });
+  if (ownersIn) sweep.add(SCATTER, { ...details, owners: ownersIn(sweep.args) });
+  else sweep.add(COMBINE, { ...details, reduce }, 'rows');
+}
