@@ -9,6 +9,7 @@ const FILES = [
   'bench/peers/python/handover.py',
   'bench/peers/python/files.py',
   'bench/peers/python/compute.py',
+  'bench/peers/python/array_jobs.py',
   'bench/peers/python/numba_loops.py',
   'bench/peers/python/cupy_jobs.py',
   'bench/peers/python/torch_growth.py',

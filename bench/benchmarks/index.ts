@@ -1,4 +1,5 @@
 import type { Benchmark } from '../benchmark.js';
+import { ARRAYS } from './arrays.js';
 import { asyncRead } from './async-read.js';
 import { create, get, launch } from './calls.js';
 import { firstRead, stall } from './cold-read.js';
@@ -73,6 +74,7 @@ export const BENCHMARKS: Benchmark[] = [
   opsOnGpu,
   smallOps,
   opsOnCpu,
+  ...ARRAYS,
   betweenProcesses,
   loadingAndSaving,
 ];

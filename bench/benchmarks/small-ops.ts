@@ -1,7 +1,7 @@
 // Operations on so few elements that only the cost of the call counts. Each run makes its result and frees it.
 import assert from 'node:assert/strict';
 import type { UVec } from 'uvec';
-import { argMax, convert, sum } from 'uvec/ops';
+import * as ops from 'uvec/ops';
 import { type Benchmark, isSelected } from '../benchmark.js';
 import { computePeers } from '../peers/compute.js';
 import { PYTORCH } from '../peers/peer.js';
@@ -12,9 +12,10 @@ type Run = (x: UVec<'float32'>, options?: { device: 'cpu' }) => UVec;
 
 /** As in python/compute.py. */
 const WORKS: [part: string, title: string, run: Run][] = [
-  ['sum', 'a warm sum of 1,000 float32', (x, options) => sum(x, options)],
-  ['argmax', 'a warm argMax of 1,000 float32', (x, options) => argMax(x, options)],
-  ['float16', 'a warm convert of 1,000 float32 to float16', (x, options) => convert(x, 'float16', options)],
+  ['sum', 'a warm sum of 1,000 float32', (x, options) => ops.sum(x, options)],
+  ['argmax', 'a warm argMax of 1,000 float32', (x, options) => ops.argMax(x, options)],
+  ['float16', 'a warm convert of 1,000 float32 to float16', (x, options) => ops.convert(x, 'float16', options)],
+  ['map', 'a warm map of 1,000 float32', (x, options) => ops.map({ x, k: 2 }, ({ x, k }) => x * k, options)],
 ];
 
 export const smallOps: Benchmark = {

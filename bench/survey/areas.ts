@@ -19,7 +19,7 @@ export interface Area {
 const ANY_WAY: Via[] = ['blocking', 'blocking', 'blocking', 'async', 'recorded'];
 const ON_HOST: Via[] = ['blocking', 'blocking', 'blocking', 'async'];
 /** These wait for the device, in uvec or in a peer. */
-const NEVER_RECORDED = ['select', 'nonzero', 'equals', 'copyRanges', 'contiguous', 'histogram'];
+const NEVER_RECORDED = ['select', 'nonzero', 'unique', 'equals', 'copyRanges', 'contiguous', 'histogram'];
 const ONLY_ASYNC = /^(load|save)/;
 const RECORDED_CALLS = 10;
 const TINY_LARGEST = 2000;
@@ -30,8 +30,8 @@ const FIRST_CALLS: Features = { ...PLAIN_OPERATIONS, copyTensor: COPIES.copyTens
 const LAUNCHES: Features = { axpy: (draw) => ({ ...KERNELS.axpy(draw), args: { precision: null, queued: true } }) };
 
 export const AREAS: Area[] = [
-  { id: 'gpu-ops', features: OPERATIONS, cases: 154, largest: 1e8, on: ['gpu'], via: ANY_WAY },
-  { id: 'cpu-ops', features: OPERATIONS, cases: 70, largest: 1e7, on: ['cpu'], via: ON_HOST },
+  { id: 'gpu-ops', features: OPERATIONS, cases: 176, largest: 1e8, on: ['gpu'], via: ANY_WAY },
+  { id: 'cpu-ops', features: OPERATIONS, cases: 88, largest: 1e7, on: ['cpu'], via: ON_HOST },
   { id: 'gpu-copies', features: COPIES, cases: 36, largest: 1e8, on: ['gpu'], via: ANY_WAY },
   { id: 'cpu-copies', features: COPIES, cases: 18, largest: 1e7, on: ['cpu'], via: ON_HOST },
   { id: 'gpu-each', features: KERNELS, cases: 40, largest: 1e8, on: ['gpu'], via: ANY_WAY },

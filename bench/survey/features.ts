@@ -18,6 +18,36 @@ function adding(task: Task): Task {
   return { ...task, tolerance: isFloat(dtype) ? (dtype === 'float64' ? 1e-9 : SINGLE_SUMS) : undefined };
 }
 
+const averaging = (task: Task): Task => ({
+  ...task,
+  tolerance: task.inputs.x.dtype === 'float64' ? 1e-9 : Math.max(toleranceOf(task.inputs.x), SINGLE_SUMS),
+});
+
+/** The peers round to 16 bits after each step. */
+const toleranceOf = ({ dtype }: Input): number =>
+  ({ float64: 1e-9, float16: 4e-3, bfloat16: 3e-2 })[dtype as 'float64'] ?? 1e-4;
+
+const floatType = (draw: Draw): ScalarType =>
+  draw.isPlain ? 'float32' : draw.pick(['float32', 'float32', 'float32', 'float64', 'float16', 'bfloat16']);
+
+function rescaling(draw: Draw): Task {
+  const x = draw.tensor(2, floatType(draw));
+  // A long row's softmax would be subnormal in `float16`.
+  const own = x.dtype === 'float16' && Math.max(...x.shape) > 4096 ? ({ ...x, dtype: 'float32' } as const) : x;
+  return {
+    inputs: { x: own },
+    args: { axis: draw.below(x.shape.length) },
+    tolerance: Math.max(toleranceOf(own), SINGLE_SUMS),
+  };
+}
+
+/** Two inputs, of which the second may have a size of 1 along any axis. */
+function broadcasting(draw: Draw): [Input, Input] {
+  const x = draw.tensor(2, floatType(draw));
+  const shape = draw.isPlain || draw.oneIn(2) ? x.shape : x.shape.map((size) => (draw.oneIn(2) ? 1 : size));
+  return [x, draw.dense(x.dtype, shape)];
+}
+
 /** At times in order already, or all equal. */
 function keys(draw: Draw, cost: number): Input {
   const x = draw.tensor(cost);
@@ -54,6 +84,37 @@ export const OPERATIONS: Features = {
   max: along,
   argMin: along,
   argMax: along,
+  mean: (draw) => averaging(along(draw)),
+  variance: (draw) => averaging(along(draw)),
+  softmax: rescaling,
+  normalize: rescaling,
+  map(draw) {
+    const [x, y] = broadcasting(draw);
+    return {
+      inputs: { x, y },
+      args: { expression: draw.pick(['blend', 'distance', 'gate']) },
+      tolerance: toleranceOf(x),
+    };
+  },
+  lazy(draw) {
+    const [x, y] = broadcasting(draw);
+    return { inputs: { x, y }, args: { axis: draw.axis(x) }, tolerance: Math.max(toleranceOf(x), SINGLE_SUMS) };
+  },
+  unique(draw) {
+    const x = draw.dense(draw.dtype(), [draw.size(4)]);
+    return { inputs: { x: isFloat(x.dtype) ? x : { ...x, scale: draw.between(2, x.scale) } } };
+  },
+  searchSorted(draw) {
+    const [dtype, length] = [
+      draw.isPlain ? 'float32' : draw.pick(['float32', 'float64', 'int32', 'int64'] as const),
+      draw.size(8),
+    ];
+    const x = input(dtype, [length], {
+      values: 'rising',
+      scale: isFloat(dtype) ? 2 ** -Math.ceil(Math.log2(length)) : 3,
+    });
+    return { inputs: { x, y: input(dtype, [draw.size(8)], isFloat(dtype) ? {} : { scale: 3 * length }) } };
+  },
   topK(draw) {
     const x = keys(draw, 1);
     const axis = draw.axis(x);
@@ -79,9 +140,21 @@ export const OPERATIONS: Features = {
   },
   scatter(draw) {
     const x = rows(draw);
+    if (draw.oneIn(2)) {
+      const [own, groups] = [{ ...x, dtype: 'float32', scale: 1 } as const, draw.between(2, x.shape[0])];
+      const inputs = {
+        x: own,
+        indices: input('int64', [x.shape[0]], { scale: groups }),
+        out: zeros('float32', x.shape.with(0, groups)),
+      };
+      return { inputs, args: { outOfRange: outOfRange(draw), reduce: 'add' }, tolerance: SINGLE_SUMS };
+    }
     // No index is repeated, since the peers do not say which value then wins.
     const indices = input('int64', [x.shape[0]], { values: 'distinct', scale: x.shape[0] });
-    return { inputs: { x, indices, out: zeros(x.dtype, x.shape) }, args: { outOfRange: outOfRange(draw) } };
+    return {
+      inputs: { x, indices, out: zeros(x.dtype, x.shape) },
+      args: { outOfRange: outOfRange(draw), reduce: null },
+    };
   },
   select(draw) {
     const [x, kept] = [rows(draw), share(draw)];
@@ -163,7 +236,7 @@ export const KERNELS: Features = {
     const { x, height, width } = matrix(draw, 1);
     return launch(draw, { x, y: floats(width) }, height, { width });
   },
-  softmax(draw) {
+  rowSoftmax(draw) {
     const { x, width } = matrix(draw, 8);
     return launch(draw, { x }, x.length, { width });
   },

@@ -124,7 +124,7 @@ export const KERNEL_WORKS: Works = {
     });
     return launching(device, rowDots, { x, y, out, width });
   },
-  softmax({ x, out, width, precision, device }) {
+  rowSoftmax({ x, out, width, precision, device }) {
     const softmax = kernel({
       name: 'softmax',
       params: { ...FLOATS, width: 'int32' },

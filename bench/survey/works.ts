@@ -12,6 +12,12 @@ function operation(name: keyof typeof ops, ...args: unknown[]): Job {
   return { run: () => blocking(...args), runAsync: () => twin(...args) };
 }
 
+const EXPRESSIONS: Record<string, (elements: { x: number; y: number }) => number> = {
+  blend: ({ x, y }) => x + 0.25 * (y - x),
+  distance: ({ x, y }) => Math.sqrt((x - 0.25) ** 2 + (y - 0.75) ** 2),
+  gate: ({ x, y }) => (x / (1 + Math.exp(-x))) * y,
+};
+
 export const WORKS: Works = {
   convert: ({ x, to }) => operation('convert', x, to),
   sum: ({ x, axis }) => operation('sum', x, { axis }),
@@ -19,6 +25,17 @@ export const WORKS: Works = {
   max: ({ x, axis }) => operation('max', x, { axis }),
   argMin: ({ x, axis }) => operation('argMin', x, { axis }),
   argMax: ({ x, axis }) => operation('argMax', x, { axis }),
+  mean: ({ x, axis }) => operation('mean', x, { axis }),
+  variance: ({ x, axis }) => operation('variance', x, { axis }),
+  softmax: ({ x, axis }) => operation('softmax', x, { axis }),
+  normalize: ({ x, axis }) => operation('normalize', x, { axis }),
+  map: ({ x, y, expression }) => operation('map', { x, y }, EXPRESSIONS[expression]),
+  lazy({ x, y, axis }) {
+    const squares = () => ops.lazy({ x, y }, ({ x, y }) => (x - Number(y)) ** 2);
+    return { run: () => ops.sum(squares(), { axis }), runAsync: () => ops.sumAsync(squares(), { axis }) };
+  },
+  unique: ({ x }) => ({ ...operation('unique', x), result: ({ values, counts }) => [values, counts] }),
+  searchSorted: ({ x, y }) => operation('searchSorted', x, y),
   topK: ({ x, k, axis, smallest }) => ({
     ...operation('topK', x, k, { axis, largest: !smallest }),
     result: ({ values }) => values, // the peers break ties in other ways
@@ -27,7 +44,7 @@ export const WORKS: Works = {
   sort: ({ x, axis, descending }) => operation('sort', x, { axis, descending }),
   argSort: ({ x, axis, descending }) => operation('argSort', x, { axis, descending }),
   gather: ({ x, indices, outOfRange }) => operation('gather', x, indices, { outOfRange }),
-  scatter: ({ x, indices, out, outOfRange }) => operation('scatter', out, indices, x, { outOfRange }),
+  scatter: ({ x, indices, out, outOfRange, reduce }) => operation('scatter', out, indices, x, { outOfRange, reduce }),
   select: ({ x, mask }) => operation('select', x, mask),
   nonzero: ({ mask }) => operation('nonzero', mask),
 

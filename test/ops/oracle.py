@@ -120,7 +120,9 @@ def compute(op, inputs, options, dtypes):
     if op == "unique":
         return unique(x, options, index)
     if op == "searchSorted":
-        return [np.searchsorted(np.sort(x), inputs[1], options["side"]).astype(index)]
+        # NumPy's vector code can misplace elements of float16 among NaNs.
+        ordered = np.sort(x.astype("float32")).astype(x.dtype) if dtype == "float16" else np.sort(x)
+        return [np.searchsorted(ordered, inputs[1], options["side"]).astype(index)]
     axis = tuple(options["axis"]) if isinstance(options.get("axis"), list) else options.get("axis")
     if op in ("softmax", "normalize"):
         return [rescale(op, x, -1 if axis is None else axis, dtype)]

@@ -1,13 +1,16 @@
-"""The other end of compute.ts. Arguments: the library and the GPU.
+"""The other end of compute.ts. Arguments: the library and the device.
 
 A line with a name sets that work up, and is answered with "ready" or "absent". An empty line runs it, and is answered
 with the microseconds from the call to completion.
 """
 
+import importlib
 import sys
 from collections.abc import Callable
+from functools import partial
 from time import perf_counter
 
+from array_jobs import Jobs
 from kernel_jobs import ways_of
 
 LENGTH, ROWS, DIMENSIONS = 2**26, 2**20, 384
@@ -31,6 +34,7 @@ def pytorch(gpu: int) -> Library:
         "small-sum": small.sum,
         "small-argmax": small.argmax,
         "small-float16": small.half,
+        "small-map": lambda: small * 2,
         "fused": lambda: (x * 2 + 1) * x - y,
         "sum": x.sum,
         "argmax": x.argmax,
@@ -78,8 +82,19 @@ def cupy_library(gpu: int) -> Library:
     return works, cupy.cuda.get_current_stream().synchronize
 
 
-def main(library: str, gpu: str) -> None:
-    works, synchronize = {"PyTorch": pytorch, "CuPy": cupy_library}[library](int(gpu))
+def array_ways(library: str, device: str, name: str) -> list[Work]:
+    try:
+        xp = importlib.import_module("numpy" if library == "NumPy" else "torch")
+    except ImportError:
+        return []
+    ways = Jobs(xp, device).ways_of(name)
+    return [partial(xp.compile(way, dynamic=False) if library == "torch.compile" else way, *args) for way, args in ways]
+
+
+def main(library: str, device: str) -> None:
+    on_host: Library = ({}, lambda: None)
+    open_library = cupy_library if library == "CuPy" else pytorch
+    works, synchronize = on_host if device == "cpu" else open_library(int(device.split(":")[1]))
 
     def once(work: Work) -> float:
         started = perf_counter()
@@ -91,8 +106,11 @@ def main(library: str, gpu: str) -> None:
     for line in sys.stdin:
         if line.strip():
             name = line.strip()
-            ways = [works[name]] if name in works else ways_of(library, name)
-            if len(ways) > 1:
+            if name.startswith("array-"):
+                ways = array_ways(library, device, name.removeprefix("array-"))
+            else:
+                ways = [works[name]] if name in works else ways_of(library, name)
+            if len(ways) > 1 or library == "torch.compile":
                 ways.sort(key=lambda way: min(once(way) for _ in range(3)))
             print("ready" if ways else "absent", flush=True)
             continue

@@ -172,6 +172,28 @@ class Library(Arrays):
             whole = file.read() if source == "bytes" else self.path()  # for a stream, it reads the file
         return [lambda: self.read(whole, kind)]
 
+    def map(self, x: Array, y: Array, expression: str) -> Forms:
+        xp = self.xp
+        forms: dict[str, Form] = {
+            "blend": lambda: x + 0.25 * (y - x),
+            "distance": lambda: xp.sqrt((x - 0.25) ** 2 + (y - 0.75) ** 2),
+            "gate": lambda: x / (1 + xp.exp(-x)) * y,
+        }
+        return [forms[expression]]
+
+    def lazy(self, x: Array, y: Array, axis: int | None) -> Forms:
+        dtype = self.dtype("float32") if x.itemsize == 2 else None
+        return [lambda: ((x - y) ** 2).sum(axis, dtype=dtype)]
+
+    def unique(self, x: Array) -> Forms:
+        def run() -> Any:
+            return self.xp.unique(x, return_counts=True)
+
+        return CheckedBy(lambda: [self.cast(part, "float64") for part in run()], run)
+
+    def searchSorted(self, x: Array, y: Array) -> Forms:
+        return [lambda: self.xp.searchsorted(x, y)]
+
     def loadNpy(self, x: Array, source: str) -> Forms:
         return self.loading("npy", x, 1, False, source)
 

@@ -114,7 +114,7 @@ class Numba(Arrays):
     def rowDots(self, x: Array, y: Array, out: Array, width: int) -> Forms:
         return self.forms(row_dots, x.reshape(-1, width), y, out)
 
-    def softmax(self, x: Array, out: Array, width: int) -> Forms:
+    def rowSoftmax(self, x: Array, out: Array, width: int) -> Forms:
         return self.forms(softmax, x.reshape(-1, width), out.reshape(-1, width))
 
     def histogram(self, x: Array, bins: int) -> Forms:
@@ -139,7 +139,7 @@ class Numba(Arrays):
         return [lambda: run(parallel, threads), lambda: run(serial, 1)]
 
     def softmaxRows(self, x: Array, out: Array, n: int) -> Forms:
-        return self.softmax(x, out, n)
+        return self.rowSoftmax(x, out, n)
 
     def dotRows(self, x: Array, y: Array, out: Array, n: int) -> Forms:
         return self.rowDots(x, y, out, n)

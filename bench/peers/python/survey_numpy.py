@@ -29,6 +29,28 @@ class NumPy(Library):
     def argMax(self, x: Array, axis: int | None) -> Forms:
         return [lambda: x.argmax(axis)]
 
+    def mean(self, x: Array, axis: int | None) -> Forms:
+        dtype = "float32" if x.dtype == "float16" else None
+        return [lambda: x.mean(axis, dtype)]
+
+    def variance(self, x: Array, axis: int | None) -> Forms:
+        dtype = "float32" if x.dtype == "float16" else None
+        return [lambda: x.var(axis, dtype)]
+
+    def softmax(self, x: Array, axis: int) -> Forms:
+        dtype = "float32" if x.dtype == "float16" else None
+
+        def run() -> Array:
+            powers = self.xp.exp(x - x.max(axis, keepdims=True))
+            powers /= powers.sum(axis, dtype, keepdims=True)
+            return powers
+
+        return [run]
+
+    def normalize(self, x: Array, axis: int) -> Forms:
+        dtype = "float32" if x.dtype == "float16" else None
+        return [lambda: x / self.xp.sqrt((x * x).sum(axis, dtype, keepdims=True)).astype(x.dtype)]
+
     def topK(self, x: Array, k: int, axis: int | None, smallest: bool) -> Forms:
         xp, along = self.xp, axis or 0
         before = (slice(None),) * along
@@ -74,8 +96,19 @@ class NumPy(Library):
     def gather(self, x: Array, indices: Array) -> Forms:
         return [lambda: x.take(indices, 0), lambda: x[indices]]
 
-    def scatter(self, x: Array, indices: Array, out: Array) -> Forms:
-        return [lambda: out.__setitem__(indices, x)]
+    def scatter(self, x: Array, indices: Array, out: Array, reduce: str | None) -> Forms:
+        if not reduce:
+            return [lambda: out.__setitem__(indices, x)]
+
+        def add(target: Array = out) -> Array:
+            self.xp.add.at(target, indices, x)
+            return target
+
+        def count() -> Array:
+            return self.xp.bincount(indices, x, len(out))
+
+        can_count = x.ndim == 1 and not self.on_gpu
+        return CheckedBy(lambda: add(self.xp.zeros_like(out)), add, *([count] if can_count else []))
 
     def select(self, x: Array, mask: Array) -> Forms:
         flags = mask.view(bool)
@@ -142,15 +175,8 @@ class NumPy(Library):
         rows = x.reshape(-1, width)
         return [lambda: rows @ y]
 
-    def softmax(self, x: Array, width: int) -> Forms:
-        rows = x.reshape(-1, width)
-
-        def run() -> Array:
-            powers = self.xp.exp(rows - rows.max(1, keepdims=True))
-            powers /= powers.sum(1, keepdims=True)
-            return powers
-
-        return [run]
+    def rowSoftmax(self, x: Array, width: int) -> Forms:
+        return self.softmax(x.reshape(-1, width), 1)
 
     def product(self, x: Array, y: Array, width: int) -> Forms:
         a, b = x.reshape(width, width), y.reshape(width, width)
@@ -175,7 +201,7 @@ class NumPy(Library):
         return [lambda: self.xp.bincount(keys, x, groups)]
 
     def softmaxRows(self, x: Array, n: int) -> Forms:
-        return self.softmax(x, n)
+        return self.rowSoftmax(x, n)
 
     def dotRows(self, x: Array, y: Array, n: int) -> Forms:
         return self.rowDots(x, y, n)

@@ -104,6 +104,19 @@ class PyTorch(Library):
     def argMax(self, x: Array, axis: int | None) -> Forms:
         return [x.argmax] if axis is None else [lambda: x.argmax(axis), lambda: x.max(axis)[1]]
 
+    def mean(self, x: Array, axis: int | None) -> Forms:
+        dtype = None if x.dtype == torch.float64 else torch.float32
+        return [lambda: x.mean(axis, dtype=dtype)]
+
+    def variance(self, x: Array, axis: int | None) -> Forms:
+        return [lambda: (x if x.is_floating_point() else x.float()).var(axis, correction=0)]
+
+    def softmax(self, x: Array, axis: int) -> Forms:
+        return [lambda: x.softmax(axis)]
+
+    def normalize(self, x: Array, axis: int) -> Forms:
+        return [lambda: x / torch.linalg.vector_norm(x, dim=axis, keepdim=True)]
+
     def topK(self, x: Array, k: int, axis: int | None, smallest: bool) -> Forms:
         keys, along = keys_of(x, axis), axis or 0
         return [lambda: keys().topk(k, along, not smallest)[0]]
@@ -128,8 +141,10 @@ class PyTorch(Library):
         x = signed(x)
         return [lambda: x.index_select(0, indices), lambda: x[indices]]
 
-    def scatter(self, x: Array, indices: Array, out: Array) -> Forms:
+    def scatter(self, x: Array, indices: Array, out: Array, reduce: str | None) -> Forms:
         x, out = signed(x), signed(out)
+        if reduce:
+            return CheckedBy(lambda: out.zero_().index_add_(0, indices, x), lambda: out.index_add_(0, indices, x))
         return [lambda: out.index_copy_(0, indices, x), lambda: out.index_put_((indices,), x)]
 
     def select(self, x: Array, mask: Array) -> Forms:
@@ -184,9 +199,8 @@ class PyTorch(Library):
         rows = x.view(-1, width)
         return [lambda: rows.mv(y)]
 
-    def softmax(self, x: Array, width: int) -> Forms:
-        rows = x.view(-1, width)
-        return [lambda: rows.softmax(1)]
+    def rowSoftmax(self, x: Array, width: int) -> Forms:
+        return self.softmax(x.view(-1, width), 1)
 
     def product(self, x: Array, y: Array, width: int) -> Forms:
         a, b = x.view(width, width), y.view(width, width)

@@ -4,7 +4,6 @@ import type { ScalarType } from '../../types/descriptors.js';
 import { modify, type Place, type Step } from '../ir/atomics.js';
 import type { Builder } from '../ir/builder.js';
 import { isFloat, type Memory, type Value } from '../ir/ir.js';
-import { Tables } from '../ir/tables.js';
 import type { Argument, Size } from './arguments.js';
 import { convertElement } from './conversions.js';
 import type { Recipe } from './generate.js';
@@ -77,20 +76,26 @@ export function updateOnCpu(code: Builder, place: Place, name: Step['name'], ope
 
 function refuseBad(team: Team, pack: Pack, located: readonly Located[], verdict: Argument): void {
   const { code, args } = team;
-  const own = args.vector(verdict, 'uint64');
-  for (const [at, { guard }] of located.entries()) {
-    if (at > 0 && guard === located[at - 1].guard) continue;
-    code.when(code.and(pack.guard, code.not(guard)), () => {
-      const [position, place] = [
-        code.convert('i64', pack.values('position')[at]),
-        { index: args.size(0), guard: code.true },
-      ];
-      const copy: Memory = { ...own, space: 'private', reduction: 'min.uint64' };
-      if (args.isOnCpu) updateOnCpu(code, { ...place, memory: copy }, 'umin', position, 'uint64');
-      else new Tables(code, 0, true).merge({ ...place, memory: own }, 'umin', position);
-      return [];
-    });
-  }
+  const [memory, place] = [args.vector(verdict, 'uint64'), { index: args.size(0), guard: code.true }];
+  code.when(code.and(pack.guard, code.not(code.and(...new Set(located.map(({ guard }) => guard))))), () => {
+    const first = pack
+      .values('position')
+      .reduceRight((later, own, at) => code.apply('select', located[at].guard, later, own));
+    const position = code.convert('i64', first);
+    if (args.isOnCpu) {
+      const copy: Memory = { ...memory, space: 'private', reduction: 'min.uint64' };
+      updateOnCpu(code, { ...place, memory: copy }, 'umin', position, 'uint64');
+    } else {
+      // If many indices are out of range, most threads see an earlier one and need no atomic.
+      const isEarlier = code.apply(
+        'ult',
+        position,
+        code.access('update', memory, [place.index, code.true], { name: 'read' }),
+      );
+      code.access('update', memory, [place.index, isEarlier, position], { name: 'umin' });
+    }
+    return [];
+  });
 }
 
 /** Builds `body` for where no earlier launch has found an index out of range. */

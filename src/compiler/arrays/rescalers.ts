@@ -83,7 +83,11 @@ const NORMALIZE: Reducer = {
     return [scale, from === 'float64' ? norm : code.apply('div', one, norm)];
   },
   apply(code, [scale, factor], element, { from }) {
-    if (from === 'float64') return code.apply('div', code.apply('mul', element, scale), factor);
+    if (from === 'float64') {
+      // Scaling up comes first and scaling down last, so that nothing underflows on the way.
+      const quotient = code.apply('div', code.apply('mul', element, code.applyTo('max', scale, 1)), factor);
+      return code.apply('mul', quotient, code.applyTo('min', scale, 1));
+    }
     return convertElement(
       code,
       code.apply('mul', convertElement(code, element, from, 'float64'), factor),
