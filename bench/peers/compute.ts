@@ -17,7 +17,12 @@ export interface ComputePeers {
 }
 
 function started(names: readonly string[], device: string): ComputePeers {
-  const running = names.map((name) => ({ name, program: startProgram('python3', ['-B', SCRIPT, name, device], name) }));
+  // Unless PyTorch's threads are bound to cores, several may wake on one, and then spin for each other.
+  const variables = device === 'cpu' ? { OMP_PROC_BIND: 'true' } : {};
+  const running = names.map((name) => ({
+    name,
+    program: startProgram('python3', ['-B', SCRIPT, name, device], name, variables),
+  }));
   // On the CPU, a library's idle threads spin for a while, and would take cores from the next contender.
   const ask = (program: Program, line: string): Promise<string> =>
     program.ask(line).finally(() => device === 'cpu' && program.pause());

@@ -15,11 +15,17 @@ export interface FunctionOptions {
   readonly call: 'map' | 'lazy';
 }
 
-const MOST_FUNCTIONS = 512;
 const TITLE = 'the function';
 
-/** The oldest comes first. */
-const compiled = new Map<string, ElementFunction>();
+/** A function as it has been compiled, and all that went into that beside its text. */
+interface Compiled {
+  readonly fn: ElementFunction;
+  readonly key: readonly unknown[];
+}
+
+/** By their text, which includes the values of `uses`. The oldest comes first. */
+const compiled = new Map<string, Compiled[]>();
+const [MOST_TEXTS, MOST_FOR_ONE_TEXT] = [512, 64];
 
 /** The float type that NumPy would promote these to, if it would promote them to one. */
 export function promotedFloat(dtypes: readonly string[]): ScalarType | undefined {
@@ -84,14 +90,13 @@ export function functionFor(
   const hasUses = typeof fn !== 'string' && (uses !== undefined || USES in fn);
   const read = hasUses ? new UsesReader().function(fn, TITLE, uses) : undefined;
   const text = read ? keyOf(read, new Map()) : typeof fn === 'string' ? fn : textOf(fn);
-  let key = `${call} ${dtype} ${precision} ${hasUses}`;
-  for (let at = 0; at < inputs.length; at++)
-    key += ` ${inputs[at].kind === 'constant' ? 'one ' : ''}${inputs[at].layout.name} ${names[at].length} ${names[at]}`;
-  key += `:${text}`;
-  let found = compiled.get(key);
-  if (found) return found;
-  found = compile(read ?? { kind: 'function', title: TITLE, text }, names, inputs, options);
-  if (compiled.size === MOST_FUNCTIONS) compiled.delete(compiled.keys().next().value as string);
-  compiled.set(key, found);
-  return found;
+  const key: unknown[] = [call, dtype, precision, hasUses];
+  for (let at = 0; at < inputs.length; at++) key.push(names[at], inputs[at].layout, inputs[at].kind === 'constant');
+  const known = compiled.get(text) ?? [];
+  for (const each of known)
+    if (each.key.length === key.length && each.key.every((part, at) => part === key[at])) return each.fn;
+  const made = compile(read ?? { kind: 'function', title: TITLE, text }, names, inputs, options);
+  if (known.push({ fn: made, key }) > MOST_FOR_ONE_TEXT) known.shift();
+  if (compiled.set(text, known).size > MOST_TEXTS) compiled.delete(compiled.keys().next().value as string);
+  return made;
 }

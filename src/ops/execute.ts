@@ -131,7 +131,7 @@ class OperationCommand implements Command<OperationPlan> {
     const key = [device, onlyChecks, outs[0] === undefined, ...own];
     for (const input of inputs) {
       key.push(input.kind);
-      if (input.kind === 'formula') key.push(...input.key);
+      if (input.kind === 'formula') for (const part of input.key) key.push(part);
     }
     for (let at = 0; at < claims.length; at++) {
       const { layout, geometry } = this.#arrays[at];

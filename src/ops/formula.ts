@@ -1,6 +1,6 @@
 // What a `map` computes and a `lazy` stands for: a function of inputs, which may be formulas themselves.
 import type { ElementFunction } from '../compiler/compiler.js';
-import { checkEntries, checkFunction, show } from '../errors/checks.js';
+import { checkEntries, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import type { ScalarType } from '../types/dtypes.js';
 import type { Layout } from '../types/layout.js';
@@ -37,14 +37,15 @@ function inputNamed(name: string, value: unknown): Input {
       fail('RANGE', `the input ${name} is ${value}, which does not fit 64 bits.`);
     return constantOf(value, value < 2n ** 63n ? INT64 : UINT64);
   }
-  const advice = Array.isArray(value) || ArrayBuffer.isView(value) ? ' Make a vector of it with UVec.from().' : '';
-  const input =
-    asInput(value) ??
+  const input = asInput(value);
+  if (!input) {
+    const advice = Array.isArray(value) || ArrayBuffer.isView(value) ? ' Make a vector of it with UVec.from().' : '';
     fail(
       'ARGUMENT',
       `the input ${name} must be a UVec, a Tensor, a lazy, a number or a bigint, not ${show(value)}.${advice}`,
     );
-  return checkScalar(input, `the input ${name}`);
+  }
+  return input.layout.depth === 0 ? input : checkScalar(input, `the input ${name}`);
 }
 
 export const indexAmong = (arrays: readonly Elements[], { region, geometry }: Elements): number =>
@@ -95,24 +96,30 @@ class Applied implements Formula {
   }
 }
 
-export function formulaOf(given: unknown, fn: unknown, options: FunctionOptions): Formula {
-  if (asInput(given))
-    fail('ARGUMENT', `${options.call} takes its inputs by name, as in ${options.call}({ x }, ({ x }) => 2 * x).`);
-  const entries = checkEntries(given, 'the inputs', '{ x, y }');
-  checkFunction(fn, `the second argument of ${options.call}`);
-  return applied(entries, fn as object, options);
+function refuseInputs(given: unknown, call: string): never {
+  if (asInput(given)) fail('ARGUMENT', `${call} takes its inputs by name, as in ${call}({ x }, ({ x }) => 2 * x).`);
+  checkEntries(given, 'the inputs', '{ x, y }');
+  return fail('ARGUMENT', `${call} needs a vector or a tensor among its inputs, to take its shape from.`);
 }
 
-function applied(entries: readonly [string, unknown][], fn: object | string, options: FunctionOptions): Formula {
-  const [names, inputs] = [entries.map(([name]) => name), entries.map(([name, value]) => inputNamed(name, value))];
-  if (inputs.every(({ kind }) => kind === 'constant'))
-    fail('ARGUMENT', `${options.call} needs a vector or a tensor among its inputs, to take its shape from.`);
+function applied(given: unknown, fn: object | string, options: FunctionOptions): Formula {
+  if (typeof given !== 'object' || given === null || Symbol.iterator in given || asInput(given))
+    refuseInputs(given, options.call);
+  const [names, inputs] = [Object.keys(given), [] as Input[]];
+  for (const name of names) inputs.push(inputNamed(name, (given as Record<string, unknown>)[name]));
+  if (inputs.every(({ kind }) => kind === 'constant')) refuseInputs(given, options.call);
   return new Applied(functionFor(fn, names, inputs, options), fn, names, inputs);
+}
+
+export function formulaOf(given: unknown, fn: unknown, options: FunctionOptions): Formula {
+  if (typeof fn !== 'function')
+    fail('ARGUMENT', `the second argument of ${options.call} must be a function, not ${show(fn)}.`);
+  return applied(given, fn, options);
 }
 
 /** One of the library's own, as a source for any operation. It is given as text, which no build tool rewrites. */
 export const ownLazy = (inputs: object, text: string, dtype: ScalarType): { [FORMULA]: Formula } => ({
-  [FORMULA]: applied(Object.entries(inputs), text, { dtype, precision: 'float64', uses: undefined, call: 'lazy' }),
+  [FORMULA]: applied(inputs, text, { dtype, precision: 'float64', uses: undefined, call: 'lazy' }),
 });
 
 /** The shape of each of its formulas, by NumPy's rules. `shapeOf` gives that of an array. */

@@ -202,6 +202,14 @@ function* selectFrom(selection: Selection, out: unknown, wait: Wait): Steps<unkn
   }
 }
 
+/** As `nonzero`, for a temporary. Its vector keeps the room for all indices, since giving that back takes time. */
+export function* findNonzero(mask: UVec, wait: Wait): Steps<{ owner: Region; indices: UVec }> {
+  const layout = indexLayout(mask.length < 2 ** 32 ? 'uint32' : 'uint64');
+  const { made, result } = yield* selectAnew({ name: 'nonzero', mask: scalarInput(mask, 'the mask'), layout }, wait);
+  const owner = made[0] as Region;
+  return { owner, indices: new UVec(owner.slice(0, result.shape[0])) };
+}
+
 export const SELECT: Definition = {
   options: optionNames('axis', 'out'),
   steps(wait, { axis, out }, value, mask) {

@@ -21,12 +21,12 @@ import { store } from './map.js';
 import { checkIndexFits, countOf, type Input, indexLayout, inputOf, type Shape, scalarInput } from './operands.js';
 import type { Definition } from './options.js';
 import { SEARCH_SORTED } from './search-sorted.js';
-import { NONZERO } from './select.js';
+import { findNonzero } from './select.js';
 import { planSort } from './sort.js';
 
 /** Counting pays from so many elements, and so many for each entry of the table. A larger table would miss the cache. */
-const [LEAST_COUNTED, ELEMENTS_PER_ENTRY, MOST_ENTRIES] = [2 ** 16, 4, 2 ** 22];
-/** The range is guessed from about so many elements. */
+const [LEAST_COUNTED, ELEMENTS_PER_ENTRY, MOST_ENTRIES] = [2 ** 16, 4, 2 ** 24];
+/** The range is first guessed from about so many elements. */
 const SAMPLE = 2 ** 14;
 
 interface Disposable {
@@ -69,8 +69,10 @@ class Search {
     return this.#keep(GATHER.steps(this.#wait, { outOfRange: 'skip' }, source, indices));
   }
 
-  #nonzero(mask: UVec): Steps<UVec> {
-    return this.#keep(NONZERO.steps(this.#wait, { indexType: mask.length < 2 ** 32 ? 'uint32' : 'uint64' }, mask));
+  *#nonzero(mask: UVec): Steps<UVec> {
+    const { owner, indices } = yield* findNonzero(mask, this.#wait);
+    this.made.add(owner);
+    return indices;
   }
 
   /** The commands after it stay on its device. */
@@ -114,11 +116,11 @@ class Search {
     return { values: yield* this.#gather(vectors[0], a), counts };
   }
 
-  /** The first entry and the size of a table that is likely to have an entry for each element. */
-  *#guessRange(source: Input): Steps<[first: bigint, entries: number] | undefined> {
+  /** The first entry and the size of a table that is likely to have an entry for each element, by the first so many. */
+  *#guessRange(source: Input, sampled: number): Steps<[first: bigint, entries: number] | undefined> {
     const { layout } = source;
     const { plan, verdict } = yield* this.#run({
-      key: ['range'],
+      key: ['range', sampled],
       inputs: [source],
       outs: [],
       results: () => [],
@@ -126,7 +128,7 @@ class Search {
         if (countOf(shape) < LEAST_COUNTED) return;
         const part = plan.scratch(16);
         const sample: Shape = shape.map((size, axis) =>
-          Math.min(size, Math.ceil(SAMPLE / countOf(shape.slice(axis + 1)))),
+          Math.min(size, Math.ceil(sampled / countOf(shape.slice(axis + 1)))),
         );
         plan.verdict = part;
         for (const [at, name] of (['min', 'max'] as const).entries()) {
@@ -149,7 +151,10 @@ class Search {
     });
     if (!verdict) return undefined;
     const [least, most] = [0, 1].map((at) => BigInt(decode(layout, verdict, at) as number));
-    const [margin, values] = [(most - least) / 2n + 16n, 1n << BigInt(8 * layout.size)];
+    const [margin, values] = [
+      (most - least) / 64n + (most - least < 4096n ? most - least : 4096n) + 16n,
+      1n << BigInt(8 * layout.size),
+    ];
     const lowest = layout.kind === 'signed' ? -values / 2n : 0n;
     const first = least - margin > lowest ? least - margin : lowest;
     const entries = Number((most + margin < lowest + values ? most + margin : lowest + values) - first);
@@ -158,12 +163,24 @@ class Search {
       : undefined;
   }
 
-  /** It gives undefined if the elements are too few, or do not fit the table. */
+  /** It gives undefined if the elements are too few, or too far apart. */
   *#byCounting(x: unknown, layout: Layout): Steps<{ values: UVec; counts: UVec } | undefined> {
-    const isInteger = layout.kind === 'signed' || layout.kind === 'unsigned';
-    const range = isInteger ? yield* this.#guessRange(inputOf(x, 'the source')) : undefined;
-    if (!range) return undefined;
-    const [index, [least, entries], isWide] = [this.#index, range, layout.size === 8];
+    for (const sampled of layout.kind === 'signed' || layout.kind === 'unsigned' ? [SAMPLE, Infinity] : []) {
+      const range = yield* this.#guessRange(inputOf(x, 'the source'), sampled);
+      const found = range && (yield* this.#count(x, layout, ...range));
+      if (found || !range) return found;
+    }
+    return undefined;
+  }
+
+  /** It gives undefined if an element has no entry. */
+  *#count(
+    x: unknown,
+    layout: Layout,
+    least: bigint,
+    entries: number,
+  ): Steps<{ values: UVec; counts: UVec } | undefined> {
+    const [index, isWide] = [this.#index, layout.size === 8];
     const first = isWide ? least : Number(least);
     // Differences wrap, and only those that do not are in range.
     const text = isWide ? '({ x, first }) => x - first' : '({ x, first }) => (x - (first | 0)) | 0';

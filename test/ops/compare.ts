@@ -28,8 +28,8 @@ function toleranceOf({ op, inputs, options }: Case, dtype: string) {
   // NumPy does not say which of two zeros these give.
   if (op === 'unique' || options.reduce === 'min' || options.reduce === 'max') return (a, b) => a === b;
   if (!/map|lazy|mean|variance|softmax|normalize/.test(op) || !ROUNDINGS[dtype]) return undefined;
-  // Differences of doubles may overflow where NumPy's wider floats do not.
-  const overflows = (a, b) => op === 'variance' && b === Infinity && Number.isNaN(a);
+  // Sums of squares may overflow where NumPy's wider floats do not.
+  const overflows = (a, b) => op === 'variance' && b > 1e300 && !Number.isFinite(a);
   const [rounding, least] = ROUNDINGS[dtype];
   const isMapped = op === 'map' || op === 'lazy';
   const isSingle = isMapped ? options.dtype !== 'float64' : /softmax/.test(op) && dtype !== 'float64';

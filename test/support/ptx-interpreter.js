@@ -134,8 +134,16 @@ function parse(ptx) {
   const lines = ptx.slice(ptx.lastIndexOf('\n)')).split('\n').slice(0, -2);
   const labels = new Map(lines.map((line, at) => [line.slice(0, -1), at]));
   const instructions = lines.map((line) => {
-    const half = /half, (%\w+); cvt.f32.f16 (%\w+)/.exec(line);
-    if (half) return { opcode: ['half'], operands: [half[2], half[1]] };
+    const half = /(half}|other}|half), (%\w+); cvt.f32.f16 (%\w+)/.exec(line);
+    if (half) return { opcode: ['half', half[1] === 'half}' ? 'high' : 'low'], operands: [half[3], half[2]] };
+    const inlined = /\/\/ (%\w+) = uvec_(\w+)_(f\d\d)\((.*)\)$/.exec(line);
+    if (inlined) {
+      const [, target, name, type, inputs] = inlined;
+      return {
+        opcode: ['call', name, name.startsWith('to') ? 's32' : type],
+        operands: [target, ...inputs.split(', ')],
+      };
+    }
     const call = /uvec_(\w+)_f\d\d\w*,.* ld\.param\.(\w+) (%\w+)/.exec(line);
     const inputs = [...line.matchAll(/\[in\d\], ([^;]+);/g)].map(([, operand]) => operand);
     if (call) return { opcode: ['call', call[1], call[2]], operands: [call[3], ...inputs] };
@@ -203,7 +211,8 @@ function* runThread({ labels, instructions }, memory, registers) {
     else if (name === 'mad') set(read(sources[0]) * read(sources[1]) + raw(sources[2]), mode === 'wide' ? 'u64' : type);
     else if (name === 'fma' && type === 'f32') set(fusedSingle(...sources.map(read)));
     else if (name === 'mul' && mode === 'wide') set(read(sources[0]) * read(sources[1]), 's64');
-    else if (name === 'half') set(HALF.fromBits(Number(as('u16', raw(sources[0])))), 'f32');
+    else if (name === 'half')
+      set(HALF.fromBits(Number(as('u16', raw(sources[0]) >> (mode === 'high' ? 16n : 0n)))), 'f32');
     else if (name === 'call') set((FUNCTIONS[mode] ?? Math[mode])(...sources.map(raw)));
     else if (name === 'atom') {
       const before = memory.access(address(sources[0]), type);

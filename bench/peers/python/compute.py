@@ -115,7 +115,8 @@ def main(library: str, device: str) -> None:
             print("ready" if ways else "absent", flush=True)
             continue
         spent = 0.0
-        while spent < SETTLING_SECONDS:
+        # On the CPU, a library's threads take longer to settle after they have been stopped.
+        while spent < SETTLING_SECONDS * (5 if library == "PyTorch" and device == "cpu" else 1):
             spent += once(ways[0])
         print(once(ways[0]) * 1e6, flush=True)
 

@@ -24,6 +24,8 @@ struct Memory {
   std::byte* data;
   uint64_t bytes;
   bool isConstant;  // the kernel writes no memory that overlaps it
+  // The addresses that this thread's batches have last gone through, one after the other.
+  mutable uintptr_t streakBegin = 0, streakEnd = 0;
 };
 
 // Where each lane goes along a row of its own, the next elements of all rows are loaded at once, and kept here as

@@ -205,11 +205,27 @@ std::byte* findRun(Frame& frame, const int32_t* memory, Mask wanted) {
   return isRun && fits && (wanted & ~shared<Mask>(frame, place[2])) == 0 ? elements.data + first * sizeof(E) : nullptr;
 }
 
+// A batch has so many instructions between its accesses that the processor looks too little ahead by itself. This does
+// so once a memory has been gone through in order for as far as it looks.
+template <class E, bool kIsWritten>
+void prefetchAfter(const Memory& memory, const std::byte* run) {
+  constexpr size_t kAhead = 2048, kLine = 64, kBytes = kLanes * sizeof(E);
+  if constexpr (kBytes < kLine) return;
+  const uintptr_t address = reinterpret_cast<uintptr_t>(run);
+  if (address != memory.streakEnd) memory.streakBegin = address;
+  memory.streakEnd = address + kBytes;
+  if (address - memory.streakBegin < kAhead) return;
+#pragma GCC unroll 8
+  for (size_t line = 0; line < kBytes / kLine; ++line)
+    __builtin_prefetch(reinterpret_cast<const void*>(address + kAhead + line * kLine), kIsWritten);
+}
+
 // The usual case is apart from the others, since it needs no room on the stack.
 template <class E, class R, class Index, bool kIsRamp>
 UVEC_INSTRUCTION(load) {
   const std::byte* run = findRun<E, Index, kIsRamp>(frame, at->operands + 1, frame.active);
   if (!run || !(kLoadsAllLanes || frame.active == kAllLanes)) return loadAny<E, R, Index, kIsRamp>(at, frame);
+  prefetchAfter<E, false>(frame.memories[at->operands[1]], run);
   R* result = registerAt<R>(frame, at->operands[0]);
   UVEC_EACH_LANE(lane) result[lane] = read<E>(run + lane * sizeof(E));
   return at + 1;
@@ -255,6 +271,7 @@ template <class E, class R, class Index, bool kIsRamp>
 UVEC_INSTRUCTION(store) {
   std::byte* run = frame.active == kAllLanes ? findRun<E, Index, kIsRamp>(frame, at->operands, kAllLanes) : nullptr;
   if (!run) return storeAny<E, R, Index, kIsRamp>(at, frame);
+  prefetchAfter<E, true>(frame.memories[at->operands[0]], run);
   const R* values = registerAt<R>(frame, at->operands[5]);
   UVEC_EACH_LANE(lane) write(run + lane * sizeof(E), E(values[lane]));
   return at + 1;

@@ -102,8 +102,8 @@ export class Reader {
     return [quotient, code.apply('sub', value, code.apply('mul', quotient, this.size(divisor)))];
   }
 
-  vector({ at }: Argument, dtype: ScalarType, isStreamed = false): Memory {
-    return this.#memory({ space: 'global', stored: storedAs(dtype), place: at, isStreamed });
+  vector({ at }: Argument, dtype: ScalarType): Memory {
+    return this.#memory({ space: 'global', stored: storedAs(dtype), place: at, isStreamed: false });
   }
 
   #read(stored: Stored, place: number): Value {

@@ -15,7 +15,6 @@ export interface OperandDescription {
   readonly walked: readonly Size[];
   /** Whether a pack of it is aligned, and so takes one access. */
   readonly isPacked: boolean;
-  readonly isStreamed: boolean;
 }
 
 /** A source. Its inputs are earlier terms. */

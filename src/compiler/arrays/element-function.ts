@@ -8,6 +8,7 @@ import { Functions } from '../js/functions.js';
 import { type Node, nodesOf, type Parameter, type Place, type Precision, type Program, usersOf } from '../js/graph.js';
 import { NO_ASSUMPTIONS, ORDINARY_COUNTS } from '../js/infer/assumptions.js';
 import { infer, type TypeOf } from '../js/infer/infer.js';
+import { isWithin, typeOfElement } from '../js/infer/value-type.js';
 import { lower } from '../js/lower/lower.js';
 import { roundToSingles } from '../js/precision.js';
 import { Memories, storedAs } from '../js/translate/memory.js';
@@ -124,6 +125,9 @@ export class ElementFunction {
     }
     const whole = asInteger(code, value, held === 'bool' ? 'i32' : held);
     const from = ({ bool: 'uint8', i32: 'int32', u32: 'uint32', i64: 'int64' } as const)[held];
-    return convertElement(code, code.apply('select', value.nan, code.constant(whole.type, 0), whole), from, dtype);
+    const known = code.apply('select', value.nan, code.constant(whole.type, 0), whole);
+    const { min, max } = typeOfElement(dtype);
+    const fits = whole.type === machineTypeOf(dtype) && isWithin(type, min, max);
+    return fits ? known : convertElement(code, known, from, dtype);
   }
 }

@@ -1,6 +1,6 @@
 // Neighbouring places of a walk, which one member of a team takes together: their elements, and the sources' values there.
 import type { ScalarType } from '../../types/descriptors.js';
-import type { Memory, Value } from '../ir/ir.js';
+import { type Memory, sizeOf, type Value } from '../ir/ir.js';
 import type { Argument, Reader } from './arguments.js';
 import { convertElement } from './conversions.js';
 import type { Description, Term } from './description.js';
@@ -22,25 +22,35 @@ export const operandNamed = ({ terms, names }: Description, name: string): numbe
   (terms[names[name]] as Term & { kind: 'operand' }).operand;
 
 export function memoryOf(args: Reader, { operands }: Description, operand: number): Memory {
-  const { span, dtype, isStreamed } = operands[operand];
-  return args.vector(span as Argument, dtype as ScalarType, isStreamed);
+  const { span, dtype } = operands[operand];
+  return args.vector(span as Argument, dtype as ScalarType);
 }
 
 export class Pack {
   readonly size: number;
   /** Where this is false, the places do not exist. Their values are then anything. */
   readonly guard: Value;
+  /** Where this is true, the positions are in bounds. */
+  readonly #mayLoad: Value;
   readonly #context: PackContext;
   /** For each operand, that of the first place. */
   readonly #positions: readonly Value[];
   readonly #values = new Map<number, Value[]>();
 
-  /** It loads all operands at once, so that the loads are under way together. Pruning removes those that nothing uses. */
-  constructor(context: PackContext, positions: readonly Value[], size: number, guard: Value) {
+  /** For a GPU it loads all operands at once, so that the loads are under way together. Pruning removes those that nothing uses. */
+  constructor(
+    context: PackContext,
+    positions: readonly Value[],
+    size = 1,
+    guard = context.args.code.true,
+    mayLoad = guard,
+  ) {
     this.#context = context;
     this.#positions = positions;
     this.size = size;
     this.guard = guard;
+    this.#mayLoad = mayLoad;
+    if (context.args.isOnCpu) return;
     for (const [at, { kind, dtype }] of context.description.terms.entries())
       if (kind === 'operand' && dtype) this.#valuesOf(at);
   }
@@ -62,10 +72,24 @@ export class Pack {
   store(name: string, values: readonly Value[], shifts = this.#unshifted): void {
     const { args, description } = this.#context;
     const [{ code }, operand] = [args, operandNamed(description, name)];
-    const [memory, places] = [memoryOf(args, description, operand), this.#placesOf(operand, shifts)];
-    if (this.#isOneAccess(operand, shifts))
-      code.access('store', memory, [...places[0], ...values], { name: `v${this.size}` });
-    else for (const [at, place] of places.entries()) code.access('store', memory, [...place, values[at]]);
+    const [memory, places] = [memoryOf(args, description, operand), this.#placesOf(operand, shifts, this.guard)];
+    if (!this.#isOneAccess(operand, shifts)) {
+      for (const [at, place] of places.entries()) code.access('store', memory, [...place, values[at]]);
+      return;
+    }
+    const pair = (at: number): Value =>
+      code.apply('or', code.applyTo('and', values[2 * at], 0xffff), code.applyTo('shl', values[2 * at + 1], 16));
+    const words = this.#isInPairs(memory) ? [0, 1, 2, 3].map(pair) : values;
+    code.access('store', memory, [...places[0], ...words], { name: this.#formOf(memory) });
+  }
+
+  /** An access takes four operands at most, so eight elements of 16 bits go as four words. */
+  #isInPairs({ stored }: Memory): boolean {
+    return this.size === 8 && sizeOf(stored) === 2;
+  }
+
+  #formOf(memory: Memory): string {
+    return this.#isInPairs(memory) ? 'v4.words' : `v${this.size}`;
   }
 
   get #unshifted(): readonly Shift[] {
@@ -86,20 +110,31 @@ export class Pack {
     );
   }
 
-  #placesOf(operand: number, shifts: readonly Shift[]): [index: Value, guard: Value][] {
+  #placesOf(operand: number, shifts: readonly Shift[], guard: Value): [index: Value, guard: Value][] {
     const { code } = this.#context.args;
     return this.#positionsOf(operand).map((position, at) => [
       code.apply('add', position, shifts[at].offset),
-      code.and(this.guard, shifts[at].guard),
+      code.and(guard, shifts[at].guard),
     ]);
   }
 
   #load(operand: number, shifts: readonly Shift[]): Value[] {
     const { args, description } = this.#context;
-    const [{ code }, memory, places] = [args, memoryOf(args, description, operand), this.#placesOf(operand, shifts)];
+    const [{ code }, memory, places] = [
+      args,
+      memoryOf(args, description, operand),
+      this.#placesOf(operand, shifts, this.#mayLoad),
+    ];
     if (!this.#isOneAccess(operand, shifts)) return places.map((place) => code.access('load', memory, place));
-    const pack = code.access('load', memory, places[0], { name: `v${this.size}` });
-    return places.map((_, at) => code.make('part', pack.type, [pack], { name: String(at) }));
+    const pack = code.access('load', memory, places[0], { name: this.#formOf(memory) });
+    const partAt = (at: number): Value => code.make('part', pack.type, [pack], { name: String(at) });
+    if (!this.#isInPairs(memory)) return places.map((_, at) => partAt(at));
+    const isSigned = memory.stored === 's16';
+    return places.map((_, at) => {
+      const word = partAt(at >> 1);
+      if (at % 2 === 1) return code.applyTo(isSigned ? 'shr' : 'ushr', word, 16);
+      return isSigned ? code.narrowed('s16', word) : code.applyTo('and', word, 0xffff);
+    });
   }
 
   #valuesOf(index: number): Value[] {

@@ -2,10 +2,12 @@
 // each part, the second merges those, and for `softmax` and `normalize` a third applies the result.
 import { bytesOf } from '../ir/ir.js';
 import { leaderOf } from './axes.js';
+import { EXTREME } from './extremes.js';
 import type { Recipe } from './generate.js';
 import { countOf, type Elements, elementsAt, numberingOf, type Planner, type Shape, type Values } from './job.js';
-import { type Details, REDUCERS, type Reducer, type ReductionName, stateAt } from './reducers.js';
-import { RESCALERS } from './rescalers.js';
+import { type Details, type Reducer, type ReductionName, stateAt } from './reducer.js';
+import { NORMALIZE, SOFTMAX } from './rescalers.js';
+import { SUM, VARIANCE } from './sums.js';
 import { type Job, Sweep } from './sweep.js';
 
 export interface Reduction {
@@ -19,7 +21,10 @@ export interface Reduction {
   readonly divisor?: number | undefined;
 }
 
-const ALL: Readonly<Record<ReductionName, Reducer>> = { ...REDUCERS, ...RESCALERS };
+const ALL: Readonly<Record<ReductionName, Reducer>> = {
+  ...{ sum: SUM, mean: SUM, variance: VARIANCE, softmax: SOFTMAX, normalize: NORMALIZE },
+  ...{ min: EXTREME, max: EXTREME, argMin: EXTREME, argMax: EXTREME },
+};
 
 const REDUCE: Recipe<Details> = {
   name: 'reduce',

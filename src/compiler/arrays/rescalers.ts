@@ -2,7 +2,7 @@
 import type { Builder } from '../ir/builder.js';
 import type { Value } from '../ir/ir.js';
 import { computedAs, convertElement, machineTypeOf } from './conversions.js';
-import { joinAll, type Reducer, sourceAs, stateAt } from './reducers.js';
+import { joinAll, type Reducer, sourceAs, stateAt } from './reducer.js';
 
 const expOfDifference = (code: Builder, a: Value, b: Value): Value =>
   code.make('call', a.type, [code.apply('sub', a, b)], { name: 'exp' });
@@ -12,7 +12,7 @@ const lowestOf = (code: Builder, type: Value['type']): Value =>
   code.constant(type, type === 'f32' ? -(2 - 2 ** -23) * 2 ** 127 : -Number.MAX_VALUE);
 
 /** The state is the maximum, and the sum of the exponentials of the differences from it. */
-const SOFTMAX: Reducer = {
+export const SOFTMAX: Reducer = {
   stateTypes: ({ from }) => [computedAs(from), computedAs(from)],
   gather(team, details) {
     const [{ code }, dtype] = [team, computedAs(details.from)];
@@ -49,7 +49,7 @@ const SOFTMAX: Reducer = {
 const [EXTREME, SCALE] = [2 ** 300, 2 ** 600];
 
 /** The state is a scale, and the sum of the squares of the scaled elements. */
-const NORMALIZE: Reducer = {
+export const NORMALIZE: Reducer = {
   stateTypes: () => ['float64', 'float64'],
   gather(team, details) {
     const [{ code }, elementAt] = [team, sourceAs(team, details, 'float64')];
@@ -96,5 +96,3 @@ const NORMALIZE: Reducer = {
     );
   },
 };
-
-export const RESCALERS = { softmax: SOFTMAX, normalize: NORMALIZE };

@@ -25,6 +25,7 @@ import {
 } from './indexed.js';
 import { countOf, type Numbering, type Part, type Planner, type Values } from './job.js';
 import { memoryOf, operandNamed, type Pack } from './pack.js';
+import type { Sweep } from './sweep.js';
 import type { Team } from './team.js';
 
 export type Combining = 'add' | 'min' | 'max';
@@ -39,8 +40,9 @@ interface Owners {
 interface Details extends IndexDetails {
   readonly reduce?: Combining | undefined;
   readonly owners?: Owners | undefined;
-  /** On the CPU: the rows of one share. */
+  /** The rows of one share, and the first of them unless the numbering `share` tells which that is. */
   readonly share?: Size | undefined;
+  readonly first?: Size | undefined;
 }
 
 /** Gives the entry of an index in range. With `adds` it takes a free one if there is none. */
@@ -92,28 +94,41 @@ const FIND_OWNERS: Recipe<Details> = {
   },
 };
 
+/** Calls `write` for each pack whose places are in range and in the share, with the source's values there. */
+function forScattered(
+  team: Team,
+  details: Details,
+  write: (pack: Pack, located: readonly Located[], values: Value[]) => void,
+): void {
+  const { code, args } = team;
+  const read = (pack: Pack): [Located[], Value[] | undefined] => {
+    const located = inShare(team, pack, details);
+    const isOwner = details.owners && atEntries(team, pack, located, details.owners, false);
+    const owned = located.map((each, at) => ({ ...each, guard: code.and(each.guard, isOwner?.[at] ?? code.true) }));
+    return [owned, args.isOnCpu ? undefined : pack.values('source')];
+  };
+  // The CPU passes over a batch that has nothing for its share.
+  const writeIfAny = (pack: Pack, [located, values]: ReturnType<typeof read>): void =>
+    void code.when(values ? code.true : located[0].guard, () => {
+      write(pack, located, values ?? pack.values('source'));
+      return [];
+    });
+  unlessRefused(team, details.verdict, () => team.readThenWrite(read, writeIfAny));
+}
+
 const SCATTER: Recipe<Details> = {
   name: 'scatter',
-  build(team, details) {
-    const read = (pack: Pack): [Located[], Value[]] => {
-      const located = inShare(team, pack, details);
-      const isOwner = details.owners && atEntries(team, pack, located, details.owners, false);
-      return [
-        located.map((each, at) => ({ ...each, guard: team.code.and(each.guard, isOwner?.[at] ?? team.code.true) })),
-        pack.values('source'),
-      ];
-    };
-    unlessRefused(team, details.verdict, () =>
-      team.readThenWrite(read, (pack, [located, values]) => pack.store('rows', values, located)),
-    );
-  },
+  build: (team, details) => forScattered(team, details, (pack, located, values) => pack.store('rows', values, located)),
 };
 
 function inShare(team: Team, pack: Pack, details: Details): Located[] {
   const [{ code, args }, { share }, located] = [team, details, locate(team, pack, details)];
-  if (share === undefined || !team.has('share')) return located;
+  if (share === undefined || (details.first === undefined && !team.has('share'))) return located;
   return located.map((each, at) => {
-    const first = code.apply('mul', pack.values('share')[at], args.size(share));
+    const first =
+      details.first === undefined
+        ? code.apply('mul', pack.values('share')[at], args.size(share))
+        : args.size(details.first);
     return {
       ...each,
       guard: code.and(each.guard, code.apply('ult', code.apply('sub', each.index, first), args.size(share))),
@@ -161,12 +176,10 @@ const COMBINE: Recipe<Details> = {
   name: 'combine',
   build(team, details) {
     const [{ code }, update] = [team, updaterOf(team, details)];
-    const read = (pack: Pack): [Located[], Value[]] => [inShare(team, pack, details), pack.values('source')];
-    const write = (pack: Pack, [located, values]: [Located[], Value[]]): void => {
+    forScattered(team, details, (pack, located, values) => {
       for (const [at, { offset, guard }] of located.entries())
         update(code.apply('add', pack.positions('rows')[at], offset), code.and(pack.guard, guard), values[at]);
-    };
-    unlessRefused(team, details.verdict, () => team.readThenWrite(read, write));
+    });
   },
   around: (args, details, description, part) =>
     tablesOf(args, details, description)[0][part === 'before' ? 'clear' : 'flush'](),
@@ -217,6 +230,9 @@ function planShares(planner: Planner, job: Indexing, source: Values, reduce: Com
   sweep.add(reduce ? COMBINE : SCATTER, { ...details, reduce, share: sweep.args.size(Math.ceil(job.limit / count)) });
 }
 
+/** Atomics on single elements are slow unless those are in a GPU's cache. So it takes up to so many shares in turn. */
+const [CACHED_BYTES, MOST_PASSES] = [20 * 2 ** 20, 4];
+
 /** The source has the type of the rows. For a reduction that is no 16-bit float. The verdict must have been found. */
 export function planScatter(planner: Planner, job: Indexing, source: Values, reduce?: Combining): void {
   const [count, { part, dtype }] = [countOf(job.shape), job.rows];
@@ -226,9 +242,20 @@ export function planScatter(planner: Planner, job: Indexing, source: Values, red
     planShares(planner, job, source, reduce);
     return;
   }
-  const ownersIn = reduce ? undefined : planOwners(planner, job);
   const sources = { source, rows: { ...job.rows, shiftedBy: job.stride } };
-  const [sweep, details] = sweepOver(planner, job, { purpose: reduce ? 'scatter' : 'gather', sources, leader: null });
-  if (ownersIn) sweep.add(SCATTER, { ...details, owners: ownersIn(sweep.args) });
-  else sweep.add(COMBINE, { ...details, reduce }, 'rows');
+  const newSweep = (): [Sweep, IndexDetails] =>
+    sweepOver(planner, job, { purpose: reduce ? 'scatter' : 'gather', sources, leader: null });
+  if (!reduce) {
+    const [ownersIn, [sweep, details]] = [planOwners(planner, job), newSweep()];
+    sweep.add(SCATTER, { ...details, owners: ownersIn(sweep.args) });
+    return;
+  }
+  const wanted = Math.ceil((part.end - part.begin) / CACHED_BYTES);
+  const isScattered = job.rank === job.shape.length && count >= length;
+  const passes = planner.target !== 'cpu' && isScattered && wanted <= MOST_PASSES ? wanted : 1;
+  for (let pass = 0; pass < passes; pass++) {
+    const [[sweep, details], rows] = [newSweep(), Math.ceil(job.limit / passes)];
+    const share = passes > 1 ? { share: sweep.args.size(rows), first: sweep.args.size(pass * rows) } : {};
+    sweep.add(COMBINE, { ...details, reduce, ...share }, 'rows');
+  }
 }

@@ -3,6 +3,7 @@
 // This depends on shapes, strides and types alone, and never on an address or on the device's model. So the order in
 // which floats are added does not either.
 import { bytesOf } from '../ir/ir.js';
+import { LANES } from '../js/access/rows.js';
 import { WARP } from '../limits.js';
 import type { Axes, Operand } from './axes.js';
 import { countOf } from './job.js';
@@ -44,76 +45,94 @@ const MOST_TERMS = 2 ** 15;
 const HEAVY = 240;
 /** On the CPU, lanes that go along a shorter axis are mostly idle. */
 const SHORTEST_ROW = 24;
+/** Along a long axis, a round has so many batches. */
+const BATCHES = 4;
 
 const powerOfTwoFrom = (count: number): number => 2 ** Math.ceil(Math.log2(Math.max(count, 1)));
 const roundUp = (count: number, step: number): number => Math.ceil(count / step) * step;
 const clamp = (value: number, least: number, most: number): number => Math.min(Math.max(value, least), most);
 export const placesIn = (axes: Axes['kept']): number => countOf(axes.map(({ size }) => size));
 
-function onCpu({ kept, walked, isAlongWalk }: Axes, purpose: Purpose, weight: number): Schedule {
+function onCpu({ kept, walked, isAlongWalk, bounds }: Axes, purpose: Purpose, weight: number): Schedule {
   const [outputs, length] = [placesIn(kept), placesIn(walked)];
   const [row, keptRow] = [walked[walked.length - 1].size, kept.at(-1)?.size ?? 1];
   const common = { threads: 1, members: 1, isAlongWalk, pack: 1, packs: 1, hasRounds: true };
-  const inBatches = { ...common, team: 'batch', keepsToRows: walked.length > 1 && row >= SHORTEST_ROW } as const;
+  const keepsToRows = walked.length > 1 && row >= SHORTEST_ROW;
+  const isLong = (kept.length === 0 && walked.length === 1) || (row >= BATCHES * LANES && bounds.length === 0);
+  const packs = isLong && weight <= HEAVY / 8 ? BATCHES : 1;
+  const inBatches = { ...common, team: 'batch', packs, keepsToRows } as const;
   if (purpose === 'in order') return { ...inBatches, partLength: length };
   if (outputs > 1 && (length < 2 * SHORTEST_ROW || (!isAlongWalk && keptRow >= SHORTEST_ROW / 2))) {
-    const keepsToRows = keptRow >= SHORTEST_ROW / 2;
-    return { ...common, team: 'lane', keepsToRows, partLength: length <= 512 ? length : 256 };
+    return {
+      ...common,
+      team: 'lane',
+      keepsToRows: keptRow >= SHORTEST_ROW / 2,
+      partLength: length <= 512 ? length : 256,
+    };
   }
   const usual = purpose === 'row' ? 2 ** 15 : purpose === 'reduction' ? 2 ** 14 : 2 ** 12;
   const partLength = weight <= HEAVY ? usual : purpose === 'reduction' || purpose === 'row' ? 2 ** 11 : 2 ** 7;
   return { ...inBatches, partLength };
 }
 
-/** Gives how many neighbours a thread takes at once, and the bytes of the widest of them. */
-function packOf({ kept, walked }: Axes, operands: readonly Operand[]): [pack: number, bytes: number] {
+/** Gives how many neighbours a thread takes at once, and how many bytes that is of the widest operand. */
+function packOf(
+  { kept, walked, bounds }: Axes,
+  operands: readonly Operand[],
+  most: number,
+): [pack: number, bytes: number] {
   const { size, strides } = walked[walked.length - 1];
-  const sizes = operands.map((each, at) => (each.kind === 'elements' && strides[at] === 1 ? bytesOf(each.dtype) : 0));
-  const bytes = Math.max(0, ...sizes);
-  const pack = bytes === 8 ? 2 : 4;
-  return [bytes > 0 && (size % pack === 0 || (walked.length === 1 && kept.length === 0)) ? pack : 1, bytes];
+  const sizes = operands.flatMap((each, at) =>
+    each.kind === 'elements' && strides[at] === 1 ? bytesOf(each.dtype) : [],
+  );
+  const widest = sizes.every((bytes) => bytes === 2) ? 8 : sizes.includes(8) ? 2 : 4;
+  const fits = (pack: number): boolean =>
+    (walked.length === 1 && kept.length === 0) || (size % pack === 0 && (bounds.at(-1) ?? 0) % pack === 0);
+  const pack = [widest, Math.min(widest, 4)].find((each) => sizes.length > 0 && each <= most && fits(each)) ?? 1;
+  return [pack, pack * Math.max(0, ...sizes)];
 }
 
 function forMap(axes: Axes, operands: readonly Operand[], purpose: Purpose, weight: number): Schedule {
-  const [widest, bytes] = packOf(axes, operands);
-  const pack = weight > HEAVY || purpose === 'scatter' ? 1 : widest;
-  const isDoubled = weight <= HEAVY / 2 && (bytes < 4 || purpose === 'gather');
+  const most = weight > HEAVY || purpose === 'scatter' ? 1 : weight > HEAVY / 2 ? 4 : 8;
+  const [pack, bytes] = packOf(axes, operands, most);
+  // A second pack shares the work of finding the positions, and doubles the loads that are under way.
+  const gains = bytes < 16 || purpose === 'gather' || (axes.walked.length > 1 && axes.bounds.length === 0);
+  const isDoubled = gains && weight <= HEAVY / 2 && (pack < 8 || axes.walked.length > 1);
   const packs = weight > HEAVY ? 1 : pack === 1 ? 4 : isDoubled ? 2 : 1;
   const common = { team: 'threads', threads: BLOCK, members: BLOCK, isAlongWalk: true, keepsToRows: false } as const;
   return { ...common, pack, packs, hasRounds: pack * packs === 1, partLength: BLOCK * pack * packs };
 }
 
+/** For a team whose members are neighbours, of which `wanted` would take the walk in one round. */
+function membersAlong(outputs: number, length: number, pack: number, wanted: number, isKept: boolean): number {
+  const onePackEach = powerOfTwoFrom(length / pack);
+  // Four members take whole sectors of the cache together. A thread does that alone for a very short row.
+  const least = length <= 4 ? 1 : Math.min(onePackEach, 4);
+  if (isKept) return Math.max(least, wanted);
+  const forLatency = Math.min(onePackEach, powerOfTwoFrom(FEW_THREADS / outputs));
+  return Math.min(Math.max(wanted >= BLOCK ? BLOCK : Math.min(wanted, WARP), forLatency, least), BLOCK);
+}
+
 function forReduction(axes: Axes, operands: readonly Operand[], purpose: Purpose, weight: number): Schedule {
   const [outputs, length, { isAlongWalk }] = [placesIn(axes.kept), placesIn(axes.walked), axes];
-  const pack = isAlongWalk && weight <= HEAVY ? packOf(axes, operands)[0] : 1;
+  const [pack, bytes] = isAlongWalk && weight <= HEAVY ? packOf(axes, operands, 8) : [1, 0];
   // A row's elements stay in registers from one walk to the next.
   const isKept = purpose === 'row' && weight <= HEAVY / 4;
-  let packs = weight > HEAVY ? 1 : isKept ? 16 / pack : (pack === 1 ? 8 : 4) / (weight > HEAVY / 8 ? 4 : 1);
-  let threads = BLOCK;
+  const usual = isKept ? (pack === 1 && isAlongWalk ? 8 : 16) / pack : pack === 1 ? 8 : bytes < 16 ? 4 : 2;
+  let packs = weight > HEAVY ? 1 : Math.ceil(usual / (weight > HEAVY / 8 && !isKept ? 4 : 1));
   const wanted = powerOfTwoFrom(length / (pack * packs));
-  let members = Math.min(wanted, BLOCK / Math.min(powerOfTwoFrom(outputs), WARP));
-  if (isAlongWalk && isKept) {
-    if (wanted > BLOCK && wanted <= LARGEST_BLOCK) threads = LARGEST_BLOCK;
-    if (wanted === 2 * LARGEST_BLOCK && pack === 4) [threads, packs] = [LARGEST_BLOCK, 2 * packs];
-    members = Math.min(wanted, threads);
-  } else if (isAlongWalk) {
-    const forLatency = Math.min(powerOfTwoFrom(length / pack), powerOfTwoFrom(FEW_THREADS / outputs));
-    members = Math.min(Math.max(wanted >= BLOCK ? BLOCK : Math.min(wanted, WARP), forLatency), BLOCK);
-  }
+  const holdsRow = isKept && isAlongWalk && wanted > BLOCK && wanted <= (pack >= 4 ? 2 : 1) * LARGEST_BLOCK;
+  const threads = holdsRow ? LARGEST_BLOCK : BLOCK;
+  if (holdsRow && wanted > threads) packs *= 2;
+  const members = isAlongWalk
+    ? Math.min(membersAlong(outputs, length, pack, wanted, isKept), threads)
+    : Math.min(wanted, BLOCK / Math.min(powerOfTwoFrom(outputs), WARP));
+  if (outputs >= FEW_THREADS) packs = Math.min(packs, powerOfTwoFrom(length / (pack * members)));
   const round = members * pack * packs;
   const parts = Math.max(Math.floor(ENOUGH_BLOCKS / Math.ceil((outputs * members) / threads)), 1);
-  const partLength = isKept ? round : clamp(roundUp(length / parts, round), 2 * round, MOST_TERMS * members);
-  return {
-    team: 'threads',
-    threads,
-    members,
-    isAlongWalk,
-    pack,
-    packs,
-    hasRounds: !isKept,
-    keepsToRows: false,
-    partLength,
-  };
+  const partLength = isKept ? round : clamp(roundUp(length / parts, round), 4 * round, MOST_TERMS * members);
+  const hasRounds = !isKept || pack * packs === 1;
+  return { team: 'threads', threads, members, isAlongWalk, pack, packs, hasRounds, keepsToRows: false, partLength };
 }
 
 /** `weight` is about how many instructions each place takes. */

@@ -146,19 +146,13 @@ export class Sweep {
       return (isEven ? axes.slice(-1) : axes).map(({ strides }) => args.step(strides[at]));
     };
     const common = { origin: args.step(operand?.origin ?? 0), kept: stridesAlong(kept), walked: stridesAlong(walked) };
-    if (operand?.kind !== 'elements') return { ...common, isPacked: false, isStreamed: false };
+    if (operand?.kind !== 'elements') return { ...common, isPacked: false };
     const [{ dtype, part, origin, shiftedBy }, all] = [operand, [...kept, ...walked].map(({ strides }) => strides[at])];
     const isPacked =
       pack > 1 &&
       all[all.length - 1] === 1 &&
       [...all.slice(0, -1), shiftedBy ?? 0].every((stride) => stride % pack === 0) &&
       (this.#planner.phaseOf(part) / bytesOf(dtype) + origin) % pack === 0;
-    // What is touched once should not push out of the cache what is touched again.
-    const isStreamed =
-      this.#job.purpose !== 'map' &&
-      shiftedBy === undefined &&
-      !all.includes(0) &&
-      (isPacked || (pack === 1 && all.at(-1) === 1));
-    return { ...common, span: args.span(part, dtype), dtype, isPacked, isStreamed };
+    return { ...common, span: args.span(part, dtype), dtype, isPacked };
   }
 }

@@ -3,9 +3,9 @@
 import type { ScalarType } from '../../types/descriptors.js';
 import { type Builder, Target } from '../ir/builder.js';
 import { type Memory, storedOf, type Value } from '../ir/ir.js';
+import { LANES } from '../js/access/rows.js';
 import { WARP } from '../limits.js';
 import type { Reader, Size } from './arguments.js';
-import { machineTypeOf } from './conversions.js';
 import type { Description } from './description.js';
 import { InlinedMemories } from './element-function.js';
 import { memoryOf, operandNamed, Pack, type PackContext } from './pack.js';
@@ -28,7 +28,7 @@ export class Team {
   readonly begin: Value;
   readonly end: Value;
   readonly #context: PackContext;
-  /** A GPU's last block may have teams to spare. They walk along nothing, but take part in barriers. */
+  /** A GPU's last block may have teams to spare. They walk along nothing of the first output, but take part in barriers. */
   readonly #exists: Value;
   readonly #member: Value;
   readonly #members: Value;
@@ -67,6 +67,7 @@ export class Team {
           this.#sized(own),
         );
         this.#exists = code.apply('lt', output, args.size(outputs));
+        output = code.apply('select', this.#exists, output, args.size(0));
       }
     } else if (description.keepsToRows && width === 'i32' && (split || kept.length > 0)) {
       // The lanes of a batch then share their row and their part.
@@ -102,27 +103,11 @@ export class Team {
 
   /** Each member goes through its share of the part. It gives what the member has at the end. */
   walk(initial: readonly Value[], round: Round): Value[] {
-    const [{ code, begin, end }, { team, pack, packs, hasRounds, hasTail, keepsToRows }] = [this, this.description];
-    if (team === 'batch' && keepsToRows) return this.#walkByRows(initial, round);
-    const whole = hasTail ? code.applyTo('and', end, -pack) : end;
-    const stride = code.applyTo('mul', this.#members, pack);
-    const first = code.apply('add', code.applyTo('mul', this.#member, pack), begin);
-    const step = (at: Value, state: Value[]): readonly Value[] => {
-      if (pack * packs === 1) return this.#visit(at, state, round);
-      const places = Array.from({ length: packs }, (_, which) =>
-        code.apply('add', at, code.applyTo('mul', stride, which)),
-      );
-      const guardOf = (place: Value): Value => (hasRounds && place === at ? code.true : code.apply('lt', place, whole));
-      const all = this.#packs ?? places.map((place) => this.#packAt(place, pack, guardOf(place)));
-      if (!hasRounds) this.#packs = all;
-      return round(state, all);
-    };
-    const style = ({ threads: 'cold', batch: 'nested', lane: 'plain' } as const)[team];
-    const steps = [first, whole, code.applyTo('mul', stride, packs)] as const;
-    const state = hasRounds ? code.count(steps, step, initial, style) : [...step(first, [...initial])];
-    if (!hasTail) return state;
-    const rest = [code.apply('add', code.apply('max', whole, begin), this.#member), end, this.#members] as const;
-    return code.count(rest, (at, carried) => this.#visit(at, carried, round), state);
+    const [{ code, args, begin, end }, { team, keepsToRows }] = [this, this.description];
+    if (team === 'threads') return this.#walkOnGpu(initial, round);
+    if (team === 'batch')
+      return keepsToRows ? this.#walkByRows(initial, round) : this.#walkInBatches(begin, end, initial, round);
+    return code.count([begin, end, args.size(1)], (at, state) => this.#visit(at, state, round), initial, 'plain');
   }
 
   /** As `walk`, place by place. `step` gets a pack, and the number of the place in it. */
@@ -151,9 +136,7 @@ export class Team {
 
   /** A source's value at the part's first place, for all members. */
   first(name: string): Value {
-    const { code, begin } = this;
-    const valueAt = (): Value[] => this.#packAt(begin, 1, code.true).values(name);
-    return code.when(this.#exists, valueAt, [code.constant(machineTypeOf(this.dtypeOf(name)), 0)])[0];
+    return new Pack(this.#context, this.#locate('walked', this.begin, this.#origins)).values(name)[0];
   }
 
   /** All members get the same result. Integers count as signed. */
@@ -244,19 +227,61 @@ export class Team {
     return this.code.and(...bounds.map((bound, at) => this.code.apply('lt', coordinates[at], this.args.size(bound))));
   }
 
-  #packAt(at: Value, size: number, guard: Value): Pack {
-    const positions = this.#locate('walked', at, this.#origins);
-    return new Pack(this.#context, positions, size, this.code.and(guard, this.#isInBounds(positions)));
-  }
-
   /** One place that the walk has. Nothing is computed for it if it is outside its tile's bounds. */
   #visit(at: Value, state: Value[], round: Round, inRow?: InRow): readonly Value[] {
     const [{ code }, positions] = [this, this.#locate('walked', at, this.#origins, inRow)];
-    return code.when(
-      this.#isInBounds(positions),
-      () => round(state, [new Pack(this.#context, positions, 1, code.true)]),
-      state,
-    );
+    return code.when(this.#isInBounds(positions), () => round(state, [new Pack(this.#context, positions)]), state);
+  }
+
+  /**
+   * Loads need no guard for a pack past the end if it reads the places of another instead, and that takes fewer
+   * instructions. `other` is a place that the walk has.
+   */
+  #packAt(at: Value, guard: Value, other: Value | undefined): Pack {
+    const { code } = this;
+    const positions = this.#locate('walked', other ? code.apply('select', guard, at, other) : at, this.#origins);
+    const isInBounds = this.#isInBounds(positions);
+    const [exists, mayLoad] = [code.and(guard, isInBounds), other ? isInBounds : code.and(guard, isInBounds)];
+    return new Pack(this.#context, positions, this.description.pack, exists, mayLoad);
+  }
+
+  #walkOnGpu(initial: readonly Value[], round: Round): Value[] {
+    const [{ code, args, begin, end }, { pack, packs, hasRounds, hasTail }] = [this, this.description];
+    const whole = hasTail ? code.applyTo('and', end, -pack) : end;
+    const stride = code.applyTo('mul', this.#members, pack);
+    const first = code.apply('add', code.applyTo('mul', this.#member, pack), begin);
+    const step = (at: Value, state: Value[]): readonly Value[] => {
+      if (pack * packs === 1) return this.#visit(at, state, round);
+      const packAt = (which: number): Pack => {
+        const place = code.apply('add', at, code.applyTo('mul', stride, which));
+        const guard = hasRounds && which === 0 ? code.true : code.apply('lt', place, whole);
+        return this.#packAt(place, guard, hasRounds ? at : hasTail ? undefined : args.size(0));
+      };
+      const all = this.#packs ?? Array.from({ length: packs }, (_, which) => packAt(which));
+      if (!hasRounds) this.#packs = all;
+      return round(state, all);
+    };
+    const steps = [first, whole, code.applyTo('mul', stride, packs)] as const;
+    const state = hasRounds ? code.count(steps, step, initial) : [...step(first, [...initial])];
+    if (!hasTail) return state;
+    const rest = [code.apply('add', code.apply('max', whole, begin), this.#member), end, this.#members] as const;
+    return code.count(rest, (at, carried) => this.#visit(at, carried, round), state);
+  }
+
+  /** While they last it takes several whole batches in a round, which share the instructions of the loop. */
+  #walkInBatches(from: Value, to: Value, initial: readonly Value[], round: Round, inRow?: InRow): Value[] {
+    const [{ code, args }, { packs }] = [this, this.description];
+    const whole =
+      packs > 1 ? code.apply('sub', to, code.applyTo('and', code.apply('sub', to, from), packs * LANES - 1)) : from;
+    const packsAt = (at: Value): Pack[] =>
+      Array.from({ length: packs }, (_, which) => {
+        const place = code.applyTo('add', code.apply('add', this.#member, at), which * LANES);
+        return new Pack(this.#context, this.#locate('walked', place, this.#origins, inRow));
+      });
+    const steps = [from, whole, args.size(packs * LANES)] as const;
+    const state = packs > 1 ? code.count(steps, (at, carried) => round(carried, packsAt(at)), initial) : initial;
+    const rest = [code.apply('add', this.#member, whole), to, this.#members] as const;
+    return code.count(rest, (at, carried) => this.#visit(at, carried, round, inRow), state, 'nested');
   }
 
   #walkByRows(initial: readonly Value[], round: Round): Value[] {
@@ -266,11 +291,7 @@ export class Team {
     const [row, column] = args.divide(from, rowLength);
     const start = code.apply('sub', from, column);
     const to = code.apply('add', start, code.apply('min', args.size(rowLength), code.apply('sub', end, start)));
-    const steps = [code.apply('add', this.#member, from), to, this.#members] as const;
-    code.closeLoop([
-      to,
-      ...code.count(steps, (at, carried) => this.#visit(at, carried, round, { row, start }), state, 'nested'),
-    ]);
+    code.closeLoop([to, ...this.#walkInBatches(from, to, state, round, { row, start })]);
     return code.place(done) as Value[];
   }
 }

@@ -114,7 +114,7 @@ type Leaf = 'constant' | 'parameter' | 'argument' | 'index' | 'first' | 'lanes' 
  * step, and gives the old value. Each target has its own of those, which translate/ knows. `clear` zeroes an array.
  *
  * On a GPU, a load whose `name` is `v2` or `v4` gives a pack of so many neighbours, and a store takes as many operands.
- * The first of them must be aligned as the whole pack is.
+ * The first of them must be aligned as the whole pack is. With `v4.words` they are of 32 bits, whatever the memory holds.
  */
 type Access = 'load' | 'store' | 'update' | 'clear' | 'fence';
 

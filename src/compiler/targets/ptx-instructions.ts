@@ -100,6 +100,14 @@ const isLoaded = ({ op, inputs }: Value): boolean =>
 function half(target: string, bits: Value, registers: Registers): string[] {
   const given = registers.of(bits);
   if (isLoaded(bits)) return [`{ .reg .b16 half; cvt.u16.u32 half, ${given}; cvt.f32.f16 ${target}, half; }`];
+  const [word, by] = bits.inputs;
+  if (
+    word?.op === 'part' &&
+    ((bits.op === 'ushr' && by.number === 16) || (bits.op === 'and' && by.number === 0xffff))
+  ) {
+    const halves = bits.op === 'and' ? 'half, other' : 'other, half';
+    return [`{ .reg .b16 half, other; mov.b32 {${halves}}, ${registers.of(word)}; cvt.f32.f16 ${target}, half; }`];
+  }
   const [sign, size, isSpecial] = (['i32', 'i32', 'bool'] as const).map((type) => registers.fresh(type));
   return [
     `and.b32 ${size}, ${given}, ${0x7fff}`,
@@ -116,10 +124,14 @@ function half(target: string, bits: Value, registers: Registers): string[] {
 
 function call(value: Value, target: string, operands: readonly string[], math: MathLibrary): string {
   const takes = value.inputs[0].type;
+  const name = `uvec_${value.name}_${takes}`;
+  const inlined = math.inline(name, target, operands);
+  if (inlined) return inlined;
+  math.use(name);
   const passing = operands.map(
     (operand, at) => `.param .${BITS[takes]} in${at}; st.param.${takes} [in${at}], ${operand};`,
   );
-  const calling = `call (out), ${math.use(`uvec_${value.name}_${takes}`)}, (${operands.map((_, at) => `in${at}`).join(', ')});`;
+  const calling = `call (out), ${name}, (${operands.map((_, at) => `in${at}`).join(', ')});`;
   return `{ ${passing.join(' ')} .param .${BITS[value.type]} out; ${calling} ld.param.${SIGNED[value.type]} ${target}, [out]; }`;
 }
 

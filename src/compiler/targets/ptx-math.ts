@@ -9,29 +9,49 @@ function definitionsIn(ptx: string): Map<string | undefined, string> {
 /** Splitting the text takes a millisecond or two, so that is done once. */
 let library: Map<string | undefined, string> | undefined;
 
-/** NVIDIA's assembler inlines a function only if it is called once. So each call of a short one gets a copy, up to a limit. */
-const LONGEST_COPIED = 900;
-const MOST_COPIES = 48;
+/** NVIDIA's assembler does not inline these functions. So the text of a short one takes the place of each call, up to a limit. */
+const LONGEST_INLINED = 1600;
+const MOST_INLINED = 64;
 
 export class MathLibrary {
   /** Those that have been needed, each after those that it needs itself. */
   readonly definitions = new Set<string>();
   readonly #readPtx: () => string;
-  #copies = 0;
+  #inlined = 0;
 
   constructor(readPtx: () => string) {
     this.#readPtx = readPtx;
   }
 
-  /** Gives the name by which to call that function. */
-  use(name: string): string {
-    library ??= definitionsIn(this.#readPtx());
-    const [all, text] = [library, library.get(name) as string];
+  /** Gives the function's body as one line, which sets `target`, if it is to be inlined. */
+  inline(name: string, target: string, operands: readonly string[]): string | undefined {
+    const text = this.#textOf(name);
+    if (text.length > LONGEST_INLINED || this.#inlined === MOST_INLINED) return undefined;
+    this.#inlined++;
+    // Its registers get other names, since they would hide the kernel's.
+    return text
+      .slice(text.indexOf('{'))
+      .replace(/\/\/.*|\bret;/g, '')
+      .replaceAll('%', '%own')
+      .replace(
+        /ld\.param(\.\w+)\s+(%\w+), \[\w+_param_(\d)\]/g,
+        (_, type, to, at) => `mov${type} ${to}, ${operands[at]}`,
+      )
+      .replace(/st\.param(\.\w+)\s+\[func_retval0\+0\]/, (_, type) => `mov${type} ${target}`)
+      .replace(/\s+/g, ' ')
+      .concat(`// ${target} = ${name}(${operands.join(', ')})`);
+  }
+
+  /** Adds the function to the definitions, with all that it needs. */
+  use(name: string): void {
+    const text = this.#textOf(name);
     for (const [used] of text.matchAll(/\b(?:__|uvec_|_Z)\w+/g))
-      if (used !== name && all.has(used) && !this.definitions.has(all.get(used) as string)) this.use(used);
-    const isCopied = this.definitions.has(text) && text.length <= LONGEST_COPIED && this.#copies < MOST_COPIES;
-    const own = isCopied ? `${name}_${this.#copies++}` : name;
-    this.definitions.add(text.replaceAll(name, own));
-    return own;
+      if (used !== name && library?.has(used) && !this.definitions.has(this.#textOf(used))) this.use(used);
+    this.definitions.add(text);
+  }
+
+  #textOf(name: string): string {
+    library ??= definitionsIn(this.#readPtx());
+    return library.get(name) as string;
   }
 }

@@ -47,7 +47,10 @@ export function writeAccess(out: Writer, value: Value, memory: Memory, isStreame
   const given = operands.map((each) => out.compute(each.type, `mov.${SIGNED[each.type]}`, out.of(each)));
   const count = op !== 'update' && name ? Number(name[1]) : 1;
   const results = op === 'store' ? [] : count > 1 ? out.packOf(value, count) : [out.of(value)];
-  const [form, listed] = [`${space}${hint}${count > 1 ? `.${name}` : ''}.${stored}`, op === 'load' ? results : given];
+  const [form, listed] = [
+    `${space}${hint}${count > 1 ? `.v${count}` : ''}.${name.endsWith('words') ? 's32' : stored}`,
+    op === 'load' ? results : given,
+  ];
   const registers = count > 1 ? `{${listed}}` : listed[0];
   for (const result of when ? results : []) out.add(`mov.${SIGNED[type]} ${result}, ${literal(type, NaN)}`);
   if (op === 'load') out.add(`ld.${form} ${registers}, ${address}`, when);
