@@ -37,7 +37,9 @@ function memoryOf<T extends DType>(span: DeviceSpan<T>, device: number): HostArr
   return layout.array(buffer, bufferOffset[0], span.length, !span.writable) as HostArray<T>;
 }
 
-function emulatedArray(region: Region, range: Operand, device: number): HostArray<DType> {
+/** The elements of a range during a launch, on the host or on an emulated device. */
+export function arrayOn(device: number, region: Region, range: Operand & { mode: Mode }): HostArray<DType> {
+  if (device === HOST) return region.hostArray(range);
   try {
     return memoryOf(spanOf(region, range, device), device);
   } catch (error) {
@@ -61,8 +63,7 @@ function cpuArguments({ params }: Signature, { args, regions, ranges, device }: 
       continue;
     }
     const [region, { storage, begin, end }] = [regions[vector], ranges[vector++]];
-    const range: Operand & { mode: Mode } = { storage, begin, end, mode };
-    named[name] = device === HOST ? region.hostArray(range) : emulatedArray(region, range, device);
+    named[name] = arrayOn(device, region, { storage, begin, end, mode });
   }
   return named as never;
 }

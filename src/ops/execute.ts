@@ -123,7 +123,7 @@ class OperationCommand implements Command<OperationPlan> {
     this.claims.push(claim);
   }
 
-  /** Undefined for records. */
+  /** Undefined for records, and for a function that may run as itself. */
   #keyFor(device: number, onlyChecks: boolean): unknown[] | undefined {
     const { claims } = this;
     const { key: own, inputs, outs } = this.#operation;
@@ -131,7 +131,9 @@ class OperationCommand implements Command<OperationPlan> {
     const key = [device, onlyChecks, outs[0] === undefined, ...own];
     for (const input of inputs) {
       key.push(input.kind);
-      if (input.kind === 'formula') for (const part of input.key) key.push(part);
+      if (input.kind !== 'formula') continue;
+      for (const { fn } of input.formulas) if (fn.isBeingDebugged) return undefined;
+      for (const part of input.key) key.push(part);
     }
     for (let at = 0; at < claims.length; at++) {
       const { layout, geometry } = this.#arrays[at];

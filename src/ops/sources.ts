@@ -1,11 +1,13 @@
 // An operation's inputs and outputs, as the compiler's jobs describe them.
 import type { jobs } from '../compiler/compiler.js';
+import { FIRST_CUDA } from '../device/devices.js';
 import type { Part } from '../native/struct.js';
 import type { Plan } from '../run/plan.js';
 import { Geometry } from '../tensor/geometry.js';
 import type { ScalarType } from '../types/dtypes.js';
 import type { Layout } from '../types/layout.js';
 import { SCALARS } from '../types/scalars.js';
+import { callItself, type Stages } from './debugged.js';
 import { indexAmong } from './formula.js';
 import { constantsIn, countOf, type Input, type Shape } from './operands.js';
 
@@ -40,7 +42,11 @@ export const elementsIn = (part: Part, { dtype }: Layout, { offset, begin, strid
  * An input broadcasts to `shape`. One that is no tensor may instead have an element for each place of that shape, in
  * row-major order.
  */
-export function valuesOf(plan: Plan, { input, arrays, shapes, firstConstant }: PlacedInput, shape: Shape): jobs.Values {
+export function valuesOf(
+  plan: Plan & Stages,
+  { input, arrays, shapes, firstConstant }: PlacedInput,
+  shape: Shape,
+): jobs.Values {
   const spread = (own: Shape, strides: readonly number[]): readonly number[] => {
     if (!input.isTensor && shape.length > 1)
       return new Geometry(shape).strides.map((stride) => (own[0] === 1 ? 0 : stride));
@@ -61,12 +67,12 @@ export function valuesOf(plan: Plan, { input, arrays, shapes, firstConstant }: P
     if (!calls.has(each)) {
       const own = shapes?.get(each) as Shape;
       const index = { kind: 'numbering', origin: 0, strides: spread(own, new Geometry(own).strides) } as const;
-      calls.set(each, {
-        kind: 'call',
-        dtype,
-        fn: each.fn,
-        inputs: [...each.inputs.map(find), ...(each.fn.usesIndex ? [index] : [])],
-      });
+      const [{ fn }, inputs] = [each, each.inputs.map(find)];
+      const call = { kind: 'call', dtype, fn, inputs: fn.usesIndex ? [...inputs, index] : inputs } as const;
+      calls.set(
+        each,
+        fn.isBeingDebugged && plan.device < FIRST_CUDA ? callItself(plan, shape, each, inputs, index) : call,
+      );
     }
     return calls.get(each) as jobs.Values;
   };

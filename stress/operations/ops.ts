@@ -52,11 +52,21 @@ const column = (view: Vector) => view.tensor([view.length, 1]);
 export const OPS: Operation[] = [
   reading('convert', (lane, view, out) => ops[lane.form('convert')](view, 'uint32', into(lane, out))),
   reading('max', (lane, view, out) => ops[lane.form('max')](column(view), { ...into(lane, out), axis: 1 })),
+  reading('map', (lane, view, out) =>
+    ops[lane.form('map')]({ view, zero: 0 }, ({ view, zero }) => view + zero, into(lane, out)),
+  ),
+  reading('lazy', (lane, view, out) => {
+    const twice = ops.lazy({ a: column(view), b: column(view) }, ({ a, b }) => (a === b ? a : 0), { dtype: 'uint32' });
+    return ops[lane.form('min')](twice, { ...into(lane, out), axis: 1 });
+  }),
   reading('gather', (lane, view, out, positions) => ops[lane.form('gather')](view, positions, into(lane, out))),
   reading('select', (lane, view, out, positions) => {
     positions.set(0, 1);
     return ops[lane.form('select')](view, positions, into(lane, out));
   }),
+  writing('map-into', (lane, view, stamps) =>
+    ops[lane.form('map')]({ view, stamps }, ({ stamps }) => stamps, into(lane, view)),
+  ),
   writing('sort', (lane, view, stamps) => ops[lane.form('sort')](stamps, into(lane, view))),
   writing('scan', (lane, view, stamps) => ops[lane.form('scan')](column(stamps), { ...into(lane, view), axis: 1 })),
   writing('scatter', (lane, view, stamps, positions) =>

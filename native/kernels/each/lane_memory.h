@@ -286,6 +286,36 @@ UVEC_INSTRUCTION(storeShared) {
   return at + 1;
 }
 
+// Each lane in turn copies a run of elements, or stores zeros where its second guard is false. The operands are the
+// target, its indices, a guard and a term of those indices, then the source, its indices and that guard, and the run's
+// length.
+template <class Index>
+UVEC_INSTRUCTION(copy) {
+  const int32_t* operands = at->operands;
+  const Memory &target = frame.memories[operands[0]], &source = frame.memories[operands[4]];
+  const Index *to = registerAt<Index>(frame, operands[1]), *from = registerAt<Index>(frame, operands[5]);
+  const Mask mask = frame.active & shared<Mask>(frame, operands[2]), isRead = shared<Mask>(frame, operands[6]);
+  const u64 shift = at->detail, count = shared<Index>(frame, operands[7]);
+  const auto runIn = [&](const Memory& memory, u64 index) {
+    const u64 length = memory.bytes >> shift;
+    return index <= length && count <= length - index ? memory.data + (index << shift) : nullptr;
+  };
+  std::byte *targets[kLanes], *sources[kLanes];
+  forLanesOf(mask, [&](size_t lane) {
+    targets[lane] = runIn(target, Index(to[lane] + Index(operands[3])));
+    sources[lane] = isRead >> lane & 1 ? runIn(source, from[lane]) : nullptr;
+    __builtin_prefetch(sources[lane]);
+    __builtin_prefetch(targets[lane], 1);
+  });
+  leaveVectorCode();
+  forLanesOf(mask, [&](size_t lane) {
+    if (!targets[lane]) return;
+    sources[lane] ? __builtin_memmove(targets[lane], sources[lane], count << shift)
+                  : __builtin_memset(targets[lane], 0, count << shift);
+  });
+  return at + 1;
+}
+
 enum Update : int32_t { kAdd, kSub, kMul, kMin, kMax, kAnd, kOr, kXor, kExchange, kCompareExchange };
 constexpr const char* kUpdateNames[] = {"add", "sub", "mul", "min",      "max",
                                         "and", "or",  "xor", "exchange", "compareExchange"};
@@ -422,6 +452,11 @@ void addAccesses(Catalogue& all) {
   addStores<float, float>(all, "f32", "f32.wide");
   addStores<double, double>(all, "f64", "f64.wide");
   addStores<float, double>(all, "f32.f64", "f32.f64.wide");
+  for (int32_t power = 0; power < 4; ++power) {
+    const char bytes[] = {char('0' + (1 << power)), '\0'};
+    all.add(all, "copy", bytes, "MwsiMwss", copy<u32>, power);
+    all.add(all, "copy", bytes, "MdsiMdss", copy<u64>, power);
+  }
   all.add(all, "clear", "", "M", clear, 0);
 }
 

@@ -43,6 +43,8 @@ let functionsMade = 0;
 
 export class ElementFunction {
   readonly dtype: ScalarType;
+  /** Whether it returns bigints that are stored as integers. */
+  readonly givesBigints: boolean;
   readonly usesIndex: boolean;
   /** It may then take any time, and may never end for a value that is no element. */
   readonly hasLoop: boolean;
@@ -70,6 +72,7 @@ export class ElementFunction {
     this.#program = program;
     const { boolean, number, undefined: isMissing } = this.#typesFor('i32')(returned);
     this.dtype = results[returned.isBig ? 'bigint' : boolean && !number && !isMissing ? 'boolean' : 'number'];
+    this.givesBigints = returned.isBig === true;
     this.usesIndex = nodes.some(({ op }) => op === 'index');
     this.hasLoop = program.blocks.some(({ isLoop }) => isLoop);
     const isEndless = this.hasLoop || nodes.some(({ op }) => op === 'local');

@@ -7,7 +7,7 @@ import { isFloat, type Memory, type Value } from '../ir/ir.js';
 import type { Argument, Size } from './arguments.js';
 import { convertElement } from './conversions.js';
 import type { Recipe } from './generate.js';
-import { countOf, type Elements, numberingOf, type Part, type Planner, type Shape, type Values } from './job.js';
+import { type Elements, numberingOf, type Part, type Planner, type Shape, type Values } from './job.js';
 import type { Pack, Shift } from './pack.js';
 import { type Job, Sweep } from './sweep.js';
 import type { Team } from './team.js';
@@ -129,31 +129,50 @@ export function planCheck(planner: Planner, job: Indices): void {
  */
 export type Missing = 'zeros' | 'keep' | 'refuse' | 'obey';
 
-const GATHER: Recipe<IndexDetails & { missing: Missing }> = {
+/** From this length on, a row is long enough for batches to go along it. */
+const LONGEST_RUN = 1024;
+
+/**
+ * The CPU copies a short row at once if its elements follow each other on both sides. This gives the job without that
+ * axis, and the row's length.
+ */
+export function inRuns(planner: Planner, job: Indexing, other: Values): [Indexing, run: number | undefined] {
+  const [axis, run] = [job.shape.length - 1, job.shape.at(-1) as number];
+  const follows = (source: Values): boolean => source.kind === 'elements' && source.strides[axis] === 1;
+  const pays = planner.target === 'cpu' && axis >= job.rank && run > 1 && run < LONGEST_RUN;
+  return pays && follows(job.rows) && follows(other)
+    ? [{ ...job, shape: job.shape.slice(0, -1) }, run]
+    : [job, undefined];
+}
+
+const GATHER: Recipe<IndexDetails & { missing: Missing; run: Size | undefined }> = {
   name: 'gather',
   build(team, details) {
-    const [{ code, args }, { missing, verdict }] = [team, details];
+    const [{ code, args }, { missing, verdict, run }] = [team, details];
     const read = (pack: Pack): [Located[], Value[]] => {
       const located = locate(team, pack, details);
-      return [located, pack.load('rows', located)];
+      return [located, run ? [] : pack.load('rows', located)];
     };
     const write = (pack: Pack, [located, values]: [Located[], Value[]]): void => {
+      const own = located.map(({ guard }) => ({ offset: args.size(0), guard: missing === 'keep' ? guard : code.true }));
       // A load whose guard is false gives 0, since the elements are moved as integers.
-      pack.store(
-        'target',
-        values,
-        located.map(({ guard }) => ({ offset: args.size(0), guard: missing === 'keep' ? guard : code.true })),
-      );
+      if (run) pack.copy('target', own[0], 'rows', located[0], args.size(run));
+      else pack.store('target', values, own);
       if (missing === 'refuse') refuseBad(team, pack, located, verdict as Argument);
     };
     unlessRefused(team, missing === 'obey' ? verdict : undefined, () => team.readThenWrite(read, write));
   },
 };
 
-/** The rows and the target must hold integers. */
-export function planGather(planner: Planner, job: Indexing, target: Elements, missing: Missing): void {
-  if (countOf(job.shape) === 0) return;
-  const rows = { ...job.rows, shiftedBy: job.stride };
-  const [sweep, details] = sweepOver(planner, job, { purpose: 'gather', sources: { rows, target }, leader: target });
-  sweep.add(GATHER, { ...details, missing });
+/** The rows and the target must hold integers, and the shape must not be empty. */
+export function planGather(planner: Planner, whole: Indexing, target: Elements, missing: Missing): void {
+  const [job, run] = inRuns(planner, whole, target);
+  const sources = { rows: { ...job.rows, shiftedBy: job.stride }, target };
+  const [sweep, details] = sweepOver(planner, job, {
+    purpose: 'gather',
+    sources,
+    leader: target,
+    weight: 8 * (run ?? 0),
+  });
+  sweep.add(GATHER, { ...details, missing, run: run && sweep.args.size(run) });
 }

@@ -83,6 +83,15 @@ export class Pack {
     code.access('store', memory, [...places[0], ...words], { name: this.#formOf(memory) });
   }
 
+  /** On the CPU: copies so many elements that follow each other, or stores zeros where the source's guard is false. */
+  copy(target: string, to: Shift, source: string, from: Shift, count: Value): void {
+    const { args, description } = this.#context;
+    const [{ code }, [own, other]] = [args, [target, source].map((name) => operandNamed(description, name))];
+    const named = code.make('source', 'i32', [], { memory: memoryOf(args, description, other) });
+    const [[written], [read]] = [this.#placesOf(own, [to], this.guard), this.#placesOf(other, [from], this.guard)];
+    code.access('copy', memoryOf(args, description, own), [...written, named, ...read, count]);
+  }
+
   /** An access takes four operands at most, so eight elements of 16 bits go as four words. */
   #isInPairs({ stored }: Memory): boolean {
     return this.size === 8 && sizeOf(stored) === 2;

@@ -17,13 +17,14 @@ import type { Recipe } from './generate.js';
 import {
   type IndexDetails,
   type Indexing,
+  inRuns,
   type Located,
   locate,
   sweepOver,
   unlessRefused,
   updateOnCpu,
 } from './indexed.js';
-import { countOf, type Numbering, type Part, type Planner, type Values } from './job.js';
+import { countOf, type Elements, type Numbering, type Part, type Planner, type Values } from './job.js';
 import { memoryOf, operandNamed, type Pack } from './pack.js';
 import type { Sweep } from './sweep.js';
 import type { Team } from './team.js';
@@ -43,6 +44,8 @@ interface Details extends IndexDetails {
   /** The rows of one share, and the first of them unless the numbering `share` tells which that is. */
   readonly share?: Size | undefined;
   readonly first?: Size | undefined;
+  /** See `inRuns`. */
+  readonly run?: Size | undefined;
 }
 
 /** Gives the entry of an index in range. With `adds` it takes a free one if there is none. */
@@ -118,7 +121,13 @@ function forScattered(
 
 const SCATTER: Recipe<Details> = {
   name: 'scatter',
-  build: (team, details) => forScattered(team, details, (pack, located, values) => pack.store('rows', values, located)),
+  build(team, details) {
+    const [{ code, args }, { run }] = [team, details];
+    forScattered(team, details, (pack, located, values) => {
+      if (run) pack.copy('rows', located[0], 'source', { offset: args.size(0), guard: code.true }, args.size(run));
+      else pack.store('rows', values, located);
+    });
+  },
 };
 
 function inShare(team: Team, pack: Pack, details: Details): Located[] {
@@ -216,18 +225,30 @@ function planOwners(planner: Planner, job: Indexing): (args: Arguments) => Owner
 /** On the CPU a target has at most so many shares, and each has at least so many places to write. */
 const [MOST_SHARES, LEAST_PLACES] = [8, 2 ** 16];
 
-function planShares(planner: Planner, job: Indexing, source: Values, reduce: Combining | undefined): void {
-  const count = Math.max(Math.min(Math.floor(countOf(job.shape) / LEAST_PLACES), MOST_SHARES, planner.cores), 1);
+function planShares(planner: Planner, whole: Indexing, source: Values, reduce: Combining | undefined): void {
+  const count = Math.max(Math.min(Math.floor(countOf(whole.shape) / LEAST_PLACES), MOST_SHARES, planner.cores), 1);
+  const [job, run] = reduce ? [whole] : inRuns(planner, whole, source);
   const shape = [...job.shape, count];
   const share: Numbering = { kind: 'numbering', origin: 0, strides: [...job.shape.map(() => 0), 1] };
   const isWalked = (axis: number): boolean => axis < job.shape.length;
-  const sources = { source, rows: job.rows, share: count > 1 ? share : undefined };
+  // The axis that runs have taken must not be mistaken for that of the shares.
+  const cut = (each: Elements): Elements => ({ ...each, strides: each.strides.slice(0, job.shape.length) });
+  const sources = {
+    source: run ? cut(source as Elements) : source,
+    rows: cut(job.rows),
+    share: count > 1 ? share : undefined,
+  };
   const [sweep, details] = sweepOver(
     planner,
     { ...job, shape },
     { purpose: 'in order', sources, isWalked, leader: null },
   );
-  sweep.add(reduce ? COMBINE : SCATTER, { ...details, reduce, share: sweep.args.size(Math.ceil(job.limit / count)) });
+  sweep.add(reduce ? COMBINE : SCATTER, {
+    ...details,
+    reduce,
+    run: run && sweep.args.size(run),
+    share: sweep.args.size(Math.ceil(job.limit / count)),
+  });
 }
 
 /** Atomics on single elements are slow unless those are in a GPU's cache. So it takes up to so many shares in turn. */

@@ -43,8 +43,8 @@ const FEW_THREADS = 32_768;
 const MOST_TERMS = 2 ** 15;
 /** In instructions. Above this a member takes one place at a time, and below half of it several packs. */
 const HEAVY = 240;
-/** On the CPU, lanes that go along a shorter axis are mostly idle. */
-const SHORTEST_ROW = 24;
+/** On the CPU, a batch along a shorter row has too many idle lanes, and so has one of teams side by side in a narrower one. */
+const [SHORTEST_ROW, NARROWEST] = [96, 12];
 /** Along a long axis, a round has so many batches. */
 const BATCHES = 4;
 
@@ -57,16 +57,16 @@ function onCpu({ kept, walked, isAlongWalk, bounds }: Axes, purpose: Purpose, we
   const [outputs, length] = [placesIn(kept), placesIn(walked)];
   const [row, keptRow] = [walked[walked.length - 1].size, kept.at(-1)?.size ?? 1];
   const common = { threads: 1, members: 1, isAlongWalk, pack: 1, packs: 1, hasRounds: true };
-  const keepsToRows = walked.length > 1 && row >= SHORTEST_ROW;
+  const keepsToRows = walked.length > 1 && (row >= SHORTEST_ROW || row === LANES);
   const isLong = (kept.length === 0 && walked.length === 1) || (row >= BATCHES * LANES && bounds.length === 0);
   const packs = isLong && weight <= HEAVY / 8 ? BATCHES : 1;
   const inBatches = { ...common, team: 'batch', packs, keepsToRows } as const;
   if (purpose === 'in order') return { ...inBatches, partLength: length };
-  if (outputs > 1 && (length < 2 * SHORTEST_ROW || (!isAlongWalk && keptRow >= SHORTEST_ROW / 2))) {
+  if (outputs > 1 && (length < SHORTEST_ROW || (!isAlongWalk && keptRow >= NARROWEST))) {
     return {
       ...common,
       team: 'lane',
-      keepsToRows: keptRow >= SHORTEST_ROW / 2,
+      keepsToRows: keptRow >= NARROWEST,
       partLength: length <= 512 ? length : 256,
     };
   }

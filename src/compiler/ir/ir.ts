@@ -103,20 +103,33 @@ type Pure =
   | 'width';
 
 /**
- * `argument` reads element 0 of its memory. On the CPU, `first` is a batch's first `index`, and `lanes` its size. `thread`
+ * `argument` reads element 0 of its memory, and `source` only names its own. On the CPU, `first` is a batch's first `index`, and `lanes` its size. `thread`
  * is a thread's number in its block, or a lane's in its batch. A GPU's block has `threads`, and `privateBytes` of memory.
  */
-type Leaf = 'constant' | 'parameter' | 'argument' | 'index' | 'first' | 'lanes' | 'thread' | 'threads' | 'privateBytes';
+type Leaf =
+  | 'constant'
+  | 'parameter'
+  | 'argument'
+  | 'source'
+  | 'index'
+  | 'first'
+  | 'lanes'
+  | 'thread'
+  | 'threads'
+  | 'privateBytes';
 
 /**
  * These take an index, to which `number` is added, then a guard, then their operands. They touch memory only where the
  * guard is true, and otherwise give NaN or 0. `update` applies the operation that `name` names to an element in one
  * step, and gives the old value. Each target has its own of those, which translate/ knows. `clear` zeroes an array.
  *
+ * On the CPU, `copy` takes a `source`, an index into that, a guard and a count. It copies so many elements, or stores zeros
+ * where that guard is false.
+ *
  * On a GPU, a load whose `name` is `v2` or `v4` gives a pack of so many neighbours, and a store takes as many operands.
  * The first of them must be aligned as the whole pack is. With `v4.words` they are of 32 bits, whatever the memory holds.
  */
-type Access = 'load' | 'store' | 'update' | 'clear' | 'fence';
+type Access = 'load' | 'store' | 'update' | 'copy' | 'clear' | 'fence';
 
 /**
  * Threads take part in these together. `barrier` waits for those of a mask, or without one for the block. `shuffle`
@@ -188,7 +201,8 @@ export interface Kernel {
   readonly staysOnOneCore: boolean;
 }
 
-export const hasEffect = ({ op }: Value): boolean => ['store', 'update', 'clear', 'fence', 'barrier'].includes(op);
+export const hasEffect = ({ op }: Value): boolean =>
+  ['store', 'update', 'copy', 'clear', 'fence', 'barrier'].includes(op);
 /** These stay where they are, since their result depends on which threads are there. */
 export const isCollective = ({ op }: Value): boolean => ['activeLanes', 'shuffle', 'ballot', 'across'].includes(op);
 export const isConstant = (value: Value, number: number): boolean =>

@@ -63,6 +63,8 @@ const RULES: [ops: string, rule: Rule][] = [
   ['store', accessing((operands, stored) => operands.length > 0 && operands.every((operand) => operand === stored))],
   ['part', alike(1, isNumber)],
   ['update', accessing((operands, _, { type }) => operands.every((operand) => operand === type))],
+  ['source', (_, inputs, { memory }) => memory !== undefined && inputs.length === 0],
+  ['copy', accessing(([, index, guard, count]) => isInteger(index) && guard === 'bool' && count === index)],
   ['clear', (_, inputs, { memory }) => memory?.length !== undefined && inputs.length === 0],
   ['fence', (_, inputs) => inputs.length === 0],
   ['barrier', (_, inputs) => inputs.join() === 'i32' || inputs.length === 0],

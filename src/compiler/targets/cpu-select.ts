@@ -12,6 +12,7 @@ import {
   type Loop,
   type Memory,
   type Statement,
+  sizeOf,
   type Type,
   type Value,
   type Work,
@@ -170,8 +171,9 @@ class Selection {
 
   #instruction(value: Value): void {
     const { op, type, inputs, memory, name } = value;
-    if (op === 'first' || op === 'lanes' || op === 'fence' || op === 'barrier' || this.#widened.has(inputs[0])) return;
-    if (op === 'clear') this.#add(op, memory as Memory);
+    if (['first', 'lanes', 'source', 'fence', 'barrier'].includes(op) || this.#widened.has(inputs[0])) return;
+    if (op === 'copy') this.#copyRuns(value);
+    else if (op === 'clear') this.#add(op, memory as Memory);
     else if (op === 'argument') this.#set(`load.${memory?.stored}`, value, memory as Memory, this.#zero, this.#all, 0);
     else if (memory) this.#access(value, memory);
     else if (op === 'bitcast' || op === 'width') this.#set(`move.${sizeName(type)}`, value, ...inputs);
@@ -203,6 +205,19 @@ class Selection {
     );
     if (side >= 0) this.#set(`addProduct.${sum.type}`, sum, ...sum.inputs[side].inputs, sum.inputs[1 - side]);
     return side >= 0;
+  }
+
+  #copyRuns({ memory, inputs, depth, number }: Value): void {
+    const [[index, guard, source, from, isRead, count], target] = [inputs, memory as Memory];
+    const to = [target, this.#asVector(index, depth), guard, number as number];
+    this.#add(
+      `copy.${sizeOf(target.stored)}`,
+      ...to,
+      source.memory as Memory,
+      this.#asVector(from, depth),
+      isRead,
+      count,
+    );
   }
 
   #access(value: Value, memory: Memory): void {
