@@ -44,6 +44,13 @@ const MUTANTS = [
     tests: ['paging'],
   },
   {
+    name: 'one-moment-of-unique',
+    file: 'src/ops/unique.ts',
+    from: 'wantsInverse ? yield* this.#store(given, layout) : given',
+    to: 'given',
+    tests: ['beside-others'],
+  },
+  {
     name: 'epoch-check',
     file: 'src/lease/fast-paths.ts',
     from: 'Atomics.load(words, header + EPOCH) === lastRead.epoch',

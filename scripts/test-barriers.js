@@ -1,7 +1,8 @@
-// Runs kernels with nested loops and shared updates on a GPU under compute-sanitizer, which must be on the PATH.
+// Runs kernels with nested loops and shared updates, and those of uvec/ops, on a GPU under compute-sanitizer, which must be on the PATH.
 import { spawnSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { kernel } from 'uvec';
+import { runArrayPrograms } from '../test/support/array-programs.js';
 import { argumentsFor, NESTED_KERNELS, NESTED_PARAMS, SIZES } from '../test/support/nested-kernels.js';
 import { randomProgram, runOn } from '../test/support/random-programs.js';
 import { fail } from './shell.js';
@@ -9,6 +10,7 @@ import { fail } from './shell.js';
 const PROGRAMS = 60;
 
 function launchAll() {
+  runArrayPrograms('cuda:0');
   for (const body of Object.values(NESTED_KERNELS)) {
     const each = new Function('i', `{ ${Object.keys(NESTED_PARAMS)} }`, 'helpers', body);
     const program = { params: NESTED_PARAMS, kernel: kernel({ name: 'nested', params: NESTED_PARAMS, each }) };

@@ -5,7 +5,8 @@ import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { kernel } from 'uvec';
-import { native } from '../dist/lib/internals.js';
+import { native, OperationPlan } from '../dist/lib/internals.js';
+import { runArrayPrograms } from '../test/support/array-programs.js';
 import { runInV8 } from '../test/support/oracle.js';
 import { interpret, ptxOf } from '../test/support/ptx-interpreter.js';
 import { firstDifference, hasInverseRoot, randomProgram, runOn } from '../test/support/random-programs.js';
@@ -13,7 +14,7 @@ import { condaPrefix } from './conda.js';
 import { fail } from './shell.js';
 
 const USAGE = `usage: npm run test:programs -- WAY [--count=N] [--first=SEED] [--jobs=N] [--set=NAME]
-  ptxas        assembles their PTX, and that of every function of Math, for the oldest and a recent architecture
+  ptxas        assembles their PTX, and that of Math and of uvec/ops, for the oldest and a recent architecture
   interpreter  runs their PTX in JavaScript, and compares the results with V8's
   cpu          runs their bytecode, and compares likewise. --set is baseline, avx2, avx512 or one-lane
   cuda:N       runs them on that GPU, and compares the results with V8's`;
@@ -42,6 +43,27 @@ function assembleMath(ptxas) {
     const problem = assemble(ptxas, ptx, 'sm_50') ?? assemble(ptxas, ptx, 'sm_90');
     if (problem) fail(`the functions of Math in ${precision}: ${problem}`);
   }
+}
+
+/** The host's plans are made for each kind of GPU, and their kernels are assembled instead of launched. */
+function assembleOperations(ptxas) {
+  const { get: hostPlanner } = Object.getOwnPropertyDescriptor(OperationPlan.prototype, 'planner');
+  const [limits, seen] = [{ multiprocessors: 16, blockBytes: 48 * 1024 }, new Set()];
+  for (const [target, architecture] of Object.entries({ 'old gpu': 'sm_50', gpu: 'sm_90' })) {
+    const add = ({ key, generate }) => {
+      const problem = !seen.has(key) && assemble(ptxas, generate().ptx, architecture);
+      if (problem) fail(`the kernel ${key}: ${problem}`);
+      seen.add(key);
+    };
+    Object.defineProperty(OperationPlan.prototype, 'planner', {
+      get() {
+        return { ...hostPlanner.call(this), target, limits, add };
+      },
+    });
+    OperationPlan.forgetKept();
+    runArrayPrograms('cpu');
+  }
+  console.log(`${seen.size} kernels of uvec/ops were assembled`);
 }
 
 function problemWith(program, { way, ptxas }) {
@@ -76,7 +98,7 @@ async function main() {
   if (!/^(ptxas|interpreter|cpu|cuda:\d+)$/.test(way) || !(count > 0 && first >= 0 && step > 0)) fail(USAGE);
   // As old as the PTX's version, so that it takes nothing that the oldest supported driver would refuse.
   const ptxas = way === 'ptxas' && join(condaPrefix('ptxas-12.0', ['cuda-nvcc-tools=12.0.76']), 'bin/ptxas');
-  if (ptxas) assembleMath(ptxas);
+  if (ptxas) for (const assembleAll of [assembleMath, assembleOperations]) assembleAll(ptxas);
   const exits = Array.from({ length: step }, (_, index) => {
     const job = { way, ptxas, set: values.set, first: first + index, end: first + count, step };
     const env = { ...process.env, CUDA_CACHE_DISABLE: '1' };

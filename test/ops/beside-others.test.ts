@@ -107,6 +107,27 @@ describe.each(allDevices)('on %s', (device) => {
     Atomics.store(stop, 0, 1);
     await writer.result;
   });
+
+  test('the parts of unique are of one state of a source that another thread keeps changing', async () => {
+    const [v, stop, started] = [UVec.zeros('int32', 70_000, { device }), signal(), signal()];
+    const writer = spawn(
+      ({ UVec, raise }, { handle, stop, started, device }) => {
+        const own = UVec.attach(handle);
+        raise(started);
+        for (let turn = 0; Atomics.load(stop, 0) === 0; turn++) own.view(1).fill(1 + (turn % 99), { device });
+      },
+      { handle: v.share(), stop, started, device },
+    );
+    v.view(1).fill(1);
+    await writer.until(started);
+    const seen = range(0, 60).map(() => {
+      const { counts, inverse } = owned(ops.unique(v, { inverse: true, device }));
+      return `${contents(counts)}; ${inverse.get(0)},${inverse.get(69_999)}`;
+    });
+    Atomics.store(stop, 0, 1);
+    await writer.result;
+    expect(new Set(seen)).toEqual(new Set(['1,69999; 0,1']));
+  });
 });
 
 describe.each(accelerators)('on %s', (device) => {

@@ -132,6 +132,14 @@ const operations: Record<string, (step: Step) => unknown> = {
     await call(ops, 'scan', other.v, { ...placed, out: v });
     model.set(other.model.map((_, at) => sum(other.model.subarray(0, at + 1))));
   },
+  async mapInto({ v, model, other, placed, value, call }) {
+    await call(ops, 'map', { v, w: other.v, value }, ({ v, w, value }) => (v ^ w) + value, { ...placed, out: v });
+    model.set(model.map((x, at) => Math.min((x ^ other.model[at]) + value, 2 ** 31 - 1)));
+  },
+  async countInto({ v, model, other, placed, call }) {
+    await call(ops, 'scatter', v, other.v, 1, { ...placed, reduce: 'add', outOfRange: 'skip' });
+    for (const index of other.model.slice()) model[index]++;
+  },
   async sum({ v, model, placed, call }) {
     const total = await call(ops, 'sum', v, placed);
     expect(total.get(0)).toBe(BigInt(sum(model)));

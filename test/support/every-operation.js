@@ -1,6 +1,6 @@
 // One call of each kind that reaches the driver.
 import { Arena, accessOn, copyRanges, memoryStats, record, Stream, synchronize, trim, UVec } from 'uvec';
-import { gather, max, nonzero, sort } from 'uvec/ops';
+import { gather, map, max, nonzero, sort, unique } from 'uvec/ops';
 import { addOn } from './kernels.js';
 
 const LARGE = 2 << 20;
@@ -30,6 +30,8 @@ export async function everyOperation(device, after = () => {}) {
     max: () => max(v, { device }).get(0) === 5,
     nonzero: () => nonzero(v.view(0, 9), { device }).length === 9,
     gather: () => gather(v, v.view(0, 9), { device }).get(8) === 5,
+    map: () => map({ v }, ({ v }) => v + 1, { device }).get(8) === 6,
+    unique: () => unique(v, { device }).counts.get(0) === LARGE,
     append: () => v.append([6]) === LARGE,
     stream: () => v.fill(5, { stream: new Stream(device) }),
     graph() {
