@@ -44,7 +44,7 @@ const MUTANTS = [
     tests: ['paging'],
   },
   {
-    name: 'one-moment-of-unique',
+    name: 'unique-moment',
     file: 'src/ops/unique.ts',
     from: 'wantsInverse ? yield* this.#store(given, layout) : given',
     to: 'given',

@@ -127,8 +127,20 @@ void Session::keepLoopAlive(bool alive) {
   (alive ? napi_ref_threadsafe_function : napi_unref_threadsafe_function)(env, mailbox_->function);
 }
 
+void Session::noteDisposed(int64_t bytes) {
+  if (bytes < static_cast<int64_t>(MiB)) return;
+  if (const auto now = Clock::now(); now > creditEnd_) {
+    credit_ = 0;
+    creditEnd_ = now + std::chrono::seconds(10);
+  }
+  credit_ += bytes;
+}
+
 void Session::reportCharge() {
-  const int64_t change = *charge - reportedCharge_;
+  const int64_t now = *charge;
+  if (credit_ > 0 && Clock::now() > creditEnd_) credit_ = 0;
+  credit_ = std::clamp<int64_t>(reportedCharge_ - now, 0, credit_);
+  const int64_t change = now + credit_ - reportedCharge_;
   if (std::abs(change) < static_cast<int64_t>(MiB)) return;
   reportedCharge_ += change;
   int64_t total = 0;

@@ -52,6 +52,9 @@ class Session : public Caller {
 
   // Shared buffers put no pressure on the collector by themselves.
   void reportCharge();
+  // V8 collects whenever the charge has risen by 64 MiB, which a loop with two large temporaries would cause in every turn.
+  // So disposed bytes stay reported for some seconds, as a credit that new vectors use up first.
+  void noteDisposed(int64_t bytes);
 
   // How many pieces of memory that this thread wrapped have been released, or only wait for queued work.
   const std::shared_ptr<std::atomic<size_t>> abandonedWraps = std::make_shared<std::atomic<size_t>>();
@@ -90,7 +93,8 @@ class Session : public Caller {
   std::array<Events, 8> recentBlockers_;
   size_t busyCalls_ = 0;
   Forecast forecast_;
-  int64_t reportedCharge_ = 0;
+  int64_t reportedCharge_ = 0, credit_ = 0;
+  Clock::time_point creditEnd_;
 };
 
 Napi::Error makeJavaScriptError(Napi::Function makeError, const Error& error);

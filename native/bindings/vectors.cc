@@ -10,7 +10,11 @@ namespace uvec {
 namespace {
 
 size_t identify(Session&, Bytes anchor) { return anchor.size() == 1 ? anchoredVector(anchor.data()) : 0; }
-void dispose(Session&, size_t id) { disposeVector(id); }
+void dispose(Session& session, size_t id) {
+  const int64_t before = *session.charge;
+  disposeVector(id);
+  session.noteDisposed(before - *session.charge);
+}
 void finishDispose(Session&, size_t slot) { finishDisposal(slot); }
 
 void readTransfers(Session&, VectorPtr vector, Numbers results) {

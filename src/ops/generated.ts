@@ -33,10 +33,11 @@ function load({ generate, args }: jobs.Launch): number {
   });
 }
 
+/** Kernels that are held do not count, or a large graph would leave room for no others. */
 function forgetOldest(): void {
-  for (const [key, { id, holders }] of kernels) {
-    if (kernels.size < MOST_KERNELS) return;
-    if (holders > 0) continue;
+  if (kernels.size < MOST_KERNELS) return;
+  const idle = [...kernels].filter(([, { holders }]) => holders === 0);
+  for (const [key, { id }] of idle.slice(0, 1 - MOST_KERNELS)) {
     kernels.delete(key);
     native.kernels.forgetProgram(id);
     Plan.forgetKept();

@@ -42,6 +42,21 @@ test('vectors that a default piscina worker makes and drops are freed, although 
   expect(peak).toBeLessThan(100 * 64 * MiB);
 });
 
+test('a loop that disposes its large vectors does not start a collection in every turn', async () => {
+  const collections = await inChild(async ({ UVec, load }) => {
+    const profiler = new (load('node:v8').GCProfiler)();
+    profiler.start();
+    for (let turn = 0; turn < 50; turn++) {
+      const temporaries = [1, 2, 3].map(() => UVec.uninitialized('uint8', 100 << 20));
+      await new Promise(setImmediate);
+      for (const temporary of temporaries) temporary.dispose();
+      UVec.zeros('uint8', 1).dispose();
+    }
+    return profiler.stop().statistics.filter(({ gcType }) => gcType === 'MarkSweepCompact').length;
+  });
+  expect(collections).toBeLessThan(6);
+});
+
 test.each(['time out', 'are aborted'])('10,000 waits that %s leave no memory and no place in line', async (how) => {
   const outcome = await inChild(async ({ UVec }, how) => {
     const v = UVec.zeros('int32', 100);

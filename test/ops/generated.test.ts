@@ -37,6 +37,9 @@ describe.each(allDevices)('on %s', { timeout: 120_000 }, (device) => {
     const before = generated.count;
     const results = await Promise.all(range(0, count).map(() => mapAsync({ x }, newFunction())));
     expect([generated.count - before, new Set(results.flatMap(contents))]).toEqual([count, new Set([2])]);
+    const [first, second] = [newFunction(), newFunction()];
+    for (const fn of [first, second, first, second]) map({ x }, fn).dispose();
+    expect(generated.count - before).toBe(count + 2);
     x.append([5]);
     graph.run();
     expect(contents(last)).toEqual([count + 1, count + 5]);
