@@ -4,7 +4,7 @@ import { type Claim, OVERWRITE, overlap, READ, WRITE } from '../lease/claim.js';
 import type { Command, Submitted } from '../run/command.js';
 import { Plan } from '../run/plan.js';
 import { submit } from '../run/submit.js';
-import { aliasingWithin } from '../tensor/aliasing.js';
+import { aliasingBetween, aliasingWithin } from '../tensor/aliasing.js';
 import { Geometry } from '../tensor/geometry.js';
 import { checkApart } from '../tensor/strided.js';
 import { owningTensor } from '../tensor/tensor.js';
@@ -146,11 +146,22 @@ class OperationCommand implements Command<OperationPlan> {
     return key;
   }
 
+  /** Tensors may interleave, as the members of records do. */
+  #meet(first: number, second: number): boolean {
+    const [[a, b], [from, to]] = [
+      [this.#arrays[first], this.#arrays[second]],
+      [this.claims[first], this.claims[second]],
+    ];
+    if (!overlap(from, to)) return false;
+    if (!a.geometry || !b.geometry || a.layout.size !== b.layout.size) return true;
+    return aliasingBetween(b.geometry, a.geometry, a.layout.size, from.end - 1 - to.begin) !== 'apart';
+  }
+
   #place(claim: number): Placed {
     const [array, own] = [this.#arrays[claim], this.claims[claim]];
     const read = claim < this.#firstOut ? [] : [...this.claims.slice(0, this.#firstOut).entries()];
     const overlaps = new Map(
-      read.flatMap(([at, other]) => (overlap(other, own) ? [[at, own.begin - other.begin]] : [])),
+      read.flatMap(([at, other]) => (this.#meet(at, claim) ? [[at, own.begin - other.begin]] : [])),
     );
     return { layout: array.layout, geometry: array.geometry, shape: shapeOf(array, own), claim, overlaps };
   }
@@ -205,6 +216,7 @@ export interface Executed {
   /** The owners of the results that are new. */
   readonly made: readonly (Region | undefined)[];
   readonly verdict: BigUint64Array | undefined;
+  readonly wait: Wait;
 }
 
 /** Runs or records an operation, and gives what `finish` makes of that. */
@@ -217,7 +229,7 @@ export function* execute<R>(operation: Operation, wait: Wait, finish: (executed:
     const made = plan.shapes.results.map(({ layout }, at) =>
       operation.outs[at] === undefined ? ownerOf(results[next++], layout) : undefined,
     );
-    return finish({ operation, plan, claims: command.claims, made, verdict });
+    return finish({ operation, plan, claims: command.claims, made, verdict, wait });
   } catch (error) {
     const bytes = isError(error, 'OUT_OF_MEMORY') ? command.lastPlan?.scratchBytes : 0;
     if (!bytes) throw error;
@@ -228,13 +240,13 @@ export function* execute<R>(operation: Operation, wait: Wait, finish: (executed:
 }
 
 /** What the user gets for a new result. */
-export function wrapResult(region: Region, { shape, isTensor }: Result): unknown {
-  addToScope(region);
+export function wrapResult(region: Region, { shape, isTensor }: Result, wait: Wait): unknown {
+  addToScope(region, wait);
   return isTensor ? owningTensor(new UVec(region), new Geometry(shape)) : new UVec(region);
 }
 
-export function resultOf({ operation, made, plan }: Executed, at = 0): unknown {
-  return operation.outs[at] ?? wrapResult(made[at] as Region, plan.shapes.results[at]);
+export function resultOf({ operation, made, plan, wait }: Executed, at = 0): unknown {
+  return operation.outs[at] ?? wrapResult(made[at] as Region, plan.shapes.results[at], wait);
 }
 
 /** Gives a result of several parts a `dispose` for these, which is not enumerable. */

@@ -1,20 +1,17 @@
 // `gather` and `scatter`.
-import type { Combining, Indexing, jobs, Missing } from '../compiler/compiler.js';
+import type { Combining } from '../compiler/compiler.js';
 import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { optionNames } from '../errors/options.js';
-import { loadCompiler } from '../kernel/each-definition.js';
-import { checkSameType, elementLayout } from '../types/elements.js';
+import { checkSameType } from '../types/elements.js';
 import { encode, type Layout } from '../types/layout.js';
+import { planCombining } from './combining.js';
 import { type Computed, overwriteDamaged } from './damaged-out.js';
 import { type Executed, execute, type Operation, resultOf } from './execute.js';
 import { constantOf } from './formula.js';
+import { accepts, indexingOf, planGather, planSetting, planVerdict } from './indexing.js';
 import { checkScalar, countOf, type Input, inputOf, operandOf, type Shape } from './operands.js';
-import type { OperationPlan } from './operation-plan.js';
 import type { Definition } from './options.js';
-import { inWords } from './sources.js';
-
-const ALL_IN_RANGE = 2n ** 64n - 1n;
 
 export function withRows<Rows extends Input>(rows: Rows, name: string, axis: unknown = 0): Rows {
   if (axis !== 0)
@@ -33,62 +30,6 @@ function indicesOf(value: unknown): Input {
 function isChecked(outOfRange: unknown = 'error'): boolean {
   if (outOfRange === 'error' || outOfRange === 'skip') return outOfRange === 'error';
   return fail('ARGUMENT', `outOfRange must be 'error' or 'skip', not ${show(outOfRange)}.`);
-}
-
-export const accepts = ({ verdict }: Pick<Partial<Executed>, 'verdict'>): boolean =>
-  (verdict?.[0] ?? ALL_IN_RANGE) === ALL_IN_RANGE;
-
-/** What `indices` of the shape `positions` name among `rows`, which have the shape `indexed`. */
-export function indexingOf(
-  indices: jobs.Values,
-  positions: Shape,
-  rows: jobs.Elements,
-  [limit, ...row]: Shape,
-): Indexing {
-  const [stride, ...inRow] = rows.strides;
-  const strides = [...positions.map(() => 0), ...inRow];
-  return { shape: [...positions, ...row], rank: positions.length, indices, rows: { ...rows, strides }, limit, stride };
-}
-
-/** The same for elements of any type that are only moved, between the rows and `other`. */
-function forMoving(
-  plan: OperationPlan,
-  job: Indexing,
-  other: jobs.Elements,
-  { size }: Layout,
-): [Indexing, jobs.Elements] {
-  const { shape, operands, stride } = inWords(plan, job.shape, job.rank, size, [job.rows, other], job.stride);
-  return [{ ...job, shape, rows: operands[0], stride }, operands[1]];
-}
-
-export function planGather(
-  plan: OperationPlan,
-  job: Indexing,
-  target: jobs.Elements,
-  layout: Layout,
-  missing: Missing,
-): void {
-  if (countOf(job.shape) > 0) loadCompiler().planGather(plan.planner, ...forMoving(plan, job, target, layout), missing);
-}
-
-/** Gives the plan a verdict. With `launches`, a kernel of its own finds that. */
-export function planVerdict(
-  plan: OperationPlan,
-  indices: jobs.Values,
-  positions: Shape,
-  limit: number,
-  launches: boolean,
-): void {
-  plan.verdict = plan.filled(8, 255);
-  if (launches)
-    loadCompiler().planCheck(plan.planner, {
-      shape: positions,
-      rank: positions.length,
-      indices,
-      limit,
-      stride: 0,
-      verdict: plan.verdict,
-    });
 }
 
 /** Throws if an index is out of range. */
@@ -166,23 +107,6 @@ function scatteredOf(value: unknown, layout: Layout): Input {
   return constantOf(bits[0], layout);
 }
 
-/** Sums in 16 bits would soon stop growing, so those are combined in a copy of the target that has 32. */
-function planCombining(
-  plan: OperationPlan,
-  positions: Shape,
-  indices: jobs.Values,
-  source: jobs.Values,
-  reduce: Combining,
-): void {
-  const [{ shape, layout }, target] = [plan.shapes.results[0], plan.target(0, { keeps: true })];
-  const rows = layout.kind === 'half' ? plan.temporary(shape, elementLayout('float32')) : target;
-  if (rows !== target) plan.map(shape, rows, target);
-  const values: jobs.Values = rows === target ? source : { kind: 'conversion', dtype: rows.dtype, inputs: [source] };
-  const job = { ...indexingOf(indices, positions, rows, shape), verdict: plan.verdict };
-  loadCompiler().planScatter(plan.planner, job, values, reduce);
-  if (rows !== target) plan.map(shape, target, rows);
-}
-
 export const SCATTER: Definition = {
   options: optionNames('axis', 'outOfRange', 'reduce'),
   steps(wait, { axis, outOfRange, reduce: given }, target, indexValue, value) {
@@ -215,9 +139,7 @@ export const SCATTER: Definition = {
           return;
         }
         const job = { ...indexingOf(values, positions, plan.target(0, { keeps: true }), shape), verdict: plan.verdict };
-        const [moved, words] =
-          scattered.kind === 'elements' ? forMoving(plan, job, scattered, layout) : [job, scattered];
-        loadCompiler().planScatter(plan.planner, moved, words);
+        planSetting(plan, job, scattered, layout);
       },
     };
     return execute(operation, wait, (executed) => void checked(executed));

@@ -5,10 +5,13 @@ import { broadcastShapes, formulaOf } from './formula.js';
 import { FORMULA, type Formula, scalarLayout } from './operands.js';
 
 const LAZY_OPTIONS = optionNames('dtype', 'precision', 'uses');
+const OWN_THREAD = Symbol('a lazy belongs to its thread');
 
 /** What `lazy` gives: a `map` that has not been computed. It holds no memory of its own, and belongs to its thread. */
 export class Lazy<T extends ScalarType = ScalarType> {
   readonly dtype: T;
+  /** @internal A symbol cannot be cloned, so a message with a lazy in it is refused, with these words. */
+  readonly thread = OWN_THREAD;
   readonly #formula: Formula;
 
   /** @internal */

@@ -5,6 +5,7 @@ import { checkFunction } from '../errors/checks.js';
 import { recorder } from '../run/recording.js';
 import { forEachObjectIn, isContainer } from '../vector/containers.js';
 import type { Region } from '../vector/region.js';
+import type { Wait } from '../wait/steps.js';
 import { arraysIn, asInput } from './operands.js';
 
 /** The ids of the storages that a value refers to. */
@@ -52,8 +53,11 @@ class Scope {
 const scopes = new AsyncLocalStorage<Scope>();
 
 /** For the owner of a new result. One that is recorded must last as long as its graph. */
-export function addToScope(result: Region): void {
-  if (recorder.current === undefined) scopes.getStore()?.add(result);
+export function addToScope(result: Region, { blocking }: Wait): void {
+  const current = recorder.current === undefined ? scopes.getStore() : undefined;
+  if (blocking) current?.add(result);
+  // An async call's result arrives with its promise, even if the call has not had to wait.
+  else if (current) queueMicrotask(() => current.add(result));
 }
 
 /**

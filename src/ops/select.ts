@@ -17,7 +17,8 @@ import { UVec } from '../vector/uvec.js';
 import type { Steps, Wait } from '../wait/steps.js';
 import { type Computed, overwriteDamaged } from './damaged-out.js';
 import { type Executed, execute, type Operation, wrapResult } from './execute.js';
-import { indexingOf, planGather, withRows } from './indexed.js';
+import { withRows } from './indexed.js';
+import { indexingOf, planGather } from './indexing.js';
 import {
   arraysIn,
   checkIndexFits,
@@ -195,7 +196,7 @@ function* selectFrom(selection: Selection, out: unknown, wait: Wait): Steps<unkn
   const [region, length] = [made[0] as Region, countOf(result.shape)];
   try {
     if (length < region.length) yield* cutTo(region, length, wait.on(plan.device));
-    return wrapResult(region, result);
+    return wrapResult(region, result, wait);
   } catch (error) {
     region.dispose();
     throw error;

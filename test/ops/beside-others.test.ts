@@ -1,6 +1,6 @@
 // The operations with graphs, streams, leases, limits and the trace.
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
-import { memoryStats, record, Stream, setMemoryLimit, synchronize, UVec } from 'uvec';
+import { memoryStats, record, Stream, setMemoryLimit, struct, synchronize, UVec } from 'uvec';
 import * as ops from 'uvec/ops';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { accelerators, allDevices } from '../support/devices.js';
@@ -144,6 +144,18 @@ describe.each(accelerators)('on %s', (device) => {
     expect(v.get(0)).toBe(v.length - 1);
     synchronize(device);
     expect(memoryStats(device).usedBytes).toBeLessThanOrEqual(usedBytes);
+  });
+
+  test('a scatter into few rows of 16-bit floats, and a map between members of records, copy neither', () => {
+    const table = owned(UVec.zeros('float16', 1 << 20, { device })).tensor([-1, 1024]);
+    const records = owned(UVec.full(struct({ a: 'int32', b: 'int32' }), 1 << 18, { a: 1, b: 0 }, { device }));
+    const rows = ints([5], device);
+    synchronize(device);
+    setMemoryLimit(device, memoryStats(device).usedBytes + (1 << 17), { collect: false });
+    onTestFinished(() => setMemoryLimit(device, Infinity));
+    ops.scatter(table, rows, 2, { reduce: 'add' });
+    ops.map({ a: records.field('a') }, ({ a }) => a + 1, { out: records.field('b') });
+    expect([ops.sum(table).get(0), records.get(77_777)]).toEqual([2048, { a: 1, b: 2 }]);
   });
 
   test.each([false, true])('select needs room only for what it keeps, with spill %s', (spill) => {

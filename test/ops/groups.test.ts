@@ -68,6 +68,18 @@ describe.each(allDevices)('on %s', (device) => {
     expect(ops.normalize(long).get(2 ** 18 - 1)).toBeCloseTo(0.5, 14);
   });
 
+  test.each([4, 100_000])('scatter combines 16-bit floats in 32 bits, in a target of %i rows', (rows) => {
+    const table = owned(ops.convert(owned(UVec.full('float32', 2 * rows, 4, { device })), 'float16')).tensor([rows, 2]);
+    const keys = ints([1, -1, ...range(0, 4092).map(() => 3), 1, rows], device).tensor([64, 64]);
+    const firstRows = () => contents(ops.convert(table.slice(0, 0, 4), 'float32'));
+    expect(() => ops.scatter(table, keys, 1, { reduce: 'add' })).toThrow(refusal('RANGE'));
+    expect(firstRows()).toEqual([4, 4, 4, 4, 4, 4, 4, 4]);
+    ops.scatter(table, keys, 1, { reduce: 'add', outOfRange: 'skip' });
+    expect(firstRows()).toEqual([4, 4, 6, 6, 4, 4, 4096, 4096]);
+    ops.scatter(table, ints([3, 2, 3]), ops.convert(floats(9, 7, 1, 8, 5, 8), 'float16'), { reduce: 'min' });
+    expect(firstRows()).toEqual([4, 4, 6, 6, 1, 4, 5, 7]);
+  });
+
   describe.each(forms)('in the %s form', (_, call) => {
     test('scatter adds, keeps extremes and counts', async () => {
       const [sums, keys] = [doubles([0, 0, 0]), ints([0, 1, 2], device)];

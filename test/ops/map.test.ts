@@ -241,6 +241,9 @@ test.each([
   [/COMPILE.*there is no input y/, () => map({ x }, ({ y }) => y)],
   [/COMPILE.*returns nothing/, () => map({ x }, ({ x }) => void x)],
   [/COMPILE.*an object, where a number is needed/, () => map({ x }, (x) => x)],
+  [/COMPILE.*\(\{ x \}\) =>/s, () => map({ x }, (x) => 2 * x)],
+  [/COMPILE.*gather/s, () => map({ x }, ({ x }) => x[0])],
+  [/a lazy belongs to its thread/, () => structuredClone({ result: lazy({ x }, ({ x }) => x) })],
   [/LIMIT.*256 functions/, () => range(0, 257).reduce((x) => lazy({ x }, ({ x }) => x), x)],
   [/LIMIT.*4096/, () => map(Object.fromEntries(range(0, 300).map((at) => [`v${at}`, ints([at])])), () => 1)],
 ])('%s refuses %s', (message, attempt) => {

@@ -22,6 +22,11 @@ describe.each(allDevices)('on %s', (device) => {
     expect(Number(total.get(0))).toBe(6);
   });
 
+  test('the result of an async call arrives after a scope that does not wait for it', async () => {
+    const results = await Promise.all(scope(() => [sortAsync(x), sumAsync(x)]));
+    expect(disposed(...results)).toEqual([false, false]);
+  });
+
   test.each([
     ['a view', (result) => result.view(1).readonly()],
     ['a tensor', (result) => result.tensor([2, 2]).transpose()],

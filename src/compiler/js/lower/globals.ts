@@ -30,8 +30,8 @@ const ATOMICS = words('add sub and or xor exchange compareExchange load store');
 
 /** The remedies for functions that `Math` lacks in a kernel. */
 const REMEDIES = new Map([
-  ['random', 'Write random(seed, i), from the third parameter of each'],
-  ['f16round', 'Write fromFloat16(toFloat16(v)), from the third parameter of each'],
+  ['random', 'Write random(seed, i), from the third parameter of each or the second of map'],
+  ['f16round', 'Write fromFloat16(toFloat16(v)), from the third parameter of each or the second of map'],
 ]);
 
 /** A function of numbers. Arguments that are missing from the first `arity` are undefined. */

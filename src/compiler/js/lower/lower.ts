@@ -144,7 +144,7 @@ class KernelLowering implements Lowering {
         return refuse(
           at,
           `${title} is ${value.description}, which a kernel cannot take from outside`,
-          'Pass data as a vector in params. uses takes numbers, bigints, booleans, functions, and plain objects and arrays of those',
+          `${this.#functions.role === 'map' ? 'Pass data as an input, or look values up with gather()' : 'Pass data as a vector in params'}. uses takes numbers, bigints, booleans, functions, and plain objects and arrays of those`,
         );
     }
   }

@@ -17,7 +17,13 @@ export function memberOf(arrays: Arrays, object: Operand, name: string, at: Loca
 
 export function elementOf(arrays: Arrays, object: Operand, index: Node, at: Location): Reference {
   if (isNode(object) && object.array) return arrays.element(object, index, at);
-  if (object.op !== 'composite') refuseAs('an array', object, at, 'Pass a vector, as in { read: … }');
+  if (object.op !== 'composite')
+    refuseAs(
+      'an array',
+      object,
+      at,
+      'For each, pass a vector, as in { read: … }. For map, look values up with gather() first',
+    );
   const constant = numberIn(index);
   if (object.element && (constant === undefined || !object.isLiteral)) return object.element(index, at);
   if (constant !== undefined) return object.member(String(constant), at);

@@ -90,7 +90,12 @@ export function refuseAs(wanted: string, operand: Operand, at: Location, remedy:
 /** A number, a bigint, a boolean or undefined. */
 export function primitiveOf({ value, at }: Argument): Node {
   if (isNode(value) && !value.array) return value;
-  return refuseAs('a number', value, at, 'Take an element, a member or the result of a call');
+  return refuseAs(
+    'a number',
+    value,
+    at,
+    'Take an element, a member or the result of a call. A parameter names its members as in ({ x }) => 2 * x',
+  );
 }
 
 /** A number, a boolean or undefined. */
