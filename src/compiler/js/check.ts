@@ -1,7 +1,9 @@
 // Refuses syntax that is outside the language, and finds the variable that each name stands for.
+
 import type { AnyNode, Function as FunctionNode, Identifier, SwitchCase } from 'acorn';
 import { MOST_LEVELS } from '../limits.js';
 import { refuse } from '../refusal.js';
+import type { Role } from './definition.js';
 import type { ParsedFunction } from './parse.js';
 import {
   COVERAGE_COUNTER,
@@ -14,7 +16,7 @@ import {
   SPLIT_UP,
   unwrapName,
 } from './syntax.js';
-import { type Listed, nameOf, type Path, pathOf, type Role, remedyForUses } from './uses.js';
+import { type Listed, nameOf, type Path, pathOf, remedyForUses } from './uses.js';
 
 export interface Declared {
   readonly name: string;

@@ -16,3 +16,6 @@ export type Outside =
   | { readonly kind: 'array'; readonly elements: readonly Outside[] }
   /** Anything else. It is refused where it is used, since an enum has strings among its members. */
   | { readonly kind: 'other'; readonly description: string };
+
+/** Whose function it is: a kernel's, that of `map` or `lazy`, or one that those call. */
+export type Role = 'each' | 'map' | 'helper';

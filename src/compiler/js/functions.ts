@@ -1,9 +1,9 @@
 // The functions of one kernel, each parsed and checked once. This needs no parameters.
 import { refuse } from '../refusal.js';
 import { type CheckedFunction, check } from './check.js';
-import type { FunctionText, Outside } from './definition.js';
+import type { FunctionText, Outside, Role } from './definition.js';
 import { parse } from './parse.js';
-import { type Listed, listedBy, type Role } from './uses.js';
+import { type Listed, listedBy } from './uses.js';
 
 const MOST_AXES = 3;
 

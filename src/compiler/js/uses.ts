@@ -1,7 +1,7 @@
 // The names in a `uses` list, as a minifier or a module transform has left them.
 import type { AnyNode, ReturnStatement } from 'acorn';
 import { refuse } from '../refusal.js';
-import type { FunctionText, Outside } from './definition.js';
+import type { FunctionText, Outside, Role } from './definition.js';
 import { parse } from './parse.js';
 
 /** Such as `['import_1', 'f']`. */
@@ -30,9 +30,6 @@ const MODULE_OBJECT = /^(__vi\w*import\w*|import_\w+|\w+_\d+|\w+__WEBPACK_IMPORT
 
 /** The name that the user has written for it. */
 export const nameOf = (path: Path): string => (path.length > 1 && MODULE_OBJECT.test(path[0]) ? path[1] : path[0]);
-
-/** Whose function it is: a kernel's, that of `map` or `lazy`, or one that those call. */
-export type Role = 'each' | 'map' | 'helper';
 
 /** The remedy for names that are missing from a function's list. */
 export function remedyForUses(listed: readonly Listed[], missing: readonly Path[], role: Role): string {

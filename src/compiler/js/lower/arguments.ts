@@ -1,8 +1,8 @@
 // The first two parameters of `each`: the call's place, and the vectors, numbers and structs.
 import type { ArrayType, DType } from '../../../types/descriptors.js';
 import { type Location, refuse } from '../../refusal.js';
+import type { Role } from '../definition.js';
 import type { Node, Parameter, Place } from '../graph.js';
-import type { Role } from '../uses.js';
 import type { Arrays } from './arrays.js';
 import type { Builder } from './builder.js';
 import { type Composite, namespace, type Operand } from './operands.js';
