@@ -140,7 +140,8 @@ export const OPERATIONS: Features = {
   },
   scatter(draw) {
     const x = rows(draw);
-    if (draw.oneIn(2)) {
+    // A graph of several calls would add several times.
+    if (draw.oneIn(2) && !draw.isRecorded) {
       const [own, groups] = [{ ...x, dtype: 'float32', scale: 1 } as const, draw.between(2, x.shape[0])];
       const inputs = {
         x: own,

@@ -170,6 +170,9 @@ describe.each(allDevices)('from %s', (device) => {
     const found = pick(Object.values((await safetensors.load(bytes)).tensors).map(owned)).map((tensor) =>
       tensor.get(0),
     );
-    expect([new Set(found).size, found[0] > 0]).toEqual([1, true]);
+    // A blocking write helps a save that it has often overtaken, so the moment may lie between two fills of one turn.
+    const filled = found.lastIndexOf(found[0]) + 1;
+    expect(found).toEqual(found.map((_, at) => (at < filled ? found[0] : found[0] - 1)));
+    expect(found[0]).toBeGreaterThan(0);
   });
 });
