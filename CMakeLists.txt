@@ -53,3 +53,11 @@ set(avx512_flags ${avx2_flags} -mavx512f -mavx512dq -mavx512bw -mavx512vl -mpref
 set_source_files_properties(${sets}/baseline.cc ${sets}/one_lane.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "${lane_flags}")
 set_source_files_properties(${sets}/avx2.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "${avx2_flags}")
 set_source_files_properties(${sets}/avx512.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "${avx512_flags}")
+
+# Likewise the innermost loops of matrix products, which alone may fuse.
+set(sets native/kernels/ops/sets)
+set_source_files_properties(${sets}/baseline.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "-ffp-contract=fast")
+list(REMOVE_ITEM avx2_flags -mno-vzeroupper)
+list(REMOVE_ITEM avx512_flags -mno-vzeroupper)
+set_source_files_properties(${sets}/avx2.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "${avx2_flags};-ffp-contract=fast")
+set_source_files_properties(${sets}/avx512.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "${avx512_flags};-ffp-contract=fast")

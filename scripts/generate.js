@@ -4,7 +4,9 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { fail, root } from './shell.js';
 
-const KERNEL_HEADERS = ['params.h', 'strided_params.h', 'ranges.h', 'ops/arguments.h'].map((name) => `kernels/${name}`);
+const KERNEL_HEADERS = ['params.h', 'strided_params.h', 'ranges.h', 'ops/arguments.h', 'ops/products.h'].map(
+  (name) => `kernels/${name}`,
+);
 /** The constants and enums that are taken from each of the other headers. */
 const CHOSEN = {
   'platform/basics.h': 'kHost kFirstEmulated kFirstCuda kDeviceCount',

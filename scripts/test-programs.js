@@ -6,6 +6,8 @@ import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { kernel } from 'uvec';
 import { native, OperationPlan } from '../dist/lib/internals.js';
+import { tileKernel } from '../dist/src/ops/products/tile-kernel.js';
+import { tileDescriptions } from '../test/support/tile-descriptions.js';
 import { runArrayPrograms } from '../test/support/array-programs.js';
 import { runInV8 } from '../test/support/oracle.js';
 import { interpret, ptxOf } from '../test/support/ptx-interpreter.js';
@@ -66,6 +68,15 @@ function assembleOperations(ptxas) {
   console.log(`${seen.size} kernels of uvec/ops were assembled`);
 }
 
+/** Each tiling of each kind of GPU, for each type. The ways to load and to end take turns. */
+function assembleProducts(ptxas) {
+  const architectures = { 50: 'sm_50', 86: 'sm_86', 90: 'sm_90a' };
+  for (const [gpu, description] of tileDescriptions()) {
+    const problem = assemble(ptxas, tileKernel(description).ptx, architectures[gpu.capability]);
+    if (problem) fail(`the kernel ${JSON.stringify(description)}: ${problem}`);
+  }
+}
+
 function problemWith(program, { way, ptxas }) {
   const { calls, target } = program;
   if (ptxas) return assemble(ptxas, ptxOf(program, calls).text, target === 'gpu' ? 'sm_90' : 'sm_50');
@@ -98,7 +109,7 @@ async function main() {
   if (!/^(ptxas|interpreter|cpu|cuda:\d+)$/.test(way) || !(count > 0 && first >= 0 && step > 0)) fail(USAGE);
   // As old as the PTX's version, so that it takes nothing that the oldest supported driver would refuse.
   const ptxas = way === 'ptxas' && join(condaPrefix('ptxas-12.0', ['cuda-nvcc-tools=12.0.76']), 'bin/ptxas');
-  if (ptxas) for (const assembleAll of [assembleMath, assembleOperations]) assembleAll(ptxas);
+  if (ptxas) for (const assembleAll of [assembleMath, assembleOperations, assembleProducts]) assembleAll(ptxas);
   const exits = Array.from({ length: step }, (_, index) => {
     const job = { way, ptxas, set: values.set, first: first + index, end: first + count, step };
     const env = { ...process.env, CUDA_CACHE_DISABLE: '1' };

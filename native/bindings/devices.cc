@@ -15,7 +15,7 @@ Napi::Value gpus(Session& session) {
     entry["name"] = info.name;
     entry["totalBytes"] = info.totalBytes;
     entry["uuid"] = info.uuid;
-    entry["computeMajor"] = info.computeMajor;
+    entry["capability"] = info.capability;
     entry["multiprocessors"] = info.multiprocessors;
     entry["blockBytes"] = info.blockSharedBytes;
     list[list.Length()] = entry;

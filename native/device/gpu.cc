@@ -51,11 +51,13 @@ std::vector<DeviceInfo> listGpus() {
     std::string digits;
     for (const unsigned char byte : uuid.bytes)
       digits += {"0123456789abcdef"[byte / 16], "0123456789abcdef"[byte % 16]};
-    int computeMajor = 0, multiprocessors = 0, blockSharedBytes = 0;
-    driver.DeviceGetAttribute(&computeMajor, cu::kComputeMajor, handle);
+    int major = 0, minor = 0, multiprocessors = 0, blockSharedBytes = 0;
+    driver.DeviceGetAttribute(&major, cu::kComputeMajor, handle);
+    driver.DeviceGetAttribute(&minor, cu::kComputeMinor, handle);
     driver.DeviceGetAttribute(&multiprocessors, cu::kMultiprocessors, handle);
     driver.DeviceGetAttribute(&blockSharedBytes, cu::kBlockSharedBytes, handle);
-    gpus.push_back({kFirstCuda + ordinal, name, totalBytes, digits, computeMajor, multiprocessors, blockSharedBytes});
+    gpus.push_back(
+        {kFirstCuda + ordinal, name, totalBytes, digits, 10 * major + minor, multiprocessors, blockSharedBytes});
   }
   return gpus;
 }

@@ -15,7 +15,8 @@ struct DeviceInfo {
   std::string name;
   size_t totalBytes;
   std::string uuid;  // 32 hexadecimal digits
-  int computeMajor, multiprocessors, blockSharedBytes;
+  int capability;  // 86 for a compute capability of 8.6
+  int multiprocessors, blockSharedBytes;
 };
 
 // The real GPUs.

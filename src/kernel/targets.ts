@@ -6,12 +6,12 @@ import { load, PACKAGE_ROOT } from '../native/addon.js';
 import { native } from '../native/calls.js';
 
 /** By device. */
-const gpus: { target: Target; multiprocessors: number; blockBytes: number }[] = [];
+const gpus: { target: Target; capability: number; multiprocessors: number; blockBytes: number }[] = [];
 
 export function gpuOf(device: number): (typeof gpus)[number] {
   if (!gpus[device])
-    for (const { device: each, computeMajor, multiprocessors, blockBytes } of native.devices.gpus())
-      gpus[each] = { target: computeMajor < 6 ? 'old gpu' : 'gpu', multiprocessors, blockBytes };
+    for (const { device: each, capability, multiprocessors, blockBytes } of native.devices.gpus())
+      gpus[each] = { target: capability < 60 ? 'old gpu' : 'gpu', capability, multiprocessors, blockBytes };
   return gpus[device];
 }
 

@@ -70,7 +70,7 @@ interface DevicesCalls {
     name: string;
     totalBytes: number;
     uuid: string;
-    computeMajor: number;
+    capability: number;
     multiprocessors: number;
     blockBytes: number;
   }[];

@@ -15,6 +15,8 @@ export interface FunctionOptions {
   readonly call: 'map' | 'lazy';
 }
 
+type Parameter = Pick<Input, 'kind' | 'layout'>;
+
 const TITLE = 'the function';
 
 /** A function as it has been compiled, and all that went into that beside its text. */
@@ -53,7 +55,7 @@ function keyOf(value: Outside, seen: Map<Outside, number>): string {
 function compile(
   text: FunctionText,
   names: readonly string[],
-  inputs: readonly Input[],
+  inputs: readonly Parameter[],
   options: FunctionOptions,
 ): ElementFunction {
   const { dtype, call } = options;
@@ -81,7 +83,7 @@ function compile(
 export function functionFor(
   fn: object | string,
   names: readonly string[],
-  inputs: readonly Input[],
+  inputs: readonly Parameter[],
   options: FunctionOptions,
 ): ElementFunction {
   const { dtype, precision, uses, call } = options;

@@ -1,5 +1,6 @@
 // An operation of uvec/ops as a command: checking its operands against each other, and giving the user its results.
 import { fail, inContext, isError } from '../errors/error.js';
+import { checkKeys } from '../errors/options.js';
 import { type Claim, OVERWRITE, overlap, READ, WRITE } from '../lease/claim.js';
 import type { Command, Submitted } from '../run/command.js';
 import { Plan } from '../run/plan.js';
@@ -17,6 +18,7 @@ import { broadcastShapes, indexAmong } from './formula.js';
 import { type GeneratedKernel, releaseKernels } from './generated.js';
 import {
   arraysIn,
+  asInput,
   type Constant,
   claimOf,
   constantsIn,
@@ -255,6 +257,15 @@ export function withDispose(parts: object, owners: readonly ({ dispose(): void }
     for (const owner of owners) owner?.dispose();
   };
   return Object.defineProperties(parts, { dispose: { value }, [Symbol.dispose]: { value } });
+}
+
+/** What `out` has for each part of such a result. */
+export function outsOf(name: string, out: unknown, parts: readonly string[]): unknown[] {
+  if (out === undefined) return parts.map(() => undefined);
+  if (asInput(out) || ArrayBuffer.isView(out))
+    fail('ARGUMENT', `${name} has two results, so its out is { ${parts.join(', ')} }.`);
+  const given = checkKeys(out, new Set(parts), `the out of ${name}`);
+  return parts.map((part) => Reflect.get(given, part));
 }
 
 /** A result with one part for each name. Its `dispose` frees those that are new. */

@@ -1,4 +1,4 @@
-// `uvec/ops`: mapping, reducing, grouping, ranking, filtering, sorting and converting, where the data is.
+// `uvec/ops`: mapping, reducing, grouping, ranking, filtering, sorting, converting and multiplying matrices, where the data is.
 
 import type { DType, ScalarType } from '../types/dtypes.js';
 import { type AsyncWaitOptions, run, runAsync, Wait, type WaitOptions } from '../wait/steps.js';
@@ -6,6 +6,8 @@ import { GATHER, SCATTER } from './indexed.js';
 import { Lazy } from './lazy.js';
 import { CONVERT, MAP } from './map.js';
 import type { Inputs, LazyOptions, LazyResult, MapFunction, MapOptions, MapResult } from './map-types.js';
+import { MATMUL } from './matmul.js';
+import { NEAREST } from './nearest.js';
 import type {
   AlongResult,
   Definition,
@@ -16,9 +18,14 @@ import type {
   IndexType,
   IntegerType,
   LikeResult,
+  MatmulOptions,
+  Nearest,
+  NearestOptions,
   Only,
   OutOfRangeOption,
   OutOption,
+  ProductOf,
+  ProductType,
   Reduced,
   ReduceOptions,
   RescaleOptions,
@@ -48,6 +55,9 @@ export type { Lazy, LazyTensor } from './lazy.js';
 export type { LazyOptions, MapOptions } from './map-types.js';
 export type {
   IndexType,
+  MatmulOptions,
+  Nearest,
+  NearestOptions,
   ReduceOptions,
   ScanOptions,
   ScatterOptions,
@@ -275,3 +285,29 @@ type Search<A> = <S extends Source, const O extends Only<O, SearchOptions & Wait
 export const searchSorted: Search<false> = (sorted, values, options) => call(SEARCH_SORTED, options, sorted, values);
 export const searchSortedAsync: Search<true> = (sorted, values, options) =>
   callAsync(SEARCH_SORTED, options, sorted, values);
+
+type Matmul<A> = <
+  L extends Source<ProductType>,
+  R extends Source<ElementOf<L>>,
+  const O extends Only<O, MatmulOptions & Waits<A>> = None,
+>(
+  a: L,
+  b: R,
+  options?: O,
+) => Gives<A, LikeResult<ProductOf<ElementOf<L>, O>, L | R, O>>;
+
+/** The matrix product, as in NumPy: of vectors, matrices, and batches that broadcast. */
+export const matmul: Matmul<false> = (a, b, options) => call(MATMUL, options, a, b);
+export const matmulAsync: Matmul<true> = (a, b, options) => callAsync(MATMUL, options, a, b);
+
+type Neighbours<A> = <Q extends Source<ProductType>, const O extends Only<O, NearestOptions & Waits<A>> = None>(
+  queries: Q,
+  rows: Source<ElementOf<Q>>,
+  k: number,
+  options?: O,
+) => Gives<A, Nearest<Q, O>>;
+
+/** The best `k` rows for each query, the best first, and ties by the lowest index. The search is exhaustive. */
+export const nearest: Neighbours<false> = (queries, rows, k, options) => call(NEAREST, options, queries, rows, k);
+export const nearestAsync: Neighbours<true> = (queries, rows, k, options) =>
+  callAsync(NEAREST, options, queries, rows, k);

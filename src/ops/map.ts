@@ -33,8 +33,9 @@ export const CONVERT: Definition = {
     store('convert', scalarInput(value, 'the source'), scalarLayout(dtype, 'convert'), out, wait),
 };
 
-function dtypeOf({ dtype, out }: OwnOptions): ScalarType | undefined {
-  if (dtype !== undefined) return scalarLayout(dtype, 'map').dtype as ScalarType;
+/** The result's type, if the options tell it. */
+export function dtypeOf({ dtype, out }: OwnOptions, call: string): ScalarType | undefined {
+  if (dtype !== undefined) return scalarLayout(dtype, call).dtype as ScalarType;
   return out === undefined ? undefined : (checkScalar(operandOf(out, 'out'), 'out').layout.dtype as ScalarType);
 }
 
@@ -42,7 +43,7 @@ export const MAP: Definition = {
   options: optionNames('dtype', 'precision', 'uses', 'out'),
   steps(wait, options, inputs, fn) {
     const { precision, uses, out } = options;
-    const formula = formulaOf(inputs, fn, { dtype: dtypeOf(options), precision, uses, call: 'map' });
+    const formula = formulaOf(inputs, fn, { dtype: dtypeOf(options, 'map'), precision, uses, call: 'map' });
     return store('map', formula, formula.layout, out, wait);
   },
 };

@@ -78,6 +78,23 @@ export interface TopKOptions<T extends DType> extends DeviceOption, AxisOption, 
   out?: { values?: Target<T>; indices?: Target<IndexType> };
 }
 
+export type ProductType = FloatType | 'int8' | 'uint8';
+
+export interface MatmulOptions extends OutOption<ScalarType> {
+  /** By default it is that of `out`, or else that of the operands, but `int32` for integers. */
+  dtype?: ScalarType;
+  /** It is added before the result is rounded, and broadcasts to the result's shape. */
+  bias?: Source;
+}
+
+export interface NearestOptions extends DeviceOption, IndexOption {
+  /** The default is `'l2'`, the squared distance. For the other two, larger is better. */
+  metric?: 'l2' | 'dot' | 'cosine';
+  /** Only the rows that it has, and where it is not 0, count. */
+  mask?: Source;
+  out?: { scores?: Target<'int32' | 'float32' | 'float64'>; indices?: Target<IndexType> };
+}
+
 export interface OutOfRangeOption {
   /** With `'skip'` the call does not wait, and such a row is gathered as zeros, or not scattered. */
   outOfRange?: 'error' | 'skip';
@@ -125,6 +142,26 @@ export interface TopK<T extends DType, O> {
   [Symbol.dispose](): void;
 }
 
+export type ProductOf<T, O> = O extends { dtype: infer D extends ScalarType } ? D : T extends FloatType ? T : 'int32';
+
+type ScoreOf<T, O> = T extends 'float64'
+  ? T
+  : T extends FloatType
+    ? 'float32'
+    : O extends { metric: infer M }
+      ? M extends 'cosine'
+        ? 'float32'
+        : 'int32'
+      : 'int32';
+
+export interface Nearest<Q, O> {
+  scores: LikeResult<ScoreOf<ElementOf<Q>, O>, Q, Named<O, 'scores'>>;
+  indices: LikeResult<IndexOf<O>, Q, Named<O, 'indices'>>;
+  /** Frees both parts, but for one that was given as `out`. */
+  dispose(): void;
+  [Symbol.dispose](): void;
+}
+
 export type Unique<S, O> = {
   values: UVec<ElementOf<S>>;
   counts: UVec<IndexOf<O>>;
@@ -152,7 +189,10 @@ export type OwnOptions = Partial<
     | 'side'
     | 'inverse'
     | 'precision'
-    | 'uses',
+    | 'uses'
+    | 'bias'
+    | 'metric'
+    | 'mask',
     unknown
   >
 >;

@@ -1,12 +1,10 @@
 import { checkBoolean, checkInteger } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
-import { checkKeys, optionNames } from '../errors/options.js';
+import { optionNames } from '../errors/options.js';
 import * as kernels from '../native/generated/kernels.js';
 import type { Part } from '../native/struct.js';
 import { NOTHING, type Plan } from '../run/plan.js';
-import { asStrided } from '../tensor/tensor.js';
-import { asRegion } from '../vector/region.js';
-import { execute, partsOf } from './execute.js';
+import { execute, outsOf, partsOf } from './execute.js';
 import { checkIndexFits, indexLayout, scalarInput, typeCode } from './operands.js';
 import type { Definition } from './options.js';
 import { overRows, type Rows } from './rows.js';
@@ -74,22 +72,18 @@ function planTopK(plan: Plan, request: Request): void {
 }
 
 const PARTS = ['values', 'indices'];
-const OUTS = new Set(PARTS);
 
 export const TOP_K: Definition = {
   options: optionNames('axis', 'largest', 'indexType', 'out'),
-  steps(wait, { axis, largest = true, indexType, out = {} }, value, count) {
+  steps(wait, { axis, largest = true, indexType, out }, value, count) {
     const isReversed = !checkBoolean(largest, 'largest');
     const k = checkInteger(count, 'k', 0);
     const source = scalarInput(value, 'the source');
     const index = indexLayout(indexType);
-    if (asRegion(out) || asStrided(out) || ArrayBuffer.isView(out))
-      fail('ARGUMENT', 'topK has two results, so its out is { values, indices }.');
-    const outs: { values?: unknown; indices?: unknown } = checkKeys(out, OUTS, 'the out of topK');
     const operation = overRows(source, axis, {
       name: 'topK',
       key: [k, isReversed, index.size],
-      outs: [outs.values, outs.indices],
+      outs: outsOf('topK', out, PARTS),
       results(length) {
         if (k > length) fail('RANGE', `k is ${k}, but there are only ${length} elements to choose from.`);
         return [source.layout, checkIndexFits(index, length)].map((layout) => [layout, k]);

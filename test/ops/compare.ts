@@ -13,7 +13,8 @@ type Case = ReturnType<Cases['make']>;
 const ORACLE = readFileSync(new URL('./oracle.py', import.meta.url), 'utf8');
 const scratch = scratchFolder();
 
-export const OPERATIONS = Object.keys(ops).filter((name) => !name.endsWith('Async') && name !== 'scope');
+/** product-cases.ts has those of the last two. */
+export const OPERATIONS = Object.keys(ops).filter((name) => !/Async|scope|matmul|nearest/.test(name));
 
 /** The relative error of one rounding, and the least step. */
 const ROUNDINGS = {

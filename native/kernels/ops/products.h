@@ -1,0 +1,56 @@
+// The arguments of the kernels of `matmul` and `nearest`, which src/ops/products writes. docs/products.md has the
+// method.
+#pragma once
+
+#include "kernels/ops/elements.h"
+
+namespace uvec {
+
+constexpr u32 kBatchAxes = 7;
+
+// The origin and the strides are in elements.
+struct Matrix {
+  OperandSpan elements;
+  long long origin, outerStride, innerStride;
+  long long batchStrides[kBatchAxes];
+};
+
+// How a tile's sum for a query and a row becomes a key, of which the largest is the best. The expanded form of the
+// squared distance leaves out the query's own squares. For the direct form, the tile sums squared differences.
+enum KeyForm { kDotKey, kCosineKey, kExpandedKey, kDirectKey };
+
+// The rows of a group differ only in so many bits of their indices, which take the place of a key's last ones.
+constexpr u32 kMostGroupRows = 64;
+
+// `a` is m × k and `b` is n × k. The first batch axis cuts k into parts of `partLength`.
+//
+// With a `target`, each sum is stored there, plus any `bias`. Otherwise `a` has queries and `b` has rows. For each
+// query and each group of rows, `bests` then gets the two largest keys. For each group `reaches` gets its largest norm,
+// with a sign if it has a NaN. Rows whose byte in `mask` is 0 count for neither.
+struct ProductParams {
+  Matrix a, b, target, bias;
+  OperandSpan bests, reaches, mask;
+  u64 m, n, k, partLength, groupRows, keyForm;
+  u64 batch[kBatchAxes];
+  Type type, targetType, biasType;
+  u64 instructionSet;
+};
+
+// The key of a row that does not count. Norms above kWildNorm may overflow in a key, and for a cosine those below
+// kTinyNorm may vanish. The reach of a group with such a row is infinite.
+constexpr float kNoKey = -3e38f, kWildNorm = 1e18f, kTinyNorm = 1e-12f;
+
+// Finds each query's best `count` rows from those bounds. A block keeps `room` candidates, in `lists` or else in its
+// shared memory. `lanes` threads score one together. `error` has the bits of a float: the relative error of a tile's
+// sum.
+struct RankParams {
+  Matrix queries, rows;
+  OperandSpan scores, indices, bests, reaches, mask, lists;
+  u64 m, n, k, count, groupRows, keyForm, room, slots, lanes, indexBytes;
+  Type type, scoreType;
+  u32 error;
+};
+
+constexpr u32 kCandidateBytes = 16;
+
+}  // namespace uvec

@@ -1,0 +1,204 @@
+// The second half of `nearest`, for a GPU's block and for a thread of the host. The keys of the tiles only tell which
+// rows may be among the best. Those are scored directly, in doubles, so no result depends on how the tiles have
+// rounded.
+#pragma once
+
+#include "kernels/ops/numbers.h"
+#include "kernels/ops/products.h"
+
+namespace uvec {
+
+// The better of two has the larger rank. That of a NaN is 1, and that of no row is 0.
+struct alignas(kCandidateBytes) Candidate {
+  u64 rank, row;
+
+  UVEC_SHARED bool operator<(const Candidate& other) const {
+    return rank != other.rank ? rank > other.rank : row < other.row;
+  }
+};
+
+// It rises with the number, and is above 1.
+template <class Bits, class Float>
+UVEC_SHARED Bits risingBits(Float value) {
+  constexpr Bits kSign = Bits{1} << (8 * sizeof(Bits) - 1);
+  const Bits bits = bitCast<Bits>(value + Float{0});
+  return bits & kSign ? ~bits : bits | kSign;
+}
+
+template <class Float, class Bits>
+UVEC_SHARED Float fromRisingBits(Bits bits) {
+  constexpr Bits kSign = Bits{1} << (8 * sizeof(Bits) - 1);
+  return bitCast<Float>(bits & kSign ? bits ^ kSign : Bits(~bits));
+}
+
+// Calls `visit` with a value of the type that a product's operands have.
+template <class Visit>
+UVEC_SHARED void withOperandType(Type type, Visit visit) {
+  switch (type) {
+    case Type::int8:
+      return visit(static_cast<signed char>(0));
+    case Type::uint8:
+      return visit(u8{});
+    case Type::float16:
+      return visit(Float16{});
+    case Type::bfloat16:
+      return visit(Bfloat16{});
+    case Type::float32:
+      return visit(float{});
+    default:
+      return visit(double{});
+  }
+}
+
+// A team has `thread` and `size`, and `sync`, `any`, `add`, `raise`, `sumOfLanes` and `sort`, which all its threads
+// call.
+template <class Team>
+class Ranking {
+ public:
+  // `list` and `filled` are the team's own.
+  UVEC_SHARED Ranking(const RankParams& params, Team team, Candidate* list, u32& filled, u64 query)
+      : p(params), team_(team), list_(list), filled_(filled), query_(query) {}
+
+  UVEC_SHARED void run() {
+    squares_ = sumsWith(p.queries, query_, p.k).squares;
+    norm_ = sqrt(squares_);
+    guessThreshold();
+    u32 kept = 0;
+    for (bool isLeft = true; isLeft;) {
+      if (team_.thread == 0) filled_ = kept;
+      team_.sync();
+      collect();
+      isLeft = team_.any(group_ < groups_);
+      const u32 filled = lesser(filled_, p.room);
+      score(kept, filled);
+      team_.sort(list_, filled);
+      kept = lesser(filled, p.count);
+      if (kept == p.count) raiseThreshold(list_[kept - 1]);
+    }
+    for (u64 place = team_.thread; place < p.count; place += team_.size) write(place, place < kept);
+    team_.sync();
+  }
+
+ private:
+  struct alignas(8) Best {
+    float first, second;
+  };
+  struct Sums {
+    double sum, squares;
+  };
+
+  UVEC_SHARED static float infinity() { return bitCast<float>(0x7f800000u); }
+  UVEC_SHARED bool isDistance() const { return p.keyForm >= kExpandedKey; }
+  UVEC_SHARED Best bestOf(u64 group) const { return elementsOf<const Best>(p.bests)[query_ * groups_ + group]; }
+
+  // How far a key may be from the one that its row's rounded score stands for. It is NaN or infinite if nothing is
+  // known.
+  UVEC_SHARED float slackOf(float key, float reach) const {
+    constexpr float kKeyError = 0x1p-16f;
+    const float error = bitCast<float>(p.error), own = float(norm_) + kTinyNorm, other = fabsf(reach) + kTinyNorm;
+    if (!(own < kWildNorm && other < kWildNorm)) return infinity();
+    if (p.keyForm == kDirectKey) return (error + kKeyError) * (fabsf(key) + kTinyNorm * kTinyNorm);
+    if (p.keyForm == kCosineKey) return (2 * error + kKeyError) * own;
+    if (p.keyForm == kDotKey) return (error + kKeyError) * own * other;
+    const float normError = fminf(error, float(p.k) * 0x1p-23f) + kKeyError;
+    return 2 * (error + kKeyError) * own * other + normError * other * other + 0x1p-21f * own * own;
+  }
+
+  // Each slot gets a key that some row of its groups surely reaches. So `count` rows reach that of the `count`th slot.
+  UVEC_SHARED void guessThreshold() {
+    for (u32 slot = team_.thread; slot < p.slots; slot += team_.size) list_[slot] = {0, slot};
+    team_.sync();
+    for (u64 group = team_.thread; group < groups_; group += team_.size) {
+      const float key = bestOf(group).first, least = key - slackOf(key, elementsOf<const float>(p.reaches)[group]);
+      if (least > kNoKey / 2) team_.raise(list_[group & (p.slots - 1)].rank, risingBits<u32>(least));
+    }
+    team_.sort(list_, p.slots);
+    if (p.count <= p.slots && list_[p.count - 1].rank) threshold_ = fromRisingBits<float>(u32(list_[p.count - 1].rank));
+  }
+
+  UVEC_SHARED void raiseThreshold(Candidate last) {
+    // All rows tie for a query with a NaN, and but for a distance also for one of zeros.
+    const bool isFlat =
+        squares_ != squares_ ? last.rank == 1 : squares_ == 0 && !isDistance() && last.rank == risingBits<u64>(0.0);
+    if (isFlat && (last.rank == 1 || p.type != Type::float64)) lastRow_ = last.row;
+    if (last.rank <= 1) return;
+    const double value = fromRisingBits<double>(last.rank);
+    const double key = p.keyForm == kCosineKey ? value * norm_ : p.keyForm == kExpandedKey ? value + squares_ : value;
+    threshold_ = fmaxf(threshold_, float(key));
+  }
+
+  // Adds the rows that may reach the threshold to the list, until that is full. A thread goes on there the next time.
+  UVEC_SHARED void collect() {
+    for (; group_ < groups_ && group_ * p.groupRows <= lastRow_; group_ += team_.size, added_ = 0) {
+      const Best best = bestOf(group_);
+      const float reach = elementsOf<const float>(p.reaches)[group_];
+      const auto mayReach = [&](float key) { return key > kNoKey / 2 && key + slackOf(key, reach) >= threshold_; };
+      const bool needsNans = bitCast<int>(reach) < 0 && threshold_ == -infinity();
+      const bool isWhole = added_ > 0 || !(slackOf(0, reach) < infinity()) || needsNans || mayReach(best.second);
+      if (!isWhole && !mayReach(best.first)) continue;
+      const u64 start = group_ * p.groupRows;
+      const u64 begin = start + (isWhole ? added_ : bitCast<u32>(best.first) % kMostGroupRows);
+      const u32 wanted = isWhole ? lesser(start + p.groupRows, p.n) - begin : 1;
+      const u32 at = team_.add(filled_, wanted), fitting = at < p.room ? lesser(wanted, p.room - at) : 0;
+      for (u32 next = 0; next < fitting; ++next) list_[at + next].row = begin + next;
+      added_ += fitting;
+      if (fitting < wanted) return;
+    }
+    group_ = groups_;
+  }
+
+  // Of the first `length` elements of the query and a row, for all lanes that share the row.
+  UVEC_SHARED Sums sumsWith(const Matrix& matrix, u64 row, u64 length) const {
+    Sums sums{};
+    withOperandType(p.type, [&](auto example) {
+      using Element = const decltype(example);
+      Element* query =
+          elementsOf<Element>(p.queries.elements) + (p.queries.origin + i64(query_) * p.queries.outerStride);
+      Element* other = elementsOf<Element>(matrix.elements) + (matrix.origin + i64(row) * matrix.outerStride);
+      for (i64 at = team_.thread & (lanes_ - 1); at < i64(length); at += lanes_) {
+        const double q = toDouble(query[at * p.queries.innerStride]), r = toDouble(other[at * matrix.innerStride]);
+        sums.sum += isDistance() ? (q - r) * (q - r) : q * r;
+        sums.squares += r * r;
+      }
+    });
+    return {team_.sumOfLanes(sums.sum, lanes_), team_.sumOfLanes(sums.squares, lanes_)};
+  }
+
+  UVEC_SHARED void score(u32 begin, u32 end) {
+    for (u32 first = begin; first < end; first += team_.size / lanes_) {
+      const u32 at = first + team_.thread / lanes_;
+      const u64 row = at < end ? list_[at].row : 0;
+      const bool counts = at < end && (p.mask.bytes == 0 || elementsOf<const u8>(p.mask)[row] != 0);
+      const Sums sums = sumsWith(p.rows, row, counts ? p.k : 0);
+      double value = isDistance() ? -sums.sum : sums.sum;
+      if (p.keyForm == kCosineKey && value != 0) value /= norm_ * sqrt(sums.squares);
+      if (p.scoreType == Type::float32) value = float(value);
+      if (at < end && (team_.thread & (lanes_ - 1)) == 0)
+        list_[at].rank = !counts ? 0 : value != value ? 1 : risingBits<u64>(value);
+    }
+  }
+
+  UVEC_SHARED void write(u64 place, bool isKept) {
+    const u64 rank = isKept ? list_[place].rank : 0, at = query_ * p.count + place;
+    const double value = rank == 0 ? -double(infinity()) : fromRisingBits<double>(rank);
+    const double score = isDistance() ? 0 - value : value;
+    storeIndex(p.indices, p.indexBytes, at, rank == 0 ? ~u64{0} : list_[place].row);
+    if (p.scoreType == Type::float64) elementsOf<double>(p.scores)[at] = fromDouble<double>(score);
+    if (p.scoreType == Type::float32) elementsOf<float>(p.scores)[at] = fromDouble<float>(score);
+    if (p.scoreType == Type::int32) elementsOf<int>(p.scores)[at] = fmin(fmax(score, -2147483648.0), 2147483647.0);
+  }
+
+  const RankParams& p;
+  const Team team_;
+  Candidate* const list_;
+  u32& filled_;
+  const u64 query_, groups_ = partsOf(p.n, p.groupRows);
+  const u32 lanes_ = lesser(p.lanes, team_.size);
+  double squares_ = 0, norm_ = 0;  // of the query
+  float threshold_ = -infinity();  // a key that `count` rows reach
+  u64 lastRow_ = ~u64{0};          // no later row can be among the best
+  u64 group_ = team_.thread;
+  u32 added_ = 0;  // of that group's rows
+};
+
+}  // namespace uvec

@@ -1,0 +1,34 @@
+// The host implementation of the kernel of ranking.cu.
+#include <cmath>
+
+#include "kernels/ops/host.h"
+#include "kernels/ops/ranking.h"
+
+namespace uvec {
+namespace {
+
+struct Alone {
+  static constexpr u32 thread = 0, size = 1;
+
+  void sync() const {}
+  bool any(bool holds) const { return holds; }
+  u32 add(u32& count, u32 more) const { return std::exchange(count, count + more); }
+  void raise(u64& largest, u32 value) const { largest = std::max<u64>(largest, value); }
+  double sumOfLanes(double value, u32) const { return value; }
+  void sort(Candidate* list, u32 length) const { std::sort(list, list + length); }
+};
+
+void hostRank(const RankParams& p) {
+  const u64 cost = 2 * partsOf(p.n, p.groupRows) + (p.count + 1) * (p.k + 32), each = partsOf(kTaskElements, cost);
+  forEachItem(partsOf(p.m, each), kTaskElements, [&](u64 task) {
+    std::vector<Candidate> list(p.room);
+    u32 filled = 0;
+    for (u64 query = task * each; query < lesser((task + 1) * each, p.m); ++query)
+      Ranking<Alone>(p, {}, list.data(), filled, query).run();
+  });
+}
+
+const bool kRankRegistered = HostKernel::add<RankParams, hostRank>("uvec_rank");
+
+}  // namespace
+}  // namespace uvec

@@ -1,0 +1,158 @@
+// `nearest`. The tiles of a product bound the scores of groups of rows, and a second launch scores the rows that may be
+// among the best. docs/products.md has the method.
+import type { jobs } from '../compiler/compiler.js';
+import { checkInteger, show } from '../errors/checks.js';
+import { fail } from '../errors/error.js';
+import { optionNames } from '../errors/options.js';
+import * as kernels from '../native/generated/kernels.js';
+import type { Part } from '../native/struct.js';
+import { NOTHING } from '../run/plan.js';
+import { elementLayout } from '../types/elements.js';
+import type { Layout } from '../types/layout.js';
+import { execute, type Operation, outsOf, partsOf } from './execute.js';
+import { ownLazy } from './formula.js';
+import { checkIndexFits, countOf, FORMULA, type Input, indexLayout, type Shape, scalarInput } from './operands.js';
+import { type OperationPlan, powerOfTwoFrom } from './operation-plan.js';
+import type { Definition } from './options.js';
+import { type Bounding, bytesOf, type OperandType, sumTypeOf } from './products/description.js';
+import { checkExactSums, gpuFor, Multiplication, matrixOf, operandType } from './products/product.js';
+
+type Metric = 'l2' | 'dot' | 'cosine';
+
+interface Search {
+  readonly type: OperandType;
+  readonly metric: Metric;
+  /** How many are wanted for each query. */
+  readonly count: number;
+  readonly results: readonly Layout[];
+}
+
+/** The queries go in turns whose bounds take about so many bytes, but at least so many at once. */
+const [TURN_BYTES, LEAST_QUERIES] = [32 * 2 ** 20, 128];
+/** Up to this length, a GPU gains little from the expanded squared distance, which cancels. */
+const SHORT_ROW = 16;
+/** A block keeps so many candidates in its shared memory. */
+const SHARED_CANDIDATES = 2048;
+const LONGEST_ROW = 2 ** 30;
+
+const clamp = (value: number, least: number, most: number): number => Math.min(Math.max(value, least), most);
+
+/** The queries, the rows that count, and the length of each. */
+function sizesOf([queries, rows, mask]: readonly Shape[]): [m: number, n: number, k: number] {
+  const k = queries.at(-1) ?? 0;
+  if (k === 0 || rows.length < 1 || rows.length > 2 || (rows[1] ?? k) !== k)
+    fail(
+      'LENGTH',
+      `nearest needs queries and rows of one length above 0, but their shapes are [${queries.join(', ')}] and [${rows.join(', ')}].`,
+    );
+  if (k > LONGEST_ROW) fail('LIMIT', `a row of nearest has at most 2³⁰ elements, not ${k}.`);
+  if (mask && mask.length !== 1) fail('LENGTH', `the mask must have one axis, but its shape is [${mask.join(', ')}].`);
+  return [countOf(queries) / k, Math.min(Math.floor(countOf(rows) / k), mask?.[0] ?? Infinity), k];
+}
+
+/** The input at that index, as rows of `k`. */
+function rowsOf(plan: OperationPlan, index: number, k: number, areMany: boolean): jobs.Elements {
+  const [shape, elements] = [plan.shapes.inputs[index], plan.elements(index)];
+  const [inner, outer] = elements.strides.toReversed();
+  if (shape.length === 1) return { ...elements, strides: [areMany ? k * inner : 0, inner] };
+  const follows = (size: number, axis: number): boolean =>
+    size === 1 || elements.strides[axis] === outer * countOf(shape.slice(axis + 1, -1));
+  if (shape.slice(0, -2).every(follows)) return { ...elements, strides: [outer, inner] };
+  return { ...elements, part: plan.input(index), origin: 0, strides: [k, 1] };
+}
+
+function planNearest(plan: OperationPlan, { type, metric, count, results }: Search, shapes: readonly Shape[]): void {
+  const [[m, n, k], gpu] = [sizesOf(shapes), gpuFor(plan)];
+  if (m === 0 || count === 0) return;
+  const [queries, rows] = [rowsOf(plan, 0, k, false), rowsOf(plan, 1, k, true)];
+  const [mask, outputs] = [shapes[2] && n > 0 ? plan.input(2) : NOTHING, [plan.output(0), plan.output(1)]];
+
+  const hasTensorCores = gpu !== undefined && gpu.capability >= 80;
+  const distance = hasTensorCores && k > SHORT_ROW && type !== 'float64' ? kernels.EXPANDED_KEY : kernels.DIRECT_KEY;
+  const keyForm = { dot: kernels.DOT_KEY, cosine: kernels.COSINE_KEY, l2: distance }[metric];
+  // Tensor cores cut each factor of a single to 11 bits. Each addition may lose one in 2²³.
+  const cutting = hasTensorCores && type === 'float32' && keyForm !== kernels.DIRECT_KEY ? 2 ** -9 : 0;
+  const error = sumTypeOf(type) === 'float32' ? cutting + (k < 2 ** 21 ? (k + 4) * 2 ** -23 : Infinity) : 0;
+
+  // All rows of a group are scored if two of them may be among the best, which should be rare.
+  const fitting = count === 1 ? Infinity : Math.min(Math.sqrt((2 * n) / count), n / (4 * count));
+  const groupRows = clamp(2 ** Math.floor(Math.log2(fitting)), 4, kernels.MOST_GROUP_ROWS);
+  const groups = Math.ceil(n / groupRows);
+  const turn = Math.min(Math.max(Math.floor(TURN_BYTES / (8 * groups) / LEAST_QUERIES), 1) * LEAST_QUERIES, m);
+  const bounds = { bests: plan.scratch(8 * groups * turn), reaches: plan.scratch(4 * groups), mask };
+
+  const kept = Math.min(count, n);
+  const threads = gpu ? clamp(powerOfTwoFrom(Math.max(groups / (turn > 512 ? 64 : 16), 4 * kept)), 32, 1024) : 1;
+  const room = powerOfTwoFrom(Math.max(kept * (kept > SHARED_CANDIDATES / 4 ? 2 : 4), threads, 128));
+  const slots = count === 1 ? 1 : Math.min(powerOfTwoFrom(Math.min(4 * kept, groups)), room);
+  const listBytes = gpu ? room * kernels.CANDIDATE_BYTES : 0;
+  const isShared = room <= SHARED_CANDIDATES;
+  const blocks = Math.min(turn, isShared ? 2 ** 16 : Math.ceil(TURN_BYTES / listBytes));
+  const ranking = {
+    ...{ rows: matrixOf(rows), n, k, count, groupRows, keyForm, room, slots, ...bounds },
+    ...{ lists: isShared ? NOTHING : plan.scratch(blocks * listBytes), lanes: clamp(powerOfTwoFrom(k / 8), 1, 32) },
+    ...{ type: kernels.TYPE_CODES[type], scoreType: kernels.TYPE_CODES[results[0].name], indexBytes: results[1].size },
+    error: new Uint32Array(Float32Array.of(error).buffer)[0],
+  };
+
+  const bounding: Bounding = { kind: 'bound', keyForm, groupRows, hasMask: mask !== NOTHING };
+  for (let first = 0; first < m; first += turn) {
+    const [a, length] = [
+      { ...queries, origin: queries.origin + first * queries.strides[0] },
+      Math.min(turn, m - first),
+    ];
+    const product = { type, batch: [], m: length, n, k, a, b: rows };
+    if (n > 0) new Multiplication(plan, product, bounding).launch(bounding, { ...bounds, keyForm, groupRows });
+    const [scores, indices] = outputs.map(
+      (part, at): Part => ({ ...part, begin: part.begin + first * count * results[at].size }),
+    );
+    const own = { queries: matrixOf(a), m: length, scores, indices };
+    plan.launch(
+      'rank',
+      kernels.RankParams,
+      [ranking, own],
+      Math.min(blocks, length),
+      threads,
+      isShared ? listBytes : 0,
+    );
+  }
+}
+
+/** The kernels read a byte for each row. */
+function maskOf(mask: unknown): Input {
+  const input = scalarInput(mask, 'the mask');
+  const text = input.layout.name.endsWith('int64') ? '({ mask }) => mask !== 0n' : '({ mask }) => mask !== 0';
+  return input.layout.size === 1 ? input : ownLazy({ mask }, text, 'uint8')[FORMULA];
+}
+
+const PARTS = ['scores', 'indices'];
+
+export const NEAREST: Definition = {
+  options: optionNames('metric', 'mask', 'indexType', 'out'),
+  steps(wait, { metric = 'l2', mask, indexType, out }, first, second, third) {
+    const [queries, rows] = [scalarInput(first, 'the queries'), scalarInput(second, 'the rows')];
+    const [type, count] = [operandType('nearest', queries, rows, 'the rows of nearest'), checkInteger(third, 'k', 0)];
+    if (metric !== 'l2' && metric !== 'dot' && metric !== 'cosine')
+      fail('ARGUMENT', `metric must be 'l2', 'dot' or 'cosine', not ${show(metric)}.`);
+    const results = [
+      elementLayout(metric === 'cosine' && bytesOf(type) === 1 ? 'float32' : sumTypeOf(type)),
+      indexLayout(indexType),
+    ];
+    const operation: Operation = {
+      name: 'nearest',
+      key: [metric, count, results[1].size],
+      inputs: mask === undefined ? [queries, rows] : [queries, rows, maskOf(mask)],
+      outs: outsOf('nearest', out, PARTS),
+      results(shapes) {
+        const [, n, k] = sizesOf(shapes);
+        if (count > n && mask === undefined)
+          fail('RANGE', `k is ${count}, but there are only ${n} rows to choose from.`);
+        checkExactSums(type, k, metric === 'l2' ? 255 : undefined);
+        checkIndexFits(results[1], n);
+        return results.map((layout) => ({ layout, shape: shapes[0].with(-1, count), isTensor: queries.isTensor }));
+      },
+      plan: (plan, shapes) => planNearest(plan, { type, metric, count, results }, shapes),
+    };
+    return execute(operation, wait, (done) => partsOf(done, PARTS));
+  },
+};

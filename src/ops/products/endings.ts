@@ -1,0 +1,212 @@
+// What becomes of a tile's sums, once they are in shared memory: `matmul` stores them, and `nearest` keeps only bounds.
+import * as kernels from '../../native/generated/kernels.js';
+import type { Block } from './block.js';
+import { type Bounding, bytesOf, type Description, type Storing, sumsLayout, sumTypeOf } from './description.js';
+import { load, multiplyAdd, narrow, pack, SUFFIXES, store, unpack, zeroOf } from './elements.js';
+import type { OperandTile } from './operand-tile.js';
+import { type Register, range, single } from './ptx.js';
+
+export interface Ending {
+  /** It sees each step's tiles. */
+  step?(stage: Register): void;
+  /** This comes before the barrier after which all sums are in shared memory, and `finish` after it. */
+  prepare?(): void;
+  finish(): void;
+}
+
+export function storing(
+  block: Block,
+  description: Description,
+  { targetType, biasType, isTransposed, width }: Storing,
+): Ending {
+  const [{ code }, { pitch, size }, sumType] = [block, sumsLayout(description), sumTypeOf(description.type)];
+  const [outer, inner] = isTransposed ? [1, 0] : [0, 1];
+  const inLine = [description.m, description.n][inner] / width;
+
+  function storeRun(line: Register, first: Register): void {
+    const addressIn = (matrix: string, type: Storing['targetType'], next: number): string => {
+      const places = (isTransposed ? [code.add(first, next), line] : [line, code.add(first, next)]).map((place, axis) =>
+        code.long('add.s64', block.corner[axis], code.widen(place)),
+      );
+      return `[${block.addressIn(matrix, type, places)}]`;
+    };
+    const [address, bytes] = [
+      code.word('mad.lo.u32', line, pitch, code.word('mad.lo.u32', first, size, block.shared)),
+      Math.min(width * size, 16),
+    ];
+    const sums = range((width * size) / bytes).flatMap((part) =>
+      load(code, 'shared', `[${address}+${part * bytes}]`, bytes, size),
+    );
+    const values = sums.map((sum, at) => {
+      if (!biasType) return sum;
+      const [bias] = unpack(
+        code,
+        biasType,
+        load(code, 'global.nc', addressIn('bias', biasType, at), bytesOf(biasType), size),
+        1,
+      );
+      return code.make(size === 8 ? 'd' : 'r', `add.${SUFFIXES[sumType]}`, sum, bias);
+    });
+    const words =
+      targetType === sumType
+        ? values
+        : pack(
+            code,
+            values.map((value) => narrow(code, targetType, value, description.architecture)),
+            2,
+          );
+    store(code, 'global', addressIn('target', targetType, 0), words, width * bytesOf(targetType), size);
+  }
+
+  return {
+    finish() {
+      // A thread keeps to one place in the lines, or to a few, so its bias is usually the same throughout.
+      const [{ threads }, linesAtOnce] = [description, Math.max(description.threads / inLine, 1)];
+      code.loop(code.digit(block.thread, 1, inLine, width), block.extents[inner], threads * width, true, (first) =>
+        code.loop(code.digit(block.thread, inLine, linesAtOnce), block.extents[outer], linesAtOnce, true, (line) =>
+          storeRun(line, first),
+        ),
+      );
+    },
+  };
+}
+
+const [NO_KEY, TINY_SQUARES] = [single(-3e38), single(1e-24)];
+
+/** The rows of `b` lie along k. Each thread adds up the squares of its share of one, step by step. */
+export function bounding(
+  block: Block,
+  description: Description,
+  { keyForm, groupRows, hasMask }: Bounding,
+  rows: OperandTile,
+): Ending {
+  const [{ code, thread, shared, corner, extents }, { m, n, threads, type, architecture }] = [block, description];
+  const [{ pitch }, sumType, shares, isCosine] = [
+    sumsLayout(description),
+    sumTypeOf(type),
+    threads / n,
+    keyForm === kernels.COSINE_KEY,
+  ];
+  const [squares, bits] = [
+    range(2).map(() => zeroOf(code, sumType)),
+    zeroOf(code, type === 'float64' ? type : 'int32'),
+  ];
+  const own = rows.offsetOf(code.digit(thread, 1, n), code.digit(thread, n, shares, rows.depth / shares));
+  // After the sums, shared memory has each thread's squares, and then each row's scale, offset and norm.
+  const [partials, scales, offsets, norms] = [0, threads, threads + n, threads + 2 * n].map(
+    (words) => m * pitch + 4 * words,
+  );
+  const wordAt = (index: Register): Register => code.word('mad.lo.u32', index, 4, shared);
+  const groupAt = (first: Register): Register =>
+    code.long('shr.u64', code.long('add.s64', corner[1], code.widen(first)), Math.log2(groupRows));
+
+  /** A row's key is its sum times its scale, plus its offset. */
+  function describeRow(): void {
+    const address = wordAt(thread);
+    const total = range(shares)
+      .map((share) => code.word('ld.shared.f32', `[${address}+${partials + 4 * n * share}]`))
+      .reduce((a, b) => code.word('add.f32', a, b));
+    let counts = code.test('lt.u32', thread, extents[1]);
+    if (hasMask) {
+      const place = code.long('add.s64', code.argument('mask'), code.long('add.s64', corner[1], code.widen(thread)));
+      counts = code.test('ne.u32', load(code, 'global.nc', `[${place}]`, 1, 1, counts)[0], 0);
+    }
+    let [scale, norm] = [
+      single(keyForm === kernels.EXPANDED_KEY ? 2 : keyForm === kernels.DIRECT_KEY ? -1 : 1),
+      code.word('sqrt.approx.f32', total),
+    ];
+    if (isCosine) {
+      const isTiny = code.test('lt.f32', total, TINY_SQUARES);
+      scale = code.word('selp.f32', single(0), code.word('rsqrt.approx.f32', total), isTiny);
+      norm = code.word('selp.f32', single(Infinity), norm, code.test('gt.and.f32', total, single(0), isTiny));
+    }
+    const offset = keyForm === kernels.EXPANDED_KEY ? code.word('neg.f32', total) : single(0);
+    for (const [place, value, otherwise] of [
+      [scales, scale, single(0)],
+      [offsets, offset, NO_KEY],
+      [norms, norm, single(0)],
+    ])
+      code.emit('st.shared.f32', `[${address}+${place}]`, code.word('selp.f32', value, otherwise, counts));
+  }
+
+  function storeReach(first: Register): void {
+    const [reach, sign] = [zeroOf(code, 'int32'), zeroOf(code, 'int32')];
+    code.loop(first, code.add(first, groupRows), 4, true, (row) => {
+      for (const norm of load(code, 'shared', `[${wordAt(row)}+${norms}]`, 16, 4)) {
+        code.emit('max.f32', reach, reach, norm);
+        code.emit('selp.b32', sign, 0x80000000, sign, code.test('nan.f32', norm, norm));
+      }
+    });
+    code.emit(
+      'st.global.b32',
+      `[${code.long('mad.lo.u64', groupAt(first), 4, code.argument('reaches'))}]`,
+      code.word('or.b32', reach, sign),
+    );
+  }
+
+  function storeBest(query: Register, first: Register): void {
+    const address = wordAt(first);
+    const line = code.word('mad.lo.u32', query, pitch, address);
+    let [best, second] = [NO_KEY, NO_KEY];
+    for (const run of range(groupRows / 4)) {
+      const [sums, scale, offset] = [
+        [line, 0],
+        [address, scales],
+        [address, offsets],
+      ].map(([base, place]) => load(code, 'shared', `[${base}+${Number(place) + 16 * run}]`, 16, 4));
+      for (const [at, sum] of sums.entries()) {
+        const plain = code.word('fma.rn.f32', sum, scale[at], offset[at]);
+        const key = code.word('or.b32', code.word('and.b32', plain, -kernels.MOST_GROUP_ROWS), 4 * run + at);
+        [best, second] = [
+          code.word('max.f32', key, best),
+          code.word('max.f32', code.word('min.f32', key, best), second),
+        ];
+      }
+    }
+    const groups = code.long('shr.u64', code.long('add.s64', code.argument('n'), groupRows - 1), Math.log2(groupRows));
+    const entry = code.long('mad.lo.u64', code.long('add.s64', corner[0], code.widen(query)), groups, groupAt(first));
+    store(code, 'global', `[${code.long('mad.lo.u64', entry, 8, code.argument('bests'))}]`, [best, second], 8, 4);
+  }
+
+  return {
+    step(stage) {
+      const [address, inChunk] = [code.add(stage, own), 16 / rows.size];
+      for (const chunk of range(8 / shares)) {
+        const words = load(code, 'shared', rows.at(address, 0, chunk * inChunk), 16, rows.size);
+        const [isPacked, signs] = [sumType === 'int32' && architecture >= 80, type === 'int8' ? 's32.s32' : 'u32.u32'];
+        for (const [at, value] of (isPacked ? words : unpack(code, type, words, inChunk)).entries())
+          code.emit(isPacked ? `dp4a.${signs}` : multiplyAdd(sumType), squares[at % 2], value, value, squares[at % 2]);
+        if (isCosine) for (const word of words) code.emit(`or.b${type === 'float64' ? 64 : 32}`, bits, bits, word);
+      }
+    },
+    prepare() {
+      const [a, b] = squares.map((each) =>
+        sumType === 'float32' ? each : code.word(`cvt.rn.f32.${SUFFIXES[sumType]}`, each),
+      );
+      // Squares that have vanished must not pass for a row of zeros.
+      const least = code.word(
+        'selp.f32',
+        single(1e-37),
+        single(0),
+        code.test(`ne.u${type === 'float64' ? 64 : 32}`, bits, 0),
+      );
+      code.emit(
+        'st.shared.f32',
+        `[${wordAt(thread)}+${partials}]`,
+        code.word('add.f32', code.word('add.f32', a, b), least),
+      );
+    },
+    finish() {
+      code.when(code.test('lt.u32', thread, n), describeRow);
+      code.emit('bar.sync', 0);
+      const query = code.digit(thread, 1, m);
+      code.when(code.test('lt.u32', query, extents[0]), () =>
+        code.loop(code.digit(thread, m, threads / m, groupRows), extents[1], (threads / m) * groupRows, true, (first) =>
+          storeBest(query, first),
+        ),
+      );
+      const first = code.word('mul.lo.u32', code.word('sub.s32', threads - 1, thread), groupRows);
+      code.when(code.test('lt.and.u32', first, extents[1], code.test('eq.u64', corner[0], 0)), () => storeReach(first));
+    },
+  };
+}

@@ -1,0 +1,149 @@
+// One operand's tile in shared memory, and the code that brings each step's elements there.
+//
+// The 16-byte chunks of a line are exchanged by the line's last three bits. That keeps eight neighbouring lines in
+// different banks, and is the layout that Hopper's tensor cores read by themselves.
+import { bytesOf, type Description, LINE, type Loading, type OperandType } from './description.js';
+import { load, pack, store } from './elements.js';
+import { type Operand, type Ptx, type Register, range } from './ptx.js';
+
+/** In elements: a place along m or n, and one along k. */
+type Place<T> = readonly [row: T, k: T];
+
+export class OperandTile {
+  readonly type: OperandType;
+  readonly size: number;
+  /** The elements of a line, which is also how much of k a step takes. */
+  readonly depth: number;
+  readonly isAlongK: boolean;
+  /** Where it begins in a stage. */
+  readonly start: number;
+  readonly #code: Ptx;
+  readonly #loading: Loading;
+  /** Of a thread's units, counted from its first. */
+  readonly #units: Place<number>[];
+  readonly #own: Place<Register>;
+  readonly #ownOffset: Register;
+  /** In bytes of global memory. */
+  readonly #strides: Place<Operand>;
+  readonly #pointer: Register;
+  readonly #rowsLeft: Register;
+
+  /** `pointer` is to its first element, and it has `rows` that are not beyond the matrix. */
+  constructor(
+    code: Ptx,
+    description: Description,
+    name: 'a' | 'b',
+    thread: Register,
+    pointer: Register,
+    rows: Register,
+  ) {
+    const [{ type, threads }, loading, lines] = [
+      description,
+      description[name],
+      name === 'a' ? description.m : description.n,
+    ];
+    const [{ unit, way, isAlongK }, size] = [loading, bytesOf(type)];
+    const [depth, inLine, inUnit] = [LINE / size, LINE / unit, unit / size];
+    this.#code = code;
+    this.#loading = loading;
+    this.type = type;
+    this.size = size;
+    this.depth = depth;
+    this.isAlongK = isAlongK;
+    this.start = name === 'a' ? 0 : description.m * LINE;
+
+    // The units are numbered along the lines or across them, and the block's threads take them in turn.
+    const [perLine, perColumn] = way === 'across' ? [1, lines] : [inLine, 1];
+    this.#units = range((lines * inLine) / threads).map((turn) => {
+      const [line, column] = [
+        Math.floor((turn * threads) / perLine) % lines,
+        Math.floor((turn * threads) / perColumn) % inLine,
+      ];
+      return isAlongK ? [line, column * inUnit] : [line - (line % depth) + column * inUnit, line % depth];
+    });
+    const [line, column] = [code.digit(thread, perLine, lines), code.digit(thread, perColumn, inLine, inUnit)];
+    this.#own = isAlongK
+      ? [line, column]
+      : [code.add(code.word('and.b32', line, -depth), column), code.digit(line, 1, depth)];
+    this.#ownOffset = this.offsetOf(...this.#own);
+
+    const strideOf = (field: string, isOfLine: boolean): Operand =>
+      isOfLine && (way === 'async' || way === 'whole')
+        ? size
+        : code.long('mul.lo.s64', code.argument(`${name}.${field}`), size);
+    this.#strides = [strideOf('outerStride', !isAlongK), strideOf('innerStride', isAlongK)];
+    this.#pointer = code.long(
+      'mov.b64',
+      this.#moved(
+        pointer,
+        this.#own.map((each) => code.widen(each)),
+      ),
+    );
+    this.#rowsLeft = code.word('sub.s32', rows, this.#own[0]);
+  }
+
+  /** Where an element is in the tile. */
+  offsetOf(row: Operand, k: Operand): Register {
+    const [code, { depth, size }] = [this.#code, this];
+    const line = this.isAlongK ? code.word('mov.b32', row) : code.add(code.word('and.b32', row, -depth), k);
+    const column = code.word('mul.lo.u32', this.isAlongK ? k : code.word('and.b32', row, depth - 1), size);
+    return code.word('mad.lo.u32', line, LINE, code.word('xor.b32', column, code.digit(line, 1, 8, 16)));
+  }
+
+  /** The address of the element that lies so far from the one at `address`. The two places must have no bit in common. */
+  at(address: Register, row: number, k: number): string {
+    const { depth, size } = this;
+    const [line, column] = this.isAlongK ? [row, k] : [row - (row % depth) + k, row % depth];
+    const exchanged = (column * size) ^ ((line % 8) * 16);
+    return `[${exchanged ? this.#code.word('xor.b32', address, exchanged) : address}+${this.start + line * LINE}]`;
+  }
+
+  /** Loads the next step into a stage, with zeros for what is beyond the matrix. `left` is what is left of k. */
+  loadStep(stage: Register, left: Register): void {
+    const [code, { size }, { unit, way }] = [this.#code, this, this.#loading];
+    const [target, kLeft, inUnit] = [
+      code.add(stage, this.#ownOffset),
+      code.word('sub.s32', left, this.#own[1]),
+      unit / size,
+    ];
+    const isInside = ([row, k]: Place<number>): Register =>
+      code.test('gt.and.s32', kLeft, k, code.test('gt.s32', this.#rowsLeft, row));
+    let [pointer, last]: [Register, Place<number>] = [this.#pointer, [0, 0]];
+    const addressOf = (place: Place<number>): string => {
+      [pointer, last] = [this.#moved(pointer, [place[0] - last[0], place[1] - last[1]]), place];
+      return `[${pointer}]`;
+    };
+    const loaded = this.#units.map((place) => {
+      const [row, k] = place;
+      if (way === 'whole') return load(code, 'global.nc', addressOf(place), unit, size, isInside(place));
+      if (way !== 'async') {
+        const places = range(inUnit).map((at): Place<number> => (this.isAlongK ? [row, k + at] : [row + at, k]));
+        return pack(
+          code,
+          places.flatMap((each) => load(code, 'global.nc', addressOf(each), size, size, isInside(each))),
+          size,
+        );
+      }
+      const count = code.word('min.s32', this.isAlongK ? code.add(kLeft, -k) : code.add(this.#rowsLeft, -row), inUnit);
+      const bytes = code.word('selp.b32', code.word('mul.lo.s32', count, size), 0, isInside(place));
+      code.emit(
+        `cp.async.${unit === 16 ? 'cg' : 'ca'}.shared.global.L2::128B`,
+        this.at(target, row, k),
+        addressOf(place),
+        unit,
+        bytes,
+      );
+      return undefined;
+    });
+    for (const [at, words] of loaded.entries())
+      if (words) store(code, 'shared', this.at(target, ...this.#units[at]), words, unit, size);
+    code.emit('mov.b64', this.#pointer, this.#moved(this.#pointer, [0, this.depth]));
+  }
+
+  #moved(pointer: Register, by: readonly Operand[]): Register {
+    return by.reduce<Register>(
+      (sum, count, axis) => (count === 0 ? sum : this.#code.long('mad.lo.s64', this.#strides[axis], count, sum)),
+      pointer,
+    );
+  }
+}
