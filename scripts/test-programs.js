@@ -7,11 +7,11 @@ import { parseArgs } from 'node:util';
 import { kernel } from 'uvec';
 import { native, OperationPlan } from '../dist/lib/internals.js';
 import { tileKernel } from '../dist/src/ops/products/tile-kernel.js';
-import { tileDescriptions } from '../test/support/tile-descriptions.js';
 import { runArrayPrograms } from '../test/support/array-programs.js';
 import { runInV8 } from '../test/support/oracle.js';
 import { interpret, ptxOf } from '../test/support/ptx-interpreter.js';
 import { firstDifference, hasInverseRoot, randomProgram, runOn } from '../test/support/random-programs.js';
+import { tileDescriptions } from '../test/support/tile-descriptions.js';
 import { condaPrefix } from './conda.js';
 import { fail } from './shell.js';
 

@@ -61,6 +61,30 @@ function rowsOf(plan: OperationPlan, index: number, k: number, areMany: boolean)
   return { ...elements, part: plan.input(index), origin: 0, strides: [k, 1] };
 }
 
+/** How the second launch is divided into teams, of which each ranks the rows for one query at a time. */
+function teamsFor(
+  isOnGpu: boolean,
+  queries: number,
+  groups: number,
+  count: number,
+  k: number,
+): Record<'threads' | 'blocks' | 'sharedBytes' | 'listBytes' | 'teamThreads' | 'room' | 'slots' | 'laneBits', number> {
+  const least = queries > 4096 ? 8 : queries > 512 ? 32 : 256;
+  const teamThreads = isOnGpu
+    ? clamp(powerOfTwoFrom(Math.max(groups / (queries > 512 ? 64 : queries > 128 ? 32 : 16), 4 * count)), least, 1024)
+    : 1;
+  const room = powerOfTwoFrom(Math.max(count * (count > SHARED_CANDIDATES / 4 ? 2 : 4), teamThreads, 32));
+  const [teams, bytes] = [teamThreads > 32 ? 1 : 128 / teamThreads, isOnGpu ? room * kernels.CANDIDATE_BYTES : 0];
+  const isShared = room <= SHARED_CANDIDATES;
+  const blocks = Math.min(Math.ceil(queries / teams), isShared ? 2 ** 16 : Math.ceil(TURN_BYTES / bytes));
+  return {
+    ...{ teamThreads, room, blocks, threads: teams * teamThreads },
+    ...{ sharedBytes: isShared ? teams * bytes : 0, listBytes: isShared ? 0 : blocks * bytes },
+    slots: count === 1 ? 1 : Math.min(powerOfTwoFrom(Math.min(4 * count, groups)), room),
+    laneBits: Math.log2(Math.min(powerOfTwoFrom(k / 8), teamThreads, 32)),
+  };
+}
+
 function planNearest(plan: OperationPlan, { type, metric, count, results }: Search, shapes: readonly Shape[]): void {
   const [[m, n, k], gpu] = [sizesOf(shapes), gpuFor(plan)];
   if (m === 0 || count === 0) return;
@@ -75,22 +99,32 @@ function planNearest(plan: OperationPlan, { type, metric, count, results }: Sear
   const error = sumTypeOf(type) === 'float32' ? cutting + (k < 2 ** 21 ? (k + 4) * 2 ** -23 : Infinity) : 0;
 
   // All rows of a group are scored if two of them may be among the best, which should be rare.
-  const fitting = count === 1 ? Infinity : Math.min(Math.sqrt((2 * n) / count), n / (4 * count));
+  const fitting = count === 1 ? n / 8 : Math.min(Math.sqrt((2 * n) / count), n / (4 * count));
   const groupRows = clamp(2 ** Math.floor(Math.log2(fitting)), 4, kernels.MOST_GROUP_ROWS);
   const groups = Math.ceil(n / groupRows);
   const turn = Math.min(Math.max(Math.floor(TURN_BYTES / (8 * groups) / LEAST_QUERIES), 1) * LEAST_QUERIES, m);
   const bounds = { bests: plan.scratch(8 * groups * turn), reaches: plan.scratch(4 * groups), mask };
 
-  const kept = Math.min(count, n);
-  const threads = gpu ? clamp(powerOfTwoFrom(Math.max(groups / (turn > 512 ? 64 : 16), 4 * kept)), 32, 1024) : 1;
-  const room = powerOfTwoFrom(Math.max(kept * (kept > SHARED_CANDIDATES / 4 ? 2 : 4), threads, 128));
-  const slots = count === 1 ? 1 : Math.min(powerOfTwoFrom(Math.min(4 * kept, groups)), room);
-  const listBytes = gpu ? room * kernels.CANDIDATE_BYTES : 0;
-  const isShared = room <= SHARED_CANDIDATES;
-  const blocks = Math.min(turn, isShared ? 2 ** 16 : Math.ceil(TURN_BYTES / listBytes));
+  const { threads, blocks, sharedBytes, listBytes, ...teams } = teamsFor(
+    gpu !== undefined,
+    turn,
+    groups,
+    Math.min(count, n),
+    k,
+  );
   const ranking = {
-    ...{ rows: matrixOf(rows), n, k, count, groupRows, keyForm, room, slots, ...bounds },
-    ...{ lists: isShared ? NOTHING : plan.scratch(blocks * listBytes), lanes: clamp(powerOfTwoFrom(k / 8), 1, 32) },
+    ...{
+      rows: matrixOf(rows),
+      n,
+      k,
+      count,
+      groups,
+      groupRows,
+      keyForm,
+      lists: plan.scratch(listBytes),
+      ...teams,
+      ...bounds,
+    },
     ...{ type: kernels.TYPE_CODES[type], scoreType: kernels.TYPE_CODES[results[0].name], indexBytes: results[1].size },
     error: new Uint32Array(Float32Array.of(error).buffer)[0],
   };
@@ -102,19 +136,13 @@ function planNearest(plan: OperationPlan, { type, metric, count, results }: Sear
       Math.min(turn, m - first),
     ];
     const product = { type, batch: [], m: length, n, k, a, b: rows };
-    if (n > 0) new Multiplication(plan, product, bounding).launch(bounding, { ...bounds, keyForm, groupRows });
+    const reaches = first === 0 ? bounds.reaches : NOTHING;
+    if (n > 0) new Multiplication(plan, product, bounding).launch(bounding, { ...bounds, reaches, keyForm, groupRows });
     const [scores, indices] = outputs.map(
       (part, at): Part => ({ ...part, begin: part.begin + first * count * results[at].size }),
     );
     const own = { queries: matrixOf(a), m: length, scores, indices };
-    plan.launch(
-      'rank',
-      kernels.RankParams,
-      [ranking, own],
-      Math.min(blocks, length),
-      threads,
-      isShared ? listBytes : 0,
-    );
+    plan.launch('rank', kernels.RankParams, [ranking, own], blocks, threads, sharedBytes);
   }
 }
 

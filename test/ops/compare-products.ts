@@ -16,7 +16,7 @@ const scratch = scratchFolder();
 /** The relative error of one rounding. */
 const ROUNDINGS = { float16: 2 ** -11, bfloat16: 2 ** -8, float32: 2 ** -24, float64: 2 ** -53, int32: 0 };
 
-const doublesOf = (source) => scope(() => convert(source, 'float64').toTypedArray());
+const doublesOf = (source) => scope(() => convert(source, 'float64', { device: 'cpu' }).toTypedArray());
 const arraysOf = ({ inputs, options }) => [inputs[0], inputs[1], options.bias ?? options.mask].filter(Boolean);
 
 function scoreTypeOf({ inputs: [{ dtype }], options }) {

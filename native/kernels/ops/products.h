@@ -25,8 +25,8 @@ constexpr u32 kMostGroupRows = 64;
 // `a` is m × k and `b` is n × k. The first batch axis cuts k into parts of `partLength`.
 //
 // With a `target`, each sum is stored there, plus any `bias`. Otherwise `a` has queries and `b` has rows. For each
-// query and each group of rows, `bests` then gets the two largest keys. For each group `reaches` gets its largest norm,
-// with a sign if it has a NaN. Rows whose byte in `mask` is 0 count for neither.
+// query and each group of rows, `bests` then gets the two largest keys. For each group any `reaches` gets its largest
+// norm, with a sign if it has a NaN. Rows whose byte in `mask` is 0 count for neither.
 struct ProductParams {
   Matrix a, b, target, bias;
   OperandSpan bests, reaches, mask;
@@ -40,15 +40,16 @@ struct ProductParams {
 // kTinyNorm may vanish. The reach of a group with such a row is infinite.
 constexpr float kNoKey = -3e38f, kWildNorm = 1e18f, kTinyNorm = 1e-12f;
 
-// Finds each query's best `count` rows from those bounds. A block keeps `room` candidates, in `lists` or else in its
-// shared memory. `lanes` threads score one together. `error` has the bits of a float: the relative error of a tile's
-// sum.
+// Finds each query's best `count` rows from those bounds. A team keeps `room` candidates, in `lists` or else in shared
+// memory, and 2 to the `laneBits` of its threads score one together. `error` has the bits of a float: the relative
+// error of a tile's sum.
 struct RankParams {
   Matrix queries, rows;
   OperandSpan scores, indices, bests, reaches, mask, lists;
-  u64 m, n, k, count, groupRows, keyForm, room, slots, lanes, indexBytes;
+  u64 m, n, k, count, groups, groupRows, keyForm, indexBytes;
   Type type, scoreType;
-  u32 error;
+  u32 teamThreads, laneBits, error;
+  u64 room, slots;
 };
 
 constexpr u32 kCandidateBytes = 16;

@@ -108,7 +108,7 @@ void boundTile(const ProductParams& p, const HostTile<Total>& tile) {
       }
     }
     const u64 group = (tile.x + begin) / p.groupRows;
-    if (tile.y == 0) elementsOf<float>(p.reaches)[group] = hasNan ? -reach : reach;
+    if (tile.y == 0 && p.reaches.bytes > 0) elementsOf<float>(p.reaches)[group] = hasNan ? -reach : reach;
     for (u64 query = 0; query < tile.columns; ++query) {
       float* best = elementsOf<float>(p.bests) + 2 * ((tile.y + query) * partsOf(p.m, p.groupRows) + group);
       best[0] = first[query];

@@ -1,29 +1,38 @@
-// A block ranks the rows for one query after another.
+// A team ranks the rows for one query after another. It is a block, or some lanes of a warp, whose teams keep in step.
 #include "kernels/ops/ranking.h"
 
 namespace uvec {
 
-struct Block {
-  const u32 thread = threadIdx.x, size = blockDim.x;
+struct Threads {
+  const u32 size, thread = threadIdx.x & (size - 1);
 
-  __device__ void sync() const { __syncthreads(); }
-  __device__ bool any(bool holds) const { return __syncthreads_or(holds); }
-  __device__ u32 add(u32& count, u32 more) const { return atomicAdd(&count, more); }
+  __device__ void sync() const { size > 32 ? __syncthreads() : __syncwarp(); }
 
-  __device__ void raise(u64& largest, u32 value) const {
-    u32* low = reinterpret_cast<u32*>(&largest);
-    if (*static_cast<volatile u32*>(low) < value) atomicMax(low, value);
+  __device__ bool any(bool holds) const {
+    if (size > 32) return __syncthreads_or(holds);
+    __syncwarp();
+    return __any_sync(~0u, holds);
   }
 
-  __device__ double sumOfLanes(double value, u32 lanes) const {
-    for (u32 distance = lanes / 2; distance > 0; distance /= 2) value += __shfl_xor_sync(~0u, value, distance);
+  // The largest of the teams in a warp.
+  __device__ u32 widest(u32 count) const {
+    for (u32 distance = size; distance < 32; distance *= 2) count = max(count, __shfl_xor_sync(~0u, count, distance));
+    return count;
+  }
+
+  __device__ u32 add(u32& count, u32 more) const { return atomicAdd(&count, more); }
+
+  __device__ void raise(u64& largest, u32 value) const { atomicMax(reinterpret_cast<u32*>(&largest), value); }
+
+  __device__ double sumOfLanes(double value, u32 count) const {
+    for (u32 distance = count / 2; distance > 0; distance /= 2) value += __shfl_xor_sync(~0u, value, distance);
     return value;
   }
 
   // A bitonic sort in which every exchange has one direction, so that it needs no padding. Barriers surround it.
   __device__ void sort(Candidate* list, u32 length) const {
     sync();
-    for (u32 half = 1; half < length; half *= 2) {
+    for (u32 half = 1, longest = widest(length); half < longest; half *= 2) {
       for (u32 distance = half; distance > 0; distance /= 2) {
         for (u32 pair = thread;; pair += size) {
           const u32 low = 2 * pair - (pair & (distance - 1)), high = low ^ (distance == half ? 2 * half - 1 : distance);
@@ -43,7 +52,10 @@ struct Block {
 extern "C" __global__ void __launch_bounds__(1024) uvec_rank(const uvec::RankParams p) {
   using namespace uvec;
   extern __shared__ Candidate shared[];
-  __shared__ u32 filled;
-  Candidate* list = p.lists.bytes ? elementsOf<Candidate>(p.lists) + blockIdx.x * p.room : shared;
-  for (u64 query = blockIdx.x; query < p.m; query += gridDim.x) Ranking<Block>(p, {}, list, filled, query).run();
+  __shared__ u32 filled[32];
+  const u32 size = p.teamThreads, teams = blockDim.x / size, own = threadIdx.x / size, team = blockIdx.x * teams + own;
+  Candidate* list = p.lists.bytes ? elementsOf<Candidate>(p.lists) + team * p.room : shared + own * p.room;
+  // A team that is left over repeats the last query.
+  for (u64 first = blockIdx.x * teams; first < p.m; first += gridDim.x * teams)
+    Ranking<Threads>(p, {size}, list, filled[own], lesser(first + own, p.m - 1)).run();
 }

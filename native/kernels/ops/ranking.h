@@ -50,8 +50,8 @@ UVEC_SHARED void withOperandType(Type type, Visit visit) {
   }
 }
 
-// A team has `thread` and `size`, and `sync`, `any`, `add`, `raise`, `sumOfLanes` and `sort`, which all its threads
-// call.
+// A team has `thread` and `size`, and the atomic `add` and `raise`. Several teams may keep in step, and then all their
+// threads call `sync`, `any`, `widest`, `sumOfLanes` and `sort` together.
 template <class Team>
 class Ranking {
  public:
@@ -108,9 +108,22 @@ class Ranking {
   UVEC_SHARED void guessThreshold() {
     for (u32 slot = team_.thread; slot < p.slots; slot += team_.size) list_[slot] = {0, slot};
     team_.sync();
+    // With few slots, all groups of a thread have the same one.
+    float largest = kNoKey;
+#ifdef __CUDACC__
+#pragma unroll 4
+#endif
     for (u64 group = team_.thread; group < groups_; group += team_.size) {
-      const float key = bestOf(group).first, least = key - slackOf(key, elementsOf<const float>(p.reaches)[group]);
-      if (least > kNoKey / 2) team_.raise(list_[group & (p.slots - 1)].rank, risingBits<u32>(least));
+      const float key = bestOf(group).first, reach = elementsOf<const float>(p.reaches)[group],
+                  slack = slackOf(key, reach);
+      largest = fmaxf(largest, key - slack);
+      const float most = slack < infinity() ? key + slack : infinity();
+      if (most > most_) bestGroup_ = group;
+      others_ = fmaxf(others_, fminf(most, most_));
+      most_ = fmaxf(most_, most);
+      if (p.slots <= team_.size && group + team_.size < groups_) continue;
+      if (largest > kNoKey / 2) team_.raise(list_[group & (p.slots - 1)].rank, risingBits<u32>(largest));
+      largest = kNoKey;
     }
     team_.sort(list_, p.slots);
     if (p.count <= p.slots && list_[p.count - 1].rank) threshold_ = fromRisingBits<float>(u32(list_[p.count - 1].rank));
@@ -130,6 +143,11 @@ class Ranking {
   // Adds the rows that may reach the threshold to the list, until that is full. A thread goes on there the next time.
   UVEC_SHARED void collect() {
     for (; group_ < groups_ && group_ * p.groupRows <= lastRow_; group_ += team_.size, added_ = 0) {
+      // Most threads have at most one group to look at.
+      if (added_ == 0 && others_ < threshold_) {
+        if (most_ < threshold_ || group_ > bestGroup_) break;
+        group_ = bestGroup_;
+      }
       const Best best = bestOf(group_);
       const float reach = elementsOf<const float>(p.reaches)[group_];
       const auto mayReach = [&](float key) { return key > kNoKey / 2 && key + slackOf(key, reach) >= threshold_; };
@@ -148,14 +166,14 @@ class Ranking {
   }
 
   // Of the first `length` elements of the query and a row, for all lanes that share the row.
-  UVEC_SHARED Sums sumsWith(const Matrix& matrix, u64 row, u64 length) const {
+  UVEC_SHARED Sums sumsWith(const Matrix& matrix, u64 row, int length) const {
     Sums sums{};
     withOperandType(p.type, [&](auto example) {
       using Element = const decltype(example);
       Element* query =
           elementsOf<Element>(p.queries.elements) + (p.queries.origin + i64(query_) * p.queries.outerStride);
       Element* other = elementsOf<Element>(matrix.elements) + (matrix.origin + i64(row) * matrix.outerStride);
-      for (i64 at = team_.thread & (lanes_ - 1); at < i64(length); at += lanes_) {
+      for (int at = team_.thread & (lanes_ - 1); at < length; at += lanes_) {
         const double q = toDouble(query[at * p.queries.innerStride]), r = toDouble(other[at * matrix.innerStride]);
         sums.sum += isDistance() ? (q - r) * (q - r) : q * r;
         sums.squares += r * r;
@@ -165,8 +183,8 @@ class Ranking {
   }
 
   UVEC_SHARED void score(u32 begin, u32 end) {
-    for (u32 first = begin; first < end; first += team_.size / lanes_) {
-      const u32 at = first + team_.thread / lanes_;
+    for (u32 done = 0, all = team_.widest(end - begin); done < all; done += team_.size >> p.laneBits) {
+      const u32 at = begin + done + (team_.thread >> p.laneBits);
       const u64 row = at < end ? list_[at].row : 0;
       const bool counts = at < end && (p.mask.bytes == 0 || elementsOf<const u8>(p.mask)[row] != 0);
       const Sums sums = sumsWith(p.rows, row, counts ? p.k : 0);
@@ -192,12 +210,15 @@ class Ranking {
   const Team team_;
   Candidate* const list_;
   u32& filled_;
-  const u64 query_, groups_ = partsOf(p.n, p.groupRows);
-  const u32 lanes_ = lesser(p.lanes, team_.size);
+  const u64 query_, groups_ = p.groups;
+  const u32 lanes_ = 1 << p.laneBits;
   double squares_ = 0, norm_ = 0;  // of the query
   float threshold_ = -infinity();  // a key that `count` rows reach
   u64 lastRow_ = ~u64{0};          // no later row can be among the best
   u64 group_ = team_.thread;
+  // The largest key that a row of this thread's groups may have, in which group that is, and the same for its others.
+  float most_ = -infinity(), others_ = -infinity();
+  u64 bestGroup_ = 0;
   u32 added_ = 0;  // of that group's rows
 };
 

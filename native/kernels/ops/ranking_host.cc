@@ -12,6 +12,7 @@ struct Alone {
 
   void sync() const {}
   bool any(bool holds) const { return holds; }
+  u32 widest(u32 count) const { return count; }
   u32 add(u32& count, u32 more) const { return std::exchange(count, count + more); }
   void raise(u64& largest, u32 value) const { largest = std::max<u64>(largest, value); }
   double sumOfLanes(double value, u32) const { return value; }
@@ -19,7 +20,7 @@ struct Alone {
 };
 
 void hostRank(const RankParams& p) {
-  const u64 cost = 2 * partsOf(p.n, p.groupRows) + (p.count + 1) * (p.k + 32), each = partsOf(kTaskElements, cost);
+  const u64 cost = 2 * p.groups + (p.count + 1) * (p.k + 32), each = partsOf(kTaskElements, cost);
   forEachItem(partsOf(p.m, each), kTaskElements, [&](u64 task) {
     std::vector<Candidate> list(p.room);
     u32 filled = 0;

@@ -16,8 +16,10 @@ export class Block {
   /** The length of its part of k. */
   readonly length: Register;
   readonly #batchPlace: Register[];
+  readonly #threads: number;
 
-  constructor(code: Ptx, { m, n, batchRank }: Description) {
+  constructor(code: Ptx, { m, n, threads, batchRank }: Description) {
+    this.#threads = threads;
     this.code = code;
     this.thread = code.word('mov.u32', '%tid.x');
     this.shared = code.word('mov.u32', 'tiles');
@@ -52,6 +54,11 @@ export class Block {
     const partLength = code.argument('partLength');
     const before = code.long('mul.lo.u64', this.#batchPlace[0] ?? 0, partLength);
     this.length = low(code.long('min.u64', partLength, code.long('sub.s64', code.argument('k'), before)));
+  }
+
+  /** A barrier for the threads that multiply. */
+  sync(): void {
+    this.code.emit('bar.sync', 1, this.#threads);
   }
 
   /** The address of the element of one of the arguments' matrices at these places, which have 64 bits. */

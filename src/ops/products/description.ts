@@ -18,7 +18,9 @@ export interface Tiling {
   readonly family: Family;
   readonly m: number;
   readonly n: number;
+  /** Those that multiply. They also load, unless there are further threads for that. */
   readonly threads: number;
+  readonly loaders: number;
   /** So many of a block's threads, warps or groups of four warps lie along m. */
   readonly along: number;
   /** The steps whose operands shared memory holds at once. */
@@ -81,7 +83,13 @@ export function sumsLayout({ m, n, type, ending }: Pick<Description, 'm' | 'n' |
   };
 }
 
-export function sharedBytesOf(description: Tiling & Pick<Description, 'type' | 'ending'>): number {
+type Sized = Tiling & Pick<Description, 'type' | 'ending'>;
+
+/** In shared memory, the barriers between loaders and the others come last. */
+export function barriersOffset(description: Sized): number {
   const [{ m, n, threads, stages, ending }, { lines, pitch }] = [description, sumsLayout(description)];
   return Math.max(stages * (m + n) * LINE, lines * pitch + (ending.kind === 'bound' ? 4 * (threads + 3 * n) : 0));
 }
+
+export const sharedBytesOf = (description: Sized): number =>
+  barriersOffset(description) + (description.loaders > 0 ? 16 * description.stages : 0);

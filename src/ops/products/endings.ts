@@ -144,18 +144,17 @@ export function bounding(
     );
   }
 
-  function storeBest(query: Register, first: Register): void {
+  /** With `isPlain`, the keys are the sums themselves. */
+  function storeBest(query: Register, first: Register, isPlain: boolean): void {
     const address = wordAt(first);
     const line = code.word('mad.lo.u32', query, pitch, address);
     let [best, second] = [NO_KEY, NO_KEY];
     for (const run of range(groupRows / 4)) {
-      const [sums, scale, offset] = [
-        [line, 0],
-        [address, scales],
-        [address, offsets],
-      ].map(([base, place]) => load(code, 'shared', `[${base}+${Number(place) + 16 * run}]`, 16, 4));
-      for (const [at, sum] of sums.entries()) {
-        const plain = code.word('fma.rn.f32', sum, scale[at], offset[at]);
+      const read = (base: Register, place: number): Register[] =>
+        load(code, 'shared', `[${base}+${place + 16 * run}]`, 16, 4);
+      const [scale, offset] = [scales, offsets].map((place) => (isPlain ? [] : read(address, place)));
+      for (const [at, sum] of read(line, 0).entries()) {
+        const plain = isPlain ? sum : code.word('fma.rn.f32', sum, scale[at], offset[at]);
         const key = code.word('or.b32', code.word('and.b32', plain, -kernels.MOST_GROUP_ROWS), 4 * run + at);
         [best, second] = [
           code.word('max.f32', key, best),
@@ -168,17 +167,21 @@ export function bounding(
     store(code, 'global', `[${code.long('mad.lo.u64', entry, 8, code.argument('bests'))}]`, [best, second], 8, 4);
   }
 
+  function addSquares(stage: Register): void {
+    const [address, inChunk] = [code.add(stage, own), 16 / rows.size];
+    for (const chunk of range(8 / shares)) {
+      const words = load(code, 'shared', rows.at(address, 0, chunk * inChunk), 16, rows.size);
+      const [isPacked, signs] = [sumType === 'int32' && architecture >= 80, type === 'int8' ? 's32.s32' : 'u32.u32'];
+      for (const [at, value] of (isPacked ? words : unpack(code, type, words, inChunk)).entries())
+        code.emit(isPacked ? `dp4a.${signs}` : multiplyAdd(sumType), squares[at % 2], value, value, squares[at % 2]);
+      if (isCosine) for (const word of words) code.emit(`or.b${type === 'float64' ? 64 : 32}`, bits, bits, word);
+    }
+  }
+
+  const wantsReach = code.test('ne.and.u64', code.argument('reaches'), 0, code.test('eq.u64', corner[0], 0));
+  const keysNeedNorms = isCosine || keyForm === kernels.EXPANDED_KEY;
   return {
-    step(stage) {
-      const [address, inChunk] = [code.add(stage, own), 16 / rows.size];
-      for (const chunk of range(8 / shares)) {
-        const words = load(code, 'shared', rows.at(address, 0, chunk * inChunk), 16, rows.size);
-        const [isPacked, signs] = [sumType === 'int32' && architecture >= 80, type === 'int8' ? 's32.s32' : 'u32.u32'];
-        for (const [at, value] of (isPacked ? words : unpack(code, type, words, inChunk)).entries())
-          code.emit(isPacked ? `dp4a.${signs}` : multiplyAdd(sumType), squares[at % 2], value, value, squares[at % 2]);
-        if (isCosine) for (const word of words) code.emit(`or.b${type === 'float64' ? 64 : 32}`, bits, bits, word);
-      }
-    },
+    step: (stage) => (keysNeedNorms ? addSquares(stage) : code.when(wantsReach, () => addSquares(stage))),
     prepare() {
       const [a, b] = squares.map((each) =>
         sumType === 'float32' ? each : code.word(`cvt.rn.f32.${SUFFIXES[sumType]}`, each),
@@ -198,15 +201,19 @@ export function bounding(
     },
     finish() {
       code.when(code.test('lt.u32', thread, n), describeRow);
-      code.emit('bar.sync', 0);
+      block.sync();
       const query = code.digit(thread, 1, m);
-      code.when(code.test('lt.u32', query, extents[0]), () =>
+      const storeAll = (isPlain: boolean) => (): void =>
         code.loop(code.digit(thread, m, threads / m, groupRows), extents[1], (threads / m) * groupRows, true, (first) =>
-          storeBest(query, first),
-        ),
+          storeBest(query, first, isPlain),
+        );
+      code.when(code.test('lt.u32', query, extents[0]), () =>
+        keyForm === kernels.DOT_KEY && !hasMask
+          ? code.either(code.test('eq.u32', extents[1], n), storeAll(true), storeAll(false))
+          : storeAll(false)(),
       );
       const first = code.word('mul.lo.u32', code.word('sub.s32', threads - 1, thread), groupRows);
-      code.when(code.test('lt.and.u32', first, extents[1], code.test('eq.u64', corner[0], 0)), () => storeReach(first));
+      code.when(code.test('lt.and.u32', first, extents[1], wantsReach), () => storeReach(first));
     },
   };
 }

@@ -24,7 +24,11 @@ const plain: Make = (code, { m, n, threads, along, type, ending }, tiles, thread
     const count = [m, n][side] / spread[side];
     // Neighbours in shared memory go to one thread.
     const run = tile.isAlongK ? 1 : Math.min(depth, count);
-    const origin = code.digit(thread, side === 0 ? spread[1] : 1, spread[side], run);
+    // Shared memory serves half a warp at once if neighbouring lanes, or every other, load the same 16 bytes.
+    const origin =
+      side === 0
+        ? code.add(code.digit(thread, 1, 2, run), code.digit(thread, 2 * spread[1], spread[0] / 2, 2 * run))
+        : code.digit(thread, 2, spread[1], run);
     const places = range(count).map((at) => (at % run) + (at - (at % run)) * spread[side]);
     return { tile, run, origin, places, offset: tile.offsetOf(origin, 0) };
   });
@@ -51,11 +55,14 @@ const plain: Make = (code, { m, n, threads, along, type, ending }, tiles, thread
     step(stage, left) {
       code.loop(0, code.word('min.s32', left, tiles[0].depth), depth, true, (k) => {
         const [a, b] = sides.map((side) => valuesOf(side, stage, k));
-        for (const at of range(depth)) {
-          for (const [which, { register }] of sums.entries()) {
-            const [x, y] = [a[Math.floor(which / b.length)][at], b[which % b.length][at]];
-            const difference = isDirect && code.make(type === 'float64' ? 'd' : 'r', `sub.${SUFFIXES[sumType]}`, x, y);
-            code.emit(multiplyAdd(sumType), register, difference || x, difference || y, register);
+        for (const [row, xs] of a.entries()) {
+          for (const [at, x] of xs.entries()) {
+            for (const [column, ys] of b.entries()) {
+              const { register } = sums[row * b.length + column];
+              const difference =
+                isDirect && code.make(type === 'float64' ? 'd' : 'r', `sub.${SUFFIXES[sumType]}`, x, ys[at]);
+              code.emit(multiplyAdd(sumType), register, difference || x, difference || ys[at], register);
+            }
           }
         }
       });
@@ -175,8 +182,7 @@ const byFourWarps: Make = (code, description, tiles, thread) => {
   const [sums, from] = [blocksOfSums(code, description, 16, n).flat(2), TENSOR_TYPES[type]];
   const opcode = `wgmma.mma_async.sync.aligned.m64n${n}k${32 / size}.${SUFFIXES[sumTypeOf(type)]}.${from}.${from}`;
   const options = size === 1 ? [] : size === 4 ? [1, 1] : [1, 1, ...tiles.map(({ isAlongK }) => Number(!isAlongK))];
-  // The shuffle tells the assembler that a warp has one value.
-  const ownRows = code.word('shfl.sync.idx.b32', code.digit(thread, 128, threads / 128, 64 * LINE), 0, 31, -1);
+  const ownRows = code.uniform(code.digit(thread, 128, threads / 128, 64 * LINE));
   // A descriptor has, in units of 16 bytes, an address, the distance between squares, and that between groups of 8 lines.
   const layout = (1n << 62n) | (BigInt((8 * LINE) / 16) << 32n) | (BigInt((64 * LINE) / 16) << 16n);
   return {

@@ -27,6 +27,7 @@ export class OperandTile {
   readonly #strides: Place<Operand>;
   readonly #pointer: Register;
   readonly #rowsLeft: Register;
+  readonly #isFull: Register;
 
   /** `pointer` is to its first element, and it has `rows` that are not beyond the matrix. */
   constructor(
@@ -37,13 +38,10 @@ export class OperandTile {
     pointer: Register,
     rows: Register,
   ) {
-    const [{ type, threads }, loading, lines] = [
-      description,
-      description[name],
-      name === 'a' ? description.m : description.n,
-    ];
+    const [{ type }, loading, lines] = [description, description[name], name === 'a' ? description.m : description.n];
     const [{ unit, way, isAlongK }, size] = [loading, bytesOf(type)];
     const [depth, inLine, inUnit] = [LINE / size, LINE / unit, unit / size];
+    const threads = description.loaders || description.threads;
     this.#code = code;
     this.#loading = loading;
     this.type = type;
@@ -79,6 +77,7 @@ export class OperandTile {
         this.#own.map((each) => code.widen(each)),
       ),
     );
+    this.#isFull = code.test('eq.u32', rows, lines);
     this.#rowsLeft = code.word('sub.s32', rows, this.#own[0]);
   }
 
@@ -100,44 +99,50 @@ export class OperandTile {
 
   /** Loads the next step into a stage, with zeros for what is beyond the matrix. `left` is what is left of k. */
   loadStep(stage: Register, left: Register): void {
+    const code = this.#code;
+    const [target, kLeft] = [code.add(stage, this.#ownOffset), code.word('sub.s32', left, this.#own[1])];
+    // Most steps need no guards, which would take several times the instructions of the copies.
+    code.either(
+      code.test('ge.and.s32', left, this.depth, this.#isFull),
+      () => this.#copy(target),
+      () => this.#copy(target, kLeft),
+    );
+    code.emit('mov.b64', this.#pointer, this.#moved(this.#pointer, [0, this.depth]));
+  }
+
+  #copy(target: Register, kLeft?: Register): void {
     const [code, { size }, { unit, way }] = [this.#code, this, this.#loading];
-    const [target, kLeft, inUnit] = [
-      code.add(stage, this.#ownOffset),
-      code.word('sub.s32', left, this.#own[1]),
-      unit / size,
-    ];
-    const isInside = ([row, k]: Place<number>): Register =>
-      code.test('gt.and.s32', kLeft, k, code.test('gt.s32', this.#rowsLeft, row));
+    const isInside = ([row, k]: Place<number>): Register | undefined =>
+      kLeft && code.test('gt.and.s32', kLeft, k, code.test('gt.s32', this.#rowsLeft, row));
     let [pointer, last]: [Register, Place<number>] = [this.#pointer, [0, 0]];
     const addressOf = (place: Place<number>): string => {
       [pointer, last] = [this.#moved(pointer, [place[0] - last[0], place[1] - last[1]]), place];
       return `[${pointer}]`;
     };
-    const loaded = this.#units.map((place) => {
-      const [row, k] = place;
-      if (way === 'whole') return load(code, 'global.nc', addressOf(place), unit, size, isInside(place));
-      if (way !== 'async') {
-        const places = range(inUnit).map((at): Place<number> => (this.isAlongK ? [row, k + at] : [row + at, k]));
-        return pack(
-          code,
-          places.flatMap((each) => load(code, 'global.nc', addressOf(each), size, size, isInside(each))),
-          size,
-        );
+    const read = (place: Place<number>, bytes: number): Register[] =>
+      load(code, 'global.nc', addressOf(place), bytes, size, isInside(place));
+    const bytesAt = ([row, k]: Place<number>, guard: Register): Register => {
+      const count = this.isAlongK ? code.add(kLeft as Register, -k) : code.add(this.#rowsLeft, -row);
+      return code.word('selp.b32', code.word('mul.lo.s32', code.word('min.s32', count, unit / size), size), 0, guard);
+    };
+    if (way === 'async') {
+      const opcode = `cp.async.${unit === 16 ? 'cg' : 'ca'}.shared.global.L2::256B`;
+      for (const place of this.#units) {
+        const guard = isInside(place);
+        code.emit(opcode, this.at(target, ...place), addressOf(place), unit, ...(guard ? [bytesAt(place, guard)] : []));
       }
-      const count = code.word('min.s32', this.isAlongK ? code.add(kLeft, -k) : code.add(this.#rowsLeft, -row), inUnit);
-      const bytes = code.word('selp.b32', code.word('mul.lo.s32', count, size), 0, isInside(place));
-      code.emit(
-        `cp.async.${unit === 16 ? 'cg' : 'ca'}.shared.global.L2::128B`,
-        this.at(target, row, k),
-        addressOf(place),
-        unit,
-        bytes,
+      return;
+    }
+    const loaded = this.#units.map(([row, k]) => {
+      if (way === 'whole') return read([row, k], unit);
+      return pack(
+        code,
+        range(unit / size).flatMap((at) => read(this.isAlongK ? [row, k + at] : [row + at, k], size)),
+        size,
       );
-      return undefined;
     });
     for (const [at, words] of loaded.entries())
-      if (words) store(code, 'shared', this.at(target, ...this.#units[at]), words, unit, size);
-    code.emit('mov.b64', this.#pointer, this.#moved(this.#pointer, [0, this.depth]));
+      store(code, 'shared', this.at(target, ...this.#units[at]), words, unit, size);
   }
 
   #moved(pointer: Register, by: readonly Operand[]): Register {

@@ -116,7 +116,7 @@ export class Multiplication {
         width: 1,
       };
       const isRagged = loadings().some(({ way }, side) => (way === 'along' || way === 'across') && [m, n][side] > 32);
-      const problem: Problem = { type, m, n, k, count, ending, isRagged };
+      const problem: Problem = { type, m, n, k, count, ending, isRagged, isAlongN: !loadings()[1].isAlongK };
       const all = tilingsFor(problem, gpu);
       const [tiling, partLength] = chooseTiling(
         problem,
@@ -124,8 +124,9 @@ export class Multiplication {
         forced.tiling === undefined ? all : [all[forced.tiling % all.length]],
       );
       const [first, second] = loadings(tiling);
+      const loaders = first.way === 'async' && second.way === 'async' ? tiling.loaders : 0;
       const architecture = gpu.capability >= 90 ? 90 : gpu.capability >= 80 ? 80 : 50;
-      this.#kernel = { ...tiling, architecture, type, a: first, b: second };
+      this.#kernel = { ...tiling, loaders, architecture, type, a: first, b: second };
       this.#partLength = partLength;
     } else {
       // A few sums of a long k would keep only one core busy.
@@ -181,7 +182,13 @@ export class Multiplication {
         generate: () => tileKernel(description),
         ...encodeStruct(kernels.ProductParams, params),
       },
-      ...{ numbers: [], blocks, threads: description.threads, sharedBytes: sharedBytesOf(description), cost: 0 },
+      ...{
+        numbers: [],
+        blocks,
+        threads: description.threads + description.loaders,
+        sharedBytes: sharedBytesOf(description),
+        cost: 0,
+      },
     });
   }
 }

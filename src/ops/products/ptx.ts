@@ -88,6 +88,27 @@ export class Ptx {
     this.#lines.push(`${end}:`);
   }
 
+  /** The first lane's value, which tells the assembler that the warp has only one. */
+  uniform(value: Register): Register {
+    return this.word('shfl.sync.idx.b32', value, 0, 31, -1);
+  }
+
+  either(condition: Register, body: () => void, otherwise: () => void): void {
+    const end = `L${this.#labels++}`;
+    this.when(condition, () => {
+      body();
+      this.emit('bra', end);
+    });
+    otherwise();
+    this.#lines.push(`${end}:`);
+  }
+
+  until(attempt: () => Register): void {
+    const top = `L${this.#labels++}`;
+    this.#lines.push(`${top}:`);
+    this.emit(`@!${attempt()} bra`, top);
+  }
+
   /** With `isRolled`, the assembler does not unroll it. */
   loop(begin: Operand, end: Operand, step: number, isRolled: boolean, body: (counter: Register) => void): void {
     const [counter, top] = [this.word('mov.b32', begin), `L${this.#labels++}`];

@@ -1,13 +1,13 @@
-// The kernel that multiplies one tile for each block. While it multiplies one step's operands, those of the next steps
-// are on their way into the other stages of shared memory.
+// The kernel that multiplies one tile for each block.
 import { ProductParams } from '../../native/generated/kernels.js';
 import { Block } from './block.js';
-import { type Description, LINE, sumsLayout, sumTypeOf } from './description.js';
+import { type Description, sumsLayout, sumTypeOf } from './description.js';
 import { SUFFIXES, store } from './elements.js';
 import { bounding, storing } from './endings.js';
 import { MULTIPLIERS, type Multiplier } from './multipliers.js';
 import { OperandTile } from './operand-tile.js';
-import { Ptx, type Register } from './ptx.js';
+import { inStep, withLoaders } from './pipelines.js';
+import { Ptx } from './ptx.js';
 
 function shareSums({ code, shared }: Block, description: Description, { origin, sums }: Multiplier): void {
   const [{ pitch, size }, { ending }, sumType] = [sumsLayout(description), description, sumTypeOf(description.type)];
@@ -26,12 +26,13 @@ function shareSums({ code, shared }: Block, description: Description, { origin, 
 }
 
 export function tileKernel(description: Description): { name: string; ptx: string } {
-  const [{ family, m, n, type, stages, architecture }, code] = [description, new Ptx(ProductParams)];
+  const [{ family, m, n, type, threads, loaders, architecture }, code] = [description, new Ptx(ProductParams)];
   const block = new Block(code, description);
-  const { thread, shared, corner, extents, length } = block;
+  const { thread, corner, extents } = block;
+  const loader = loaders > 0 ? code.add(thread, -threads) : thread;
   const tiles = (['a', 'b'] as const).map(
     (name, side) =>
-      new OperandTile(code, description, name, thread, block.addressIn(name, type, [corner[side]]), extents[side]),
+      new OperandTile(code, description, name, loader, block.addressIn(name, type, [corner[side]]), extents[side]),
   );
   const multiplier = MULTIPLIERS[family](code, description, tiles, thread);
   const ending =
@@ -39,44 +40,17 @@ export function tileKernel(description: Description): { name: string; ptx: strin
       ? storing(block, description, description.ending)
       : bounding(block, description, description.ending, tiles[1]);
 
-  const [stageBytes, { depth }, isAsync] = [(m + n) * LINE, tiles[0], architecture >= 80];
-  // A lone block of Hopper's leaves one step's multiplication under way, so that its tensor cores are never idle.
-  const underWay = family === 'wgmma' && stages > 3 && description.blocksAtOnce === 1 ? 1 : 0;
-  const ahead = stages - 1 - underWay;
-  const [read, written, unloaded] = [shared, shared, length].map((value) => code.word('mov.b32', value));
-  const advance = (stage: Register): void => {
-    const isLast = code.test('eq.u32', stage, code.add(shared, (stages - 1) * stageBytes));
-    code.emit('selp.b32', stage, shared, code.add(stage, stageBytes), isLast);
-  };
-  const loadNext = (): void => {
-    code.when(code.test('gt.s32', unloaded, 0), () => {
-      for (const tile of tiles) tile.loadStep(written, unloaded);
-    });
-    if (isAsync) code.emit('cp.async.commit_group');
-    code.emit('sub.s32', unloaded, unloaded, depth);
-    advance(written);
-  };
-
-  code.loop(0, ahead, 1, true, loadNext);
-  code.loop(0, length, depth, true, (done) => {
-    if (isAsync) code.emit('cp.async.wait_group', ahead - 1);
-    if (family === 'wgmma') code.emit('fence.proxy.async.shared::cta');
-    code.emit('bar.sync', 0);
-    if (family !== 'wgmma') loadNext();
-    multiplier.step(read, code.word('sub.s32', length, done));
-    if (family === 'wgmma') loadNext();
-    ending.step?.(read);
-    if (family === 'wgmma') code.emit('wgmma.wait_group.sync.aligned', underWay);
-    advance(read);
+  (loaders > 0 ? withLoaders : inStep)(block, description, tiles, (stage, left) => {
+    multiplier.step(stage, left);
+    ending.step?.(stage);
   });
-  if (underWay) code.emit('wgmma.wait_group.sync.aligned', 0);
-  code.emit('bar.sync', 0);
+  block.sync();
   shareSums(block, description, multiplier);
   ending.prepare?.();
-  code.emit('bar.sync', 0);
+  block.sync();
   ending.finish();
 
   const name = `uvec_${description.ending.kind}_${family}_${m}x${n}`;
   const target = `sm_${architecture}${family === 'wgmma' ? 'a' : ''}`;
-  return { name, ptx: code.finish(name, target, description.threads, description.blocksAtOnce) };
+  return { name, ptx: code.finish(name, target, threads + loaders, description.blocksAtOnce) };
 }

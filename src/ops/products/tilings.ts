@@ -1,6 +1,6 @@
 // Chooses a tile kernel for a product and a GPU, by an estimate of each one's time.
 import { DIRECT_KEY } from '../../native/generated/kernels.js';
-import { bytesOf, type Description, type Family, LINE, sharedBytesOf, type Tiling } from './description.js';
+import { bytesOf, type Description, type Family, LINE, sharedBytesOf, sumTypeOf, type Tiling } from './description.js';
 
 export interface Gpu {
   /** 86 for a compute capability of 8.6. */
@@ -18,6 +18,8 @@ export interface Problem extends Pick<Description, 'type' | 'ending'> {
   readonly count: number;
   /** Whether an operand has to be loaded element by element, which takes many registers. */
   readonly isRagged: boolean;
+  /** Whether the memory of `b` goes along n. */
+  readonly isAlongN: boolean;
 }
 
 /** `share` is about how much of its instructions' peak rate a tiling reaches. */
@@ -33,10 +35,11 @@ type Row = readonly [
 
 const TILINGS: Record<Family | 'mma of doubles', readonly Row[]> = {
   fma: [
-    [128, 128, 256, 16, 3, 2, 0.72],
+    [128, 128, 128, 16, 3, 2, 0.76],
+    [128, 128, 256, 16, 3, 2, 0.7],
     [64, 128, 256, 16, 3, 2, 0.6],
     [64, 64, 128, 8, 3, 3, 0.6],
-    [32, 64, 128, 8, 4, 3, 0.45],
+    [32, 64, 128, 8, 4, 3, 0.5],
     [16, 128, 128, 4, 4, 3, 0.45],
     [16, 32, 128, 8, 6, 4, 0.2],
   ],
@@ -58,14 +61,14 @@ const TILINGS: Record<Family | 'mma of doubles', readonly Row[]> = {
   ],
   wgmma: [
     [128, 256, 256, 2, 4, 1, 0.85],
-    [128, 128, 256, 2, 3, 2, 0.7],
+    [128, 128, 256, 2, 3, 2, 0.75],
     [64, 128, 128, 1, 3, 3, 0.6],
     [64, 64, 128, 1, 4, 3, 0.45],
   ],
 };
 
 /** The cycles of a launch that adds up the parts of k, and the bytes that a multiprocessor loads in a cycle. */
-const [JOINING, LOAD_RATE] = [5000, 32];
+const [JOINING, LOAD_RATE] = [12_000, 32];
 /** A part of k has at least so many steps, and fewer elements than a signed word can count. */
 const [LEAST_STEPS, LONGEST_PART] = [4, 2 ** 30];
 
@@ -79,15 +82,19 @@ function familiesFor({ type, ending }: Problem, { capability }: Gpu): (keyof typ
 export function tilingsFor(problem: Problem, gpu: Gpu): (Tiling & { readonly share: number })[] {
   const { type, ending, isRagged } = problem;
   return familiesFor(problem, gpu).flatMap((name) =>
-    TILINGS[name].flatMap(([m, n, threads, along, most, wanted, share]) => {
+    TILINGS[name].flatMap(([m, n, threads, usual, most, wanted, share]) => {
       const family = name === 'mma of doubles' ? 'mma' : name;
       const sums = ((m * n) / threads) * (type === 'float64' ? 2 : 1);
       if (ending.kind === 'bound' && (n < ending.groupRows || n > threads)) return [];
-      if (sums > (isRagged || gpu.capability < 80 || family === 'fma' ? 64 : 128)) return [];
+      if (sums > (isRagged || gpu.capability < 80 || (family === 'fma' && sumTypeOf(type) !== 'float32') ? 64 : 128))
+        return [];
+      // A thread with many sums has most of them along the side that it loads in runs.
+      const along = family === 'fma' && sums > 64 && problem.isAlongN ? usual / 2 : usual;
+      const loaders = family === 'wgmma' && wanted === 1 ? 128 : 0;
       // Without copies in the background, further stages would only leave room for fewer blocks.
       for (let stages = gpu.capability < 80 || isRagged ? 2 : most; stages >= 2; stages--) {
         const blocksAtOnce = isRagged || gpu.capability < 80 ? Math.min(wanted, 384 / threads) | 0 : wanted;
-        const tiling = { family, m, n, threads, along, stages, blocksAtOnce } as const;
+        const tiling = { family, m, n, threads, loaders, along, stages, blocksAtOnce } as const;
         if (sharedBytesOf({ ...tiling, type, ending }) <= gpu.blockBytes) return [{ ...tiling, share }];
       }
       return [];
