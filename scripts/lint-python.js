@@ -10,6 +10,7 @@ const FILES = [
   'bench/peers/python/files.py',
   'bench/peers/python/compute.py',
   'bench/peers/python/array_jobs.py',
+  'bench/peers/python/product_jobs.py',
   'bench/peers/python/numba_loops.py',
   'bench/peers/python/cupy_jobs.py',
   'bench/peers/python/torch_growth.py',
@@ -17,7 +18,7 @@ const FILES = [
     (name) => `bench/peers/python/${name}.py`,
   ),
 ];
-const TESTS = ['test/ops/oracle.py'];
+const TESTS = ['test/ops/oracle.py', 'test/ops/products.py'];
 
 const bin = join(condaPrefix('python-lint', ['ruff', 'mypy']), 'bin');
 run(join(bin, 'ruff'), ['check', '--no-cache', '--line-length=120', ...FILES, ...TESTS]);

@@ -47,6 +47,8 @@ const TESTS = [
   'map',
   'paged-spill',
   'paging-model',
+  'products',
+  'products-sm86',
   'residency',
   'scattered',
   'sources-and-targets',

@@ -2,14 +2,30 @@
 import { spawnSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { kernel } from 'uvec';
+import { matmul, nearest } from 'uvec/ops';
+import { forced } from '../dist/lib/internals.js';
 import { runArrayPrograms } from '../test/support/array-programs.js';
 import { argumentsFor, NESTED_KERNELS, NESTED_PARAMS, SIZES } from '../test/support/nested-kernels.js';
+import { PRODUCT_TYPES, ProductCases } from '../test/support/product-cases.js';
 import { randomProgram, runOn } from '../test/support/random-programs.js';
 import { fail } from './shell.js';
 
 const PROGRAMS = 60;
 
+function launchProducts() {
+  const source = new ProductCases(1);
+  for (const [tiling, dtype] of [...PRODUCT_TYPES, ...PRODUCT_TYPES].entries()) {
+    forced.tiling = tiling < PRODUCT_TYPES.length ? 0 : tiling;
+    for (const { op, inputs, options } of [
+      source.matmul(dtype, [141, 267, 329]),
+      source.nearest(dtype, [70, 700, 200]),
+    ])
+      ({ matmul, nearest })[op](...inputs, { ...options, device: 'cuda:0' });
+  }
+}
+
 function launchAll() {
+  launchProducts();
   runArrayPrograms('cuda:0');
   for (const body of Object.values(NESTED_KERNELS)) {
     const each = new Function('i', `{ ${Object.keys(NESTED_PARAMS)} }`, 'helpers', body);

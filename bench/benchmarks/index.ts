@@ -19,6 +19,7 @@ import { opsOnCpu } from './ops-cpu.js';
 import { growth, sparseUse, streaming } from './paging.js';
 import { pipeline } from './pipeline.js';
 import { plainDownload, plainUpload } from './plain-arrays.js';
+import { PRODUCTS } from './products.js';
 import { awaiting, graph, ownStream } from './queues.js';
 import { racingRead } from './racing-read.js';
 import { rangesOnCpu, rangesOnGpu } from './ranges.js';
@@ -75,6 +76,7 @@ export const BENCHMARKS: Benchmark[] = [
   smallOps,
   opsOnCpu,
   ...ARRAYS,
+  ...PRODUCTS,
   betweenProcesses,
   loadingAndSaving,
 ];

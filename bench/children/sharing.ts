@@ -3,8 +3,8 @@ import { createServer } from 'node:net';
 import { createInterface } from 'node:readline';
 import { type Device, init, type ReadonlyUVec, synchronize, UVec } from 'uvec';
 import { connect, publish } from 'uvec/ipc';
+import { nearest, scope } from 'uvec/ops';
 import { DIMENSIONS } from '../../examples/search/embeddings.js';
-import { bestRows } from '../../examples/search/search.js';
 import { since } from '../trial.js';
 
 const [path, device] = process.argv.slice(2) as [string, Device];
@@ -29,11 +29,8 @@ const commands: Record<string, (argument: number) => unknown> = {
     return since(started);
   },
   last: () => matrix.get(matrix.length - 1) * DIMENSIONS,
-  /** All rows are alike, so the first wins. It goes through them in parts, as a service would that is short of memory. */
-  search() {
-    const matches = matrix.chunks(DIMENSIONS * 2 ** 20).flatMap((part) => bestRows(device, part, 0, 1));
-    return Math.max(...matches.map(({ row }) => row));
-  },
+  /** All rows are alike, so the first wins. */
+  search: () => scope(() => nearest(matrix.view(0, DIMENSIONS), matrix, 1, { metric: 'dot', device }).indices.get(0)),
 };
 
 for await (const line of createInterface({ input: process.stdin })) {

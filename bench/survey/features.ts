@@ -115,6 +115,29 @@ export const OPERATIONS: Features = {
     });
     return { inputs: { x, y: input(dtype, [draw.size(8)], isFloat(dtype) ? {} : { scale: 3 * length }) } };
   },
+  matmul(draw) {
+    const [dtype, size] = [floatType(draw), draw.size(4)];
+    const k = draw.between(2, Math.min(size / 4, 4096));
+    const n = Math.floor(size / k);
+    const m = draw.between(1, Math.min(n, size / n, (64 * draw.largest) / size) + 1);
+    const [x, y] = draw.shuffled([m, n]).map((length, side) => {
+      const shape = side ? [k, length] : [length, k];
+      return draw.oneIn(2) ? draw.strided(dtype, shape) : draw.dense(dtype, shape);
+    });
+    return { inputs: { x, y }, tolerance: Math.max(toleranceOf(x), SINGLE_SUMS) };
+  },
+  nearest(draw) {
+    const [dtype, size] = [floatType(draw), draw.size(4)];
+    const width = draw.between(2, Math.min(size / 16, 1536));
+    const rows = Math.floor(size / width);
+    const queries = draw.between(1, Math.min(draw.largest / rows / 4, (64 * draw.largest) / size, 10_000));
+    const [x, y] = [queries, rows].map((count) => input(dtype, [count, width]));
+    return {
+      inputs: { x, y },
+      args: { k: draw.between(1, Math.min(rows / 2, 100)) },
+      tolerance: Math.max(toleranceOf(x), SINGLE_SUMS),
+    };
+  },
   topK(draw) {
     const x = keys(draw, 1);
     const axis = draw.axis(x);

@@ -36,6 +36,8 @@ export const WORKS: Works = {
   },
   unique: ({ x }) => ({ ...operation('unique', x), result: ({ values, counts }) => [values, counts] }),
   searchSorted: ({ x, y }) => operation('searchSorted', x, y),
+  matmul: ({ x, y }) => operation('matmul', x, y),
+  nearest: ({ x, y, k }) => ({ ...operation('nearest', x, y, k, { metric: 'dot' }), result: ({ scores }) => scores }),
   topK: ({ x, k, axis, smallest }) => ({
     ...operation('topK', x, k, { axis, largest: !smallest }),
     result: ({ values }) => values, // the peers break ties in other ways

@@ -3,6 +3,7 @@ import { type Device, UVec } from 'uvec';
 import { convert } from 'uvec/ops';
 
 export const DIMENSIONS = 64;
+export const BATCH = 32;
 
 /** From -0.5 to 0.5, and the same for the same seed. */
 function noise(seed: number): number {
@@ -35,3 +36,10 @@ export function rowsFor(first: number, count: number, device: Device): UVec<'flo
     wide.dispose();
   }
 }
+
+/** From 1 to 4. A search looks at one shelf, and each run of BATCH documents is on the next. */
+export const shelfOf = (document: number): number => 1 + (Math.floor(document / BATCH) % 4);
+
+/** Room for `most` rows, of which the first `count` hold the documents of their own numbers. */
+export const shelvesFor = (count: number, most: number): UVec<'uint8'> =>
+  UVec.from(Uint8Array.from({ length: most }, (_, row) => (row < count ? shelfOf(row) : 0)));

@@ -5,11 +5,10 @@
 import { parseArgs } from 'node:util';
 import { defaultDevice } from 'uvec';
 import { UVecPool } from 'uvec/piscina';
-import { DIMENSIONS, rowsFor } from './embeddings.js';
+import { BATCH, DIMENSIONS, rowsFor, shelvesFor } from './embeddings.js';
 import { loseGpu } from './lose-gpu.js';
 
 const ROWS = 2048;
-const BATCH = 32;
 const ROUNDS = ROWS / 2 / BATCH;
 
 const { values: flags } = parseArgs({ options: { 'lose-gpu': { type: 'boolean' } } });
@@ -18,7 +17,8 @@ console.log(`Device: ${device}${device.startsWith('emu') ? ' (emulated)' : ''}`)
 
 // Row n starts as document n. There is no spare capacity, so the appends must move the matrix.
 const matrix = rowsFor(0, ROWS, device);
-matrix.keepOn('cpu');
+const shelves = shelvesFor(ROWS, 2 * ROWS);
+for (const vector of [matrix, shelves]) vector.keepOn('cpu');
 const pool = new UVecPool<typeof import('../../workers/search.js')>({
   filename: new URL('../../workers/search.js', import.meta.url).href,
   minThreads: 4,
@@ -33,7 +33,7 @@ async function report(batches: Promise<number>[], circumstance: string): Promise
 }
 
 // Queries ask for the first half of the rows, and updates replace the second, so every right answer is known.
-const batch = { device, matrix, count: BATCH };
+const batch = { device, matrix, shelves, count: BATCH };
 const tasks: Promise<number>[] = [];
 for (let round = 0; round < ROUNDS; round++) {
   const at = round * BATCH;
@@ -47,7 +47,7 @@ await report(tasks, '');
 console.log(`Matrix: ${ROWS} rows grew to ${matrix.length / DIMENSIONS}, and ${ROUNDS * BATCH} were updated`);
 
 if (flags['lose-gpu']) {
-  await matrix.prefetch('cpu'); // a write whose copy is still under way would be lost with the GPU
+  for (const vector of [matrix, shelves]) await vector.prefetch('cpu'); // a write whose copy is still under way would be lost with the GPU
   console.log((await loseGpu(device)).message);
   // These are the rows that were updated on the GPU.
   const again = Array.from({ length: ROUNDS }, (_, round) => {
@@ -59,3 +59,4 @@ if (flags['lose-gpu']) {
 
 await pool.close();
 matrix.dispose();
+shelves.dispose();

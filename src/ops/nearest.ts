@@ -12,10 +12,11 @@ import type { Layout } from '../types/layout.js';
 import { execute, type Operation, outsOf, partsOf } from './execute.js';
 import { ownLazy } from './formula.js';
 import { checkIndexFits, countOf, FORMULA, type Input, indexLayout, type Shape, scalarInput } from './operands.js';
-import { type OperationPlan, powerOfTwoFrom } from './operation-plan.js';
+import type { OperationPlan } from './operation-plan.js';
 import type { Definition } from './options.js';
 import { type Bounding, bytesOf, type OperandType, sumTypeOf } from './products/description.js';
 import { checkExactSums, gpuFor, Multiplication, matrixOf, operandType } from './products/product.js';
+import { clamp, rankingOf } from './products/teams.js';
 
 type Metric = 'l2' | 'dot' | 'cosine';
 
@@ -31,11 +32,7 @@ interface Search {
 const [TURN_BYTES, LEAST_QUERIES] = [32 * 2 ** 20, 128];
 /** Up to this length, a GPU gains little from the expanded squared distance, which cancels. */
 const SHORT_ROW = 16;
-/** A block keeps so many candidates in its shared memory. */
-const SHARED_CANDIDATES = 2048;
 const LONGEST_ROW = 2 ** 30;
-
-const clamp = (value: number, least: number, most: number): number => Math.min(Math.max(value, least), most);
 
 /** The queries, the rows that count, and the length of each. */
 function sizesOf([queries, rows, mask]: readonly Shape[]): [m: number, n: number, k: number] {
@@ -61,30 +58,6 @@ function rowsOf(plan: OperationPlan, index: number, k: number, areMany: boolean)
   return { ...elements, part: plan.input(index), origin: 0, strides: [k, 1] };
 }
 
-/** How the second launch is divided into teams, of which each ranks the rows for one query at a time. */
-function teamsFor(
-  isOnGpu: boolean,
-  queries: number,
-  groups: number,
-  count: number,
-  k: number,
-): Record<'threads' | 'blocks' | 'sharedBytes' | 'listBytes' | 'teamThreads' | 'room' | 'slots' | 'laneBits', number> {
-  const least = queries > 4096 ? 8 : queries > 512 ? 32 : 256;
-  const teamThreads = isOnGpu
-    ? clamp(powerOfTwoFrom(Math.max(groups / (queries > 512 ? 64 : queries > 128 ? 32 : 16), 4 * count)), least, 1024)
-    : 1;
-  const room = powerOfTwoFrom(Math.max(count * (count > SHARED_CANDIDATES / 4 ? 2 : 4), teamThreads, 32));
-  const [teams, bytes] = [teamThreads > 32 ? 1 : 128 / teamThreads, isOnGpu ? room * kernels.CANDIDATE_BYTES : 0];
-  const isShared = room <= SHARED_CANDIDATES;
-  const blocks = Math.min(Math.ceil(queries / teams), isShared ? 2 ** 16 : Math.ceil(TURN_BYTES / bytes));
-  return {
-    ...{ teamThreads, room, blocks, threads: teams * teamThreads },
-    ...{ sharedBytes: isShared ? teams * bytes : 0, listBytes: isShared ? 0 : blocks * bytes },
-    slots: count === 1 ? 1 : Math.min(powerOfTwoFrom(Math.min(4 * count, groups)), room),
-    laneBits: Math.log2(Math.min(powerOfTwoFrom(k / 8), teamThreads, 32)),
-  };
-}
-
 function planNearest(plan: OperationPlan, { type, metric, count, results }: Search, shapes: readonly Shape[]): void {
   const [[m, n, k], gpu] = [sizesOf(shapes), gpuFor(plan)];
   if (m === 0 || count === 0) return;
@@ -105,29 +78,16 @@ function planNearest(plan: OperationPlan, { type, metric, count, results }: Sear
   const turn = Math.min(Math.max(Math.floor(TURN_BYTES / (8 * groups) / LEAST_QUERIES), 1) * LEAST_QUERIES, m);
   const bounds = { bests: plan.scratch(8 * groups * turn), reaches: plan.scratch(4 * groups), mask };
 
-  const { threads, blocks, sharedBytes, listBytes, ...teams } = teamsFor(
-    gpu !== undefined,
-    turn,
-    groups,
-    Math.min(count, n),
-    k,
-  );
-  const ranking = {
-    ...{
-      rows: matrixOf(rows),
-      n,
-      k,
-      count,
-      groups,
-      groupRows,
-      keyForm,
-      lists: plan.scratch(listBytes),
-      ...teams,
-      ...bounds,
-    },
+  const common = {
+    ...{ rows: matrixOf(rows), n, k, count, groups, groupRows, keyForm, ...bounds },
     ...{ type: kernels.TYPE_CODES[type], scoreType: kernels.TYPE_CODES[results[0].name], indexBytes: results[1].size },
     error: new Uint32Array(Float32Array.of(error).buffer)[0],
   };
+  const rank = rankingOf(
+    plan,
+    { isOnGpu: gpu !== undefined, queries: turn, groups, count: Math.min(count, n), k },
+    common,
+  );
 
   const bounding: Bounding = { kind: 'bound', keyForm, groupRows, hasMask: mask !== NOTHING };
   for (let first = 0; first < m; first += turn) {
@@ -141,8 +101,7 @@ function planNearest(plan: OperationPlan, { type, metric, count, results }: Sear
     const [scores, indices] = outputs.map(
       (part, at): Part => ({ ...part, begin: part.begin + first * count * results[at].size }),
     );
-    const own = { queries: matrixOf(a), m: length, scores, indices };
-    plan.launch('rank', kernels.RankParams, [ranking, own], blocks, threads, sharedBytes);
+    rank({ queries: matrixOf(a), m: length, scores, indices });
   }
 }
 

@@ -49,6 +49,15 @@ function writing(
 const into = (lane: Lane, out: Vector) => ({ ...lane.on(lane.device), out });
 const column = (view: Vector) => view.tensor([view.length, 1]);
 
+const bytesOf = (view: Vector, width: number) => view.reinterpret('uint8').tensor([-1, width]);
+
+/** Multiplies each byte by 1. */
+function copyByProduct(lane: Lane, source: Vector, out: Vector, spare: Vector): unknown {
+  spare.set(0, 1);
+  const one = bytesOf(spare, 1).slice(0, 0, 1);
+  return ops[lane.form('matmul')](bytesOf(source, 1), one, { ...lane.on(lane.device), out: bytesOf(out, 1) });
+}
+
 export const OPS: Operation[] = [
   reading('convert', (lane, view, out) => ops[lane.form('convert')](view, 'uint32', into(lane, out))),
   reading('max', (lane, view, out) => ops[lane.form('max')](column(view), { ...into(lane, out), axis: 1 })),
@@ -64,6 +73,8 @@ export const OPS: Operation[] = [
     positions.set(0, 1);
     return ops[lane.form('select')](view, positions, into(lane, out));
   }),
+  reading('matmul', copyByProduct),
+  writing('matmul-into', (lane, view, stamps, spare) => copyByProduct(lane, stamps, view, spare)),
   writing('map-into', (lane, view, stamps) =>
     ops[lane.form('map')]({ view, stamps }, ({ stamps }) => stamps, into(lane, view)),
   ),

@@ -45,7 +45,18 @@ const WITH_TWINS: Row[] = [
   ...[method('lease', 'read'), method('set', 0, 1), method('equals', v()), method('swap', v())],
   ...['sum', 'min', 'max', 'argMin', 'argMax', 'scan', 'sort', 'argSort', 'nonzero'].map((name) => operation(name, 1)),
   ...[operation('convert', 1, 'int8'), operation('topK', 1, 1), operation('select', 2), operation('gather', 2)],
-  operation('scatter', 3),
+  ...[
+    operation('scatter', 3),
+    operation('searchSorted', 2),
+    ...['mean', 'variance', 'unique'].map((name) => operation(name, 1)),
+  ],
+  ...['softmax', 'normalize'].map(
+    (name): Row =>
+      () => [ops, name, [UVec.zeros('float32', 2)]],
+  ),
+  () => [ops, 'map', [{ x: v() }, ({ x }) => x]],
+  () => [ops, 'matmul', [UVec.zeros('float32', 2), UVec.zeros('float32', 2)]],
+  () => [ops, 'nearest', [UVec.zeros('float32', 2), UVec.zeros('float32', 2), 1]],
   () => [UVec, 'from', [new Int32Array(1)]],
   () => [uvec, 'access', [{}, nothing]],
   () => [uvec, 'accessOn', ['cpu', {}, nothing]],

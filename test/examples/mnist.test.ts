@@ -1,7 +1,10 @@
 import { spawnSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { devices } from 'uvec';
+import { gather, lazy, nearest, sum } from 'uvec/ops';
 import { describe, expect, test } from 'vitest';
+import { loadImages, loadLabels, PIXELS } from '../../dist/examples/mnist/dataset.js';
+import { gpus } from '../support/devices.js';
 
 const MAIN = fileURLToPath(new URL('../../dist/examples/mnist/main.js', import.meta.url));
 const TIMEOUT_MS = 120_000;
@@ -64,3 +67,15 @@ describe('the MNIST example', { timeout: 2 * TIMEOUT_MS }, () => {
     expect({ status, stdout }).toEqual({ status: 2, stdout: '' });
   });
 });
+
+test.each(['cpu', ...gpus])(
+  'nearest on %s gets 9,691 of the 10,000 digits right',
+  { timeout: TIMEOUT_MS },
+  (device) => {
+    const [tests, known] = ['t10k', 'train'].map((part) => loadImages(part).tensor([-1, PIXELS]));
+    const guesses = gather(loadLabels('train'), nearest(tests, known, 1, { device }).indices.reshape([-1]));
+    expect(sum(lazy({ guesses, right: loadLabels('t10k') }, ({ guesses, right }) => guesses === right)).get(0)).toBe(
+      9691n,
+    );
+  },
+);

@@ -30,16 +30,21 @@ describe('the example', { timeout: 2 * TIMEOUT_MS }, () => {
     });
     const workers = () => [...output.matchAll(/Worker (\d+) serves (\S+)=7/g)];
     const started = (count) => expect.poll(workers, { timeout: 60_000 }).toHaveLength(count);
+    const ask = async (query) =>
+      json((await once(get(`${workers()[0][2]}=${query}`, { agent: false }), 'response'))[0]);
+    const rowsFor = async (query) => (await ask(query)).matches.map(({ row }) => row);
     const expectRight = async (document) => {
-      const [response] = await once(get(`${workers()[0][2]}=${document}`, { agent: false }), 'response');
-      const answer = await json(response);
-      expect(answer).toMatchObject({ row: document });
+      const answer = await ask(document);
+      expect(answer).toMatchObject({ matches: [{ row: document }] });
       return answer.worker;
     };
 
     await started(2);
     const [first, second] = workers().map(([, pid]) => Number(pid));
     expect(new Set([await expectRight(1), await expectRight(2)])).toEqual(new Set([first, second]));
+    // Document 31 is the last on shelf 1, and those from 4096 are appended.
+    expect(await rowsFor('30&count=3&shelf=1')).toEqual([30, 31, expect.not.closeTo(32)]);
+    await expect.poll(() => rowsFor('4200&count=2'), { timeout: 60_000 }).toEqual([4200, 4201]);
     process.kill(first, 'SIGUSR2');
     for (let document = 0; workers().length < 3; document++) await expectRight(document % 4096);
     process.kill(second, 'SIGKILL');

@@ -7,8 +7,10 @@ import {
   lazy,
   map,
   mapAsync,
+  matmul,
   max,
   mean,
+  nearest,
   normalize,
   scan,
   scatter,
@@ -109,3 +111,16 @@ gather(v, UVec.zeros('float32', 1));
 scatter(matrix, v, v);
 // @ts-expect-error: the sum of int16 is int64
 sum(v, { out: v });
+
+const halves = UVec.zeros('float16', 4);
+expectTypeOf(matmul(halves.tensor([2, 2]), halves.view(2))).toEqualTypeOf<Tensor<'float16'>>();
+expectTypeOf(matmul(halves, halves, { dtype: 'float32', bias: x })).toEqualTypeOf<UVec<'float32'>>();
+expectTypeOf(matmul(bytes, bytes)).toEqualTypeOf<UVec<'int32'>>();
+expectTypeOf(nearest(halves.tensor([2, 2]), halves, 1).scores).toEqualTypeOf<Tensor<'float32'>>();
+expectTypeOf(nearest(bytes, bytes, 1).scores).toEqualTypeOf<UVec<'int32'>>();
+expectTypeOf(nearest(bytes, bytes, 1, { metric: 'cosine' }).scores).toEqualTypeOf<UVec<'float32'>>();
+expectTypeOf(nearest(bytes, bytes, 1, { indexType: 'uint64' }).indices).toEqualTypeOf<UVec<'uint64'>>();
+// @ts-expect-error: both sides have one type
+matmul(halves, bytes);
+// @ts-expect-error: wider integers are not multiplied
+nearest(v, v, 1);

@@ -140,6 +140,15 @@ const operations: Record<string, (step: Step) => unknown> = {
     await call(ops, 'scatter', v, other.v, 1, { ...placed, reduce: 'add', outOfRange: 'skip' });
     for (const index of other.model.slice()) model[index]++;
   },
+  async matmul({ v, model, other, placed, call }) {
+    const [a, b] = [model, other.model].map(
+      ({ buffer, byteOffset, byteLength }) => new Uint8Array(buffer, byteOffset, byteLength),
+    );
+    if (a.length > 33_025) return;
+    const product = await call(ops, 'matmul', v.reinterpret('uint8'), other.v.reinterpret('uint8'), placed);
+    expect(product.get(0)).toBe(a.reduce((total, byte, at) => total + byte * b[at], 0));
+    product.dispose();
+  },
   async sum({ v, model, placed, call }) {
     const total = await call(ops, 'sum', v, placed);
     expect(total.get(0)).toBe(BigInt(sum(model)));

@@ -1,6 +1,6 @@
 // One call of each kind that reaches the driver.
 import { Arena, accessOn, copyRanges, memoryStats, record, Stream, synchronize, trim, UVec } from 'uvec';
-import { gather, map, max, nonzero, sort, unique } from 'uvec/ops';
+import { gather, map, matmul, max, nearest, nonzero, sort, unique } from 'uvec/ops';
 import { addOn } from './kernels.js';
 
 const LARGE = 2 << 20;
@@ -9,6 +9,7 @@ const LARGE = 2 << 20;
 export async function everyOperation(device, after = () => {}) {
   let v;
   const holds = (value) => v.get(LARGE - 1) === value;
+  const bytes = () => v.view(0, 4).reinterpret('uint8');
   const operations = {
     create() {
       v = UVec.full('int32', LARGE, 1, { device });
@@ -31,6 +32,8 @@ export async function everyOperation(device, after = () => {}) {
     nonzero: () => nonzero(v.view(0, 9), { device }).length === 9,
     gather: () => gather(v, v.view(0, 9), { device }).get(8) === 5,
     map: () => map({ v }, ({ v }) => v + 1, { device }).get(8) === 6,
+    matmul: () => matmul(bytes(), bytes(), { device }).get(0) === 100,
+    nearest: () => nearest(bytes().view(0, 4), bytes(), 2, { device }).indices.get(1) === 1,
     unique: () => unique(v, { device }).counts.get(0) === LARGE,
     append: () => v.append([6]) === LARGE,
     stream: () => v.fill(5, { stream: new Stream(device) }),

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from time import perf_counter
 
+import product_jobs
 from array_jobs import Jobs
 from kernel_jobs import ways_of
 
@@ -87,6 +88,8 @@ def array_ways(library: str, device: str, name: str) -> list[Work]:
         xp = importlib.import_module("numpy" if library == "NumPy" else "torch")
     except ImportError:
         return []
+    if name.startswith("product-"):
+        return product_jobs.ways_of(xp, device, name.removeprefix("product-"))
     ways = Jobs(xp, device).ways_of(name)
     return [partial(xp.compile(way, dynamic=False) if library == "torch.compile" else way, *args) for way, args in ways]
 
@@ -106,7 +109,7 @@ def main(library: str, device: str) -> None:
     for line in sys.stdin:
         if line.strip():
             name = line.strip()
-            if name.startswith("array-"):
+            if name.startswith(("array-", "product-")):
                 ways = array_ways(library, device, name.removeprefix("array-"))
             else:
                 ways = [works[name]] if name in works else ways_of(library, name)

@@ -194,6 +194,9 @@ class Library(Arrays):
     def searchSorted(self, x: Array, y: Array) -> Forms:
         return [lambda: self.xp.searchsorted(x, y)]
 
+    def matmul(self, x: Array, y: Array) -> Forms:
+        return [lambda: x @ y]
+
     def loadNpy(self, x: Array, source: str) -> Forms:
         return self.loading("npy", x, 1, False, source)
 

@@ -68,6 +68,9 @@ class NumPy(Library):
         # CuPy's `argpartition` sorts everything anyway.
         return [lambda: best(self.on_gpu)]
 
+    def nearest(self, x: Array, y: Array, k: int) -> Forms:
+        return [lambda: self.topK(x @ y.T, k, 1, False)[0]()]
+
     def scan(self, x: Array, axis: int | None, to: str | None) -> Forms:
         dtype = to or (x.dtype if x.itemsize >= 4 else None)
         return [lambda: x.cumsum(axis, dtype)]

@@ -121,6 +121,9 @@ class PyTorch(Library):
         keys, along = keys_of(x, axis), axis or 0
         return [lambda: keys().topk(k, along, not smallest)[0]]
 
+    def nearest(self, x: Array, y: Array, k: int) -> Forms:
+        return [lambda: (x @ y.T).topk(k)[0]]
+
     def scan(self, x: Array, axis: int | None, to: str | None) -> Forms:
         keys, along = keys_of(x, axis), axis or 0
         dtype = self.dtype(to) if to else x.dtype if x.itemsize >= 4 else None

@@ -43,13 +43,15 @@ constexpr float kNoKey = -3e38f, kWildNorm = 1e18f, kTinyNorm = 1e-12f;
 // Finds each query's best `count` rows from those bounds. A team keeps `room` candidates, in `lists` or else in shared
 // memory, and 2 to the `laneBits` of its threads score one together. `error` has the bits of a float: the relative
 // error of a tile's sum.
+//
+// With several `slices`, each has a team, which puts its best in `found`. A further launch merges those.
 struct RankParams {
   Matrix queries, rows;
-  OperandSpan scores, indices, bests, reaches, mask, lists;
+  OperandSpan scores, indices, bests, reaches, mask, lists, found;
   u64 m, n, k, count, groups, groupRows, keyForm, indexBytes;
   Type type, scoreType;
   u32 teamThreads, laneBits, error;
-  u64 room, slots;
+  u64 room, slots, slices, sliceGroups, isMerging;
 };
 
 constexpr u32 kCandidateBytes = 16;

@@ -55,7 +55,7 @@ extern "C" __global__ void __launch_bounds__(1024) uvec_rank(const uvec::RankPar
   __shared__ u32 filled[32];
   const u32 size = p.teamThreads, teams = blockDim.x / size, own = threadIdx.x / size, team = blockIdx.x * teams + own;
   Candidate* list = p.lists.bytes ? elementsOf<Candidate>(p.lists) + team * p.room : shared + own * p.room;
-  // A team that is left over repeats the last query.
-  for (u64 first = blockIdx.x * teams; first < p.m; first += gridDim.x * teams)
-    Ranking<Threads>(p, {size}, list, filled[own], lesser(first + own, p.m - 1)).run();
+  // A team that is left over repeats the last task.
+  for (u64 first = blockIdx.x * teams; first < tasksOf(p); first += gridDim.x * teams)
+    Ranking<Threads>(p, {size}, list, filled[own], lesser(first + own, tasksOf(p) - 1)).run();
 }

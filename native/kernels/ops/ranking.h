@@ -50,16 +50,44 @@ UVEC_SHARED void withOperandType(Type type, Visit visit) {
   }
 }
 
+UVEC_SHARED u64 tasksOf(const RankParams& p) { return p.isMerging ? p.m : p.m * p.slices; }
+
 // A team has `thread` and `size`, and the atomic `add` and `raise`. Several teams may keep in step, and then all their
 // threads call `sync`, `any`, `widest`, `sumOfLanes` and `sort` together.
 template <class Team>
 class Ranking {
  public:
-  // `list` and `filled` are the team's own.
-  UVEC_SHARED Ranking(const RankParams& params, Team team, Candidate* list, u32& filled, u64 query)
-      : p(params), team_(team), list_(list), filled_(filled), query_(query) {}
+  // `list` and `filled` are the team's own. `task` is below `tasksOf(params)`.
+  UVEC_SHARED Ranking(const RankParams& params, Team team, Candidate* list, u32& filled, u64 task)
+      : p(params), team_(team), list_(list), filled_(filled), task_(task) {}
 
   UVEC_SHARED void run() {
+    const u32 kept = p.isMerging ? merge() : search();
+    for (u64 place = team_.thread; place < p.count; place += team_.size) {
+      const Candidate best = place < kept ? list_[place] : Candidate{};
+      if (isSlice_) {
+        elementsOf<Candidate>(p.found)[task_ * p.count + place] = best;
+      } else {
+        write(query_ * p.count + place, best);
+      }
+    }
+    team_.sync();
+  }
+
+ private:
+  struct alignas(8) Best {
+    float first, second;
+  };
+  struct Sums {
+    double sum, squares;
+  };
+
+  UVEC_SHARED static float infinity() { return bitCast<float>(0x7f800000u); }
+  UVEC_SHARED bool isDistance() const { return p.keyForm >= kExpandedKey; }
+  UVEC_SHARED Best bestOf(u64 group) const { return elementsOf<const Best>(p.bests)[query_ * p.groups + group]; }
+
+  // These two sort the best rows into the list, and give their number.
+  UVEC_SHARED u32 search() {
     squares_ = sumsWith(p.queries, query_, p.k).squares;
     norm_ = sqrt(squares_);
     guessThreshold();
@@ -75,21 +103,16 @@ class Ranking {
       kept = lesser(filled, p.count);
       if (kept == p.count) raiseThreshold(list_[kept - 1]);
     }
-    for (u64 place = team_.thread; place < p.count; place += team_.size) write(place, place < kept);
-    team_.sync();
+    return kept;
   }
 
- private:
-  struct alignas(8) Best {
-    float first, second;
-  };
-  struct Sums {
-    double sum, squares;
-  };
-
-  UVEC_SHARED static float infinity() { return bitCast<float>(0x7f800000u); }
-  UVEC_SHARED bool isDistance() const { return p.keyForm >= kExpandedKey; }
-  UVEC_SHARED Best bestOf(u64 group) const { return elementsOf<const Best>(p.bests)[query_ * groups_ + group]; }
+  UVEC_SHARED u32 merge() {
+    const u32 all = p.slices * p.count;
+    for (u32 at = team_.thread; at < all; at += team_.size)
+      list_[at] = elementsOf<const Candidate>(p.found)[query_ * all + at];
+    team_.sort(list_, all);
+    return p.count;
+  }
 
   // How far a key may be from the one that its row's rounded score stands for. It is NaN or infinite if nothing is
   // known.
@@ -113,7 +136,7 @@ class Ranking {
 #ifdef __CUDACC__
 #pragma unroll 4
 #endif
-    for (u64 group = team_.thread; group < groups_; group += team_.size) {
+    for (u64 group = group_; group < groups_; group += team_.size) {
       const float key = bestOf(group).first, reach = elementsOf<const float>(p.reaches)[group],
                   slack = slackOf(key, reach);
       largest = fmaxf(largest, key - slack);
@@ -196,11 +219,11 @@ class Ranking {
     }
   }
 
-  UVEC_SHARED void write(u64 place, bool isKept) {
-    const u64 rank = isKept ? list_[place].rank : 0, at = query_ * p.count + place;
+  UVEC_SHARED void write(u64 at, Candidate best) {
+    const auto [rank, row] = best;
     const double value = rank == 0 ? -double(infinity()) : fromRisingBits<double>(rank);
     const double score = isDistance() ? 0 - value : value;
-    storeIndex(p.indices, p.indexBytes, at, rank == 0 ? ~u64{0} : list_[place].row);
+    storeIndex(p.indices, p.indexBytes, at, rank == 0 ? ~u64{0} : row);
     if (p.scoreType == Type::float64) elementsOf<double>(p.scores)[at] = fromDouble<double>(score);
     if (p.scoreType == Type::float32) elementsOf<float>(p.scores)[at] = fromDouble<float>(score);
     if (p.scoreType == Type::int32) elementsOf<int>(p.scores)[at] = fmin(fmax(score, -2147483648.0), 2147483647.0);
@@ -210,12 +233,15 @@ class Ranking {
   const Team team_;
   Candidate* const list_;
   u32& filled_;
-  const u64 query_, groups_ = p.groups;
+  const bool isSlice_ = p.slices > 1 && !p.isMerging;
+  const u64 task_, query_ = isSlice_ ? u32(task_) / u32(p.slices) : task_;
+  const u64 firstGroup_ = isSlice_ ? (task_ - query_ * p.slices) * p.sliceGroups : 0;
+  const u64 groups_ = lesser(firstGroup_ + p.sliceGroups, p.groups);  // the end of this team's
   const u32 lanes_ = 1 << p.laneBits;
   double squares_ = 0, norm_ = 0;  // of the query
   float threshold_ = -infinity();  // a key that `count` rows reach
   u64 lastRow_ = ~u64{0};          // no later row can be among the best
-  u64 group_ = team_.thread;
+  u64 group_ = firstGroup_ + team_.thread;
   // The largest key that a row of this thread's groups may have, in which group that is, and the same for its others.
   float most_ = -infinity(), others_ = -infinity();
   u64 bestGroup_ = 0;

@@ -20,12 +20,13 @@ struct Alone {
 };
 
 void hostRank(const RankParams& p) {
-  const u64 cost = 2 * p.groups + (p.count + 1) * (p.k + 32), each = partsOf(kTaskElements, cost);
-  forEachItem(partsOf(p.m, each), kTaskElements, [&](u64 task) {
+  const u64 cost = p.isMerging ? p.room : 16 * p.sliceGroups + (p.count + 1) * (4 * p.k + 64);
+  const u64 tasks = tasksOf(p), each = partsOf(kTaskElements, cost);
+  forEachItem(partsOf(tasks, each), kTaskElements, [&](u64 item) {
     std::vector<Candidate> list(p.room);
     u32 filled = 0;
-    for (u64 query = task * each; query < lesser((task + 1) * each, p.m); ++query)
-      Ranking<Alone>(p, {}, list.data(), filled, query).run();
+    for (u64 task = item * each; task < lesser((item + 1) * each, tasks); ++task)
+      Ranking<Alone>(p, {}, list.data(), filled, task).run();
   });
 }
 

@@ -88,6 +88,8 @@ export function tilingsFor(problem: Problem, gpu: Gpu): (Tiling & { readonly sha
       if (ending.kind === 'bound' && (n < ending.groupRows || n > threads)) return [];
       if (sums > (isRagged || gpu.capability < 80 || (family === 'fma' && sumTypeOf(type) !== 'float32') ? 64 : 128))
         return [];
+      // A thread that loaded more bytes one by one would have code that takes long to compile.
+      if (isRagged && bytesOf(type) === 1 && m + n > threads) return [];
       // A thread with many sums has most of them along the side that it loads in runs.
       const along = family === 'fma' && sums > 64 && problem.isAlongN ? usual / 2 : usual;
       const loaders = family === 'wgmma' && wanted === 1 ? 128 : 0;
