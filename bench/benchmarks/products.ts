@@ -157,7 +157,7 @@ async function* race(setting: Setting, peers: Peer[], all: readonly Work[], isOn
       yield {
         ...{ part: work.part, title: isOnCpu ? `${work.title}, on the CPU` : work.title },
         contenders: [settled('uvec', setting, run, check), ...(await others.doing(`product-${work.part}`))],
-        target: { kind: 'speed', bound: work.bound, against: [NUMPY, PYTORCH] },
+        target: { kind: 'speed', bound: work.bound, against: isOnCpu ? [NUMPY, PYTORCH] : [PYTORCH] },
         pace: { ...paceOn(device), rounds: isOnCpu ? 3 : 7 },
         ...(isOnCpu && availableParallelism() < CORES && { unjudged: `products on fewer than ${CORES} cores` }),
       };

@@ -94,10 +94,11 @@ function withFewRows(job: Job): Job {
   return n >= m || n > 32 ? job : { ...changed(job, turned), m: n, n: m, a: b, b: a };
 }
 
-/** Stores the sum of the terms, which is made in doubles. */
+/** Stores the sum of the terms, which is made in doubles unless those would lose the bits of an integer. */
 function planSum(plan: OperationPlan, shape: Shape, target: jobs.Elements, terms: readonly jobs.Elements[]): void {
+  const isWhole = terms.every(({ dtype }) => dtype.includes('int')) && terms.some(({ dtype }) => dtype.endsWith('64'));
   const names = terms.map((_, at) => `x${at}`);
-  const text = `({ ${names} }) => ${names.map((name) => `Number(${name})`).join(' + ')}`;
+  const text = `({ ${names} }) => ${names.map((name) => `${isWhole ? 'BigInt' : 'Number'}(${name})`).join(' + ')}`;
   const inputs = terms.map(({ dtype }) => ({ kind: 'elements', layout: elementLayout(dtype) }) as const);
   const fn = functionFor(text, names, inputs, {
     dtype: target.dtype,
@@ -113,21 +114,29 @@ const MOST_TERMS = 8;
 
 function planJob(plan: OperationPlan, job: Job): void {
   const [{ type, batch, m, n, k, target, bias }, sumType] = [job, sumTypeOf(job.type)];
-  const multiplication = k > 0 ? new Multiplication(plan, job) : undefined;
-  const parts = multiplication?.parts ?? 1;
+  const [shape, biases] = [[...batch, m, n], bias ? [bias] : []];
+  if (k === 0) {
+    planSum(
+      plan,
+      shape,
+      target,
+      bias ? biases : [{ ...target, origin: 0, strides: shape.map(() => 0), part: plan.filled(8) }],
+    );
+    return;
+  }
+  const multiplication = new Multiplication(plan, job);
+  const { parts } = multiplication;
   const isStored = target.dtype === sumType || (sumType === 'float32' && target.dtype.endsWith('float16'));
   const isAdded = !bias || (sumType !== 'int32' && (bias.dtype === type || bias.dtype === sumType));
-  if (multiplication && parts === 1 && isStored && isAdded) {
+  if (parts === 1 && isStored && isAdded) {
     multiplication.store(target, bias);
     return;
   }
-  const [shape, biases] = [[...batch, m, n], bias ? [bias] : []];
   // The parts are a further axis, which a tensor of eight would have no room for.
   const sums = plan.temporary([parts * countOf(shape)], elementLayout(sumType));
   const first = { ...sums, strides: new Geometry(shape).strides };
   const all = withStrides(first, (strides) => [countOf(shape), ...strides]);
-  if (multiplication) multiplication.store(parts > 1 ? all : first, undefined);
-  else plan.fill(sums.part, Uint8Array.of(0));
+  multiplication.store(parts > 1 ? all : first, undefined);
   let terms = Array.from({ length: Math.min(parts, MOST_TERMS) }, (_, part) => ({
     ...first,
     origin: part * countOf(shape),

@@ -16,7 +16,7 @@ import type { OperationPlan } from './operation-plan.js';
 import type { Definition } from './options.js';
 import { type Bounding, bytesOf, type OperandType, sumTypeOf } from './products/description.js';
 import { checkExactSums, gpuFor, Multiplication, matrixOf, operandType } from './products/product.js';
-import { clamp, rankingOf } from './products/teams.js';
+import { clamp, rankingOf, slicesFor } from './products/teams.js';
 
 type Metric = 'l2' | 'dot' | 'cosine';
 
@@ -32,7 +32,8 @@ interface Search {
 const [TURN_BYTES, LEAST_QUERIES] = [32 * 2 ** 20, 128];
 /** Up to this length, a GPU gains little from the expanded squared distance, which cancels. */
 const SHORT_ROW = 16;
-const LONGEST_ROW = 2 ** 30;
+/** Of a row's elements, of the results for one query, and of the groups of rows. */
+const MOST = 2 ** 30;
 
 /** The queries, the rows that count, and the length of each. */
 function sizesOf([queries, rows, mask]: readonly Shape[]): [m: number, n: number, k: number] {
@@ -42,7 +43,7 @@ function sizesOf([queries, rows, mask]: readonly Shape[]): [m: number, n: number
       'LENGTH',
       `nearest needs queries and rows of one length above 0, but their shapes are [${queries.join(', ')}] and [${rows.join(', ')}].`,
     );
-  if (k > LONGEST_ROW) fail('LIMIT', `a row of nearest has at most 2³⁰ elements, not ${k}.`);
+  if (k > MOST) fail('LIMIT', `a row of nearest has at most 2³⁰ elements, not ${k}.`);
   if (mask && mask.length !== 1) fail('LENGTH', `the mask must have one axis, but its shape is [${mask.join(', ')}].`);
   return [countOf(queries) / k, Math.min(Math.floor(countOf(rows) / k), mask?.[0] ?? Infinity), k];
 }
@@ -72,20 +73,24 @@ function planNearest(plan: OperationPlan, { type, metric, count, results }: Sear
   const error = sumTypeOf(type) === 'float32' ? cutting + (k < 2 ** 21 ? (k + 4) * 2 ** -23 : Infinity) : 0;
 
   // All rows of a group are scored if two of them may be among the best, which should be rare.
-  const fitting = count === 1 ? n / 8 : Math.min(Math.sqrt((2 * n) / count), n / (4 * count));
+  // Each slice of the rows has its own best, and the slowest slice counts.
+  const slices = slicesFor(gpu !== undefined, m, count);
+  const forSlices = gpu && slices > 1 ? Math.max(n / (128 * slices * count), 16) : Infinity;
+  const fitting = count === 1 ? n / 16 : Math.min(Math.sqrt((2 * n) / count), n / (4 * count), forSlices);
   const groupRows = clamp(2 ** Math.floor(Math.log2(fitting)), 4, kernels.MOST_GROUP_ROWS);
   const groups = Math.ceil(n / groupRows);
-  const turn = Math.min(Math.max(Math.floor(TURN_BYTES / (8 * groups) / LEAST_QUERIES), 1) * LEAST_QUERIES, m);
+  if (groups > MOST) fail('LIMIT', `nearest cannot search ${n} rows at once.`);
+  const turn = Math.min(Math.max(Math.floor(TURN_BYTES / (8 * groups || 1) / LEAST_QUERIES), 1) * LEAST_QUERIES, m);
   const bounds = { bests: plan.scratch(8 * groups * turn), reaches: plan.scratch(4 * groups), mask };
 
   const common = {
     ...{ rows: matrixOf(rows), n, k, count, groups, groupRows, keyForm, ...bounds },
-    ...{ type: kernels.TYPE_CODES[type], scoreType: kernels.TYPE_CODES[results[0].name], indexBytes: results[1].size },
+    ...{ scoreType: kernels.TYPE_CODES[results[0].name], indexBytes: results[1].size },
     error: new Uint32Array(Float32Array.of(error).buffer)[0],
   };
   const rank = rankingOf(
     plan,
-    { isOnGpu: gpu !== undefined, queries: turn, groups, count: Math.min(count, n), k },
+    { type, isOnGpu: gpu !== undefined, queries: turn, groups, count: Math.min(count, n), k },
     common,
   );
 
@@ -118,7 +123,10 @@ export const NEAREST: Definition = {
   options: optionNames('metric', 'mask', 'indexType', 'out'),
   steps(wait, { metric = 'l2', mask, indexType, out }, first, second, third) {
     const [queries, rows] = [scalarInput(first, 'the queries'), scalarInput(second, 'the rows')];
-    const [type, count] = [operandType('nearest', queries, rows, 'the rows of nearest'), checkInteger(third, 'k', 0)];
+    const [type, count] = [
+      operandType('nearest', queries, rows, 'the rows of nearest'),
+      checkInteger(third, 'k', 0, MOST),
+    ];
     if (metric !== 'l2' && metric !== 'dot' && metric !== 'cosine')
       fail('ARGUMENT', `metric must be 'l2', 'dot' or 'cosine', not ${show(metric)}.`);
     const results = [

@@ -97,7 +97,11 @@ export function testEachTiling(capability: number) {
       const source = new ProductCases(100 * seed + capability + PRODUCT_TYPES.indexOf(dtype));
       const sizes = (...lists) => lists.map((list) => source.pick(list));
       const cases = Array.from({ length: runs * (device === 'cpu' ? 3 : tilingsOf(gpu, dtype)) }, (_, tiling) => {
-        const forces = { gpu, tiling, instructionSet: 1 + GPUS.indexOf(gpu) };
+        const forces = {
+          gpu: { ...gpu, multiprocessors: source.pick([1, gpu.multiprocessors]) },
+          tiling,
+          instructionSet: 1 + GPUS.indexOf(gpu),
+        };
         const product = source.matmul(dtype, sizes([144, 141], [272, 267], [208, 329, 700]));
         return [product, source.nearest(dtype, sizes([1, 131], [1000, 2501], [9, 64, 330]))].map((each) => ({
           ...each,

@@ -14,7 +14,7 @@ def scores_of(query, rows, metric):
     dots = (rows * query).sum(1)
     if metric == "dot":
         return dots
-    return np.where(dots == 0, 0, dots / (np.sqrt((query * query).sum()) * np.sqrt((rows * rows).sum(1))))
+    return np.where(dots == 0, 0, dots / (np.sqrt((query * query).sum()) * np.sqrt((rows * rows).sum(1)))).clip(-1, 1)
 
 
 def neighbours(case, queries, rows, mask=None):

@@ -95,6 +95,8 @@ describe.each(allDevices)('on %s', { timeout: 60_000 }, (device) => {
     expect(matmul(ones, ones, { dtype: 'float32' }).get(0)).toBe(8192);
     const bytes = UVec.full('uint8', 33_025, 255, { device });
     expect(matmul(bytes, bytes).get(0)).toBe(33_025 * 255 ** 2);
+    const bias = UVec.full('int64', 1, 2n ** 60n);
+    expect(matmul(bytes.view(0, 1), bytes.view(0, 1), { bias, dtype: 'int64' }).get(0)).toBe(2n ** 60n + 255n ** 2n);
   });
 
   test.each([3, 40])('points of %i elements far from the origin have their true neighbours', (width) => {
@@ -114,6 +116,36 @@ describe.each(allDevices)('on %s', { timeout: 60_000 }, (device) => {
       [200, 1],
     ]);
   });
+
+  test.each([1e-320, 1e-170, 1e160, 1e307])(
+    'doubles of the size %d have their cosines, as rows and as queries',
+    (size) => {
+      const rows = matrix(
+        [
+          [0, 0],
+          [1, 0],
+          [3 * size, 4 * size],
+          [-3, -4],
+        ],
+        'float64',
+      );
+      const { scores, indices } = nearest(
+        matrix(
+          [
+            [3, 4],
+            [3 * size, 4 * size],
+          ],
+          'float64',
+        ),
+        rows,
+        4,
+        { metric: 'cosine' },
+      );
+      expect(contents(indices)).toEqual([2, 1, 0, 3, 2, 1, 0, 3]);
+      expect(contents(scores)).toEqual([1, 0.6, 0, -1, 1, 0.6, 0, -1].map((score) => expect.closeTo(score, 12)));
+      expect(Math.max(...contents(scores).map(Math.abs))).toBeLessThanOrEqual(1);
+    },
+  );
 
   test('NaNs come last, and then what is missing', () => {
     const [rows, mask] = [floats(NaN, 1, Infinity, 2, 3), UVec.from(Uint8Array.of(1, 1, 1, 0))];
@@ -162,8 +194,8 @@ test.each([
   [/LENGTH.*bias has the shape \[3\].*\[3, 2\]/, () => matmul(zeros([3, 1]), zeros([1, 2]), { bias: zeros([3]) })],
   [/DTYPE.*(float16.*float32|float32.*float16)/, () => matmul(zeros([1]), zeros([1], 'float16'))],
   [/DTYPE.*not int32/, () => matmul(zeros([1], 'int32'), zeros([1], 'int32'))],
-  [/LIMIT.*33026 products of uint8/, () => matmul(zeros([33_026], 'uint8'), zeros([33_026], 'uint8'))],
-  [/LIMIT.*33026 products of int8/, () => nearest(zeros([33_026], 'int8'), zeros([33_026], 'int8'), 1)],
+  [/LIMIT: uint8.*33025 terms here, not 33026/, () => matmul(zeros([33_026], 'uint8'), zeros([33_026], 'uint8'))],
+  [/LIMIT: int8.*33025 terms here, not 33026/, () => nearest(zeros([33_026], 'int8'), zeros([33_026], 'int8'), 1)],
   [/LENGTH.*\[2, 3\] and \[5, 4\]/, () => nearest(zeros([2, 3]), zeros([5, 4]), 1)],
   [/LENGTH.*mask must have one axis/, () => nearest(zeros([3]), zeros([5, 3]), 1, { mask: zeros([5, 1]) })],
   [/RANGE.*k is 6.*5 rows/, () => nearest(zeros([3]), zeros([5, 3]), 6)],

@@ -6,6 +6,9 @@
 
 namespace uvec {
 
+// The operands' types, as in elements.h.
+#define UVEC_OPERAND_TYPES(X) X(int8, signed char) X(uint8, u8) UVEC_FLOAT_TYPES(X)
+
 constexpr u32 kBatchAxes = 7;
 
 // The origin and the strides are in elements.
@@ -48,10 +51,10 @@ constexpr float kNoKey = -3e38f, kWildNorm = 1e18f, kTinyNorm = 1e-12f;
 struct RankParams {
   Matrix queries, rows;
   OperandSpan scores, indices, bests, reaches, mask, lists, found;
-  u64 m, n, k, count, groups, groupRows, keyForm, indexBytes;
-  Type type, scoreType;
-  u32 teamThreads, laneBits, error;
-  u64 room, slots, slices, sliceGroups, isMerging;
+  u64 n;
+  Type scoreType;
+  u32 m, k, count, groups, groupRows, keyForm, indexBytes, error;
+  u32 teamThreads, laneBits, room, slots, slices, sliceGroups, isMerging;
 };
 
 constexpr u32 kCandidateBytes = 16;

@@ -1,7 +1,7 @@
 // The host implementation of the kernels that src/ops/products generates for a GPU.
 #include <cmath>
 
-#include "kernels/ops/ranking.h"
+#include "kernels/ops/numbers.h"
 #include "kernels/ops/tiles_host.h"
 #include "platform/processor.h"
 
@@ -35,10 +35,8 @@ ProductParams atPlace(ProductParams p, u64 place) {
   return p;
 }
 
-template <class Total>
-void storeTile(const ProductParams& p,
-               const MicroKernels<typename Choice<sizeof(Total) == 8, double, float>::Is>& kernels,
-               const HostTile<Total>& tile) {
+template <class T, class Total>
+void storeTile(const ProductParams& p, const MicroKernels<T>& kernels, const HostTile<Total>& tile) {
   constexpr u64 kRun = 64;
   // Runs go along the target's memory.
   const bool isDown =
@@ -75,19 +73,22 @@ void storeTile(const ProductParams& p,
 }
 
 // Here `a` has the rows, and `b` the queries.
-bool isAllZero(const ProductParams& p, u64 row) {
-  bool isZero = true;
-  withOperandType(p.type, [&](auto example) {
-    const auto* first = elementsOf<const decltype(example)>(p.a.elements) + (p.a.origin + i64(row) * p.a.outerStride);
-    for (i64 at = 0; at < i64(p.k); ++at) isZero &= toDouble(first[at * p.a.innerStride]) == 0;
-  });
-  return isZero;
+template <class T>
+bool isAllZero(const ProductParams& p, const MicroKernels<T>& kernels, u64 row) {
+  constexpr u64 kRun = 64;
+  T values[kRun];
+  for (u64 at = 0; at < p.k; at += kRun) {
+    const i64 first = p.a.origin + i64(row) * p.a.outerStride + i64(at) * p.a.innerStride;
+    kernels.widen(p.type, elementsOf<void>(p.a.elements), first, p.a.innerStride, lesser(kRun, p.k - at), values);
+    if (std::any_of(values, values + lesser(kRun, p.k - at), [](T value) { return value != 0; })) return false;
+  }
+  return true;
 }
 
 constexpr u64 kMostColumns = 256;
 
-template <class Total>
-void boundTile(const ProductParams& p, const HostTile<Total>& tile) {
+template <class T, class Total>
+void boundTile(const ProductParams& p, const MicroKernels<T>& kernels, const HostTile<Total>& tile) {
   for (u64 begin = 0; begin < tile.rows; begin += p.groupRows) {
     float first[kMostColumns], second[kMostColumns], reach = 0;
     for (float* keys : {first, second}) std::fill_n(keys, tile.columns, kNoKey);
@@ -98,7 +99,7 @@ void boundTile(const ProductParams& p, const HostTile<Total>& tile) {
       const bool isCosine = p.keyForm == kCosineKey, isTiny = isCosine && norm < kTinyNorm;
       hasNan |= norm != norm;
       if (norm != norm) continue;
-      reach = isTiny && !isAllZero(p, tile.x + row) ? INFINITY : std::max(reach, norm);
+      reach = isTiny && !isAllZero(p, kernels, tile.x + row) ? INFINITY : std::max(reach, norm);
       const float scale = isTiny ? 0 : isCosine ? 1 / norm : p.keyForm == kDirectKey ? -1 : 1;
       for (u64 query = 0; query < tile.columns; ++query) {
         const u32 bits = bitCast<u32>(float(tile.sums[row * tile.pitch + query]) * scale);
@@ -142,7 +143,7 @@ void multiplyAll(const ProductParams& p, const MicroKernels<T>& kernels) {
     const u64 x = task % ranges * rows, y = task / ranges % blocks * columns;
     const typename Tiles::Work work{kernels, p.type, own.a, own.b, own.k, p.keyForm == kDirectKey, isBounding};
     Tiles(work, y, lesser(columns, p.n - y)).run(x, lesser(x + rows, p.m), [&](const HostTile<Total>& tile) {
-      isBounding ? boundTile(own, tile) : storeTile(own, kernels, tile);
+      isBounding ? boundTile(own, kernels, tile) : storeTile(own, kernels, tile);
     });
   });
 }

@@ -6,6 +6,13 @@
 #include "kernels/ops/numbers.h"
 #include "kernels/ops/products.h"
 
+// Unrolling these loops would only make a first use slower.
+#ifdef __CUDACC__
+#define UVEC_ROLLED _Pragma("unroll 1")
+#else
+#define UVEC_ROLLED
+#endif
+
 namespace uvec {
 
 // The better of two has the larger rank. That of a NaN is 1, and that of no row is 0.
@@ -31,44 +38,26 @@ UVEC_SHARED Float fromRisingBits(Bits bits) {
   return bitCast<Float>(bits & kSign ? bits ^ kSign : Bits(~bits));
 }
 
-// Calls `visit` with a value of the type that a product's operands have.
-template <class Visit>
-UVEC_SHARED void withOperandType(Type type, Visit visit) {
-  switch (type) {
-    case Type::int8:
-      return visit(static_cast<signed char>(0));
-    case Type::uint8:
-      return visit(u8{});
-    case Type::float16:
-      return visit(Float16{});
-    case Type::bfloat16:
-      return visit(Bfloat16{});
-    case Type::float32:
-      return visit(float{});
-    default:
-      return visit(double{});
-  }
-}
-
-UVEC_SHARED u64 tasksOf(const RankParams& p) { return p.isMerging ? p.m : p.m * p.slices; }
+UVEC_SHARED u32 tasksOf(const RankParams& p) { return p.isMerging ? p.m : p.m * p.slices; }
 
 // A team has `thread` and `size`, and the atomic `add` and `raise`. Several teams may keep in step, and then all their
 // threads call `sync`, `any`, `widest`, `sumOfLanes` and `sort` together.
-template <class Team>
+template <class Element, class Team>
 class Ranking {
  public:
   // `list` and `filled` are the team's own. `task` is below `tasksOf(params)`.
-  UVEC_SHARED Ranking(const RankParams& params, Team team, Candidate* list, u32& filled, u64 task)
+  UVEC_SHARED Ranking(const RankParams& params, Team team, Candidate* list, u32& filled, u32 task)
       : p(params), team_(team), list_(list), filled_(filled), task_(task) {}
 
   UVEC_SHARED void run() {
     const u32 kept = p.isMerging ? merge() : search();
-    for (u64 place = team_.thread; place < p.count; place += team_.size) {
+    UVEC_ROLLED
+    for (u32 place = team_.thread; place < p.count; place += team_.size) {
       const Candidate best = place < kept ? list_[place] : Candidate{};
       if (isSlice_) {
-        elementsOf<Candidate>(p.found)[task_ * p.count + place] = best;
+        elementsOf<Candidate>(p.found)[u64{task_} * p.count + place] = best;
       } else {
-        write(query_ * p.count + place, best);
+        write(u64{query_} * p.count + place, best);
       }
     }
     team_.sync();
@@ -78,18 +67,22 @@ class Ranking {
   struct alignas(8) Best {
     float first, second;
   };
+
   struct Sums {
-    double sum, squares;
+    double sum, squares;  // the latter of the row
   };
+  static constexpr bool kIsWide = sizeof(Element) == 8;
 
   UVEC_SHARED static float infinity() { return bitCast<float>(0x7f800000u); }
   UVEC_SHARED bool isDistance() const { return p.keyForm >= kExpandedKey; }
-  UVEC_SHARED Best bestOf(u64 group) const { return elementsOf<const Best>(p.bests)[query_ * p.groups + group]; }
+  UVEC_SHARED Best bestOf(u32 group) const { return elementsOf<const Best>(p.bests)[u64{query_} * p.groups + group]; }
 
   // These two sort the best rows into the list, and give their number.
   UVEC_SHARED u32 search() {
-    squares_ = sumsWith(p.queries, query_, p.k).squares;
-    norm_ = sqrt(squares_);
+    queryScale_ = scaleOf(p.queries, query_, p.k);
+    squares_ = sumsWith(p.queries, query_, p.k, queryScale_).squares;
+    scaledNorm_ = sqrt(squares_);
+    norm_ = kIsWide ? scaledNorm_ / queryScale_ : scaledNorm_;
     guessThreshold();
     u32 kept = 0;
     for (bool isLeft = true; isLeft;) {
@@ -108,6 +101,7 @@ class Ranking {
 
   UVEC_SHARED u32 merge() {
     const u32 all = p.slices * p.count;
+    UVEC_ROLLED
     for (u32 at = team_.thread; at < all; at += team_.size)
       list_[at] = elementsOf<const Candidate>(p.found)[query_ * all + at];
     team_.sort(list_, all);
@@ -129,14 +123,13 @@ class Ranking {
 
   // Each slot gets a key that some row of its groups surely reaches. So `count` rows reach that of the `count`th slot.
   UVEC_SHARED void guessThreshold() {
+    UVEC_ROLLED
     for (u32 slot = team_.thread; slot < p.slots; slot += team_.size) list_[slot] = {0, slot};
     team_.sync();
     // With few slots, all groups of a thread have the same one.
     float largest = kNoKey;
-#ifdef __CUDACC__
-#pragma unroll 4
-#endif
-    for (u64 group = group_; group < groups_; group += team_.size) {
+    UVEC_ROLLED
+    for (u32 group = group_; group < groups_; group += team_.size) {
       const float key = bestOf(group).first, reach = elementsOf<const float>(p.reaches)[group],
                   slack = slackOf(key, reach);
       largest = fmaxf(largest, key - slack);
@@ -156,7 +149,7 @@ class Ranking {
     // All rows tie for a query with a NaN, and but for a distance also for one of zeros.
     const bool isFlat =
         squares_ != squares_ ? last.rank == 1 : squares_ == 0 && !isDistance() && last.rank == risingBits<u64>(0.0);
-    if (isFlat && (last.rank == 1 || p.type != Type::float64)) lastRow_ = last.row;
+    if (isFlat && (last.rank == 1 || !kIsWide)) lastRow_ = last.row;
     if (last.rank <= 1) return;
     const double value = fromRisingBits<double>(last.rank);
     const double key = p.keyForm == kCosineKey ? value * norm_ : p.keyForm == kExpandedKey ? value + squares_ : value;
@@ -165,7 +158,7 @@ class Ranking {
 
   // Adds the rows that may reach the threshold to the list, until that is full. A thread goes on there the next time.
   UVEC_SHARED void collect() {
-    for (; group_ < groups_ && group_ * p.groupRows <= lastRow_; group_ += team_.size, added_ = 0) {
+    for (; group_ < groups_ && u64{group_} * p.groupRows <= lastRow_; group_ += team_.size, added_ = 0) {
       // Most threads have at most one group to look at.
       if (added_ == 0 && others_ < threshold_) {
         if (most_ < threshold_ || group_ > bestGroup_) break;
@@ -177,10 +170,11 @@ class Ranking {
       const bool needsNans = bitCast<int>(reach) < 0 && threshold_ == -infinity();
       const bool isWhole = added_ > 0 || !(slackOf(0, reach) < infinity()) || needsNans || mayReach(best.second);
       if (!isWhole && !mayReach(best.first)) continue;
-      const u64 start = group_ * p.groupRows;
+      const u64 start = u64{group_} * p.groupRows;
       const u64 begin = start + (isWhole ? added_ : bitCast<u32>(best.first) % kMostGroupRows);
       const u32 wanted = isWhole ? lesser(start + p.groupRows, p.n) - begin : 1;
       const u32 at = team_.add(filled_, wanted), fitting = at < p.room ? lesser(wanted, p.room - at) : 0;
+      UVEC_ROLLED
       for (u32 next = 0; next < fitting; ++next) list_[at + next].row = begin + next;
       added_ += fitting;
       if (fitting < wanted) return;
@@ -189,20 +183,36 @@ class Ranking {
   }
 
   // Of the first `length` elements of the query and a row, for all lanes that share the row.
-  UVEC_SHARED Sums sumsWith(const Matrix& matrix, u64 row, int length) const {
+  UVEC_SHARED Sums sumsWith(const Matrix& matrix, u64 row, int length, double scale = 1) const {
+    const int lane = team_.thread & (lanes_ - 1), count = (length + int(lanes_) - 1 - lane) >> p.laneBits;
+    const Element *query = elementsOf<const Element>(p.queries.elements),
+                  *rows = elementsOf<const Element>(matrix.elements);
+    i64 inQuery = p.queries.origin + i64(query_) * p.queries.outerStride + lane * p.queries.innerStride;
+    i64 inRows = matrix.origin + i64(row) * matrix.outerStride + lane * matrix.innerStride;
+    const i64 queryStep = i64(lanes_) * p.queries.innerStride, rowStep = i64(lanes_) * matrix.innerStride;
     Sums sums{};
-    withOperandType(p.type, [&](auto example) {
-      using Element = const decltype(example);
-      Element* query =
-          elementsOf<Element>(p.queries.elements) + (p.queries.origin + i64(query_) * p.queries.outerStride);
-      Element* other = elementsOf<Element>(matrix.elements) + (matrix.origin + i64(row) * matrix.outerStride);
-      for (int at = team_.thread & (lanes_ - 1); at < length; at += lanes_) {
-        const double q = toDouble(query[at * p.queries.innerStride]), r = toDouble(other[at * matrix.innerStride]);
-        sums.sum += isDistance() ? (q - r) * (q - r) : q * r;
-        sums.squares += r * r;
-      }
-    });
+#ifdef __CUDACC__
+    // Rows have left the cache by now, and the loop would wait for each line in turn.
+    UVEC_ROLLED
+    for (int at = 4; count > 8 && at < count && at < 64; ++at)
+      asm("prefetch.global.L2 [%0];" ::"l"(rows + (inRows + at * rowStep)));
+#pragma unroll 4
+#endif
+    for (int at = 0; at < count; ++at, inQuery += queryStep, inRows += rowStep) {
+      const double q = toDouble(query[inQuery]) * (kIsWide ? queryScale_ : 1),
+                   r = toDouble(rows[inRows]) * (kIsWide ? scale : 1);
+      const double first = isDistance() ? q - r : q;
+      sums.sum += first * (isDistance() ? first : r);
+      sums.squares += r * r;
+    }
     return {team_.sumOfLanes(sums.sum, lanes_), team_.sumOfLanes(sums.squares, lanes_)};
+  }
+
+  // The squares of doubles may overflow or vanish. A cosine is the same after a row has been multiplied by this.
+  UVEC_SHARED double scaleOf(const Matrix& matrix, u64 row, int length) const {
+    if (!kIsWide || p.keyForm != kCosineKey) return 1;
+    const double squares = sumsWith(matrix, row, length).squares;
+    return squares < 0x1p-600 ? 0x1p600 : squares > 0x1p600 ? 0x1p-600 : 1;
   }
 
   UVEC_SHARED void score(u32 begin, u32 end) {
@@ -210,9 +220,13 @@ class Ranking {
       const u32 at = begin + done + (team_.thread >> p.laneBits);
       const u64 row = at < end ? list_[at].row : 0;
       const bool counts = at < end && (p.mask.bytes == 0 || elementsOf<const u8>(p.mask)[row] != 0);
-      const Sums sums = sumsWith(p.rows, row, counts ? p.k : 0);
+      const int length = counts ? p.k : 0;
+      const Sums sums = sumsWith(p.rows, row, length, scaleOf(p.rows, row, length));
       double value = isDistance() ? -sums.sum : sums.sum;
-      if (p.keyForm == kCosineKey && value != 0) value /= norm_ * sqrt(sums.squares);
+      if (p.keyForm == kCosineKey && value != 0) {
+        value /= scaledNorm_ * sqrt(sums.squares);
+        value = value > 1 ? 1 : value < -1 ? -1 : value;
+      }
       if (p.scoreType == Type::float32) value = float(value);
       if (at < end && (team_.thread & (lanes_ - 1)) == 0)
         list_[at].rank = !counts ? 0 : value != value ? 1 : risingBits<u64>(value);
@@ -234,17 +248,18 @@ class Ranking {
   Candidate* const list_;
   u32& filled_;
   const bool isSlice_ = p.slices > 1 && !p.isMerging;
-  const u64 task_, query_ = isSlice_ ? u32(task_) / u32(p.slices) : task_;
-  const u64 firstGroup_ = isSlice_ ? (task_ - query_ * p.slices) * p.sliceGroups : 0;
-  const u64 groups_ = lesser(firstGroup_ + p.sliceGroups, p.groups);  // the end of this team's
+  const u32 task_, query_ = isSlice_ ? task_ / p.slices : task_;
+  const u32 firstGroup_ = isSlice_ ? (task_ - query_ * p.slices) * p.sliceGroups : 0;
+  const u32 groups_ = lesser(firstGroup_ + p.sliceGroups, p.groups);  // the end of this team's
   const u32 lanes_ = 1 << p.laneBits;
-  double squares_ = 0, norm_ = 0;  // of the query
+  // Of the query. The squares are those of its scaled elements.
+  double queryScale_ = 1, squares_ = 0, scaledNorm_ = 0, norm_ = 0;
   float threshold_ = -infinity();  // a key that `count` rows reach
   u64 lastRow_ = ~u64{0};          // no later row can be among the best
-  u64 group_ = firstGroup_ + team_.thread;
+  u32 group_ = firstGroup_ + team_.thread;
   // The largest key that a row of this thread's groups may have, in which group that is, and the same for its others.
   float most_ = -infinity(), others_ = -infinity();
-  u64 bestGroup_ = 0;
+  u32 bestGroup_ = 0;
   u32 added_ = 0;  // of that group's rows
 };
 

@@ -1,4 +1,4 @@
-// The host implementation of the kernel of ranking.cu.
+// The host implementation of the kernels of ranking.cuh.
 #include <cmath>
 
 #include "kernels/ops/host.h"
@@ -19,18 +19,20 @@ struct Alone {
   void sort(Candidate* list, u32 length) const { std::sort(list, list + length); }
 };
 
+template <class Element>
 void hostRank(const RankParams& p) {
-  const u64 cost = p.isMerging ? p.room : 16 * p.sliceGroups + (p.count + 1) * (4 * p.k + 64);
+  const u64 cost = p.isMerging ? p.room : 16 * u64{p.sliceGroups} + (p.count + 1) * (4 * u64{p.k} + 64);
   const u64 tasks = tasksOf(p), each = partsOf(kTaskElements, cost);
   forEachItem(partsOf(tasks, each), kTaskElements, [&](u64 item) {
     std::vector<Candidate> list(p.room);
     u32 filled = 0;
     for (u64 task = item * each; task < lesser((item + 1) * each, tasks); ++task)
-      Ranking<Alone>(p, {}, list.data(), filled, task).run();
+      Ranking<Element, Alone>(p, {}, list.data(), filled, task).run();
   });
 }
 
-const bool kRankRegistered = HostKernel::add<RankParams, hostRank>("uvec_rank");
+#define UVEC_ADD_RANK(name, T) HostKernel::add<RankParams, hostRank<T>>("uvec_rank_" #name) &&
+const bool kRankRegistered = UVEC_OPERAND_TYPES(UVEC_ADD_RANK) true;
 
 }  // namespace
 }  // namespace uvec

@@ -63,8 +63,12 @@ export function storing(
       // A thread keeps to one place in the lines, or to a few, so its bias is usually the same throughout.
       const [{ threads }, linesAtOnce] = [description, Math.max(description.threads / inLine, 1)];
       code.loop(code.digit(block.thread, 1, inLine, width), block.extents[inner], threads * width, true, (first) =>
-        code.loop(code.digit(block.thread, inLine, linesAtOnce), block.extents[outer], linesAtOnce, true, (line) =>
-          storeRun(line, first),
+        code.loop(
+          code.digit(block.thread, inLine, linesAtOnce),
+          block.extents[outer],
+          linesAtOnce,
+          width === 1 || biasType !== undefined,
+          (line) => storeRun(line, first),
         ),
       );
     },

@@ -20,7 +20,7 @@ import {
   sharedBytesOf,
 } from './description.js';
 import { tileKernel } from './tile-kernel.js';
-import { chooseTiling, type Gpu, type Problem, partLengthOf, tilingsFor } from './tilings.js';
+import { blocksOf, chooseTiling, type Gpu, type Problem, partLengthOf, tilingsFor } from './tilings.js';
 
 /** The last two strides of each matrix are along m or n and k, or along m and n. Those before are along the batch. */
 export interface Product {
@@ -53,7 +53,7 @@ export function checkExactSums(type: OperandType, k: number, largest = type === 
   if (bytesOf(type) === 1 && k > most)
     fail(
       'LIMIT',
-      `a sum of ${k} products of ${type} could overflow int32, which holds ${most}. Convert both sides to float64.`,
+      `${type} has exact int32 sums of at most ${most} terms here, not ${k}. Convert both sides to float64.`,
     );
 }
 
@@ -173,7 +173,7 @@ export class Multiplication {
       return;
     }
     const description: Description = { ...this.#kernel, batchRank: count > 1 ? batch.length + 1 : 0, ending };
-    const blocks = Math.ceil(m / description.m) * Math.ceil(n / description.n) * count;
+    const blocks = blocksOf({ m, n, k, count: countOf(batch) }, description, partLength);
     if (blocks >= 2 ** 31)
       fail('LIMIT', `the product has ${blocks} tiles, and a GPU takes fewer than 2³¹. Divide the batch.`);
     plan.planner.add({

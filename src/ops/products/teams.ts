@@ -1,8 +1,10 @@
 // How the ranking of `nearest` is divided into teams. See RankParams in native/kernels/ops/products.h.
 import * as kernels from '../../native/generated/kernels.js';
 import { type OperationPlan, powerOfTwoFrom } from '../operation-plan.js';
+import type { OperandType } from './description.js';
 
 export interface Ranking {
+  readonly type: OperandType;
   readonly isOnGpu: boolean;
   /** The most that one launch has. */
   readonly queries: number;
@@ -19,22 +21,22 @@ const [ENOUGH_TEAMS, LEAST_GROUPS] = [128, 256];
 
 export const clamp = (value: number, least: number, most: number): number => Math.min(Math.max(value, least), most);
 
+/** At most. */
+export const slicesFor = (isOnGpu: boolean, queries: number, count: number): number =>
+  Math.max(Math.floor(Math.min((isOnGpu ? ENOUGH_TEAMS : 4) / queries, SHARED_CANDIDATES / 8 / count)), 1);
+
 /** Gives a function that adds the launches for some of the queries. */
 export function rankingOf(
   plan: OperationPlan,
-  { isOnGpu, queries, groups, count, k }: Ranking,
+  { type, isOnGpu, queries, groups, count, k }: Ranking,
   common: kernels.RankParams,
 ): (own: kernels.RankParams) => void {
-  const wanted = Math.min(
-    (isOnGpu ? ENOUGH_TEAMS : 16) / queries,
-    groups / LEAST_GROUPS,
-    SHARED_CANDIDATES / 4 / count,
-  );
-  const slices = count > 0 && count === common.count ? Math.max(Math.floor(wanted), 1) : 1;
+  const slices =
+    count === common.count ? Math.min(slicesFor(isOnGpu, queries, count), Math.ceil(groups / LEAST_GROUPS) || 1) : 1;
   const sliceGroups = Math.ceil(groups / slices);
   const [least, groupsEach] =
-    queries > 4096 ? [8, 64] : queries > 512 ? [32, 64] : [256, queries > ENOUGH_TEAMS ? 32 : 4];
-  const teamThreads = isOnGpu ? clamp(powerOfTwoFrom(Math.max(sliceGroups / groupsEach, 4 * count)), least, 1024) : 1;
+    queries > 4096 ? [8, 64] : queries > 512 ? [32, 64] : [slices > 1 ? 512 : 256, queries > ENOUGH_TEAMS ? 32 : 4];
+  const teamThreads = isOnGpu ? clamp(powerOfTwoFrom(Math.max(sliceGroups / groupsEach, 4 * count)), least, 512) : 1;
   const room = powerOfTwoFrom(
     Math.max(count * (count > SHARED_CANDIDATES / 4 ? 2 : 4), slices * count, teamThreads, 32),
   );
@@ -50,7 +52,7 @@ export function rankingOf(
   return (own) => {
     for (const isMerging of slices > 1 ? [false, true] : [false])
       plan.launch(
-        'rank',
+        `rank_${type}`,
         kernels.RankParams,
         [params, own, { isMerging }],
         isMerging ? queries : blocks,

@@ -61,7 +61,7 @@ const TILINGS: Record<Family | 'mma of doubles', readonly Row[]> = {
   ],
   wgmma: [
     [128, 256, 256, 2, 4, 1, 0.85],
-    [128, 128, 256, 2, 3, 2, 0.75],
+    [128, 128, 256, 2, 3, 2, 0.72],
     [64, 128, 128, 1, 3, 3, 0.6],
     [64, 64, 128, 1, 4, 3, 0.45],
   ],
@@ -110,6 +110,12 @@ export function partLengthOf({ k, type }: Pick<Problem, 'k' | 'type'>, parts: nu
   return Math.min(Math.ceil(k / parts / depth) * depth, LONGEST_PART);
 }
 
+export const blocksOf = (
+  problem: Pick<Problem, 'm' | 'n' | 'k' | 'count'>,
+  { m, n }: Tiling,
+  partLength: number,
+): number => Math.ceil(problem.m / m) * Math.ceil(problem.n / n) * problem.count * Math.ceil(problem.k / partLength);
+
 function cyclesOf(
   problem: Problem,
   gpu: Gpu,
@@ -118,16 +124,17 @@ function cyclesOf(
 ): number {
   const [{ m, n, family, stages, share }, depth] = [tiling, LINE / bytesOf(problem.type)];
   const parts = Math.ceil(problem.k / partLength);
-  const blocks = Math.ceil(problem.m / m) * Math.ceil(problem.n / n) * problem.count * parts;
-  const [each, steps] = [Math.ceil(blocks / gpu.multiprocessors), Math.min(partLength, problem.k) / depth];
-  const multiplying = (m * n * (family === 'fma' || problem.type === 'float64' ? depth / 128 : 1 / 32)) / share;
+  const [each, steps] = [
+    Math.ceil(blocksOf(problem, tiling, partLength) / gpu.multiprocessors),
+    Math.min(partLength, problem.k) / depth,
+  ];
+  // One warp for each scheduler cannot keep it busy.
+  const busy = family === 'fma' && each * tiling.threads <= 128 ? 0.75 * share : share;
+  const multiplying = (m * n * (family === 'fma' || problem.type === 'float64' ? depth / 128 : 1 / 32)) / busy;
   const loading = ((Math.min(m, problem.m) + Math.min(n, problem.n)) * LINE) / LOAD_RATE;
   // Few blocks cannot hide the latency of their loads.
-  const step = Math.max(
-    each * multiplying,
-    each * loading,
-    (1200 / (stages - 1)) * Math.ceil(each / tiling.blocksAtOnce),
-  );
+  const latency = problem.isRagged ? (2000 * (m + n)) / tiling.threads : 1200 / (stages - 1);
+  const step = Math.max(each * multiplying, each * loading, latency * Math.ceil(each / tiling.blocksAtOnce));
   const joining =
     parts > 1 ? JOINING + (8 * problem.m * problem.n * problem.count * parts) / (16 * gpu.multiprocessors) : 0;
   return Math.ceil(steps) * step + (each * m * n) / (tiling.blocksAtOnce > 1 ? 16 : 6) + joining;
@@ -149,5 +156,10 @@ export function chooseTiling(
     }
   }
   const { share: _, ...tiling } = best.tiling;
-  return [tiling, best.partLength];
+  // A block that has its multiprocessor to itself leaves room for loaders, unless they would take registers that it needs.
+  const isAlone =
+    gpu.capability === 90 &&
+    blocksOf(problem, tiling, best.partLength) <= gpu.multiprocessors &&
+    tiling.blocksAtOnce > 1;
+  return [isAlone && !problem.isRagged ? { ...tiling, loaders: 128, blocksAtOnce: 1 } : tiling, best.partLength];
 }

@@ -1,4 +1,6 @@
 // A team ranks the rows for one query after another. It is a block, or some lanes of a warp, whose teams keep in step.
+#pragma once
+
 #include "kernels/ops/ranking.h"
 
 namespace uvec {
@@ -16,6 +18,7 @@ struct Threads {
 
   // The largest of the teams in a warp.
   __device__ u32 widest(u32 count) const {
+    UVEC_ROLLED
     for (u32 distance = size; distance < 32; distance *= 2) count = max(count, __shfl_xor_sync(~0u, count, distance));
     return count;
   }
@@ -25,6 +28,7 @@ struct Threads {
   __device__ void raise(u64& largest, u32 value) const { atomicMax(reinterpret_cast<u32*>(&largest), value); }
 
   __device__ double sumOfLanes(double value, u32 count) const {
+    UVEC_ROLLED
     for (u32 distance = count / 2; distance > 0; distance /= 2) value += __shfl_xor_sync(~0u, value, distance);
     return value;
   }
@@ -47,15 +51,19 @@ struct Threads {
   }
 };
 
-}  // namespace uvec
-
-extern "C" __global__ void __launch_bounds__(1024) uvec_rank(const uvec::RankParams p) {
-  using namespace uvec;
+template <class Element>
+__device__ void rank(const RankParams& p) {
   extern __shared__ Candidate shared[];
   __shared__ u32 filled[32];
   const u32 size = p.teamThreads, teams = blockDim.x / size, own = threadIdx.x / size, team = blockIdx.x * teams + own;
-  Candidate* list = p.lists.bytes ? elementsOf<Candidate>(p.lists) + team * p.room : shared + own * p.room;
+  Candidate* list = p.lists.bytes ? elementsOf<Candidate>(p.lists) + u64{team} * p.room : shared + own * p.room;
   // A team that is left over repeats the last task.
-  for (u64 first = blockIdx.x * teams; first < tasksOf(p); first += gridDim.x * teams)
-    Ranking<Threads>(p, {size}, list, filled[own], lesser(first + own, tasksOf(p) - 1)).run();
+  for (u32 first = blockIdx.x * teams; first < tasksOf(p); first += gridDim.x * teams)
+    Ranking<Element, Threads>(p, {size}, list, filled[own], lesser(first + own, tasksOf(p) - 1)).run();
 }
+
+}  // namespace uvec
+
+// Each type has a file of its own, so that a first use compiles no other.
+#define UVEC_RANK_KERNEL(name, T) \
+  extern "C" __global__ void __launch_bounds__(512, 2) uvec_rank_##name(const uvec::RankParams p) { uvec::rank<T>(p); }

@@ -1,0 +1,3 @@
+#include "kernels/ops/ranking.cuh"
+
+UVEC_RANK_KERNEL(bfloat16, uvec::Bfloat16)
