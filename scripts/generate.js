@@ -40,9 +40,10 @@ const roundUp = (value, unit) => Math.ceil(value / unit) * unit;
 function evaluate(expression) {
   const plain = expression
     .replace(/\w+\{(\d+)\}|(\d+)ull/g, '$1$2')
-    .replace(/[A-Za-z]\w*/g, (name) => values.get(name) ?? name)
+    .replace(/(\de-?\d+)f/g, '$1')
+    .replace(/\b[A-Za-z]\w*/g, (name) => values.get(name) ?? name)
     .replace(/<< *(\d+)/g, '* 2 ** $1');
-  return /^[\d\s+*/()-]+$/.test(plain) ? new Function(`return ${plain}`)() : undefined;
+  return /^(?:\de|[\d\s+*/()-])+$/.test(plain) ? new Function(`return ${plain}`)() : undefined;
 }
 
 /** Each constant and enumerator, with its own name or its enum's as `group`. */

@@ -18,7 +18,7 @@ const SYSTEM = join(HOME, 'root');
 const SUITE = `
   compiler/programs copy/ graph/ io/arrow io/npy-numpy io/npz io/safetensors kernel/bytecode kernel/each-language
   kernel/each-math kernel/each-updates kernel/kernels memory/paging-model
-  ops/numpy ops/results residency/coherence residency/residency residency/scattered run/model tensor/ types/ vector/access
+  ops/numpy ops/products-sm50 ops/results residency/coherence residency/residency residency/scattered run/model tensor/ types/ vector/access
   vector/contents vector/create vector/growth.test vector/lease vector/readonly vector/sharing vector/values vector/views`
   .trim()
   .split(/\s+/)

@@ -174,9 +174,11 @@ describe.each(allDevices)('on %s', { timeout: 60_000 }, (device) => {
     graph.run();
     expect([contents(found.indices), product.toTypedArray()]).toEqual([[1001], first]);
   });
+});
 
-  test.runIf(accelerators.includes(device))('temporary memory does not grow with queries times rows', () => {
-    const rows = noise([2 ** 15, 4]);
+describe.each(accelerators)('on %s', { timeout: 60_000 }, (device) => {
+  test('temporary memory does not grow with queries times rows', () => {
+    const rows = map({ like: Tensor.zeros('float32', [2 ** 15, 4], { device }) }, (_, { random }, i) => random(1, i));
     const queries = rows.reshape([2, -1, 4]);
     synchronize(device);
     setMemoryLimit(device, memoryStats(device).usedBytes + 40 * 2 ** 20, { collect: false });

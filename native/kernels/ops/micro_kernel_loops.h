@@ -10,9 +10,14 @@ namespace {
 template <class T>
 struct Loops {
   static constexpr size_t kLanes = kVectorBytes / sizeof(T), kLine = 64 / sizeof(T);
-  typedef T Vector __attribute__((vector_size(kVectorBytes), aligned(sizeof(T)), may_alias));
+  typedef T Vector __attribute__((vector_size(kVectorBytes)));
 
-  static Vector load(const T* from) { return *reinterpret_cast<const Vector*>(from); }
+  static Vector load(const T* from) {
+    Vector loaded;
+    __builtin_memcpy(&loaded, from, sizeof loaded);
+    return loaded;
+  }
+
   static void prefetch(const T* row, i64 bytes) {
     __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<u64>(row) + bytes));
   }
@@ -53,7 +58,8 @@ struct Loops {
 #pragma GCC unroll 4
       for (size_t column = 0; column < kVectors; ++column) {
         T* to = first + row * pitch + column * kLanes;
-        *reinterpret_cast<Vector*>(to) = adds ? load(to) + sums[row][column] : sums[row][column];
+        const Vector total = adds ? load(to) + sums[row][column] : sums[row][column];
+        __builtin_memcpy(to, &total, sizeof total);
       }
     }
   }

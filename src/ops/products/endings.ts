@@ -75,7 +75,7 @@ export function storing(
   };
 }
 
-const [NO_KEY, TINY_SQUARES] = [single(-3e38), single(1e-24)];
+const [NO_KEY, TINY_SQUARES] = [single(kernels.NO_KEY), single(kernels.TINY_NORM ** 2)];
 
 /** The rows of `b` lie along k. Each thread adds up the squares of its share of one, step by step. */
 export function bounding(

@@ -177,18 +177,14 @@ export class Multiplication {
     if (blocks >= 2 ** 31)
       fail('LIMIT', `the product has ${blocks} tiles, and a GPU takes fewer than 2³¹. Divide the batch.`);
     plan.planner.add({
-      ...{
-        key: JSON.stringify(description),
-        generate: () => tileKernel(description),
-        ...encodeStruct(kernels.ProductParams, params),
-      },
-      ...{
-        numbers: [],
-        blocks,
-        threads: description.threads + description.loaders,
-        sharedBytes: sharedBytesOf(description),
-        cost: 0,
-      },
+      ...encodeStruct(kernels.ProductParams, params),
+      key: JSON.stringify(description),
+      generate: () => tileKernel(description),
+      numbers: [],
+      blocks,
+      threads: description.threads + description.loaders,
+      sharedBytes: sharedBytesOf(description),
+      cost: 0,
     });
   }
 }

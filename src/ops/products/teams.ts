@@ -21,7 +21,7 @@ const [ENOUGH_TEAMS, LEAST_GROUPS] = [128, 256];
 
 export const clamp = (value: number, least: number, most: number): number => Math.min(Math.max(value, least), most);
 
-/** At most. */
+/** The most slices of the rows that a query gets. */
 export const slicesFor = (isOnGpu: boolean, queries: number, count: number): number =>
   Math.max(Math.floor(Math.min((isOnGpu ? ENOUGH_TEAMS : 4) / queries, SHARED_CANDIDATES / 8 / count)), 1);
 

@@ -156,7 +156,7 @@ export function chooseTiling(
     }
   }
   const { share: _, ...tiling } = best.tiling;
-  // A block that has its multiprocessor to itself leaves room for loaders, unless they would take registers that it needs.
+  // A block that has its multiprocessor to itself has registers to spare for loaders.
   const isAlone =
     gpu.capability === 90 &&
     blocksOf(problem, tiling, best.partLength) <= gpu.multiprocessors &&
