@@ -2,7 +2,7 @@
 // harness with kills and faults. Node itself is the stock binary, so the runtime is preloaded. Any report fails it.
 // Arguments choose builds by name. Only the addon's object files are kept between runs, in .cache/.
 import { execFileSync, spawnSync } from 'node:child_process';
-import { cpSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { isAbsolute, join } from 'node:path';
 import { withScratchCopy } from './scratch.js';
@@ -92,6 +92,8 @@ function check(name) {
   return withScratchCopy(name, (cwd) => {
     cpSync(addon, join(cwd, 'build/Release/uvec.node'));
     cpSync(join(root, 'dist'), join(cwd, 'dist'), { recursive: true });
+    // NumPy, the oracle of some tests, is installed there.
+    symlinkSync(join(root, '.cache'), join(cwd, '.cache'));
     // Reports go to files, since a test may expect its child process to fail, or drop what it prints.
     const reports = join(cwd, 'reports');
     mkdirSync(reports);
