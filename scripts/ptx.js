@@ -20,6 +20,13 @@ function headersBeside(source) {
   return new Map(headers.map((file) => [basename(file), read(file)]));
 }
 
+/** CUB's headers define a thousand constants that no kernel reads. The driver would give each of them memory. */
+function withoutUnusedGlobals(ptx) {
+  const definition = /^\.global .*? (_Z\w+).*;\n/gm;
+  const used = new Set(ptx.replace(definition, '').match(/_Z\w+/g));
+  return ptx.replace(definition, (line, name) => (used.has(name) ? line : ''));
+}
+
 const ptxOf = (source) => join(dirname(source), 'generated', `${basename(source, '.cu')}.ptx`);
 const sources = files.filter((file) => file.endsWith('.cu'));
 
@@ -29,9 +36,10 @@ const problems = files
 
 for (const source of sources) {
   const target = ptxOf(source);
-  const { log, ptx } = source.startsWith('native/kernels/ops/')
+  const { log, ptx: whole } = source.startsWith('native/kernels/ops/')
     ? compile(basename(source), read(source), new Map(), includeOptions())
     : compile(basename(source), read(source), headersBeside(source));
+  const ptx = whole && withoutUnusedGlobals(whole);
   if (log.trim()) console.error(log);
   if (ptx === undefined) {
     problems.push(`${source} does not compile`);

@@ -90,7 +90,8 @@ class Running {
     this.#job = await works[work](this.#given);
     const { run, runAsync, isComplete, close } = this.#job as Required<Job>;
     if (close) this.#cleanUps.push(close);
-    const waits = device !== 'cpu' && !isComplete;
+    // On the host, only an async call may return before its work has ended.
+    const waits = (device !== 'cpu' || via === 'async') && !isComplete;
     if (via === 'async') {
       this.#once = async (use) => {
         const returned = await runAsync();

@@ -12,30 +12,37 @@ constexpr const char* kModules[] = {
 #include "modules.inc"
 };
 
-std::vector<std::string_view> kernelsIn(std::string_view ptx) {
-  constexpr std::string_view kEntry = ".entry ";
-  std::vector<std::string_view> names;
-  for (size_t at = ptx.find(kEntry); at != ptx.npos; at = ptx.find(kEntry, at)) {
-    at += kEntry.size();
-    names.push_back(ptx.substr(at, ptx.find('(', at) - at));
+constexpr std::string_view kEntry = ".visible .entry ";
+
+// The text of each kernel in a file, which reaches to the next one.
+std::map<std::string_view, std::string_view> kernelsIn(std::string_view ptx) {
+  std::map<std::string_view, std::string_view> kernels;
+  for (size_t at = ptx.find(kEntry); at != ptx.npos;) {
+    const size_t name = at + kEntry.size(), next = ptx.find(kEntry, name);
+    kernels[ptx.substr(name, ptx.find('(', name) - name)] = ptx.substr(at, next - at);
+    at = next;
   }
-  return names;
+  return kernels;
 }
 
 [[noreturn]] void failMissing(std::string_view kernel) {
   fail("DRIVER", "the built-in kernel ", kernel, " is missing. Run `npm run ptx`, and build the addon again.");
 }
 
-struct PtxByKernel : std::map<std::string_view, const char*> {
-  PtxByKernel() {
-    for (const char* ptx : kModules) {
-      for (const std::string_view name : kernelsIn(ptx)) emplace(name, ptx);
+struct Code {
+  std::string_view file, entry;
+};
+
+struct CodeByKernel : std::map<std::string_view, Code> {
+  CodeByKernel() {
+    for (const std::string_view file : kModules) {
+      for (const auto& [name, entry] : kernelsIn(file)) emplace(name, Code{file, entry});
     }
   }
 };
 
-const char* ptxWith(std::string_view kernel) {
-  const auto& all = immortal<PtxByKernel>();
+const Code& codeOf(std::string_view kernel) {
+  const auto& all = immortal<CodeByKernel>();
   const auto found = all.find(kernel);
   if (found == all.end()) failMissing(kernel);
   return found->second;
@@ -43,11 +50,15 @@ const char* ptxWith(std::string_view kernel) {
 
 }  // namespace
 
-Module Module::loadCore(Gpu& gpu) { return load(gpu, ptxWith("uvec_fill")); }
+Module Module::loadCore(Gpu& gpu) { return load(gpu, std::string(codeOf("uvec_fill").file)); }
 
 const Module* Module::with(std::string_view kernel, Caller& caller, Gpu& gpu) {
   if (gpu.core->functions_.contains(kernel)) return gpu.core.get();
-  return immortal<LoadCache<const char*, Module>>().use(caller, gpu, ptxWith(kernel), load);
+  constexpr auto loadOne = [](Gpu& owner, const std::string_view& name) {
+    const auto& [file, entry] = codeOf(name);
+    return load(owner, std::string(file.substr(0, file.find(kEntry))).append(entry));
+  };
+  return immortal<LoadCache<std::string_view, Module>>().use(caller, gpu, kernel, loadOne);
 }
 
 cu::Function Module::hostFunction(const HostKernel& kernel, Gpu& gpu) {
@@ -56,12 +67,12 @@ cu::Function Module::hostFunction(const HostKernel& kernel, Gpu& gpu) {
 }
 
 // It looks all kernels up now, because the driver may load each only then, and that waits for running kernels.
-Module Module::load(Gpu& gpu, const char* const& ptx) {
+Module Module::load(Gpu& gpu, const std::string& ptx) {
   const ExitGuard exit(ExitGuard::kShort);
   gpu.bind();
-  const cu::Module handle = gpu.loadModule(ptx);
+  const cu::Module handle = gpu.loadModule(ptx.c_str());
   Module module;
-  for (const std::string_view kernel : kernelsIn(ptx)) {
+  for (const auto& [kernel, entry] : kernelsIn(ptx)) {
     const std::string name(kernel);
     gpu.check(gpu.driver.ModuleGetFunction(&module.functions_[name], handle, name.c_str()),
               "loading the built-in kernels");
