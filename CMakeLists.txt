@@ -54,7 +54,7 @@ set_source_files_properties(${sets}/baseline.cc ${sets}/one_lane.cc PROPERTIES S
 set_source_files_properties(${sets}/avx2.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "${avx2_flags}")
 set_source_files_properties(${sets}/avx512.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "${avx512_flags}")
 
-# Likewise the innermost loops of matrix products, which alone may fuse.
+# Likewise the innermost loops of operations. Only those of matrix products have anything to fuse.
 set(sets native/kernels/ops/sets)
 set_source_files_properties(${sets}/baseline.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "-ffp-contract=fast")
 list(REMOVE_ITEM avx2_flags -mno-vzeroupper)

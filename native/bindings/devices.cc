@@ -32,7 +32,15 @@ Status startDevice(Session& session, DeviceNumber device) {
   return device == kHost || session.use(device) ? Status::Done : Status::Busy;
 }
 
-Status blockOnQueued(Session& session, DeviceNumber device) { return session.blockOnQueued(device); }
+// It polls for `pollMs`, and throws if the work has faulted meanwhile.
+Status blockOnQueued(Session& session, DeviceNumber device, std::optional<double> pollMs) {
+  const Status status = session.blockOnQueued(device);
+  if (status == Status::Done) return startDevice(session, device);
+  const bool hasStarted = device == kHost || Gpu::ifStarted(device);
+  const bool hasEnded =
+      pollMs && hasStarted && waitFor(session.blockers, std::chrono::microseconds(toSize(*pollMs * 1000)));
+  return hasEnded ? startDevice(session, device) : status;
+}
 
 // Returns 0 for idle, 1 for ready and 2 for lost.
 size_t deviceStatus(Session&, DeviceNumber device) {

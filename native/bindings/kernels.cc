@@ -1,6 +1,7 @@
 // Bindings for compiling and loading users' kernels.
 #include "bindings/bind.h"
 #include "device/generated_kernel.h"
+#include "platform/processor.h"
 
 namespace uvec {
 namespace {
@@ -104,12 +105,15 @@ size_t generatedModules(Session&) { return GeneratedKernel::loadedCount(); }
 
 void letKernelsFinish(Session& session) { session.letKernelsFinish(); }
 
-// For tests: the programs that this thread loads from now on use that set. False if the processor lacks it.
+// For tests: the programs that this thread loads from now on use that set, and so do the process's other loops. False
+// if the processor lacks it.
 bool useInstructionSet(Session& session, std::string name) {
   const auto all = each::instructionSets();
   const auto found = std::ranges::find_if(all, [&](const each::InstructionSet* set) { return set->name == name; });
-  if (found != all.end()) session.instructionSet = *found;
-  return found != all.end();
+  if (found == all.end()) return false;
+  session.instructionSet = *found;
+  useVectorLevel(static_cast<VectorLevel>(std::max<ptrdiff_t>(found - all.begin() - 1, 0)));
+  return true;
 }
 
 void forgetCheck(Session& session, size_t key) { session.sourceChecks.erase(key); }

@@ -1,5 +1,7 @@
 #include "device/cuda_graph.h"
 
+#include "platform/error.h"
+
 namespace uvec {
 namespace {
 
@@ -19,12 +21,17 @@ CudaGraph::~CudaGraph() {
   gpu.driver.GraphDestroy(graph_);
 }
 
-void CudaGraph::add(cu::Function function, const LaunchShape& shape, void** parameters) {
+void CudaGraph::add(cu::Function function, const LaunchShape& shape, void** parameters,
+                    std::span<const double> predecessors) {
   const cu::KernelNodeParams params = nodeParams(function, shape, parameters);
-  const cu::GraphNode* previous = nodes_.empty() ? nullptr : &nodes_.back();
+  std::vector<cu::GraphNode> earlier;
+  for (const double index : predecessors) {
+    if (!(index >= 0 && index < nodes_.size())) fail("ARGUMENT", "a launch waits for one that is not there.");
+    earlier.push_back(nodes_[static_cast<size_t>(index)]);
+  }
   cu::GraphNode node = nullptr;
   submitLaunch(gpu, function, shape, "building a graph",
-               [&] { return gpu.driver.GraphAddKernelNode(&node, graph_, previous, previous ? 1 : 0, &params); });
+               [&] { return gpu.driver.GraphAddKernelNode(&node, graph_, earlier.data(), earlier.size(), &params); });
   nodes_.push_back(node);
   if (!shape.cooperative) return;
   checkCooperative(gpu, function, shape);

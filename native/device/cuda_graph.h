@@ -1,4 +1,4 @@
-// A CUDA graph of kernels that run one after another.
+// A CUDA graph of kernels that each wait for some earlier ones.
 #pragma once
 
 #include "device/kernel.h"
@@ -11,8 +11,8 @@ class CudaGraph : Immovable {
   explicit CudaGraph(Gpu& owner);
   ~CudaGraph();
 
-  // The driver copies the parameters.
-  void add(cu::Function function, const LaunchShape& shape, void** parameters);
+  // The driver copies the parameters. `predecessors` are the indices of earlier kernels.
+  void add(cu::Function function, const LaunchShape& shape, void** parameters, std::span<const double> predecessors);
   // After the last `add`.
   void instantiate();
   // Gives a kernel other parameters in the launches to come.

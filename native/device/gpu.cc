@@ -122,6 +122,11 @@ int Gpu::attribute(int which) {
   return value;
 }
 
+uint64_t Gpu::mappedAddress(uint64_t address) {
+  cu::Address mapped = 0;
+  return driver.MemHostGetDevicePointer(&mapped, toPointer(address), 0) == cu::kSuccess ? mapped : 0;
+}
+
 cu::Module Gpu::loadModule(const void* image) {
   char log[4096] = "";
   int options[] = {cu::kJitErrorLog, cu::kJitErrorLogSize};

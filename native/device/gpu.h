@@ -15,7 +15,7 @@ struct DeviceInfo {
   std::string name;
   size_t totalBytes;
   std::string uuid;  // 32 hexadecimal digits
-  int capability;  // 86 for a compute capability of 8.6
+  int capability;    // 86 for a compute capability of 8.6
   int multiprocessors, blockSharedBytes;
 };
 
@@ -43,6 +43,9 @@ class Gpu : Immovable {
   void probe();
   bool lost() const { return lostBy_ != cu::kSuccess; }
   void markLost(cu::Result cause);
+
+  // Where the GPU sees host memory, or 0 if that is not pinned.
+  uint64_t mappedAddress(uint64_t address);
 
   // Loading waits for every running kernel. Throws COMPILE with the driver's log.
   cu::Module loadModule(const void* image);

@@ -2,6 +2,7 @@
 // code.
 #include <algorithm>
 #include <cstring>
+#include <span>
 #include <vector>
 
 #include "emulator/state.h"
@@ -19,19 +20,27 @@ struct Node {
   const HostKernel* kernel;
   std::shared_ptr<const HostKernel> owner = kernel->weak_from_this().lock();
   std::vector<std::byte> params;
+  size_t depth = 0;  // the longest chain of nodes that it waits for
 };
 
-// A launch, a graph or its executable form. They run in their order. A node's handle is its index plus one.
+// A launch, a graph or its executable form. A node's handle is its index plus one.
 using Nodes = std::vector<Node>;
 
 Nodes& nodesOf(void* handle) { return *static_cast<Nodes*>(handle); }
+
+// A GPU may run independent nodes in any order. Here the later ones go first, so that a missing edge shows.
+Nodes inRunningOrder(const Nodes& nodes) {
+  Nodes ordered(nodes.rbegin(), nodes.rend());
+  std::ranges::stable_sort(ordered, {}, &Node::depth);
+  return ordered;
+}
 
 cu::Result launchNodes(Stream& stream, const Nodes& nodes, Fault fault) {
   const int ordinal = stream.context.ordinal;
   if (const cu::Result error = checkCurrent(&stream.context)) return error;
   if (takeFault(ordinal, fault)) return cu::kOperatingSystem;
-  const auto runAll = [nodes] {
-    for (const Node& node : nodes) node.kernel->run(node.params.data());
+  const auto runAll = [ordered = inRunningOrder(nodes)] {
+    for (const Node& node : ordered) node.kernel->run(node.params.data());
   };
   if (std::ranges::any_of(nodes, [](const Node& node) { return node.kernel->kind == HostKernel::kOnCallingThread; })) {
     if (!stream.reached(stream.position())) stream.waitUntil(stream.position());
@@ -77,9 +86,11 @@ void addKernelFunctions(cu::Driver& table) {
   table.FuncSetAttribute = [](cu::Function, int, int) { return checkCurrent(); };
   table.LaunchKernel = launchKernel;
   table.GraphCreate = [](cu::Graph* graph, unsigned) { return answer(graph, reinterpret_cast<cu::Graph>(new Nodes)); };
-  table.GraphAddKernelNode = [](cu::GraphNode* node, cu::Graph graph, const cu::GraphNode*, size_t,
+  table.GraphAddKernelNode = [](cu::GraphNode* node, cu::Graph graph, const cu::GraphNode* earlier, size_t count,
                                 const cu::KernelNodeParams* params) {
-    nodesOf(graph).emplace_back(params->function, params->parameters);
+    Node& added = nodesOf(graph).emplace_back(params->function, params->parameters);
+    for (const cu::GraphNode each : std::span(earlier, count))
+      added.depth = std::max(added.depth, nodesOf(graph).at(toAddress(each) - 1).depth + 1);
     return answer(node, toPointer<CUgraphNode_st>(nodesOf(graph).size()));
   };
   table.GraphInstantiateWithFlags = [](cu::GraphExec* executable, cu::Graph graph, unsigned long long) {
@@ -89,7 +100,9 @@ void addKernelFunctions(cu::Driver& table) {
   };
   table.GraphExecKernelNodeSetParams = [](cu::GraphExec executable, cu::GraphNode node,
                                           const cu::KernelNodeParams* params) {
-    return answer(&nodesOf(executable).at(toAddress(node) - 1), Node(params->function, params->parameters));
+    Node &old = nodesOf(executable).at(toAddress(node) - 1), changed(params->function, params->parameters);
+    changed.depth = old.depth;
+    return answer(&old, changed);
   };
   table.GraphDestroy = [](cu::Graph graph) { return destroy(graph); };
   table.GraphExecDestroy = [](cu::GraphExec executable) { return destroy(executable); };

@@ -7,18 +7,16 @@
 #include "kernels/digest.h"
 #include "kernels/host_kernel.h"
 #include "platform/basics.h"
-#include "platform/executor.h"
+#include "platform/crew.h"
 
 namespace uvec {
 namespace {
 
 // Fills `bytes` at `target` with repeats of the `period` bytes at `element`; the last may be cut short.
 void tile(std::byte* target, size_t bytes, const std::byte* element, size_t period) {
-  const size_t chunk = roundUp(2 * MiB, period);
   const size_t cached = roundUp(16 * KiB, period);
-  parallelFor(divideUp(bytes, chunk), 8, [&](size_t index) {
-    std::byte* first = target + index * chunk;
-    const size_t size = std::min(chunk, bytes - index * chunk);
+  shareBytes(bytes, period, [&](size_t offset, size_t size) {
+    std::byte* first = target + offset;
     size_t done = std::min(period, size);
     std::memcpy(first, element, done);
     while (done < size) {
@@ -42,9 +40,9 @@ void hostRepeat(const RepeatParams& p) {
 }
 
 void hostDigest(const DigestParams& params) {
-  constexpr size_t kChunk = 256 * KiB;
+  constexpr size_t kChunk = 4 * KiB;
   const size_t words = divideUp(params.first.bytes, 8);
-  parallelFor(divideUp(words, kChunk), 8, [&](size_t chunk) {
+  shareTasks(divideUp(words, kChunk), std::chrono::nanoseconds(words), [&](size_t chunk) {
     u64 sum = 0;
     for (size_t index = chunk * kChunk; index < std::min(words, (chunk + 1) * kChunk); ++index) {
       sum += digestTerm(params, index);

@@ -6,7 +6,8 @@
 #ifdef __CUDACC__
 #define UVEC_SHARED __device__ inline
 #else
-#define UVEC_SHARED inline
+// No copy may be left that was compiled for a newer processor, which the linker could keep for all.
+#define UVEC_SHARED [[gnu::always_inline]] inline
 #endif
 
 namespace uvec {

@@ -6,18 +6,17 @@
 #include "kernels/host_kernel.h"
 #include "kernels/ranges.h"
 #include "platform/basics.h"
+#include "platform/crew.h"
 #include "platform/executor.h"
 
 namespace uvec {
 namespace {
 
-constexpr size_t kRangeThreads = 8;
-
-// Calls body(begin, end) for runs of `size` ranges.
+// Calls body(begin, end) for runs of `size` ranges, which each take some tens of microseconds.
 template <class Body>
 void forEachRun(size_t count, size_t size, const Body& body) {
-  parallelFor(divideUp(count, size), kRangeThreads,
-              [&](size_t run) { body(run * size, std::min(count, (run + 1) * size)); });
+  shareTasks(divideUp(count, size), divideUp(count, size) * kWorthWaking,
+             [&](size_t run) { body(run * size, std::min(count, (run + 1) * size)); });
 }
 
 // Short ranges lie anywhere, so their cache lines are asked for well before they are copied.

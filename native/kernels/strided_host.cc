@@ -5,12 +5,12 @@
 #include "kernels/host_kernel.h"
 #include "kernels/strided_params.h"
 #include "platform/basics.h"
-#include "platform/executor.h"
+#include "platform/crew.h"
 
 namespace uvec {
 namespace {
 
-constexpr size_t kStridedTaskBytes = 512 * KiB;
+constexpr size_t kStridedTaskBytes = 32 * KiB;
 
 struct StridedPlace {
   u64 source, target;
@@ -90,7 +90,8 @@ void copyPlaces(const TileParams& params, u32 begin, u32 end) {
 
 template <class Params>
 void copyInParallel(const Params& params, const StridedParams& walk, size_t placesPerTask) {
-  parallelFor(divideUp(walk.count, placesPerTask), 8, [&](size_t task) {
+  const size_t tasks = divideUp(walk.count, placesPerTask);
+  shareTasks(tasks, tasks * std::chrono::nanoseconds(kStridedTaskBytes / walk.wordBytes), [&](size_t task) {
     const u32 begin = task * placesPerTask, end = std::min<size_t>(begin + placesPerTask, walk.count);
     switch (walk.wordBytes) {
       case 1:

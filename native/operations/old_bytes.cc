@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "platform/executor.h"
+#include "platform/crew.h"
 
 namespace uvec {
 namespace {
@@ -34,10 +34,8 @@ std::vector<OldBytes> findOldBytes(const Work& work, Mode mode) {
 }
 
 void clearOnHost(Range addresses) {
-  constexpr size_t kChunk = 2 * MiB;
-  parallelFor(divideUp(addresses.size(), kChunk), 8, [&](size_t index) {
-    std::memset(toPointer(addresses.begin + index * kChunk), 0, std::min(kChunk, addresses.size() - index * kChunk));
-  });
+  shareBytes(addresses.size(), 64,
+             [&](size_t offset, size_t size) { std::memset(toPointer(addresses.begin + offset), 0, size); });
 }
 
 void addClearingUses(const std::vector<OldBytes>& all, const EventPtr& event) {

@@ -70,6 +70,7 @@ Packet::Packet(std::span<double> numbers) : head(take<PacketHead>(numbers, 1)[0]
 
 std::vector<Launch> Packet::launches() const {
   std::vector<Launch> all;
+  all.reserve(std::min(toSize(head.launches), launches_.size()));
   std::span<double> rest = launches_;
   for (size_t left = toSize(head.launches); left > 0; --left) {
     const PacketLaunch& each = take<PacketLaunch>(rest, 1)[0];
@@ -78,7 +79,8 @@ std::vector<Launch> Packet::launches() const {
     const auto slots = take<const PacketSlot>(rest, toSize(each.slots));
     const size_t bytes = toSize(each.argumentBytes);
     const auto arguments = std::as_writable_bytes(take<double>(rest, divideUp(bytes, sizeof(double))));
-    all.push_back({toSize(each.kernel), shape, slots, arguments.first(bytes)});
+    const auto predecessors = take<const double>(rest, toSize(each.predecessors));
+    all.push_back({toSize(each.kernel), shape, slots, arguments.first(bytes), predecessors});
   }
   return all;
 }

@@ -18,6 +18,8 @@ enum PacketFlag {
 struct PacketHead {
   double device, flags, operands, lengths, launches;
   double verdictAfter;  // if not 0: so many launches give the last operand but one its contents, and no later one does
+  double verdict;       // if not 0: 1 more than the index of an operand that stays on the host, where kernels write it
+  double verdictByte;   // each byte of that begins as this
   double graph;         // if not 0: the number under which the thread keeps these launches as a CUDA graph
   double times;         // how often to make the launches at most. The addon answers with how often it has.
 };
@@ -27,9 +29,10 @@ struct PacketLength {
   double vector, bytes;
 };
 
-// Its slots follow it, and then its arguments, padded to whole numbers.
+// Its slots follow it, then its arguments, padded to whole numbers, and in a graph the indices of the launches that it
+// waits for.
 struct PacketLaunch {
-  double kernel, grid[3], block[3], sharedBytes, isCooperative, slots, argumentBytes;
+  double kernel, grid[3], block[3], sharedBytes, isCooperative, slots, argumentBytes, predecessors;
 };
 
 // The address of these bytes goes at `offset` among the arguments. They count from where the operand begins, and may go
@@ -43,6 +46,7 @@ struct Launch {
   LaunchShape shape;
   std::span<const PacketSlot> slots;
   std::span<std::byte> arguments;
+  std::span<const double> predecessors;
   cu::Function function = nullptr;
   const Kernel* onGpu = nullptr;                // a user's kernel or a generated one, on a real GPU
   const HostKernel* onHost = nullptr;           // any other

@@ -13,12 +13,6 @@ constexpr size_t kMostPiecesToARange = 12;  // on average; from there a copy tak
 constexpr size_t kMostPlainCopies = 256;    // the driver blocks a thread that has about 1,000 queued
 static_assert(SparseCopy::kMostRanges * kMostPiecesToARange * sizeof(SparseCopyPiece) <= kStagingChunk);
 
-// Where the GPU sees host memory, or 0 if that is not pinned.
-uint64_t mappedAddress(Gpu& gpu, uint64_t address) {
-  cu::Address mapped = 0;
-  return gpu.driver.MemHostGetDevicePointer(&mapped, toPointer(address), 0) == cu::kSuccess ? mapped : 0;
-}
-
 }  // namespace
 
 std::optional<SparseCopy> SparseCopy::plan(Gpu& gpu, const Operand& target, const Operand& source) {
@@ -41,11 +35,11 @@ std::optional<SparseCopy> SparseCopy::plan(Gpu& gpu, const Operand& target, cons
     const uint64_t base = side.mirror.address(), first = base + parts[0].begin;
     if (side.device != kHost) return base;
     // Several registrations lie side by side for the GPU only where it sees them at the host's own addresses.
-    if (side.mirror.allocation->paged()) return mappedAddress(gpu, first) == first ? base : 0;
-    return mappedAddress(gpu, base);
+    if (side.mirror.allocation->paged()) return gpu.mappedAddress(first) == first ? base : 0;
+    return gpu.mappedAddress(base);
   };
   const auto [to, from, table, _] =
-      sparse.params_ = {baseOf(target), baseOf(source), mappedAddress(gpu, sparse.table_->address), count};
+      sparse.params_ = {baseOf(target), baseOf(source), gpu.mappedAddress(sparse.table_->address), count};
   if (!to || !from || !table) return std::nullopt;
 
   auto* piece = toPointer<SparseCopyPiece>(sparse.table_->address);

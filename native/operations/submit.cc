@@ -1,5 +1,6 @@
 #include "operations/submit.h"
 
+#include <cstring>
 #include <utility>
 
 #include "device/generated_kernel.h"
@@ -90,6 +91,7 @@ class Submission {
     std::function<void()> clear;
     const Status status = prepareForThisThread(packet_.has(kInBackground) ? &clear : nullptr);
     if (status != Status::Done) return status;
+    clearVerdict(nullptr);
     launches_ = packet_.launches();
     for (Launch& each : launches_) {
       findOnHost(each, caller_);
@@ -130,6 +132,7 @@ class Submission {
   Status queueOn(Gpu& gpu, BuiltGraph* built) {
     const bool isBuilt = built && built->graph && &built->graph->gpu == &gpu;
     if (!isBuilt && !findFunctions(gpu)) return Status::Busy;
+    placeVerdict(gpu);
     Status status = Status::Done;
     if (packet_.has(kCallsBack)) {
       // The emulator runs a function at once, on this thread, so nothing may be queued ahead of it.
@@ -138,7 +141,8 @@ class Submission {
       if (status = prepareForThisThread(); status != Status::Done) return status;
     }
     const auto supervisor = gpu.runsOnHost && !packet_.has(kCallsBack) ? superviseQueued() : nullptr;
-    const bool mayDefer = !built && !supervisor && packet_.head.verdictAfter == 0 && !caller_.collectsActivities;
+    const bool mayDefer =
+        !built && !supervisor && !verdict() && packet_.head.verdictAfter == 0 && !caller_.collectsActivities;
     const uint64_t hash = mayDefer ? hashOf(work_.operands) : 0;
     Stream* stream = work_.prepareOnStream(gpu.device, status, Backlog::Await, hash);
     if (!stream) return status;
@@ -148,6 +152,7 @@ class Submission {
     } else if (work_.runsUsersCode) {
       clearOldBytes(caller_, work_, stream);
     }
+    clearVerdict(stream);
     const bool hasMoved = !isBuilt || !std::ranges::equal(work_.operands, built->addresses, {}, &Operand::address);
     if (isBuilt && hasMoved) findFunctions(gpu);
     std::vector<size_t> changed;
@@ -171,6 +176,35 @@ class Submission {
   }
 
  private:
+  Operand* verdict() {
+    const size_t number = toSize(packet_.head.verdict);
+    return number > 0 && number <= work_.operands.size() ? &work_.operands[number - 1] : nullptr;
+  }
+
+  // A kernel writes to the host sooner than a copy could follow it. If no memory can be pinned, the verdict gets a
+  // mirror on the GPU, as any operand does.
+  void placeVerdict(Gpu& gpu) {
+    Operand* operand = verdict();
+    const Mirror* mirror = operand ? operand->vector->mirror(kHost) : nullptr;
+    if (!mirror || mirror->allocation->paged() || !mirror->allocation->memory().block) return;
+    Events none;
+    const bool isPinned = mirror->allocation->memory().block->pin(gpu, none) == Pinning::Pinned;
+    gpu.bind();
+    if (isPinned && gpu.mappedAddress(mirror->address()) == mirror->address()) operand->device = kHost;
+  }
+
+  void clearVerdict(Stream* stream) {
+    const Operand* operand = verdict();
+    if (!operand || operand->range.empty()) return;
+    const auto byte = static_cast<unsigned char>(toSize(packet_.head.verdictByte));
+    if (operand->device == kHost) {
+      std::memset(toPointer<void>(operand->address()), byte, operand->range.size());
+    } else {
+      Gpu& gpu = stream->gpu;
+      gpu.check(gpu.driver.MemsetD8Async(operand->address(), byte, operand->range.size(), stream->handle), "a launch");
+    }
+  }
+
   Status prepareForThisThread(std::function<void()>* leftToJob = nullptr) {
     const Status status = work_.prepare(nullptr);
     return status == Status::Done && work_.runsUsersCode ? clearOldBytes(caller_, work_, nullptr, leftToJob) : status;
@@ -264,7 +298,8 @@ class Submission {
       graph = nullptr;
       gpu.bind();
       graph = std::make_unique<CudaGraph>(gpu);
-      for (const Launch& each : launches_) graph->add(each.function, each.shape, parametersOf(each, pointers));
+      for (const Launch& each : launches_)
+        graph->add(each.function, each.shape, parametersOf(each, pointers), each.predecessors);
       graph->instantiate();
     }
     built.graph = std::move(graph);

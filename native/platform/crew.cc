@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <bit>
+#include <span>
 
 #include "platform/executor.h"
 #include "platform/processor.h"
@@ -121,6 +122,65 @@ bool SharedWork::withdraw() noexcept {
   crew.taken &= ~bit;
   seat_ = -1;
   return true;
+}
+
+namespace {
+
+// Each thread begins with a part of its own, so that a loop's data stays in the same cores' caches.
+class Tasks final : public SharedWork {
+ public:
+  Tasks(size_t count, const std::function<void(size_t)>& body)
+      : body_(body), parts_(room_, std::min({count, usableCores(), std::size(room_)})) {
+    for (size_t at = 0; at < parts_.size(); ++at) {
+      parts_[at].next.store(count * at / parts_.size(), std::memory_order_relaxed);
+      parts_[at].end = count * (at + 1) / parts_.size();
+    }
+  }
+
+  void run(std::chrono::nanoseconds expected) {
+    if (parts_.size() > 1 && expected > (areHelpersAwake() ? kWorthSharing : kWorthWaking)) offer(parts_.size() - 1);
+    while (work(0)) callHelpers();
+    for (const auto since = Clock::now(); !withdraw();) pauseBriefly(Clock::now() - since);
+    if (hasFailed_) std::rethrow_exception(error_);
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct alignas(64) Part {
+    std::atomic<size_t> next;
+    size_t end;
+  };
+
+  bool help(size_t helper) override { return work(1 + helper % (parts_.size() - 1)); }
+
+  bool work(size_t own) noexcept {
+    const auto until = Clock::now() + std::chrono::milliseconds(1);
+    for (size_t tried = 0; tried < parts_.size(); ++tried) {
+      Part& part = parts_[(own + tried) % parts_.size()];
+      while (part.next.load(std::memory_order_relaxed) < part.end && !hasFailed_) {
+        try {
+          if (const size_t task = part.next.fetch_add(1, std::memory_order_relaxed); task < part.end) body_(task);
+        } catch (...) {
+          if (!hasFailed_.exchange(true)) error_ = std::current_exception();
+        }
+        if (Clock::now() > until) return true;
+      }
+    }
+    return false;
+  }
+
+  const std::function<void(size_t)>& body_;
+  Part room_[32];
+  const std::span<Part> parts_;
+  std::atomic<bool> hasFailed_ = false;
+  std::exception_ptr error_;
+};
+
+}  // namespace
+
+void shareTasksBy(size_t count, std::chrono::nanoseconds expected, const std::function<void(size_t)>& body) {
+  Tasks(count, body).run(expected);
 }
 
 }  // namespace uvec

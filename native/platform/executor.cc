@@ -12,7 +12,7 @@
 #include <memory>
 #include <thread>
 
-#include "platform/basics.h"
+#include "platform/crew.h"
 
 namespace uvec {
 namespace {
@@ -185,16 +185,13 @@ void parallelFor(size_t count, size_t threads, const std::function<void(size_t)>
 }
 
 void moveBytes(void* target, const void* source, size_t bytes) {
-  constexpr size_t kChunk = 2 * MiB;
   const uint64_t to = toAddress(target), from = toAddress(source);
-  if (bytes <= kChunk || Range{to, to + bytes}.overlaps({from, from + bytes})) {
+  if (bytes <= 256 * KiB || Range{to, to + bytes}.overlaps({from, from + bytes})) {
     if (bytes > 0) std::memmove(target, source, bytes);
     return;
   }
-  parallelFor(divideUp(bytes, kChunk), 8, [&](size_t index) {
-    const size_t offset = index * kChunk;
-    std::memcpy(toPointer(to + offset), toPointer(from + offset), std::min(kChunk, bytes - offset));
-  });
+  shareBytes(bytes, 64,
+             [&](size_t offset, size_t size) { std::memcpy(toPointer(to + offset), toPointer(from + offset), size); });
 }
 
 }  // namespace uvec

@@ -5,10 +5,14 @@
 
 namespace uvec {
 
-// With FMA. Both are false on a processor that is no x64, and where the system does not save those registers.
-bool hasAvx2();
-// F, DQ, BW and VL.
-bool hasAvx512();
+// AVX2 comes with FMA and BMI2, and AVX-512 with DQ, BW and VL. Any processor that is no x64 has the baseline.
+enum class VectorLevel { Baseline, Avx2, Avx512 };
+
+// The highest that the processor has, and whose registers the system saves.
+VectorLevel highestVectorLevel();
+// The one that is in use. Only tests choose a lower one.
+VectorLevel vectorLevel();
+void useVectorLevel(VectorLevel level);
 
 // For a loop that polls. It gives the core away, and then sleeps, the longer the loop has waited.
 void pauseBriefly(std::chrono::nanoseconds waited);

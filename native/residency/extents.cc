@@ -21,9 +21,15 @@ void Extent::add(Use use) {
   uses.push_back(std::move(use));
 }
 
-const Extent* ExtentMap::sole(size_t end) const {
-  if (!byEnd_) return size_ > 0 ? &whole_ : nullptr;
-  return byEnd_->begin()->first >= end ? &byEnd_->begin()->second : nullptr;
+ExtentMap::Few ExtentMap::few(size_t end) const {
+  if (!byEnd_) return {size_ > 0 ? &whole_ : nullptr};
+  Few found{};
+  auto at = byEnd_->begin();
+  for (size_t count = 0; count < found.size() && at != byEnd_->end(); ++count, ++at) {
+    found[count] = &at->second;
+    if (at->first >= end) return found;
+  }
+  return {};
 }
 
 size_t ExtentMap::beginOfLast(size_t count, size_t end) const {

@@ -2,6 +2,7 @@
 // that touches it. Equal neighbours merge, and finding a range takes O(log n).
 #pragma once
 
+#include <array>
 #include <map>
 
 #include "device/event.h"
@@ -78,8 +79,9 @@ class ExtentMap {
   // Where the last `count` extents that reach into [0, end) begin.
   size_t beginOfLast(size_t count, size_t end) const;
 
-  // The one extent that holds all of [0, end), or null.
-  const Extent* sole(size_t end) const;
+  // The extents that hold [0, end), followed by nulls. All are null if there are more.
+  using Few = std::array<const Extent*, 3>;
+  Few few(size_t end) const;
 
  private:
   struct Map : private NodePool, std::pmr::map<size_t, Extent> {

@@ -248,18 +248,26 @@ void Vector::setPoisoned(Range range, bool poisoned) {
 void Vector::publish() {
   using control::Header;
   int32_t summary = 0;
-  if (const Extent* extent = extents.sole(length_); extent && !extent->poisoned && !checking()) {
-    bool hostUsed = false, hostWritten = false;
-    for (const Use& use : extent->uses) {
+  // Queued work on a view cuts a vector into three extents, which differ in nothing else.
+  const ExtentMap::Few few = extents.few(length_);
+  const Extent* extent = few[0];
+  bool isUniform = extent && !checking(), hostUsed = false, hostWritten = false;
+  for (size_t at = 0; at < few.size() && few[at]; ++at) {
+    isUniform &= !few[at]->poisoned && few[at]->valid == extent->valid && few[at]->written == extent->written;
+    for (const Use& use : few[at]->uses) {
       hostUsed |= use.device == kHost;
-      hostWritten |= use.device == kHost && use.writes;
+      hostWritten |= writesHost(use);
     }
+  }
+  if (isUniform) {
     const Mirror* host = mirror(kHost);
     summary = Header::kUniform | extent->valid | (host && !host->allocation->paged() ? Header::kHostMirrored : 0);
     if (extent->valid & maskOf(kHost) && !hostWritten) summary |= Header::kHostReadable;
     if (extent->valid == maskOf(kHost) && !hostUsed && !isCutOff(kEverything, kHost)) summary |= Header::kHostWritable;
     if (extent->written != Written::All) summary &= ~Header::kHostWritable;  // a fast write would not record that
   }
+  if (std::ranges::any_of(mirrors_, [](const Mirror& each) { return each.address() % 16 != 0; }))
+    summary |= Header::kUnaligned;
   if (tracksWrites) summary |= Header::kTracksWrites;
   if (keptOn != kNoDevice) summary |= Header::kHasKeepOnCopy;
   if (keptOn > kHost) summary &= ~Header::kHostWritable;  // a fast write would not queue the copy

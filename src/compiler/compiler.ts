@@ -25,6 +25,7 @@ export type * as jobs from './arrays/job.js';
 export { planMap } from './arrays/map.js';
 export { planReduction } from './arrays/reduce.js';
 export type { ReductionName } from './arrays/reducer.js';
+export { planScan } from './arrays/scan.js';
 export { type Combining, planScatter } from './arrays/scatter.js';
 export { planSearch } from './arrays/search.js';
 export { type Blocks, blocksOf, type Layout } from './grid.js';

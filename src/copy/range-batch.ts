@@ -4,6 +4,7 @@ import { type Claim, overlap } from '../lease/claim.js';
 import type { Submitted } from '../run/command.js';
 import { Plan } from '../run/plan.js';
 import { submit } from '../run/submit.js';
+import type { Verdict } from '../run/verdict.js';
 import type { Steps, Wait } from '../wait/steps.js';
 import type { Column } from './columns.js';
 import { planRanges } from './range-plan.js';
@@ -34,7 +35,7 @@ function checkApart({ columns, vectors }: RangeBatch, claims: readonly Claim[]):
   }
 }
 
-function* refuse(batch: RangeBatch, [outOfBounds, overlapping]: BigUint64Array, wait: Wait): Steps<never> {
+function* refuse(batch: RangeBatch, [outOfBounds, overlapping]: Verdict, wait: Wait): Steps<never> {
   const index = Number(outOfBounds === NO_RANGE ? overlapping : outOfBounds);
   const entries: string[] = [];
   for (const column of batch.columns) entries.push(yield* column.describe(index, wait));
@@ -66,7 +67,7 @@ export function* runRangeBatch(batch: RangeBatch, wait: Wait): Steps<void> {
     claims.push(...vectors);
     const effect = 'the ranges have been copied';
     const submitted = yield* submit({ claims, plan, followed: vectors, accepts, effect, refusesRecording: true }, wait);
-    if (!accepts(submitted)) yield* refuse(batch, submitted.verdict as BigUint64Array, wait);
+    if (!accepts(submitted)) yield* refuse(batch, submitted.verdict as Verdict, wait);
   } finally {
     for (const column of columns) column.dispose();
   }

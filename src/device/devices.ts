@@ -74,7 +74,12 @@ export function defaultDevice(): Device {
 }
 
 /** Waits for what this thread has queued on a device, or for one stream's part of that. */
-export function* awaitQueued(device: number, wait: Wait, stream?: StreamState): Steps<void> {
+export function awaitQueued(device: number, wait: Wait, stream?: StreamState): Steps<void> {
+  const polls = wait.blocking && !stream && !isObserved();
+  return polls && native.devices.blockOnQueued(device, 1) === DONE ? FINISHED : awaitAtLength(device, wait, stream);
+}
+
+function* awaitAtLength(device: number, wait: Wait, stream: StreamState | undefined): Steps<void> {
   yield* startDevice(device, wait);
   const status = onStream(stream, () => native.devices.blockOnQueued(device));
   if (isBusy(status)) {

@@ -27,7 +27,7 @@ const MOST_COMMANDS = 100_000;
 export class GraphBuilder implements Recording {
   readonly device: number;
   readonly commands: RecordedCommand[] = [];
-  /** The commands run in order, so they all use the same scratch memory. */
+  /** The most that a command needs. */
   scratchBytes = 0;
 
   constructor(device: number) {

@@ -1,5 +1,5 @@
 // The commands of a graph, joined into one plan for the vectors' present lengths and addresses.
-import { FIRST_CUDA, startDevice } from '../device/devices.js';
+import { FIRST_CUDA, HOST, startDevice } from '../device/devices.js';
 import { fail } from '../errors/error.js';
 import { isDebuggingAll } from '../kernel/each-debug.js';
 import { Claim, claimEverything, type Mode, type Operand, OVERWRITE } from '../lease/claim.js';
@@ -16,6 +16,7 @@ import { locateIn } from '../run/submit.js';
 import { FINISHED, run, type Steps, Wait } from '../wait/steps.js';
 import type { FittedVector, GraphBuilder, RecordedCommand } from './builder.js';
 import { footprintOf } from './footprint.js';
+import { Order, type Place } from './order.js';
 
 /** Views are joined where they meet. A whole vector's claim stays as it is, since its length may change. */
 function leasesFor(claims: readonly Claim[], fitted: number): Claim[] {
@@ -31,10 +32,13 @@ function leasesFor(claims: readonly Claim[], fitted: number): Claim[] {
 }
 
 /** A command's plan, and the ranges that its parts name. */
-interface Placed {
+interface Placed extends Place {
   readonly plan: Plan;
   readonly operands: readonly Operand[];
 }
+
+/** Commands that share scratch memory cannot run side by side, so on a GPU they may have this much in all. */
+const SPREAD_SCRATCH_BYTES = 2 ** 24;
 
 /** Only the footprint has to be valid beforehand, since one command may read what an earlier one overwrites. */
 function join(device: number, all: readonly Placed[]): Plan {
@@ -47,16 +51,21 @@ function join(device: number, all: readonly Placed[]): Plan {
     const operand = firstOfVector.get(storage.id) as number;
     return { offset, part: { operand, begin: begin - footprint[operand].begin, end: end - footprint[operand].begin } };
   };
-  for (const { plan, operands } of all) {
-    const locate = locateIn(operands);
+  /** Of each command. */
+  const lastLaunches: number[] = [];
+  for (const { plan, operands, scratchAt, predecessors: commands } of all) {
+    const locate = locateIn(operands, scratchAt);
     joined.flags |= plan.flags;
     cost += plan.cost;
+    let predecessors = commands.map((command) => lastLaunches[command]);
     for (const [at, launch] of plan.launches.entries()) {
       const call = plan.calls.at(at);
       const slots = launch.slots.filter(({ part }) => part.begin < part.end).map((slot) => move(slot, locate));
-      if (call) joined.addCall(() => call(locate));
-      else joined.add({ ...launch, slots });
+      if (call) joined.addCall(() => call(locate), predecessors);
+      else joined.add({ ...launch, slots, predecessors });
+      predecessors = [joined.launches.length - 1];
     }
+    lastLaunches.push(predecessors[0]);
   }
   return Object.assign(joined, { operands: footprint, cost });
 }
@@ -127,6 +136,7 @@ export class Program {
     for (const { storage, end } of granted.slice(fitted.length))
       lengths.set(storage.id, Math.max(end, lengths.get(storage.id) ?? 0));
     const all: Placed[] = [];
+    const order = new Order(device === HOST ? 0 : SPREAD_SCRATCH_BYTES);
     for (const { command, results } of this.#commands) {
       for (const claim of command.claims) claim.resolve(lengths.get(claim.storage.id));
       const plan = command.plan(device, false);
@@ -136,13 +146,16 @@ export class Program {
         operands.push({ storage, begin: 0, end: plan.results[at].bytes, mode: OVERWRITE });
         lengths.set(storage.id, plan.results[at].bytes);
       }
+      if (plan.launches.length === 0) continue;
+      const place = order.add(plan.isOpaque ? undefined : operands, plan.scratchBytes);
       if (plan.scratchBytes > 0) {
         const storage = this.#scratch;
         if (!storage) return this.#addScratch(plan.scratchBytes);
-        operands.push({ storage, begin: 0, end: plan.scratchBytes, mode: OVERWRITE });
-        lengths.set(storage.id, Math.max(lengths.get(storage.id) as number, plan.scratchBytes));
+        const scratchEnd = place.scratchAt + plan.scratchBytes;
+        operands.push({ storage, begin: place.scratchAt, end: scratchEnd, mode: OVERWRITE });
+        lengths.set(storage.id, Math.max(lengths.get(storage.id) as number, scratchEnd));
       }
-      if (plan.launches.length > 0) all.push({ plan, operands });
+      all.push({ plan, operands, ...place });
     }
     this.fittedBytes = fitted.map(({ storage }) => lengths.get(storage.id) as number);
     const plan = join(device, all);

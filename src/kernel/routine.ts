@@ -131,6 +131,7 @@ export class Routine {
     this.#checkRunsOn(device);
     if (!this.callsBackOn(device)) {
       plan.flags |= RUNS_USERS_CODE;
+      plan.isOpaque ||= !this.each;
       if (shape.empty) return;
       const kernel = loaded ?? UNLOADED;
       plan.add(this.launchOf(kernel, this.gridFor(kernel, shape, args), args, parts));

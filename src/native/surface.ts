@@ -76,7 +76,8 @@ interface DevicesCalls {
   }[];
   startDriver(): Status;
   startDevice(device: number): Status;
-  blockOnQueued(device: number): Status;
+  /** It polls for `pollMs` before it gives Busy. */
+  blockOnQueued(device: number, pollMs?: number): Status;
   deviceStatus(device: number): number;
   listenForLosses(key: number): void;
   stopListeningForLosses(key: number): void;

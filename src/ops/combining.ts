@@ -1,12 +1,14 @@
 // `scatter` with a reduction. Sums in 16 bits would soon stop growing, so 16-bit floats are combined in a copy that has 32.
+
 import type { Combining, Indexing, jobs } from '../compiler/compiler.js';
 import { loadCompiler } from '../kernel/each-definition.js';
 import { Geometry } from '../tensor/geometry.js';
+import { countOf } from '../types/counting.js';
 import { elementLayout } from '../types/elements.js';
 import type { Layout } from '../types/layout.js';
 import { functionFor } from './element-functions.js';
 import { indexingOf, planGather, planSetting } from './indexing.js';
-import { countOf, type Shape } from './operands.js';
+import type { Shape } from './operands.js';
 import type { OperationPlan } from './operation-plan.js';
 
 /** With more rows than this for each index, only the rows that are named are copied. */

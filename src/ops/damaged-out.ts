@@ -7,11 +7,11 @@ import { planFlatCopy } from '../run/copy-plan.js';
 import { Geometry } from '../tensor/geometry.js';
 import type { Region } from '../vector/region.js';
 import type { Steps, Wait } from '../wait/steps.js';
-import { type Executed, execute, type Operation, resultOf } from './execute.js';
+import { execute, type Operation, type Ran, resultOf } from './execute.js';
 import { claimOf, elementsOf, operandOf, type Result } from './operands.js';
 
 /** A run that gave a new result, of which `result` describes the first elements. */
-export type Computed = Executed & { readonly result: Result };
+export type Computed = Ran & { readonly result: Result };
 
 /** Copies the result to `out`, or throws `changed` if an input has been written since the result was computed. */
 function copying({ operation, made, claims: before, result }: Computed, out: unknown, changed: unknown): Operation {

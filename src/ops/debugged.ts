@@ -1,13 +1,15 @@
 // The function of a `map` with `debugger` or `console.log` in it runs as itself on the CPU and the emulator.
+
 import type { jobs } from '../compiler/compiler.js';
 import { BUILT_INS } from '../kernel/built-ins.js';
 import { arrayOn } from '../kernel/cpu.js';
 import { WRITE } from '../lease/claim.js';
 import type { Locate } from '../run/plan.js';
+import { countOf } from '../types/counting.js';
 import { elementLayout } from '../types/elements.js';
 import { Region } from '../vector/region.js';
 import { unaudited } from '../wait/blocking-audit.js';
-import { countOf, type Formula, type Shape } from './operands.js';
+import type { Formula, Shape } from './operands.js';
 
 export interface Stages {
   readonly device: number;

@@ -1,14 +1,18 @@
 // An operation of uvec/ops as a command: checking its operands against each other, and giving the user its results.
+
 import { fail, inContext, isError } from '../errors/error.js';
 import { checkKeys } from '../errors/options.js';
-import { type Claim, OVERWRITE, overlap, READ, WRITE } from '../lease/claim.js';
+import { type Claim, OVERWRITE, overlap, READ, resolveTogether, WRITE } from '../lease/claim.js';
+import type { Storage } from '../lease/storage.js';
 import type { Command, Submitted } from '../run/command.js';
 import { Plan } from '../run/plan.js';
 import { submit } from '../run/submit.js';
+import type { Verdict } from '../run/verdict.js';
 import { aliasingBetween, aliasingWithin } from '../tensor/aliasing.js';
-import { Geometry } from '../tensor/geometry.js';
+import type { Geometry } from '../tensor/geometry.js';
 import { checkApart } from '../tensor/strided.js';
 import { owningTensor } from '../tensor/tensor.js';
+import { countOf } from '../types/counting.js';
 import { checkSameType } from '../types/elements.js';
 import { checkSize, ownerOf } from '../vector/create.js';
 import type { Region } from '../vector/region.js';
@@ -22,7 +26,6 @@ import {
   type Constant,
   claimOf,
   constantsIn,
-  countOf,
   type Elements,
   type Input,
   operandOf,
@@ -85,15 +88,15 @@ class OperationCommand implements Command<OperationPlan> {
   givenResults: readonly Result[] | undefined;
   readonly #operation: Operation;
   /** One for each claim. */
-  readonly #arrays: Elements[] = [];
-  readonly #constants: Constant[] = [];
+  readonly arrays: Elements[] = [];
+  readonly constants: Constant[] = [];
   readonly #firstOut: number;
 
   constructor(operation: Operation) {
     this.#operation = operation;
     for (const input of operation.inputs) {
       for (const array of arraysIn(input)) this.#add(array, claimOf(array, READ));
-      for (const constant of constantsIn(input)) this.#constants.push(constant);
+      for (const constant of constantsIn(input)) this.constants.push(constant);
     }
     this.#firstOut = this.claims.length;
     for (const out of operation.outs) {
@@ -110,7 +113,7 @@ class OperationCommand implements Command<OperationPlan> {
     const key = this.givenResults ? undefined : this.#keyFor(device, onlyChecks);
     const make = (): OperationPlan => this.#makePlan(device, onlyChecks);
     const plan = key ? Plan.kept(name, key, this.claims, make) : make();
-    plan.setNumbers(this.#constants);
+    plan.setNumbers(this.constants);
     this.lastPlan = plan;
     this.givenResults?.forEach(({ shape: given, isTensor }, at) => {
       const { shape } = plan.shapes.results[at];
@@ -121,7 +124,7 @@ class OperationCommand implements Command<OperationPlan> {
   }
 
   #add(array: Elements, claim: Claim): void {
-    this.#arrays.push(array);
+    this.arrays.push(array);
     this.claims.push(claim);
   }
 
@@ -130,7 +133,7 @@ class OperationCommand implements Command<OperationPlan> {
     const { claims } = this;
     const { key: own, inputs, outs } = this.#operation;
     if (own === undefined) return undefined;
-    const key = [device, onlyChecks, outs[0] === undefined, ...own];
+    const key = [device, onlyChecks, outs[0] === undefined, outs[1] === undefined, ...own];
     for (const input of inputs) {
       key.push(input.kind);
       if (input.kind !== 'formula') continue;
@@ -138,12 +141,11 @@ class OperationCommand implements Command<OperationPlan> {
       for (const part of input.key) key.push(part);
     }
     for (let at = 0; at < claims.length; at++) {
-      const { layout, geometry } = this.#arrays[at];
+      const { layout, geometry } = this.arrays[at];
       if (layout.depth > 0) return undefined;
       for (let other = 0; at >= this.#firstOut && other < at; other++)
         if (overlap(claims[at], claims[other])) key.push('overlaps', other, claims[at].begin - claims[other].begin);
-      key.push(layout.name, geometry ? geometry.shapeName : claims[at].bytes);
-      if (geometry) key.push(...geometry.strides);
+      key.push(layout.name, geometry ? geometry.name : claims[at].bytes);
     }
     return key;
   }
@@ -151,7 +153,7 @@ class OperationCommand implements Command<OperationPlan> {
   /** Tensors may interleave, as the members of records do. */
   #meet(first: number, second: number): boolean {
     const [[a, b], [from, to]] = [
-      [this.#arrays[first], this.#arrays[second]],
+      [this.arrays[first], this.arrays[second]],
       [this.claims[first], this.claims[second]],
     ];
     if (!overlap(from, to)) return false;
@@ -160,7 +162,7 @@ class OperationCommand implements Command<OperationPlan> {
   }
 
   #place(claim: number): Placed {
-    const [array, own] = [this.#arrays[claim], this.claims[claim]];
+    const [array, own] = [this.arrays[claim], this.claims[claim]];
     const read = claim < this.#firstOut ? [] : [...this.claims.slice(0, this.#firstOut).entries()];
     const overlaps = new Map(
       read.flatMap(([at, other]) => (this.#meet(at, claim) ? [[at, own.begin - other.begin]] : [])),
@@ -203,7 +205,7 @@ class OperationCommand implements Command<OperationPlan> {
     const plan = new OperationPlan(
       device,
       claims,
-      { inputs, outputs, shapes: { inputs: shapes, outs: outShapes, results } },
+      { name, inputs, outputs, shapes: { inputs: shapes, outs: outShapes, results } },
       held,
     );
     addLaunches(plan, shapes, onlyChecks);
@@ -211,27 +213,49 @@ class OperationCommand implements Command<OperationPlan> {
   }
 }
 
+/** The plan of an operation for its vectors as they are now, without leases. */
+export function planAhead(
+  operation: Operation,
+  device: number,
+): Pick<OperationCommand, 'claims' | 'arrays' | 'constants'> & { plan: OperationPlan } {
+  const command = new OperationCommand(operation);
+  const { claims, arrays, constants } = command;
+  try {
+    resolveTogether(claims);
+    return { plan: command.plan(device, false), claims, arrays, constants };
+  } finally {
+    releaseKernels(command.held);
+  }
+}
+
 export interface Executed {
-  readonly operation: Operation;
   readonly plan: OperationPlan;
-  readonly claims: readonly Claim[];
+  /** See Operation. */
+  readonly outs: readonly unknown[];
   /** The owners of the results that are new. */
   readonly made: readonly (Region | undefined)[];
-  readonly verdict: BigUint64Array | undefined;
+  readonly verdict: Verdict | undefined;
   readonly wait: Wait;
 }
 
+/** One that has not taken the shortcut. */
+export type Ran = Executed & { readonly operation: Operation; readonly claims: readonly Claim[] };
+
+export function ownersOf({ shapes: { results, outs } }: OperationPlan, storages: readonly Storage[]): Executed['made'] {
+  const owners: (Region | undefined)[] = [];
+  for (let at = 0, next = 0; at < results.length; at++)
+    owners.push(outs[at] ? undefined : ownerOf(storages[next++], results[at].layout));
+  return owners;
+}
+
 /** Runs or records an operation, and gives what `finish` makes of that. */
-export function* execute<R>(operation: Operation, wait: Wait, finish: (executed: Executed) => R): Steps<R> {
+export function* execute<R>(operation: Operation, wait: Wait, finish: (ran: Ran) => R): Steps<R> {
   const command = new OperationCommand(operation);
   try {
     const { plan, results, verdict } = yield* submit(command, wait);
     command.givenResults = plan.shapes.results;
-    let next = 0;
-    const made = plan.shapes.results.map(({ layout }, at) =>
-      operation.outs[at] === undefined ? ownerOf(results[next++], layout) : undefined,
-    );
-    return finish({ operation, plan, claims: command.claims, made, verdict, wait });
+    const [{ outs }, { claims }] = [operation, command];
+    return finish({ plan, outs, made: ownersOf(plan, results), verdict, wait, operation, claims });
   } catch (error) {
     const bytes = isError(error, 'OUT_OF_MEMORY') ? command.lastPlan?.scratchBytes : 0;
     if (!bytes) throw error;
@@ -241,22 +265,24 @@ export function* execute<R>(operation: Operation, wait: Wait, finish: (executed:
   }
 }
 
-/** What the user gets for a new result. */
-export function wrapResult(region: Region, { shape, isTensor }: Result, wait: Wait): unknown {
+/** What the user gets for a new result. It is a tensor if it has a geometry. */
+export function wrapResult(region: Region, geometry: Geometry | undefined, wait: Wait): unknown {
   addToScope(region, wait);
-  return isTensor ? owningTensor(new UVec(region), new Geometry(shape)) : new UVec(region);
+  return geometry ? owningTensor(new UVec(region), geometry, true) : new UVec(region);
 }
 
-export function resultOf({ operation, made, plan, wait }: Executed, at = 0): unknown {
-  return operation.outs[at] ?? wrapResult(made[at] as Region, plan.shapes.results[at], wait);
+export function resultOf({ outs, made, plan, wait }: Executed, at = 0): unknown {
+  return outs[at] ?? wrapResult(made[at] as Region, plan.geometries[at], wait);
 }
 
 /** Gives a result of several parts a `dispose` for these, which is not enumerable. */
 export function withDispose(parts: object, owners: readonly ({ dispose(): void } | undefined)[]): object {
-  const value = (): void => {
-    for (const owner of owners) owner?.dispose();
+  const property = {
+    value(): void {
+      for (const owner of owners) owner?.dispose();
+    },
   };
-  return Object.defineProperties(parts, { dispose: { value }, [Symbol.dispose]: { value } });
+  return Object.defineProperty(Object.defineProperty(parts, 'dispose', property), Symbol.dispose, property);
 }
 
 /** What `out` has for each part of such a result. */
@@ -270,5 +296,7 @@ export function outsOf(name: string, out: unknown, parts: readonly string[]): un
 
 /** A result with one part for each name. Its `dispose` frees those that are new. */
 export function partsOf(executed: Executed, names: readonly string[]): object {
-  return withDispose(Object.fromEntries(names.map((name, at) => [name, resultOf(executed, at)])), executed.made);
+  const parts: Record<string, unknown> = {};
+  for (let at = 0; at < names.length; at++) parts[names[at]] = resultOf(executed, at);
+  return withDispose(parts, executed.made);
 }

@@ -1,7 +1,8 @@
 // `uvec/ops`: mapping, reducing, grouping, ranking, filtering, sorting, converting and multiplying matrices, where the data is.
 
 import type { DType, ScalarType } from '../types/dtypes.js';
-import { type AsyncWaitOptions, run, runAsync, Wait, type WaitOptions } from '../wait/steps.js';
+import type { AsyncWaitOptions, WaitOptions } from '../wait/steps.js';
+import { call, callAsync } from './definition.js';
 import { GATHER, SCATTER } from './indexed.js';
 import { Lazy } from './lazy.js';
 import { CONVERT, MAP } from './map.js';
@@ -10,7 +11,6 @@ import { MATMUL } from './matmul.js';
 import { NEAREST } from './nearest.js';
 import type {
   AlongResult,
-  Definition,
   ElementOf,
   FloatType,
   IndexOf,
@@ -75,20 +75,6 @@ type None = Record<never, never>;
 // Each signature below serves the blocking form of a function and its async form.
 type Waits<IsAsync> = IsAsync extends true ? AsyncWaitOptions : WaitOptions;
 type Gives<IsAsync, Result> = IsAsync extends true ? Promise<Result> : Result;
-
-function call({ options: names, steps }: Definition, options?: object, a?: unknown, b?: unknown, c?: unknown): never {
-  return run(steps(Wait.from(options, true, names), options ?? {}, a, b, c)) as never;
-}
-
-function callAsync(
-  { options: names, steps }: Definition,
-  options?: object,
-  a?: unknown,
-  b?: unknown,
-  c?: unknown,
-): never {
-  return runAsync(() => steps(Wait.from(options, false, names), options ?? {}, a, b, c)) as never;
-}
 
 type Mapping<A> = <
   I extends Inputs,

@@ -1,17 +1,22 @@
 // `gather` and `scatter`.
+
 import type { Combining } from '../compiler/compiler.js';
 import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { optionNames } from '../errors/options.js';
+import { countOf } from '../types/counting.js';
 import { checkSameType } from '../types/elements.js';
 import { encode, type Layout } from '../types/layout.js';
+import type { Steps } from '../wait/steps.js';
 import { planCombining } from './combining.js';
 import { type Computed, overwriteDamaged } from './damaged-out.js';
+import { type Definition, oneCommand } from './definition.js';
 import { type Executed, execute, type Operation, resultOf } from './execute.js';
 import { constantOf } from './formula.js';
 import { accepts, indexingOf, planGather, planSetting, planVerdict } from './indexing.js';
-import { checkScalar, countOf, type Input, inputOf, operandOf, type Shape } from './operands.js';
-import type { Definition } from './options.js';
+import { checkScalar, type Input, inputOf, operandOf, type Shape } from './operands.js';
+import type { OwnOptions } from './options.js';
+import { Repeats } from './repeats.js';
 
 export function withRows<Rows extends Input>(rows: Rows, name: string, axis: unknown = 0): Rows {
   if (axis !== 0)
@@ -33,10 +38,10 @@ function isChecked(outOfRange: unknown = 'error'): boolean {
 }
 
 /** Throws if an index is out of range. */
-function checked(executed: Executed): Computed {
-  const { operation, plan, made, verdict } = executed;
-  if (accepts(executed)) return { ...executed, result: plan.shapes.results[0] };
-  const [limit] = operation.name === 'gather' ? plan.shapes.inputs[0] : plan.shapes.results[0].shape;
+function checked<Run extends Executed>(executed: Run): Run {
+  const { plan, made, verdict } = executed;
+  if (accepts(executed)) return executed;
+  const [limit] = plan.name === 'gather' ? plan.shapes.inputs[0] : plan.shapes.results[0].shape;
   made[0]?.dispose();
   return fail(
     'RANGE',
@@ -50,8 +55,9 @@ function checkRank(shape: Shape): Shape {
     : fail('RANGE', `the result would have ${shape.length} dimensions, and a tensor has at most 8.`);
 }
 
-function gathering(source: Input, indices: Input, checks: boolean, out: unknown): Operation {
-  const { layout } = source;
+function gathering({ axis, outOfRange, out }: OwnOptions, value: unknown, indexValue: unknown): Operation {
+  const [source, indices] = [withRows(inputOf(value, 'the source'), 'the source', axis), indicesOf(indexValue)];
+  const [{ layout }, checks] = [source, isChecked(outOfRange)];
   const keeps = checks && out !== undefined;
   return {
     name: 'gather',
@@ -66,8 +72,8 @@ function gathering(source: Input, indices: Input, checks: boolean, out: unknown)
     ],
     plan(plan, [shape, positions], onlyChecks) {
       if (countOf(positions) === 0) return;
-      const values = plan.source(1);
-      if (checks) planVerdict(plan, values, positions, shape[0], keeps || countOf(shape.slice(1)) === 0);
+      const [values, width] = [plan.source(1), countOf(shape.slice(1))];
+      if (checks) planVerdict(plan, values, positions, shape[0], keeps || width === 0, keeps ? width : 0);
       if (onlyChecks) return;
       const job = { ...indexingOf(values, positions, plan.elements(0), shape), verdict: plan.verdict };
       planGather(plan, job, plan.target(0, { keeps }), layout, keeps ? 'obey' : checks ? 'refuse' : 'zeros');
@@ -75,19 +81,30 @@ function gathering(source: Input, indices: Input, checks: boolean, out: unknown)
   };
 }
 
+const GATHER_OPTIONS = optionNames('axis', 'outOfRange', 'out');
+
 export const GATHER: Definition = {
-  options: optionNames('axis', 'outOfRange', 'out'),
-  *steps(wait, { axis, outOfRange, out }, value, indexValue) {
-    const [source, indices] = [withRows(inputOf(value, 'the source'), 'the source', axis), indicesOf(indexValue)];
-    const checks = isChecked(outOfRange);
-    const compute = (into?: unknown) => execute(gathering(source, indices, checks, into), wait, checked);
+  options: GATHER_OPTIONS,
+  *steps(wait, options, value, indices) {
+    const [{ axis, outOfRange, out }, operation] = [options, gathering(options, value, indices)];
+    const compute = (): Steps<Computed> =>
+      execute(gathering({ axis, outOfRange }, value, indices), wait, (ran) => ({
+        ...checked(ran),
+        result: ran.plan.shapes.results[0],
+      }));
     try {
-      return resultOf(yield* compute(out));
+      return resultOf(yield* execute(operation, wait, checked));
     } catch (error) {
-      if (!checks) throw error;
+      if (!operation.hasVerdict) throw error;
       return yield* overwriteDamaged(error, out, compute, () => out, wait);
     }
   },
+  // Only the long way gets into an `out` that is damaged.
+  repeats: new Repeats(GATHER_OPTIONS, (...given) => {
+    const operation = gathering(given[0], given[1], given[2]);
+    return operation.accepts ? undefined : operation;
+  }),
+  finish: (executed) => resultOf(checked(executed)),
 };
 
 function checkReduce(reduce: unknown): Combining | undefined {
@@ -107,41 +124,48 @@ function scatteredOf(value: unknown, layout: Layout): Input {
   return constantOf(bits[0], layout);
 }
 
-export const SCATTER: Definition = {
-  options: optionNames('axis', 'outOfRange', 'reduce'),
-  steps(wait, { axis, outOfRange, reduce: given }, target, indexValue, value) {
-    const rows = withRows(operandOf(target, 'the target'), 'the target', axis);
-    const [{ layout }, checks, reduce] = [rows, isChecked(outOfRange), checkReduce(given)];
-    if (reduce) checkScalar(rows, 'the target of a reduction');
-    const [indices, source] = [indicesOf(indexValue), scatteredOf(value, layout)];
-    const operation: Operation = {
-      name: 'scatter',
-      key: [checks, reduce],
-      inputs: [source, indices],
-      outs: [target],
-      keepsElements: true,
-      hasVerdict: checks,
-      accepts: checks ? accepts : undefined,
-      results([own, positions], [shape = []]) {
-        const wanted = checkRank([...positions, ...shape.slice(1)]);
-        if (source.isTensor ? own.join() !== wanted.join() : source.kind !== 'constant' && own[0] !== countOf(wanted))
-          fail('LENGTH', `scatter needs a source of the shape [${wanted.join(', ')}], not [${own.join(', ')}].`);
-        return [{ layout, shape, isTensor: true }];
-      },
-      plan(plan, [, positions], onlyChecks) {
-        if (countOf(positions) === 0) return;
-        const [{ shape }, values] = [plan.shapes.results[0], plan.source(1)];
-        if (checks) planVerdict(plan, values, positions, shape[0], true);
-        if (onlyChecks || countOf(shape) === 0) return;
-        const scattered = plan.source(0, [...positions, ...shape.slice(1)]);
-        if (reduce) {
-          planCombining(plan, positions, values, scattered, reduce);
-          return;
-        }
-        const job = { ...indexingOf(values, positions, plan.target(0, { keeps: true }), shape), verdict: plan.verdict };
-        planSetting(plan, job, scattered, layout);
-      },
-    };
-    return execute(operation, wait, (executed) => void checked(executed));
-  },
-};
+function scattering(
+  { axis, outOfRange, reduce: given }: OwnOptions,
+  target: unknown,
+  indexValue: unknown,
+  value: unknown,
+): Operation {
+  const rows = withRows(operandOf(target, 'the target'), 'the target', axis);
+  const [{ layout }, checks, reduce] = [rows, isChecked(outOfRange), checkReduce(given)];
+  if (reduce) checkScalar(rows, 'the target of a reduction');
+  const [indices, source] = [indicesOf(indexValue), scatteredOf(value, layout)];
+  return {
+    name: 'scatter',
+    key: [checks, reduce],
+    inputs: [source, indices],
+    outs: [target],
+    keepsElements: true,
+    hasVerdict: checks,
+    accepts: checks ? accepts : undefined,
+    results([own, positions], [shape = []]) {
+      const wanted = checkRank([...positions, ...shape.slice(1)]);
+      if (source.isTensor ? own.join() !== wanted.join() : source.kind !== 'constant' && own[0] !== countOf(wanted))
+        fail('LENGTH', `scatter needs a source of the shape [${wanted.join(', ')}], not [${own.join(', ')}].`);
+      return [{ layout, shape, isTensor: true }];
+    },
+    plan(plan, [, positions], onlyChecks) {
+      if (countOf(positions) === 0) return;
+      const [{ shape }, values] = [plan.shapes.results[0], plan.source(1)];
+      if (checks) planVerdict(plan, values, positions, shape[0], true, countOf(shape.slice(1)));
+      if (onlyChecks || countOf(shape) === 0) return;
+      const scattered = plan.source(0, [...positions, ...shape.slice(1)]);
+      if (reduce) {
+        planCombining(plan, positions, values, scattered, reduce);
+        return;
+      }
+      const job = { ...indexingOf(values, positions, plan.target(0, { keeps: true }), shape), verdict: plan.verdict };
+      planSetting(plan, job, scattered, layout);
+    },
+  };
+}
+
+export const SCATTER: Definition = oneCommand(
+  optionNames('axis', 'outOfRange', 'reduce'),
+  scattering,
+  (executed) => void checked(executed),
+);

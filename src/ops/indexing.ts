@@ -1,9 +1,11 @@
 // The launches that move rows by their indices, and that check those.
+
 import type { Indexing, jobs, Missing } from '../compiler/compiler.js';
 import { loadCompiler } from '../kernel/each-definition.js';
+import { countOf } from '../types/counting.js';
 import type { Layout } from '../types/layout.js';
 import type { Executed } from './execute.js';
-import { countOf, type Shape } from './operands.js';
+import type { Shape } from './operands.js';
 import type { OperationPlan } from './operation-plan.js';
 import { inWords } from './sources.js';
 
@@ -51,15 +53,22 @@ export function planSetting(plan: OperationPlan, job: Indexing, source: jobs.Val
   loadCompiler().planScatter(plan.planner, moved, words);
 }
 
-/** Gives the plan a verdict. With `launches`, a kernel of its own finds that. */
+/** Kernels of up to so many places read a verdict over the bus. */
+const MOST_PLACES_FOR_HOST = 2 ** 20;
+
+/**
+ * Gives the plan a verdict. With `launches`, a kernel of its own finds that, and later ones read it for rows of `width`.
+ */
 export function planVerdict(
   plan: OperationPlan,
   indices: jobs.Values,
   positions: Shape,
   limit: number,
   launches: boolean,
+  width = 0,
 ): void {
-  plan.verdict = plan.filled(8, 255);
+  if (countOf(positions) * width <= MOST_PLACES_FOR_HOST) plan.verdictOnHost(8, 255);
+  else plan.verdict = plan.filled(8, 255);
   if (launches)
     loadCompiler().planCheck(plan.planner, {
       shape: positions,

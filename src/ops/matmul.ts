@@ -1,19 +1,21 @@
 // `matmul`.
+
 import type { jobs } from '../compiler/compiler.js';
 import { fail } from '../errors/error.js';
 import { optionNames } from '../errors/options.js';
 import { loadCompiler } from '../kernel/each-definition.js';
 import { Geometry } from '../tensor/geometry.js';
+import { countOf } from '../types/counting.js';
 import type { ScalarType } from '../types/dtypes.js';
 import { elementLayout } from '../types/elements.js';
+import { type Definition, oneCommand } from './definition.js';
 import { functionFor } from './element-functions.js';
-import { execute, type Operation, resultOf } from './execute.js';
 import { dtypeOf } from './map.js';
-import { countOf, type Shape, scalarInput } from './operands.js';
+import { type Shape, scalarInput } from './operands.js';
 import type { OperationPlan } from './operation-plan.js';
-import type { Definition } from './options.js';
 import { type OperandType, sumTypeOf } from './products/description.js';
 import { checkExactSums, gpuFor, Multiplication, operandType, type Product } from './products/product.js';
+import { broadcastStrides } from './sources.js';
 
 /** A vector counts as a matrix of one row on the left, and of one column on the right. */
 interface Sizes {
@@ -45,13 +47,10 @@ function sizesOf(a: Shape, b: Shape): Sizes {
   return { batch, m: rows[0] ?? 1, n: columns[0] ?? 1, k, shape: [...batch, ...rows, ...columns] };
 }
 
-/** Elements of the shape `own`, with a stride for each of so many axes. It is 0 along those that they lack, or that have size 1. */
-function spread(elements: jobs.Elements, own: Shape, rank: number): jobs.Elements {
-  const strides = Array.from({ length: rank }, (_, axis) =>
-    (own.at(axis - rank) ?? 1) === 1 ? 0 : (elements.strides.at(axis - rank) as number),
-  );
-  return { ...elements, strides };
-}
+const spread = (elements: jobs.Elements, own: Shape, rank: number): jobs.Elements => ({
+  ...elements,
+  strides: broadcastStrides(own, elements.strides, rank),
+});
 
 const withStrides = (elements: jobs.Elements, change: (strides: readonly number[]) => number[]): jobs.Elements => ({
   ...elements,
@@ -170,31 +169,27 @@ function planMatmul(plan: OperationPlan, type: OperandType, shapes: readonly Sha
   planJob(plan, gpuFor(plan) ? withFewRows(job) : job);
 }
 
-export const MATMUL: Definition = {
-  options: optionNames('dtype', 'bias', 'out'),
-  steps(wait, options, left, right) {
-    const [a, b] = [scalarInput(left, 'the left side'), scalarInput(right, 'the right side')];
-    const biases = options.bias === undefined ? [] : [scalarInput(options.bias, 'bias')];
-    const type = operandType('matmul', a, b, 'the right side of matmul');
-    const dtype: ScalarType = dtypeOf(options, 'matmul') ?? (type.includes('int') ? 'int32' : type);
-    const [layout, isTensor] = [elementLayout(dtype), a.isTensor || b.isTensor];
-    const operation: Operation = {
-      name: 'matmul',
-      key: [dtype],
-      inputs: [a, b, ...biases],
-      outs: [options.out],
-      results([first, second, bias = []]) {
-        const { k, shape } = sizesOf(first, second);
-        checkExactSums(type, k);
-        if (bias.some((size, axis) => size !== 1 && size !== shape.at(axis - bias.length)))
-          fail(
-            'LENGTH',
-            `bias has the shape [${bias.join(', ')}], which does not broadcast to the product's [${shape.join(', ')}].`,
-          );
-        return [{ layout, shape: isTensor ? shape : [1], isTensor }];
-      },
-      plan: (plan, shapes) => planMatmul(plan, type, shapes),
-    };
-    return execute(operation, wait, resultOf);
-  },
-};
+export const MATMUL: Definition = oneCommand(optionNames('dtype', 'bias', 'out'), (options, left, right) => {
+  const [a, b] = [scalarInput(left, 'the left side'), scalarInput(right, 'the right side')];
+  const biases = options.bias === undefined ? [] : [scalarInput(options.bias, 'bias')];
+  const type = operandType('matmul', a, b, 'the right side of matmul');
+  const dtype: ScalarType = dtypeOf(options, 'matmul') ?? (type.includes('int') ? 'int32' : type);
+  const [layout, isTensor] = [elementLayout(dtype), a.isTensor || b.isTensor];
+  return {
+    name: 'matmul',
+    key: [dtype],
+    inputs: [a, b, ...biases],
+    outs: [options.out],
+    results([first, second, bias = []]) {
+      const { k, shape } = sizesOf(first, second);
+      checkExactSums(type, k);
+      if (bias.some((size, axis) => size !== 1 && size !== shape.at(axis - bias.length)))
+        fail(
+          'LENGTH',
+          `bias has the shape [${bias.join(', ')}], which does not broadcast to the product's [${shape.join(', ')}].`,
+        );
+      return [{ layout, shape: isTensor ? shape : [1], isTensor }];
+    },
+    plan: (plan, shapes) => planMatmul(plan, type, shapes),
+  };
+});

@@ -1,5 +1,6 @@
 // `nearest`. The tiles of a product bound the scores of groups of rows, and a second launch scores the rows that may be
 // among the best. docs/products.md has the method.
+
 import type { jobs } from '../compiler/compiler.js';
 import { checkInteger, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
@@ -7,16 +8,17 @@ import { optionNames } from '../errors/options.js';
 import * as kernels from '../native/generated/kernels.js';
 import type { Part } from '../native/struct.js';
 import { NOTHING } from '../run/plan.js';
+import { clamp, countOf } from '../types/counting.js';
 import { elementLayout } from '../types/elements.js';
 import type { Layout } from '../types/layout.js';
-import { execute, type Operation, outsOf, partsOf } from './execute.js';
+import { type Definition, oneCommand } from './definition.js';
+import { outsOf, partsOf } from './execute.js';
 import { ownLazy } from './formula.js';
-import { checkIndexFits, countOf, FORMULA, type Input, indexLayout, type Shape, scalarInput } from './operands.js';
+import { checkIndexFits, FORMULA, type Input, indexLayout, type Shape, scalarInput } from './operands.js';
 import type { OperationPlan } from './operation-plan.js';
-import type { Definition } from './options.js';
 import { type Bounding, bytesOf, type OperandType, sumTypeOf } from './products/description.js';
 import { checkExactSums, gpuFor, Multiplication, matrixOf, operandType } from './products/product.js';
-import { clamp, rankingOf, slicesFor } from './products/teams.js';
+import { rankingOf, slicesFor } from './products/teams.js';
 
 type Metric = 'l2' | 'dot' | 'cosine';
 
@@ -119,9 +121,9 @@ function maskOf(mask: unknown): Input {
 
 const PARTS = ['scores', 'indices'];
 
-export const NEAREST: Definition = {
-  options: optionNames('metric', 'mask', 'indexType', 'out'),
-  steps(wait, { metric = 'l2', mask, indexType, out }, first, second, third) {
+export const NEAREST: Definition = oneCommand(
+  optionNames('metric', 'mask', 'indexType', 'out'),
+  ({ metric = 'l2', mask, indexType, out }, first, second, third) => {
     const [queries, rows] = [scalarInput(first, 'the queries'), scalarInput(second, 'the rows')];
     const [type, count] = [
       operandType('nearest', queries, rows, 'the rows of nearest'),
@@ -133,7 +135,7 @@ export const NEAREST: Definition = {
       elementLayout(metric === 'cosine' && bytesOf(type) === 1 ? 'float32' : sumTypeOf(type)),
       indexLayout(indexType),
     ];
-    const operation: Operation = {
+    return {
       name: 'nearest',
       key: [metric, count, results[1].size],
       inputs: mask === undefined ? [queries, rows] : [queries, rows, maskOf(mask)],
@@ -148,6 +150,6 @@ export const NEAREST: Definition = {
       },
       plan: (plan, shapes) => planNearest(plan, { type, metric, count, results }, shapes),
     };
-    return execute(operation, wait, (done) => partsOf(done, PARTS));
   },
-};
+  (done) => partsOf(done, PARTS),
+);

@@ -115,8 +115,6 @@ export function shapeOf({ region, geometry }: Elements, { bytes }: Claim): Shape
   return geometry?.shape ?? [bytes / region.layout.size];
 }
 
-export const countOf = (shape: Shape): number => shape.reduce((a, b) => a * b, 1);
-
 export const typeCode = ({ name }: Layout): number => TYPE_CODES[name];
 
 export function indexLayout(indexType: unknown = 'uint32'): Layout {

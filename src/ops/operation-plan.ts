@@ -1,5 +1,6 @@
 // The plan of an operation of uvec/ops. A generated kernel takes its operands as they lie. A hand-written one sees only
 // rows without gaps, so for it this copies any other layout to such rows and back.
+
 import { availableParallelism } from 'node:os';
 import type { jobs } from '../compiler/compiler.js';
 import { FIRST_CUDA } from '../device/devices.js';
@@ -13,9 +14,10 @@ import { planFlatCopy } from '../run/copy-plan.js';
 import { Plan } from '../run/plan.js';
 import { Geometry } from '../tensor/geometry.js';
 import { planStrided } from '../tensor/strided.js';
+import { countOf } from '../types/counting.js';
 import type { Layout } from '../types/layout.js';
 import { type GeneratedKernel, holdKernel } from './generated.js';
-import { countOf, geometryFor, type Result, type Shape } from './operands.js';
+import { geometryFor, type Result, type Shape } from './operands.js';
 import { elementsIn, isInPlace, type Placed, type PlacedInput, valuesOf } from './sources.js';
 
 /** What follows from the operands' lengths. */
@@ -27,6 +29,7 @@ export interface Shapes {
 }
 
 export interface Operands {
+  readonly name: string;
   readonly inputs: readonly PlacedInput[];
   readonly outputs: readonly Placed[];
   readonly shapes: Shapes;
@@ -47,7 +50,10 @@ function unlessDense(placed: Placed, axis: number | undefined): Geometry | undef
 
 export class OperationPlan extends Plan {
   override isScratchCounted = true;
+  readonly name: string;
   readonly shapes: Shapes;
+  /** Of each result that is a tensor. */
+  readonly geometries: readonly (Geometry | undefined)[];
   readonly #outputs: readonly Placed[];
   readonly #outputParts: readonly Part[];
   readonly #copiesBack: (() => void)[] = [];
@@ -61,11 +67,13 @@ export class OperationPlan extends Plan {
   constructor(
     device: number,
     claims: readonly Claim[],
-    { inputs, outputs, shapes }: Operands,
+    { name, inputs, outputs, shapes }: Operands,
     held: GeneratedKernel[],
   ) {
     super(device, claims);
+    this.name = name;
     this.shapes = shapes;
+    this.geometries = shapes.results.map(({ shape, isTensor }) => (isTensor ? new Geometry(shape) : undefined));
     this.#inputs = inputs;
     this.#outputs = outputs;
     this.#held = held;
@@ -202,6 +210,3 @@ export class OperationPlan extends Plan {
     return rows;
   }
 }
-
-/** Gives the least power of two that is not below `count`. */
-export const powerOfTwoFrom = (count: number): number => (count <= 1 ? 1 : 2 ** Math.ceil(Math.log2(count)));

@@ -1,11 +1,9 @@
 // The types of the operations' arguments and results.
 
 import type { DeviceOption } from '../device/devices.js';
-import type { Names } from '../errors/options.js';
 import type { ReadonlyTensor, Tensor } from '../tensor/tensor.js';
 import type { DType, ScalarType } from '../types/dtypes.js';
 import type { ReadonlyUVec, UVec } from '../vector/uvec.js';
-import type { Steps, Wait } from '../wait/steps.js';
 import type { Lazy } from './lazy.js';
 
 export type Source<T extends DType = ScalarType> = ReadonlyUVec<T> | ReadonlyTensor<T> | Lazy<T & ScalarType>;
@@ -196,9 +194,3 @@ export type OwnOptions = Partial<
     unknown
   >
 >;
-
-/** A function of uvec/ops in both of its forms. */
-export interface Definition {
-  readonly options: Names;
-  steps(wait: Wait, options: OwnOptions, first: unknown, second?: unknown, third?: unknown): Steps<unknown>;
-}

@@ -1,14 +1,15 @@
 // The reductions, and `softmax` and `normalize`, which apply the result of one to its elements.
+
 import type { ReductionName } from '../compiler/compiler.js';
 import { checkBoolean, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { optionNames } from '../errors/options.js';
 import { loadCompiler } from '../kernel/each-definition.js';
+import { countOf } from '../types/counting.js';
 import { elementLayout } from '../types/elements.js';
 import { encode, type Layout } from '../types/layout.js';
-import { execute, type Operation, resultOf } from './execute.js';
-import { checkAxis, checkIndexFits, countOf, indexLayout, type Shape, scalarInput, sumLayout } from './operands.js';
-import type { Definition } from './options.js';
+import { type Definition, oneCommand } from './definition.js';
+import { checkAxis, checkIndexFits, indexLayout, type Shape, scalarInput, sumLayout } from './operands.js';
 
 /** They come in ascending order. Without `given` they are all that there are. */
 function axesOf(given: unknown, rank: number): number[] {
@@ -28,16 +29,16 @@ function checkDdof(ddof: unknown = 0): number {
 function reduction(name: ReductionName): Definition {
   const [givesIndices, isAverage] = [name.startsWith('arg'), name === 'mean' || name === 'variance'];
   const own = givesIndices ? ['indexType'] : name === 'variance' ? ['ddof'] : [];
-  return {
-    options: optionNames('axis', 'keepDims', 'out', ...own),
-    steps(wait, { axis, keepDims = false, indexType, ddof: givenDdof, out }, value) {
+  return oneCommand(
+    optionNames('axis', 'keepDims', 'out', ...own),
+    ({ axis, keepDims = false, indexType, ddof: givenDdof, out }, value) => {
       const source = scalarInput(value, 'the source');
       const [axes, ddof] = [axesOf(axis, source.rank), checkDdof(givenDdof)];
       const isTensor = checkBoolean(keepDims, 'keepDims') || axis !== undefined;
       let layout: Layout = source.layout;
       if (givesIndices) layout = indexLayout(indexType);
       else if (isAverage || name === 'sum') layout = isAverage ? elementLayout('float64') : sumLayout(layout);
-      const operation: Operation = {
+      return {
         name,
         key: [layout.name, ddof, keepDims, isTensor, axes.length, ...axes],
         inputs: [source],
@@ -66,35 +67,30 @@ function reduction(name: ReductionName): Definition {
           loadCompiler().planReduction(plan.planner, { name, shape, axes, source: plan.source(0), target, divisor });
         },
       };
-      return execute(operation, wait, resultOf);
     },
-  };
+  );
 }
 
 function rescaling(name: 'softmax' | 'normalize'): Definition {
-  return {
-    options: optionNames('axis', 'out'),
-    steps(wait, { axis = -1, out }, value) {
-      const input = scalarInput(value, 'the source');
-      const [{ layout, isTensor }, axes] = [input, axesOf(axis, input.rank)];
-      if (layout.kind !== 'float' && layout.kind !== 'half')
-        fail('DTYPE', `${name} takes floats, not ${layout.name}. Use convert() first.`);
-      const operation: Operation = {
-        name,
-        key: [axes.length, ...axes],
-        inputs: [input],
-        outs: [out],
-        results: ([shape]) => [{ layout, shape, isTensor }],
-        plan(plan, [shape]) {
-          if (countOf(shape) === 0) return;
-          const source = plan.source(0);
-          const target = plan.target(0, { inPlaceWith: source });
-          loadCompiler().planReduction(plan.planner, { name, shape, axes, source, target });
-        },
-      };
-      return execute(operation, wait, resultOf);
-    },
-  };
+  return oneCommand(optionNames('axis', 'out'), ({ axis = -1, out }, value) => {
+    const input = scalarInput(value, 'the source');
+    const [{ layout, isTensor }, axes] = [input, axesOf(axis, input.rank)];
+    if (layout.kind !== 'float' && layout.kind !== 'half')
+      fail('DTYPE', `${name} takes floats, not ${layout.name}. Use convert() first.`);
+    return {
+      name,
+      key: [axes.length, ...axes],
+      inputs: [input],
+      outs: [out],
+      results: ([shape]) => [{ layout, shape, isTensor }],
+      plan(plan, [shape]) {
+        if (countOf(shape) === 0) return;
+        const source = plan.source(0);
+        const target = plan.target(0, { inPlaceWith: source });
+        loadCompiler().planReduction(plan.planner, { name, shape, axes, source, target });
+      },
+    };
+  });
 }
 
 export const [SUM, MEAN, VARIANCE, MIN, MAX, ARG_MIN, ARG_MAX] = (

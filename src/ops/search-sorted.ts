@@ -3,10 +3,9 @@ import { fail } from '../errors/error.js';
 import { optionNames } from '../errors/options.js';
 import { loadCompiler } from '../kernel/each-definition.js';
 import type { ScalarType } from '../types/dtypes.js';
+import { type Definition, oneCommand } from './definition.js';
 import { promotedFloat } from './element-functions.js';
-import { execute, type Operation, resultOf } from './execute.js';
 import { checkIndexFits, indexLayout, scalarInput } from './operands.js';
-import type { Definition } from './options.js';
 
 /** The type in which NumPy would compare the two, or a wider one. */
 function comparedAs(a: string, b: string): ScalarType {
@@ -16,13 +15,13 @@ function comparedAs(a: string, b: string): ScalarType {
   return a[0] === b[0] ? 'uint64' : 'float64';
 }
 
-export const SEARCH_SORTED: Definition = {
-  options: optionNames('side', 'indexType', 'out'),
-  steps(wait, { side = 'left', indexType, out }, sortedValue, value) {
+export const SEARCH_SORTED: Definition = oneCommand(
+  optionNames('side', 'indexType', 'out'),
+  ({ side = 'left', indexType, out }, sortedValue, value) => {
     const [sorted, values] = [scalarInput(sortedValue, 'the sorted source'), scalarInput(value, 'the values')];
     if (side !== 'left' && side !== 'right') fail('ARGUMENT', `side must be 'left' or 'right', not ${show(side)}.`);
     const layout = indexLayout(indexType);
-    const operation: Operation = {
+    return {
       name: 'searchSorted',
       key: [side, layout.size],
       inputs: [sorted, values],
@@ -45,6 +44,5 @@ export const SEARCH_SORTED: Definition = {
         loadCompiler().planSearch(plan.planner, search);
       },
     };
-    return execute(operation, wait, resultOf);
   },
-};
+);

@@ -1,28 +1,31 @@
-// `select` and `nonzero`. The length of their result depends on the mask. So a new result takes room for everything and
-// gives the rest back, or where memory is short they count first. No lease is held while they wait for a count, so the
-// run that selects counts again, and its count is the one that holds.
+// `select` and `nonzero`. The length of their result depends on the mask, and no lease is held while they wait for it.
+// So every run counts, and selects if its result has room. A plan that is kept has about the room that the last call
+// of that shape has needed.
 import { fail, isError } from '../errors/error.js';
-import { optionNames } from '../errors/options.js';
+import { type Names, optionNames } from '../errors/options.js';
 import { native } from '../native/calls.js';
+import { HOST } from '../native/device-names.js';
 import { CompactParams, MASK_TILE, MaskParams } from '../native/generated/kernels.js';
+import type { Part } from '../native/struct.js';
 import { deviceOfData } from '../residency/extents.js';
-import { NOTHING } from '../run/plan.js';
+import { NOTHING, type Plan } from '../run/plan.js';
 import { Geometry } from '../tensor/geometry.js';
 import { Tensor } from '../tensor/tensor.js';
+import { countOf } from '../types/counting.js';
 import { elementLayout } from '../types/elements.js';
 import type { Layout } from '../types/layout.js';
-import { resize, shrinkToFit } from '../vector/growth.js';
+import { shrinkToFit } from '../vector/growth.js';
 import { Region } from '../vector/region.js';
 import { UVec } from '../vector/uvec.js';
 import type { Steps, Wait } from '../wait/steps.js';
 import { type Computed, overwriteDamaged } from './damaged-out.js';
-import { type Executed, execute, type Operation, wrapResult } from './execute.js';
+import type { Definition } from './definition.js';
+import { type Executed, execute, type Operation, type Ran, wrapResult } from './execute.js';
 import { withRows } from './indexed.js';
 import { indexingOf, planGather } from './indexing.js';
 import {
   arraysIn,
   checkIndexFits,
-  countOf,
   type Input,
   indexLayout,
   inputOf,
@@ -31,12 +34,15 @@ import {
   scalarInput,
 } from './operands.js';
 import type { OperationPlan } from './operation-plan.js';
-import type { Definition } from './options.js';
-import { planScan } from './scan.js';
+import type { OwnOptions } from './options.js';
+import { Repeats } from './repeats.js';
+import { planTileScan } from './scan.js';
 import { elementsIn } from './sources.js';
 
-/** A result that could be larger than this is counted first. */
-const MOST_UNCOUNTED_BYTES = 2 ** 30;
+/** A result may have so much room to spare, or a quarter of its size. */
+const SPARE_BYTES = 2 ** 14;
+/** Each block adds up the counts of so many tiles by itself. */
+const MOST_UNSUMMED = 1024;
 
 const UINT64 = elementLayout('uint64');
 
@@ -56,37 +62,46 @@ function shapeOfAll({ source, layout }: Selection, [maskShape, shape = [countOf(
   return shape;
 }
 
-/** The verdict is the count. The rows are written only if the output, which has `room` elements, can take them all. */
+type Compact = (bytes: number, params: Pick<CompactParams, 'target' | 'source' | 'pads'>) => void;
+
+/** Marks elements with that kernel. The result adds the launch that keeps them, and their count becomes the verdict. */
+export function planMarks(plan: Plan, kernel: string, length: number, marking: MaskParams): Compact {
+  const tiles = Math.ceil(length / MASK_TILE);
+  const [bits, counts] = [MASK_TILE / 8, 8].map((bytes) => plan.scratch(tiles * bytes));
+  plan.launch(kernel, MaskParams, { ...marking, bits, counts, length }, tiles);
+  const areSummed = tiles > MOST_UNSUMMED && plan.device !== HOST;
+  if (areSummed) planTileScan(plan, counts, counts, { layout: UINT64, rows: 1, length: tiles }, false);
+  const common = { bits, counts, total: plan.verdictOnHost(8), length, areSummed };
+  return (bytes, params) =>
+    plan.launch(`compact_${bytes}`, CompactParams, [common, params], params.target === NOTHING ? 1 : tiles);
+}
+
+/** The rows are written only if the output, which has `room` elements, can take them all. */
 function planSelection(plan: OperationPlan, selection: Selection, room: number): void {
   const { mask, source, layout } = selection;
   const [length, ...row] = shapeOfAll(selection, plan.shapes.inputs);
   if (length === 0) return;
   const { size, name: maskType } = mask.layout;
-  const tiles = Math.ceil(length / MASK_TILE);
-  const [bits, counts, ends] = [MASK_TILE / 8, 8, 8].map((bytes) => plan.scratch(tiles * bytes));
   const valueBits = 2n ** BigInt(8 * size - Number(maskType.includes('float'))) - 1n;
-  plan.launch(`pack_mask_${size}`, MaskParams, { bits, counts, mask: plan.input(0), length, valueBits }, tiles);
-  planScan(plan, ends, counts, { layout: UINT64, rows: 1, length: tiles }, false);
-  plan.verdict = { ...ends, begin: ends.end - 8 };
+  const compact = planMarks(plan, `pack_mask_${size}`, length, { mask: plan.input(0), valueBits });
   const rowBytes = countOf(row) * layout.size;
   const count = rowBytes === 0 ? 0 : Math.min(Math.floor(room / countOf(row)), length);
-  if (count === 0) return;
-  const target = plan.output(0, undefined, true);
-  if (rowBytes === layout.size && layout.depth === 0) {
-    const rows = source ? plan.input(1) : NOTHING;
-    plan.launch(`compact_${layout.size}`, CompactParams, { target, source: rows, bits, ends, length }, tiles);
+  const isDirect = rowBytes === layout.size && layout.depth === 0;
+  const target: Part = count > 0 ? plan.output(0, undefined, true) : NOTHING;
+  if (count === 0 || isDirect) {
+    compact(isDirect ? layout.size : 4, { target, source: source && count > 0 ? plan.input(1) : NOTHING });
     return;
   }
-  // The indices that are not set stay out of range, and their rows are left as they are.
-  const indices = elementsIn(plan.filled(count * 8, 255), UINT64, new Geometry([count]));
-  plan.launch('compact_8', CompactParams, { target: indices.part, bits, ends, length }, tiles);
+  // The indices that are not set are out of range, and their rows are left as they are.
+  const indices = plan.temporary([count], indexLayout(length < 2 ** 32 ? 'uint32' : 'uint64'));
+  compact(length < 2 ** 32 ? 4 : 8, { target: indices.part, pads: true });
   const job = indexingOf(indices, [count], plan.elements(1), [length, ...row]);
   planGather(plan, job, elementsIn(target, layout, new Geometry(job.shape)), layout, 'keep');
 }
 
 function operationOf(
   selection: Selection,
-  room: number | undefined,
+  exactRoom: number | undefined,
   out: unknown,
   own: Pick<Operation, 'results' | 'accepts'>,
 ): Operation {
@@ -94,7 +109,7 @@ function operationOf(
   return {
     ...own,
     name,
-    key: [layout.name, room],
+    key: [layout.name, exactRoom],
     inputs: source ? [mask, source] : [mask],
     outs: [out],
     keepsElements: true,
@@ -104,18 +119,17 @@ function operationOf(
   };
 }
 
-/** The rows or elements that its output has. */
-const roomOf = ({ plan }: Pick<Executed, 'plan'>): number => plan.shapes.results[0].shape[0];
+type Counted = Pick<Executed, 'plan'> & Partial<Pick<Executed, 'verdict'>>;
 
-/** The shape of what a run has selected. */
-function shapeFound(selection: Selection, { plan, verdict }: Pick<Executed, 'plan'> & Partial<Executed>): Shape {
-  return shapeOfAll(selection, plan.shapes.inputs).with(0, Number(verdict?.[0] ?? 0));
-}
+/** The rows or elements that its output has. */
+const roomOf = ({ plan }: Counted): number => plan.shapes.results[0].shape[0];
+const countIn = ({ verdict }: Counted): number => Number(verdict?.[0] ?? 0);
 
 function* selectInto(out: unknown, selection: Selection, wait: Wait): Steps<unknown> {
   const { geometry, region } = operandOf(out, 'out');
   const isTensor = geometry !== undefined;
   const needed = (shape: Shape): number => (isTensor ? shape[0] : countOf(shape));
+  const shapeFound = (run: Counted): Shape => shapeOfAll(selection, run.plan.shapes.inputs).with(0, countIn(run));
   /** The part of `out` that holds a result of this shape. `out` has `room` rows or elements. */
   const partFor = (shape: Shape, room = geometry?.shape[0] ?? region.length): unknown => {
     if (needed(shape) > room)
@@ -133,100 +147,117 @@ function* selectInto(out: unknown, selection: Selection, wait: Wait): Steps<unkn
         fail('LENGTH', `the result has rows of the shape [${row.join(', ')}], but out is [${own.join(', ')}].`);
       return [{ layout: selection.layout, shape: own, isTensor }];
     },
-    accepts: (run) => needed(shapeFound(selection, run)) <= roomOf(run),
+    accepts: (run) => needed(shapeFound(run)) <= roomOf(run),
   });
   try {
-    return yield* execute(operation, wait, (run) => partFor(shapeFound(selection, run), roomOf(run)));
+    return yield* execute(operation, wait, (run) => partFor(shapeFound(run), roomOf(run)));
   } catch (error) {
-    const compute = (): Steps<Computed> => selectAnew(selection, wait);
+    function* compute(): Steps<Computed> {
+      const ran = yield* selectAnew(selection, wait);
+      return { ...ran, result: { ...ran.plan.shapes.results[0], shape: shapeFound(ran) } };
+    }
     return yield* overwriteDamaged(error, out, compute, ({ shape }) => partFor(shape), wait);
   }
 }
 
-/** The result has room for `room` rows. By default it has room for all or for none, depending on their size. */
-function selecting(selection: Selection, room?: number): Operation {
+/** The result has room for `count` rows, and unless that is exact for some more. Without it a large one has none. */
+function selecting(selection: Selection, count?: number, isExact = false): Operation {
   const { source, layout } = selection;
-  return operationOf(selection, room, undefined, {
+  return operationOf(selection, isExact ? count : undefined, undefined, {
     results(shapes) {
       const all = shapeOfAll(selection, shapes);
-      const rows = Math.min(room ?? (countOf(all) * layout.size <= MOST_UNCOUNTED_BYTES ? all[0] : 0), all[0]);
+      const spare = SPARE_BYTES / (countOf(all.slice(1)) * layout.size);
+      const likely = count === undefined ? (all[0] <= spare ? all[0] : 0) : count + Math.max(count / 8, spare / 8);
+      const rows = Math.min(Math.floor(isExact ? (count as number) : likely), all[0]);
       return [{ layout, shape: all.with(0, rows), isTensor: source?.isTensor ?? false }];
     },
   });
 }
 
-/** The new vector may be longer than the result. */
-function* selectAnew(selection: Selection, given: Wait): Steps<Computed> {
-  let wait = given;
+/** Frees a result that is too short. */
+function discard({ made, plan }: Executed): void {
+  made[0]?.dispose();
+  plan.isKept = false;
+}
+
+/** The new vector may be longer than the result. `counted` is what an earlier run has found. */
+function* selectAnew(selection: Selection, given: Wait, counted?: number): Steps<Ran> {
+  let [wait, count] = [given, counted];
   // Room that may not be needed must not spill other vectors.
-  const isSpilling = native.memory.spills(
+  let isExact = native.memory.spills(
     wait.device ?? deviceOfData(arraysIn(selection.source ?? selection.mask).map(({ region }) => region.range())),
   );
-  for (let room = isSpilling ? 0 : undefined; ; ) {
-    let executed: Executed;
+  for (let misses = 0; ; ) {
+    let ran: Ran;
     try {
-      executed = yield* execute(selecting(selection, room), wait, (run) => run);
+      ran = yield* execute(selecting(selection, isExact ? (count ?? 0) : count, isExact), wait, (run) => run);
     } catch (error) {
-      if (room !== undefined || !isError(error, 'OUT_OF_MEMORY')) throw error;
-      room = 0;
+      if (isExact || !isError(error, 'OUT_OF_MEMORY')) throw error;
+      isExact = true;
       continue;
     }
-    const [shape, [result]] = [shapeFound(selection, executed), executed.plan.shapes.results];
-    if (shape[0] <= result.shape[0]) return { ...executed, result: { ...result, shape } };
-    executed.made[0]?.dispose();
-    wait = wait.on(executed.plan.device);
-    // A writer may set more of the mask between two runs. The third has room for everything.
-    room = room ? Infinity : shape[0];
+    if (countIn(ran) <= roomOf(ran)) return ran;
+    if (isExact) ran.made[0]?.dispose();
+    else discard(ran);
+    wait = wait.on(ran.plan.device);
+    // A writer may set more of the mask between two runs. The fourth has room for everything.
+    count = ++misses < 3 ? countIn(ran) : Infinity;
+    isExact ||= count === Infinity;
   }
 }
 
-/** Shrinking may need a copy. If there is no room for that, the vector keeps its capacity. */
-function* cutTo(region: Region, length: number, wait: Wait): Steps<void> {
-  yield* resize(region, length, wait);
+/** Gives the user the result of a run that had room. Shrinking may need a copy, and is left out if that does not fit. */
+function* cutToCount(executed: Executed): Steps<unknown> {
+  const { made, plan, wait } = executed;
+  const [region, { shape, isTensor }] = [made[0] as Region, plan.shapes.results[0]];
+  const [room, bytes] = [region.byteLength, shape[0] === 0 ? 0 : (region.byteLength / shape[0]) * countIn(executed)];
   try {
-    yield* shrinkToFit(region, wait);
+    // No other thread knows the vector yet.
+    if (bytes < room) native.storage.resize(region.held().id, bytes, bytes, plan.device);
+    if (room - bytes > Math.max(SPARE_BYTES, bytes / 4)) {
+      plan.isKept = false;
+      yield* shrinkToFit(region, wait.on(plan.device));
+    }
   } catch (error) {
-    if (!isError(error, 'OUT_OF_MEMORY')) throw error;
+    if (!isError(error, 'OUT_OF_MEMORY')) {
+      region.dispose();
+      throw error;
+    }
   }
+  return wrapResult(region, isTensor ? new Geometry(shape.with(0, countIn(executed))) : undefined, wait);
 }
 
-function* selectFrom(selection: Selection, out: unknown, wait: Wait): Steps<unknown> {
-  if (out !== undefined) return yield* selectInto(out, selection, wait);
-  const { made, plan, result } = yield* selectAnew(selection, wait);
-  const [region, length] = [made[0] as Region, countOf(result.shape)];
-  try {
-    if (length < region.length) yield* cutTo(region, length, wait.on(plan.device));
-    return wrapResult(region, result, wait);
-  } catch (error) {
-    region.dispose();
-    throw error;
-  }
+function* selectFrom(selection: Selection, wait: Wait, counted?: number): Steps<unknown> {
+  return yield* cutToCount(yield* selectAnew(selection, wait, counted));
 }
 
-/** As `nonzero`, for a temporary. Its vector keeps the room for all indices, since giving that back takes time. */
-export function* findNonzero(mask: UVec, wait: Wait): Steps<{ owner: Region; indices: UVec }> {
-  const layout = indexLayout(mask.length < 2 ** 32 ? 'uint32' : 'uint64');
-  const { made, result } = yield* selectAnew({ name: 'nonzero', mask: scalarInput(mask, 'the mask'), layout }, wait);
-  const owner = made[0] as Region;
-  return { owner, indices: new UVec(owner.slice(0, result.shape[0])) };
+function definitionOf(
+  options: Names,
+  selectionOf: (options: OwnOptions, a: unknown, b: unknown) => Selection,
+): Definition {
+  return {
+    options,
+    steps(wait, given, a, b) {
+      const selection = selectionOf(given, a, b);
+      return given.out === undefined ? selectFrom(selection, wait) : selectInto(given.out, selection, wait);
+    },
+    repeats: new Repeats(options, (given, a, b) =>
+      given.out === undefined ? selecting(selectionOf(given, a, b)) : undefined,
+    ),
+    resume(executed, given, a, b) {
+      if (countIn(executed) <= roomOf(executed)) return cutToCount(executed);
+      discard(executed);
+      return selectFrom(selectionOf(given, a, b), executed.wait.on(executed.plan.device), countIn(executed));
+    },
+  };
 }
 
-export const SELECT: Definition = {
-  options: optionNames('axis', 'out'),
-  steps(wait, { axis, out }, value, mask) {
-    const source = withRows(inputOf(value, 'the source'), 'the source', axis);
-    return selectFrom(
-      { name: 'select', mask: scalarInput(mask, 'the mask'), source, layout: source.layout },
-      out,
-      wait,
-    );
-  },
-};
+export const SELECT: Definition = definitionOf(optionNames('axis', 'out'), ({ axis }, value, mask) => {
+  const source = withRows(inputOf(value, 'the source'), 'the source', axis);
+  return { name: 'select', mask: scalarInput(mask, 'the mask'), source, layout: source.layout };
+});
 
-export const NONZERO: Definition = {
-  options: optionNames('indexType', 'out'),
-  steps(wait, { indexType, out }, mask) {
-    const layout = indexLayout(indexType);
-    return selectFrom({ name: 'nonzero', mask: scalarInput(mask, 'the mask'), layout }, out, wait);
-  },
-};
+export const NONZERO: Definition = definitionOf(optionNames('indexType', 'out'), ({ indexType }, mask) => {
+  const layout = indexLayout(indexType);
+  return { name: 'nonzero', mask: scalarInput(mask, 'the mask'), layout };
+});

@@ -1,15 +1,17 @@
 // An operation's inputs and outputs, as the compiler's jobs describe them.
+
 import type { jobs } from '../compiler/compiler.js';
 import { FIRST_CUDA } from '../device/devices.js';
 import type { Part } from '../native/struct.js';
 import type { Plan } from '../run/plan.js';
 import { Geometry } from '../tensor/geometry.js';
+import { countOf } from '../types/counting.js';
 import type { ScalarType } from '../types/dtypes.js';
 import type { Layout } from '../types/layout.js';
 import { SCALARS } from '../types/scalars.js';
 import { callItself, type Stages } from './debugged.js';
 import { indexAmong } from './formula.js';
-import { constantsIn, countOf, type Input, type Shape } from './operands.js';
+import { constantsIn, type Input, type Shape } from './operands.js';
 
 /** An array under its lease, or a result that is yet to be made. */
 export interface Placed {
@@ -38,6 +40,12 @@ export const elementsIn = (part: Part, { dtype }: Layout, { offset, begin, strid
   ...{ dtype: dtype as ScalarType, origin: offset - begin },
 });
 
+/** A stride for each of so many axes. It is 0 along those that the shape `own` lacks, or that have size 1. */
+export const broadcastStrides = (own: Shape, strides: readonly number[], rank: number): number[] =>
+  Array.from({ length: rank }, (_, axis) =>
+    (own.at(axis - rank) ?? 1) === 1 ? 0 : (strides.at(axis - rank) as number),
+  );
+
 /**
  * An input broadcasts to `shape`. One that is no tensor may instead have an element for each place of that shape, in
  * row-major order.
@@ -50,9 +58,7 @@ export function valuesOf(
   const spread = (own: Shape, strides: readonly number[]): readonly number[] => {
     if (!input.isTensor && shape.length > 1)
       return new Geometry(shape).strides.map((stride) => (own[0] === 1 ? 0 : stride));
-    return shape.map((_, axis) =>
-      (own.at(axis - shape.length) ?? 1) === 1 ? 0 : (strides.at(axis - shape.length) as number),
-    );
+    return broadcastStrides(own, strides, shape.length);
   };
   const stored = arrays.map(({ claim, layout, shape: own, geometry = new Geometry(own) }) => ({
     ...elementsIn(plan.whole(claim as number), layout, geometry),

@@ -1,28 +1,32 @@
-// `unique`. It sorts, and finds where the runs begin. Integers that lie close together are counted in a table instead.
+// `unique`. It sorts, and finds where the runs end. Integers that lie close together are counted in a table instead.
 //
 // Only one of its commands reads the source for the result, so that result is of one moment. The others work on vectors
 // that no other thread knows.
-import type { jobs } from '../compiler/compiler.js';
+
 import { checkBoolean } from '../errors/checks.js';
 import { optionNames } from '../errors/options.js';
 import { loadCompiler } from '../kernel/each-definition.js';
+import { RunParams } from '../native/generated/kernels.js';
+import { stridingBlocks } from '../run/plan.js';
 import { checkNotRecording } from '../run/recording.js';
+import { countOf } from '../types/counting.js';
 import type { ScalarType } from '../types/dtypes.js';
-import { elementLayout } from '../types/elements.js';
 import { decode, type Layout } from '../types/layout.js';
 import type { Region } from '../vector/region.js';
 import { UVec } from '../vector/uvec.js';
 import type { Steps, Wait } from '../wait/steps.js';
-import { functionFor } from './element-functions.js';
-import { type Executed, execute, type Operation, withDispose } from './execute.js';
+import { type Definition, oneCommand, stepsOf } from './definition.js';
+import { type Executed, execute, type Operation, resultOf, withDispose } from './execute.js';
 import { constantOf, ownLazy } from './formula.js';
 import { GATHER } from './indexed.js';
 import { accepts, indexingOf, planVerdict } from './indexing.js';
-import { store } from './map.js';
-import { checkIndexFits, countOf, type Input, indexLayout, inputOf, type Shape, scalarInput } from './operands.js';
-import type { Definition } from './options.js';
+import { storing } from './map.js';
+import { checkIndexFits, type Input, indexLayout, inputOf, type Shape, scalarInput, typeCode } from './operands.js';
+import type { OwnOptions } from './options.js';
+import { Repeats } from './repeats.js';
+import { denseRows } from './rows.js';
 import { SEARCH_SORTED } from './search-sorted.js';
-import { findNonzero } from './select.js';
+import { NONZERO, planMarks } from './select.js';
 import { planSort } from './sort.js';
 
 /** Counting pays from so many elements, and so many for each entry of the table. A larger table would miss the cache. */
@@ -32,6 +36,73 @@ const SAMPLE = 2 ** 14;
 
 interface Disposable {
   dispose(): void;
+}
+
+interface Found {
+  readonly values: UVec;
+  readonly counts: UVec;
+}
+
+function mayCount(source: Input): boolean {
+  const count = source.kind === 'elements' ? (source.geometry?.count ?? source.region.length) : Infinity;
+  return (source.layout.kind === 'signed' || source.layout.kind === 'unsigned') && count >= LEAST_COUNTED;
+}
+
+/** It gives the sorted elements, and the index of the last one in each run. Its verdict is the number of runs. */
+function markingRuns(source: Input, index: Layout): Operation {
+  const { layout } = source;
+  return {
+    name: 'unique',
+    key: ['sorted', index.size],
+    inputs: [source],
+    outs: [undefined, undefined],
+    results: ([shape]) =>
+      [layout, checkIndexFits(index, countOf(shape))].map((each) => ({
+        layout: each,
+        shape: [countOf(shape)],
+        isTensor: false,
+      })),
+    plan(plan, [shape]) {
+      const [length, sorted, ends] = [countOf(shape), plan.output(0), plan.output(1)];
+      if (length === 0) return;
+      const [elements, values] = [plan.input(0), sorted].map((part) => denseRows(part, length));
+      planSort(plan, { layout, rows: 1, length, source: elements, values, isReversed: false, indexBytes: 0 });
+      const compact = planMarks(plan, `pack_ends_${layout.size}`, length, { mask: sorted, type: typeCode(layout) });
+      compact(index.size, { target: ends });
+    },
+  };
+}
+
+function takingRuns(_: OwnOptions, sortedValue: unknown, endsValue: unknown, given: unknown): Operation {
+  const [sorted, ends, count] = [inputOf(sortedValue, 'the source'), inputOf(endsValue, 'the ends'), given as number];
+  return {
+    name: 'unique',
+    key: ['runs', count],
+    inputs: [sorted, ends],
+    outs: [undefined, undefined],
+    results: () => [sorted, ends].map(({ layout }) => ({ layout, shape: [count], isTensor: false })),
+    plan(plan) {
+      const parts = { values: plan.output(0), counts: plan.output(1), source: plan.input(0), ends: plan.input(1) };
+      const params = { ...parts, count, indexBytes: ends.layout.size };
+      if (count > 0) plan.launch(`take_runs_${sorted.layout.size}`, RunParams, params, stridingBlocks(count));
+    },
+  };
+}
+
+const RUNS = oneCommand(optionNames(), takingRuns, (done) => ({
+  values: resultOf(done, 0),
+  counts: resultOf(done, 1),
+}));
+
+/** After `markingRuns`, whose results it frees. */
+function* takeRuns({ made, plan, verdict, wait }: Executed): Steps<Found> {
+  const [sorted, ends] = [new UVec(made[0] as Region), new UVec(made[1] as Region)];
+  try {
+    return (yield* stepsOf(RUNS, wait.on(plan.device), {}, sorted, ends, Number(verdict?.[0] ?? 0))) as Found;
+  } finally {
+    sorted.dispose();
+    ends.dispose();
+  }
 }
 
 /** One call. What it makes is disposed at its end, unless that is a part of the result. */
@@ -45,7 +116,7 @@ class Search {
     this.#wait = wait;
   }
 
-  *find(given: unknown, wantsInverse: boolean): Steps<Record<string, unknown>> {
+  *find(given: unknown, wantsInverse: boolean): Steps<Found & { inverse?: UVec }> {
     const { layout } = scalarInput(given, 'the source');
     const value = wantsInverse ? yield* this.#store(given, layout) : given;
     const found = (yield* this.#byCounting(value, layout)) ?? (yield* this.#bySorting(inputOf(value, 'the source')));
@@ -63,17 +134,7 @@ class Search {
   }
 
   #store(value: unknown, layout: Layout): Steps<UVec> {
-    return this.#keep(store('unique', inputOf(value, 'the source'), layout, undefined, this.#wait));
-  }
-
-  #gather(source: UVec, indices: UVec): Steps<UVec> {
-    return this.#keep(GATHER.steps(this.#wait, { outOfRange: 'skip' }, source, indices));
-  }
-
-  *#nonzero(mask: UVec): Steps<UVec> {
-    const { owner, indices } = yield* findNonzero(mask, this.#wait);
-    this.made.add(owner);
-    return indices;
+    return this.#keep(execute(storing('unique', inputOf(value, 'the source'), layout), this.#wait, resultOf));
   }
 
   /** The commands after it stay on its device. */
@@ -85,36 +146,10 @@ class Search {
     return { ...executed, vectors };
   }
 
-  *#bySorting(source: Input): Steps<{ values: UVec; counts: UVec }> {
-    const [{ layout }, index, mask] = [source, this.#index, elementLayout('uint8')];
-    const { vectors } = yield* this.#run({
-      key: ['sorted', index.size],
-      inputs: [source],
-      outs: [undefined, undefined],
-      results([shape]) {
-        checkIndexFits(index, countOf(shape));
-        return [layout, mask].map((each, extra) => ({
-          layout: each,
-          shape: [countOf(shape) + extra],
-          isTensor: false,
-        }));
-      },
-      // The mask is set where a run begins, and after the end. NaNs come last.
-      plan(plan, [shape]) {
-        const [length, sorted, starts] = [countOf(shape), plan.target(0), plan.target(1)];
-        for (const begin of [0, length]) plan.fill({ ...starts.part, begin, end: begin + 1 }, Uint8Array.of(1));
-        if (length === 0) return;
-        planSort(plan, sorted.part, plan.input(0), { layout, rows: 1, length }, false, 0);
-        const options = { dtype: 'uint8', precision: 'float64', uses: undefined, call: 'lazy' } as const;
-        const fn = functionFor('({ a, b }) => a !== b && a === a', ['a', 'b'], [source, source], options);
-        const differs: jobs.Call = { kind: 'call', dtype: 'uint8', fn, inputs: [sorted, { ...sorted, origin: 1 }] };
-        plan.map([length - 1], { ...starts, origin: 1 }, differs);
-      },
-    });
-    const starts = yield* this.#nonzero(vectors[1]);
-    const [a, b] = [starts.view(0, starts.length - 1), starts.view(1)];
-    const counts = yield* this.#store(ownLazy({ a, b }, '({ a, b }) => b - a', index.dtype as ScalarType), index);
-    return { values: yield* this.#gather(vectors[0], a), counts };
+  *#bySorting(source: Input): Steps<Found> {
+    const found = yield* takeRuns(yield* this.#run(markingRuns(source, this.#index)));
+    this.made.add(found.values).add(found.counts);
+    return found;
   }
 
   /** The first entry and the size of a table that is likely to have an entry for each element, by the first so many. */
@@ -127,11 +162,10 @@ class Search {
       results: () => [],
       plan(plan, [shape]) {
         if (countOf(shape) < LEAST_COUNTED) return;
-        const part = plan.scratch(16);
+        const part = plan.verdictOnHost(16);
         const sample: Shape = shape.map((size, axis) =>
           Math.min(size, Math.ceil(sampled / countOf(shape.slice(axis + 1)))),
         );
-        plan.verdict = part;
         for (const [at, name] of (['min', 'max'] as const).entries()) {
           const target = {
             kind: 'elements',
@@ -151,7 +185,7 @@ class Search {
       },
     });
     if (!verdict) return undefined;
-    const [least, most] = [0, 1].map((at) => BigInt(decode(layout, verdict, at) as number));
+    const [least, most] = [0, 1].map((at) => BigInt(decode(layout, BigUint64Array.from(verdict), at) as number));
     const [margin, values] = [
       (most - least) / 64n + (most - least < 4096n ? most - least : 4096n) + 16n,
       1n << BigInt(8 * layout.size),
@@ -165,8 +199,8 @@ class Search {
   }
 
   /** It gives undefined if the elements are too few, or too far apart. */
-  *#byCounting(x: unknown, layout: Layout): Steps<{ values: UVec; counts: UVec } | undefined> {
-    for (const sampled of layout.kind === 'signed' || layout.kind === 'unsigned' ? [SAMPLE, Infinity] : []) {
+  *#byCounting(x: unknown, layout: Layout): Steps<Found | undefined> {
+    for (const sampled of mayCount(inputOf(x, 'the source')) ? [SAMPLE, Infinity] : []) {
       const range = yield* this.#guessRange(inputOf(x, 'the source'), sampled);
       const found = range && (yield* this.#count(x, layout, ...range));
       if (found || !range) return found;
@@ -175,12 +209,7 @@ class Search {
   }
 
   /** It gives undefined if an element has no entry. */
-  *#count(
-    x: unknown,
-    layout: Layout,
-    least: bigint,
-    entries: number,
-  ): Steps<{ values: UVec; counts: UVec } | undefined> {
+  *#count(x: unknown, layout: Layout, least: bigint, entries: number): Steps<Found | undefined> {
     const [index, isWide] = [this.#index, layout.size === 8];
     const first = isWide ? least : Number(least);
     // Differences wrap, and only those that do not are in range.
@@ -194,22 +223,32 @@ class Search {
         const [indices, table] = [plan.source(0), plan.target(0)];
         plan.fill(table.part, Uint8Array.of(0));
         if (countOf(shape) === 0) return;
-        planVerdict(plan, indices, shape, entries, true);
+        planVerdict(plan, indices, shape, entries, true, 1);
         const job = { ...indexingOf(indices, shape, table, [entries]), verdict: plan.verdict };
         loadCompiler().planScatter(plan.planner, job, plan.source(1, shape), 'add');
       },
     });
     if (!accepts(counted)) return undefined;
     const [table] = counted.vectors;
-    const at = yield* this.#nonzero(table);
+    const at = yield* this.#keep(stepsOf(NONZERO, this.#wait, {}, table));
     const back = isWide ? '({ at, first }) => BigInt(at) + first' : '({ at, first }) => at + first';
     const values = yield* this.#store(ownLazy({ at, first }, back, layout.dtype as ScalarType), layout);
-    return { values, counts: yield* this.#gather(table, at) };
+    return { values, counts: yield* this.#keep(stepsOf(GATHER, this.#wait, { outOfRange: 'skip' }, table, at)) };
   }
 }
 
+const OPTIONS = optionNames('inverse', 'indexType');
+
 export const UNIQUE: Definition = {
-  options: optionNames('inverse', 'indexType'),
+  options: OPTIONS,
+  repeats: new Repeats(OPTIONS, ({ inverse = false, indexType }, value) => {
+    const source = scalarInput(value, 'the source');
+    return inverse !== false || mayCount(source) ? undefined : markingRuns(source, indexLayout(indexType));
+  }),
+  *resume(executed) {
+    const found = yield* takeRuns(executed);
+    return withDispose(found, [found.values, found.counts]);
+  },
   *steps(wait, { inverse = false, indexType }, value) {
     checkNotRecording();
     const search = new Search(indexLayout(indexType), wait);

@@ -6,6 +6,7 @@ import type { Busy } from '../native/calls.js';
 import type { Outcome } from '../residency/refresh.js';
 import type { Steps, Wait } from '../wait/steps.js';
 import type { Plan } from './plan.js';
+import type { Verdict } from './verdict.js';
 
 export interface Command<P extends Plan = Plan> {
   /** It holds leases on all of these at once, from its first read to its last write. */
@@ -38,7 +39,7 @@ export interface Submitted<P extends Plan = Plan> {
   readonly plan: P;
   /** The caller takes these over. */
   readonly results: readonly Storage[];
-  readonly verdict?: BigUint64Array | undefined;
+  readonly verdict?: Verdict | undefined;
   /** How often the launches were queued. Only a graph asks for more than once. */
   readonly times?: number;
 }

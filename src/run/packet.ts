@@ -18,6 +18,8 @@ export interface Grid {
 export interface Launch extends Arguments, Grid {
   /** The addon's id of a built-in kernel, or of a user's that has been loaded. */
   readonly kernel: number;
+  /** In a graph: the indices of the launches that it waits for. */
+  readonly predecessors?: readonly number[];
 }
 
 const builtins = new Map<string, number>();
@@ -32,8 +34,8 @@ export function callLaunch(index: number): Launch {
   return { kernel: builtinKernel('call'), grid: [1], block: [1], ...encodeStruct(CallParams, { index }) };
 }
 
-const numbersOf = ({ slots, args }: Launch): number =>
-  layout.LAUNCH_NUMBERS + slots.length * layout.SLOT_NUMBERS + Math.ceil(args.length / 8);
+const numbersOf = ({ slots, args, predecessors }: Launch): number =>
+  layout.LAUNCH_NUMBERS + slots.length * layout.SLOT_NUMBERS + Math.ceil(args.length / 8) + (predecessors?.length ?? 0);
 
 export class Packet {
   readonly numbers: Float64Array;
@@ -64,6 +66,9 @@ export class Packet {
       numbers[at + layout.LAUNCH_KERNEL] = launch.kernel;
       numbers[at + layout.LAUNCH_SLOTS] = launch.slots.length;
       numbers[at + layout.LAUNCH_ARGUMENT_BYTES] = launch.args.length;
+      const { predecessors = [] } = launch;
+      numbers[at + layout.LAUNCH_PREDECESSORS] = predecessors.length;
+      numbers.set(predecessors, next - predecessors.length);
       at += layout.LAUNCH_NUMBERS;
       for (const { part, offset } of launch.slots) {
         numbers[at + layout.SLOT_OPERAND] = part.operand < 0 ? scratch : part.operand;

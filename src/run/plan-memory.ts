@@ -7,13 +7,19 @@ import { type Busy, isBusy } from '../native/calls.js';
 import { HOST } from '../native/device-names.js';
 import { tryAllocate } from '../residency/new-storage.js';
 import type { Wait } from '../wait/steps.js';
-import type { Plan } from './plan.js';
+import { MOST_VERDICT_BYTES, type Plan, SCRATCH } from './plan.js';
 
 /** Each thread keeps one uncounted buffer for each GPU. Only its default stream uses it, whose work is in order. */
 const spares = new Map<number, Storage>();
 const MOST_SPARE_BYTES = 2 ** 21;
 
+/** It also keeps one for verdicts on the host, which no work is using. */
+let spareVerdict: Storage | undefined;
+const VERDICT = { device: HOST, byteLength: MOST_VERDICT_BYTES, capacity: MOST_VERDICT_BYTES, uncounted: true };
+
 beforeTrim.add((device) => {
+  spareVerdict?.dispose();
+  spareVerdict = undefined;
   spares.get(device)?.dispose();
   spares.delete(device);
 });
@@ -23,16 +29,16 @@ const written = (storage: Storage, begin: number, end: number): Operand => ({ st
 /** It keeps what it has from one attempt to the next, if the sizes and the device stay. */
 export class PlanMemory {
   readonly results: Storage[] = [];
+  verdict: Storage | undefined;
   scratch: Storage | undefined;
-  #device = HOST;
+  #device: number | undefined;
   #isSpare = false;
 
-  /** A step. It gives the operands of the claims, then those of the results, then the scratch memory. */
+  /** A step. It gives the operands of the claims, of the results, of a verdict on the host, and of the scratch memory. */
   provide(plan: Plan, claimed: readonly Operand[], wait: Wait): readonly Operand[] | Busy {
-    const { device, results, scratchBytes } = plan;
-    if (results.length === 0 && scratchBytes === 0) return claimed;
-    const fits = this.results.every(({ byteLength }, at) => byteLength === results[at].bytes);
-    if (device !== this.#device || !fits || (this.scratch?.byteLength ?? Infinity) < scratchBytes) this.dispose();
+    const { device, results, scratchBytes, verdict } = plan;
+    if (results.length === 0 && scratchBytes === 0 && !verdict) return claimed;
+    if (this.#device !== undefined && !this.#suits(plan)) this.dispose();
     this.#device = device;
     const operands = claimed.slice();
     for (let at = 0; at < results.length; at++) {
@@ -41,6 +47,13 @@ export class PlanMemory {
       if (isBusy(storage)) return storage;
       this.results[at] = storage;
       operands.push(written(storage, 0, bytes));
+    }
+    if (verdict && verdict.operand !== SCRATCH) {
+      const storage = this.verdict ?? spareVerdict ?? tryAllocate(VERDICT);
+      if (isBusy(storage)) return storage;
+      if (storage === spareVerdict) spareVerdict = undefined;
+      this.verdict = storage;
+      operands.push(written(storage, 0, MOST_VERDICT_BYTES));
     }
     if (scratchBytes === 0) return operands;
     const scratch = this.scratch ?? this.#takeScratch(plan, wait);
@@ -53,12 +66,26 @@ export class PlanMemory {
     return operands;
   }
 
+  /** Once the verdict has been read. */
+  keepVerdict(): void {
+    if (spareVerdict) return;
+    spareVerdict = this.verdict;
+    this.verdict = undefined;
+  }
+
   /** The memory is freed when the queued work has ended. */
   dispose(): void {
     while (this.results.length > 0) this.results.pop()?.dispose();
-    if (this.scratch && this.#isSpare && !spares.has(this.#device)) spares.set(this.#device, this.scratch);
+    this.verdict?.dispose();
+    const device = this.#device as number;
+    if (this.scratch && this.#isSpare && !spares.has(device)) spares.set(device, this.scratch);
     else this.scratch?.dispose();
-    this.scratch = undefined;
+    this.scratch = this.verdict = undefined;
+  }
+
+  #suits({ device, results, scratchBytes }: Plan): boolean {
+    const fits = this.results.every(({ byteLength }, at) => byteLength === results[at].bytes);
+    return device === this.#device && fits && (this.scratch?.byteLength ?? Infinity) >= scratchBytes;
   }
 
   #takeScratch({ device, scratchBytes: bytes, isScratchCounted }: Plan, wait: Wait): Storage | Busy {

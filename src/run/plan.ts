@@ -1,6 +1,8 @@
 // What a command does on one device: its launches, and the memory that they need beside its claims.
 import { fail } from '../errors/error.js';
 import type { Operand } from '../lease/claim.js';
+import { SUMMARY, UNALIGNED, words } from '../lease/control-block.js';
+import type { Storage } from '../lease/storage.js';
 import { MAX_BYTES } from '../memory/limits.js';
 import { native } from '../native/calls.js';
 import * as kernels from '../native/generated/kernels.js';
@@ -25,10 +27,12 @@ export interface PlannedResult {
   readonly elementBytes: number;
 }
 
-/** Of scratch memory. Each part then begins a line of the cache. */
-const ALIGNMENT = 256;
+/** Each part of the scratch memory begins a line of the cache. */
+export const alignedForScratch = (bytes: number): number => Math.ceil(bytes / 256) * 256;
+
 const MOST_BLOCKS = 2 ** 31 - 1;
 export const PATTERN_BYTES = 16;
+export const MOST_VERDICT_BYTES = 16;
 
 /** For a kernel whose threads stride over their work. 4,096 blocks fill any GPU. */
 export const stridingBlocks = (threads: number, most = 4096): number =>
@@ -40,8 +44,12 @@ export function patternOf(element: Uint8Array): Buffer | undefined {
   return repeats ? Buffer.allocUnsafe(PATTERN_BYTES).fill(element) : undefined;
 }
 
+/** Whether a mirror does not begin at a multiple of 16 bytes, as one over foreign memory may not. */
+export const isUnaligned = ({ header }: Storage): boolean => (words[header + SUMMARY] & UNALIGNED) !== 0;
+
 /** The address of a range on a device, modulo 16. A mirror that is still to be made will be aligned. */
 export function phaseOf({ storage, begin }: ByteRange, device: number): number {
+  if (!isUnaligned(storage)) return begin % 16;
   return (Number(native.residency.mirrorAddress(storage.id, device) & 15n) + begin) % 16;
 }
 
@@ -55,12 +63,17 @@ export class Plan {
   scratchBytes = 0;
   /** Otherwise it is a buffer of the library's own, which statistics and limits leave out. */
   isScratchCounted = false;
-  /** Scratch memory that `submit` reads back. */
+  /** What `submit` reads back: scratch memory, or that of `verdictOnHost`. */
   verdict: Part | undefined;
+  verdictByte = 0;
   /** If it is not 0, so many launches settle the verdict, which must then be the first part of the scratch memory. */
   verdictAfter = 0;
   /** What the launches touch, and how, where that is not what the claims say. */
   operands: readonly Operand[] | undefined;
+  /** It may touch memory that its claims do not name, as a user's CUDA kernel may. A graph runs nothing beside it. */
+  isOpaque = false;
+  /** Whether `kept` gives it. Setting this to false has the next command planned anew. */
+  isKept = false;
   /** See PacketFlag in native/operations/packet.h. */
   flags = 0;
   /** About how many bytes the launches go through. */
@@ -89,10 +102,20 @@ export class Plan {
 
   scratch(bytes: number): Part {
     if (bytes === 0) return NOTHING;
-    const begin = Math.ceil(this.scratchBytes / ALIGNMENT) * ALIGNMENT;
+    const begin = alignedForScratch(this.scratchBytes);
     if (begin + bytes > MAX_BYTES) fail('LIMIT', 'the operation needs more than 64 TiB of temporary memory.');
     this.scratchBytes = begin + bytes;
     return { operand: SCRATCH, begin, end: begin + bytes };
+  }
+
+  /**
+   * A verdict that kernels write over the bus, which saves a launch to clear it and a copy to fetch it. It suits those
+   * that seldom touch it. Each byte begins as `byte`. It follows the results.
+   */
+  verdictOnHost(bytes: number, byte = 0): Part {
+    this.verdict = { operand: this.#claims.length + this.results.length, begin: 0, end: bytes };
+    this.verdictByte = byte;
+    return this.verdict;
   }
 
   /** Scratch memory in which every byte has this value. */
@@ -155,10 +178,11 @@ export class Plan {
   }
 
   /** A launch of a user's JavaScript function, which runs on this thread. Only the host and the emulator have these. */
-  addCall(fn: (locate: Locate) => void): void {
+  addCall(fn: (locate: Locate) => void, predecessors: readonly number[] = []): void {
     this.calls[this.launches.length] = fn;
-    this.add(callLaunch(this.launches.length));
+    this.add({ ...callLaunch(this.launches.length), predecessors });
     this.flags |= RUNS_USERS_CODE | CALLS_BACK;
+    this.isOpaque = true;
   }
 
   /**
@@ -171,18 +195,21 @@ export class Plan {
     const plan = make();
     plan.#key = key;
     plan.#claims = []; // they would keep their vectors alive
-    if (known.push(plan) > MOST_KEPT_PLANS) known.shift();
-    keptPlans.set(name, known);
+    plan.isKept = true;
+    const others = known.filter(({ isKept }) => isKept);
+    if (others.push(plan) > MOST_KEPT_PLANS) (others.shift() as Plan).isKept = false;
+    keptPlans.set(name, others);
     return plan;
   }
 
   /** After a kernel that they may launch has been unloaded. */
   static forgetKept(): void {
+    for (const plan of [...keptPlans.values()].flat()) plan.isKept = false;
     keptPlans.clear();
   }
 
   #suits(key: readonly unknown[], claims: readonly Operand[]): boolean {
-    if (key.length !== this.#key.length) return false;
+    if (!this.isKept || key.length !== this.#key.length) return false;
     for (let at = key.length - 1; at >= 0; at--) if (key[at] !== this.#key[at]) return false;
     return this.#phases.every((phase, at) => phaseOf(claims[at], this.device) === phase);
   }

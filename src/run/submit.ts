@@ -1,64 +1,70 @@
 // Running or recording a command. Here it is placed, leased, given memory, and handed to the addon.
 import { defaultDeviceNumber, FIRST_CUDA, HOST, startNamedDevice } from '../device/devices.js';
-import { isError, UVecError } from '../errors/error.js';
-import { Claim, type Operand, READ } from '../lease/claim.js';
+import { type Claim, type Operand, READ } from '../lease/claim.js';
 import { SUMMARY, TRACKS_WRITES, words } from '../lease/control-block.js';
 import { markOpenEnded } from '../lease/records.js';
 import type { Storage } from '../lease/storage.js';
 import { DONE, isBusy, native } from '../native/calls.js';
-import { HEAD_TIMES, HEAD_VERDICT_AFTER } from '../native/generated/layout.js';
-import type { Part } from '../native/struct.js';
+import { HEAD_TIMES, HEAD_VERDICT, HEAD_VERDICT_AFTER, HEAD_VERDICT_BYTE } from '../native/generated/layout.js';
 import { busiestGpu, deviceOfData } from '../residency/extents.js';
 import { CHECKING, checkGuardCopies, UNDER_READ } from '../residency/guard-copies.js';
 import { reportActivities } from '../residency/observation.js';
 import { makeReady, type Outcome, whenFresh } from '../residency/refresh.js';
 import { isObserved } from '../trace/reports.js';
-import { FINISHED, type Steps, Wait } from '../wait/steps.js';
-import { copyToArray } from './arrays.js';
+import { FINISHED, type Steps, type Wait } from '../wait/steps.js';
 import type { Command, Submitted } from './command.js';
 import { runOperation } from './operation.js';
 import { Packet } from './packet.js';
-import { bytesOf, type Locate, type Plan, SCRATCH } from './plan.js';
+import { type Locate, type Plan, SCRATCH } from './plan.js';
 import { PlanMemory } from './plan-memory.js';
 import { recorder } from './recording.js';
+import { RESULTS_WRITTEN, readVerdict, type Verdict } from './verdict.js';
 
-/** Finds parts among the operands of one run, of which the last is the scratch memory. */
-export function locateIn(operands: readonly Operand[]): Locate {
+/** Finds parts among the operands of one run, of which the last is the scratch memory. That begins at `scratchAt`. */
+export function locateIn(operands: readonly Operand[], scratchAt = 0): Locate {
   return ({ operand, begin, end }) => {
-    const { storage, begin: start } = operands[operand === SCRATCH ? operands.length - 1 : operand];
-    return operand === SCRATCH ? { storage, begin, end } : { storage, begin: start + begin, end: start + end };
+    const { storage, begin: own } = operands[operand === SCRATCH ? operands.length - 1 : operand];
+    const start = operand === SCRATCH ? scratchAt : own;
+    return { storage, begin: start + begin, end: start + end };
   };
+}
+
+function packetOf({ launches, verdict, verdictAfter, verdictByte }: Plan, operands: number): Packet {
+  const packet = new Packet(launches, operands, 0, operands - (verdictAfter > 0 ? 2 : 1));
+  packet.numbers[HEAD_VERDICT_AFTER] = verdictAfter;
+  packet.numbers[HEAD_VERDICT] = verdict && verdict.operand !== SCRATCH ? verdict.operand + 1 : 0;
+  packet.numbers[HEAD_VERDICT_BYTE] = verdictByte;
+  return packet;
 }
 
 /** A step that copies in what is stale, and queues the launches. `beforeCall` precedes each function. */
 export function queuePlan(plan: Plan, operands: readonly Operand[], wait: Wait, beforeCall?: () => void): Outcome {
-  const { device, launches, calls, verdictAfter } = plan;
+  const { device, calls } = plan;
   if (!plan.packet) {
-    if (launches.length === 0) return DONE;
-    plan.packet = new Packet(launches, operands.length, 0, operands.length - (verdictAfter > 0 ? 2 : 1));
-    plan.packet.numbers[HEAD_VERDICT_AFTER] = verdictAfter;
+    if (plan.launches.length === 0) return DONE;
+    plan.packet = packetOf(plan, operands.length);
   }
   const { packet } = plan;
-  const callsBack = calls.length > 0;
-  const call = (index: number): void => {
-    beforeCall?.();
-    calls[index](locateIn(operands));
-  };
+  const call =
+    calls.length === 0
+      ? undefined
+      : (index: number): void => {
+          beforeCall?.();
+          calls[index](locateIn(operands));
+        };
   packet.setWork(device, operands, plan.flags, plan.cost * packet.numbers[HEAD_TIMES], wait.blocking);
-  return whenFresh(operands, device, wait.blocking, () => packet.send(callsBack ? call : undefined), callsBack);
+  return whenFresh(operands, device, wait.blocking, () => packet.send(call), call !== undefined);
 }
 
 const asRead = ({ storage, begin, end }: Operand): Operand => ({ storage, begin, end, mode: READ });
 
 const isTracked = ({ storage }: Claim): boolean => (words[storage.header + SUMMARY] & TRACKS_WRITES) !== 0;
 
-const VERDICT_TRIES = 8;
-
 /** One run of a command, as a step of an operation. */
 class Run<P extends Plan> implements Submitted<P> {
   plan!: P;
   results: readonly Storage[] = [];
-  verdict: BigUint64Array | undefined;
+  verdict: Verdict | undefined;
   times = 0;
   readonly memory = new PlanMemory();
   readonly #command: Command<P>;
@@ -76,25 +82,6 @@ class Run<P extends Plan> implements Submitted<P> {
     const mayCallBack = this.#command.load !== undefined && (device as number) < FIRST_CUDA;
     const prepare = mayCallBack ? (): Outcome => this.#prepare(device as number) : undefined;
     return runOperation(this.#command.claims, device, this.#wait, () => this.#step(), prepare);
-  }
-
-  /** Once users' memory may have been written, it does not give up, and tries a failed download again. */
-  *readVerdict(part: Part): Steps<void> {
-    const { accepts, effect = 'the results have been written' } = this.#command;
-    const hasWritten = accepts !== undefined && !this.#onlyChecks;
-    const wait = hasWritten ? Wait.from(undefined, this.#wait.blocking) : this.#wait;
-    const claim = new Claim(this.memory.scratch as Storage, part.begin, part.end, READ);
-    const verdict = new BigUint64Array(bytesOf(part) / 8);
-    this.verdict = verdict;
-    for (let tries = 1; ; tries++) {
-      try {
-        return yield* copyToArray(claim, wait, () => verdict);
-      } catch (cause) {
-        if (!hasWritten || !(isError(cause, 'DRIVER') || isError(cause, 'OUT_OF_MEMORY'))) throw cause;
-        const detail = `${effect} unless the input is wrong, but the device does not tell which is the case.`;
-        if (tries === VERDICT_TRIES) throw new UVecError('ERR_UVEC_DRIVER', detail, { cause });
-      }
-    }
   }
 
   #step(): Outcome {
@@ -154,7 +141,8 @@ export function* submit<P extends Plan>(command: Command<P>, given: Wait): Steps
       if (steps !== FINISHED) yield* steps;
       if (!run.plan) return run; // it was a direct step
       run.plan.packet?.throwFailure();
-      if (run.plan.verdict) yield* run.readVerdict(run.plan.verdict);
+      const effect = command.accepts && !onlyChecks ? (command.effect ?? RESULTS_WRITTEN) : undefined;
+      if (run.plan.verdict) run.verdict = yield* readVerdict(memory, run.plan.verdict, wait, effect);
       if (onlyChecks && command.accepts?.(run)) continue;
       run.results = memory.results.splice(0);
       return run;

@@ -47,6 +47,8 @@ export class Geometry {
   /** The smallest range that holds its elements. */
   readonly begin: number = 0;
   readonly end: number = 0;
+  #name: string | undefined;
+  #frozen: Pick<Geometry, 'shape' | 'strides'> | undefined;
 
   constructor(shape: unknown, strides?: unknown, offset: unknown = 0) {
     this.shape = checkList(shape, 'shape', 0);
@@ -64,6 +66,18 @@ export class Geometry {
     const reaches = this.shape.map((size, axis) => (size - 1) * this.strides[axis]);
     this.begin = reaches.reduce((sum, reach) => sum + Math.min(reach, 0), this.offset);
     this.end = reaches.reduce((sum, reach) => sum + Math.max(reach, 0), this.offset + 1);
+  }
+
+  /** Equal for equal shapes and strides, and only for those. */
+  get name(): string {
+    this.#name ??= `${this.shapeName} by ${this.strides.join()}`;
+    return this.#name;
+  }
+
+  /** Copies for users. V8 is slow to work on frozen arrays. */
+  get frozen(): Pick<Geometry, 'shape' | 'strides'> {
+    this.#frozen ??= { shape: Object.freeze([...this.shape]), strides: Object.freeze([...this.strides]) };
+    return this.#frozen;
   }
 
   checkFits(length: number): this {

@@ -36,30 +36,37 @@ export type ReadonlyTensor<T extends DType = DType> = Tensor<T, ReadonlyUVec<T>>
 
 const OPTIONS = optionNames('strides', 'offset');
 
-/** The tensors that calls have returned as new. */
-const owners = new WeakSet<object>();
-
-const STRIDED: unique symbol = Symbol('strided');
-
 /** A view of a vector with up to 8 dimensions. It lasts as long as its `vector` does. */
 export class Tensor<T extends DType = DType, V extends ReadonlyUVec<T> = UVec<T>> {
   readonly vector: V;
   readonly shape: readonly number[];
   readonly strides: readonly number[];
   readonly offset: number;
-  /** @internal */
-  declare readonly [STRIDED]: Strided;
+  readonly #strided: Strided;
+  /** Whether a call has returned it as new. */
+  readonly #isOwner: boolean;
 
   /** @internal */
-  constructor(vector: V, geometry: Geometry, hasFitted = false) {
+  constructor(vector: V, geometry: Geometry, hasFitted = false, isOwner = false) {
     if (!(geometry instanceof Geometry)) fail('ARGUMENT', 'make a tensor with the tensor() method of a vector.');
     const region = regionOf(vector, 'the vector');
     if (!hasFitted) geometry.checkFits(region.range().bytes / region.layout.size);
     this.vector = vector;
-    this.shape = Object.freeze([...geometry.shape]);
-    this.strides = Object.freeze([...geometry.strides]);
+    this.shape = geometry.frozen.shape;
+    this.strides = geometry.frozen.strides;
     this.offset = geometry.offset;
-    Object.defineProperty(this, STRIDED, { value: { region, geometry } });
+    this.#strided = { region, geometry };
+    this.#isOwner = isOwner;
+  }
+
+  /** @internal */
+  static stridedOf(value: unknown): Strided | undefined {
+    return typeof value === 'object' && value !== null && #strided in value ? value.#strided : undefined;
+  }
+
+  /** @internal */
+  static ownsVector(tensor: object): boolean {
+    return #isOwner in tensor && tensor.#isOwner;
   }
 
   static zeros<T extends DType>(dtype: T, shape: readonly number[], options?: CreateOptions): Tensor<T> {
@@ -113,55 +120,55 @@ export class Tensor<T extends DType = DType, V extends ReadonlyUVec<T> = UVec<T>
 
   /** A view with another shape, in which one size may be -1. It is refused where it would need a copy. */
   reshape(shape: readonly number[]): Tensor<T, V> {
-    return new Tensor(this.vector, this[STRIDED].geometry.reshape(shape));
+    return new Tensor(this.vector, this.#strided.geometry.reshape(shape));
   }
 
   /** The view at one index of the first axis, which has one dimension less. */
   at(index: number): Tensor<T, V> {
-    return new Tensor(this.vector, this[STRIDED].geometry.at(index));
+    return new Tensor(this.vector, this.#strided.geometry.at(index));
   }
 
   /** Axis N of the result is `axes[N]` of this. */
   permute(...axes: number[]): Tensor<T, V> {
-    return new Tensor(this.vector, this[STRIDED].geometry.permute(axes));
+    return new Tensor(this.vector, this.#strided.geometry.permute(axes));
   }
 
   /** The view with the last two axes exchanged. */
   transpose(...axes: never[]): Tensor<T, V> {
     if (axes.length > 0) fail('ARGUMENT', 'transpose() takes no axes, and exchanges the last two. Use permute().');
-    return new Tensor(this.vector, this[STRIDED].geometry.transpose());
+    return new Tensor(this.vector, this.#strided.geometry.transpose());
   }
 
   /** Every `step`th index from `begin` up to `end`, or with a negative step down to it. `end` is left out. If
    * `begin` is past `end` already, the slice is empty. */
   slice(axis: number, begin: number, end: number, step = 1): Tensor<T, V> {
-    return new Tensor(this.vector, this[STRIDED].geometry.slice(axis, begin, end, step));
+    return new Tensor(this.vector, this.#strided.geometry.slice(axis, begin, end, step));
   }
 
   get(...index: number[]): Value<T> {
-    return this.vector.get(this[STRIDED].geometry.positionOf(index));
+    return this.vector.get(this.#strided.geometry.positionOf(index));
   }
 
   async getAsync(...index: number[]): Promise<Value<T>> {
-    return this.vector.getAsync(this[STRIDED].geometry.positionOf(index));
+    return this.vector.getAsync(this.#strided.geometry.positionOf(index));
   }
 
   /** A copy of its own elements, in row-major order. */
   toTypedArray(wait?: WaitOptions): HostArray<T> {
-    return run(elementsInOrder(this[STRIDED], Wait.from(wait, true))) as HostArray<T>;
+    return run(elementsInOrder(this.#strided, Wait.from(wait, true))) as HostArray<T>;
   }
 
   toTypedArrayAsync(wait?: AsyncWaitOptions): Promise<HostArray<T>> {
-    return runAsync(() => elementsInOrder(this[STRIDED], Wait.from(wait, false))) as never;
+    return runAsync(() => elementsInOrder(this.#strided, Wait.from(wait, false))) as never;
   }
 
   /** Always a new row-major copy, whose `vector` is an owner. */
   contiguous(options?: DeviceOption & WaitOptions): Tensor<T> {
-    return wrap(run(contiguous(this[STRIDED], Wait.from(options, true))));
+    return wrap(run(contiguous(this.#strided, Wait.from(options, true))));
   }
 
   contiguousAsync(options?: DeviceOption & AsyncWaitOptions): Promise<Tensor<T>> {
-    return runAsync(() => contiguous(this[STRIDED], Wait.from(options, false))).then(wrap<T>);
+    return runAsync(() => contiguous(this.#strided, Wait.from(options, false))).then(wrap<T>);
   }
 
   share(): TensorHandle<ReturnType<V['share']>> {
@@ -171,7 +178,7 @@ export class Tensor<T extends DType = DType, V extends ReadonlyUVec<T> = UVec<T>
 
   /** Frees the vector of a tensor that a call has returned as new. On any other it does nothing. */
   dispose(): void {
-    if (owners.has(this)) this.vector.dispose();
+    if (this.#isOwner) this.vector.dispose();
   }
 
   [Symbol.dispose](): void {
@@ -184,7 +191,7 @@ export class Tensor<T extends DType = DType, V extends ReadonlyUVec<T> = UVec<T>
     options: InspectOptionsStylized,
     format: typeof inspect,
   ): string {
-    const { region, geometry } = this[STRIDED];
+    const { region, geometry } = this.#strided;
     const head = `Tensor<${region.layout.name}>(${geometry.shapeName})`;
     return print(region, options, format, {
       head,
@@ -195,17 +202,12 @@ export class Tensor<T extends DType = DType, V extends ReadonlyUVec<T> = UVec<T>
 }
 
 /** A tensor whose `dispose` frees the vector. */
-export function owningTensor<T extends DType>(vector: UVec<T>, geometry: Geometry): Tensor<T> {
-  const tensor = new Tensor<T>(vector, geometry);
-  owners.add(tensor);
-  return tensor;
+export function owningTensor<T extends DType>(vector: UVec<T>, geometry: Geometry, hasFitted = false): Tensor<T> {
+  return new Tensor<T>(vector, geometry, hasFitted, true);
 }
 
-export const ownsVector = (tensor: object): boolean => owners.has(tensor);
-
-export function asStrided(value: unknown): Strided | undefined {
-  return value instanceof Tensor ? value[STRIDED] : undefined;
-}
+export const ownsVector: (tensor: object) => boolean = Tensor.ownsVector;
+export const asStrided: (value: unknown) => Strided | undefined = Tensor.stridedOf;
 
 /** A vector's region, or that of the elements of a contiguous tensor. */
 export function elementsOf(value: unknown, name: string): Region {

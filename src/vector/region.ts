@@ -62,6 +62,7 @@ export class Region {
   memo: HostMemo | undefined;
   /** The last that `cachedLease` gave. */
   lease: CachedLease | undefined;
+  #spanLease: CachedLease | undefined;
   #lastByteLength: number;
 
   constructor(storage: Storage, layout: Layout, begin: number, end: number, writable: boolean) {
@@ -143,6 +144,19 @@ export class Region {
     return this.lease;
   }
 
+  /** The same for its elements from `first` up to `last`. */
+  cachedLeaseOn(first: number, last: number): CachedLease | undefined {
+    const { storage } = this;
+    if (storage === undefined) return undefined;
+    const { byteLength } = storage;
+    const begin = this.begin + first * this.layout.size;
+    const end = this.begin + last * this.layout.size;
+    const known = this.#spanLease;
+    if (known?.byteLength === byteLength && known.begin === begin && known.end === end) return known;
+    this.#spanLease = begin < end && end <= byteLength ? new CachedLease(storage, begin, end, byteLength) : undefined;
+    return this.#spanLease;
+  }
+
   /** Its range as it is now, for a question that needs no lease. */
   range(): Claim {
     return this.claim(READ).resolve();
@@ -189,7 +203,7 @@ export class Region {
     const { storage, owner } = this;
     this.#lastByteLength = this.byteLength;
     this.owner = false;
-    this.storage = this.memo = this.lease = undefined;
+    this.storage = this.memo = this.lease = this.#spanLease = undefined;
     if (!owner || !storage) return;
     try {
       if (CHECKING) checkGuardCopies([contentsOf(storage)], AFTER_RELEASE);

@@ -5,6 +5,7 @@ import { convert, matmul, nearest, scope } from 'uvec/ops';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { deviceNumber, forced, gpuOf } from '../../dist/lib/internals.js';
 import { gpus } from '../support/devices.js';
+import { instructionSets, withInstructionSet } from '../support/instruction-sets.js';
 import { scratchFolder } from '../support/npy.js';
 import { withNumPy } from '../support/numpy.js';
 import { GPUS, PRODUCT_TYPES, ProductCases, tilingsOf } from '../support/product-cases.js';
@@ -93,6 +94,7 @@ export function testEachTiling(capability: number) {
     ['the CPU', 'cpu'],
     ...gpus.filter((device) => canRun(gpuOf(deviceNumber(device)))).map((device) => [`sm_${capability}`, device]),
   ])('the kernels of %s on %s', { timeout: 200_000 * runs }, (_, device) => {
+    withInstructionSet(instructionSets[1 + GPUS.indexOf(gpu)]);
     test.each(PRODUCT_TYPES)('agree with NumPy for %s', (dtype) => {
       const source = new ProductCases(100 * seed + capability + PRODUCT_TYPES.indexOf(dtype));
       const sizes = (...lists) => lists.map((list) => source.pick(list));
@@ -100,7 +102,6 @@ export function testEachTiling(capability: number) {
         const forces = {
           gpu: { ...gpu, multiprocessors: source.pick([1, gpu.multiprocessors]) },
           tiling,
-          instructionSet: 1 + GPUS.indexOf(gpu),
         };
         const product = source.matmul(dtype, sizes([144, 141], [272, 267], [208, 329, 700]));
         return [product, source.nearest(dtype, sizes([1, 131], [1000, 2501], [9, 64, 330]))].map((each) => ({

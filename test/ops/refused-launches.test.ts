@@ -6,7 +6,7 @@ import { expect, test } from 'vitest';
 import { contents, owned } from '../support/vectors.js';
 
 const device = 'emu:0';
-const LENGTH = 40_000;
+const LENGTH = 140_000;
 
 /** What is left in `out` after each of the launches has been refused in turn. */
 function outcomesOf(call, length) {

@@ -125,11 +125,31 @@ UVEC_INSTRUCTION(across) {
   return at + 1;
 }
 
+// Gives each lane the sum of those before it. Eight sums run side by side, and are joined afterwards.
+template <class T>
+UVEC_INSTRUCTION(sumsBefore) {
+  constexpr size_t kRun = kLanes < 8 ? 1 : 8;
+  const T* terms = registerAt<T>(frame, at->operands[1]);
+  T *sums = registerAt<T>(frame, at->operands[0]), before = 0;
+  for (size_t first = 0; first < kLanes; first += kRun) {
+    T own = 0;
+#pragma GCC unroll 8
+    for (size_t lane = first; lane < first + kRun; ++lane) {
+      const T term = terms[lane];
+      sums[lane] = before + own;
+      own += term;
+    }
+    before += own;
+  }
+  return at + 1;
+}
+
 template <class T>
 void addAcross(Catalogue& all, const char* type) {
   const auto add = [&]<class Join>(const char* name, Join) {
     all.add(all, name, type, sizeof(T) == 8 ? "sd" : "sw", across<T, Join>, 0);
   };
+  all.add(all, "prefix", type, sizeof(T) == 8 ? "dd" : "ww", sumsBefore<T>, 0);
   add("add.across", [](T a, T b) { return a + b; });
   if constexpr (kIsFloat<T>) {
     add("min.across", [](T a, T b) { return least(a, b); });

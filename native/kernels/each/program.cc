@@ -119,7 +119,7 @@ Code verified(Bytecode& bytecode, const InstructionSet& set) {
 std::span<const InstructionSet* const> instructionSets() {
 #if defined(__x86_64__)
   static const InstructionSet* const all[] = {&kOneLane, &kBaseline, &kAvx2, &kAvx512};
-  return std::span(all).first(hasAvx512() ? 4 : hasAvx2() ? 3 : 2);
+  return std::span(all).first(2 + static_cast<size_t>(highestVectorLevel()));
 #else
   static const InstructionSet* const all[] = {&kOneLane, &kBaseline};
   return all;

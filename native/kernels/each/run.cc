@@ -17,8 +17,6 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-// The work that has to be left for helpers to pay: if they are awake, and if they have to be woken.
-constexpr auto kWorthSharing = 4us, kWorthWaking = 25us;
 // Batches are taken in chunks of about this time.
 constexpr auto kChunkTime = 3us;
 constexpr uint64_t kMostBatchesInChunk = 64;

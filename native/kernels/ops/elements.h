@@ -9,6 +9,7 @@
   X(uint8, u8) X(int16, short) X(uint16, u16) X(int32, int) X(uint32, u32) X(int64, i64) X(uint64, u64)
 #define UVEC_FLOAT_TYPES(X) X(float16, Float16) X(bfloat16, Bfloat16) X(float32, float) X(float64, double)
 #define UVEC_TYPES(X) UVEC_INTEGER_TYPES(X) UVEC_FLOAT_TYPES(X)
+#define UVEC_SCANNED_TYPES(X) X(4, u32) X(8, u64) X(float32, float) X(float64, double)
 #define UVEC_WIDTHS(X) X(1, u8) X(2, u16) X(4, u32) X(8, u64)
 
 namespace uvec {
@@ -62,6 +63,9 @@ UVEC_SHARED T* elementsOf(OperandSpan span) {
 }
 
 UVEC_SHARED u64 lesser(u64 a, u64 b) { return a < b ? a : b; }
+
+// A 64-bit division is a long subroutine on a GPU.
+UVEC_SHARED u64 quotient(u64 a, u64 b) { return (a | b) >> 32 == 0 ? u32(a) / u32(b) : a / b; }
 UVEC_SHARED u64 partsOf(u64 count, u64 partSize) { return (count + partSize - 1) / partSize; }
 
 // Gives each element, as its bits, an unsigned key. Keys rise with the numbers, or fall if the order is `reversed`.
@@ -84,7 +88,7 @@ class KeyOrder {
 
   UVEC_SHARED Key operator()(Key bits) const {
     const Key magnitude = bits & (kSign - 1);
-#ifdef __CUDACC__
+#if defined(__CUDACC__) || defined(__AVX512F__)
     const Key rising = bits & floatSign_ ? kSign - magnitude : bits ^ flip_;
 #else
     // The same without a choice, for which a branch would be mispredicted at every other float.
@@ -94,12 +98,27 @@ class KeyOrder {
     return magnitude > infinity_ ? nan_ : rising ^ reverse_;
   }
 
+  // The bits that have a key, unless it is that of a twin.
+  UVEC_SHARED Key bitsOf(Key key) const {
+    const Key rising = key ^ reverse_;
+    return ~rising & floatSign_ ? (kSign - rising) | kSign : rising ^ flip_;
+  }
+
+  // Whether it is -0 or NaN.
+  UVEC_SHARED bool isTwin(Key bits) const {
+    return ((bits & (kSign - 1)) > infinity_) | ((bits == kSign) & (floatSign_ != 0));
+  }
+
  private:
   Key floatSign_, flip_, infinity_, reverse_, nan_;
 };
 
 // Indices in results are u32 or u64.
-UVEC_SHARED void storeIndex(OperandSpan indices, u64 indexBytes, u64 at, u64 index) {
+UVEC_SHARED u64 loadIndex(OperandSpan indices, u64 indexBytes, u64 at) {
+  return indexBytes == 8 ? elementsOf<const u64>(indices)[at] : elementsOf<const u32>(indices)[at];
+}
+
+UVEC_SHARED void storeIndex(OperandSpan indices, u64 indexBytes, i64 at, u64 index) {
   if (indexBytes == 8) {
     elementsOf<u64>(indices)[at] = index;
   } else {

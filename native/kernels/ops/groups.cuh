@@ -52,7 +52,4 @@ __device__ inline u32 takeTicket(u64* counter) {
   return ticket;
 }
 
-// A 64-bit division is a long subroutine.
-__device__ inline u64 quotient(u64 a, u64 b) { return (a | b) >> 32 == 0 ? u32(a) / u32(b) : a / b; }
-
 }  // namespace uvec

@@ -6,36 +6,49 @@
 
 #include "kernels/host_kernel.h"
 #include "kernels/ops/arguments.h"
+#include "kernels/ops/row_loops.h"
+#include "platform/crew.h"
 #include "platform/executor.h"
+#include "platform/processor.h"
 
 namespace uvec {
 
-// In elements. It does not depend on the number of cores, so neither does the order in which floats are added.
-constexpr u64 kTaskElements = 1 << 16;
+// Of three versions of the same loops, the best that this processor can run.
+#if defined(__x86_64__)
+#define UVEC_BEST_OF(loops) (*std::array{&kBaseline##loops, &kAvx2##loops, &kAvx512##loops}[size_t(vectorLevel())])
+#else
+#define UVEC_BEST_OF(loops) kBaseline##loops
+#endif
+
+template <class Item>
+const ItemLoops<Item>& itemLoops() {
+  return UVEC_BEST_OF(Rows);
+}
+
+template <class Bits>
+const ElementLoops<Bits>& elementLoops() {
+  return UVEC_BEST_OF(Rows);
+}
+
+// Work is cut for so many threads, whatever the machine has, so that floats are always added in the same order.
 constexpr size_t kOperationThreads = 16;
 
-// Calls body(item) for each item below `count`, on several threads if there is enough work. Each takes about `cost`
-// elements.
+// Calls body(item) for each item below `count`, on several threads if that pays. Each takes about so many nanoseconds.
 template <class Body>
-void forEachItem(u64 count, u64 cost, Body body) {
-  const u64 each = std::max<u64>(kTaskElements / std::max<u64>(cost, 1), 1);
-  parallelFor(partsOf(count, each), kOperationThreads, [&](size_t task) {
+void forEachItem(u64 count, u64 nanoseconds, Body body) {
+  constexpr u64 kTaskNanoseconds = 2000;
+  const u64 each = std::max<u64>(kTaskNanoseconds / std::max<u64>(nanoseconds, 1), 1);
+  shareTasks(partsOf(count, each), std::chrono::nanoseconds(count * nanoseconds), [&](size_t task) {
     for (u64 item = task * each, end = lesser(item + each, count); item < end; ++item) body(item);
   });
 }
 
-// Calls body(part, begin, end) for each part of `length` elements.
+// Calls body(part, begin, end) for each part of `length` elements, each of which takes about so many nanoseconds.
 template <class Body>
-void forEachPart(u64 length, u64 partLength, Body body) {
-  forEachItem(partsOf(length, partLength), partLength,
+void forEachPart(u64 length, u64 partLength, double nanoseconds, Body body) {
+  if (length <= partLength) return body(0, 0, length);
+  forEachItem(partsOf(length, partLength), u64(partLength * nanoseconds),
               [&](u64 part) { body(part, part * partLength, lesser((part + 1) * partLength, length)); });
-}
-
-template <class Bits>
-typename KeyOrder<Bits>::Key largestKey(const KeyOrder<Bits> order, const Bits* elements, u64 count) {
-  typename KeyOrder<Bits>::Key largest = 0;
-  for (u64 at = 0; at < count; ++at) largest = std::max(largest, order(elements[at]));
-  return largest;
 }
 
 }  // namespace uvec

@@ -36,7 +36,6 @@ struct ProductParams {
   u64 m, n, k, partLength, groupRows, keyForm;
   u64 batch[kBatchAxes];
   Type type, targetType, biasType;
-  u64 instructionSet;
 };
 
 // The key of a row that does not count. Norms above kWildNorm may overflow in a key, and for a cosine those below

@@ -3,19 +3,9 @@
 
 #include "kernels/ops/numbers.h"
 #include "kernels/ops/tiles_host.h"
-#include "platform/processor.h"
 
 namespace uvec {
 namespace {
-
-// The best that this processor has, unless a test asks for at most the first or the second.
-const ProductSet& productSet([[maybe_unused]] u64 most) {
-#if defined(__x86_64__)
-  if (most != 1 && most != 2 && hasAvx512()) return kAvx512Products;
-  if (most != 1 && hasAvx2()) return kAvx2Products;
-#endif
-  return kBaselineProducts;
-}
 
 // The same with the roles of `a` and `b` exchanged.
 ProductParams transposed(ProductParams p) {
@@ -154,7 +144,7 @@ void hostProduct(const ProductParams& given) {
                                    ? given.m <= kMostColumns && given.b.innerStride == 1
                                    : given.n <= kMostColumns && given.a.innerStride != 1 && given.a.outerStride == 1;
   const ProductParams p = given.groupRows > 0 || isBetterSwapped ? transposed(given) : given;
-  const ProductSet& set = productSet(p.instructionSet);
+  const ProductSet& set = UVEC_BEST_OF(Products);
   if (p.type == Type::float64) return multiplyAll<double, double>(p, set.doubles);
   if (p.type >= Type::float16) return multiplyAll<float, float>(p, set.floats);
   multiplyAll<float, int>(p, set.floats);

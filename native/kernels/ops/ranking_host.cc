@@ -22,8 +22,8 @@ struct Alone {
 template <class Element>
 void hostRank(const RankParams& p) {
   const u64 cost = p.isMerging ? p.room : 16 * u64{p.sliceGroups} + (p.count + 1) * (4 * u64{p.k} + 64);
-  const u64 tasks = tasksOf(p), each = partsOf(kTaskElements, cost);
-  forEachItem(partsOf(tasks, each), kTaskElements, [&](u64 item) {
+  const u64 tasks = tasksOf(p), each = partsOf(16384, cost);
+  forEachItem(partsOf(tasks, each), lesser(each, tasks) * cost / 2, [&](u64 item) {
     std::vector<Candidate> list(p.room);
     u32 filled = 0;
     for (u64 task = item * each; task < lesser((item + 1) * each, tasks); ++task)

@@ -1,5 +1,5 @@
-// Running sums. Long rows take one pass, in which each tile looks back at what those before it have published, as in
-// Merrill and Garland's "decoupled look-back".
+// Running sums of long rows. They take one pass, in which each tile looks back at what those before it have published,
+// as in Merrill and Garland's "decoupled look-back".
 #pragma once
 
 #include <cub/warp/warp_reduce.cuh>
@@ -153,31 +153,4 @@ __device__ void scanTile(const ScanParams& p) {
   }
 }
 
-template <class T>
-__device__ void scanShortRows(const ScanParams& p) {
-  using Total = Running<T>;
-  const u32 lanes = p.lanes, lane = threadIdx.x & (lanes - 1), shift = __ffs(lanes) - 1;
-  for (u64 thread = gridIndex(); (thread - threadIdx.x) >> shift < p.rows; thread += gridSize()) {
-    const u64 row = thread >> shift;
-    Total carried = 0;
-#pragma unroll 1
-    for (u32 at = lane; at - lane < u32(p.length); at += lanes) {
-      const bool isThere = row < p.rows && at < p.length;
-      Total upTo = isThere ? toSum(elementsOf<const T>(p.source)[row * p.length + at]) : 0;
-      for (u32 apart = 1; apart < lanes; apart *= 2) {
-        const Total other = __shfl_up_sync(kWholeWarp, upTo, apart, lanes);
-        if (lane >= apart) upTo += other;
-      }
-      const Total before = __shfl_up_sync(kWholeWarp, upTo, 1, lanes);
-      const Total result = carried + (!p.isExclusive ? upTo : lane > 0 ? before : 0);
-      if (isThere) elementsOf<T>(p.target)[row * p.length + at] = fromSum<T>(result);
-      carried += __shfl_sync(kWholeWarp, upTo, lanes - 1, lanes);
-    }
-  }
-}
-
 }  // namespace uvec
-
-#define UVEC_SCAN_KERNELS(name, T)                                                                               \
-  extern "C" __global__ void __launch_bounds__(kBlockThreads) uvec_scan_##name(ScanParams p) { scanTile<T>(p); } \
-  extern "C" __global__ void uvec_scan_short_##name(ScanParams p) { scanShortRows<T>(p); }

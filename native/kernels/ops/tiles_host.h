@@ -60,8 +60,6 @@ class HostTiles {
   static constexpr bool kIsWhole = !kIsFloat<Total>;
   static constexpr u64 kConvertedRows = 4 * kStripRows;
 
-  static u64 roundUp(u64 count, u64 step) { return partsOf(count, step) * step; }
-
   // A thread keeps its buffers, which have about 2 MiB in all.
   template <class Element>
   static Element* reserve(size_t which, u64 count) {

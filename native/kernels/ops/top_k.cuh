@@ -187,32 +187,13 @@ __device__ void walkDown(const TopKParams& p, u64 row) {
   __syncthreads();
   for (u32 slot = threadIdx.x; slot < k; slot += blockDim.x) {
     const Key own = keys[slot];
-    u64 at = row * k;
-#pragma unroll 8
-    for (u32 other = 0; other < k; ++other) at += keys[other] > own || (keys[other] == own && other < slot);
+    u64 at = row * k + (k > kMostRanked ? slot : 0);
+#pragma unroll 2
+    for (u32 other = 0; k <= kMostRanked && other < k; ++other)
+      at += keys[other] > own || (keys[other] == own && other < slot);
     elementsOf<Bits>(p.values)[at] = source[kept[0][slot]];
     storeIndex(p.indices, p.indexBytes, at, kept[0][slot]);
-  }
-  __syncthreads();
-}
-
-template <class Bits>
-__device__ void takeFirst(const TakeParams& p) {
-  for (u64 at = gridIndex(); at < p.rows * p.k; at += gridSize()) {
-    const u64 row = quotient(at, p.k), from = row * p.length + at - row * p.k;
-    const u64 index = p.indexBytes == 8 ? elementsOf<const u64>(p.order)[from] : elementsOf<const u32>(p.order)[from];
-    elementsOf<Bits>(p.values)[at] = elementsOf<const Bits>(p.source)[row * p.length + index];
-    storeIndex(p.indices, p.indexBytes, at, index);
   }
 }
 
 }  // namespace uvec
-
-#define UVEC_TOP_K_KERNELS(width, Bits)                                                             \
-  extern "C" __global__ void __launch_bounds__(kBlockThreads) uvec_maxima_##width(MaximaParams p) { \
-    findMaxima<Bits>(p);                                                                            \
-  }                                                                                                 \
-  extern "C" __global__ void __launch_bounds__(1024) uvec_top_k_##width(TopKParams p) {             \
-    for (u64 row = blockIdx.x; row < p.rows; row += gridDim.x) walkDown<Bits>(p, row);              \
-  }                                                                                                 \
-  extern "C" __global__ void uvec_take_##width(TakeParams p) { takeFirst<Bits>(p); }

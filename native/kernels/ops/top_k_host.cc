@@ -1,4 +1,4 @@
-// The host implementations of the kernels of top_k.cuh.
+// The host implementations of the kernels of top_k.cuh, for the emulator. The CPU itself selects in row_sort.h.
 #include "kernels/ops/host.h"
 
 namespace uvec {
@@ -7,13 +7,13 @@ namespace {
 template <class Bits>
 void hostMaxima(const MaximaParams& p) {
   const KeyOrder<Bits> order(p.type, p.isReversed);
-  const u64 runs = partsOf(p.length, p.fanOut), parts = partsOf(p.length, kTaskElements);
-  forEachItem(p.rows * parts, lesser(p.length, kTaskElements), [&](u64 item) {
-    const u64 row = item / parts, begin = item % parts * kTaskElements, end = lesser(begin + kTaskElements, p.length);
-    const Bits* source = elementsOf<const Bits>(p.source) + row * p.length;
-    Bits* maxima = elementsOf<Bits>(p.maxima) + row * runs + begin / p.fanOut;
-    for (u64 at = begin; at < end; at += p.fanOut)
-      *maxima++ = largestKey(order, source + at, lesser(p.fanOut, end - at));
+  const u64 runs = partsOf(p.length, p.fanOut);
+  forEachItem(p.rows * runs, p.fanOut, [&](u64 run) {
+    const u64 begin = run % runs * p.fanOut;
+    bool hasTwins = false;
+    const Bits* source = elementsOf<const Bits>(p.source) + run / runs * p.length + begin;
+    elementsOf<Bits>(p.maxima)[run] =
+        elementLoops<Bits>().extremes(order, source, lesser(p.fanOut, p.length - begin), hasTwins).most;
   });
 }
 
@@ -45,6 +45,7 @@ void hostTopK(const TopKParams& p) {
       std::partial_sort(candidates.begin(), candidates.begin() + p.k, candidates.end());
       candidates.resize(p.k);
     }
+    if (p.k > kMostRanked) std::ranges::sort(kept, {}, &Candidate::node);
     for (u64 place = 0; place < p.k; ++place) {
       elementsOf<Bits>(p.values)[row * p.k + place] = source[kept[place].node];
       storeIndex(p.indices, p.indexBytes, row * p.k + place, kept[place].node);
@@ -53,18 +54,19 @@ void hostTopK(const TopKParams& p) {
 }
 
 template <class Bits>
-void hostTake(const TakeParams& p) {
-  forEachItem(p.rows * p.k, 1, [&](u64 at) {
-    const u64 start = at / p.k * p.length, from = start + at % p.k;
-    const u64 index = p.indexBytes == 8 ? elementsOf<const u64>(p.order)[from] : elementsOf<const u32>(p.order)[from];
-    elementsOf<Bits>(p.values)[at] = elementsOf<const Bits>(p.source)[start + index];
-    storeIndex(p.indices, p.indexBytes, at, index);
-  });
+void hostOpenRuns(const TakeParams& p) {
+  forEachItem(p.rows * p.k * p.fanOut, 4, [&](u64 at) { openRun<Bits>(p, at); });
 }
 
-#define UVEC_ADD_TOP_K(width, Bits)                                         \
-  HostKernel::add<MaximaParams, hostMaxima<Bits>>("uvec_maxima_" #width) && \
-      HostKernel::add<TopKParams, hostTopK<Bits>>("uvec_top_k_" #width) &&  \
+template <class Bits>
+void hostTake(const TakeParams& p) {
+  forEachItem(p.rows * p.k, 4, [&](u64 at) { takeChosen<Bits>(p, at); });
+}
+
+#define UVEC_ADD_TOP_K(width, Bits)                                                \
+  HostKernel::add<MaximaParams, hostMaxima<Bits>>("uvec_maxima_" #width) &&        \
+      HostKernel::add<TopKParams, hostTopK<Bits>>("uvec_top_k_" #width) &&         \
+      HostKernel::add<TakeParams, hostOpenRuns<Bits>>("uvec_open_runs_" #width) && \
       HostKernel::add<TakeParams, hostTake<Bits>>("uvec_take_" #width) &&
 const bool kTopKRegistered = UVEC_WIDTHS(UVEC_ADD_TOP_K) true;
 

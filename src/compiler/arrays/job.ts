@@ -87,8 +87,6 @@ export interface Planner {
   add(launch: Launch): void;
 }
 
-export const countOf = (shape: Shape): number => shape.reduce((a, b) => a * b, 1);
-
 /** Numbers the places in row-major order, as if the shape had only the axes for which `counts` is true. */
 export function numberingOf(shape: Shape, counts: (axis: number) => boolean = () => true): Numbering {
   const strides = shape.map(() => 0);

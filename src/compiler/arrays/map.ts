@@ -1,8 +1,9 @@
 // Stores a source's value at each place.
+import { countOf } from '../../types/counting.js';
 import { isFloat } from '../ir/ir.js';
 import { withPlainNan } from './conversions.js';
 import type { Recipe } from './generate.js';
-import { countOf, type Elements, type Planner, type Shape, type Values } from './job.js';
+import type { Elements, Planner, Shape, Values } from './job.js';
 import { Sweep } from './sweep.js';
 
 const MAP: Recipe<{ hasPlainNans: boolean }> = {

@@ -1,10 +1,11 @@
 // Plans a reduction. One launch does it all if a team can walk all the way. Otherwise the first launch stores a state for
 // each part, the second merges those, and for `softmax` and `normalize` a third applies the result.
+import { countOf } from '../../types/counting.js';
 import { bytesOf } from '../ir/ir.js';
 import { leaderOf } from './axes.js';
 import { EXTREME } from './extremes.js';
 import type { Recipe } from './generate.js';
-import { countOf, type Elements, elementsAt, numberingOf, type Planner, type Shape, type Values } from './job.js';
+import { type Elements, elementsAt, numberingOf, type Planner, type Shape, type Values } from './job.js';
 import { type Details, type Reducer, type ReductionName, stateAt } from './reducer.js';
 import { NORMALIZE, SOFTMAX } from './rescalers.js';
 import { SUM, VARIANCE } from './sums.js';

@@ -3,6 +3,7 @@
 // Without one, the last value for an index wins. A GPU first finds each index's last position, which is its owner. The CPU
 // cuts the target into shares instead, as it does for a reduction into a large target. One core then goes through all
 // places in order, and writes those of its share.
+import { countOf } from '../../types/counting.js';
 import type { ScalarType } from '../../types/descriptors.js';
 import type { Step } from '../ir/atomics.js';
 import { Target } from '../ir/builder.js';
@@ -24,7 +25,7 @@ import {
   unlessRefused,
   updateOnCpu,
 } from './indexed.js';
-import { countOf, type Elements, type Numbering, type Part, type Planner, type Values } from './job.js';
+import type { Elements, Numbering, Part, Planner, Values } from './job.js';
 import { memoryOf, operandNamed, type Pack } from './pack.js';
 import type { Sweep } from './sweep.js';
 import type { Team } from './team.js';

@@ -2,18 +2,18 @@
 //
 // This depends on shapes, strides and types alone, and never on an address or on the device's model. So the order in
 // which floats are added does not either.
+import { clamp, countOf, powerOfTwoFrom, roundUp } from '../../types/counting.js';
 import { bytesOf } from '../ir/ir.js';
 import { LANES } from '../js/access/rows.js';
 import { WARP } from '../limits.js';
 import type { Axes, Operand } from './axes.js';
-import { countOf } from './job.js';
 
 /**
  * A `map` goes through its places once, and so does a `scatter`, whose threads must not have neighbouring places. A
  * `gather` waits for two loads in a row. A `reduction` joins what its team has found, and a `row` is walked several times.
- * On the CPU, a walk `in order` is never cut into parts.
+ * The team of a `scan` takes each round together. On the CPU, a walk `in order` is never cut into parts.
  */
-export type Purpose = 'map' | 'gather' | 'scatter' | 'in order' | 'reduction' | 'row';
+export type Purpose = 'map' | 'gather' | 'scatter' | 'in order' | 'reduction' | 'row' | 'scan';
 
 export interface Schedule {
   /** A team is some threads of a GPU's block, the lanes of a batch on the CPU, or one such lane. */
@@ -48,9 +48,6 @@ const [SHORTEST_ROW, NARROWEST] = [96, 12];
 /** Along a long axis, a round has so many batches. */
 const BATCHES = 4;
 
-const powerOfTwoFrom = (count: number): number => 2 ** Math.ceil(Math.log2(Math.max(count, 1)));
-const roundUp = (count: number, step: number): number => Math.ceil(count / step) * step;
-const clamp = (value: number, least: number, most: number): number => Math.min(Math.max(value, least), most);
 export const placesIn = (axes: Axes['kept']): number => countOf(axes.map(({ size }) => size));
 
 function onCpu({ kept, walked, isAlongWalk, bounds }: Axes, purpose: Purpose, weight: number): Schedule {
@@ -135,6 +132,32 @@ function forReduction(axes: Axes, operands: readonly Operand[], purpose: Purpose
   return { team: 'threads', threads, members, isAlongWalk, pack, packs, hasRounds, keepsToRows: false, partLength };
 }
 
+/** Parts make a scan read its source twice. So it has them only where its teams would be too few to keep a device busy. */
+function forScan(isOnCpu: boolean, axes: Axes, operands: readonly Operand[], weight: number): Schedule {
+  const [outputs, length, keptRow] = [placesIn(axes.kept), placesIn(axes.walked), axes.kept.at(-1)?.size ?? 1];
+  const common = { threads: 1, members: 1, pack: 1, packs: 1, hasRounds: true, keepsToRows: false };
+  /** It needs `enough` teams, whose parts are multiples of `round`. A walk of up to `least` is one part. */
+  const partLength = (enough: number, least: number, round: number): number =>
+    outputs >= enough / 4 || length <= least
+      ? length
+      : roundUp(Math.max(length / (enough / outputs), least / 4), round);
+  if (isOnCpu) {
+    if (outputs === 1 || (length >= LANES / 2 && (axes.isAlongWalk || keptRow < NARROWEST)))
+      return { ...common, team: 'batch', isAlongWalk: true, partLength: partLength(64, 2 ** 14, LANES) };
+    const own = partLength(64 * Math.min(keptRow, LANES), 2 ** 15 / outputs + 64, 1);
+    return { ...common, team: 'lane', isAlongWalk: false, keepsToRows: keptRow >= NARROWEST, partLength: own };
+  }
+  const isAlongWalk = length > 2 && (axes.isAlongWalk || outputs < 8 || outputs * length <= FEW_THREADS);
+  const [widest] = isAlongWalk && weight <= HEAVY ? packOf(axes, operands, 4) : [1];
+  const pack = axes.walked[axes.walked.length - 1].size % widest === 0 ? widest : 1;
+  const members = isAlongWalk ? Math.min(powerOfTwoFrom(length / pack), WARP) : 1;
+  const packs = weight > HEAVY / 8 ? 1 : Math.min(powerOfTwoFrom(length / (pack * members)), isAlongWalk ? 4 : 8);
+  const round = members * pack * packs;
+  const threads = clamp(powerOfTwoFrom(outputs * members), WARP, BLOCK / 2);
+  const own = partLength(2 ** 18 / members, (isAlongWalk ? 8 : 16) * round, round);
+  return { ...common, team: 'threads', threads, members, isAlongWalk, pack, packs, partLength: own };
+}
+
 /** `weight` is about how many instructions each place takes. */
 export function scheduleOf(
   isOnCpu: boolean,
@@ -143,6 +166,7 @@ export function scheduleOf(
   purpose: Purpose,
   weight: number,
 ): Schedule {
+  if (purpose === 'scan') return forScan(isOnCpu, axes, operands, weight);
   if (isOnCpu) return onCpu(axes, purpose, weight);
   return (purpose === 'reduction' || purpose === 'row' ? forReduction : forMap)(axes, operands, purpose, weight);
 }

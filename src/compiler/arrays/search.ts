@@ -1,12 +1,13 @@
 // `searchSorted`, by bisection. For many values it first makes a table of where each of some equal steps of value begins,
 // which spares most of the steps that miss the cache.
+import { countOf } from '../../types/counting.js';
 import type { ScalarType } from '../../types/descriptors.js';
 import { Target } from '../ir/builder.js';
 import { bytesOf, isFloat, type Value } from '../ir/ir.js';
 import type { Argument, Arguments, Size } from './arguments.js';
 import { convertElement, isBelow, isNan, machineTypeOf } from './conversions.js';
 import type { Recipe } from './generate.js';
-import { countOf, type Elements, elementsAt, numberingOf, type Planner, type Shape, type Values } from './job.js';
+import { type Elements, elementsAt, numberingOf, type Planner, type Shape, type Values } from './job.js';
 import { Sweep } from './sweep.js';
 import type { Team } from './team.js';
 

@@ -1,11 +1,12 @@
 // One launch of an array kernel, as it is planned: its axes, its schedule, its arguments and its description.
+import { countOf } from '../../types/counting.js';
 import { blocksOf } from '../grid.js';
 import { bytesOf } from '../ir/ir.js';
 import { type Argument, Arguments, type Size } from './arguments.js';
 import { type Axes, type Axis, arrange, continues, inTiles, isOperand, leaderOf, type Operand } from './axes.js';
 import type { Description, OperandDescription, Term } from './description.js';
 import { generate, type Recipe } from './generate.js';
-import { countOf, type Elements, type Planner, type Shape, type Source, sourcesIn } from './job.js';
+import { type Elements, type Planner, type Shape, type Source, sourcesIn } from './job.js';
 import { LARGEST_BLOCK, type Purpose, placesIn, type Schedule, scheduleOf } from './schedule.js';
 
 export interface Job {
@@ -100,7 +101,7 @@ export class Sweep {
     const [{ args, outputs, length }, { kept, walked, bounds }] = [this, this.#axes];
     const { members, partLength, ...schedule } = this.schedule;
     const { purpose, sources } = this.#job;
-    const isReduction = purpose === 'reduction' || purpose === 'row';
+    const isReduction = purpose === 'reduction' || purpose === 'row' || purpose === 'scan';
     const divisors = (axes: readonly Axis[]): Size[] => axes.slice(1).map(({ size }) => args.divisor(size));
     const perOutput = (count: number): Size => (kept.length > 0 ? args.divisor(count) : 1);
     const indices = new Map(this.#sources.map((source, at) => [source, at]));
@@ -127,7 +128,7 @@ export class Sweep {
           ? undefined
           : { partLength: args.size(partLength), blocksPerPart: perOutput(blocksPerPart) },
       memberBits: isReduction && schedule.team === 'threads' ? args.size(Math.log2(members)) : Math.log2(members),
-      hasTail: schedule.pack > 1 && walked.length === 1 && kept.length === 0,
+      hasTail: purpose !== 'scan' && schedule.pack > 1 && walked.length === 1 && kept.length === 0,
       bounds: bounds.map((bound) => args.size(bound)),
       operands: walked[0].strides.map((_, at) => this.#describeOperand(at)),
       terms: this.#sources.map(termOf),

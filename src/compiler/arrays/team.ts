@@ -30,6 +30,8 @@ export class Team {
   readonly #context: PackContext;
   /** A GPU's last block may have teams to spare. They walk along nothing of the first output, but take part in barriers. */
   readonly #exists: Value;
+  /** As `end`, also for those. */
+  readonly #endOfPart: Value;
   readonly #member: Value;
   readonly #members: Value;
   /** For each operand, the position of the walk's first place. */
@@ -83,6 +85,7 @@ export class Team {
     this.begin = split ? code.apply('mul', part, args.size(split.partLength)) : args.size(0);
     const left = code.apply('sub', args.size(length), this.begin);
     const end = split ? code.apply('add', this.begin, code.apply('min', left, args.size(split.partLength))) : left;
+    this.#endOfPart = end;
     this.end = code.apply('select', this.#exists, end, this.begin);
     const origins = description.operands.map(({ origin }) => args.size(origin));
     this.#origins = this.#locate('kept', output, origins, inRow);
@@ -108,6 +111,51 @@ export class Team {
     if (team === 'batch')
       return keepsToRows ? this.#walkByRows(initial, round) : this.#walkInBatches(begin, end, initial, round);
     return code.count([begin, end, args.size(1)], (at, state) => this.#visit(at, state, round), initial, 'plain');
+  }
+
+  /**
+   * As `walk`, but all members take every round, so that they can call `sumsOf` in it. A GPU's team must be within a warp.
+   */
+  walkTogether(initial: readonly Value[], round: Round): Value[] {
+    const [{ code, args, begin, end }, { team, pack, packs }] = [this, this.description];
+    if (team === 'lane') return this.walk(initial, round);
+    const stride = code.applyTo('mul', this.#members, pack);
+    const own = code.applyTo('mul', this.#member, pack);
+    const packsAt = (at: Value): Pack[] =>
+      Array.from({ length: packs }, (_, which) => {
+        const place = code.apply('add', own, code.apply('add', at, code.applyTo('mul', stride, which)));
+        return this.#packAt(place, code.apply('lt', place, end), args.isOnCpu ? undefined : at);
+      });
+    const steps = [begin, this.#endOfPart, code.applyTo('mul', stride, packs)] as const;
+    return code.count(steps, (at, state) => round(state, packsAt(at)), initial);
+  }
+
+  /** The sum of the members before this one, unless the team has only one, and that of all. */
+  sumsOf(value: Value): [before: Value | undefined, all: Value] {
+    const [{ code }, { team, isAlongWalk }] = [this, this.description];
+    if (!isAlongWalk) return [undefined, value];
+    if (team === 'batch') return [code.effect('prefix', [value], {}, value.type), this.join('add', value)];
+    const [member, members] = [this.#member, this.#members].map((each) => code.convert('i32', each));
+    const zero = code.constant(value.type, 0);
+    let [before, all] = [zero, value];
+    // The steps that a small team does not need add zeros, so that those of several packs can overlap.
+    for (let distance = 1; distance < WARP; distance *= 2) {
+      const shuffled = code.effect(
+        'shuffle',
+        [code.constant('i32', -1), all, code.constant('i32', distance)],
+        { name: 'bfly' },
+        value.type,
+      );
+      const isUpper = code.not(code.applyTo('eq', code.applyTo('and', member, distance), 0));
+      before = code.apply('select', isUpper, code.apply('add', before, shuffled), before);
+      all = code.apply(
+        'select',
+        code.apply('lt', code.constant('i32', distance), members),
+        code.apply('add', all, shuffled),
+        all,
+      );
+    }
+    return [before, all];
   }
 
   /** As `walk`, place by place. `step` gets a pack, and the number of the place in it. */
@@ -171,6 +219,15 @@ export class Team {
       ]);
     };
     return code.when(code.apply('lt', step, span), acrossWarps, [inWarp])[0];
+  }
+
+  /** The counterpart of `store`, for all members. */
+  load(name: string, offset: Value): Value {
+    const [{ code, args, description }, operand] = [this, operandNamed(this.description, name)];
+    return code.access('load', memoryOf(args, description, operand), [
+      code.apply('add', this.#origins[operand], offset),
+      code.true,
+    ]);
   }
 
   /** Stores one value for the team, in an operand that does not change along the walk, or `offset` further. */

@@ -136,7 +136,7 @@ type Access = 'load' | 'store' | 'update' | 'copy' | 'clear' | 'fence';
  * takes a mask, a value, and what `name` needs to find the lane to read it from. `ballot` takes a mask and a flag.
  * On the CPU, `across` joins the lanes of a value as `name` says.
  */
-type Collective = 'barrier' | 'activeLanes' | 'shuffle' | 'ballot' | 'across';
+type Collective = 'barrier' | 'activeLanes' | 'shuffle' | 'ballot' | 'across' | 'prefix';
 
 export type Op = Pure | Leaf | Access | Collective;
 
@@ -204,7 +204,8 @@ export interface Kernel {
 export const hasEffect = ({ op }: Value): boolean =>
   ['store', 'update', 'copy', 'clear', 'fence', 'barrier'].includes(op);
 /** These stay where they are, since their result depends on which threads are there. */
-export const isCollective = ({ op }: Value): boolean => ['activeLanes', 'shuffle', 'ballot', 'across'].includes(op);
+export const isCollective = ({ op }: Value): boolean =>
+  ['activeLanes', 'shuffle', 'ballot', 'across', 'prefix'].includes(op);
 export const isConstant = (value: Value, number: number): boolean =>
   value.op === 'constant' && Object.is(value.number, number);
 

@@ -9,7 +9,7 @@ type Group = { readonly isWholeRound?: true } | undefined;
 const MOST_PASSES = 8;
 
 const isOwn = ({ op, memory }: Value): boolean =>
-  op === 'index' || op === 'thread' || op === 'ramp' || op === 'update' || memory?.space === 'local';
+  op === 'index' || op === 'thread' || op === 'ramp' || op === 'update' || op === 'prefix' || memory?.space === 'local';
 
 export function* varyingValues({ body, setup }: Kernel): Work<Set<Value>> {
   const varying = new Set<Value>();

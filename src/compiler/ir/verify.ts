@@ -70,7 +70,7 @@ const RULES: [ops: string, rule: Rule][] = [
   ['barrier', (_, inputs) => inputs.join() === 'i32' || inputs.length === 0],
   ['shuffle', (type, inputs) => isNumber(type) && inputs.join() === `i32,${type},i32`],
   ['ballot', (type, inputs) => type === 'i32' && inputs.join() === 'i32,bool'],
-  ['across', alike(1, isNumber)],
+  ['across prefix', alike(1, isNumber)],
 ];
 
 function check(holds: unknown, problem: string): void {

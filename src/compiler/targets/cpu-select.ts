@@ -181,6 +181,7 @@ class Selection {
     else if (op === 'select') this.#set(`select.${sizeName(type)}`, value, ...inputs);
     else if (op === 'add' && isFloat(type) && this.#addProduct(value)) return;
     else if (op === 'across') this.#set(`${name}.across.${type}`, value, this.#asVector(inputs[0], value.depth));
+    else if (op === 'prefix') this.#set(`prefix.${type}`, value, this.#asVector(inputs[0], value.depth));
     else if (op === 'call')
       this.#set(
         `${name}.${inputs[0].type}`,

@@ -1,12 +1,14 @@
 // All that the code of a tile kernel depends on. It is plain data, and its JSON is the kernel's key.
 
-export const OPERAND_BYTES = { int8: 1, uint8: 1, float16: 2, bfloat16: 2, float32: 4, float64: 8 } as const;
-export type OperandType = keyof typeof OPERAND_BYTES;
+import { elementLayout } from '../../types/elements.js';
+
+export const OPERAND_TYPES = ['int8', 'uint8', 'float16', 'bfloat16', 'float32', 'float64'] as const;
+export type OperandType = (typeof OPERAND_TYPES)[number];
 export type SumType = 'int32' | 'float32' | 'float64';
 
 export const sumTypeOf = (type: OperandType): SumType =>
   type === 'float64' ? type : type.includes('int') ? 'int32' : 'float32';
-export const bytesOf = (type: OperandType | SumType): number => (type === 'int32' ? 4 : OPERAND_BYTES[type]);
+export const bytesOf = (type: OperandType | SumType): number => elementLayout(type).size;
 
 /** A tile lies in shared memory as lines of so many bytes, and one step of a kernel takes so many bytes of k. */
 export const LINE = 128;

@@ -1,12 +1,14 @@
 // Plans the launch that multiplies tiles, for `matmul` and for `nearest`.
+
 import type { jobs } from '../../compiler/compiler.js';
 import { FIRST_CUDA } from '../../device/devices.js';
 import { fail } from '../../errors/error.js';
 import { gpuOf } from '../../kernel/targets.js';
 import * as kernels from '../../native/generated/kernels.js';
 import { encodeStruct } from '../../native/struct.js';
+import { countOf } from '../../types/counting.js';
 import { checkSameType } from '../../types/elements.js';
-import { countOf, type Input, type Shape } from '../operands.js';
+import type { Input, Shape } from '../operands.js';
 import type { OperationPlan } from '../operation-plan.js';
 import {
   type Bounding,
@@ -14,7 +16,7 @@ import {
   type Description,
   LINE,
   type Loading,
-  OPERAND_BYTES,
+  OPERAND_TYPES,
   type OperandType,
   type Storing,
   sharedBytesOf,
@@ -33,15 +35,15 @@ export interface Product {
   readonly b: jobs.Elements;
 }
 
-/** For the tests: the kernels of another GPU, the one at an index among its tilings, or those of a lesser processor. */
-export const forced: { gpu?: Gpu; tiling?: number; instructionSet?: number } = {};
+/** For the tests: the kernels of another GPU, or the one at an index among its tilings. */
+export const forced: { gpu?: Gpu; tiling?: number } = {};
 
 export const gpuFor = ({ device }: OperationPlan): Gpu | undefined =>
   device < FIRST_CUDA ? undefined : (forced.gpu ?? gpuOf(device));
 
 export function operandType(call: string, first: Input, second: Input, secondName: string): OperandType {
   const { name } = first.layout;
-  if (!Object.hasOwn(OPERAND_BYTES, name))
+  if (!OPERAND_TYPES.includes(name as OperandType))
     fail('DTYPE', `${call} takes floats, int8 or uint8, not ${name}. Use convert() first.`);
   checkSameType(second.layout, first.layout, secondName);
   return name as OperandType;
@@ -164,7 +166,7 @@ export class Multiplication {
     const [first, second] = [a, b].map((operand) => matrixOf(operand, partLength * (operand.strides.at(-1) as number)));
     const params = {
       ...{ a: first, b: second, m, n, k, partLength: Math.min(partLength, k), batch: [parts, ...batch.toReversed()] },
-      ...{ type: kernels.TYPE_CODES[type], instructionSet: forced.instructionSet, ...further },
+      ...{ type: kernels.TYPE_CODES[type], ...further },
     };
     const count = countOf(batch) * parts;
     plan.cost += (countOf(batch) * m * n * k) / 8;

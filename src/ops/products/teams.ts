@@ -1,6 +1,8 @@
 // How the ranking of `nearest` is divided into teams. See RankParams in native/kernels/ops/products.h.
+
 import * as kernels from '../../native/generated/kernels.js';
-import { type OperationPlan, powerOfTwoFrom } from '../operation-plan.js';
+import { clamp, powerOfTwoFrom } from '../../types/counting.js';
+import type { OperationPlan } from '../operation-plan.js';
 import type { OperandType } from './description.js';
 
 export interface Ranking {
@@ -18,8 +20,6 @@ export interface Ranking {
 const [SHARED_CANDIDATES, LIST_BYTES] = [2048, 32 * 2 ** 20];
 /** With fewer queries than this, each has several teams. Those take slices of at least so many groups. */
 const [ENOUGH_TEAMS, LEAST_GROUPS] = [128, 256];
-
-export const clamp = (value: number, least: number, most: number): number => Math.min(Math.max(value, least), most);
 
 /** The most slices of the rows that a query gets. */
 export const slicesFor = (isOnGpu: boolean, queries: number, count: number): number =>

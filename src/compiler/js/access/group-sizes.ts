@@ -1,4 +1,5 @@
 // Weighs how many threads should share the nested loops of one call. Any number gives the right result.
+import { powerOfTwoFrom } from '../../../types/counting.js';
 import { bytesOf } from '../../ir/ir.js';
 import { LARGEST_GROUP, MOST_SHARED_BYTES, WARP } from '../../limits.js';
 import { isNestedCounter, type Node, nodesOf, type Program } from '../graph.js';
@@ -18,8 +19,6 @@ const LEAST_GROUP = 8;
 const FEW_CALLS = 32 * LANES;
 /** There, larger arrays for each of a batch's calls would not stay in the cache. */
 const MOST_BYTES_IN_LANES = 1024;
-
-const powerOfTwoFrom = (count: number): number => 2 ** Math.ceil(Math.log2(Math.max(count, 1)));
 
 export class GroupSizes {
   /** The count of the nested loop that has the most work in it. */

@@ -1,6 +1,5 @@
-// `sort` and `argSort`. Short rows go through a bitonic network in shared memory. Long ones take a radix sort that
-// counts all digits first and then reads and writes each key once for each byte, as in Adinets and Merrill's
-// "Onesweep".
+// Sorting long rows. It counts all digits first, and then reads and writes each key once for each byte, as in Adinets
+// and Merrill's "Onesweep".
 #pragma once
 
 #include <cub/block/block_radix_rank.cuh>
@@ -9,47 +8,6 @@
 #include "kernels/ops/groups.cuh"
 
 namespace uvec {
-
-// A block takes as many rows as fit when each is padded to a power of two. Positions break ties, so it is stable.
-template <class Bits>
-__device__ void sortShortRows(const SortParams& p) {
-  using Key = typename KeyOrder<Bits>::Key;
-  __shared__ Key keys[kLongestShortRow];
-  __shared__ u16 positions[kLongestShortRow];
-  const KeyOrder<Bits> order(p.type, p.isReversed);
-  const Bits* source = elementsOf<const Bits>(p.source);
-  const u32 length = p.length, shift = 32 - __clz(length - 1), padded = 1 << shift, rows = kLongestShortRow >> shift;
-  for (u64 firstRow = blockIdx.x * u64{rows}; firstRow < p.rows; firstRow += gridDim.x * u64{rows}) {
-    const u32 slots = lesser(rows, p.rows - firstRow) << shift;
-    for (u32 slot = threadIdx.x; slot < slots; slot += blockDim.x) {
-      const u32 position = slot & (padded - 1);
-      keys[slot] = position < length ? order(source[(firstRow + (slot >> shift)) * length + position]) : ~Key{0};
-      positions[slot] = position;
-    }
-    __syncthreads();
-    for (u32 run = 2; run <= padded; run *= 2) {
-      for (u32 half = run / 2; half > 0; half /= 2) {
-        for (u32 pair = threadIdx.x; pair < slots / 2; pair += blockDim.x) {
-          // The first step of a merge pairs each slot with its mirror image in the run.
-          const u32 low = 2 * pair - (pair & (half - 1)), high = low ^ (half == run / 2 ? run - 1 : half);
-          const Key a = keys[low], b = keys[high];
-          const u16 ofA = positions[low], ofB = positions[high];
-          if (a < b || (a == b && ofA < ofB)) continue;
-          keys[low] = b, keys[high] = a;
-          positions[low] = ofB, positions[high] = ofA;
-        }
-        __syncthreads();
-      }
-    }
-    for (u32 slot = threadIdx.x; slot < slots; slot += blockDim.x) {
-      const u64 start = (firstRow + (slot >> shift)) * length, place = slot & (padded - 1);
-      if (place >= length) continue;
-      if (p.target.bytes > 0) elementsOf<Bits>(p.target)[start + place] = source[start + positions[slot]];
-      if (p.targetIndices.bytes > 0) storeIndex(p.targetIndices, p.indexBytes, start + place, positions[slot]);
-    }
-    __syncthreads();
-  }
-}
 
 // A block has a thread for each digit. It adds its own running sums to `starts`, since those add up too.
 template <class Bits>
@@ -70,10 +28,10 @@ __device__ void countDigits(const SortParams& p) {
     for (u32 pass = 0; pass < kPasses; ++pass)
       atomicAdd(&counts[pass][key >> 8 * pass & 0xff][threadIdx.x % kCopies], 1);
   };
-  const u32 parts = partsOf(p.length, kCountedPerBlock), row = blockIdx.x / parts;
-  const u64 first = u64{blockIdx.x % parts} * kCountedPerBlock;
+  const u32 parts = partsOf(p.length, p.countedPerBlock), row = blockIdx.x / parts;
+  const u64 first = u64{blockIdx.x % parts} * p.countedPerBlock;
   const Bits* source = elementsOf<const Bits>(p.source) + row * p.length + first;
-  const u32 length = lesser(p.length - first, kCountedPerBlock);
+  const u32 length = lesser(p.length - first, p.countedPerBlock);
   u32 done = 0;
 #pragma unroll 1
   for (; Group<Bits>::isAligned(source) && done + kInFlight * kDigits * kSize <= length;
@@ -140,8 +98,7 @@ __device__ void sortPass(const SortParams& p) {
   constexpr u32 kThreads = kHasIndices ? kSortThreadsWithIndices : kSortThreads;
   constexpr u32 kItems = sizeof(Bits) == 8 || sizeof(Index) == 8 ? kWideSortItems : kSortItems,
                 kTile = kItems * kThreads;
-  using Rank =
-      cub::BlockRadixRankMatchEarlyCounts<kThreads, 8, false, cub::BLOCK_SCAN_WARP_SCANS, cub::WARP_MATCH_ANY>;
+  using Rank = cub::BlockRadixRankMatchEarlyCounts<kThreads, 8, false, cub::BLOCK_SCAN_WARP_SCANS, cub::WARP_MATCH_ANY>;
   __shared__ union {
     typename Rank::TempStorage rank;
     Bits keys[kTile];
@@ -217,15 +174,3 @@ __device__ void sortPass(const SortParams& p) {
 }
 
 }  // namespace uvec
-
-#define UVEC_SORT_PASS(width, Bits, indexBytes, Index)                                                                \
-  extern "C" __global__ void __launch_bounds__(indexBytes ? kSortThreadsWithIndices : kSortThreads, indexBytes ? 2 : 3) uvec_sort_pass_##width##_##indexBytes(SortParams p) { \
-    sortPass<Bits, Index>(p);                                                                                         \
-  }
-
-#define UVEC_SORT_KERNELS(width, Bits)                                                            \
-  extern "C" __global__ void uvec_sort_short_##width(SortParams p) { sortShortRows<Bits>(p); }    \
-  extern "C" __global__ void __launch_bounds__(kDigits) uvec_count_digits_##width(SortParams p) { \
-    countDigits<Bits>(p);                                                                         \
-  }                                                                                               \
-  UVEC_SORT_PASS(width, Bits, 0, u8) UVEC_SORT_PASS(width, Bits, 4, u32) UVEC_SORT_PASS(width, Bits, 8, u64)

@@ -1,5 +1,0 @@
-#include "kernels/ops/sort.cuh"
-
-using namespace uvec;
-
-UVEC_SORT_KERNELS(4, u32)

@@ -1,5 +1,0 @@
-#include "kernels/ops/top_k.cuh"
-
-using namespace uvec;
-
-UVEC_TOP_K_KERNELS(1, u8)
