@@ -46,8 +46,8 @@ const MUTANTS = [
   {
     name: 'unique-moment',
     file: 'src/ops/unique.ts',
-    from: 'wantsInverse ? yield* this.#store(given, layout) : given',
-    to: 'given',
+    from: 'found = yield* find(copy, index, there);',
+    to: "found = yield* find(source.kind === 'elements' ? new UVec(source.region) : copy, index, there);",
     tests: ['beside-others'],
   },
   {

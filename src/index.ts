@@ -1,3 +1,5 @@
+import './rehearsal.js';
+
 export { type BatchedCopy, type BatchedCopyDefinition, type BatchOptions, batchedCopy } from './copy/batched.js';
 export type { Addresses, Descriptors } from './copy/columns.js';
 export { type CopyPointersOptions, copyPointers, copyPointersAsync } from './copy/pointers.js';

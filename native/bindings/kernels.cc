@@ -99,6 +99,7 @@ size_t addGenerated(Session& session, Napi::Value code) {
 void forgetProgram(Session& session, size_t id) {
   session.programs.erase(id);
   session.generated.erase(id);
+  session.repeatedLaunches.clear();
 }
 
 size_t generatedModules(Session&) { return GeneratedKernel::loadedCount(); }

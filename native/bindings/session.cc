@@ -67,6 +67,7 @@ Session::~Session() {
   // Its launches have returned, so most programs count on their results. Only those that run on for long are stopped.
   if (stopTime) *stopTime = Clock::now() + std::chrono::seconds(1);
   graphs.clear();
+  repeatedLaunches.clear();
   ipc_.reset();  // its loans are cut off while their leases still hold
   for (const auto& [key, entry] : watches_) entry->cancelled = true;
   mailbox_->session = nullptr;

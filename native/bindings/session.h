@@ -52,8 +52,8 @@ class Session : public Caller {
 
   // Shared buffers put no pressure on the collector by themselves.
   void reportCharge();
-  // V8 collects whenever the charge has risen by 64 MiB, which a loop with two large temporaries would cause in every turn.
-  // So disposed bytes stay reported for some seconds, as a credit that new vectors use up first.
+  // V8 collects whenever the charge has risen by 64 MiB, which a loop with two large temporaries would cause in every
+  // turn. So disposed bytes stay reported for some seconds, as a credit that new vectors use up first.
   void noteDisposed(int64_t bytes);
 
   // How many pieces of memory that this thread wrapped have been released, or only wait for queued work.
@@ -65,6 +65,7 @@ class Session : public Caller {
   size_t nextProgram = kFirstProgram;
   std::unordered_map<size_t, EventPtr> sourceChecks;
   std::unordered_map<size_t, std::shared_ptr<BuiltGraph>> graphs;
+  RepeatedLaunches repeatedLaunches;
   std::unordered_map<size_t, std::unique_ptr<FileTransfer>> fileTransfers;
   std::unordered_map<size_t, SaveTurn> saveTurns;
   // For each lease that gives host addresses out, what HostBlock::lend has returned.

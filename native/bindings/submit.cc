@@ -41,7 +41,7 @@ Status submitPacket(Session& session, Numbers numbers, Napi::Value function) {
   if (packet.has(kCallsBack)) callBack = [&](size_t index) { return ending = callFunction(session, function, index); };
   const Status status =
       submit(session, device, packet, toOperands(packet.operands, toSize(packet.head.operands), device), built.get(),
-             callBack);
+             session.repeatedLaunches, callBack);
   if (status != Status::Done) return status;
   numbers[offsetof(PacketHead, times) / sizeof(double)] = packet.head.times;
   for (const auto& [id, bytes] : packet.lengths) {

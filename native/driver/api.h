@@ -13,6 +13,7 @@ struct CUmemPoolHandle_st;
 struct CUgraph_st;
 struct CUgraphNode_st;
 struct CUgraphExec_st;
+struct CUlinkState_st;
 
 namespace uvec::cu {
 
@@ -29,6 +30,7 @@ using Pool = CUmemPoolHandle_st*;
 using Graph = CUgraph_st*;
 using GraphNode = CUgraphNode_st*;
 using GraphExec = CUgraphExec_st*;
+using Link = CUlinkState_st*;
 
 // X(our name, value, NVIDIA's name)
 #define UVEC_DRIVER_CONSTANTS(X)                                                                 \
@@ -80,6 +82,7 @@ using GraphExec = CUgraphExec_st*;
   X(kFunctionMaxThreads, 0, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)                             \
   X(kFunctionMaxDynamicShared, 8, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)               \
   X(kNodeCooperative, 2, CU_LAUNCH_ATTRIBUTE_COOPERATIVE)                                        \
+  X(kJitInputPtx, 1, CU_JIT_INPUT_PTX)                                                           \
   X(kJitErrorLog, 5, CU_JIT_ERROR_LOG_BUFFER)                                                    \
   X(kJitErrorLogSize, 6, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)
 
@@ -180,6 +183,10 @@ struct alignas(8) NodeAttribute {
   X(MemcpyDtoHAsync, 3020, void*, Address, size_t, Stream)                                                         \
   X(MemcpyDtoDAsync, 3020, Address, Address, size_t, Stream)                                                       \
   X(MemcpyPeerAsync, 4000, Address, Context, Address, Context, size_t, Stream)                                     \
+  X(LinkCreate, 6050, unsigned, int*, void**, Link*)                                                               \
+  X(LinkAddData, 6050, Link, int, void*, size_t, const char*, unsigned, int*, void**)                              \
+  X(LinkComplete, 5050, Link, void**, size_t*)                                                                     \
+  X(LinkDestroy, 5050, Link)                                                                                       \
   X(ModuleLoadDataEx, 2010, Module*, const void*, unsigned, int*, void**)                                          \
   X(ModuleUnload, 2000, Module)                                                                                    \
   X(ModuleGetFunction, 2000, Function*, Module, const char*)                                                       \

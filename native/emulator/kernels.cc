@@ -71,6 +71,20 @@ cu::Result destroy(void* handle) {
 }  // namespace
 
 void addKernelFunctions(cu::Driver& table) {
+  // A link is the address of its one text.
+  table.LinkCreate = [](unsigned, int*, void**, cu::Link* link) {
+    return answer(link, reinterpret_cast<cu::Link>(new void*));
+  };
+  table.LinkAddData = [](cu::Link link, int, void* text, size_t, const char*, unsigned, int*, void**) {
+    return answer(reinterpret_cast<void**>(link), text);
+  };
+  table.LinkComplete = [](cu::Link link, void** image, size_t*) {
+    return answer(image, *reinterpret_cast<void**>(link));
+  };
+  table.LinkDestroy = [](cu::Link link) {
+    delete reinterpret_cast<void**>(link);
+    return cu::kSuccess;
+  };
   table.ModuleLoadDataEx = [](cu::Module* module, const void* image, unsigned, int*, void**) {
     if (const cu::Result error = checkCurrent()) return error;
     return answer(module, static_cast<cu::Module>(const_cast<void*>(image)));

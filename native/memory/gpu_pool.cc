@@ -39,41 +39,51 @@ class SmallPieces {
     return work && work->ended() ? take(bytes) : Piece{};
   }
 
-  bool hasRoomForBusy() {
+  bool hasRoomForBusy(size_t bytes) {
     const std::lock_guard lock(mutex_);
-    return pieces_.size() - std::ranges::count_if(pieces_, isIdle) < kMostPieces / 2;
+    return (bytes <= MiB || bytes_ + bytes <= kMostBytes) &&
+           pieces_.size() - std::ranges::count_if(pieces_, isIdle) < kMostPieces / 2;
   }
 
-  // Caches a piece, and returns the address of the idle piece that it displaces, or 0.
-  cu::Address keep(Piece piece) {
+  // Caches a piece, and returns the addresses of the idle pieces that it displaces.
+  std::vector<cu::Address> keep(Piece piece) {
     const std::lock_guard lock(mutex_);
+    bytes_ += piece.bytes;
     pieces_.push_back(std::move(piece));
-    const auto idle = pieces_.size() > kMostPieces ? std::ranges::find_if(pieces_, isIdle) : pieces_.end();
-    return idle == pieces_.end() ? 0 : remove(idle).address;
+    std::vector<cu::Address> displaced;
+    while (pieces_.size() > kMostPieces || bytes_ > kMostBytes) {
+      const auto idle = std::ranges::find_if(pieces_, isIdle);
+      if (idle == pieces_.end()) break;
+      displaced.push_back(remove(idle).address);
+    }
+    return displaced;
   }
 
   std::vector<Piece> takeAll() {
     const std::lock_guard lock(mutex_);
+    bytes_ = 0;
     return std::exchange(pieces_, {});
   }
 
   // The driver's pool rounds up to this too.
   static constexpr size_t kGranule = 512;
-  static constexpr size_t kLargest = MiB;
+  static constexpr size_t kLargest = 32 * MiB;
 
  private:
-  static constexpr size_t kMostPieces = 32;
+  static constexpr size_t kMostPieces = 32, kMostBytes = 128 * MiB;
 
   static bool isIdle(const Piece& piece) { return !piece.work || piece.work->known() != Event::State::Pending; }
 
   Piece remove(std::vector<Piece>::iterator found) {
     Piece taken = std::move(*found);
     pieces_.erase(found);
+    bytes_ -= taken.bytes;
     return taken;
   }
 
   SmallMutex mutex_;
   std::vector<Piece> pieces_;
+  size_t bytes_ = 0;
 };
 
 // Errors are ignored: the GPU is lost or the process is ending, and either way the memory is gone.
@@ -92,16 +102,18 @@ struct GpuMemory : Memory {
   }
 
   void abandon(Events& work) override {
-    if (!isCached || work.size() != 1 || !work[0]->gpu() || !SmallPieces::of(gpu->device).hasRoomForBusy()) return;
+    if (!isCached || work.size() != 1 || !work[0]->gpu() || !SmallPieces::of(gpu->device).hasRoomForBusy(bytes)) return;
     lastWork = std::move(work[0]);
     work.clear();
   }
 
   ~GpuMemory() override {
     if (gpu->pool) {
-      const cu::Address freed =
-          isCached ? SmallPieces::of(gpu->device).keep({address, bytes, !streamOrdered, lastWork}) : address;
-      if (freed) freeToPool(*gpu, freed);
+      if (!isCached)
+        freeToPool(*gpu, address);
+      else
+        for (const cu::Address freed : SmallPieces::of(gpu->device).keep({address, bytes, !streamOrdered, lastWork}))
+          freeToPool(*gpu, freed);
       return;
     }
     unpooledBytes[gpu->device] -= bytes;

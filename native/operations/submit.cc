@@ -129,7 +129,7 @@ class Submission {
     return Status::Done;
   }
 
-  Status queueOn(Gpu& gpu, BuiltGraph* built) {
+  Status queueOn(Gpu& gpu, BuiltGraph* built, RepeatedLaunches& repeated) {
     const bool isBuilt = built && built->graph && &built->graph->gpu == &gpu;
     if (!isBuilt && !findFunctions(gpu)) return Status::Busy;
     placeVerdict(gpu);
@@ -161,8 +161,9 @@ class Submission {
     }
     work_.unlock();  // threads that launch on other parts of the vectors need not wait for the driver
     if (built && hasMoved) build(*built, gpu, isBuilt ? &changed : nullptr);
+    CudaGraph* graph = built ? built->graph.get() : graphIfRepeated(repeated, *stream);
 
-    const auto failure = repeat([&] { built ? built->graph->launch(*stream) : launchEach(*stream); }, supervisor.get());
+    const auto failure = repeat([&] { graph ? graph->launch(*stream) : launchEach(*stream); }, supervisor.get());
     if (packet_.has(kCallsBack)) gpu.bind();
     const bool repeats = hash != 0 && std::exchange(stream->lastOperands, hash) == hash && !stream->isLent;
     const size_t launches = built ? toSize(packet_.head.times * packet_.head.launches) : 1;
@@ -257,6 +258,19 @@ class Submission {
     return std::nullopt;
   }
 
+  CudaGraph* graphIfRepeated(RepeatedLaunches& repeated, Stream& stream) {
+    // Another library may be capturing a stream that has been lent.
+    if (packet_.has(kCallsBack) || packet_.head.verdictAfter > 0 || stream.isLent) return nullptr;
+    BuiltGraph* built = repeated.note(stream, launches_);
+    try {
+      if (built && !built->graph) build(*built, stream.gpu, nullptr);
+    } catch (const Error&) {
+      repeated.forgetLast();  // the launches themselves report what is wrong, if anything is
+      return nullptr;
+    }
+    return built ? built->graph.get() : nullptr;
+  }
+
   void launchEach(Stream& stream) {
     ParameterPointers pointers;
     size_t queued = 0;
@@ -298,8 +312,12 @@ class Submission {
       graph = nullptr;
       gpu.bind();
       graph = std::make_unique<CudaGraph>(gpu);
-      for (const Launch& each : launches_)
-        graph->add(each.function, each.shape, parametersOf(each, pointers), each.predecessors);
+      for (double previous = -1; const Launch& each : launches_) {
+        const std::span<const double> inChain(&previous, previous >= 0);
+        graph->add(each.function, each.shape, parametersOf(each, pointers),
+                   packet_.head.graph != 0 ? each.predecessors : inChain);
+        ++previous;
+      }
       graph->instantiate();
     }
     built.graph = std::move(graph);
@@ -326,12 +344,12 @@ class Submission {
 }  // namespace
 
 Status submit(Caller& caller, int device, Packet& packet, std::vector<Operand> operands, BuiltGraph* built,
-              const CallBack& callBack) {
+              RepeatedLaunches& repeated, const CallBack& callBack) {
   Gpu* gpu = device == kHost ? nullptr : caller.find(device);
   if (device != kHost && !gpu) return Status::Busy;
   currentCallBack = &callBack;
   Submission submission(caller, packet, std::move(operands));
-  return gpu ? submission.queueOn(*gpu, built) : submission.runOnHost();
+  return gpu ? submission.queueOn(*gpu, built, repeated) : submission.runOnHost();
 }
 
 }  // namespace uvec

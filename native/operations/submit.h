@@ -2,17 +2,9 @@
 // src/run/submit.ts is its other half, and holds the leases.
 #pragma once
 
-#include "device/cuda_graph.h"
-#include "operations/packet.h"
+#include "operations/repeated_launches.h"
 
 namespace uvec {
-
-// What a thread keeps between the replays of one graph on a GPU.
-struct BuiltGraph {
-  std::vector<std::shared_ptr<GeneratedKernel>> generated;  // those among its nodes
-  std::unique_ptr<CudaGraph> graph;
-  std::vector<uint64_t> addresses;  // of the operands at the last replay
-};
 
 enum class CallEnding { Returned, Threw, CutShort };
 
@@ -24,6 +16,6 @@ using CallBack = std::function<CallEnding(size_t index)>;
 // If a function throws, what was to be overwritten is poisoned, and the result is Done. All that was to be written is
 // poisoned if the function was cut short, or is part of a graph. `packet.head.times` becomes the number of runs.
 Status submit(Caller& caller, int device, Packet& packet, std::vector<Operand> operands, BuiltGraph* built,
-              const CallBack& callBack);
+              RepeatedLaunches& repeated, const CallBack& callBack);
 
 }  // namespace uvec

@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "platform/crew.h"
+#include "platform/processor.h"
 
 namespace uvec {
 namespace {
@@ -32,7 +33,8 @@ class ThreadPool {
  public:
   enum class IfRefused { Throw, Queue };
 
-  explicit ThreadPool(size_t limit) : limit_(limit) {}
+  // With `polls`, one thread looks for the next task for a while, since waking a thread takes longer than many a task.
+  explicit ThreadPool(size_t limit, bool polls = false) : limit_(limit), polls_(polls) {}
 
   void add(std::function<void()> task, std::chrono::nanoseconds delay, IfRefused ifRefused) {
     Lock lock(mutex_);
@@ -45,8 +47,9 @@ class ThreadPool {
       }
     }
     tasks_.emplace(Clock::now() + delay, std::move(task));
+    const bool isSeen = isPolling_.exchange(false) && tasks_.size() == 1;
     lock.unlock();
-    wake_.notify_one();
+    if (!isSeen) wake_.notify_one();
   }
 
  private:
@@ -62,8 +65,21 @@ class ThreadPool {
       runContained(task);
       task = nullptr;
       lock.lock();
+      if (polls_ && tasks_.empty() && !hasPoller_ && usableCores() > 2) poll(lock);
     }
     --threads_;
+  }
+
+  void poll(Lock& lock) {
+    constexpr std::chrono::microseconds kLongestPoll{100};
+    hasPoller_ = isPolling_ = true;
+    ++idle_;
+    lock.unlock();
+    for (const auto since = Clock::now(); isPolling_ && Clock::now() - since < kLongestPoll;)
+      pauseBriefly(Clock::now() - since);
+    lock.lock();
+    --idle_;
+    hasPoller_ = isPolling_ = false;
   }
 
   // Returns false if the thread has been idle for long enough to end.
@@ -79,6 +95,9 @@ class ThreadPool {
   }
 
   const size_t limit_;
+  const bool polls_;
+  bool hasPoller_ = false;
+  std::atomic<bool> isPolling_ = false;  // until a task is added
   std::mutex mutex_;
   std::condition_variable wake_;
   std::multimap<Clock::time_point, std::function<void()>> tasks_;  // by the time at which each is due
@@ -88,13 +107,13 @@ class ThreadPool {
 
 ThreadPool& threadsOf(Pool pool) {
   // In the order of the enumeration.
-  static auto* const pools = new ThreadPool[]{ThreadPool(std::clamp<size_t>(usableCores(), 4, 16)),
+  static auto* const pools = new ThreadPool[]{ThreadPool(std::clamp<size_t>(usableCores(), 4, 16), true),
                                               ThreadPool(12),
                                               ThreadPool(4),
-                                              ThreadPool(4),
+                                              ThreadPool(8),
                                               ThreadPool(2),
                                               ThreadPool(1024),
-                                              ThreadPool(1024),
+                                              ThreadPool(1024, true),
                                               ThreadPool(usableCores()),
                                               ThreadPool(12)};
   return pools[static_cast<size_t>(pool)];

@@ -54,7 +54,9 @@ export function blocksOf(layout: Layout, args: DataView, calls: number, limits: 
     if (length * bytes * LEAST_SHARE <= room && length * CALLS_TO_COLLECT <= all)
       [largest, longest] = [Math.max(largest, Math.min(length * bytes, room)), Math.max(longest, length)];
   }
-  const usual = Math.min(largest > 0 ? THREADS_WITH_TABLES : THREADS_IN_BLOCK, limits.maxBlockThreads);
+  // Smaller blocks spread few calls over more multiprocessors.
+  const plain = all < limits.multiprocessors * THREADS_IN_BLOCK ? THREADS_IN_BLOCK / 2 : THREADS_IN_BLOCK;
+  const usual = Math.min(largest > 0 ? THREADS_WITH_TABLES : plain, limits.maxBlockThreads);
   const threads = groupSize > 1 ? threadsInBlock(groupSize) : (wanted ?? usual);
   const oneCallEach = Math.ceil(all / threads);
   const blocksAtOnce = Math.min(Math.floor(THREADS_PER_MULTIPROCESSOR / threads), Math.floor(room / largest));

@@ -6,6 +6,7 @@ import { isObserved, reportedWait } from '../trace/reports.js';
 import { awaitBlockers, retryWhileBusy } from '../wait/blockers.js';
 import { type AsyncWaitOptions, FINISHED, run, runAsync, type Steps, Wait, type WaitOptions } from '../wait/steps.js';
 import { onStream, type StreamState } from '../wait/stream-state.js';
+import { rehearseWhile } from './rehearsals.js';
 
 export * from '../native/device-names.js';
 
@@ -23,7 +24,9 @@ export interface DeviceInfo {
 /** Throws DEVICE, with the reason, if it is not there. */
 export function startDevice(device: number, wait: Wait): Steps<unknown> {
   const start = (): Status => native.devices.startDevice(device);
-  return start() === DONE ? FINISHED : retryWhileBusy(wait, start);
+  if (start() === DONE) return FINISHED;
+  if (wait.blocking && device >= FIRST_CUDA) rehearseWhile(start);
+  return retryWhileBusy(wait, start);
 }
 
 /** Starts the device that a call names, if it names one. */
@@ -41,7 +44,9 @@ let gpuCount: number | undefined;
 
 function* countGpus(wait: Wait): Steps<number> {
   if (gpuCount === undefined) {
-    yield* retryWhileBusy(wait, () => native.devices.startDriver());
+    const start = (): Status => native.devices.startDriver();
+    if (wait.blocking) rehearseWhile(start);
+    yield* retryWhileBusy(wait, start);
     gpuCount = native.devices.gpus().length;
   }
   return gpuCount;

@@ -6,7 +6,16 @@ import { fail } from '../errors/error.js';
 import { optionNames } from '../errors/options.js';
 import { native } from '../native/calls.js';
 import { checkNotRecording, recorder } from '../run/recording.js';
-import { type AsyncWaitOptions, asyncCalls, run, runAsync, type Steps, Wait, type WaitOptions } from '../wait/steps.js';
+import {
+  type AsyncWaitOptions,
+  asyncCalls,
+  FINISHED,
+  run,
+  runAsync,
+  type Steps,
+  Wait,
+  type WaitOptions,
+} from '../wait/steps.js';
 import { GraphBuilder } from './builder.js';
 import { Program } from './program.js';
 import { replay } from './replay.js';
@@ -64,6 +73,7 @@ export class Graph implements Disposable {
     const program = this.#alive();
     const times = checkInteger(options?.times ?? 1, 'times', 0);
     wait.stream?.checkDevice(this.device);
+    if (times === 1 && program.replayPrepared(wait)) return FINISHED;
     return times === 0 ? program.load(wait) : replay(() => this.#alive(), times, wait.on(program.device));
   }
 }

@@ -12,11 +12,13 @@ import { tryAllocate } from '../residency/new-storage.js';
 import { runWithoutLease } from '../run/operation.js';
 import { Packet } from '../run/packet.js';
 import { type Locate, Plan, phaseOf } from '../run/plan.js';
+import { mayTakeShortcut } from '../run/shortcuts.js';
 import { locateIn } from '../run/submit.js';
 import { FINISHED, run, type Steps, Wait } from '../wait/steps.js';
 import type { FittedVector, GraphBuilder, RecordedCommand } from './builder.js';
 import { footprintOf } from './footprint.js';
 import { Order, type Place } from './order.js';
+import { PreparedRun } from './prepared-run.js';
 
 /** Views are joined where they meet. A whole vector's claim stays as it is, since its length may change. */
 function leasesFor(claims: readonly Claim[], fitted: number): Claim[] {
@@ -87,6 +89,7 @@ export class Program {
   #isLoadedForDebugging: boolean | undefined;
   /** The last plan, and each vector's length and alignment at that time. */
   #settled: { plan: Plan; state: readonly number[] } | undefined;
+  #prepared: PreparedRun | undefined;
 
   constructor({ device, commands, scratchBytes }: GraphBuilder) {
     const claims = commands.flatMap(({ command }) => command.claims);
@@ -129,7 +132,8 @@ export class Program {
     if (granted.length < fitted.length + this.#claims.length) return DONE;
     const state = granted.map(({ end }) => end);
     for (const storage of this.#storages) state.push(phaseOf({ storage, begin: 0, end: 0 }, device));
-    if (this.#settled?.state.every((value, index) => value === state[index])) return this.#settled.plan;
+    if (this.#settled?.state.every((value, index) => value === state[index]))
+      return this.#prepare(this.#settled.plan, granted);
     this.#settled = undefined;
     native.commands.forgetGraph(this.number);
     const lengths = new Map(fitted.map(({ storage }) => [storage.id, storage.byteLength]));
@@ -163,6 +167,24 @@ export class Program {
     plan.packet.numbers[HEAD_GRAPH] = all.length > 0 ? this.number : 0;
     for (const [at, { storage }] of fitted.entries()) plan.packet.setLength(at, storage.id, this.fittedBytes[at]);
     this.#settled = { plan, state };
+    return this.#prepare(plan, granted);
+  }
+
+  /** Tells whether one run has been queued by the shortcut. */
+  replayPrepared(wait: Wait): boolean {
+    const prepared = this.#prepared;
+    if (!prepared || prepared.plan !== this.#settled?.plan || !mayTakeShortcut(wait.blocking)) return false;
+    if (this.load(wait) !== FINISHED) return false;
+    for (let i = 0; i < this.#holders.length; i++) this.#holders[i].held();
+    return prepared.submit(wait);
+  }
+
+  #prepare(plan: Plan, granted: readonly Claim[]): Plan {
+    const lengths = granted.map(
+      ({ storage, end, followsLength }, at) => this.fittedBytes[at] ?? (followsLength ? end : storage.byteLength),
+    );
+    if (this.#prepared?.plan !== plan || !this.#prepared.hasLengths(lengths))
+      this.#prepared = new PreparedRun(plan, granted, lengths);
     return plan;
   }
 

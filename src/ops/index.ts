@@ -44,6 +44,7 @@ import type {
   VarianceOptions,
 } from './options.js';
 import { ARG_MAX, ARG_MIN, MAX, MEAN, MIN, NORMALIZE, SOFTMAX, SUM, VARIANCE } from './reduce.js';
+import './rehearsal.js';
 import { SCAN } from './scan.js';
 import { SEARCH_SORTED } from './search-sorted.js';
 import { NONZERO, SELECT } from './select.js';

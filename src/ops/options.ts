@@ -190,7 +190,8 @@ export type OwnOptions = Partial<
     | 'uses'
     | 'bias'
     | 'metric'
-    | 'mask',
+    | 'mask'
+    | 'first',
     unknown
   >
 >;

@@ -5,11 +5,24 @@ import { checkBoolean, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { optionNames } from '../errors/options.js';
 import { loadCompiler } from '../kernel/each-definition.js';
+import { HOST } from '../native/device-names.js';
+import { ExtremeParams } from '../native/generated/kernels.js';
 import { countOf } from '../types/counting.js';
 import { elementLayout } from '../types/elements.js';
 import { encode, type Layout } from '../types/layout.js';
 import { type Definition, oneCommand } from './definition.js';
-import { checkAxis, checkIndexFits, indexLayout, type Shape, scalarInput, sumLayout } from './operands.js';
+import {
+  checkAxis,
+  checkIndexFits,
+  type Input,
+  indexLayout,
+  type Shape,
+  scalarInput,
+  sumLayout,
+  typeCode,
+} from './operands.js';
+import type { OperationPlan } from './operation-plan.js';
+import { stridedRowsOf } from './rows.js';
 
 /** They come in ascending order. Without `given` they are all that there are. */
 function axesOf(given: unknown, rank: number): number[] {
@@ -24,6 +37,28 @@ const lengthAlong = (shape: Shape, axes: readonly number[]): number => countOf(a
 function checkDdof(ddof: unknown = 0): number {
   if (typeof ddof === 'number' && ddof >= 0 && ddof < Infinity) return ddof;
   return fail('ARGUMENT', `ddof must be a number from 0, not ${show(ddof)}.`);
+}
+
+/** A shorter row has too little for the CPU's own loop. */
+const SHORTEST_DENSE_ROW = 128;
+
+/** On the CPU, a hand-written loop takes rows without gaps in the elements' own width. It tells whether it has done so. */
+function planDenseExtremes(
+  plan: OperationPlan,
+  name: ReductionName,
+  { layout }: Input,
+  axes: readonly number[],
+): boolean {
+  const [[shape], [result], source] = [plan.shapes.inputs, plan.shapes.results, plan.source(0)];
+  const rows = source.kind === 'elements' ? stridedRowsOf(source, shape, axes) : undefined;
+  const length = lengthAlong(shape, axes);
+  if (rows?.step !== 1 || length < SHORTEST_DENSE_ROW) return false;
+  const params = {
+    ...{ source: rows, target: plan.output(0), rows: countOf(shape) / length, length, type: typeCode(layout) },
+    ...{ isLeast: name.endsWith('in'), indexBytes: name.startsWith('arg') ? result.layout.size : 0 },
+  };
+  plan.launch(`extremes_${layout.size}`, ExtremeParams, params, 1);
+  return true;
 }
 
 function reduction(name: ReductionName): Definition {
@@ -57,6 +92,8 @@ function reduction(name: ReductionName): Definition {
             plan.fill(plan.output(0), encode(layout, isAverage ? NaN : 0));
             return;
           }
+          const mayBeDense = plan.device === HOST && source.kind === 'elements' && !isAverage && name !== 'sum';
+          if (mayBeDense && planDenseExtremes(plan, name, source, axes)) return;
           const result = plan.target(0);
           const left = result.strides.filter((_, at) => !(keepDims && axes.includes(at)));
           const target = {

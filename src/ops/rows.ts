@@ -40,15 +40,20 @@ function joinedAxes(
   return all;
 }
 
-function stridedRowsOf({ part, origin, strides }: jobs.Elements, shape: Shape, axis?: number): StridedRows | undefined {
+/** The rows go along `axes`, or along all. It gives undefined if their strides are too many. */
+export function stridedRowsOf(
+  { part, origin, strides }: jobs.Elements,
+  shape: Shape,
+  axes?: readonly number[],
+): StridedRows | undefined {
   const [along, across] = [true, false].map((isAlong) =>
     joinedAxes(
       shape,
       strides,
-      [...shape.keys()].filter((each) => (axis === undefined || each === axis) === isAlong),
+      [...shape.keys()].filter((each) => (axes?.includes(each) ?? true) === isAlong),
     ),
   );
-  if (along.length > 1 || across.length > 2) return undefined;
+  if (along.length > 1 || across.length > (countOf(shape) < 2 ** 32 ? 2 : 1)) return undefined;
   const [[, step] = [1, 1]] = along;
   const [[, outerStride] = [1, 0], [inner, innerStride] = [1, 0]] = across;
   return { elements: part, origin, inner, outerStride, innerStride, step };
@@ -73,7 +78,10 @@ export function overRows(source: Input, given: unknown, own: RowOperation): Oper
     dense,
     strided() {
       const elements = asItLies();
-      return (elements && stridedRowsOf(elements, shape, axis)) || denseRows(dense(), lengthIn(shape)).strided();
+      return (
+        (elements && stridedRowsOf(elements, shape, axis === undefined ? undefined : [axis])) ||
+        denseRows(dense(), lengthIn(shape)).strided()
+      );
     },
   });
   return {

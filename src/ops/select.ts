@@ -64,14 +64,14 @@ function shapeOfAll({ source, layout }: Selection, [maskShape, shape = [countOf(
 
 type Compact = (bytes: number, params: Pick<CompactParams, 'target' | 'source' | 'pads'>) => void;
 
-/** Marks elements with that kernel. The result adds the launch that keeps them, and their count becomes the verdict. */
+/** Marks elements with that kernel. The result adds the launch that keeps them, and their count begins the verdict. */
 export function planMarks(plan: Plan, kernel: string, length: number, marking: MaskParams): Compact {
   const tiles = Math.ceil(length / MASK_TILE);
   const [bits, counts] = [MASK_TILE / 8, 8].map((bytes) => plan.scratch(tiles * bytes));
   plan.launch(kernel, MaskParams, { ...marking, bits, counts, length }, tiles);
   const areSummed = tiles > MOST_UNSUMMED && plan.device !== HOST;
   if (areSummed) planTileScan(plan, counts, counts, { layout: UINT64, rows: 1, length: tiles }, false);
-  const common = { bits, counts, total: plan.verdictOnHost(8), length, areSummed };
+  const common = { bits, counts, total: plan.verdict ?? plan.verdictOnHost(8), length, areSummed };
   return (bytes, params) =>
     plan.launch(`compact_${bytes}`, CompactParams, [common, params], params.target === NOTHING ? 1 : tiles);
 }

@@ -1,8 +1,9 @@
-// `unique`. It sorts, and finds where the runs end. Integers that lie close together are counted in a table instead.
+// `unique`. It sorts, and marks where the runs end. Integers that lie close together are counted in a table instead, whose
+// entries that are not 0 it marks. Once it knows how many marks there are, a last command makes the result of them.
 //
 // Only one of its commands reads the source for the result, so that result is of one moment. The others work on vectors
 // that no other thread knows.
-
+import type { jobs } from '../compiler/compiler.js';
 import { checkBoolean } from '../errors/checks.js';
 import { optionNames } from '../errors/options.js';
 import { loadCompiler } from '../kernel/each-definition.js';
@@ -11,6 +12,7 @@ import { stridingBlocks } from '../run/plan.js';
 import { checkNotRecording } from '../run/recording.js';
 import { countOf } from '../types/counting.js';
 import type { ScalarType } from '../types/dtypes.js';
+import { elementLayout } from '../types/elements.js';
 import { decode, type Layout } from '../types/layout.js';
 import type { Region } from '../vector/region.js';
 import { UVec } from '../vector/uvec.js';
@@ -18,50 +20,48 @@ import type { Steps, Wait } from '../wait/steps.js';
 import { type Definition, oneCommand, stepsOf } from './definition.js';
 import { type Executed, execute, type Operation, resultOf, withDispose } from './execute.js';
 import { constantOf, ownLazy } from './formula.js';
-import { GATHER } from './indexed.js';
-import { accepts, indexingOf, planVerdict } from './indexing.js';
+import { indexingOf } from './indexing.js';
 import { storing } from './map.js';
 import { checkIndexFits, type Input, indexLayout, inputOf, type Shape, scalarInput, typeCode } from './operands.js';
 import type { OwnOptions } from './options.js';
 import { Repeats } from './repeats.js';
 import { denseRows } from './rows.js';
 import { SEARCH_SORTED } from './search-sorted.js';
-import { NONZERO, planMarks } from './select.js';
+import { planMarks } from './select.js';
 import { planSort } from './sort.js';
 
-/** Counting pays from so many elements, and so many for each entry of the table. A larger table would miss the cache. */
-const [LEAST_COUNTED, ELEMENTS_PER_ENTRY, MOST_ENTRIES] = [2 ** 16, 4, 2 ** 24];
-/** The range is first guessed from about so many elements. */
-const SAMPLE = 2 ** 14;
-
-interface Disposable {
-  dispose(): void;
-}
+/** Counting pays from so many elements for each entry of the table. A larger table would miss the cache. */
+const [ELEMENTS_PER_ENTRY, MOST_ENTRIES] = [4, 2 ** 24];
+/** From so many elements it pays to guess their range, which is first done from about so many. */
+const [LEAST_GUESSED, SAMPLE] = [2 ** 19, 2 ** 14];
 
 interface Found {
   readonly values: UVec;
   readonly counts: UVec;
 }
 
-function mayCount(source: Input): boolean {
-  const count = source.kind === 'elements' ? (source.geometry?.count ?? source.region.length) : Infinity;
-  return (source.layout.kind === 'signed' || source.layout.kind === 'unsigned') && count >= LEAST_COUNTED;
+interface Table {
+  /** The value of its first entry. */
+  readonly first: bigint;
+  readonly entries: number;
 }
 
+const vectorOf = (layout: Layout, length: number): { layout: Layout; shape: Shape; isTensor: false } => ({
+  layout,
+  shape: [length],
+  isTensor: false,
+});
+const done = (executed: Executed): Executed => executed;
+
 /** It gives the sorted elements, and the index of the last one in each run. Its verdict is the number of runs. */
-function markingRuns(source: Input, index: Layout): Operation {
+function sorting(source: Input, index: Layout): Operation {
   const { layout } = source;
   return {
     name: 'unique',
     key: ['sorted', index.size],
     inputs: [source],
     outs: [undefined, undefined],
-    results: ([shape]) =>
-      [layout, checkIndexFits(index, countOf(shape))].map((each) => ({
-        layout: each,
-        shape: [countOf(shape)],
-        isTensor: false,
-      })),
+    results: ([shape]) => [layout, checkIndexFits(index, countOf(shape))].map((each) => vectorOf(each, countOf(shape))),
     plan(plan, [shape]) {
       const [length, sorted, ends] = [countOf(shape), plan.output(0), plan.output(1)];
       if (length === 0) return;
@@ -73,192 +73,187 @@ function markingRuns(source: Input, index: Layout): Operation {
   };
 }
 
-function takingRuns(_: OwnOptions, sortedValue: unknown, endsValue: unknown, given: unknown): Operation {
-  const [sorted, ends, count] = [inputOf(sortedValue, 'the source'), inputOf(endsValue, 'the ends'), given as number];
+/** It gives the table, and the entries that are not 0. Its verdict is their number, and the sum of the table. */
+function counting(x: unknown, layout: Layout, index: Layout, { first, entries }: Table): Operation {
+  const isWide = layout.size === 8;
+  // Differences wrap, and only those that do not are in range.
+  const text = isWide ? '({ x, first }) => x - first' : '({ x, first }) => (x - (first | 0)) | 0';
+  const differences = ownLazy({ x, first: isWide ? first : Number(first) }, text, isWide ? 'int64' : 'int32');
   return {
     name: 'unique',
-    key: ['runs', count],
-    inputs: [sorted, ends],
+    key: ['counted', entries, index.size],
+    inputs: [inputOf(differences, 'the source'), constantOf(1n, index)],
     outs: [undefined, undefined],
-    results: () => [sorted, ends].map(({ layout }) => ({ layout, shape: [count], isTensor: false })),
-    plan(plan) {
-      const parts = { values: plan.output(0), counts: plan.output(1), source: plan.input(0), ends: plan.input(1) };
-      const params = { ...parts, count, indexBytes: ends.layout.size };
-      if (count > 0) plan.launch(`take_runs_${sorted.layout.size}`, RunParams, params, stridingBlocks(count));
+    results: ([shape]) => [checkIndexFits(index, countOf(shape)), index].map((each) => vectorOf(each, entries)),
+    plan(plan, [shape]) {
+      const [table, verdict] = [plan.target(0), plan.verdictOnHost(16)];
+      plan.fill(table.part, Uint8Array.of(0));
+      loadCompiler().planScatter(
+        plan.planner,
+        indexingOf(plan.source(0), shape, table, [entries]),
+        plan.source(1, shape),
+        'add',
+      );
+      const target: jobs.Elements = { kind: 'elements', dtype: 'uint64', part: verdict, origin: 1, strides: [0] };
+      loadCompiler().planReduction(plan.planner, { name: 'sum', shape: [entries], axes: [0], source: table, target });
+      const compact = planMarks(plan, `pack_mask_${index.size}`, entries, {
+        mask: table.part,
+        valueBits: 2n ** 64n - 1n,
+      });
+      compact(index.size, { target: plan.output(1) });
     },
   };
 }
 
-const RUNS = oneCommand(optionNames(), takingRuns, (done) => ({
-  values: resultOf(done, 0),
-  counts: resultOf(done, 1),
+/** Its verdict is the least and the largest of about the first so many elements. */
+function sampling(source: Input, sampled: number): Operation {
+  return {
+    name: 'unique',
+    key: ['range', sampled],
+    inputs: [source],
+    outs: [],
+    results: () => [],
+    plan(plan, [shape]) {
+      if (countOf(shape) === 0) return;
+      const [part, dtype] = [plan.verdictOnHost(16), source.layout.dtype as ScalarType];
+      const sample = shape.map((size, axis) => Math.min(size, Math.ceil(sampled / countOf(shape.slice(axis + 1)))));
+      for (const [origin, name] of (['min', 'max'] as const).entries()) {
+        const target: jobs.Elements = { kind: 'elements', dtype, part, origin, strides: shape.map(() => 0) };
+        loadCompiler().planReduction(plan.planner, {
+          name,
+          shape: sample,
+          axes: [...shape.keys()],
+          source: plan.source(0),
+          target,
+        });
+      }
+    },
+  };
+}
+
+/** It makes the result of so many marks. See RunParams. */
+function taking({ dtype, first }: OwnOptions, sourceValue: unknown, markedValue: unknown, given: unknown): Operation {
+  const [source, marked, count] = [
+    inputOf(sourceValue, 'the source'),
+    inputOf(markedValue, 'the marks'),
+    given as number,
+  ];
+  const layout = elementLayout(dtype);
+  return {
+    name: 'unique',
+    key: ['runs', count, layout.name, first],
+    inputs: [source, marked],
+    outs: [undefined, undefined],
+    results: () => [layout, marked.layout].map((each) => vectorOf(each, count)),
+    plan(plan) {
+      const parts = { values: plan.output(0), counts: plan.output(1), source: plan.input(0), marked: plan.input(1) };
+      const numbers = { count, indexBytes: marked.layout.size, isTable: first !== undefined, first: first as bigint };
+      if (count > 0) plan.launch(`take_runs_${layout.size}`, RunParams, [parts, numbers], stridingBlocks(count));
+    },
+  };
+}
+
+const TAKE = oneCommand(optionNames('dtype', 'first'), taking, (executed) => ({
+  values: resultOf(executed, 0),
+  counts: resultOf(executed, 1),
 }));
 
-/** After `markingRuns`, whose results it frees. */
-function* takeRuns({ made, plan, verdict, wait }: Executed): Steps<Found> {
-  const [sorted, ends] = [new UVec(made[0] as Region), new UVec(made[1] as Region)];
+/** After `sorting`, or after `counting` in a table of that type that begins at `first`. It frees their results. */
+function* take(
+  { made, plan, verdict, wait }: Executed,
+  layout = plan.shapes.results[0].layout,
+  first?: bigint,
+): Steps<Found> {
+  const [source, marked] = [new UVec(made[0] as Region), new UVec(made[1] as Region)];
   try {
-    return (yield* stepsOf(RUNS, wait.on(plan.device), {}, sorted, ends, Number(verdict?.[0] ?? 0))) as Found;
+    const options = { dtype: layout.name, first };
+    return (yield* stepsOf(TAKE, wait.on(plan.device), options, source, marked, Number(verdict?.[0] ?? 0))) as Found;
   } finally {
-    sorted.dispose();
-    ends.dispose();
+    source.dispose();
+    marked.dispose();
   }
 }
 
-/** One call. What it makes is disposed at its end, unless that is a part of the result. */
-class Search {
-  readonly made = new Set<Disposable>();
-  readonly #index: Layout;
-  #wait: Wait;
+const valuesIn = ({ size }: Layout): bigint => 1n << BigInt(8 * size);
+const lowestOf = (layout: Layout): bigint => (layout.kind === 'signed' ? -valuesIn(layout) / 2n : 0n);
 
-  constructor(index: Layout, wait: Wait) {
-    this.#index = index;
-    this.#wait = wait;
+/** The samples from which a table is guessed, one after the other. 0 stands for a table of all values of the type. */
+function samplesFor(source: Input): number[] {
+  const { kind, size } = source.layout;
+  const count = source.kind === 'elements' ? (source.geometry?.count ?? source.region.length) : Infinity;
+  if (kind !== 'signed' && kind !== 'unsigned') return [];
+  if (size <= 2 && count >= Math.max(ELEMENTS_PER_ENTRY * 256 ** size, SAMPLE)) return [0];
+  return count >= LEAST_GUESSED ? [SAMPLE, Infinity] : [];
+}
+
+/** A table that is likely to have an entry for each element, unless that would be too large. */
+function tableFrom({ plan, verdict }: Executed, layout: Layout): Table | undefined {
+  if (!verdict) return undefined;
+  const [least, most] = [0, 1].map((at) => BigInt(decode(layout, BigUint64Array.from(verdict), at) as number));
+  const [margin, lowest] = [
+    (most - least) / 64n + (most - least < 4096n ? most - least : 4096n) + 16n,
+    lowestOf(layout),
+  ];
+  const first = least - margin > lowest ? least - margin : lowest;
+  const entries = Math.min(Number(most + margin - first), Number(lowest + valuesIn(layout) - first));
+  const fits = entries <= Math.min(countOf(plan.shapes.inputs[0]) / ELEMENTS_PER_ENTRY, MOST_ENTRIES);
+  return fits ? { first, entries } : undefined;
+}
+
+function* find(value: unknown, index: Layout, given: Wait): Steps<Found> {
+  const source = inputOf(value, 'the source');
+  const { layout } = source;
+  for (const sampled of samplesFor(source)) {
+    const table =
+      sampled === 0
+        ? { first: lowestOf(layout), entries: Number(valuesIn(layout)) }
+        : tableFrom(yield* execute(sampling(source, sampled), given, done), layout);
+    if (!table) break;
+    const counted = yield* execute(counting(value, layout, index, table), given, done);
+    if (Number(counted.verdict?.[1]) === countOf(counted.plan.shapes.inputs[0]))
+      return yield* take(counted, layout, table.first);
+    for (const region of counted.made) region?.dispose();
   }
+  return yield* take(yield* execute(sorting(source, index), given, done));
+}
 
-  *find(given: unknown, wantsInverse: boolean): Steps<Found & { inverse?: UVec }> {
-    const { layout } = scalarInput(given, 'the source');
-    const value = wantsInverse ? yield* this.#store(given, layout) : given;
-    const found = (yield* this.#byCounting(value, layout)) ?? (yield* this.#bySorting(inputOf(value, 'the source')));
-    if (!wantsInverse) return found;
-    const inverse = yield* this.#keep(
-      SEARCH_SORTED.steps(this.#wait, { indexType: this.#index.name }, found.values, value),
-    );
+/** It works on a copy, so that the inverse is of the same moment. */
+function* findWithInverse(source: Input, index: Layout, wait: Wait): Steps<Found & { inverse: UVec }> {
+  const copied = yield* execute(storing('unique', source, source.layout), wait, done);
+  const [copy, there] = [resultOf(copied) as UVec, wait.on(copied.plan.device)];
+  let found: Found | undefined;
+  try {
+    found = yield* find(copy, index, there);
+    const inverse = (yield* SEARCH_SORTED.steps(there, { indexType: index.name }, found.values, copy)) as UVec;
     return { ...found, inverse };
-  }
-
-  *#keep(steps: Steps<unknown>): Steps<UVec> {
-    const result = (yield* steps) as UVec;
-    this.made.add(result);
-    return result;
-  }
-
-  #store(value: unknown, layout: Layout): Steps<UVec> {
-    return this.#keep(execute(storing('unique', inputOf(value, 'the source'), layout), this.#wait, resultOf));
-  }
-
-  /** The commands after it stay on its device. */
-  *#run(operation: Omit<Operation, 'name'>): Steps<Executed & { vectors: UVec[] }> {
-    const executed = yield* execute({ ...operation, name: 'unique' }, this.#wait, (done) => done);
-    const vectors = executed.made.map((region) => new UVec(region as Region));
-    for (const vector of vectors) this.made.add(vector);
-    this.#wait = this.#wait.on(executed.plan.device);
-    return { ...executed, vectors };
-  }
-
-  *#bySorting(source: Input): Steps<Found> {
-    const found = yield* takeRuns(yield* this.#run(markingRuns(source, this.#index)));
-    this.made.add(found.values).add(found.counts);
-    return found;
-  }
-
-  /** The first entry and the size of a table that is likely to have an entry for each element, by the first so many. */
-  *#guessRange(source: Input, sampled: number): Steps<[first: bigint, entries: number] | undefined> {
-    const { layout } = source;
-    const { plan, verdict } = yield* this.#run({
-      key: ['range', sampled],
-      inputs: [source],
-      outs: [],
-      results: () => [],
-      plan(plan, [shape]) {
-        if (countOf(shape) < LEAST_COUNTED) return;
-        const part = plan.verdictOnHost(16);
-        const sample: Shape = shape.map((size, axis) =>
-          Math.min(size, Math.ceil(sampled / countOf(shape.slice(axis + 1)))),
-        );
-        for (const [at, name] of (['min', 'max'] as const).entries()) {
-          const target = {
-            kind: 'elements',
-            dtype: layout.dtype as ScalarType,
-            part,
-            origin: at,
-            strides: shape.map(() => 0),
-          } as const;
-          loadCompiler().planReduction(plan.planner, {
-            name,
-            shape: sample,
-            axes: [...shape.keys()],
-            source: plan.source(0),
-            target,
-          });
-        }
-      },
-    });
-    if (!verdict) return undefined;
-    const [least, most] = [0, 1].map((at) => BigInt(decode(layout, BigUint64Array.from(verdict), at) as number));
-    const [margin, values] = [
-      (most - least) / 64n + (most - least < 4096n ? most - least : 4096n) + 16n,
-      1n << BigInt(8 * layout.size),
-    ];
-    const lowest = layout.kind === 'signed' ? -values / 2n : 0n;
-    const first = least - margin > lowest ? least - margin : lowest;
-    const entries = Number((most + margin < lowest + values ? most + margin : lowest + values) - first);
-    return entries <= Math.min(countOf(plan.shapes.inputs[0]) / ELEMENTS_PER_ENTRY, MOST_ENTRIES)
-      ? [first, entries]
-      : undefined;
-  }
-
-  /** It gives undefined if the elements are too few, or too far apart. */
-  *#byCounting(x: unknown, layout: Layout): Steps<Found | undefined> {
-    for (const sampled of mayCount(inputOf(x, 'the source')) ? [SAMPLE, Infinity] : []) {
-      const range = yield* this.#guessRange(inputOf(x, 'the source'), sampled);
-      const found = range && (yield* this.#count(x, layout, ...range));
-      if (found || !range) return found;
-    }
-    return undefined;
-  }
-
-  /** It gives undefined if an element has no entry. */
-  *#count(x: unknown, layout: Layout, least: bigint, entries: number): Steps<Found | undefined> {
-    const [index, isWide] = [this.#index, layout.size === 8];
-    const first = isWide ? least : Number(least);
-    // Differences wrap, and only those that do not are in range.
-    const text = isWide ? '({ x, first }) => x - first' : '({ x, first }) => (x - (first | 0)) | 0';
-    const counted = yield* this.#run({
-      key: ['counted', entries, index.size],
-      inputs: [inputOf(ownLazy({ x, first }, text, isWide ? 'int64' : 'int32'), 'the source'), constantOf(1n, index)],
-      outs: [undefined],
-      results: ([shape]) => [{ layout: checkIndexFits(index, countOf(shape)), shape: [entries], isTensor: false }],
-      plan(plan, [shape]) {
-        const [indices, table] = [plan.source(0), plan.target(0)];
-        plan.fill(table.part, Uint8Array.of(0));
-        if (countOf(shape) === 0) return;
-        planVerdict(plan, indices, shape, entries, true, 1);
-        const job = { ...indexingOf(indices, shape, table, [entries]), verdict: plan.verdict };
-        loadCompiler().planScatter(plan.planner, job, plan.source(1, shape), 'add');
-      },
-    });
-    if (!accepts(counted)) return undefined;
-    const [table] = counted.vectors;
-    const at = yield* this.#keep(stepsOf(NONZERO, this.#wait, {}, table));
-    const back = isWide ? '({ at, first }) => BigInt(at) + first' : '({ at, first }) => at + first';
-    const values = yield* this.#store(ownLazy({ at, first }, back, layout.dtype as ScalarType), layout);
-    return { values, counts: yield* this.#keep(stepsOf(GATHER, this.#wait, { outOfRange: 'skip' }, table, at)) };
+  } catch (error) {
+    found?.values.dispose();
+    found?.counts.dispose();
+    throw error;
+  } finally {
+    copy.dispose();
   }
 }
 
+const asResult = (parts: Found): object => withDispose(parts, Object.values(parts));
 const OPTIONS = optionNames('inverse', 'indexType');
 
 export const UNIQUE: Definition = {
   options: OPTIONS,
-  repeats: new Repeats(OPTIONS, ({ inverse = false, indexType }, value) => {
-    const source = scalarInput(value, 'the source');
-    return inverse !== false || mayCount(source) ? undefined : markingRuns(source, indexLayout(indexType));
-  }),
-  *resume(executed) {
-    const found = yield* takeRuns(executed);
-    return withDispose(found, [found.values, found.counts]);
-  },
   *steps(wait, { inverse = false, indexType }, value) {
     checkNotRecording();
-    const search = new Search(indexLayout(indexType), wait);
-    try {
-      const parts = yield* search.find(value, checkBoolean(inverse, 'inverse'));
-      const kept = Object.values(parts) as Disposable[];
-      for (const part of kept) search.made.delete(part);
-      return withDispose(parts, kept);
-    } finally {
-      for (const temporary of search.made) temporary.dispose();
-    }
+    const [index, wantsInverse, source] = [
+      indexLayout(indexType),
+      checkBoolean(inverse, 'inverse'),
+      scalarInput(value, 'the source'),
+    ];
+    return asResult(yield* wantsInverse ? findWithInverse(source, index, wait) : find(value, index, wait));
+  },
+  repeats: new Repeats(OPTIONS, ({ inverse = false, indexType }, value) => {
+    const source = scalarInput(value, 'the source');
+    return inverse !== false || samplesFor(source).length > 0 ? undefined : sorting(source, indexLayout(indexType));
+  }),
+  *resume(executed) {
+    return asResult(yield* take(executed));
   },
 };

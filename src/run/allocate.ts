@@ -1,6 +1,8 @@
 // Allocating as an operation, so that it can wait for a GPU's start or for room.
+import { rehearseWhile } from '../device/rehearsals.js';
 import type { Storage } from '../lease/storage.js';
-import { type Busy, DONE, isBusy } from '../native/calls.js';
+import { type Busy, DONE, isBusy, native } from '../native/calls.js';
+import { FIRST_CUDA } from '../native/device-names.js';
 import { type StorageSpec, tryAllocate } from '../residency/new-storage.js';
 import { run, type Steps, Wait } from '../wait/steps.js';
 import { runWithoutLease } from './operation.js';
@@ -22,6 +24,7 @@ export function allocate(spec: StorageSpec, wait: Wait, onZeroed?: () => void): 
 
 /** The blocking form, without the cost of a generator. */
 export function allocateNow(spec: StorageSpec, role?: number, onZeroed?: () => void): Storage {
+  if (spec.device >= FIRST_CUDA) rehearseWhile(() => native.devices.startDevice(spec.device));
   let storage: Storage | Busy | undefined;
   run(
     runWithoutLease(Wait.BLOCKING, () => {

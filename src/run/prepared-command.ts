@@ -42,7 +42,7 @@ export function submitPrepared(
       operands.push({ storage, begin, end, mode, record });
       if (words[storage.header + SUMMARY] & (mode === READ ? NOT_FOR_READS : NOT_FOR_WRITES)) return undefined;
     }
-    const all = memory.provide(plan, operands, wait);
+    const all = memory.provide(plan, plan.operands ?? operands, wait);
     if (isBusy(all)) return undefined;
     isQueued = (wait.stream ? wait.stream.use(() => queuePlan(plan, all, wait)) : queuePlan(plan, all, wait)) === DONE;
   } catch (error) {

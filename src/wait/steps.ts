@@ -180,7 +180,7 @@ export function isTurnDue(longestRunMs = LONGEST_RUN_MS): boolean {
  * Whether an async call leaves work on so many bytes of the host's memory to a job. For a few that would take longer than
  * the work, but many such pieces in one turn would hold the event loop.
  */
-export const needsJob = (bytes: number): boolean => bytes > 2 ** 18 || (bytes > 2 ** 14 && isTurnDue());
+export const needsJob = (bytes: number): boolean => bytes > 2 ** 21 || (bytes > 2 ** 14 && isTurnDue());
 
 async function awaitTurn(): Promise<void> {
   const letGo = holdLoop();

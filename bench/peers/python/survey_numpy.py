@@ -35,6 +35,8 @@ class NumPy(Library):
 
     def variance(self, x: Array, axis: int | None) -> Forms:
         dtype = "float32" if x.dtype == "float16" else None
+        if self.on_gpu and dtype:  # CuPy would still count in 16 bits, and overflow
+            return [lambda: x.astype(dtype).var(axis)]
         return [lambda: x.var(axis, dtype)]
 
     def softmax(self, x: Array, axis: int) -> Forms:

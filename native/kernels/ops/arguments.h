@@ -70,7 +70,7 @@ UVEC_SHARED void takeChosen(const TakeParams& p, u64 at) {
   storeIndex(p.indices, p.indexBytes, at, index);
 }
 
-// In elements. The rows lie along two axes, of which the faster has the size `inner`.
+// In elements. The rows lie along two axes, of which the faster has the size `inner`. That is 1 from 2³² rows on.
 struct StridedRows {
   OperandSpan elements;
   u64 inner;
@@ -78,8 +78,8 @@ struct StridedRows {
 };
 
 UVEC_SHARED i64 offsetIn(const StridedRows& rows, u64 row, u64 place) {
-  const u64 outer = rows.inner > 1 ? quotient(row, rows.inner) : row;
-  return rows.origin + i64(outer) * rows.outerStride + i64(row - outer * rows.inner) * rows.innerStride +
+  const u32 outer = u32(row) / u32(rows.inner), inner = u32(row) - outer * u32(rows.inner);
+  return rows.origin + i64(row >> 32 << 32 | outer) * rows.outerStride + inner * rows.innerStride +
          i64(place) * rows.step;
 }
 
@@ -87,6 +87,15 @@ template <class T>
 UVEC_SHARED T* placeIn(const StridedRows& rows, u64 row, u64 place) {
   return elementsOf<T>(rows.elements) + offsetIn(rows, row, place);
 }
+
+// For the CPU. The rows have a step of 1. It stores each one's extreme, or with `indexBytes` the index of that.
+struct ExtremeParams {
+  StridedRows source;
+  OperandSpan target;
+  u64 rows, length;
+  Type type;
+  u64 isLeast, indexBytes;
+};
 
 // `sort_rows` sorts each tile of each row by itself, and stores the first `kept` of it. With `sourceIndices`, which
 // have no gaps, it stores those instead of the positions. `merge_tiles` takes up to 32 sorted tiles without gaps.
@@ -134,17 +143,20 @@ struct CompactParams {
   u64 areSummed;  // the counts are running sums already
 };
 
-// `ends` has the index of the last element of each of `count` runs. It stores their first elements and their lengths.
+// `marked` has `count` indices into the source. It stores the value and the length of each run of which that is the
+// last element. A source that `isTable` has instead, at each of those, how often the value `first` plus that index has
+// come.
 struct RunParams {
-  OperandSpan values, counts, source, ends;
-  u64 count, indexBytes;
+  OperandSpan values, counts, source, marked;
+  u64 count, indexBytes, isTable, first;
 };
 
 template <class Bits>
 UVEC_SHARED void takeRun(const RunParams& p, u64 run) {
-  const u64 first = run > 0 ? loadIndex(p.ends, p.indexBytes, run - 1) + 1 : 0;
-  elementsOf<Bits>(p.values)[run] = elementsOf<const Bits>(p.source)[first];
-  storeIndex(p.counts, p.indexBytes, run, loadIndex(p.ends, p.indexBytes, run) + 1 - first);
+  const u64 own = loadIndex(p.marked, p.indexBytes, run),
+            begin = run > 0 ? loadIndex(p.marked, p.indexBytes, run - 1) + 1 : 0;
+  elementsOf<Bits>(p.values)[run] = p.isTable ? p.first + own : elementsOf<const Bits>(p.source)[begin];
+  storeIndex(p.counts, p.indexBytes, run, p.isTable ? loadIndex(p.source, p.indexBytes, own) : own + 1 - begin);
 }
 
 }  // namespace uvec

@@ -104,10 +104,11 @@ class KeyOrder {
     return ~rising & floatSign_ ? (kSign - rising) | kSign : rising ^ flip_;
   }
 
+  UVEC_SHARED bool isNan(Key bits) const { return (bits & (kSign - 1)) > infinity_; }
+  UVEC_SHARED Key plainNan() const { return infinity_ | infinity_ >> 1; }
+
   // Whether it is -0 or NaN.
-  UVEC_SHARED bool isTwin(Key bits) const {
-    return ((bits & (kSign - 1)) > infinity_) | ((bits == kSign) & (floatSign_ != 0));
-  }
+  UVEC_SHARED bool isTwin(Key bits) const { return isNan(bits) | ((bits == kSign) & (floatSign_ != 0)); }
 
  private:
   Key floatSign_, flip_, infinity_, reverse_, nan_;

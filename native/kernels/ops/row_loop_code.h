@@ -6,6 +6,7 @@
 #include <immintrin.h>
 #endif
 
+#include <type_traits>
 #include <utility>
 
 #include "kernels/ops/row_loops.h"
@@ -280,6 +281,22 @@ constexpr ElementLoops<Bits> kElementLoops = {
           }
           hasTwins = twins != 0;
           return Extremes{least, most};
+        },
+    .outermost =
+        [](Type type, const Bits* elements, size_t count) {
+          using Signed = std::make_signed_t<Bits>;
+          constexpr Bits kSign = KeyOrder<Bits>::kSign;
+          const Bits magnitude = type >= Type::float16 ? kSign - 1 : 0,
+                     flip = magnitude == 0 && u64(type) % 2 == 1 ? kSign : 0;
+          // It undoes itself.
+          const auto ranked = [=](Bits bits) -> Bits { return bits ^ flip ^ (Signed(bits) < 0 ? magnitude : 0); };
+          Signed least = ranked(elements[0]), most = least;
+          for (size_t at = 0; at < count; ++at) {
+            const Signed rank = ranked(elements[at]);
+            least = rank < least ? rank : least;
+            most = rank > most ? rank : most;
+          }
+          return Extremes{ranked(least), ranked(most)};
         },
     .narrow = kPackingLoops<Bits, u32>,
     .wide = kPackingLoops<Bits, u64>,

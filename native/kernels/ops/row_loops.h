@@ -44,6 +44,8 @@ template <class Bits>
 struct ElementLoops {
   // Of the keys. It sets `hasTwins` if it finds -0 or NaN, whose keys do not tell their bits.
   Extremes (*extremes)(KeyOrder<Bits>, const Bits* elements, size_t count, bool& hasTwins);
+  // The bits of the least and of the largest element, where a NaN lies beyond the infinity of its sign.
+  Extremes (*outermost)(Type, const Bits* elements, size_t count);
   PackingLoops<Bits, u32> narrow;
   PackingLoops<Bits, u64> wide;
   // Raises each of `maxima` to the key of the element at its index.

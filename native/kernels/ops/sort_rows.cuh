@@ -35,7 +35,8 @@ __device__ void sortRows(const RowSortParams& p) {
   const u32 shift = max(32 - __clz(u32(p.tileLength) - 1), 2), padded = 1 << shift,
             slot = kSlotsPerThread * threadIdx.x;
   const u32 tiles = (u32(p.length) + u32(p.tileLength) - 1) / u32(p.tileLength), place = slot & (padded - 1);
-  const u64 tile = (u64{blockIdx.x} * blockDim.x * kSlotsPerThread + slot) >> shift, row = quotient(tile, tiles);
+  const u64 tile = (u64{blockIdx.x} * blockDim.x * kSlotsPerThread + slot) >> shift,
+            row = tiles > 1 ? u32(tile) / tiles : tile;
   const u32 first = (tile - row * tiles) * p.tileLength,
             length = row < p.rows ? lesser(p.tileLength, p.length - first) : 0;
   const Bits* source = placeIn<const Bits>(p.source, row, first);
@@ -86,10 +87,12 @@ __device__ void sortRows(const RowSortParams& p) {
   if (place >= kept) return;
   Bits* values = placeIn<Bits>(p.values, row, first + place);
   const i64 indices = offsetIn(p.indices, row, first + place);
+  u64 positions = 0;
 #pragma unroll
-  for (int at = 0; at < kSlotsPerThread; ++at) {
-    if (place + at >= kept) return;
-    const u32 position = items[at].position();
+  for (u32 at = 0; at < kSlotsPerThread; ++at) positions |= u64{items[at].position()} << 16 * at;
+#pragma unroll 1
+  for (int at = 0; at < min(kSlotsPerThread, kept - place); ++at, positions >>= 16) {
+    const u32 position = positions & 0xffff;
     if (p.values.elements.bytes > 0) values[at * p.values.step] = source[position * p.source.step];
     if (p.indices.elements.bytes == 0) continue;
     const u64 index = p.sourceIndices.bytes > 0

@@ -66,16 +66,19 @@ class Selection {
   __device__ void choose(Key (&keys)[kCandidatesPerThread], u32 held, u32 k, Keep keep) {
     u32 tiesWanted = k;
     const Key least = kthLargest(keys, held, tiesWanted);
-    u32 own = 0;  // the larger keys in its high half, and the ties in its low half
+    u32 larger = 0, equal = 0;  // a bit for each item
 #pragma unroll
     for (u32 item = 0; item < kCandidatesPerThread; ++item) {
-      if (item < held) own += keys[item] > least ? 0x10000 : keys[item] == least;
+      larger |= u32{keys[item] > least} << item;
+      equal |= u32{keys[item] == least} << item;
     }
-    const u32 before = sumOfThreadsBefore(own);
+    larger &= (1 << held) - 1, equal &= (1 << held) - 1;
+    const u32 before = sumOfThreadsBefore(__popc(larger) << 16 | __popc(equal));
     u32 ties = before & 0xffff, slot = (before >> 16) + min(ties, tiesWanted);
-#pragma unroll
-    for (u32 item = 0; item < kCandidatesPerThread; ++item) {
-      if (item < held && (keys[item] > least || (keys[item] == least && ties++ < tiesWanted))) keep(slot++, item);
+#pragma unroll 1
+    for (u32 left = larger | equal; left != 0; left &= left - 1) {
+      const u32 item = __ffs(left) - 1;
+      if (larger >> item & 1 || ties++ < tiesWanted) keep(slot++, item);
     }
   }
 
@@ -155,6 +158,8 @@ __device__ void walkDown(const TopKParams& p, u64 row) {
   const KeyOrder<Bits> order(p.type, p.isReversed);
   const u32 k = p.k, shift = __ffs(p.fanOut) - 1;
   const Bits* source = elementsOf<const Bits>(p.source) + row * p.length;
+  if (threadIdx.x == 0) kept[(p.topLevel + 1) % 2][0] = 0;
+  __syncthreads();
 
 #pragma unroll 1
   for (int level = p.topLevel; level >= 0; --level) {
@@ -166,13 +171,14 @@ __device__ void walkDown(const TopKParams& p, u64 row) {
     const u32 count = isTop ? length : ((k - 1) << shift) + lesser(p.fanOut, length - (parents[k - 1] << shift));
     const u32 each = (count + blockDim.x - 1) / blockDim.x, first = min(threadIdx.x * each, count),
               held = min(each, count - first);
+    const u32 ownShift = isTop ? 30 : shift;  // all of the top level counts as the children of the node 0
     const auto nodeOf = [&](u32 item) -> u64 {
-      const u32 candidate = first + item;
-      return isTop ? candidate : (parents[candidate >> shift] << shift) + (candidate & (p.fanOut - 1));
+      const u32 candidate = min(first + item, count - 1);
+      return (parents[candidate >> ownShift] << ownShift) + (candidate & ((1 << ownShift) - 1));
     };
     Key keys[kCandidatesPerThread];
 #pragma unroll
-    for (u32 item = 0; item < kCandidatesPerThread; ++item) keys[item] = item < held ? nodes[nodeOf(item)] : 0;
+    for (u32 item = 0; item < kCandidatesPerThread; ++item) keys[item] = nodes[nodeOf(item)];
     if (level == 0) {
 #pragma unroll
       for (Key& key : keys) key = order(key);

@@ -12,7 +12,7 @@ import { type Table, Tables } from '../ir/tables.js';
 import { storedAs } from '../js/translate/memory.js';
 import { CALLS_TO_COLLECT, LONGEST_COPY } from '../variants.js';
 import type { Argument, Arguments, Reader, Size } from './arguments.js';
-import { convertElement } from './conversions.js';
+import { convertElement, machineTypeOf } from './conversions.js';
 import type { Description } from './description.js';
 import type { Recipe } from './generate.js';
 import {
@@ -21,11 +21,12 @@ import {
   inRuns,
   type Located,
   locate,
+  planGather,
   sweepOver,
   unlessRefused,
   updateOnCpu,
 } from './indexed.js';
-import type { Elements, Numbering, Part, Planner, Values } from './job.js';
+import { type Elements, elementsAt, type Numbering, type Part, type Planner, type Values } from './job.js';
 import { memoryOf, operandNamed, type Pack } from './pack.js';
 import type { Sweep } from './sweep.js';
 import type { Team } from './team.js';
@@ -223,6 +224,61 @@ function planOwners(planner: Planner, job: Indexing): (args: Arguments) => Owner
   return ownersIn;
 }
 
+const FIND_LAST: Recipe<IndexDetails & { isCrowded: boolean }> = {
+  name: 'last',
+  build(team, details) {
+    const [{ code, args, description }, type] = [team, machineTypeOf(team.dtypeOf('last'))];
+    const memory = memoryOf(args, description, operandNamed(description, 'last'));
+    const round = (_: Value[], packs: readonly Pack[]): Value[] => {
+      const places = packs.map((pack) => {
+        const [{ index, guard }] = locate(team, pack, details);
+        return { index, guard: code.and(pack.guard, guard), own: code.convert(type, pack.values('position')[0]) };
+      });
+      // Many atomics on one element are slow. A place needs none if it sees that a later one has its index.
+      const held = places.map(({ index, guard }) => details.isCrowded && code.access('load', memory, [index, guard]));
+      for (const [at, { index, guard, own }] of places.entries()) {
+        const [seen, next] = [held[at], places.at(at + 1)];
+        const isBeaten = code.or(
+          seen ? code.apply('lt', own, seen) : code.false,
+          next ? code.and(next.guard, code.apply('eq', next.index, index)) : code.false,
+        );
+        code.access('update', memory, [index, code.and(guard, code.not(isBeaten)), own], { name: 'max' });
+      }
+      return [];
+    };
+    unlessRefused(team, details.verdict, () => team.walk([], round));
+  },
+};
+
+/**
+ * If most rows are named, a GPU finds each one's last position and then gathers from there, which is fewer accesses at
+ * random. It tells whether it has done so.
+ */
+function planByGathering(planner: Planner, job: Indexing, source: Values): boolean {
+  const [{ rank, limit, stride, rows }, positions] = [job, job.shape.slice(0, job.rank)];
+  const count = countOf(positions);
+  if (source.kind !== 'elements' || limit > 2 * count) return false;
+  const step = source.strides[rank - 1] ?? 0;
+  if (positions.some((size, axis) => size > 1 && source.strides[axis] !== step * countOf(positions.slice(axis + 1))))
+    return false;
+  const dtype = count < 2 ** 31 - 1 ? 'int32' : 'int64';
+  const last = elementsAt({ origin: 0, strides: [1] }, dtype, planner.filled(limit * bytesOf(dtype), 255));
+  const sources = { last: { ...last, strides: [] } };
+  const [sweep, details] = sweepOver(
+    planner,
+    { ...job, shape: positions, stride: 0 },
+    { purpose: 'scatter', sources, leader: null },
+  );
+  sweep.add(FIND_LAST, { ...details, isCrowded: count > 2 * limit });
+  const withFirst = (elements: Elements, first: number): Elements => ({
+    ...elements,
+    strides: [first, ...elements.strides.slice(rank)],
+  });
+  const gathering = { shape: [limit, ...job.shape.slice(rank)], rank: 1, indices: last, limit: count, stride: step };
+  planGather(planner, { ...gathering, rows: withFirst(source, 0) }, withFirst(rows, stride), 'keep');
+  return true;
+}
+
 /** On the CPU a target has at most so many shares, and each has at least so many places to write. */
 const [MOST_SHARES, LEAST_PLACES] = [8, 2 ** 16];
 
@@ -268,6 +324,7 @@ export function planScatter(planner: Planner, job: Indexing, source: Values, red
   const newSweep = (): [Sweep, IndexDetails] =>
     sweepOver(planner, job, { purpose: reduce ? 'scatter' : 'gather', sources, leader: null });
   if (!reduce) {
+    if (planByGathering(planner, job, source)) return;
     const [ownersIn, [sweep, details]] = [planOwners(planner, job), newSweep()];
     sweep.add(SCATTER, { ...details, owners: ownersIn(sweep.args) });
     return;
