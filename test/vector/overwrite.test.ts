@@ -145,7 +145,7 @@ describe.each(forms)('a %s callback', (_, call) => {
 });
 
 test('an overwrite shows nothing that a refused operation has left in a stale mirror', () => {
-  const [device, length] = ['emu:0', 5000] as const;
+  const [device, length] = ['emu:0', 140_000] as const;
   const [source, out] = [owned(UVec.full('int32', length, SECRET, { device })), owned(UVec.zeros('int32', length))];
   SETTERS['a lease'](out, device);
   out.fill(0, { device: 'cpu' });
