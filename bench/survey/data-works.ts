@@ -1,6 +1,6 @@
 // The survey's files, Arrow columns and host arrays. Files are in the page cache.
 import { createReadStream, readFileSync } from 'node:fs';
-import { type Device, type Tensor, UVec } from 'uvec';
+import { type Device, struct, type Tensor, UVec } from 'uvec';
 import type { Given, Job, Works } from './job.js';
 
 type Members = Record<string, UVec<'float32'>>;
@@ -88,5 +88,18 @@ export const DATA_WORKS: Works = {
   fromNumbers({ x, to, device }) {
     const [numbers, options] = [Array.from(x.toTypedArray()), { dtype: to as 'float32', device }];
     return { run: () => UVec.from(numbers, options), runAsync: () => UVec.fromAsync(numbers, options) };
+  },
+  fromRecords({ x, width, device }) {
+    const names = Array.from({ length: width }, (_, at) => `m${at}`);
+    const options = { dtype: struct(Object.fromEntries(names.map((name) => [name, 'float32' as const]))), device };
+    const elements = x.toTypedArray();
+    const records = Array.from({ length: elements.length / width }, (_, row) =>
+      Object.fromEntries(names.map((name, at) => [name, elements[row * width + at]])),
+    );
+    return {
+      run: () => UVec.from(records, options),
+      runAsync: () => UVec.fromAsync(records, options),
+      result: (made: UVec) => made.reinterpret('float32'),
+    };
   },
 };

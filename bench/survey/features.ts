@@ -380,6 +380,10 @@ export const DATA: Features = {
     const x = isFloat(to) ? floats(draw.size(32)) : input('uint8', [draw.size(32)]);
     return { inputs: { x }, args: { to } };
   },
+  fromRecords(draw) {
+    const width = draw.between(2, 8);
+    return { inputs: { x: floats(width * Math.ceil(draw.size(64) / width)) }, args: { width } };
+  },
 };
 
 function poolTask(draw: Draw): Task {

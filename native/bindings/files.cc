@@ -5,6 +5,24 @@
 namespace uvec {
 namespace {
 
+void openFile(Session& session, size_t key, std::string path, size_t wholeBytes, size_t headBytes) {
+  session.openFiles.try_emplace(key, std::move(path), wholeBytes, headBytes);
+}
+
+Napi::Value finishOpening(Session& session, size_t key, Numbers results) {
+  const auto found = session.openFiles.find(key);
+  if (found == session.openFiles.end()) fail("ARGUMENT", "the file has been closed.");
+  FileOpening::Result* result = found->second.finish(session);
+  if (!result) return toJavaScript(session, Status::Busy);
+  const FileStatus& status = result->status;
+  setResults(results, {size_t(result->systemError), status.kind, size_t(std::max(result->file.get(), 0)), status.bytes,
+                       status.id, status.writtenAtMicroseconds});
+  const auto head = std::move(result->head);
+  return Napi::Buffer<std::byte>::Copy(session.env, head.data(), head.size());
+}
+
+void closeFile(Session& session, size_t key) { session.openFiles.erase(key); }
+
 Status startTransfer(Session& session, size_t key, DeviceNumber device, Numbers operand,
                      std::optional<double> descriptor, size_t position, size_t swapBytes, bool wantsCrc) {
   Status status;
@@ -46,6 +64,9 @@ size_t crcOfBoth(Session&, size_t first, size_t second, size_t secondBytes) {
 }  // namespace
 
 void exportFiles(Exports& exports) {
+  exports.add<openFile>("files", "open");
+  exports.add<finishOpening>("files", "opened");
+  exports.add<closeFile>("files", "close");
   exports.add<startTransfer>("files", "start");
   exports.add<finishTransfer>("files", "finish");
   exports.add<forgetTransfer>("files", "forget");

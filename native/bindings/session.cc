@@ -129,7 +129,7 @@ void Session::keepLoopAlive(bool alive) {
 }
 
 void Session::noteDisposed(int64_t bytes) {
-  if (bytes < static_cast<int64_t>(MiB)) return;
+  if (bytes < static_cast<int64_t>(MiB / 32)) return;
   if (const auto now = Clock::now(); now > creditEnd_) {
     credit_ = 0;
     creditEnd_ = now + std::chrono::seconds(10);

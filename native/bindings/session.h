@@ -10,6 +10,7 @@
 #include "device/losses.h"
 #include "device/watcher.h"
 #include "kernels/each/program.h"
+#include "operations/file_opening.h"
 #include "operations/file_transfer.h"
 #include "operations/refresh.h"
 #include "operations/save_turn.h"
@@ -66,6 +67,7 @@ class Session : public Caller {
   std::unordered_map<size_t, EventPtr> sourceChecks;
   std::unordered_map<size_t, std::shared_ptr<BuiltGraph>> graphs;
   RepeatedLaunches repeatedLaunches;
+  std::unordered_map<size_t, FileOpening> openFiles;
   std::unordered_map<size_t, std::unique_ptr<FileTransfer>> fileTransfers;
   std::unordered_map<size_t, SaveTurn> saveTurns;
   // For each lease that gives host addresses out, what HostBlock::lend has returned.

@@ -115,7 +115,7 @@ ThreadPool& threadsOf(Pool pool) {
                                               ThreadPool(1024),
                                               ThreadPool(1024, true),
                                               ThreadPool(usableCores()),
-                                              ThreadPool(12)};
+                                              ThreadPool(12, true)};
   return pools[static_cast<size_t>(pool)];
 }
 

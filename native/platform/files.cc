@@ -42,9 +42,25 @@ void Descriptor::startWriteBack(size_t position, size_t bytes) const {
   sync_file_range(number_, position, bytes, SYNC_FILE_RANGE_WRITE);
 }
 
+bool Descriptor::describe(FileStatus& status) const {
+  struct stat found;
+  if (fstat(number_, &found) != 0) return false;
+  status.kind = S_ISREG(found.st_mode)   ? FileStatus::kRegular
+                : S_ISDIR(found.st_mode) ? FileStatus::kFolder
+                                         : FileStatus::kSpecial;
+  status.bytes = found.st_size;
+  status.id = found.st_ino;
+  status.writtenAtMicroseconds = uint64_t(found.st_mtim.tv_sec) * 1'000'000 + found.st_mtim.tv_nsec / 1000;
+  return true;
+}
+
 bool Descriptor::resize(size_t bytes) const { return ftruncate(number_, bytes) == 0; }
 bool Descriptor::tryLock() const { return flock(number_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
 void Descriptor::hideFromChildProcesses() const { fcntl(number_, F_SETFD, FD_CLOEXEC); }
+
+Descriptor openForReading(const std::string& path) {
+  return Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+}
 
 Descriptor openForWriting(const std::string& path) {
   return Descriptor(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666));

@@ -8,6 +8,13 @@
 
 namespace uvec {
 
+struct FileStatus {
+  enum Kind { kRegular, kFolder, kSpecial } kind = kSpecial;
+  size_t bytes = 0;
+  uint64_t id = 0;  // within its file system
+  uint64_t writtenAtMicroseconds = 0;
+};
+
 // A file descriptor that is closed with this object. A call that fails sets `errno`.
 class Descriptor {
  public:
@@ -28,6 +35,7 @@ class Descriptor {
   int64_t writeAt(std::span<const std::byte> bytes, size_t position) const;
   // Has the disk start on a range that was written, and does not wait for it.
   void startWriteBack(size_t position, size_t bytes) const;
+  bool describe(FileStatus& status) const;
   bool resize(size_t bytes) const;
   // Locks the file until it is closed. Returns false only if another holds the lock, since some file systems have none.
   bool tryLock() const;
@@ -39,6 +47,8 @@ class Descriptor {
 
 using SharedDescriptor = std::shared_ptr<const Descriptor>;
 
+// Never waits for the writer of a pipe.
+Descriptor openForReading(const std::string& path);
 // Creates the file if it is missing, keeps its contents, and never waits for the reader of a pipe.
 Descriptor openForWriting(const std::string& path);
 // Throws LIMIT.

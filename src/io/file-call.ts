@@ -20,8 +20,14 @@ export class FileCall {
 
   /** The call makes any number of copies, so each gets the whole timeout. */
   waitForOwnCopy(): Wait {
-    const { timeoutMs, signal } = this.wait;
+    const { timeoutMs, signal, mayGiveUp } = this.wait;
+    if (!mayGiveUp) return Wait.ASYNC;
     return Wait.from({ timeoutMs, signal } as AsyncWaitOptions, false);
+  }
+
+  /** The timeout is not for the disk. */
+  waitForDisk(): Wait {
+    return Wait.from({ signal: this.wait.signal } as AsyncWaitOptions, false);
   }
 
   async run<T>(start: (wait: Wait) => Steps<T>, endsUnderLease = false): Promise<T> {
@@ -35,8 +41,8 @@ export class FileCall {
   }
 
   /** A loop whose steps may never wait calls this, so that it does not hold the event loop. */
-  async letLoopTurn(): Promise<void> {
-    if (isTurnDue()) await runAsync(() => yieldToEventLoop(this.wait));
+  letLoopTurn(): Promise<void> | undefined {
+    return isTurnDue() ? runAsync(() => yieldToEventLoop(this.wait)) : undefined;
   }
 
   /** The same promise, but it rejects at an abort. */

@@ -1,10 +1,11 @@
-// Reading files, and replacing them atomically. The file system's errors pass through as they are.
+// Paths, temporary files, and replacing a file atomically. The file system's errors pass through as they are.
 import { randomUUID } from 'node:crypto';
 import { constants, type Stats } from 'node:fs';
 import { access, chmod, type FileHandle, lchown, open, readlink, realpath, rename, rm, stat } from 'node:fs/promises';
-import { constants as system, tmpdir } from 'node:os';
+import { tmpdir } from 'node:os';
 import { basename, dirname, isAbsolute, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { getSystemErrorMap } from 'node:util';
 import { fail } from '../errors/error.js';
 
 export function asPath(value: unknown): string | undefined {
@@ -15,27 +16,15 @@ export function asPath(value: unknown): string | undefined {
 /** It still names the same file after `chdir`. `resolve` would take `link/..` for the folder that holds the link. */
 export const absolute = (path: string): string => (isAbsolute(path) ? path : `${process.cwd()}/${path}`);
 
-/** A folder passes, since the file system has an error of its own for that. */
-function checkNotSpecial(stats: Stats): void {
-  if (!stats.isFile() && !stats.isDirectory())
-    fail('ARGUMENT', 'it is a pipe, socket or device, not a regular file. Pass a stream of it instead.');
+/** Makes the error that Node's own calls would throw. */
+export function systemError(errno: number, syscall: string, path?: string): Error {
+  const [code, text] = getSystemErrorMap().get(-errno) ?? ['UNKNOWN', `error ${errno}`];
+  const message = `${code}: ${text}, ${syscall}${path === undefined ? '' : ` '${path}'`}`;
+  return Object.assign(new Error(message), { errno: -errno, code, syscall }, path && { path });
 }
 
-export function openToRead(path: string): Promise<FileHandle> {
-  // Without O_NONBLOCK, opening a pipe waits for a writer.
-  return open(path, constants.O_RDONLY | constants.O_NONBLOCK).catch((error) => {
-    if (/^https?:\/\//.test(path)) error.message += '. uvec fetches nothing: pass the body of a response from fetch().';
-    throw error;
-  });
-}
-
-/** `version` differs once the file has been replaced or written. */
-export async function describeFile(file: FileHandle, path: string): Promise<{ size: number; version: string }> {
-  const stats = await file.stat();
-  checkNotSpecial(stats);
-  if (!stats.isDirectory()) return { size: stats.size, version: `${stats.ino} ${stats.size} ${stats.mtimeMs}` };
-  const message = `EISDIR: '${path}' is a folder. Name a file in it, such as a sharded model's .index.json.`;
-  throw Object.assign(new Error(message), { code: 'EISDIR', errno: -system.errno.EISDIR, syscall: 'read', path });
+export function refuseSpecialFile(): never {
+  return fail('ARGUMENT', 'it is a pipe, socket or device, not a regular file. Pass a stream of it instead.');
 }
 
 const temporaryIn = (folder: string): string => join(folder, `.uvec-${randomUUID()}.tmp`);
@@ -53,16 +42,6 @@ export async function writeAt(file: FileHandle, bytes: Uint8Array, position: num
     at += (await file.write(bytes, at, bytes.length - at, position + at)).bytesWritten;
 }
 
-/** Fills all of `target`. */
-export async function readInto(file: FileHandle, target: Buffer, position: number): Promise<Buffer> {
-  for (let at = 0; at < target.length; ) {
-    const { bytesRead } = await file.read(target, at, target.length - at, position + at);
-    if (bytesRead === 0) fail('LENGTH', `the file was truncated while it was read: it has no byte ${position + at}.`);
-    at += bytesRead;
-  }
-  return target;
-}
-
 function ignoreMissing(error: NodeJS.ErrnoException): undefined {
   if (error.code !== 'ENOENT') throw error;
   return undefined;
@@ -78,11 +57,16 @@ async function destinationOf(path: string): Promise<string> {
   return destinationOf(isAbsolute(link) ? link : `${folder}/${link}`);
 }
 
-/** A rename would also replace what may not be written. */
-async function checkReplaceable(path: string, stats: Stats): Promise<void> {
-  checkNotSpecial(stats);
-  if (stats.isDirectory()) await open(path, 'r+'); // throws EISDIR
-  await access(path, constants.W_OK);
+/** The file that is there, if any. A rename would also replace what may not be written. */
+async function checkReplaceable(path: string): Promise<Stats | undefined> {
+  const [stats, refusal] = await Promise.all([
+    stat(path).catch(ignoreMissing),
+    access(path, constants.W_OK).catch((error: unknown) => error),
+  ]);
+  if (stats?.isDirectory()) await open(path, 'r+'); // throws EISDIR
+  if (stats && !stats.isFile()) refuseSpecialFile();
+  if (stats && refusal) throw refusal;
+  return stats;
 }
 
 type Attributes = Pick<FileHandle, 'chown' | 'chmod' | 'sync'>;
@@ -114,9 +98,10 @@ function explainMountPoint(error: NodeJS.ErrnoException): never {
   throw error;
 }
 
-async function syncFolder(path: string): Promise<void> {
-  const folder = await open(path, 'r');
-  await folder.sync().finally(() => folder.close());
+/** Like `Promise.all`, but it rejects only when all have ended, and then with the error of the first in the list. */
+async function allEnded<T extends readonly unknown[] | []>(work: T): Promise<{ [K in keyof T]: Awaited<T[K]> }> {
+  for (const outcome of await Promise.allSettled(work)) if (outcome.status === 'rejected') throw outcome.reason;
+  return Promise.all(work);
 }
 
 /**
@@ -128,25 +113,26 @@ export async function replaceFile(
   write: (file: FileHandle) => Promise<void>,
   beforeRename: () => Promise<void>,
 ): Promise<void> {
-  const destination = await destinationOf(path);
-  const old = await stat(destination).catch(ignoreMissing);
-  if (old) await checkReplaceable(destination, old);
+  // Each call is a trip to another thread, so those that do not depend on each other go together.
+  const [destination, old] = await allEnded([destinationOf(path), checkReplaceable(path)]);
   const temporary = temporaryIn(dirname(destination));
   const [file, attributes] = await createFile(temporary, old ? 0o600 : 0o666);
+  const folder = open(dirname(destination), 'r').catch(() => undefined);
   try {
     try {
-      await write(file);
-      if (old) await inherit(attributes, old);
+      await allEnded([write(file), old && inherit(attributes, old)]);
       await attributes.sync();
     } finally {
       await file.close();
     }
     await beforeRename();
     await rename(temporary, destination).catch(explainMountPoint);
+    // The file is replaced by now, so a folder that cannot be synced is no failure.
+    await (await folder)?.sync().catch(() => {});
   } catch (error) {
     await rm(temporary, { force: true }).catch(() => {});
     throw error;
+  } finally {
+    await (await folder)?.close();
   }
-  // The file is replaced by now, so a folder that cannot be synced is no failure.
-  await syncFolder(dirname(destination)).catch(() => {});
 }

@@ -1,15 +1,11 @@
 // Bytes that are read from front to back: a part of a file, or chunks as they arrive.
-import type { FileHandle } from 'node:fs/promises';
 import { types } from 'node:util';
 import { show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
-import { Claim, OVERWRITE } from '../lease/claim.js';
-import { contentsOf } from '../residency/extents.js';
-import { awaitEarlierSlices, awaitQueuedWrites, copyFromArray, SLICE_BYTES } from '../run/arrays.js';
-import { runAsync } from '../wait/steps.js';
+import { SLICE_BYTES } from '../run/arrays.js';
 import type { Checksum } from './checksum.js';
 import type { FileCall } from './file-call.js';
-import { readInto } from './files.js';
+import type { OpenFile } from './open-file.js';
 import type { Destination, Transfers } from './transfers.js';
 
 /** Any view or buffer, without a copy. */
@@ -29,10 +25,10 @@ export abstract class Input {
     this.size = size;
   }
 
-  /** The next bytes, or fewer at the end. It does not move on. */
-  abstract peek(length: number): Promise<Buffer>;
+  /** The next bytes, or fewer at the end. It does not move on. Nobody may change them. */
+  abstract peek(length: number): Buffer | Promise<Buffer>;
   /** Advances the position. Nothing is added to the checksum. */
-  abstract skip(length: number): Promise<void>;
+  abstract skip(length: number): Promise<void> | undefined;
   /** The vector is whole once the transfers have ended. */
   abstract fill(destination: Destination, transfers: Transfers): Promise<void>;
 
@@ -58,32 +54,44 @@ export abstract class Input {
   }
 }
 
+const SWAPS: Record<number, 'swap16' | 'swap32' | 'swap64'> = { 2: 'swap16', 4: 'swap32', 8: 'swap64' };
+/** Fewer bytes are copied sooner than they could be handed to another thread. */
+const LEAST_JOB_BYTES = 2 ** 15;
+
 export class FileInput extends Input {
-  readonly #file: FileHandle;
+  readonly #file: OpenFile;
   readonly #begin: number;
 
-  constructor(file: FileHandle, begin: number, size: number) {
+  constructor(file: OpenFile, begin: number, size: number) {
     super(size);
     this.#file = file;
     this.#begin = begin;
   }
 
-  peek(length: number): Promise<Buffer> {
-    return readInto(this.#file, Buffer.alloc(Math.min(length, this.size - this.position)), this.#begin + this.position);
+  peek(length: number): Buffer | Promise<Buffer> {
+    return this.#file.read(this.#begin + this.position, Math.min(length, this.size - this.position));
   }
 
-  async skip(length: number): Promise<void> {
+  skip(length: number): undefined {
     this.position += length;
   }
 
   async fill(destination: Destination, transfers: Transfers): Promise<void> {
-    await transfers.read(this.#file, this.#begin + this.position, destination, this.checksum);
-    this.position += destination.storage.byteLength;
+    const [{ storage, swapBytes }, position] = [destination, this.#begin + this.position];
+    const { byteLength } = storage;
+    if (byteLength >= LEAST_JOB_BYTES && (byteLength > SLICE_BYTES || !this.#file.holds(position, byteLength))) {
+      await transfers.read(this.#file.descriptor, position, destination, this.checksum);
+      this.skip(byteLength);
+    } else if (byteLength > 0) {
+      const bytes = await this.read(byteLength, 'its elements');
+      await transfers.copy(swapBytes > 1 ? Buffer.from(bytes)[SWAPS[swapBytes]]() : bytes, byteLength, destination, 0);
+    }
   }
 }
 
-const SWAPS: Record<number, 'swap16' | 'swap32' | 'swap64'> = { 2: 'swap16', 4: 'swap32', 8: 'swap64' };
 const NO_BYTES: Buffer = Buffer.alloc(0);
+/** Shorter chunks are joined, since each copy to a GPU has a fixed cost. */
+const LEAST_COPY_BYTES = 2 ** 18;
 
 export class ChunkInput extends Input {
   readonly #chunks: AsyncIterator<unknown> | Iterator<unknown>;
@@ -127,12 +135,13 @@ export class ChunkInput extends Input {
     return bytes;
   }
 
-  async fill({ storage, device, swapBytes, onFilled }: Destination): Promise<void> {
-    const { byteLength } = storage;
+  async fill(destination: Destination, transfers: Transfers): Promise<void> {
+    const { storage, swapBytes } = destination;
     let joined: Buffer | undefined;
-    for (let at = 0; at < byteLength; at += SLICE_BYTES) {
-      const length = Math.min(SLICE_BYTES, byteLength - at);
+    for (let at = 0, length = 0; at < storage.byteLength; at += length) {
+      length = Math.min(SLICE_BYTES, storage.byteLength - at);
       let slice = await this.#take(length);
+      if (slice.length >= LEAST_COPY_BYTES && swapBytes === 1) length = slice.length;
       if (slice.length < length || swapBytes > 1) {
         joined ??= Buffer.allocUnsafe(length);
         for (let got = slice.copy(joined); got < length; ) got += (await this.#take(length - got)).copy(joined, got);
@@ -140,17 +149,8 @@ export class ChunkInput extends Input {
       }
       this.checksum?.add(slice);
       if (swapBytes > 1) slice[SWAPS[swapBytes]]();
-      await runAsync(() => awaitEarlierSlices(storage, at, device, this.#call.waitForOwnCopy()));
-      const claim = new Claim(storage, at, at + length, OVERWRITE);
-      // A shorter slice would leave the rest of the range as the memory was.
-      const checkWhole = (): void => {
-        if (slice.length < length)
-          fail('LENGTH', 'its buffer was transferred or shrunk during the load. Await the load before you do that.');
-      };
-      await this.#call.run((wait) => copyFromArray(claim, slice, device, wait, checkWhole));
-      onFilled(length);
+      await transfers.copy(slice, length, destination, at);
     }
-    await runAsync(() => awaitQueuedWrites(contentsOf(storage), device, this.#call.waitForOwnCopy()));
   }
 
   async #take(most: number): Promise<Buffer> {

@@ -5,6 +5,7 @@ import { markOpenEnded } from '../lease/records.js';
 import { DONE } from '../native/calls.js';
 import { now } from '../native/clock.js';
 import type { Outcome } from '../residency/refresh.js';
+import { SLICE_BYTES } from '../run/arrays.js';
 import { runAndKeepLease, runOperation } from '../run/operation.js';
 import { OperationRequest } from '../run/operation-request.js';
 import { type Steps, type Wait, yieldToEventLoop } from '../wait/steps.js';
@@ -16,15 +17,21 @@ const BATCH_VALUES = 256;
 /** After this many passes in which others were written, all values are leased together, so that the save ends. */
 const MOST_PASSES = 3;
 
-/** Past the memory of the machine or the container, the system would end the process instead of refusing. */
+/**
+ * Past the memory of the machine or the container, the system would end the process instead of refusing. It is not asked
+ * about one slice, which writing takes in any case.
+ */
 function hostAdmission(): (value: SavedValue) => void {
   const admitted = new Set<SavedValue>();
   let room: number | undefined;
+  let bytes = 0;
   return (value) => {
     if (admitted.has(value)) return;
-    room ??= Math.min(totalmem(), process.constrainedMemory() || Infinity) - process.memoryUsage.rss();
-    if (value.bytes > room) fail('OUT_OF_MEMORY', 'the host has no room for a snapshot.');
-    room -= value.bytes;
+    if (bytes + value.bytes > SLICE_BYTES) {
+      room ??= Math.min(totalmem(), process.constrainedMemory() || Infinity) - process.memoryUsage.rss() + bytes;
+      if (bytes + value.bytes > room) fail('OUT_OF_MEMORY', 'the host has no room for a snapshot.');
+    }
+    bytes += value.bytes;
     admitted.add(value);
   };
 }

@@ -1,6 +1,7 @@
 // The parts in which a format gives its file, and their way to a file or to chunks of bytes.
 import type { FileHandle } from 'node:fs/promises';
-import type { ByteRange } from '../residency/extents.js';
+import { HOST } from '../device/devices.js';
+import { type ByteRange, validMask } from '../residency/extents.js';
 import { drain, SLICE_BYTES } from '../run/arrays.js';
 import { runAsync } from '../wait/steps.js';
 import type { Checksum } from './checksum.js';
@@ -10,7 +11,7 @@ import { Transfers } from './transfers.js';
 
 interface SavedRange extends ByteRange {
   /** The range is added to it as it is written. */
-  readonly checksum?: Checksum;
+  readonly checksum?: Checksum | undefined;
 }
 
 /**
@@ -26,7 +27,7 @@ interface Deferred {
 export type Parts = AsyncIterable<Uint8Array | SavedRange | Deferred>;
 export type BytesAndRanges = AsyncIterable<Uint8Array | ByteRange>;
 
-const JOINED_BYTES = 2 ** 17;
+export const JOINED_BYTES: number = 2 ** 17;
 
 /** The same parts, which are added to `checksum`. The bytes must come before the ranges. */
 export async function* withChecksum(parts: BytesAndRanges, checksum: Checksum): Parts {
@@ -50,11 +51,14 @@ export async function addToChecksum(parts: BytesAndRanges, checksum: Checksum, c
   }
 }
 
-/** Joins short runs of bytes, since each write is a round trip to another thread. */
-export async function* joined(parts: Parts): Parts {
+/** Joins short runs of bytes, and short ranges of the host's, since each write is a round trip to another thread. */
+export async function* joined(parts: Parts, call: FileCall): Parts {
   const runs: Uint8Array[] = [];
   let bytes = 0;
-  for await (const part of parts) {
+  for await (const given of parts) {
+    const isShortRange =
+      'storage' in given && !given.checksum && given.end - given.begin < JOINED_BYTES && validMask(given) & (1 << HOST);
+    const part = isShortRange ? await copyOf(given, call) : given;
     const isShort = ArrayBuffer.isView(part) && part.length < JOINED_BYTES;
     if (isShort) {
       runs.push(part);
@@ -68,6 +72,13 @@ export async function* joined(parts: Parts): Parts {
   if (bytes > 0) yield Buffer.concat(runs);
 }
 
+async function copyOf(range: SavedRange, call: FileCall): Promise<Buffer> {
+  const bytes = Buffer.allocUnsafeSlow(range.end - range.begin);
+  await runAsync(() => drain(range, bytes, call.waitForOwnCopy()));
+  range.checksum?.add(bytes);
+  return bytes;
+}
+
 /** Each chunk is new memory, since a stream may keep it. */
 export async function* toChunks(parts: Parts, call: FileCall): AsyncGenerator<Uint8Array> {
   for await (const part of parts) {
@@ -75,11 +86,8 @@ export async function* toChunks(parts: Parts, call: FileCall): AsyncGenerator<Ui
     else if ('make' in part) yield part.make();
     else
       for (let begin = part.begin; begin < part.end; begin += SLICE_BYTES) {
-        const end = Math.min(begin + SLICE_BYTES, part.end);
-        const chunk = Buffer.allocUnsafeSlow(end - begin);
-        await runAsync(() => drain({ storage: part.storage, begin, end }, chunk, call.waitForOwnCopy()));
-        part.checksum?.add(chunk);
-        yield chunk;
+        const { storage, checksum } = part;
+        yield await copyOf({ storage, begin, end: Math.min(begin + SLICE_BYTES, part.end), checksum }, call);
       }
   }
 }

@@ -22,6 +22,7 @@ import { labelOf } from '../vector/label.js';
 import { asRegion, type Region } from '../vector/region.js';
 import { runAsync, Wait } from '../wait/steps.js';
 import { type FileCall, quoteName } from './file-call.js';
+import { JOINED_BYTES } from './parts.js';
 
 /** The host if that holds all of the range, since a GPU can be lost. Else a GPU that does, or the host if none does. */
 const holderOf = (range: ByteRange): number => lowestDevice(validMask(range) || 1 << HOST);
@@ -126,9 +127,10 @@ export class SavedValue {
   #queueCopies(admitOnHost: (value: SavedValue) => void): Outcome {
     const { claim, bytes } = this;
     if (bytes === 0) return DONE;
-    // A snapshot cannot be spilled, so a GPU where other calls count on that is the second choice.
-    const holder = holderOf(claim);
-    const [first, second] = native.memory.spills(holder) ? [HOST, holder] : [holder, HOST];
+    // A snapshot cannot be spilled, so a GPU where other calls count on that is the second choice. A short value
+    // is joined with its neighbours on the host.
+    const [holder, isShort] = [holderOf(claim), bytes < JOINED_BYTES && !this.#strided];
+    const [first, second] = isShort || native.memory.spills(holder) ? [HOST, holder] : [holder, HOST];
     const device = this.#isFirstChoiceFull ? second : first;
     this.#isWithinHost = (validMask(claim) & (1 << HOST)) !== 0;
     const [copy, spec] = [this.#copy, { device, byteLength: bytes, capacity: bytes, label: labelOf(this.#region) }];

@@ -11,7 +11,7 @@ import type { AsyncWaitOptions } from '../wait/steps.js';
 import { FileCall } from './file-call.js';
 import { asPath, replaceFile } from './files.js';
 import { holdAtOneMoment } from './moment.js';
-import { type Parts, toChunks, writeToFile } from './parts.js';
+import { joined, type Parts, toChunks, writeToFile } from './parts.js';
 import { SaveTurn } from './save-turn.js';
 import { SavedValue } from './saved-value.js';
 import { asWriter, type Writer } from './streams.js';
@@ -67,8 +67,8 @@ export async function saveTo(
       if (path !== undefined) turn = new SaveTurn(path);
       const letGo = await call.run((wait) => holdAtOneMoment(values, wait), true);
       try {
-        if (turn) await writeFile(turn, encode(call, true), call, letGo);
-        else await writeStream(stream as Writer, encode(call, false), call);
+        if (turn) await writeFile(turn, joined(encode(call, true), call), call, letGo);
+        else await writeStream(stream as Writer, joined(encode(call, false), call), call);
       } finally {
         letGo();
       }

@@ -1,19 +1,26 @@
-// The fast path between files and vectors: a queue of the addon's jobs, each for one piece of a range.
+// The transfers of one call that are under way: the addon's jobs between a file and a piece of a range, and copies of bytes.
 import type { FileHandle } from 'node:fs/promises';
-import { getSystemErrorMap } from 'node:util';
-import { isError } from '../errors/error.js';
+import { HOST } from '../device/devices.js';
+import { fail, isError } from '../errors/error.js';
 import { Claim, OVERWRITE, READ, toOperands } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
 import { isBusy, native, newWatchKey } from '../native/calls.js';
 import { type ByteRange, extentsOf } from '../residency/extents.js';
 import { whenFresh } from '../residency/refresh.js';
+import { awaitQueuedWrites, copyFromArray, SLICE_BYTES } from '../run/arrays.js';
 import { runOperation, runWithoutLease } from '../run/operation.js';
 import { awaitBlockers } from '../wait/blockers.js';
 import { runAsync, type Steps } from '../wait/steps.js';
 import type { Checksum } from './checksum.js';
 import type { FileCall } from './file-call.js';
+import { systemError } from './files.js';
 
-const PIECE_BYTES = 2 ** 23;
+/** A range is shared among eight jobs, within these sizes. They are multiples of every element's size. */
+const [LEAST_PIECE_BYTES, MOST_PIECE_BYTES] = [2 ** 20, 2 ** 23];
+const pieceBytesFor = (bytes: number): number =>
+  Math.min(Math.ceil(bytes / 8 / LEAST_PIECE_BYTES) * LEAST_PIECE_BYTES, MOST_PIECE_BYTES);
+/** These bound the staging memory of the copies that are on their way to a GPU. */
+const [MOST_UPLOADS, MOST_UPLOAD_BYTES] = [64, 8 * SLICE_BYTES];
 /** Twice the addon's threads for files, so that these have work while the event loop is busy. */
 const MOST_JOBS = 24;
 
@@ -37,31 +44,44 @@ export interface Destination {
 
 const crcAndErrno = new Float64Array(2);
 
-/** Makes the error that Node's own calls would throw. */
-function systemError(errno: number, syscall: string): Error {
-  const [code, message] = getSystemErrorMap().get(-errno) ?? ['UNKNOWN', `error ${errno}`];
-  return Object.assign(new Error(`${code}: ${message}, ${syscall}`), { errno: -errno, code, syscall });
-}
-
 export class Transfers {
   readonly #call: FileCall;
   /** The oldest first. */
   readonly #jobs: Job[] = [];
+  readonly #uploads: { range: Claim; device: number }[] = [];
+  #uploadBytes = 0;
 
   constructor(call: FileCall) {
     this.#call = call;
   }
 
   /** Like `write`, it resolves when the last piece has been queued. */
-  async read(file: FileHandle, position: number, destination: Destination, checksum?: Checksum): Promise<void> {
+  async read(descriptor: number, position: number, destination: Destination, checksum?: Checksum): Promise<void> {
     const { storage, device, swapBytes, onFilled } = destination;
-    for (let at = 0, end = storage.byteLength; at < end; at += PIECE_BYTES) {
-      const [key, piece] = [await this.#nextKey(), new Claim(storage, at, Math.min(at + PIECE_BYTES, end), OVERWRITE)];
+    const pieceBytes = pieceBytesFor(storage.byteLength);
+    for (let at = 0, end = storage.byteLength; at < end; at += pieceBytes) {
+      const [key, piece] = [await this.#nextKey(), new Claim(storage, at, Math.min(at + pieceBytes, end), OVERWRITE)];
       const start = () =>
-        native.files.start(key, device, toOperands([piece]), file.fd, position + at, swapBytes, !!checksum);
+        native.files.start(key, device, toOperands([piece]), descriptor, position + at, swapBytes, !!checksum);
       await this.#call.run((wait) => runOperation([piece], device, wait, start));
       this.#jobs.push({ key, syscall: 'read', bytes: piece.bytes, checksum, onEnd: [() => onFilled(piece.bytes)] });
     }
+  }
+
+  /** Fills the destination from `at` with at most a slice, which is not needed any more when this resolves. */
+  async copy(bytes: Buffer, length: number, { storage, device, onFilled }: Destination, at: number): Promise<void> {
+    const range = new Claim(storage, at, at + length, OVERWRITE);
+    // Fewer bytes would leave the rest of the range as the memory was.
+    const checkWhole = (): void => {
+      if (bytes.length < length)
+        fail('LENGTH', 'its buffer was transferred or shrunk during the load. Await the load before you do that.');
+    };
+    await this.#call.run((wait) => copyFromArray(range, bytes, device, wait, checkWhole));
+    onFilled(length);
+    if (device === HOST) return;
+    this.#uploads.push({ range, device });
+    this.#uploadBytes += length;
+    while (this.#uploads.length > MOST_UPLOADS || this.#uploadBytes > MOST_UPLOAD_BYTES) await this.#finishUpload();
   }
 
   /**
@@ -70,9 +90,9 @@ export class Transfers {
    */
   async write(file: FileHandle | undefined, position: number, range: ByteRange, checksum?: Checksum): Promise<void> {
     for (const { begin, end, source } of extentsOf(range)) {
-      for (let at = begin; at < end; at += PIECE_BYTES) {
+      for (let at = begin; at < end; at += MOST_PIECE_BYTES) {
         const key = await this.#nextKey();
-        const piece = [new Claim(range.storage, at, Math.min(at + PIECE_BYTES, end), READ)];
+        const piece = [new Claim(range.storage, at, Math.min(at + MOST_PIECE_BYTES, end), READ)];
         const start = () =>
           native.files.start(key, source, toOperands(piece), file?.fd, position + at - range.begin, 1, !!checksum);
         await this.#call.run((wait) => runWithoutLease(wait, () => whenFresh(piece, source, false, start)));
@@ -90,11 +110,18 @@ export class Transfers {
 
   async finish(): Promise<void> {
     while (this.#jobs.length > 0) await this.#finishOldest();
+    while (this.#uploads.length > 0) await this.#finishUpload();
   }
 
   /** Drops the jobs without waiting, since each has its own descriptor and keeps its memory from being reused. */
   cancel(): void {
     for (const { key } of this.#jobs.splice(0)) native.files.forget(key);
+  }
+
+  #finishUpload(): Promise<void> {
+    const [{ range, device }] = this.#uploads.splice(0, 1);
+    this.#uploadBytes -= range.bytes;
+    return runAsync(() => awaitQueuedWrites(range, device, this.#call.waitForOwnCopy()));
   }
 
   async #nextKey(): Promise<number> {

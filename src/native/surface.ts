@@ -334,6 +334,14 @@ interface IpcCalls {
 
 /** Jobs that move bytes between a file and a mirror, each under a key that the caller has chosen. */
 interface FilesCalls {
+  /** Starts to open a file for reading, and to read all of it if it has at most `wholeBytes`, or else `headBytes`. */
+  open(key: number, path: string, wholeBytes: number, headBytes: number): void;
+  /**
+   * Gives the bytes that were read. The results are the file system's errno or 0, the kind of file, its descriptor, its
+   * size, its number in the file system, and the time of its last write.
+   */
+  opened(key: number, results: Float64Array): Buffer | Busy;
+  close(key: number): void;
   /**
    * An operand that is to be overwritten is read from the file, with each run of `swapBytes` reversed. Any other is
    * written, or without a descriptor only gives its CRC.

@@ -40,33 +40,34 @@ function childrenOf(node: object): unknown[] {
   return isNativeError(node) ? [node.cause, (node as AggregateError).errors, ...named] : named;
 }
 
+/** `root` is a plain object. */
 export function scanForVectors(root: object): VectorScan {
   const shared = new Set<Shared>();
+  const holders = new Map<object, unknown[]>();
   let doubtful = false;
   // Iterating a Map or a Set reaches what is added meanwhile, so neither pass recurses or repeats itself.
   const visits = new Map<object, Visit>([[root, { parents: [], children: NO_CHILDREN }]]);
   for (const [node, visit] of visits) {
-    if (isShared(node)) {
-      shared.add(node);
-      continue;
-    }
     doubtful ||= isExotic(node);
     const children = childrenOf(node);
     for (const child of children) {
       if (typeof child === 'function' || typeof child === 'symbol') doubtful = true;
       if (typeof child !== 'object' || child === null || ArrayBuffer.isView(child)) continue;
       visit.children = children;
+      if (isShared(child)) {
+        shared.add(child);
+        holders.set(node, children);
+        continue;
+      }
       const known = visits.get(child);
       if (known) known.parents.push(node);
       else visits.set(child, { parents: [node], children: NO_CHILDREN });
     }
   }
 
-  const holders = new Map<object, unknown[]>([...shared].map((item) => [item, NO_CHILDREN]));
   for (const node of holders.keys()) {
     for (const parent of (visits.get(node) as Visit).parents)
       holders.set(parent, (visits.get(parent) as Visit).children);
   }
-  for (const item of shared) holders.delete(item);
   return { shared, holders, doubtful };
 }

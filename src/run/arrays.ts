@@ -22,7 +22,7 @@ import {
 } from '../residency/extents.js';
 import { type StorageSpec, tryAllocate } from '../residency/new-storage.js';
 import { probe, whenFresh } from '../residency/refresh.js';
-import { needsJob, type Steps, Wait, yieldToEventLoop } from '../wait/steps.js';
+import { isTurnDue, needsJob, type Steps, Wait, yieldToEventLoop } from '../wait/steps.js';
 import { allocate, obtain } from './allocate.js';
 import { runOperation, runWithoutLease } from './operation.js';
 
@@ -45,23 +45,57 @@ export function awaitQueuedWrites({ storage, begin, end }: ByteRange, device: nu
 }
 
 /** Before the slice at `at` is uploaded. It bounds the staging memory of the slices that are on their way. */
-export function awaitEarlierSlices(storage: Storage, at: number, device: number, wait: Wait): Steps<void> {
+function awaitEarlierSlices(storage: Storage, at: number, device: number, wait: Wait): Steps<void> {
   const [begin, end] = [8, 7].map((slices) => Math.max(at - slices * SLICE_BYTES, 0));
   return awaitQueuedWrites({ storage, begin, end }, device, wait);
 }
 
-/** Fills a vector that no other thread knows yet. */
-export function* fillFromArray(storage: Storage, device: number, memory: Memory, wait: Wait): Steps<void> {
-  const { id, byteLength } = storage;
-  const slice = wait.blocking ? byteLength : SLICE_BYTES;
-  for (let at = 0; at < byteLength; at += slice) {
-    if (at > 0) {
-      yield* yieldToEventLoop(wait);
-      yield* awaitEarlierSlices(storage, at, device, wait);
+/** Fills a vector that no other thread knows yet, or `bytes` of it from `begin`. */
+export function* fillFromArray(
+  storage: Storage,
+  device: number,
+  memory: Memory,
+  wait: Wait,
+  begin = 0,
+  bytes: number = storage.byteLength,
+): Steps<void> {
+  const slice = wait.blocking ? bytes : SLICE_BYTES;
+  for (let at = 0; at < bytes; at += slice) {
+    if (begin + at > 0) {
+      if (!wait.blocking && isTurnDue()) yield* yieldToEventLoop(wait);
+      if (device !== HOST) yield* awaitEarlierSlices(storage, begin + at, device, wait);
     }
+    const count = Math.min(slice, bytes - at);
     yield* runWithoutLease(wait, () =>
-      native.operations.copyIn(id, at, device, memory, at, Math.min(slice, byteLength - at), wait.copyLimitMs()),
+      native.operations.copyIn(storage.id, begin + at, device, memory, at, count, wait.copyLimitMs()),
     );
+  }
+}
+
+/** Shorter arrays are joined first, since each copy has a fixed cost. */
+const joinedBytesFor = (device: number): number => (device === HOST ? 2 ** 14 : 2 ** 18);
+
+/** The same, from arrays of one class that follow each other. */
+export function* fillFromArrays(storage: Storage, device: number, parts: readonly Memory[], wait: Wait): Steps<void> {
+  const sizes = parts.map(({ byteLength }) => byteLength);
+  const room = joinedBytesFor(device) * 4;
+  let joined: Float64Array | undefined;
+  for (let at = 0, begin = 0; at < parts.length; ) {
+    let [memory, bytes, end] = [parts[at], sizes[at], at + 1];
+    if (bytes < room / 4)
+      while (end < parts.length && sizes[end] < room / 4 && bytes + sizes[end] <= room) bytes += sizes[end++];
+    if (end > at + 1) {
+      const Class = globalThis[memory[Symbol.toStringTag] as 'Float64Array'];
+      joined ??= new Class(Math.min(room, storage.byteLength) / Class.BYTES_PER_ELEMENT);
+      for (let part = at, offset = 0; part < end; offset += parts[part++].length) {
+        if (parts[part].byteLength !== sizes[part])
+          fail('LENGTH', 'an array was transferred or resized during the call.');
+        joined.set(parts[part] as Float64Array, offset);
+      }
+      memory = joined;
+    }
+    yield* fillFromArray(storage, device, memory, wait, begin, bytes);
+    [at, begin] = [end, begin + bytes];
   }
 }
 

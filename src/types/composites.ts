@@ -56,6 +56,8 @@ function structLayout(given: unknown, resolve: Resolve): Layout {
     fail('LIMIT', 'the description of this type, with all that its members point to, is past the limit of 64 MiB.');
   }
   const name = `struct({ ${names.map((member, index) => `${member}: ${members[index].name}`).join(', ')} })`;
+  // A copy has all its members at once, which is quicker than adding each.
+  const blank = byName<unknown>(() => undefined);
   const parts: Parts = {
     name,
     size,
@@ -63,7 +65,12 @@ function structLayout(given: unknown, resolve: Resolve): Layout {
     depth: 1 + members.reduce((deepest, { depth }) => Math.max(deepest, depth), 0),
     kind: 'record',
     mask: maskOf(size, members, offsets),
-    read: (view, offset) => byName((index) => members[index].read(view, offset + offsets[index])),
+    read(view, offset) {
+      const value = { ...blank };
+      for (let index = 0; index < names.length; index++)
+        value[names[index]] = members[index].read(view, offset + offsets[index]);
+      return value;
+    },
     write(view, offset, value) {
       if (!isObject(value)) fail('DTYPE', `${name} takes an object, not ${show(value)}.`);
       let index = 0;
@@ -93,8 +100,8 @@ function arrayLayout(element: Layout, count: unknown): Layout {
     kind: 'record',
     mask: element.mask && Buffer.alloc(size, element.mask),
     read(view, offset) {
-      const values: unknown[] = [];
-      for (let index = 0; index < length; index++) values.push(element.read(view, offset + index * element.size));
+      const values = new Array<unknown>(length);
+      for (let index = 0; index < length; index++) values[index] = element.read(view, offset + index * element.size);
       return values;
     },
     write(view, offset, value) {

@@ -6,6 +6,7 @@ import { fail } from '../errors/error.js';
 import { compositeLayout } from './composites.js';
 import type { DType, HostArray } from './dtypes.js';
 import type { Layout } from './layout.js';
+import { NUMBERS_AT_ONCE, storeNumbers } from './numbers.js';
 import { setLayoutLookup } from './pointers.js';
 import { RecordArray } from './record-array.js';
 import { SCALARS } from './scalars.js';
@@ -125,5 +126,9 @@ export function encodeRange(
   end: number,
 ): void {
   const view = new DataView(memory.buffer);
-  for (let index = begin; index < end; index++) layout.write(view, index * layout.size, values[index]);
+  for (let at = begin; at < end; at += NUMBERS_AT_ONCE) {
+    const stop = Math.min(at + NUMBERS_AT_ONCE, end);
+    if (layout.arrayName && stop - at > 8 && storeNumbers(values, at, stop, layout, memory)) continue;
+    for (let index = at; index < stop; index++) layout.write(view, index * layout.size, values[index]);
+  }
 }

@@ -4,7 +4,7 @@ import { fail } from '../errors/error.js';
 import type { ScalarType } from './dtypes.js';
 import type { Layout } from './layout.js';
 import { type ArrayClass, readonlyClass } from './readonly-arrays.js';
-import { SmallFloat } from './small-floats.js';
+import { BFLOAT16, FLOAT16, type SmallFloat } from './small-floats.js';
 
 type Codec = Pick<Layout, 'kind' | 'read' | 'write'>;
 type Store<V> = (view: DataView, offset: number, value: V) => void;
@@ -46,11 +46,10 @@ function float(dtype: string, round: (value: number) => number, read: Layout['re
   return { kind: 'float', read, write };
 }
 
-function half(dtype: string, fractionBits: number): Codec {
-  const format = new SmallFloat(fractionBits);
+function half(dtype: string, format: SmallFloat): Codec {
   const codec = float(
     dtype,
-    (value) => format.fromBits(format.toBits(value)),
+    (value) => (Math.abs(value) <= format.largest ? value : format.fromBits(format.toBits(value))),
     (view, offset) => format.fromBits(view.getUint16(offset, true)),
     (view, offset, value) => view.setUint16(offset, format.toBits(value), true),
   );
@@ -86,8 +85,8 @@ export const SCALARS: ReadonlyMap<unknown, Layout> = new Map([
   scalar('uint32', Uint32Array, (name) => integer(name, 32, (view, at) => view.getUint32(at, true), store32)),
   scalar('int64', BigInt64Array, (name) => wideInteger(name, -(2n ** 63n), (view, at) => view.getBigInt64(at, true))),
   scalar('uint64', BigUint64Array, (name) => wideInteger(name, 0n, (view, at) => view.getBigUint64(at, true))),
-  scalar('float16', Uint16Array, (name) => half(name, 10)),
-  scalar('bfloat16', Uint16Array, (name) => half(name, 7)),
+  scalar('float16', Uint16Array, (name) => half(name, FLOAT16)),
+  scalar('bfloat16', Uint16Array, (name) => half(name, BFLOAT16)),
   scalar('float32', Float32Array, (name) =>
     float(name, Math.fround, (view, at) => view.getFloat32(at, true), storeSingle),
   ),

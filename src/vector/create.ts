@@ -12,7 +12,7 @@ import { native } from '../native/calls.js';
 import { EXPOSED } from '../native/generated/layout.js';
 import type { StorageSpec } from '../residency/new-storage.js';
 import { allocate, allocateNow } from '../run/allocate.js';
-import { fillFromArray } from '../run/arrays.js';
+import { fillFromArray, fillFromArrays } from '../run/arrays.js';
 import { checkNotRecording } from '../run/recording.js';
 import type { DType } from '../types/dtypes.js';
 import {
@@ -174,6 +174,18 @@ export function* from(source: unknown, wait: Wait, options?: CreateOptions & { d
   const dtype = options?.dtype;
   const wanted = dtype === undefined ? undefined : elementLayout(dtype);
   return yield* fromUserArray(yield* toUserArray(source, wanted, wait), wait, options);
+}
+
+/** The arrays' elements, one after another. */
+export function fromParts(
+  parts: readonly NodeJS.TypedArray[],
+  layout: Layout,
+  wait: Wait,
+  options: CreateOptions,
+): Steps<Region> {
+  for (const part of parts) checkArrayType(asUserArray(part) as UserArray, layout, 'the source');
+  const length = parts.reduce((sum, part) => sum + part.length, 0);
+  return create(layout, length, options, wait, (storage, device) => fillFromArrays(storage, device, parts, wait));
 }
 
 export function fromUserArray(

@@ -240,3 +240,8 @@ class Library(Arrays):
     def fromNumbers(self, x: Array, to: str) -> Forms:
         numbers = self.download(x).tolist()
         return [lambda: self.upload(numpy.array(numbers, to)), lambda: self.upload(numpy.fromiter(numbers, to, len(x)))]
+
+    def fromRecords(self, x: Array, width: int) -> Forms:
+        records = [tuple(row) for row in self.download(x).reshape(-1, width).tolist()]
+        dtype = numpy.dtype([(f"m{at}", "float32") for at in range(width)])
+        return [lambda: self.upload(numpy.array(records, dtype).view("float32"))]

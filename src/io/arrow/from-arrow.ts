@@ -5,8 +5,7 @@ import { fail, inContext } from '../../errors/error.js';
 import { optionNames } from '../../errors/options.js';
 import type { Input, TypedArray } from '../../types/dtypes.js';
 import { checkSameType, elementLayout } from '../../types/elements.js';
-import { type CreateOptions, from, toUserArray } from '../../vector/create.js';
-import { append } from '../../vector/growth.js';
+import { type CreateOptions, from, fromParts, toUserArray } from '../../vector/create.js';
 import type { Region } from '../../vector/region.js';
 import { UVec } from '../../vector/uvec.js';
 import {
@@ -21,7 +20,7 @@ import {
 } from '../../wait/steps.js';
 import { checkOneDictionary } from './dictionaries.js';
 import { type ArrowElement, type ArrowScalar, elementOf, itemOf } from './dtypes.js';
-import { type ColumnState, validityOf, valuesOf } from './values.js';
+import { type ColumnState, plainValuesOf, validityOf, valuesOf } from './values.js';
 
 export type ValidFromArrowOptions = Pick<CreateOptions, 'device' | 'arena' | 'label' | 'keepOn'>;
 
@@ -59,7 +58,8 @@ function* partsOf({ data: chunks }: Vector, state: ColumnState, wait: Wait): Ste
   for (const isLastPass of [false, true]) {
     let rows = 0;
     for (const [at, chunk] of chunks.entries()) {
-      if (chunk.length > 0) parts[at] ??= yield* valuesOf(chunk, rows, state, isLastPass, wait);
+      if (chunk.length > 0)
+        parts[at] ??= plainValuesOf(chunk) ?? (yield* valuesOf(chunk, rows, state, isLastPass, wait));
       rows += chunk.length;
       if (!wait.blocking && isTurnDue()) yield* yieldToEventLoop(wait);
     }
@@ -80,19 +80,7 @@ function* copyColumn(
 
   if (DataType.isDictionary(itemOf(column.type))) yield* checkOneDictionary(column, wait);
   const parts = yield* partsOf(column, { filler: yield* fillerOf(nulls, column.type, wait), lists: [] }, wait);
-  const capacity = parts.reduce((sum, { length }) => sum + length, 0);
-  const [first = [], ...others] = parts;
-  const region = yield* from(first, wait, { dtype, arena, label, keepOn, capacity });
-  try {
-    for (const part of others) {
-      yield* yieldToEventLoop(wait);
-      yield* append(region, part, wait);
-    }
-    return region;
-  } catch (error) {
-    region.dispose();
-    throw error;
-  }
+  return yield* fromParts(parts, elementLayout(dtype), wait, { arena, label, keepOn });
 }
 
 function* copyValidity(

@@ -43,6 +43,19 @@ function* forEachPiece(
 const firstItems = (length: number): Runs => ({ starts: Float64Array.of(0), length });
 const bitAt = (bits: ArrayLike<number>, index: number): number => (bits[index >>> 3] >> (index & 7)) & 1;
 
+/** For each byte, its bits as eight bytes. */
+const UNPACKED = new Float64Array(new Uint8Array(256 * 8).map((_, at) => ((at >> 3) >> (at & 7)) & 1).buffer);
+
+function unpackBits(bits: Uint8Array, first: number, count: number, target: Uint8Array, begin: number): void {
+  let at = 0;
+  for (; at < count && (first + at) & 7; at++) target[begin + at] = bitAt(bits, first + at);
+  if (count - at >= 64) {
+    const view = new DataView(target.buffer, target.byteOffset + begin);
+    for (; at + 8 <= count; at += 8) view.setFloat64(at, UNPACKED[bits[(first + at) >>> 3]], true);
+  }
+  for (; at < count; at++) target[begin + at] = bitAt(bits, first + at);
+}
+
 /** Calls `visit` with the number of each item that is null itself. */
 function* forEachNull(data: Data, runs: Runs, wait: Wait, visit: (number: number) => void): Steps<void> {
   if (data.nullCount === 0) return;
@@ -91,7 +104,7 @@ function* joinItems(data: Data, runs: Runs, { filler }: ColumnState, wait: Wait)
   yield* forEachPiece(runs, wait, (number, index, count) => {
     if (index === NULL) joined.fill(filler, number, number + count);
     else if (!isBits) joined.set(values.subarray(index, index + count), number);
-    else for (let at = 0; at < count; at++) joined[number + at] = bitAt(values, offset + index + at);
+    else unpackBits(values, offset + index, count, joined, number);
   });
   if (isFilled) {
     yield* forEachNull(data, runs, wait, (number) => {
@@ -115,6 +128,30 @@ function merged(runs: Runs): Runs {
   if (starts.length < 2 || starts[0] === NULL) return runs;
   for (let at = 1; at < starts.length; at++) if (starts[at] !== starts[at - 1] + length) return runs;
   return { starts: starts.slice(0, 1), length: starts.length * length };
+}
+
+function isEvenlySpaced(offsets: Int32Array, begin: number, end: number, size: number): boolean {
+  for (let at = begin; at < end; at++) if (offsets[at + 1] - offsets[at] !== size) return false;
+  return true;
+}
+
+/** The usual case: one run of lists without nulls, which all have one size. Their items are then one run as well. */
+function* itemsOfEvenLists(data: Data, runs: Runs, known: number | undefined, wait: Wait): Steps<Runs | undefined> {
+  const [{ valueOffsets: offsets }, [first]] = [data, runs.starts];
+  if (runs.starts.length !== 1 || first === NULL || runs.length === 0) return undefined;
+  if (data.nullCount > 0 || !(offsets instanceof Int32Array)) return undefined;
+  const size = known ?? offsets[first + 1] - offsets[first];
+  let isEven = size >= 0 && offsets[first] >= 0;
+  yield* forEachPiece(runs, wait, (_, index, count) => {
+    isEven &&= isEvenlySpaced(offsets, index, index + count, size);
+  });
+  return isEven ? { starts: Float64Array.of(offsets[first]), length: runs.length * size } : undefined;
+}
+
+/** The values of a chunk of plain numbers without nulls, which need no work. Otherwise it gives undefined. */
+export function plainValuesOf({ type, values, length, nullCount }: Data): TypedArray | undefined {
+  if (nullCount > 0 || isList(type) || DataType.isBool(type) || values.length < length) return undefined;
+  return values.length === length ? values : values.subarray(0, length);
 }
 
 /**
@@ -154,6 +191,12 @@ export function* valuesOf(
         starts: runs.starts.map((at) => (at === NULL ? NULL : at * fixedSize)),
         length: runs.length * fixedSize,
       };
+      continue;
+    }
+    const even = fixedSize === undefined && (yield* itemsOfEvenLists(data, runs, state.lists[depth]?.size, wait));
+    if (even) {
+      state.lists[depth] ??= { size: even.length / count, row: firstRow };
+      runs = even;
       continue;
     }
     const starts = new Float64Array(count);

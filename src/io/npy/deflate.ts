@@ -1,7 +1,7 @@
 // Chunks of bytes through Node's zlib, which reads only a few chunks ahead.
 import { once } from 'node:events';
 import { pipeline, Readable, type Transform } from 'node:stream';
-import { createDeflateRaw, createInflateRaw } from 'node:zlib';
+import { constants, createDeflateRaw, createInflateRaw, deflateRawSync, inflateRawSync } from 'node:zlib';
 
 type Chunks = AsyncIterable<Uint8Array>;
 
@@ -20,8 +20,26 @@ async function* through(source: Chunks, transform: Transform): AsyncGenerator<Bu
   }
 }
 
-export const deflate = (source: Chunks, bytes: number): AsyncGenerator<Buffer> =>
-  through(source, createDeflateRaw({ chunkSize: chunkBytesFor(bytes) }));
+/** Deflating this much takes about a millisecond. A stream takes longer to set up than less does. */
+const MOST_DEFLATED_AT_ONCE = 2 ** 15;
+
+export async function* deflate(source: Chunks, bytes: number): AsyncGenerator<Buffer> {
+  const options = { chunkSize: chunkBytesFor(bytes) };
+  if (bytes > MOST_DEFLATED_AT_ONCE) return yield* through(source, createDeflateRaw(options));
+  const chunks: Uint8Array[] = [];
+  for await (const chunk of source) chunks.push(chunk);
+  yield deflateRawSync(Buffer.concat(chunks), options);
+}
+
+/** `deflated` may be only the start of the data. `bytes` is what it must not exceed, or 0 if that is not known. */
+export function inflateAtOnce(deflated: Uint8Array, isWhole: boolean, bytes: number): Buffer {
+  const finishFlush = isWhole ? constants.Z_FINISH : constants.Z_SYNC_FLUSH;
+  return inflateRawSync(deflated, {
+    finishFlush,
+    chunkSize: chunkBytesFor(bytes + 1),
+    ...(bytes > 0 && { maxOutputLength: bytes }),
+  });
+}
 
 export const inflate = (source: Chunks, bytes: number): AsyncGenerator<Buffer> =>
   through(source, createInflateRaw({ chunkSize: chunkBytesFor(bytes) }));

@@ -67,20 +67,25 @@ interface Contents {
   readonly stored: Stored;
   /** 0 if it is no array. */
   readonly headerBytes: number;
+  /** The header has been added to it. */
+  readonly checksum: Checksum;
 }
 
 /** As in NumPy, the first bytes tell an array, whatever its name. Any other member is passed over, unless it is asked for. */
 async function readContents(loader: Loader, name: string, path: string, input: Input): Promise<Contents | undefined> {
+  const checksum = new Checksum();
+  input.checksum = checksum;
   if (!(await beginsAsNpy(input))) {
     // One that is named as an array is damaged, and reading its header says how.
     const isDamaged = path !== name && !MACOS_ADDITION.test(path);
     if (!isDamaged && !loader.mentions(name)) return undefined;
-    if (!isDamaged) return { stored: { dtype: 'uint8', geometry: new Geometry([input.size]) }, headerBytes: 0 };
+    if (!isDamaged)
+      return { stored: { dtype: 'uint8', geometry: new Geometry([input.size]) }, headerBytes: 0, checksum };
   }
   const stored = await readHeader(input, loader.typeWanted(name));
   const claimed = input.position + bytesOf(stored);
   if (input.size > claimed) fail('LENGTH', `it has ${input.size} bytes, but its header claims ${claimed}.`);
-  return { stored, headerBytes: input.position };
+  return { stored, headerBytes: input.position, checksum };
 }
 
 /** Checks all members that are wanted, before any memory is taken. */
@@ -116,11 +121,10 @@ export function loadArchive<
   return Loader.run(source, options, LOAD_MANY_OPTIONS, async (loader) => {
     const zip = await openZip(loader);
     const tensors = new NamedValues<Tensor>();
-    for (const [name, { entry, stored, headerBytes }] of await admitMembers(loader, zip)) {
-      const checksum = new Checksum();
+    for (const [name, { entry, stored, headerBytes, checksum }] of await admitMembers(loader, zip)) {
       const readElements = async (input: Input): Promise<void> => {
         input.checksum = checksum;
-        await input.read(headerBytes, 'its header');
+        await input.skip(headerBytes);
         tensors.set(name, await loader.take(name, stored, input));
         await input.checkEnded();
       };

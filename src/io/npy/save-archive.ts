@@ -4,7 +4,7 @@ import { fail } from '../../errors/error.js';
 import { optionNames } from '../../errors/options.js';
 import type { AsyncWaitOptions } from '../../wait/steps.js';
 import type { FileCall } from '../file-call.js';
-import { joined, type Parts } from '../parts.js';
+import type { Parts } from '../parts.js';
 import type { SavedValue } from '../saved-value.js';
 import { namedValues, type Savable, type SaveTarget, saveTo } from '../saver.js';
 import { descrOf, type NpyType } from './dtypes.js';
@@ -42,7 +42,7 @@ function* membersOf(values: readonly SavedValue[], call: FileCall): Iterable<Mem
 
 async function* encode(values: readonly SavedValue[], options: ZipOptions, call: FileCall): Parts {
   const { zip } = await import('./zip-writer.js');
-  yield* joined(zip(membersOf(values, call), options, call));
+  yield* zip(membersOf(values, call), options, call);
 }
 
 /** Writes all the values as they are at one moment. A file is replaced atomically, and a stream is ended. */

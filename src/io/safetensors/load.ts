@@ -60,11 +60,11 @@ async function admitShard(loader: Loader, { name, path, wanted: names }: Shard, 
   const { source, call } = loader;
   const aboutShard = <R>(work: () => Promise<R>): Promise<R> => call.within(`the shard ${show(name)}`, work);
   return aboutShard(async () => {
-    const content = await source.openFile(path);
+    const content = await source.openFile(path, call);
     const input = inputOf(content, call);
     await checkFormat(input, NAME, 'safetensors');
     const header = await readHeader(input, loader);
-    if (!staysOpen) await source.closeFile(content);
+    if (!staysOpen) source.closeFile(content);
     const entries: [string, Entry][] = [];
     for (const row of header.tensors) {
       await call.letLoopTurn();
@@ -74,11 +74,11 @@ async function admitShard(loader: Loader, { name, path, wanted: names }: Shard, 
       fail('ARGUMENT', `${quoteName(missing)}: the index puts it into this shard, which lacks it. ${Loader.LEAVE_OUT}`);
     const use: Admitted['use'] = (read) =>
       aboutShard(async () => {
-        const open = staysOpen ? content : await source.openFile(path);
+        const open = staysOpen ? content : await source.openFile(path, call);
         if (open.version !== content.version)
           fail('ARGUMENT', 'it was replaced during the load. Load the model again.');
         await read(inputOf(open, call));
-        await source.closeFile(open);
+        source.closeFile(open);
       });
     return { header, wanted: await admitAll(loader, header, entries), use };
   });
