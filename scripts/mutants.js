@@ -345,6 +345,20 @@ const MUTANTS = [
     tests: ['outs'],
   },
   {
+    name: 'graph-order',
+    file: 'src/graph/order.ts',
+    from: '(own.writes || old.writes) &&',
+    to: 'old.writes &&',
+    tests: ['branches'],
+  },
+  {
+    name: 'repeat-lease',
+    file: 'src/ops/repeats.ts',
+    from: 'needsLease: mode !== READ || !isWritten(at, (other) => places[other] === places[at]),',
+    to: 'needsLease: mode !== READ,',
+    tests: ['repeats'],
+  },
+  {
     name: 'memory-pressure',
     file: 'native/bindings/session.cc',
     from: 'napi_adjust_external_memory(env, change, &total);',

@@ -30,6 +30,13 @@ export function runArrayPrograms(device) {
         ops.scatter(zeros(dtype, groups), keysFor(flat.length, groups), flat, { reduce: which < 4 ? 'add' : 'max' });
       ops.searchSorted(flat, x);
       ops.unique(flat);
+      for (const axis of [0, 1]) {
+        ops.scan(x, { axis });
+        ops.argSort(x, { axis });
+        for (const k of [2, 3000]) ops.topK(x, Math.min(k, x.shape[axis]), { axis });
+      }
+      ops.select(flat, flat);
+      ops.scatter(zeros(dtype, flat.length), keysFor(flat.length, flat.length), flat);
     }
   }
 }
