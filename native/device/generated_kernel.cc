@@ -58,7 +58,7 @@ const Kernel* GeneratedKernel::on(Caller& caller, Gpu& gpu) {
     if (!loading || loading->job->error()) {
       loading = std::make_shared<Loading>();
       loading->job = Event::ofJob(Pool::Compile, [loading, &gpu, code = code_] {
-        loading->kernel = buildKernel(gpu, code);
+        loading->kernel = buildKernel(gpu, code, true);
         ++immortal<Loadings>().loaded;
       });
       known = loading;

@@ -140,6 +140,21 @@ cu::Module Gpu::loadModule(const void* image) {
   return module;
 }
 
+// The driver compiles one module at a time, but several links side by side. A product's tiles are one kernel,
+// and are kept out of a link, which would need to be told their architecture.
+cu::Module Gpu::loadOwnPtx(const std::string& ptx) {
+  if (ptx.find("sm_90a") != ptx.npos) return loadModule(ptx.c_str());
+  constexpr const char* kDoing = "compiling a kernel";
+  cu::Link link = nullptr;
+  check(driver.LinkCreate(0, nullptr, nullptr, &link), kDoing);
+  const std::unique_ptr<CUlinkState_st, decltype(driver.LinkDestroy)> owner(link, driver.LinkDestroy);
+  void* image = const_cast<char*>(ptx.c_str());
+  size_t bytes = ptx.size() + 1;
+  check(driver.LinkAddData(link, cu::kJitInputPtx, image, bytes, "uvec", 0, nullptr, nullptr), kDoing);
+  check(driver.LinkComplete(link, &image, &bytes), kDoing);
+  return loadModule(image);
+}
+
 Gpu* Gpu::use(int device, Events& blockers) {
   auto& gpus = immortal<Gpus>();
   if (Gpu* gpu = gpus.started[device]) {

@@ -49,6 +49,7 @@ class Gpu : Immovable {
 
   // Loading waits for every running kernel. Throws COMPILE with the driver's log.
   cu::Module loadModule(const void* image);
+  cu::Module loadOwnPtx(const std::string& ptx);
   StreamPool& streams() { return *streams_; }
   int attribute(int which);
   cu::Location location() const { return {cu::kLocationDevice, handle_}; }

@@ -35,7 +35,7 @@ cu::Result allowSharedBytes(Gpu& gpu, cu::Function function, int bytes) {
 
 }  // namespace
 
-Kernel buildKernel(Gpu& gpu, const KernelCode& code) {
+Kernel buildKernel(Gpu& gpu, const KernelCode& code, bool isOwnPtx) {
   const auto& [source, isPtx, parameters] = code;
   Kernel kernel{.gpu = &gpu};
   gpu.bind();
@@ -48,7 +48,7 @@ Kernel buildKernel(Gpu& gpu, const KernelCode& code) {
     kernel.parameters[index].alignment = compiled.facts[index];
   }
   const ExitGuard exit(ExitGuard::kShort);
-  kernel.module = gpu.loadModule(compiled.image.c_str());
+  kernel.module = isOwnPtx ? gpu.loadOwnPtx(compiled.image) : gpu.loadModule(compiled.image.c_str());
   const cu::Result found = gpu.driver.ModuleGetFunction(&kernel.function, kernel.module, compiled.symbol.c_str());
   if (found == cu::kNotFound) fail("COMPILE", "the code has no kernel named ", source.name, ".");
   gpu.check(found, "loading a kernel");

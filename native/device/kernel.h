@@ -40,7 +40,7 @@ struct Kernel {
 };
 
 // Compiles and loads the code, which takes long. The result has no id.
-Kernel buildKernel(Gpu& gpu, const KernelCode& code);
+Kernel buildKernel(Gpu& gpu, const KernelCode& code, bool isOwnPtx = false);
 // Null, and the caller is blocked, while the kernel is being compiled and loaded. Throws COMPILE.
 const Kernel* loadKernel(Caller& caller, int device, const KernelCode& code);
 const Kernel& kernelById(size_t id);

@@ -70,16 +70,7 @@ cu::Function Module::hostFunction(const HostKernel& kernel, Gpu& gpu) {
 Module Module::load(Gpu& gpu, const std::string& ptx) {
   const ExitGuard exit(ExitGuard::kShort);
   gpu.bind();
-  // The driver compiles one module at a time, but several links side by side.
-  constexpr const char* kDoing = "compiling a built-in kernel";
-  cu::Link link = nullptr;
-  gpu.check(gpu.driver.LinkCreate(0, nullptr, nullptr, &link), kDoing);
-  const std::unique_ptr<CUlinkState_st, decltype(gpu.driver.LinkDestroy)> owner(link, gpu.driver.LinkDestroy);
-  void* image = const_cast<char*>(ptx.c_str());
-  size_t bytes = ptx.size() + 1;
-  gpu.check(gpu.driver.LinkAddData(link, cu::kJitInputPtx, image, bytes, "uvec", 0, nullptr, nullptr), kDoing);
-  gpu.check(gpu.driver.LinkComplete(link, &image, &bytes), kDoing);
-  const cu::Module handle = gpu.loadModule(image);
+  const cu::Module handle = gpu.loadOwnPtx(ptx);
   Module module;
   for (const auto& [kernel, entry] : kernelsIn(ptx)) {
     const std::string name(kernel);

@@ -1,10 +1,9 @@
 // Running a batch of ranges, and saying what is wrong with one that the device has refused.
 import { fail } from '../errors/error.js';
 import { type Claim, overlap } from '../lease/claim.js';
-import type { Submitted } from '../run/command.js';
+import type { Submitted, Verdict } from '../run/command.js';
 import { Plan } from '../run/plan.js';
 import { submit } from '../run/submit.js';
-import type { Verdict } from '../run/verdict.js';
 import type { Steps, Wait } from '../wait/steps.js';
 import type { Column } from './columns.js';
 import { planRanges } from './range-plan.js';

@@ -10,23 +10,28 @@ type Rehearsal = () => Generator<void, void>;
 /** Each entry adds its own when it is imported. They are run once. */
 export const rehearsals: Rehearsal[] = [];
 
+/** Statistics and limits leave out the memory that a rehearsal takes. */
+export const rehearsal = { isRunning: false };
+
 /** About as many as it takes until V8 has optimized the code. */
 const ROUNDS = 2000;
 
 /** Rehearses for as long as `start` is Busy. The caller must be a blocking call that holds no lease of its own. */
 export function rehearseWhile(start: () => Status): void {
   if (rehearsals.length === 0 || isObserved() || blockingCalls.deadline !== Infinity) return;
-  const running = rehearsals.splice(0).map((rehearsal) => rehearsal());
+  const running = rehearsals.splice(0).map((begin) => begin());
   const goesOn = (each: ReturnType<Rehearsal>): boolean => {
     try {
       return !each.next().done;
     } catch {
-      return false; // a limit on the CPU's memory has refused it, or a graph is being recorded
+      return false; // the host has no memory left, or a graph is being recorded
     }
   };
+  rehearsal.isRunning = true;
   try {
     for (let round = 0; round < ROUNDS && isBusy(start()) && running.every(goesOn); ) round++;
   } finally {
+    rehearsal.isRunning = false;
     for (const each of running) each.return();
   }
 }

@@ -1,6 +1,7 @@
 // A function of uvec/ops, and the two forms in which it is called.
 import type { Names } from '../errors/options.js';
-import { RESULTS_WRITTEN, readVerdict, type Verdict } from '../run/verdict.js';
+import type { Verdict } from '../run/command.js';
+import { RESULTS_WRITTEN, readVerdict } from '../run/verdict.js';
 import { endBlockingCall, run, runAsync, type Steps, Wait } from '../wait/steps.js';
 import { type Executed, execute, type Operation, ownersOf, resultOf } from './execute.js';
 import type { OwnOptions } from './options.js';

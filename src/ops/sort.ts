@@ -24,15 +24,16 @@ export interface Sorting extends Rows {
 }
 
 /** Merging takes a search in each tile for each element. So many searches for each byte of a key beat a radix sort. */
-const SEARCHES_PER_BYTE = 2 ** 20;
+const SEARCHES_PER_BYTE = 2 ** 17;
 
 /** Undefined if a GPU sorts such rows by their digits. */
 export function tileLengthFor({ layout, rows, length }: Rows): number | undefined {
   const searchesWith = (tile: number): number =>
     length > 32 * tile ? Infinity : rows * length * powerOfTwoFrom(length / tile);
   if (length <= LONGEST_TILE) return length;
-  const short = [LONGEST_TILE / 4, LONGEST_TILE / 2].find((tile) => searchesWith(tile) <= SEARCHES_PER_BYTE);
-  return short ?? (searchesWith(LONGEST_TILE) <= layout.size * SEARCHES_PER_BYTE ? LONGEST_TILE : undefined);
+  return [4, 2, 1]
+    .map((parts) => LONGEST_TILE / parts)
+    .find((tile) => searchesWith(tile) <= layout.size * SEARCHES_PER_BYTE);
 }
 
 function paramsOf(
@@ -101,12 +102,17 @@ function planInTiles(plan: Plan, sorting: Sorting, tileLength: number): void {
   );
 }
 
+/** Short tiles spread so few elements over more of a GPU, and their kernels take half as long to compile. */
+const MOST_IN_SHORT_TILES = 2 ** 19;
+
 function planByDigits(plan: Plan, sorting: Sorting): void {
   const { layout, rows, length, isReversed, indexBytes } = sorting;
   const [{ size }, source] = [layout, sorting.source.dense()];
   const [keys, indices] = [sorting.values?.dense() ?? NOTHING, sorting.indices?.dense() ?? NOTHING];
   const threads = indexBytes > 0 ? kernels.SORT_THREADS_WITH_INDICES : kernels.SORT_THREADS;
-  const items = Math.max(size, indexBytes) === 8 ? kernels.WIDE_SORT_ITEMS : kernels.SORT_ITEMS;
+  const isShort = rows * length <= MOST_IN_SHORT_TILES;
+  const most = Math.max(size, indexBytes) === 8 ? kernels.WIDE_SORT_ITEMS : kernels.SORT_ITEMS;
+  const [items, kernel] = isShort ? [kernels.SHORT_SORT_ITEMS, 'short_sort_pass'] : [most, 'sort_pass'];
   const tiles = rows * Math.ceil(length / (threads * items));
   // The states end with a counter of tickets for each pass.
   const zeros = plan.filled(((rows * size + tiles) * DIGITS + size) * 8);
@@ -126,7 +132,7 @@ function planByDigits(plan: Plan, sorting: Sorting): void {
   for (let pass = 0; pass < size; pass++) {
     const left = size - 1 - pass;
     const to = { target: left === 0 ? keys : keyTurns[left % 2], targetIndices: indexTurns[left % 2] };
-    plan.launch(`sort_pass_${size}_${indexBytes}`, SortParams, [counted, to, from, { pass }], tiles, threads);
+    plan.launch(`${kernel}_${size}_${indexBytes}`, SortParams, [counted, to, from, { pass }], tiles, threads);
     from = { source: to.target, sourceIndices: to.targetIndices };
   }
 }

@@ -1,4 +1,5 @@
 // New storage. Until it is exposed no other thread knows it, so it needs no leases.
+import { rehearsal } from '../device/rehearsals.js';
 import { Storage, spareAnchors } from '../lease/storage.js';
 import { type Busy, isBusy, native } from '../native/calls.js';
 import { BUFFER, EXPORTABLE, UNFINISHED } from '../native/generated/layout.js';
@@ -28,7 +29,16 @@ export function tryAllocate(
 ): Storage | Busy {
   const { device, byteLength, capacity, backedBytes = capacity, arena } = spec;
   const spare = spareAnchors.at(-1);
-  const anchor = native.storage.create(device, byteLength, capacity, backedBytes, arena, role, created, spare?.number);
+  const anchor = native.storage.create(
+    device,
+    byteLength,
+    capacity,
+    backedBytes,
+    arena,
+    rehearsal.isRunning ? BUFFER : role,
+    created,
+    spare?.number,
+  );
   if (isBusy(anchor)) return anchor;
   if (spare) spareAnchors.pop();
   if (created[2] === 1) onZeroed?.();

@@ -6,7 +6,8 @@ import type { Busy } from '../native/calls.js';
 import type { Outcome } from '../residency/refresh.js';
 import type { Steps, Wait } from '../wait/steps.js';
 import type { Plan } from './plan.js';
-import type { Verdict } from './verdict.js';
+
+export type Verdict = readonly bigint[];
 
 export interface Command<P extends Plan = Plan> {
   /** It holds leases on all of these at once, from its first read to its last write. */

@@ -12,13 +12,13 @@ import { reportActivities } from '../residency/observation.js';
 import { makeReady, type Outcome, whenFresh } from '../residency/refresh.js';
 import { isObserved } from '../trace/reports.js';
 import { FINISHED, type Steps, type Wait } from '../wait/steps.js';
-import type { Command, Submitted } from './command.js';
+import type { Command, Submitted, Verdict } from './command.js';
 import { runOperation } from './operation.js';
 import { Packet } from './packet.js';
 import { type Locate, type Plan, SCRATCH } from './plan.js';
 import { PlanMemory } from './plan-memory.js';
 import { recorder } from './recording.js';
-import { RESULTS_WRITTEN, readVerdict, type Verdict } from './verdict.js';
+import { RESULTS_WRITTEN, readVerdict } from './verdict.js';
 
 /** Finds parts among the operands of one run, of which the last is the scratch memory. That begins at `scratchAt`. */
 export function locateIn(operands: readonly Operand[], scratchAt = 0): Locate {

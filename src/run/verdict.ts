@@ -8,11 +8,10 @@ import type { Part } from '../native/struct.js';
 import { uniformlyValid } from '../residency/extents.js';
 import { type Steps, Wait } from '../wait/steps.js';
 import { copyToArray } from './arrays.js';
+import type { Verdict } from './command.js';
 import { runWithoutLease } from './operation.js';
 import { MOST_VERDICT_BYTES, SCRATCH } from './plan.js';
 import type { PlanMemory } from './plan-memory.js';
-
-export type Verdict = readonly bigint[];
 
 export const RESULTS_WRITTEN = 'the results have been written';
 

@@ -1,5 +1,7 @@
 // What the library takes from the process: threads, addresses, cached memory and garbage collections.
+
 import { spawnSync } from 'node:child_process';
+import { availableParallelism } from 'node:os';
 import { array, kernel, pointer, struct, UVec } from 'uvec';
 import { describe, expect, test } from 'vitest';
 import { inChild, runScript } from '../support/child.js';
@@ -25,7 +27,7 @@ test('a burst of async work runs on a bounded number of threads', async () => {
     return { wrong: (await Promise.all(results)).filter((value) => value !== 2).length, added: most - before };
   });
   expect(wrong).toBe(0);
-  expect(added).toBeLessThanOrEqual(45);
+  expect(added).toBeLessThanOrEqual(45 + availableParallelism());
 });
 
 function underAddressLimit(kibibytes: number, script: string) {

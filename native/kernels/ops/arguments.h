@@ -123,7 +123,7 @@ struct SortParams {
 constexpr u32 kDigits = 256;
 // A block of a pass has so many threads, and each takes so many elements: fewer if a key or an index has 8 bytes.
 constexpr u32 kSortThreads = 384, kSortThreadsWithIndices = 512;
-constexpr u32 kSortItems = 16, kWideSortItems = 10;
+constexpr u32 kSortItems = 16, kWideSortItems = 10, kShortSortItems = 4;
 
 constexpr u32 kMaskTile = 8192;
 

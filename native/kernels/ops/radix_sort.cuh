@@ -92,11 +92,13 @@ struct Itself {
 };
 
 // One pass over one tile. An `Index` of u8 stands for none.
-template <class Bits, class Index>
+template <class Bits, class Index, bool kIsShort>
 __device__ void sortPass(const SortParams& p) {
   constexpr bool kHasIndices = sizeof(Index) > 1;
   constexpr u32 kThreads = kHasIndices ? kSortThreadsWithIndices : kSortThreads;
-  constexpr u32 kItems = sizeof(Bits) == 8 || sizeof(Index) == 8 ? kWideSortItems : kSortItems,
+  constexpr u32 kItems = kIsShort                                  ? kShortSortItems
+                         : sizeof(Bits) == 8 || sizeof(Index) == 8 ? kWideSortItems
+                                                                   : kSortItems,
                 kTile = kItems * kThreads;
   using Rank = cub::BlockRadixRankMatchEarlyCounts<kThreads, 8, false, cub::BLOCK_SCAN_WARP_SCANS, cub::WARP_MATCH_ANY>;
   __shared__ union {

@@ -113,13 +113,14 @@ void hostSortPass(const SortParams& p) {
   });
 }
 
+#define UVEC_ADD_PASSES(width, Bits, indexBytes)                                               \
+  HostKernel::add<SortParams, hostSortPass<Bits>>("uvec_sort_pass_" #width "_" #indexBytes) && \
+      HostKernel::add<SortParams, hostSortPass<Bits>>("uvec_short_sort_pass_" #width "_" #indexBytes) &&
 #define UVEC_ADD_SORT(width, Bits)                                                        \
   HostKernel::add<RowSortParams, hostSortRows<Bits>>("uvec_sort_rows_" #width) &&         \
       HostKernel::add<RowSortParams, hostMergeTiles<Bits>>("uvec_merge_tiles_" #width) && \
       HostKernel::add<SortParams, hostCountDigits>("uvec_count_digits_" #width) &&        \
-      HostKernel::add<SortParams, hostSortPass<Bits>>("uvec_sort_pass_" #width "_0") &&   \
-      HostKernel::add<SortParams, hostSortPass<Bits>>("uvec_sort_pass_" #width "_4") &&   \
-      HostKernel::add<SortParams, hostSortPass<Bits>>("uvec_sort_pass_" #width "_8") &&
+      UVEC_ADD_PASSES(width, Bits, 0) UVEC_ADD_PASSES(width, Bits, 4) UVEC_ADD_PASSES(width, Bits, 8)
 const bool kSortRegistered = UVEC_WIDTHS(UVEC_ADD_SORT) true;
 
 }  // namespace

@@ -28,6 +28,8 @@ const TILES = { gpu: [16, 1024], cpu: [64, 4096] } as const;
 /** A table has room for a useful share of a vector of this size at most. Blocks that have one are large. */
 const MOST_COLLECTED_BYTES = 2 ** 20;
 
+const MOST_BLOCKS = 2 ** 31 - 1;
+
 export class Sweep {
   readonly args = new Arguments();
   readonly outputs: number;
@@ -85,13 +87,13 @@ export class Sweep {
     const tables = target ? [{ place: spanOf(target).at, bytes: Math.max(bytesOf(target.dtype), 4) }] : [];
     const layout = { groupSize: threads, sharedBytes: 0, tables };
     const limits = { ...planner.limits, maxBlockThreads: threads };
-    const grid = team === 'threads' ? blocksOf(layout, new DataView(bytes.buffer), calls, limits) : undefined;
+    const grid = team === 'threads' && target ? blocksOf(layout, new DataView(bytes.buffer), calls, limits) : undefined;
     const hasLoop = this.#sources.some((source) => source.kind === 'call' && source.fn.hasLoop);
     planner.add({
       key: JSON.stringify([recipe.name, details, description]),
       generate: () => generate(recipe, details, description, bytes.length, planner.readMathPtx),
       ...{ args: bytes, slots: args.slots, numbers: args.numbers, threads },
-      blocks: grid?.blocks ?? 1,
+      blocks: grid?.blocks ?? (team === 'threads' ? Math.min(calls, MOST_BLOCKS) : 1),
       sharedBytes: grid?.privateBytes ?? 0,
       cost: hasLoop ? Infinity : countOf(this.#job.shape) * Math.min(this.#weight, 1000),
     });

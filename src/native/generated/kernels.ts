@@ -23,6 +23,7 @@ export const SORT_THREADS = 384;
 export const SORT_THREADS_WITH_INDICES = 512;
 export const SORT_ITEMS = 16;
 export const WIDE_SORT_ITEMS = 10;
+export const SHORT_SORT_ITEMS = 4;
 export const MASK_TILE = 8192;
 export const BATCH_AXES = 7;
 export const DOT_KEY = 0;
