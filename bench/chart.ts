@@ -1,7 +1,8 @@
-// Draws the JSON of a run, or some of its rows.
+// Draws the JSON of a run, or some of its rows. A survey is drawn as the spread of its cases.
 import { writeFileSync } from 'node:fs';
 import { rivalOf } from './judge.js';
 import { readReport } from './output/json.js';
+import { formatSpread } from './output/spread-svg.js';
 import { formatSvg } from './output/svg.js';
 import type { Result } from './report.js';
 
@@ -23,4 +24,5 @@ function pick(id: string): Result {
   return rival ? { ...result, figures: [result.figures[0], rival] } : result;
 }
 
-writeFileSync(output, `${formatSvg(ids.length > 0 ? { ...report, results: ids.map(pick) } : report)}\n`);
+const format = report.means && ids.length === 0 ? formatSpread : formatSvg;
+writeFileSync(output, `${format(ids.length > 0 ? { ...report, results: ids.map(pick) } : report)}\n`);

@@ -12,10 +12,10 @@ export function ratioOf(result: Result): number {
   return own === other ? 1 : own / other;
 }
 
-/** A result's area is the first part of its id. */
+export const areaOf = ({ id }: Result): string => id.split('/')[0];
+
 export function meansOf(results: Result[]): Mean[] {
   const compared = results.filter((result) => ratioOf(result) > 0 && ratioOf(result) < Infinity);
-  const areaOf = ({ id }: Result): string => id.split('/')[0];
   const mean = (area: string, some: Result[]): Mean => {
     const ratios = some.map(ratioOf);
     return { area, cases: some.length, geometricMean: geometricMean(ratios), worst: Math.max(...ratios) };

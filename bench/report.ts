@@ -27,6 +27,8 @@ export interface Mean {
   cases: number;
   geometricMean: number;
   worst: number;
+  /** Of an area of the survey: the bound of its mean, and the ids of the cases that are past their own. */
+  target?: { mean?: number | undefined; casesPast: string[] };
 }
 
 export interface Report {

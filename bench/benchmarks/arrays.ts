@@ -42,9 +42,15 @@ interface Group {
   /** None of them is to be faster in any row. */
   against: string[];
   meanTargets?: Record<string, number>;
+  /** Each row is also to have this multiple of eager PyTorch's speed. */
+  overEager?: number;
 }
 
-async function* race(setting: Setting, peers: Peer[], { id, works: all, against }: Group): AsyncIterable<Row> {
+async function* race(
+  setting: Setting,
+  peers: Peer[],
+  { id, works: all, against, overEager }: Group,
+): AsyncIterable<Row> {
   const [{ device, tiny }, works] = [setting, all.filter(({ title }) => isSelected(title, setting))];
   const isOnCpu = id.endsWith('cpu');
   const length = tiny ? TINY_LENGTH : isOnCpu ? 2 ** 24 : 2 ** 26;
@@ -59,10 +65,12 @@ async function* race(setting: Setting, peers: Peer[], { id, works: all, against 
     for (const { part, title, moves, prepare } of works) {
       const inputs = new Inputs(length, device);
       const run = prepare(inputs);
-      const target: Target = { kind: 'speed', bound: 1, against };
+      const level: Target = { kind: 'speed', bound: 1, against };
+      const target: Target = overEager ? { kind: 'speed', bound: overEager, against: [PYTORCH] } : level;
       const flat = moves && !isOnCpu ? [settled(FLAT, setting, () => to.copyFrom(from, { device }))] : [];
       yield {
         ...{ part, title: isOnCpu ? `${title}, on the CPU` : title, target },
+        ...(overEager && { furtherTargets: { level } }),
         contenders: [
           settled(
             'uvec',
@@ -122,7 +130,7 @@ const firstMap: Benchmark = {
 
 export const ARRAYS: Benchmark[] = [
   onGpu({ id: 'map', works: EXPRESSIONS, against: [COMPILED], meanTargets: { [PYTORCH]: 3 } }),
-  onGpu({ id: 'lazy', works: FUSED_REDUCTIONS, against: [COMPILED], meanTargets: { [PYTORCH]: 3 } }),
+  onGpu({ id: 'lazy', works: FUSED_REDUCTIONS, against: [COMPILED], overEager: 3 }),
   firstMap,
   onGpu({ id: 'reductions', works: REDUCTIONS, against: [PYTORCH] }),
   onGpu({ id: 'groups', works: GROUPINGS, against: [PYTORCH], meanTargets: { [PYTORCH]: 2 } }),

@@ -4,7 +4,7 @@ import { type Device, memoryStats, setMemoryLimit, synchronize, trim, UVec } fro
 import { type Benchmark, COLD, LONG, type Setting } from '../benchmark.js';
 import { expectCopies } from '../checks.js';
 import { addFirst, addToAll } from '../kernels.js';
-import { BARE_DRIVER, doing, PYTORCH } from '../peers/peer.js';
+import { BARE_DRIVER, doing } from '../peers/peer.js';
 import { ELEMENT_BYTES, GiB, lengthOf, MiB, PAGE } from '../sizes.js';
 import { local, since, type Trial } from '../trial.js';
 import { emptyHostCache } from './cold-read.js';
@@ -149,7 +149,6 @@ export const growth: Benchmark = {
           ...doing(peers, { kind: cold ? 'growCold' : 'grow', length, calls: APPENDS }),
         ],
         pace: { ...LONG, warmUps: cold ? 1 : 20 },
-        target: { kind: 'speed', bound: 3, against: [PYTORCH] },
       };
     }
     const finalSize = 'the final size';

@@ -19,9 +19,21 @@ export function formatMeans(report: Report): string {
     "The worst cases, by uvec's time over the fastest peer's:",
     ...ranked.slice(0, WORST).map(caseLine),
     '',
-    row('area', 'cases', 'geometric mean', 'worst'),
-    ...means.map(({ area, cases, geometricMean, worst }) =>
-      row(area, `${cases}`, digits(geometricMean), digits(worst)),
+    row(
+      'area',
+      'cases',
+      'geometric mean',
+      'worst',
+      ...(means.some(({ target }) => target) ? ['target', 'past the limit'] : []),
+    ),
+    ...means.map(({ area, cases, geometricMean, worst, target }) =>
+      row(
+        area,
+        `${cases}`,
+        digits(geometricMean),
+        digits(worst),
+        ...(target ? [`${target.mean ?? ''}`, `${target.casesPast.length}`] : []),
+      ),
     ),
     ...(isJudged ? ['', `More than 10 % slower in every measurement: ${slower.length}`, ...slower.map(caseLine)] : []),
     ...errors.map((error) => `ERROR in ${error}`),

@@ -9,6 +9,7 @@ import { type Area, casesOf } from './areas.js';
 import type { Case } from './case.js';
 import { type Effort, Pass, serverOf } from './pass.js';
 import { type Side, uvecSide } from './sides.js';
+import { withTarget } from './targets.js';
 
 export interface SurveyOptions {
   seed: number;
@@ -74,7 +75,7 @@ export async function runSurvey(plan: Plan, options: SurveyOptions): Promise<Rep
   plan.onProgress?.(`${process.uptime().toFixed(1).padStart(5)} s  (starting the peers)`);
   const report = await pass.run(cases);
   report.notes.unshift(...describe(plan, options, cases));
-  return { ...report, means: meansOf(report.results) };
+  return { ...report, means: meansOf(report.results).map((mean) => withTarget(mean, report.results, cases)) };
 }
 
 export function surveyComparison(plan: Plan, options: SurveyOptions): Comparison {

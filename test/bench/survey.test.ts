@@ -7,9 +7,12 @@ import * as ops from 'uvec/ops';
 import { expect, onTestFinished, test } from 'vitest';
 import { CHECKOUT, stage } from '../../dist/bench/beside/builds.js';
 import { compare } from '../../dist/bench/beside/compare.js';
+import { meansOf } from '../../dist/bench/means.js';
+import { formatSpread } from '../../dist/bench/output/spread-svg.js';
 import type { Report } from '../../dist/bench/report.js';
 import { AREAS, casesOf } from '../../dist/bench/survey/areas.js';
 import { OPERATIONS } from '../../dist/bench/survey/features.js';
+import { withTarget } from '../../dist/bench/survey/targets.js';
 import { pythonWithNumPy } from '../support/numpy.js';
 
 const MAIN = fileURLToPath(new URL('../../dist/bench/main.js', import.meta.url));
@@ -46,6 +49,32 @@ test('every work of the survey runs on the emulator, and gives what its peer giv
   const lacking = /bfloat16|Arrow|Safetensors|attractInTiles|transform|invertBatches|priceOption/;
   const unchecked = results.filter(({ figures, title }) => figures.length < 2 && !lacking.test(title));
   expect(unchecked).toEqual([]);
+});
+
+test('cases past their limits are counted, and the chart has a dot for each case, losses included', () => {
+  const cases = [
+    ['gpu-ops/0', 'sort', 14, 10],
+    ['gpu-ops/1', 'scatter', 24, 10],
+    ['gpu-ops/2', 'sum', 5, 10],
+    ['cpu-ops/0', 'sum', 9, 1],
+    ['cpu-ops/1', 'sum', 30, 10],
+    ['first-use/0', 'matmul', 290_000, 1],
+    ['first-use/1', 'sum', 130_000, 200_000],
+  ];
+  const tasks = cases.map(([id, work]) => ({ id, work, args: {} }));
+  const results = cases.map(([id, , ...times]) => ({ id, figures: times.map((median) => ({ median })) }));
+  const means = meansOf(results).map((mean) => withTarget(mean, results, tasks));
+  expect(means.map(({ target }) => target?.casesPast)).toEqual([
+    ['gpu-ops/0'],
+    ['cpu-ops/1'],
+    ['first-use/1'],
+    undefined,
+  ]);
+  const chart = formatSpread({ machine: { cpu: 'a CPU', cores: 1, node: 'v20' }, peers: [], results, means });
+  expect([chart.match(/<circle/g).length, chart.match(/behind in \d of \d/g)]).toEqual([
+    7,
+    ['behind in 2 of 3', 'behind in 2 of 2', 'behind in 1 of 2'],
+  ]);
 });
 
 test('the survey has every operation, and its seed alone decides the cases', () => {

@@ -2,7 +2,7 @@
 import { UVec } from 'uvec';
 import * as ops from 'uvec/ops';
 import { describe, expect, test } from 'vitest';
-import { gpus } from '../support/devices.js';
+import { accelerators } from '../support/devices.js';
 import { instructionSets, withInstructionSet } from '../support/instruction-sets.js';
 import { randomSource } from '../support/random.js';
 import { seed } from '../support/sequences.js';
@@ -28,6 +28,7 @@ const SHAPES = [
   [19, 130],
   [5, 1025],
   [3, 4097],
+  [1, 20_011],
   [2, 20_011],
   [1, 70_003],
   [1, 300_007],
@@ -61,7 +62,10 @@ function expectElements(name: string, result, expected: ArrayLike<number>) {
 
 const stableOrder = (line, sign: number): number[] => [...line.keys()].sort((a, b) => sign * (line[a] - line[b]));
 
-const PLACES = [...instructionSets.slice(1).map((set) => ['cpu', set]), ...gpus.map((gpu) => [gpu, undefined])];
+const PLACES = [
+  ...instructionSets.slice(1).map((set) => ['cpu', set]),
+  ...accelerators.map((device) => [device, undefined]),
+];
 
 describe.each(PLACES.map((place, turn) => [...place, turn]))(
   'on %s with %s',

@@ -35,7 +35,11 @@ export function rankingOf(
     count === common.count ? Math.min(slicesFor(isOnGpu, queries, count), Math.ceil(groups / LEAST_GROUPS) || 1) : 1;
   const sliceGroups = Math.ceil(groups / slices);
   const [least, groupsEach] =
-    queries > 4096 ? [8, 64] : queries > 512 ? [32, 64] : [slices > 1 ? 512 : 256, queries > ENOUGH_TEAMS ? 32 : 4];
+    queries > 4096
+      ? [8, 64]
+      : queries > 512
+        ? [32, 64]
+        : [slices > 1 || (queries <= ENOUGH_TEAMS && count * k > 4096) ? 512 : 256, queries > ENOUGH_TEAMS ? 32 : 4];
   const teamThreads = isOnGpu ? clamp(powerOfTwoFrom(Math.max(sliceGroups / groupsEach, 4 * count)), least, 512) : 1;
   const room = powerOfTwoFrom(
     Math.max(count * (count > SHARED_CANDIDATES / 4 ? 2 : 4), slices * count, teamThreads, 32),
