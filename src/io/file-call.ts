@@ -56,11 +56,20 @@ export class FileCall {
   }
 
   /** Puts `context` in front of the detail of the library's errors. */
-  async within<T>(context: string, work: () => T | Promise<T>): Promise<T> {
+  within<T>(context: string, work: () => T | Promise<T>): T | Promise<T> {
+    return this.explaining(work, (error) => inContext(error, context));
+  }
+
+  /** Throws what `explain` makes of any error but an abort. It makes no promise if `work` makes none. */
+  explaining<T>(work: () => T | Promise<T>, explain: (error: unknown) => unknown): T | Promise<T> {
+    const rethrow = (error: unknown): never => {
+      throw error === this.wait.signal?.reason ? error : explain(error);
+    };
     try {
-      return await work();
+      const result = work();
+      return result instanceof Promise ? result.catch(rethrow) : result;
     } catch (error) {
-      throw error === this.wait.signal?.reason ? error : inContext(error, context);
+      return rethrow(error);
     }
   }
 }

@@ -32,6 +32,11 @@ export abstract class Input {
   /** The vector is whole once the transfers have ended. */
   abstract fill(destination: Destination, transfers: Transfers): Promise<void>;
 
+  /** Reads the next bytes if that needs no wait, and nobody else can change them. They are not empty. */
+  readHeld(_length: number): Buffer | undefined {
+    return undefined;
+  }
+
   /** Refuses it if it is known to lack the next `length` bytes. */
   checkHas(length: number, what: string): void {
     const needed = this.position + length;
@@ -72,6 +77,15 @@ export class FileInput extends Input {
     return this.#file.read(this.#begin + this.position, Math.min(length, this.size - this.position));
   }
 
+  override readHeld(length: number): Buffer | undefined {
+    const isHeld = length > 0 && length <= SLICE_BYTES && this.#file.holds(this.#begin + this.position, length);
+    if (!isHeld || this.position + length > this.size) return undefined;
+    const bytes = this.peek(length) as Buffer;
+    this.checksum?.add(bytes);
+    this.skip(length);
+    return bytes;
+  }
+
   skip(length: number): undefined {
     this.position += length;
   }
@@ -89,6 +103,7 @@ export class FileInput extends Input {
   }
 }
 
+const MOST_COPIED_BYTES = 2 ** 12;
 const NO_BYTES: Buffer = Buffer.alloc(0);
 /** Shorter chunks are joined, since each copy to a GPU has a fixed cost. */
 const LEAST_COPY_BYTES = 2 ** 18;
@@ -123,6 +138,17 @@ export class ChunkInput extends Input {
 
   async skip(length: number): Promise<void> {
     for (let left = length; left > 0; ) left -= (await this.#take(left)).length;
+  }
+
+  /** The user's own bytes may change or go, so this copies them. That pays only for a few. */
+  override readHeld(length: number): Buffer | undefined {
+    if (length === 0 || length > MOST_COPIED_BYTES || this.#peeked.length > 0 || this.#rest.length < length)
+      return undefined;
+    const bytes = Buffer.from(this.#rest.subarray(0, length));
+    this.#rest = this.#rest.subarray(length);
+    this.position += length;
+    this.checksum?.add(bytes);
+    return bytes;
   }
 
   /** The next bytes that have arrived, or none at the end. The source may reuse their memory after the next call. */

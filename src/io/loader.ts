@@ -1,14 +1,14 @@
 // What the loads of all formats share: the options, the new vectors, progress, and cleaning up after a failure.
 import { deviceNumber } from '../device/devices.js';
 import { checkEntries, checkFunction, checkInteger, show } from '../errors/checks.js';
-import { fail, UVecError } from '../errors/error.js';
+import { fail, inContext, UVecError } from '../errors/error.js';
 import { checkOptions, type Names, optionNames } from '../errors/options.js';
 import type { Geometry } from '../tensor/geometry.js';
 import { owningTensor, type Tensor } from '../tensor/tensor.js';
 import type { ScalarType } from '../types/dtypes.js';
 import { checkSameType, elementLayout } from '../types/elements.js';
 import type { Layout } from '../types/layout.js';
-import { CREATE_OPTIONS, type CreateOptions, uninitializedSteps } from '../vector/create.js';
+import { CREATE_OPTIONS, type CreateOptions, fromUserArray, uninitializedSteps } from '../vector/create.js';
 import { checkKeepOn, keepOn } from '../vector/keep-on.js';
 import { checkLabel, LONGEST_LABEL } from '../vector/label.js';
 import type { Region } from '../vector/region.js';
@@ -97,6 +97,12 @@ function* disposeAll(regions: readonly Region[]): Steps<void> {
   }
 }
 
+function withRemedy(error: unknown): unknown {
+  if (!(error instanceof UVecError)) return error;
+  const detail = error.message.slice(error.code.length + 2).replace(/\.?$/, '.');
+  return new UVecError(error.code, `${detail} ${Loader.LEAVE_OUT}`);
+}
+
 export class Loader {
   /** The remedy for any entry that is refused. */
   static readonly LEAVE_OUT = 'To leave it out, list the others in the names option.';
@@ -178,22 +184,14 @@ export class Loader {
   }
 
   /** Puts the entry's name in front of the detail of errors. */
-  about<R>(name: string, work: () => R | Promise<R>): Promise<R> {
-    return this.call.within(quoteName(name), work);
+  about<R>(name: string, work: () => R | Promise<R>): R | Promise<R> {
+    return this.call.explaining(work, (error) => inContext(error, quoteName(name)));
   }
 
   /** The same for checks that refuse this entry alone. Their errors also say how to do without it. */
-  async aboutOptional<R>(name: string, check: () => R | Promise<R>): Promise<R> {
-    await this.call.letLoopTurn();
-    return this.about(name, async () => {
-      try {
-        return await check();
-      } catch (error) {
-        if (!(error instanceof UVecError) || error === this.call.wait.signal?.reason) throw error;
-        const detail = error.message.slice(error.code.length + 2).replace(/\.?$/, '.');
-        throw new UVecError(error.code, `${detail} ${Loader.LEAVE_OUT}`);
-      }
-    });
+  aboutOptional<R>(name: string, check: () => R | Promise<R>): R | Promise<R> {
+    const run = (): R | Promise<R> => this.about(name, () => this.call.explaining(check, withRemedy));
+    return this.call.letLoopTurn()?.then(run) ?? run();
   }
 
   /** Call it for all arrays, and then `checkTotal`, before the first `take`. */
@@ -218,11 +216,17 @@ export class Loader {
       ...this.#creation,
       label: this.#creation.label ?? name?.slice(0, LONGEST_LABEL),
     } as CreateOptions;
-    const region = await this.call.run((wait) => uninitializedSteps(dtype, geometry.count, options, wait));
+    const [layout, length, device] = [elementLayout(dtype), geometry.count, this.#device];
+    const memory = bigEndian ? undefined : input.readHeld(bytesOf(stored));
+    const region = await this.call.run((wait) =>
+      memory
+        ? fromUserArray({ memory, layout, length }, wait, options)
+        : uninitializedSteps(dtype, length, options, wait),
+    );
     this.#regions.push(region);
-    const swapBytes = bigEndian ? region.layout.size : 1;
     const onFilled = (bytes: number): void => this.#advance(bytes);
-    await input.fill({ storage: region.held(), device: this.#device, swapBytes, onFilled }, this.transfers);
+    const destination = { storage: region.held(), device, swapBytes: bigEndian ? layout.size : 1, onFilled };
+    await (memory ? this.transfers.noteCopy(destination, 0, memory.length) : input.fill(destination, this.transfers));
     return owningTensor(new UVec(region), geometry);
   }
 

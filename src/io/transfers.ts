@@ -48,7 +48,7 @@ export class Transfers {
   readonly #call: FileCall;
   /** The oldest first. */
   readonly #jobs: Job[] = [];
-  readonly #uploads: { range: Claim; device: number }[] = [];
+  readonly #uploads: { range: ByteRange; device: number }[] = [];
   #uploadBytes = 0;
 
   constructor(call: FileCall) {
@@ -69,7 +69,8 @@ export class Transfers {
   }
 
   /** Fills the destination from `at` with at most a slice, which is not needed any more when this resolves. */
-  async copy(bytes: Buffer, length: number, { storage, device, onFilled }: Destination, at: number): Promise<void> {
+  async copy(bytes: Buffer, length: number, destination: Destination, at: number): Promise<void> {
+    const { storage, device } = destination;
     const range = new Claim(storage, at, at + length, OVERWRITE);
     // Fewer bytes would leave the rest of the range as the memory was.
     const checkWhole = (): void => {
@@ -77,11 +78,16 @@ export class Transfers {
         fail('LENGTH', 'its buffer was transferred or shrunk during the load. Await the load before you do that.');
     };
     await this.#call.run((wait) => copyFromArray(range, bytes, device, wait, checkWhole));
+    await this.noteCopy(destination, at, length);
+  }
+
+  /** For a copy that has been queued. It may wait for earlier ones. */
+  noteCopy({ storage, device, onFilled }: Destination, at: number, length: number): Promise<void> | undefined {
     onFilled(length);
-    if (device === HOST) return;
-    this.#uploads.push({ range, device });
+    if (device === HOST) return undefined;
+    this.#uploads.push({ range: { storage, begin: at, end: at + length }, device });
     this.#uploadBytes += length;
-    while (this.#uploads.length > MOST_UPLOADS || this.#uploadBytes > MOST_UPLOAD_BYTES) await this.#finishUpload();
+    return this.#limitUploads();
   }
 
   /**
@@ -118,9 +124,13 @@ export class Transfers {
     for (const { key } of this.#jobs.splice(0)) native.files.forget(key);
   }
 
+  async #limitUploads(): Promise<void> {
+    while (this.#uploads.length > MOST_UPLOADS || this.#uploadBytes > MOST_UPLOAD_BYTES) await this.#finishUpload();
+  }
+
   #finishUpload(): Promise<void> {
     const [{ range, device }] = this.#uploads.splice(0, 1);
-    this.#uploadBytes -= range.bytes;
+    this.#uploadBytes -= range.end - range.begin;
     return runAsync(() => awaitQueuedWrites(range, device, this.#call.waitForOwnCopy()));
   }
 

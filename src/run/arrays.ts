@@ -72,33 +72,6 @@ export function* fillFromArray(
   }
 }
 
-/** Shorter arrays are joined first, since each copy has a fixed cost. */
-const joinedBytesFor = (device: number): number => (device === HOST ? 2 ** 14 : 2 ** 18);
-
-/** The same, from arrays of one class that follow each other. */
-export function* fillFromArrays(storage: Storage, device: number, parts: readonly Memory[], wait: Wait): Steps<void> {
-  const sizes = parts.map(({ byteLength }) => byteLength);
-  const room = joinedBytesFor(device) * 4;
-  let joined: Float64Array | undefined;
-  for (let at = 0, begin = 0; at < parts.length; ) {
-    let [memory, bytes, end] = [parts[at], sizes[at], at + 1];
-    if (bytes < room / 4)
-      while (end < parts.length && sizes[end] < room / 4 && bytes + sizes[end] <= room) bytes += sizes[end++];
-    if (end > at + 1) {
-      const Class = globalThis[memory[Symbol.toStringTag] as 'Float64Array'];
-      joined ??= new Class(Math.min(room, storage.byteLength) / Class.BYTES_PER_ELEMENT);
-      for (let part = at, offset = 0; part < end; offset += parts[part++].length) {
-        if (parts[part].byteLength !== sizes[part])
-          fail('LENGTH', 'an array was transferred or resized during the call.');
-        joined.set(parts[part] as Float64Array, offset);
-      }
-      memory = joined;
-    }
-    yield* fillFromArray(storage, device, memory, wait, begin, bytes);
-    [at, begin] = [end, begin + bytes];
-  }
-}
-
 function temporary(device: number, bytes: number): StorageSpec {
   return { device, byteLength: bytes, capacity: bytes, uncounted: bytes <= SLICE_BYTES };
 }

@@ -12,7 +12,8 @@ import { native } from '../native/calls.js';
 import { EXPOSED } from '../native/generated/layout.js';
 import type { StorageSpec } from '../residency/new-storage.js';
 import { allocate, allocateNow } from '../run/allocate.js';
-import { fillFromArray, fillFromArrays } from '../run/arrays.js';
+import { fillFromArray } from '../run/arrays.js';
+import { fillFromArrays } from '../run/joined-arrays.js';
 import { checkNotRecording } from '../run/recording.js';
 import type { DType } from '../types/dtypes.js';
 import {

@@ -148,9 +148,12 @@ function* itemsOfEvenLists(data: Data, runs: Runs, known: number | undefined, wa
   return isEven ? { starts: Float64Array.of(offsets[first]), length: runs.length * size } : undefined;
 }
 
-/** The values of a chunk of plain numbers without nulls, which need no work. Otherwise it gives undefined. */
-export function plainValuesOf({ type, values, length, nullCount }: Data): TypedArray | undefined {
-  if (nullCount > 0 || isList(type) || DataType.isBool(type) || values.length < length) return undefined;
+/** The values of a chunk of numbers or of fixed-size lists of them, which need no work unless there are nulls. */
+export function plainValuesOf(data: Data, length: number = data.length): TypedArray | undefined {
+  const { type, values } = data;
+  if (data.nullCount > 0 || data.length < length || DataType.isBool(type)) return undefined;
+  if (DataType.isFixedSizeList(type)) return plainValuesOf(data.children[0], length * type.listSize);
+  if (isList(type) || values.length < length) return undefined;
   return values.length === length ? values : values.subarray(0, length);
 }
 

@@ -58,7 +58,7 @@ async function admitAll(
 
 async function admitShard(loader: Loader, { name, path, wanted: names }: Shard, staysOpen: boolean): Promise<Admitted> {
   const { source, call } = loader;
-  const aboutShard = <R>(work: () => Promise<R>): Promise<R> => call.within(`the shard ${show(name)}`, work);
+  const aboutShard = async <R>(work: () => Promise<R>): Promise<R> => call.within(`the shard ${show(name)}`, work);
   return aboutShard(async () => {
     const content = await source.openFile(path, call);
     const input = inputOf(content, call);
