@@ -28,6 +28,7 @@ const BUILDS = {
 };
 
 const TESTS = [
+  'branches',
   'bytecode',
   'coherence',
   'contention',
@@ -45,10 +46,12 @@ const TESTS = [
   'keep-on',
   'lifetime',
   'map',
+  'orders',
   'paged-spill',
   'paging-model',
   'products',
   'products-sm86',
+  'repeats',
   'residency',
   'scattered',
   'sources-and-targets',

@@ -1,6 +1,7 @@
 // What the project's own tests and commands reach inside the bundle. The package does not export it.
 
 export { deviceNumber } from './device/devices.js';
+export { rehearseWhile } from './device/rehearsals.js';
 export { loadCompiler } from './kernel/each-definition.js';
 export { gpuOf } from './kernel/targets.js';
 export { NO_RECORD } from './lease/claim.js';

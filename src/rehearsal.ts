@@ -1,5 +1,4 @@
 // What the main entry rehearses while a GPU starts. See device/rehearsals.ts.
-import { synchronize } from './device/devices.js';
 import { rehearsals } from './device/rehearsals.js';
 import { kernel } from './kernel/kernel.js';
 import { copyTensor } from './tensor/tensor.js';
@@ -13,7 +12,7 @@ rehearsals.push(function* () {
     for (;;) {
       copyTensor(from, to);
       nothing.launch({ x, y }, { device: 'cpu', threads: 4 });
-      yield synchronize('cpu');
+      yield;
     }
   } finally {
     x.dispose();

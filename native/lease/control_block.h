@@ -69,6 +69,7 @@ struct Record {
 struct Header {
   enum : int32_t {
     kDisposed = 1,
+    kWrapped = 1 << 23,        // a mirror is another library's memory, which other vectors may be over too
     kUnaligned = 1 << 24,      // a mirror does not begin at a multiple of 16 bytes
     kTracksWrites = 1 << 25,   // it is an overwrite loan, which hands over only what has been written
     kHasKeepOnCopy = 1 << 26,  // `keepOn` names a device, so every write lease ends by queuing a copy there
@@ -98,7 +99,7 @@ struct Header {
   }
 };
 
-static_assert(1 << kDeviceCount <= Header::kUnaligned);
+static_assert(1 << kDeviceCount <= Header::kWrapped);
 static_assert(sizeof(Globals) % 128 == 0 && sizeof(Thread) == 128 && sizeof(Record) == 32 && sizeof(Header) == 128);
 
 // Globals, then kMaxThreads Threads, then the records of `threadLimit` threads, then `vectorLimit` Headers. That is a

@@ -266,8 +266,11 @@ void Vector::publish() {
     if (extent->valid == maskOf(kHost) && !hostUsed && !isCutOff(kEverything, kHost)) summary |= Header::kHostWritable;
     if (extent->written != Written::All) summary &= ~Header::kHostWritable;  // a fast write would not record that
   }
-  if (std::ranges::any_of(mirrors_, [](const Mirror& each) { return each.address() % 16 != 0; }))
-    summary |= Header::kUnaligned;
+  for (const Mirror& each : mirrors_) {
+    if (each.address() % 16 != 0) summary |= Header::kUnaligned;
+    if (!each.allocation->paged() && each.allocation->memory().origin == Memory::Origin::Wrapped)
+      summary |= Header::kWrapped;
+  }
   if (tracksWrites) summary |= Header::kTracksWrites;
   if (keptOn != kNoDevice) summary |= Header::kHasKeepOnCopy;
   if (keptOn > kHost) summary &= ~Header::kHostWritable;  // a fast write would not queue the copy

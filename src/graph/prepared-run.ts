@@ -3,7 +3,7 @@ import type { Claim, Mode } from '../lease/claim.js';
 import { CachedLease } from '../lease/fast-paths.js';
 import { HEAD_TIMES } from '../native/generated/layout.js';
 import type { Packet } from '../run/packet.js';
-import { isUnaligned, type Plan } from '../run/plan.js';
+import { isUnaligned, isWrapped, type Plan } from '../run/plan.js';
 import { type PreparedClaim, submitPrepared } from '../run/prepared-command.js';
 import type { Wait } from '../wait/steps.js';
 import { footprintOf } from './footprint.js';
@@ -38,6 +38,8 @@ export class PreparedRun {
 
   /** Tells whether it has been queued. `mayTakeShortcut` must be true. */
   submit(wait: Wait): boolean {
+    // A swap may have brought in memory that the graph's order does not know to be shared.
+    for (let i = 0; i < this.#ranges.length; i++) if (isWrapped(this.#ranges[i].storage)) return false;
     (this.plan.packet as Packet).numbers[HEAD_TIMES] = 1;
     return this.#claims.length > 0 && submitPrepared(this.plan, this.#claims, this.#ranges, wait) !== undefined;
   }

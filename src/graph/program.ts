@@ -11,7 +11,7 @@ import type { Slot } from '../native/struct.js';
 import { tryAllocate } from '../residency/new-storage.js';
 import { runWithoutLease } from '../run/operation.js';
 import { Packet } from '../run/packet.js';
-import { type Locate, Plan, phaseOf } from '../run/plan.js';
+import { isWrapped, type Locate, Plan, phaseOf } from '../run/plan.js';
 import { mayTakeShortcut } from '../run/shortcuts.js';
 import { locateIn } from '../run/submit.js';
 import { FINISHED, run, type Steps, Wait } from '../wait/steps.js';
@@ -39,7 +39,7 @@ interface Placed extends Place {
   readonly operands: readonly Operand[];
 }
 
-/** Commands that share scratch memory cannot run side by side, so on a GPU they may have this much in all. */
+/** Commands that share scratch memory cannot run side by side, so they may have this much, unless that spills others. */
 const SPREAD_SCRATCH_BYTES = 2 ** 24;
 
 /** Only the footprint has to be valid beforehand, since one command may read what an earlier one overwrites. */
@@ -90,11 +90,13 @@ export class Program {
   /** The last plan, and each vector's length and alignment at that time. */
   #settled: { plan: Plan; state: readonly number[] } | undefined;
   #prepared: PreparedRun | undefined;
+  #maySpread: boolean;
 
   constructor({ device, commands, scratchBytes }: GraphBuilder) {
     const claims = commands.flatMap(({ command }) => command.claims);
     this.device = device;
     this.#commands = commands;
+    this.#maySpread = device !== HOST && scratchBytes > 0;
     this.fitted = commands.flatMap(({ results }) => results);
     const isFitted = new Set(this.fitted.map(({ storage }) => storage.id));
     const onOthers = claims.filter(({ storage }) => !isFitted.has(storage.id));
@@ -131,7 +133,8 @@ export class Program {
     const { device, fitted } = this;
     if (granted.length < fitted.length + this.#claims.length) return DONE;
     const state = granted.map(({ end }) => end);
-    for (const storage of this.#storages) state.push(phaseOf({ storage, begin: 0, end: 0 }, device));
+    for (const storage of this.#storages)
+      state.push(phaseOf({ storage, begin: 0, end: 0 }, device), Number(isWrapped(storage)));
     if (this.#settled?.state.every((value, index) => value === state[index]))
       return this.#prepare(this.#settled.plan, granted);
     this.#settled = undefined;
@@ -140,7 +143,7 @@ export class Program {
     for (const { storage, end } of granted.slice(fitted.length))
       lengths.set(storage.id, Math.max(end, lengths.get(storage.id) ?? 0));
     const all: Placed[] = [];
-    const order = new Order(device === HOST ? 0 : SPREAD_SCRATCH_BYTES);
+    const order = new Order(this.#maySpread && !native.memory.spills(device) ? SPREAD_SCRATCH_BYTES : 0);
     for (const { command, results } of this.#commands) {
       for (const claim of command.claims) claim.resolve(lengths.get(claim.storage.id));
       const plan = command.plan(device, false);
@@ -151,7 +154,8 @@ export class Program {
         lengths.set(storage.id, plan.results[at].bytes);
       }
       if (plan.launches.length === 0) continue;
-      const place = order.add(plan.isOpaque ? undefined : operands, plan.scratchBytes);
+      const isOpaque = plan.isOpaque || operands.some(({ storage }) => isWrapped(storage));
+      const place = order.add(isOpaque ? undefined : operands, plan.scratchBytes);
       if (plan.scratchBytes > 0) {
         const storage = this.#scratch;
         if (!storage) return this.#addScratch(plan.scratchBytes);
@@ -168,6 +172,14 @@ export class Program {
     for (const [at, { storage }] of fitted.entries()) plan.packet.setLength(at, storage.id, this.fittedBytes[at]);
     this.#settled = { plan, state };
     return this.#prepare(plan, granted);
+  }
+
+  /** Has all commands share their scratch memory from now on, which needs least. Tells whether that is a change. */
+  shareScratch(): boolean {
+    if (!this.#maySpread) return false;
+    this.#maySpread = false;
+    this.#settled = undefined;
+    return true;
   }
 
   /** Tells whether one run has been queued by the shortcut. */

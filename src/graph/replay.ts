@@ -1,6 +1,6 @@
 // Replaying a graph, in batches. Each batch is one command, which takes all of the graph's leases at once.
 import { HOST } from '../device/devices.js';
-import { fail, inContext } from '../errors/error.js';
+import { fail, inContext, isError } from '../errors/error.js';
 import type { Claim } from '../lease/claim.js';
 import { type Busy, DONE, isBusy } from '../native/calls.js';
 import { HEAD_TIMES } from '../native/generated/layout.js';
@@ -81,6 +81,8 @@ export function* replay(program: () => Program, times: number, wait: Wait): Step
       try {
         const { plan, times: queued = 0 } = yield* submit(batch, wait);
         done = queued > 0 && plan.launches.length === 0 ? times : done + queued;
+      } catch (error) {
+        if (!isError(error, 'OUT_OF_MEMORY') || !program().shareScratch()) throw error;
       } finally {
         batch.dispose();
       }

@@ -1,7 +1,7 @@
 // What a command does on one device: its launches, and the memory that they need beside its claims.
 import { fail } from '../errors/error.js';
 import type { Operand } from '../lease/claim.js';
-import { SUMMARY, UNALIGNED, words } from '../lease/control-block.js';
+import { SUMMARY, UNALIGNED, WRAPPED, words } from '../lease/control-block.js';
 import type { Storage } from '../lease/storage.js';
 import { MAX_BYTES } from '../memory/limits.js';
 import { native } from '../native/calls.js';
@@ -45,6 +45,7 @@ export function patternOf(element: Uint8Array): Buffer | undefined {
 }
 
 /** Whether a mirror does not begin at a multiple of 16 bytes, as one over foreign memory may not. */
+export const isWrapped = ({ header }: Storage): boolean => (words[header + SUMMARY] & WRAPPED) !== 0;
 export const isUnaligned = ({ header }: Storage): boolean => (words[header + SUMMARY] & UNALIGNED) !== 0;
 
 /** The address of a range on a device, modulo 16. A mirror that is still to be made will be aligned. */

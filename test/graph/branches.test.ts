@@ -1,7 +1,7 @@
 // The commands of a graph run side by side unless they touch the same bytes. The emulator runs the later ones first.
-import { kernel, record, UVec } from 'uvec';
+import { kernel, memoryStats, record, setMemoryLimit, UVec } from 'uvec';
 import * as ops from 'uvec/ops';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { accelerators } from '../support/devices.js';
 import { add } from '../support/kernels.js';
 import { randomSource } from '../support/random.js';
@@ -84,4 +84,31 @@ test.each(accelerators)('on %s later runs see the host write, and a vector grow'
   expect([run(), run()]).toEqual([16n, 16n]);
   x.append([100]);
   expect([run(), run()]).toEqual([116n, 116n]);
+});
+
+test.each(accelerators)('on %s two vectors over the same memory keep the order of their calls', (device) => {
+  const [memory, out] = range(0, 2).map(() => owned(UVec.zeros('int32', 4, { device })));
+  const lease = memory.lease('write', { device });
+  const [a, b] = range(0, 2).map(() => UVec.wrap(lease.span, { device }));
+  const graph = record(device, () => {
+    a.fill(7);
+    out.copyFrom(b);
+  });
+  for (const _ of range(0, 3)) {
+    a.fill(0);
+    graph.run();
+    expect(contents(out)).toEqual([7, 7, 7, 7]);
+  }
+  for (const each of [graph, a, b]) each.dispose();
+  lease.release();
+});
+
+test.each([false, true])('a graph runs under a limit at which its calls do, with spill %s', (spill) => {
+  const device = 'emu:2';
+  const squares = range(0, 8).map(() => owned(counting(2 ** 18, device)).tensor([512, 512]));
+  setMemoryLimit(device, memoryStats(device).usedBytes + 3 * 2 ** 20, { spill });
+  onTestFinished(() => setMemoryLimit(device, Infinity));
+  const flip = (out) => ops.map({ x: out.transpose() }, ({ x }) => x + 1, { out });
+  owned(record(device, () => void squares.map(flip))).run();
+  expect(squares.map(({ vector }) => vector.get(1))).toEqual(range(0, 8).map(() => 513));
 });

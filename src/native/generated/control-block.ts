@@ -14,6 +14,7 @@ export const URGENT = 64;
 export const SLOT_SHIFT = 7;
 export const STREAM_SHIFT = 5;
 export const DISPOSED = 1;
+export const WRAPPED = 8388608;
 export const UNALIGNED = 16777216;
 export const TRACKS_WRITES = 33554432;
 export const HAS_KEEP_ON_COPY = 67108864;
