@@ -135,6 +135,28 @@ describe.each(PLACES.map((place, turn) => [...place, turn]))(
       }
     });
 
+    test('scatter sets and adds whole rows, where many have one index', () => {
+      for (const { name, x, elements, lines, length, random } of cases(device, turn)) {
+        if (x.dtype.startsWith('float')) continue;
+        const indices = Int32Array.from(lines, () => random() * 4);
+        const where = UVec.from(indices, { device });
+        for (const reduce of [undefined, 'add']) {
+          const expected = new elements.constructor(4 * length);
+          for (const [row, line] of lines.entries())
+            for (const [at, value] of line.entries())
+              expected[indices[row] * length + at] = value + (reduce ? expected[indices[row] * length + at] : 0);
+          const target = UVec.zeros(x.dtype, 4 * length, { device });
+          ops.scatter(target.tensor([4, length]), where, x, { reduce });
+          const gathered = [...indices].flatMap((index) => [
+            ...expected.subarray(index * length, (index + 1) * length),
+          ]);
+          expectElements(name, ops.gather(target.tensor([4, length]), where), gathered);
+          expectElements(name, target, expected);
+        }
+        where.dispose();
+      }
+    });
+
     test('scatter keeps the last value of each place, however crowded the target is', () => {
       for (const { name, vector, elements, random } of cases(device, turn)) {
         const places = Math.ceil(elements.length * [0.01, 1, 1.9, 9][Math.floor(4 * random())]);

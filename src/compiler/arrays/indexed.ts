@@ -1,5 +1,6 @@
 // `gather` and `scatter`, and the check of their indices. A job's first axes are those of the indices, and the others
 // those of a row.
+import { countOf } from '../../types/counting.js';
 import type { ScalarType } from '../../types/descriptors.js';
 import { modify, type Place, type Step } from '../ir/atomics.js';
 import type { Builder } from '../ir/builder.js';
@@ -129,17 +130,19 @@ export function planCheck(planner: Planner, job: Indices): void {
  */
 export type Missing = 'zeros' | 'keep' | 'refuse' | 'obey';
 
-/** From this length on, a row is long enough for batches to go along it. */
-const LONGEST_RUN = 1024;
+/** Longer rows are shared out in pieces, unless there are many of them or little to do in all. */
+const [LONGEST_RUN, MANY_RUNS, FEW_PLACES] = [1024, 2048, 2 ** 18];
 
 /**
- * The CPU copies a short row at once if its elements follow each other on both sides. This gives the job without that
+ * The CPU copies a row at once if its elements follow each other on both sides. This gives the job without that
  * axis, and the row's length.
  */
 export function inRuns(planner: Planner, job: Indexing, other: Values): [Indexing, run: number | undefined] {
   const [axis, run] = [job.shape.length - 1, job.shape.at(-1) as number];
   const follows = (source: Values): boolean => source.kind === 'elements' && source.strides[axis] === 1;
-  const pays = planner.target === 'cpu' && axis >= job.rank && run > 1 && run < LONGEST_RUN;
+  const places = countOf(job.shape);
+  const isWhole = run < LONGEST_RUN || places >= MANY_RUNS * run || places <= FEW_PLACES;
+  const pays = planner.target === 'cpu' && axis >= job.rank && run > 1 && isWhole;
   return pays && follows(job.rows) && follows(other)
     ? [{ ...job, shape: job.shape.slice(0, -1) }, run]
     : [job, undefined];

@@ -48,6 +48,8 @@ interface Details extends IndexDetails {
   readonly first?: Size | undefined;
   /** See `inRuns`. */
   readonly run?: Size | undefined;
+  /** On the CPU: the lanes of a batch lie along one row, so no two of them meet in an element. */
+  readonly isAlongRow?: boolean;
 }
 
 /** Gives the entry of an index in range. With `adds` it takes a free one if there is none. */
@@ -188,6 +190,10 @@ const COMBINE: Recipe<Details> = {
   build(team, details) {
     const [{ code }, update] = [team, updaterOf(team, details)];
     forScattered(team, details, (pack, located, values) => {
+      if (details.isAlongRow && details.reduce === 'add') {
+        pack.store('rows', [code.apply('add', pack.load('rows', located)[0], values[0])], located);
+        return;
+      }
       for (const [at, { offset, guard }] of located.entries())
         update(code.apply('add', pack.positions('rows')[at], offset), code.and(pack.guard, guard), values[at]);
     });
@@ -281,9 +287,12 @@ function planByGathering(planner: Planner, job: Indexing, source: Values): boole
 
 /** On the CPU a target has at most so many shares, and each has at least so many places to write. */
 const [MOST_SHARES, LEAST_PLACES] = [8, 2 ** 16];
+/** Each core goes through all indices, which matters little with rows of this length. Those may have twice the shares. */
+const LONG_ROW = 64;
 
 function planShares(planner: Planner, whole: Indexing, source: Values, reduce: Combining | undefined): void {
-  const count = Math.max(Math.min(Math.floor(countOf(whole.shape) / LEAST_PLACES), MOST_SHARES, planner.cores), 1);
+  const most = MOST_SHARES * (countOf(whole.shape.slice(whole.rank)) < LONG_ROW ? 1 : 2);
+  const count = Math.max(Math.min(Math.floor(countOf(whole.shape) / LEAST_PLACES), most, planner.cores), 1);
   const [job, run] = reduce ? [whole] : inRuns(planner, whole, source);
   const shape = [...job.shape, count];
   const share: Numbering = { kind: 'numbering', origin: 0, strides: [...job.shape.map(() => 0), 1] };
@@ -304,6 +313,7 @@ function planShares(planner: Planner, whole: Indexing, source: Values, reduce: C
     ...details,
     reduce,
     run: run && sweep.args.size(run),
+    isAlongRow: sweep.schedule.keepsToRows && countOf(job.shape.slice(job.rank)) > 1,
     share: sweep.args.size(Math.ceil(job.limit / count)),
   });
 }

@@ -67,7 +67,9 @@ function onCpu({ kept, walked, isAlongWalk, bounds }: Axes, purpose: Purpose, we
       partLength: length <= 512 ? length : 256,
     };
   }
-  const usual = purpose === 'row' ? 2 ** 15 : purpose === 'reduction' ? 2 ** 14 : 2 ** 12;
+  // A row in parts takes more launches. So only a long one is cut, and if there are few then finely enough for all cores.
+  const ofRow = length > 2 ** 15 && outputs * length < 2 ** 19 ? 2 ** 13 : 2 ** 15;
+  const usual = purpose === 'row' ? ofRow : purpose === 'reduction' ? 2 ** 14 : 2 ** 12;
   const partLength = weight <= HEAVY ? usual : purpose === 'reduction' || purpose === 'row' ? 2 ** 11 : 2 ** 7;
   return { ...inBatches, partLength };
 }
