@@ -44,8 +44,9 @@ export function patternOf(element: Uint8Array): Buffer | undefined {
   return repeats ? Buffer.allocUnsafe(PATTERN_BYTES).fill(element) : undefined;
 }
 
-/** Whether a mirror does not begin at a multiple of 16 bytes, as one over foreign memory may not. */
+/** Whether a mirror is another library's memory, which other vectors may be over too. */
 export const isWrapped = ({ header }: Storage): boolean => (words[header + SUMMARY] & WRAPPED) !== 0;
+/** Whether a mirror does not begin at a multiple of 16 bytes, as one over foreign memory may not. */
 export const isUnaligned = ({ header }: Storage): boolean => (words[header + SUMMARY] & UNALIGNED) !== 0;
 
 /** The address of a range on a device, modulo 16. A mirror that is still to be made will be aligned. */
