@@ -52,13 +52,15 @@ function assembleOperations(ptxas) {
   const { get: hostPlanner } = Object.getOwnPropertyDescriptor(OperationPlan.prototype, 'planner');
   const [limits, seen] = [{ multiprocessors: 16, blockBytes: 48 * 1024 }, new Set()];
   for (const [target, architecture] of Object.entries({ 'old gpu': 'sm_50', gpu: 'sm_90' })) {
-    const add = ({ key, generate }) => {
+    const check = ({ key, generate }) => {
       const problem = !seen.has(key) && assemble(ptxas, generate().ptx, architecture);
       if (problem) fail(`the kernel ${key}: ${problem}`);
       seen.add(key);
     };
     Object.defineProperty(OperationPlan.prototype, 'planner', {
       get() {
+        // A plan without any launch would leave its verdict unset.
+        const add = (launch) => this.addCall(() => check(launch));
         return { ...hostPlanner.call(this), target, limits, add };
       },
     });
