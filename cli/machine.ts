@@ -1,6 +1,6 @@
 // Finds out what of uvec works on this machine, by trying it. Every `problem` comes with its remedy.
 import { randomInt } from 'node:crypto';
-import { readFileSync } from 'node:fs';
+import { readFileSync, realpathSync } from 'node:fs';
 import type { Device, DeviceInfo } from 'uvec';
 
 type Library = typeof import('uvec');
@@ -38,9 +38,8 @@ const PROBE_WAIT = { timeoutMs: 30_000 };
 
 export async function examine(): Promise<Machine> {
   const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
-  const { header } = process.report.getReport() as { header: { glibcVersionRuntime?: string } };
   const platform = `${process.platform}-${process.arch}`;
-  const basics = { version, node: process.versions.node, platform, glibc: header.glibcVersionRuntime };
+  const basics = { version, node: process.versions.node, platform, glibc: report().header.glibcVersionRuntime };
 
   let uvec: Library;
   let internals: Internals;
@@ -67,16 +66,20 @@ function failure(error: unknown): Finding {
   return { ok: false, problem: (error as Error).message.replace(/^ERR_UVEC_\w+: /, '') };
 }
 
-/** The file behind a library that this process has opened. Its name ends in its full version. */
-function openedFile(library: string): string | undefined {
-  return new RegExp(`/.*/${library}\\.so[.\\d]*$`, 'm').exec(readFileSync('/proc/self/maps', 'utf8'))?.[0];
+const report = () =>
+  process.report.getReport() as { header: { glibcVersionRuntime?: string }; sharedObjects: string[] };
+
+/** The file behind a library that this process has opened. On Linux its name ends in its full version. */
+function openedFile(name: RegExp): string | undefined {
+  const path = report().sharedObjects.find((each) => name.test(each));
+  return path && realpathSync(path);
 }
 
 function examineDriver({ native }: Internals): Machine['driver'] {
   const { version, problem } = native.devices.describeDriver();
   return {
     ok: problem === '',
-    version: openedFile('libcuda')?.match(/\.so\.(\d+\.[\d.]+)$/)?.[1],
+    version: openedFile(/\/libcuda\.so[.\d]*$/)?.match(/\.so\.(\d+\.[\d.]+)$/)?.[1],
     cuda: version > 0 ? `${Math.floor(version / 1000)}.${(version % 1000) / 10}` : undefined,
     problem: problem === '' ? undefined : `${problem}.`,
   };
@@ -120,7 +123,11 @@ function judgePinning(gpus: Trial[]): Finding {
 function tryNvrtc({ native }: Internals): Machine['nvrtc'] {
   try {
     const ptx = native.kernels.compileToPtx('__global__ void probe() {}', 'probe');
-    return { ok: true, version: /release [\d.]+, V([\d.]+)/.exec(ptx)?.[1], path: openedFile('libnvrtc') };
+    return {
+      ok: true,
+      version: /release [\d.]+, V([\d.]+)/.exec(ptx)?.[1],
+      path: openedFile(/(\/libnvrtc\.so[.\d]*|\\nvrtc64_[\d_]+\.dll)$/),
+    };
   } catch (error) {
     return failure(error);
   }

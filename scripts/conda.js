@@ -3,13 +3,17 @@ import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { fail, isInstalled, root, run } from './shell.js';
 
-/** Installs the packages unless that has been done, and gives their prefix. */
-export function condaPrefix(name, packages) {
-  const prefix = join(root, '.cache', name);
+export function hasPackages(prefix, packages) {
   const records = join(prefix, 'conda-meta');
   const installed = existsSync(records) ? readdirSync(records) : [];
-  if (packages.every((each) => installed.some((record) => record.startsWith(each.replace('=', '-'))))) return prefix;
-  const what = ['--prefix', prefix, '--override-channels', '--channel', 'conda-forge', ...packages];
+  return packages.every((each) => installed.some((record) => record.startsWith(each.replace('=', '-'))));
+}
+
+/** Installs the packages unless that has been done, and gives their prefix. `flags` go to micromamba. */
+export function condaPrefix(name, packages, flags = []) {
+  const prefix = join(root, '.cache', name);
+  if (hasPackages(prefix, packages)) return prefix;
+  const what = ['--prefix', prefix, '--override-channels', '--channel', 'conda-forge', ...flags, ...packages];
   if (!isInstalled('micromamba')) {
     fail(`this needs ${packages.join(', ')}. Put micromamba on the PATH, or run\n  conda create ${what.join(' ')}`);
   }

@@ -1,7 +1,7 @@
 // The package's entries, and what CommonJS loads for each. Where an ES module can be required, that is a file that
 // hands over the module itself, so that a thread has one copy of the library however it is loaded.
 import { writeFileSync } from 'node:fs';
-import { basename, dirname, join, relative } from 'node:path';
+import { basename, dirname, join, posix } from 'node:path';
 import { readJson, root } from './shell.js';
 
 /** For each, the name that users write, its conditions in `exports`, and what its `require` condition must be. */
@@ -29,7 +29,7 @@ export * from '${path}';
 
 export function writeCommonJsEntries() {
   for (const { conditions, commonJs } of entries()) {
-    const declarations = relative(dirname(commonJs.types), conditions.types).replace(/\.d\.ts$/, '.js');
+    const declarations = posix.relative(dirname(commonJs.types), conditions.types).replace(/\.d\.ts$/, '.js');
     // A hook such as tsx's would translate a .js file to CommonJS, and so make a second copy. It leaves a file without an
     // extension to Node, which loads that as the ES module that it is.
     const bridge = conditions.default.replace(/\.js$/, '-module');

@@ -11,6 +11,7 @@ const KERNEL_HEADERS = ['params.h', 'strided_params.h', 'ranges.h', 'ops/argumen
 const CHOSEN = {
   'platform/basics.h': 'kHost kFirstEmulated kFirstCuda kDeviceCount',
   'platform/error.h': 'kFullArena',
+  'platform/files.h': 'Kind',
   'device/caller.h': 'Status Kind',
   'residency/work.h': 'Mode kOperandNumbers',
   'operations/packet.h': 'PacketFlag',

@@ -1,6 +1,7 @@
 // Compiles each kernel's .cu into a committed .ptx, in the folder generated/ beside it. With --check, only reports those that differ.
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { crc32 } from 'node:zlib';
 import { compile, includeOptions } from './nvrtc.js';
 import { fail, root } from './shell.js';
 
@@ -34,24 +35,34 @@ const problems = files
   .filter((file) => file.endsWith('.ptx') && !sources.map(ptxOf).includes(file))
   .map((file) => `${file} has no .cu: delete it`);
 
+function write(target, text, origin) {
+  if (files.includes(target) && read(target) === text) {
+    console.log(`${target} is up to date`);
+  } else if (checkOnly) {
+    problems.push(`${target} does not match ${origin}: run \`npm run ptx\``);
+  } else {
+    mkdirSync(dirname(join(root, target)), { recursive: true });
+    writeFileSync(join(root, target), text);
+    console.log(`${target} written`);
+  }
+}
+
 for (const source of sources) {
-  const target = ptxOf(source);
   const { log, ptx: whole } = source.startsWith('native/kernels/ops/')
     ? compile(basename(source), read(source), new Map(), includeOptions())
     : compile(basename(source), read(source), headersBeside(source));
   const ptx = whole && withoutUnusedGlobals(whole);
   if (log.trim()) console.error(log);
-  if (ptx === undefined) {
-    problems.push(`${source} does not compile`);
-  } else if (files.includes(target) && read(target) === ptx) {
-    console.log(`${target} is up to date`);
-  } else if (checkOnly) {
-    problems.push(`${target} is not what ${source} compiles to: run \`npm run ptx\``);
-  } else {
-    mkdirSync(dirname(join(root, target)), { recursive: true });
-    writeFileSync(join(root, target), ptx);
-    console.log(`${target} written`);
-  }
+  if (ptx === undefined) problems.push(`${source} does not compile`);
+  else write(ptxOf(source), ptx, source);
 }
+
+// The addon reads these files at run time, and knows its own by their checksums.
+const BUILT_IN = 'native/kernels/';
+const rows = sources
+  .map(ptxOf)
+  .filter((file) => file.startsWith(BUILT_IN))
+  .map((file) => `{"${file.slice(BUILT_IN.length)}", ${crc32(read(file))}u},\n`);
+write(`${BUILT_IN}generated/ptx_files.inc`, `// \`npm run ptx\` writes this.\n${rows.join('')}`, 'the PTX files');
 
 if (problems.length > 0) fail(problems.join('\nuvec: '));

@@ -3,10 +3,10 @@
 // Arguments choose builds by name. Only the addon's object files are kept between runs, in .cache/.
 import { execFileSync, spawnSync } from 'node:child_process';
 import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
-import { availableParallelism } from 'node:os';
 import { isAbsolute, join } from 'node:path';
+import { compile } from './addon.js';
 import { withScratchCopy } from './scratch.js';
-import { fail, root, run } from './shell.js';
+import { fail, root } from './shell.js';
 import { withoutNodesOwn, withSymbols } from './tsan-reports.js';
 
 const BUILDS = {
@@ -76,14 +76,8 @@ function findLibrary(name) {
 }
 
 function buildAddon(name) {
-  const out = join(root, `.cache/sanitize-${name}`);
-  const cmakeJs = (...args) =>
-    run(process.execPath, ['node_modules/cmake-js/bin/cmake-js', ...args, '--log-level=error', `--out=${out}`], {
-      env: { ...process.env, CXX: 'g++' },
-    });
-  cmakeJs('configure', `--CDCMAKE_CXX_FLAGS_RELEASE=-Og -g1 -fno-omit-frame-pointer ${BUILDS[name].flags}`);
-  cmakeJs('build', `--parallel=${availableParallelism()}`);
-  return join(out, 'Release/uvec.node');
+  const flags = `-Og -g1 -fno-omit-frame-pointer ${BUILDS[name].flags}`;
+  return compile(join(root, `.cache/sanitize-${name}`), { CMAKE_CXX_COMPILER: 'g++', CMAKE_CXX_FLAGS_RELEASE: flags });
 }
 
 /** Returns what went wrong. */

@@ -20,7 +20,7 @@ function installDependencies() {
   if (Object.entries(readJson('package-lock.json').packages).every(isCurrent)) return;
   console.error('uvec: installing dependencies');
   // No dependency needs its install script, and this package's own would start the build again.
-  run('npm', ['ci', '--include=dev', '--ignore-scripts']);
+  run('npm ci --include=dev --ignore-scripts', [], { shell: true }); // on Windows, npm is a batch file
 }
 
 function buildTypeScript() {

@@ -18,7 +18,10 @@ export function fail(message) {
 export function isInstalled(command) {
   return (process.env.PATH ?? '').split(delimiter).some((directory) => {
     try {
-      accessSync(resolve(directory, command), constants.X_OK);
+      accessSync(
+        resolve(directory, process.platform === 'win32' ? command.replace(/(\.exe)?$/i, '.exe') : command),
+        constants.X_OK,
+      );
       return true;
     } catch {
       return false;
@@ -33,9 +36,11 @@ export function run(command, args, options = {}) {
   fail(`\`${[basename(command), ...args].join(' ')}\` failed: ${error?.message ?? signal ?? `exit code ${status}`}`);
 }
 
-/** Runs a dependency's command, wherever the package manager has put it. */
+/** Where the package manager has put a dependency. */
+export const folderOf = (dependency) => dirname(createRequire(import.meta.url).resolve(`${dependency}/package.json`));
+
+/** Runs a dependency's command. */
 export function runTool(dependency, command, args) {
-  const manifest = createRequire(import.meta.url).resolve(`${dependency}/package.json`);
-  const { bin } = readJson(manifest);
-  run(process.execPath, [join(dirname(manifest), bin[command] ?? bin), ...args]);
+  const { bin } = readJson(join(folderOf(dependency), 'package.json'));
+  run(process.execPath, [join(folderOf(dependency), bin[command] ?? bin), ...args]);
 }

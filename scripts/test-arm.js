@@ -4,7 +4,7 @@
 import { cpSync, existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { prebuiltFor } from './addon.js';
-import { buildPortable, installToolchain } from './portable.js';
+import { buildPortable } from './portable.js';
 import { withScratchCopy } from './scratch.js';
 import { fail, isInstalled, root, run } from './shell.js';
 
@@ -60,14 +60,13 @@ function prepareNode(folder) {
 
 if (!isInstalled('qemu-aarch64')) fail('this needs qemu-user: sudo apt-get install qemu-user');
 process.chdir(root);
-const obstacle = installToolchain('arm64');
-const addon = obstacle ? fail(`the addon for arm64 cannot be built: ${obstacle}.`) : buildPortable('arm64');
+const addon = buildPortable('linux-arm64');
 fetchNode();
 
 // The copy has no build/, so its tests can load no other addon. vitest itself stays on x64, and its workers do not.
 withScratchCopy('arm', (copy) => {
   cpSync('dist', join(copy, 'dist'), { recursive: true });
-  cpSync(addon, join(copy, prebuiltFor('arm64')));
+  cpSync(addon, join(copy, prebuiltFor('linux-arm64')));
   run('ln', ['-s', join(root, '.cache'), copy]);
   const [node, env] = prepareNode(copy);
   const files = process.argv.length > 2 ? process.argv.slice(2) : SUITE;

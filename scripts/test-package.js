@@ -7,7 +7,7 @@ import { delimiter, join } from 'node:path';
 import { promisify } from 'node:util';
 import { prebuiltFor } from './addon.js';
 import { entries } from './entries.js';
-import { ARCHITECTURES, checkPortable, installToolchain } from './portable.js';
+import { checkPortable, installToolchain, TARGETS } from './portable.js';
 import { copyWorkingTree } from './scratch.js';
 import { fail, readJson, root } from './shell.js';
 
@@ -156,8 +156,8 @@ async function checkTarball() {
   const project = newProject('from-tarball', barePath());
   const installed = join(project.path, 'node_modules/uvec');
   await project.install('--ignore-scripts', tarball);
-  for (const arch of ARCHITECTURES)
-    if (!installToolchain(arch)) checkPortable(join(installed, prebuiltFor(arch)), arch);
+  for (const target of process.env.UVEC_PREBUILDS?.split(',') ?? TARGETS)
+    if (!installToolchain(target)) checkPortable(join(installed, prebuiltFor(target)), target);
   await project.run('node', join(installed, 'scripts/install.js')); // it has no compiler, so it must do nothing
   await use(project);
   await project.uvec('bench', '--device=emu:0', '--tiny');

@@ -1,7 +1,7 @@
-// koffi's addon, from its package for this processor. The package `koffi` adds nothing that the peers use, and it has
+// koffi's addon, from its package for this system. The package `koffi` adds nothing that the peers use, and it has
 // an install script, for which pnpm would refuse to install uvec.
 import { createRequire } from 'node:module';
 
 export const koffi: typeof import('koffi').default = createRequire(import.meta.url)(
-  `@koromix/koffi-linux-${process.arch}`,
+  `@koromix/koffi-${process.platform}-${process.arch}`,
 );

@@ -4,7 +4,7 @@ import { koffi } from './koffi.js';
 export type Driver = ReturnType<typeof loadDriver>;
 
 export function loadDriver() {
-  const library = koffi.load('libcuda.so.1');
+  const library = koffi.load(process.platform === 'win32' ? 'nvcuda.dll' : 'libcuda.so.1');
   const errorName = library.func('int cuGetErrorName(int, _Out_ const char **)');
 
   function declare(name: string, params: string): (...args: unknown[]) => void {

@@ -1,6 +1,9 @@
 // The addon's one export, which makes a session and returns the functions bound to it.
 #include "bindings/bind.h"
 #include "bindings/shared_buffer.h"
+#include "device/built_in_ptx.h"
+#include "platform/library.h"
+#include "platform/memory_file.h"
 
 namespace uvec {
 namespace {
@@ -20,12 +23,13 @@ Napi::Value holdUntilCollected(Napi::Env env, SessionOwner session) {
   return holder;
 }
 
-// join(threadId, makeError, onEnded)
+// join(threadId, makeError, onEnded, kernelFolder)
 Napi::Value join(const Napi::CallbackInfo& info) {
   Napi::Env env = info.Env();
   const auto makeError = info[1].As<Napi::Function>();
   try {
     testSharedBuffers(env);
+    setKernelFolder(info[3].ToString());
     auto owned =
         std::make_unique<Session>(env, info[0].ToNumber().Int32Value(), makeError, info[2].As<Napi::Function>());
     Session& session = *owned;
@@ -38,6 +42,7 @@ Napi::Value join(const Napi::CallbackInfo& info) {
     exports.group("session")["controlBlock"] = sharedBufferOver(env, control::get().pages);
     exports.group("session")["threadLimit"] = control::get().threadLimit;
     exports.group("session")["threadIndex"] = session.membership.index();
+    exports.group("session")["canShareMemory"] = kCanShareMemory;
     exportCommands(exports);
     exportDevices(exports);
     exportEmulator(exports);
@@ -63,6 +68,7 @@ Napi::Value join(const Napi::CallbackInfo& info) {
 }
 
 Napi::Object initialize(Napi::Env env, Napi::Object exports) {
+  keepAddonLoaded();
   exports["join"] = Napi::Function::New<join>(env, "join");
   return exports;
 }

@@ -15,7 +15,7 @@ Napi::Value finishOpening(Session& session, size_t key, Numbers results) {
   FileOpening::Result* result = found->second.finish(session);
   if (!result) return toJavaScript(session, Status::Busy);
   const FileStatus& status = result->status;
-  setResults(results, {size_t(result->systemError), status.kind, size_t(std::max(result->file.get(), 0)), status.bytes,
+  setResults(results, {size_t(result->systemError), status.kind, size_t(result->file.get() + 1), status.bytes,
                        status.id, status.writtenAtMicroseconds});
   const auto head = std::move(result->head);
   return Napi::Buffer<std::byte>::Copy(session.env, head.data(), head.size());
@@ -47,10 +47,17 @@ void takeSaveTurn(Session& session, size_t key, std::string path) {
   session.saveTurns.try_emplace(key, std::move(path));
 }
 
-Status awaitSaveTurn(Session& session, size_t key) {
+SaveTurn& saveTurnOf(Session& session, size_t key) {
   const auto found = session.saveTurns.find(key);
   if (found == session.saveTurns.end()) fail("ARGUMENT", "the save has ended.");
-  return found->second.await(session);
+  return found->second;
+}
+
+Status awaitSaveTurn(Session& session, size_t key) { return saveTurnOf(session, key).await(session); }
+
+Napi::Value renameInTurn(Session& session, size_t key, std::string from, std::string to) {
+  const auto error = saveTurnOf(session, key).rename(session, from, to);
+  return error ? toJavaScript(session, size_t(*error)) : toJavaScript(session, Status::Busy);
 }
 
 void endSaveTurn(Session& session, size_t key) { session.saveTurns.erase(key); }
@@ -72,6 +79,7 @@ void exportFiles(Exports& exports) {
   exports.add<forgetTransfer>("files", "forget");
   exports.add<takeSaveTurn>("files", "takeTurn");
   exports.add<awaitSaveTurn>("files", "awaitTurn");
+  exports.add<renameInTurn>("files", "rename");
   exports.add<endSaveTurn>("files", "endTurn");
   exports.add<crcOf>("files", "extendCrc");
   exports.add<crcOfBoth>("files", "joinCrcs");

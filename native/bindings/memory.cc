@@ -8,6 +8,7 @@
 #include "memory/marker.h"
 #include "operations/eviction.h"
 #include "platform/executor.h"
+#include "platform/v8_calls.h"
 
 namespace uvec {
 namespace {
@@ -169,7 +170,7 @@ bool isAllLeased(int device) {
 // Frees garbage after a failed allocation on the device or in an arena. A collection stops the thread for as long as
 // its heap is large, so it is left out where it is turned off or cannot help.
 void freeAbandoned(Session&, DeviceNumber device, bool inArena) {
-  if (Usage::of(device).collects() && (inArena || !isAllLeased(device))) collectGarbage();
+  if (Usage::of(device).collects() && (inArena || !isAllLeased(device))) v8::collectGarbage();
   endAbandonedVectors();
 }
 

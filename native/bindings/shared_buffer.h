@@ -1,4 +1,4 @@
-// SharedArrayBuffers over native memory, and the only code that reaches past Node-API into V8.
+// SharedArrayBuffers over native memory.
 #pragma once
 
 #include <napi.h>
@@ -17,8 +17,5 @@ Napi::Value sharedBufferOver(Napi::Env env, const std::shared_ptr<Pages>& pages)
 
 // Throws if this version of Node cannot do the above.
 void testSharedBuffers(Napi::Env env);
-
-// A full collection on this thread, where V8 offers one.
-void collectGarbage();
 
 }  // namespace uvec

@@ -1,5 +1,6 @@
 // Bindings for labels, for what a thread has queued, and for the trace.
 #include "bindings/bind.h"
+#include "platform/process.h"
 #include "residency/registry.h"
 #include "trace/timeline.h"
 

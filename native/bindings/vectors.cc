@@ -4,6 +4,7 @@
 #include "bindings/bind.h"
 #include "bindings/shared_buffer.h"
 #include "operations/eviction.h"
+#include "platform/process.h"
 #include "residency/guard_copies.h"
 
 namespace uvec {

@@ -5,6 +5,7 @@
 
 #include "device/gpu.h"
 #include "device/watcher.h"
+#include "platform/futex.h"
 
 namespace uvec {
 
@@ -99,7 +100,7 @@ bool waitFor(Events& events, Clock::duration limit, Clock::duration waited) {
     const auto elapsed = Clock::now() - start;
     if (elapsed >= limit) return false;
     if (const auto pause = pollingPause(waited + elapsed); pause > 0ms) {
-      std::this_thread::sleep_for(pause);
+      sleepFor(pause);
     } else if (elapsed > 50us || needsHostCore(*events.back())) {
       std::this_thread::yield();  // a thread of ours may need the core to end the work
     }

@@ -1,8 +1,8 @@
 #include "device/fault_monitor.h"
 
-#include <thread>
-
 #include "device/gpu.h"
+#include "platform/futex.h"
+#include "platform/process.h"
 
 namespace uvec {
 namespace {
@@ -10,7 +10,7 @@ namespace {
 struct FaultMonitor {
   void run() {
     for (;;) {
-      std::this_thread::sleep_for(std::chrono::milliseconds(50));
+      sleepFor(std::chrono::milliseconds(50));
       probing = true;
       for (int device = kFirstEmulated; device < kDeviceCount && !exiting; ++device) {
         Gpu* gpu = Gpu::ifStarted(device);
@@ -23,7 +23,7 @@ struct FaultMonitor {
   // The driver must not be torn down under a probe.
   void stop() {
     exiting = true;
-    for (int ms = 0; probing && ms < 500; ++ms) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    for (int ms = 0; probing && ms < 500; ++ms) sleepFor(std::chrono::milliseconds(1));
   }
 
   std::atomic<bool> running = false, probing = false, exiting = false;
@@ -34,7 +34,7 @@ struct FaultMonitor {
 void monitorFaults() {
   auto& monitor = immortal<FaultMonitor>();
   // Exit handlers run newest first, so this one comes before those that the GPU's start has just registered.
-  std::atexit([] { immortal<FaultMonitor>().stop(); });
+  callAtExit([] { immortal<FaultMonitor>().stop(); });
   if (monitor.running.exchange(true)) return;
   try {
     startThread([&monitor] { monitor.run(); });

@@ -8,6 +8,7 @@
 #include "driver/libcuda.h"
 #include "emulator/emulator.h"
 #include "lease/control_block.h"
+#include "platform/cuda_places.h"
 #include "platform/error.h"
 #include "platform/exit_guard.h"
 
@@ -26,7 +27,8 @@ int realGpuCount() { return std::min(libcuda().deviceCount, kDeviceCount - kFirs
 const cu::Driver& driverOf(int device) {
   if (isEmulated(device)) return emulator::driver();
   if (!libcuda().problem.empty()) {
-    fail("DEVICE", deviceName(device), " is not available: ", libcuda().problem, ", or use 'cpu' or 'emu:0'.");
+    fail(kDriverLibrary ? "DEVICE" : "UNSUPPORTED", deviceName(device), " is not available: ", libcuda().problem,
+         ", or use 'cpu' or 'emu:0'.");
   }
   if (device - kFirstCuda >= realGpuCount()) {
     fail("DEVICE", "there is no ", deviceName(device), ": the last GPU is cuda:", realGpuCount() - 1, ".");

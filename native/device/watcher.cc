@@ -69,7 +69,7 @@ class Watcher {
         return poll(watches);
       } catch (const std::exception&) {
         std::erase(watches, nullptr);
-        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        sleepFor(std::chrono::milliseconds(1));
       }
     }
   }

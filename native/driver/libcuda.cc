@@ -1,8 +1,8 @@
 #include "driver/libcuda.h"
 
+#include "platform/cuda_places.h"
 #include "platform/error.h"
 #include "platform/exit_guard.h"
-#include "platform/nvrtc_search.h"
 
 namespace uvec {
 namespace {
@@ -11,6 +11,7 @@ namespace {
 constexpr int kAbiVersion = 12000;
 
 std::string openDriver(Libcuda& cuda) {
+  if (!kDriverLibrary) return "CUDA does not exist for this system. Run the program on Linux or Windows";
   std::string problem;
   cuda.library = openLibrary(kDriverLibrary, problem);
   if (!cuda.library) return concat("no NVIDIA driver was found (", problem, "). Install one, version 525 or later");

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "platform/basics.h"
+#include "platform/cuda_places.h"
 #include "platform/error.h"
 #include "platform/nvrtc_search.h"
 
@@ -36,6 +37,7 @@ std::string examine(const std::string& file, Nvrtc& nvrtc, CompileTarget target)
 }
 
 Nvrtc search(CompileTarget target) {
+  if (!kDriverLibrary) fail("UNSUPPORTED", "NVRTC does not exist for this system.");
   Nvrtc best;
   std::string tried;
   std::set<Library> seen;  // all stay open until the choice is made, so that each is examined once
@@ -77,7 +79,7 @@ const Nvrtc& chooseNvrtc(CompileTarget target) {
   const std::string folder = nvrtc.file.substr(0, nvrtc.file.rfind('/'));
   // NVRTC opens this by name, which fails off the loader's path unless it is open already.
   std::string ignored;
-  nvrtc.builtins = openLibrary(concat(folder, kBuiltinsLibrary, nvrtc.major, ".", nvrtc.minor), ignored);
+  nvrtc.builtins = openLibrary(concat(folder, "/", builtinsLibrary(nvrtc.major, nvrtc.minor)), ignored);
   nvrtc.headerFolders = findHeaderFolders(folder, nvrtc.major);
   return nvrtc;
 }

@@ -7,6 +7,7 @@
 #include "emulator/state.h"
 #include "platform/error.h"
 #include "platform/files.h"
+#include "platform/memory_file.h"
 
 namespace uvec::emulator {
 namespace {

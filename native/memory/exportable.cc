@@ -3,6 +3,7 @@
 #include "memory/gpu_mappings.h"
 #include "memory/gpu_shortage.h"
 #include "platform/error.h"
+#include "platform/memory_file.h"
 
 namespace uvec {
 namespace {
@@ -109,7 +110,7 @@ std::unique_ptr<ExportableMemory> exportableOnGpu(Caller& caller, Gpu& gpu, size
   checkHadDescriptor(gpu, gpu.driver.MemExportToShareableHandle(&descriptor, handle, cu::kHandleDescriptor, 0),
                      "exporting memory");
   memory->descriptor = std::make_shared<Descriptor>(descriptor);
-  memory->descriptor->hideFromChildProcesses();
+  hideFromChildProcesses(*memory->descriptor);
   memory->mapping.releaseHandle();
   Stream& stream = gpu.streams().memory();
   gpu.check(gpu.driver.MemsetD8Async(memory->address, 0, bytes, stream.handle), "clearing memory");

@@ -146,7 +146,7 @@ RangeSet HostBlock::findGaps(const Gpu& gpu, uint64_t base, Ranges parts) {
         continue;
       }
       gaps.add({left.begin, std::max(left.begin, at->second->addresses.begin)});
-      left.begin = std::min(at++->first, left.end);
+      left.begin = std::min<size_t>(at++->first, left.end);
     }
     gaps.add(left);
   }

@@ -1,6 +1,7 @@
 #include "memory/host_cache.h"
 
 #include "memory/usage.h"
+#include "platform/process.h"
 
 namespace uvec {
 namespace {

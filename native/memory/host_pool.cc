@@ -9,6 +9,7 @@
 #include "memory/resource.h"
 #include "memory/retirement.h"
 #include "platform/error.h"
+#include "platform/process.h"
 
 namespace uvec {
 namespace {

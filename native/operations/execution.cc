@@ -1,6 +1,7 @@
 // Readying vectors for code that is not ours, and running our own on the host.
 #include "operations/old_bytes.h"
 #include "operations/operations.h"
+#include "platform/process.h"
 #include "residency/guard_copies.h"
 
 namespace uvec {

@@ -1,7 +1,5 @@
 #include "operations/file_opening.h"
 
-#include <cerrno>
-
 namespace uvec {
 namespace {
 
@@ -9,13 +7,10 @@ namespace {
 bool open(FileOpening::Result& result, const std::string& path, size_t wholeBytes, size_t headBytes) {
   auto& [_, status, file, head] = result;
   if (!(file = openForReading(path)) || !file.describe(status)) return false;
-  if (status.kind == FileStatus::kRegular) head.resize(status.bytes <= wholeBytes ? status.bytes : headBytes);
-  for (size_t at = 0; at < head.size();) {
-    const int64_t count = file.readAt(std::span(head).subspan(at), at);
-    if (count < 0 && errno != EINTR) return false;
-    if (count == 0) head.resize(at);
-    if (count > 0) at += count;
-  }
+  if (status.kind == FileStatus::kRegularFile) head.resize(status.bytes <= wholeBytes ? status.bytes : headBytes);
+  const int64_t count = file.readAll(head);
+  if (count < 0) return false;
+  head.resize(count);
   if (head.size() == status.bytes) file = Descriptor();
   return true;
 }
@@ -24,7 +19,7 @@ bool open(FileOpening::Result& result, const std::string& path, size_t wholeByte
 
 FileOpening::FileOpening(std::string path, size_t wholeBytes, size_t headBytes) {
   job_ = Event::ofJob(Pool::File, [=, result = result_, path = std::move(path)] {
-    if (!open(*result, path, wholeBytes, headBytes)) result->systemError = errno;
+    if (!open(*result, path, wholeBytes, headBytes)) result->systemError = lastFileError();
   });
 }
 

@@ -14,7 +14,7 @@ class FileOpening : Immovable {
   FileOpening(std::string path, size_t wholeBytes, size_t headBytes);
 
   struct Result {
-    int systemError = 0;  // an errno
+    int systemError = 0;  // see `lastFileError`
     FileStatus status;
     Descriptor file;
     std::vector<std::byte> head;

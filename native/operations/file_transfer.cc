@@ -1,6 +1,5 @@
 #include "operations/file_transfer.h"
 
-#include <cerrno>
 #include <cstring>
 
 #include "operations/staging.h"
@@ -67,9 +66,8 @@ void FileTransfer::State::run(Gpu* gpu, uint64_t address, size_t bytes, bool rea
 }
 
 size_t FileTransfer::State::checked(int64_t count) {
-  if (count < 0 && errno == EINTR) return 0;
   if (count < 0) {
-    result.systemError = errno;
+    result.systemError = lastFileError();
     fail("ARGUMENT", "the file system has refused a transfer.");
   }
   if (count == 0) fail("LENGTH", "the file was truncated while it was in use: it has no byte ", options.position, ".");

@@ -27,7 +27,7 @@ class FileTransfer : Immovable {
 
   struct Result {
     uint32_t crc = 0;
-    int systemError = 0;  // an errno
+    int systemError = 0;  // see `lastFileError`
   };
   // Nothing while the caller is blocked on the job. It throws any failure but the file system's, and TIMEOUT if one
   // copy to or from the GPU has been running for `copyLimitMs`.

@@ -1,6 +1,7 @@
 #include "operations/loan.h"
 
 #include "platform/error.h"
+#include "platform/process.h"
 
 namespace uvec {
 

@@ -9,6 +9,7 @@ namespace uvec {
 
 struct SaveTurn::Place {
   std::string path;
+  int renameError = 0;
   const EventPtr left = std::make_shared<Event>(Event::Kind::Work);
   std::list<std::shared_ptr<Place>>::iterator arrival;
   // Its places in the queues, once it has left the arrivals. One queue is for the file, however that is spelled. The
@@ -47,12 +48,12 @@ SaveTurn::SaveTurn(std::string path) : place_(std::make_shared<Place>()) {
   std::list arrival{place_};
   place_->arrival = arrival.begin();
   const Lock lock(queues.mutex);
-  placing_ = Event::ofJob(
-      Pool::File, [&queues, place = place_] { queues.placeUpTo(*place); }, {}, Event::Kind::SetUp);
+  placing_ = Event::ofJob(Pool::File, [&queues, place = place_] { queues.placeUpTo(*place); }, {}, Event::Kind::SetUp);
   queues.arrivals.splice(queues.arrivals.end(), arrival);  // last, since nothing may throw once it is there
 }
 
 SaveTurn::~SaveTurn() {
+  if (renaming_) waitFor(renaming_);
   const Locked<Queues> queues;
   place_->left->markDone();
   if (place_->positions.empty()) queues->arrivals.erase(place_->arrival);
@@ -73,6 +74,16 @@ Status SaveTurn::await(Caller& caller) {
     return Status::Busy;
   }
   return Status::Done;
+}
+
+std::optional<int> SaveTurn::rename(Caller& caller, const std::string& from, const std::string& to) {
+  if (!renaming_) {
+    renaming_ = Event::ofJob(
+        Pool::File, [place = place_, from, to] { place->renameError = renameOver(from, to) ? 0 : lastFileError(); });
+  }
+  if (caller.blockOn(renaming_)) return std::nullopt;
+  if (const auto error = std::exchange(renaming_, nullptr)->error()) std::rethrow_exception(error);
+  return place_->renameError;
 }
 
 }  // namespace uvec

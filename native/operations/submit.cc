@@ -11,6 +11,7 @@
 #include "operations/operations.h"
 #include "operations/supervision.h"
 #include "platform/error.h"
+#include "platform/process.h"
 
 namespace uvec {
 namespace {

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <cstdlib>
 #include <mutex>
 #include <span>
 #include <string>
@@ -60,15 +59,6 @@ T* toPointer(uint64_t address) {
   return reinterpret_cast<T*>(address);
 }
 inline uint64_t toAddress(const void* pointer) { return reinterpret_cast<uint64_t>(pointer); }
-
-// UVEC_CHECK=1: host memory is never used again, and host mirrors are watched for stray writes.
-inline bool checking() {
-  static const bool enabled = [] {
-    const char* value = std::getenv("UVEC_CHECK");
-    return value && std::string(value) == "1";
-  }();
-  return enabled;
-}
 
 using Lock = std::unique_lock<std::mutex>;
 

@@ -1,18 +1,17 @@
 #include "platform/executor.h"
 
-#include <pthread.h>
-#include <unistd.h>
-
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <cstring>
 #include <map>
 #include <memory>
-#include <thread>
+#include <system_error>
 
 #include "platform/crew.h"
+#include "platform/process.h"
 #include "platform/processor.h"
 
 namespace uvec {
@@ -107,16 +106,16 @@ class ThreadPool {
 
 ThreadPool& threadsOf(Pool pool) {
   // In the order of the enumeration.
-  static auto* const pools = new ThreadPool[]{ThreadPool(std::clamp<size_t>(usableCores(), 4, 16), true),
-                                              ThreadPool(12),
-                                              ThreadPool(4),
-                                              ThreadPool(8),
-                                              ThreadPool(2),
-                                              ThreadPool(1024),
-                                              ThreadPool(1024, true),
-                                              ThreadPool(usableCores()),
-                                              ThreadPool(12, true)};
-  return pools[static_cast<size_t>(pool)];
+  static auto* const pools = new std::array{ThreadPool(std::clamp<size_t>(usableCores(), 4, 16), true),
+                                            ThreadPool(12),
+                                            ThreadPool(4),
+                                            ThreadPool(8),
+                                            ThreadPool(2),
+                                            ThreadPool(1024),
+                                            ThreadPool(1024, true),
+                                            ThreadPool(usableCores()),
+                                            ThreadPool(12, true)};
+  return (*pools)[static_cast<size_t>(pool)];
 }
 
 // Shared with the helper threads, which may start only after the loop is over.
@@ -166,13 +165,8 @@ void postCleanup(Pool pool, std::function<void()> task) noexcept {
 }
 
 void startThread(std::function<void()> loop) {
-  std::thread([loop = std::move(loop)] {
-    pthread_setname_np(pthread_self(), "uvec");
-    runContained(loop);
-  }).detach();
+  startDetachedThread([loop = std::move(loop)] { runContained(loop); });
 }
-
-int processId() { return getpid(); }
 
 size_t usableCores() { return coreCount; }
 

@@ -31,7 +31,6 @@ void postCleanup(Pool pool, std::function<void()> task) noexcept;
 // Starts a thread outside the pools, for a polling loop. What `loop` throws is dropped. Throws std::system_error.
 void startThread(std::function<void()> loop);
 
-int processId();
 // How many cores this process can keep busy. Node knows that, and each import passes it on.
 size_t usableCores();
 void setUsableCores(size_t count);

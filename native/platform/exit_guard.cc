@@ -1,11 +1,8 @@
 #include "platform/exit_guard.h"
 
-#include <unistd.h>
-
 #include <set>
-#include <thread>
 
-#include "platform/library.h"
+#include "platform/futex.h"
 
 namespace uvec {
 namespace {
@@ -15,7 +12,7 @@ struct Guards {
     const auto start = std::chrono::steady_clock::now();
     while (!patiences.empty() && std::chrono::steady_clock::now() - start < *patiences.rbegin()) {
       lock.unlock();
-      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      sleepFor(std::chrono::milliseconds(1));
       lock.lock();
     }
   }
@@ -35,25 +32,13 @@ void beforeExit() {
   guards->await(guards);
 }
 
-// `exit` destroys its own thread's thread_locals before it does anything else. This asks glibc itself, because the
-// prebuilt addon's C++ library would use `atexit` for a thread_local.
-void callFirstAtExit() {
-  using Register = int (*)(void (*)(void*), void* object, void* inLibrary);
-  static char anchor;
-  if (const auto add = findFunction<Register>("__cxa_thread_atexit_impl")) {
-    add([](void*) { beforeExit(); }, nullptr, &anchor);
-  } else {
-    std::atexit(beforeExit);
-  }
-}
-
 }  // namespace
 
 ExitGuard::ExitGuard(Patience patience) : patience_(patience) {
   Locked<Guards> guards;
   if (depth++ == 0 && guards->exiting) {
     guards.unlock();
-    for (;;) pause();
+    for (;;) sleepFor(kLong);
   }
   guards->patiences.insert(patience);
 }
@@ -65,7 +50,7 @@ ExitGuard::~ExitGuard() {
 }
 
 ExitWatch::ExitWatch(bool isMainThread) {
-  if (isMainThread) callFirstAtExit();
+  if (isMainThread) callFirstAtExit(beforeExit);
   const Locked<Guards> guards;
   ++guards->watches;
   guards->mainThreadWatches |= isMainThread;

@@ -23,6 +23,9 @@ class ExitGuard : Immovable {
   Patience patience_;
 };
 
+// Like `callAtExit`, but before every other handler where the system allows that. Only the main thread may call it.
+void callFirstAtExit(void (*handler)());
+
 // Each JavaScript thread has one. The main thread's makes the exit wait. Without that, the last worker's waits as it
 // ends, since Node stops its workers before it exits.
 class ExitWatch : Immovable {

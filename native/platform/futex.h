@@ -1,4 +1,5 @@
-// Sleeping on a word. Its timeouts do not follow the wall clock, as a condition variable's do with an old C library.
+// Sleeping, and sleeping on a word. On Linux its timeouts do not follow the wall clock, as a condition variable's do
+// with an old C library.
 #pragma once
 
 #include <atomic>
@@ -11,7 +12,9 @@ namespace uvec {
 void sleepOn(std::atomic<int>& word, int seen, std::optional<std::chrono::nanoseconds> limit = {});
 void wakeOne(std::atomic<int>& word);
 void wakeAll(std::atomic<int>& word);
-// Makes this thread's sleeps end on time. By default a sleep lasts 50 µs longer than it was asked to.
+// Use this instead of `sleep_for`, which on Windows lasts until the next tick of a clock that ticks every 15.6 ms.
+void sleepFor(std::chrono::nanoseconds time);
+// Makes this thread's sleeps end on time. By default a sleep on Linux lasts 50 µs longer than it was asked to.
 void sleepPrecisely();
 
 }  // namespace uvec

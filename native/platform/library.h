@@ -16,7 +16,9 @@ template <class Function>
 Function findFunction(const char* name, const Library& library = {}) {
   return reinterpret_cast<Function>(findSymbol(name, library));
 }
-// Returns the path of the library that holds a function, or an empty string.
+// Returns the path of the library that holds a function, with forward slashes, or an empty string.
 std::string libraryOf(void* function);
+// Without this, the last worker's exit unloads the addon under its own threads.
+void keepAddonLoaded();
 
 }  // namespace uvec

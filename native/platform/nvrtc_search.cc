@@ -1,57 +1,23 @@
 #include "platform/nvrtc_search.h"
 
-#include <glob.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdlib>
-#include <fstream>
-#include <sstream>
+
+#include "platform/cuda_places.h"
+#include "platform/files.h"
+#include "platform/process.h"
 
 namespace uvec {
 namespace {
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value ? value : "";
-}
-
-// The roots under which pip may have put NVIDIA's wheels.
-std::vector<std::string> pythonPrefixes() {
-  std::vector<std::string> prefixes{variable("VIRTUAL_ENV"), variable("CONDA_PREFIX")};
-  std::istringstream path(variable("PATH"));
-  for (std::string folder; std::getline(path, folder, ':');) {
-    if (folder.ends_with("/bin") && access((folder + "/python3").c_str(), X_OK) == 0) {
-      prefixes.push_back(folder.substr(0, folder.size() - 4));
-    }
-  }
-  prefixes.insert(prefixes.end(), {variable("HOME") + "/.local", "/usr/local"});
-  return prefixes;
-}
-
-// Patterns for the roots of toolkits, of conda environments and of NVIDIA's pip wheels.
-std::vector<std::string> installationRoots() {
-  std::vector<std::string> roots;
-  const auto add = [&](const std::string& prefix, const char* rest) {
-    // Only absolute roots: nothing must ever be loaded from whichever folder the program was started in.
-    if (prefix.starts_with('/') && std::ranges::count(roots, prefix + rest) == 0) roots.push_back(prefix + rest);
-  };
-  for (const char* name : {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"}) add(variable(name), "");
-  for (const char* root : {"/usr/local/cuda", "/usr/local/cuda-*", "/opt/cuda"}) add(root, "");
-  for (const auto& prefix : pythonPrefixes()) add(prefix, "/lib/python3*/*-packages/nvidia/cu*");
-  return roots;
-}
-
-bool holds(const std::string& folder, const char* header) { return access((folder + "/" + header).c_str(), R_OK) == 0; }
+bool holds(const std::string& folder, const char* header) { return bool(openForReading(folder + "/" + header)); }
 
 // The major version of CUDA whose runtime headers are in the folder, or 0 if none are.
 int runtimeMajorIn(const std::string& folder) {
   constexpr std::string_view kDefinition = "#define CUDART_VERSION";
-  std::ifstream file(folder + "/cuda_runtime_api.h");
-  for (std::string line; std::getline(file, line);) {
-    if (line.starts_with(kDefinition)) return std::atoi(&line[kDefinition.size()]) / 1000;
-  }
-  return 0;
+  const std::string text = readWholeFile(folder + "/cuda_runtime_api.h").value_or("");
+  const size_t at = text.find(kDefinition);
+  return at == text.npos ? 0 : std::atoi(&text[at + kDefinition.size()]) / 1000;
 }
 
 void addIncludeFolders(const std::string& root, std::vector<std::string>& folders) {
@@ -63,10 +29,8 @@ void addIncludeFolders(const std::string& root, std::vector<std::string>& folder
 }  // namespace
 
 std::vector<std::string> nvrtcPlaces() {
-  if (const std::string chosen = variable("UVEC_NVRTC"); !chosen.empty()) return {chosen};
-  std::vector<std::string> places{"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"};
-  for (const auto& root : installationRoots()) places.push_back(root + "/lib*/libnvrtc.so.*");
-  return places;
+  const std::string chosen = environmentVariable("UVEC_NVRTC");
+  return chosen.empty() ? usualNvrtcPlaces() : std::vector{chosen};
 }
 
 std::vector<std::string> findHeaderFolders(const std::string& libraryFolder, int major) {
@@ -97,11 +61,8 @@ std::vector<std::string> findHeaderFolders(const std::string& libraryFolder, int
 }
 
 std::vector<std::string> expandPlace(const std::string& pattern) {
-  if (pattern.find('/') == std::string::npos) return {pattern};
-  glob_t found{};
-  std::vector<std::string> files;
-  if (glob(pattern.c_str(), 0, nullptr, &found) == 0) files.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
-  globfree(&found);
+  if (pattern.find_first_of("/\\") == std::string::npos) return {pattern};
+  std::vector<std::string> files = matchPaths(pattern);
   std::reverse(files.begin(), files.end());
   return files;
 }

@@ -1,14 +1,10 @@
-// Where this system has NVIDIA's driver, NVRTC and CUDA's headers.
+// The search for NVRTC and CUDA's headers.
 #pragma once
 
 #include <string>
 #include <vector>
 
 namespace uvec {
-
-constexpr auto kDriverLibrary = "libcuda.so.1";
-// The library of NVRTC's built-in headers, in NVRTC's folder. Its version follows.
-constexpr auto kBuiltinsLibrary = "/libnvrtc-builtins.so.";
 
 // Returns library names and glob patterns, best first.
 std::vector<std::string> nvrtcPlaces();

@@ -41,7 +41,7 @@ class Connection {
   };
 
   Descriptor socket_;
-  bool takesDescriptors_;
+  [[maybe_unused]] bool takesDescriptors_;
   std::deque<Message> outgoing_;
   size_t queuedBytes_ = 0;
   std::deque<Descriptor> received_;
@@ -63,7 +63,7 @@ class Listener : Immovable {
 
   Descriptor socket_, folder_;
   std::string name_;
-  uint64_t inode_ = 0;
+  [[maybe_unused]] uint64_t inode_ = 0;
 };
 
 }  // namespace uvec

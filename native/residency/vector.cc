@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "platform/error.h"
+#include "platform/process.h"
 
 namespace uvec {
 namespace {

@@ -4,10 +4,10 @@
 #include <deque>
 #include <map>
 #include <optional>
-#include <thread>
 
 #include "platform/error.h"
 #include "platform/executor.h"
+#include "platform/futex.h"
 
 namespace uvec {
 namespace {
@@ -84,7 +84,7 @@ class Timeline {
   }
 
   void poll() {
-    for (;; std::this_thread::sleep_for(std::chrono::microseconds(10))) {
+    for (;; sleepFor(std::chrono::microseconds(10))) {
       Lock lock(mutex_);
       polling_ = false;
       for (auto& [stream, track] : tracks_) polling_ |= advance(track);

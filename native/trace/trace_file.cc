@@ -1,11 +1,10 @@
 #include "trace/trace_file.h"
 
-#include <cerrno>
 #include <cstdio>
-#include <cstring>
 
 #include "platform/error.h"
 #include "platform/executor.h"
+#include "platform/process.h"
 
 namespace uvec {
 namespace {
@@ -22,31 +21,31 @@ std::string expand(std::string path) {
   return at == path.npos ? path : path.replace(at, 2, concat(processId()));
 }
 
-[[noreturn]] void failToWrite(const std::string& path, int cause) {
-  fail("ARGUMENT", "UVEC_TRACE names ", path, ", which cannot be written: ", std::strerror(cause), ".");
+[[noreturn]] void failToWrite(const std::string& path, const std::string& cause = describeFileError(lastFileError())) {
+  fail("ARGUMENT", "UVEC_TRACE names ", path, ", which cannot be written: ", cause, ".");
 }
 
 }  // namespace
 
 TraceFile* TraceFile::get() {
   static TraceFile* const file = [] {
-    const char* path = std::getenv("UVEC_TRACE");
-    return path && *path ? new TraceFile(expand(path)) : nullptr;
+    const std::string path = environmentVariable("UVEC_TRACE");
+    return path.empty() ? nullptr : new TraceFile(expand(path));
   }();
   return file;
 }
 
 TraceFile::TraceFile(const std::string& path) {
   // A child process inherits the variable, and must not write over its parent's trace.
-  if (!claim(path) && !claim(withProcessId(path))) failToWrite(path, EBUSY);
+  if (!claim(path) && !claim(withProcessId(path))) failToWrite(path, "another process is writing it");
   const std::string first =
       concat("[\n", R"({"ph":"M","name":"process_name","pid":)", processId(), R"(,"args":{"name":"uvec threads"}})");
-  if (!file_.resize(0) || !writeAtEnd(first)) failToWrite(path, errno);
+  if (!file_.resize(0) || !writeAtEnd(first)) failToWrite(path);
 }
 
 bool TraceFile::claim(const std::string& path) {
   file_ = openForWriting(path);
-  if (!file_) failToWrite(path, errno);
+  if (!file_) failToWrite(path);
   return file_.tryLock();
 }
 

@@ -1,4 +1,5 @@
 // The blocks that a launch has on a GPU. A compiled kernel is right with any number of them, and with any private memory.
+import { MOST_BLOCKS } from '../types/counting.js';
 import { THREADS_IN_BLOCK } from './js/access/group-sizes.js';
 import type { Table } from './js/translate/translate.js';
 import { WARP } from './limits.js';
@@ -64,7 +65,7 @@ export function blocksOf(layout: Layout, args: DataView, calls: number, limits: 
   if (largest === 0 || blocksAtOnce * threads < Math.min(THREADS_WITH_TABLES / 2, usual)) {
     const fewer = groupSize >= WARP ? oneCallEach : Math.ceil(oneCallEach / CALLS_PER_THREAD);
     return {
-      blocks: Math.min(Math.max(Math.min(oneCallEach, ENOUGH_BLOCKS), fewer), 2 ** 31 - 1),
+      blocks: Math.min(Math.max(Math.min(oneCallEach, ENOUGH_BLOCKS), fewer), MOST_BLOCKS),
       threads,
       privateBytes: 0,
     };

@@ -18,6 +18,7 @@ const KINDS = [
   'COMPILE',
   'RACE',
   'DISCONNECTED',
+  'UNSUPPORTED',
 ] as const;
 
 export type ErrorKind = (typeof KINDS)[number];

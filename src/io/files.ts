@@ -1,9 +1,9 @@
 // Paths, temporary files, and replacing a file atomically. The file system's errors pass through as they are.
 import { randomUUID } from 'node:crypto';
 import { constants, type Stats } from 'node:fs';
-import { access, chmod, type FileHandle, lchown, open, readlink, realpath, rename, rm, stat } from 'node:fs/promises';
+import { access, chmod, type FileHandle, lchown, open, readlink, realpath, rm, stat } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { basename, dirname, isAbsolute, join } from 'node:path';
+import { basename, dirname, isAbsolute, join, resolve, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { getSystemErrorMap } from 'node:util';
 import { fail } from '../errors/error.js';
@@ -13,11 +13,20 @@ export function asPath(value: unknown): string | undefined {
   return typeof value === 'string' && value !== '' ? value : undefined;
 }
 
-/** It still names the same file after `chdir`. `resolve` would take `link/..` for the folder that holds the link. */
-export const absolute = (path: string): string => (isAbsolute(path) ? path : `${process.cwd()}/${path}`);
+export const IS_WINDOWS: boolean = process.platform === 'win32';
+
+/** It still names the same file after `chdir`. `resolve` takes `link/..` for the link's folder, as only Windows does. */
+export function absolute(path: string): string {
+  if (IS_WINDOWS) return /[\\/]$/.test(path) ? join(resolve(path), sep) : resolve(path);
+  return isAbsolute(path) ? path : `${process.cwd()}/${path}`;
+}
+
+/** The number of one of libuv's codes, which differs between systems. */
+export const errnoOf = (code: string): number =>
+  -([...getSystemErrorMap()].find(([, [name]]) => name === code)?.[0] ?? 0);
 
 /** Makes the error that Node's own calls would throw. */
-export function systemError(errno: number, syscall: string, path?: string): Error {
+export function systemError(errno: number, syscall: string, path?: string): NodeJS.ErrnoException {
   const [code, text] = getSystemErrorMap().get(-errno) ?? ['UNKNOWN', `error ${errno}`];
   const message = `${code}: ${text}, ${syscall}${path === undefined ? '' : ` '${path}'`}`;
   return Object.assign(new Error(message), { errno: -errno, code, syscall }, path && { path });
@@ -51,7 +60,7 @@ function ignoreMissing(error: NodeJS.ErrnoException): undefined {
 async function destinationOf(path: string): Promise<string> {
   const existing = await realpath(path).catch(ignoreMissing);
   if (existing) return existing;
-  const folder = await realpath(path.endsWith('/') ? path : dirname(path));
+  const folder = await realpath(path.endsWith(sep) ? path : dirname(path));
   const link = await readlink(path).catch(() => undefined);
   if (link === undefined) return join(folder, basename(path));
   return destinationOf(isAbsolute(link) ? link : `${folder}/${link}`);
@@ -89,15 +98,6 @@ async function inherit(file: Attributes, { uid, gid, mode }: Stats): Promise<voi
   await file.chmod(mode & 0o777);
 }
 
-function explainMountPoint(error: NodeJS.ErrnoException): never {
-  if (error.code === 'EBUSY') {
-    error.message +=
-      '. The file is a mount point, as a single file that is bind-mounted into a container is, so it cannot be ' +
-      'replaced atomically. It is unchanged. Mount its folder instead.';
-  }
-  throw error;
-}
-
 /** Like `Promise.all`, but it rejects only when all have ended, and then with the error of the first in the list. */
 async function allEnded<T extends readonly unknown[] | []>(work: T): Promise<{ [K in keyof T]: Awaited<T[K]> }> {
   for (const outcome of await Promise.allSettled(work)) if (outcome.status === 'rejected') throw outcome.reason;
@@ -105,13 +105,13 @@ async function allEnded<T extends readonly unknown[] | []>(work: T): Promise<{ [
 }
 
 /**
- * Readers of `path` see the old file or all that `write` wrote. If that or `beforeRename` fails, the old one stays and
+ * Readers of `path` see the old file or all that `write` wrote. If that or `putInPlace` fails, the old one stays and
  * nothing is left.
  */
 export async function replaceFile(
   path: string,
   write: (file: FileHandle) => Promise<void>,
-  beforeRename: () => Promise<void>,
+  putInPlace: (temporary: string, destination: string) => Promise<void>,
 ): Promise<void> {
   // Each call is a trip to another thread, so those that do not depend on each other go together.
   const [destination, old] = await allEnded([destinationOf(path), checkReplaceable(path)]);
@@ -125,8 +125,7 @@ export async function replaceFile(
     } finally {
       await file.close();
     }
-    await beforeRename();
-    await rename(temporary, destination).catch(explainMountPoint);
+    await putInPlace(temporary, destination);
     // The file is replaced by now, so a folder that cannot be synced is no failure.
     await (await folder)?.sync().catch(() => {});
   } catch (error) {

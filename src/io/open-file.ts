@@ -1,21 +1,20 @@
 // A file that is open for reading. Each read is a trip to another thread, so it reads ahead.
 import { constants, read } from 'node:fs';
 import { access } from 'node:fs/promises';
-import { constants as system } from 'node:os';
+import { toNamespacedPath } from 'node:path';
 import { promisify } from 'node:util';
 import { fail } from '../errors/error.js';
 import { native, newWatchKey } from '../native/calls.js';
+import { FOLDER, SPECIAL_FILE } from '../native/generated/layout.js';
 import { retryWhileBusy } from '../wait/blockers.js';
 import { runAsync } from '../wait/steps.js';
 import type { FileCall } from './file-call.js';
-import { absolute, refuseSpecialFile, systemError } from './files.js';
+import { absolute, errnoOf, refuseSpecialFile, systemError } from './files.js';
 
 /** A file of up to this size is read whole when it is opened. */
 const WHOLE_BYTES = 2 ** 18;
 /** How much is read after a jump, and how much where reads follow each other. */
 const [LEAST_READ_BYTES, READ_AHEAD_BYTES] = [2 ** 14, 2 ** 19];
-/** As `FileStatus::Kind` numbers them. */
-const [FOLDER, SPECIAL] = [1, 2];
 
 const readAt = promisify(read);
 const opened = new Float64Array(6);
@@ -28,11 +27,11 @@ function refuseToOpen(errno: number, path: string): never {
 
 function refuseFolder(path: string): never {
   const message = `EISDIR: '${path}' is a folder. Name a file in it, such as a sharded model's .index.json.`;
-  throw Object.assign(systemError(system.errno.EISDIR, 'read', path), { message });
+  throw Object.assign(systemError(errnoOf('EISDIR'), 'read', path), { message });
 }
 
 export class OpenFile {
-  /** It is not valid if the file is held whole. */
+  /** It is -1 if the file is held whole. */
   readonly descriptor: number;
   readonly size: number;
   /** It differs once the file has been replaced or written. */
@@ -55,7 +54,7 @@ export class OpenFile {
     if (process.permission || path.includes('\0')) await access(path, constants.R_OK);
     const key = newWatchKey();
     const close = (): void => native.files.close(key);
-    native.files.open(key, absolute(path), WHOLE_BYTES, LEAST_READ_BYTES);
+    native.files.open(key, toNamespacedPath(absolute(path)), WHOLE_BYTES, LEAST_READ_BYTES);
     try {
       const finish = (): ReturnType<typeof native.files.opened> => native.files.opened(key, opened);
       const [head, [errno, kind, descriptor, size, id, changedAt]] = await runAsync(function* () {
@@ -63,8 +62,8 @@ export class OpenFile {
       });
       if (errno !== 0) refuseToOpen(errno, path);
       if (kind === FOLDER) refuseFolder(path);
-      if (kind === SPECIAL) refuseSpecialFile();
-      return new OpenFile(descriptor, size, close, head, `${id} ${size} ${changedAt}`);
+      if (kind === SPECIAL_FILE) refuseSpecialFile();
+      return new OpenFile(descriptor - 1, size, close, head, `${id} ${size} ${changedAt}`);
     } catch (error) {
       close();
       throw error;

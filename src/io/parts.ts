@@ -27,6 +27,7 @@ interface Deferred {
 export type Parts = AsyncIterable<Uint8Array | SavedRange | Deferred>;
 export type BytesAndRanges = AsyncIterable<Uint8Array | ByteRange>;
 
+/** Less than this is copied sooner than it could be handed to another thread. */
 export const JOINED_BYTES: number = 2 ** 17;
 
 /** The same parts, which are added to `checksum`. The bytes must come before the ranges. */

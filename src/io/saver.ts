@@ -46,7 +46,7 @@ async function writeStream(stream: Writer, parts: Parts, call: FileCall): Promis
 function writeFile(turn: SaveTurn, parts: Parts, call: FileCall, letGo: () => void): Promise<void> {
   // The values are let go first: an earlier save may be waiting for a writer that waits for their leases.
   const write = (file: FileHandle): Promise<void> => writeToFile(file, parts, call).then(letGo);
-  return replaceFile(turn.path, write, () => call.run((wait) => turn.awaitEarlier(wait)));
+  return replaceFile(turn.path, write, (temporary, destination) => turn.replace(temporary, destination, call));
 }
 
 /** If nothing is in the way, it holds the values from the turn in which it is called: see `holdAtOneMoment`. */

@@ -1,4 +1,5 @@
 // The transfers of one call that are under way: the addon's jobs between a file and a piece of a range, and copies of bytes.
+
 import type { FileHandle } from 'node:fs/promises';
 import { HOST } from '../device/devices.js';
 import { fail, isError } from '../errors/error.js';
@@ -9,6 +10,7 @@ import { type ByteRange, extentsOf } from '../residency/extents.js';
 import { whenFresh } from '../residency/refresh.js';
 import { awaitQueuedWrites, copyFromArray, SLICE_BYTES } from '../run/arrays.js';
 import { runOperation, runWithoutLease } from '../run/operation.js';
+import { roundUp } from '../types/counting.js';
 import { awaitBlockers } from '../wait/blockers.js';
 import { runAsync, type Steps } from '../wait/steps.js';
 import type { Checksum } from './checksum.js';
@@ -17,8 +19,7 @@ import { systemError } from './files.js';
 
 /** A range is shared among eight jobs, within these sizes. They are multiples of every element's size. */
 const [LEAST_PIECE_BYTES, MOST_PIECE_BYTES] = [2 ** 20, 2 ** 23];
-const pieceBytesFor = (bytes: number): number =>
-  Math.min(Math.ceil(bytes / 8 / LEAST_PIECE_BYTES) * LEAST_PIECE_BYTES, MOST_PIECE_BYTES);
+const pieceBytesFor = (bytes: number): number => Math.min(roundUp(bytes / 8, LEAST_PIECE_BYTES), MOST_PIECE_BYTES);
 /** These bound the staging memory of the copies that are on their way to a GPU. */
 const [MOST_UPLOADS, MOST_UPLOAD_BYTES] = [64, 8 * SLICE_BYTES];
 /** Twice the addon's threads for files, so that these have work while the event loop is busy. */

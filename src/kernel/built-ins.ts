@@ -1,5 +1,5 @@
 // What the built-in functions of `each` mean. These run where the function itself does; the compiler has its own of each.
-import { SmallFloat } from '../types/small-floats.js';
+import { BFLOAT16, FLOAT16 } from '../types/small-floats.js';
 import { normal, random } from './random.js';
 
 /** Elements of 16-bit floats are their bits. */
@@ -20,12 +20,10 @@ export interface BuiltIns extends HalfConversions {
   parallelMax: typeof parallelMax;
 }
 
-const [HALF, BFLOAT] = [new SmallFloat(10), new SmallFloat(7)];
-
-export const fromFloat16 = (bits: number): number => HALF.fromBits(bits & 0xffff);
-export const toFloat16 = (value: number): number => HALF.toBits(Number(value));
-export const fromBfloat16 = (bits: number): number => BFLOAT.fromBits(bits & 0xffff);
-export const toBfloat16 = (value: number): number => BFLOAT.toBits(Number(value));
+export const fromFloat16 = (bits: number): number => FLOAT16.fromBits(bits & 0xffff);
+export const toFloat16 = (value: number): number => FLOAT16.toBits(Number(value));
+export const fromBfloat16 = (bits: number): number => BFLOAT16.fromBits(bits & 0xffff);
+export const toBfloat16 = (value: number): number => BFLOAT16.toBits(Number(value));
 
 /** Makes the inner calls of a nested loop. With `isInOrder` their results are being added up. */
 export type InnerCalls = (n: number, call: (j: number) => unknown, isInOrder: boolean) => void;

@@ -29,7 +29,7 @@ function remedyFor(cause: unknown): string {
   if ((cause as NodeJS.ErrnoException | undefined)?.code === 'ERR_DLOPEN_DISABLED')
     return "Under Node's permission model, start the program with --allow-addons. Otherwise, drop --no-addons.";
   return /\/dist\/(lib|commonjs)\/core\.c?js$/.test(LIBRARY_URL)
-    ? `Build it with: node "${PACKAGE_ROOT}scripts/install.js". That needs CMake, make and a C++20 compiler.`
+    ? `Build it with: node "${PACKAGE_ROOT}scripts/install.js". That says which tools it needs.`
     : KEEP_EXTERNAL;
 }
 

@@ -1,13 +1,13 @@
 // Joins the addon. `native` is this thread's way to call it, and surface.ts declares the calls.
 import { threadId } from 'node:worker_threads';
 import { type ErrorKind, UVecError } from '../errors/error.js';
-import { guardCalls, load, loadAddon } from './addon.js';
+import { guardCalls, load, loadAddon, PACKAGE_ROOT } from './addon.js';
 import type { Native } from './surface.js';
 
 export * from './surface.js';
 
 interface Addon {
-  join(threadId: number, makeError: typeof nativeError, onEnded: (key: number) => void): Native;
+  join(threadId: number, makeError: typeof nativeError, onEnded: (key: number) => void, kernels: string): Native;
 }
 
 export interface Shortage {
@@ -47,7 +47,7 @@ export function newWatchKey(): number {
 }
 
 export const native: Native = guardCalls(
-  loadAddon<Addon>().join(threadId, nativeError, (key) => watchers.get(key)?.()),
+  loadAddon<Addon>().join(threadId, nativeError, (key) => watchers.get(key)?.(), `${PACKAGE_ROOT}native/kernels/`),
 );
 
 // Node gives 0, undefined or a huge number where the process has no such limit.

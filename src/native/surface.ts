@@ -38,6 +38,8 @@ interface SessionCalls {
   readonly controlBlock: SharedArrayBuffer;
   readonly threadLimit: number;
   readonly threadIndex: number;
+  /** Whether this system has what `uvec/ipc` needs. */
+  readonly canShareMemory: boolean;
   readonly checking: boolean;
   readonly tracing: boolean;
   now(): number;
@@ -337,8 +339,8 @@ interface FilesCalls {
   /** Starts to open a file for reading, and to read all of it if it has at most `wholeBytes`, or else `headBytes`. */
   open(key: number, path: string, wholeBytes: number, headBytes: number): void;
   /**
-   * Gives the bytes that were read. The results are the file system's errno or 0, the kind of file, its descriptor, its
-   * size, its number in the file system, and the time of its last write.
+   * Gives the bytes that were read. The results are the file system's errno or 0, the kind of file, one more than its
+   * descriptor, its size, its number in the file system, and the time of its last write.
    */
   opened(key: number, results: Float64Array): Buffer | Busy;
   close(key: number): void;
@@ -366,6 +368,8 @@ interface FilesCalls {
   takeTurn(key: number, path: string): void;
   /** Busy while an earlier save is in that queue. */
   awaitTurn(key: number): Status;
+  /** Renames over a file that may be open. Repeat the call while it is Busy. It gives the errno or 0. */
+  rename(key: number, from: string, to: string): number | Busy;
   endTurn(key: number): void;
   extendCrc(before: number, bytes: Uint8Array): number;
   joinCrcs(first: number, second: number, secondBytes: number): number;

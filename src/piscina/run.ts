@@ -1,5 +1,5 @@
 // One task on its way through piscina, from the caller's side.
-import { dirname } from 'node:path';
+import { dirname, sep } from 'node:path';
 import { Piscina } from 'piscina';
 import { show } from '../errors/checks.js';
 import { UVecError } from '../errors/error.js';
@@ -17,7 +17,7 @@ export type RunOptions = NonNullable<Parameters<Piscina['run']>[1]>;
 function isFromPiscina(error: unknown): boolean {
   const folder = dirname(dirname(load.resolve('piscina')));
   const origin = /^\s+at .*/m.exec(String((error as Error | undefined)?.stack))?.[0];
-  return origin?.includes(`${folder}/`) ?? false;
+  return origin?.includes(folder + sep) ?? false;
 }
 
 export class Run {

@@ -1,4 +1,5 @@
 // What a command does on one device: its launches, and the memory that they need beside its claims.
+
 import { fail } from '../errors/error.js';
 import type { Operand } from '../lease/claim.js';
 import { SUMMARY, UNALIGNED, WRAPPED, words } from '../lease/control-block.js';
@@ -9,6 +10,7 @@ import * as kernels from '../native/generated/kernels.js';
 import { CALLS_BACK, RUNS_USERS_CODE } from '../native/generated/layout.js';
 import { encodeStruct, type Part, type Struct } from '../native/struct.js';
 import type { ByteRange } from '../residency/extents.js';
+import { MOST_BLOCKS, roundUp } from '../types/counting.js';
 import { builtinKernel, callLaunch, type Launch, type Packet } from './packet.js';
 
 export const NOTHING: Part = { operand: 0, begin: 0, end: 0 };
@@ -28,9 +30,8 @@ export interface PlannedResult {
 }
 
 /** Each part of the scratch memory begins a line of the cache. */
-export const alignedForScratch = (bytes: number): number => Math.ceil(bytes / 256) * 256;
+export const alignedForScratch = (bytes: number): number => roundUp(bytes, 256);
 
-const MOST_BLOCKS = 2 ** 31 - 1;
 export const PATTERN_BYTES = 16;
 export const MOST_VERDICT_BYTES = 16;
 

@@ -1,6 +1,6 @@
-// Two shortcuts go past operation.ts: a read on the host, which is here, and prepared-launch.ts. Each takes its leases
-// through a CachedLease and makes its native call at once. If anything is in the way it lets go, and the call starts
-// over.
+// The shortcut of a read on the host. Like those of prepared-launch.ts and prepared-command.ts it goes past operation.ts:
+// it takes its leases without waiting, and makes its native call at once. If anything is in the way it lets go, and the
+// call starts over.
 import { HOST } from '../device/devices.js';
 import { isError } from '../errors/error.js';
 import { NO_RECORD } from '../lease/claim.js';

@@ -1,13 +1,13 @@
 // Finding the user's call that the library is working for. It is read off the stack, so calls cost nothing for it
 // while nobody is looking.
 import { findSourceMap } from 'node:module';
-import { dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { LIBRARY_URL } from '../native/addon.js';
 import type { Cause } from './messages.js';
 
 /** The folder of the bundle. The stack names an ES module by its URL, and CommonJS by its path. */
-const LIBRARY = `${dirname(LIBRARY_URL.endsWith('.cjs') ? fileURLToPath(LIBRARY_URL) : LIBRARY_URL)}/`;
+const FOLDER_URL = new URL('.', LIBRARY_URL);
+const LIBRARY = LIBRARY_URL.endsWith('.cjs') ? fileURLToPath(FOLDER_URL) : FOLDER_URL.href;
 const DEEPEST = 48;
 
 /** The cause of the async call that was resumed last. The stack no longer shows it. */

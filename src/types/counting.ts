@@ -1,5 +1,8 @@
 // Arithmetic on sizes, which the planners and the compiler share.
 
+/** Of a launch on a GPU, along its first axis. */
+export const MOST_BLOCKS: number = 2 ** 31 - 1;
+
 export const countOf = (shape: readonly number[]): number => shape.reduce((a, b) => a * b, 1);
 
 /** Gives the least power of two that is not below `count`, or 1. */

@@ -74,6 +74,26 @@ export const OPS: Operation[] = [
     return ops[lane.form('select')](view, positions, into(lane, out));
   }),
   reading('matmul', copyByProduct),
+  {
+    name: 'nearest',
+    weight: 4,
+    fault: 'launch',
+    // Each byte is a query, and the rows are all values of a byte, so the nearest row's index is that byte.
+    *run(lane): Steps {
+      const target = lane.target();
+      const seen = lane.scratch(target);
+      yield* owning(UVec.from(Uint8Array.from(counting(0, 256))), function* (rows) {
+        const search = ops[lane.form('nearest')](bytesOf(target.view, 1), rows, 1, lane.on(lane.device));
+        const found = (yield search) as Awaited<typeof search>;
+        try {
+          yield ops[lane.form('convert')](found.indices, 'uint8', { ...lane.on(lane.device), out: bytesOf(seen, 1) });
+        } finally {
+          found.dispose();
+        }
+      });
+      yield* lane.checkScratch(target, seen, lane.checker.ledger.now(), 'stale-read');
+    },
+  },
   writing('matmul-into', (lane, view, stamps, spare) => copyByProduct(lane, stamps, view, spare)),
   writing('map-into', (lane, view, stamps) =>
     ops[lane.form('map')]({ view, stamps }, ({ stamps }) => stamps, into(lane, view)),

@@ -124,7 +124,7 @@ describe('an installed package', () => {
 
   test.each([{}, { [PREBUILT]: 'damaged' as const }])('with the addons %j gives the remedy, and help', (addons) => {
     const folder = install(addons);
-    const remedy = expect.stringContaining(`node "${folder}/scripts/install.js"`);
+    const remedy = expect.stringContaining(`node "${join(folder, '/')}scripts/install.js"`);
     expect(uvec('info', {}, folder)).toMatchObject({ status: 1, stdout: remedy });
     expect(uvec('bench', {}, folder)).toMatchObject({ status: 2, stderr: remedy });
     for (const name of ['info', 'bench']) expect(uvec(`${name} --help`, {}, folder).status).toBe(0);

@@ -9,6 +9,7 @@ import type { Plan, Range } from '../../stress/plan.js';
 import type { Report } from '../../stress/report.js';
 import type { Outcome } from '../support/child.js';
 import { gpus } from '../support/devices.js';
+import { isLinux } from '../support/system.js';
 
 const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 const RUN_MS = 120_000;
@@ -43,7 +44,7 @@ describe('uvec stress', { timeout: RUN_MS }, () => {
       expect(report.leaks?.[device]).toEqual({ usedBytes: 0, mirrors: 0 });
   });
 
-  const profiles = ['large', 'writers', 'losses', 'pool', 'borrowers'];
+  const profiles = ['large', 'writers', 'losses', 'pool', ...(isLinux ? ['borrowers'] : [])];
   const runs = profiles.flatMap((profile) =>
     ['emu:0,emu:1', ...gpus.map((gpu) => `emu:0,${gpu}`)].map((devices) => [profile, devices]),
   );

@@ -7,6 +7,7 @@ import { deviceNumber, native } from '../../dist/lib/internals.js';
 import { inChild, runScript } from '../support/child.js';
 import { accelerators, gpus } from '../support/devices.js';
 import { refusal, thrownBy } from '../support/expect.js';
+import { NO_SUCH_GPU } from '../support/system.js';
 import { inWorker } from '../support/threads.js';
 import { counting, seenOn } from '../support/vectors.js';
 
@@ -15,9 +16,9 @@ function nextLoss() {
 }
 
 test.each(accelerators)('%s is idle until init() has started it, off the event loop', async (device) => {
-  const outcome = await inChild(async ({ deviceStatus, init, load }, device) => {
+  const outcome = await inChild(async ({ deviceStatus, init }, device) => {
     const before = [deviceStatus(device), deviceStatus('cpu'), deviceStatus('cuda:15')];
-    const driverLoaded = load('node:fs').readFileSync('/proc/self/maps', 'utf8').includes('libcuda');
+    const driverLoaded = process.report.getReport().sharedObjects.some((name) => /libcuda|nvcuda/.test(name));
     await init(device);
     return { before, driverLoaded, after: deviceStatus(device) };
   }, device);
@@ -25,7 +26,7 @@ test.each(accelerators)('%s is idle until init() has started it, off the event l
 });
 
 test('wrong devices and listeners are refused', async () => {
-  await expect(init('cuda:15')).rejects.toEqual(refusal('DEVICE'));
+  await expect(init('cuda:15')).rejects.toEqual(refusal(NO_SUCH_GPU));
   await expect(init('emu:1', { signal: AbortSignal.abort('stop') })).rejects.toBe('stop');
   expect([thrownBy(() => deviceStatus('gpu')), thrownBy(() => onDeviceLost(1))]).toEqual([
     refusal('DEVICE'),

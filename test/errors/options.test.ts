@@ -14,6 +14,7 @@ import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
 import { allDevices } from '../support/devices.js';
 import { forms, refusal, thrownBy } from '../support/expect.js';
 import { add } from '../support/kernels.js';
+import { isLinux } from '../support/system.js';
 import { contents, ints, owned } from '../support/vectors.js';
 
 const { UVec, DevicePtr, DeviceSpan } = uvec;
@@ -115,6 +116,9 @@ const OTHERS: Record<string, (options: any) => unknown> = {
   loadArchive: async (options) => npy.loadArchive(await saved(npy.saveArchive, { v: v() }), options),
   'safetensors.save': (options) => safetensors.save(newPath(), { v: v() }, options),
   'safetensors.load': async (options) => safetensors.load(await saved(safetensors.save, { v: v() }), options),
+};
+
+const OF_IPC = {
   publish: async (options) => (await publish(newPath(), {}, options)).close(),
   connect: async (options) => connect((await served()).path, options),
   add: async (options) => (await served()).server.add('other', v(), options),
@@ -145,7 +149,9 @@ describe.each(forms)('in the %s form', (_, call) => {
   );
 });
 
-test.each(Object.entries(OTHERS))('%s checks its options', (_, call) => expectChecked(call));
+test.each(Object.entries({ ...OTHERS, ...(isLinux && OF_IPC) }))('%s checks its options', (_, call) =>
+  expectChecked(call),
+);
 
 test.each(allDevices)('a repeated call on %s checks them too, and a refusal changes nothing', (device) => {
   const x = owned(ints([0], device));

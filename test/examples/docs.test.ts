@@ -8,6 +8,7 @@ import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, 
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished, test } from 'vitest';
+import { isLinux, isWine } from '../support/system.js';
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 const TIMEOUT_MS = 60_000;
@@ -43,7 +44,9 @@ function save(blocks: Block[]): string {
 }
 
 const blocks = pages().flatMap(blocksOf);
-const programs = blocks.filter(({ file }) => !file.includes('worker'));
+const runsHere = ({ code }: Block) =>
+  (isLinux || !code.includes('uvec/ipc')) && !(isWine && code.includes('node:http'));
+const programs = blocks.filter((block) => !block.file.includes('worker') && runsHere(block));
 
 test('the docs have examples to run', () => {
   expect(programs).not.toHaveLength(0);

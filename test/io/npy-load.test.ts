@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { closeSync, openSync, readdirSync, truncateSync, writeFileSync, writeSync } from 'node:fs';
+import { closeSync, openSync, truncateSync, writeFileSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
@@ -12,6 +12,7 @@ import { runScript } from '../support/child.js';
 import { accelerators, allDevices, gpus } from '../support/devices.js';
 import { refusal } from '../support/expect.js';
 import { dict, npyBytes, scratchFolder } from '../support/npy.js';
+import { isWindows, openDescriptors } from '../support/system.js';
 import { contents, owned } from '../support/vectors.js';
 
 const MIB = 2 ** 20;
@@ -65,17 +66,18 @@ describe('a bad file', () => {
   });
 
   test('that is cut at any byte is refused, and closed', async () => {
-    const open = readdirSync('/proc/self/fd').length;
+    const open = openDescriptors();
     for (let length = 0; length < good.length; length++) {
       await expect(loadBytes(good.subarray(0, length))).rejects.toEqual(refusal('LENGTH'));
     }
-    expect(readdirSync('/proc/self/fd').length).toBe(open);
+    expect(openDescriptors()).toBe(open);
   });
 });
 
 test('the file system keeps its errors, and a pipe is refused without a wait', async () => {
   await expect(load(join(folder, 'missing.npy'))).rejects.toMatchObject({ code: 'ENOENT' });
   await expect(load(folder)).rejects.toMatchObject({ code: 'EISDIR' });
+  if (isWindows) return;
   execFileSync('mkfifo', [join(folder, 'pipe')]);
   await expect(load(join(folder, 'pipe'))).rejects.toEqual(refusal('ARGUMENT'));
 });

@@ -10,6 +10,7 @@ import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { accelerators, allDevices } from '../support/devices.js';
 import { refusal } from '../support/expect.js';
 import { scratchFolder } from '../support/npy.js';
+import { isWindows, isWine, testOnPosix } from '../support/system.js';
 import { contents, ints, NO_TRANSFERS, owned } from '../support/vectors.js';
 
 /** Elements of int32 that take two jobs. */
@@ -120,7 +121,7 @@ test('a failed download leaves the old file', async () => {
   await expectUntouched();
 });
 
-test('a write that the file system refuses leaves the old file', async () => {
+testOnPosix('a write that the file system refuses leaves the old file', async () => {
   const script = `
     import { UVec } from 'uvec';
     import { save } from 'uvec/npy';
@@ -138,7 +139,7 @@ const SAVE_ONE = `
 
 const canMount = spawnSync('unshare', ['--map-root-user', '--mount', 'true']).status === 0;
 
-test('a file that is a mount point stays whole, and the error says why', async () => {
+testOnPosix('a file that is a mount point stays whole, and the error says why', async () => {
   // Where the system allows no mount, the rename is made to fail as it would.
   const refuse = `(await import('node:fs')).promises.rename = async () => {
     throw Object.assign(new Error('EBUSY'), { code: 'EBUSY' });
@@ -170,10 +171,10 @@ test("under Node's permission model, a file is replaced with its mode, and memor
   const args = [...flags, '--input-type=module', '--eval', script, path];
   const { stdout, stderr } = spawnSync(process.execPath, args, { encoding: 'utf8' });
   expect(stdout, stderr).toBe('true\n');
-  expect([await saved(), fs.statSync(path).mode & 0o777]).toEqual([[1], 0o640]);
+  expect([await saved(), fs.statSync(path).mode & 0o777]).toEqual([[1], isWindows ? 0o666 : 0o640]);
 });
 
-test('a reader of the old file keeps it, and of racing saves one wins whole', async () => {
+test.skipIf(isWine)('a reader of the old file keeps it, and of racing saves one wins whole', async () => {
   const [reader, old] = [fs.openSync(path, 'r'), fs.readFileSync(path)];
   onTestFinished(() => fs.closeSync(reader));
   const candidates = [[1], [2, 2], [3, 3, 3]];
@@ -182,7 +183,7 @@ test('a reader of the old file keeps it, and of racing saves one wins whole', as
   expect([fs.readFileSync(reader), fs.readdirSync(folder)]).toEqual([old, ['data.npy']]);
 });
 
-test('a new file has the usual mode, and a replaced one keeps its own', async () => {
+testOnPosix('a new file has the usual mode, and a replaced one keeps its own', async () => {
   fs.writeFileSync(join(folder, 'usual'), '');
   expect(fs.statSync(path).mode).toBe(fs.statSync(join(folder, 'usual')).mode);
   for (const mode of [0o600, 0o666]) {
@@ -192,7 +193,7 @@ test('a new file has the usual mode, and a replaced one keeps its own', async ()
   }
 });
 
-test.each(['data.npy', 'new.npy'])('a symbolic link to %s stays, and its target is written', async (target) => {
+testOnPosix.each(['data.npy', 'new.npy'])('a symbolic link to %s stays, and its target is written', async (target) => {
   fs.mkdirSync(join(folder, 'links'));
   const link = join(folder, 'links/latest');
   fs.symlinkSync(`../${target}`, link);
@@ -202,13 +203,15 @@ test.each(['data.npy', 'new.npy'])('a symbolic link to %s stays, and its target 
 
 test('only regular files are replaced, and the file system keeps its errors', async () => {
   const v = owned(ints([1]));
+  await expect(save(join(folder, 'no/such.npy'), v)).rejects.toMatchObject({ code: 'ENOENT' });
+  await expect(save(join(folder, 'none/'), v)).rejects.toMatchObject({ code: 'ENOENT' });
+  await expect(save(folder, v)).rejects.toMatchObject({ code: 'EISDIR' });
+  expect(fs.readdirSync(folder)).toEqual(['data.npy']);
+  if (isWindows) return;
   execFileSync('mkfifo', [join(folder, 'pipe')]);
   fs.symlinkSync('loop', join(folder, 'loop'));
   await expect(save(join(folder, 'pipe'), v)).rejects.toEqual(refusal('ARGUMENT'));
   await expect(save(join(folder, 'loop'), v)).rejects.toMatchObject({ code: 'ELOOP' });
-  await expect(save(join(folder, 'no/such.npy'), v)).rejects.toMatchObject({ code: 'ENOENT' });
-  await expect(save(join(folder, 'none/'), v)).rejects.toMatchObject({ code: 'ENOENT' });
-  await expect(save(folder, v)).rejects.toMatchObject({ code: 'EISDIR' });
   expect(fs.readdirSync(folder)).toEqual(['data.npy', 'loop', 'pipe']);
 });
 

@@ -14,6 +14,7 @@ import { refusal } from '../support/expect.js';
 import { byName, DESCRIBE, described, dict, npyBytes, SOURCES, scratchFolder } from '../support/npy.js';
 import { withNumPy } from '../support/numpy.js';
 import { runs, seed } from '../support/sequences.js';
+import { isWindows, openDescriptors } from '../support/system.js';
 import { contents, counting, owned } from '../support/vectors.js';
 
 const folder = scratchFolder();
@@ -26,7 +27,7 @@ random = np.random.default_rng(1)
 arrays = {
     'long': np.arange(4_500_001, dtype='>i4'), 'layer/0/weight': random.normal(size=(3, 4)).astype('f2', order='F'),
     'größe 向量': np.array(2.5), 'empty': np.zeros((2, 0), 'u8'), 'mask': np.array([True, False]),
-    '__proto__': np.arange(3, dtype='i1'), '../../up': np.ones(1, 'u2'), '/a\\\\b': np.ones(2, 'f4'), 'x.npy': np.ones(1),
+    '__proto__': np.arange(3, dtype='i1'), '../../up': np.ones(1, 'u2'), '/a${isWindows ? '/' : '\\\\'}b': np.ones(2, 'f4'), 'x.npy': np.ones(1),
 }
 np.savez('stored.npz', **arrays)
 np.savez_compressed('deflated.npz', **arrays)
@@ -183,10 +184,10 @@ describe.each(SOURCES)('from %s', (_, sourceOf) => {
     ['inflates-more.npz', /LENGTH.*goes on/],
     ['inflates-less.npz', /LENGTH.*truncated/],
   ])("%s is refused with its cause, and takes no more memory than its header's size", async (name, cause) => {
-    const open = readdirSync('/proc/self/fd').length;
+    const open = openDescriptors();
     await expect(loadFrom(name, { device: 'emu:3' })).rejects.toThrow(cause);
     expect(memoryStats('emu:3').peakBytes).toBeLessThanOrEqual(20);
-    await expect.poll(() => [memoryStats('emu:3').usedBytes, readdirSync('/proc/self/fd').length]).toEqual([0, open]);
+    await expect.poll(() => [memoryStats('emu:3').usedBytes, openDescriptors()]).toEqual([0, open]);
   });
 });
 

@@ -7,18 +7,10 @@ import { load, save } from 'uvec/safetensors';
 import { beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { allDevices } from '../support/devices.js';
 import { refusal } from '../support/expect.js';
-import {
-  byName,
-  DESCRIBE,
-  described,
-  inChunks,
-  openDescriptors,
-  SOURCES,
-  safetensorsBytes,
-  scratchFolder,
-} from '../support/npy.js';
+import { byName, DESCRIBE, described, inChunks, SOURCES, safetensorsBytes, scratchFolder } from '../support/npy.js';
 import { withNumPy } from '../support/numpy.js';
 import { runs, seed } from '../support/sequences.js';
+import { isWindows, openDescriptors } from '../support/system.js';
 import { contents, counting, owned, range } from '../support/vectors.js';
 
 const folder = scratchFolder();
@@ -166,7 +158,7 @@ test('any header gives a coded error, or tensors that are the bytes of the file'
   expect(loaded).toBeGreaterThan(0);
 });
 
-describe('a sharded model', () => {
+describe.skipIf(isWindows)('a sharded model', () => {
   let models = 0;
   /** As a model cache has it: each file is a symbolic link to a blob in another folder. */
   function model(index: unknown, start = '') {

@@ -5,8 +5,9 @@ import { pathToFileURL } from 'node:url';
 import { load, save } from 'uvec/npy';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { refusal } from '../support/expect.js';
-import { FORMATS, openDescriptors, scratchFolder } from '../support/npy.js';
+import { FORMATS, scratchFolder } from '../support/npy.js';
 import { raise, signal } from '../support/signals.js';
+import { openDescriptors, testOnPosix } from '../support/system.js';
 import { spawn } from '../support/threads.js';
 import { ints, owned, range } from '../support/vectors.js';
 
@@ -44,7 +45,7 @@ describe.each(FORMATS)('behind a save as %s', (_, format) => {
   });
 });
 
-test.each(['new', 'existing'])('all spellings of a path to a %s file share its order', async (state) => {
+testOnPosix.each(['new', 'existing'])('all spellings of a path to a %s file share its order', async (state) => {
   const [{ folder, path }, { v, release }] = [newFile(), held(1)];
   if (state === 'existing') await save(path, of(0));
   mkdirSync(join(folder, 'a/b'), { recursive: true });

@@ -9,8 +9,9 @@ import * as npy from 'uvec/npy';
 import { describe, expect, test } from 'vitest';
 import { allDevices } from '../support/devices.js';
 import { refusal } from '../support/expect.js';
-import { FORMATS, openDescriptors, SOURCES, scratchFolder } from '../support/npy.js';
+import { FORMATS, SOURCES, scratchFolder } from '../support/npy.js';
 import { randomSource } from '../support/random.js';
+import { isWindows, openDescriptors } from '../support/system.js';
 import { contents, counting, owned, range } from '../support/vectors.js';
 
 const folder = scratchFolder();
@@ -91,7 +92,11 @@ describe('opening a file', () => {
     const path = join(folder, 'whole.npy');
     await npy.save(path, owned(counting(3)));
     await expect(npy.load(`${path}\0.txt`)).rejects.toMatchObject({ code: 'ERR_INVALID_ARG_VALUE' });
-    await expect(npy.load(`${path}/x`)).rejects.toMatchObject({ code: 'ENOTDIR', syscall: 'open', path: `${path}/x` });
+    await expect(npy.load(`${path}/x`)).rejects.toMatchObject({
+      code: isWindows ? 'ENOENT' : 'ENOTDIR',
+      syscall: 'open',
+      path: `${path}/x`,
+    });
   });
 
   test("keeps to Node's permission model", async () => {

@@ -14,6 +14,7 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { accelerators, allDevices } from '../support/devices.js';
 import { refusal } from '../support/expect.js';
 import { dict, FORMATS, inChunks, npyBytes, SOURCES, scratchFolder } from '../support/npy.js';
+import { isWine } from '../support/system.js';
 import { contents, counting, owned, range } from '../support/vectors.js';
 
 const folder = scratchFolder();
@@ -38,32 +39,35 @@ describe.each(FORMATS)('%s', (name, format) => {
     return readFileSync(path);
   }
 
-  test.each(allDevices)('a vector on %s goes out in a response, and comes in as a request', async (device) => {
-    const server = createServer(async (request, response) => {
-      try {
-        await save(response, await load(request, { device, maxBytes: 4 * LONG }));
-      } catch (error) {
-        response.writeHead(400).end(error.code);
+  test.skipIf(isWine).each(allDevices)(
+    'a vector on %s goes out in a response, and comes in as a request',
+    async (device) => {
+      const server = createServer(async (request, response) => {
+        try {
+          await save(response, await load(request, { device, maxBytes: 4 * LONG }));
+        } catch (error) {
+          response.writeHead(400).end(error.code);
+        }
+      }).listen(0, '127.0.0.1');
+      onTestFinished(() => server.close().closeAllConnections());
+      await once(server, 'listening');
+      const post = (body) => fetch(`http://127.0.0.1:${server.address().port}`, { method: 'POST', body });
+      const echoed = await load((await post(await bytesOf(long()))).body);
+      expect([echoed.length, isCounting(echoed)]).toEqual([LONG, true]);
+      const agent = new Agent({ keepAlive: true, maxSockets: 1 });
+      for (const isReused of [false, true]) {
+        const request = httpRequest({ host: '127.0.0.1', port: server.address().port, method: 'POST', agent });
+        const [[response]] = await Promise.all([
+          once(request.end(Buffer.alloc(2 ** 23, 'x')), 'response'),
+          once(request, 'finish'),
+        ]);
+        expect([String(await buffer(response)), request.socket.bytesWritten > 2 ** 24]).toEqual([
+          'ERR_UVEC_ARGUMENT',
+          isReused,
+        ]);
       }
-    }).listen(0, '127.0.0.1');
-    onTestFinished(() => server.close().closeAllConnections());
-    await once(server, 'listening');
-    const post = (body) => fetch(`http://127.0.0.1:${server.address().port}`, { method: 'POST', body });
-    const echoed = await load((await post(await bytesOf(long()))).body);
-    expect([echoed.length, isCounting(echoed)]).toEqual([LONG, true]);
-    const agent = new Agent({ keepAlive: true, maxSockets: 1 });
-    for (const isReused of [false, true]) {
-      const request = httpRequest({ host: '127.0.0.1', port: server.address().port, method: 'POST', agent });
-      const [[response]] = await Promise.all([
-        once(request.end(Buffer.alloc(2 ** 23, 'x')), 'response'),
-        once(request, 'finish'),
-      ]);
-      expect([String(await buffer(response)), request.socket.bytesWritten > 2 ** 24]).toEqual([
-        'ERR_UVEC_ARGUMENT',
-        isReused,
-      ]);
-    }
-  });
+    },
+  );
 
   test('every kind of target gets the same bytes, and every kind of source gives the same vector', async () => {
     const v = owned(counting(5));

@@ -11,6 +11,7 @@ import { newGate, newGated } from '../support/gate.js';
 import { PATIENCE, POOL_TASKS } from '../support/pool.js';
 import { signal } from '../support/signals.js';
 import { sourceOf } from '../support/start-worker.js';
+import { testOnLinux } from '../support/system.js';
 import { inWorkers, spawn } from '../support/threads.js';
 import { contents, owned } from '../support/vectors.js';
 
@@ -177,7 +178,7 @@ test("a pool's thread may end while the kernel of a finished task runs", async (
   expect(new Set(await y.toTypedArrayAsync())).toEqual(new Set([2]));
 });
 
-test('a small launch starts no thread, and a large one calls helpers if there are cores', async () => {
+testOnLinux('a small launch starts no thread, and a large one calls helpers if there are cores', async () => {
   const [small, large, cores] = await inChild(({ kernel, UVec, load }) => {
     const { readdirSync, readFileSync } = load('node:fs');
     const ours = () =>

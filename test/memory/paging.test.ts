@@ -18,6 +18,7 @@ import {
   valuesOf,
 } from '../support/pieces.js';
 import { slowCopy, slowFill } from '../support/slow.js';
+import { testOnLinux } from '../support/system.js';
 import { holdInWorker } from '../support/threads.js';
 import { owned, range, seenOn } from '../support/vectors.js';
 
@@ -406,7 +407,7 @@ describe.each(forms)('when the driver fails, %s,', (_, call) => {
 
 describe('on a GPU with few addresses', () => {
   // An emulated mirror takes 4 GiB where a real one takes 64, so 2^36 addresses stand for a real GPU's 2^40.
-  test.each([2 ** 36, 2 ** 40])(
+  testOnLinux.each([2 ** 36, 2 ** 40])(
     'of %i, many large vectors are all paged, and leave most of them free',
     async (addressBytes) => {
       const outcome = await inChild(({ UVec, emulator, memoryStats, load }, addressBytes) => {

@@ -6,8 +6,9 @@ import { array, kernel, pointer, struct, UVec } from 'uvec';
 import { describe, expect, test } from 'vitest';
 import { inChild, runScript } from '../support/child.js';
 import { refusal } from '../support/expect.js';
+import { testOnLinux } from '../support/system.js';
 
-test('a burst of async work runs on a bounded number of threads', async () => {
+testOnLinux('a burst of async work runs on a bounded number of threads', async () => {
   const { added, wrong } = await inChild(async ({ UVec, emulator, load }) => {
     const threads = () => load('node:fs').readdirSync('/proc/self/task').length;
     const devices = ['emu:0', 'emu:1', 'emu:2'];
@@ -36,7 +37,7 @@ function underAddressLimit(kibibytes: number, script: string) {
   return { status, stdout, stderr };
 }
 
-test('under a limit of 2 GiB on address space, the import takes little of it and vectors work', () => {
+testOnLinux('under a limit of 2 GiB on address space, the import takes little of it and vectors work', () => {
   const outcome = underAddressLimit(
     2 ** 21,
     `const mapped = () => Number(/VmSize:\\s*(\\d+)/.exec(require('fs').readFileSync('/proc/self/status', 'utf8'))[1]);
@@ -50,7 +51,7 @@ test('under a limit of 2 GiB on address space, the import takes little of it and
   expect(outcome).toEqual({ status: 0, stdout: 'true 1\n', stderr: '' });
 });
 
-test('when the system refuses memory and threads, calls fail with a code and the process lives', () => {
+testOnLinux('when the system refuses memory and threads, calls fail with a code and the process lives', () => {
   const { status, stdout } = underAddressLimit(
     2 ** 21,
     `const { UVec } = require('uvec');
@@ -100,7 +101,7 @@ describe('the host cache', () => {
     expect(Number(stdout)).toBe(28);
   });
 
-  test('is given up when the system refuses memory', () => {
+  testOnLinux('is given up when the system refuses memory', () => {
     const outcome = underAddressLimit(
       2 ** 21,
       `const { UVec, memoryStats } = require('uvec');
@@ -142,10 +143,10 @@ test('a refused allocation collects garbage, unless that is turned off or cannot
 });
 
 test('a host arena starts no device, and is pinned by the first that needs it', async () => {
-  const outcome = await inChild(async ({ Arena, UVec, deviceStatus, memoryStats, load }) => {
+  const outcome = await inChild(async ({ Arena, UVec, deviceStatus, memoryStats }) => {
     const arena = new Arena({ bytes: 8 << 20 });
     const v = UVec.zeros('uint8', 9, { arena });
-    const driverLoaded = load('node:fs').readFileSync('/proc/self/maps', 'utf8').includes('libcuda');
+    const driverLoaded = process.report.getReport().sharedObjects.some((name) => /libcuda|nvcuda/.test(name));
     await v.prefetch('emu:1');
     return [driverLoaded, ['emu:0', 'cuda:0'].map(deviceStatus), memoryStats('cpu').pinnedBytes >= arena.bytes];
   });

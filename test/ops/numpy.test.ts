@@ -5,7 +5,10 @@ import { runs, seed } from '../support/sequences.js';
 import { Cases, DTYPES, KINDS } from './cases.js';
 import { compare, OPERATIONS } from './compare.js';
 
-test.each(OPERATIONS)('%s agrees with NumPy', { timeout: 120_000 * runs }, (op) => {
+// The oracle of these needs a `long double` that is wider than a double, and NumPy has one only on Linux.
+const isChecked = (op: string) => process.platform === 'linux' || !['convert', 'normalize'].includes(op);
+
+test.each(OPERATIONS.filter(isChecked))('%s agrees with NumPy', { timeout: 120_000 * runs }, (op) => {
   for (let run = 0; run < runs; run++) {
     const source = new Cases(1000 * (seed + run) + OPERATIONS.indexOf(op));
     const long = ['float32', source.pick(DTYPES)].map((dtype) => source.make(op, dtype, 'long'));
@@ -13,7 +16,7 @@ test.each(OPERATIONS)('%s agrees with NumPy', { timeout: 120_000 * runs }, (op) 
   }
 });
 
-test('convert agrees with NumPy for every pair of types', () => {
+test.runIf(isChecked('convert'))('convert agrees with NumPy for every pair of types', () => {
   const source = new Cases(seed);
   const pair = (from: string, to: string) => ({
     op: 'convert',

@@ -360,7 +360,7 @@ describe('piscina', () => {
   test('importing uvec does not load it', async () => {
     const { stdout } = await runScript(`
       import { createRequire } from 'node:module';
-      const loaded = () => Object.keys(createRequire(import.meta.url).cache).some((file) => file.includes('/piscina/'));
+      const loaded = () => Object.keys(createRequire(import.meta.url).cache).some((file) => /node_modules.piscina./.test(file));
       await import('uvec');
       const before = loaded();
       await import('uvec/piscina');

@@ -6,6 +6,7 @@ import { pathToFileURL } from 'node:url';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { inChild, runScript } from '../support/child.js';
 import { accelerators, gpus } from '../support/devices.js';
+import { isWindows } from '../support/system.js';
 
 // The slow fill outlasts the test's timeout, so an exit that waited for it would fail.
 const busy = (device: string, ending: string) => `
@@ -32,8 +33,8 @@ const busy = (device: string, ending: string) => `
 describe.each(accelerators)('with copies, kernels and workers running on %s', (device) => {
   test.each([
     ['process.exit()', 'process.exit(7)', [7, null]],
-    ['Ctrl-C', "process.kill(process.pid, 'SIGINT')", [null, 'SIGINT']],
-    ['SIGTERM', "process.kill(process.pid, 'SIGTERM')", [null, 'SIGTERM']],
+    ['Ctrl-C', "process.kill(process.pid, 'SIGINT')", isWindows ? [1, null] : [null, 'SIGINT']],
+    ['SIGTERM', "process.kill(process.pid, 'SIGTERM')", isWindows ? [1, null] : [null, 'SIGTERM']],
   ])('%s ends the process', async (_, ending, status) => {
     const child = spawn(process.execPath, ['--input-type=module', '--eval', busy(device, ending)], {
       stdio: 'inherit',

@@ -1,12 +1,13 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { runScript } from '../support/child.js';
+import { testOnLinux } from '../support/system.js';
 
 test.each(['uvec', 'uvec/emulator'])('importing %s prints nothing and lets the process exit', async (entry) => {
   expect(await runScript(`import '${entry}';`)).toEqual({ status: 0, stdout: '', stderr: '' });
 });
 
-test('importing starts no thread, timer or driver', async () => {
+testOnLinux('importing starts no thread, timer or driver', async () => {
   const { stdout, stderr } = await runScript(`
     import { readdirSync, readFileSync } from 'node:fs';
     import { readFile } from 'node:fs/promises';

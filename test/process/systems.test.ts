@@ -4,8 +4,9 @@ import { realpathSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { runScript } from '../support/child.js';
 import { socketPath } from '../support/processes.js';
+import { isLinux, testOnLinux } from '../support/system.js';
 
-test('work on the host uses as many threads as Node says are available', async () => {
+testOnLinux('work on the host uses as many threads as Node says are available', async () => {
   const helpersWith = async (cores: number) => {
     const { stdout, stderr } = await runScript(`
       import { readdirSync, readFileSync } from 'node:fs';
@@ -44,6 +45,7 @@ describe("under Node's permission model", () => {
 
   test('each error names the flag that is missing, and with those flags it works', () => {
     expect(outputWith()).toMatch(/^ERR_UVEC_DRIVER.*--allow-addons/);
+    if (!isLinux) return;
     expect(outputWith('--allow-addons')).toMatch(/^ERR_UVEC_DRIVER.*--allow-worker/);
     expect(outputWith('--allow-addons', '--allow-worker')).toBe('7\n');
   });

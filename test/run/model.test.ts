@@ -149,6 +149,25 @@ const operations: Record<string, (step: Step) => unknown> = {
     expect(product.get(0)).toBe(a.reduce((total, byte, at) => total + byte * b[at], 0));
     product.dispose();
   },
+  async nearest({ v, model, other, placed, call }) {
+    const [queries, rows] = [model, other.model].map(
+      ({ buffer, byteOffset, byteLength }) => new Uint8Array(buffer, byteOffset, byteLength),
+    );
+    if (rows.length === 0 || queries.length * rows.length > 2 ** 20) return;
+    const found = await call(
+      ops,
+      'nearest',
+      v.reinterpret('uint8').tensor([queries.length, 1]),
+      other.v.reinterpret('uint8'),
+      1,
+      placed,
+    );
+    const least = Array.from(queries, (query) =>
+      rows.reduce((best, row) => Math.min(best, (row - query) ** 2), Infinity),
+    );
+    expect([...found.scores.toTypedArray()]).toEqual(least);
+    found.dispose();
+  },
   async sum({ v, model, placed, call }) {
     const total = await call(ops, 'sum', v, placed);
     expect(total.get(0)).toBe(BigInt(sum(model)));

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import * as npy from 'uvec/npy';
@@ -7,7 +7,7 @@ import * as safetensors from 'uvec/safetensors';
 import { afterAll } from 'vitest';
 
 /** In memory, if possible: syncing a file costs nothing there, and the holes of a sparse one fill no page cache. */
-const FAST = existsSync('/dev/shm') ? '/dev/shm' : tmpdir();
+const FAST = process.platform === 'linux' && existsSync('/dev/shm') ? '/dev/shm' : tmpdir();
 
 /** A new folder that lasts as long as the test file. */
 export function scratchFolder(parent = FAST): string {
@@ -96,5 +96,3 @@ export const FORMATS = [
     },
   ],
 ] as const;
-
-export const openDescriptors = (): number => readdirSync('/proc/self/fd').length;

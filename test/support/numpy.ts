@@ -2,14 +2,18 @@ import { spawnSync } from 'node:child_process';
 import { resolve } from 'node:path';
 
 // The second is where Debian's package goes, even if another Python comes first on the PATH.
-// The third is what scripts/numpy.js installs.
-const PYTHONS = ['python3', '/usr/bin/python3', resolve('.cache/numpy/bin/python3')];
+// The others are what scripts/numpy.js and scripts/test-windows.js install.
+const PYTHONS = [
+  'python3',
+  '/usr/bin/python3',
+  ...['bin/python3', 'python.exe'].map((name) => resolve('.cache/numpy', name)),
+];
 const NO_NUMPY = 42;
 
-const PRELUDE = `
+const prelude = (usesSafetensors: boolean) => `
 import json, sys
 try:
-    import numpy as np, safetensors.numpy
+    import numpy as np${usesSafetensors ? ', safetensors.numpy' : ''}
 except ImportError:
     sys.exit(${NO_NUMPY})
 args = json.load(sys.stdin)
@@ -25,7 +29,7 @@ export function withNumPy(folder: string, script: string, args: unknown = null) 
   for (const python of PYTHONS) {
     const { status, error, stdout, stderr } = spawnSync(
       python,
-      ['-c', `${PRELUDE}${script}\njson.dump(result, sys.stdout)`],
+      ['-X', 'utf8', '-c', `${prelude(script.includes('safetensors'))}${script}\njson.dump(result, sys.stdout)`],
       { cwd: folder, input: JSON.stringify(args), encoding: 'utf8' },
     );
     if (status === 0) return JSON.parse(stdout);

@@ -136,7 +136,7 @@ test('%p in the name is the process, and a frozen Error costs only the site', as
 
 test('a trace that cannot be written is refused at the import', async () => {
   const { stderr } = await runScript(`import 'uvec';`, { UVEC_TRACE: join(folder, 'absent', 'trace.json') });
-  expect(stderr).toMatch(/ERR_UVEC_ARGUMENT: UVEC_TRACE names .*absent.*No such file/);
+  expect(stderr).toMatch(/ERR_UVEC_ARGUMENT: UVEC_TRACE names .*absent.*no such file/i);
 });
 
 test.each([

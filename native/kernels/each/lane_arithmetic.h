@@ -141,11 +141,13 @@ void addFunctions(Catalogue& all, const char* type) {
   UVEC_ONE(acosh)
   UVEC_ONE(asin)
   UVEC_ONE(asinh)
-  UVEC_ONE(atan) UVEC_ONE(atanh) UVEC_ONE(cosh) UVEC_ONE(expm1) UVEC_ONE(log10) UVEC_ONE(log1p) UVEC_ONE(log2)
-      UVEC_ONE(sinh) UVEC_ONE(tan) UVEC_TWO(atan2) UVEC_TWO(fmod) UVEC_TWO(hypot)
+  UVEC_ONE(atan)
+  UVEC_ONE(atanh) UVEC_ONE(cosh) UVEC_ONE(expm1) UVEC_ONE(log10) UVEC_ONE(log1p) UVEC_ONE(sinh) UVEC_ONE(tan)
+      UVEC_TWO(atan2) UVEC_TWO(fmod) UVEC_TWO(hypot)
 #undef UVEC_ONE
 #undef UVEC_TWO
           addLibraryFunction<F>(all, "cbrt", type, 1, [](double x, double) { return cubeRoot(x); });
+  addLibraryFunction<F>(all, "log2", type, 1, [](double x, double) { return binaryLogarithm(x); });
   addLibraryFunction<F>(all, "pow", type, 2, [](double x, double y) { return power(x, y); });
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/each/lane_arithmetic.h"
-#include "kernels/each/lane_memory.h"
+#include "kernels/each/lane_updates.h"
 
 namespace uvec::each {
 namespace {
@@ -170,6 +170,7 @@ void listInstructions(Catalogue& all) {
   addAcross<double>(all, "f64");
   addArithmetic(all);
   addAccesses(all);
+  addAllUpdates(all);
   addMoves<u32>(all, "32");
   addMoves<u64>(all, "64");
   addForms<Mask, Mask, 1, 0>(all, "move", "bool", [](Mask a) { return a; });

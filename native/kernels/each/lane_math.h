@@ -169,7 +169,7 @@ F logarithm(F x) {
       multiplyAdd(s, multiplyAdd(z, inverseTangentSeries<1, (sizeof(F) == 8 ? 10 : 4)>(z), -f), e * kLn2Low<F>);
   const F result = multiplyAdd(e, kLn2High<F>, f + tail);
   const F special = x == 0 ? -kInfinity<F> : x < 0 ? kNan<F> : x;
-  return (x > 0) & (x < kInfinity<F>) ? result : special;
+  return ((x > 0) & (x < kInfinity<F>)) ? result : special;
 }
 
 constexpr double kLargestReduced = 0x1p19;
@@ -193,6 +193,12 @@ F sine(F given) {
 inline double power(double base, double exponent) {
   const bool isNan = exponent != exponent || (absolute(base) == 1 && absolute(exponent) == kInfinity<double>);
   return isNan ? kNan<double> : __builtin_pow(base, exponent);
+}
+
+// Windows's C library is not exact for every power of two.
+inline double binaryLogarithm(double x) {
+  const bool isPower = x > 0 && (bitCast<u64>(x < 1 ? x * 0x1p54 : x) << 12) == 0;
+  return isPower ? __builtin_round(__builtin_log2(x)) : __builtin_log2(x);
 }
 
 // The C library may miss an exact root, which has at most 18 binary digits. The test divides, since a cube could be

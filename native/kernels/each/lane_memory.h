@@ -1,4 +1,4 @@
-// Loads, stores and updates. Each checks its own addresses, whatever its guard says, since the code comes from
+// Loads and stores. Each checks its own addresses, whatever its guard says, since the code comes from
 // JavaScript.
 //
 // After the memory come the index, a guard and a number that is added to the index. The index is shared, or a ramp's
@@ -316,72 +316,6 @@ UVEC_INSTRUCTION(copy) {
   return at + 1;
 }
 
-enum Update : int32_t { kAdd, kSub, kMul, kMin, kMax, kAnd, kOr, kXor, kExchange, kCompareExchange };
-constexpr const char* kUpdateNames[] = {"add", "sub", "mul", "min",      "max",
-                                        "and", "or",  "xor", "exchange", "compareExchange"};
-
-template <class U>
-  requires(!kIsFloat<U>)
-U updated(int32_t update, U old, U operand, U second) {
-  switch (update) {
-    case kAdd:
-      return old + operand;
-    case kAnd:
-      return old & operand;
-    case kOr:
-      return old | operand;
-    case kXor:
-      return old ^ operand;
-    case kExchange:
-      return operand;
-    default:
-      return old == operand ? second : old;
-  }
-}
-
-template <class F>
-  requires kIsFloat<F>
-F updated(int32_t update, F old, F operand, F) {
-  switch (update) {
-    case kAdd:
-      return old + operand;
-    case kSub:
-      return old - operand;
-    case kMul:
-      return old * operand;
-    case kMin:
-      return least(old, operand);
-    default:
-      return greatest(old, operand);
-  }
-}
-
-// The lanes take turns. It needs no atomic instruction, since calls that may meet in an element all run on one thread.
-template <class E, class R, class Index>
-UVEC_INSTRUCTION(update) {
-  const int32_t* place = at->operands + 2;
-  const Elements<E> elements(frame, at->operands[1]);
-  const R *operands = registerAt<R>(frame, place[4]), *seconds = registerAt<R>(frame, place[5]);
-  Indices<Index> indices;
-  indices.template find<false>(frame, place);
-  alignas(64) Bits<R> before[kIsFloat<R> ? 1 : kLanes] = {};
-  const Mask mask = frame.active & shared<Mask>(frame, place[2]) & indices.below(elements.length);
-  const auto apply = [&](int32_t which) {
-    forLanesOf(mask, [&](size_t lane) {
-      const E old = elements[indices.values[lane]];
-      const R result = updated(which, R(old), operands[lane], seconds[lane]);
-      if constexpr (kIsFloat<R> && !kIsFloat<E>)
-        elements.set(indices.values[lane], E(wrapped(result)));
-      else
-        elements.set(indices.values[lane], E(result));
-      if constexpr (!kIsFloat<R>) before[lane] = old;
-    });
-  };
-  at->detail == kAdd ? apply(kAdd) : apply(at->detail);
-  __builtin_memcpy(registerAt<char>(frame, at->operands[0]), before, sizeof before);
-  return at + 1;
-}
-
 UVEC_INSTRUCTION(clear) {
   const Memory& memory = frame.memories[at->operands[0]];
   if (memory.bytes > 0) __builtin_memset(memory.data, 0, memory.bytes);
@@ -408,39 +342,12 @@ void addStores(Catalogue& all, const char* type, const char* wide) {
   all.add(all, "store", type, kIsWide ? "Mdssid" : "Mdssiw", store<E, R, u64, false>, 0);
 }
 
-// The operand is of type R.
-template <class E, class R>
-void addUpdates(Catalogue& all, const char* type) {
-  for (int32_t which = kAdd; which <= kCompareExchange; ++which) {
-    if (kIsFloat<R> ? which > kMax : which >= kSub && which <= kMax) continue;
-    all.add(all, kUpdateNames[which], type, sizeof(R) == 8 ? "dMwssidd" : "wMwssiww", update<E, R, u32>, which);
-    all.add(all, kUpdateNames[which], type, sizeof(R) == 8 ? "dMdssidd" : "wMdssiww", update<E, R, u64>, which);
-  }
-}
-
-template <class E>
-void addIntegerElement(Catalogue& all, const char* type, const char* wide, const char* updated) {
-  addLoads<E, i32>(all, type, wide);
-  addUpdates<E, u32>(all, updated);
-  addUpdates<E, double>(all, updated);
-}
-
 void addAccesses(Catalogue& all) {
-  addIntegerElement<int8_t>(all, "s8", "s8.wide", "in.s8");
-  addIntegerElement<uint8_t>(all, "u8", "u8.wide", "in.u8");
-  addIntegerElement<int16_t>(all, "s16", "s16.wide", "in.s16");
-  addIntegerElement<uint16_t>(all, "u16", "u16.wide", "in.u16");
-  addIntegerElement<i32>(all, "s32", "s32.wide", "in.s32");
-  addUpdates<u32, double>(all, "in.u32");
-  addUpdates<u64, u64>(all, "in.s64");
-  addUpdates<float, float>(all, "in.f32");
-  addUpdates<float, double>(all, "in.f32");
-  addUpdates<double, double>(all, "in.f64");
-  // Floats are compared by their bits.
-  all.add(all, "compareExchange", "in.f32", "wMwssiww", update<u32, u32, u32>, kCompareExchange);
-  all.add(all, "compareExchange", "in.f32", "wMdssiww", update<u32, u32, u64>, kCompareExchange);
-  all.add(all, "compareExchange", "in.f64", "dMwssidd", update<u64, u64, u32>, kCompareExchange);
-  all.add(all, "compareExchange", "in.f64", "dMdssidd", update<u64, u64, u64>, kCompareExchange);
+  addLoads<int8_t, i32>(all, "s8", "s8.wide");
+  addLoads<uint8_t, i32>(all, "u8", "u8.wide");
+  addLoads<int16_t, i32>(all, "s16", "s16.wide");
+  addLoads<uint16_t, i32>(all, "u16", "u16.wide");
+  addLoads<i32, i32>(all, "s32", "s32.wide");
   addLoads<u64, u64>(all, "s64", "s64.wide");
   addLoads<float, float>(all, "f32", "f32.wide");
   addLoads<double, double>(all, "f64", "f64.wide");

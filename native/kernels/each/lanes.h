@@ -10,10 +10,11 @@
 
 // A result may be in the register of an operand, but lane by lane.
 #if defined(__clang__)
-#define UVEC_EACH_LANE(lane) _Pragma("clang loop vectorize(assume_safety)") for (size_t lane = 0; lane < kLanes; ++lane)
+#define UVEC_LANES_APART _Pragma("clang loop vectorize(assume_safety)")
 #else
-#define UVEC_EACH_LANE(lane) _Pragma("GCC ivdep") for (size_t lane = 0; lane < kLanes; ++lane)
+#define UVEC_LANES_APART _Pragma("GCC ivdep")
 #endif
+#define UVEC_EACH_LANE(lane) UVEC_LANES_APART for (size_t lane = 0; lane < kLanes; ++lane)
 
 // All that an instruction calls is inlined, or its loops would not become vector instructions.
 #define UVEC_INSTRUCTION(name) [[gnu::flatten]] const Instruction* name(const Instruction* at, Frame& frame)
@@ -154,7 +155,7 @@ void withMask(Mask mask, Visit visit) {
 #pragma GCC unroll 2
   for (size_t begin = 0; begin < kLanes; begin += kHalf) {
     const Bits<T> half = static_cast<u32>(mask >> begin);
-#pragma GCC ivdep
+    UVEC_LANES_APART
     for (size_t lane = 0; lane < kHalf; ++lane) {
       if constexpr (sizeof(T) == 8)
         visit(begin + lane, (half & kLaneBits.wide[lane]) != 0);

@@ -1,5 +1,5 @@
 // One launch of an array kernel, as it is planned: its axes, its schedule, its arguments and its description.
-import { countOf } from '../../types/counting.js';
+import { countOf, MOST_BLOCKS } from '../../types/counting.js';
 import { blocksOf } from '../grid.js';
 import { bytesOf } from '../ir/ir.js';
 import { type Argument, Arguments, type Size } from './arguments.js';
@@ -27,8 +27,6 @@ const TILES = { gpu: [16, 1024], cpu: [64, 4096] } as const;
 
 /** A table has room for a useful share of a vector of this size at most. Blocks that have one are large. */
 const MOST_COLLECTED_BYTES = 2 ** 20;
-
-const MOST_BLOCKS = 2 ** 31 - 1;
 
 export class Sweep {
   readonly args = new Arguments();

@@ -1,7 +1,7 @@
 // The parts of a zip archive: its members, with the records around them. It is imported on first use, and so is zlib.
 import { Checksum } from '../checksum.js';
 import type { FileCall } from '../file-call.js';
-import { addToChecksum, type BytesAndRanges, type Parts, toChunks, withChecksum } from '../parts.js';
+import { addToChecksum, type BytesAndRanges, JOINED_BYTES, type Parts, toChunks, withChecksum } from '../parts.js';
 import { deflate } from './deflate.js';
 import { descriptor, directoryEntry, endRecords, header, headerBytes, type ZipMember } from './zip-records.js';
 
@@ -17,9 +17,6 @@ export interface ZipOptions {
   /** The target is a file, so a part can be deferred until the ranges after it have been written. */
   readonly canSeek: boolean;
 }
-
-/** A smaller member is copied sooner than it could be handed to another thread. */
-const LEAST_JOB_BYTES = 2 ** 17;
 
 export async function* zip(members: Iterable<Member>, { compress, canSeek }: ZipOptions, call: FileCall): Parts {
   const written: (() => ZipMember)[] = [];
@@ -39,7 +36,7 @@ export async function* zip(members: Iterable<Member>, { compress, canSeek }: Zip
       const last = descriptor(member());
       position += last.length;
       yield last;
-    } else if (bytes < LEAST_JOB_BYTES) {
+    } else if (bytes < JOINED_BYTES) {
       const chunks: Uint8Array[] = [];
       for await (const chunk of toChunks(withChecksum(read(true), checksum), call)) chunks.push(chunk);
       yield Buffer.concat([header(member()), ...chunks]);

@@ -1,5 +1,7 @@
 // Chooses a tile kernel for a product and a GPU, by an estimate of each one's time.
+
 import { DIRECT_KEY } from '../../native/generated/kernels.js';
+import { roundUp } from '../../types/counting.js';
 import { bytesOf, type Description, type Family, LINE, sharedBytesOf, sumTypeOf, type Tiling } from './description.js';
 
 export interface Gpu {
@@ -107,7 +109,7 @@ export function tilingsFor(problem: Problem, gpu: Gpu): (Tiling & { readonly sha
 /** Cuts k into about so many parts, of whole steps. */
 export function partLengthOf({ k, type }: Pick<Problem, 'k' | 'type'>, parts: number): number {
   const depth = LINE / bytesOf(type);
-  return Math.min(Math.ceil(k / parts / depth) * depth, LONGEST_PART);
+  return Math.min(roundUp(k / parts, depth), LONGEST_PART);
 }
 
 export const blocksOf = (

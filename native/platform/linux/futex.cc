@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <climits>
+#include <thread>
 
 namespace uvec {
 
@@ -17,6 +18,7 @@ void sleepOn(std::atomic<int>& word, int seen, std::optional<std::chrono::nanose
 
 void wakeOne(std::atomic<int>& word) { syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, 1); }
 void wakeAll(std::atomic<int>& word) { syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, INT_MAX); }
+void sleepFor(std::chrono::nanoseconds time) { std::this_thread::sleep_for(time); }
 void sleepPrecisely() { prctl(PR_SET_TIMERSLACK, 1000); }
 
 }  // namespace uvec

@@ -10,7 +10,7 @@ namespace {
 struct Guarded {
   struct Saved {
     int signal;
-    struct sigaction action {};
+    struct sigaction action{};
   };
 
   std::mutex mutex;
@@ -30,7 +30,7 @@ SignalGuard::~SignalGuard() {
   const Locked<Guarded> guarded;
   if (--guarded->guards > 0) return;
   for (const auto& [signal, action] : guarded->saved) {
-    struct sigaction current {};
+    struct sigaction current{};
     sigaction(signal, nullptr, &current);
     const bool isNvrtcs = libraryOf(reinterpret_cast<void*>(current.sa_handler)).find("nvrtc") != std::string::npos;
     if (current.sa_handler == action.sa_handler || isNvrtcs) sigaction(signal, &action, nullptr);

@@ -19,4 +19,8 @@ std::string libraryOf(void* function) {
   return dladdr(function, &info) ? info.dli_fname : "";
 }
 
+void keepAddonLoaded() {
+  dlopen(libraryOf(reinterpret_cast<void*>(keepAddonLoaded)).c_str(), RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
+}
+
 }  // namespace uvec
