@@ -1,5 +1,5 @@
 // Programs and libraries from conda-forge, each set in its own folder under .cache/.
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { fail, isInstalled, root, run } from './shell.js';
 
@@ -18,6 +18,7 @@ export function condaPrefix(name, packages, flags = []) {
     fail(`this needs ${packages.join(', ')}. Put micromamba on the PATH, or run\n  conda create ${what.join(' ')}`);
   }
   console.error(`uvec: installing ${packages.join(', ')} from conda-forge`);
+  rmSync(prefix, { recursive: true, force: true }); // micromamba refuses what an attempt that failed has left
   run('micromamba', ['create', '--yes', '--quiet', ...what]);
   return prefix;
 }
