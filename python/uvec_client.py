@@ -3,7 +3,7 @@
     with uvec_client.connect(path) as peer, peer.borrow("matrix", "read", device="cuda:0") as loan:
         matrix = torch.as_tensor(loan, device="cuda")  # on "cpu": numpy.asarray(loan)
 
-An array over a loan keeps it from being collected, and is good until it is released. docs/ipc.md has the rest.
+An array over a loan keeps it from being collected, and is good until it is released. docs/reference/ipc.md has the rest.
 """
 
 from __future__ import annotations

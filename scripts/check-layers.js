@@ -5,7 +5,7 @@ import { dirname, join } from 'node:path';
 import { fail, root } from './shell.js';
 import { filesUnder } from './stamps.js';
 
-// From the bottom up. A folder may use those before it. docs/architecture.md says what each is for.
+// From the bottom up. A folder may use those before it. docs/internals/architecture.md says what each is for.
 const LAYERS = {
   src: 'errors types compiler native trace wait lease device memory residency run vector tensor kernel graph copy ops ipc io piscina',
   native: 'platform driver kernels emulator lease device trace memory residency operations bindings',

@@ -40,8 +40,8 @@ export function importsOfMacAddon(addon) {
   };
 }
 
-/** The linker's own symbols, and `new` and `delete`, for which macOS picks one definition for the whole process. */
-const ALWAYS_EXPORTED = /^(__dso_handle|_mh_dylib_header|_Z(dl|da|nw|na)\w+)$/;
+/** The linker's own symbols, and `new`, `delete` and the names of plain function types, for which macOS picks one definition for the whole process. */
+const ALWAYS_EXPORTED = /^(__dso_handle|_mh_dylib_header|_Z(dl|da|nw|na|T[IS]P?F)\w+)$/;
 
 function problemsOnMac(addon, processor) {
   const headers = llvmTool('objdump', '--macho', '--private-headers', addon);

@@ -2,23 +2,23 @@
 import { overlap, type Range, sharedMemory } from './plan.js';
 
 export type ViolationKind =
-  | 'stale-read'
-  | 'late-read'
-  | 'torn-read'
-  | 'corrupt-read'
-  | 'lost-write'
-  | 'overlapping-writers'
-  | 'missed-poison'
-  | 'false-poison'
-  | 'double-copy'
-  | 'broken-append'
-  | 'over-limit'
-  | 'wrong-result'
+  | 'stale-read' // a read saw a value that had been overwritten before it began
+  | 'late-read' // a read, or a queued copy or kernel, saw a write that began after it
+  | 'torn-read' // a read saw part of a write, or its range was written under its lease
+  | 'corrupt-read' // a read saw a value that nobody wrote there
+  | 'lost-write' // a stale read by a write, or by the audit at the end
+  | 'overlapping-writers' // a range was written under another's write lease
+  | 'missed-poison' // a half-written range was read
+  | 'false-poison' // a range was refused as poisoned without cause
+  | 'double-copy' // threads raced for a stale vector, and more was copied than was stale
+  | 'broken-append' // rows of the shared log were unfilled, split, doubled, lost or misplaced
+  | 'over-limit' // `usedBytes` stayed above the limit after an allocation had succeeded under it
+  | 'wrong-result' // any other promise was broken
   | 'unexpected-error'
-  | 'hang'
-  | 'no-progress'
-  | 'blocked-async-call'
-  | 'leak';
+  | 'hang' // a worker finished nothing for 30 s, or a lease outlived its thread
+  | 'no-progress' // a worker finished nothing for 10 s while the others finished 100 operations or more
+  | 'blocked-async-call' // an async call made a blocking wait, by the count of the library
+  | 'leak'; // `memoryStats` shows bytes or mirrors after all vectors have ended
 
 export interface Step extends Range {
   readonly thread: number;

@@ -23,14 +23,18 @@ export interface Report extends Progress {
   threads: number;
   devices: Device[];
   byOperation: Record<string, number>;
+  /** How the operations ended. Poison, timeouts, aborts, deadlocks, faults and refusals are provoked. */
   outcomes: Record<string, number>;
+  /** The `transfers()` of the shared vectors, and the races for a stale one. */
   copies: { count: number; bytes: number };
   raceRounds: number;
   byDeath: Record<string, number>;
   faults: number;
   /** How often a GPU was lost. */
   losses: number;
+  /** Percentiles of the time to an operation's first lease, or to its end if it holds none. They are up to a fifth too high. */
   waitMs: Waits;
+  /** It should level off after the warm-up. The harness does not judge that. */
   residentMemory: Sample[];
   /** By device. Null if the run ended early. */
   leaks: Record<string, Leak> | null;

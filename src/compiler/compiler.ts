@@ -1,5 +1,5 @@
 // The compiler of `each` functions, and the generator of the kernels of uvec/ops. It is a bundle of its own, loaded on first use, and so imports no code from the rest
-// of the library. docs/compiler.md describes it.
+// of the library. docs/internals/compiler.md describes it.
 import { type Layout, threadsInBlock } from './grid.js';
 import type { Kernel, Work } from './ir/ir.js';
 import { accessOf, sharingOf, type VectorAccess } from './js/access/access.js';

@@ -1,4 +1,4 @@
-// The messages between a publisher and a borrower, and their limits. docs/ipc-protocol.md describes them.
+// The messages between a publisher and a borrower, and their limits. docs/internals/ipc-protocol.md describes them.
 import { deviceName, deviceNumber, FIRST_CUDA } from '../device/devices.js';
 import { statusOf } from '../device/status.js';
 import { isObject, show } from '../errors/checks.js';

@@ -1,5 +1,10 @@
 // `nearest`. The tiles of a product bound the scores of groups of rows, and a second launch scores the rows that may be
-// among the best. docs/products.md has the method.
+// among the best.
+//
+// No score is ever stored. For each query and each group of up to 64 rows, a tile keeps the two best, with the index of the
+// first. Those are rough: the squared distance is expanded into products, and tensor cores take `float32` with 11 bits.
+// But their error has a bound, from the norms. native/kernels/ops/ranking.h finds a threshold that `k` rows surely reach,
+// and scores directly each row that may reach it. Those are usually few more than `k`.
 
 import type { jobs } from '../compiler/compiler.js';
 import { checkInteger, show } from '../errors/checks.js';

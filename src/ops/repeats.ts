@@ -1,5 +1,5 @@
 // The shortcut for a call that is like an earlier one: the same options, and operands of the same types and layouts. It
-// needs no checks and no planning, which take most of a small call's time. docs/architecture.md has the shortcuts.
+// needs no checks and no planning, which take most of a small call's time.
 import type { Names } from '../errors/options.js';
 import { COMMON_OPTIONS } from '../errors/options.js';
 import { textOf, USES } from '../kernel/uses.js';

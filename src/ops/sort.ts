@@ -1,4 +1,5 @@
-// `sort` and `argSort`.
+// `sort` and `argSort`. On a GPU a block sorts up to 4,096 elements, a second launch merges a few such tiles, and longer
+// rows take a radix sort. The CPU sorts keys that carry their indices with vector instructions, and counts small types.
 import { checkBoolean } from '../errors/checks.js';
 import { optionNames } from '../errors/options.js';
 import { HOST } from '../native/device-names.js';

@@ -1,5 +1,5 @@
 // The one description of work on a device. Users' kernels, built-in ones, uvec/ops, batches of ranges and graphs are
-// all commands, and submit.ts runs or records them. docs/contributing.md shows how to add one.
+// all commands, and submit.ts runs or records them. docs/internals/contributing.md shows how to add one.
 import type { Claim } from '../lease/claim.js';
 import type { Storage } from '../lease/storage.js';
 import type { Busy } from '../native/calls.js';

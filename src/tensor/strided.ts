@@ -1,4 +1,5 @@
-// Copying between two strided layouts.
+// Copying between two strided layouts. The axes are sorted by the target's strides and joined where both sides are
+// contiguous, and elements are widened to words of up to 16 bytes. If the two fastest axes differ, the words go through tiles.
 
 import { fail } from '../errors/error.js';
 import { Claim, type Mode, type Operand, OVERWRITE, overlap, READ, WRITE } from '../lease/claim.js';

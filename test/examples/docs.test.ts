@@ -1,11 +1,11 @@
-// Runs every js block of README.md and docs/*.md as a program of its own.
+// Runs every js block of README.md and the pages in docs/ as a program of its own, and follows their links.
 //
 // - A block whose first line is `// name.js` or `// name.mjs` is saved under that name, beside the page's others.
-// - If that name contains `worker`, it is only saved.
+// - If that name contains `worker` or `server`, it is only saved.
 // - Each trailing `// prints: TEXT` must be a line of the block's output, in the same order.
 import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished, test } from 'vitest';
 import { isLinux, isWine } from '../support/system.js';
@@ -21,9 +21,18 @@ interface Block {
 }
 
 function pages(): string[] {
-  const docs = existsSync(join(ROOT, 'docs')) ? readdirSync(join(ROOT, 'docs')) : [];
-  return ['README.md', ...docs.filter((name) => name.endsWith('.md')).map((name) => `docs/${name}`)];
+  const docs = readdirSync(join(ROOT, 'docs'), { recursive: true }) as string[];
+  return ['README.md', ...docs.filter((name) => name.endsWith('.md')).map((name) => join('docs', name))];
 }
+
+const withoutCode = (page: string) => readFileSync(join(ROOT, page), 'utf8').replace(/^ *```[\s\S]*?^ *```/gm, '');
+const anchorsOf = (page: string) =>
+  [...withoutCode(page).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+    title
+      .toLowerCase()
+      .replace(/[^\w -]/g, '')
+      .replaceAll(' ', '-'),
+  );
 
 function blocksOf(page: string): Block[] {
   const text = readFileSync(join(ROOT, page), 'utf8');
@@ -44,12 +53,21 @@ function save(blocks: Block[]): string {
 }
 
 const blocks = pages().flatMap(blocksOf);
-const runsHere = ({ code }: Block) =>
-  (isLinux || !code.includes('uvec/ipc')) && !(isWine && code.includes('node:http'));
-const programs = blocks.filter((block) => !block.file.includes('worker') && runsHere(block));
+const runsHere = ({ code }: Block) => (isLinux || !code.includes('uvec/ipc')) && !(isWine && code.includes('fetch('));
+const programs = blocks.filter((block) => !/worker|server/.test(block.file) && runsHere(block));
 
 test('the docs have examples to run', () => {
   expect(programs).not.toHaveLength(0);
+});
+
+test.each([...pages(), 'CHANGELOG.md'])('each link of %s leads to a file and a heading', (page) => {
+  const isBroken = (link: string): boolean => {
+    const [file, anchor] = link.split('#');
+    const target = file ? join(dirname(page), file) : page;
+    return !existsSync(join(ROOT, target)) || (anchor !== undefined && !anchorsOf(target).includes(anchor));
+  };
+  const links = [...withoutCode(page).matchAll(/\]\((?!https:)([^)\s]+)\)/g)].map(([, link]) => link);
+  expect(links.filter(isBroken)).toEqual([]);
 });
 
 test('no page has two blocks of one name', () => {

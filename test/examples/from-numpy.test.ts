@@ -1,4 +1,4 @@
-// Runs each row of the table in docs/from-numpy.md in uvec and in NumPy.
+// Runs each row of the table in docs/tasks/compute.md in uvec and in NumPy.
 import { readFileSync } from 'node:fs';
 import { Tensor, UVec } from 'uvec';
 import * as ops from 'uvec/ops';
@@ -7,7 +7,7 @@ import { allDevices } from '../support/devices.js';
 import { scratchFolder } from '../support/npy.js';
 import { withNumPy } from '../support/numpy.js';
 
-const PAGE = readFileSync(new URL('../../docs/from-numpy.md', import.meta.url), 'utf8');
+const PAGE = readFileSync(new URL('../../docs/tasks/compute.md', import.meta.url), 'utf8');
 const ROWS = [...PAGE.matchAll(/^\| `(.*)` \| `.*` \| `(.*)` \|$/gm)].map(([, numpy, ours]) => ({ numpy, ours }));
 const VALUES = /^const x = Tensor.from\(\[\[1, -2.*?(?=```)/ms.exec(PAGE)?.[0];
 

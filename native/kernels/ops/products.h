@@ -1,4 +1,4 @@
-// The arguments of the kernels of `matmul` and `nearest`, which src/ops/products writes. docs/products.md has the
+// The arguments of the kernels of `matmul` and `nearest`, which src/ops/products writes. src/ops/nearest.ts has the
 // method.
 #pragma once
 

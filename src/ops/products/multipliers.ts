@@ -1,4 +1,5 @@
-// The ways to multiply the tiles of one step, and to add that to the sums in a thread's registers.
+// The ways to multiply the tiles of one step, and to add that to the sums in a thread's registers: plain
+// multiply-adds on any GPU and for every `matmul` of `float32`, a warp's tensor cores from `sm_80`, and `wgmma` on Hopper.
 import { DIRECT_KEY } from '../../native/generated/kernels.js';
 import { type Description, LINE, sumTypeOf } from './description.js';
 import { load, multiplyAdd, SUFFIXES, unpack, zeroOf } from './elements.js';
