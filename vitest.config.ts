@@ -7,7 +7,7 @@ const HEAVY = 'test/process/limits.test.ts';
 const SYSTEM = process.env.UVEC_TEST_SYSTEM ?? process.platform;
 /** The tests of what a system lacks. test/support/system.ts leaves out single ones. */
 const LACKING = [
-  ...(SYSTEM === 'linux' ? [] : ['ipc/*', 'examples/processes']),
+  ...(SYSTEM === 'linux' ? [] : ['bench/*', 'ipc/*', 'examples/processes']),
   ...(SYSTEM === 'win32' ? ['memory/paging', 'residency/paged-spill', 'vector/paged-growth'] : []),
   // conda-forge has no safetensors for Windows.
   ...(SYSTEM === 'win32' && 'WINEPREFIX' in process.env ? ['io/safetensors'] : []),

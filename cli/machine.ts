@@ -37,6 +37,7 @@ const PROBE_BYTES = 32 * 2 ** 20;
 const PROBE_WAIT = { timeoutMs: 30_000 };
 
 export async function examine(): Promise<Machine> {
+  Object.assign(process.report, { excludeNetwork: true }); // or each report would look up the names of hosts
   const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
   const platform = `${process.platform}-${process.arch}`;
   const basics = { version, node: process.versions.node, platform, glibc: report().header.glibcVersionRuntime };

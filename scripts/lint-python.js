@@ -11,6 +11,8 @@ const FILES = [
   'bench/peers/python/compute.py',
   'bench/peers/python/array_jobs.py',
   'bench/peers/python/product_jobs.py',
+  'bench/peers/python/program_jobs.py',
+  'examples/beside-pytorch/programs.py',
   'bench/peers/python/numba_loops.py',
   'bench/peers/python/cupy_jobs.py',
   'bench/peers/python/torch_growth.py',

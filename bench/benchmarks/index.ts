@@ -20,6 +20,7 @@ import { growth, sparseUse, streaming } from './paging.js';
 import { pipeline } from './pipeline.js';
 import { plainDownload, plainUpload } from './plain-arrays.js';
 import { PRODUCTS } from './products.js';
+import { wholePrograms } from './programs.js';
 import { awaiting, graph, ownStream } from './queues.js';
 import { racingRead } from './racing-read.js';
 import { rangesOnCpu, rangesOnGpu } from './ranges.js';
@@ -77,6 +78,7 @@ export const BENCHMARKS: Benchmark[] = [
   opsOnCpu,
   ...ARRAYS,
   ...PRODUCTS,
+  wholePrograms,
   betweenProcesses,
   loadingAndSaving,
 ];

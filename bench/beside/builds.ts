@@ -8,6 +8,7 @@ export const CHECKOUT: string = fileURLToPath(new URL('../../../', import.meta.u
 const LIBRARY = [
   'package.json',
   'dist/lib',
+  'native/kernels',
   'dist/commonjs',
   'build/Release/uvec.node',
   'include',

@@ -1,11 +1,21 @@
 // Paths, temporary files, and replacing a file atomically. The file system's errors pass through as they are.
 import { randomUUID } from 'node:crypto';
-import { constants, type Stats } from 'node:fs';
-import { access, chmod, type FileHandle, lchown, open, readlink, realpath, rm, stat } from 'node:fs/promises';
+import { constants, realpath as realpathInSteps, type Stats } from 'node:fs';
+import {
+  access,
+  chmod,
+  type FileHandle,
+  lchown,
+  open,
+  readlink,
+  realpath as realpathAtOnce,
+  rm,
+  stat,
+} from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, dirname, isAbsolute, join, resolve, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { getSystemErrorMap } from 'node:util';
+import { getSystemErrorMap, promisify } from 'node:util';
 import { fail } from '../errors/error.js';
 
 export function asPath(value: unknown): string | undefined {
@@ -56,6 +66,9 @@ function ignoreMissing(error: NodeJS.ErrnoException): undefined {
   return undefined;
 }
 
+/** Windows's own call fails on some kinds of drive. Node's walk would take `link/..` for the link's folder elsewhere. */
+const realpath: (path: string) => Promise<string> = IS_WINDOWS ? promisify(realpathInSteps) : realpathAtOnce;
+
 /** The file that writing to `path` would reach, through any symbolic links. It need not exist. */
 async function destinationOf(path: string): Promise<string> {
   const existing = await realpath(path).catch(ignoreMissing);
@@ -72,7 +85,7 @@ async function checkReplaceable(path: string): Promise<Stats | undefined> {
     stat(path).catch(ignoreMissing),
     access(path, constants.W_OK).catch((error: unknown) => error),
   ]);
-  if (stats?.isDirectory()) await open(path, 'r+'); // throws EISDIR
+  if (stats?.isDirectory()) throw systemError(errnoOf('EISDIR'), 'open', path);
   if (stats && !stats.isFile()) refuseSpecialFile();
   if (stats && refusal) throw refusal;
   return stats;

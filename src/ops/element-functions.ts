@@ -61,7 +61,7 @@ function compile(
   const { dtype, call } = options;
   const promoted =
     promotedFloat(inputs.flatMap(({ kind, layout }) => (kind === 'constant' ? [] : layout.name))) ?? 'float64';
-  const precision = options.precision ?? (promoted === 'float64' || dtype === 'float64' ? 'float64' : 'float32');
+  const precision = options.precision ?? (promoted === 'float64' || dtype === 'float64' ? undefined : 'float32');
   const results = {
     number: dtype ?? (call === 'lazy' && promoted.endsWith('16') ? 'float32' : promoted),
     bigint: dtype ?? (inputs.some(({ layout }) => layout.name === 'uint64') ? 'uint64' : 'int64'),
@@ -73,7 +73,12 @@ function compile(
   }));
   const compiler = loadCompiler();
   try {
-    return new compiler.ElementFunction({ text, inputs: parameters, precision: precision as Precision, results });
+    return new compiler.ElementFunction({
+      text,
+      inputs: parameters,
+      precision: precision as Precision | undefined,
+      results,
+    });
   } catch (error) {
     throw error instanceof compiler.Refusal ? fail('COMPILE', `${call}, ${error.message}`) : error;
   }

@@ -145,7 +145,10 @@ function scattering(
     results([own, positions], [shape = []]) {
       const wanted = checkRank([...positions, ...shape.slice(1)]);
       if (source.isTensor ? own.join() !== wanted.join() : source.kind !== 'constant' && own[0] !== countOf(wanted))
-        fail('LENGTH', `scatter needs a source of the shape [${wanted.join(', ')}], not [${own.join(', ')}].`);
+        fail(
+          'LENGTH',
+          `scatter has indices of the shape [${positions.join(', ')}], so it needs a source of the shape [${wanted.join(', ')}], not [${own.join(', ')}]. Reshape one of them.`,
+        );
       return [{ layout, shape, isTensor: true }];
     },
     plan(plan, [, positions], onlyChecks) {

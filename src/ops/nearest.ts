@@ -18,12 +18,12 @@ import { elementLayout } from '../types/elements.js';
 import type { Layout } from '../types/layout.js';
 import { type Definition, oneCommand } from './definition.js';
 import { outsOf, partsOf } from './execute.js';
-import { ownLazy } from './formula.js';
-import { checkIndexFits, FORMULA, type Input, indexLayout, type Shape, scalarInput } from './operands.js';
+import { checkIndexFits, indexLayout, type Shape, scalarInput } from './operands.js';
 import type { OperationPlan } from './operation-plan.js';
 import { type Bounding, bytesOf, type OperandType, sumTypeOf } from './products/description.js';
 import { checkExactSums, gpuFor, Multiplication, matrixOf, operandType } from './products/product.js';
 import { rankingOf, slicesFor } from './products/teams.js';
+import { planMask } from './select.js';
 
 type Metric = 'l2' | 'dot' | 'cosine';
 
@@ -33,6 +33,7 @@ interface Search {
   /** How many are wanted for each query. */
   readonly count: number;
   readonly results: readonly Layout[];
+  readonly mask: Layout | undefined;
 }
 
 /** The queries go in turns whose bounds take about so many bytes, but at least so many at once. */
@@ -41,6 +42,7 @@ const [TURN_BYTES, LEAST_QUERIES] = [32 * 2 ** 20, 128];
 const SHORT_ROW = 16;
 /** Of a row's elements, of the results for one query, and of the groups of rows. */
 const MOST = 2 ** 30;
+const MOST_MASKED = 2 ** 31;
 
 /** The queries, the rows that count, and the length of each. */
 function sizesOf([queries, rows, mask]: readonly Shape[]): [m: number, n: number, k: number] {
@@ -66,11 +68,24 @@ function rowsOf(plan: OperationPlan, index: number, k: number, areMany: boolean)
   return { ...elements, part: plan.input(index), origin: 0, strides: [k, 1] };
 }
 
-function planNearest(plan: OperationPlan, { type, metric, count, results }: Search, shapes: readonly Shape[]): void {
+/** Lists the rows that a mask lets through, so that no others are read. Nobody waits to learn their number. */
+function planList(plan: OperationPlan, mask: Layout | undefined, n: number): { list: Part; listed: Part } {
+  if (!mask || n === 0) return { list: NOTHING, listed: NOTHING };
+  if (n > MOST_MASKED) fail('LIMIT', `nearest takes a mask for at most 2³¹ rows, not ${n}. Search the rows in parts.`);
+  const [list, listed] = [plan.scratch(4 * n), plan.scratch(8)];
+  planMask(plan, plan.input(2), mask, n, listed)(4, { target: list });
+  return { list, listed };
+}
+
+function planNearest(
+  plan: OperationPlan,
+  { type, metric, count, results, mask }: Search,
+  shapes: readonly Shape[],
+): void {
   const [[m, n, k], gpu] = [sizesOf(shapes), gpuFor(plan)];
   if (m === 0 || count === 0) return;
   const [queries, rows] = [rowsOf(plan, 0, k, false), rowsOf(plan, 1, k, true)];
-  const [mask, outputs] = [shapes[2] && n > 0 ? plan.input(2) : NOTHING, [plan.output(0), plan.output(1)]];
+  const [listing, outputs] = [planList(plan, mask, n), [plan.output(0), plan.output(1)]];
 
   const hasTensorCores = gpu !== undefined && gpu.capability >= 80;
   const distance = hasTensorCores && k > SHORT_ROW && type !== 'float64' ? kernels.EXPANDED_KEY : kernels.DIRECT_KEY;
@@ -88,7 +103,7 @@ function planNearest(plan: OperationPlan, { type, metric, count, results }: Sear
   const groups = Math.ceil(n / groupRows);
   if (groups > MOST) fail('LIMIT', `nearest cannot search ${n} rows at once.`);
   const turn = Math.min(Math.max(Math.floor(TURN_BYTES / (8 * groups || 1) / LEAST_QUERIES), 1) * LEAST_QUERIES, m);
-  const bounds = { bests: plan.scratch(8 * groups * turn), reaches: plan.scratch(4 * groups), mask };
+  const bounds = { bests: plan.scratch(8 * groups * turn), reaches: plan.scratch(4 * groups), ...listing };
 
   const common = {
     ...{ rows: matrixOf(rows), n, k, count, groups, groupRows, keyForm, ...bounds },
@@ -101,7 +116,7 @@ function planNearest(plan: OperationPlan, { type, metric, count, results }: Sear
     common,
   );
 
-  const bounding: Bounding = { kind: 'bound', keyForm, groupRows, hasMask: mask !== NOTHING };
+  const bounding: Bounding = { kind: 'bound', keyForm, groupRows, hasList: listing.list !== NOTHING };
   for (let first = 0; first < m; first += turn) {
     const [a, length] = [
       { ...queries, origin: queries.origin + first * queries.strides[0] },
@@ -117,13 +132,6 @@ function planNearest(plan: OperationPlan, { type, metric, count, results }: Sear
   }
 }
 
-/** The kernels read a byte for each row. */
-function maskOf(mask: unknown): Input {
-  const input = scalarInput(mask, 'the mask');
-  const text = input.layout.name.endsWith('int64') ? '({ mask }) => mask !== 0n' : '({ mask }) => mask !== 0';
-  return input.layout.size === 1 ? input : ownLazy({ mask }, text, 'uint8')[FORMULA];
-}
-
 const PARTS = ['scores', 'indices'];
 
 export const NEAREST: Definition = oneCommand(
@@ -131,7 +139,7 @@ export const NEAREST: Definition = oneCommand(
   ({ metric = 'l2', mask, indexType, out }, first, second, third) => {
     const [queries, rows] = [scalarInput(first, 'the queries'), scalarInput(second, 'the rows')];
     const [type, count] = [
-      operandType('nearest', queries, rows, 'the rows of nearest'),
+      operandType('nearest', queries, rows, 'the matrix of rows'),
       checkInteger(third, 'k', 0, MOST),
     ];
     if (metric !== 'l2' && metric !== 'dot' && metric !== 'cosine')
@@ -140,10 +148,11 @@ export const NEAREST: Definition = oneCommand(
       elementLayout(metric === 'cosine' && bytesOf(type) === 1 ? 'float32' : sumTypeOf(type)),
       indexLayout(indexType),
     ];
+    const masks = mask === undefined ? [] : [scalarInput(mask, 'the mask')];
     return {
       name: 'nearest',
       key: [metric, count, results[1].size],
-      inputs: mask === undefined ? [queries, rows] : [queries, rows, maskOf(mask)],
+      inputs: [queries, rows, ...masks],
       outs: outsOf('nearest', out, PARTS),
       results(shapes) {
         const [, n, k] = sizesOf(shapes);
@@ -153,7 +162,7 @@ export const NEAREST: Definition = oneCommand(
         checkIndexFits(results[1], n);
         return results.map((layout) => ({ layout, shape: shapes[0].with(-1, count), isTensor: queries.isTensor }));
       },
-      plan: (plan, shapes) => planNearest(plan, { type, metric, count, results }, shapes),
+      plan: (plan, shapes) => planNearest(plan, { type, metric, count, results, mask: masks[0]?.layout }, shapes),
     };
   },
   (done) => partsOf(done, PARTS),

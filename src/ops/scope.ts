@@ -3,22 +3,26 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { isPromise } from 'node:util/types';
 import { checkFunction } from '../errors/checks.js';
 import { recorder } from '../run/recording.js';
+import { adoptVector, asStrided } from '../tensor/tensor.js';
 import { forEachObjectIn, isContainer } from '../vector/containers.js';
 import type { Region } from '../vector/region.js';
 import type { Wait } from '../wait/steps.js';
 import { arraysIn, asInput } from './operands.js';
 
-/** The ids of the storages that a value refers to. */
-function storagesIn(value: unknown): Set<unknown> {
-  const ids = new Set<unknown>();
+/** By the id of each storage that a value refers to, the vectors, tensors and lazies in it that do. */
+function referrersIn(value: unknown): Map<unknown, object[]> {
+  const referrers = new Map<unknown, object[]>();
   // The set grows while it is iterated.
   const objects = new Set<object>([[value]]);
   for (const object of objects) {
     const input = asInput(object);
-    if (input) for (const { region } of arraysIn(input)) ids.add(region.storage?.id);
-    else if (isContainer(object)) forEachObjectIn(object, (member) => objects.add(member));
+    if (!input && isContainer(object)) forEachObjectIn(object, (member) => objects.add(member));
+    for (const { region } of input ? arraysIn(input) : []) {
+      const id = region.storage?.id;
+      if (!referrers.get(id)?.push(object)) referrers.set(id, [object]);
+    }
   }
-  return ids;
+  return referrers;
 }
 
 class Scope {
@@ -41,11 +45,14 @@ class Scope {
   end(returned?: unknown): void {
     const [results = [], enclosing] = [this.#results, this.#enclosing];
     this.#results = this.#enclosing = undefined;
-    const kept = results.length > 0 ? storagesIn(returned) : undefined;
+    const kept = results.length > 0 ? referrersIn(returned) : undefined;
     for (const result of results) {
       if (!result.owner) continue;
-      if (kept?.has(result.storage?.id)) enclosing?.add(result);
+      const referrers = kept?.get(result.storage?.id);
+      if (referrers) enclosing?.add(result);
       else result.dispose();
+      // Nobody else is left who could free it.
+      if (referrers?.length === 1 && asStrided(referrers[0])?.region === result) adoptVector(referrers[0]);
     }
   }
 }

@@ -64,16 +64,25 @@ function shapeOfAll({ source, layout }: Selection, [maskShape, shape = [countOf(
 
 type Compact = (bytes: number, params: Pick<CompactParams, 'target' | 'source' | 'pads'>) => void;
 
-/** Marks elements with that kernel. The result adds the launch that keeps them, and their count begins the verdict. */
-export function planMarks(plan: Plan, kernel: string, length: number, marking: MaskParams): Compact {
+/**
+ * Marks elements with that kernel. The result adds the launch that keeps them, and stores their count in `total`, or
+ * else at the start of the verdict.
+ */
+export function planMarks(plan: Plan, kernel: string, length: number, marking: MaskParams, total?: Part): Compact {
   const tiles = Math.ceil(length / MASK_TILE);
   const [bits, counts] = [MASK_TILE / 8, 8].map((bytes) => plan.scratch(tiles * bytes));
   plan.launch(kernel, MaskParams, { ...marking, bits, counts, length }, tiles);
   const areSummed = tiles > MOST_UNSUMMED && plan.device !== HOST;
   if (areSummed) planTileScan(plan, counts, counts, { layout: UINT64, rows: 1, length: tiles }, false);
-  const common = { bits, counts, total: plan.verdict ?? plan.verdictOnHost(8), length, areSummed };
+  const common = { bits, counts, total: total ?? plan.verdict ?? plan.verdictOnHost(8), length, areSummed };
   return (bytes, params) =>
     plan.launch(`compact_${bytes}`, CompactParams, [common, params], params.target === NOTHING ? 1 : tiles);
+}
+
+/** The same for the elements of a mask that are not 0. */
+export function planMask(plan: Plan, mask: Part, { size, name }: Layout, length: number, total?: Part): Compact {
+  const valueBits = 2n ** BigInt(8 * size - Number(name.includes('float'))) - 1n;
+  return planMarks(plan, `pack_mask_${size}`, length, { mask, valueBits }, total);
 }
 
 /** The rows are written only if the output, which has `room` elements, can take them all. */
@@ -81,9 +90,7 @@ function planSelection(plan: OperationPlan, selection: Selection, room: number):
   const { mask, source, layout } = selection;
   const [length, ...row] = shapeOfAll(selection, plan.shapes.inputs);
   if (length === 0) return;
-  const { size, name: maskType } = mask.layout;
-  const valueBits = 2n ** BigInt(8 * size - Number(maskType.includes('float'))) - 1n;
-  const compact = planMarks(plan, `pack_mask_${size}`, length, { mask: plan.input(0), valueBits });
+  const compact = planMask(plan, plan.input(0), mask.layout, length);
   const rowBytes = countOf(row) * layout.size;
   const count = rowBytes === 0 ? 0 : Math.min(Math.floor(room / countOf(row)), length);
   const isDirect = rowBytes === layout.size && layout.depth === 0;

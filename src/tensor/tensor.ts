@@ -1,7 +1,7 @@
 // N-dimensional views of vectors, and copies between them.
 
 import type { InspectOptionsStylized, inspect } from 'node:util';
-import type { DeviceOption } from '../device/devices.js';
+import type { Device, DeviceOption } from '../device/devices.js';
 import { checkInteger, checkObject, show } from '../errors/checks.js';
 import { fail } from '../errors/error.js';
 import { checkOptions, optionNames } from '../errors/options.js';
@@ -44,7 +44,7 @@ export class Tensor<T extends DType = DType, V extends ReadonlyUVec<T> = UVec<T>
   readonly offset: number;
   readonly #strided: Strided;
   /** Whether a call has returned it as new. */
-  readonly #isOwner: boolean;
+  #isOwner: boolean;
 
   /** @internal */
   constructor(vector: V, geometry: Geometry, hasFitted = false, isOwner = false) {
@@ -67,6 +67,11 @@ export class Tensor<T extends DType = DType, V extends ReadonlyUVec<T> = UVec<T>
   /** @internal */
   static ownsVector(tensor: object): boolean {
     return #isOwner in tensor && tensor.#isOwner;
+  }
+
+  /** @internal */
+  static adoptVector(tensor: object): void {
+    if (#isOwner in tensor) tensor.#isOwner = true;
   }
 
   static zeros<T extends DType>(dtype: T, shape: readonly number[], options?: CreateOptions): Tensor<T> {
@@ -116,6 +121,11 @@ export class Tensor<T extends DType = DType, V extends ReadonlyUVec<T> = UVec<T>
 
   get dtype(): T {
     return this.vector.dtype;
+  }
+
+  /** That of its vector. */
+  get device(): Device {
+    return this.vector.device;
   }
 
   /** A view with another shape, in which one size may be -1. It is refused where it would need a copy. */
@@ -207,6 +217,7 @@ export function owningTensor<T extends DType>(vector: UVec<T>, geometry: Geometr
 }
 
 export const ownsVector: (tensor: object) => boolean = Tensor.ownsVector;
+export const adoptVector: (tensor: object) => void = Tensor.adoptVector;
 export const asStrided: (value: unknown) => Strided | undefined = Tensor.stridedOf;
 
 /** A vector's region, or that of the elements of a contiguous tensor. */

@@ -5,7 +5,7 @@ import { fail, isError } from '../errors/error.js';
 import { Claim, claimEverything, READ, WRITE } from '../lease/claim.js';
 import { DONE, isBusy, native, STALE } from '../native/calls.js';
 import { type Eviction, evictMirror, evictPieces } from '../residency/eviction.js';
-import { devicesIn, validMask } from '../residency/extents.js';
+import { busiestGpu, devicesIn, validMask } from '../residency/extents.js';
 import { type Outcome, probe, refresh } from '../residency/refresh.js';
 import { runOperation } from '../run/operation.js';
 import { awaitBlockers } from '../wait/blockers.js';
@@ -26,6 +26,10 @@ export interface Transfers {
 
 export function validOn(region: Region): Device[] {
   return devicesIn(validMask(region.range())).map(deviceName);
+}
+
+export function deviceOf(region: Region): Device {
+  return deviceName(busiestGpu([region.range()]) ?? HOST);
 }
 
 export function transfers(region: Region): Transfers {

@@ -375,6 +375,11 @@ export class UVec<T extends DType = DType> {
     return runAsync(() => growth.swap(this[REGION], other, Wait.from(wait, false)));
   }
 
+  /** The GPU that holds most of this view now, or else `'cpu'`. An operation on it runs there by default. */
+  get device(): Device {
+    return residency.deviceOf(this[REGION]);
+  }
+
   /** The devices that hold all of this view, `'cpu'` first. Work that is queued counts. */
   validOn(): Device[] {
     return residency.validOn(this[REGION]);
@@ -460,6 +465,7 @@ type Reading =
   | 'hash'
   | 'hashAsync'
   | typeof Symbol.iterator
+  | 'device'
   | 'validOn'
   | 'prefetch'
   | 'evict'

@@ -1,10 +1,12 @@
 // `uvec info` and `uvec bench`, and which addon a package loads.
 import { spawnSync } from 'node:child_process';
-import { cpSync, existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { runScript } from '../support/child.js';
+import { copy, LIBRARY } from '../support/copy.js';
+import { SYSTEM } from '../support/system.js';
 
 const BUILT = 'build/Release/uvec.node';
 const PREBUILT = `prebuilds/${process.platform}-${process.arch}/uvec.node`;
@@ -29,8 +31,8 @@ describe('uvec info', () => {
   test('gives the remedies, and fails only for what is required', () => {
     const env = { ...NO_GPU, UVEC_NVRTC: '/nowhere/libnvrtc.so' };
     const { status, stdout } = uvec('info', env);
-    expect(stdout).toMatch(/no GPU: .*(Install|nvidia-smi)/);
-    expect(stdout).toMatch(/NVRTC +unavailable: .*set UVEC_NVRTC.*\n +\/nowhere/);
+    const remedies = /no GPU: .*(Install|nvidia-smi).*NVRTC +unavailable: .*set UVEC_NVRTC.*\n +\/nowhere/s;
+    expect(stdout).toMatch(SYSTEM === 'darwin' ? /no GPU: CUDA does not exist.*NVRTC does not exist/s : remedies);
     expect(stdout).not.toContain('undefined');
     expect(status).toBe(0);
     for (const part of ['gpu', 'pinning', 'nvrtc']) expect(uvec(`info --require ${part}`, env).status).toBe(1);
@@ -98,12 +100,12 @@ describe('an installed package', () => {
   function install(addons: Record<string, 'sound' | 'damaged'>): string {
     const folder = mkdtempSync(join(tmpdir(), 'uvec-installed-'));
     onTestFinished(() => rmSync(folder, { recursive: true }));
-    for (const path of ['package.json', 'scripts', 'dist/lib', 'dist/cli', 'dist/bench']) {
-      cpSync(path, join(folder, path), { recursive: true });
+    for (const path of [...LIBRARY, 'scripts', 'dist/cli', 'dist/bench']) {
+      copy(path, join(folder, path));
     }
     for (const [path, state] of Object.entries(addons)) {
       mkdirSync(dirname(join(folder, path)), { recursive: true });
-      if (state === 'sound') cpSync(BUILT, join(folder, path));
+      if (state === 'sound') copy(BUILT, join(folder, path));
       else writeFileSync(join(folder, path), 'no library');
     }
     return folder;

@@ -6,6 +6,7 @@ import { accelerators, allDevices, emulated, gpus } from '../support/devices.js'
 import { forms, refusal, thrownBy } from '../support/expect.js';
 import { copy } from '../support/kernels.js';
 import { slowFill } from '../support/slow.js';
+import { NO_SUCH_GPU } from '../support/system.js';
 import { contents, counting, NO_TRANSFERS } from '../support/vectors.js';
 
 if (process.env.UVEC_REQUIRE_GPU === '1') {
@@ -42,8 +43,8 @@ if (gpus.length > 0) {
 } else {
   test.each(['cuda', 'cuda:0'] as const)('asking for %s where there is none says why', (device) => {
     const error = thrownBy(() => UVec.zeros('int32', 1, { device }));
-    expect(error).toEqual(refusal('DEVICE'));
-    expect(error.message).toMatch(/driver|no (CUDA )?(device|GPU)/i);
+    expect(error).toEqual(refusal(NO_SUCH_GPU));
+    expect(error.message).toMatch(/driver|does not exist|no (CUDA )?(device|GPU)/i);
   });
 }
 

@@ -8,7 +8,7 @@ import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, 
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished, test } from 'vitest';
-import { isLinux, isWine } from '../support/system.js';
+import { isLinux, isWindows, isWine } from '../support/system.js';
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 const TIMEOUT_MS = 60_000;
@@ -53,7 +53,10 @@ function save(blocks: Block[]): string {
 }
 
 const blocks = pages().flatMap(blocksOf);
-const runsHere = ({ code }: Block) => (isLinux || !code.includes('uvec/ipc')) && !(isWine && code.includes('fetch('));
+const runsHere = ({ code }: Block) =>
+  (isLinux || !code.includes('uvec/ipc')) &&
+  !(isWindows && code.includes('evictRange')) &&
+  !(isWine && code.includes('fetch('));
 const programs = blocks.filter((block) => !/worker|server/.test(block.file) && runsHere(block));
 
 test('the docs have examples to run', () => {

@@ -9,6 +9,7 @@ import { afterAll, describe, expect, test } from 'vitest';
 import { inChild } from '../support/child.js';
 import { gpus } from '../support/devices.js';
 import { refusal, thrownBy } from '../support/expect.js';
+import { SYSTEM } from '../support/system.js';
 import { contents } from '../support/vectors.js';
 
 const params = { x: { write: 'float32' } } as const;
@@ -208,7 +209,7 @@ test('without NVRTC, check() says how to get it', async () => {
   const message = await inChild(({ add, messageOf }) => messageOf(() => add.check()), null, {
     UVEC_NVRTC: '/none/libnvrtc.so',
   });
-  expect(message).toMatch(/^ERR_UVEC_COMPILE.*cuda-nvrtc/);
+  expect(message).toMatch(SYSTEM === 'darwin' ? /^ERR_UVEC_UNSUPPORTED/ : /^ERR_UVEC_COMPILE.*cuda-nvrtc/);
 });
 
 const ptxWith = (list: string, body = '') =>

@@ -1,6 +1,7 @@
 // What UVEC_CHECK=1 finds in `each` kernels, and what it must let pass.
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, realpathSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { describe, expect, test } from 'vitest';
 import { inChild, runScript } from '../support/child.js';
 
@@ -83,8 +84,8 @@ describe.each(['cpu', 'emu:0'])('on %s', (device) => {
     ];
     mkdirSync('.cache', { recursive: true });
     writeFileSync(file, lines.join('\n'));
-    const { stdout } = await runScript(`import ${JSON.stringify(file)};`, CHECK);
+    const { stdout } = await runScript(`import ${JSON.stringify(pathToFileURL(file))};`, CHECK);
     expect(stdout).toMatch(/^ERR_UVEC_RACE /);
-    expect(stdout).toContain(`${file}:4:`);
+    expect(stdout).toContain(`${pathToFileURL(realpathSync(file))}:4:`);
   });
 });

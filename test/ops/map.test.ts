@@ -48,6 +48,17 @@ describe.each(allDevices)('on %s', (device) => {
     expect(contents(map({ x }, ({ x }) => (x > 1 ? 2 ** 63 : NaN), { dtype: 'int64' }))).toEqual([0n, 2n ** 63n - 1n]);
   });
 
+  test('a number that is compared with a single is rounded to one, whatever the other inputs are', () => {
+    const inputs = { price: floats(19.98, 19.99, 20), id: ints([1, 1, 1], device), limit: 19.99 };
+    const flags = (fn, options?) => contents(map(inputs, fn, { dtype: 'uint8', ...options }));
+    expect(flags(({ price, id, limit }) => id === 1 && price < limit)).toEqual([1, 0, 0]);
+    expect(flags(({ price, limit }) => limit <= price)).toEqual([0, 1, 1]);
+    expect(flags(({ price }) => price === 19.99)).toEqual([0, 1, 0]);
+    expect(flags(({ price, limit }) => (price >= limit ? (price < 19.9899999 ? 2 : 1) : 0))).toEqual([0, 1, 1]);
+    expect(flags(({ price, limit }) => price >= limit && limit === 19.99)).toEqual([0, 1, 1]);
+    expect(flags(({ price, limit }) => price < limit, { precision: 'float64' })).toEqual([1, 1, 0]);
+  });
+
   test('singles are computed in single precision, and a number among the inputs counts as a literal', () => {
     const x = floats(0.1, 2 ** 24);
     expect(contents(map({ x, k: 1 }, ({ x, k }) => x + k - x))).toEqual([1, 0]);

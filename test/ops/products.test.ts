@@ -161,6 +161,22 @@ describe.each(allDevices)('on %s', { timeout: 60_000 }, (device) => {
     expect(contents(nearest(floats(1), floats(), 1, { mask, indexType: 'uint64' }).indices)).toEqual([2n ** 64n - 1n]);
   });
 
+  test.each([0, 1, 997, 2])('a mask that keeps every %ith of many rows gives what those alone give', (every) => {
+    const [rows, queries, like] = [noise([150_000, 24]), noise([140, 24]), UVec.zeros('uint8', 150_000, { device })];
+    const mask = lazy({ like, every }, ({ every }, _, i) => i % every === 0);
+    ops.scope(() => {
+      for (const asked of [queries, queries.slice(0, 0, 2)]) {
+        const [found, kept] = [nearest(asked, rows, 5, { mask }), ops.nonzero(mask)];
+        if (every === 0) expect(new Set(contents(found.indices))).toEqual(new Set([2 ** 32 - 1]));
+        if (every === 0) continue;
+        const alone = nearest(asked, ops.gather(rows, kept), 5);
+        expect([found.scores, found.indices].map(contents)).toEqual(
+          [alone.scores, ops.gather(kept, alone.indices)].map(contents),
+        );
+      }
+    });
+  });
+
   test('a graph follows rows that are appended, and gives the same bits in every run', () => {
     const [rows, queries, weights] = [floats(5, 5), matrix([[0, 0]]), noise([3000, 70])];
     let [found, product] = [];

@@ -22,6 +22,21 @@ describe.each(allDevices)('on %s', (device) => {
     expect(Number(total.get(0))).toBe(6);
   });
 
+  test('a tensor that alone keeps a result can free it, and one of two cannot', () => {
+    const sorted = () => sort(x.tensor([2, 2]), { axis: 1 });
+    const alone = scope(() => sorted().reshape([-1]));
+    const [first, second] = scope(() => {
+      const both = sorted();
+      return [both.at(0), both.at(1)];
+    });
+    const given = scope(() => {
+      sorted();
+      return x.tensor([4]);
+    });
+    for (const tensor of [alone, first, given]) tensor.dispose();
+    expect(disposed(alone, second, given)).toEqual([true, false, false]);
+  });
+
   test('the result of an async call arrives after a scope that does not wait for it', async () => {
     const results = await Promise.all(scope(() => [sortAsync(x), sumAsync(x)]));
     expect(disposed(...results)).toEqual([false, false]);

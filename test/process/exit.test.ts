@@ -1,10 +1,11 @@
 // Ending the process, and sharing it with another copy of the package.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { cpSync, linkSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { linkSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { inChild, runScript } from '../support/child.js';
+import { copy, LIBRARY } from '../support/copy.js';
 import { accelerators, gpus } from '../support/devices.js';
 import { isWindows } from '../support/system.js';
 
@@ -78,10 +79,10 @@ describe('a second copy of the package', () => {
     mkdirSync('.cache', { recursive: true });
     const folder = mkdtempSync('.cache/copy-');
     onTestFinished(() => rmSync(folder, { recursive: true }));
-    for (const path of ['package.json', 'dist/lib']) cpSync(path, `${folder}/${path}`, { recursive: true });
+    for (const path of LIBRARY) copy(path, `${folder}/${path}`);
     const file = 'build/Release/uvec.node';
     mkdirSync(`${folder}/build/Release`, { recursive: true });
-    (addon === 'shared' ? linkSync : cpSync)(file, `${folder}/${file}`);
+    (addon === 'shared' ? linkSync : copy)(file, `${folder}/${file}`);
     return `./${folder}/dist/lib/index.js`;
   }
 

@@ -1,8 +1,8 @@
 // What each system's platform layer has to give, and how it refuses the rest.
 import { spawnSync } from 'node:child_process';
-import { appendFileSync, closeSync, cpSync, mkdirSync, openSync, readdirSync, rmSync } from 'node:fs';
+import { appendFileSync, closeSync, mkdirSync, openSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { dirname, join, relative } from 'node:path';
+import { join, relative } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { init, UVec } from 'uvec';
 import { connect, publish } from 'uvec/ipc';
@@ -10,6 +10,7 @@ import { load, save } from 'uvec/npy';
 import { describe, expect, test } from 'vitest';
 import { findAddon, native } from '../../dist/lib/internals.js';
 import { inChild } from '../support/child.js';
+import { copy, LIBRARY } from '../support/copy.js';
 import { refusal } from '../support/expect.js';
 import { scratchFolder } from '../support/npy.js';
 import { isLinux, isWindows, isWine, SYSTEM } from '../support/system.js';
@@ -101,17 +102,15 @@ test.runIf(isWindows)('a device of Windows is no file', async () => {
 });
 
 test("the built-in kernels must be the addon's own, and the host needs none", () => {
-  const copy = join(folder, 'package');
-  for (const path of ['package.json', 'dist/lib', 'native/kernels', 'node_modules/async-mutex', 'node_modules/tslib'])
-    cpSync(path, join(copy, path), { recursive: true, dereference: true });
-  mkdirSync(dirname(join(copy, 'build/Release/uvec.node')), { recursive: true });
-  cpSync(findAddon().path, join(copy, 'build/Release/uvec.node'));
+  const copied = join(folder, 'package');
+  for (const path of [...LIBRARY, 'node_modules/async-mutex', 'node_modules/tslib']) copy(path, join(copied, path));
+  copy(findAddon().path, join(copied, 'build/Release/uvec.node'));
   const script = `import { UVec } from 'uvec';
     console.log(UVec.full('int32', 1, 7).get(0));
     try { console.log(UVec.full('int32', 1, 8, { device: 'emu:0' }).get(0)); } catch (error) { console.log(error.message); }`;
   const output = () =>
-    spawnSync(process.execPath, ['--input-type=module', '--eval', script], { cwd: copy, encoding: 'utf8' }).stdout;
-  const ptx = join(copy, 'native/kernels/ops/generated/scan.ptx');
+    spawnSync(process.execPath, ['--input-type=module', '--eval', script], { cwd: copied, encoding: 'utf8' }).stdout;
+  const ptx = join(copied, 'native/kernels/ops/generated/scan.ptx');
   expect(output()).toBe('7\n8\n');
   appendFileSync(ptx, '\n');
   expect(output()).toMatch(/^7\nERR_UVEC_DRIVER: .*scan.ptx is not from the addon's version/);

@@ -12,6 +12,7 @@ import { forms, refusal, thrownBy } from '../support/expect.js';
 import { addOn, number } from '../support/kernels.js';
 import { scratchFolder } from '../support/npy.js';
 import { signal } from '../support/signals.js';
+import { NO_SUCH_GPU } from '../support/system.js';
 import { inWorker, spawn } from '../support/threads.js';
 import { contents, counting, ints, owned, range } from '../support/vectors.js';
 
@@ -135,7 +136,7 @@ test('views, attachments and chunks know where it is kept, and a clone is not', 
 test('a wrong device is refused', () => {
   const v = counting(1);
   const wrong = [() => v.keepOn(undefined), () => v.keepOn('gpu'), () => UVec.zeros('int8', 1, { keepOn: 'cuda:15' })];
-  expect(wrong.map(thrownBy)).toEqual([refusal('ARGUMENT'), refusal('DEVICE'), refusal('DEVICE')]);
+  expect(wrong.map(thrownBy)).toEqual([refusal('ARGUMENT'), refusal('DEVICE'), refusal(NO_SUCH_GPU)]);
 });
 
 describe('a write does not wait for its copy', () => {

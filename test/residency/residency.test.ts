@@ -17,6 +17,13 @@ describe.each(accelerators)('with %s', (device) => {
     expect([v.view(0, 6).validOn(), v.view(3).validOn(), v.validOn()]).toEqual([['cpu'], [device], []]);
   });
 
+  test('device is the GPU that holds most of a view, as soon as any does', () => {
+    const v = counting(9);
+    expect([v.device, v.tensor([3, 3]).device]).toEqual(['cpu', 'cpu']);
+    v.view(6).fill(2, { device });
+    expect([v.view(0, 6).device, v.readonly().device, v.tensor([3, 3]).device]).toEqual(['cpu', device, device]);
+  });
+
   test('validOn counts work that is queued', () => {
     const v = counting(4);
     slowFill(device, v, 7);

@@ -24,7 +24,7 @@ export function* tileDescriptions() {
             kind: 'bound',
             keyForm: source.pick([0, 1, architecture < 80 ? 3 : 2]),
             groupRows: source.pick([4, 64]),
-            hasMask: either(),
+            hasList: either(),
           };
       const loadingOf = (lines) => {
         const way = isRagged ? source.pick(['along', 'across']) : architecture < 80 ? 'whole' : 'async';

@@ -11,6 +11,7 @@ from functools import partial
 from time import perf_counter
 
 import product_jobs
+import program_jobs
 from array_jobs import Jobs
 from kernel_jobs import ways_of
 
@@ -109,7 +110,9 @@ def main(library: str, device: str) -> None:
     for line in sys.stdin:
         if line.strip():
             name = line.strip()
-            if name.startswith(("array-", "product-")):
+            if name.startswith("program-"):
+                ways = [program_jobs.work_of(device, name.removeprefix("program-"))]
+            elif name.startswith(("array-", "product-")):
                 ways = array_ways(library, device, name.removeprefix("array-"))
             else:
                 ways = [works[name]] if name in works else ways_of(library, name)

@@ -29,10 +29,13 @@ constexpr u32 kMostGroupRows = 64;
 //
 // With a `target`, each sum is stored there, plus any `bias`. Otherwise `a` has queries and `b` has rows. For each
 // query and each group of rows, `bests` then gets the two largest keys. For each group any `reaches` gets its largest
-// norm, with a sign if it has a NaN. Rows whose byte in `mask` is 0 count for neither.
+// norm, with a sign if it has a NaN.
+//
+// With a `list` of 32-bit indices, the rows are only those that it names, and `listed` holds their number in place of
+// `n`. The plan cannot know that number, so a GPU's blocks then take one tile after another.
 struct ProductParams {
   Matrix a, b, target, bias;
-  OperandSpan bests, reaches, mask;
+  OperandSpan bests, reaches, list, listed;
   u64 m, n, k, partLength, groupRows, keyForm;
   u64 batch[kBatchAxes];
   Type type, targetType, biasType;
@@ -46,10 +49,13 @@ constexpr float kNoKey = -3e38f, kWildNorm = 1e18f, kTinyNorm = 1e-12f;
 // memory, and 2 to the `laneBits` of its threads score one together. `error` has the bits of a float: the relative
 // error of a tile's sum.
 //
+// `list` and `listed` are as above. A candidate's row is then a place in the list, and the groups are those of the
+// list.
+//
 // With several `slices`, each has a team, which puts its best in `found`. A further launch merges those.
 struct RankParams {
   Matrix queries, rows;
-  OperandSpan scores, indices, bests, reaches, mask, lists, found;
+  OperandSpan scores, indices, bests, reaches, list, listed, lists, found;
   u64 n;
   Type scoreType;
   u32 m, k, count, groups, groupRows, keyForm, indexBytes, error;

@@ -64,8 +64,9 @@ void storeTile(const ProductParams& p, const MicroKernels<T>& kernels, const Hos
 
 // Here `a` has the rows, and `b` the queries.
 template <class T>
-bool isAllZero(const ProductParams& p, const MicroKernels<T>& kernels, u64 row) {
+bool isAllZero(const ProductParams& p, const MicroKernels<T>& kernels, u64 place) {
   constexpr u64 kRun = 64;
+  const u64 row = p.list.bytes > 0 ? elementsOf<const u32>(p.list)[place] : place;
   T values[kRun];
   for (u64 at = 0; at < p.k; at += kRun) {
     const i64 first = p.a.origin + i64(row) * p.a.outerStride + i64(at) * p.a.innerStride;
@@ -84,7 +85,6 @@ void boundTile(const ProductParams& p, const MicroKernels<T>& kernels, const Hos
     for (float* keys : {first, second}) std::fill_n(keys, tile.columns, kNoKey);
     bool hasNan = false;
     for (u64 row = begin; row < lesser(begin + p.groupRows, tile.rows); ++row) {
-      if (p.mask.bytes > 0 && elementsOf<const u8>(p.mask)[tile.x + row] == 0) continue;
       const float norm = std::sqrt(tile.squares[row]);
       const bool isCosine = p.keyForm == kCosineKey, isTiny = isCosine && norm < kTinyNorm;
       hasNan |= norm != norm;
@@ -131,7 +131,10 @@ void multiplyAll(const ProductParams& p, const MicroKernels<T>& kernels) {
   forEachItem(places * blocks * ranges, cost, [&](u64 task) {
     const ProductParams own = atPlace(p, task / ranges / blocks);
     const u64 x = task % ranges * rows, y = task / ranges % blocks * columns;
-    const typename Tiles::Work work{kernels, p.type, own.a, own.b, own.k, p.keyForm == kDirectKey, isBounding};
+    const typename Tiles::Work work{kernels,    p.type,
+                                    own.a,      own.b,
+                                    own.k,      p.keyForm == kDirectKey,
+                                    isBounding, p.list.bytes > 0 ? elementsOf<const u32>(p.list) : nullptr};
     Tiles(work, y, lesser(columns, p.n - y)).run(x, lesser(x + rows, p.m), [&](const HostTile<Total>& tile) {
       isBounding ? boundTile(own, kernels, tile) : storeTile(own, kernels, tile);
     });
@@ -143,7 +146,8 @@ void hostProduct(const ProductParams& given) {
   const bool isBetterSwapped = given.m < given.n
                                    ? given.m <= kMostColumns && given.b.innerStride == 1
                                    : given.n <= kMostColumns && given.a.innerStride != 1 && given.a.outerStride == 1;
-  const ProductParams p = given.groupRows > 0 || isBetterSwapped ? transposed(given) : given;
+  ProductParams p = given.groupRows > 0 || isBetterSwapped ? transposed(given) : given;
+  if (p.list.bytes > 0 && (p.m = *elementsOf<const u64>(p.listed)) == 0) return;
   const ProductSet& set = UVEC_BEST_OF(Products);
   if (p.type == Type::float64) return multiplyAll<double, double>(p, set.doubles);
   if (p.type >= Type::float16) return multiplyAll<float, float>(p, set.floats);

@@ -75,7 +75,10 @@ class Ranking {
 
   UVEC_SHARED static float infinity() { return bitCast<float>(0x7f800000u); }
   UVEC_SHARED bool isDistance() const { return p.keyForm >= kExpandedKey; }
-  UVEC_SHARED Best bestOf(u32 group) const { return elementsOf<const Best>(p.bests)[u64{query_} * p.groups + group]; }
+  UVEC_SHARED bool isListed() const { return p.list.bytes > 0; }
+  UVEC_SHARED u64 rowCount() const { return isListed() ? *elementsOf<const u64>(p.listed) : p.n; }
+  UVEC_SHARED u64 rowAt(u64 place) const { return isListed() ? elementsOf<const u32>(p.list)[place] : place; }
+  UVEC_SHARED Best bestOf(u32 group) const { return elementsOf<const Best>(p.bests)[u64{query_} * allGroups_ + group]; }
 
   // These two sort the best rows into the list, and give their number.
   UVEC_SHARED u32 search() {
@@ -172,7 +175,7 @@ class Ranking {
       if (!isWhole && !mayReach(best.first)) continue;
       const u64 start = u64{group_} * p.groupRows;
       const u64 begin = start + (isWhole ? added_ : bitCast<u32>(best.first) % kMostGroupRows);
-      const u32 wanted = isWhole ? lesser(start + p.groupRows, p.n) - begin : 1;
+      const u32 wanted = isWhole ? lesser(start + p.groupRows, rowCount()) - begin : 1;
       const u32 at = team_.add(filled_, wanted), fitting = at < p.room ? lesser(wanted, p.room - at) : 0;
       UVEC_ROLLED
       for (u32 next = 0; next < fitting; ++next) list_[at + next].row = begin + next;
@@ -218,9 +221,8 @@ class Ranking {
   UVEC_SHARED void score(u32 begin, u32 end) {
     for (u32 done = 0, all = team_.widest(end - begin); done < all; done += team_.size >> p.laneBits) {
       const u32 at = begin + done + (team_.thread >> p.laneBits);
-      const u64 row = at < end ? list_[at].row : 0;
-      const bool counts = at < end && (p.mask.bytes == 0 || elementsOf<const u8>(p.mask)[row] != 0);
-      const int length = counts ? p.k : 0;
+      const u64 row = at < end ? rowAt(list_[at].row) : 0;
+      const int length = at < end ? p.k : 0;
       const Sums sums = sumsWith(p.rows, row, length, scaleOf(p.rows, row, length));
       double value = isDistance() ? -sums.sum : sums.sum;
       if (p.keyForm == kCosineKey && value != 0) {
@@ -228,8 +230,7 @@ class Ranking {
         value = value > 1 ? 1 : value < -1 ? -1 : value;
       }
       if (p.scoreType == Type::float32) value = float(value);
-      if (at < end && (team_.thread & (lanes_ - 1)) == 0)
-        list_[at].rank = !counts ? 0 : value != value ? 1 : risingBits<u64>(value);
+      if (at < end && (team_.thread & (lanes_ - 1)) == 0) list_[at].rank = value != value ? 1 : risingBits<u64>(value);
     }
   }
 
@@ -237,7 +238,7 @@ class Ranking {
     const auto [rank, row] = best;
     const double value = rank == 0 ? -double(infinity()) : fromRisingBits<double>(rank);
     const double score = isDistance() ? 0 - value : value;
-    storeIndex(p.indices, p.indexBytes, at, rank == 0 ? ~u64{0} : row);
+    storeIndex(p.indices, p.indexBytes, at, rank == 0 ? ~u64{0} : rowAt(row));
     if (p.scoreType == Type::float64) elementsOf<double>(p.scores)[at] = fromDouble<double>(score);
     if (p.scoreType == Type::float32) elementsOf<float>(p.scores)[at] = fromDouble<float>(score);
     if (p.scoreType == Type::int32) elementsOf<int>(p.scores)[at] = fmin(fmax(score, -2147483648.0), 2147483647.0);
@@ -249,8 +250,10 @@ class Ranking {
   u32& filled_;
   const bool isSlice_ = p.slices > 1 && !p.isMerging;
   const u32 task_, query_ = isSlice_ ? task_ / p.slices : task_;
-  const u32 firstGroup_ = isSlice_ ? (task_ - query_ * p.slices) * p.sliceGroups : 0;
-  const u32 groups_ = lesser(firstGroup_ + p.sliceGroups, p.groups);  // the end of this team's
+  const u32 allGroups_ = isListed() ? (u32(rowCount()) + p.groupRows - 1) / p.groupRows : p.groups;
+  const u32 sliceGroups_ = isListed() ? (allGroups_ + p.slices - 1) / p.slices : p.sliceGroups;
+  const u32 firstGroup_ = isSlice_ ? (task_ - query_ * p.slices) * sliceGroups_ : 0;
+  const u32 groups_ = lesser(firstGroup_ + sliceGroups_, allGroups_);  // the end of this team's
   const u32 lanes_ = 1 << p.laneBits;
   // Of the query. The squares are those of its scaled elements.
   double queryScale_ = 1, squares_ = 0, scaledNorm_ = 0, norm_ = 0;

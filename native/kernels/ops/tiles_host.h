@@ -32,6 +32,7 @@ class HostTiles {
     Matrix x, y;
     u64 k;
     bool isDirect, wantsSquares;
+    const u32* list;  // if it is not null, row N of `x` is the matrix's row list[N]
   };
 
   // It is for the rows of `y` from `first` on.
@@ -110,17 +111,18 @@ class HostTiles {
   void multiply(u64 x, u64 firstRow, u64 rows, u64 from) {
     const u64 length = lesser(chunk_, w.k - from);
     const bool isInPlace = w.x.innerStride == 1 && (w.type == Type::float32 || w.type == Type::float64);
-    const i64 stride = isInPlace ? w.x.outerStride : i64(length);
-    const T* first = converted_;
-    if (isInPlace) {
-      first = elementsOf<const T>(w.x.elements) + (w.x.origin + i64(x + firstRow) * stride + i64(from));
-    } else {
-      copy(w.x, x + firstRow, from, {rows, w.x.outerStride, length}, {length, w.x.innerStride, 1}, converted_);
-    }
+    const auto rowAt = [&](u64 at) { return w.list ? w.list[x + firstRow + at] : x + firstRow + at; };
+    const auto startOf = [&](u64 at) -> const T* {
+      if (!isInPlace) return converted_ + at * length;
+      return elementsOf<const T>(w.x.elements) + (w.x.origin + i64(rowAt(at)) * w.x.outerStride + i64(from));
+    };
+    for (u64 at = 0, count = w.list ? 1 : rows; !isInPlace && at < rows; at += count)
+      copy(w.x, rowAt(at), from, {count, w.x.outerStride, length}, {length, w.x.innerStride, 1},
+           converted_ + at * length);
     for (u64 row = 0; row < rows; row += kStripRows) {
-      Strip<T> strip{{},      length, isInPlace ? stride * i64(kStripRows * sizeof(T)) : 0,
-                     nullptr, pitch_, !kIsWhole && from > 0};
-      for (u64 at = 0; at < kStripRows; ++at) strip.rows[at] = first + i64(lesser(row + at, rows - 1)) * stride;
+      const i64 ahead = isInPlace && !w.list ? w.x.outerStride * i64(kStripRows * sizeof(T)) : 0;
+      Strip<T> strip{{}, length, ahead, nullptr, pitch_, !kIsWhole && from > 0};
+      for (u64 at = 0; at < kStripRows; ++at) strip.rows[at] = startOf(lesser(row + at, rows - 1));
       for (u64 column = 0; column < columns_; column += panelColumns_) {
         const u64 width = lesser(panelColumns_, pitch_ - column);
         const auto kernel =

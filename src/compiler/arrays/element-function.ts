@@ -10,7 +10,7 @@ import { NO_ASSUMPTIONS, ORDINARY_COUNTS } from '../js/infer/assumptions.js';
 import { infer, type TypeOf } from '../js/infer/infer.js';
 import { isWithin, typeOfElement } from '../js/infer/value-type.js';
 import { lower } from '../js/lower/lower.js';
-import { roundToSingles } from '../js/precision.js';
+import { roundComparedNumbers, roundToSingles } from '../js/precision.js';
 import { Memories, storedAs } from '../js/translate/memory.js';
 import { Copy } from '../js/translate/translate.js';
 import type { Operands } from '../js/translate/updates.js';
@@ -22,7 +22,8 @@ export interface ElementFunctionText {
   readonly text: FunctionText;
   /** A number that is no array's element `isLiteral`. */
   readonly inputs: readonly Pick<Parameter, 'name' | 'dtype' | 'isLiteral'>[];
-  readonly precision: Precision;
+  /** Without one it computes in doubles, but for `roundComparedNumbers`. */
+  readonly precision: Precision | undefined;
   /** The type of its results, by what it returns. */
   readonly results: Readonly<Record<'number' | 'bigint' | 'boolean', ScalarType>>;
 }
@@ -65,6 +66,7 @@ export class ElementFunction {
     const functions = new Functions(text, new Map(), 'map');
     const program = lower(functions, parameters, isFloatType(results.bigint));
     if (precision === 'float32') roundToSingles(program, usersOf(program), new Set());
+    if (precision === undefined) roundComparedNumbers(program);
     measureBigints(program);
     const nodes = nodesOf(program);
     const [returned] = nodes.find(({ op }) => op === 'result')?.inputs ?? [];

@@ -104,6 +104,36 @@ class Origins {
   }
 }
 
+const COMPARES = words('< <= > >= == ===');
+
+/**
+ * For a `map` that computes in doubles by default. A number that is compared with a single element is rounded as that was
+ * when it was stored, as in NumPy and PyTorch. Otherwise `price < 19.99` would hold for a price of 19.99.
+ */
+export function roundComparedNumbers({ blocks }: Program): void {
+  const isSingle = (node: Node): boolean =>
+    node.op === 'argument' && !node.isLiteral && originOfElement(node.element) === SINGLE;
+  const isNumber = (node: Node): boolean =>
+    node.op === 'argument' ? node.isLiteral === true : node.op === 'constant' && typeof node.value === 'number';
+  const first = blocks[0].nodes;
+  for (const node of blocks.flatMap(({ nodes }) => nodes)) {
+    if (!COMPARES.has(node.op) && node.op !== 'refine') continue;
+    const given = node.inputs.map(numberOf);
+    const at = given.findIndex((each, side) => isNumber(each) && isSingle(given[1 - side]));
+    if (at < 0) continue;
+    if (node.op === 'refine') {
+      node.isSingle = true;
+      continue;
+    }
+    const number = given[at];
+    node.inputs[at] =
+      number.op === 'constant'
+        ? { op: 'constant', value: Math.fround(Number(number.value)), inputs: [], depth: 0 }
+        : { op: 'fround', inputs: [number], depth: 0 };
+    first.splice(number.op === 'constant' ? 0 : first.indexOf(number) + 1, 0, node.inputs[at]);
+  }
+}
+
 /** It changes the nodes that it is given. `unfused` are the sums whose product must be rounded by itself. */
 export function roundToSingles(
   { blocks }: Program,

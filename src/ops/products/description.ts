@@ -56,7 +56,7 @@ export interface Bounding {
   readonly kind: 'bound';
   readonly keyForm: number;
   readonly groupRows: number;
-  readonly hasMask: boolean;
+  readonly hasList: boolean;
 }
 
 export interface Description extends Tiling {
@@ -68,6 +68,9 @@ export interface Description extends Tiling {
   readonly batchRank: number;
   readonly ending: Storing | Bounding;
 }
+
+/** Whether the rows of `b` are those of a list. Such a kernel has no threads that only load. */
+export const isListed = ({ ending }: Pick<Description, 'ending'>): boolean => ending.kind === 'bound' && ending.hasList;
 
 /** The sums pass through shared memory at the end. These are their lines' count, length in bytes, and bytes each. */
 export function sumsLayout({ m, n, type, ending }: Pick<Description, 'm' | 'n' | 'type' | 'ending'>): {

@@ -81,7 +81,7 @@ const [NO_KEY, TINY_SQUARES] = [single(kernels.NO_KEY), single(kernels.TINY_NORM
 export function bounding(
   block: Block,
   description: Description,
-  { keyForm, groupRows, hasMask }: Bounding,
+  { keyForm, groupRows }: Bounding,
   rows: OperandTile,
 ): Ending {
   const [{ code, thread, shared, corner, extents }, { m, n, threads, type, architecture }] = [block, description];
@@ -110,11 +110,7 @@ export function bounding(
     const total = range(shares)
       .map((share) => code.word('ld.shared.f32', `[${address}+${partials + 4 * n * share}]`))
       .reduce((a, b) => code.word('add.f32', a, b));
-    let counts = code.test('lt.u32', thread, extents[1]);
-    if (hasMask) {
-      const place = code.long('add.s64', code.argument('mask'), code.long('add.s64', corner[1], code.widen(thread)));
-      counts = code.test('ne.u32', load(code, 'global.nc', `[${place}]`, 1, 1, counts)[0], 0);
-    }
+    const counts = code.test('lt.u32', thread, extents[1]);
     let [scale, norm] = [
       single(keyForm === kernels.EXPANDED_KEY ? 2 : keyForm === kernels.DIRECT_KEY ? -1 : 1),
       code.word('sqrt.approx.f32', total),
@@ -166,7 +162,7 @@ export function bounding(
         ];
       }
     }
-    const groups = code.long('shr.u64', code.long('add.s64', code.argument('n'), groupRows - 1), Math.log2(groupRows));
+    const groups = code.long('shr.u64', code.long('add.s64', block.sizes[1], groupRows - 1), Math.log2(groupRows));
     const entry = code.long('mad.lo.u64', code.long('add.s64', corner[0], code.widen(query)), groups, groupAt(first));
     store(code, 'global', `[${code.long('mad.lo.u64', entry, 8, code.argument('bests'))}]`, [best, second], 8, 4);
   }
@@ -212,7 +208,7 @@ export function bounding(
           storeBest(query, first, isPlain),
         );
       code.when(code.test('lt.u32', query, extents[0]), () =>
-        keyForm === kernels.DOT_KEY && !hasMask
+        keyForm === kernels.DOT_KEY
           ? code.either(code.test('eq.u32', extents[1], n), storeAll(true), storeAll(false))
           : storeAll(false)(),
       );

@@ -28,8 +28,13 @@ export class OperandTile {
   readonly #pointer: Register;
   readonly #rowsLeft: Register;
   readonly #isFull: Register;
+  /** With a list: the matrix's row for each of the rows of `#units`. */
+  readonly #listedRows: Map<number, Register> | undefined;
 
-  /** `pointer` is to its first element, and it has `rows` that are not beyond the matrix. */
+  /**
+   * `pointer` is to its first element, and it has `rows` that are not beyond the matrix. With `list`, which is the address of
+   * its rows' indices, the pointer is to the matrix's first element, and the tile must go along k.
+   */
   constructor(
     code: Ptx,
     description: Description,
@@ -37,6 +42,7 @@ export class OperandTile {
     thread: Register,
     pointer: Register,
     rows: Register,
+    list?: Register,
   ) {
     const [{ type }, loading, lines] = [description, description[name], name === 'a' ? description.m : description.n];
     const [{ unit, way, isAlongK }, size] = [loading, bytesOf(type)];
@@ -74,11 +80,16 @@ export class OperandTile {
       'mov.b64',
       this.#moved(
         pointer,
-        this.#own.map((each) => code.widen(each)),
+        this.#own.map((each, axis) => (list && axis === 0 ? 0 : code.widen(each))),
       ),
     );
     this.#isFull = code.test('eq.u32', rows, lines);
     this.#rowsLeft = code.word('sub.s32', rows, this.#own[0]);
+    if (!list) return;
+    const entries = code.long('add.s64', list, code.long('mul.wide.u32', this.#own[0], 4));
+    const indexOf = (row: number): Register =>
+      load(code, 'global.nc', `[${entries}+${4 * row}]`, 4, 4, code.test('gt.s32', this.#rowsLeft, row))[0];
+    this.#listedRows = new Map([...new Set(this.#units.map(([row]) => row))].map((row) => [row, indexOf(row)]));
   }
 
   /** Where an element is in the tile. */
@@ -116,6 +127,8 @@ export class OperandTile {
       kLeft && code.test('gt.and.s32', kLeft, k, code.test('gt.s32', this.#rowsLeft, row));
     let [pointer, last]: [Register, Place<number>] = [this.#pointer, [0, 0]];
     const addressOf = (place: Place<number>): string => {
+      const listed = this.#listedRows?.get(place[0]);
+      if (listed) return `[${this.#moved(this.#pointer, [code.widen(listed), place[1]])}]`;
       [pointer, last] = [this.#moved(pointer, [place[0] - last[0], place[1] - last[1]]), place];
       return `[${pointer}]`;
     };

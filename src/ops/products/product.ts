@@ -14,6 +14,7 @@ import {
   type Bounding,
   bytesOf,
   type Description,
+  isListed,
   LINE,
   type Loading,
   OPERAND_TYPES,
@@ -183,7 +184,9 @@ export class Multiplication {
       key: JSON.stringify(description),
       generate: () => tileKernel(description),
       numbers: [],
-      blocks,
+      blocks: isListed(description)
+        ? Math.min(blocks, (gpuFor(plan) as Gpu).multiprocessors * description.blocksAtOnce)
+        : blocks,
       threads: description.threads + description.loaders,
       sharedBytes: sharedBytesOf(description),
       cost: 0,

@@ -110,7 +110,7 @@ export class Ptx {
   }
 
   /** With `isRolled`, the assembler does not unroll it. */
-  loop(begin: Operand, end: Operand, step: number, isRolled: boolean, body: (counter: Register) => void): void {
+  loop(begin: Operand, end: Operand, step: Operand, isRolled: boolean, body: (counter: Register) => void): void {
     const [counter, top] = [this.word('mov.b32', begin), `L${this.#labels++}`];
     this.when(this.test('lt.s32', counter, end), () => {
       this.#lines.push(`${top}:`);

@@ -1,7 +1,7 @@
 // The kernel that multiplies one tile for each block.
 import { ProductParams } from '../../native/generated/kernels.js';
 import { Block } from './block.js';
-import { type Description, sumsLayout, sumTypeOf } from './description.js';
+import { type Description, isListed, sumsLayout, sumTypeOf } from './description.js';
 import { SUFFIXES, store } from './elements.js';
 import { bounding, storing } from './endings.js';
 import { MULTIPLIERS, type Multiplier } from './multipliers.js';
@@ -25,15 +25,15 @@ function shareSums({ code, shared }: Block, description: Description, { origin, 
   }
 }
 
-export function tileKernel(description: Description): { name: string; ptx: string } {
-  const [{ family, m, n, type, threads, loaders, architecture }, code] = [description, new Ptx(ProductParams)];
-  const block = new Block(code, description);
-  const { thread, corner, extents } = block;
+function multiplyTile(block: Block, description: Description): void {
+  const [{ family, type, threads, loaders }, { code, thread, corner, extents }] = [description, block];
   const loader = loaders > 0 ? code.add(thread, -threads) : thread;
-  const tiles = (['a', 'b'] as const).map(
-    (name, side) =>
-      new OperandTile(code, description, name, loader, block.addressIn(name, type, [corner[side]]), extents[side]),
-  );
+  const tiles = (['a', 'b'] as const).map((name, side) => {
+    const list =
+      name === 'b' && isListed(description) ? code.long('mad.lo.u64', corner[1], 4, code.argument('list')) : undefined;
+    const first = block.addressIn(name, type, [list ? 0 : corner[side]]);
+    return new OperandTile(code, description, name, loader, first, extents[side], list);
+  });
   const multiplier = MULTIPLIERS[family](code, description, tiles, thread);
   const ending =
     description.ending.kind === 'store'
@@ -49,7 +49,11 @@ export function tileKernel(description: Description): { name: string; ptx: strin
   ending.prepare?.();
   block.sync();
   ending.finish();
+}
 
+export function tileKernel(description: Description): { name: string; ptx: string } {
+  const [{ family, m, n, threads, loaders, architecture }, code] = [description, new Ptx(ProductParams)];
+  Block.forEach(code, description, (block) => multiplyTile(block, description));
   const name = `uvec_${description.ending.kind}_${family}_${m}x${n}`;
   const target = `sm_${architecture}${family === 'wgmma' ? 'a' : ''}`;
   return { name, ptx: code.finish(name, target, threads + loaders, description.blocksAtOnce) };

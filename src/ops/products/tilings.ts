@@ -2,7 +2,16 @@
 
 import { DIRECT_KEY } from '../../native/generated/kernels.js';
 import { roundUp } from '../../types/counting.js';
-import { bytesOf, type Description, type Family, LINE, sharedBytesOf, sumTypeOf, type Tiling } from './description.js';
+import {
+  bytesOf,
+  type Description,
+  type Family,
+  isListed,
+  LINE,
+  sharedBytesOf,
+  sumTypeOf,
+  type Tiling,
+} from './description.js';
 
 export interface Gpu {
   /** 86 for a compute capability of 8.6. */
@@ -95,6 +104,7 @@ export function tilingsFor(problem: Problem, gpu: Gpu): (Tiling & { readonly sha
       // A thread with many sums has most of them along the side that it loads in runs.
       const along = family === 'fma' && sums > 64 && problem.isAlongN ? usual / 2 : usual;
       const loaders = family === 'wgmma' && wanted === 1 ? 128 : 0;
+      if (loaders > 0 && isListed(problem)) return [];
       // Without copies in the background, further stages would only leave room for fewer blocks.
       for (let stages = gpu.capability < 80 || isRagged ? 2 : most; stages >= 2; stages--) {
         const blocksAtOnce = isRagged || gpu.capability < 80 ? Math.min(wanted, 384 / threads) | 0 : wanted;
@@ -163,5 +173,8 @@ export function chooseTiling(
     gpu.capability === 90 &&
     blocksOf(problem, tiling, best.partLength) <= gpu.multiprocessors &&
     tiling.blocksAtOnce > 1;
-  return [isAlone && !problem.isRagged ? { ...tiling, loaders: 128, blocksAtOnce: 1 } : tiling, best.partLength];
+  return [
+    isAlone && !problem.isRagged && !isListed(problem) ? { ...tiling, loaders: 128, blocksAtOnce: 1 } : tiling,
+    best.partLength,
+  ];
 }
