@@ -10,4 +10,5 @@ export {
   validFromArrow,
   validFromArrowAsync,
 } from './io/arrow/from-arrow.js';
+export { type Loaded, type LoadOptions, load } from './io/arrow/load.js';
 export { toArrow } from './io/arrow/to-arrow.js';

@@ -53,7 +53,7 @@ interface Program {
   part: string;
   title: string;
   /** `run` checks what it can without a second computation. The peer gets `file` after the part. */
-  prepare(make: Maker): { run(): void; file?: string };
+  prepare(make: Maker): { run(): void | Promise<void>; file?: string };
 }
 
 const count = (value: number): string => value.toLocaleString('en');
@@ -113,7 +113,7 @@ const grouping = (rows: number, stores: number): Program => ({
   prepare(make) {
     const file = join(make.folder(), 'sales.arrow');
     writeFileSync(file, tableToIPC(salesTable(Math.min(rows, make.most), stores), 'file'));
-    return { file, run: () => assert(groupBy(file, make.device).stores.length <= stores) };
+    return { file, run: async () => assert((await groupBy(file, make.device)).stores.length <= stores) };
   },
 });
 

@@ -17,15 +17,18 @@ export function paceOn(device: Device): Pace {
  * Untimed runs come first in each turn, as for the peers. After another's turn the GPU has to change process, and a
  * core that was idle is slow for some milliseconds. `check` runs after the last turn.
  */
-export function settled(name: string, { device, tiny }: Setting, work: () => void, check?: () => void): Contender {
-  const once = (): number => {
+export function settled(name: string, { device, tiny }: Setting, work: () => unknown, check?: () => void): Contender {
+  const once = (): number | Promise<number> => {
     const started = performance.now();
-    work();
-    synchronize(device);
-    return since(started);
+    const end = (): number => {
+      synchronize(device);
+      return since(started);
+    };
+    const result = work();
+    return result instanceof Promise ? result.then(end) : end();
   };
-  const run = (): number => {
-    for (let spent = 0; !tiny && spent < SETTLING_MICROSECONDS; ) spent += once();
+  const run = async (): Promise<number> => {
+    for (let spent = 0; !tiny && spent < SETTLING_MICROSECONDS; ) spent += await once();
     return once();
   };
   return local(name, () => ({ run, close: check }));

@@ -1,11 +1,6 @@
-import assert from 'node:assert';
-import { readFileSync } from 'node:fs';
-import { type Float32, type Float64, type Int32, type Int64, tableFromIPC } from 'apache-arrow';
 import { type Device, UVec } from 'uvec';
-import { fromArrow, validFromArrow } from 'uvec/arrow';
+import { load } from 'uvec/arrow';
 import { lazy, scatter, scope, select, unique } from 'uvec/ops';
-
-type Sales = { store: Int64; quantity: Int32; price: Float32 | Float64 };
 
 export interface Totals {
   stores: bigint[];
@@ -18,14 +13,15 @@ export interface Totals {
  * Reads an Arrow IPC file of sales, and keeps the rows that have a positive quantity and a price.
  * It returns their stores in ascending order, with the count, the revenue and the highest price of each.
  */
-export function groupBy(path: string, device: Device): Totals {
-  const table = tableFromIPC<Sales>(readFileSync(path));
-  const column = <Name extends keyof Sales>(name: Name) =>
-    table.getChild(name) ?? assert.fail(`${path} has no column ${name}`);
-  using store = fromArrow(column('store'), { device });
-  using quantity = fromArrow(column('quantity'), { device, nulls: 0 });
-  using price = fromArrow(column('price'), { device, nulls: 0 });
-  using hasPrice = validFromArrow(column('price'), { device });
+export async function groupBy(path: string, device: Device): Promise<Totals> {
+  using sales = await load(path, {
+    device,
+    names: ['store', 'quantity', 'price'],
+    dtypes: { store: 'int64', quantity: 'int32', price: 'float64' },
+    nulls: { quantity: 0, price: 0 },
+    valid: ['price'],
+  });
+  const [{ store, quantity, price }, hasPrice] = [sales.columns, sales.valid.price];
 
   return scope(() => {
     const keep = lazy({ quantity, hasPrice }, ({ quantity, hasPrice }) => quantity > 0 && hasPrice === 1);

@@ -19,10 +19,7 @@ const FORMATS = {
     /^(?:\xef\xbb\xbf)?\s*\{/,
     "JSON. If it is a sharded model's index, give its path to load() of 'uvec/safetensors'",
   ],
-  arrow: [
-    /^(?:ARROW1|\xff{4})/,
-    "Arrow data. Read it with tableFromIPC() of apache-arrow, and fromArrow() of 'uvec/arrow'",
-  ],
+  arrow: [/^(?:ARROW1|\xff{4})/, "Arrow data. Read it with load() of 'uvec/arrow'"],
   pointer: [/^version https:\/\/git-lfs/, 'a Git LFS pointer to the real file. Fetch that with `git lfs pull`'],
   gzip: [/^\x1f\x8b/, 'compressed with gzip. Unpack it, or pass a stream through zlib.createGunzip()'],
   page: [/^(?:\xef\xbb\xbf)?\s*<(?:!doctype|html|\?xml)/i, 'a web page, such as a failed download leaves'],

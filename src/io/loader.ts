@@ -15,8 +15,8 @@ import type { Region } from '../vector/region.js';
 import { UVec } from '../vector/uvec.js';
 import { type AsyncWaitOptions, isTurnDue, runAsync, type Steps, Wait, yieldToEventLoop } from '../wait/steps.js';
 import { FileCall, quoteName } from './file-call.js';
-import type { Input } from './input.js';
-import { Source } from './source.js';
+import type { ChunkInput, Input } from './input.js';
+import { type Content, Source } from './source.js';
 import { Transfers } from './transfers.js';
 
 /** Progress counts the bytes of the elements that are loaded, without headers. */
@@ -84,6 +84,8 @@ export const LOAD_OPTIONS: Names = optionNames(...CREATE_OPTIONS, 'dtype', 'maxB
 export const LOAD_MANY_OPTIONS: Names = optionNames(...LOAD_OPTIONS, 'names', 'dtypes');
 
 const STREAM_BYTES = 2 ** 32;
+/** What a stream that is kept whole may have beyond `maxBytes`, for its headers and its directory. */
+const SLACK_BYTES = 2 ** 26;
 
 function checkDtypes(dtypes: unknown): Map<string, Layout> {
   const given = checkEntries(dtypes, 'dtypes', "{ weight: 'float32' }").filter(([, dtype]) => dtype !== undefined);
@@ -111,6 +113,7 @@ export class Loader {
   readonly source: Source;
   readonly transfers: Transfers;
   readonly maxBytes: number;
+  readonly device: number;
   /** The names that `names` or `dtypes` has, or undefined if all entries are wanted. */
   readonly mentioned: ReadonlySet<string> | undefined;
   readonly #creation: CreateOptions;
@@ -118,7 +121,6 @@ export class Loader {
   readonly #names: ReadonlySet<string> | undefined;
   readonly #dtypes: ReadonlyMap<string, Layout>;
   readonly #wanted: Layout | undefined;
-  readonly #device: number;
   readonly #keptOn: number | undefined;
   readonly #regions: Region[] = [];
   #bytes = 0;
@@ -132,7 +134,7 @@ export class Loader {
     this.transfers = new Transfers(this.call);
     this.maxBytes = maxBytes === Infinity ? maxBytes : checkInteger(maxBytes, 'maxBytes', 0);
     this.#wanted = dtype === undefined ? undefined : elementLayout(dtype);
-    this.#device = this.call.wait.device ?? deviceNumber(arena?.device ?? 'cpu');
+    this.device = this.call.wait.device ?? deviceNumber(arena?.device ?? 'cpu');
     this.#keptOn = checkKeepOn(keepOn);
     this.#creation = { arena, capacity, label: checkLabel(label) } as CreateOptions;
     if (onProgress !== undefined) checkFunction(onProgress, 'onProgress');
@@ -209,22 +211,42 @@ export class Loader {
       );
   }
 
-  /** A new tensor of the input's next bytes. */
-  async take(name: string | undefined, stored: Stored, input: Input): Promise<Tensor> {
-    const { dtype, geometry, bigEndian } = stored;
+  /** Keeps all of a stream, for a format that cannot be read from front to back. */
+  spool(stream: Input): Promise<Content> {
+    return this.source.spool(stream as ChunkInput, (bytes) => {
+      if (bytes > this.maxBytes + SLACK_BYTES)
+        fail('LIMIT', `it has more bytes than maxBytes, which is ${this.maxBytes}. Give a larger one.`);
+    });
+  }
+
+  /** A new vector with the load's options, which is disposed if the load fails. */
+  async create(name: string | undefined, make: (options: CreateOptions, wait: Wait) => Steps<Region>): Promise<Region> {
     const options = {
       ...this.#creation,
       label: this.#creation.label ?? name?.slice(0, LONGEST_LABEL),
     } as CreateOptions;
-    const [layout, length, device] = [elementLayout(dtype), geometry.count, this.#device];
+    const region = await this.call.run((wait) => make(options, wait));
+    this.#regions.push(region);
+    return region;
+  }
+
+  /** Reports progress. */
+  advance(bytes: number): void {
+    this.#bytes += bytes;
+    this.#onProgress?.({ bytes: this.#bytes, totalBytes: this.#totalBytes });
+  }
+
+  /** A new tensor of the input's next bytes. */
+  async take(name: string | undefined, stored: Stored, input: Input): Promise<Tensor> {
+    const { dtype, geometry, bigEndian } = stored;
+    const [layout, length, device] = [elementLayout(dtype), geometry.count, this.device];
     const memory = bigEndian ? undefined : input.readHeld(bytesOf(stored));
-    const region = await this.call.run((wait) =>
+    const region = await this.create(name, (options, wait) =>
       memory
         ? fromUserArray({ memory, layout, length }, wait, options)
         : uninitializedSteps(dtype, length, options, wait),
     );
-    this.#regions.push(region);
-    const onFilled = (bytes: number): void => this.#advance(bytes);
+    const onFilled = (bytes: number): void => this.advance(bytes);
     const destination = { storage: region.held(), device, swapBytes: bigEndian ? layout.size : 1, onFilled };
     await (memory ? this.transfers.noteCopy(destination, 0, memory.length) : input.fill(destination, this.transfers));
     return owningTensor(new UVec(region), geometry);
@@ -242,14 +264,9 @@ export class Loader {
     }
   }
 
-  #advance(bytes: number): void {
-    this.#bytes += bytes;
-    this.#onProgress?.({ bytes: this.#bytes, totalBytes: this.#totalBytes });
-  }
-
   async #finish(): Promise<void> {
     await this.transfers.finish();
-    if (this.#totalBytes === 0) this.#advance(0);
+    if (this.#totalBytes === 0) this.advance(0);
     const device = this.#keptOn;
     if (device !== undefined)
       for (const region of this.#regions) await this.call.run((wait) => keepOn(region.held(), device, wait));

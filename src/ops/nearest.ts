@@ -99,11 +99,12 @@ function planNearest(
   const slices = slicesFor(gpu !== undefined, m, count);
   const forSlices = gpu && slices > 1 ? Math.max(n / (128 * slices * count), 16) : Infinity;
   const fitting = count === 1 ? n / 16 : Math.min(Math.sqrt((2 * n) / count), n / (4 * count), forSlices);
-  const groupRows = clamp(2 ** Math.floor(Math.log2(fitting)), 4, kernels.MOST_GROUP_ROWS);
+  const groupRows = clamp(2 ** Math.floor(Math.log2(fitting)), kernels.LEAST_GROUP_ROWS, kernels.MOST_GROUP_ROWS);
   const groups = Math.ceil(n / groupRows);
   if (groups > MOST) fail('LIMIT', `nearest cannot search ${n} rows at once.`);
   const turn = Math.min(Math.max(Math.floor(TURN_BYTES / (8 * groups || 1) / LEAST_QUERIES), 1) * LEAST_QUERIES, m);
-  const bounds = { bests: plan.scratch(8 * groups * turn), reaches: plan.scratch(4 * groups), ...listing };
+  const listGroups = Math.min(groups, 128 * Math.max(count, 4));
+  const bounds = { listGroups, bests: plan.scratch(8 * groups * turn), reaches: plan.scratch(4 * groups), ...listing };
 
   const common = {
     ...{ rows: matrixOf(rows), n, k, count, groups, groupRows, keyForm, ...bounds },

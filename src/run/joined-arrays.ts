@@ -11,35 +11,52 @@ const leastBytesFor = (device: number): number => (device === HOST ? 2 ** 14 : J
 /** New memory takes longer to touch than to fill, so a thread keeps this between calls. */
 let spare: ArrayBuffer | undefined;
 
-function join(parts: readonly NodeJS.TypedArray[], bytes: number, buffer: ArrayBuffer): NodeJS.TypedArray {
-  if (parts.reduce((sum, { byteLength }) => sum + byteLength, 0) !== bytes)
-    fail('LENGTH', 'an array was transferred or resized during the call. Await the call before you do that.');
-  const joined = new globalThis[parts[0][Symbol.toStringTag] as 'Float64Array'](buffer);
-  for (let at = 0, offset = 0; at < parts.length; offset += parts[at++].length)
-    joined.set(parts[at] as Float64Array, offset);
-  return joined;
+/** An array of which some elements are to be replaced on their way. `mend` does that in a copy of those from `first` on. */
+export interface MendedArray {
+  readonly values: NodeJS.TypedArray;
+  mend(copy: NodeJS.TypedArray, first: number): void;
 }
+
+export type ArrayPart = NodeJS.TypedArray | MendedArray;
+
+export const valuesIn = (part: ArrayPart): NodeJS.TypedArray => ('mend' in part ? part.values : part);
 
 /** The arrays are of one class, and follow each other. No other thread may know the vector yet. */
 export function* fillFromArrays(
   storage: Storage,
   device: number,
-  parts: readonly NodeJS.TypedArray[],
+  parts: readonly ArrayPart[],
   wait: Wait,
 ): Steps<void> {
-  const [sizes, least] = [parts.map(({ byteLength }) => byteLength), leastBytesFor(device)];
-  let buffer = spare;
+  const [lengths, least] = [parts.map((part) => valuesIn(part).length), leastBytesFor(device)];
+  let [buffer, joined]: [ArrayBuffer | undefined, Float64Array | undefined] = [spare, undefined];
+  let [begin, held] = [0, 0];
   spare = undefined;
-  for (let at = 0, begin = 0; at < parts.length; ) {
-    let [bytes, end] = [sizes[at], at + 1];
-    if (bytes < least) while (sizes[end] < least && bytes + sizes[end] <= JOINED_BYTES) bytes += sizes[end++];
-    let memory = parts[at];
-    if (end > at + 1) {
-      buffer ??= new ArrayBuffer(JOINED_BYTES);
-      memory = join(parts.slice(at, end), bytes, buffer);
-    }
+  function* send(memory: NodeJS.TypedArray, length: number): Steps<void> {
+    const bytes = length * memory.BYTES_PER_ELEMENT;
     yield* fillFromArray(storage, device, memory, wait, begin, bytes);
-    [at, begin] = [end, begin + bytes];
+    [begin, held] = [begin + bytes, 0];
   }
+  for (let at = 0; at < parts.length; at++) {
+    const [part, length] = [parts[at], lengths[at]];
+    const values = valuesIn(part) as Float64Array;
+    if (values === part && (parts.length === 1 || length * values.BYTES_PER_ELEMENT >= least)) {
+      if (joined && held > 0) yield* send(joined, held);
+      yield* send(values, length);
+      continue;
+    }
+    buffer ??= new ArrayBuffer(JOINED_BYTES);
+    joined ??= new globalThis[values[Symbol.toStringTag]](buffer);
+    for (let first = 0; first < length; ) {
+      if (held === joined.length) yield* send(joined, held);
+      if (values.length !== length)
+        fail('LENGTH', 'an array was transferred or resized during the call. Await the call before you do that.');
+      const count = Math.min(length - first, joined.length - held);
+      joined.set(count === length ? values : values.subarray(first, first + count), held);
+      if ('mend' in part) part.mend(joined.subarray(held, held + count), first);
+      [first, held] = [first + count, held + count];
+    }
+  }
+  if (joined && held > 0) yield* send(joined, held);
   spare = buffer;
 }

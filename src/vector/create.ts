@@ -13,7 +13,7 @@ import { EXPOSED } from '../native/generated/layout.js';
 import type { StorageSpec } from '../residency/new-storage.js';
 import { allocate, allocateNow } from '../run/allocate.js';
 import { fillFromArray } from '../run/arrays.js';
-import { fillFromArrays } from '../run/joined-arrays.js';
+import { type ArrayPart, fillFromArrays, valuesIn } from '../run/joined-arrays.js';
 import { checkNotRecording } from '../run/recording.js';
 import type { DType } from '../types/dtypes.js';
 import {
@@ -179,13 +179,13 @@ export function* from(source: unknown, wait: Wait, options?: CreateOptions & { d
 
 /** The arrays' elements, one after another. */
 export function fromParts(
-  parts: readonly NodeJS.TypedArray[],
+  parts: readonly ArrayPart[],
   layout: Layout,
   wait: Wait,
   options: CreateOptions,
 ): Steps<Region> {
-  for (const part of parts) checkArrayType(asUserArray(part) as UserArray, layout, 'the source');
-  const length = parts.reduce((sum, part) => sum + part.length, 0);
+  for (const part of parts) checkArrayType(asUserArray(valuesIn(part)) as UserArray, layout, 'the source');
+  const length = parts.reduce((sum, part) => sum + valuesIn(part).length, 0);
   return create(layout, length, options, wait, (storage, device) => fillFromArrays(storage, device, parts, wait));
 }
 

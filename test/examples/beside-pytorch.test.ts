@@ -40,7 +40,7 @@ describe.each(allDevices)('on %s', (device) => {
     });
   });
 
-  test('the group-by passes over nulls and returns', () => {
+  test('the group-by passes over nulls and returns', async () => {
     const path = join(folder, 'sales.arrow');
     const table = new Table({
       store: vectorFromArray([2n ** 40n, 7n, 7n, 7n, 9n], new Int64()),
@@ -48,7 +48,7 @@ describe.each(allDevices)('on %s', (device) => {
       price: vectorFromArray([1.5, 4, 2, 50, null], new Float64()),
     });
     writeFileSync(path, tableToIPC(table.concat(table), 'file'));
-    expect(groupBy(path, device)).toEqual({
+    expect(await groupBy(path, device)).toEqual({
       stores: [7n, 2n ** 40n],
       counts: [4, 2],
       revenue: [20, 6],

@@ -14,6 +14,19 @@ const words = () => new arrow.Dictionary(new arrow.Utf8(), new arrow.Int16());
 const INT = new arrow.Int32();
 
 describe.each(allDevices)('on %s', (device) => {
+  test.each(forms)('long and short chunks with and without nulls follow each other, %s', async (_, call) => {
+    const chunk = (length, every) =>
+      arrow.vectorFromArray(
+        range(0, length).map((n) => (n % every === 1 ? null : n)),
+        INT,
+      );
+    const column = chunk(150_001, 37).concat(chunk(9, 1), chunk(50, 3), chunk(70_000, 1), chunk(66_000, 2)).slice(3);
+    const values = await call(calls, 'fromArrow', column, { nulls: -1, device });
+    const mask = await call(calls, 'validFromArrow', column, { device });
+    expect(values.toTypedArray()).toEqual(Int32Array.from(column, (value) => value ?? -1));
+    expect(mask.toTypedArray()).toEqual(Uint8Array.from(column, (value) => Number(value !== null)));
+  });
+
   test.each(forms)('timestamps with nulls, sliced, in two chunks, %s', async (_, call) => {
     const start = 1_798_761_600_000_000_001n;
     const chunk = (first, valid) =>

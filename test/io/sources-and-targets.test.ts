@@ -272,7 +272,7 @@ describe.each(FORMATS)('%s', (name, format) => {
   test('a file of another kind is named as what it is', async () => {
     const v = owned(counting(5));
     const others = [
-      [tableToIPC(makeTable({ x: Int32Array.of(1) })), 'fromArrow'],
+      [tableToIPC(makeTable({ x: Int32Array.of(1) })), 'uvec/arrow'],
       ['version https://git-lfs.github.com/spec/v1\noid sha256:0', 'git lfs pull'],
       ['\n<!DOCTYPE html><title>404</title>', 'web page'],
       [gzipSync('data'), 'gzip'],

@@ -23,7 +23,15 @@ struct Matrix {
 enum KeyForm { kDotKey, kCosineKey, kExpandedKey, kDirectKey };
 
 // The rows of a group differ only in so many bits of their indices, which take the place of a key's last ones.
-constexpr u32 kMostGroupRows = 64;
+constexpr u32 kLeastGroupRows = 4, kMostGroupRows = 64;
+
+// A short list has smaller groups than were planned: the least that give at most `listGroups`. Its best rows would
+// otherwise share groups, of which all rows have to be scored.
+UVEC_SHARED u32 groupRowsOfList(u64 listed, u64 listGroups, u32 planned) {
+  u32 rows = kLeastGroupRows;
+  while (rows < planned && listed > rows * listGroups) rows *= 2;
+  return rows;
+}
 
 // `a` is m × k and `b` is n × k. The first batch axis cuts k into parts of `partLength`.
 //
@@ -36,7 +44,7 @@ constexpr u32 kMostGroupRows = 64;
 struct ProductParams {
   Matrix a, b, target, bias;
   OperandSpan bests, reaches, list, listed;
-  u64 m, n, k, partLength, groupRows, keyForm;
+  u64 m, n, k, partLength, groupRows, listGroups, keyForm;
   u64 batch[kBatchAxes];
   Type type, targetType, biasType;
 };
@@ -58,7 +66,7 @@ struct RankParams {
   OperandSpan scores, indices, bests, reaches, list, listed, lists, found;
   u64 n;
   Type scoreType;
-  u32 m, k, count, groups, groupRows, keyForm, indexBytes, error;
+  u32 m, k, count, groups, groupRows, listGroups, keyForm, indexBytes, error;
   u32 teamThreads, laneBits, room, slots, slices, sliceGroups, isMerging;
 };
 

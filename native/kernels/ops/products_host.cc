@@ -147,7 +147,11 @@ void hostProduct(const ProductParams& given) {
                                    ? given.m <= kMostColumns && given.b.innerStride == 1
                                    : given.n <= kMostColumns && given.a.innerStride != 1 && given.a.outerStride == 1;
   ProductParams p = given.groupRows > 0 || isBetterSwapped ? transposed(given) : given;
-  if (p.list.bytes > 0 && (p.m = *elementsOf<const u64>(p.listed)) == 0) return;
+  if (p.list.bytes > 0) {
+    p.m = *elementsOf<const u64>(p.listed);
+    p.groupRows = groupRowsOfList(p.m, p.listGroups, p.groupRows);
+    if (p.m == 0) return;
+  }
   const ProductSet& set = UVEC_BEST_OF(Products);
   if (p.type == Type::float64) return multiplyAll<double, double>(p, set.doubles);
   if (p.type >= Type::float16) return multiplyAll<float, float>(p, set.floats);

@@ -161,7 +161,7 @@ class Ranking {
 
   // Adds the rows that may reach the threshold to the list, until that is full. A thread goes on there the next time.
   UVEC_SHARED void collect() {
-    for (; group_ < groups_ && u64{group_} * p.groupRows <= lastRow_; group_ += team_.size, added_ = 0) {
+    for (; group_ < groups_ && u64{group_} * groupRows_ <= lastRow_; group_ += team_.size, added_ = 0) {
       // Most threads have at most one group to look at.
       if (added_ == 0 && others_ < threshold_) {
         if (most_ < threshold_ || group_ > bestGroup_) break;
@@ -173,9 +173,9 @@ class Ranking {
       const bool needsNans = bitCast<int>(reach) < 0 && threshold_ == -infinity();
       const bool isWhole = added_ > 0 || !(slackOf(0, reach) < infinity()) || needsNans || mayReach(best.second);
       if (!isWhole && !mayReach(best.first)) continue;
-      const u64 start = u64{group_} * p.groupRows;
+      const u64 start = u64{group_} * groupRows_;
       const u64 begin = start + (isWhole ? added_ : bitCast<u32>(best.first) % kMostGroupRows);
-      const u32 wanted = isWhole ? lesser(start + p.groupRows, rowCount()) - begin : 1;
+      const u32 wanted = isWhole ? lesser(start + groupRows_, rowCount()) - begin : 1;
       const u32 at = team_.add(filled_, wanted), fitting = at < p.room ? lesser(wanted, p.room - at) : 0;
       UVEC_ROLLED
       for (u32 next = 0; next < fitting; ++next) list_[at + next].row = begin + next;
@@ -250,7 +250,8 @@ class Ranking {
   u32& filled_;
   const bool isSlice_ = p.slices > 1 && !p.isMerging;
   const u32 task_, query_ = isSlice_ ? task_ / p.slices : task_;
-  const u32 allGroups_ = isListed() ? (u32(rowCount()) + p.groupRows - 1) / p.groupRows : p.groups;
+  const u32 groupRows_ = isListed() ? groupRowsOfList(rowCount(), p.listGroups, p.groupRows) : p.groupRows;
+  const u32 allGroups_ = isListed() ? (u32(rowCount()) + groupRows_ - 1) / groupRows_ : p.groups;
   const u32 sliceGroups_ = isListed() ? (allGroups_ + p.slices - 1) / p.slices : p.sliceGroups;
   const u32 firstGroup_ = isSlice_ ? (task_ - query_ * p.slices) * sliceGroups_ : 0;
   const u32 groups_ = lesser(firstGroup_ + sliceGroups_, allGroups_);  // the end of this team's

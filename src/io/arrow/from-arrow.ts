@@ -3,7 +3,8 @@ import { DataType, type Vector } from 'apache-arrow';
 import { isObject, show } from '../../errors/checks.js';
 import { fail, inContext } from '../../errors/error.js';
 import { optionNames } from '../../errors/options.js';
-import type { Input, TypedArray } from '../../types/dtypes.js';
+import type { ArrayPart } from '../../run/joined-arrays.js';
+import type { Input } from '../../types/dtypes.js';
 import { checkSameType, elementLayout } from '../../types/elements.js';
 import { type CreateOptions, from, fromParts, toUserArray } from '../../vector/create.js';
 import type { Region } from '../../vector/region.js';
@@ -20,7 +21,7 @@ import {
 } from '../../wait/steps.js';
 import { checkOneDictionary } from './dictionaries.js';
 import { type ArrowElement, type ArrowScalar, elementOf, itemOf } from './dtypes.js';
-import { type ColumnState, plainValuesOf, validityOf, valuesOf } from './values.js';
+import { type ColumnState, plainValuesOf, validityOf, valuesOf, withNullsFilled } from './values.js';
 
 export type ValidFromArrowOptions = Pick<CreateOptions, 'device' | 'arena' | 'label' | 'keepOn'>;
 
@@ -51,15 +52,20 @@ function* fillerOf(nulls: unknown, type: DataType, wait: Wait): Steps<ColumnStat
   }
 }
 
-/** The values of each chunk. */
-function* partsOf({ data: chunks }: Vector, state: ColumnState, wait: Wait): Steps<TypedArray[]> {
-  const parts: (TypedArray | undefined)[] = [];
+/** The values of each chunk. `nulls` is the option. */
+export function* partsOf(column: Vector, nulls: unknown, wait: Wait): Steps<ArrayPart[]> {
+  if (DataType.isDictionary(itemOf(column.type))) yield* checkOneDictionary(column, wait);
+  const state: ColumnState = { filler: yield* fillerOf(nulls, column.type, wait), lists: [] };
+  const parts: (ArrayPart | undefined)[] = [];
   // A chunk whose lists are all null has to wait for a later one to show how long they are.
   for (const isLastPass of [false, true]) {
     let rows = 0;
-    for (const [at, chunk] of chunks.entries()) {
+    for (const [at, chunk] of column.data.entries()) {
       if (chunk.length > 0)
-        parts[at] ??= plainValuesOf(chunk) ?? (yield* valuesOf(chunk, rows, state, isLastPass, wait));
+        parts[at] ??=
+          plainValuesOf(chunk) ??
+          withNullsFilled(chunk, state) ??
+          (yield* valuesOf(chunk, rows, state, isLastPass, wait));
       rows += chunk.length;
       if (!wait.blocking && isTurnDue()) yield* yieldToEventLoop(wait);
     }
@@ -77,9 +83,7 @@ function* copyColumn(
   const { dtype: wanted, nulls, arena, label, keepOn } = options ?? {};
   const dtype = elementOf(column.type);
   if (wanted !== undefined) checkSameType(elementLayout(dtype), elementLayout(wanted), 'the column');
-
-  if (DataType.isDictionary(itemOf(column.type))) yield* checkOneDictionary(column, wait);
-  const parts = yield* partsOf(column, { filler: yield* fillerOf(nulls, column.type, wait), lists: [] }, wait);
+  const parts = yield* partsOf(column, nulls, wait);
   return yield* fromParts(parts, elementLayout(dtype), wait, { arena, label, keepOn });
 }
 

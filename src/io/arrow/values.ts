@@ -1,6 +1,7 @@
 // The numbers in one chunk of an Arrow column, row after row, and which rows are null.
 import { type Data, DataType, type Vector } from 'apache-arrow';
 import { fail } from '../../errors/error.js';
+import type { MendedArray } from '../../run/joined-arrays.js';
 import type { TypedArray } from '../../types/dtypes.js';
 import { isTurnDue, type Steps, type Wait, yieldToEventLoop } from '../../wait/steps.js';
 import { isList } from './dtypes.js';
@@ -56,17 +57,22 @@ function unpackBits(bits: Uint8Array, first: number, count: number, target: Uint
   for (; at < count; at++) target[begin + at] = bitAt(bits, first + at);
 }
 
+/** Calls `visit` with the distance from `first` of each of so many bits that is 0. */
+function forZeroBits(bits: Uint8Array, first: number, count: number, visit: (at: number) => void): void {
+  for (let start = -(first & 7), byte = first >>> 3; start < count; start += 8, byte++) {
+    for (let zeros = ~bits[byte] & 255; zeros !== 0; zeros &= zeros - 1) {
+      const at = start + 31 - Math.clz32(zeros & -zeros);
+      if (at >= 0 && at < count) visit(at);
+    }
+  }
+}
+
 /** Calls `visit` with the number of each item that is null itself. */
 function* forEachNull(data: Data, runs: Runs, wait: Wait, visit: (number: number) => void): Steps<void> {
   if (data.nullCount === 0) return;
   const { nullBitmap, offset } = data;
   yield* forEachPiece(runs, wait, (number, index, count) => {
-    if (index === NULL) return;
-    for (let at = 0; at < count; at++) {
-      const bit = offset + index + at;
-      if ((bit & 7) === 0 && nullBitmap[bit >>> 3] === 255) at += 7;
-      else if (!bitAt(nullBitmap, bit)) visit(number + at);
-    }
+    if (index !== NULL) forZeroBits(nullBitmap, offset + index, count, (at) => visit(number + at));
   });
 }
 
@@ -82,10 +88,10 @@ export function* validityOf(column: Vector, wait: Wait): Steps<Uint8Array> {
         for (let at = first; at < first + count; at++) if (isNull(at)) mask[rows + at] = 0;
       });
     } else if (DataType.isNull(chunk.type)) mask.fill(0, rows, rows + chunk.length);
-    else {
-      yield* forEachNull(chunk, firstItems(chunk.length), wait, (at) => {
-        mask[rows + at] = 0;
-      });
+    else if (chunk.nullCount > 0) {
+      yield* forEachPiece(firstItems(chunk.length), wait, (first, _, count) =>
+        unpackBits(chunk.nullBitmap, chunk.offset + first, count, mask, rows + first),
+      );
     }
     rows += chunk.length;
     if (!wait.blocking && isTurnDue()) yield* yieldToEventLoop(wait);
@@ -155,6 +161,19 @@ export function plainValuesOf(data: Data, length: number = data.length): TypedAr
   if (DataType.isFixedSizeList(type)) return plainValuesOf(data.children[0], length * type.listSize);
   if (isList(type) || values.length < length) return undefined;
   return values.length === length ? values : values.subarray(0, length);
+}
+
+/** A chunk of numbers with nulls. They are replaced piece by piece, since a copy of all would be new memory, which is slow. */
+export function withNullsFilled(data: Data, { filler }: ColumnState): MendedArray | undefined {
+  const { type, values, length, nullBitmap, offset } = data;
+  if (filler === undefined || isList(type) || DataType.isBool(type) || values.length < length) return undefined;
+  return {
+    values: values.subarray(0, length),
+    mend: (copy, first) =>
+      forZeroBits(nullBitmap, offset + first, copy.length, (at) => {
+        copy[at] = filler as number;
+      }),
+  };
 }
 
 /**

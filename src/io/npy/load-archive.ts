@@ -7,7 +7,7 @@ import type { Tensor } from '../../tensor/tensor.js';
 import type { ScalarType } from '../../types/dtypes.js';
 import { Checksum } from '../checksum.js';
 import { checkFormat, PYTORCH_CHECKPOINT } from '../formats.js';
-import type { ChunkInput, Input } from '../input.js';
+import type { Input } from '../input.js';
 import {
   bytesOf,
   type Dtypes,
@@ -30,19 +30,11 @@ export interface LoadArchiveOptions<
   D extends Dtypes = NoDtypes,
 > extends LoadManyOptions<T, N, D> {}
 
-/** What a stream may have beyond `maxBytes`, for its headers and its directory. */
-const SLACK_BYTES = 2 ** 26;
-
 async function openZip(loader: Loader): Promise<Zip> {
-  const { source, maxBytes } = loader;
-  const { input, content } = await source.open(loader.call);
+  const { input, content } = await loader.source.open(loader.call);
   await checkFormat(input, 'a zip archive, as a .npz file is', 'npz');
-  const checkSize = (bytes: number): void => {
-    if (bytes > maxBytes + SLACK_BYTES)
-      fail('LIMIT', `it has more bytes than maxBytes, which is ${maxBytes}. Give a larger one.`);
-  };
   // The directory is at the end, so a stream has to be kept whole first.
-  return (await import('./zip.js')).Zip.open(loader, content ?? (await source.spool(input as ChunkInput, checkSize)));
+  return (await import('./zip.js')).Zip.open(loader, content ?? (await loader.spool(input)));
 }
 
 /** What macOS adds to the files that it zips. */

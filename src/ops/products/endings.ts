@@ -4,7 +4,7 @@ import type { Block } from './block.js';
 import { type Bounding, bytesOf, type Description, type Storing, sumsLayout, sumTypeOf } from './description.js';
 import { load, multiplyAdd, narrow, pack, SUFFIXES, store, unpack, zeroOf } from './elements.js';
 import type { OperandTile } from './operand-tile.js';
-import { type Register, range, single } from './ptx.js';
+import { type Operand, type Register, range, single } from './ptx.js';
 
 export interface Ending {
   /** It sees each step's tiles. */
@@ -81,7 +81,7 @@ const [NO_KEY, TINY_SQUARES] = [single(kernels.NO_KEY), single(kernels.TINY_NORM
 export function bounding(
   block: Block,
   description: Description,
-  { keyForm, groupRows }: Bounding,
+  { keyForm, groupRows: planned, hasList }: Bounding,
   rows: OperandTile,
 ): Ending {
   const [{ code, thread, shared, corner, extents }, { m, n, threads, type, architecture }] = [block, description];
@@ -101,8 +101,17 @@ export function bounding(
     (words) => m * pitch + 4 * words,
   );
   const wordAt = (index: Register): Register => code.word('mad.lo.u32', index, 4, shared);
+  // As `groupRowsOfList` in native/kernels/ops/products.h has it.
+  const leastBits = Math.log2(kernels.LEAST_GROUP_ROWS);
+  const addBit = (sum: Operand, at: number): Operand => {
+    const most = code.long('shl.b64', code.argument('listGroups'), leastBits + at);
+    return code.add(sum, code.word('selp.b32', 1, 0, code.test('gt.u64', block.sizes[1], most)));
+  };
+  const groupBits = hasList ? range(Math.log2(planned) - leastBits).reduce(addBit, leastBits) : Math.log2(planned);
+  const rowsOf = (groups: Operand): Register => code.word('shl.b32', groups, groupBits);
+  const groupRows = rowsOf(1);
   const groupAt = (first: Register): Register =>
-    code.long('shr.u64', code.long('add.s64', corner[1], code.widen(first)), Math.log2(groupRows));
+    code.long('shr.u64', code.long('add.s64', corner[1], code.widen(first)), groupBits);
 
   /** A row's key is its sum times its scale, plus its offset. */
   function describeRow(): void {
@@ -146,23 +155,26 @@ export function bounding(
 
   /** With `isPlain`, the keys are the sums themselves. */
   function storeBest(query: Register, first: Register, isPlain: boolean): void {
-    const address = wordAt(first);
-    const line = code.word('mad.lo.u32', query, pitch, address);
-    let [best, second] = [NO_KEY, NO_KEY];
-    for (const run of range(groupRows / 4)) {
-      const read = (base: Register, place: number): Register[] =>
-        load(code, 'shared', `[${base}+${place + 16 * run}]`, 16, 4);
+    const [best, second] = [NO_KEY, NO_KEY].map((key) => code.word('mov.b32', key));
+    const takeFour = (row: Operand): void => {
+      const address = wordAt(code.add(first, row));
+      const line = code.word('mad.lo.u32', query, pitch, address);
+      const read = (base: Register, place: number): Register[] => load(code, 'shared', `[${base}+${place}]`, 16, 4);
       const [scale, offset] = [scales, offsets].map((place) => (isPlain ? [] : read(address, place)));
       for (const [at, sum] of read(line, 0).entries()) {
         const plain = isPlain ? sum : code.word('fma.rn.f32', sum, scale[at], offset[at]);
-        const key = code.word('or.b32', code.word('and.b32', plain, -kernels.MOST_GROUP_ROWS), 4 * run + at);
-        [best, second] = [
-          code.word('max.f32', key, best),
-          code.word('max.f32', code.word('min.f32', key, best), second),
-        ];
+        const key = code.word('or.b32', code.word('and.b32', plain, -kernels.MOST_GROUP_ROWS), code.add(row, at));
+        code.emit('max.f32', second, code.word('min.f32', key, best), second);
+        code.emit('max.f32', best, key, best);
       }
-    }
-    const groups = code.long('shr.u64', code.long('add.s64', block.sizes[1], groupRows - 1), Math.log2(groupRows));
+    };
+    if (hasList) code.loop(0, groupRows, 4, true, takeFour);
+    else for (const run of range(planned / 4)) takeFour(4 * run);
+    const groups = code.long(
+      'shr.u64',
+      code.long('add.s64', block.sizes[1], code.widen(code.add(groupRows, -1))),
+      groupBits,
+    );
     const entry = code.long('mad.lo.u64', code.long('add.s64', corner[0], code.widen(query)), groups, groupAt(first));
     store(code, 'global', `[${code.long('mad.lo.u64', entry, 8, code.argument('bests'))}]`, [best, second], 8, 4);
   }
@@ -204,7 +216,7 @@ export function bounding(
       block.sync();
       const query = code.digit(thread, 1, m);
       const storeAll = (isPlain: boolean) => (): void =>
-        code.loop(code.digit(thread, m, threads / m, groupRows), extents[1], (threads / m) * groupRows, true, (first) =>
+        code.loop(rowsOf(code.digit(thread, m, threads / m)), extents[1], rowsOf(threads / m), true, (first) =>
           storeBest(query, first, isPlain),
         );
       code.when(code.test('lt.u32', query, extents[0]), () =>
@@ -212,7 +224,7 @@ export function bounding(
           ? code.either(code.test('eq.u32', extents[1], n), storeAll(true), storeAll(false))
           : storeAll(false)(),
       );
-      const first = code.word('mul.lo.u32', code.word('sub.s32', threads - 1, thread), groupRows);
+      const first = rowsOf(code.word('sub.s32', threads - 1, thread));
       code.when(code.test('lt.and.u32', first, extents[1], wantsReach), () => storeReach(first));
     },
   };
