@@ -118,9 +118,10 @@ class Ranking {
     const float error = bitCast<float>(p.error), own = float(norm_) + kTinyNorm, other = fabsf(reach) + kTinyNorm;
     if (!(own < kWildNorm && other < kWildNorm)) return infinity();
     if (p.keyForm == kDirectKey) return (error + kKeyError) * (fabsf(key) + kTinyNorm * kTinyNorm);
-    if (p.keyForm == kCosineKey) return (2 * error + kKeyError) * own;
     if (p.keyForm == kDotKey) return (error + kKeyError) * own * other;
+    // The norms are summed from the whole elements, which tensor cores have not cut.
     const float normError = fminf(error, float(p.k) * 0x1p-23f) + kKeyError;
+    if (p.keyForm == kCosineKey) return (error + normError + kKeyError) * own;
     return 2 * (error + kKeyError) * own * other + normError * other * other + 0x1p-21f * own * own;
   }
 
