@@ -18,13 +18,12 @@ export async function groupBy(path: string, device: Device): Promise<Totals> {
     device,
     names: ['store', 'quantity', 'price'],
     dtypes: { store: 'int64', quantity: 'int32', price: 'float64' },
-    nulls: { quantity: 0, price: 0 },
-    valid: ['price'],
+    nulls: { quantity: 0, price: NaN },
   });
-  const [{ store, quantity, price }, hasPrice] = [sales.columns, sales.valid.price];
+  const { store, quantity, price } = sales.columns;
 
   return scope(() => {
-    const keep = lazy({ quantity, hasPrice }, ({ quantity, hasPrice }) => quantity > 0 && hasPrice === 1);
+    const keep = lazy({ quantity, price }, ({ quantity, price }) => quantity > 0 && !Number.isNaN(price));
     const [q, p] = [select(quantity, keep), select(price, keep)];
     // The ids are not dense, so each row's group is the place of its store among the distinct ones.
     const { values: stores, counts, inverse: group } = unique(select(store, keep), { inverse: true });

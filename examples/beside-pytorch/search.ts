@@ -19,13 +19,14 @@ export function search<T extends 'float16' | 'float32'>(
     ({ categories, prices, category, limit }) => categories === category && prices < limit,
   );
 
-  return scope(() => {
+  const [indices, scores] = scope(() => {
     const best = nearest(queries, embeddings, k, { metric: 'cosine', mask });
-    const [indices, scores] = [best.indices, best.scores].map((result) => Array.from(result.toTypedArray()));
-
-    // If fewer than k rows pass, every query's list is padded alike with an index that no row has.
-    const found = indices.slice(0, k).filter((index) => index < embeddings.shape[0]).length;
-    const toLists = (flat: number[]) => Array.from({ length: queries.shape[0] }, (_, q) => flat.slice(q * k, q * k + found));
-    return { indices: toLists(indices), scores: toLists(scores) };
+    return [best.indices.toTypedArray(), best.scores.toTypedArray()];
   });
+
+  // If fewer than k rows pass, every query's list is padded alike with an index that no row has.
+  const found = indices.subarray(0, k).filter((index) => index < embeddings.shape[0]).length;
+  const toLists = (flat: number[]) =>
+    Array.from({ length: queries.shape[0] }, (_, q) => flat.slice(q * k, q * k + found));
+  return { indices: toLists([...indices]), scores: toLists([...scores]) };
 }

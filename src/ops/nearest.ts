@@ -102,7 +102,9 @@ function planNearest(
   const groupRows = clamp(2 ** Math.floor(Math.log2(fitting)), kernels.LEAST_GROUP_ROWS, kernels.MOST_GROUP_ROWS);
   const groups = Math.ceil(n / groupRows);
   if (groups > MOST) fail('LIMIT', `nearest cannot search ${n} rows at once.`);
-  const turn = Math.min(Math.max(Math.floor(TURN_BYTES / (8 * groups || 1) / LEAST_QUERIES), 1) * LEAST_QUERIES, m);
+  // A short list leaves most of its bounds unused, and gives each turn few tiles.
+  const turnBytes = mask ? 4 * TURN_BYTES : TURN_BYTES;
+  const turn = Math.min(Math.max(Math.floor(turnBytes / (8 * groups || 1) / LEAST_QUERIES), 1) * LEAST_QUERIES, m);
   const listGroups = Math.min(groups, 128 * Math.max(count, 4));
   const bounds = { listGroups, bests: plan.scratch(8 * groups * turn), reaches: plan.scratch(4 * groups), ...listing };
 

@@ -1,6 +1,6 @@
 // From an Arrow file or stream to vectors. All of it is read into a vector on the host, where Arrow finds the columns.
 // Their chunks then go to the device straight from that pinned memory.
-import { type RecordBatch, RecordBatchReader, Table, type Vector } from 'apache-arrow';
+import { type Data, makeData, RecordBatchReader, Vector } from 'apache-arrow';
 import { HOST } from '../../device/devices.js';
 import { isObject, show } from '../../errors/checks.js';
 import { fail, UVecError } from '../../errors/error.js';
@@ -79,7 +79,7 @@ async function readWhole(loader: Loader): Promise<UVec<'uint8'>> {
   }
 }
 
-async function parse({ call }: Loader, bytes: Uint8Array): Promise<Table> {
+async function parse({ call }: Loader, bytes: Uint8Array): Promise<[name: string, Vector][]> {
   const isMagic = (at: number): boolean => MAGIC.equals(bytes.subarray(at).subarray(0, MAGIC.length));
   if (isMagic(0) && !isMagic(-MAGIC.length)) fail('LENGTH', 'it is truncated: its footer is missing.');
   const explain = (error: unknown): unknown => {
@@ -90,12 +90,15 @@ async function parse({ call }: Loader, bytes: Uint8Array): Promise<Table> {
     });
   };
   return call.explaining(async () => {
-    const [reader, batches] = [RecordBatchReader.from(bytes).open({ autoDestroy: false }), [] as RecordBatch[]];
+    const [reader, batches] = [RecordBatchReader.from(bytes).open({ autoDestroy: false }), [] as Data[]];
     for (const batch of reader) {
-      batches.push(batch);
+      batches.push(batch.data);
       await call.letLoopTurn();
     }
-    return new Table(reader.schema, batches);
+    return reader.schema.fields.map(({ name, type }, at): [string, Vector] => [
+      name,
+      new Vector(batches.length > 0 ? batches.map(({ children }) => children[at]) : [makeData({ type })]),
+    ]);
   }, explain);
 }
 
@@ -127,8 +130,7 @@ async function loadColumns(
   bytes: Uint8Array,
   { nulls, valid = [] }: LoadOptions<ArrowScalar, string, Dtypes, string>,
 ): Promise<object> {
-  const [{ call }, table] = [loader, await parse(loader, bytes)];
-  const all = table.schema.fields.map(({ name }, at): [string, Vector] => [name, table.getChildAt(at) as Vector]);
+  const [{ call }, all] = [loader, await parse(loader, bytes)];
   const firstNames = all.slice(0, 5).map(([name]) => name);
   const named = (name: string): Vector => {
     const found = all.filter(([each]) => each === name);
