@@ -126,6 +126,7 @@ const PROGRAMS = [
   searching('float32', 300_000, 256, 16, 1),
   searching('float16', 50_000, 1024, 4, 5),
   grouping(10_000_000, 10_000),
+  grouping(1_000_000, 1000),
   grouping(100_000, 100),
 ];
 
