@@ -66,7 +66,7 @@ function problemsOnMac(addon, processor) {
 function problemsOnWindows(addon) {
   const libraries = all(llvmTool('readobj', '--coff-imports', addon), /^ {2}Name: (\S+)/gm);
   const exported = all(llvmTool('readobj', '--coff-exports', addon), /^ {2}Name: (\S+)/gm);
-  const isAlwaysThere = (name) => /^(node\.exe|kernel32\.dll|api-ms-win-(core|crt)-.*)$/i.test(name);
+  const isAlwaysThere = (name) => /^(node\.exe|(kernel|advapi)32\.dll|api-ms-win-(core|crt)-.*)$/i.test(name);
   return [
     ...libraries.filter((name) => !isAlwaysThere(name)).map((name) => `needs ${name}`),
     ...EXPORTS.filter((name) => !exported.includes(name)).map((name) => `does not export ${name}`),

@@ -60,6 +60,10 @@ Napi::Value renameInTurn(Session& session, size_t key, std::string from, std::st
   return error ? toJavaScript(session, size_t(*error)) : toJavaScript(session, Status::Busy);
 }
 
+size_t inheritAccessList(Session&, std::string from, std::string to) {
+  return copyAccessList(from, to) ? 0 : lastFileError();
+}
+
 void endSaveTurn(Session& session, size_t key) { session.saveTurns.erase(key); }
 
 size_t crcOf(Session&, size_t before, Bytes bytes) { return extendCrc(before, bytes); }
@@ -80,6 +84,7 @@ void exportFiles(Exports& exports) {
   exports.add<takeSaveTurn>("files", "takeTurn");
   exports.add<awaitSaveTurn>("files", "awaitTurn");
   exports.add<renameInTurn>("files", "rename");
+  exports.add<inheritAccessList>("files", "copyAccessList");
   exports.add<endSaveTurn>("files", "endTurn");
   exports.add<crcOf>("files", "extendCrc");
   exports.add<crcOfBoth>("files", "joinCrcs");

@@ -65,6 +65,9 @@ Descriptor duplicate(int descriptor);
 // Like a rename, but on Windows it also replaces a file that is open, if those who have opened it allow that.
 bool renameOver(const std::string& from, const std::string& to);
 
+// Gives a file the permissions of another, on a system where a mode and an owner do not hold them.
+bool copyAccessList(const std::string& from, const std::string& to);
+
 // Returns a text that is equal for all absolute paths that lead to one name in one folder, through any links and
 // mounts. The file need not exist, and may be replaced. This waits for the file system.
 std::string identifyFile(std::string path);

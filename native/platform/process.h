@@ -21,7 +21,7 @@ inline bool checking() {
 void startDetachedThread(std::function<void()> body);
 
 // Has the exit call `handler` while the addon's threads still run, and before the handlers that were registered
-// earlier. Windows ends all other threads before it runs any library's handlers, so there it is never called.
+// earlier. On Windows it is never called.
 void callAtExit(void (*handler)());
 
 }  // namespace uvec

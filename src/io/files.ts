@@ -1,22 +1,13 @@
 // Paths, temporary files, and replacing a file atomically. The file system's errors pass through as they are.
 import { randomUUID } from 'node:crypto';
-import { constants, realpath as realpathInSteps, type Stats } from 'node:fs';
-import {
-  access,
-  chmod,
-  type FileHandle,
-  lchown,
-  open,
-  readlink,
-  realpath as realpathAtOnce,
-  rm,
-  stat,
-} from 'node:fs/promises';
+import { constants, type Stats } from 'node:fs';
+import { access, chmod, type FileHandle, lchown, open, readlink, realpath, rm, stat } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { basename, dirname, isAbsolute, join, resolve, sep } from 'node:path';
+import { basename, dirname, isAbsolute, join, resolve, sep, toNamespacedPath } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { getSystemErrorMap, promisify } from 'node:util';
+import { getSystemErrorMap } from 'node:util';
 import { fail } from '../errors/error.js';
+import { native } from '../native/calls.js';
 
 export function asPath(value: unknown): string | undefined {
   if (value instanceof URL && value.protocol === 'file:') return fileURLToPath(value);
@@ -66,14 +57,15 @@ function ignoreMissing(error: NodeJS.ErrnoException): undefined {
   return undefined;
 }
 
-/** Windows's own call fails on some kinds of drive. Node's walk would take `link/..` for the link's folder elsewhere. */
-const realpath: (path: string) => Promise<string> = IS_WINDOWS ? promisify(realpathInSteps) : realpathAtOnce;
+/** Windows cannot resolve a path on some kinds of drive, such as a RAM disk. Those have no links. */
+const resolveLinks = (path: string): Promise<string> =>
+  realpath(path).catch((error) => (IS_WINDOWS && error.code !== 'ENOENT' ? absolute(path) : Promise.reject(error)));
 
 /** The file that writing to `path` would reach, through any symbolic links. It need not exist. */
 async function destinationOf(path: string): Promise<string> {
-  const existing = await realpath(path).catch(ignoreMissing);
+  const existing = await resolveLinks(path).catch(ignoreMissing);
   if (existing) return existing;
-  const folder = await realpath(path.endsWith(sep) ? path : dirname(path));
+  const folder = await resolveLinks(path.endsWith(sep) ? path : dirname(path));
   const link = await readlink(path).catch(() => undefined);
   if (link === undefined) return join(folder, basename(path));
   return destinationOf(isAbsolute(link) ? link : `${folder}/${link}`);
@@ -133,6 +125,8 @@ export async function replaceFile(
   const folder = open(dirname(destination), 'r').catch(() => undefined);
   try {
     try {
+      const errno = old ? native.files.copyAccessList(toNamespacedPath(destination), toNamespacedPath(temporary)) : 0;
+      if (errno !== 0) throw systemError(errno, 'chmod', destination);
       await allEnded([write(file), old && inherit(attributes, old)]);
       await attributes.sync();
     } finally {

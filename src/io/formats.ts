@@ -24,6 +24,7 @@ const FORMATS = {
   gzip: [/^\x1f\x8b/, 'compressed with gzip. Unpack it, or pass a stream through zlib.createGunzip()'],
   page: [/^(?:\xef\xbb\xbf)?\s*<(?:!doctype|html|\?xml)/i, 'a web page, such as a failed download leaves'],
   utf16: [/^(?:\xff\xfe|\xfe\xff)/, "text in UTF-16, such as PowerShell's > makes. Copy the original byte for byte"],
+  feather: [/^FEA1/, "a Feather file of version 1. Write it again with today's pyarrow"],
   gguf: [/^GGUF/, 'a GGUF model, which uvec does not read. Use its safetensors version'],
   hdf5: [/^\x89HDF/, 'an HDF5 file, which uvec does not read. Save its arrays with numpy.save()'],
   parquet: [/^PAR1/, "a Parquet file. Read it into an Arrow table, and use fromArrow() of 'uvec/arrow'"],

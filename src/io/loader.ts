@@ -84,7 +84,7 @@ export const LOAD_OPTIONS: Names = optionNames(...CREATE_OPTIONS, 'dtype', 'maxB
 export const LOAD_MANY_OPTIONS: Names = optionNames(...LOAD_OPTIONS, 'names', 'dtypes');
 
 const STREAM_BYTES = 2 ** 32;
-/** What a stream that is kept whole may have beyond `maxBytes`, for its headers and its directory. */
+/** What a source that is kept whole may have beyond `maxBytes`, for its headers and its directory. */
 const SLACK_BYTES = 2 ** 26;
 
 function checkDtypes(dtypes: unknown): Map<string, Layout> {
@@ -162,9 +162,13 @@ export class Loader {
     }
   }
 
-  /** Those of the entries that the `names` option asks for. `firstNames` are some of the file's, for a message. */
-  async select<V>(entries: Iterable<[string, V]>, firstNames: readonly string[]): Promise<[string, V][]> {
-    const missing = new Set(this.mentioned ?? this.#dtypes.keys());
+  /** Those of the entries that the `names` option asks for. `firstNames` are some of the file's, for a message. Other options have the `further` names. */
+  async select<V>(
+    entries: Iterable<[string, V]>,
+    firstNames: readonly string[],
+    further: readonly string[] = [],
+  ): Promise<[string, V][]> {
+    const missing = new Set([...(this.mentioned ?? this.#dtypes.keys()), ...further]);
     const selected: [string, V][] = [];
     for (const entry of entries) {
       await this.call.letLoopTurn();
@@ -213,10 +217,13 @@ export class Loader {
 
   /** Keeps all of a stream, for a format that cannot be read from front to back. */
   spool(stream: Input): Promise<Content> {
-    return this.source.spool(stream as ChunkInput, (bytes) => {
-      if (bytes > this.maxBytes + SLACK_BYTES)
-        fail('LIMIT', `it has more bytes than maxBytes, which is ${this.maxBytes}. Give a larger one.`);
-    });
+    return this.source.spool(stream as ChunkInput, (bytes) => this.checkKept(bytes));
+  }
+
+  /** For bytes that are kept while the load lasts. */
+  checkKept(bytes: number): void {
+    if (bytes > this.maxBytes + SLACK_BYTES)
+      fail('LIMIT', `it has more bytes than maxBytes, which is ${this.maxBytes}. Give a larger one.`);
   }
 
   /** A new vector with the load's options, which is disposed if the load fails. */

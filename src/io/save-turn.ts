@@ -17,7 +17,7 @@ const isHeldOpen = ({ code }: NodeJS.ErrnoException): boolean => IS_WINDOWS && H
 
 function explain(error: NodeJS.ErrnoException): never {
   if (isHeldOpen(error)) {
-    error.message += `. Another program has kept the file open for ${PATIENCE_MS / 1000} s. It is unchanged. Close it there.`;
+    error.message += `. Another program has kept the file open for ${PATIENCE_MS / 1000} s, or you may not delete it. It is unchanged.`;
   } else if (error.code === 'EBUSY') {
     error.message +=
       '. The file is a mount point, as a single file that is bind-mounted into a container is, so it cannot be ' +

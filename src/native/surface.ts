@@ -370,6 +370,8 @@ interface FilesCalls {
   awaitTurn(key: number): Status;
   /** Renames over a file that may be open. Repeat the call while it is Busy. It gives the errno or 0. */
   rename(key: number, from: string, to: string): number | Busy;
+  /** Gives 0, or an errno. It does nothing but on Windows. */
+  copyAccessList(from: string, to: string): number;
   endTurn(key: number): void;
   extendCrc(before: number, bytes: Uint8Array): number;
   joinCrcs(first: number, second: number, secondBytes: number): number;

@@ -11,7 +11,7 @@ const leastBytesFor = (device: number): number => (device === HOST ? 2 ** 14 : J
 /** New memory takes longer to touch than to fill, so a thread keeps this between calls. */
 let spare: ArrayBuffer | undefined;
 
-/** An array of which some elements are to be replaced on their way. `mend` does that in a copy of those from `first` on. */
+/** An array of which some elements are to be replaced on their way. `mend` does that in an array that holds those from `first` on. */
 export interface MendedArray {
   readonly values: NodeJS.TypedArray;
   mend(copy: NodeJS.TypedArray, first: number): void;

@@ -1,5 +1,5 @@
 // `load` of uvec/arrow. arrow.test.ts and arrow-columns.test.ts have the types of columns, which it shares with `fromArrow`.
-import { writeFileSync } from 'node:fs';
+import { truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as arrow from 'apache-arrow';
 import { memoryStats } from 'uvec';
@@ -52,7 +52,11 @@ describe.each(SOURCES)('from %s', (_, sourceOf) => {
       });
       const { id, price, sold, place } = loaded.columns;
       const rows = range(0, TABLE.numRows);
-      expect([id.validOn(), id.label, Object.keys(loaded)]).toEqual([[device], 'id', ['columns', 'valid']]);
+      expect([id.validOn(), id.label, Object.keys(loaded)]).toEqual([
+        [device],
+        'id',
+        ['columns', 'valid', 'dictionaries', 'rows'],
+      ]);
       expect(id.toTypedArray()).toEqual(BigInt64Array.from(rows, (n) => BigInt(n) << 33n));
       expect(price.toTypedArray()).toEqual(Float64Array.from(rows, (n) => (n % 7 === 2 ? -1 : n / 4)));
       expect(sold.toTypedArray()).toEqual(Uint8Array.from(rows, (n) => Number(n % 3 === 0)));
@@ -79,7 +83,8 @@ test.each([
   [/DTYPE.*"note".*not supported.*names option/, { nulls: 0 }],
   [/DTYPE.*"id".*int32/, { names: ['id'], dtypes: { id: 'int32' } }],
   [/ARGUMENT.*nothing named 'cost'/, { names: ['cost'] }],
-  [/ARGUMENT.*no column named 'cost'/, { names: ['id'], valid: ['cost'] }],
+  [/ARGUMENT.*nothing named 'cost'/, { names: ['id'], valid: ['cost'] }],
+  [/ARGUMENT.*nothing named 'cost'/, { names: ['id'], nulls: { cost: 0 } }],
   [/ARGUMENT.*valid must be/, { valid: 'price' }],
   [/ARGUMENT.*'null'/, { null: 0 }],
   [/LIMIT.*maxBytes/, { names: ['id'], maxBytes: 39 }],
@@ -96,16 +101,124 @@ test('another format is named, and a file that is cut anywhere is refused', asyn
     await expect(load(bytes.subarray(0, length), { names: ['id'] })).rejects.toEqual(refusal('LENGTH'));
 });
 
-test('a stream that is cut within a batch never gives a part of its rows', async () => {
-  const bytes = small('stream');
-  for (let length = 16; length < bytes.length; length += 5) {
-    const outcome = await load(bytes.subarray(0, length), { names: ['id'] }).then(
-      ({ columns }) =>
-        contents(columns.id)
-          .map((id) => Number(id >> 33n))
-          .join(),
-      ({ code }) => code,
-    );
-    expect(['', '0,1,2,3,4', 'ERR_UVEC_ARGUMENT', 'ERR_UVEC_LENGTH']).toContain(outcome);
+test('a stream that is cut within a message is refused', async () => {
+  const bytes = arrow.tableToIPC(batchOf(0, 2).concat(batchOf(2, 3)));
+  const loaded: number[] = [];
+  for (let length = 0; length <= bytes.length; length++) {
+    const outcome = await load(bytes.subarray(0, length), { names: [] }).catch((error) => error);
+    if (outcome instanceof Error) expect(outcome).toEqual(refusal('LENGTH'));
+    else loaded.push(outcome.rows);
   }
+  expect(loaded).toEqual([0, 2, 5, 5]);
+});
+
+test('a file that has lost a batch to zeros, and two streams in one, are refused', async () => {
+  const bytes = Buffer.from(arrow.tableToIPC(TABLE, 'file'));
+  await expect(load(bytes.fill(0, 900, 9000), { names: ['id'] })).rejects.toThrow(/ARGUMENT.*damaged/);
+  await expect(load(Buffer.concat([small('stream'), small('stream')]), { names: [] })).rejects.toThrow(/goes on/);
+});
+
+const words = (...entries) => arrow.vectorFromArray(entries, new arrow.Dictionary(new arrow.Utf8(), new arrow.Int8()));
+const lists = (...rows) =>
+  arrow.vectorFromArray(rows, new arrow.List(new arrow.Field('item', new arrow.Int16(), true)));
+
+test.each(['file', 'stream'] as const)(
+  'one wrong byte in the %s format gives a result or an error of ours',
+  async (format) => {
+    const table = batchOf(0, 5).assign(
+      new arrow.Table({ kind: words(...'abcab'), pairs: lists([1, 2], null, [3, 4], [5, 6], null) }),
+    );
+    const options = { names: [...NUMBERS, 'kind', 'pairs'], nulls: 0, valid: ['note'], maxBytes: 2 ** 20 };
+    const [bytes, codes] = [arrow.tableToIPC(table, format), new Set()];
+    for (let at = 0; at < bytes.length; at++) {
+      for (const value of [0, 127, 255]) {
+        const outcome = await load(bytes.with(at, value), options).catch((error) => error);
+        codes.add(
+          outcome instanceof Error
+            ? `${outcome.code ?? outcome.stack}`.replace(/_(DTYPE|LIMIT|LENGTH)$/, '_ARGUMENT')
+            : outcome.dispose(),
+        );
+      }
+    }
+    expect(codes).toEqual(new Set([undefined, 'ERR_UVEC_ARGUMENT']));
+  },
+);
+
+test('columns of other types are passed over, and a dictionary gives its codes and its entries', async () => {
+  const { Field, Float32, Int32, Utf8 } = arrow;
+  const members = [new Field('a', new Int32(), true), new Field('b', new Utf8(), true)];
+  const union = (Kind) => {
+    const builder = arrow.makeBuilder({
+      type: new Kind([0, 1], members),
+      valueToChildTypeId: (_, value) => Number(value === 'x'),
+    });
+    return [1, 'x', 2]
+      .reduce((each, value) => each.append(value), builder)
+      .finish()
+      .toVector();
+  };
+  const table = new arrow.Table({
+    record: arrow.vectorFromArray([{ a: 1, b: 'x' }, null, { a: 2, b: 'y' }], new arrow.Struct(members)),
+    nothing: arrow.vectorFromArray([null, null, null], new arrow.Null()),
+    dense: union(arrow.DenseUnion),
+    sparse: union(arrow.SparseUnion),
+    text: arrow.vectorFromArray(['a', null, 'c'], new arrow.LargeUtf8()),
+    kind: words('tea', 'größe', 'tea'),
+    day: arrow.vectorFromArray(
+      [0, 1, 2].map((days) => new Date(days * 864e5)),
+      new arrow.DateDay(),
+    ),
+    last: arrow.vectorFromArray([0.5, null, 2], new Float32()),
+  });
+  for (const format of ['file', 'stream'] as const) {
+    const options = { names: ['kind', 'day', 'last'], nulls: NaN, valid: ['record', 'nothing', 'text'] };
+    using loaded = await load(arrow.tableToIPC(table, format), options);
+    expect([loaded.rows, loaded.dictionaries]).toEqual([3, { kind: ['tea', 'größe'] }]);
+    expect(Object.values(loaded.columns).map(contents)).toEqual([
+      [0, 1, 0],
+      [0, 1, 2],
+      [0.5, NaN, 2],
+    ]);
+    expect(Object.values(loaded.valid).map(contents)).toEqual([
+      [1, 0, 1],
+      [0, 0, 0],
+      [1, 0, 1],
+    ]);
+  }
+});
+
+test('a stream may extend its dictionary, but not change it', async () => {
+  const type = new arrow.Dictionary(new arrow.Utf8(), new arrow.Int8(), 1);
+  const batch = (text: string) => new arrow.Table({ kind: arrow.vectorFromArray([...text], type) }).batches[0];
+  const streamOf = (...texts) => arrow.RecordBatchStreamWriter.writeAll(texts.map(batch)).toUint8Array(true);
+  using loaded = await load(streamOf('ab', 'abc'));
+  expect([contents(loaded.columns.kind), loaded.dictionaries.kind]).toEqual([[0, 1, 0, 1, 2], [...'abc']]);
+  await expect(load(streamOf('ab', 'ba'))).rejects.toThrow(/DTYPE.*different dictionaries/);
+});
+
+test('maxBytes refuses a large file, and null lists that stand for many elements, before they take memory', async () => {
+  const large = written('large.arrow', small());
+  truncateSync(large, 2 ** 27);
+  await expect(load(large, { maxBytes: 10 })).rejects.toEqual(refusal('LIMIT'));
+  const sparse = lists(range(0, 50_000), ...Array(50_000).fill(null));
+  const bytes = arrow.tableToIPC(new arrow.Table({ sparse }));
+  await expect(load(bytes, { nulls: 0, maxBytes: 2 ** 20 })).rejects.toEqual(refusal('LIMIT'));
+});
+
+test('a compressed file needs a codec, and then loads', async () => {
+  // A codec of the test's own, which stores only the bytes up to the last that is not 0.
+  const [size, { ZSTD }] = [4000, arrow.CompressionType];
+  const codec = {
+    encode: (bytes) =>
+      Buffer.concat([Buffer.from('28b52ffd2000', 'hex'), bytes.subarray(0, bytes.findLastIndex(Boolean) + 1)]),
+    decode: (bytes) => Buffer.concat([bytes.subarray(6)], 4 * size),
+  };
+  arrow.compressionRegistry.set(ZSTD, codec);
+  const values = new Int32Array(size).fill(7, 0, 3);
+  const bytes = arrow.RecordBatchFileWriter.writeAll(arrow.makeTable({ values }), {
+    compressionType: ZSTD,
+  }).toUint8Array(true);
+  expect((await load(bytes)).columns.values.toTypedArray()).toEqual(values);
+  arrow.compressionRegistry.set(ZSTD, {});
+  await expect(load(bytes)).rejects.toThrow(/ARGUMENT.*compressed with ZSTD.*compressionRegistry/);
 });

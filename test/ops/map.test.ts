@@ -56,6 +56,9 @@ describe.each(allDevices)('on %s', (device) => {
     expect(flags(({ price }) => price === 19.99)).toEqual([0, 1, 0]);
     expect(flags(({ price, limit }) => (price >= limit ? (price < 19.9899999 ? 2 : 1) : 0))).toEqual([0, 1, 1]);
     expect(flags(({ price, limit }) => price >= limit && limit === 19.99)).toEqual([0, 1, 1]);
+    expect(flags(({ price }) => Math.abs(price) < 19.99)).toEqual([1, 0, 0]);
+    expect(flags(({ price, limit }) => -price > -limit)).toEqual([1, 0, 0]);
+    expect(flags(({ price, limit }, _, i) => price < (i > 1 ? 5 : limit / 2 + 9.995))).toEqual([1, 0, 0]);
     expect(flags(({ price, limit }) => price < limit, { precision: 'float64' })).toEqual([1, 1, 0]);
   });
 

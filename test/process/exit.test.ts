@@ -78,7 +78,8 @@ describe('a second copy of the package', () => {
   function copyPackage(addon: 'shared' | 'its own'): string {
     mkdirSync('.cache', { recursive: true });
     const folder = mkdtempSync('.cache/copy-');
-    onTestFinished(() => rmSync(folder, { recursive: true }));
+    // Windows cannot remove any link to an addon that is loaded.
+    if (!isWindows || addon !== 'shared') onTestFinished(() => rmSync(folder, { recursive: true }));
     for (const path of LIBRARY) copy(path, `${folder}/${path}`);
     const file = 'build/Release/uvec.node';
     mkdirSync(`${folder}/build/Release`, { recursive: true });

@@ -1,6 +1,15 @@
 // What each system's platform layer has to give, and how it refuses the rest.
 import { spawnSync } from 'node:child_process';
-import { appendFileSync, closeSync, mkdirSync, openSync, readdirSync, rmSync } from 'node:fs';
+import {
+  appendFileSync,
+  closeSync,
+  existsSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, relative } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
@@ -60,12 +69,15 @@ test('a name may be long, and in any script', async () => {
   expect([readdirSync(deep), owned(await load(relative('.', path))).get(99_999)]).toEqual([['größe 📈.npy'], 3]);
 });
 
-test('names that differ only in case or in their slashes are saved in the order of the calls', async () => {
+test('names that the system takes for one file are saved in the order of the calls, and others do not wait', async () => {
   const [slow, path] = [owned(ints([1])), join(folder, 'Ordered.npy')];
   const lease = slow.lease('write');
   const first = save(path, slow);
-  for (const other of [path.toLowerCase().replace(folder.toLowerCase(), folder), path.replaceAll('\\', '/')])
-    await expect(save(other, owned(ints([2])), { timeoutMs: 50 })).rejects.toEqual(refusal('TIMEOUT'));
+  writeFileSync(path, '');
+  for (const other of [join(folder, 'ordered.npy'), path.replaceAll('\\', '/')]) {
+    if (!existsSync(other)) await save(other, owned(ints([2])), { timeoutMs: 5000 });
+    else await expect(save(other, owned(ints([2])), { timeoutMs: 50 })).rejects.toEqual(refusal('TIMEOUT'));
+  }
   lease.release();
   await first;
 });

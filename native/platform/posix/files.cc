@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <climits>
 #include <cstdio>
@@ -76,6 +77,8 @@ Descriptor duplicate(int descriptor) { return checkOpened(fcntl(descriptor, F_DU
 
 bool renameOver(const std::string& from, const std::string& to) { return std::rename(from.c_str(), to.c_str()) == 0; }
 
+bool copyAccessList(const std::string&, const std::string&) { return true; }
+
 std::string identifyFile(std::string path) {
   constexpr int kMostLinks = 40;  // as in Linux
   const auto folder = [&] { return path.substr(0, path.rfind('/') + 1); };
@@ -87,9 +90,13 @@ std::string identifyFile(std::string path) {
   }
   struct stat status;
   if (stat(folder().c_str(), &status) != 0) return path;
-  // macOS's file systems ignore case. Elsewhere, two names that differ only in it just share a queue.
   std::string name = path.substr(folder().size());
-  for (char& letter : name) letter = letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
+#ifdef _PC_CASE_SENSITIVE
+  // macOS's file systems ignore how an accent is encoded, so all names beyond ASCII count as one. Most ignore case too.
+  const bool ignoresCase = pathconf(folder().c_str(), _PC_CASE_SENSITIVE) != 1;
+  for (char& letter : name) letter = ignoresCase && letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
+  if (std::ranges::any_of(name, [](unsigned char letter) { return letter > 127; })) name.clear();
+#endif
   return concat(status.st_dev, ":", status.st_ino, "/", name);
 }
 

@@ -153,6 +153,18 @@ bool renameOver(const std::string& from, const std::string& to) {
   return succeeded(MoveFileExW(source.c_str(), target.c_str(), MOVEFILE_REPLACE_EXISTING));
 }
 
+bool copyAccessList(const std::string& from, const std::string& to) {
+  std::vector<std::byte> list(128 * KiB);  // twice the longest that Windows allows
+  DWORD needed = 0;
+  const bool isCopied =
+      GetFileSecurityW(toWide(from).c_str(), DACL_SECURITY_INFORMATION, list.data(), list.size(), &needed) &&
+      SetFileSecurityW(toWide(to).c_str(), DACL_SECURITY_INFORMATION, list.data());
+  // The file system may have no such lists, and the first file may be gone by now.
+  const DWORD error = isCopied ? 0 : GetLastError();
+  return error == ERROR_NOT_SUPPORTED || error == ERROR_INVALID_FUNCTION || error == ERROR_FILE_NOT_FOUND ||
+         succeeded(isCopied);
+}
+
 std::string identifyFile(std::string path) {
   const auto finalPath = [](const std::wstring& given) {
     const Handle file = openShared(given, 0);
@@ -162,7 +174,8 @@ std::string identifyFile(std::string path) {
   const std::wstring given = toWide(path);
   const size_t nameAt = given.rfind(L'\\') + 1;
   std::wstring found = finalPath(given);
-  if (found.empty()) {
+  // NTFS moves a file there that another save replaces at this moment.
+  if (found.empty() || found.find(L"\\$Extend\\$Deleted\\") != found.npos) {
     found = finalPath(given.substr(0, nameAt));
     found = found.empty() ? given : found + (found.ends_with(L'\\') ? L"" : L"\\") + given.substr(nameAt);
   }

@@ -2,8 +2,8 @@
 // page that is only reserved is an access violation. So a mirror is committed whole, and mirrors get no room to grow.
 //
 // Sparse tables and the pages of disposed vectors are not worth their charge, but JavaScript may have arrays over them.
-// An exception handler commits those on their first touch, as POSIX systems do, so that no access to a mapping can
-// fail.
+// An exception handler commits those on their first touch, as POSIX systems do. That fails only if Windows has no
+// memory left, and then ends the process, as Linux would.
 #include "platform/mappings.h"
 
 #include <windows.h>

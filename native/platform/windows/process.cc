@@ -18,6 +18,7 @@ std::string environmentVariable(const char* name) {
 
 void startDetachedThread(std::function<void()> body) { std::thread(std::move(body)).detach(); }
 
+// An exit ends all other threads before it runs a library's handlers, so none of them can be waited for.
 void callAtExit(void (*)()) {}
 
 }  // namespace uvec

@@ -105,6 +105,18 @@ class Origins {
 }
 
 const COMPARES = words('< <= > >= == ===');
+const KEEPS_SINGLES = words('negate abs min max select phi refine toNumber');
+const KEEPS_NUMBERS = new Set([...KEEPS_SINGLES, ...IS_ROUNDED]);
+
+/** Whether a value comes from such leaves alone, by those operations. */
+function isMadeOf(value: Node, operations: ReadonlySet<string>, isLeaf: (node: Node) => boolean): boolean {
+  const parts = new Set([value]);
+  for (const part of parts) {
+    if (operations.has(part.op)) for (const source of sourcesOf(part)) parts.add(source);
+    else if (!isLeaf(part)) return false;
+  }
+  return true;
+}
 
 /**
  * For a `map` that computes in doubles by default. A number that is compared with a single element is rounded as that was
@@ -112,11 +124,17 @@ const COMPARES = words('< <= > >= == ===');
  */
 export function roundComparedNumbers({ blocks }: Program): void {
   const isSingle = (node: Node): boolean =>
-    node.op === 'argument' && !node.isLiteral && originOfElement(node.element) === SINGLE;
+    isMadeOf(
+      node,
+      KEEPS_SINGLES,
+      (leaf) => leaf.op === 'argument' && !leaf.isLiteral && originOfElement(leaf.element) === SINGLE,
+    );
   const isNumber = (node: Node): boolean =>
-    node.op === 'argument' ? node.isLiteral === true : node.op === 'constant' && typeof node.value === 'number';
+    isMadeOf(node, KEEPS_NUMBERS, (leaf) =>
+      leaf.op === 'argument' ? leaf.isLiteral === true : leaf.op === 'constant' && typeof leaf.value === 'number',
+    );
   const first = blocks[0].nodes;
-  for (const node of blocks.flatMap(({ nodes }) => nodes)) {
+  for (const [node, block] of blocks.flatMap((each) => each.nodes.map((own) => [own, each] as const))) {
     if (!COMPARES.has(node.op) && node.op !== 'refine') continue;
     const given = node.inputs.map(numberOf);
     const at = given.findIndex((each, side) => isNumber(each) && isSingle(given[1 - side]));
@@ -126,6 +144,11 @@ export function roundComparedNumbers({ blocks }: Program): void {
       continue;
     }
     const number = given[at];
+    if (number.op !== 'constant' && number.op !== 'argument') {
+      node.inputs[at] = { op: 'fround', inputs: [node.inputs[at]], depth: block.depth };
+      block.nodes.splice(block.nodes.indexOf(node), 0, node.inputs[at]);
+      continue;
+    }
     node.inputs[at] =
       number.op === 'constant'
         ? { op: 'constant', value: Math.fround(Number(number.value)), inputs: [], depth: 0 }

@@ -52,7 +52,7 @@ const CLASSES = {
 };
 
 /** Arrow's `Precision` is an index into this list. */
-const FLOATS = ['float16', 'float32', 'float64'] as const;
+export const FLOATS = ['float16', 'float32', 'float64'] as const;
 
 /** Older versions of Arrow have no name for this type id. */
 const LARGE_LIST = 21;

@@ -53,9 +53,9 @@ function* fillerOf(nulls: unknown, type: DataType, wait: Wait): Steps<ColumnStat
 }
 
 /** The values of each chunk. `nulls` is the option. */
-export function* partsOf(column: Vector, nulls: unknown, wait: Wait): Steps<ArrayPart[]> {
+export function* partsOf(column: Vector, nulls: unknown, wait: Wait, admit?: ColumnState['admit']): Steps<ArrayPart[]> {
   if (DataType.isDictionary(itemOf(column.type))) yield* checkOneDictionary(column, wait);
-  const state: ColumnState = { filler: yield* fillerOf(nulls, column.type, wait), lists: [] };
+  const state: ColumnState = { filler: yield* fillerOf(nulls, column.type, wait), lists: [], admit };
   const parts: (ArrayPart | undefined)[] = [];
   // A chunk whose lists are all null has to wait for a later one to show how long they are.
   for (const isLastPass of [false, true]) {

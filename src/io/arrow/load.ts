@@ -1,15 +1,13 @@
-// From an Arrow file or stream to vectors. All of it is read into a vector on the host, where Arrow finds the columns.
+// From an Arrow file or stream to vectors. All of it is read into a vector on the host, in which the columns are found.
 // Their chunks then go to the device straight from that pinned memory.
-import { type Data, makeData, RecordBatchReader, Vector } from 'apache-arrow';
 import { HOST } from '../../device/devices.js';
-import { isObject, show } from '../../errors/checks.js';
-import { fail, UVecError } from '../../errors/error.js';
+import { show } from '../../errors/checks.js';
+import { fail } from '../../errors/error.js';
 import { optionNames } from '../../errors/options.js';
 import { Claim, READ } from '../../lease/claim.js';
 import type { Storage } from '../../lease/storage.js';
 import { type ArrayPart, valuesIn } from '../../run/joined-arrays.js';
 import { runWithoutLease } from '../../run/operation.js';
-import { Geometry } from '../../tensor/geometry.js';
 import { elementLayout } from '../../types/elements.js';
 import { copyRange } from '../../vector/contents.js';
 import { from, fromParts, uninitializedSteps } from '../../vector/create.js';
@@ -17,6 +15,7 @@ import { REGION } from '../../vector/region.js';
 import { UVec } from '../../vector/uvec.js';
 import { isTurnDue, runAsync, type Steps, Wait, yieldToEventLoop } from '../../wait/steps.js';
 import { checkFormat } from '../formats.js';
+import { asBytes } from '../input.js';
 import {
   type Dtypes,
   LOAD_MANY_OPTIONS,
@@ -27,8 +26,8 @@ import {
   type Tensors,
 } from '../loader.js';
 import { inputOf, type LoadSource } from '../source.js';
-import { type ArrowScalar, elementOf } from './dtypes.js';
-import { partsOf } from './from-arrow.js';
+import type { ArrowScalar } from './dtypes.js';
+import { type Plan, planColumns } from './plan-columns.js';
 import { validityOf } from './values.js';
 
 type Filler = number | bigint | boolean;
@@ -55,18 +54,21 @@ export interface Loaded<
 > extends Disposable {
   columns: Vectors<Tensors<T, N, D>>;
   valid: Record<V, UVec<'uint8'>>;
-  /** Frees all of those. */
+  /** For each column of codes, the entries that those stand for. */
+  dictionaries: Record<string, (string | null)[]>;
+  rows: number;
+  /** Frees all vectors. */
   dispose(): void;
 }
 
 const OPTIONS = optionNames(...LOAD_MANY_OPTIONS, 'nulls', 'valid');
-const MAGIC = Buffer.from('ARROW1');
 
 async function readWhole(loader: Loader): Promise<UVec<'uint8'>> {
   const { call, source, transfers } = loader;
   const { input, content } = await source.open(call);
   await checkFormat(input, 'Arrow data', 'arrow');
   const whole = inputOf(content ?? (await loader.spool(input)), call);
+  loader.checkKept(whole.size);
   const region = await runAsync(() => uninitializedSteps('uint8', whole.size, {}, Wait.ASYNC));
   try {
     await whole.fill({ storage: region.held(), device: HOST, swapBytes: 1, onFilled() {} }, transfers);
@@ -77,29 +79,6 @@ async function readWhole(loader: Loader): Promise<UVec<'uint8'>> {
     region.dispose();
     throw error;
   }
-}
-
-async function parse({ call }: Loader, bytes: Uint8Array): Promise<[name: string, Vector][]> {
-  const isMagic = (at: number): boolean => MAGIC.equals(bytes.subarray(at).subarray(0, MAGIC.length));
-  if (isMagic(0) && !isMagic(-MAGIC.length)) fail('LENGTH', 'it is truncated: its footer is missing.');
-  const explain = (error: unknown): unknown => {
-    const { message } = error as Error;
-    const advice = /compress/i.test(message) ? ". Write it again, as with pyarrow's compression='uncompressed'" : '';
-    return new UVecError('ERR_UVEC_ARGUMENT', `apache-arrow cannot read it: ${message.replace(/\.$/, '')}${advice}.`, {
-      cause: error,
-    });
-  };
-  return call.explaining(async () => {
-    const [reader, batches] = [RecordBatchReader.from(bytes).open({ autoDestroy: false }), [] as Data[]];
-    for (const batch of reader) {
-      batches.push(batch.data);
-      await call.letLoopTurn();
-    }
-    return reader.schema.fields.map(({ name, type }, at): [string, Vector] => [
-      name,
-      new Vector(batches.length > 0 ? batches.map(({ children }) => children[at]) : [makeData({ type })]),
-    ]);
-  }, explain);
 }
 
 /** The parts lie in `bytes`, which are those of `file`, so their nulls are replaced where they are. */
@@ -124,36 +103,8 @@ function* copyChunks(
   }
 }
 
-async function loadColumns(
-  loader: Loader,
-  file: UVec<'uint8'>,
-  bytes: Uint8Array,
-  { nulls, valid = [] }: LoadOptions<ArrowScalar, string, Dtypes, string>,
-): Promise<object> {
-  const [{ call }, all] = [loader, await parse(loader, bytes)];
-  const firstNames = all.slice(0, 5).map(([name]) => name);
-  const named = (name: string): Vector => {
-    const found = all.filter(([each]) => each === name);
-    if (found.length > 1) fail('ARGUMENT', `two columns have the name ${show(name)}.`);
-    return (
-      found[0]?.[1] ??
-      fail('ARGUMENT', `it has no column named ${show(name)}. Its names begin with ${show(firstNames)}.`)
-    );
-  };
-  const wanted: [name: string, ArrowScalar, ArrayPart[], length: number][] = [];
-  for (const [name] of await loader.select(all, firstNames)) {
-    await loader.aboutOptional(name, async () => {
-      const column = named(name);
-      const filler = isObject(nulls) ? Object.getOwnPropertyDescriptor(nulls, name)?.value : nulls;
-      const [dtype, parts] = [elementOf(column.type), await call.run((wait) => partsOf(column, filler, wait))];
-      const length = parts.reduce((sum, part) => sum + valuesIn(part).length, 0);
-      loader.admit({ dtype, geometry: new Geometry([length]) }, name);
-      wanted.push([name, dtype, parts, length]);
-    });
-  }
-  const masked = [...new Set(valid)].map((name) => [name, named(name)] as const);
-  loader.checkTotal();
-
+async function makeColumns(loader: Loader, file: UVec<'uint8'>, bytes: Buffer, plan: Plan): Promise<object> {
+  const [{ call }, { wanted, masked, dictionaries, rows }] = [loader, plan];
   const [columns, masks, made] = [new NamedValues<UVec>(), new NamedValues<UVec>(), [] as UVec[]];
   const add = (to: NamedValues<UVec>, name: string, vector: UVec): void => to.set(name, made[made.push(vector) - 1]);
   for (const [name, dtype, parts, length] of wanted) {
@@ -176,7 +127,7 @@ async function loadColumns(
     for (const vector of made) vector.dispose();
   };
   return Object.defineProperties(
-    { columns: columns.toObject(), valid: masks.toObject() },
+    { columns: columns.toObject(), valid: masks.toObject(), dictionaries: dictionaries.toObject(), rows },
     { dispose: { value: dispose }, [Symbol.dispose]: { value: dispose } },
   );
 }
@@ -189,15 +140,20 @@ export function load<
   const V extends string = never,
 >(source: LoadSource, options?: LoadOptions<T, N, D, V>): Promise<Loaded<T, N, D, V>> {
   return Loader.run(source, options, OPTIONS, async (loader) => {
-    const { valid = [] } = options ?? {};
+    const { nulls, valid = [] } = options ?? {};
     if (!(Array.isArray(valid) && valid.every((name) => typeof name === 'string')))
       fail('ARGUMENT', `valid must be an array of strings, not ${show(valid)}.`);
     const file = await readWhole(loader);
     try {
       // The lease keeps the bytes where they are. No other thread knows the vector, so its copies take none of their own.
       const lease = await file.leaseAsync('write');
-      const loading = loadColumns(loader, file, lease.array as Uint8Array, options ?? {});
-      return (await loading.finally(() => lease.release())) as Loaded<T, N, D, V>;
+      try {
+        const bytes = asBytes(lease.array) as Buffer;
+        const plan = await planColumns(loader, bytes, nulls, valid);
+        return (await makeColumns(loader, file, bytes, plan)) as Loaded<T, N, D, V>;
+      } finally {
+        lease.release();
+      }
     } finally {
       file.dispose();
     }

@@ -14,6 +14,8 @@ export interface ColumnState {
   readonly filler: number | bigint | undefined;
   /** For each depth, the length of its first list that is not null, and that list's row. */
   readonly lists: { size: number; row: number }[];
+  /** It may refuse bytes that are about to be allocated. Null lists can stand for far more than the column holds. */
+  readonly admit?: (bytes: number) => void;
 }
 
 /** Some items of one array, in runs of `length`. A run that stands for a null list starts at NULL. */
@@ -100,12 +102,13 @@ export function* validityOf(column: Vector, wait: Wait): Steps<Uint8Array> {
 }
 
 /** The items in one array. That is a view of the column's own where it can be. */
-function* joinItems(data: Data, runs: Runs, { filler }: ColumnState, wait: Wait): Steps<TypedArray> {
+function* joinItems(data: Data, runs: Runs, { filler, admit }: ColumnState, wait: Wait): Steps<TypedArray> {
   const { starts, length } = runs;
   const { values, offset } = data;
   const isBits = DataType.isBool(data.type);
   const isFilled = filler !== undefined && (data.nullCount > 0 || starts[0] === NULL);
   if (!isBits && !isFilled && starts.length === 1) return values.subarray(starts[0], starts[0] + length);
+  admit?.(starts.length * length * values.BYTES_PER_ELEMENT);
   const joined = new values.constructor(starts.length * length);
   yield* forEachPiece(runs, wait, (number, index, count) => {
     if (index === NULL) joined.fill(filler, number, number + count);
@@ -201,7 +204,7 @@ export function* valuesOf(
       yield* forEachNull(data, runs, wait, (number) =>
         fail(
           'DTYPE',
-          `the column has a null in row ${rowOf(number)}, which a vector cannot hold. Give { nulls: value } to replace nulls. validFromArrow() tells where they were.`,
+          `the column has a null in row ${rowOf(number)}, which a vector cannot hold. Give { nulls: value } to replace nulls. validFromArrow(), or the option valid of load(), tells where they were.`,
         ),
       );
     }
@@ -221,6 +224,7 @@ export function* valuesOf(
       runs = even;
       continue;
     }
+    state.admit?.(8 * count);
     const starts = new Float64Array(count);
     yield* forEachNull(data, runs, wait, (number) => {
       starts[number] = NULL;
