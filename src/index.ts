@@ -47,6 +47,7 @@ export {
   type TensorHandle,
   type TensorOptions,
 } from './tensor/tensor.js';
+export type { NestedValues } from './tensor/to-array.js';
 export type { CopyMessage, EvictMessage, LaunchMessage, WaitMessage } from './trace/messages.js';
 export { array, pointer, span, struct } from './types/define.js';
 export type {

@@ -1,15 +1,15 @@
 import type { Tensor, UVec } from 'uvec';
-import { lazy, nearest, scope } from 'uvec/ops';
+import { lazy, nearest } from 'uvec/ops';
 
 /**
  * Finds for each query the `k` rows with the highest cosine similarity, among those of `category` that cost less than
  * `limit`. The best comes first, and the lists are shorter than `k` if fewer rows pass.
  */
-export function search<T extends 'float16' | 'float32'>(
-  embeddings: Tensor<T>,
+export function search(
+  embeddings: Tensor<'float16' | 'float32'>,
   categories: UVec<'int32'>,
   prices: UVec<'float32'>,
-  queries: Tensor<T>,
+  queries: Tensor<'float16' | 'float32'>,
   category: number,
   limit: number,
   k: number,
@@ -19,14 +19,11 @@ export function search<T extends 'float16' | 'float32'>(
     ({ categories, prices, category, limit }) => categories === category && prices < limit,
   );
 
-  const [indices, scores] = scope(() => {
-    const best = nearest(queries, embeddings, k, { metric: 'cosine', mask });
-    return [best.indices.toTypedArray(), best.scores.toTypedArray()];
-  });
+  using best = nearest(queries, embeddings, k, { metric: 'cosine', mask });
+  const [indices, scores] = [best.indices.toArray<number[][]>(), best.scores.toArray<number[][]>()];
 
   // If fewer than k rows pass, every query's list is padded alike with an index that no row has.
-  const found = indices.subarray(0, k).filter((index) => index < embeddings.shape[0]).length;
-  const toLists = (flat: number[]) =>
-    Array.from({ length: queries.shape[0] }, (_, q) => flat.slice(q * k, q * k + found));
-  return { indices: toLists([...indices]), scores: toLists([...scores]) };
+  const found = indices[0]?.findIndex((index) => index >= embeddings.shape[0]);
+  if (found >= 0) for (const list of [...indices, ...scores]) list.length = found;
+  return { indices, scores };
 }

@@ -17,6 +17,7 @@ import { type FieldPath, type FieldType, fieldOf } from './field.js';
 import { from, type Nested, type ShapeOption } from './from.js';
 import { completeShape, Geometry } from './geometry.js';
 import { contiguous, copyStrided, elementsInOrder, type Strided } from './strided.js';
+import { type NestedValues, toArray } from './to-array.js';
 
 export interface TensorOptions {
   /** In elements, and row-major by default. They may be negative, and zero in a tensor that is only read. */
@@ -170,6 +171,15 @@ export class Tensor<T extends DType = DType, V extends ReadonlyUVec<T> = UVec<T>
 
   toTypedArrayAsync(wait?: AsyncWaitOptions): Promise<HostArray<T>> {
     return runAsync(() => elementsInOrder(this.#strided, Wait.from(wait, false))) as never;
+  }
+
+  /** Its values, as `get` gives them, in plain arrays that are nested once for each axis. `A` names that nesting. */
+  toArray<A extends NestedValues<T> = NestedValues<T>>(wait?: WaitOptions): A {
+    return run(toArray(this.#strided, Wait.from(wait, true))) as A;
+  }
+
+  toArrayAsync<A extends NestedValues<T> = NestedValues<T>>(wait?: AsyncWaitOptions): Promise<A> {
+    return runAsync(() => toArray(this.#strided, Wait.from(wait, false))) as Promise<A>;
   }
 
   /** Always a new row-major copy, whose `vector` is an owner. */
