@@ -9,9 +9,7 @@ export const PATIENCE = { timeout: 20_000, interval: 5 };
 
 /** A pool for the whole file. `call(fn, args)` runs `fn(kit, args)` in it as a task. */
 export function startPool(threads: number) {
-  // Node can crash if a worker ends while piscina requires its ES module, and the last test may have replaced one.
-  const execArgv = ['--no-experimental-require-module'];
-  const pool = new UVecPool({ filename: POOL_TASKS, minThreads: threads, maxThreads: threads, execArgv });
+  const pool = new UVecPool({ filename: POOL_TASKS, minThreads: threads, maxThreads: threads, execArgv: [] });
   afterAll(() => pool.destroy());
   const call = (fn, args?, options?: RunOptions) =>
     pool.run({ source: sourceOf(fn), args }, { ...options, name: 'call' });
